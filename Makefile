@@ -1,0 +1,64 @@
+# Builds $(BUILD)/sbx. Run ./configure first; tests/rules.mk has the targets that test it.
+VERSION = 0.1.0
+BUILD = build
+
+.PHONY: all install uninstall clean
+.DELETE_ON_ERROR:
+all: $(BUILD)/sbx
+
+-include $(BUILD)/config.mk
+$(BUILD)/config.mk:
+	./configure --build-dir=$(BUILD)
+
+WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wwrite-strings -Wvla -Wundef -Wimplicit-fallthrough
+HARDEN = -fPIE -fstack-protector-strong $(if $(SANITIZE),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+HARDEN_linux = -fstack-clash-protection
+LINK_linux = -Wl,-z,relro,-z,now,-z,noexecstack $(or $(STATIC),-pie)
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DSBX_VERSION='"$(VERSION)"' -Isrc -I$(BUILD)/gen
+COMPILE = $(CC) $(LANGUAGE) $(LIB_CFLAGS) $(CPPFLAGS) $(WARNINGS) $(HARDEN) $(HARDEN_$(OS)) \
+	$(SANITIZE) $(CFLAGS)
+
+# A file named *_linux.c or *_darwin.c is built for that system alone.
+FOREIGN = $(if $(filter linux,$(OS)),%_darwin.c,%_linux.c)
+SOURCES = $(filter-out $(FOREIGN) src/generate/%,$(wildcard src/*.c src/*/*.c))
+OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o)
+PRESETS = $(sort $(wildcard policies/*.ini))
+GENERATED = $(BUILD)/gen/presets.inc $(if $(filter linux,$(OS)),$(BUILD)/gen/filters.inc)
+
+$(BUILD)/sbx: $(OBJECTS)
+	$(CC) $(SANITIZE) $(CFLAGS) $(LINK_$(OS)) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBS)
+
+$(BUILD)/%.o: %.c $(BUILD)/config.mk | $(GENERATED)
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(BUILD)/gen/presets.inc: src/generate/presets.sh $(PRESETS)
+	@mkdir -p $(@D)
+	sh src/generate/presets.sh $(PRESETS) >$@
+
+FILTER_SOURCES = src/generate/filters_linux.c src/filter/compile_linux.c \
+	src/filter/profiles_linux.c src/util/arena.c src/util/error.c src/util/text.c
+$(BUILD)/gen/filters.inc: $(FILTER_SOURCES) $(wildcard src/filter/*.h) $(BUILD)/config.mk
+	@mkdir -p $(@D)
+	$(CC_FOR_BUILD) $(LANGUAGE) -o $(@D)/filters $(FILTER_SOURCES) -lseccomp
+	$(@D)/filters $(ARCH) >$@
+
+BINDIR = $(PREFIX)/bin
+DATADIR = $(PREFIX)/share
+PAGES = $(wildcard man/*.[1-8])
+page_path = $(DESTDIR)$(DATADIR)/man/man$(subst .,,$(suffix $1))/$(notdir $1)
+
+install: all
+	install -d "$(DESTDIR)$(BINDIR)" $(foreach n,1 5 7,"$(DESTDIR)$(DATADIR)/man/man$n")
+	install -m 755 $(BUILD)/sbx "$(DESTDIR)$(BINDIR)/sbx"
+	$(foreach page,$(PAGES),install -m 644 $(page) "$(call page_path,$(page))" &&) true
+
+uninstall:
+	rm -f "$(DESTDIR)$(BINDIR)/sbx" $(foreach page,$(PAGES),"$(call page_path,$(page))")
+
+clean:
+	rm -rf $(filter-out $(BUILD)/config.mk,$(wildcard $(BUILD)/*))
+
+include tests/rules.mk
+-include $(OBJECTS:.o=.d)

@@ -1,0 +1,52 @@
+/* Paths, as bytes. A path is "clean" when it has no empty or "." step and no trailing slash, and
+ * "real" when it is also absolute and free of ".." and of symbolic links. */
+#pragma once
+
+#include "util/arena.h"
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* A clean path for `path` as seen from the absolute `base`. ".." steps stay, since what they mean
+ * depends on links. */
+char *path_join(struct arena *arena, const char *base, const char *path);
+char *path_parent(struct arena *arena, const char *path);
+const char *path_name(const char *path);
+
+/* Whether `path` is `tree` or lies beneath it; path_rest gives what follows, with no slash first.
+ */
+bool path_within(const char *path, const char *tree);
+const char *path_rest(const char *path, const char *tree);
+
+/* An order in which everything beneath a directory directly follows it. */
+int path_compare(const char *a, const char *b);
+
+struct link {
+    const char *path;   /* of the link itself, with a real directory */
+    const char *target; /* as the link has it */
+};
+
+struct resolved {
+    const char *path;       /* real as far as it exists, and clean after that */
+    int missing;            /* 0, or the errno that ended the walk */
+    struct stat status;     /* unless missing */
+    VEC(struct link) links; /* those followed on the way */
+};
+
+/* Like realpath(3), but it names the links that it followed, accepts a path that does not exist,
+ * and takes the real directory `root` to be "/". */
+struct resolved path_resolve(struct arena *arena, const char *root, const char *path);
+
+/* Opens a clean path beneath `at` without following any link. An absolute path starts at `at` too,
+ * or at the root if that is AT_FDCWD. Returns -1 with errno set on failure. */
+int path_open(int at, const char *path, int flags, mode_t mode);
+
+/* mkdir -p. */
+bool path_make_directories(const char *path, mode_t mode);
+
+/* Removes a tree, whatever its modes, without following a link. A missing one is a success. */
+bool path_remove_tree(int at, const char *path);
+
+/* The first executable file called `name` on a search path, or NULL. Relative entries are skipped,
+ * so that a project cannot supply the program. */
+const char *path_find_program(struct arena *arena, const char *name, const char *search);

@@ -1,0 +1,58 @@
+# The targets that test, lint and measure sbx. A folder of tests/ may add its own in a rules.mk.
+.PHONY: check tests lint lint-format lint-scripts lint-manual demo
+
+# Options for Criterion, such as TEST_FLAGS="--filter 'files/*'".
+TEST_FLAGS =
+
+test_objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $1))
+TEST_OBJECTS = $(call test_objects,tests/support/*.c tests/unit/*.c tests/behaviour/*.c)
+# Small programs that tests run inside a sandbox. No sanitizer: they are the load, not the subject.
+TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
+
+$(TEST_OBJECTS): LANGUAGE += -Itests
+
+$(BUILD)/tests/run: $(TEST_OBJECTS) $(filter-out %/src/main.o,$(OBJECTS))
+	$(if $(TEST_LIBS),,$(error Criterion is missing; run ./configure --install-deps))
+	$(CC) $(SANITIZE) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(TEST_LIBS)
+
+$(BUILD)/tests/programs/%: tests/programs/%.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -pthread -o $@ $<
+
+tests: $(BUILD)/sbx $(BUILD)/tests/run $(TEST_PROGRAMS)
+
+check: tests
+	sh tests/run.sh $(BUILD) $(TEST_FLAGS)
+
+demo: $(BUILD)/sbx
+	@sh tests/demo.sh $(BUILD)/sbx
+
+ALL_C = $(shell find src tests -name '*.[ch]')
+TIDY = $(patsubst %,$(BUILD)/lint/%.tidy,$(filter-out $(FOREIGN),$(filter %.c,$(ALL_C))))
+STRICT = $(foreach cc,gcc clang,$(SOURCES:%=$(BUILD)/lint/%.$(cc)))
+HEADERS = $(filter %.h,$(ALL_C))
+
+lint: lint-format lint-scripts lint-manual $(TIDY) $(STRICT)
+
+lint-format:
+	clang-format --dry-run -Werror $(ALL_C)
+
+lint-scripts:
+	shellcheck configure .ci/run $(shell find src tests .ci -name '*.sh')
+
+lint-manual:
+	mandoc -Tlint -Wwarning $(PAGES)
+
+$(BUILD)/lint/%.tidy: % .clang-tidy $(HEADERS) | $(GENERATED)
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(LANGUAGE) $(LIB_CFLAGS) -Itests 2>$@ || { cat $@; false; }
+
+define strict_rule
+$(BUILD)/lint/%.$1: % $(HEADERS) | $(GENERATED)
+	@mkdir -p $$(@D)
+	$1 $$(LANGUAGE) $$(LIB_CFLAGS) $$(WARNINGS) $$(HARDEN) -O2 -Werror -c -o $$@ $$<
+endef
+$(foreach cc,gcc clang,$(eval $(call strict_rule,$(cc))))
+
+include $(wildcard tests/*/rules.mk)
+-include $(TEST_OBJECTS:.o=.d)

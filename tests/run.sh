@@ -1,0 +1,26 @@
+#!/bin/sh
+# usage: run.sh BUILD [CRITERION-OPTION...]
+# Runs the tests against BUILD/sbx, then lists what was skipped and counts the results.
+set -eu
+
+TEST_BUILD=$(cd "$1" && pwd -P)
+TEST_SOURCE=$(cd "$(dirname "$0")/.." && pwd -P)
+shift
+
+# The tests need host files that a sandbox shows, so they cannot work under /tmp or, as root,
+# under a directory that only root may enter.
+if [ "$(id -u)" = 0 ]; then base=/var/cache; else base=$HOME; fi
+TEST_SCRATCH=$(mktemp -d "${TEST_BASE:-$base}/sbx-tests.XXXXXX")
+chmod 755 "$TEST_SCRATCH"
+trap 'chmod -R u+rwX "$TEST_SCRATCH"; rm -rf "$TEST_SCRATCH"' EXIT
+export TEST_BUILD TEST_SOURCE TEST_SCRATCH
+
+status=0
+"$TEST_BUILD/tests/run" --tap="$TEST_SCRATCH/tap" "$@" </dev/null || status=$?
+
+touch "$TEST_SCRATCH/skipped"
+sort "$TEST_SCRATCH/skipped"
+passed=$(grep '^ok' "$TEST_SCRATCH/tap" | grep -cv '# SKIP') || true
+failed=$(grep -c '^not ok' "$TEST_SCRATCH/tap") || true
+echo "$passed passed, $failed failed, $(grep -c '^skipped' "$TEST_SCRATCH/skipped") skipped"
+exit "$status"
