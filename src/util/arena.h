@@ -40,7 +40,7 @@ void arena_free_pointer(void *pointer);
 
 /* Points `item` at each element. The vector must not grow meanwhile. */
 #define vec_each(item, vec)                                                                        \
-    for (__typeof__((vec)->items)(item) = (vec)->items;                                            \
+    for (__typeof__(*(vec)->items) *(item) = (vec)->items;                                         \
          (item) && (item) != (vec)->items + (vec)->count; (item)++)
 
 typedef VEC(const char *) strings;
