@@ -1,0 +1,150 @@
+/* Decides what the proxy may connect to; see access.h. */
+#include "net/access.h"
+
+#include "util/text.h"
+
+#include <string.h>
+
+/* clang-format off */
+#define V4(a, b, c, d, bits) {{.s6_addr = {[10] = 0xff, 0xff, a, b, c, d}}, IPV4_OFFSET_BITS + (bits)}
+#define V6(bits, ...) {{.s6_addr = {__VA_ARGS__}}, bits}
+/* clang-format on */
+
+/* Addresses that lead to this machine or its neighbours rather than to the Internet. */
+static const struct local_block {
+    struct block block;
+    const char *kind;
+} local_blocks[] = {
+    {V4(0, 0, 0, 0, 8), "local"},
+    {V4(10, 0, 0, 0, 8), "private"},
+    {V4(100, 64, 0, 0, 10), "private"},
+    {V4(127, 0, 0, 0, 8), "loopback"},
+    {V4(168, 63, 129, 16, 32), "private"}, /* Azure's service for each virtual machine */
+    {V4(169, 254, 0, 0, 16), "link-local"},
+    {V4(172, 16, 0, 0, 12), "private"},
+    {V4(192, 0, 0, 0, 24), "reserved"},
+    {V4(192, 168, 0, 0, 16), "private"},
+    {V4(198, 18, 0, 0, 15), "reserved"},
+    {V4(224, 0, 0, 0, 4), "multicast"},
+    {V4(240, 0, 0, 0, 4), "reserved"},
+    {V6(128, [15] = 1), "loopback"},
+    {V6(8, 0), "reserved"},
+    {V6(32, 0x20, 0x01), "tunnelled"}, /* Teredo and 6to4 wrap an IPv4 address */
+    {V6(16, 0x20, 0x02), "tunnelled"},
+    {V6(7, 0xfc), "private"},
+    {V6(10, 0xfe, 0x80), "link-local"},
+    {V6(10, 0xfe, 0xc0), "private"},
+    {V6(8, 0xff), "multicast"},
+};
+
+static const struct local_block *local_block_of(const struct endpoint *host)
+{
+    for (size_t i = 0; host->numeric && i < COUNT(local_blocks); i++)
+        if (block_has(&local_blocks[i].block, &host->address))
+            return &local_blocks[i];
+    return NULL;
+}
+
+/* A NAT64 address stands for the IPv4 address at its end, and is judged as that. */
+static struct endpoint unwrap(const struct endpoint *host)
+{
+    static const struct block nat64 = V6(96, 0, 0x64, 0xff, 0x9b);
+    if (!host->numeric || !block_has(&nat64, &host->address))
+        return *host;
+    return endpoint_from_bytes(AF_INET, host->address.s6_addr + nat64.bits / 8, host->port);
+}
+
+static bool covers_host(const struct host_rule *rule, const struct endpoint *host)
+{
+    if (rule->kind == RULE_ANY)
+        return true;
+    if (rule->kind == RULE_BLOCK)
+        return host->numeric && block_has(&rule->block, &host->address);
+    if (host->numeric || !text_ends(host->host, rule->name))
+        return false;
+    size_t before = strlen(host->host) - strlen(rule->name);
+    return rule->kind == RULE_NAME ? before == 0 : before > 0 && host->host[before - 1] == '.';
+}
+
+static bool covers(const struct host_rule *rule, const struct endpoint *target)
+{
+    return (rule->port == 0 || rule->port == target->port) && covers_host(rule, target);
+}
+
+/* A block that is wider than the local one, such as 0.0.0.0/0, was not written with it in mind. */
+static bool is_specific(const struct host_rule *rule, const struct local_block *local)
+{
+    return rule->kind != RULE_ANY && (!local || rule->block.bits >= local->block.bits);
+}
+
+const struct host_rule *access_find(const host_rules *rules, const struct endpoint *target)
+{
+    vec_each (rule, rules)
+        if (covers(rule, target))
+            return rule;
+    return NULL;
+}
+
+bool access_is_named(const host_rules *rules, const struct endpoint *host)
+{
+    const struct local_block *local = local_block_of(host);
+    vec_each (rule, rules)
+        if (covers_host(rule, host) && is_specific(rule, local))
+            return true;
+    return false;
+}
+
+static bool allows(const struct network_plan *plan, const struct endpoint *target)
+{
+    const struct local_block *local = local_block_of(target);
+    vec_each (rule, &plan->allow)
+        if (covers(rule, target) && (!local || is_specific(rule, local)))
+            return true;
+    return false;
+}
+
+/* What allow_port opens is open to a program that asks the proxy for it, too. */
+static bool is_allowed_port(const struct network_plan *plan, const struct endpoint *target)
+{
+    vec_each (port, &plan->ports)
+        if (*port == target->port)
+            return text_equal(target->host, "127.0.0.1") || text_equal(target->host, "::1");
+    return false;
+}
+
+static const struct host_rule *denial(const struct network_plan *plan, const struct endpoint *host)
+{
+    struct endpoint meant = unwrap(host);
+    const struct host_rule *rule = access_find(&plan->deny, host);
+    return rule ? rule : access_find(&plan->deny, &meant);
+}
+
+const char *access_check_target(struct arena *arena, const struct network_plan *plan,
+                                const struct endpoint *target)
+{
+    const struct host_rule *rule = denial(plan, target);
+    if (rule)
+        return text_format(arena, "blocked %s by deny_host = %s", endpoint_text(arena, target, 0),
+                           rule->text);
+    struct endpoint meant = unwrap(target);
+    if (allows(plan, &meant) || is_allowed_port(plan, target))
+        return NULL;
+    return text_format(arena, "blocked %s; to allow it, add allow_host = %s",
+                       endpoint_text(arena, target, 0), endpoint_text(arena, &meant, 0));
+}
+
+const char *access_check_address(struct arena *arena, const struct network_plan *plan,
+                                 const struct endpoint *target, const struct endpoint *address)
+{
+    const struct host_rule *rule = denial(plan, address);
+    if (rule)
+        return text_format(arena, "blocked %s, which is %s, by deny_host = %s",
+                           endpoint_text(arena, target, 0), address->host, rule->text);
+    struct endpoint meant = unwrap(address);
+    const struct local_block *local = local_block_of(&meant);
+    if (!local || allows(plan, &meant))
+        return NULL;
+    return text_format(
+        arena, "blocked %s, which is the %s address %s; to allow it, add allow_host = %s",
+        endpoint_text(arena, target, 0), local->kind, meant.host, endpoint_text(arena, &meant, 0));
+}

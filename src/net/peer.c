@@ -1,0 +1,96 @@
+/* One end of a connection; see peer.h. */
+#include "net/peer.h"
+
+#include "util/io.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+
+#define LINGER_TIME (2 * SECOND)
+
+/* Half the buffer, so that a connection whose heads are of the usual size never touches the rest.
+ */
+enum {
+    READ_SIZE = HEAD_LIMIT / 2
+};
+
+void peer_open(struct peer *peer, int fd)
+{
+    peer->fd = fd;
+    peer->start = peer->end = 0;
+}
+
+void peer_close(struct peer *peer)
+{
+    io_close(&peer->fd);
+}
+
+ssize_t peer_receive(struct peer *peer)
+{
+    if (peer->start > 0) {
+        memmove(peer->bytes, peer_bytes(peer), peer_pending(peer));
+        peer->end -= peer->start;
+        peer->start = 0;
+    }
+    size_t room = sizeof peer->bytes - peer->end;
+    if (room == 0) {
+        errno = EMSGSIZE;
+        return -1;
+    }
+    ssize_t got = recv(peer->fd, peer->bytes + peer->end, room < READ_SIZE ? room : READ_SIZE, 0);
+    peer->end += got > 0 ? (size_t)got : 0;
+    return got;
+}
+
+bool peer_fill(const struct hub *hub, struct peer *peer, nanos deadline)
+{
+    ssize_t got = 0;
+    while ((got = peer_receive(peer)) < 0)
+        if (errno != EAGAIN || !hub_wait(hub, peer->fd, POLLIN, deadline))
+            return false;
+    if (got == 0)
+        errno = EPIPE;
+    return got > 0;
+}
+
+bool peer_await_head(const struct hub *hub, struct peer *peer, size_t *length)
+{
+    nanos deadline = clock_now() + hub->limits.head_time;
+    for (size_t searched = 0;;) {
+        *length = http_head_length(peer_bytes(peer), peer_pending(peer), searched);
+        searched = peer_pending(peer);
+        if (*length > 0)
+            return true;
+        if (!peer_fill(hub, peer, deadline))
+            return false;
+    }
+}
+
+bool peer_send(const struct hub *hub, struct peer *peer, const void *bytes, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t sent = send(peer->fd, (const char *)bytes + done, length - done, MSG_NOSIGNAL);
+        if (sent >= 0)
+            done += (size_t)sent;
+        else if (errno != EAGAIN ||
+                 !hub_wait(hub, peer->fd, POLLOUT, clock_now() + hub->limits.idle_time))
+            return false;
+    }
+    return true;
+}
+
+bool peer_send_text(const struct hub *hub, struct peer *peer, const char *text)
+{
+    return peer_send(hub, peer, text, strlen(text));
+}
+
+void peer_linger(const struct hub *hub, struct peer *peer)
+{
+    nanos deadline = clock_now() + LINGER_TIME;
+    if (shutdown(peer->fd, SHUT_WR) < 0)
+        return;
+    do
+        peer->start = peer->end;
+    while (clock_until(deadline) > 0 && peer_fill(hub, peer, deadline));
+}

@@ -1,0 +1,197 @@
+/* Carries bytes both ways; see relay.h. */
+#include "net/relay.h"
+
+#include "net/sockets.h"
+#include "net/splice.h"
+#include "util/io.h"
+#include "util/system.h"
+
+#include <errno.h>
+
+/* Only a flow that has proved to be a large one gets a pipe, and only a few at a time: pipes count
+ * against a quota that the gateway shares with its user's other processes. */
+enum {
+    BULK_BYTES = 256 * 1024,
+    MOST_PIPES = 16,
+    SPLICE_SIZE = 1024 * 1024
+};
+
+static struct flow new_flow(struct peer *from, struct peer *to)
+{
+    return (struct flow){from, to, {.state = BODY_UNTIL_CLOSE}, .pipe = {-1, -1}};
+}
+
+struct relay relay_begin(struct hub *hub, struct peer *inside, struct peer *outside,
+                         nanos idle_time)
+{
+    return (struct relay){hub, idle_time, new_flow(inside, outside), new_flow(outside, inside)};
+}
+
+static void release_pipe(struct hub *hub, struct flow *flow)
+{
+    if (flow->pipe[0] >= 0)
+        hub->pipes--;
+    io_close(&flow->pipe[0]);
+    io_close(&flow->pipe[1]);
+}
+
+void relay_end(struct relay *relay)
+{
+    release_pipe(relay->hub, &relay->out);
+    release_pipe(relay->hub, &relay->in);
+}
+
+static bool has_pipe(struct hub *hub, struct flow *flow)
+{
+    if (flow->pipe[0] < 0 && flow->copied >= BULK_BYTES) {
+        flow->copied = 0;
+        if (++hub->pipes > MOST_PIPES || !splice_open(flow->pipe))
+            hub->pipes--;
+    }
+    return flow->pipe[0] >= 0;
+}
+
+static bool has_output(const struct flow *flow)
+{
+    return flow->cleared > 0 || flow->piped > 0;
+}
+
+bool flow_is_complete(const struct flow *flow)
+{
+    return flow->body.state == BODY_DONE && !has_output(flow);
+}
+
+static bool is_over(const struct flow *flow)
+{
+    return flow->state != FLOW_OPEN || flow_is_complete(flow);
+}
+
+/* This and the next two return false if they have to wait. */
+static bool write_some(struct flow *flow)
+{
+    ssize_t sent = flow->piped > 0
+                       ? splice_move(flow->pipe[0], flow->to->fd, flow->piped)
+                       : send(flow->to->fd, peer_bytes(flow->from), flow->cleared, MSG_NOSIGNAL);
+    if (sent < 0 && errno == EAGAIN)
+        return false;
+    if (sent < 0) {
+        flow->state = FLOW_UNHEARD;
+    } else if (flow->piped > 0) {
+        flow->piped -= (size_t)sent;
+    } else {
+        flow->cleared -= (size_t)sent;
+        flow->from->start += (size_t)sent;
+        flow->copied += (size_t)sent;
+    }
+    return true;
+}
+
+static bool read_some(struct hub *hub, struct flow *flow, enum relay_goal goal)
+{
+    uint64_t opaque = body_opaque(&flow->body);
+    ssize_t got = 0;
+    if (opaque > 0 && has_pipe(hub, flow))
+        got = splice_move(flow->from->fd, flow->pipe[1],
+                          opaque < SPLICE_SIZE ? (size_t)opaque : SPLICE_SIZE);
+    if (got > 0) {
+        flow->piped = (size_t)got;
+        body_skip(&flow->body, flow->piped);
+        return true;
+    }
+    /* Also when splicing gave nothing: it stops at TCP's urgent mark, and recv steps over that. */
+    if (got == 0 || errno == EAGAIN)
+        got = peer_receive(flow->from);
+    if (got < 0 && errno == EAGAIN)
+        return false;
+    if (got == 0 && flow->body.state == BODY_UNTIL_CLOSE) {
+        flow->body.state = BODY_DONE;
+        if (goal == RELAY_UNTIL_CLOSED && shutdown(flow->to->fd, SHUT_WR) < 0)
+            flow->state = FLOW_UNHEARD;
+    } else if (got <= 0) {
+        flow->state = FLOW_BROKEN;
+    }
+    return true;
+}
+
+static bool step(struct hub *hub, struct flow *flow, enum relay_goal goal)
+{
+    if (is_over(flow))
+        return false;
+    if (has_output(flow))
+        return write_some(flow);
+    if (peer_pending(flow->from) == 0)
+        return read_some(hub, flow, goal);
+    flow->cleared = body_scan(&flow->body, peer_bytes(flow->from), peer_pending(flow->from));
+    if (flow->body.state != BODY_MALFORMED)
+        return write_some(flow);
+    flow->state = FLOW_BROKEN;
+    return true;
+}
+
+static struct pollfd awaited(const struct flow *flow)
+{
+    if (is_over(flow))
+        return (struct pollfd){.fd = -1};
+    if (has_output(flow))
+        return (struct pollfd){.fd = flow->to->fd, .events = POLLOUT};
+    return (struct pollfd){.fd = flow->from->fd, .events = POLLIN};
+}
+
+static bool await_flows(const struct relay *relay)
+{
+    /* The end of the run matters only once all that the command sent has gone out. */
+    int supervisor = is_over(&relay->out) ? relay->hub->supervisor : -1;
+    struct pollfd waits[] = {
+        awaited(&relay->out), awaited(&relay->in), {.fd = supervisor, .events = POLLIN}};
+    nanos deadline = relay->idle_time == NEVER ? NEVER : clock_now() + relay->idle_time;
+    while (system_poll(waits, COUNT(waits), clock_until(deadline))) {
+        if (waits[2].revents) {
+            errno = ECANCELED;
+            break;
+        }
+        if (waits[0].revents || waits[1].revents)
+            return true;
+        if (clock_until(deadline) <= 0) {
+            char message[100];
+            snprintf(message, sizeof message,
+                     "closed a proxied connection that was idle for the limit of %g seconds",
+                     (double)relay->idle_time / SECOND);
+            hub_tell(relay->hub, EVENT_LIMIT, "idle_time", message);
+            errno = ETIMEDOUT;
+            break;
+        }
+    }
+    return false;
+}
+
+static bool has_reached(const struct relay *relay, enum relay_goal goal)
+{
+    if (goal == RELAY_UNTIL_ANSWERED && peer_pending(relay->in.from) > 0)
+        return true;
+    return is_over(&relay->in) && (goal != RELAY_UNTIL_CLOSED || is_over(&relay->out));
+}
+
+bool relay_run(struct relay *relay, enum relay_goal goal)
+{
+    for (;;) {
+        if (relay->out.state == FLOW_BROKEN || relay->in.state == FLOW_BROKEN) {
+            errno = ECONNRESET;
+            return false;
+        }
+        if (has_reached(relay, goal))
+            return true;
+        bool moved = step(relay->hub, &relay->out, goal);
+        moved = step(relay->hub, &relay->in, goal) || moved;
+        if (!moved && !await_flows(relay))
+            return false;
+    }
+}
+
+void relay_tunnel(struct hub *hub, struct peer *inside, struct peer *outside, nanos idle_time)
+{
+    AUTO_RELAY struct relay relay = relay_begin(hub, inside, outside, idle_time);
+    if (!relay_run(&relay, RELAY_UNTIL_CLOSED) && errno != ECANCELED) {
+        socket_abort(inside->fd);
+        socket_abort(outside->fd);
+    }
+}

@@ -1,0 +1,7 @@
+/* The gateway process, from fork to exit. It trusts the plan. */
+#pragma once
+
+#include "net/rules.h"
+
+/* `supervisor` is the channel of event.h; `well` and `listener` are as gateway_start has them. */
+_Noreturn void serve(const struct network_plan *plan, int supervisor, int well, int listener);

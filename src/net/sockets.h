@@ -1,0 +1,31 @@
+/* Listening on and connecting TCP sockets, none of which blocks. Run by the gateway, on addresses
+ * that have been allowed. Failure leaves the cause in errno. */
+#pragma once
+
+#include "net/hub.h"
+
+enum {
+    MOST_ADDRESSES = 8
+};
+
+struct addresses {
+    size_t count;
+    struct endpoint items[MOST_ADDRESSES];
+};
+
+enum side {
+    SIDE_HOST,
+    SIDE_SANDBOX
+};
+
+bool socket_listen(int fd, const struct endpoint *address);
+
+/* Readies a connected socket for relaying. */
+bool socket_prepare(int fd);
+
+/* Makes the coming close a reset, so that the peer does not take a cut for a proper end. */
+void socket_abort(int fd);
+
+/* Connects to whichever address answers first, giving each a short head start on the next. It gives
+ * up when `cancel`, unless that is -1, becomes readable. */
+int socket_connect(struct hub *hub, enum side side, const struct addresses *addresses, int cancel);

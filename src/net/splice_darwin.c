@@ -1,0 +1,18 @@
+/* macOS cannot move bytes without copying them, so the relay copies; see splice.h. */
+#include "net/splice.h"
+
+#include <errno.h>
+
+bool splice_open(int ends[2])
+{
+    ends[0] = ends[1] = -1;
+    errno = ENOTSUP;
+    return false;
+}
+
+ssize_t splice_move(int from, int to, size_t length)
+{
+    (void)from, (void)to, (void)length;
+    errno = ENOTSUP;
+    return -1;
+}

@@ -1,0 +1,23 @@
+/* Moves bytes without copying them, on Linux; see splice.h. */
+#include "net/splice.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    PIPE_BYTES = 256 * 1024
+};
+
+bool splice_open(int ends[2])
+{
+    if (pipe2(ends, O_NONBLOCK) < 0)
+        return false;
+    /* Past the user's quota the pipe keeps its usual size, and still works. */
+    (void)fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
+    return true;
+}
+
+ssize_t splice_move(int from, int to, size_t length)
+{
+    return splice(from, NULL, to, NULL, length, SPLICE_F_NONBLOCK);
+}
