@@ -1,10 +1,13 @@
 /* Confines the gateway on macOS; see confine.h. */
 #include "net/confine.h"
 
-#include <sandbox.h>
+#include <stdint.h>
 #include <unistd.h>
 
 #define NOBODY ((uid_t)-2)
+
+/* From the C library. Apple's header marks it deprecated, but there is no successor. */
+int sandbox_init(const char *profile, uint64_t flags, char **problem);
 
 /* Names are resolved by mDNSResponder, which the C library finds through these services. */
 static const char profile[] =
@@ -24,9 +27,7 @@ bool confine(struct error *error)
 {
     if (geteuid() == 0 && (setgroups(0, NULL) < 0 || setgid(NOBODY) < 0 || setuid(NOBODY) < 0))
         return fail_errno(error, "the network gateway cannot drop its privileges");
-        /* Deprecated, but what sandbox-exec itself rests on, and there is no successor. */
-#pragma clang diagnostic ignored "-Wdeprecated-declarations"
-    char *problem = NULL;
+        char *problem = NULL;
     return sandbox_init(profile, 0, &problem) == 0 ||
            fail(error, "the network gateway cannot confine itself: %s", problem);
 }

@@ -82,15 +82,20 @@ static const char always_allowed[] =
     "accept accept4 connect getpeername getsockname getsockopt setsockopt shutdown recv recvfrom "
     "recvmsg send sendto sendmsg sendmmsg poll ppoll ppoll_time64 pipe2 splice "
     /* open descriptors, and the resolver's files */
-    "read readv pread64 write writev lseek _llseek close fcntl fcntl64 fstat fstat64 stat stat64 "
+    "read readv pread64 write writev lseek _llseek close fstat fstat64 stat stat64 "
     "newfstatat fstatat64 statx "
     /* memory and threads */
     "brk mmap mmap2 mprotect mremap munmap madvise futex futex_time64 rseq set_robust_list "
     "sched_getaffinity sched_yield rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack "
-    "restart_syscall exit "
-    "exit_group "
+    "restart_syscall exit exit_group "
     /* facts */
     "clock_gettime clock_gettime64 gettimeofday getpid gettid getrandom uname";
+
+#ifdef SYS_fcntl64
+#define FCNTL SCMP_SYS(fcntl64)
+#else
+#define FCNTL SCMP_SYS(fcntl)
+#endif
 
 /* A call that is allowed if one argument, under a mask, has a value. */
 static const struct {
@@ -103,6 +108,11 @@ static const struct {
     {SCMP_SYS(open), 1, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY},
     {SCMP_SYS(openat), 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY},
     {SCMP_SYS(ioctl), 1, UINT32_MAX, FIONREAD},
+    /* Not F_SETOWN, which would send signals. */
+    {FCNTL, 1, UINT32_MAX, F_GETFL},
+    {FCNTL, 1, UINT32_MAX, F_SETFL},
+    {FCNTL, 1, UINT32_MAX, F_SETFD},
+    {FCNTL, 1, UINT32_MAX, F_SETPIPE_SZ},
     /* No Unix sockets: without its local daemons the resolver goes on to files and DNS. */
     {SCMP_SYS(socket), 0, UINT32_MAX, AF_INET},
     {SCMP_SYS(socket), 0, UINT32_MAX, AF_INET6},

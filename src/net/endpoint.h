@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 
 enum {
+    HTTP_PORT = 80,
     LONGEST_NAME = 253,
     ADDRESS_BITS = 128,
     IPV4_OFFSET_BITS = 96 /* an IPv4 address is held as ::ffff:a.b.c.d */

@@ -5,11 +5,6 @@
 #include <string.h>
 #include <strings.h>
 
-enum {
-    HTTP_PORT = 80,
-    MOST_FIELDS = 256
-};
-
 size_t http_head_length(const char *bytes, size_t length, size_t searched)
 {
     for (size_t i = searched ? searched : 1; i < length; i++)
@@ -60,7 +55,7 @@ static const char *split_head(struct arena *arena, const char *head, size_t leng
     if (lines.count == 0)
         return "its head is empty";
     if (lines.count > 1 + MOST_FIELDS)
-        return "its head has more than 256 fields";
+        return text_format(arena, "its head has more than the limit of %d fields", MOST_FIELDS);
     *first_line = text_copy(arena, lines.items[0]);
     for (size_t i = 1; i < lines.count; i++) {
         char *name = text_copy(arena, lines.items[i]);

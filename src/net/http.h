@@ -8,7 +8,8 @@
 #include "util/text.h"
 
 enum {
-    HEAD_LIMIT = 32 * 1024
+    HEAD_LIMIT = 32 * 1024,
+    MOST_FIELDS = 256
 };
 
 enum http_status {

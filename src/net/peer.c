@@ -9,10 +9,9 @@
 
 #define LINGER_TIME (2 * SECOND)
 
-/* Half the buffer, so that a connection whose heads are of the usual size never touches the rest.
- */
+/* Only a large head ever touches the rest of the buffer, which keeps a connection small. */
 enum {
-    READ_SIZE = HEAD_LIMIT / 2
+    READ_SIZE = 8 * 1024
 };
 
 void peer_open(struct peer *peer, int fd)

@@ -9,10 +9,6 @@
 #include <string.h>
 #include <strings.h>
 
-enum {
-    HTTP_PORT = 80
-};
-
 /* The value of the first of `names` that is set and not empty, which `name` is pointed at. */
 static const char *first_set(char *const *environment, const char *const *names, const char **name)
 {
