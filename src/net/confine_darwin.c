@@ -27,7 +27,7 @@ bool confine(struct error *error)
 {
     if (geteuid() == 0 && (setgroups(0, NULL) < 0 || setgid(NOBODY) < 0 || setuid(NOBODY) < 0))
         return fail_errno(error, "the network gateway cannot drop its privileges");
-        char *problem = NULL;
+    char *problem = NULL;
     return sandbox_init(profile, 0, &problem) == 0 ||
            fail(error, "the network gateway cannot confine itself: %s", problem);
 }
