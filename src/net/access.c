@@ -129,7 +129,7 @@ const char *access_check_target(struct arena *arena, const struct network_plan *
     struct endpoint meant = unwrap(target);
     if (allows(plan, &meant) || is_allowed_port(plan, target))
         return NULL;
-    return text_format(arena, "blocked %s; to allow it, add allow_host = %s",
+    return text_format(arena, "blocked %s" ADVICE "allow_host = %s",
                        endpoint_text(arena, target, 0), endpoint_text(arena, &meant, 0));
 }
 
@@ -144,7 +144,7 @@ const char *access_check_address(struct arena *arena, const struct network_plan 
     const struct local_block *local = local_block_of(&meant);
     if (!local || allows(plan, &meant))
         return NULL;
-    return text_format(
-        arena, "blocked %s, which is the %s address %s; to allow it, add allow_host = %s",
-        endpoint_text(arena, target, 0), local->kind, meant.host, endpoint_text(arena, &meant, 0));
+    return text_format(arena, "blocked %s, which is the %s address %s" ADVICE "allow_host = %s",
+                       endpoint_text(arena, target, 0), local->kind, meant.host,
+                       endpoint_text(arena, &meant, 0));
 }

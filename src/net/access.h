@@ -4,6 +4,9 @@
 
 #include "net/rules.h"
 
+/* What leads up to the policy line that ends a refusal, if one would lift it. */
+#define ADVICE "; to allow it, add "
+
 /* Both return NULL to allow, or else a sentence with the cause and the rule to add. The first comes
  * before any lookup, since a lookup would carry a refused name out; the second judges each address
  * that an allowed name turns out to have. */

@@ -1,12 +1,14 @@
 /* The supervisor's handle on the gateway; see gateway.h. */
 #include "net/gateway.h"
 
+#include "net/access.h"
 #include "net/serve.h"
 #include "net/sockets.h"
 #include "util/io.h"
 #include "util/system.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,7 +80,8 @@ static void take_event(struct gateway *gateway, struct event *event)
     struct arena *arena = gateway->arena;
     struct network_refusal refusal = {event->kind == EVENT_LIMIT ? "network_limit" : "network",
                                       make_printable(event->target, sizeof event->target),
-                                      make_printable(event->message, sizeof event->message), 1};
+                                      make_printable(event->message, sizeof event->message),
+                                      .count = 1};
     if (event->kind == EVENT_FAILED) {
         if (!gateway->failure)
             gateway->failure = text_copy(arena, refusal.notice);
@@ -87,13 +90,15 @@ static void take_event(struct gateway *gateway, struct event *event)
     if (count_again(gateway, &refusal))
         return;
     if (gateway->blocked.count >= MOST_LISTED) {
-        refusal = (struct network_refusal){"network", "(others)",
-                                           "blocked more targets, which are not listed", 1};
+        refusal = (struct network_refusal){
+            "network", "(others)", "blocked more targets, which are not listed", .count = 1};
         if (count_again(gateway, &refusal))
             return;
     }
     refusal.target = text_copy(arena, refusal.target);
     refusal.notice = text_copy(arena, refusal.notice);
+    const char *advice = strstr(refusal.notice, ADVICE);
+    refusal.allow = advice ? advice + strlen(ADVICE) : NULL;
     vec_push(arena, &gateway->blocked, refusal);
 }
 

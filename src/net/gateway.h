@@ -14,6 +14,7 @@ struct network_refusal {
     const char *target; /* HOST:PORT, or the name of a limit */
     const char *notice; /* the cause and the fix, for a person */
     uint64_t count;
+    const char *allow; /* the policy line that would allow it, or NULL */
 };
 
 /* A zeroed gateway is one that was never started; reading or stopping it does nothing. */

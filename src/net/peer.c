@@ -23,6 +23,7 @@ void peer_open(struct peer *peer, int fd)
 void peer_close(struct peer *peer)
 {
     io_close(&peer->fd);
+    peer_open(peer, -1);
 }
 
 ssize_t peer_receive(struct peer *peer)

@@ -7,7 +7,8 @@
 
 #include <sys/types.h>
 
-/* Set it up with peer_open rather than by zeroing: pages that are never touched cost nothing. */
+/* Pages that are never touched cost nothing. So set it up with peer_open rather than by zeroing,
+ * and keep it off the stack, whose every page -fstack-clash-protection touches. */
 struct peer {
     int fd;
     size_t start;
@@ -17,8 +18,6 @@ struct peer {
 
 void peer_open(struct peer *peer, int fd);
 void peer_close(struct peer *peer);
-
-#define AUTO_PEER __attribute__((cleanup(peer_close)))
 
 static inline size_t peer_pending(const struct peer *peer)
 {

@@ -208,17 +208,16 @@ static bool await_request(const struct hub *hub, struct peer *client)
     }
 }
 
-void proxy_serve(struct hub *hub, struct peer *client)
+void proxy_serve(struct hub *hub, struct peer *client, struct peer *server)
 {
     for (bool more = true; more && await_request(hub, client);) {
-        AUTO_PEER struct peer server;
-        peer_open(&server, -1);
-        struct session session = {hub, {0}, client, &server};
+        struct session session = {hub, {0}, client, server};
         more = *peer_bytes(client) != SOCKS_VERSION;
         if (more)
             more = serve_http(&session);
         else
             serve_socks(&session);
         arena_release(&session.arena);
+        peer_close(server);
     }
 }

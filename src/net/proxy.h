@@ -4,4 +4,5 @@
 
 #include "net/peer.h"
 
-void proxy_serve(struct hub *hub, struct peer *client);
+/* `server` is open on -1, and is room for the other end of each request. */
+void proxy_serve(struct hub *hub, struct peer *client, struct peer *server);

@@ -31,83 +31,88 @@ static const struct hub_limits limits = {.connections = MOST_CONNECTIONS,
 struct visit {
     struct hub *hub;
     const struct door *door;
-    int fd;
+    struct peer client;
+    struct peer server;
 };
 
 /* "localhost" is two addresses, and a server often listens on only one. */
-static void forward(struct hub *hub, const struct door *door, struct peer *client)
+static void forward(struct hub *hub, const struct door *door, struct peer *client,
+                    struct peer *server)
 {
     int other = door->family == AF_INET ? AF_INET6 : AF_INET;
     struct addresses loopback = {
         2, {endpoint_loopback(door->family, door->port), endpoint_loopback(other, door->port)}};
     bool outward = door->kind == DOOR_TO_HOST;
-    AUTO_PEER struct peer server;
-    peer_open(&server, socket_connect(hub, outward ? SIDE_HOST : SIDE_SANDBOX, &loopback, -1));
-    if (server.fd < 0)
+    peer_open(server, socket_connect(hub, outward ? SIDE_HOST : SIDE_SANDBOX, &loopback, -1));
+    if (server->fd < 0)
         socket_abort(client->fd);
     else
-        relay_tunnel(hub, outward ? client : &server, outward ? &server : client, NEVER);
+        relay_tunnel(hub, outward ? client : server, outward ? server : client, NEVER);
 }
 
 static void *serve_visit(void *argument)
 {
     AUTO_FREE struct visit *visit = argument;
-    struct peer client;
-    peer_open(&client, visit->fd);
     if (visit->door->kind == DOOR_PROXY)
-        proxy_serve(visit->hub, &client);
+        proxy_serve(visit->hub, &visit->client, &visit->server);
     else
-        forward(visit->hub, visit->door, &client);
-    peer_close(&client);
+        forward(visit->hub, visit->door, &visit->client, &visit->server);
+    peer_close(&visit->client);
+    peer_close(&visit->server);
     visit->hub->connections--;
     return NULL;
 }
 
 /* Returns 0 or an errno. */
-static int start_thread(struct visit visit, const pthread_attr_t *attributes)
+static int start_thread(struct hub *hub, const struct door *door, int fd,
+                        const pthread_attr_t *attributes)
 {
-    struct visit *copy = malloc(sizeof *copy);
-    if (!copy)
+    struct visit *visit = malloc(sizeof *visit);
+    if (!visit)
         return ENOMEM;
-    *copy = visit;
-    visit.hub->connections++;
+    visit->hub = hub;
+    visit->door = door;
+    peer_open(&visit->client, fd);
+    peer_open(&visit->server, -1);
+    hub->connections++;
     pthread_t thread;
-    int cause = pthread_create(&thread, attributes, serve_visit, copy);
+    int cause = pthread_create(&thread, attributes, serve_visit, visit);
     if (cause != 0) {
-        visit.hub->connections--;
-        free(copy);
+        hub->connections--;
+        free(visit);
     }
     return cause;
 }
 
-static void turn_away(struct visit visit, int cause)
+static void turn_away(struct hub *hub, const struct door *door, int fd, int cause)
 {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_CLOSE int fd = visit.fd;
     const char *message =
         cause
             ? text_format(&arena, "refused a connection for want of a thread: %s", strerror(cause))
             : text_format(&arena, "refused a connection past the limit of %u at once",
-                          visit.hub->limits.connections);
-    hub_tell(visit.hub, EVENT_LIMIT, "connections", message);
+                          hub->limits.connections);
+    hub_tell(hub, EVENT_LIMIT, "connections", message);
     const char *response = http_write_refusal(&arena, HTTP_UNAVAILABLE, message);
-    if (visit.door->kind != DOOR_PROXY || send(fd, response, strlen(response), MSG_NOSIGNAL) < 0)
+    if (door->kind != DOOR_PROXY || send(fd, response, strlen(response), MSG_NOSIGNAL) < 0)
         socket_abort(fd);
 }
 
 static void admit(struct hub *hub, const struct door *door, const pthread_attr_t *attributes)
 {
-    struct visit visit = {hub, door, accept(door->fd, NULL, NULL)};
-    if (visit.fd < 0 || !socket_prepare(visit.fd)) {
+    AUTO_CLOSE int fd = accept(door->fd, NULL, NULL);
+    if (fd < 0 || !socket_prepare(fd)) {
         /* Out of descriptors, the door stays readable: let connections end rather than spin. */
         if (errno != EAGAIN && errno != ECONNABORTED)
             system_poll(NULL, 0, 10 * MILLISECOND);
-        io_close(&visit.fd);
         return;
     }
     int cause = 0;
-    if (hub->connections >= hub->limits.connections || (cause = start_thread(visit, attributes)))
-        turn_away(visit, cause);
+    if (hub->connections >= hub->limits.connections ||
+        (cause = start_thread(hub, door, fd, attributes)))
+        turn_away(hub, door, fd, cause);
+    else
+        io_take(&fd);
 }
 
 /* Returns when the run is over, and nobody is left waiting at a door. */
