@@ -38,10 +38,11 @@ $(BUILD)/gen/presets.inc: src/generate/presets.sh $(PRESETS)
 	sh src/generate/presets.sh $(PRESETS) >$@
 
 FILTER_SOURCES = src/generate/filters_linux.c src/filter/compile_linux.c \
-	src/filter/profiles_linux.c src/util/arena.c src/util/error.c src/util/text.c
+	src/filter/profiles_linux.c src/util/arena.c src/util/error.c src/util/text.c \
+	src/util/io.c src/util/system_linux.c
 $(BUILD)/gen/filters.inc: $(FILTER_SOURCES) $(wildcard src/filter/*.h) $(BUILD)/config.mk
 	@mkdir -p $(@D)
-	$(CC_FOR_BUILD) $(LANGUAGE) -o $(@D)/filters $(FILTER_SOURCES) -lseccomp
+	$(CC_FOR_BUILD) $(LANGUAGE) -o $(@D)/filters $(FILTER_SOURCES) -lseccomp -lmd
 	$(@D)/filters $(ARCH) >$@
 
 BINDIR = $(PREFIX)/bin

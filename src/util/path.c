@@ -101,6 +101,8 @@ struct resolved path_resolve(struct arena *arena, const char *root, const char *
         size_t length = strcspn(step, "/");
         size_t parent = walked.length;
         path += length;
+        if (examined && !found.missing && !S_ISDIR(found.status.st_mode))
+            found.missing = ENOTDIR;
         if (length == 1 && step[0] == '.')
             continue;
         if (length == 2 && text_starts(step, "..")) {
@@ -160,13 +162,19 @@ bool path_make_directories(const char *path, mode_t mode)
            (mkdir(path, mode) == 0 || errno == EEXIST);
 }
 
+/* Where a failure matters, the removal that follows reports it. */
+static bool open_up(int at, const char *name)
+{
+    return fchmodat(at, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 /* Unlinks what is not a directory, and moves directories up into `top`, so that a tree of any
  * depth goes with two descriptors and no recursion. */
 static bool flatten(int top, const char *name, unsigned long *moved)
 {
     if (unlinkat(top, name, 0) == 0 || errno == ENOENT)
         return true;
-    (void)fchmodat(top, name, S_IRWXU, AT_SYMLINK_NOFOLLOW); /* if it matters, the rest fails */
+    open_up(top, name);
     AUTO_CLOSEDIR DIR *directory = io_open_directory(top, name);
     if (!directory)
         return false;
@@ -174,7 +182,7 @@ static bool flatten(int top, const char *name, unsigned long *moved)
     for (const struct dirent *entry; (entry = io_next_entry(directory));) {
         if (unlinkat(fd, entry->d_name, 0) == 0 || errno == ENOENT)
             continue;
-        (void)fchmodat(fd, entry->d_name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+        open_up(fd, entry->d_name);
         char spare[32];
         do
             snprintf(spare, sizeof spare, "removed-%lu", ++*moved);
@@ -189,7 +197,7 @@ bool path_remove_tree(int at, const char *path)
 {
     if (unlinkat(at, path, 0) == 0 || errno == ENOENT)
         return true;
-    (void)fchmodat(at, path, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+    open_up(at, path);
     AUTO_CLOSEDIR DIR *top = io_open_directory(at, path);
     if (!top)
         return false;

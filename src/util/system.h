@@ -2,6 +2,8 @@
  * them; false leaves the cause in errno. */
 #pragma once
 
+#include "util/arena.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
@@ -39,3 +41,6 @@ enum {
     DIGEST_SIZE = 65
 };
 void system_digest(const void *bytes, size_t length, char digest[DIGEST_SIZE]);
+
+/* A name that no other process has or can guess. */
+const char *system_unique_name(struct arena *arena);

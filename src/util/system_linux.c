@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <sha2.h>
 #include <stdlib.h>
+#include <sys/random.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -80,4 +81,13 @@ unsigned system_cpu_count(void)
 void system_digest(const void *bytes, size_t length, char digest[DIGEST_SIZE])
 {
     SHA256Data(bytes, length, digest);
+}
+
+const char *system_unique_name(struct arena *arena)
+{
+    unsigned long long noise = 0;
+    if (getrandom(&noise, sizeof noise, GRND_NONBLOCK) != sizeof noise)
+        noise = (unsigned long long)
+            clock_now(); /* early in a boot; those who use the name create it exclusively */
+    return text_format(arena, "%d-%016llx", getpid(), noise);
 }

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 void buffer_add(struct arena *arena, struct buffer *buffer, const void *bytes, size_t length)
@@ -114,6 +115,17 @@ bool strings_have(const strings *items, const char *text)
         if (text_equal(*item, text))
             return true;
     return false;
+}
+
+static int by_bytes(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void strings_sort(strings *items)
+{
+    if (items->count > 1)
+        qsort(items->items, items->count, sizeof *items->items, by_bytes);
 }
 
 static int fold(char letter)

@@ -33,6 +33,7 @@ bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 bool strings_have(const strings *items, const char *text);
+void strings_sort(strings *items);
 
 /* Equal but for letter case, and for `-` against `_`. */
 bool text_same_word(const char *a, const char *b);
