@@ -1,0 +1,9 @@
+/* Finds the sbx.ini files that apply in a directory. */
+#pragma once
+
+#include "util/arena.h"
+#include "util/error.h"
+
+/* Lists, outermost first, each sbx.ini from the repository's top down to the directory of `last`,
+ * and then `last` itself if it exists. Outside a repository only `last` counts. */
+bool discover_policies(struct arena *arena, const char *last, strings *paths, struct error *error);

@@ -1,0 +1,272 @@
+/* The strict reader of policy files; see ini.h.
+ *
+ * inih keeps track of sections, keys and continued lines. Left to itself it would split a line at
+ * 200 bytes, cut values at " ;" and take an indented key for more of a value, so it is fed one
+ * short, checked stand-in for each line, while the value waits here. */
+#include "policy/ini.h"
+
+#include "policy/value.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <ini.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MAX_NAME = 32
+};
+
+struct reader {
+    struct arena *arena;
+    const char *name;
+    ini_visitor *visit;
+    void *context;
+    struct error *error;
+
+    const char *at; /* the text still to read */
+    unsigned line;
+    const char *value; /* of the line that inih is looking at */
+    bool continued;    /* that line belongs to the key above */
+    bool lost;         /* in a section that was refused */
+
+    enum key_id key; /* the latest, or KEY_COUNT */
+    size_t key_indent;
+    unsigned bare_line; /* where that key stands, while it has no items */
+    unsigned set_on[KEY_COUNT];
+};
+
+__attribute__((format(printf, 2, 3))) static void complain(struct reader *r, const char *format,
+                                                           ...)
+{
+    va_list args;
+    va_start(args, format);
+    const char *message = text_vformat(r->arena, format, args);
+    va_end(args);
+    error_add(r->error, false, "%s:%u: %s", r->name, r->line, message);
+}
+
+static const char *without_comment(struct arena *arena, const char *text)
+{
+    size_t length = item_span(text, "#;");
+    while (text[length] && !(length > 0 && isblank((unsigned char)text[length - 1])))
+        length += 1 + item_span(text + length + 1, "#;");
+    return item_trim(arena, text_slice(arena, text, length));
+}
+
+strings ini_items(struct arena *arena, const char *value)
+{
+    strings items = {0};
+    while (*value) {
+        size_t length = item_span(value, ",");
+        const char *item = item_trim(arena, text_slice(arena, value, length));
+        if (*item)
+            vec_push(arena, &items, item);
+        value += length + (value[length] == ',');
+    }
+    return items;
+}
+
+static void end_key(struct reader *r)
+{
+    if (r->bare_line)
+        r->visit(r->context, r->key, NULL, r->bare_line);
+    r->bare_line = 0;
+    r->key = KEY_COUNT;
+}
+
+static void read_value(struct reader *r)
+{
+    const struct key *key = key_get(r->key);
+    const char *value = without_comment(r->arena, r->value);
+    size_t quotes = 0;
+    for (const char *at = value; *at; at++)
+        quotes += *at == '"';
+
+    strings items = {0};
+    if (key->type == TYPE_ASSIGNMENT && strchr(value, '='))
+        vec_push(r->arena, &items, item_trim(r->arena, r->value));
+    else if (quotes % 2)
+        complain(r, "%s: a double quote is not closed", key->name);
+    else if (key->list)
+        items = ini_items(r->arena, value);
+    else if (*value)
+        vec_push(r->arena, &items, value);
+    else
+        complain(r, "%s has no value; give it one, or remove the line", key->name);
+
+    if (*value)
+        r->bare_line = 0;
+    vec_each (item, &items)
+        r->visit(r->context, r->key, *item, r->line);
+}
+
+static void begin_key(struct reader *r, const char *section, const char *name)
+{
+    enum key_id id = key_find(name);
+    const struct key *key = id < KEY_COUNT ? key_get(id) : NULL;
+    if (!key) {
+        strings names = key_names(r->arena, KEY_COUNT);
+        const char *suggestion = value_suggestion(r->arena, name, &names);
+        complain(r, "unknown key \"%s\"%s", name,
+                 *suggestion ? suggestion : "; sbx.ini(5) lists the keys");
+    } else if (!text_same_word(section, key->section)) {
+        complain(r, "%s belongs in [%s]%s", key->name, key->section,
+                 *section ? "" : "; add that line above it");
+    } else if (!key->list && r->set_on[id]) {
+        complain(r, "%s is set twice, on line %u and line %u; keep one", key->name, r->set_on[id],
+                 r->line);
+    } else {
+        r->key = id;
+        r->set_on[id] = r->line;
+        r->bare_line = key->list ? r->line : 0;
+    }
+}
+
+static int on_entry(void *user, const char *section, const char *name, const char *stand_in)
+{
+    struct reader *r = user;
+    (void)stand_in;
+    if (!r->continued)
+        begin_key(r, section, name);
+    if (r->key < KEY_COUNT)
+        read_value(r);
+    return 1;
+}
+
+static const char *section_line(struct reader *r, const char *line)
+{
+    end_key(r);
+    r->key_indent = SIZE_MAX;
+    strings sections = {0};
+    for (enum key_id id = 0; id < KEY_COUNT; id++)
+        if (id == 0 || !text_equal(key_get(id)->section, key_get(id - 1)->section))
+            vec_push(r->arena, &sections, key_get(id)->section);
+
+    size_t length = strcspn(line, "]");
+    const char *name = item_trim(r->arena, text_slice(r->arena, line + 1, length - 1));
+    const char *rest = item_trim(r->arena, line + length + (line[length] == ']'));
+    if (!line[length])
+        complain(r, "the section's name has no closing ]");
+    else if (*rest && !strchr("#;", *rest))
+        complain(r, "text follows the section's name; a key needs its own line");
+    r->lost = false;
+    vec_each (section, &sections)
+        if (text_same_word(*section, name))
+            return text_format(r->arena, "[%s]", *section);
+    r->lost = true;
+    complain(r, "unknown section [%.*s]%s; the sections are %s", MAX_NAME, name,
+             value_suggestion(r->arena, name, &sections), text_join(r->arena, &sections, ", "));
+    return "";
+}
+
+/* The name in `NAME = VALUE`, or NULL if the line has another shape. */
+static const char *key_name(struct reader *r, const char *line)
+{
+    size_t length = strcspn(line, "=");
+    const char *name = item_trim(r->arena, text_slice(r->arena, line, length));
+    bool valid = line[length] && isalpha((unsigned char)name[0]) && strlen(name) <= MAX_NAME;
+    for (const char *at = name; valid && *at; at++)
+        valid = isalnum((unsigned char)*at) || *at == '_' || *at == '-';
+    return valid ? name : NULL;
+}
+
+/* Whether a line that is indented below a key is more of its list rather than a key itself. */
+static bool is_item(struct reader *r, const char *line, const char *name)
+{
+    if (!name)
+        return line[0] != '[' || line[strcspn(line, ":]")] == ':';
+    if (r->key != KEY_ENV)
+        return false;
+    enum key_id id = key_find(name);
+    if (id >= KEY_COUNT || !text_equal(key_get(id)->section, key_get(KEY_ENV)->section))
+        return true;
+    if (isupper((unsigned char)name[1]) && line[strlen(name)] == '=')
+        complain(r, "%s could be a key or a variable; write env = %s=... for the variable", name,
+                 name);
+    return false;
+}
+
+/* What inih is shown of a line. An unreadable line is never quoted: the file may be a secret that
+ * a repository's policy points at. */
+static const char *stand_in(struct reader *r, const char *raw)
+{
+    const char *line = item_trim(r->arena, raw);
+    if (!*line || strchr("#;", *line))
+        return "";
+    size_t indent = (size_t)(strstr(raw, line) - raw);
+    const char *name = key_name(r, line);
+    r->continued = r->key_indent != SIZE_MAX && indent > r->key_indent && is_item(r, line, name);
+    if (!r->continued && line[0] == '[')
+        return section_line(r, line);
+    if (r->lost)
+        return "";
+    if (r->continued) {
+        r->value = line;
+        if (r->key == KEY_COUNT || key_get(r->key)->list)
+            return " item";
+        complain(r, "%s takes one value, on its own line", key_get(r->key)->name);
+        return "";
+    }
+    if (!name) {
+        complain(r, "expected KEY = VALUE or [SECTION]; indent a line to continue a list, or start "
+                    "a comment with #");
+        return "";
+    }
+    end_key(r);
+    r->key_indent = indent;
+    r->value = strchr(line, '=') + 1;
+    return text_format(r->arena, "%s=", name);
+}
+
+static char *next_line(char *buffer, int size, void *user)
+{
+    struct reader *r = user;
+    if (!*r->at || r->error->count > 100)
+        return NULL;
+    size_t length = strcspn(r->at, "\r\n");
+    const char *raw = text_slice(r->arena, r->at, length > MAX_LINE_BYTES ? 0 : length);
+    r->line++;
+    r->at += length;
+    r->at += text_starts(r->at, "\r\n") ? 2 : *r->at != '\0';
+    if (length > MAX_LINE_BYTES)
+        complain(r, "the line is longer than 16 KiB; continue a list on indented lines");
+    snprintf(buffer, (size_t)size, "%s\n", stand_in(r, raw));
+    return buffer;
+}
+
+static bool from_utf16(struct arena *arena, struct buffer *content)
+{
+    size_t room = content->length * 2;
+    char *text = arena_alloc(arena, room + 1, 1);
+    char *end = text;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if (converter == (iconv_t)-1)
+        return false;
+    size_t result = iconv(converter, &content->data, &content->length, &end, &room);
+    iconv_close(converter);
+    *content = (struct buffer){.data = text, .length = (size_t)(end - text)};
+    return result != (size_t)-1;
+}
+
+bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_visitor *visit,
+              void *context, struct error *error)
+{
+    bool utf16 = text_starts(content.data, "\xff\xfe") || text_starts(content.data, "\xfe\xff");
+    if ((utf16 && !from_utf16(arena, &content)) || memchr(content.data, '\0', content.length))
+        return fail(error, "%s:1: the file has NUL bytes or broken UTF-16; save it as UTF-8 text",
+                    name);
+    size_t before = error->count;
+    struct reader reader = {.arena = arena,
+                            .name = name,
+                            .visit = visit,
+                            .context = context,
+                            .error = error,
+                            .at = content.data,
+                            .key = KEY_COUNT,
+                            .key_indent = SIZE_MAX};
+    if (ini_parse_stream(next_line, &reader, on_entry, &reader) != 0)
+        complain(&reader, "the file could not be parsed");
+    end_key(&reader);
+    return error->count == before;
+}

@@ -1,0 +1,211 @@
+/* The spelling of items in a policy file; see item.h. */
+#include "policy/item.h"
+
+#include "util/path.h"
+#include "util/text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+size_t item_span(const char *text, const char *stops)
+{
+    size_t length = 0;
+    for (bool quoted = false; text[length] && (quoted || !strchr(stops, text[length])); length++)
+        quoted ^= text[length] == '"';
+    return length;
+}
+
+char *item_trim(struct arena *arena, const char *text)
+{
+    static const char *const blanks[] = {
+        " ", "\t", "\f", "\v", NO_BREAK_SPACE, "\xe2\x80\x8b", "\xef\xbb\xbf",
+    };
+    size_t length = strlen(text);
+    for (size_t before = length + 1; length < before;) {
+        before = length;
+        for (size_t i = 0; i < COUNT(blanks); i++) {
+            size_t size = strlen(blanks[i]);
+            if (length >= size && memcmp(text, blanks[i], size) == 0) {
+                text += size;
+                length -= size;
+            }
+            if (length >= size && memcmp(text + length - size, blanks[i], size) == 0)
+                length -= size;
+        }
+    }
+    return text_slice(arena, text, length);
+}
+
+/* Steps over a quote that opens or closes. Returns false at a byte that belongs to the item. */
+static bool passes_quote(const char **at, bool *quoted)
+{
+    if (**at != '"')
+        return false;
+    (*at)++;
+    if (*quoted && **at == '"')
+        return false;
+    *quoted = !*quoted;
+    return true;
+}
+
+const char *item_unquote(struct arena *arena, const char *item)
+{
+    char *text = text_copy(arena, item);
+    char *end = text;
+    for (bool quoted = false; *item;)
+        if (!passes_quote(&item, &quoted))
+            *end++ = *item++;
+    *end = '\0';
+    return text;
+}
+
+const char *item_quote(struct arena *arena, const char *text, bool pattern)
+{
+    bool plain = text[0] != '-';
+    for (const char *at = text; *at; at++)
+        plain &= isalnum((unsigned char)*at) || strchr(pattern ? "/._-+@*?" : "/._-+@", *at);
+    if (plain)
+        return text;
+
+    struct buffer item = {0};
+    bool quoted = false;
+    for (const char *at = text; *at; at++) {
+        bool wild = pattern && (*at == '*' || *at == '?');
+        if (quoted == wild)
+            buffer_add(arena, &item, "\"", 1);
+        quoted = !wild;
+        at += pattern && *at == '\\';
+        buffer_add(arena, &item, *at == '"' ? "\"\"" : at, *at == '"' ? 2 : 1);
+    }
+    buffer_add(arena, &item, "\"", quoted);
+    return item.data;
+}
+
+static void add_literal(struct arena *arena, struct buffer *pattern, const char *text,
+                        size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        if (strchr("*?[\\", text[i]))
+            buffer_add(arena, pattern, "\\", 1);
+        buffer_add(arena, pattern, &text[i], 1);
+    }
+}
+
+const char *item_escape(struct arena *arena, const char *path)
+{
+    struct buffer pattern = {0};
+    if (!strpbrk(path, "*?[\\"))
+        return path;
+    add_literal(arena, &pattern, path, strlen(path));
+    return pattern.data;
+}
+
+const char *item_unescape(struct arena *arena, const char *pattern)
+{
+    char *path = text_copy(arena, pattern);
+    char *end = path;
+    for (; *pattern; pattern++) {
+        pattern += pattern[0] == '\\' && pattern[1];
+        *end++ = *pattern;
+    }
+    *end = '\0';
+    return path;
+}
+
+/* Why an item that names nothing was probably meant as something else. */
+static const char *doubt(struct arena *arena, const char *item)
+{
+    for (const char *at = item; *at;) {
+        size_t length = text_utf8_length(at, strnlen(at, 4));
+        if (length == 0)
+            return "it is not UTF-8; save the file as UTF-8";
+        at += length;
+    }
+    if (item[0] == '\'' || item[0] == '`' || text_starts(item, "\xe2\x80"))
+        return "only straight double quotes (\") quote an item";
+    if (item[item_span(item, " \t")] || strstr(item, NO_BREAK_SPACE))
+        return "separate two paths with a comma, or quote a path that has a space";
+    char odd = item[item_span(item, ";#\\[{}$")];
+    if (odd == '\\')
+        return "separate directories with /, or quote the path";
+    if (odd == '$' && !strstr(item, "${"))
+        return "write a variable as ${NAME}, or quote the path";
+    if (odd && odd != '$')
+        return text_format(arena,
+                           "%c has no special meaning here; separate paths with commas, "
+                           "put a space before a comment, or quote the path",
+                           odd);
+    return NULL;
+}
+
+static const char *expand(struct arena *arena, const char **at, struct setting *setting,
+                          struct error *error)
+{
+    size_t length = strcspn(*at + 2, "}");
+    const char *name = text_slice(arena, *at + 2, length);
+    if (!(*at)[2 + length]) {
+        error_add(error, false, "${ has no closing }");
+        return NULL;
+    }
+    *at += length + 3;
+    vec_push(arena, &setting->expanded, name);
+    const char *value = getenv(name);
+    if (value && *value)
+        return value;
+    error_add(error, false, "the variable %s is %s; set it, or write the path out", name,
+              value ? "empty" : "not set");
+    return NULL;
+}
+
+/* Builds the item as a pattern, in which only its own wildcards are unescaped. */
+static bool spell_out(struct arena *arena, const char *item, const struct item_context *context,
+                      struct setting *setting, struct buffer *pattern, struct error *error)
+{
+    bool in_file = !context->literal;
+    if (in_file && item[0] == '~') {
+        if (item[1] && item[1] != '/')
+            return fail(error, "only ~ and ~/ are expanded; write the path out, or quote it");
+        if (!context->home)
+            return fail(error, "~ means nothing, since HOME is not set to a directory");
+        add_literal(arena, pattern, context->home, strlen(context->home));
+        item++;
+    }
+    for (bool quoted = false; *item;) {
+        if (in_file && passes_quote(&item, &quoted))
+            continue;
+        if (in_file && !quoted && text_starts(item, "${")) {
+            const char *value = expand(arena, &item, setting, error);
+            if (!value)
+                return false;
+            add_literal(arena, pattern, value, strlen(value));
+        } else if (!quoted && context->wildcards && (*item == '*' || *item == '?')) {
+            setting->pattern = true;
+            buffer_add(arena, pattern, item++, 1);
+        } else {
+            add_literal(arena, pattern, item++, 1);
+        }
+    }
+    return pattern->length > 0 || fail(error, "the path is empty");
+}
+
+const char *item_path(struct arena *arena, const char *item, const struct item_context *context,
+                      struct setting *setting, struct error *error)
+{
+    if (!context->literal && item[0] == '-') {
+        setting->optional = true;
+        item++;
+    }
+    struct buffer pattern = {0};
+    if (!spell_out(arena, item, context, setting, &pattern, error))
+        return NULL;
+    setting->create = text_ends(pattern.data, "/");
+    setting->doubt = context->literal ? NULL : doubt(arena, item);
+
+    const char *path = pattern.data;
+    if (context->base || path[0] == '/')
+        path = path_join(arena, item_escape(arena, context->base ? context->base : "/"), path);
+    return setting->pattern ? path : item_unescape(arena, path);
+}

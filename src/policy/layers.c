@@ -1,0 +1,349 @@
+/* Gathers settings into layers; see layers.h. */
+#include "policy/layers.h"
+
+#include "policy/discover.h"
+#include "policy/ini.h"
+#include "policy/value.h"
+#include "util/io.h"
+#include "util/path.h"
+#include "util/system.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Files may extend one file many times over, which would otherwise take exponential time. */
+enum {
+    MAX_LAYERS = 1000
+};
+
+static const struct preset {
+    const char *name;
+    const char *text;
+} presets[] = {
+#include "presets.inc"
+};
+
+/* A preset, a file, the variables or the flags, while it is being read. */
+struct source {
+    struct arena *arena;
+    struct layers *layers;
+    struct error *error;
+    struct origin origin;
+    struct item_context context;
+    settings own;
+    const char *identity;        /* a file's real path, or a preset's name */
+    const struct source *parent; /* what extends it */
+};
+
+static void include(const struct source *parent, const struct setting *named);
+
+static void add_item(void *context, enum key_id key, const char *item, unsigned line)
+{
+    struct source *source = context;
+    if (source->own.count > MAX_RULES)
+        return;
+    if (source->origin.kind == FROM_PRESET && item && item[0] == '~' && !source->layers->home)
+        return;
+    struct setting *setting = arena_alloc(source->arena, 1, sizeof *setting);
+    *setting = (struct setting){.key = key, .origin = source->origin, .clears = !item};
+    setting->origin.line = line;
+
+    struct error cause = {0};
+    if (!item || value_parse(source->arena, item, source->context, setting, &cause))
+        vec_push(source->arena, &source->own, setting);
+    else
+        setting_error(source->error, setting, "%s", cause.text);
+}
+
+/* Reads what the source extends, then makes its own settings the next layer. */
+static void stack_up(struct source *source)
+{
+    struct layers *layers = source->layers;
+    vec_each (setting, &source->own)
+        if ((*setting)->key == KEY_EXTENDS && !(*setting)->clears)
+            include(source, *setting);
+    vec_each (setting, &source->own) {
+        (*setting)->origin.layer = layers->count;
+        if ((*setting)->key == KEY_EXTENDS)
+            continue;
+        vec_push(source->arena, &layers->stack, *setting);
+        if (layers->stack.count == MAX_RULES + 1)
+            error_add(source->error, false,
+                      "%s: more than 10,000 rules; use directories or patterns",
+                      origin_text(source->arena, &(*setting)->origin));
+    }
+    layers->count++;
+}
+
+static struct source new_source(const struct source *parent, enum origin_kind kind,
+                                const char *name)
+{
+    return (struct source){.arena = parent->arena,
+                           .layers = parent->layers,
+                           .error = parent->error,
+                           .origin = {.kind = kind, .name = name},
+                           .parent = parent,
+                           .context = {.base = parent->layers->cwd, .home = parent->layers->home}};
+}
+
+static bool may_descend(const struct source *source, const char *where)
+{
+    const char *chain = source->origin.name;
+    unsigned depth = 0;
+    for (const struct source *above = source->parent; above->identity; above = above->parent) {
+        chain = text_format(source->arena, "%s -> %s", above->origin.name, chain);
+        depth++;
+        if (text_equal(above->identity, source->identity))
+            return fail(source->error, "%s: extends makes a cycle: %s", where, chain);
+    }
+    if (depth > MAX_EXTENDS_DEPTH)
+        return fail(source->error, "%s: extends goes more than 16 deep", where);
+    if (source->layers->count == MAX_LAYERS)
+        return fail(source->error, "%s: extends reads more than 1,000 policies", where);
+    return source->layers->count < MAX_LAYERS && source->layers->stack.count <= MAX_RULES;
+}
+
+strings layers_preset_names(struct arena *arena)
+{
+    strings names = {0};
+    for (size_t i = 0; i < COUNT(presets); i++)
+        vec_push(arena, &names, presets[i].name);
+    return names;
+}
+
+static bool include_preset(const struct source *parent, const char *name, const char *where)
+{
+    struct arena *arena = parent->arena;
+    for (const struct preset *preset = presets; preset < presets + COUNT(presets); preset++) {
+        if (!text_same_word(preset->name, name))
+            continue;
+        /* Everything stands on it already; a second copy would undo the layers between. */
+        if (text_equal(preset->name, "default") && parent->layers->count > 0)
+            return true;
+        struct source source = new_source(parent, FROM_PRESET, preset->name);
+        struct buffer content = {.data = (char *)preset->text, .length = strlen(preset->text)};
+        source.identity = preset->name;
+        source.context.base = NULL;
+        if (!may_descend(&source, where))
+            return false;
+        ini_read(arena, preset->name, content, add_item, &source, source.error);
+        stack_up(&source);
+        return true;
+    }
+    strings names = layers_preset_names(arena);
+    return fail(parent->error,
+                "%s: unknown preset \"%s\"%s; the presets are %s, and a file's name "
+                "has a / or ends in .ini",
+                where, name, value_suggestion(arena, name, &names), text_join(arena, &names, ", "));
+}
+
+/* Only the caller may name a pipe: a file that a repository names must not be able to block. */
+static bool read_policy(const struct source *source, const char *path, bool pipe_allowed,
+                        struct buffer *content)
+{
+    const char *name = source->origin.name;
+    AUTO_CLOSE int fd =
+        open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (pipe_allowed ? 0 : O_NONBLOCK));
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fail_errno(source->error, "cannot read %s", name);
+    if (S_ISDIR(status.st_mode))
+        return fail(source->error, "%s is a directory; name a policy file", name);
+    if (!S_ISREG(status.st_mode) && !pipe_allowed)
+        return fail(source->error, "%s is not a regular file; name a policy file", name);
+    if (io_read_all(source->arena, fd, MAX_POLICY_BYTES, content))
+        return true;
+    return errno == EFBIG
+               ? fail(source->error, "%s is larger than 1 MiB, the limit for a policy file", name)
+               : fail_errno(source->error, "cannot read %s", name);
+}
+
+static const char *short_name(const struct layers *layers, const char *path)
+{
+    return path_within(path, layers->cwd) && *path_rest(path, layers->cwd)
+               ? path_rest(path, layers->cwd)
+               : path;
+}
+
+static void include_file(const struct source *parent, const char *path, const char *where)
+{
+    struct arena *arena = parent->arena;
+    struct source source = new_source(parent, FROM_FILE, short_name(parent->layers, path));
+    bool stream = path_within(path, "/dev/fd") || path_within(path, "/proc/self/fd") ||
+                  text_equal(path, "/dev/stdin");
+    source.identity = path_resolve(arena, "/", path).path;
+    if (!stream)
+        source.context.base = path_resolve(arena, "/", path_parent(arena, path)).path;
+
+    struct policy_file file = {.path = path};
+    if (!may_descend(&source, where) ||
+        !read_policy(&source, path, stream && !parent->identity, &file.content))
+        return;
+    ini_read(arena, source.origin.name, file.content, add_item, &source, source.error);
+    stack_up(&source);
+    file.layer = source.layers->count - 1;
+    vec_push(arena, &source.layers->files, file);
+}
+
+static void include(const struct source *parent, const struct setting *named)
+{
+    const char *where = origin_text(parent->arena, &named->origin);
+    if (named->text[0] != '/') {
+        include_preset(parent, named->text, where);
+    } else if (!named->optional || access(named->text, F_OK) == 0) {
+        include_file(parent, named->text, where);
+        /* Kept in the stack so that the trust check sees which variables its name used. */
+        struct setting *record = arena_alloc(parent->arena, 1, sizeof *record);
+        *record = *named;
+        record->origin.layer = parent->layers->count - 1;
+        vec_push(parent->arena, &parent->layers->stack, record);
+    }
+}
+
+static void read_variable(struct source *source, const char *entry)
+{
+    struct arena *arena = source->arena;
+    const char *name = text_slice(arena, entry, strcspn(entry, "="));
+    const char *value = item_trim(arena, entry + strlen(name) + (entry[strlen(name)] == '='));
+    const char *word = name + strlen("SBX_");
+    enum key_id id = key_find(word);
+    source->origin.name = name;
+
+    if (id >= KEY_COUNT) {
+        /* Other programs share the prefix, but a misspelt limit must not pass in silence. */
+        strings names = key_names(arena, KEY_COUNT);
+        const char *nearest = text_nearest(word, &names);
+        if (nearest && strlen(word) > 4 && strlen(word) <= strlen(nearest) + 1)
+            error_add(source->error, false, "%s: unknown key (did you mean \"%s\"?)", name,
+                      nearest);
+    } else if (id == KEY_BACKEND && text_same_word(item_unquote(arena, value), "none")) {
+        error_add(source->error, false, "%s cannot select none; pass --backend none", name);
+    } else if (*value && key_get(id)->list && id != KEY_ENV) {
+        strings items = ini_items(arena, value);
+        vec_each (item, &items)
+            add_item(source, id, *item, 0);
+    } else {
+        add_item(source, id, value, 0);
+    }
+}
+
+/* Parses a request. `named` gets its policies, and `flags` the rest. */
+static void read_request(const struct policy_request *request, struct source *named,
+                         struct source *flags)
+{
+    named->context.literal = flags->context.literal = true;
+    vec_each (policy, &request->policies)
+        add_item(named, KEY_EXTENDS, *policy, 0);
+    vec_each (override, &request->overrides) {
+        struct source *source = override->key == KEY_EXTENDS ? named : flags;
+        source->origin.name = override->name;
+        add_item(source, override->key, override->text, 0);
+    }
+}
+
+/* Includes the named presets, or the named files. */
+static void include_named(const struct source *named, bool files)
+{
+    vec_each (setting, &named->own)
+        if (!(*setting)->clears && ((*setting)->text[0] == '/') == files) {
+            include(named, *setting);
+        }
+}
+
+static void note_discover(const settings *list, bool *discover)
+{
+    vec_each (setting, list)
+        if ((*setting)->key == KEY_DISCOVER)
+            *discover = text_equal((*setting)->text, "yes");
+}
+
+static void include_discovered(const struct source *top, const char *last)
+{
+    struct layers *layers = top->layers;
+    strings paths = {0};
+    discover_policies(top->arena, last ? last : path_join(top->arena, layers->cwd, "sbx.ini"),
+                      &paths, top->error);
+    if (paths.count > 0)
+        layers->project = path_parent(top->arena, paths.items[0]);
+    vec_each (path, &paths) {
+        struct checked_in file = {*path, short_name(layers, *path), layers->count, 0};
+        include_file(top, *path, file.name);
+        file.last_layer = layers->count - 1;
+        vec_push(top->arena, &layers->discovered, file);
+
+        bool deeper = true;
+        vec_each (setting, &layers->stack)
+            if ((*setting)->key == KEY_DISCOVER && (*setting)->origin.layer >= file.first_layer)
+                deeper = text_equal((*setting)->text, "yes");
+        if (!deeper)
+            return;
+    }
+}
+
+bool layers_locate(struct arena *arena, struct layers *layers, struct error *error)
+{
+    char cwd[PATH_MAX];
+    if (!getcwd(cwd, sizeof cwd))
+        return fail_errno(error, "change to a directory that exists: the current one is unusable");
+    layers->project = layers->cwd = text_copy(arena, cwd);
+    const char *home = getenv("HOME");
+    if (home && home[0] == '/')
+        layers->home = path_join(arena, "/", home);
+    return true;
+}
+
+bool layers_load(struct arena *arena, const struct policy_request *request, struct layers *layers,
+                 struct error *error)
+{
+    size_t before = error->count;
+    *layers = (struct layers){0};
+    if (!layers_locate(arena, layers, error))
+        return false;
+    struct source top = {.arena = arena, .layers = layers, .error = error};
+    struct source named = new_source(&top, FROM_FLAG, "-p");
+    struct source variables = new_source(&top, FROM_VARIABLE, "");
+    struct source flags = new_source(&top, FROM_FLAG, "");
+
+    read_request(request, &named, &flags);
+    for (char **entry = environ; !request->ignore_variables && *entry; entry++)
+        if (text_starts(*entry, "SBX_POLICY=") && request->policies.count == 0) {
+            named.origin = (struct origin){.kind = FROM_VARIABLE, .name = "SBX_POLICY"};
+            add_item(&named, KEY_EXTENDS, strchr(*entry, '=') + 1, 0);
+        } else if (text_starts(*entry, "SBX_")) {
+            read_variable(&variables, *entry);
+        }
+
+    include_preset(&top, "default", "sbx");
+    include_named(&named, false);
+    bool discover = true;
+    note_discover(&layers->stack, &discover);
+    vec_each (setting, &named.own)
+        discover &= (*setting)->clears || (*setting)->text[0] != '/';
+    note_discover(&variables.own, &discover);
+    note_discover(&flags.own, &discover);
+    if (discover)
+        include_discovered(&top, request->checked_in);
+    include_named(&named, true);
+    stack_up(&variables);
+    stack_up(&flags);
+    return error->count == before;
+}
+
+bool layers_add(struct arena *arena, const struct policy_request *request, struct layers *layers,
+                struct error *error)
+{
+    size_t before = error->count;
+    /* With no spare capacity the vectors are copied before they grow, and the originals stay. */
+    layers->stack.capacity = layers->stack.count;
+    layers->files.capacity = layers->files.count;
+    struct source top = {.arena = arena, .layers = layers, .error = error};
+    struct source named = new_source(&top, FROM_FLAG, "policy");
+    struct source flags = new_source(&top, FROM_FLAG, "");
+    read_request(request, &named, &flags);
+    include_named(&named, false);
+    include_named(&named, true);
+    stack_up(&flags);
+    return error->count == before;
+}

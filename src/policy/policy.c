@@ -1,0 +1,97 @@
+/* Puts later layers over earlier ones; see policy.h. */
+#include "policy/policy.h"
+
+#include "policy/units.h"
+
+const struct setting *policy_get(const struct policy *policy, enum key_id key)
+{
+    const settings *values = &policy->values[key];
+    return values->count ? values->items[values->count - 1] : NULL;
+}
+
+int64_t policy_number(const struct policy *policy, enum key_id key)
+{
+    const struct setting *setting = policy_get(policy, key);
+    return setting ? setting->number : UNLIMITED;
+}
+
+bool policy_says_yes(const struct policy *policy, enum key_id key)
+{
+    const struct setting *setting = policy_get(policy, key);
+    return setting && text_equal(setting->text, "yes");
+}
+
+bool policy_lists(const struct policy *policy, enum key_id key, const char *text)
+{
+    vec_each (setting, &policy->values[key])
+        if (text_equal((*setting)->text, text))
+            return true;
+    return false;
+}
+
+bool policy_tightens(const struct setting *setting, const struct setting *before)
+{
+    if (!before || setting->key == KEY_CGROUP || setting->key == KEY_ACCOUNTING)
+        return true;
+    if (setting->key != KEY_CPUSET)
+        return setting->number <= before->number;
+    struct cpu_list wanted;
+    struct cpu_list allowed;
+    struct error ignored = {0};
+    bool within = !setting->clears && units_parse_cpus(setting->text, &wanted, &ignored) &&
+                  units_parse_cpus(before->text, &allowed, &ignored);
+    for (size_t cpu = 0; within && cpu < MAX_CPUS; cpu++)
+        within = allowed.has[cpu] || !wanted.has[cpu];
+    return within;
+}
+
+static void apply(struct arena *arena, struct setting *setting, struct policy *policy)
+{
+    const struct key *key = key_get(setting->key);
+    settings *values = &policy->values[setting->key];
+    bool limit = !key->list && (text_equal(key->section, "limits") || key->type == TYPE_SIZE);
+    if (limit && setting->origin.kind == FROM_VARIABLE &&
+        !policy_tightens(setting, policy_get(policy, setting->key)))
+        return;
+
+    if (setting->clears || !key->list) {
+        size_t kept = 0;
+        while (key->type == TYPE_PATTERN && kept < values->count &&
+               values->items[kept]->origin.layer == 0)
+            kept++;
+        values->count = kept;
+    }
+    if (setting->clears)
+        policy->cleared[setting->key] = setting;
+    else
+        vec_push(arena, values, setting);
+}
+
+/* Changes a word because of another key, whose origin it takes. */
+static void derive(struct arena *arena, struct policy *policy, enum key_id key, int64_t word,
+                   enum key_id cause)
+{
+    struct setting *setting = arena_alloc(arena, 1, sizeof *setting);
+    *setting = (struct setting){.key = key,
+                                .origin = policy_get(policy, cause)->origin,
+                                .text = key_word(arena, key, word),
+                                .number = word};
+    setting->written = setting->text;
+    policy->values[key].items[0] = setting;
+}
+
+void policy_merge(struct arena *arena, const struct layers *layers, unsigned skip_from,
+                  unsigned skip_to, struct policy *policy)
+{
+    *policy = (struct policy){.layers = layers};
+    vec_each (setting, &layers->stack)
+        if ((*setting)->origin.layer < skip_from || (*setting)->origin.layer >= skip_to)
+            apply(arena, *setting, policy);
+
+    if (policy_number(policy, KEY_ROOT) != ROOT_HOST &&
+        policy_get(policy, KEY_HOME)->origin.layer == 0)
+        derive(arena, policy, KEY_HOME, HOME_EMPTY, KEY_ROOT);
+    if (policy_number(policy, KEY_NETWORK) == NETWORK_LOOPBACK &&
+        policy_get(policy, KEY_ALLOW_HOST))
+        derive(arena, policy, KEY_NETWORK, NETWORK_PROXY, KEY_ALLOW_HOST);
+}

@@ -1,0 +1,26 @@
+/* A policy: what was asked for, after later layers have been put over earlier ones. */
+#pragma once
+
+#include "policy/layers.h"
+
+struct policy {
+    const struct layers *layers;
+    settings values[KEY_COUNT];               /* at most one for a key that is not a list */
+    const struct setting *cleared[KEY_COUNT]; /* what last emptied each list */
+};
+
+/* Merges the layers, leaving out those from `skip_from` up to but not including `skip_to`. */
+void policy_merge(struct arena *arena, const struct layers *layers, unsigned skip_from,
+                  unsigned skip_to, struct policy *policy);
+
+/* A key's value, or its last item. NULL if nothing set it. */
+const struct setting *policy_get(const struct policy *policy, enum key_id key);
+
+/* A key's quantity or word. UNLIMITED if nothing set it. */
+int64_t policy_number(const struct policy *policy, enum key_id key);
+
+bool policy_says_yes(const struct policy *policy, enum key_id key);
+bool policy_lists(const struct policy *policy, enum key_id key, const char *text);
+
+/* Whether a limit's new value allows nothing that the one before, which may be NULL, did not. */
+bool policy_tightens(const struct setting *setting, const struct setting *before);
