@@ -1,0 +1,192 @@
+/* The command's process, from its fork to its exec; see command.h. It trusts the task. */
+#include "init/command.h"
+
+#include "init/confine.h"
+#include "util/io.h"
+#include "util/path.h"
+#include "util/system.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+struct child {
+    struct arena arena;
+    const struct task *task;
+    const struct passing *passing;
+    struct birth *birth;
+    int ruleset;
+    int channel;
+    const char *path;
+    strings as_script;
+};
+
+static bool join_terminal(const struct child *child, struct error *error)
+{
+    return (setpgid(0, 0) == 0 && (!child->task->options.foreground ||
+                                   tcsetpgrp(child->passing->terminal, getpid()) == 0)) ||
+           fail_errno(error, "cannot give the command a process group");
+}
+
+static bool enter_workdir(const struct task *task, struct error *error)
+{
+    return chdir(task->workdir) == 0 ||
+           fail_errno(error,
+                      "workdir: cannot start in %s; show it with read or write, or choose "
+                      "another with -C",
+                      task->workdir);
+}
+
+/* Unlike execvp(3), this tells a missing program from a directory of the PATH that is closed. */
+static void find_program(struct child *child)
+{
+    const char *name = child->path = child->task->argv.items[0];
+    const char *search = "/usr/local/bin:/usr/bin:/bin";
+    struct stat status;
+    vec_each (entry, &child->task->environment)
+        if (text_starts(*entry, "PATH="))
+            search = *entry + strlen("PATH=");
+    if (strchr(name, '/')) {
+        child->birth->exists = stat(name, &status) == 0;
+        return;
+    }
+    child->path = "";
+    for (const char *at = search; at; at = strchr(at, ':') ? strchr(at, ':') + 1 : NULL) {
+        int length = (int)strcspn(at, ":");
+        const char *path =
+            text_format(&child->arena, "%.*s/%s", length ? length : 1, length ? at : ".", name);
+        if (stat(path, &status) < 0 || S_ISDIR(status.st_mode))
+            continue;
+        bool runs = access(path, X_OK) == 0;
+        if (runs || !child->birth->exists)
+            child->path = path;
+        child->birth->exists = true;
+        if (runs)
+            return;
+    }
+}
+
+/* A shell runs a text file that has no #! line as a script, and so does sbx. */
+static void prepare_script(struct child *child)
+{
+    vec_push(&child->arena, &child->as_script, "sh");
+    vec_push(&child->arena, &child->as_script, child->path);
+    for (size_t i = 1; i < child->task->argv.count; i++)
+        vec_push(&child->arena, &child->as_script, child->task->argv.items[i]);
+}
+
+static bool is_text(const char *path)
+{
+    char start[128];
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, start, sizeof start);
+    return length > 0 && start[0] != '\x7f' && !memchr(start, '\0', (size_t)length);
+}
+
+/* A limit is never raised past the caller's own hard one. */
+static bool set_rlimits(const struct task_options *options, struct error *error)
+{
+    for (size_t i = 0; i < options->rlimit_count; i++) {
+        struct resource_limit wanted = options->rlimits[i];
+        struct rlimit limit;
+        if (getrlimit(wanted.resource, &limit) < 0)
+            return fail_errno(error, "cannot read a resource limit");
+        if (wanted.value != UNLIMITED && (rlim_t)wanted.value < limit.rlim_max)
+            limit.rlim_max = (rlim_t)wanted.value;
+        limit.rlim_cur = limit.rlim_max;
+        if (setrlimit(wanted.resource, &limit) < 0)
+            return fail_errno(error, "cannot set a resource limit");
+    }
+    return true;
+}
+
+/* Only what nohup and a shell's & ignore stays ignored; a caller's habits must not sway verdicts.
+ */
+static bool reset_signals(struct error *error)
+{
+    for (int signo = 1; signo < NSIG; signo++)
+        if (signo != SIGHUP && signo != SIGINT && signo != SIGQUIT)
+            signal(signo, SIG_DFL); /* fails for those that cannot be changed */
+    sigset_t none;
+    sigemptyset(&none);
+    return sigprocmask(SIG_SETMASK, &none, NULL) == 0 ||
+           fail_errno(error, "cannot unblock signals");
+}
+
+static bool prepare(struct child *child, struct error *error)
+{
+    const struct task *task = child->task;
+    if (!join_terminal(child, error) || !passed_install(child->passing, error) ||
+        /* From here on, paths are looked up with the command's own rights. */
+        !confine_drop_privilege(task, error) || !enter_workdir(task, error))
+        return false;
+    find_program(child);
+    prepare_script(child);
+    return confine_resources(task, error) && confine_files(child->ruleset, error) &&
+           /* Nothing may allocate after the rlimits, nor count on a call after the filters. */
+           set_rlimits(&task->options, error) && reset_signals(error) &&
+           confine_system_calls(task, child->channel, error);
+}
+
+static _Noreturn void become_command(struct child *child)
+{
+    struct birth *birth = child->birth;
+    char *const none[] = {NULL};
+    char *const *environment =
+        child->task->environment.count ? (char *const *)child->task->environment.items : none;
+    if (prepare(child, &birth->error)) {
+        birth->cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+        birth->exec_at = clock_now();
+        execve(child->path, (char *const *)child->task->argv.items, environment);
+        int cause = errno;
+        if (cause == ENOEXEC && is_text(child->path))
+            execve("/bin/sh", (char *const *)child->as_script.items, environment);
+        birth->exec_errno = cause;
+    }
+    _exit(EXIT_SBX_FAILED);
+}
+
+bool command_start(const struct task *task, const struct passing *passing, struct init_fds fds,
+                   struct tree *tree, struct command *command, struct error *error)
+{
+    AUTO_CLOSE int ruleset = -1;
+    int gate[2] = {-1, -1};
+    command->birth =
+        mmap(NULL, sizeof *command->birth, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    if (command->birth == MAP_FAILED || (task->options.follow_forks && !io_pipe(gate)))
+        return fail_errno(error, "cannot prepare the command's process");
+    if (!confine_prepare(task, passing, &ruleset, error))
+        return false;
+    message_step(fds.channel, task, "init ready");
+
+    command->forked_at = clock_now();
+    command->pid = tree_fork(tree, fds.cgroup);
+    if (command->pid < 0) {
+        command->obstacle = fds.cgroup >= 0 ? OBSTACLE_CGROUP : OBSTACLE_NONE;
+        return fail_errno(error, "cannot start the command's process%s",
+                          fds.cgroup >= 0 ? " in its cgroup" : "");
+    }
+    if (command->pid == 0) {
+        /* It must be followed before it can fork, and before init is closed to tracers. */
+        char go = 0;
+        io_close(&gate[1]);
+        if (gate[0] >= 0 && read(gate[0], &go, 1) != 1)
+            _exit(EXIT_SBX_FAILED);
+        become_command(&(struct child){.task = task,
+                                       .passing = passing,
+                                       .birth = command->birth,
+                                       .ruleset = ruleset,
+                                       .channel = fds.channel});
+    }
+    AUTO_CLOSE int waiting = gate[0];
+    AUTO_CLOSE int opener = gate[1];
+    return opener < 0 || (tree_follow(tree, command->pid) && write(opener, "", 1) == 1) ||
+           fail_errno(error, "cannot release the command");
+}
+
+nanos command_started(const struct command *command)
+{
+    return command->birth->exec_at ? command->birth->exec_at : command->forked_at;
+}

@@ -1,0 +1,259 @@
+/* Init; see init.h. It trusts the task and the supervisor, and nothing of the command. */
+#include "init/init.h"
+
+#include "init/command.h"
+#include "init/confine.h"
+#include "init/meter.h"
+#include "init/passed.h"
+#include "net/well.h"
+#include "util/io.h"
+#include "util/path.h"
+#include "util/system.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* So many changes of state are handled before the limits get another look. */
+enum {
+    EVENTS_PER_TURN = 64
+};
+
+struct init {
+    struct arena arena;
+    struct task *task;
+    struct init_fds fds;
+    struct passing passing;
+    struct command command;
+    struct tree tree;
+    struct meter meter;
+    int signals;
+    bool made_tmp;
+
+    nanos kill_at;  /* the end of the grace; NEVER until the tree is told to end */
+    nanos ended_at; /* 0 while the command lives */
+    struct ending ending;
+};
+
+_Noreturn void init_fail(int channel, enum obstacle obstacle, const struct error *error)
+{
+    message_send(channel, MESSAGE_FAILED, obstacle, error->text, -1);
+    _exit(EXIT_SBX_FAILED);
+}
+
+static bool close_inherited(struct init *init, struct error *error)
+{
+    VEC(int) keep = {0};
+    const int own[] = {init->fds.channel, init->fds.cgroup, init->fds.well, init->fds.scratch};
+    for (size_t i = 0; i < COUNT(own); i++) {
+        vec_push(&init->arena, &keep, own[i]);
+        if (own[i] >= 0 && fcntl(own[i], F_SETFD, FD_CLOEXEC) < 0)
+            return fail_errno(error, "cannot keep init's descriptors from the command");
+    }
+    vec_each (passed, &init->task->passed)
+        vec_push(&init->arena, &keep, passed->fd);
+    return io_close_others(keep.items, keep.count) || fail_errno(error, "cannot close descriptors");
+}
+
+/* With all signals blocked, only SIGKILL and SIGSTOP can disturb an init that is not process 1. A
+ * session of its own keeps kill(0, ...) and the caller's terminal out of the command's reach. */
+static bool detach(struct init *init, struct error *error)
+{
+    sigset_t all;
+    sigset_t child;
+    sigfillset(&all);
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || sigprocmask(SIG_SETMASK, &all, NULL) < 0 ||
+        (init->signals = system_watch_signals(&child)) < 0)
+        return fail_errno(error, "cannot watch signals");
+    return setsid() >= 0 || getsid(0) == getpid() || fail_errno(error, "cannot start a session");
+}
+
+static bool make_private_tmp(struct init *init, struct error *error)
+{
+    const char *path = init->task->private_tmp;
+    init->made_tmp = *path && mkdir(path, S_IRWXU) == 0;
+    return !*path || init->made_tmp || fail_errno(error, "cannot make %s", path);
+}
+
+static bool open_network(const struct init *init, struct error *error)
+{
+    return init->fds.well < 0 || well_serve_setup(init->fds.well) ||
+           fail(error, "the network gateway did not start");
+}
+
+/* Set-up takes a while, and a supervisor that died meanwhile wants nothing started. */
+static bool still_wanted(const struct init *init, struct error *error)
+{
+    struct pollfd channel = {.fd = init->fds.channel};
+    return (system_poll(&channel, 1, 0) && !(channel.revents & POLLHUP)) ||
+           fail(error, "the supervisor has gone");
+}
+
+static bool start(struct init *init, struct error *error)
+{
+    struct task *task = init->task;
+    return close_inherited(init, error) && detach(init, error) &&
+           passed_prepare(&init->arena, task, &init->passing, error) &&
+           tree_open(&init->arena, task, &init->tree, error) &&
+           meter_open(&init->arena, task, &init->tree, init->fds, &init->meter, error) &&
+           make_private_tmp(init, error) && open_network(init, error) &&
+           still_wanted(init, error) &&
+           command_start(task, &init->passing, init->fds, &init->tree, &init->command, error) &&
+           confine_init(task, error) &&
+           (message_send(init->fds.channel, MESSAGE_STARTED, 0, NULL, init->passing.master) ||
+            fail_errno(error, "cannot reach the supervisor"));
+}
+
+static void begin_ending(struct init *init, int signo)
+{
+    nanos grace = signo == SIGKILL ? 0 : init->task->options.limits.grace;
+    if (grace > 0 && init->kill_at == NEVER) {
+        tree_signal(&init->tree, signo);
+        tree_signal(&init->tree, SIGCONT);
+    }
+    init->kill_at = smaller(init->kill_at, grace == UNLIMITED ? NEVER - 1 : clock_now() + grace);
+}
+
+/* Returns false once the supervisor has gone. */
+static bool obey(struct init *init)
+{
+    struct message order;
+    if (!message_receive(init->fds.channel, &order, NULL))
+        return false;
+    pid_t command = init->command.pid;
+    if (order.kind == MESSAGE_END) {
+        begin_ending(init, (int)order.value);
+    } else if (init->ended_at) {
+        return true; /* the command's id may be another's by now */
+    } else if (order.kind == MESSAGE_SIGNAL) {
+        kill(command, (int)order.value);
+    } else if (order.kind == MESSAGE_SUSPEND) {
+        kill(-command, SIGTSTP);
+    } else if (order.kind == MESSAGE_RESUME) {
+        passed_set_foreground(&init->passing, order.value ? command : getpid());
+        kill(-command, SIGCONT);
+    }
+    return true;
+}
+
+static void note_event(struct init *init, const struct tree_event *event)
+{
+    bool own = event->pid == init->command.pid && !init->ended_at;
+    if (event->signal == SIGXFSZ && init->task->options.limits.file_bytes != UNLIMITED)
+        init->ending.hit[LIMIT_FILE_SIZE] = true;
+    if (event->kind == TREE_ENDED)
+        meter_note_exit(&init->meter, &event->usage);
+    if (event->kind == TREE_ENDED && own) {
+        init->ended_at = clock_now();
+        init->ending.status = event->status;
+    } else if (event->kind == TREE_STOPPED && own && !init->meter.throttled) {
+        message_send(init->fds.channel, MESSAGE_STOPPED, event->signal, NULL, -1);
+    }
+}
+
+/* Returns whether more events may be waiting. */
+static bool reap(struct init *init)
+{
+    while (system_next_signal(init->signals))
+        continue;
+    struct tree_event event;
+    for (int i = 0; i < EVENTS_PER_TURN; i++) {
+        if (!tree_next(&init->tree, false, &event))
+            return false;
+        note_event(init, &event);
+    }
+    return true;
+}
+
+/* Applies the limits. Returns when to look again. */
+static nanos enforce(struct init *init)
+{
+    const bool *hit = init->ending.hit;
+    nanos timeout = init->task->options.limits.timeout;
+    nanos deadline = timeout == UNLIMITED ? NEVER : command_started(&init->command) + timeout;
+    if (clock_now() >= deadline) {
+        if (init->kill_at == NEVER) {
+            init->ending.hit[LIMIT_TIMEOUT] = true;
+            begin_ending(init, SIGTERM);
+        }
+        deadline = NEVER;
+    }
+    if (!meter_check(&init->meter, init->command.birth->cpu, init->ending.hit) ||
+        hit[LIMIT_FILE_SIZE])
+        begin_ending(init, SIGKILL);
+    return smaller(smaller(deadline, init->meter.next_check), init->kill_at);
+}
+
+/* Returns when the command has ended; or, once the tree was told to end, when all of it has or the
+ * grace is over. */
+static void watch(struct init *init)
+{
+    for (bool busy = false;;) {
+        nanos next = enforce(init);
+        if (clock_now() >= init->kill_at)
+            return;
+        struct pollfd fds[] = {{.fd = init->signals, .events = POLLIN},
+                               {.fd = init->fds.channel, .events = POLLIN},
+                               {.fd = init->fds.well, .events = POLLIN}};
+        if (!system_poll(fds, COUNT(fds), busy ? 0 : clock_until(next)) ||
+            (fds[1].revents && !obey(init)))
+            return;
+        if (fds[2].revents && !well_serve(init->fds.well))
+            io_close(&init->fds.well);
+        if (busy || fds[0].revents)
+            busy = reap(init);
+        if (init->ended_at && (init->kill_at == NEVER || init->tree.empty))
+            return;
+    }
+}
+
+/* If init merely exited, the kernel would kill the tree, but its CPU time would be lost. */
+static void clear(struct init *init)
+{
+    nanos killed_at = clock_now();
+    bool ended = init->ended_at != 0;
+    meter_last_look(&init->meter, init->ending.hit);
+    for (struct tree_event event; !init->tree.empty;) {
+        meter_kill_group(&init->meter);
+        tree_signal(&init->tree, SIGKILL);
+        for (bool wait = true; tree_next(&init->tree, wait, &event); wait = false)
+            note_event(init, &event);
+    }
+    if (!ended)
+        init->ended_at = killed_at;
+}
+
+_Noreturn void init_run(struct task *task, struct init_fds fds)
+{
+    struct init init = {.task = task, .fds = fds, .kill_at = NEVER};
+    struct error error = {0};
+    bool started = start(&init, &error);
+    if (started) {
+        passed_release(&init.passing);
+        watch(&init);
+    }
+    if (init.command.pid > 0)
+        clear(&init);
+    if (init.made_tmp)
+        path_remove_tree(AT_FDCWD, task->private_tmp); /* the supervisor checks that it is gone */
+    if (!started)
+        init_fail(fds.channel, init.command.obstacle, &error);
+    if (init.command.birth->error.count > 0)
+        init_fail(fds.channel, OBSTACLE_NONE, &init.command.birth->error);
+
+    struct message last = {.kind = MESSAGE_ENDED, .ending = init.ending};
+    nanos began = command_started(&init.command);
+    last.ending.exec_errno = init.command.birth->exec_errno;
+    last.ending.exists = init.command.birth->exists;
+    last.ending.traced = init.tree.traced;
+    last.ending.wall = larger(init.ended_at - began, 0);
+    last.ending.started_at = clock_read(CLOCK_REALTIME) - (clock_now() - began);
+    last.ending.hit[LIMIT_TIMEOUT] |=
+        last.ending.wall > task->options.limits.timeout && init.kill_at == NEVER;
+    meter_total(&init.meter, init.command.birth->cpu, &last.ending);
+    snprintf(last.text, sizeof last.text, "%s", init.meter.blinded ? init.meter.blinded : "");
+    passed_finish(&init.passing);
+    _exit(io_send(fds.channel, &last, sizeof last, NULL, 0) ? 0 : EXIT_SBX_FAILED);
+}

@@ -1,0 +1,61 @@
+/* What init and the supervisor tell each other: records of one size, over a close-on-exec channel
+ * that the command never holds. Its end means that the other side has died. */
+#pragma once
+
+#include "init/task.h"
+
+enum message_kind {
+    /* From init. */
+    MESSAGE_STEP,     /* `text` is done, at the time `value` */
+    MESSAGE_SCRATCH,  /* with the descriptor of the scratch file system */
+    MESSAGE_LISTENER, /* with the descriptor of the filter's notifications */
+    MESSAGE_STARTED,  /* with the master of the terminal, if there is one */
+    MESSAGE_STOPPED,  /* the command, by the signal `value` */
+    MESSAGE_FAILED,   /* `text` says why, and `value` is an enum obstacle; nothing ran */
+    MESSAGE_ENDED,    /* the tree is dead */
+    /* From the supervisor. */
+    MESSAGE_SIGNAL,  /* pass the signal `value` on */
+    MESSAGE_END,     /* send the signal `value` to the tree, and kill it after the grace */
+    MESSAGE_SUSPEND, /* stop the command */
+    MESSAGE_RESUME,  /* continue it, in the terminal's foreground if `value` */
+};
+
+/* A failure that another plan may get round. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_BACKEND, /* this back end does not work here */
+    OBSTACLE_OVERLAY, /* home cannot be given a scratch layer */
+    OBSTACLE_ID_MAP,  /* a mount cannot be id-mapped */
+    OBSTACLE_CGROUP,
+};
+
+/* How the command ended, and what it used. */
+struct ending {
+    int status;     /* of wait(2) */
+    int exec_errno; /* not 0 if it could not be executed */
+    bool exists;    /* ...though its file was found */
+    bool traced;
+    bool hit[LIMIT_COUNT];
+    nanos started_at; /* since the epoch */
+    nanos wall;
+    nanos user;
+    nanos system;
+    int64_t peak_bytes;
+    int64_t largest_process_bytes;
+    int64_t voluntary_switches;
+    int64_t forced_switches;
+};
+
+struct message {
+    enum message_kind kind;
+    int64_t value;
+    struct ending ending;
+    char text[1024];
+};
+
+/* `text` may be NULL, and `fd` -1. */
+bool message_send(int channel, enum message_kind kind, int64_t value, const char *text, int fd);
+bool message_receive(int channel, struct message *message, int *fd);
+
+/* Tells a verbose supervisor that a step of set-up is done. */
+void message_step(int channel, const struct task *task, const char *step);

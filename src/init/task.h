@@ -1,0 +1,126 @@
+/* A task: all that init needs to start one command and watch over it. The plan makes it, and it is
+ * the same for every back end. */
+#pragma once
+
+#include "filter/filter.h"
+#include "policy/units.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+#include <sys/ioctl.h>
+#include <sys/types.h>
+#include <termios.h>
+
+/* In the order in which they decide a verdict. The last two never do. */
+enum limit_id {
+    LIMIT_MEMORY,
+    LIMIT_CPU_TIME,
+    LIMIT_TIMEOUT,
+    LIMIT_OUTPUT_SIZE,
+    LIMIT_FILE_SIZE,
+    LIMIT_PROCESSES,
+    LIMIT_TMP_SIZE,
+    LIMIT_COUNT,
+};
+
+/* Each is UNLIMITED unless the policy sets it. */
+struct limits {
+    nanos timeout;
+    nanos cpu_time;
+    nanos grace;
+    int64_t memory_bytes;
+    int64_t swap_bytes;
+    int64_t tmp_bytes;
+    int64_t output_bytes;
+    int64_t file_bytes;
+    int64_t millicpus;
+    int64_t processes;
+    bool truncate_output;
+    bool pinned; /* to `cpus` */
+    struct cpu_list cpus;
+};
+
+/* The limits that the run's cgroup enforces. */
+enum controller {
+    CONTROL_MEMORY = 1,
+    CONTROL_CPU = 2,
+    CONTROL_CPUSET = 4,
+    CONTROL_PIDS = 8
+};
+
+/* What Landlock can withhold. */
+enum right {
+    RIGHT_READ = 1,
+    RIGHT_LIST = 2,
+    RIGHT_WRITE = 4,
+    RIGHT_EXECUTE = 8,
+    RIGHT_CONNECT = 16,
+};
+
+struct grant {
+    const char *path;
+    unsigned rights;
+};
+
+struct resource_limit {
+    int resource;
+    int64_t value;
+};
+
+enum {
+    THE_TERMINAL = -1,
+    MAX_FILTERS = 2,
+    MAX_RESOURCE_LIMITS = 6
+};
+
+/* A descriptor that the command gets. */
+struct passed {
+    int number;
+    int fd;      /* init's own number for it, or THE_TERMINAL */
+    bool reopen; /* through its read-only mount in TASK_INPUTS, so that it stays read-only */
+};
+
+#define TASK_INPUTS "/dev/.fd"
+
+/* The part of a task that holds no pointer. */
+struct task_options {
+    struct limits limits;
+    struct resource_limit rlimits[MAX_RESOURCE_LIMITS];
+    size_t rlimit_count;
+    unsigned controllers;
+    bool fork_fails;       /* at `processes`, so the watchdog need not end the run there */
+    bool follow_forks;     /* by ptrace, to count every process's CPU time */
+    bool own_namespaces;   /* init is process 1, with IPC objects to itself */
+    bool cgroup_namespace; /* init may give the command one of its own */
+
+    bool change_ids; /* a root caller's ids give way to these */
+    uid_t uid;
+    gid_t gid;
+    uint64_t capabilities;
+
+    int landlock_abi;  /* 0 applies no Landlock */
+    unsigned withheld; /* rights, except where granted */
+    bool observe;      /* the last filter notifies the supervisor */
+
+    bool has_terminal;
+    bool foreground;
+    struct termios modes;
+    struct winsize window;
+    bool verbose;
+};
+
+struct task {
+    struct task_options options;
+    strings argv;
+    strings environment;
+    const char *workdir;
+    const char *private_tmp; /* a host directory that init makes and removes, or "" */
+    strings tmp_dirs;        /* one on each file system whose files are the command's memory */
+    VEC(struct grant) grants;
+    VEC(struct passed) passed;
+    struct filter_program filters[MAX_FILTERS];
+};
+
+/* For an init that is not a fork of the supervisor. The two must be the same build. */
+struct buffer task_encode(struct arena *arena, const struct task *task);
+bool task_decode(struct arena *arena, struct buffer bytes, struct task *task);

@@ -1,0 +1,53 @@
+/* The command's tree of processes, as init sees it: every descendant of init. Each system has its
+ * own file. */
+#pragma once
+
+#include "init/task.h"
+
+#include <sys/resource.h>
+
+typedef VEC(pid_t) pids;
+
+struct tree {
+    struct arena *arena;
+    const struct task_options *options;
+    bool empty; /* init has no child left */
+
+    bool traced;
+    pids followed;        /* each thread and process, while `traced` */
+    size_t most_followed; /* at one time */
+    nanos ended_cpu;      /* of the processes that were followed to their end */
+};
+
+enum tree_event_kind {
+    TREE_OTHER,
+    TREE_STOPPED,
+    TREE_ENDED,
+};
+
+struct tree_event {
+    enum tree_event_kind kind;
+    pid_t pid;
+    int signal;          /* that stopped it, ended it, or is being delivered to it; or 0 */
+    int status;          /* of wait(2), if it ended */
+    struct rusage usage; /* likewise */
+};
+
+/* Makes init the reaper of all its descendants. */
+bool tree_open(struct arena *arena, const struct task *task, struct tree *tree,
+               struct error *error);
+
+/* fork(2), into the cgroup if that is not -1. Unless tree_follow is to come, it first closes init
+ * to tracers and to readers of its memory. */
+pid_t tree_fork(struct tree *tree, int cgroup);
+
+/* Follows a child's forks if the machine allows it, and then closes init likewise. */
+bool tree_follow(struct tree *tree, pid_t child);
+
+/* Takes the next change of state. Returns false if there is none. */
+bool tree_next(struct tree *tree, bool wait, struct tree_event *event);
+
+/* Lists the processes, parents mostly before their children. */
+bool tree_list(const struct tree *tree, struct arena *arena, pids *list);
+
+void tree_signal(const struct tree *tree, int signo);

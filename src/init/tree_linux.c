@@ -1,0 +1,184 @@
+/* The command's tree of processes; see tree.h. Runs in init, and trusts only the kernel. */
+#include "init/tree.h"
+
+#include "util/io.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+bool tree_open(struct arena *arena, const struct task *task, struct tree *tree, struct error *error)
+{
+    *tree = (struct tree){.arena = arena, .options = &task->options};
+    /* The first is what makes kill(-1, ...) safe. */
+    if (task->options.own_namespaces)
+        return getpid() == 1 || fail(error, "init is not process 1 of the sandbox");
+    char children[2];
+    if (!io_read_small(AT_FDCWD, "/proc/thread-self/children", children, sizeof children))
+        return fail_errno(error, "cannot list processes: this back end needs /proc, and a kernel "
+                                 "with CONFIG_PROC_CHILDREN");
+    return prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0 ||
+           fail_errno(error, "cannot become the reaper of the command's processes");
+}
+
+pid_t tree_fork(struct tree *tree, int cgroup)
+{
+    /* A root caller's init has done its set-up under the command's file-system id. Entering a
+     * cgroup needs root's back, and setreuid(2) resets that id to the effective one. */
+    if (cgroup >= 0 && tree->options->change_ids && syscall(SYS_setreuid, -1, -1) < 0)
+        return -1;
+    if (prctl(PR_SET_DUMPABLE, tree->options->follow_forks, 0, 0, 0) < 0)
+        return -1;
+    if (cgroup < 0)
+        return fork();
+    struct clone_args arguments = {.flags = CLONE_INTO_CGROUP |
+                                            (tree->options->cgroup_namespace ? CLONE_NEWCGROUP : 0),
+                                   .exit_signal = SIGCHLD,
+                                   .cgroup = (unsigned)cgroup};
+    return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+}
+
+static pid_t *find_followed(const struct tree *tree, pid_t pid)
+{
+    for (size_t i = tree->followed.count; i-- > 0;)
+        if (tree->followed.items[i] == pid)
+            return &tree->followed.items[i];
+    return NULL;
+}
+
+static void note_followed(struct tree *tree, pid_t pid)
+{
+    if (!find_followed(tree, pid))
+        vec_push(tree->arena, &tree->followed, pid);
+    if (tree->followed.count > tree->most_followed)
+        tree->most_followed = tree->followed.count;
+}
+
+bool tree_follow(struct tree *tree, pid_t child)
+{
+    long options =
+        PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;
+    tree->traced = ptrace(PTRACE_SEIZE, child, NULL, (void *)options) == 0;
+    if (tree->traced)
+        note_followed(tree, child);
+    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0;
+}
+
+/* A tracer sees each zombie first, even one whose parent ignores SIGCHLD, and a zombie's clock can
+ * still be read. Only a process has such a clock; it covers all of its threads. */
+static void count_zombie(struct tree *tree, pid_t pid)
+{
+    pid_t *entry = find_followed(tree, pid);
+    clockid_t clock = 0;
+    if (!entry)
+        return;
+    *entry = tree->followed.items[--tree->followed.count];
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        tree->ended_cpu += clock_read(clock);
+}
+
+/* Lets a followed process go on as if nothing were watching. It may be dead already. */
+static void release(struct tree *tree, struct tree_event *event)
+{
+    int cause = event->status >> 16;
+    bool group_stop = cause == PTRACE_EVENT_STOP && event->signal != SIGTRAP;
+    note_followed(tree, event->pid);
+    if (cause && !group_stop)
+        event->signal = 0;
+    event->kind = group_stop ? TREE_STOPPED : TREE_OTHER;
+    ptrace(group_stop ? PTRACE_LISTEN : PTRACE_CONT, event->pid, NULL,
+           (void *)(long)(cause ? 0 : event->signal));
+}
+
+bool tree_next(struct tree *tree, bool wait, struct tree_event *event)
+{
+    int flags = __WALL | WUNTRACED | (wait ? 0 : WNOHANG);
+    siginfo_t peeked = {0};
+    *event = (struct tree_event){.pid = -1};
+    if (tree->traced && waitid(P_ALL, 0, &peeked, flags | WEXITED | WNOWAIT) == 0) {
+        if (peeked.si_pid == 0)
+            return false;
+        event->pid = peeked.si_pid;
+        flags |= WNOHANG;
+        if (peeked.si_code != CLD_TRAPPED && peeked.si_code != CLD_STOPPED)
+            count_zombie(tree, event->pid);
+    }
+    pid_t asked = event->pid;
+    event->pid = wait4(asked, &event->status, flags, &event->usage);
+    tree->empty = event->pid < 0 && asked < 0 && errno != EINTR;
+    if (event->pid <= 0)
+        return asked > 0;
+
+    if (!WIFSTOPPED(event->status)) {
+        event->kind = TREE_ENDED;
+        event->signal = WIFSIGNALED(event->status) ? WTERMSIG(event->status) : 0;
+        count_zombie(tree, event->pid); /* if it was killed between the two calls */
+        return true;
+    }
+    event->kind = TREE_STOPPED;
+    event->signal = WSTOPSIG(event->status);
+    if (tree->traced)
+        release(tree, event);
+    return true;
+}
+
+static bool list_numbers(struct arena *arena, const char *path, pid_t least, pids *list)
+{
+    AUTO_CLOSEDIR DIR *directory = io_open_directory(AT_FDCWD, path);
+    if (!directory)
+        return false;
+    for (const struct dirent *entry; (entry = io_next_entry(directory));)
+        if (isdigit((unsigned char)entry->d_name[0]) && strtol(entry->d_name, NULL, 10) >= least)
+            vec_push(arena, list, (pid_t)strtol(entry->d_name, NULL, 10));
+    return errno == 0;
+}
+
+static bool list_children(struct arena *arena, pid_t parent, pids *list)
+{
+    pids threads = {0};
+    if (!list_numbers(arena, text_format(arena, "/proc/%d/task", parent), 1, &threads))
+        return errno == ENOENT || errno == ESRCH;
+    vec_each (thread, &threads) {
+        struct buffer text = {0};
+        const char *path = text_format(arena, "/proc/%d/task/%d/children", parent, *thread);
+        if (!io_read_file(arena, AT_FDCWD, path, SIZE_MAX, &text) && errno != ENOENT &&
+            errno != ESRCH)
+            return false;
+        long child = 0;
+        for (char *at = text.data; at && (child = strtol(at, &at, 10)) > 0;)
+            vec_push(arena, list, (pid_t)child);
+    }
+    return true;
+}
+
+bool tree_list(const struct tree *tree, struct arena *arena, pids *list)
+{
+    if (tree->options->own_namespaces)
+        return list_numbers(arena, "/proc", 2, list);
+    bool listed = list_children(arena, getpid(), list);
+    for (size_t i = 0; listed && i < list->count; i++)
+        listed = list_children(arena, list->items[i], list);
+    return listed;
+}
+
+void tree_signal(const struct tree *tree, int signo)
+{
+    if (tree->options->own_namespaces) {
+        kill(-1, signo);
+        return;
+    }
+    /* Whatever is missed comes to init when its parent dies, and the caller tries again. */
+    AUTO_ARENA struct arena arena = {0};
+    pids list = {0};
+    tree_list(tree, &arena, &list);
+    vec_each (pid, &list)
+        kill(*pid, signo);
+}
