@@ -1,0 +1,204 @@
+/* The command's variables. Runs in the supervisor, and reads the caller's. */
+#include "plan/environment.h"
+
+#include "plan/plan.h"
+#include "util/system.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *const safe[] = {
+    "PATH",   "HOME",   "USER",        "LOGNAME",    "SHELL",         "LANG",        "LC_*",
+    "TERM",   "TZ",     "COLORTERM",   "NO_COLOR",   "JAVA_HOME",     "RUSTUP_HOME", "CARGO_HOME",
+    "GOROOT", "GOPATH", "VIRTUAL_ENV", "PYENV_ROOT", "PYENV_VERSION", NULL,
+};
+
+/* Passed only when kept by their exact names. */
+static const char *const hooks[] = {
+    /* They make a loader, a shell or an interpreter run code. */
+    "LD_*",
+    "DYLD_*",
+    "GCONV_PATH",
+    "BASH_ENV",
+    "BASH_FUNC_*",
+    "BASHOPTS",
+    "SHELLOPTS",
+    "ENV",
+    "PS4",
+    "PROMPT_COMMAND",
+    "ZDOTDIR",
+    "IFS",
+    "NODE_OPTIONS",
+    "NODE_PATH",
+    "PYTHONSTARTUP",
+    "PYTHONHOME",
+    "PYTHONPATH",
+    "PERL5OPT",
+    "PERL5LIB",
+    "PERLLIB",
+    "RUBYOPT",
+    "RUBYLIB",
+    "JAVA_TOOL_OPTIONS",
+    "_JAVA_OPTIONS",
+    "JDK_JAVA_OPTIONS",
+    /* They name what is out of reach inside. */
+    "TMPDIR",
+    "XDG_RUNTIME_DIR",
+    "SSH_AUTH_SOCK",
+    "DBUS_SESSION_BUS_ADDRESS",
+    NULL,
+};
+
+/* Most patterns are plain names, and every launch tries each on every variable. */
+static bool matches_any(const char *const *patterns, const char *name)
+{
+    for (; *patterns; patterns++)
+        if (**patterns == *name && fnmatch(*patterns, name, 0) == 0)
+            return true;
+    return false;
+}
+
+bool environment_is_safe(const char *name)
+{
+    return matches_any(safe, name);
+}
+
+/* How strongly a list speaks of a name: by layer, then an exact name over a pattern. 0 for not. */
+static unsigned strength(const struct policy *policy, enum key_id key, const char *name, bool hook)
+{
+    unsigned most = 0;
+    vec_each (item, &policy->values[key]) {
+        const struct setting *setting = *item;
+        bool exact = text_equal(setting->text, name);
+        /* An add-on must not spoil a fixed environment. */
+        bool moot = key == KEY_ENV_KEEP && setting->origin.kind == FROM_PRESET &&
+                    policy_number(policy, KEY_ENV_INHERIT) == INHERIT_NONE;
+        unsigned rank = 2 * setting->origin.layer + 1 + exact;
+        if (!moot && rank > most &&
+            (exact ||
+             (!hook && fnmatch(setting->text, name, key == KEY_ENV_DROP ? FNM_CASEFOLD : 0) == 0)))
+            most = rank;
+    }
+    return most;
+}
+
+static bool is_passed(const struct policy *policy, const char *name)
+{
+    int64_t inherit = policy_number(policy, KEY_ENV_INHERIT);
+    bool hook = matches_any(hooks, name);
+    unsigned kept = strength(policy, KEY_ENV_KEEP, name, hook);
+    unsigned dropped = strength(policy, KEY_ENV_DROP, name, false);
+    if (text_starts(name, "SBX_"))
+        return false;
+    if (kept || dropped)
+        return kept > dropped;
+    return inherit == INHERIT_ALL ? !hook : inherit == INHERIT_SAFE && environment_is_safe(name);
+}
+
+static struct variable *find(const struct plan *plan, const char *name)
+{
+    vec_each (variable, &plan->variables)
+        if (text_equal(variable->name, name))
+            return variable;
+    return NULL;
+}
+
+const char *plan_variable(const struct plan *plan, const char *name)
+{
+    const struct variable *variable = find(plan, name);
+    return variable ? variable->value : NULL;
+}
+
+static void set(struct plan *plan, const char *name, const char *value, bool inherited)
+{
+    struct variable *old = find(plan, name);
+    struct variable variable = {name, value, inherited};
+    if (old)
+        *old = variable;
+    else
+        vec_push(plan->arena, &plan->variables, variable);
+}
+
+void plan_set_variable(struct plan *plan, const char *assignment)
+{
+    size_t length = strcspn(assignment, "=");
+    set(plan, text_slice(plan->arena, assignment, length), assignment + length + 1, false);
+}
+
+static void replace(struct plan *plan, const char *name, const char *value)
+{
+    if (value && find(plan, name))
+        set(plan, name, value, false);
+}
+
+/* Without mounts, a directory with a name that nobody can guess stands in for /tmp. */
+static const char *temporary_directory(struct plan *plan)
+{
+    if (plan_mounts_things(plan) || plan->backend == BACKEND_NONE)
+        return "/tmp";
+    const char *tmp = path_resolve(plan->arena, "/", "/tmp").path;
+    plan->task.private_tmp =
+        text_format(plan->arena, "%s/sbx-%s", tmp, system_unique_name(plan->arena));
+    set(plan, "TMPDIR", plan->task.private_tmp, false);
+    return plan->task.private_tmp;
+}
+
+static void point_caches(struct plan *plan, const char *tmp)
+{
+    static const char *const caches[][2] = {
+        {"XDG_CACHE_HOME", "cache"},          {"npm_config_cache", "cache/npm"},
+        {"GOCACHE", "cache/go-build"},        {"CCACHE_DIR", "cache/ccache"},
+        {"GRADLE_USER_HOME", "cache/gradle"},
+    };
+    for (size_t i = 0; i < COUNT(caches); i++)
+        set(plan, caches[i][0], path_join(plan->arena, tmp, caches[i][1]), false);
+}
+
+static void add_own(struct plan *plan, const char *tmp)
+{
+    const struct policy *policy = plan->policy;
+    replace(plan, "USER", plan->user_name);
+    replace(plan, "LOGNAME", plan->user_name);
+    replace(plan, "PWD", plan->task.workdir);
+    if (policy_number(policy, KEY_ENV_INHERIT) == INHERIT_NONE)
+        return;
+    set(plan, "SBX", "1", false);
+    if (!find(plan, "LANG") && !find(plan, "LC_ALL") && !find(plan, "LC_CTYPE") &&
+        is_passed(policy, "LANG"))
+        set(plan, "LANG", "C.UTF-8", false);
+    if (plan->backend == BACKEND_NONE)
+        return;
+    if (policy_number(policy, KEY_HOME) == HOME_SCRATCH && !plan->view.scratch_home)
+        point_caches(plan, tmp);
+    if (policy_number(policy, KEY_HOME) == HOME_EMPTY && !plan_mounts_things(plan))
+        replace(plan, "HOME", tmp);
+}
+
+void plan_environment(struct plan *plan)
+{
+    for (char **entry = environ; *entry; entry++) {
+        const char *name = text_slice(plan->arena, *entry, strcspn(*entry, "="));
+        if (strchr(*entry, '=') && is_passed(plan->policy, name))
+            set(plan, name, strchr(*entry, '=') + 1, true);
+    }
+    const char *tmp = temporary_directory(plan);
+    add_own(plan, tmp);
+    strings proxy = network_variables(plan->arena, &plan->gateway, plan->gateway.proxy_port);
+    vec_each (assignment, &proxy)
+        plan_set_variable(plan, *assignment);
+    vec_each (assignment, &plan->request->defaults)
+        plan_set_variable(plan, *assignment);
+
+    vec_each (setting, &plan->policy->values[KEY_ENV]) {
+        const char *text = (*setting)->text;
+        if (strchr(text, '='))
+            plan_set_variable(plan, text);
+        else if (getenv(text))
+            set(plan, text, getenv(text), true);
+    }
+    const char *home = plan_variable(plan, "HOME");
+    if (home && text_equal(home, "/tmp"))
+        replace(plan, "HOME", tmp);
+}

@@ -1,0 +1,102 @@
+/* Plans the system-call filters: the policy's profile, and the guards that the back end needs. */
+#include "plan/plan.h"
+
+static unsigned last_layer(const struct policy *policy, enum key_id key, const char *name)
+{
+    unsigned last = 0;
+    vec_each (setting, &policy->values[key])
+        if (text_equal((*setting)->text, name))
+            last = (*setting)->origin.layer + 1;
+    return last;
+}
+
+/* The later layer decides on a name; within one, deny wins. */
+static struct filter_request describe(const struct plan *plan)
+{
+    static const enum filter_base bases[] = {
+        [SECCOMP_STRICT] = FILTER_STRICT,
+        [SECCOMP_DEFAULT] = FILTER_DEFAULT,
+        [SECCOMP_NONE] = FILTER_NONE,
+        [SECCOMP_FILE] = FILTER_FILE,
+    };
+    const struct policy *policy = plan->policy;
+    const struct setting *profile = policy_get(policy, KEY_SECCOMP);
+    struct filter_request request = {.base = bases[profile->number],
+                                     .path = profile->text,
+                                     .nested = plan->nested && plan_mounts_things(plan)};
+    for (enum key_id key = KEY_ALLOW_SYSCALL; key <= KEY_DENY_SYSCALL; key++)
+        vec_each (setting, &policy->values[key]) {
+            const char *name = (*setting)->text;
+            if (!strings_have(&request.allow, name) && !strings_have(&request.deny, name))
+                vec_push(plan->arena,
+                         last_layer(policy, KEY_ALLOW_SYSCALL, name) >
+                                 last_layer(policy, KEY_DENY_SYSCALL, name)
+                             ? &request.allow
+                             : &request.deny,
+                         name);
+        }
+    vec_each (setting, &policy->values[KEY_CAPABILITIES])
+        vec_push(plan->arena, &request.capabilities, (*setting)->text);
+    return request;
+}
+
+static unsigned choose_guards(struct plan *plan, const struct filter_request *request)
+{
+    const struct task_options *options = &plan->task.options;
+    int abi = plan->machine->landlock_abi;
+    unsigned guards =
+        options->limits.pinned && !(options->controllers & CONTROL_CPUSET) ? GUARD_AFFINITY : 0;
+    if (plan->backend == BACKEND_NONE)
+        return guards;
+
+    /* What a root caller's command writes belongs to root on the host. */
+    bool writes = false;
+    vec_each (rule, &plan->view.settled)
+        writes |= rule->show == SHOW_WRITE;
+    if (plan->machine->root_caller && (writes || plan->stays_root))
+        guards |= GUARD_SETUID | (plan->nested ? GUARD_XATTR : 0U);
+
+    bool open = !request->nested && (request->base >= FILTER_NONE || request->allow.count > 0);
+    plan->unfiltered_namespaces = open && plan->backend == BACKEND_NATIVE;
+    if (open && plan->backend != BACKEND_NATIVE)
+        guards |= GUARD_NAMESPACES;
+    if (plan->backend == BACKEND_LANDLOCK) {
+        guards |= GUARD_HOST_OBJECTS | (plan->network != NETWORK_HOST ? GUARD_NETWORK : 0U) |
+                  (abi < 9 ? GUARD_UNIX : 0U) | (abi < 3 ? GUARD_TRUNCATE : 0U);
+        plan->enforced[GUARANTEE_HOST_SOCKETS].mechanism = abi < 9 ? "seccomp" : "landlock";
+    }
+    return guards;
+}
+
+bool plan_filters(struct plan *plan, struct error *error)
+{
+    struct task *task = &plan->task;
+    if (plan->backend == BACKEND_SEATBELT)
+        return true;
+    struct filter_request request = describe(plan);
+    if (plan->backend == BACKEND_NONE)
+        request = (struct filter_request){.base = FILTER_NONE};
+    plan->guards = choose_guards(plan, &request);
+    vec_each (setting, &plan->policy->values[KEY_ALLOW_SYSCALL])
+        if (strings_have(&request.allow, (*setting)->text) &&
+            filter_guards_refuse(plan->guards, (*setting)->text))
+            plan_lacks(plan, KEY_ALLOW_SYSCALL, *setting,
+                       text_format(plan->arena, "%s stays refused, since it would undo %s",
+                                   (*setting)->text,
+                                   plan->guards & GUARD_SETUID ? "the guards on a root caller"
+                                                               : "this back end's guards"));
+    if (plan->guards & GUARD_UNIX && policy_get(plan->policy, KEY_ALLOW_SOCKET))
+        plan_lacks(plan, KEY_ALLOW_SOCKET, policy_get(plan->policy, KEY_ALLOW_SOCKET),
+                   "this kernel's Landlock cannot tell one Unix socket from another");
+
+    task->options.follow_forks = !task->options.controllers &&
+                                 task->options.limits.cpu_time != UNLIMITED &&
+                                 filter_suits_tracing(&request);
+    if (task->options.follow_forks)
+        plan->enforced[KEY_CPU_TIME].mechanism = "ptrace";
+    if (request.base == FILTER_NONE)
+        plan->enforced[KEY_SECCOMP].mechanism = "none";
+    /* The profile goes last: it may refuse the call that loads a filter. */
+    return filter_build_guards(plan->arena, plan->guards, &task->filters[0], error) &&
+           filter_build(plan->arena, &request, &task->filters[1], error);
+}

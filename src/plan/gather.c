@@ -1,0 +1,254 @@
+/* Turns the paths of a policy into rules; see view_gather in view.h. */
+#include "plan/view.h"
+
+#include "plan/git.h"
+#include "plan/program.h"
+#include "plan/standard.h"
+#include "plan/state.h"
+
+#include <errno.h>
+#include <string.h>
+
+typedef bool gatherer(struct view *view, const struct setting *setting, struct error *error);
+
+/* The layer that a grant counts in. One that a link in a writable tree steered counts for less
+ * than any hide or protect, since an earlier run may have aimed it. */
+static bool rank(struct view *view, const struct setting *setting, const char *path, int *layer,
+                 struct error *error)
+{
+    struct resolved found = path_resolve(view->arena, "/", view_path_of(view, path));
+    struct error cause = {0};
+    bool steered = false;
+    if (!trees_check(&view->trees, &found, &steered, &cause))
+        return fail_setting(error, setting, "%s", cause.text);
+    *layer = steered ? LAYER_BUILT_IN : (int)setting->origin.layer;
+    return true;
+}
+
+static enum show writing(const struct view *view)
+{
+    return policy_says_yes(view->policy, KEY_READONLY) ? SHOW_READ : SHOW_WRITE;
+}
+
+/* Adds the rule for a setting's host path. `*rule` is NULL if that may be missing, and is. */
+static bool grant(struct view *view, const struct setting *setting, enum show show,
+                  struct rule **rule, struct error *error)
+{
+    int layer = 0;
+    if (!rank(view, setting, setting->text, &layer, error))
+        return false;
+    *rule = view_show(view, show, view_path_of(view, setting->text), layer, setting);
+    if (!*rule)
+        return setting->optional || (setting->create && errno == ENOENT) ||
+               fail_setting(error, setting, "cannot use %s: %s", setting->written, strerror(errno));
+    (*rule)->named = setting->origin.kind != FROM_PRESET || setting->text[0] != '/';
+    (*rule)->is_project = text_equal((*rule)->source, view->policy->layers->project);
+    return true;
+}
+
+static bool gather_read(struct view *view, const struct setting *setting, struct error *error)
+{
+    struct rule *rule = NULL;
+    return grant(view, setting, SHOW_READ, &rule, error);
+}
+
+static bool gather_write(struct view *view, const struct setting *setting, struct error *error)
+{
+    const struct layers *layers = view->policy->layers;
+    if (setting->origin.kind == FROM_PRESET && text_equal(setting->text, ".") &&
+        trees_too_wide(view->arena, layers, layers->project)) {
+        vec_push(view->arena, &view->notices,
+                 text_format(view->arena,
+                             "%s is too wide to be a project, so changes to it are not "
+                             "kept; change to a project's directory, or pass -w DIR",
+                             layers->project));
+        return true;
+    }
+    struct rule *rule = NULL;
+    if (!grant(view, setting, writing(view), &rule, error))
+        return false;
+    if (rule && rule->show == SHOW_WRITE && rule->layer >= 0 &&
+        text_equal(path_name(setting->text), ".git"))
+        git_grant(view, rule);
+    return true;
+}
+
+/* Moves the newest rule to a place of its own. */
+static struct rule *relocate(struct view *view, const char *place)
+{
+    struct rule moved = view->asked.items[--view->asked.count];
+    struct rule *rule = view_place(view, moved.show, view_path_of(view, place));
+    moved.path = rule->path;
+    *rule = moved;
+    return rule;
+}
+
+static bool gather_mount(struct view *view, const struct setting *setting, struct error *error)
+{
+    struct rule *rule = NULL;
+    int layer = 0;
+    if (!rank(view, setting, setting->second, &layer, error) ||
+        !grant(view, setting, setting->writable ? writing(view) : SHOW_READ, &rule, error))
+        return false;
+    if (rule) {
+        rule->is_project = false;
+        relocate(view, setting->second);
+    }
+    return true;
+}
+
+static bool gather_tmpfs(struct view *view, const struct setting *setting, struct error *error)
+{
+    int layer = 0;
+    if (!rank(view, setting, setting->text, &layer, error))
+        return false;
+    struct rule *rule = view_place(view, SHOW_TMPFS, view_path_of(view, setting->text));
+    rule->layer = layer;
+    rule->setting = setting;
+    return true;
+}
+
+static bool gather_special(struct view *view, const struct setting *setting, struct error *error)
+{
+    bool device = setting->key == KEY_DEVICE;
+    struct rule *rule = NULL;
+    if (!grant(view, setting, device ? SHOW_DEVICE : SHOW_READ, &rule, error))
+        return false;
+    if (!rule)
+        return true;
+    rule->forced = true;
+    if (device)
+        return S_ISCHR(rule->mode) || S_ISBLK(rule->mode) ||
+               fail_setting(error, setting, "%s is not a device; use read or write",
+                            setting->written);
+    return S_ISSOCK(rule->mode) ||
+           fail_setting(error, setting, "%s is not a Unix socket", setting->written);
+}
+
+static bool gather_program(struct view *view, const struct setting *setting, struct error *error)
+{
+    struct rule *rule = NULL;
+    struct error cause = {0};
+    strings needed = {0};
+    if (!grant(view, setting, SHOW_READ, &rule, error))
+        return false;
+    if (rule && !program_needs(view->arena, rule->source, &needed, &cause))
+        return fail_setting(error, setting, "%s", cause.text);
+    /* The program chose these names, so any hide beats them. */
+    vec_each (path, &needed)
+        view_show(view, SHOW_READ, *path, LAYER_BUILT_IN, setting);
+    return true;
+}
+
+static bool gather_cache(struct view *view, const struct setting *setting, struct error *error)
+{
+    const char *path = view_path_of(view, setting->text);
+    const char *store = state_project_cache(view->arena, view->policy->layers, path);
+    int layer = 0;
+    /* A toolchain's add-on keeps nothing where the home directory is not the usual scratch one:
+     * under judge, one submission would find what another left. */
+    if (setting->origin.kind == FROM_PRESET && !view->scratch_home)
+        return true;
+    if (!store)
+        return fail_setting(error, setting,
+                            "there is nowhere to keep it; set HOME or XDG_CACHE_HOME");
+    if (!rank(view, setting, setting->text, &layer, error))
+        return false;
+    struct rule *rule = view_place(view, writing(view), path);
+    rule->source = path_resolve(view->arena, "/", store).path;
+    rule->layer = layer;
+    rule->setting = setting;
+    rule->named = true;
+    vec_push(view->arena, &view->creations, (struct creation){rule->source, .is_state = true});
+    return true;
+}
+
+/* A path under a mount's destination also names the host file that shows there. */
+static void restrict_path(struct view *view, const struct setting *setting, const char *path,
+                          const rules *aliases)
+{
+    enum show show = setting->key == KEY_HIDE ? SHOW_HIDE : SHOW_PROTECT;
+    int layer = (int)setting->origin.layer;
+    view_restrict(view, show, path, layer, setting);
+    vec_each (alias, aliases)
+        if (path_within(path, alias->path))
+            view_restrict(view, show, rule_source_at(view->arena, alias, path), layer, setting);
+}
+
+static void gather_restrictions(struct view *view)
+{
+    const struct policy *policy = view->policy;
+    rules aliases = {0};
+    strings writable = {0};
+    vec_each (rule, &view->asked) {
+        if (rule_access(rule) != ACCESS_NONE && !text_equal(rule->source, rule->path))
+            vec_push(view->arena, &aliases, *rule);
+        if (rule->show == SHOW_WRITE && S_ISDIR(rule->mode) && rule->setting->key != KEY_CACHE)
+            vec_push(view->arena, &writable, rule->source);
+    }
+    for (enum key_id key = KEY_HIDE; key <= KEY_PROTECT; key++)
+        vec_each (item, &policy->values[key]) {
+            const struct setting *setting = *item;
+            if (setting->pattern) {
+                vec_each (path, &setting->matches)
+                    restrict_path(view, setting, *path, &aliases);
+            } else if (setting->origin.layer == 0 && key == KEY_PROTECT) {
+                vec_each (tree, &writable)
+                    view_restrict(view, SHOW_PROTECT, path_join(view->arena, *tree, setting->text),
+                                  0, setting);
+            } else {
+                restrict_path(view, setting, view_path_of(view, setting->text), &aliases);
+            }
+        }
+    vec_each (file, &policy->layers->files)
+        if (!path_within(file->path, "/dev/fd") && !path_within(file->path, "/proc") &&
+            !text_equal(file->path, "/dev/stdin"))
+            view_restrict(view, SHOW_PROTECT, file->path, 0, NULL);
+}
+
+/* Where a run could make the directory for trust records, sbx makes it first, to hide it. */
+static void hide_own_state(struct view *view)
+{
+    const struct layers *layers = view->policy->layers;
+    for (enum state_kind kind = 0; kind < STATE_KINDS; kind++) {
+        const char *path = state_directory(view->arena, layers, kind);
+        struct stat status;
+        if (!path)
+            continue;
+        view_restrict(view, SHOW_HIDE, path, 0, NULL);
+        if (lstat(path, &status) == 0)
+            continue;
+        const char *real = path_resolve(view->arena, "/", path).path;
+        if (trees_hold(&view->trees, real)) {
+            vec_push(view->arena, &view->creations, (struct creation){real, .is_state = true});
+            struct rule *rule = view_place(view, SHOW_HIDE, real);
+            rule->source = real;
+            rule->layer = 0;
+        }
+    }
+}
+
+bool view_gather(struct arena *arena, const struct policy *policy, enum home_kind home,
+                 struct view *view, struct error *error)
+{
+    static const struct {
+        enum key_id key;
+        gatherer *gather;
+    } steps[] = {
+        {KEY_READ, gather_read},       {KEY_WRITE, gather_write},
+        {KEY_MOUNT, gather_mount},     {KEY_TMPFS, gather_tmpfs},
+        {KEY_DEVICE, gather_special},  {KEY_ALLOW_SOCKET, gather_special},
+        {KEY_PROGRAM, gather_program}, {KEY_CACHE, gather_cache},
+    };
+    size_t before = error->count;
+    *view = (struct view){
+        .arena = arena, .policy = policy, .trees = trees_of(arena, policy->layers, policy)};
+    if (!standard_gather(view, home, error))
+        return false;
+    for (size_t i = 0; i < COUNT(steps); i++)
+        vec_each (setting, &policy->values[steps[i].key])
+            steps[i].gather(view, *setting, error);
+    gather_restrictions(view);
+    hide_own_state(view);
+    return error->count == before;
+}

@@ -1,0 +1,88 @@
+/* Sizes the heaps of Java and Node from the memory limit. Left alone, both size them from the
+ * host's memory and collect too late. The variables that could carry these options either print a
+ * line on standard error or do not take them all, so the options go on the command line. */
+#include "plan/plan.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define SHIMS "/dev/.bin"
+
+enum {
+    MIB = 1 << 20
+};
+
+static const char *java_options(struct arena *arena, int64_t memory, int64_t stack)
+{
+    const char *deep = stack ? text_format(arena, " -Xss%" PRId64 "k",
+                                           smaller(larger(stack, MIB), 1024 * (int64_t)MIB) / 1024)
+                             : "";
+    return text_format(arena,
+                       "-XX:MaxRAM=%" PRId64 " -XX:MaxRAMPercentage=70 -XX:MinRAMPercentage=60 "
+                       "-XX:+UseSerialGC -XX:-UsePerfData%s",
+                       memory, deep);
+}
+
+static const char *node_options(struct arena *arena, int64_t memory, int64_t stack)
+{
+    /* V8 does not know where the stack ends, and needs room to throw once it has passed its mark.
+     */
+    const char *deep = stack ? text_format(arena, " --stack-size=%" PRId64,
+                                           smaller(stack, 1024 * (int64_t)MIB) / 1024 / 8 * 7)
+                             : "";
+    int64_t young = larger(smaller(memory / MIB / 32, 16), 1);
+    int64_t old = larger((memory / MIB - 3 * young - 16) * 3 / 4, 8);
+    return text_format(arena,
+                       "--max-old-space-size=%" PRId64 " --max-semi-space-size=%" PRId64 "%s", old,
+                       young, deep);
+}
+
+/* The command gets the options directly; whatever it starts by name goes through a script. */
+static void pass_options(struct plan *plan, const char *program, const char *options)
+{
+    struct arena *arena = plan->arena;
+    const strings *given = &plan->task.argv;
+    if (given->count > 0 && text_equal(path_name(given->items[0]), program)) {
+        strings argv = {0};
+        strings added = text_split(arena, options, " ");
+        vec_push(arena, &argv, given->items[0]);
+        vec_each (option, &added)
+            vec_push(arena, &argv, *option);
+        for (size_t i = 1; i < given->count; i++)
+            vec_push(arena, &argv, given->items[i]);
+        plan->task.argv = argv;
+        return;
+    }
+    const char *search = plan_variable(plan, "PATH");
+    if (!plan_mounts_things(plan) || !search || policy_get(plan->policy, KEY_ALLOW_COMMAND))
+        return;
+    struct rule *rule = view_place(&plan->view, SHOW_TEXT, path_join(arena, SHIMS, program));
+    rule->mode = S_IFREG | 0755;
+    rule->text = text_format(arena,
+                             "#!/bin/sh\nexec \"$(PATH=${PATH##*" SHIMS ":}; command -v %s || "
+                             "echo /usr/bin/%s)\" %s \"$@\"\n",
+                             program, program, options);
+    if (!text_starts(search, SHIMS ":")) {
+        plan_set_variable(plan, text_format(arena, "PATH=" SHIMS ":%s", search));
+        vec_each (variable, &plan->variables)
+            variable->inherited |= text_equal(variable->name, "PATH");
+    }
+}
+
+void plan_heap(struct plan *plan)
+{
+    int64_t memory = plan->task.options.limits.memory_bytes;
+    if (memory == UNLIMITED)
+        return;
+    const struct setting *limit = policy_get(plan->policy, KEY_STACK);
+    int64_t stack = limit ? smaller(limit->number, memory) : 0;
+    if (policy_lists(plan->policy, KEY_HEAP, "java")) {
+        const char *options = java_options(plan->arena, memory, stack);
+        strings each = text_split(plan->arena, options, " ");
+        pass_options(plan, "java", options);
+        pass_options(plan, "javac",
+                     text_format(plan->arena, "-J%s", text_join(plan->arena, &each, " -J")));
+    }
+    if (policy_lists(plan->policy, KEY_HEAP, "node"))
+        pass_options(plan, "node", node_options(plan->arena, memory, stack));
+}

@@ -1,0 +1,185 @@
+/* Who the command is: its ids, its capabilities, and the files that make its names resolve. Reads
+ * /etc itself: a name service would cost every launch, and cannot be reached from inside anyway. */
+#include "plan/plan.h"
+
+#include "util/io.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_DATABASE_BYTES = 64 << 20,
+    FIELD_NAME = 0,
+    FIELD_ID = 2,
+    FIELD_GROUP = 3
+};
+enum {
+    CAPABILITY_DAC_OVERRIDE = 1,
+    CAPABILITY_SETFCAP = 31
+};
+
+/* A file of /etc as the root has it, or the host's; empty if there is none. */
+static const char *database(const struct plan *plan, const char *path)
+{
+    const char *root = plan->view.image ? plan->view.image : "/";
+    const char *inside = plan->view.image ? path_resolve(plan->arena, root, path).path : path;
+    struct buffer text = {0};
+    return io_read_file(plan->arena, AT_FDCWD, path_join(plan->arena, root, inside + 1),
+                        MAX_DATABASE_BYTES, &text)
+               ? text.data
+               : "";
+}
+
+static const char *field_of(struct arena *arena, const char *line, int index)
+{
+    for (; index > 0; index--) {
+        line += strcspn(line, ":\n");
+        line += *line == ':';
+    }
+    return text_slice(arena, line, strcspn(line, ":\n"));
+}
+
+static const char *find_entry(struct arena *arena, const char *text, int index, const char *value)
+{
+    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n')
+        if (text_equal(field_of(arena, line, index), value))
+            return line;
+    return NULL;
+}
+
+/* Reads a number or a name. `*entry` is its line in `text`, or NULL. */
+static bool read_id(struct plan *plan, const char *word, const char *text, unsigned *id,
+                    const char **entry, struct error *error)
+{
+    bool numeric = word[strspn(word, "0123456789")] == '\0';
+    *entry = find_entry(plan->arena, text, numeric ? FIELD_ID : FIELD_NAME, word);
+    const struct setting *setting = policy_get(plan->policy, KEY_USER);
+    if (!numeric && !*entry)
+        return fail_setting(error, setting,
+                            "\"%s\" is not in /etc/passwd or /etc/group; give a number", word);
+    unsigned long long number =
+        strtoull(numeric ? word : field_of(plan->arena, *entry, FIELD_ID), NULL, 10);
+    *id = (unsigned)number;
+    return number < UINT32_MAX || fail_setting(error, setting, "%s is too large for an id", word);
+}
+
+static bool choose_ids(struct plan *plan, const char *users, const char *groups,
+                       struct error *error)
+{
+    struct task_options *options = &plan->task.options;
+    const struct setting *setting = policy_get(plan->policy, KEY_USER);
+    if (!setting)
+        return true;
+    strings parts = text_split(plan->arena, setting->text, ":");
+    const char *entry = NULL;
+    if (!read_id(plan, parts.items[0], users, &options->uid, &entry, error))
+        return false;
+    const char *group = parts.count > 1 ? parts.items[1]
+                        : entry         ? field_of(plan->arena, entry, FIELD_GROUP)
+                                        : parts.items[0];
+    return read_id(plan, group, groups, &options->gid, &entry, error);
+}
+
+static void show_text(struct plan *plan, const char *path, const char *before, const char *added)
+{
+    struct rule *rule = view_place(&plan->view, SHOW_TEXT, path);
+    rule->mode = S_IFREG | 0644;
+    rule->text = text_format(plan->arena, "%s%s%s", before,
+                             *before && !text_ends(before, "\n") ? "\n" : "", added);
+}
+
+static bool is_plain_name(const char *name)
+{
+    return name && *name && !strpbrk(name, ":\n");
+}
+
+/* A system root gets the command's own entry alone. Another root keeps its file, and gains the
+ * entry if it lacks one. Returns the name. */
+static const char *show_entry(struct plan *plan, const char *path, const char *text, unsigned id,
+                              const char *name, const char *rest)
+{
+    const char *entry = find_entry(plan->arena, text, FIELD_ID, text_format(plan->arena, "%u", id));
+    bool whole = policy_number(plan->policy, KEY_ROOT) != ROOT_SYSTEM;
+    if (entry)
+        name = field_of(plan->arena, entry, FIELD_NAME);
+    else if (!is_plain_name(name) || find_entry(plan->arena, text, FIELD_NAME, name))
+        name = "sandbox";
+    if (!entry || !whole)
+        show_text(plan, path, whole ? text : "",
+                  text_format(plan->arena, "%s:x:%u:%s\n", name, id, rest));
+    return name;
+}
+
+static void show_names(struct plan *plan, const char *users, const char *groups)
+{
+    struct arena *arena = plan->arena;
+    const struct task_options *options = &plan->task.options;
+    bool system = policy_number(plan->policy, KEY_ROOT) == ROOT_SYSTEM;
+    const char *home = plan->view.home && is_plain_name(plan->view.home) ? plan->view.home : "/tmp";
+    const char *name =
+        show_entry(plan, "/etc/passwd", users, options->uid, getenv("USER"),
+                   text_format(arena, "%u::%s:/bin/sh", (unsigned)options->gid, home));
+    show_entry(plan, "/etc/group", groups, options->gid, name, "");
+    if (policy_get(plan->policy, KEY_USER))
+        plan->user_name = name;
+
+    bool shared = !system || policy_number(plan->policy, KEY_NETWORK) == NETWORK_HOST;
+    const char *hosts = shared ? database(plan, "/etc/hosts") : "";
+    show_text(plan, "/etc/hosts",
+              strstr(hosts, "localhost")
+                  ? hosts
+                  : text_format(arena, "127.0.0.1 localhost\n::1 localhost\n%s", hosts),
+              text_format(arena, "127.0.0.1 %s\n", plan->hostname));
+    if (system)
+        show_text(plan, "/etc/nsswitch.conf", "",
+                  "passwd: files\ngroup: files\nhosts: files dns\n");
+}
+
+static void choose_capabilities(struct plan *plan)
+{
+    struct task_options *options = &plan->task.options;
+    struct stat project;
+    if (!plan_mounts_things(plan)) {
+        /* Root in a container often builds in another's checkout. Landlock still bounds this. */
+        if (plan->stays_root && stat(plan->policy->layers->project, &project) == 0 &&
+            project.st_uid != 0)
+            options->capabilities = UINT64_C(1) << CAPABILITY_DAC_OVERRIDE;
+        return;
+    }
+    vec_each (setting, &plan->policy->values[KEY_CAPABILITIES])
+        options->capabilities |= UINT64_C(1) << (*setting)->number;
+    /* The kernel lets nobody map uid 0 into a new namespace without it. */
+    if (plan->nested && options->uid == 0)
+        options->capabilities |= UINT64_C(1) << CAPABILITY_SETFCAP;
+}
+
+bool plan_identity(struct plan *plan, struct error *error)
+{
+    struct task_options *options = &plan->task.options;
+    options->change_ids =
+        plan->machine->root_caller && plan->backend == BACKEND_NATIVE && !plan->machine->no_id_map;
+    plan->stays_root = plan->machine->root_caller && !options->change_ids;
+    options->uid = geteuid();
+    options->gid = getegid();
+    plan->host_uid = options->change_ids ? UNUSED_ID : options->uid;
+    plan->host_gid = options->change_ids ? UNUSED_ID : options->gid;
+    plan->hostname = policy_get(plan->policy, KEY_HOSTNAME)->text;
+
+    if (plan_mounts_things(plan)) {
+        const char *users = database(plan, "/etc/passwd");
+        const char *groups = database(plan, "/etc/group");
+        if (!choose_ids(plan, users, groups, error))
+            return false;
+        if (policy_number(plan->policy, KEY_ROOT) != ROOT_EMPTY)
+            show_names(plan, users, groups);
+    } else if (policy_number(plan->policy, KEY_ROOT) == ROOT_SYSTEM) {
+        static const char *const names[] = {"/etc/passwd", "/etc/group", "/etc/hosts",
+                                            "/etc/nsswitch.conf"};
+        for (size_t i = 0; i < COUNT(names); i++)
+            view_show(&plan->view, SHOW_READ, names[i], LAYER_BUILT_IN, NULL);
+    }
+    choose_capabilities(plan);
+    return true;
+}

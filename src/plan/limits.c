@@ -1,0 +1,142 @@
+/* Plans the limits, and the mechanism for each. */
+#include "plan/plan.h"
+
+#include "util/system.h"
+
+#include <sys/resource.h>
+
+static void add_rlimit(struct task_options *options, int resource, int64_t value)
+{
+    options->rlimits[options->rlimit_count++] = (struct resource_limit){resource, value};
+}
+
+static void plan_rlimits(struct plan *plan)
+{
+    static const struct {
+        enum key_id key;
+        int resource;
+    } rlimits[] = {
+        {KEY_FILE_SIZE, RLIMIT_FSIZE}, {KEY_OPEN_FILES, RLIMIT_NOFILE}, {KEY_STACK, RLIMIT_STACK},
+        {KEY_CORE, RLIMIT_CORE},       {KEY_ADDRESS_SPACE, RLIMIT_AS},
+    };
+    for (size_t i = 0; i < COUNT(rlimits); i++)
+        if (policy_get(plan->policy, rlimits[i].key)) {
+            add_rlimit(&plan->task.options, rlimits[i].resource,
+                       policy_number(plan->policy, rlimits[i].key));
+            plan->enforced[rlimits[i].key].mechanism = "rlimit";
+        }
+}
+
+static bool plan_cpuset(struct plan *plan, struct error *error)
+{
+    const struct setting *setting = policy_get(plan->policy, KEY_CPUSET);
+    struct limits *limits = &plan->task.options.limits;
+    if (!setting)
+        return true;
+    if (plan->backend == BACKEND_SEATBELT) {
+        plan_lacks(plan, KEY_CPUSET, setting, "macOS cannot pin a process");
+        return true;
+    }
+    limits->pinned = true;
+    if (!units_parse_cpus(setting->text, &limits->cpus, error))
+        return false;
+    for (size_t cpu = 0; cpu < MAX_CPUS; cpu++)
+        if (limits->cpus.has[cpu] && !machine_has_cpu(cpu))
+            return fail_setting(
+                error, setting,
+                "processor %zu is not available; `taskset -cp $$` lists those that are", cpu);
+    return true;
+}
+
+static bool plan_cgroup(struct plan *plan, struct error *error)
+{
+    const struct limits *limits = &plan->task.options.limits;
+    const struct setting *accounting = policy_get(plan->policy, KEY_ACCOUNTING);
+    const struct setting *named = policy_get(plan->policy, KEY_CGROUP);
+    unsigned wanted = (limits->memory_bytes != UNLIMITED ? CONTROL_MEMORY : 0U) |
+                      (limits->millicpus != UNLIMITED ? CONTROL_CPU : 0U) |
+                      (limits->pinned ? CONTROL_CPUSET : 0U) |
+                      (limits->processes != UNLIMITED ? CONTROL_PIDS : 0U);
+    bool required = accounting->number == ACCOUNTING_CGROUP || named;
+    if (accounting->number == ACCOUNTING_WATCHDOG ||
+        (!required && !wanted && limits->cpu_time == UNLIMITED))
+        return true;
+
+    struct error cause = {0};
+    const char *path = named ? path_resolve(plan->arena, "/", named->text).path : NULL;
+    if (plan->machine->no_cgroup)
+        error_add(&cause, false, "%s", plan->machine->no_cgroup);
+    else if (machine_find_cgroup(plan->arena, path, &plan->cgroup, &cause) &&
+             accounting->number == ACCOUNTING_CGROUP && (wanted & ~plan->cgroup.controllers))
+        error_add(&cause, false, "%s lacks the cpu, cpuset or pids controller; delegate it too",
+                  plan->cgroup.parent);
+    if (cause.count > 0) {
+        plan->cgroup = (struct cgroup_place){0};
+        const struct setting *asking = named ? named : accounting;
+        if (required && !policy_lists(plan->policy, KEY_WAIVE, key_get(asking->key)->name))
+            return fail_setting(error, asking, "%s", cause.text);
+        if (required)
+            plan_lacks(plan, asking->key, asking, text_copy(plan->arena, cause.text));
+        return true;
+    }
+    plan->task.options.controllers = (wanted | CONTROL_MEMORY) & plan->cgroup.controllers;
+    plan->cgroup_path =
+        text_format(plan->arena, "%s/sbx-%s", plan->cgroup.parent, system_unique_name(plan->arena));
+    return true;
+}
+
+/* RLIMIT_NPROC counts within a user namespace, init included, but never binds the host's root. */
+static void plan_processes(struct plan *plan)
+{
+    struct task_options *options = &plan->task.options;
+    if (options->limits.processes == UNLIMITED)
+        return;
+    if (options->controllers & CONTROL_PIDS) {
+        options->fork_fails = true;
+    } else if (plan_mounts_things(plan) && !plan->stays_root) {
+        options->fork_fails = true;
+        add_rlimit(options, RLIMIT_NPROC, options->limits.processes + 1);
+    }
+}
+
+static void name_mechanisms(struct plan *plan)
+{
+    const struct task_options *options = &plan->task.options;
+    unsigned controllers = options->controllers;
+    struct enforcement *enforced = plan->enforced;
+    enforced[KEY_TIMEOUT].mechanism = enforced[KEY_GRACE].mechanism = "timer";
+    enforced[KEY_OUTPUT_SIZE].mechanism = enforced[KEY_OUTPUT_OVERFLOW].mechanism = "supervisor";
+    enforced[KEY_TMP_SIZE].mechanism = plan->backend == BACKEND_BWRAP ? "tmpfs+watchdog" : "tmpfs";
+    enforced[KEY_CPU_TIME].mechanism = enforced[KEY_MEMORY].mechanism =
+        enforced[KEY_SWAP].mechanism = enforced[KEY_ACCOUNTING].mechanism =
+            controllers ? "cgroup" : "watchdog";
+    enforced[KEY_CPUS].mechanism = controllers & CONTROL_CPU ? "cgroup" : "watchdog";
+    enforced[KEY_CPUSET].mechanism = controllers & CONTROL_CPUSET ? "cgroup" : "affinity";
+    enforced[KEY_PROCESSES].mechanism = controllers & CONTROL_PIDS ? "cgroup"
+                                        : options->fork_fails      ? "rlimit"
+                                                                   : "watchdog";
+}
+
+bool plan_limits(struct plan *plan, struct error *error)
+{
+    const struct policy *policy = plan->policy;
+    plan->task.options.limits = (struct limits){
+        .timeout = policy_number(policy, KEY_TIMEOUT),
+        .cpu_time = policy_number(policy, KEY_CPU_TIME),
+        .grace = policy_number(policy, KEY_GRACE),
+        .memory_bytes = policy_number(policy, KEY_MEMORY),
+        .swap_bytes = policy_number(policy, KEY_SWAP),
+        .tmp_bytes = policy_number(policy, KEY_TMP_SIZE),
+        .output_bytes = policy_number(policy, KEY_OUTPUT_SIZE),
+        .file_bytes = policy_number(policy, KEY_FILE_SIZE),
+        .millicpus = policy_number(policy, KEY_CPUS),
+        .processes = policy_number(policy, KEY_PROCESSES),
+        .truncate_output = policy_number(policy, KEY_OUTPUT_OVERFLOW) == OVERFLOW_TRUNCATE,
+    };
+    if (!plan_cpuset(plan, error) || !plan_cgroup(plan, error))
+        return false;
+    plan_rlimits(plan);
+    plan_processes(plan);
+    name_mechanisms(plan);
+    return true;
+}

@@ -1,0 +1,46 @@
+/* What is known of this machine. Planning starts from hope; each obstacle that a launch meets is
+ * noted here, and the next plan avoids it. So a machine with none pays for no probe. */
+#pragma once
+
+#include "init/message.h"
+#include "policy/policy.h"
+
+/* The host id of a root caller's command. No distribution hands it out, and systemd leaves its
+ * range unused. */
+enum {
+    UNUSED_ID = 1999999999
+};
+
+struct machine {
+    bool root_caller;
+    int landlock_abi;
+    /* Each is NULL, or the cause. */
+    const char *broken[BACKEND_NONE + 1];
+    const char *no_overlay;
+    const char *no_id_map;
+    const char *no_cgroup;
+};
+
+struct machine machine_here(void);
+
+/* Notes an obstacle. Returns false if it is none, or was known: then another try is pointless. */
+bool machine_note(struct machine *machine, enum backend_id backend, enum obstacle obstacle,
+                  const char *cause);
+
+/* Where a run's cgroup can be made. */
+struct cgroup_place {
+    const char *parent;   /* NULL: nowhere */
+    unsigned controllers; /* that a group there would have */
+    bool enabled;         /* they are on in cgroup.subtree_control already */
+    bool occupied;        /* by sbx alone, which has to step into a leaf first */
+};
+
+/* `named` is the cgroup key's directory, or NULL to look for a delegated one. */
+bool machine_find_cgroup(struct arena *arena, const char *named, struct cgroup_place *place,
+                         struct error *error);
+
+/* The Unix sockets that are bound to an absolute path in this network namespace. */
+bool machine_sockets(struct arena *arena, strings *paths, struct error *error);
+
+/* Whether this process may run on a processor. */
+bool machine_has_cpu(size_t cpu);

@@ -1,0 +1,64 @@
+/* What is known of this machine, on Linux; see machine.h. Runs in the supervisor, and only reads.
+ */
+#include "plan/machine.h"
+
+#include "init/confine.h"
+#include "util/io.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Where a user namespace has one id, as inside sbx, uid 0 is only a name for an ordinary user. */
+static bool has_roots_power(void)
+{
+    char map[256];
+    if (geteuid() != 0)
+        return false;
+    if (!io_read_small(AT_FDCWD, "/proc/self/uid_map", map, sizeof map))
+        return true;
+    char *at = map;
+    unsigned long fields[4];
+    for (size_t i = 0; i < COUNT(fields); i++)
+        fields[i] = strtoul(at, &at, 10);
+    return fields[1] == 0 || fields[2] != 1 || fields[3] != 0;
+}
+
+struct machine machine_here(void)
+{
+    struct machine machine = {.root_caller = has_roots_power(),
+                              .landlock_abi = confine_landlock_abi()};
+    machine.broken[BACKEND_SEATBELT] = "it needs macOS";
+    if (machine.landlock_abi == 0)
+        machine.broken[BACKEND_LANDLOCK] = "this kernel has no Landlock, or a filter refuses it";
+    return machine;
+}
+
+bool machine_sockets(struct arena *arena, strings *paths, struct error *error)
+{
+    enum {
+        FIELDS_BEFORE_PATH = 7
+    }; /* proc_pid_net(5) */
+    struct buffer table = {0};
+    if (!io_read_file(arena, AT_FDCWD, "/proc/net/unix", SIZE_MAX, &table))
+        return fail_errno(error, "cannot list the host's Unix sockets");
+    strings lines = text_split(arena, table.data, "\n");
+    vec_each (line, &lines) {
+        const char *at = *line;
+        for (int i = 0; i < FIELDS_BEFORE_PATH; i++) {
+            at += strcspn(at, " ");
+            at += strspn(at, " ");
+        }
+        if (*at == '/' && (paths->count == 0 || !text_equal(paths->items[paths->count - 1], at)))
+            vec_push(arena, paths, at);
+    }
+    return true;
+}
+
+bool machine_has_cpu(size_t cpu)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_ISSET(cpu, &allowed);
+}

@@ -1,0 +1,248 @@
+/* Turns the view into a list of mounts, each with a place to go. No mount point is ever made on the
+ * host. */
+#include "plan/plan.h"
+
+#include "util/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+static bool is_bind(const struct rule *mount)
+{
+    return mount->show >= SHOW_WRITE && mount->show <= SHOW_PROTECT;
+}
+
+/* Whether sbx can make a mount point under it. */
+static bool is_ours(const struct rule *mount)
+{
+    return mount->show == SHOW_SKELETON || mount->show == SHOW_TMPFS || mount->show == SHOW_HIDE ||
+           mount->show == SHOW_OVERLAY;
+}
+
+static bool shows_same(struct plan *plan, const struct rule *cover, const struct rule *rule)
+{
+    const char *source = rule_source_at(plan->arena, cover, rule->path);
+    return source && rule->source && text_equal(source, rule->source);
+}
+
+static bool changes_nothing(struct plan *plan, const struct rule *rule, const struct rule *cover)
+{
+    if (rule->inert || !cover || rule->forced)
+        return rule->inert;
+    /* A socket under an overlay is a copy that nobody listens on. */
+    if (rule->show == SHOW_HIDE)
+        return !shows_same(plan, cover, rule) ||
+               (S_ISSOCK(rule->mode) && !rule->setting && cover->show == SHOW_OVERLAY);
+    bool remaps = plan->task.options.change_ids && rule->named &&
+                  (!cover->named || cover->uid != rule->uid || cover->gid != rule->gid);
+    return is_bind(rule) && is_bind(cover) && rule_access(rule) == rule_access(cover) && !remaps &&
+           shows_same(plan, cover, rule);
+}
+
+/* Adds mounts and sorts again. Of several on one path, the one that was there first stays. */
+static void merge(struct plan *plan, const rules *added)
+{
+    rules *mounts = &plan->mounts;
+    if (added->count == 0)
+        return;
+    vec_each (mount, added) {
+        vec_push(plan->arena, mounts, *mount);
+        mounts->items[mounts->count - 1].layer = LAYER_BUILT_IN - 1;
+    }
+    rules_sort(mounts);
+    size_t kept = 0;
+    vec_each (mount, mounts) {
+        kept -= kept > 0 && text_equal(mounts->items[kept - 1].path, mount->path);
+        mounts->items[kept++] = *mount;
+    }
+    mounts->count = kept;
+}
+
+/* A mount of what `cover` shows at `path` anyway. */
+static struct rule part_of(struct plan *plan, const struct rule *cover, const char *path,
+                           mode_t mode)
+{
+    struct rule part = *cover;
+    part.path = path;
+    part.source = rule_source_at(plan->arena, cover, path);
+    part.mode = mode;
+    part.is_home = part.is_project = false;
+    return part;
+}
+
+/* Renaming a directory above a mount would move the mount along, and leave the name free. A mount
+ * point cannot be renamed, so each directory and link on the way becomes one. */
+static void pin(struct plan *plan)
+{
+    rules added = {0};
+    vec_each (waypoint, &plan->view.waypoints) {
+        const struct rule *cover = rules_covering(&plan->mounts, waypoint->link.path);
+        if (!waypoint->pinned || cover->show != SHOW_WRITE)
+            continue;
+        struct rule link = part_of(plan, cover, waypoint->link.path, S_IFLNK);
+        link.show = SHOW_PROTECT;
+        if (plan->backend == BACKEND_NATIVE)
+            vec_push(plan->arena, &added, link);
+        else
+            plan_lacks(plan, KEY_PROTECT, NULL,
+                       text_format(plan->arena, "it cannot keep the link %s in place", link.path));
+    }
+    merge(plan, &added);
+
+    added.count = 0;
+    vec_each (mount, &plan->mounts) {
+        const struct rule *cover = rules_above(&plan->mounts, mount->path);
+        if (mount->show < SHOW_READ || !cover || cover->show != SHOW_WRITE)
+            continue;
+        for (const char *path = mount->path;
+             !text_equal(path = path_parent(plan->arena, path), cover->path);)
+            vec_push(plan->arena, &added, part_of(plan, cover, path, S_IFDIR | 0755));
+    }
+    merge(plan, &added);
+}
+
+static struct rule skeleton(const char *path)
+{
+    return (struct rule){.path = path, .show = SHOW_SKELETON, .mode = S_IFDIR | 0755};
+}
+
+/* A root caller's command cannot pass through another's private directory on the way to its own.
+ * Nothing else in there was within its reach, so a skeleton takes that directory's place. */
+static void open_the_way(struct plan *plan)
+{
+    rules added = {0};
+    vec_each (mount, &plan->mounts) {
+        const struct rule *cover = rules_above(&plan->mounts, mount->path);
+        const char *closed = NULL;
+        if (!cover || rule_access(cover) == ACCESS_NONE)
+            continue;
+        for (const char *path = mount->path;
+             !text_equal(path = path_parent(plan->arena, path), cover->path);) {
+            struct stat status;
+            if (lstat(rule_source_at(plan->arena, cover, path), &status) == 0 &&
+                !(status.st_mode & S_IXOTH) && !(cover->named && status.st_uid == cover->uid))
+                closed = path;
+        }
+        if (closed)
+            vec_push(plan->arena, &added, skeleton(closed));
+    }
+    merge(plan, &added);
+}
+
+/* Replaces a read-only directory with a skeleton that shows each of its entries. */
+static bool split(struct plan *plan, struct rule *cover, const char *path, struct error *error)
+{
+    const char *source = rule_source_at(plan->arena, cover, path);
+    AUTO_CLOSEDIR DIR *directory = io_open_directory(AT_FDCWD, source);
+    if (!directory)
+        return fail_errno(error, "cannot make a mount point under %s", path);
+    rules added = {0};
+    vec_push(plan->arena, &added, skeleton(path));
+    for (const struct dirent *entry; (entry = io_next_entry(directory));) {
+        struct resolved found = path_resolve(plan->arena, source, entry->d_name);
+        struct rule part =
+            part_of(plan, cover, path_join(plan->arena, path, entry->d_name), found.status.st_mode);
+        if (found.links.count > 0)
+            part = (struct rule){
+                .path = part.path, .show = SHOW_LINK, .text = found.links.items[0].target};
+        if (found.links.count > 0 || !found.missing)
+            vec_push(plan->arena, &added, part);
+    }
+    if (text_equal(cover->path, path))
+        *cover = skeleton(path);
+    merge(plan, &added);
+    return true;
+}
+
+static bool refuse_point(const struct rule *mount, const char *cause, struct error *error)
+{
+    return mount->setting ? fail_setting(error, mount->setting, "%s %s", mount->path, cause)
+                          : fail(error, "%s %s", mount->path, cause);
+}
+
+static bool make_room(struct plan *plan, struct error *error)
+{
+    for (size_t i = 1; i < plan->mounts.count; i++) {
+        const struct rule *mount = &plan->mounts.items[i];
+        struct rule *cover = rules_above(&plan->mounts, mount->path);
+        if (!S_ISDIR(cover->mode))
+            return refuse_point(mount, "lies beneath a file", error);
+        if (!is_bind(cover) || shows_same(plan, cover, mount))
+            continue;
+        struct stat status;
+        const char *path = mount->path;
+        while (lstat(rule_source_at(plan->arena, cover, path), &status) < 0 &&
+               !text_equal(path, cover->path))
+            path = path_parent(plan->arena, path);
+        if (path == mount->path && S_ISDIR(status.st_mode) != S_ISDIR(mount->mode))
+            return refuse_point(mount,
+                                S_ISDIR(status.st_mode)
+                                    ? "is a directory, so a file cannot show there"
+                                    : "is not a directory",
+                                error);
+        if (path == mount->path)
+            continue;
+        if (cover->show == SHOW_WRITE)
+            return refuse_point(
+                mount, "does not exist, and sbx leaves no placeholder on the host; create it first",
+                error);
+        if (!split(plan, cover, path, error))
+            return false;
+        i = 0; /* the list has changed */
+    }
+    return true;
+}
+
+/* A path that led through a link on the host leads through the same link inside. */
+static void add_links(struct plan *plan)
+{
+    rules added = {0};
+    vec_each (waypoint, &plan->view.waypoints) {
+        const char *path = waypoint->link.path;
+        const struct rule *cover = rules_covering(&plan->mounts, path);
+        size_t next = rules_from(&plan->mounts, path);
+        bool taken = next < plan->mounts.count && path_within(plan->mounts.items[next].path, path);
+        if (!waypoint->pinned && !taken && is_ours(cover) && cover->show != SHOW_OVERLAY)
+            vec_push(plan->arena, &added,
+                     (struct rule){.path = path, .show = SHOW_LINK, .text = waypoint->link.target});
+    }
+    merge(plan, &added);
+}
+
+static void choose_points(struct plan *plan)
+{
+    const rules *mounts = &plan->mounts;
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct rule *mount = &mounts->items[i];
+        const struct rule *cover = rules_above(mounts, mount->path);
+        mount->has_children = i + 1 < mounts->count && path_within(mount[1].path, mount->path);
+        if (!cover)
+            continue;
+        bool already = (cover->show == SHOW_SKELETON &&
+                        (mount->show == SHOW_SKELETON || mount->show == SHOW_TEXT));
+        mount->point = mount->show == SHOW_LINK || already ? POINT_ONLY
+                       : is_ours(cover)                    ? POINT_MADE
+                                                           : POINT_EXISTS;
+        /* A whiteout costs no mount, outlasts the host replacing the file, and lets a tool that
+         * insists on reading its configuration find none. */
+        mount->whiteout = mount->show == SHOW_HIDE && cover->is_home &&
+                          cover->show == SHOW_OVERLAY && !mount->has_children &&
+                          mount->layer != LAYER_LAST && plan->backend == BACKEND_NATIVE;
+    }
+}
+
+bool plan_mounts(struct plan *plan, struct error *error)
+{
+    vec_each (rule, &plan->view.settled)
+        if (!changes_nothing(plan, rule, rules_above(&plan->mounts, rule->path)))
+            vec_push(plan->arena, &plan->mounts, *rule);
+    pin(plan);
+    if (plan->task.options.change_ids)
+        open_the_way(plan);
+    if (!make_room(plan, error))
+        return false;
+    add_links(plan);
+    choose_points(plan);
+    return true;
+}

@@ -1,0 +1,151 @@
+/* Makes a plan, step by step; see plan.h. */
+#include "plan/plan.h"
+
+#include "util/system.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+bool plan_mounts_things(const struct plan *plan)
+{
+    return plan->backend == BACKEND_NATIVE || plan->backend == BACKEND_BWRAP;
+}
+
+/* bubblewrap's scratch layers have no bound, and init cannot measure them. */
+static enum home_kind possible_home(const struct plan *plan)
+{
+    enum home_kind home = (enum home_kind)policy_number(plan->policy, KEY_HOME);
+    bool bounded = policy_number(plan->policy, KEY_TMP_SIZE) != UNLIMITED ||
+                   policy_number(plan->policy, KEY_MEMORY) != UNLIMITED;
+    bool overlays = !plan->machine->no_overlay && (plan->backend == BACKEND_NATIVE ||
+                                                   (plan->backend == BACKEND_BWRAP && !bounded));
+    return home == HOME_SCRATCH && !overlays ? HOME_READONLY : home;
+}
+
+static void choose_workdir(struct plan *plan)
+{
+    const struct setting *setting = policy_get(plan->policy, KEY_WORKDIR);
+    plan->task.workdir =
+        setting ? view_path_of(&plan->view, setting->text) : plan->policy->layers->cwd;
+}
+
+/* Where a private directory stands in for the current one, the command's own file shows in it. */
+static bool show_own_file(struct plan *plan, struct error *error)
+{
+    struct view *view = &plan->view;
+    const char *name = plan->request->argv.count ? plan->request->argv.items[0] : "";
+    bool replaced = false;
+    vec_each (setting, &plan->policy->values[KEY_TMPFS])
+        replaced |= path_within(plan->task.workdir, view_path_of(view, (*setting)->text));
+    if (!replaced || name[0] == '/' || !strchr(name, '/'))
+        return true;
+    const char *path = path_join(plan->arena, plan->task.workdir, name);
+    struct resolved found = path_resolve(plan->arena, "/", path);
+    bool steered = false;
+    if (found.missing || !S_ISREG(found.status.st_mode))
+        return true;
+    if (!trees_check(&view->trees, &found, &steered, error))
+        return false;
+    struct rule *rule = view_show(view, SHOW_READ, path, LAYER_BUILT_IN, NULL);
+    if (rule)
+        rule->named = true;
+    return true;
+}
+
+/* sbx's own doorways into the sandbox, which no rule of a policy closes. */
+static void show_privately(struct plan *plan, const char *source, const char *path,
+                           const struct stat *status)
+{
+    struct rule *rule = view_place(&plan->view, SHOW_READ, path);
+    view_note_source(rule, source, status);
+    rule->layer = LAYER_LAST;
+    rule->forced = true;
+    rule->named = S_ISREG(status->st_mode);
+}
+
+static void show_inputs(struct plan *plan)
+{
+    struct stat status;
+    vec_each (input, &plan->request->inputs)
+        if (lstat(input->path, &status) == 0)
+            show_privately(plan, input->path,
+                           text_format(plan->arena, TASK_INPUTS "/%d", input->number), &status);
+    /* Java, Node and Go look for their limits there. */
+    if (plan->cgroup_path && lstat(plan->cgroup.parent, &status) == 0)
+        show_privately(plan, plan->cgroup_path, "/sys/fs/cgroup", &status);
+}
+
+/* Where Landlock cannot refuse them, the sockets that exist now are masked one by one. */
+static bool hide_sockets(struct plan *plan, struct error *error)
+{
+    strings paths = {0};
+    if (plan->machine->landlock_abi >= 9 && !plan->nested)
+        return true;
+    if (!machine_sockets(plan->arena, &paths, error))
+        return false;
+    vec_each (path, &paths) {
+        struct resolved found = path_resolve(plan->arena, "/", *path);
+        bool allowed = false;
+        vec_each (setting, &plan->policy->values[KEY_ALLOW_SOCKET])
+            allowed |=
+                text_equal(path_resolve(plan->arena, "/", (*setting)->text).path, found.path);
+        if (!found.missing && S_ISSOCK(found.status.st_mode) && !allowed)
+            view_restrict(&plan->view, SHOW_HIDE, found.path, LAYER_LAST, NULL);
+    }
+    return true;
+}
+
+static bool plan_view(struct plan *plan, struct error *error)
+{
+    if (!show_own_file(plan, error))
+        return false;
+    if (plan_mounts_things(plan)) {
+        show_inputs(plan);
+        if (plan->request->report)
+            view_restrict(&plan->view, SHOW_PROTECT, plan->request->report, LAYER_LAST, NULL);
+        if (!hide_sockets(plan, error))
+            return false;
+    }
+    view_settle(&plan->view);
+    const struct rule *root = &plan->view.settled.items[0];
+    return root->show != SHOW_HIDE ||
+           fail_setting(error, root->setting, "hiding / leaves nothing to run; set root = empty");
+}
+
+static void finish_task(struct plan *plan)
+{
+    vec_each (variable, &plan->variables)
+        vec_push(plan->arena, &plan->task.environment,
+                 text_format(plan->arena, "%s=%s", variable->name, variable->value));
+    plan->task.options.own_namespaces = plan_mounts_things(plan);
+    plan->task.options.cgroup_namespace = plan->backend == BACKEND_NATIVE;
+}
+
+bool plan_make(struct arena *arena, const struct policy *policy, const struct plan_request *request,
+               const struct machine *machine, enum backend_id backend, struct plan *plan,
+               struct error *error)
+{
+    *plan = (struct plan){.arena = arena,
+                          .policy = policy,
+                          .machine = machine,
+                          .request = request,
+                          .backend = backend,
+                          .nested = policy_says_yes(policy, KEY_NESTED),
+                          .task = {.argv = request->argv, .private_tmp = ""}};
+    if (!view_gather(arena, policy, possible_home(plan), &plan->view, error) ||
+        !plan_identity(plan, error) || !plan_network(plan, error) || !plan_limits(plan, error))
+        return false;
+    choose_workdir(plan);
+    plan_environment(plan);
+    plan_commands(plan); /* looks names up on the PATH that the environment gives */
+    plan_heap(plan);
+    if (!plan_view(plan, error) || (plan_mounts_things(plan) && !plan_mounts(plan, error)))
+        return false;
+    plan_grants(plan);
+    if (!plan_filters(plan, error))
+        return false;
+    finish_task(plan);
+    plan_enforcement(plan);
+    return true;
+}

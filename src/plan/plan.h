@@ -1,0 +1,99 @@
+/* A plan: a policy resolved against this machine, for one back end. Runs in the supervisor. Making
+ * one changes nothing. */
+#pragma once
+
+#include "init/task.h"
+#include "net/rules.h"
+#include "plan/machine.h"
+#include "plan/view.h"
+
+/* A file that the command gets open for reading only. */
+struct input {
+    int number;
+    const char *path; /* real */
+};
+
+/* What a run adds to its policy. */
+struct plan_request {
+    strings argv; /* may be empty, for a plan that is only shown */
+    VEC(struct input) inputs;
+    const char *report; /* a file that the command must not touch, or NULL */
+    strings defaults;   /* NAME=VALUE variables, under those of the policy */
+    bool observe;
+};
+
+struct variable {
+    const char *name;
+    const char *value;
+    bool inherited; /* so the value is never shown */
+};
+
+/* How a key or a guarantee is kept. Both texts are NULL if the policy does not ask for it. */
+struct enforcement {
+    const char *mechanism;
+    const char *gap;               /* the cause, if it cannot be kept in full */
+    const struct setting *setting; /* that it cannot keep: the user's own, if one is */
+    bool waived;
+};
+
+struct plan {
+    struct arena *arena;
+    const struct policy *policy;
+    const struct machine *machine;
+    const struct plan_request *request;
+    enum backend_id backend;
+
+    struct view view;
+    rules mounts; /* sorted, for the back ends that mount */
+    VEC(struct variable) variables;
+    struct task task;
+
+    const char *hostname;
+    const char *user_name; /* if `user` is set */
+    enum network_kind network;
+    struct network_plan gateway;
+    uid_t host_uid; /* what task.options.uid stands for outside */
+    gid_t host_gid;
+    bool stays_root; /* the command is the host's uid 0, though without capabilities */
+    bool nested;
+    bool unfiltered_namespaces; /* no filter refuses user namespaces, though `nested` is off */
+    unsigned guards;
+    struct cgroup_place cgroup;
+    const char *cgroup_path; /* the run's own group, or NULL */
+    const char *helper;      /* the program that the back end runs, if it runs one */
+
+    struct enforcement enforced[ITEM_COUNT];
+};
+
+/* Plans for one back end, whether or not that can keep every promise. False is for bad input. */
+bool plan_make(struct arena *arena, const struct policy *policy, const struct plan_request *request,
+               const struct machine *machine, enum backend_id backend, struct plan *plan,
+               struct error *error);
+
+/* Plans for the back end that the policy names, or for the best there is. Refuses a gap that no
+ * waiver covers; `plan->backend` is then still the nearest miss, unless `plan->arena` is NULL. */
+bool plan_choose(struct arena *arena, const struct policy *policy,
+                 const struct plan_request *request, const struct machine *machine,
+                 struct plan *plan, struct error *error);
+
+bool plan_mounts_things(const struct plan *plan);
+
+/* Records that a back end cannot keep a setting, or a guarantee if that is NULL. */
+void plan_lacks(struct plan *plan, enum key_id item, const struct setting *setting,
+                const char *cause);
+
+/* Sets a variable, in place of any of its name. */
+void plan_set_variable(struct plan *plan, const char *assignment);
+const char *plan_variable(const struct plan *plan, const char *name);
+
+/* The steps of plan_make, each in a file of its own. */
+bool plan_identity(struct plan *plan, struct error *error);
+bool plan_network(struct plan *plan, struct error *error);
+bool plan_limits(struct plan *plan, struct error *error);
+void plan_environment(struct plan *plan);
+void plan_heap(struct plan *plan);
+void plan_commands(struct plan *plan);
+bool plan_mounts(struct plan *plan, struct error *error);
+void plan_grants(struct plan *plan);
+bool plan_filters(struct plan *plan, struct error *error);
+void plan_enforcement(struct plan *plan);

@@ -1,0 +1,97 @@
+/* Rules and sorted lists of them; see rule.h. */
+#include "plan/rule.h"
+
+#include "util/path.h"
+#include "util/text.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum access rule_access(const struct rule *rule)
+{
+    switch (rule->show) {
+    case SHOW_WRITE:
+    case SHOW_DEVICE:
+        return ACCESS_WRITE;
+    case SHOW_READ:
+    case SHOW_PROTECT:
+    case SHOW_OVERLAY:
+    case SHOW_PROC:
+        return ACCESS_READ;
+    default:
+        return ACCESS_NONE;
+    }
+}
+
+const char *rule_source_at(struct arena *arena, const struct rule *rule, const char *path)
+{
+    if (!rule || rule_access(rule) == ACCESS_NONE)
+        return NULL;
+    return text_equal(rule->source, rule->path)
+               ? path
+               : path_join(arena, rule->source, path_rest(path, rule->path));
+}
+
+static int by_precedence(const void *left, const void *right)
+{
+    const struct rule *a = left;
+    const struct rule *b = right;
+    int order = path_compare(a->path, b->path);
+    if (order != 0)
+        return order;
+    if (a->layer != b->layer)
+        return a->layer < b->layer ? -1 : 1;
+    if (a->show != b->show)
+        return a->show < b->show ? -1 : 1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+void rules_sort(rules *list)
+{
+    vec_each (rule, list)
+        rule->order = (size_t)(rule - list->items);
+    if (list->count > 1)
+        qsort(list->items, list->count, sizeof *list->items, by_precedence);
+}
+
+size_t rules_from(const rules *list, const char *path)
+{
+    size_t low = 0;
+    for (size_t high = list->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (path_compare(list->items[middle].path, path) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct rule *rules_at(const rules *list, const char *path)
+{
+    size_t index = rules_from(list, path);
+    return index < list->count && text_equal(list->items[index].path, path) ? &list->items[index]
+                                                                            : NULL;
+}
+
+struct rule *rules_above(const rules *list, const char *path)
+{
+    char above[PATH_MAX]; /* no rule's path is longer */
+    snprintf(above, sizeof above, "%s", path);
+    while (above[1]) {
+        char *slash = strrchr(above, '/');
+        slash[slash == above] = '\0';
+        struct rule *rule = rules_at(list, above);
+        if (rule && !rule->inert)
+            return rule;
+    }
+    return NULL;
+}
+
+struct rule *rules_covering(const rules *list, const char *path)
+{
+    struct rule *rule = rules_at(list, path);
+    return rule && !rule->inert ? rule : rules_above(list, path);
+}

@@ -1,0 +1,86 @@
+/* A rule says what one path shows inside the sandbox. */
+#pragma once
+
+#include "policy/setting.h"
+
+#include <sys/types.h>
+
+/* On one path and in one layer, a later kind beats an earlier one. */
+enum show {
+    SHOW_SKELETON, /* a read-only directory that holds only what other rules put there */
+    SHOW_LINK,
+    SHOW_TEXT, /* a generated file */
+    SHOW_PROC,
+    SHOW_PTS,
+    SHOW_DEVICE,
+    SHOW_TMPFS,
+    SHOW_OVERLAY,
+    SHOW_WRITE,
+    SHOW_READ,
+    SHOW_PROTECT,
+    SHOW_HIDE,
+};
+
+/* What the command can do to the host's file at a path. */
+enum access {
+    ACCESS_NONE,
+    ACCESS_READ,
+    ACCESS_WRITE
+};
+
+/* Below every layer of a policy, and above. */
+enum {
+    LAYER_BUILT_IN = -1,
+    LAYER_LAST = 1 << 30
+};
+
+struct rule {
+    const char *path;   /* real, inside the sandbox */
+    const char *source; /* real, on the host; NULL if the rule concerns no host file */
+    const char *text;   /* a link's target, or a generated file's content */
+    enum show show;
+    int layer;
+    const struct setting *setting; /* NULL for sbx's own rules */
+
+    mode_t mode; /* of the source, with its type */
+    uid_t uid;
+    gid_t gid;
+    bool named;  /* a root caller's command acts there as the owner */
+    bool forced; /* needs a mount even if it changes no access */
+    bool is_project;
+    bool is_home;
+    size_t order; /* breaks ties */
+
+    /* Set by view_settle. */
+    bool inert;          /* a hide or protect with nothing of the host's under it */
+    int hidden_since;    /* the latest layer that hides this path or one above */
+    int protected_since; /* likewise */
+
+    /* Set in the list of mounts. */
+    enum {
+        POINT_EXISTS,
+        POINT_MADE,
+        POINT_ONLY
+    } point;           /* ONLY: making it is all it takes */
+    bool whiteout;     /* hidden by an overlay's upper layer rather than by a mount */
+    bool has_children; /* other mounts lie beneath */
+};
+
+typedef VEC(struct rule) rules;
+
+enum access rule_access(const struct rule *rule);
+
+/* The host file that `rule` shows at `path`, which is at or beneath it; or NULL. */
+const char *rule_source_at(struct arena *arena, const struct rule *rule, const char *path);
+
+/* By path, and on one path with the winner last. */
+void rules_sort(rules *list);
+
+/* In a sorted list with one rule for each path: the rule on `path`; the nearest that is on or above
+ * it and not inert; the nearest such strictly above. Each is NULL if there is none. */
+struct rule *rules_at(const rules *list, const char *path);
+struct rule *rules_covering(const rules *list, const char *path);
+struct rule *rules_above(const rules *list, const char *path);
+
+/* The index of the first rule whose path does not sort before `path`. */
+size_t rules_from(const rules *list, const char *path);

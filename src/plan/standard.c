@@ -1,0 +1,131 @@
+/* The rules that every sandbox starts from; see standard.h. Runs in the supervisor. */
+#include "plan/standard.h"
+
+#include "util/io.h"
+
+#include <fcntl.h>
+
+static void show_each(struct view *view, enum show show, const char *paths)
+{
+    strings list = text_split(view->arena, paths, " ");
+    vec_each (path, &list)
+        view_show(view, show, *path, LAYER_BUILT_IN, NULL);
+}
+
+static void gather_system(struct view *view)
+{
+    show_each(view, SHOW_READ,
+              "/usr /bin /sbin /lib /lib32 /lib64 /etc/alternatives "
+              "/etc/ld.so.cache /etc/localtime /nix/store");
+    AUTO_CLOSEDIR DIR *etc = io_open_directory(AT_FDCWD, "/etc");
+    for (const struct dirent *entry; etc && (entry = io_next_entry(etc));)
+        if (text_starts(entry->d_name, "java"))
+            view_show(view, SHOW_READ, path_join(view->arena, "/etc", entry->d_name),
+                      LAYER_BUILT_IN, NULL);
+    if (policy_number(view->policy, KEY_NETWORK) >= NETWORK_PROXY)
+        show_each(view, SHOW_READ,
+                  "/etc/ssl/certs /etc/ssl/cert.pem /etc/ca-certificates "
+                  "/etc/pki/tls/certs /etc/pki/ca-trust /etc/services");
+}
+
+static bool gather_root(struct view *view, struct error *error)
+{
+    const struct setting *root = policy_get(view->policy, KEY_ROOT);
+    if (root->number != ROOT_PATH) {
+        if (root->number == ROOT_HOST)
+            view_show(view, SHOW_READ, "/", LAYER_BUILT_IN, NULL);
+        else
+            view_place(view, SHOW_SKELETON, "/");
+        if (root->number == ROOT_SYSTEM)
+            gather_system(view);
+        return true;
+    }
+
+    struct resolved found = path_resolve(view->arena, "/", view_path_of(view, root->text));
+    struct error cause = {0};
+    bool steered = false;
+    if (!trees_check(&view->trees, &found, &steered, &cause))
+        return fail_setting(error, root, "%s", cause.text);
+    if (found.missing || !S_ISDIR(found.status.st_mode))
+        return fail_setting(error, root, "%s is not a directory", root->written);
+    struct rule *rule = view_place(view, SHOW_READ, "/");
+    view_note_source(rule, found.path, &found.status);
+    rule->setting = root;
+    rule->named = !text_equal(found.path, "/");
+    view->image = rule->named ? found.path : NULL;
+    return true;
+}
+
+static void gather_devices(struct view *view)
+{
+    static const struct link links[] = {
+        {"/dev/fd", "/proc/self/fd"},       {"/dev/stdin", "/proc/self/fd/0"},
+        {"/dev/stdout", "/proc/self/fd/1"}, {"/dev/stderr", "/proc/self/fd/2"},
+        {"/dev/ptmx", "pts/ptmx"},
+    };
+    view_place(view, SHOW_SKELETON, "/dev");
+    view_place(view, SHOW_PTS, "/dev/pts");
+    show_each(view, SHOW_DEVICE, "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty");
+    for (size_t i = 0; i < COUNT(links); i++)
+        vec_push(view->arena, &view->waypoints, (struct waypoint){.link = links[i]});
+    view_place(view, SHOW_PROC, "/proc")->source = "/proc";
+}
+
+static void gather_temporary(struct view *view)
+{
+    static const char *const paths[] = {"/tmp", "/dev/shm", "/var/tmp", "/run"};
+    int64_t root = policy_number(view->policy, KEY_ROOT);
+    size_t count = root == ROOT_EMPTY ? 2 : root == ROOT_SYSTEM ? 3 : 4;
+    for (size_t i = 0; i < count; i++)
+        view_place(view, SHOW_TMPFS, paths[i])->mode = S_IFDIR | S_ISVTX | 0777;
+}
+
+static void gather_home(struct view *view, enum home_kind home)
+{
+    const struct policy *policy = view->policy;
+    if (!policy->layers->home)
+        return;
+    struct resolved found = path_resolve(view->arena, "/", policy->layers->home);
+    if (found.missing || !S_ISDIR(found.status.st_mode))
+        return;
+    /* HOME=/ or HOME=/tmp is a way of having none. */
+    vec_each (rule, &view->asked)
+        if (text_equal(rule->path, found.path))
+            return;
+
+    /* Where the root shows no home, an empty one is only for a command that is told of it. */
+    bool told = policy_number(policy, KEY_ENV_INHERIT) != INHERIT_NONE;
+    int64_t root = policy_number(policy, KEY_ROOT);
+    if (home == HOME_EMPTY && root != ROOT_HOST && (!told || root == ROOT_EMPTY))
+        return;
+
+    const char *path = policy->layers->home;
+    struct rule *rule = home == HOME_EMPTY
+                            ? view_place(view, SHOW_TMPFS, path)
+                            : view_show(view, home == HOME_SCRATCH ? SHOW_OVERLAY : SHOW_READ, path,
+                                        LAYER_BUILT_IN, NULL);
+    if (!rule)
+        return;
+    rule->setting = policy_get(policy, KEY_HOME);
+    rule->named = home != HOME_EMPTY;
+    rule->is_home = true;
+    view->home = found.path;
+    view->scratch_home = home == HOME_SCRATCH;
+}
+
+bool standard_gather(struct view *view, enum home_kind home, struct error *error)
+{
+    if (!gather_root(view, error))
+        return false;
+    gather_devices(view);
+    gather_temporary(view);
+    gather_home(view, home);
+    /* Often a link into /run, which is private. */
+    if (policy_number(view->policy, KEY_NETWORK) == NETWORK_HOST &&
+        policy_number(view->policy, KEY_ROOT) != ROOT_EMPTY) {
+        struct rule *rule = view_show(view, SHOW_READ, "/etc/resolv.conf", LAYER_BUILT_IN, NULL);
+        if (rule && view->image)
+            rule->path = path_resolve(view->arena, view->image, "/etc/resolv.conf").path;
+    }
+    return true;
+}

@@ -1,0 +1,25 @@
+/* Where sbx keeps its own files, under the XDG directories. */
+#pragma once
+
+#include "policy/layers.h"
+
+enum state_kind {
+    STATE_RECORDS,
+    STATE_CACHE,
+    STATE_KINDS
+};
+
+/* Each is NULL if there is neither an XDG variable nor a home directory. */
+const char *state_directory(struct arena *arena, const struct layers *layers, enum state_kind kind);
+
+/* Holds a directory for each project, named by a digest of its path. In that are a file `project`,
+ * which names it, and a directory for each `cache` path. The number is the layout's version. */
+const char *state_projects(struct arena *arena, const struct layers *layers);
+const char *state_project(struct arena *arena, const struct layers *layers);
+const char *state_project_cache(struct arena *arena, const struct layers *layers, const char *path);
+
+/* A short name that stands for some text. */
+const char *state_name(struct arena *arena, const char *text);
+
+/* Writes the project's name beside its caches, for `sbx cache list`. */
+bool state_label_project(struct arena *arena, const struct layers *layers, struct error *error);

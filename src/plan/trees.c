@@ -1,0 +1,55 @@
+/* The directories that an earlier run may have written; see trees.h. */
+#include "plan/trees.h"
+
+bool trees_too_wide(struct arena *arena, const struct layers *layers, const char *directory)
+{
+    static const char *const system[] = {"/dev", "/proc", "/sys"};
+    for (size_t i = 0; i < COUNT(system); i++)
+        if (path_within(directory, system[i]) && !text_starts(directory, "/dev/shm/"))
+            return true;
+    return text_equal(directory, "/") ||
+           (layers->home && path_within(path_resolve(arena, "/", layers->home).path, directory));
+}
+
+strings trees_of(struct arena *arena, const struct layers *layers, const struct policy *policy)
+{
+    strings trees = {0};
+    if (!trees_too_wide(arena, layers, layers->project))
+        vec_push(arena, &trees, layers->project);
+    const enum key_id keys[] = {KEY_WRITE, KEY_MOUNT};
+    for (size_t i = 0; policy && i < COUNT(keys); i++)
+        vec_each (item, &policy->values[keys[i]])
+            if ((*item)->text[0] == '/' && (keys[i] == KEY_WRITE || (*item)->writable))
+                vec_push(arena, &trees, path_resolve(arena, "/", (*item)->text).path);
+    return trees;
+}
+
+bool trees_hold(const strings *trees, const char *path)
+{
+    vec_each (tree, trees)
+        if (path_within(path, *tree))
+            return true;
+    return false;
+}
+
+bool trees_check(const strings *trees, const struct resolved *found, bool *steered,
+                 struct error *error)
+{
+    *steered = false;
+    vec_each (link, &found->links) {
+        bool inside = false;
+        bool stays = false;
+        vec_each (tree, trees)
+            if (path_within(link->path, *tree)) {
+                inside = true;
+                stays |= path_within(found->path, *tree);
+            }
+        if (inside && !stays)
+            return fail(error,
+                        "%s is a symbolic link that leads out of a writable directory, and a "
+                        "run could have left it; name its target instead",
+                        link->path);
+        *steered |= inside;
+    }
+    return true;
+}

@@ -1,0 +1,180 @@
+/* Trust in checked-in policies; see trust.h.
+ *
+ * A record is one JSON object in a file named by a digest of the policy's path. Version 1 has
+ * `path`, `files` (each `path` and `sha256`), `grants`, and `digest`, which covers the exact bytes
+ * of all three and is what a run compares. */
+#include "plan/trust.h"
+
+#include "plan/pattern.h"
+#include "plan/state.h"
+#include "util/io.h"
+#include "util/json.h"
+#include "util/system.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    RECORD_VERSION = 1,
+    MAX_PROFILE_BYTES = 1 << 20
+};
+
+static const char *records_directory(struct arena *arena, const struct layers *layers,
+                                     struct error *error)
+{
+    const char *state = state_directory(arena, layers, STATE_RECORDS);
+    if (!state)
+        error_add(error, false,
+                  "there is nowhere to keep trust; set HOME or XDG_STATE_HOME, or name the policy "
+                  "with -p");
+    return state ? path_join(arena, state, "trust") : NULL;
+}
+
+static const char *record_path(struct arena *arena, const char *directory, const char *policy)
+{
+    return text_format(arena, "%s/%s.json", directory, state_name(arena, policy));
+}
+
+static void add_file(struct arena *arena, const char *path, struct buffer content, json_t *files,
+                     struct buffer *all)
+{
+    char digest[DIGEST_SIZE];
+    system_digest(content.data, content.length, digest);
+    json_array_append_new(files,
+                          json_pack("{s:o, s:s}", "path", json_text(path), "sha256", digest));
+    buffer_add(arena, all, path, strlen(path) + 1);
+    buffer_add(arena, all, digest, sizeof digest);
+}
+
+static json_t *describe(struct arena *arena, const struct layers *layers,
+                        const struct checked_in *file, const struct widenings *found)
+{
+    json_t *files = json_array();
+    struct buffer all = {0};
+    vec_each (read, &layers->files)
+        if (read->layer >= file->first_layer && read->layer <= file->last_layer)
+            add_file(arena, read->path, read->content, files, &all);
+    vec_each (item, &layers->stack) {
+        const struct setting *setting = *item;
+        struct buffer profile = {0};
+        if (setting->key == KEY_SECCOMP && setting->number == SECCOMP_FILE &&
+            setting->origin.layer >= file->first_layer &&
+            setting->origin.layer <= file->last_layer &&
+            io_read_file(arena, AT_FDCWD, setting->text, MAX_PROFILE_BYTES, &profile))
+            add_file(arena, setting->text, profile, files, &all);
+    }
+    vec_each (grant, &found->grants)
+        buffer_add(arena, &all, *grant, strlen(*grant) + 1);
+    char digest[DIGEST_SIZE];
+    system_digest(all.data, all.length, digest);
+    return json_pack("{s:i, s:o, s:o, s:o, s:s}", "version", RECORD_VERSION, "path",
+                     json_text(file->path), "files", files, "grants", json_texts(&found->grants),
+                     "digest", digest);
+}
+
+static const char *spell(struct arena *arena, const struct setting *setting)
+{
+    return text_format(arena, "  %s: %s =%s%s", origin_text(arena, &setting->origin),
+                       key_get(setting->key)->name, setting->clears ? "" : " ",
+                       setting->clears ? "" : setting->written);
+}
+
+static bool check(struct arena *arena, const struct layers *layers, const struct checked_in *file,
+                  struct error *error)
+{
+    struct widenings found;
+    if (!widen_find(arena, layers, file, &found, error))
+        return false;
+    if (found.lines.count == 0)
+        return true;
+
+    struct error ignored = {0};
+    const char *directory = records_directory(arena, layers, &ignored);
+    json_auto_t *record =
+        directory ? json_load_file(record_path(arena, directory, file->path), 0, NULL) : NULL;
+    json_auto_t *now = describe(arena, layers, file, &found);
+    bool readable = json_integer_value(json_object_get(record, "version")) == RECORD_VERSION;
+    if (readable && json_equal(json_object_get(record, "digest"), json_object_get(now, "digest")))
+        return true;
+
+    error_add(error, false, "%s %s, and these lines widen the sandbox:", file->name,
+              !record ? "is not trusted"
+              : !readable
+                  ? "has a trust record from a newer sbx"
+                  : "has changed since it was trusted, or a file or path that it names has");
+    enum {
+        SHOWN = 20
+    };
+    for (size_t i = 0; i < found.lines.count && i < SHOWN; i++)
+        error_add(error, false, "%s", spell(arena, found.lines.items[i]));
+    if (found.lines.count > SHOWN)
+        error_add(error, false, "  and %zu more", found.lines.count - SHOWN);
+    const char *name = text_shell_word(arena, file->name);
+    return fail(
+        error,
+        "if you agree to them, run `sbx trust %s`, or name the file for one run with `-p %s`", name,
+        name);
+}
+
+bool trust_load(struct arena *arena, const struct policy_request *request, bool trusting,
+                struct layers *layers, struct policy *policy, struct error *error)
+{
+    if (!layers_load(arena, request, layers, error) || !pattern_expand(arena, layers, 0, error))
+        return false;
+    vec_each (file, &layers->discovered)
+        if (!trusting && !check(arena, layers, file, error))
+            return false;
+    policy_merge(arena, layers, 0, 0, policy);
+    return true;
+}
+
+bool trust_grant(struct arena *arena, const struct layers *layers, const struct checked_in *file,
+                 strings *approved, struct error *error)
+{
+    struct widenings found;
+    const char *directory = records_directory(arena, layers, error);
+    if (!directory || !widen_find(arena, layers, file, &found, error))
+        return false;
+    vec_each (line, &found.lines)
+        vec_push(arena, approved, spell(arena, *line));
+    json_auto_t *record = describe(arena, layers, file, &found);
+    const char *text = json_line(arena, record);
+    return (path_make_directories(directory, S_IRWXU) &&
+            io_replace_file(record_path(arena, directory, file->path), text, strlen(text),
+                            S_IRUSR | S_IWUSR)) ||
+           fail_errno(error, "cannot write a trust record in %s", directory);
+}
+
+bool trust_revoke(struct arena *arena, const struct layers *layers, const char *path,
+                  struct error *error)
+{
+    const char *directory = records_directory(arena, layers, error);
+    if (!directory)
+        return false;
+    if (unlink(record_path(arena, directory, path)) == 0)
+        return true;
+    return errno == ENOENT
+               ? fail(error, "%s is not trusted; `sbx trust --list` shows what is", path)
+               : fail_errno(error, "cannot remove the trust record of %s", path);
+}
+
+bool trust_list(struct arena *arena, const struct layers *layers, strings *paths,
+                struct error *error)
+{
+    const char *directory = records_directory(arena, layers, error);
+    if (!directory)
+        return false;
+    AUTO_CLOSEDIR DIR *records = io_open_directory(AT_FDCWD, directory);
+    if (!records)
+        return errno == ENOENT || fail_errno(error, "cannot read %s", directory);
+    for (const struct dirent *entry; (entry = io_next_entry(records));) {
+        json_auto_t *record = json_load_file(path_join(arena, directory, entry->d_name), 0, NULL);
+        const char *path = json_string_value(json_object_get(record, "path"));
+        if (path && text_ends(entry->d_name, ".json"))
+            vec_push(arena, paths, text_copy(arena, path));
+    }
+    strings_sort(paths);
+    return true;
+}

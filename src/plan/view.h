@@ -1,0 +1,61 @@
+/* The view: what each path shows inside the sandbox, whichever back end builds it. Runs in the
+ * supervisor, and changes nothing. */
+#pragma once
+
+#include "plan/rule.h"
+#include "plan/trees.h"
+
+/* A link that a rule's path led through. */
+struct waypoint {
+    struct link link;
+    bool pinned; /* the command must not replace it */
+};
+
+/* A host directory that must be made before the run. */
+struct creation {
+    const char *path;
+    bool is_state; /* sbx's own, for its owner alone */
+};
+
+struct view {
+    struct arena *arena;
+    const struct policy *policy;
+    strings trees;
+    const char *home; /* real; NULL if there is none to show */
+    bool scratch_home;
+    const char *image; /* the directory that is the root, or NULL */
+
+    rules asked;   /* every rule */
+    rules settled; /* the winner on each path, sorted */
+    VEC(struct waypoint) waypoints;
+    VEC(struct creation) creations;
+    strings unborn;    /* protected names that do not exist yet */
+    strings set_aside; /* names that must not exist once the run is over */
+    strings notices;
+};
+
+/* Turns the policy's paths, and what every sandbox has, into rules. */
+bool view_gather(struct arena *arena, const struct policy *policy, enum home_kind home,
+                 struct view *view, struct error *error);
+
+/* Adds a rule for a host path, shown at the same place, and returns it; it is valid until the next
+ * rule is added. Returns NULL if the path is missing. */
+struct rule *view_show(struct view *view, enum show show, const char *path, int layer,
+                       const struct setting *setting);
+
+/* Adds a rule that shows nothing of the host's, or a file from somewhere else, and returns it. */
+struct rule *view_place(struct view *view, enum show show, const char *path);
+void view_note_source(struct rule *rule, const char *source, const struct stat *status);
+
+/* Adds a hide or protect rule for a host path, wherever that shows. */
+void view_restrict(struct view *view, enum show show, const char *path, int layer,
+                   const struct setting *setting);
+
+/* Decides the winner on each path. It can be called again after more rules are added. */
+void view_settle(struct view *view);
+
+/* A setting's path, made absolute. */
+const char *view_path_of(const struct view *view, const char *path);
+
+/* The rule that decides a real path. A hide counts even if its path does not exist yet. */
+const struct rule *view_deciding(const struct view *view, const char *path);

@@ -1,0 +1,13 @@
+/* Finds what a checked-in policy gives a command beyond what it would have had, by resolving the
+ * layers with that file and without it. Runs in the supervisor, and trusts nothing in the file. */
+#pragma once
+
+#include "plan/view.h"
+
+struct widenings {
+    settings lines; /* each once */
+    strings grants; /* what the file's paths resolve to now, widening or not */
+};
+
+bool widen_find(struct arena *arena, const struct layers *layers, const struct checked_in *file,
+                struct widenings *found, struct error *error);
