@@ -1,0 +1,168 @@
+/* A plan as bubblewrap's arguments; see bwrap.h and bwrap(1). */
+#include "backend/bwrap.h"
+
+#include "policy/capability.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct builder {
+    struct arena *arena;
+    struct bwrap_line line;
+};
+
+#define add(builder, ...) add_words(builder, (const char *const[]){__VA_ARGS__, NULL})
+
+static void add_words(struct builder *b, const char *const *words)
+{
+    for (; *words; words++)
+        vec_push(b->arena, &b->line.arguments, *words);
+}
+
+static void add_input(struct builder *b, const char *option, const char *bytes, size_t length)
+{
+    add(b, option, "");
+    vec_push(b->arena, &b->line.inputs,
+             (struct bwrap_input){b->line.arguments.count - 1, bytes, length});
+}
+
+static const char *octal(struct arena *arena, mode_t mode)
+{
+    return text_format(arena, "%04o", (unsigned)mode & 07777);
+}
+
+/* What --dev makes by itself. */
+static bool comes_with_dev(const struct plan *plan, const struct rule *mount)
+{
+    const struct rule *cover = rules_above(&plan->mounts, mount->path);
+    return cover && cover->show == SHOW_SKELETON && text_equal(cover->path, "/dev") &&
+           !mount->setting &&
+           (mount->show == SHOW_DEVICE || mount->show == SHOW_PTS || mount->show == SHOW_LINK);
+}
+
+static void add_mount(struct builder *b, const struct plan *plan, const struct rule *mount,
+                      strings *sealed)
+{
+    const char *path = mount->path;
+    int64_t size = plan->task.options.limits.tmp_bytes;
+    switch (mount->show) {
+    case SHOW_SKELETON:
+        if (text_equal(path, "/dev"))
+            add(b, "--dev", path);
+        else if (!text_equal(path, "/"))
+            add(b, "--tmpfs", path);
+        vec_push(b->arena, sealed, path);
+        break;
+    case SHOW_LINK:
+        add(b, "--symlink", mount->text, path);
+        break;
+    case SHOW_TEXT:
+        add(b, "--perms", octal(b->arena, mount->mode));
+        add_input(b, "--ro-bind-data", mount->text, strlen(mount->text));
+        add(b, path);
+        break;
+    case SHOW_PROC:
+        add(b, "--proc", path);
+        if (plan->stays_root)
+            vec_push(b->arena, sealed, path);
+        break;
+    case SHOW_DEVICE:
+        add(b, "--dev-bind", mount->source, path);
+        break;
+    case SHOW_TMPFS:
+        if (size != UNLIMITED)
+            add(b, "--size", text_format(b->arena, "%" PRId64, size));
+        add(b, "--perms", octal(b->arena, mount->mode), "--tmpfs", path);
+        break;
+    case SHOW_OVERLAY:
+        add(b, "--overlay-src", mount->source, "--tmp-overlay", path);
+        break;
+    case SHOW_HIDE:
+        /* A device on a mount that allows none cannot be opened, so it never reads as empty. */
+        if (!S_ISDIR(mount->mode)) {
+            add(b, "--ro-bind", "/dev/null", path);
+            break;
+        }
+        add(b, "--perms", mount->has_children ? "0311" : "0000", "--tmpfs", path);
+        vec_push(b->arena, sealed, path);
+        break;
+    default:
+        add(b, mount->show == SHOW_WRITE ? "--bind" : "--ro-bind", mount->source, path);
+    }
+}
+
+struct bwrap_line bwrap_describe(const struct plan *plan)
+{
+    struct builder b = {.arena = plan->arena};
+    const struct task_options *options = &plan->task.options;
+    add(&b, plan->helper ? plan->helper : "bwrap", "--unshare-user", "--unshare-pid",
+        "--unshare-ipc", "--unshare-uts");
+    if (plan->network != NETWORK_HOST)
+        add(&b, "--unshare-net");
+    /* From a cgroup namespace of its own, init could not put the command in the run's group. */
+    if (!plan->cgroup_path)
+        add(&b, "--unshare-cgroup");
+    add(&b, "--uid", text_format(b.arena, "%u", (unsigned)options->uid), "--gid",
+        text_format(b.arena, "%u", (unsigned)options->gid), "--hostname", plan->hostname,
+        "--cap-drop", "ALL");
+    for (unsigned bit = 0; bit < 64; bit++)
+        if (options->capabilities >> bit & 1)
+            add(&b, "--cap-add", capability_name(b.arena, bit));
+
+    strings sealed = {0};
+    vec_each (mount, &plan->mounts)
+        if (!comes_with_dev(plan, mount))
+            add_mount(&b, plan, mount, &sealed);
+    vec_each (path, &sealed)
+        add(&b, "--remount-ro", *path);
+    return b.line;
+}
+
+static const char *printf_command(struct arena *arena, const struct bwrap_input *input)
+{
+    struct buffer text = {0};
+    buffer_format(arena, &text, "printf '");
+    for (size_t i = 0; i < input->length; i++) {
+        unsigned char byte = (unsigned char)input->bytes[i];
+        if (byte >= ' ' && byte <= '~' && !strchr("'%\\-", byte))
+            buffer_add(arena, &text, &byte, 1);
+        else
+            buffer_format(arena, &text, "\\%03o", byte);
+    }
+    return text_format(arena, "%s'", text.data);
+}
+
+/* A POSIX shell has descriptors up to 9, and no way to feed one but a pipe. So standard input waits
+ * on 9 while each piece of content is piped in and moved to a number of its own. */
+const char *bwrap_shell_command(const struct plan *plan)
+{
+    struct builder b = {plan->arena, bwrap_describe(plan)};
+    struct arena *arena = plan->arena;
+    for (size_t i = 0; i < MAX_FILTERS; i++)
+        if (plan->task.filters[i].bytes > 0)
+            add_input(&b, "--add-seccomp-fd", plan->task.filters[i].code,
+                      plan->task.filters[i].bytes);
+    add(&b, "--die-with-parent", "--new-session", "--chdir", plan->task.workdir, "--");
+    vec_each (word, &plan->task.argv)
+        add(&b, *word);
+    if (plan->task.argv.count == 0)
+        add(&b, "/bin/sh");
+    for (size_t i = 0; i < b.line.inputs.count; i++)
+        b.line.arguments.items[b.line.inputs.items[i].argument] = text_format(arena, "%zu", i + 3);
+
+    struct buffer text = {0};
+    buffer_format(arena, &text, "env -i");
+    vec_each (variable, &plan->variables)
+        buffer_format(arena, &text, " %s=%s", text_shell_word(arena, variable->name),
+                      variable->inherited ? text_format(arena, "\"$(printenv %s)\"",
+                                                        text_shell_word(arena, variable->name))
+                                          : text_shell_word(arena, variable->value));
+    vec_each (word, &b.line.arguments)
+        buffer_format(arena, &text, "%s%s", text_starts(*word, "--") ? " \\\n    " : " ",
+                      text_shell_word(arena, *word));
+    const char *command = text_format(arena, "%s <&9 9<&-", text.data);
+    for (size_t i = 0; i < b.line.inputs.count; i++)
+        command = text_format(arena, "%s | {\n%s\n} %zu<&0",
+                              printf_command(arena, &b.line.inputs.items[i]), command, i + 3);
+    return text_format(arena, "{\n%s\n} 9<&0\n", command);
+}

@@ -1,0 +1,35 @@
+/* The mount calls of Linux 5.12, which older C libraries do not wrap. */
+#pragma once
+
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifndef AT_RECURSIVE
+#define AT_RECURSIVE 0x8000
+#endif
+
+static inline int mount_clone(int at, const char *path, unsigned flags)
+{
+    return (int)syscall(SYS_open_tree, at, path,
+                        OPEN_TREE_CLONE | O_CLOEXEC | AT_EMPTY_PATH | flags);
+}
+
+static inline bool mount_change(int mount, unsigned flags, struct mount_attr change)
+{
+    return syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | flags, &change, sizeof change) ==
+           0;
+}
+
+/* Does not follow a link at `name`. */
+static inline bool mount_attach(int mount, int at, const char *name)
+{
+    return syscall(SYS_move_mount, mount, "", at, name, MOVE_MOUNT_F_EMPTY_PATH) == 0;
+}
+
+/* A new file system, detached. `options` holds pairs of name and value, then NULL; a flag's value
+ * is NULL. */
+int mount_new(const char *type, const char *const *options, unsigned attributes);

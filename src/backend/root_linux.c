@@ -1,0 +1,230 @@
+/* Builds the sandbox's root and moves into it; see root_build in native.h. Runs in init, and trusts
+ * the plan.
+ *
+ * One tmpfs, the scratch, backs everything that is not the host's. The entry for the plan's Nth
+ * mount is called N, and is all of it that the command ever sees. */
+#include "backend/mount_api.h"
+#include "backend/native.h"
+
+#include "util/io.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    PAGE_BYTES = 4096,
+    SPARE_INODES = 1024,
+    UMOUNT_DETACH = 2
+};
+
+static const char *entry_name(const struct native *native, const struct rule *mount)
+{
+    return text_format(native->plan->arena, "%td", mount - native->plan->mounts.items);
+}
+
+/* The kernel makes a new /proc only while a whole one is in sight, so this comes first. */
+static bool open_proc(struct native *native, int *source)
+{
+    const struct plan *plan = native->plan;
+    *source = mount_new("proc", (const char *const[]){NULL},
+                        MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+    if (*source < 0) {
+        native->obstacle = OBSTACLE_BACKEND;
+        return fail_errno(
+            &native->error,
+            "cannot mount a new /proc, as happens where part of the host's is masked");
+    }
+    /* This limit belongs to the sandbox's own user namespace. */
+    if (plan->unfiltered_namespaces &&
+        !io_write_small(*source, "sys/user/max_user_namespaces", "0"))
+        return fail_errno(&native->error, "cannot forbid nested user namespaces");
+    /* The host's uid 0 needs no capability to write /proc/sys. */
+    return !plan->stays_root ||
+           mount_change(*source, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}) ||
+           fail_errno(&native->error, "cannot make /proc read-only");
+}
+
+/* A mount must be attached before its parts can be cloned. Nothing needs the old /proc any more. */
+static bool open_scratch(struct native *native)
+{
+    const struct plan *plan = native->plan;
+    int64_t size = plan->task.options.limits.tmp_bytes;
+    const char *options[] = {"mode", "0755", NULL, NULL, NULL, NULL, NULL};
+    if (size != UNLIMITED) {
+        options[4] = "nr_inodes";
+        options[5] =
+            text_format(plan->arena, "%" PRId64,
+                        size / PAGE_BYTES + SPARE_INODES + 4 * (int64_t)plan->mounts.count);
+        vec_each (mount, &plan->mounts)
+            if (mount->show == SHOW_TEXT)
+                size += ((int64_t)strlen(mount->text) + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+        options[2] = "size";
+        options[3] = text_format(plan->arena, "%" PRId64, size);
+    }
+    native->scratch = mount_new("tmpfs", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    return (native->scratch >= 0 && mount_attach(native->scratch, AT_FDCWD, "/proc") &&
+            fchdir(native->scratch) == 0 && mkdirat(native->scratch, "root", 0755) == 0) ||
+           fail_errno(&native->error, "cannot mount a tmpfs");
+}
+
+/* Opens a path's directory, and makes what is missing of it, in the image of `model` if that is not
+ * -1. Only ever called beneath a mount of sbx's own. */
+static int make_parent(struct arena *arena, int at, const char *path, int model)
+{
+    const char *parent = path_parent(arena, path);
+    int fd = path_open(at, parent, O_PATH | O_DIRECTORY, 0);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    struct stat like = {.st_mode = 0755};
+    AUTO_CLOSE int above = make_parent(arena, at, parent, model);
+    if (above < 0 || (model >= 0 && fstatat(model, parent, &like, 0) < 0) ||
+        mkdirat(above, path_name(parent), like.st_mode & 07777) < 0)
+        return -1;
+    return path_open(above, path_name(parent), O_PATH | O_DIRECTORY, 0);
+}
+
+/* Makes the directory, file or link that a mount of sbx's own shows. */
+static bool make_entry(const struct native *native, const struct rule *mount, int at,
+                       const char *name)
+{
+    if (mount->show == SHOW_LINK)
+        return symlinkat(mount->text, at, name) == 0;
+    if (mount->show == SHOW_TEXT) {
+        AUTO_CLOSE int fd =
+            openat(at, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mount->mode & 0777);
+        return fd >= 0 && io_write_all(fd, mount->text, strlen(mount->text));
+    }
+    if (mount->show != SHOW_HIDE)
+        return mkdirat(at, name, mount->mode & 07777) == 0;
+    if (S_ISDIR(mount->mode))
+        return mkdirat(at, name, mount->has_children ? 0111 : 0) == 0;
+    /* A mask must never read as an empty file. Capabilities get past a mode, but nothing opens a
+     * socket. */
+    bool capable = native->plan->nested || native->plan->task.options.capabilities;
+    return mknodat(at, name, capable ? S_IFSOCK : S_IFREG, 0) == 0;
+}
+
+static bool make_whiteouts(const struct native *native, const struct rule *overlay, int lower,
+                           const char *upper)
+{
+    const struct plan *plan = native->plan;
+    AUTO_CLOSE int top = openat(native->scratch, upper, O_PATH | O_CLOEXEC);
+    for (const struct rule *mount = overlay + 1;
+         mount < plan->mounts.items + plan->mounts.count && path_within(mount->path, overlay->path);
+         mount++) {
+        if (!mount->whiteout)
+            continue;
+        AUTO_CLOSE int parent =
+            make_parent(plan->arena, top, path_rest(mount->path, overlay->path), lower);
+        if (parent < 0 || mknodat(parent, path_name(mount->path), S_IFCHR, 0) < 0)
+            return false;
+    }
+    return true;
+}
+
+static int make_overlay(struct native *native, const struct rule *mount, int lower)
+{
+    struct arena *arena = native->plan->arena;
+    const char *upper = entry_name(native, mount);
+    const char *below = text_format(arena, "%s.lower", upper);
+    const char *work = text_format(arena, "%s.work", upper);
+    if (!make_entry(native, mount, native->scratch, upper) ||
+        mkdirat(native->scratch, below, 0700) < 0 || mkdirat(native->scratch, work, 0700) < 0 ||
+        !make_whiteouts(native, mount, lower, upper) ||
+        !mount_attach(lower, native->scratch, below))
+        return -1;
+    int overlay = mount_new("overlay",
+                            (const char *const[]){"lowerdir", below, "upperdir", upper, "workdir",
+                                                  work, "userxattr", NULL, NULL},
+                            MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    if (overlay < 0 && mount->is_home)
+        native->obstacle = OBSTACLE_OVERLAY;
+    return overlay;
+}
+
+/* Completes `*source` for the mounts that are not simply the host's. */
+static bool make_source(struct native *native, const struct rule *mount, int *source)
+{
+    if (mount->show == SHOW_OVERLAY) {
+        AUTO_CLOSE int lower = *source;
+        *source = make_overlay(native, mount, lower);
+    } else if (mount->show == SHOW_PTS) {
+        *source =
+            mount_new("devpts", (const char *const[]){"ptmxmode", "0666", "mode", "0620", NULL},
+                      MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+    } else if (*source < 0 &&
+               make_entry(native, mount, native->scratch, entry_name(native, mount))) {
+        *source = mount_clone(native->scratch, entry_name(native, mount), 0);
+    }
+    return *source >= 0;
+}
+
+static bool place(struct native *native, const struct rule *mount, int *source)
+{
+    int root = native->sources[0];
+    const char *name = path_name(mount->path);
+    if (source == native->sources)
+        return make_source(native, mount, source) && mount_attach(*source, native->scratch, "root");
+
+    AUTO_CLOSE int parent = mount->point == POINT_EXISTS
+                                ? path_open(root, path_parent(native->plan->arena, mount->path),
+                                            O_PATH | O_DIRECTORY, 0)
+                                : make_parent(native->plan->arena, root, mount->path, -1);
+    if (parent < 0)
+        return false;
+    if (mount->point == POINT_ONLY)
+        return make_entry(native, mount, parent, name);
+    if (mount->point == POINT_MADE &&
+        (S_ISDIR(mount->mode) ? mkdirat(parent, name, 0755)
+                              : mknodat(parent, name, S_IFREG | 0644, 0)) < 0 &&
+        errno != EEXIST)
+        return false;
+    return make_source(native, mount, source) && mount_attach(*source, parent, name);
+}
+
+/* sbx's own mounts stay writable until the mount points in them are made. */
+static bool seal(struct native *native)
+{
+    const rules *mounts = &native->plan->mounts;
+    for (size_t i = 0; i < mounts->count; i++) {
+        enum show show = mounts->items[i].show;
+        if (native->sources[i] >= 0 &&
+            (show == SHOW_SKELETON || show == SHOW_TEXT || show == SHOW_HIDE) &&
+            !mount_change(native->sources[i], 0,
+                          (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}))
+            return fail_errno(&native->error, "cannot make %s read-only", mounts->items[i].path);
+    }
+    return true;
+}
+
+/* pivot_root(".", ".") stacks the old root on the new one, from where it is detached. */
+static bool pivot(struct native *native)
+{
+    if (fchdir(native->sources[0]) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
+        syscall(SYS_umount2, ".", UMOUNT_DETACH) == 0 && chdir("/") == 0)
+        return true;
+    native->obstacle = OBSTACLE_BACKEND;
+    return fail_errno(&native->error, "cannot move into the new root");
+}
+
+bool root_build(struct native *native)
+{
+    const rules *mounts = &native->plan->mounts;
+    bool layered = false;
+    for (size_t i = 0; i < mounts->count; i++) {
+        layered |= mounts->items[i].show == SHOW_OVERLAY;
+        if (mounts->items[i].show == SHOW_PROC && !open_proc(native, &native->sources[i]))
+            return false;
+    }
+    if (!open_scratch(native))
+        return false;
+    for (size_t i = 0; i < mounts->count; i++)
+        if (!mounts->items[i].whiteout && !place(native, &mounts->items[i], &native->sources[i]))
+            return fail_errno(&native->error, "cannot mount %s", mounts->items[i].path);
+    message_step(native->channel, &native->plan->task, "mounts placed");
+    return seal(native) && pivot(native) &&
+           (!layered || message_send(native->channel, MESSAGE_SCRATCH, 0, NULL, native->scratch) ||
+            fail_errno(&native->error, "cannot reach the supervisor"));
+}

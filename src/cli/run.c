@@ -1,0 +1,74 @@
+/* sbx run: one command under one policy. */
+#include "supervise/run.h"
+
+#include "cli/front.h"
+#include "cli/verbs.h"
+#include "plan/trust.h"
+#include "policy/value.h"
+
+static void check_command(struct arena *arena, const struct arguments *arguments,
+                          const struct run_options *options, bool named, struct error *error)
+{
+    if (options->argv.count == 0 && !arguments->values[OPTION_DRY_RUN])
+        error_add(error, false,
+                  "no command; give one after --, as in `sbx -- make`, or see `sbx --help`");
+    if (arguments->values[OPTION_FORMAT] && !arguments->values[OPTION_DRY_RUN])
+        error_add(error, false, "--format is for explain and --dry-run");
+    if (named || arguments->separated || arguments->words.count == 0 ||
+        arguments->values[OPTION_SHELL])
+        return;
+    const char *first = arguments->words.items[0];
+    strings verbs = {0};
+    for (const struct verb *verb = verbs_all(); verb->name; verb++)
+        vec_push(arena, &verbs, verb->name);
+    if (verbs_find(first))
+        error_add(error, false, "a verb goes before the options: `sbx %s OPTION...`", first);
+    else
+        error_add(error, false, "\"%s\" is not a verb%s; to run it, write `sbx -- %s%s`", first,
+                  value_suggestion(arena, first, &verbs), text_shell_word(arena, first),
+                  arguments->words.count > 1 ? " ..." : "");
+}
+
+static int run_command(int argc, char **argv, bool named)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct arguments arguments;
+    struct run_options options;
+    struct outcome outcome = {0};
+    struct error *error = &outcome.error;
+
+    /* Each step goes on after an error, so that a report is written whenever one was asked for. */
+    if (arguments_parse(&arena, argc, argv, NULL, false, &arguments, error) &&
+        arguments.values[OPTION_HELP])
+        return help_print(named ? "run" : NULL, NULL, true);
+    bool read = error->count == 0;
+    if (arguments_for_run(&arena, &arguments, &options, error) && read)
+        check_command(&arena, &arguments, &options, named, error);
+    if (arguments.values[OPTION_DRY_RUN])
+        return error->count ? verbs_refuse(error) : explain(&arena, &arguments, true);
+
+    struct layers layers;
+    struct policy policy;
+    struct runner runner;
+    struct destination report;
+    bool loaded = trust_load(&arena, &arguments.request, false, &layers, &policy, error);
+    runner_open(&arena, &runner, error);
+    front_open_report(&arena, &arguments, &layers, loaded ? &policy : NULL, &options, &report,
+                      error);
+    options.may_abandon = true;
+    if (error->count == 0 && policy_number(&policy, KEY_BACKEND) == BACKEND_NONE)
+        say("the back end is none: nothing is isolated");
+    if (error->count == 0)
+        run(&arena, &runner, &policy, &options, &outcome);
+    return front_conclude(&arena, &arguments, &outcome, &report);
+}
+
+int verb_run(int argc, char **argv)
+{
+    return run_command(argc, argv, true);
+}
+
+int verb_run_unnamed(int argc, char **argv)
+{
+    return run_command(argc, argv, false);
+}

@@ -1,0 +1,56 @@
+/* The table of verbs, and what they share; see verbs.h. */
+#include "cli/verbs.h"
+
+#include <stdio.h>
+
+static const struct verb verbs[] = {
+    {"run", verb_run, "[OPTION...] [--] COMMAND [ARG...]", "run a command in a sandbox"},
+    {"explain", verb_explain, "[OPTION...] [PATH...]", "show the resolved policy; run nothing"},
+    {"check", verb_check, "[FILE...]", "validate policy files"},
+    {"trust", verb_trust, "[--revoke|--list] [FILE]", "approve a checked-in policy"},
+    {0},
+};
+
+const struct verb *verbs_all(void)
+{
+    return verbs;
+}
+
+const struct verb *verbs_find(const char *name)
+{
+    for (const struct verb *verb = verbs; verb->name; verb++)
+        if (text_equal(verb->name, name))
+            return verb;
+    return NULL;
+}
+
+int verbs_refuse(const struct error *error)
+{
+    error_print(error);
+    return EXIT_SBX_FAILED;
+}
+
+int verbs_finish(void)
+{
+    struct error error = {0};
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return 0;
+    error_add(&error, true, "cannot write to standard output");
+    return verbs_refuse(&error);
+}
+
+int verbs_read_plain(struct arena *arena, int argc, char **argv, const struct run_option *own,
+                     struct arguments *arguments)
+{
+    struct error error = {0};
+    if (!arguments_parse(arena, argc, argv, own, true, arguments, &error))
+        return verbs_refuse(&error);
+    if (arguments->values[OPTION_HELP])
+        return help_print(argv[0], own, false);
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (arguments->values[id] && id != OPTION_QUIET)
+            error_add(&error, false, "%s does not take --%s", argv[0], arguments_option(id)->name);
+    vec_each (override, &arguments->request.overrides)
+        error_add(&error, false, "%s does not take %s", argv[0], override->name);
+    return error.count ? verbs_refuse(&error) : -1;
+}

@@ -1,0 +1,37 @@
+/* sbx: runs a command in a sandbox that an INI policy describes. This file only picks the verb. */
+#include "backend/backend.h"
+#include "cli/verbs.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Otherwise the first file that sbx opened would take a closed stream's place. */
+static bool open_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 1 || !open_standard_streams())
+        return EXIT_SBX_FAILED;
+    if (getuid() != geteuid() || getgid() != getegid()) {
+        say("sbx must not be installed setuid or setgid");
+        return EXIT_SBX_FAILED;
+    }
+    const char *first = argc > 1 ? argv[1] : "";
+    if (argc == 3 && text_equal(first, BACKEND_INIT_VERB))
+        backend_resume_init(argv[2]);
+    if (text_equal(first, "--version")) {
+        puts("sbx " SBX_VERSION);
+        return verbs_finish();
+    }
+    if (text_equal(first, "help"))
+        return help_print(NULL, NULL, true);
+    const struct verb *verb = verbs_find(first);
+    return verb ? verb->main(argc - 1, argv + 1) : verb_run_unnamed(argc, argv);
+}

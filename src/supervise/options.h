@@ -1,0 +1,30 @@
+/* The options of one run, which no policy file may set. */
+#pragma once
+
+#include "supervise/outcome.h"
+
+struct run_options {
+    strings argv;
+    strings variables; /* NAME=VALUE, under those of the policy */
+
+    const char *files[3]; /* host files for the standard streams, or NULL */
+    int streams[3];       /* where there is no file; -1 drops an output */
+    bool capture[OUTPUT_STREAMS];
+    VEC(int) kept_fds;
+    bool no_terminal; /* pass terminals like any other device */
+
+    int report_fd; /* that the command must not reach, or -1 */
+    bool explain_denials;
+    bool may_abandon;  /* the caller exits after this run, so init need not be waited for */
+    bool lent_network; /* the caller is in an empty network namespace, which may serve `none` */
+
+    /* Each may be NULL. */
+    void (*notify)(const char *text);
+    void (*trace)(const char *step, nanos since_start);
+};
+
+/* The caller's own streams, and nothing more. */
+#define RUN_OPTIONS_USUAL                                                                          \
+    {                                                                                              \
+        .streams = {0, 1, 2}, .report_fd = -1                                                      \
+    }

@@ -1,0 +1,37 @@
+/* Copies bytes from one descriptor to another without blocking the supervisor. */
+#pragma once
+
+#include "supervise/outcome.h"
+
+#include <poll.h>
+
+/* Bytes that several pumps may still pass between them. */
+struct allowance {
+    int64_t left;
+    bool exceeded;
+};
+
+struct pump {
+    int from; /* the pump's own; -1 once it has ended */
+    int to;   /* -1 drops the bytes */
+    bool to_file;
+    bool strip_returns; /* of "\r\n", for a terminal that adds them itself */
+    int failure;        /* the errno of a write, or 0 */
+
+    struct allowance *shared; /* or NULL */
+    struct allowance own;
+    struct captured *captured; /* or NULL */
+
+    char *bytes;
+    size_t start;
+    size_t end;
+};
+
+struct pump pump_make(int from, int to);
+
+/* What to wait for. The descriptor is -1 once there is nothing left to do. */
+struct pollfd pump_wants(const struct pump *pump);
+
+/* Reads or writes, whichever it was waiting for. With `last`, nothing more will come, so a source
+ * that has nothing ready has ended. */
+void pump_step(struct arena *arena, struct pump *pump, bool last);

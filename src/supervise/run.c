@@ -1,0 +1,243 @@
+/* One run, from a policy to an outcome; see run.h. Runs in the supervisor. */
+#include "supervise/run.h"
+
+#include "plan/state.h"
+#include "supervise/aftermath.h"
+#include "supervise/cgroup.h"
+#include "supervise/hostfile.h"
+#include "supervise/supervisor.h"
+#include "util/io.h"
+#include "util/system.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+bool runner_open(struct arena *arena, struct runner *runner, struct error *error)
+{
+    *runner = (struct runner){machine_here(), arena, supervisor_watch_signals()};
+    return runner->signals >= 0 || fail_errno(error, "cannot watch signals");
+}
+
+/* mkdir -p that follows no link. Root gives each new directory to the owner of the one above. */
+static int make_directory(struct arena *arena, const char *path, mode_t mode)
+{
+    int fd = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    AUTO_CLOSE int parent = make_directory(arena, path_parent(arena, path), mode);
+    const char *name = path_name(path);
+    struct stat above;
+    if (parent < 0 || fstat(parent, &above) < 0 ||
+        (mkdirat(parent, name, mode) < 0 && errno != EEXIST) ||
+        (mode != S_IRWXU && geteuid() == 0 && above.st_uid != 0 &&
+         fchownat(parent, name, above.st_uid, above.st_gid, AT_SYMLINK_NOFOLLOW) < 0))
+        return -1;
+    return path_open(parent, name, O_PATH | O_DIRECTORY, 0);
+}
+
+static bool make_directories(const struct plan *plan, struct error *error)
+{
+    vec_each (creation, &plan->view.creations) {
+        AUTO_CLOSE int fd =
+            make_directory(plan->arena, creation->path, creation->is_state ? S_IRWXU : 0777);
+        if (fd < 0)
+            return fail_errno(error, "cannot make %s", creation->path);
+    }
+    vec_each (rule, &plan->view.asked)
+        if (rule->setting && rule->setting->key == KEY_CACHE)
+            return state_label_project(plan->arena, plan->policy->layers, error);
+    return true;
+}
+
+static bool open_gateway(struct supervisor *s, struct error *error)
+{
+    int well[2];
+    if (!network_needs_gateway(&s->plan->gateway))
+        return true;
+    if (!io_channel(well))
+        return fail_errno(error, "cannot make a channel for the gateway");
+    AUTO_CLOSE int outer = well[0];
+    s->launch.fds.well = well[1];
+    return gateway_start(&s->gateway, s->plan->arena, &s->plan->gateway, outer, -1, error);
+}
+
+static bool open_cgroup(struct supervisor *s, struct error *error)
+{
+    if (!s->plan->cgroup_path || (s->launch.fds.cgroup = cgroup_create(s->plan, error)) >= 0)
+        return true;
+    s->launch.obstacle = OBSTACLE_CGROUP;
+    return false;
+}
+
+static void trace(const struct supervisor *s, const char *step)
+{
+    if (s->options->trace)
+        s->options->trace(step, clock_now() - s->began);
+}
+
+static bool launch(struct supervisor *s, struct error *error)
+{
+    int channel[2];
+    s->plan->task.options.verbose = s->options->trace != NULL;
+    s->launch.lent_network = s->options->lent_network && s->plan->network == NETWORK_NONE;
+    /* The cgroup first: sbx may have to step out of its parent while it is the only process. */
+    if (!open_cgroup(s, error) || !open_gateway(s, error) ||
+        !streams_connect(s->plan, s->options, s->streams, s->outcome, error))
+        return false;
+    if (!io_channel(channel))
+        return fail_errno(error, "cannot make a channel to init");
+    s->launch.supervisor_end = channel[0];
+    s->launch.fds.channel = channel[1];
+    trace(s, "ready to launch");
+    bool launched = backend_launch(s->plan, &s->launch, error);
+    io_close(&s->launch.fds.channel);
+    io_close(&s->launch.fds.well);
+    streams_launched(s->streams);
+    return launched;
+}
+
+/* Why init went without a word. A helper program's failure is never the command's status. */
+static void explain_silence(struct supervisor *s)
+{
+    char said[512] = "";
+    ssize_t length =
+        s->launch.helper_errors < 0 ? 0 : read(s->launch.helper_errors, said, sizeof said - 1);
+    if (s->started || length <= 0) {
+        error_add(&s->outcome->error, false, "the sandbox's init was killed");
+        return;
+    }
+    error_add(&s->outcome->error, false, "%s", text_trim(s->plan->arena, said));
+    s->launch.obstacle = strstr(said, "overlay") ? OBSTACLE_OVERLAY : OBSTACLE_BACKEND;
+}
+
+/* An init that has not reported gets a moment to kill its tree: without a PID namespace, killing
+ * init would leave the tree behind. */
+static void collect(struct supervisor *s)
+{
+    struct pollfd channel = {.fd = s->launch.supervisor_end};
+    if (s->launch.pid <= 0)
+        return;
+    if (!s->reported) {
+        kill(s->launch.pid, SIGCONT);
+        shutdown(channel.fd, SHUT_WR);
+        if (!s->ended)
+            system_poll(&channel, 1, SECOND);
+        kill(s->launch.pid, SIGKILL);
+    }
+    if (!s->reported || !s->options->may_abandon || !backend_may_abandon(s->plan))
+        waitpid(s->launch.pid, NULL, 0);
+    if (s->ended && !s->reported && s->outcome->error.count == 0)
+        explain_silence(s);
+}
+
+static void close_gateway(struct supervisor *s)
+{
+    struct outcome *outcome = s->outcome;
+    struct error cause = {0};
+    if (!gateway_stop(&s->gateway, &cause) && s->launch.obstacle == OBSTACLE_NONE)
+        outcome->error = cause;
+    for (const char *notice; (notice = gateway_next_notice(&s->gateway));)
+        vec_push(s->plan->arena, &outcome->notices, notice);
+    outcome->lists_refusals |= s->plan->gateway.proxy;
+    vec_each (blocked, &s->gateway.blocked)
+        vec_push(s->plan->arena, &outcome->refusals,
+                 (struct refusal){blocked->kind, blocked->target, blocked->allow, blocked->count});
+}
+
+static void conclude(struct supervisor *s)
+{
+    struct outcome *outcome = s->outcome;
+    struct arena *arena = s->plan->arena;
+    struct ending *ending = &outcome->ending;
+    outcome->plan = s->plan;
+    outcome->measured = s->reported;
+    ending->hit[LIMIT_OUTPUT_SIZE] = s->streams->output.exceeded;
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        const struct pump *pump = &s->streams->pumps[i];
+        ending->hit[LIMIT_FILE_SIZE] |= pump->own.exceeded;
+        /* It was not the command's doing, and its output is not whole. */
+        if (pump->failure && pump->failure != EPIPE)
+            error_add(&outcome->error, false, "cannot write the command's output: %s",
+                      strerror(pump->failure));
+    }
+    if (s->plan->task.options.follow_forks && !ending->traced)
+        s->plan->enforced[KEY_CPU_TIME].mechanism = "watchdog";
+    outcome->interrupted = s->streams->terminal.typed_interrupt && WIFSIGNALED(ending->status) &&
+                           WTERMSIG(ending->status) == SIGINT;
+    aftermath_inspect(s->plan, s->scratch, outcome);
+    if (outcome->error.count == 0)
+        outcome_judge(arena, outcome);
+}
+
+/* Launches one plan and sees it to its end. Returns what stood in its way, if anything did. */
+static enum obstacle attempt(struct supervisor s)
+{
+    s.launch = (struct launch){.fds = {-1, -1, -1, -1}, .supervisor_end = -1, .helper_errors = -1};
+    s.scratch = -1;
+    if (launch(&s, &s.outcome->error))
+        supervisor_watch(&s);
+    collect(&s);
+    close_gateway(&s);
+    if (s.started)
+        conclude(&s);
+    if (s.launch.fds.cgroup >= 0)
+        cgroup_remove(s.plan, &s.launch.fds.cgroup);
+    trace(&s, "finished");
+    int *fds[] = {&s.launch.supervisor_end, &s.launch.helper_errors, &s.launch.fds.well,
+                  &s.scratch};
+    for (size_t i = 0; i < COUNT(fds); i++)
+        io_close(fds[i]);
+    return s.started ? OBSTACLE_NONE : s.launch.obstacle;
+}
+
+static bool cancelled_already(struct arena *arena, const struct runner *runner,
+                              struct outcome *outcome)
+{
+    for (int signo; (signo = system_next_signal(runner->signals));)
+        if (supervisor_stops_on(signo) && !outcome->stop_signal)
+            outcome->stop_signal = signo;
+    if (outcome->stop_signal)
+        outcome_judge(arena, outcome);
+    return outcome->stop_signal;
+}
+
+void run(struct arena *arena, struct runner *runner, const struct policy *policy,
+         const struct run_options *options, struct outcome *outcome)
+{
+    __attribute__((cleanup(streams_close))) struct streams streams;
+    struct plan_request *request = arena_alloc(arena, 1, sizeof *request);
+    struct supervisor s = {.options = options,
+                           .streams = &streams,
+                           .outcome = outcome,
+                           .signals = runner->signals,
+                           .began = clock_now()};
+    strings trees = trees_of(arena, policy->layers, policy);
+    *outcome = (struct outcome){0};
+    *request = (struct plan_request){.argv = options->argv,
+                                     .defaults = options->variables,
+                                     .report = hostfile_is_regular(options->report_fd)
+                                                   ? io_path_of(arena, options->report_fd)
+                                                   : NULL};
+    if (!streams_open_inputs(arena, policy, &trees, options, &streams, request, &outcome->error))
+        return;
+
+    for (bool first = true;; first = false) {
+        s.plan = arena_alloc(arena, 1, sizeof *s.plan);
+        if (!plan_choose(arena, policy, request, &runner->machine, s.plan, &outcome->error) ||
+            cancelled_already(arena, runner, outcome) ||
+            !make_directories(s.plan, &outcome->error) ||
+            (first && !streams_open_outputs(s.plan, options, &streams, &outcome->error)))
+            return;
+        trace(&s, "planned");
+        enum obstacle obstacle = attempt(s);
+        if (obstacle == OBSTACLE_NONE ||
+            !machine_note(&runner->machine, s.plan->backend, obstacle,
+                          text_copy(runner->arena, outcome->error.text)))
+            return;
+        trace(&s, outcome->error.text);
+        *outcome = (struct outcome){.stop_signal = outcome->stop_signal};
+    }
+}

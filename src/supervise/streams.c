@@ -1,0 +1,215 @@
+/* The descriptors that the command gets; see streams.h. */
+#include "supervise/streams.h"
+
+#include "supervise/hostfile.h"
+#include "util/io.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static const char *const option_names[] = {"--stdin", "--stdout", "--stderr"};
+static const char *const stream_names[] = {"standard input", "standard output", "standard error"};
+
+static bool open_file(struct arena *arena, const char *cwd, const strings *trees,
+                      const struct run_options *options, int number, struct streams *streams,
+                      struct error *error)
+{
+    if (!options->files[number])
+        return true;
+    streams->ends[number] =
+        hostfile_open(arena, cwd, trees, option_names[number], options->files[number],
+                      number == STDIN_FILENO ? O_RDONLY : O_WRONLY, error);
+    vec_push(arena, &streams->owned, streams->ends[number]);
+    return streams->ends[number] >= 0;
+}
+
+/* A directory would lead out of the sandbox by "..". */
+static bool inspect(struct arena *arena, int fd, int number, const char *name,
+                    struct plan_request *request, struct error *error)
+{
+    struct stat status;
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || fstat(fd, &status) < 0)
+        return fail(error, "%s is not open", name);
+    if (S_ISDIR(status.st_mode))
+        return fail(
+            error,
+            "%s is a directory, which would lead out of the sandbox; show it with read instead",
+            name);
+    const char *path =
+        S_ISREG(status.st_mode) && (flags & O_ACCMODE) == O_RDONLY ? io_path_of(arena, fd) : NULL;
+    if (path && !path_within(path, "/proc") && access(path, R_OK) == 0)
+        vec_push(arena, &request->inputs, (struct input){number, path});
+    return true;
+}
+
+bool streams_open_inputs(struct arena *arena, const struct policy *policy, const strings *trees,
+                         const struct run_options *options, struct streams *streams,
+                         struct plan_request *request, struct error *error)
+{
+    *streams =
+        (struct streams){.ends = {options->streams[0], options->streams[1], options->streams[2]},
+                         .pumps = {pump_make(-1, -1), pump_make(-1, -1)},
+                         .terminal = terminal_none()};
+    vec_each (fd, &options->kept_fds) {
+        const char *name = text_format(arena, "--keep-fd: descriptor %d", *fd);
+        if (!inspect(arena, *fd, *fd, name, request, error))
+            return false;
+        if (fcntl(*fd, F_GETFD) & FD_CLOEXEC)
+            return fail(error, "%s is not open", name); /* it is one of sbx's own */
+        if (hostfile_same(*fd, options->report_fd))
+            return fail(error, "%s is the report's, which the command must not write", name);
+    }
+    if (!open_file(arena, policy->layers->cwd, trees, options, STDIN_FILENO, streams, error))
+        return false;
+    for (int number = 0; number < 3; number++)
+        if (streams->ends[number] >= 0 && (number == STDIN_FILENO || !options->files[number]) &&
+            !inspect(arena, streams->ends[number], number, stream_names[number], request, error))
+            return false;
+    return true;
+}
+
+/* What emptying an output would destroy, or NULL. */
+static const char *clash(const struct plan *plan, const struct run_options *options,
+                         const struct streams *streams, int fd)
+{
+    if (hostfile_same(fd, streams->ends[STDIN_FILENO]))
+        return "the input";
+    if (hostfile_same(fd, options->report_fd))
+        return "the report";
+    vec_each (file, &plan->policy->layers->files)
+        if (hostfile_is(fd, file->path))
+            return "a policy in use";
+    return NULL;
+}
+
+bool streams_open_outputs(const struct plan *plan, const struct run_options *options,
+                          struct streams *streams, struct error *error)
+{
+    int *ends = streams->ends;
+    for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++) {
+        if (!open_file(plan->arena, plan->policy->layers->cwd, &plan->view.trees, options, number,
+                       streams, error))
+            return false;
+        const char *other = options->files[number] && hostfile_is_regular(ends[number])
+                                ? clash(plan, options, streams, ends[number])
+                                : NULL;
+        if (other)
+            return fail(error, "%s: %s is also %s; choose another file", option_names[number],
+                        options->files[number], other);
+    }
+    if (options->files[STDOUT_FILENO] && options->files[STDERR_FILENO] &&
+        hostfile_same(ends[STDOUT_FILENO], ends[STDERR_FILENO]))
+        ends[STDERR_FILENO] = ends[STDOUT_FILENO];
+    for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++)
+        if (options->files[number] && !hostfile_empty(ends[number]))
+            return fail_errno(error, "%s: cannot empty %s", option_names[number],
+                              options->files[number]);
+    return true;
+}
+
+/* A root caller's command has another id, and could not open /dev/stdin and its kind again. A pipe
+ * or a deleted file has no name, so its mode matters to nobody else. */
+static bool lend(struct arena *arena, int fd)
+{
+    struct stat status;
+    int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
+    if (fstat(fd, &status) < 0)
+        return false;
+    bool nameless = S_ISFIFO(status.st_mode) ? !io_path_of(arena, fd)
+                                             : S_ISREG(status.st_mode) && status.st_nlink == 0;
+    return !nameless || fchmod(fd, (status.st_mode & 0777) | (mode != O_WRONLY ? S_IROTH : 0) |
+                                       (mode != O_RDONLY ? S_IWOTH : 0)) == 0;
+}
+
+static bool pass(struct plan *plan, int number, int fd, struct error *error)
+{
+    struct passed passed = {number, fd, false};
+    vec_each (input, &plan->request->inputs)
+        passed.reopen |=
+            input->number == number &&
+            rules_at(&plan->mounts, text_format(plan->arena, TASK_INPUTS "/%d", number));
+    vec_push(plan->arena, &plan->task.passed, passed);
+    return fd == THE_TERMINAL || !plan->task.options.change_ids || lend(plan->arena, fd) ||
+           fail_errno(error, "cannot lend descriptor %d to the command", number);
+}
+
+static bool connect_output(struct plan *plan, const struct run_options *options, int number,
+                           struct streams *streams, struct outcome *outcome, struct error *error)
+{
+    const struct limits *limits = &plan->task.options.limits;
+    int stream = number - STDOUT_FILENO;
+    int end = streams->ends[number];
+    bool captures = outcome->output[stream].wanted = options->capture[stream];
+    /* A root caller's file is closed to the command's id, but a pipe can be lent. */
+    if (!captures && end >= 0 && limits->output_bytes == UNLIMITED &&
+        !(plan->task.options.change_ids && hostfile_is_regular(end)))
+        return pass(plan, number, end, error);
+
+    /* Two streams that go to one place share a pipe, and so keep their order. */
+    if (stream == STREAM_ERR && !captures && streams->inner.count > 0 &&
+        !options->capture[STREAM_OUT] && hostfile_same(end, streams->ends[STDOUT_FILENO]))
+        return pass(plan, number, streams->inner.items[0], error);
+    int ends[2];
+    if (!io_pipe(ends))
+        return fail_errno(error, "cannot make a pipe for %s", stream_names[number]);
+    vec_push(plan->arena, &streams->inner, ends[1]);
+    struct pump *pump = &streams->pumps[stream];
+    *pump = pump_make(ends[0], end);
+    pump->shared = &streams->output;
+    pump->captured = captures ? &outcome->output[stream] : NULL;
+    if (pump->to_file)
+        pump->own.left = limits->file_bytes;
+    return (io_set_nonblocking(ends[0]) || fail_errno(error, "cannot set up a pipe")) &&
+           pass(plan, number, ends[1], error);
+}
+
+static void close_pumps(struct streams *streams)
+{
+    streams_launched(streams);
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        io_close(&streams->pumps[i].from);
+    terminal_close(&streams->terminal);
+}
+
+bool streams_connect(struct plan *plan, const struct run_options *options, struct streams *streams,
+                     struct outcome *outcome, struct error *error)
+{
+    close_pumps(streams); /* of an earlier launch that failed */
+    streams->output = (struct allowance){.left = plan->task.options.limits.output_bytes};
+    int candidates[3];
+    bool inside[3] = {false};
+    for (int number = 0; number < 3; number++)
+        candidates[number] = options->no_terminal || (number > 0 && options->capture[number - 1])
+                                 ? -1
+                                 : streams->ends[number];
+    if (!terminal_open(&streams->terminal, candidates, streams->ends[STDOUT_FILENO], inside,
+                       &plan->task.options, error))
+        return false;
+    streams->terminal.output.shared = &streams->output;
+
+    for (int number = 0; number < 3; number++)
+        if (!(inside[number] ? pass(plan, number, THE_TERMINAL, error)
+              : number == STDIN_FILENO
+                  ? pass(plan, number, streams->ends[number], error)
+                  : connect_output(plan, options, number, streams, outcome, error)))
+            return false;
+    vec_each (fd, &options->kept_fds)
+        if (!pass(plan, *fd, *fd, error))
+            return false;
+    return true;
+}
+
+void streams_launched(struct streams *streams)
+{
+    vec_each (fd, &streams->inner)
+        io_close(fd);
+    streams->inner.count = 0;
+}
+
+void streams_close(struct streams *streams)
+{
+    close_pumps(streams);
+    vec_each (fd, &streams->owned)
+        io_close(fd);
+}

@@ -1,0 +1,32 @@
+/* The descriptors that the command gets, and the pumps behind those that pass through sbx. Runs in
+ * the supervisor. */
+#pragma once
+
+#include "supervise/options.h"
+#include "supervise/pump.h"
+#include "supervise/terminal.h"
+
+struct streams {
+    int ends[3];    /* the caller's side of each standard stream, or -1 */
+    VEC(int) owned; /* to close at the end */
+    VEC(int) inner; /* the command's ends of pipes, to close once init has them */
+    struct pump pumps[OUTPUT_STREAMS];
+    struct allowance output;
+    struct terminal terminal;
+};
+
+/* Before planning: opens the input, and tells the plan of files that must stay read-only. */
+bool streams_open_inputs(struct arena *arena, const struct policy *policy, const strings *trees,
+                         const struct run_options *options, struct streams *streams,
+                         struct plan_request *request, struct error *error);
+
+/* Once the policy is known to be good: opens and empties the output files. */
+bool streams_open_outputs(const struct plan *plan, const struct run_options *options,
+                          struct streams *streams, struct error *error);
+
+/* For each launch: fills in the descriptors of the plan's task. */
+bool streams_connect(struct plan *plan, const struct run_options *options, struct streams *streams,
+                     struct outcome *outcome, struct error *error);
+void streams_launched(struct streams *streams);
+
+void streams_close(struct streams *streams);

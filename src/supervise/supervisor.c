@@ -1,0 +1,276 @@
+/* The supervisor's poll loop; see supervisor.h. */
+#include "supervise/supervisor.h"
+
+#include "util/io.h"
+#include "util/system.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Init enforces the time limits. This is how much longer the supervisor waits before it ends init.
+ */
+#define PATIENCE (5 * SECOND)
+
+static const int stopping[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGALRM, SIGXCPU, SIGVTALRM};
+static const int handled[] = {SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT,
+                              SIGPIPE, SIGXFSZ, SIGTTOU,  SIGTTIN};
+
+bool supervisor_stops_on(int signo)
+{
+    for (size_t i = 0; i < COUNT(stopping); i++)
+        if (stopping[i] == signo)
+            return true;
+    return false;
+}
+
+int supervisor_watch_signals(void)
+{
+    sigset_t watched;
+    sigemptyset(&watched);
+    for (size_t i = 0; i < COUNT(handled); i++)
+        sigaddset(&watched, handled[i]);
+    for (size_t i = 0; i < COUNT(stopping); i++) {
+        /* What nohup or a shell's & has set to be ignored stays so. */
+        struct sigaction action;
+        if (sigaction(stopping[i], NULL, &action) == 0 &&
+            (action.sa_handler != SIG_IGN || stopping[i] == SIGTERM))
+            sigaddset(&watched, stopping[i]);
+    }
+    return signal(SIGCHLD, SIG_DFL) == SIG_ERR ? -1 : system_watch_signals(&watched);
+}
+
+/* If init has gone, the end of the channel says so next. */
+static void tell(const struct supervisor *s, enum message_kind kind, int value)
+{
+    message_send(s->launch.supervisor_end, kind, value, NULL, -1);
+}
+
+static void notify(const struct supervisor *s, const char *text)
+{
+    if (!s->options->notify)
+        return;
+    s->options->notify(text);
+    if (s->streams->terminal.taken)
+        io_write_all(s->streams->terminal.fd, "\r", 1);
+}
+
+static void allow_until(struct supervisor *s, nanos time)
+{
+    nanos grace = s->plan->task.options.limits.grace;
+    if (time != UNLIMITED && grace != UNLIMITED)
+        s->backstop = smaller(s->backstop, clock_now() + time + grace + PATIENCE);
+}
+
+static void end_run(struct supervisor *s, int signo)
+{
+    tell(s, MESSAGE_END, signo);
+    allow_until(s, 0);
+}
+
+/* Stops as the command did, so that the caller's shell sees its job stop. */
+static void suspend(struct supervisor *s, int signo, bool with_group)
+{
+    struct terminal *terminal = &s->streams->terminal;
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, signo);
+    terminal_restore(terminal);
+    nanos stopped_at = clock_now();
+    kill(with_group ? 0 : getpid(), signo);
+    if (sigprocmask(SIG_UNBLOCK, &one, NULL) == 0)
+        sigprocmask(SIG_BLOCK, &one, NULL);
+    if (s->backstop != NEVER)
+        s->backstop += clock_now() - stopped_at;
+    s->suspending = terminal->typed_suspend = false;
+    tell(s, MESSAGE_RESUME, terminal_take(terminal));
+}
+
+static void on_stopped(struct supervisor *s, int signo)
+{
+    struct terminal *terminal = &s->streams->terminal;
+    if (terminal->fd >= 0 && (signo == SIGTTIN || signo == SIGTTOU)) {
+        bool had = terminal->taken;
+        terminal->wanted = true;
+        if (terminal_take(terminal))
+            tell(s, MESSAGE_RESUME, true);
+        else if (!had)
+            suspend(s, signo, false);
+    } else if (s->suspending || terminal->typed_suspend) {
+        suspend(s, SIGTSTP, !s->suspending);
+    } else if (terminal->taken && s->plan->task.options.limits.timeout == UNLIMITED) {
+        /* Under a timeout, a command that stops itself must not hold up its caller. */
+        suspend(s, SIGTSTP, false);
+    }
+}
+
+static void on_signal(struct supervisor *s, int signo)
+{
+    struct terminal *terminal = &s->streams->terminal;
+    if (supervisor_stops_on(signo)) {
+        if (!s->outcome->stop_signal)
+            s->outcome->stop_signal = signo;
+        end_run(s, signo);
+    } else if (signo == SIGWINCH && terminal->fd >= 0) {
+        terminal_resize(terminal);
+    } else if (signo == SIGTSTP) {
+        s->suspending = true;
+        tell(s, MESSAGE_SUSPEND, 0);
+    } else if (signo == SIGCONT) {
+        if (!terminal->taken && terminal_take(terminal))
+            tell(s, MESSAGE_RESUME, true);
+    } else if (signo == SIGUSR1 || signo == SIGUSR2 || signo == SIGWINCH) {
+        tell(s, MESSAGE_SIGNAL, signo);
+    }
+}
+
+static void announce(const struct supervisor *s)
+{
+    const struct plan *plan = s->plan;
+    strings waived = {0};
+    vec_each (notice, &plan->view.notices)
+        notify(s, *notice);
+    for (enum key_id item = 0; item < ITEM_COUNT; item++)
+        if (plan->enforced[item].waived)
+            vec_push(plan->arena, &waived, key_get(item)->name);
+    if (waived.count > 0 && plan->backend != BACKEND_NONE)
+        notify(s, text_format(plan->arena,
+                              "waived, since the %s back end cannot enforce them in full here: %s",
+                              key_word(plan->arena, KEY_BACKEND, plan->backend),
+                              text_join(plan->arena, &waived, ", ")));
+}
+
+static void on_started(struct supervisor *s, int master)
+{
+    s->started = true;
+    announce(s);
+    if (master >= 0 && !terminal_attach(&s->streams->terminal, master)) {
+        error_add(&s->outcome->error, true, "cannot relay the terminal");
+        end_run(s, SIGKILL);
+    }
+}
+
+static void on_message(struct supervisor *s)
+{
+    struct message message;
+    AUTO_CLOSE int fd = -1;
+    if (!message_receive(s->launch.supervisor_end, &message, &fd)) {
+        s->ended = true;
+        return;
+    }
+    if (message.kind == MESSAGE_STEP && s->options->trace) {
+        s->options->trace(message.text, message.value - s->began);
+    } else if (message.kind == MESSAGE_SCRATCH && s->scratch < 0) {
+        s->scratch = io_take(&fd);
+    } else if (message.kind == MESSAGE_STARTED) {
+        on_started(s, io_take(&fd));
+    } else if (message.kind == MESSAGE_STOPPED) {
+        on_stopped(s, (int)message.value);
+    } else if (message.kind == MESSAGE_FAILED) {
+        s->ended = true;
+        s->launch.obstacle = (enum obstacle)message.value;
+        error_add(&s->outcome->error, false, "%s", message.text);
+    } else if (message.kind == MESSAGE_ENDED) {
+        s->ended = s->reported = true;
+        s->outcome->ending = message.ending;
+        if (*message.text)
+            error_add(&s->outcome->error, false, "%s", message.text);
+    }
+}
+
+static void on_gateway(struct supervisor *s)
+{
+    if (!gateway_read(&s->gateway))
+        end_run(s, SIGKILL);
+    for (const char *notice; (notice = gateway_next_notice(&s->gateway));)
+        notify(s, notice);
+}
+
+static void check_output(struct supervisor *s)
+{
+    const struct streams *streams = s->streams;
+    bool cut = (streams->output.exceeded && !s->plan->task.options.limits.truncate_output) ||
+               streams->pumps[STREAM_OUT].own.exceeded || streams->pumps[STREAM_ERR].own.exceeded;
+    if (cut && !s->output_cut)
+        end_run(s, SIGKILL);
+    s->output_cut = cut;
+}
+
+enum {
+    WATCH_OUT,
+    WATCH_ERR,
+    WATCH_SCREEN,
+    PUMPS,
+    WATCH_KEYS = PUMPS,
+    WATCH_SIGNALS,
+    WATCH_INIT,
+    WATCH_GATEWAY,
+    WATCHES
+};
+
+static void watch_tree(struct supervisor *s, struct pump *pumps[PUMPS])
+{
+    struct terminal *terminal = &s->streams->terminal;
+    while (!s->ended) {
+        struct pollfd fds[WATCHES] = {
+            [WATCH_KEYS] = terminal_wants_input(terminal),
+            [WATCH_SIGNALS] = {.fd = s->signals, .events = POLLIN},
+            [WATCH_INIT] = {.fd = s->launch.supervisor_end, .events = POLLIN},
+            [WATCH_GATEWAY] = {.fd = gateway_fd(&s->gateway), .events = POLLIN},
+        };
+        for (size_t i = 0; i < PUMPS; i++)
+            fds[i] = pump_wants(pumps[i]);
+        if (!system_poll(fds, WATCHES, clock_until(s->backstop))) {
+            error_add(&s->outcome->error, true, "cannot wait for the command");
+            return;
+        }
+        for (size_t i = 0; i < PUMPS; i++)
+            if (fds[i].revents)
+                pump_step(s->plan->arena, pumps[i], false);
+        check_output(s);
+        if (fds[WATCH_KEYS].revents && terminal_step_input(s->plan->arena, terminal))
+            tell(s, MESSAGE_RESUME, true);
+        for (int signo; fds[WATCH_SIGNALS].revents && (signo = system_next_signal(s->signals));)
+            on_signal(s, signo);
+        if (fds[WATCH_GATEWAY].revents)
+            on_gateway(s);
+        if (fds[WATCH_INIT].revents) {
+            on_message(s);
+        } else if (clock_now() >= s->backstop) {
+            error_add(&s->outcome->error, false,
+                      "init did not end the run in time, and was killed");
+            return;
+        }
+    }
+}
+
+/* What the dead tree wrote last. A reader that never comes holds sbx until it is told to stop. */
+static void deliver(struct supervisor *s, struct pump *pump)
+{
+    for (struct pollfd wanted; (wanted = pump_wants(pump)).fd >= 0;) {
+        struct pollfd fds[] = {wanted, {.fd = s->signals, .events = POLLIN}};
+        if (wanted.events == POLLOUT &&
+            !system_poll(fds, COUNT(fds), s->outcome->stop_signal ? SECOND : NEVER))
+            return;
+        for (int signo; fds[1].revents && (signo = system_next_signal(s->signals));)
+            if (supervisor_stops_on(signo) && !s->outcome->stop_signal)
+                s->outcome->stop_signal = signo;
+        if (wanted.events == POLLIN || fds[0].revents)
+            pump_step(s->plan->arena, pump, true);
+        else if (!fds[1].revents)
+            return;
+    }
+}
+
+void supervisor_watch(struct supervisor *s)
+{
+    struct streams *streams = s->streams;
+    struct pump *pumps[PUMPS] = {&streams->pumps[STREAM_OUT], &streams->pumps[STREAM_ERR],
+                                 &streams->terminal.output};
+    s->backstop = NEVER;
+    allow_until(s, s->plan->task.options.limits.timeout);
+    watch_tree(s, pumps);
+    for (size_t i = 0; s->reported && i < PUMPS; i++)
+        deliver(s, pumps[i]);
+    terminal_restore(&streams->terminal);
+}
