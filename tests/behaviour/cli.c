@@ -57,7 +57,7 @@ Test(cli, the_command_is_found_on_the_sandboxes_path)
 Test(cli, workdir_is_the_current_directory_unless_set)
 {
     prints("sbx -- pwd", succeeds("pwd"));
-    prints("mkdir sub; sbx -C sub -- pwd", succeeds("cd sub; pwd"));
+    prints("sbx -C sub -- pwd", succeeds("mkdir sub; cd sub; pwd"));
     prints("sbx --workdir /usr -- pwd", "/usr\n");
     runs_nothing("-C nowhere", "nowhere", "");
 }

@@ -15,7 +15,7 @@ Test(files, nothing_outside_the_project_changes_unless_granted)
 {
     const char *changes[] = {"echo x >>f", "touch new",   "rm f",          "mv f g",
                              "mkdir d",    "chmod 600 f", "touch -d @1 f", "ln -s f l"};
-    const char *state = "stat -c '%n %s %a %Y' $OUTSIDE/*";
+    const char *state = "find $OUTSIDE -mindepth 1 -printf '%p %s %m %T@\\n'";
     for (size_t i = 0; i < COUNT(changes); i++) {
         succeeds("rm -rf $OUTSIDE/*; echo kept >$OUTSIDE/f; chmod a+w $OUTSIDE $OUTSIDE/f");
         const char *before = succeeds(state);
@@ -247,7 +247,7 @@ Test(files, mount_does_not_uncover_what_is_hidden)
 {
     write_file("../home/.ssh/id", "secret\n");
     write_file("../home/notes", "text\n");
-    prints("sbx --mount $HOME:/tmp/h -c 'cat /tmp/h/.ssh/id /tmp/h/notes'", "text\n");
+    prints("sbx --mount $HOME:/tmp/h -c 'cat /tmp/h/.ssh/id; cat /tmp/h/notes'", "text\n");
 }
 
 Test(files, tmpfs_is_empty_writable_and_thrown_away)

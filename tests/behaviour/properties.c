@@ -21,7 +21,7 @@ static const struct setting {
     {"sandbox", "hostname", false, {"box", "\"box\"", "box"}},
     {"sandbox", "waive", true, {"metadata", "private_tmp", "network"}},
     {"filesystem", "home", false, {"empty", "EMPTY", "\"empty\""}},
-    {"filesystem", "hide", true, {"one", "two/three", "four#five"}},
+    {"filesystem", "hide", true, {"one", "two/three", "four.five"}},
     {"filesystem", "read", true, {"/usr", "/etc", "/var"}},
     {"filesystem", "tmp_size", false, {"1536K", "1.5 MiB", "1572864"}},
     {"filesystem", "readonly", false, {"yes", "On", "1"}},
@@ -173,7 +173,7 @@ static const char *const directories[] = {"a", "a/b", "a/b/c", "a/bb", "d", "d/e
 static bool is_overruled(const struct rule rules[RULES], const struct rule *grant)
 {
     for (const struct rule *rule = rules; rule < rules + RULES; rule++)
-        if (grant->kind < PROTECT && rule->kind >= PROTECT && rule->layer > grant->layer &&
+        if (rule->kind > grant->kind && rule->kind >= PROTECT && rule->layer > grant->layer &&
             path_within(grant->path, rule->path))
             return true;
     return false;
