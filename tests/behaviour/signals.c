@@ -171,7 +171,7 @@ Test(signals, rlimits_are_soft_and_hard_alike)
     prints("sbx --file-size 1M --open-files 50 --stack 4M --address-space 1G -- bash -c"
            " 'for r in f n s v c; do echo $(ulimit -S$r) $(ulimit -H$r); done'",
            "1024 1024\n50 50\n4096 4096\n1048576 1048576\n0 0\n");
-    prints("sbx -- bash -c 'ulimit -fnsv'", succeeds("ulimit -fnsv"));
+    prints("sbx -- bash -c 'ulimit -f -n -s -v'", succeeds("ulimit -f -n -s -v"));
 }
 
 Test(signals, core_can_be_raised)
