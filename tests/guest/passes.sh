@@ -1,0 +1,52 @@
+#!/bin/bash
+# PID 1 of the guest: runs each pass of $GUEST_PASSES, tells the host how they went, and powers
+# off. To add a pass, write a pass_NAME function and put NAME in GUEST_PASSES in rules.mk. Each
+# runs in a subshell, and undoes what it changes in the kernel.
+set -u
+export PATH=/usr/bin:/usr/sbin HOME=/root
+mapfile -d '' settings </opt/settings
+export "${settings[@]}"
+
+top=/sys/fs/cgroup
+controllers='+cpu +cpuset +memory +pids'
+
+# run_tests PATTERN [WRAPPER...]
+run_tests() {
+    "${@:2}" sh /opt/source/tests/run.sh /opt/build --filter "${GUEST_FILTER:-$1}"
+}
+
+as_tester() {
+    HOME=/home/tester setpriv --reuid=tester --regid=tester --clear-groups "$@"
+}
+
+# $TEST_CGROUP tells the tests of a group in which they may make and remove others.
+pass_root() {
+    TEST_CGROUP=$top run_tests '@(cgroup/*|verdicts/c_*)'
+}
+
+# The layout that a service manager gives a user: a group that the user owns, with the processes
+# in a leaf of it.
+pass_user() {
+    local group=$top/tester
+    mkdir -p $group/shell
+    echo "$controllers" >$group/cgroup.subtree_control
+    chown -R tester: $group/shell
+    chown tester: $group $group/cgroup.{procs,threads,subtree_control}
+    echo $BASHPID >$group/shell/cgroup.procs
+    TEST_CGROUP=$group run_tests '@(cgroup/*|verdicts/c_*)' as_tester
+}
+
+echo "$controllers" >$top/cgroup.subtree_control
+outcome=passed
+for pass in $GUEST_PASSES; do
+    echo "guest: pass $pass on Linux $(uname -r), $SECONDS s after boot"
+    (
+        set -e
+        "pass_$pass"
+    )
+    # shellcheck disable=SC2181 # as a condition, the subshell would ignore its set -e
+    [ $? = 0 ] || outcome=failed
+done
+echo "guest: $outcome in $SECONDS s"
+echo $outcome >/dev/ttyS1
+exec busybox poweroff -f
