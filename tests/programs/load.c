@@ -1,0 +1,178 @@
+/* A known load for the tests of limits; it runs inside a sandbox. Its arguments are steps, done in
+ * order, each a word and a number:
+ *
+ *   burn MS       use CPU until the process's own clock shows MS more
+ *   nap MS        sleep
+ *   private MIB   fill memory; `shared`, `memfd` and `segment` fill other kinds. The last two
+ *                 are unmapped afterwards, so they are in no process's resident set
+ *   reserve MIB   map memory and leave it untouched
+ *   children N    N children do the remaining steps, and the parent waits for them all
+ *   unwaited N    the same with SIGCHLD ignored, so that their times are added to nobody's
+ *   orphans N     the same, but each child's own parent exits at once
+ *   daemon 0      a child does the remaining steps; at its first nap, the parent prints its
+ *                 own age in seconds and exits
+ *   forks N       start up to N sleeping children, and print how many started
+ *   threads N     the same with threads
+ *   clock 0       print the process's CPU time, in seconds
+ *   exec 0        run the remaining arguments as a command */
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static void must(bool worked, const char *what)
+{
+    if (!worked) {
+        perror(what);
+        _exit(EXIT_FAILURE);
+    }
+}
+
+static double seconds(clockid_t clock)
+{
+    struct timespec now;
+    must(clock_gettime(clock, &now) == 0, "clock_gettime");
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void burn(size_t milliseconds)
+{
+    double end = seconds(CLOCK_PROCESS_CPUTIME_ID) + (double)milliseconds / 1e3;
+    while (seconds(CLOCK_PROCESS_CPUTIME_ID) < end)
+        for (volatile int i = 0; i < 20000; i++)
+            continue;
+}
+
+static char *map(size_t mebibytes, int sharing)
+{
+    char *start = mmap(NULL, mebibytes << 20, PROT_READ | PROT_WRITE,
+                       sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    must(start != MAP_FAILED, "mmap");
+    return start;
+}
+
+static void fill_memfd(size_t mebibytes)
+{
+    static char block[1 << 16];
+    int fd = memfd_create("load", 0);
+    for (size_t i = 0; i < mebibytes * 16; i++)
+        must(write(fd, block, sizeof block) == sizeof block, "memfd");
+}
+
+static void fill_segments(size_t mebibytes)
+{
+    for (size_t i = 0; i < mebibytes; i++) {
+        void *start = shmat(shmget(IPC_PRIVATE, 1 << 20, 0600), NULL, 0);
+        must(start != (void *)-1, "segment");
+        must(shmdt(memset(start, 1, 1 << 20)) == 0, "shmdt");
+    }
+}
+
+/* Returns in each child. The parent exits once they are all gone, which the pipe tells it. */
+static void branch(size_t count, bool orphaned)
+{
+    int alive[2];
+    must(pipe(alive) == 0, "pipe");
+    for (size_t i = 0; i < count; i++) {
+        pid_t child = fork();
+        must(child >= 0, "fork");
+        if (child == 0 && orphaned && fork() != 0)
+            _exit(0);
+        if (child == 0)
+            return;
+    }
+    char byte;
+    must(close(alive[1]) == 0 && read(alive[0], &byte, 1) == 0, "read");
+    while (wait(NULL) > 0)
+        continue;
+    _exit(0);
+}
+
+/* Returns, in a child, a descriptor whose closing lets the parent go on. */
+static int detach(double began)
+{
+    int ready[2];
+    must(pipe(ready) == 0, "pipe");
+    pid_t child = fork();
+    must(child >= 0, "fork");
+    if (child == 0)
+        return ready[1];
+    char byte;
+    must(close(ready[1]) == 0 && read(ready[0], &byte, 1) == 0, "read");
+    printf("%f\n", seconds(CLOCK_MONOTONIC) - began);
+    exit(0);
+}
+
+static void *doze(void *unused)
+{
+    sleep(600);
+    return unused;
+}
+
+static bool start_process(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(doze(NULL) != NULL);
+    return child > 0;
+}
+
+static bool start_thread(void)
+{
+    pthread_t thread;
+    return pthread_create(&thread, NULL, doze, NULL) == 0;
+}
+
+static void count_started(size_t most, bool (*start)(void))
+{
+    size_t started = 0;
+    while (started < most && start())
+        started++;
+    printf("%zu\n", started);
+}
+
+int main(int argc, char **argv)
+{
+    double began = seconds(CLOCK_MONOTONIC);
+    int ready = -1;
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    for (int i = 1; i + 1 < argc; i += 2) {
+        const char *step = argv[i];
+        size_t n = strtoul(argv[i + 1], NULL, 10);
+        if (!strcmp(step, "burn")) {
+            burn(n);
+        } else if (!strcmp(step, "nap")) {
+            close(ready);
+            usleep((useconds_t)n * 1000);
+        } else if (!strcmp(step, "private") || !strcmp(step, "shared")) {
+            memset(map(n, *step == 'p' ? MAP_PRIVATE : MAP_SHARED), 1, n << 20);
+        } else if (!strcmp(step, "memfd")) {
+            fill_memfd(n);
+        } else if (!strcmp(step, "segment")) {
+            fill_segments(n);
+        } else if (!strcmp(step, "reserve")) {
+            map(n, MAP_PRIVATE);
+        } else if (!strcmp(step, "children") || !strcmp(step, "orphans")) {
+            branch(n, *step == 'o');
+        } else if (!strcmp(step, "unwaited")) {
+            signal(SIGCHLD, SIG_IGN);
+            branch(n, false);
+        } else if (!strcmp(step, "daemon")) {
+            ready = detach(began);
+        } else if (!strcmp(step, "forks") || !strcmp(step, "threads")) {
+            count_started(n, *step == 'f' ? start_process : start_thread);
+        } else if (!strcmp(step, "clock")) {
+            printf("%f\n", seconds(CLOCK_PROCESS_CPUTIME_ID));
+        } else {
+            must(!strcmp(step, "exec") && execvp(argv[i + 2], argv + i + 2) == 0, step);
+        }
+    }
+    return 0;
+}
