@@ -54,8 +54,9 @@ static const char *split_head(struct arena *arena, const char *head, size_t leng
     strings lines = text_split(arena, text_slice(arena, head, length), "\r\n");
     if (lines.count == 0)
         return "its head is empty";
+    _Static_assert(MOST_FIELDS == 256, "the message below states it");
     if (lines.count > 1 + MOST_FIELDS)
-        return text_format(arena, "its head has more than the limit of %d fields", MOST_FIELDS);
+        return "its head has more than the limit of 256 fields";
     *first_line = text_copy(arena, lines.items[0]);
     for (size_t i = 1; i < lines.count; i++) {
         char *name = text_copy(arena, lines.items[i]);
