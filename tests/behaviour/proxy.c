@@ -113,6 +113,7 @@ Test(proxy, a_refused_target_is_shown_once_and_counted_in_the_report)
     cr_assert_str_eq(field(report, "blocked.0.kind"), "network");
     cr_assert_str_eq(field(report, "blocked.0.target"), "other.test:80");
     cr_assert_str_eq(field(report, "blocked.0.count"), "3");
+    cr_assert_str_eq(field(report, "blocked.0.allow"), "allow_host = other.test:80");
     cr_assert_str_eq(field(report, "blocked.1.target"), "example.org:81");
     cr_assert_str_eq(field(report, "blocked.2"), "(absent)");
     cr_assert_str_empty(sh(online("sbx -q --network proxy -- sh run")).err);
