@@ -50,12 +50,13 @@ static bool keep_capabilities(uint64_t kept, bool across_exec, struct error *err
 }
 
 /* With CAP_SYS_PTRACE init can measure a process that made itself undumpable. And since the command
- * lacks it, the kernel lets the command neither trace init nor lower its priority. */
+ * lacks it, the kernel lets the command neither trace init nor lower its priority.
+ * CAP_KILL is for a command that has not yet given up root's id when the run is ended. */
 bool confine_init(const struct task *task, struct error *error)
 {
     return !task->options.own_namespaces ||
            (take_ids(&task->options, error) &&
-            keep_capabilities(UINT64_C(1) << CAP_SYS_PTRACE, false, error));
+            keep_capabilities(1U << CAP_SYS_PTRACE | 1U << CAP_KILL, false, error));
 }
 
 bool confine_drop_privilege(const struct task *task, struct error *error)

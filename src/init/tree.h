@@ -16,6 +16,7 @@ struct tree {
     bool traced;
     pids followed;        /* each thread and process, while `traced` */
     size_t most_followed; /* at one time */
+    int64_t forked;       /* less those that ended; a fork is heard of before or after its child */
     nanos ended_cpu;      /* of the processes that were followed to their end */
 };
 

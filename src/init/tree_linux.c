@@ -58,8 +58,9 @@ static void note_followed(struct tree *tree, pid_t pid)
 {
     if (!find_followed(tree, pid))
         vec_push(tree->arena, &tree->followed, pid);
-    if (tree->followed.count > tree->most_followed)
-        tree->most_followed = tree->followed.count;
+    size_t alive = (size_t)larger((int64_t)tree->followed.count, 1 + tree->forked);
+    if (alive > tree->most_followed)
+        tree->most_followed = alive;
 }
 
 bool tree_follow(struct tree *tree, pid_t child)
@@ -81,6 +82,7 @@ static void count_zombie(struct tree *tree, pid_t pid)
     if (!entry)
         return;
     *entry = tree->followed.items[--tree->followed.count];
+    tree->forked--;
     if (clock_getcpuclockid(pid, &clock) == 0)
         tree->ended_cpu += clock_read(clock);
 }
@@ -90,6 +92,7 @@ static void release(struct tree *tree, struct tree_event *event)
 {
     int cause = event->status >> 16;
     bool group_stop = cause == PTRACE_EVENT_STOP && event->signal != SIGTRAP;
+    tree->forked += cause >= PTRACE_EVENT_FORK && cause <= PTRACE_EVENT_CLONE;
     note_followed(tree, event->pid);
     if (cause && !group_stop)
         event->signal = 0;

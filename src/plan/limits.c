@@ -10,7 +10,7 @@ static void add_rlimit(struct task_options *options, int resource, int64_t value
     options->rlimits[options->rlimit_count++] = (struct resource_limit){resource, value};
 }
 
-static void plan_rlimits(struct plan *plan)
+static bool plan_rlimits(struct plan *plan, struct error *error)
 {
     static const struct {
         enum key_id key;
@@ -19,12 +19,24 @@ static void plan_rlimits(struct plan *plan)
         {KEY_FILE_SIZE, RLIMIT_FSIZE}, {KEY_OPEN_FILES, RLIMIT_NOFILE}, {KEY_STACK, RLIMIT_STACK},
         {KEY_CORE, RLIMIT_CORE},       {KEY_ADDRESS_SPACE, RLIMIT_AS},
     };
-    for (size_t i = 0; i < COUNT(rlimits); i++)
-        if (policy_get(plan->policy, rlimits[i].key)) {
-            add_rlimit(&plan->task.options, rlimits[i].resource,
-                       policy_number(plan->policy, rlimits[i].key));
-            plan->enforced[rlimits[i].key].mechanism = "rlimit";
-        }
+    for (size_t i = 0; i < COUNT(rlimits); i++) {
+        const struct setting *setting = policy_get(plan->policy, rlimits[i].key);
+        struct rlimit own;
+        if (!setting)
+            continue;
+        /* `unlimited` and a preset's number mean "as much as the caller has" at most. */
+        if (setting->origin.kind != FROM_PRESET && setting->number != UNLIMITED &&
+            getrlimit(rlimits[i].resource, &own) == 0 && (rlim_t)setting->number > own.rlim_max)
+            return fail_setting(
+                error, setting,
+                "%s is above the hard limit of %s that sbx was started with; lower it, or raise "
+                "that with ulimit -H",
+                setting->text,
+                units_format(plan->arena, key_get(setting->key)->type, (int64_t)own.rlim_max));
+        add_rlimit(&plan->task.options, rlimits[i].resource, setting->number);
+        plan->enforced[rlimits[i].key].mechanism = "rlimit";
+    }
+    return true;
 }
 
 static bool plan_cpuset(struct plan *plan, struct error *error)
@@ -133,9 +145,8 @@ bool plan_limits(struct plan *plan, struct error *error)
         .processes = policy_number(policy, KEY_PROCESSES),
         .truncate_output = policy_number(policy, KEY_OUTPUT_OVERFLOW) == OVERFLOW_TRUNCATE,
     };
-    if (!plan_cpuset(plan, error) || !plan_cgroup(plan, error))
+    if (!plan_rlimits(plan, error) || !plan_cpuset(plan, error) || !plan_cgroup(plan, error))
         return false;
-    plan_rlimits(plan);
     plan_processes(plan);
     name_mechanisms(plan);
     return true;

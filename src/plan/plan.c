@@ -96,6 +96,26 @@ static bool hide_sockets(struct plan *plan, struct error *error)
     return true;
 }
 
+/* Init would find this out too, but only after the output files have been emptied. */
+static bool check_workdir(const struct plan *plan, struct error *error)
+{
+    const struct setting *setting = policy_get(plan->policy, KEY_WORKDIR);
+    if (!setting || plan->view.image)
+        return true;
+    const rules *all = &plan->view.settled;
+    const char *path = path_resolve(plan->arena, "/", plan->task.workdir).path;
+    const char *source = rule_source_at(plan->arena, rules_covering(all, path), path);
+    size_t next = rules_from(all, path);
+    struct stat status;
+    if ((next < all->count && path_within(all->items[next].path, path)) ||
+        (source && stat(source, &status) == 0 && S_ISDIR(status.st_mode)))
+        return true;
+    return fail_setting(
+        error, setting,
+        "%s is not a directory in the sandbox; create it, or show it with read or write",
+        setting->written);
+}
+
 static bool plan_view(struct plan *plan, struct error *error)
 {
     if (!show_own_file(plan, error))
@@ -109,8 +129,10 @@ static bool plan_view(struct plan *plan, struct error *error)
     }
     view_settle(&plan->view);
     const struct rule *root = &plan->view.settled.items[0];
-    return root->show != SHOW_HIDE ||
-           fail_setting(error, root->setting, "hiding / leaves nothing to run; set root = empty");
+    if (root->show == SHOW_HIDE)
+        return fail_setting(error, root->setting,
+                            "hiding / leaves nothing to run; set root = empty");
+    return check_workdir(plan, error);
 }
 
 static void finish_task(struct plan *plan)

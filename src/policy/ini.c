@@ -14,7 +14,8 @@
 #include <string.h>
 
 enum {
-    MAX_NAME = 32
+    MAX_NAME = 32,
+    TAB_WIDTH = 8
 };
 
 struct reader {
@@ -194,7 +195,9 @@ static const char *stand_in(struct reader *r, const char *raw)
     const char *line = item_trim(r->arena, raw);
     if (!*line || strchr("#;", *line))
         return "";
-    size_t indent = (size_t)(strstr(raw, line) - raw);
+    size_t indent = 0;
+    for (const char *at = raw, *start = strstr(raw, line); at < start; at++)
+        indent = *at == '\t' ? (indent / TAB_WIDTH + 1) * TAB_WIDTH : indent + 1;
     const char *name = key_name(r, line);
     r->continued = r->key_indent != SIZE_MAX && indent > r->key_indent && is_item(r, line, name);
     if (!r->continued && line[0] == '[')
@@ -253,9 +256,14 @@ bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_
               void *context, struct error *error)
 {
     bool utf16 = text_starts(content.data, "\xff\xfe") || text_starts(content.data, "\xfe\xff");
-    if ((utf16 && !from_utf16(arena, &content)) || memchr(content.data, '\0', content.length))
-        return fail(error, "%s:1: the file has NUL bytes or broken UTF-16; save it as UTF-8 text",
-                    name);
+    if (utf16 && !from_utf16(arena, &content))
+        return fail(error, "%s:1: its UTF-16 cannot be read; save the file as UTF-8", name);
+    if (strlen(content.data) < content.length) {
+        unsigned line = 1;
+        for (const char *at = content.data; (at = strchr(at, '\n')); at++)
+            line++;
+        return fail(error, "%s:%u: a NUL byte; save the file as UTF-8 text", name, line);
+    }
     size_t before = error->count;
     struct reader reader = {.arena = arena,
                             .name = name,

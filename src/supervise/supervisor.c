@@ -244,22 +244,24 @@ static void watch_tree(struct supervisor *s, struct pump *pumps[PUMPS])
     }
 }
 
-/* What the dead tree wrote last. A reader that never comes holds sbx until it is told to stop. */
-static void deliver(struct supervisor *s, struct pump *pump)
+/* Passes on what the dead tree wrote last. Returns false if the reader has not taken it by the
+ * deadline, or within a second of sbx being told to stop. */
+static bool deliver(struct supervisor *s, struct pump *pump, nanos deadline)
 {
     for (struct pollfd wanted; (wanted = pump_wants(pump)).fd >= 0;) {
         struct pollfd fds[] = {wanted, {.fd = s->signals, .events = POLLIN}};
-        if (wanted.events == POLLOUT &&
-            !system_poll(fds, COUNT(fds), s->outcome->stop_signal ? SECOND : NEVER))
-            return;
+        nanos patience = s->outcome->stop_signal ? SECOND : larger(clock_until(deadline), SECOND);
+        if (wanted.events == POLLOUT && !system_poll(fds, COUNT(fds), patience))
+            return false;
         for (int signo; fds[1].revents && (signo = system_next_signal(s->signals));)
             if (supervisor_stops_on(signo) && !s->outcome->stop_signal)
                 s->outcome->stop_signal = signo;
         if (wanted.events == POLLIN || fds[0].revents)
             pump_step(s->plan->arena, pump, true);
         else if (!fds[1].revents)
-            return;
+            return false;
     }
+    return true;
 }
 
 void supervisor_watch(struct supervisor *s)
@@ -268,9 +270,14 @@ void supervisor_watch(struct supervisor *s)
     struct pump *pumps[PUMPS] = {&streams->pumps[STREAM_OUT], &streams->pumps[STREAM_ERR],
                                  &streams->terminal.output};
     s->backstop = NEVER;
-    allow_until(s, s->plan->task.options.limits.timeout);
+    nanos timeout = s->plan->task.options.limits.timeout;
+    nanos deadline = timeout == UNLIMITED ? NEVER : clock_now() + timeout;
+    allow_until(s, timeout);
     watch_tree(s, pumps);
+    /* Without sbx in between, the command would have waited for that reader until its time was up.
+     */
     for (size_t i = 0; s->reported && i < PUMPS; i++)
-        deliver(s, pumps[i]);
+        if (!deliver(s, pumps[i], deadline) && !s->outcome->stop_signal && timeout != UNLIMITED)
+            s->outcome->ending.hit[LIMIT_TIMEOUT] = true;
     terminal_restore(&streams->terminal);
 }

@@ -194,7 +194,14 @@ static const char *expected_access(const struct rule rules[RULES], const char *p
         if (path_within(path, rule->path) && !is_overruled(rules, rule) &&
             (!best || rank(rule) > rank(best)))
             best = rule;
-    return access[best ? best->kind : otherwise];
+    if (!best || best->kind != PROTECT)
+        return access[best ? best->kind : otherwise];
+
+    /* Protect never uncovers what would be hidden without it. */
+    struct rule others[RULES];
+    memcpy(others, rules, sizeof others);
+    others[best - rules].path = "/nowhere";
+    return text_equal(expected_access(others, path, otherwise), "hidden") ? "hidden" : "read-only";
 }
 
 /* Writes the two files, and returns the options that give sbx all three layers. */

@@ -60,7 +60,7 @@ Test(roots, program_executes_nothing_on_the_host)
     prints("ASAN_OPTIONS=detect_leaks=0 strace -f -e trace=execve,execveat -o $T/trace"
            " sbx --root empty --program $OUTSIDE/bin/hello -- $OUTSIDE/bin/hello",
            "42 -1\n");
-    prints("grep -o 'execve[at]*(\"[^\"]*' $T/trace | sed 's|.*/||'", "sbx\nhello\n");
+    prints("grep -c 'execve[at]*(' $T/trace", "2\n"); /* sbx, and hello inside */
 }
 
 Test(roots, program_brings_a_scripts_interpreter)

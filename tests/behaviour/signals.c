@@ -183,7 +183,7 @@ Test(signals, core_can_be_raised)
 
 Test(signals, an_rlimit_that_cannot_be_set_runs_nothing)
 {
-    runs_nothing("--open-files 2000000000", "open_files", "");
+    runs_nothing("--open-files 2000000000", "--open-files", "hard limit");
 }
 
 Test(signals, file_size_stops_a_growing_file)
