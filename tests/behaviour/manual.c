@@ -1,0 +1,273 @@
+/* The README and the manual agree with the executable's tables, and their examples work.
+ *
+ * An example is a fenced block or a literal display, and its start says what it is:
+ *   "$ "           commands, each with its output if that matters; "..." stands for any text
+ *   "["            a policy, which stays as sbx.ini for the page's later examples
+ *   "{"            a report
+ *   "./configure"  a way to build, whose options and target must exist */
+#include "cli/verbs.h"
+#include "report/report.h"
+#include "support/sandbox.h"
+#include "util/text.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+SUITE(manual);
+SANDBOX_SUITE(manual_examples);
+
+static const char *source(const char *path)
+{
+    return read_file(fmt("%s/%s", getenv("SOURCE"), path));
+}
+
+/* What an extended regular expression matches in a script's output, less a prefix of each. */
+static strings found(struct arena *arena, const char *script, const char *prefix, const char *word)
+{
+    return text_split(arena,
+                      succeeds(fmt("cd \"$SOURCE\"; %s | grep -oE -e '%s%s' | sed -E 's/^%s//'",
+                                   script, prefix, word, prefix)),
+                      "\n");
+}
+
+/* The words of all the ".It MACRO" lines of a text. */
+static strings headings(struct arena *arena, const char *text, const char *macro)
+{
+    strings all = {0};
+    strings lines = text_split(arena, text, "\n");
+    vec_each (line, &lines) {
+        strings words = text_split(arena, *line, " ");
+        vec_each (word, &words)
+            if (text_starts(*line, fmt(".It %s ", macro)))
+                vec_push(arena, &all, *word);
+    }
+    return all;
+}
+
+/* From `start` up to the next `end`. */
+static const char *part(struct arena *arena, const char *text, const char *start, const char *end)
+{
+    const char *from = strstr(text, start);
+    cr_assert(from, "the manual lacks \"%s\"", start);
+    const char *to = strstr(from + strlen(start), end);
+    return to ? text_slice(arena, from, (size_t)(to - from)) : from;
+}
+
+Test(manual, every_key_is_described_in_its_section_with_its_words)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *page = source("man/sbx.ini.5");
+    for (enum key_id id = 0; id < KEY_COUNT; id++) {
+        const struct key *key = key_get(id);
+        const char *section = part(&arena, page, fmt(".Ss [%s]", key->section), "\n.S");
+        const char *heading = part(&arena, section, fmt(".It Ic %s ", key->name), "\n");
+        strings listed = text_split(&arena, heading, " ");
+        strings words = text_split(&arena, key->words ? key->words : "", " ");
+        vec_each (word, &words)
+            cr_expect(strings_have(&listed, *word), "%s lacks %s", heading, *word);
+        cr_expect_eq(text_ends(heading, " ..."), key->list, "only lists end in dots: %s", heading);
+    }
+    for (enum key_id id = KEY_COUNT; id < ITEM_COUNT; id++)
+        assert_contains(page, fmt(".It Ic %s\n", key_get(id)->name));
+}
+
+Test(manual, every_preset_is_described_and_no_other)
+{
+    AUTO_ARENA struct arena arena = {0};
+    strings names = layers_preset_names(&arena);
+    strings listed =
+        headings(&arena, part(&arena, source("man/sbx.ini.5"), ".Ss Presets", "\n.S"), "Cm");
+    vec_each (name, &names)
+        cr_expect(strings_have(&listed, *name), "sbx.ini.5 lacks the preset %s", *name);
+    vec_each (word, &listed)
+        cr_expect(**word < 'a' || strings_have(&names, *word), "there is no preset %s", *word);
+}
+
+Test(manual, every_verb_is_described_with_its_options)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *verbs = part(&arena, source("man/sbx.1"), ".Sh VERBS", "\n.Sh");
+    for (const struct verb *verb = verbs_all(); verb->name; verb++) {
+        assert_contains(verbs, fmt(".It Cm %s ", verb->name));
+        strings described = found(
+            &arena, fmt("cat man/sbx.1 $(find man -name sbx-%s.1)", verb->name), "Fl -", "[a-z-]+");
+        strings flags =
+            found(&arena, fmt("sbx %s --help", verb->name), "^  (-., |    )--", "[a-z-]+");
+        vec_each (flag, &flags)
+            cr_expect(strings_have(&described, *flag) || key_find(*flag) < KEY_COUNT,
+                      "the manual lacks sbx %s --%s", verb->name, *flag);
+    }
+}
+
+Test(manual, every_shared_option_and_short_flag_is_described)
+{
+    const char *page = source("man/sbx.1");
+    for (const struct run_option *option = arguments_option(0); option->name; option++)
+        assert_contains(page, option->letter ? fmt("Fl %c , Fl -%s", option->letter, option->name)
+                                             : fmt("Fl -%s", option->name));
+    for (enum key_id id = 0; id < KEY_COUNT; id++)
+        if (key_get(id)->letter)
+            assert_contains(page, fmt("Fl %c Ta Ic %s", key_get(id)->letter, key_get(id)->name));
+}
+
+Test(manual, every_key_that_a_page_names_exists)
+{
+    AUTO_ARENA struct arena arena = {0};
+    strings names = found(&arena, "cat man/*", "[. ]Ic ", "[a-z_]+( , [a-z_]+)*");
+    cr_assert_geq(names.count, KEY_COUNT);
+    vec_each (list, &names) {
+        strings each = text_split(&arena, *list, " ,");
+        vec_each (name, &each)
+            cr_expect(key_find(*name) < ITEM_COUNT, "%s is marked Ic, but is no key", *name);
+    }
+}
+
+Test(manual, every_field_and_verdict_of_the_report_is_described)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *page = source("man/sbx-report.5");
+    strings described = headings(&arena, page, "Li");
+    json_t *report = report_of("--backend none --capture -c 'printf \"\\377\" | tee /dev/stderr'");
+    const char *name = NULL;
+    json_t *value = NULL;
+    cr_assert_str_eq(field(report, "stderr_base64"), "/w==");
+    json_object_foreach(report, name, value)
+        cr_expect(strings_have(&described, name), "sbx-report.5 lacks %s", name);
+    for (enum verdict verdict = 0; verdict <= VERDICT_FILE_SIZE; verdict++)
+        assert_contains(page, fmt(".It Cm %s Ta", report_verdict_name(verdict)));
+}
+
+Test(manual, the_readme_links_to_every_page)
+{
+    AUTO_ARENA struct arena arena = {0};
+    strings pages = found(&arena, "ls man", "", ".+");
+    cr_assert_gt(pages.count, 0);
+    vec_each (page, &pages)
+        assert_contains(source("README.md"), fmt("](man/%s)", *page));
+}
+
+/* `step` is a command's line, then the output that the page shows for it. */
+static void run_step(struct arena *arena, const char *step)
+{
+    size_t length = strcspn(step, "\n");
+    const char *script = fmt("exec 2>&1; %.*s", (int)length, step);
+    struct buffer pattern = {0};
+    for (const char *at = step + length + 1; *at; at++) {
+        bool any = text_starts(at, "...");
+        buffer_format(arena, &pattern, any ? "*" : "\\%c", *at);
+        at += any ? 2 : 0;
+    }
+    struct result result = sh(script);
+    assert_lacks(result.out, "Sanitizer");
+    cr_assert(pattern.length ? fnmatch(pattern.data, result.out, 0) == 0 : result.status == 0,
+              "the page has:\n%sbut the status is %d, and the output:\n%s", step, result.status,
+              result.out);
+}
+
+static void run_commands(struct arena *arena, const char *example)
+{
+    while (*example) {
+        const char *next = strstr(example, "\n$ ");
+        size_t length = next ? (size_t)(next + 1 - example) : strlen(example);
+        run_step(arena, text_slice(arena, example + 2, length - 2));
+        example += length;
+    }
+}
+
+static void compare_report(const char *example)
+{
+    json_t *shown = parse_json(example);
+    json_t *real = report_of("-t 100ms -- sleep 60");
+    const char *name = NULL;
+    json_t *value = NULL;
+    cr_assert_eq(json_object_size(shown), json_object_size(real));
+    json_object_foreach(shown, name, value)
+        cr_assert(json_object_get(real, name) &&
+                      json_typeof(json_object_get(real, name)) == json_typeof(value),
+                  "a real report differs in %s", name);
+    cr_assert_str_eq(field(shown, "message"), field(real, "message"));
+}
+
+/* A test must install nothing, so these are not run. */
+static void check_build(struct arena *arena, const char *example)
+{
+    const char *help = succeeds("sh \"$SOURCE/configure\" --help");
+    strings targets = found(arena, "grep -h ^.PHONY Makefile tests/rules.mk", " ", "[a-z-]+");
+    strings words = text_split(arena, example, " \n");
+    vec_each (word, &words)
+        if (text_starts(*word, "--"))
+            assert_contains(help, text_slice(arena, *word, strcspn(*word, "=")));
+    cr_assert(strings_have(&targets, words.items[words.count - 1]), "no such target: %s", example);
+}
+
+static void try_example(struct arena *arena, const char *example)
+{
+    if (text_starts(example, "$ ")) {
+        run_commands(arena, example);
+    } else if (example[0] == '[') {
+        write_file("sbx.ini", example);
+        succeeds("sbx check && sbx -- true");
+    } else if (example[0] == '{') {
+        compare_report(example);
+    } else {
+        cr_assert(text_starts(example, "./configure"), "an example of no known kind:\n%s", example);
+        check_build(arena, example);
+    }
+}
+
+static void make_project(void)
+{
+    need_program("cc");
+    need_program("make");
+    write_file("solution.c",
+               "#include <stdio.h>\nint main(void) { return putchar(getchar()) < 0; }\n");
+    write_file("Makefile", "solution: solution.c\ntest: solution\n\t./solution <case.in\n");
+    write_file("case.in", "7\n");
+    write_file(".env", "TOKEN=example\n");
+    succeeds("mkdir -p .git docs/public");
+}
+
+static void try_examples(const char *path)
+{
+    AUTO_ARENA struct arena arena = {0};
+    bool roff = text_starts(path, "man/");
+    const char *opening = roff ? "\n.Bd -literal" : "\n```";
+    const char *closing = roff ? "\n.Ed\n" : "\n```\n";
+    const char *at = succeeds(fmt("sed -e 's/\\\\&//g' -e 's/\\\\e/\\\\/g' \"$SOURCE/%s\"", path));
+    size_t count = 0;
+    make_project();
+    for (; (at = strstr(at, opening)); count++) {
+        const char *start = strchr(at + 1, '\n') + 1;
+        const char *end = strstr(start, closing);
+        cr_assert(end, "%s: an example does not end", path);
+        try_example(&arena, text_slice(&arena, start, (size_t)(end + 1 - start)));
+        at = end + strlen(closing) - 1;
+    }
+    cr_assert_gt(count, 0);
+}
+
+Test(manual_examples, those_of_the_readme_work)
+{
+    try_examples("README.md");
+}
+
+Test(manual_examples, those_of_the_command_work)
+{
+    try_examples("man/sbx.1");
+}
+
+Test(manual_examples, those_of_the_policy_work)
+{
+    try_examples("man/sbx.ini.5");
+}
+
+Test(manual_examples, those_of_the_report_work)
+{
+    try_examples("man/sbx-report.5");
+}
+
+Test(manual_examples, those_of_the_security_page_work)
+{
+    try_examples("man/sbx-security.7");
+}
