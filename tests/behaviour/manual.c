@@ -60,7 +60,7 @@ Test(manual, every_key_is_described_in_its_section_with_its_words)
     const char *page = source("man/sbx.ini.5");
     for (enum key_id id = 0; id < KEY_COUNT; id++) {
         const struct key *key = key_get(id);
-        const char *section = part(&arena, page, fmt(".Ss [%s]", key->section), "\n.S");
+        const char *section = part(&arena, page, fmt(".Ss [%s]", key->section), "\n.El");
         const char *heading = part(&arena, section, fmt(".It Ic %s ", key->name), "\n");
         strings listed = text_split(&arena, heading, " ");
         strings words = text_split(&arena, key->words ? key->words : "", " ");
@@ -77,7 +77,7 @@ Test(manual, every_preset_is_described_and_no_other)
     AUTO_ARENA struct arena arena = {0};
     strings names = layers_preset_names(&arena);
     strings listed =
-        headings(&arena, part(&arena, source("man/sbx.ini.5"), ".Ss Presets", "\n.S"), "Cm");
+        headings(&arena, part(&arena, source("man/sbx.ini.5"), ".Ss Presets", "\n.El"), "Cm");
     vec_each (name, &names)
         cr_expect(strings_have(&listed, *name), "sbx.ini.5 lacks the preset %s", *name);
     vec_each (word, &listed)
@@ -115,11 +115,14 @@ Test(manual, every_key_that_a_page_names_exists)
 {
     AUTO_ARENA struct arena arena = {0};
     strings names = found(&arena, "cat man/*", "[. ]Ic ", "[a-z_]+( , [a-z_]+)*");
+    strings fields = headings(&arena, source("man/sbx-report.5"), "Li");
     cr_assert_geq(names.count, KEY_COUNT);
     vec_each (list, &names) {
         strings each = text_split(&arena, *list, " ,");
         vec_each (name, &each)
-            cr_expect(key_find(*name) < ITEM_COUNT, "%s is marked Ic, but is no key", *name);
+            cr_expect(key_find(*name) < ITEM_COUNT || verbs_find(*name) ||
+                          strings_have(&fields, *name),
+                      "%s is marked Ic, but is no key, verb or field of the report", *name);
     }
 }
 
