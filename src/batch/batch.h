@@ -1,0 +1,24 @@
+/* What all the jobs of a batch share. The front fills it in before it starts a worker. */
+#pragma once
+
+#include "cli/arguments.h"
+
+#include <sys/stat.h>
+
+/* A regular file that the batch reads jobs from or writes reports to. */
+struct own_file {
+    const char *role; /* for messages */
+    const char *path; /* real */
+    struct stat status;
+};
+
+struct batch {
+    struct arguments arguments;
+    struct layers layers;
+    struct policy policy;
+    VEC(struct own_file) own_files;
+    VEC(int) front_fds; /* that no worker may hold */
+    VEC(int) cores;     /* one for each place, or none */
+    size_t places;      /* how many jobs run at once */
+    bool keep_order;
+};

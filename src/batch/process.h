@@ -1,0 +1,32 @@
+/* What a worker asks of the system. Each system's file implements it; false or -1 leaves the cause
+ * in errno. */
+#pragma once
+
+#include "util/arena.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Has this process killed when its parent, `front`, dies. */
+bool process_die_with(pid_t front);
+
+enum {
+    NETWORK_TABLES = 5
+};
+
+/* The kernel's tables of a namespace, and what they said while it was new. */
+struct empty_network {
+    int tables[NETWORK_TABLES]; /* -1 for one that this kernel lacks */
+    const char *when_new[NETWORK_TABLES];
+};
+
+/* Moves this process for good into a network namespace with no interface up. It gains no right by
+ * it. After a failure the process is fit for nothing but to exit. */
+bool process_leave_network(struct arena *arena, bool root_caller, struct empty_network *network);
+
+/* Even with no interface up, a command can move counters, and leave things that outlive it for a
+ * moment. */
+bool process_network_is_untouched(struct arena *arena, const struct empty_network *network);
+
+/* A file without a name that holds the bytes and cannot be written. */
+int process_input_file(const char *bytes, size_t length);

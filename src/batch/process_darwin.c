@@ -1,0 +1,44 @@
+/* What a worker asks of macOS; see process.h. */
+#include "batch/process.h"
+
+#include "util/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* macOS has no parent-death signal. A worker ends when it next uses its channel to the front, which
+ * is after the job in hand. */
+bool process_die_with(pid_t front)
+{
+    return getppid() == front;
+}
+
+bool process_leave_network(struct arena *arena, bool root_caller, struct empty_network *network)
+{
+    (void)arena;
+    (void)root_caller;
+    (void)network;
+    errno = ENOSYS;
+    return false;
+}
+
+bool process_network_is_untouched(struct arena *arena, const struct empty_network *network)
+{
+    (void)arena;
+    (void)network;
+    return false;
+}
+
+int process_input_file(const char *bytes, size_t length)
+{
+    char path[] = "/tmp/sbx-input.XXXXXX";
+    AUTO_CLOSE int writer = mkostemp(path, O_CLOEXEC);
+    if (writer < 0)
+        return -1;
+    AUTO_CLOSE int reader = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    return unlink(path) == 0 && reader >= 0 && io_write_all(writer, bytes, length)
+               ? io_take(&reader)
+               : -1;
+}

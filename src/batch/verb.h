@@ -1,0 +1,7 @@
+/* sbx batch: many jobs, JSON Lines in and one report per line out.
+ *
+ * The front reads lines and writes reports. Each worker is a supervisor that runs one job at a
+ * time. */
+#pragma once
+
+int verb_batch(int argc, char **argv);

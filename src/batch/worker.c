@@ -1,0 +1,239 @@
+/* A worker; see worker.h. */
+#include "batch/worker.h"
+
+#include "batch/job.h"
+#include "batch/process.h"
+#include "cli/front.h"
+#include "plan/pattern.h"
+#include "report/report.h"
+#include "supervise/run.h"
+#include "util/io.h"
+#include "util/json.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct worker {
+    struct arena arena;
+    const struct batch *batch;
+    enum worker_kind kind;
+    int channel;
+    struct runner runner;
+    struct empty_network network; /* of an offline worker */
+    bool has_lent;
+    struct layers layers;       /* the batch's, and this place's core */
+    const struct policy *usual; /* for a job that sets no key */
+};
+
+/* The built-in filters allow only the socket families whose traces are looked for. The host's Unix
+ * sockets cannot be listed from another namespace, so Landlock has to be able to refuse them. */
+bool worker_may_lend(const struct policy *policy, const struct machine *machine)
+{
+    int64_t backend = policy_number(policy, KEY_BACKEND);
+    return policy_number(policy, KEY_NETWORK) == NETWORK_NONE &&
+           (backend == BACKEND_AUTO || backend == BACKEND_NATIVE) &&
+           policy_number(policy, KEY_SECCOMP) <= SECCOMP_DEFAULT &&
+           !policy_get(policy, KEY_ALLOW_SYSCALL) && !policy_get(policy, KEY_CAPABILITIES) &&
+           !policy_says_yes(policy, KEY_NESTED) && machine->landlock_abi >= 9;
+}
+
+/* Until an earlier job's init has gone, its channel may be what is seen. */
+static bool is_spent(struct arena *arena, struct worker *worker)
+{
+    if (!worker->has_lent || process_network_is_untouched(arena, &worker->network))
+        return false;
+    while (wait(NULL) > 0)
+        continue;
+    return !process_network_is_untouched(arena, &worker->network);
+}
+
+/* The batch's own files come last, so that no job's keys uncover them. A command that could write
+ * to the job file could give itself any policy. */
+static const struct policy *stack_policy(struct arena *arena, const struct worker *worker,
+                                         const struct policy_request *request, struct error *error)
+{
+    struct layers *layers = arena_alloc(arena, 1, sizeof *layers);
+    struct policy *policy = arena_alloc(arena, 1, sizeof *policy);
+    struct policy_request guards = {0};
+    vec_each (file, &worker->batch->own_files)
+        vec_push(arena, &guards.overrides, (struct override){KEY_PROTECT, file->path, file->role});
+    *layers = worker->layers;
+    if (!layers_add(arena, request, layers, error) || !layers_add(arena, &guards, layers, error) ||
+        !pattern_expand(arena, layers, worker->layers.stack.count, error))
+        return NULL;
+    policy_merge(arena, layers, 0, 0, policy);
+    return policy;
+}
+
+static bool spares_own_files(const struct batch *batch, const struct job *job, struct error *error)
+{
+    static const enum option_id written[] = {OPTION_STDOUT, OPTION_STDERR, OPTION_REPORT};
+    for (size_t i = 0; i < COUNT(written); i++) {
+        const char *path = job->arguments.values[written[i]];
+        struct stat status;
+        if (!path || stat(path, &status) < 0)
+            continue;
+        vec_each (file, &batch->own_files)
+            if (file->status.st_dev == status.st_dev && file->status.st_ino == status.st_ino)
+                return fail(error, "%s: %s is %s; choose another file",
+                            arguments_option(written[i])->name, path, file->role);
+    }
+    return true;
+}
+
+static bool choose_options(struct arena *arena, const struct job *job, struct run_options *options,
+                           struct error *error)
+{
+    if (!arguments_for_run(arena, &job->arguments, options, error))
+        return false;
+    for (int stream = 0; stream < OUTPUT_STREAMS; stream++) {
+        options->streams[STDOUT_FILENO + stream] = -1;
+        options->capture[stream] |= !options->files[STDOUT_FILENO + stream] && !job->drops_output;
+    }
+    options->no_terminal = true;
+    options->may_abandon = true;
+    options->notify = NULL;
+    return true;
+}
+
+/* `copy` is where the job itself asks for its report. */
+static void run_job(struct arena *arena, struct worker *worker, const struct job *job,
+                    const struct policy *policy, struct destination *copy, struct outcome *outcome)
+{
+    const char *const *values = job->arguments.values;
+    struct error *error = &outcome->error;
+    struct run_options options;
+    if (!spares_own_files(worker->batch, job, error) ||
+        !choose_options(arena, job, &options, error) ||
+        ((values[OPTION_REPORT] || values[OPTION_REPORT_FD]) &&
+         !front_open_report(arena, &job->arguments, policy->layers, policy, &options, copy, error)))
+        return;
+    AUTO_CLOSE int input = -1;
+    if (job->input) {
+        input = process_input_file(json_string_value(job->input), json_string_length(job->input));
+        if (input < 0) {
+            error_add(error, true, "cannot hold the input");
+            return;
+        }
+        options.streams[STDIN_FILENO] = input;
+    }
+    if (policy_number(policy, KEY_BACKEND) == BACKEND_NONE &&
+        policy_number(worker->usual, KEY_BACKEND) != BACKEND_NONE)
+        say("a job's back end is none: nothing is isolated");
+    worker->has_lent = options.lent_network = worker->kind == WORKER_OFFLINE;
+    run(arena, &worker->runner, policy, &options, outcome);
+}
+
+/* A descriptor of the caller's stays open, for later jobs to name. */
+static void deliver_copy(const struct job *job, struct destination *copy, const char *report)
+{
+    struct error error = {0};
+    if (!destination_write(copy, report, &error))
+        error_print(&error);
+    if (job->arguments.values[OPTION_REPORT_FD])
+        fcntl(copy->fd, F_SETFD, 0);
+    else if (copy->fd > STDERR_FILENO)
+        io_close(&copy->fd);
+}
+
+static bool answer(const struct worker *worker, enum answer answer, enum verdict verdict,
+                   const char *report)
+{
+    struct reply reply = {answer, verdict, strlen(report)};
+    return io_send(worker->channel, &reply, sizeof reply, NULL, 0) &&
+           io_send(worker->channel, report, reply.length, NULL, 0);
+}
+
+static bool take_job(struct arena *arena, struct worker *worker, const struct line *line)
+{
+    struct outcome outcome = {0};
+    struct destination copy = {.fd = -1};
+    struct job job = {0};
+    const struct policy_request *request = &job.arguments.request;
+    const struct policy *policy = NULL;
+    json_auto_t *object = job_parse(line, &outcome.error);
+    if (object && job_read(arena, &worker->batch->arguments, object, &job, &outcome.error))
+        policy = request->policies.count + request->overrides.count == 0
+                     ? worker->usual
+                     : stack_policy(arena, worker, request, &outcome.error);
+    if (policy && worker->kind == WORKER_OFFLINE &&
+        !worker_may_lend(policy, &worker->runner.machine))
+        return answer(worker, ANSWER_NOT_THIS_JOB, VERDICT_ERROR, "");
+    if (policy && is_spent(arena, worker)) {
+        answer(worker, ANSWER_SPENT, VERDICT_ERROR, "");
+        return false;
+    }
+    if (policy)
+        run_job(arena, worker, &job, policy, &copy, &outcome);
+
+    const char *report = job_report(arena, job_id(object), line->number, &outcome);
+    if (copy.fd >= 0)
+        deliver_copy(&job, &copy, report);
+    if (job.arguments.values[OPTION_SUMMARY])
+        say("line %" PRIu64 ": %s", line->number, report_summary(arena, &outcome));
+    return answer(worker, ANSWER_REPORT, outcome.verdict, report);
+}
+
+/* Returns false when the front has no more, or this worker can take no more. */
+static bool serve(struct worker *worker)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct order order;
+    if (!io_receive(worker->channel, &order, sizeof order, NULL, 0))
+        return false;
+    char *text = arena_alloc(&arena, order.length, 1);
+    struct line line = {.number = order.line, .text = text, .length = order.length};
+    if (!io_receive(worker->channel, text, order.length, NULL, 0) ||
+        !take_job(&arena, worker, &line))
+        return false;
+    /* An init that has reported is left to take its namespaces down while the next job runs. */
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+    return true;
+}
+
+/* In a process group of its own, a worker hears of the terminal's signals only from the front. */
+static bool settle(struct worker *worker, size_t place, struct error *error)
+{
+    struct arena *arena = &worker->arena;
+    struct policy_request pin = {0};
+    AUTO_CLOSE int in = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int out = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (in < 0 || out < 0 || dup2(in, STDIN_FILENO) < 0 || dup2(out, STDOUT_FILENO) < 0 ||
+        setpgid(0, 0) < 0)
+        return fail_errno(error, "cannot set up a worker");
+    if (worker->batch->cores.count > 0)
+        vec_push(arena, &pin.overrides,
+                 (struct override){KEY_CPUSET,
+                                   text_format(arena, "%d", worker->batch->cores.items[place]),
+                                   "--pin"});
+    return runner_open(arena, &worker->runner, error) &&
+           layers_add(arena, &pin, &worker->layers, error) &&
+           (worker->usual = stack_policy(arena, worker, &(struct policy_request){0}, error));
+}
+
+_Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_kind kind,
+                           pid_t front, int channel)
+{
+    struct worker worker = {
+        .batch = batch, .kind = kind, .channel = channel, .layers = batch->layers};
+    struct error error = {0};
+    if (!settle(&worker, place, &error)) {
+        error_print(&error);
+        _exit(EXIT_SBX_FAILED);
+    }
+    if (kind == WORKER_OFFLINE &&
+        !process_leave_network(&worker.arena, worker.runner.machine.root_caller, &worker.network))
+        _exit(answer(&worker, ANSWER_NOT_HERE, VERDICT_ERROR, "") ? 0 : EXIT_SBX_FAILED);
+    /* Last, since a change of credentials can undo it. */
+    if (!process_die_with(front))
+        _exit(EXIT_SBX_FAILED);
+    while (serve(&worker))
+        continue;
+    while (wait(NULL) > 0)
+        continue;
+    _exit(0);
+}
