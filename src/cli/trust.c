@@ -2,6 +2,7 @@
 #include "plan/trust.h"
 
 #include "cli/verbs.h"
+#include "policy/discover.h"
 
 #include <stdio.h>
 
@@ -55,6 +56,26 @@ static bool approve(struct arena *arena, const char *only, struct error *error)
     return count > 0 || fail(error, "there is no %s to trust", only ? only : "sbx.ini here");
 }
 
+/* Without a name, it undoes what `sbx trust` does here. */
+static bool revoke_trust(struct arena *arena, const struct layers *layers, const char *name,
+                         struct error *error)
+{
+    const char *path = discovered_path(arena, layers, name ? name : ".");
+    strings found = {0};
+    strings trusted = {0};
+    if (!name && (!discover_policies(arena, path, &found, error) ||
+                  !trust_list(arena, layers, &trusted, error)))
+        return false;
+    size_t count = 0;
+    vec_each (file, &found)
+        if (strings_have(&trusted, *file)) {
+            if (!trust_revoke(arena, layers, *file, error))
+                return false;
+            count++;
+        }
+    return count > 0 || trust_revoke(arena, layers, path, error);
+}
+
 static bool list(struct arena *arena, const struct layers *layers, struct error *error)
 {
     strings paths = {0};
@@ -84,8 +105,7 @@ int verb_trust(int argc, char **argv)
     const char *name = arguments.words.count ? arguments.words.items[0] : NULL;
     bool done = given[LIST] ? list(&arena, &layers, &error)
                 : given[REVOKE]
-                    ? trust_revoke(&arena, &layers,
-                                   discovered_path(&arena, &layers, name ? name : "."), &error)
+                    ? revoke_trust(&arena, &layers, name, &error)
                     : approve(&arena, name ? discovered_path(&arena, &layers, name) : NULL, &error);
     return done ? verbs_finish() : verbs_refuse(&error);
 }

@@ -191,7 +191,9 @@ static bool note_grants(struct comparison *c)
         if (!is_own(c, setting))
             continue;
         reshapes |= key->widens == WIDENS_BY_ACCESS;
-        if (setting->clears || key->type == TYPE_PATTERN || key->type == TYPE_ASSIGNMENT)
+        /* A preset's paths may change with a release, which must not end the trust. */
+        if (setting->origin.kind == FROM_PRESET || setting->clears || key->type == TYPE_PATTERN ||
+            key->type == TYPE_ASSIGNMENT)
             continue;
         if (setting->text[0] == '/')
             note_grant(c, setting->key, setting->text);
