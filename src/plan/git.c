@@ -30,6 +30,17 @@ static const char *pointer(struct arena *arena, const char *file, const char *pr
     return found.missing ? NULL : found.path;
 }
 
+/* By files that are protected, since a run could take HEAD away for the next one to put back. */
+static bool is_repository(struct arena *arena, const char *directory)
+{
+    static const char *const marks[] = {"config", "commondir"};
+    struct stat status;
+    for (size_t i = 0; i < COUNT(marks); i++)
+        if (lstat(path_join(arena, directory, marks[i]), &status) == 0 && !S_ISDIR(status.st_mode))
+            return true;
+    return false;
+}
+
 static void guard_repository(struct view *view, const char *directory, int depth);
 
 /* A submodule's name may have slashes, so its repository may lie some way down. */
@@ -38,7 +49,10 @@ static void guard_beneath(struct view *view, const char *directory, int depth)
     AUTO_CLOSEDIR DIR *entries = depth < MAX_DEPTH ? io_open_directory(AT_FDCWD, directory) : NULL;
     for (const struct dirent *entry; entries && (entry = io_next_entry(entries));) {
         const char *path = path_join(view->arena, directory, entry->d_name);
-        if (has(view->arena, path, "HEAD"))
+        struct stat status;
+        if (lstat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+            continue;
+        if (is_repository(view->arena, path))
             guard_repository(view, path, depth + 1);
         else
             guard_beneath(view, path, depth + 1);
@@ -60,8 +74,7 @@ static void guard_repository(struct view *view, const char *directory, int depth
     guard_beneath(view, path_join(view->arena, directory, "worktrees"), depth);
 }
 
-/* A worktree names the file back
- * in its `gitdir`, a submodule in its configuration. */
+/* A worktree names the file back in its `gitdir`, a submodule in its configuration. */
 const char *git_linked_repository(struct arena *arena, const char *file)
 {
     const char *own = pointer(arena, file, "gitdir: ");

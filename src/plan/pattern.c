@@ -24,6 +24,7 @@ typedef VEC(struct cursor) cursors;
 struct walk {
     struct arena *arena;
     struct buffer path;
+    struct buffer inside; /* scratch, kept off the stack of a deep walk */
 };
 
 static void match(struct walk *walk, struct setting *setting)
@@ -104,10 +105,11 @@ static void visit(struct walk *walk, int at, const struct dirent *entry, const c
 static void walk_directory(struct walk *walk, int at, const char *name, const cursors *active)
 {
     /* "NAME/." opens only a directory that can be searched as well as listed. */
-    char inside[PATH_MAX];
-    snprintf(inside, sizeof inside, "%s/.", name);
+    walk->inside.length = 0;
+    buffer_add(walk->arena, &walk->inside, name, strlen(name));
+    buffer_add(walk->arena, &walk->inside, "/.", 2);
     bool too_deep = walk->path.length + NAME_MAX + 2 >= PATH_MAX;
-    AUTO_CLOSEDIR DIR *directory = too_deep ? NULL : io_open_directory(at, inside);
+    AUTO_CLOSEDIR DIR *directory = too_deep ? NULL : io_open_directory(at, walk->inside.data);
     for (const struct dirent *entry; directory && (entry = io_next_entry(directory));)
         visit(walk, dirfd(directory), entry, active);
     if (!directory || errno != 0)
