@@ -12,12 +12,13 @@ $(BUILD)/config.mk:
 
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wvla -Wundef -Wimplicit-fallthrough
+THREADS = -pthread
 HARDEN = -fPIE -fstack-protector-strong $(if $(SANITIZE),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 HARDEN_linux = -fstack-clash-protection
 LINK_linux = -Wl,-z,relro,-z,now,-z,noexecstack $(or $(STATIC),-pie)
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DSBX_VERSION='"$(VERSION)"' -Isrc -I$(BUILD)/gen
 COMPILE = $(CC) $(LANGUAGE) $(LIB_CFLAGS) $(CPPFLAGS) $(WARNINGS) $(HARDEN) $(HARDEN_$(OS)) \
-	$(SANITIZE) $(CFLAGS)
+	$(THREADS) $(SANITIZE) $(CFLAGS)
 
 # A file named *_linux.c or *_darwin.c is built for that system alone.
 FOREIGN = $(if $(filter linux,$(OS)),%_darwin.c,%_linux.c)
@@ -27,7 +28,7 @@ PRESETS = $(sort $(wildcard policies/*.ini))
 GENERATED = $(BUILD)/gen/presets.inc $(if $(filter linux,$(OS)),$(BUILD)/gen/filters.inc)
 
 $(BUILD)/sbx: $(OBJECTS)
-	$(CC) $(SANITIZE) $(CFLAGS) $(LINK_$(OS)) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBS)
+	$(CC) $(THREADS) $(SANITIZE) $(CFLAGS) $(LINK_$(OS)) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBS)
 
 $(BUILD)/%.o: %.c $(BUILD)/config.mk | $(GENERATED)
 	@mkdir -p $(@D)

@@ -3,12 +3,24 @@
 
 #include "backend/backend.h"
 
+#include <pthread.h>
+
+struct netns {
+    bool wanted;
+    bool loopback;
+    pthread_t thread;
+    pid_t thread_id;
+    int fd;
+    int cause; /* the errno, if `fd` is -1 */
+};
+
 /* One set-up, shared by the supervisor before the clone and by init after it. */
 struct native {
     struct plan *plan;
     int channel;
     int *sources; /* a detached mount for each of the plan's mounts, or -1 */
     int scratch;
+    struct netns netns;
     enum obstacle obstacle;
     struct error error;
 };
@@ -22,3 +34,7 @@ void sources_close(struct native *native);
 
 /* In init: builds the new root from the sources and moves into it. */
 bool root_build(struct native *native);
+
+/* In init: start making the network namespace, and move into it once it is made. */
+bool netns_begin(struct native *native);
+bool netns_join(struct native *native);

@@ -6,13 +6,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <net/if.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -58,16 +56,6 @@ static bool name_host(struct native *native)
     return sethostname(name, strlen(name)) == 0 || blocked(native, "use the new user namespace");
 }
 
-static bool raise_loopback(struct native *native)
-{
-    if (native->plan->network == NETWORK_NONE || native->plan->network == NETWORK_HOST)
-        return true;
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return (fd >= 0 && ioctl(fd, SIOCSIFFLAGS, &request) == 0) ||
-           blocked(native, "bring the loopback up");
-}
-
 static bool open_sources(struct native *native)
 {
     return native->plan->task.options.change_ids || sources_open(native);
@@ -81,10 +69,9 @@ static _Noreturn void become_init(struct native *native, struct launch *launch,
         const char *name;
     } steps[] = {
         {take_identity, "ids mapped"}, /* before any file is made, which needs a mapped owner */
-        {name_host, "host named"},
+        {netns_begin, "network begun"},      {name_host, "host named"},
         {open_sources, "host paths opened"}, /* while the old root can still be seen */
-        {root_build, "root built"},
-        {raise_loopback, "loopback up"},
+        {root_build, "root built"},          {netns_join, "network joined"},
     };
     struct task *task = &native->plan->task;
     io_close(&launch->supervisor_end); /* or init would not see the supervisor die */
@@ -111,8 +98,8 @@ static bool clone_init(struct native *native, struct launch *launch, const struc
         return false;
     /* With a cgroup, the command gets that namespace later, so that its own group is the top. */
     long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
-                 (plan->cgroup_path ? 0 : CLONE_NEWCGROUP) |
-                 (plan->network == NETWORK_HOST || launch->lent_network ? 0 : CLONE_NEWNET);
+                 (plan->cgroup_path ? 0 : CLONE_NEWCGROUP);
+    native->netns.wanted = plan->network != NETWORK_HOST && !launch->lent_network;
     launch->pid = (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL);
     if (launch->pid == 0)
         become_init(native, launch, files);

@@ -12,6 +12,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+enum {
+    LAST_CLASSIC_SIGNAL = 31
+};
+
 struct child {
     struct arena arena;
     const struct task *task;
@@ -106,7 +110,7 @@ static bool set_rlimits(const struct task_options *options, struct error *error)
  */
 static bool reset_signals(struct error *error)
 {
-    for (int signo = 1; signo < NSIG; signo++)
+    for (int signo = 1; signo <= LAST_CLASSIC_SIGNAL; signo++)
         if (signo != SIGHUP && signo != SIGINT && signo != SIGQUIT)
             signal(signo, SIG_DFL); /* fails for those that cannot be changed */
     sigset_t none;
@@ -130,8 +134,9 @@ static bool prepare(struct child *child, struct error *error)
            confine_system_calls(task, child->channel, error);
 }
 
-static _Noreturn void become_command(struct child *child)
+static _Noreturn void become_command(void *data)
 {
+    struct child *child = data;
     struct birth *birth = child->birth;
     char *const none[] = {NULL};
     char *const *environment =
@@ -152,38 +157,26 @@ bool command_start(const struct task *task, const struct passing *passing, struc
                    struct tree *tree, struct command *command, struct error *error)
 {
     AUTO_CLOSE int ruleset = -1;
-    int gate[2] = {-1, -1};
     command->birth =
         mmap(NULL, sizeof *command->birth, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
-    if (command->birth == MAP_FAILED || (task->options.follow_forks && !io_pipe(gate)))
+    if (command->birth == MAP_FAILED)
         return fail_errno(error, "cannot prepare the command's process");
     if (!confine_prepare(task, passing, &ruleset, error))
         return false;
     message_step(fds.channel, task, "init ready");
 
+    struct child *child = arena_alloc(tree->arena, 1, sizeof *child);
+    *child = (struct child){.task = task,
+                            .passing = passing,
+                            .birth = command->birth,
+                            .ruleset = ruleset,
+                            .channel = fds.channel};
     command->forked_at = clock_now();
-    command->pid = tree_fork(tree, fds.cgroup);
-    if (command->pid < 0) {
-        command->obstacle = fds.cgroup >= 0 ? OBSTACLE_CGROUP : OBSTACLE_NONE;
-        return fail_errno(error, "cannot start the command's process%s",
-                          fds.cgroup >= 0 ? " in its cgroup" : "");
-    }
-    if (command->pid == 0) {
-        /* It must be followed before it can fork, and before init is closed to tracers. */
-        char go = 0;
-        io_close(&gate[1]);
-        if (gate[0] >= 0 && read(gate[0], &go, 1) != 1)
-            _exit(EXIT_SBX_FAILED);
-        become_command(&(struct child){.task = task,
-                                       .passing = passing,
-                                       .birth = command->birth,
-                                       .ruleset = ruleset,
-                                       .channel = fds.channel});
-    }
-    AUTO_CLOSE int waiting = gate[0];
-    AUTO_CLOSE int opener = gate[1];
-    return opener < 0 || (tree_follow(tree, command->pid) && write(opener, "", 1) == 1) ||
-           fail_errno(error, "cannot release the command");
+    command->pid = tree_start(tree, fds.cgroup, become_command, child);
+    if (command->pid < 0 && fds.cgroup >= 0)
+        command->obstacle = OBSTACLE_CGROUP;
+    return command->pid > 0 || fail_errno(error, "cannot start the command's process%s",
+                                          fds.cgroup >= 0 ? " in its cgroup" : "");
 }
 
 nanos command_started(const struct command *command)

@@ -56,7 +56,10 @@ bool confine_init(const struct task *task, struct error *error)
 {
     return !task->options.own_namespaces ||
            (take_ids(&task->options, error) &&
-            keep_capabilities(1U << CAP_SYS_PTRACE | 1U << CAP_KILL, false, error));
+            keep_capabilities(1U << CAP_SYS_PTRACE | 1U << CAP_KILL, false, error) &&
+            /* A change of id resets this to whatever fs.suid_dumpable says. */
+            (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 ||
+             fail_errno(error, "cannot close init to tracers")));
 }
 
 bool confine_drop_privilege(const struct task *task, struct error *error)

@@ -38,12 +38,10 @@ struct tree_event {
 bool tree_open(struct arena *arena, const struct task *task, struct tree *tree,
                struct error *error);
 
-/* fork(2), into the cgroup if that is not -1. Unless tree_follow is to come, it first closes init
- * to tracers and to readers of its memory. */
-pid_t tree_fork(struct tree *tree, int cgroup);
-
-/* Follows a child's forks if the machine allows it, and then closes init likewise. */
-bool tree_follow(struct tree *tree, pid_t child);
+/* Runs `become`, which must exec or exit, in a new process: in the cgroup if that is not -1, and
+ * followed if the task asks and the machine allows. It may share init's memory until then, while
+ * init waits. Init is closed to tracers and to readers of its memory before it runs. */
+pid_t tree_start(struct tree *tree, int cgroup, void (*become)(void *), void *argument);
 
 /* Takes the next change of state. Returns false if there is none. */
 bool tree_next(struct tree *tree, bool wait, struct tree_event *event);
@@ -52,3 +50,6 @@ bool tree_next(struct tree *tree, bool wait, struct tree_event *event);
 bool tree_list(const struct tree *tree, struct arena *arena, pids *list);
 
 void tree_signal(const struct tree *tree, int signo);
+
+/* For tree_start, on Linux: adds to `followed`. */
+void tree_note_followed(struct tree *tree, pid_t pid);

@@ -6,12 +6,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,23 +27,6 @@ bool tree_open(struct arena *arena, const struct task *task, struct tree *tree, 
            fail_errno(error, "cannot become the reaper of the command's processes");
 }
 
-pid_t tree_fork(struct tree *tree, int cgroup)
-{
-    /* A root caller's init has done its set-up under the command's file-system id. Entering a
-     * cgroup needs root's back, and setreuid(2) resets that id to the effective one. */
-    if (cgroup >= 0 && tree->options->change_ids && syscall(SYS_setreuid, -1, -1) < 0)
-        return -1;
-    if (prctl(PR_SET_DUMPABLE, tree->options->follow_forks, 0, 0, 0) < 0)
-        return -1;
-    if (cgroup < 0)
-        return fork();
-    struct clone_args arguments = {.flags = CLONE_INTO_CGROUP |
-                                            (tree->options->cgroup_namespace ? CLONE_NEWCGROUP : 0),
-                                   .exit_signal = SIGCHLD,
-                                   .cgroup = (unsigned)cgroup};
-    return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
-}
-
 static pid_t *find_followed(const struct tree *tree, pid_t pid)
 {
     for (size_t i = tree->followed.count; i-- > 0;)
@@ -54,23 +35,13 @@ static pid_t *find_followed(const struct tree *tree, pid_t pid)
     return NULL;
 }
 
-static void note_followed(struct tree *tree, pid_t pid)
+void tree_note_followed(struct tree *tree, pid_t pid)
 {
     if (!find_followed(tree, pid))
         vec_push(tree->arena, &tree->followed, pid);
     size_t alive = (size_t)larger((int64_t)tree->followed.count, 1 + tree->forked);
     if (alive > tree->most_followed)
         tree->most_followed = alive;
-}
-
-bool tree_follow(struct tree *tree, pid_t child)
-{
-    long options =
-        PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;
-    tree->traced = ptrace(PTRACE_SEIZE, child, NULL, (void *)options) == 0;
-    if (tree->traced)
-        note_followed(tree, child);
-    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0;
 }
 
 /* A tracer sees each zombie first, even one whose parent ignores SIGCHLD, and a zombie's clock can
@@ -93,7 +64,7 @@ static void release(struct tree *tree, struct tree_event *event)
     int cause = event->status >> 16;
     bool group_stop = cause == PTRACE_EVENT_STOP && event->signal != SIGTRAP;
     tree->forked += cause >= PTRACE_EVENT_FORK && cause <= PTRACE_EVENT_CLONE;
-    note_followed(tree, event->pid);
+    tree_note_followed(tree, event->pid);
     if (cause && !group_stop)
         event->signal = 0;
     event->kind = group_stop ? TREE_STOPPED : TREE_OTHER;

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef bool gatherer(struct view *view, const struct setting *setting, struct error *error);
 
@@ -159,6 +160,8 @@ static bool gather_cache(struct view *view, const struct setting *setting, struc
     rule->layer = layer;
     rule->setting = setting;
     rule->named = true;
+    rule->uid = geteuid();
+    rule->gid = getegid();
     vec_push(view->arena, &view->creations, (struct creation){rule->source, .is_state = true});
     return true;
 }

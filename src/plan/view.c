@@ -17,12 +17,8 @@ static void note_links(struct view *view, const struct resolved *found, bool pin
 
 static struct rule *add(struct view *view, enum show show, const char *path)
 {
-    struct rule rule = {.path = path,
-                        .show = show,
-                        .layer = LAYER_BUILT_IN,
-                        .mode = S_IFDIR | 0755,
-                        .uid = geteuid(),
-                        .gid = getegid()};
+    struct rule rule = {
+        .path = path, .show = show, .layer = LAYER_BUILT_IN, .mode = S_IFDIR | 0755};
     vec_push(view->arena, &view->asked, rule);
     return &view->asked.items[view->asked.count - 1];
 }

@@ -40,7 +40,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
     size_t start = block ? (block->used + alignof(max_align_t) - 1) & -alignof(max_align_t) : 0;
     if (!block || start + bytes > block->size) {
         size_t room = bytes > BLOCK_BYTES ? bytes : BLOCK_BYTES;
-        block = calloc(1, sizeof *block + room);
+        block = malloc(sizeof *block + room);
         if (!block)
             out_of_memory();
         block->older = arena->newest;
@@ -49,7 +49,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
         start = 0;
     }
     block->used = start + bytes;
-    return block->bytes + start;
+    return memset(block->bytes + start, 0, bytes);
 }
 
 void arena_release(struct arena *arena)

@@ -7,6 +7,10 @@
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#endif
 
 enum {
     MAX_LINKS = 40
@@ -131,8 +135,7 @@ struct resolved path_resolve(struct arena *arena, const char *root, const char *
     return found;
 }
 
-/* Step by step, because sbx's own filter and older containers refuse openat2(2). */
-int path_open(int at, const char *path, int flags, mode_t mode)
+static int open_by_steps(int at, const char *path, int flags, mode_t mode)
 {
     AUTO_CLOSE int directory = -1;
     const char *step = at == AT_FDCWD ? path : path + (path[0] == '/');
@@ -150,6 +153,21 @@ int path_open(int at, const char *path, int flags, mode_t mode)
             return -1;
     }
     return openat(at, *step ? step : ".", flags | O_NOFOLLOW | O_CLOEXEC, mode);
+}
+
+int path_open(int at, const char *path, int flags, mode_t mode)
+{
+#ifdef SYS_openat2
+    /* sbx's own guards and older containers refuse this call. */
+    const char *rest = at == AT_FDCWD ? path : path + (path[0] == '/');
+    struct open_how how = {.flags = (unsigned)(flags | O_NOFOLLOW | O_CLOEXEC),
+                           .mode = flags & O_CREAT ? mode : 0,
+                           .resolve = RESOLVE_NO_SYMLINKS};
+    int fd = (int)syscall(SYS_openat2, at, *rest ? rest : ".", &how, sizeof how);
+    if (fd >= 0 || errno == ENOENT)
+        return fd;
+#endif
+    return open_by_steps(at, path, flags, mode);
 }
 
 bool path_make_directories(const char *path, mode_t mode)

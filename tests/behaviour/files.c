@@ -285,7 +285,8 @@ Test(files, device_adds_a_node)
     if (found.status != 0)
         skip("this machine has no further device");
     denied(fmt("sbx -- test -e %s", found.out));
-    succeeds(fmt("sbx --device %s -- test -c %s", found.out, found.out));
+    /* A root caller's command has another id, so a node for root alone needs the waiver. */
+    succeeds(fmt("sbx --waive drop_root --device %s -- test -c %s", found.out, found.out));
     runs_nothing("--device /dev/no-such-node", "no-such-node", "");
 }
 

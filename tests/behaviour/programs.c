@@ -91,5 +91,5 @@ Test(programs, bash_with_process_substitution_and_dev_fd)
 Test(programs, ssh_accepts_its_system_configuration)
 {
     need_program("ssh");
-    assert_contains(succeeds("sbx -- ssh -G localhost"), "hostname localhost");
+    assert_contains(succeeds("sbx -- ssh -F /dev/null -G localhost"), "hostname localhost");
 }

@@ -77,7 +77,7 @@ static const char *respell(struct dice *dice, const struct setting *setting)
         text = fmt("%s%s", text, PICK(dice, setting->words));
     for (size_t i = 0; setting->list && i < COUNT(setting->words); i++) {
         const char *again = fmt("\n%s", respell_key(dice, setting));
-        const char *joints[] = {",", " , ", ",\n        ", "\r\n\t\t", again};
+        const char *joints[] = {",", " , ", ",\n          ", "\r\n\t\t", again};
         text = fmt("%s%s%s", text, i ? PICK(dice, joints) : "", setting->words[i]);
     }
     return fmt("%s%s", text, line_end(dice, !text_equal(setting->key, "env")));
@@ -170,38 +170,51 @@ struct rule {
 
 static const char *const directories[] = {"a", "a/b", "a/b/c", "a/bb", "d", "d/e"};
 
-static bool is_overruled(const struct rule rules[RULES], const struct rule *grant)
-{
-    for (const struct rule *rule = rules; rule < rules + RULES; rule++)
-        if (rule->kind > grant->kind && rule->kind >= PROTECT && rule->layer > grant->layer &&
-            path_within(grant->path, rule->path))
-            return true;
-    return false;
-}
-
 static size_t rank(const struct rule *rule)
 {
     return (strlen(rule->path) * LAYERS + rule->layer) * KINDS + rule->kind;
 }
 
-/* The model: the manual's sentences on precedence, with no thought of mounts. */
+static int by_rank(const void *a, const void *b)
+{
+    return (int)rank(a) - (int)rank(b);
+}
+
+/* The model: the manual's sentences on precedence, with no thought of mounts. It applies the rules
+ * on the way to a path from the least specific to the most, and on one path in the order of rank.
+ */
 static const char *expected_access(const struct rule rules[RULES], const char *path,
                                    enum kind otherwise)
 {
-    static const char *const access[KINDS] = {"writable", "read-only", "read-only", "hidden"};
-    const struct rule *best = NULL;
-    for (const struct rule *rule = rules; rule < rules + RULES; rule++)
-        if (path_within(path, rule->path) && !is_overruled(rules, rule) &&
-            (!best || rank(rule) > rank(best)))
-            best = rule;
-    if (!best || best->kind != PROTECT)
-        return access[best ? best->kind : otherwise];
+    static const char *const words[KINDS] = {"writable", "read-only", "read-only", "hidden"};
+    struct rule sorted[RULES];
+    memcpy(sorted, rules, sizeof sorted);
+    qsort(sorted, RULES, sizeof *sorted, by_rank);
 
-    /* Protect never uncovers what would be hidden without it. */
-    struct rule others[RULES];
-    memcpy(others, rules, sizeof others);
-    others[best - rules].path = "/nowhere";
-    return text_equal(expected_access(others, path, otherwise), "hidden") ? "hidden" : "read-only";
+    enum kind access = otherwise;
+    enum kind around = otherwise;
+    const struct rule *winner = NULL; /* on the current path */
+    size_t since[KINDS] = {0};        /* the latest layer whose rule of each kind won above */
+    for (const struct rule *rule = sorted; rule < sorted + RULES; rule++) {
+        if (!path_within(path, rule->path))
+            continue;
+        if (winner && !text_equal(winner->path, rule->path)) {
+            since[winner->kind] =
+                winner->layer > since[winner->kind] ? winner->layer : since[winner->kind];
+            around = access;
+            winner = NULL;
+        }
+        bool beaten = rule->layer < since[HIDE] || rule->layer < since[PROTECT];
+        if ((rule->kind == PROTECT && access == HIDE && winner) ||
+            (rule->kind < PROTECT && rule->layer < since[HIDE] && around == HIDE))
+            continue;
+        winner = rule;
+        if (rule->kind == WRITE && beaten && around != WRITE)
+            access = READ;
+        else if (rule->kind != PROTECT || access != HIDE) /* protect never uncovers */
+            access = rule->kind;
+    }
+    return words[access];
 }
 
 /* Writes the two files, and returns the options that give sbx all three layers. */

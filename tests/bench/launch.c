@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    MAX_WORDS = 64,
+    MAX_WORDS = 96,
     ROUNDS = 1000,
     IDLE_ROUNDS = 10,
     CPU_LAUNCHES = 500
@@ -39,12 +39,14 @@ enum {
 static struct row rows[] = {
     [BWRAP_DEFAULT] = {"bwrap, default's mounts",
                        BWRAP HOST "--overlay-src HOME --tmp-overlay HOME " PROJECT},
-    [BWRAP_JUDGE] = {"bwrap, judge's mounts",
-                     BWRAP
-                     "--ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib /lib "
-                     "--symlink usr/lib64 /lib64 --ro-bind-try /etc/alternatives /etc/alternatives "
-                     "--ro-bind /etc/ld.so.cache /etc/ld.so.cache " PRIVATE "--tmpfs PROJECT",
-                     BWRAP_JUDGE},
+    [BWRAP_JUDGE] =
+        {"bwrap, judge's mounts",
+         BWRAP "--ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib /lib "
+               "--symlink usr/lib64 /lib64 --ro-bind-try /etc/alternatives /etc/alternatives "
+               "--ro-bind /etc/ld.so.cache /etc/ld.so.cache --ro-bind /etc/passwd /etc/passwd "
+               "--ro-bind /etc/group /etc/group --ro-bind /etc/hosts /etc/hosts "
+               "--ro-bind-try /etc/nsswitch.conf /etc/nsswitch.conf " PRIVATE "--tmpfs PROJECT",
+         BWRAP_JUDGE},
     [FLOOR] = {"floor", "BIN/floor"},
     [FLOOR_STATIC] = {"floor, static", "BIN/floor-static"},
     [SBX_JUDGE] = {"sbx -p judge", "SBX -p judge --", BWRAP_JUDGE, FLOOR},
