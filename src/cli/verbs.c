@@ -1,6 +1,8 @@
 /* The table of verbs, and what they share; see verbs.h. */
 #include "cli/verbs.h"
 
+#include "batch/verb.h"
+
 #include <stdio.h>
 
 static const struct verb verbs[] = {
@@ -8,6 +10,7 @@ static const struct verb verbs[] = {
     {"explain", verb_explain, "[OPTION...] [PATH...]", "show the resolved policy; run nothing"},
     {"check", verb_check, "[FILE...]", "validate policy files"},
     {"trust", verb_trust, "[--revoke|--list] [FILE]", "approve a checked-in policy"},
+    {"batch", verb_batch, "[OPTION...] [FILE]", "run many jobs: JSON Lines in, reports out"},
     {0},
 };
 
