@@ -83,6 +83,8 @@ static bool launch(struct supervisor *s, struct error *error)
     int channel[2];
     s->plan->task.options.verbose = s->options->trace != NULL;
     s->launch.lent_network = s->options->lent_network && s->plan->network == NETWORK_NONE;
+    if (s->options->explain_denials && !observer_prepare(&s->observer, s->plan, error))
+        return false;
     /* The cgroup first: sbx may have to step out of its parent while it is the only process. */
     if (!open_cgroup(s, error) || !open_gateway(s, error) ||
         !streams_connect(s->plan, s->options, s->streams, s->outcome, error))
@@ -147,6 +149,16 @@ static void close_gateway(struct supervisor *s)
                  (struct refusal){blocked->kind, blocked->target, blocked->allow, blocked->count});
 }
 
+static void close_observer(struct supervisor *s)
+{
+    struct outcome *outcome = s->outcome;
+    observer_finish(&s->observer, &outcome->ending);
+    outcome->lists_refusals |= s->options->explain_denials;
+    vec_each (denial, &s->observer.denials.list)
+        vec_push(s->plan->arena, &outcome->refusals,
+                 (struct refusal){denial->kind, denial->target, denial->line, denial->count});
+}
+
 static void conclude(struct supervisor *s)
 {
     struct outcome *outcome = s->outcome;
@@ -181,6 +193,7 @@ static enum obstacle attempt(struct supervisor s)
         supervisor_watch(&s);
     collect(&s);
     close_gateway(&s);
+    close_observer(&s);
     if (s.started)
         conclude(&s);
     if (s.launch.fds.cgroup >= 0)

@@ -162,6 +162,8 @@ static void on_message(struct supervisor *s)
         s->options->trace(message.text, message.value - s->began);
     } else if (message.kind == MESSAGE_SCRATCH && s->scratch < 0) {
         s->scratch = io_take(&fd);
+    } else if (message.kind == MESSAGE_LISTENER) {
+        observer_listen(&s->observer, io_take(&fd));
     } else if (message.kind == MESSAGE_STARTED) {
         on_started(s, io_take(&fd));
     } else if (message.kind == MESSAGE_STOPPED) {
@@ -205,6 +207,7 @@ enum {
     WATCH_SIGNALS,
     WATCH_INIT,
     WATCH_GATEWAY,
+    WATCH_OBSERVER,
     WATCHES
 };
 
@@ -217,6 +220,7 @@ static void watch_tree(struct supervisor *s, struct pump *pumps[PUMPS])
             [WATCH_SIGNALS] = {.fd = s->signals, .events = POLLIN},
             [WATCH_INIT] = {.fd = s->launch.supervisor_end, .events = POLLIN},
             [WATCH_GATEWAY] = {.fd = gateway_fd(&s->gateway), .events = POLLIN},
+            [WATCH_OBSERVER] = {.fd = observer_fd(&s->observer), .events = POLLIN},
         };
         for (size_t i = 0; i < PUMPS; i++)
             fds[i] = pump_wants(pumps[i]);
@@ -234,6 +238,8 @@ static void watch_tree(struct supervisor *s, struct pump *pumps[PUMPS])
             on_signal(s, signo);
         if (fds[WATCH_GATEWAY].revents)
             on_gateway(s);
+        if (fds[WATCH_OBSERVER].revents)
+            observer_step(&s->observer, fds[WATCH_OBSERVER].revents);
         if (fds[WATCH_INIT].revents) {
             on_message(s);
         } else if (clock_now() >= s->backstop) {

@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "net/gateway.h"
+#include "observe/observer.h"
 #include "supervise/streams.h"
 
 struct supervisor {
@@ -16,6 +17,7 @@ struct supervisor {
 
     struct launch launch;
     struct gateway gateway;
+    struct observer observer;
     int scratch;
 
     bool started;
