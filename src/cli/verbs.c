@@ -2,6 +2,7 @@
 #include "cli/verbs.h"
 
 #include "batch/verb.h"
+#include "cli/project.h"
 
 #include <stdio.h>
 
@@ -9,6 +10,9 @@ static const struct verb verbs[] = {
     {"run", verb_run, "[OPTION...] [--] COMMAND [ARG...]", "run a command in a sandbox"},
     {"explain", verb_explain, "[OPTION...] [PATH...]", "show the resolved policy; run nothing"},
     {"check", verb_check, "[FILE...]", "validate policy files"},
+    {"init", verb_init, "[PRESET...]", "write a commented sbx.ini that needs no trust"},
+    {"cache", verb_cache, "list|clear [--all|PROJECT]", "show or remove what is kept between runs"},
+    {"completion", verb_completion, "bash|zsh", "print a shell's completion script"},
     {"trust", verb_trust, "[--revoke|--list] [FILE]", "approve a checked-in policy"},
     {"batch", verb_batch, "[OPTION...] [FILE]", "run many jobs: JSON Lines in, reports out"},
     {0},
