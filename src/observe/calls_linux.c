@@ -27,7 +27,11 @@ enum style {
     OPEN_HOW,   /* likewise, but they are in memory */
 };
 
-/* One path of a call. The numbers are positions among its arguments. */
+/* One path of a call. The numbers are positions among its arguments.
+ *
+ * A call that waits for the supervisor fails with EINTR if a handler without SA_RESTART runs. So
+ * stat and access are left out: dash has such a handler for SIGCHLD, and `test -d /usr` would be
+ * false now and then. Shells do not use statx. */
 static const struct operand {
     int number;
     enum need need;
@@ -38,10 +42,7 @@ static const struct operand {
 } operands[] = {
     {SYS_openat, NEED_READ, 0, 1, OPEN_FLAGS, 2},
     {SYS_openat2, NEED_READ, 0, 1, OPEN_HOW, 2},
-    {SYS_newfstatat, NEED_LOOK, 0, 1, LINK_FLAGS, 3},
     {SYS_statx, NEED_LOOK, 0, 1, LINK_FLAGS, 2},
-    {SYS_faccessat, NEED_LOOK, 0, 1, FOLLOWS, NONE},
-    {SYS_faccessat2, NEED_LOOK, 0, 1, LINK_FLAGS, 3},
     {SYS_chdir, NEED_LOOK, NONE, 0, FOLLOWS, NONE},
     {SYS_execve, NEED_EXECUTE, NONE, 0, FOLLOWS, NONE},
     {SYS_execveat, NEED_EXECUTE, 0, 1, LINK_FLAGS, 4},
@@ -64,9 +65,6 @@ static const struct operand {
 #ifdef SYS_open /* the newer architectures have none of these */
     {SYS_open, NEED_READ, NONE, 0, OPEN_FLAGS, 1},
     {SYS_creat, NEED_WRITE_OR_CREATE, NONE, 0, FOLLOWS, NONE},
-    {SYS_stat, NEED_LOOK, NONE, 0, FOLLOWS, NONE},
-    {SYS_lstat, NEED_LOOK, NONE, 0, STAYS, NONE},
-    {SYS_access, NEED_LOOK, NONE, 0, FOLLOWS, NONE},
     {SYS_chmod, NEED_ATTRIBUTES, NONE, 0, FOLLOWS, NONE},
     {SYS_chown, NEED_ATTRIBUTES, NONE, 0, FOLLOWS, NONE},
     {SYS_lchown, NEED_ATTRIBUTES, NONE, 0, STAYS, NONE},
