@@ -34,8 +34,18 @@ static bool grants_tree(const struct denial *denial)
     return denial->value && (denial->key == KEY_READ || denial->key == KEY_WRITE);
 }
 
+/* A policy has one `network`, and `host` does not go with allow_host. */
+static bool covers_network(const struct denial *wide, const struct denial *narrow)
+{
+    if (text_equal(wide->value, "host"))
+        return narrow->key == KEY_NETWORK || narrow->key == KEY_ALLOW_HOST;
+    return narrow->key == KEY_NETWORK && text_equal(narrow->value, "loopback");
+}
+
 static bool covers(const struct denial *wide, const struct denial *narrow)
 {
+    if (wide->key == KEY_NETWORK && wide->value && narrow->value)
+        return covers_network(wide, narrow);
     return grants_tree(wide) && grants_tree(narrow) && wide->rule == narrow->rule &&
            path_within(narrow->value, wide->value) &&
            (wide->key == KEY_WRITE || narrow->key == KEY_READ);
