@@ -32,8 +32,8 @@ static bool write_maps(const struct plan *plan, const char *process)
 }
 
 /* An ordinary user may map only its own ids, and init does that itself. Root's supervisor maps an
- * unused id instead; init then makes its files under that id, and gives up uid 0 for good once the
- * command is forked. */
+ * unused id instead; init then makes its files under that id, and gives up uid 0 for good as it
+ * starts the command. */
 static bool take_identity(struct native *native)
 {
     const struct task_options *options = &native->plan->task.options;

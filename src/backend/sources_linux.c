@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
+#include <string.h>
 #include <sys/wait.h>
 
 /* A user namespace that exists only to say how a mount's ids are mapped. */
@@ -95,12 +96,37 @@ static bool serves_unmapped(const struct rule *mount)
            (mount->mode & needed) == needed;
 }
 
+/* An overlay shows nothing that is mounted beneath its lower directory. The kernel refuses such a
+ * directory to an ordinary user, but would leave root with holes in it. */
+static bool check_lower(struct native *native, const struct rule *mount)
+{
+    struct arena *arena = native->plan->arena;
+    struct buffer table = {0};
+    struct buffer prefix = {0};
+    buffer_add(arena, &prefix, "", 0);
+    for (const char *at = mount->source; *at; at++)
+        buffer_format(arena, &prefix, strchr(" \t\n\\", *at) ? "\\%03o" : "%c", *at);
+    buffer_add(arena, &prefix, "/", 1);
+    if (!io_read_file(arena, AT_FDCWD, "/proc/self/mountinfo", SIZE_MAX, &table))
+        return fail_errno(&native->error, "cannot list the mounts");
+    strings lines = text_split(arena, table.data, "\n");
+    vec_each (line, &lines) {
+        enum { MOUNT_POINT = 4 };
+        strings fields = strstr(*line, prefix.data) ? text_split(arena, *line, " ") : (strings){0};
+        if (fields.count > MOUNT_POINT && text_starts(fields.items[MOUNT_POINT], prefix.data)) {
+            native->obstacle = OBSTACLE_OVERLAY;
+            return fail(&native->error, "%s has a mount beneath it, so it cannot be overlaid", mount->source);
+        }
+    }
+    return true;
+}
+
 static bool open_host_path(struct native *native, const struct rule *mount, id_maps *maps,
                            int *source)
 {
     bool as_root = native->plan->task.options.change_ids;
     int map = as_root && mount->named ? find_id_map(native, maps, mount) : -1;
-    if (as_root && mount->named && map < 0)
+    if (as_root && ((mount->named && map < 0) || (mount->show == SHOW_OVERLAY && !check_lower(native, mount))))
         return false;
     AUTO_CLOSE int place = path_open(AT_FDCWD, mount->source, O_PATH, 0);
     if (place < 0)

@@ -93,6 +93,10 @@ pid_t tree_start(struct tree *tree, int cgroup, void (*become)(void *), void *ar
     if (cgroup >= 0)
         return start_in_cgroup(tree, cgroup, start);
 
+    /* Now rather than once the command runs, or init would not yet count against `processes`. */
+    uid_t uid = tree->options->uid;
+    if (tree->options->change_ids && syscall(SYS_setresuid, uid, uid, uid) < 0)
+        return -1;
     bool follows = tree->options->follow_forks;
     char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
