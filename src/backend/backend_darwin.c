@@ -1,0 +1,58 @@
+/* The back ends of macOS; see backend.h. Init is a plain fork and stays outside the sandbox, where
+ * the command cannot signal it. */
+#include "backend/backend.h"
+
+#include "backend/helper.h"
+#include "backend/seatbelt.h"
+#include "init/wrapper.h"
+#include "util/system.h"
+
+#include <mach-o/dyld.h>
+#include <stdlib.h>
+
+/* Most volumes find a file under any letter case, and a rule on another spelling might not bind. */
+static bool check_spelling(const struct plan *plan, struct error *error)
+{
+    char real[PATH_MAX];
+    vec_each (rule, &plan->view.settled)
+        if (rule->source && !rule->inert && realpath(rule->source, real) &&
+            !text_equal(real, rule->source))
+            return fail(error, "%s is spelled %s on the disk; write it so", rule->source, real);
+    return true;
+}
+
+/* The system's own libraries are in the loader's cache, and have no file. */
+static bool list_own_files(struct arena *arena, strings *own, struct error *error)
+{
+    char path[PATH_MAX];
+    if (!system_own_path(path))
+        return fail_errno(error, "cannot find sbx's own executable");
+    vec_push(arena, own, text_copy(arena, path));
+    for (uint32_t i = 0; i < _dyld_image_count(); i++) {
+        const char *name = _dyld_get_image_name(i);
+        if (name && realpath(name, path) && !strings_have(own, path))
+            vec_push(arena, own, text_copy(arena, path));
+    }
+    return true;
+}
+
+bool backend_launch(struct plan *plan, struct launch *launch, struct error *error)
+{
+    strings own = {0};
+    if (plan->backend == BACKEND_NONE)
+        return plain_launch(plan, launch, error);
+    if (plan->backend != BACKEND_SEATBELT)
+        return fail(error, "this back end needs Linux");
+    if (!check_spelling(plan, error) || !list_own_files(plan->arena, &own, error))
+        return false;
+    plan->task.wrapper = seatbelt_arguments(plan, &own);
+    vec_push(plan->arena, &plan->task.wrapper, own.items[0]);
+    vec_push(plan->arena, &plan->task.wrapper, WRAPPER_VERB);
+    return plain_launch(plan, launch, error);
+}
+
+bool backend_may_abandon(const struct plan *plan)
+{
+    (void)plan;
+    return false;
+}

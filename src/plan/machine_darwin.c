@@ -1,0 +1,35 @@
+/* What is known of this machine, on macOS; see machine.h. Runs in the supervisor, and only reads.
+ */
+#include "plan/machine.h"
+
+#include "util/system.h"
+
+#include <unistd.h>
+
+struct machine machine_here(void)
+{
+    struct machine machine = {.root_caller = geteuid() == 0, .no_cgroup = "macOS has no cgroups"};
+    machine.broken[BACKEND_NATIVE] = machine.broken[BACKEND_BWRAP] =
+        machine.broken[BACKEND_LANDLOCK] = "it needs Linux";
+    return machine;
+}
+
+bool machine_find_cgroup(struct arena *arena, const char *named, struct cgroup_place *place,
+                         struct error *error)
+{
+    (void)arena, (void)named;
+    *place = (struct cgroup_place){0};
+    return fail(error, "macOS has no cgroups");
+}
+
+/* Only a plan with mounts asks, and here such a plan is shown but never run. */
+bool machine_sockets(struct arena *arena, strings *paths, struct error *error)
+{
+    (void)arena, (void)paths, (void)error;
+    return true;
+}
+
+bool machine_has_cpu(size_t cpu)
+{
+    return cpu < system_cpu_count();
+}
