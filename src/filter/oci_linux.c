@@ -56,6 +56,15 @@ static bool unpack(const struct reading *r, json_t *object, const char *format, 
     return result == 0 || fail(r->error, "%s: %s", r->where, problem.text);
 }
 
+/* Podman's profiles give an errno both by name and by number, and only the number is read here. */
+static bool has_number(const struct reading *r, const json_t *object, const char *name,
+                       const char *number)
+{
+    return json_string_length(json_object_get(object, name)) == 0 ||
+           json_object_get(object, number) ||
+           fail(r->error, "%s: %s needs its number beside it, in %s", r->where, name, number);
+}
+
 static bool read_list(const struct reading *r, const json_t *list, const char *field)
 {
     return !list || json_is_null(list) || json_is_array(list) ||
@@ -111,13 +120,13 @@ static bool read_condition(const struct reading *r, json_t *object, struct scmp_
     json_int_t first = 0;
     json_int_t second = 0;
     const char *name = "";
-    uint32_t operator= 0;
+    uint32_t comparison = 0;
     if (!unpack(r, object, "{s:I, s:I, s?I, s:s !}", "index", &index, "value", &first, "valueTwo",
                 &second, "op", &name) ||
-        !look_up(r, operators, name, &operator))
+        !look_up(r, operators, name, &comparison))
         return false;
     *condition =
-        (struct scmp_arg_cmp){(unsigned)index, operator,(uint64_t) first, (uint64_t)second};
+        (struct scmp_arg_cmp){(unsigned)index, comparison, (uint64_t)first, (uint64_t)second};
     return (index >= 0 && index < MAX_CONDITIONS) ||
            fail(r->error, "%s: an argument's index must be from 0 to 5", r->where);
 }
@@ -208,8 +217,8 @@ static bool read_entry(const struct reading *r, json_t *entry)
     if (!unpack(r, entry, "{s?o, s?s, s:s, s?I, s?o, s?o, s?o, s?o, s?o !}", "names", &list, "name",
                 &single, "action", &action, "errnoRet", &code, "args", &arguments, "includes",
                 &includes, "excludes", &excludes, "comment", &unused, "errno", &unused) ||
-        !read_strings(r, list, "names", &names) || !read_list(r, arguments, "args") ||
-        !read_action(r, action, code, &rule.action) ||
+        !has_number(r, entry, "errno", "errnoRet") || !read_strings(r, list, "names", &names) ||
+        !read_list(r, arguments, "args") || !read_action(r, action, code, &rule.action) ||
         !read_scope(r, includes, &included, &other) || !read_scope(r, excludes, &other, &excluded))
         return false;
     if (single)
@@ -251,6 +260,7 @@ bool profile_read_oci(struct arena *arena, const struct filter_request *request,
     if (!unpack(&r, top, "{s:s, s?I, s?o, s?o, s?o, s?o, s?o !}", "defaultAction", &action,
                 "defaultErrnoRet", &code, "syscalls", &entries, "architectures", &unused, "archMap",
                 &unused, "flags", &unused, "defaultErrno", &unused) ||
+        !has_number(&r, top, "defaultErrno", "defaultErrnoRet") ||
         !read_action(&r, action, code, &profile->fallback) || !read_list(&r, entries, "syscalls"))
         return false;
     for (size_t i = 0; i < json_array_size(entries); i++) {

@@ -21,9 +21,13 @@ static strings places(const struct plan *plan, const struct setting *setting)
     const char *search = plan_variable(plan, "PATH");
     strings directories =
         text_split(arena, text_format(arena, "%s:" USUAL_PATH, search ? search : ""), ":");
-    vec_each (directory, &directories)
-        vec_push(arena, &paths,
-                 path_join(arena, path_join(arena, plan->task.workdir, *directory), setting->text));
+    vec_each (directory, &directories) {
+        const char *path =
+            path_join(arena, path_join(arena, plan->task.workdir, *directory), setting->text);
+        struct stat status;
+        if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+            vec_push(arena, &paths, path);
+    }
     return paths;
 }
 
