@@ -1,0 +1,77 @@
+/* sbx completion, through the shells themselves. */
+#include "support/sandbox.h"
+
+#include "cli/verbs.h"
+
+SUITE(completion);
+
+/* `words` is what follows "sbx", as bash splits it; the last is being completed. */
+static const char *bash_offers(const char *words)
+{
+    return succeeds(fmt("source <(sbx completion bash); COMP_WORDS=(sbx %s)\n"
+                        "COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _sbx\n"
+                        "printf '%%s\\n' \"${COMPREPLY[@]}\" | sort -u | tr '\\n' ,",
+                        words));
+}
+
+Test(completion, bash_offers_every_key_option_and_verb)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *flags = bash_offers("run --");
+    const char *verbs = bash_offers("''");
+    for (enum key_id id = 0; id < KEY_COUNT; id++)
+        assert_contains(flags, fmt("%s,", key_flag(&arena, id)));
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        assert_contains(flags, fmt("--%s,", arguments_option(id)->name));
+    for (const struct verb *verb = verbs_all(); verb->name; verb++)
+        assert_contains(verbs, fmt("%s,", verb->name));
+}
+
+Test(completion, bash_offers_what_fits_the_place)
+{
+    const char *cases[][2] = {
+        {"--network ''", "host,loopback,none,proxy,"},
+        {"--network = l", "loopback,"},
+        {"--home =", "empty,readonly,scratch,"},
+        {"-p ru", "rules.ini,rust,"},
+        {"-w 'a '", "a $(id),"},
+        {"--timeout ''", ","},
+        {"explain --format j", "json,"},
+        {"init py", "python,"},
+        {"cache cl", "clear,"},
+        {"trust --r", "--revoke,"},
+        {"-q -- sha256s", "sha256sum,"},
+        {"-- cat ru", "rules.ini,"},
+        {"-- cat --netw", ","},
+    };
+    succeeds("touch rules.ini 'a $(id)'");
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        const char *offered = bash_offers(cases[i][0]);
+        cr_assert_str_eq(offered, cases[i][1], "%s: %s", cases[i][0], offered);
+    }
+}
+
+/* Types each line and a tab at a real zsh, where sbx is a function that records its arguments. */
+Test(completion, zsh_completes_verbs_flags_values_and_commands)
+{
+    need_program("zsh");
+    succeeds("mkdir functions; sbx completion zsh >functions/_sbx; touch rules.ini");
+    write_file(".zshrc", "fpath=($PWD/functions $fpath); autoload compinit; compinit -u -D\n"
+                         "sbx() { print -r -- $* >>typed }\n"
+                         "zle-line-init() { print READY }; zle -N zle-line-init\n");
+    write_file("drive", "zmodload zsh/zpty; zpty shell ZDOTDIR=$PWD zsh -d -i\n"
+                        "for line; do\n"
+                        "  zpty -r shell seen '*READY*'; zpty -w shell \"sbx $line\"$'\\t'\n"
+                        "done\n"
+                        "zpty -r shell seen '*READY*'; zpty -d shell\n");
+    prints("zsh -f drive expl --file-s '--network l' --home=r '-p pyt' '-r rul' 'cache cl' "
+           "'-q -- sha256s' && cat typed",
+           "explain\n--file-size\n--network loopback\n--home=readonly\n-p python\n-r rules.ini\n"
+           "cache clear\n-q -- sha256sum\n");
+}
+
+Test(completion, another_shell_is_refused)
+{
+    refused("sbx completion fish", "bash");
+    refused("sbx completion", "zsh");
+}
