@@ -1,0 +1,170 @@
+/* usage: rules SBX
+ * Measures what patterns and long lists of rules add to a launch. Each figure is the median
+ * wall-clock time of interleaved runs on a warm cache. Its tree is made under $HOME. */
+#include <err.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+extern char **environ;
+
+enum {
+    DIRECTORIES = 1000,
+    FILES_IN_EACH = 100,
+    ROUNDS = 11
+};
+
+enum subject {
+    PLAIN,
+    PATTERN,
+    FIND,
+    HIDE_100,
+    HIDE_1000,
+    PROTECT_100,
+    PROTECT_1000,
+    SUBJECTS
+};
+
+static double now_ms(void)
+{
+    struct timespec now;
+    if (clock_gettime(CLOCK_MONOTONIC, &now) < 0)
+        err(1, "clock_gettime");
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static bool succeeded(pid_t pid)
+{
+    int status = 0;
+    return waitpid(pid, &status, 0) == pid && status == 0;
+}
+
+static double time_ms(const char *const *argv)
+{
+    posix_spawn_file_actions_t quiet;
+    pid_t pid = 0;
+    if (posix_spawn_file_actions_init(&quiet) != 0 ||
+        posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) != 0)
+        errx(1, "cannot prepare to run %s", argv[0]);
+    double start = now_ms();
+    if (posix_spawnp(&pid, argv[0], &quiet, NULL, (char *const *)argv, environ) != 0 ||
+        !succeeded(pid))
+        errx(1, "%s %s %s failed", argv[0], argv[1], argv[2]);
+    double taken = now_ms() - start;
+    posix_spawn_file_actions_destroy(&quiet);
+    return taken;
+}
+
+/* One directory in a hundred has a .env. A directory's files are links to one, which a walk cannot
+ * tell and which are much quicker to make. */
+static void make_tree(void)
+{
+    for (int d = 0; d < DIRECTORIES; d++) {
+        char first[64];
+        char path[64];
+        snprintf(path, sizeof path, "d%d", d);
+        snprintf(first, sizeof first, "d%d/%s", d, d % 100 ? "first" : ".env");
+        if (mkdir(path, 0755) < 0 || close(creat(first, 0644)) < 0)
+            err(1, "%s", first);
+        for (int f = 1; f < FILES_IN_EACH; f++) {
+            snprintf(path, sizeof path, "d%d/f%d.c", d, f);
+            if (link(first, path) < 0)
+                err(1, "%s", path);
+        }
+    }
+}
+
+static void write_policy(const char *name, const char *key, int count)
+{
+    FILE *file = fopen(name, "we");
+    if (!file)
+        err(1, "%s", name);
+    fputs("[filesystem]\n", file);
+    for (int d = 0; d < count; d++)
+        fprintf(file, "%s = d%d/f1.c\n", key, d);
+    if (fclose(file) != 0)
+        err(1, "%s", name);
+}
+
+static int by_size(const void *left, const void *right)
+{
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static void print_growth(const char *key, double plain, double few, double many)
+{
+    printf("%s: 1,000 rules take %.1f ms and 100 take %.1f ms: %.1f times (target 12); "
+           "%.1f times without the plain launch\n",
+           key, many, few, many / few, (many - plain) / (few - plain));
+}
+
+static void measure(const char *sbx)
+{
+    const char *const commands[SUBJECTS][8] = {
+        [PLAIN] = {sbx, "--", "true"},
+        [PATTERN] = {sbx, "--hide", "**/.env", "--", "true"},
+        [FIND] = {"find", ".", "-name", ".env"},
+        [HIDE_100] = {sbx, "-p", "hide-100.ini", "--", "true"},
+        [HIDE_1000] = {sbx, "-p", "hide-1000.ini", "--", "true"},
+        [PROTECT_100] = {sbx, "-p", "protect-100.ini", "--", "true"},
+        [PROTECT_1000] = {sbx, "-p", "protect-1000.ini", "--", "true"},
+    };
+    make_tree();
+    for (enum subject s = HIDE_100; s < SUBJECTS; s++)
+        write_policy(commands[s][2], s < PROTECT_100 ? "hide" : "protect",
+                     s == HIDE_100 || s == PROTECT_100 ? 100 : 1000);
+
+    double times[SUBJECTS][ROUNDS];
+    double median[SUBJECTS];
+    for (int round = 0; round < ROUNDS; round++)
+        for (enum subject s = 0; s < SUBJECTS; s++)
+            times[s][round] = time_ms(commands[s]);
+    for (enum subject s = 0; s < SUBJECTS; s++) {
+        qsort(times[s], ROUNDS, sizeof times[s][0], by_size);
+        median[s] = times[s][ROUNDS / 2];
+    }
+    double added = median[PATTERN] - median[PLAIN];
+    printf("a plain launch takes %.1f ms (medians of %d runs)\n", median[PLAIN], ROUNDS);
+    printf("hide = **/.env on 100,000 files adds %.1f ms and find takes %.1f ms: %.2f times "
+           "(target 1.2)\n",
+           added, median[FIND], added / median[FIND]);
+    print_growth("hide", median[PLAIN], median[HIDE_100], median[HIDE_1000]);
+    print_growth("protect", median[PLAIN], median[PROTECT_100], median[PROTECT_1000]);
+}
+
+int main(int argc, char **argv)
+{
+    char sbx[PATH_MAX];
+    char tree[PATH_MAX];
+    const char *home = getenv("HOME");
+    if (argc != 2 || !home)
+        errx(2, "usage: rules SBX, with HOME set");
+    if (!realpath(argv[1], sbx))
+        err(1, "%s", argv[1]);
+    snprintf(tree, sizeof tree, "%s/sbx-bench.XXXXXX", home);
+    if (!mkdtemp(tree))
+        err(1, "%s", tree);
+
+    /* A child measures, so that the tree is removed after a failure or a Ctrl-C too. */
+    pid_t pid = fork();
+    if (pid == 0) {
+        if (chdir(tree) < 0)
+            err(1, "%s", tree);
+        measure(sbx);
+        return 0;
+    }
+    signal(SIGINT, SIG_IGN);
+    bool measured = pid > 0 && succeeded(pid);
+    time_ms((const char *const[]){"rm", "-rf", tree, NULL});
+    return !measured;
+}
