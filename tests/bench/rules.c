@@ -1,20 +1,12 @@
 /* usage: rules SBX
  * Measures what patterns and long lists of rules add to a launch. Each figure is the median
  * wall-clock time of interleaved runs on a warm cache. Its tree is made under $HOME. */
+#include "bench/measure.h"
+
 #include <err.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <spawn.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
-
-extern char **environ;
 
 enum {
     DIRECTORIES = 1000,
@@ -33,34 +25,12 @@ enum subject {
     SUBJECTS
 };
 
-static double now_ms(void)
+static nanos time_of(const char *const *argv)
 {
-    struct timespec now;
-    if (clock_gettime(CLOCK_MONOTONIC, &now) < 0)
-        err(1, "clock_gettime");
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
-static bool succeeded(pid_t pid)
-{
-    int status = 0;
-    return waitpid(pid, &status, 0) == pid && status == 0;
-}
-
-static double time_ms(const char *const *argv)
-{
-    posix_spawn_file_actions_t quiet;
-    pid_t pid = 0;
-    if (posix_spawn_file_actions_init(&quiet) != 0 ||
-        posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) != 0)
-        errx(1, "cannot prepare to run %s", argv[0]);
-    double start = now_ms();
-    if (posix_spawnp(&pid, argv[0], &quiet, NULL, (char *const *)argv, environ) != 0 ||
-        !succeeded(pid))
+    nanos time = measure_run(argv, 0);
+    if (time < 0)
         errx(1, "%s %s %s failed", argv[0], argv[1], argv[2]);
-    double taken = now_ms() - start;
-    posix_spawn_file_actions_destroy(&quiet);
-    return taken;
+    return time;
 }
 
 /* One directory in a hundred has a .env. A directory's files are links to one, which a walk cannot
@@ -94,13 +64,6 @@ static void write_policy(const char *name, const char *key, int count)
         err(1, "%s", name);
 }
 
-static int by_size(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 static void print_growth(const char *key, double plain, double few, double many)
 {
     printf("%s: 1,000 rules take %.1f ms and 100 take %.1f ms: %.1f times (target 12); "
@@ -124,15 +87,13 @@ static void measure(const char *sbx)
         write_policy(commands[s][2], s < PROTECT_100 ? "hide" : "protect",
                      s == HIDE_100 || s == PROTECT_100 ? 100 : 1000);
 
-    double times[SUBJECTS][ROUNDS];
+    nanos times[SUBJECTS][ROUNDS];
     double median[SUBJECTS];
     for (int round = 0; round < ROUNDS; round++)
         for (enum subject s = 0; s < SUBJECTS; s++)
-            times[s][round] = time_ms(commands[s]);
-    for (enum subject s = 0; s < SUBJECTS; s++) {
-        qsort(times[s], ROUNDS, sizeof times[s][0], by_size);
-        median[s] = times[s][ROUNDS / 2];
-    }
+            times[s][round] = time_of(commands[s]);
+    for (enum subject s = 0; s < SUBJECTS; s++)
+        median[s] = measure_percentile(times[s], ROUNDS, 50);
     double added = median[PATTERN] - median[PLAIN];
     printf("a plain launch takes %.1f ms (medians of %d runs)\n", median[PLAIN], ROUNDS);
     printf("hide = **/.env on 100,000 files adds %.1f ms and find takes %.1f ms: %.2f times "
@@ -164,7 +125,8 @@ int main(int argc, char **argv)
         return 0;
     }
     signal(SIGINT, SIG_IGN);
-    bool measured = pid > 0 && succeeded(pid);
-    time_ms((const char *const[]){"rm", "-rf", tree, NULL});
+    int status = 0;
+    bool measured = pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
+    time_of((const char *const[]){"rm", "-rf", tree, NULL});
     return !measured;
 }
