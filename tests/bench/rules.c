@@ -11,7 +11,7 @@
 enum {
     DIRECTORIES = 1000,
     FILES_IN_EACH = 100,
-    ROUNDS = 11
+    ROUNDS = 7
 };
 
 enum subject {
