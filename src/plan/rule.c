@@ -5,7 +5,6 @@
 #include "util/text.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,7 +78,9 @@ struct rule *rules_at(const rules *list, const char *path)
 struct rule *rules_above(const rules *list, const char *path)
 {
     char above[PATH_MAX]; /* no rule's path is longer */
-    snprintf(above, sizeof above, "%s", path);
+    size_t length = strnlen(path, sizeof above - 1);
+    memcpy(above, path, length);
+    above[length] = '\0';
     while (above[1]) {
         char *slash = strrchr(above, '/');
         slash[slash == above] = '\0';

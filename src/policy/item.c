@@ -12,30 +12,40 @@
 
 size_t item_span(const char *text, const char *stops)
 {
-    size_t length = 0;
-    for (bool quoted = false; text[length] && (quoted || !strchr(stops, text[length])); length++)
-        quoted ^= text[length] == '"';
-    return length;
+    for (size_t start = 0;;) {
+        size_t stop = start + strcspn(text + start, stops);
+        const char *open = memchr(text + start, '"', stop - start);
+        if (!open)
+            return stop;
+        const char *close = strchr(open + 1, '"');
+        if (!close)
+            return strlen(text);
+        start = (size_t)(close + 1 - text);
+    }
+}
+
+/* The length of the blank that the text starts with, or ends with; or 0. */
+static size_t blank_at(const char *text, size_t length, bool end)
+{
+    static const char *const wide[] = {NO_BREAK_SPACE, "\xe2\x80\x8b", "\xef\xbb\xbf"};
+    unsigned char edge = length ? (unsigned char)text[end ? length - 1 : 0] : 'x';
+    if (edge < 0x80)
+        return edge == ' ' || edge == '\t' || edge == '\f' || edge == '\v';
+    for (size_t i = 0; i < COUNT(wide); i++) {
+        size_t size = strlen(wide[i]);
+        if (length >= size && memcmp(text + (end ? length - size : 0), wide[i], size) == 0)
+            return size;
+    }
+    return 0;
 }
 
 char *item_trim(struct arena *arena, const char *text)
 {
-    static const char *const blanks[] = {
-        " ", "\t", "\f", "\v", NO_BREAK_SPACE, "\xe2\x80\x8b", "\xef\xbb\xbf",
-    };
     size_t length = strlen(text);
-    for (size_t before = length + 1; length < before;) {
-        before = length;
-        for (size_t i = 0; i < COUNT(blanks); i++) {
-            size_t size = strlen(blanks[i]);
-            if (length >= size && memcmp(text, blanks[i], size) == 0) {
-                text += size;
-                length -= size;
-            }
-            if (length >= size && memcmp(text + length - size, blanks[i], size) == 0)
-                length -= size;
-        }
-    }
+    for (size_t size; (size = blank_at(text, length, false)); length -= size)
+        text += size;
+    for (size_t size; (size = blank_at(text, length, true));)
+        length -= size;
     return text_slice(arena, text, length);
 }
 
@@ -53,6 +63,8 @@ static bool passes_quote(const char **at, bool *quoted)
 
 const char *item_unquote(struct arena *arena, const char *item)
 {
+    if (!strchr(item, '"'))
+        return item;
     char *text = text_copy(arena, item);
     char *end = text;
     for (bool quoted = false; *item;)
@@ -84,27 +96,28 @@ const char *item_quote(struct arena *arena, const char *text, bool pattern)
     return item.data;
 }
 
-static void add_literal(struct arena *arena, struct buffer *pattern, const char *text,
-                        size_t length)
-{
-    for (size_t i = 0; i < length; i++) {
-        if (strchr("*?[\\", text[i]))
-            buffer_add(arena, pattern, "\\", 1);
-        buffer_add(arena, pattern, &text[i], 1);
-    }
-}
-
 const char *item_escape(struct arena *arena, const char *path)
 {
     struct buffer pattern = {0};
     if (!strpbrk(path, "*?[\\"))
         return path;
-    add_literal(arena, &pattern, path, strlen(path));
+    for (; *path; path++) {
+        buffer_add(arena, &pattern, "\\", strchr("*?[\\", *path) != NULL);
+        buffer_add(arena, &pattern, path, 1);
+    }
     return pattern.data;
+}
+
+static void add_literal(struct arena *arena, struct buffer *pattern, const char *text)
+{
+    text = item_escape(arena, text);
+    buffer_add(arena, pattern, text, strlen(text));
 }
 
 const char *item_unescape(struct arena *arena, const char *pattern)
 {
+    if (!strchr(pattern, '\\'))
+        return pattern;
     char *path = text_copy(arena, pattern);
     char *end = path;
     for (; *pattern; pattern++) {
@@ -170,8 +183,12 @@ static bool spell_out(struct arena *arena, const char *item, const struct item_c
             return fail(error, "only ~ and ~/ are expanded; write the path out, or quote it");
         if (!context->home)
             return fail(error, "~ means nothing, since HOME is not set to a directory");
-        add_literal(arena, pattern, context->home, strlen(context->home));
+        add_literal(arena, pattern, context->home);
         item++;
+    }
+    if (!strpbrk(item, "\"$*?[\\")) {
+        buffer_add(arena, pattern, item, strlen(item));
+        item = "";
     }
     for (bool quoted = false; *item;) {
         if (in_file && passes_quote(&item, &quoted))
@@ -180,12 +197,12 @@ static bool spell_out(struct arena *arena, const char *item, const struct item_c
             const char *value = expand(arena, &item, setting, error);
             if (!value)
                 return false;
-            add_literal(arena, pattern, value, strlen(value));
+            add_literal(arena, pattern, value);
         } else if (!quoted && context->wildcards && (*item == '*' || *item == '?')) {
             setting->pattern = true;
             buffer_add(arena, pattern, item++, 1);
         } else {
-            add_literal(arena, pattern, item++, 1);
+            add_literal(arena, pattern, (const char[]){*item++, '\0'});
         }
     }
     return pattern->length > 0 || fail(error, "the path is empty");
@@ -202,7 +219,7 @@ const char *item_path(struct arena *arena, const char *item, const struct item_c
     if (!spell_out(arena, item, context, setting, &pattern, error))
         return NULL;
     setting->create = text_ends(pattern.data, "/");
-    setting->doubt = context->literal ? NULL : doubt(arena, item);
+    setting->doubt = context->literal || !context->base ? NULL : doubt(arena, item);
 
     const char *path = pattern.data;
     if (context->base || path[0] == '/')

@@ -4,6 +4,7 @@
 #include "util/clock.h"
 #include "util/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define KIB INT64_C(1024)
@@ -149,7 +150,8 @@ const struct key *key_get(enum key_id id)
 enum key_id key_find(const char *name)
 {
     enum key_id id = 0;
-    while (id < ITEM_COUNT && !text_same_word(name, keys[id].name))
+    int first = tolower((unsigned char)name[0]);
+    while (id < ITEM_COUNT && (keys[id].name[0] != first || !text_same_word(name, keys[id].name)))
         id++;
     return id;
 }

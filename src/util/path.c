@@ -53,7 +53,7 @@ bool path_within(const char *path, const char *tree)
 {
     size_t length = strlen(tree);
     return strncmp(path, tree, length) == 0 &&
-           (length == 1 || path[length] == '\0' || path[length] == '/');
+           (text_equal(tree, "/") || path[length] == '\0' || path[length] == '/');
 }
 
 const char *path_rest(const char *path, const char *tree)

@@ -8,8 +8,13 @@
 
 void buffer_add(struct arena *arena, struct buffer *buffer, const void *bytes, size_t length)
 {
-    buffer->data =
-        arena_reserve(arena, buffer->data, &buffer->capacity, buffer->length + length + 1, 1);
+    enum {
+        SMALLEST = 48
+    };
+    size_t wanted = buffer->length + length + 1;
+    if (wanted > buffer->capacity)
+        buffer->data = arena_reserve(arena, buffer->data, &buffer->capacity,
+                                     wanted < SMALLEST ? SMALLEST : wanted, 1);
     if (length > 0)
         memcpy(buffer->data + buffer->length, bytes, length);
     buffer->length += length;
