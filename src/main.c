@@ -1,6 +1,7 @@
 /* sbx: runs a command in a sandbox that an INI policy describes. This file only picks the verb. */
 #include "backend/backend.h"
 #include "cli/verbs.h"
+#include "init/wrapper.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -26,6 +27,8 @@ int main(int argc, char **argv)
     const char *first = argc > 1 ? argv[1] : "";
     if (argc == 3 && text_equal(first, BACKEND_INIT_VERB))
         backend_resume_init(argv[2]);
+    if (argc == 3 && text_equal(first, WRAPPER_VERB))
+        command_resume(argv[2]);
     if (text_equal(first, "--version")) {
         puts("sbx " SBX_VERSION);
         return verbs_finish();

@@ -2,6 +2,7 @@
 #include "cli/explain.h"
 
 #include "backend/bwrap.h"
+#include "backend/seatbelt.h"
 #include "cli/verbs.h"
 #include "plan/trust.h"
 #include "policy/value.h"
@@ -82,6 +83,8 @@ int explain(struct arena *arena, const struct arguments *arguments, bool dry_run
         explain_json(&plan, &paths);
     else if (format == FORMAT_BWRAP)
         fputs(bwrap_shell_command(&plan), stdout);
+    else if (format == FORMAT_SEATBELT)
+        fputs(seatbelt_shell_command(&plan), stdout);
     else if (format == FORMAT_INI && !explain_ini(&plan, &error))
         return verbs_refuse(&error);
     else if (format == FORMAT_TEXT && paths.count > 0)

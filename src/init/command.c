@@ -2,6 +2,7 @@
 #include "init/command.h"
 
 #include "init/confine.h"
+#include "init/wrapper.h"
 #include "util/io.h"
 #include "util/path.h"
 #include "util/system.h"
@@ -23,6 +24,7 @@ struct child {
     struct birth *birth;
     int ruleset;
     int channel;
+    int wrapper_file;
     const char *path;
     strings as_script;
 };
@@ -122,9 +124,8 @@ static bool reset_signals(struct error *error)
 static bool prepare(struct child *child, struct error *error)
 {
     const struct task *task = child->task;
-    if (!join_terminal(child, error) || !passed_install(child->passing, error) ||
-        /* From here on, paths are looked up with the command's own rights. */
-        !confine_drop_privilege(task, error) || !enter_workdir(task, error))
+    /* From here on, paths are looked up with the command's own rights. */
+    if (!confine_drop_privilege(task, error) || !enter_workdir(task, error))
         return false;
     find_program(child);
     prepare_script(child);
@@ -134,9 +135,8 @@ static bool prepare(struct child *child, struct error *error)
            confine_system_calls(task, child->channel, error);
 }
 
-static _Noreturn void become_command(void *data)
+static _Noreturn void become_command(struct child *child)
 {
-    struct child *child = data;
     struct birth *birth = child->birth;
     char *const none[] = {NULL};
     char *const *environment =
@@ -153,13 +153,42 @@ static _Noreturn void become_command(void *data)
     _exit(EXIT_SBX_FAILED);
 }
 
+static _Noreturn void begin(void *data)
+{
+    struct child *child = data;
+    struct error *error = &child->birth->error;
+    if (join_terminal(child, error) && passed_install(child->passing, error)) {
+        if (child->wrapper_file < 0)
+            become_command(child);
+        wrapper_exec(&child->arena, &child->task->wrapper, child->wrapper_file, error);
+    }
+    _exit(EXIT_SBX_FAILED);
+}
+
+_Noreturn void command_resume(const char *argument)
+{
+    struct task task;
+    struct child child = {.task = &task, .ruleset = -1, .channel = -1};
+    if (!(child.birth = wrapper_resume(&child.arena, argument, &task)))
+        _exit(EXIT_SBX_FAILED);
+    become_command(&child);
+}
+
+static struct birth *share_birth(const struct task *task, int *wrapper_file)
+{
+    if (task->wrapper.count > 0)
+        return wrapper_prepare(task, task->wrapper.items[0], wrapper_file);
+    void *birth =
+        mmap(NULL, sizeof(struct birth), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    return birth == MAP_FAILED ? NULL : birth;
+}
+
 bool command_start(const struct task *task, const struct passing *passing, struct init_fds fds,
                    struct tree *tree, struct command *command, struct error *error)
 {
     AUTO_CLOSE int ruleset = -1;
-    command->birth =
-        mmap(NULL, sizeof *command->birth, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
-    if (command->birth == MAP_FAILED)
+    AUTO_CLOSE int wrapper_file = -1;
+    if (!(command->birth = share_birth(task, &wrapper_file)))
         return fail_errno(error, "cannot prepare the command's process");
     if (!confine_prepare(task, passing, &ruleset, error))
         return false;
@@ -170,9 +199,10 @@ bool command_start(const struct task *task, const struct passing *passing, struc
                             .passing = passing,
                             .birth = command->birth,
                             .ruleset = ruleset,
-                            .channel = fds.channel};
+                            .channel = fds.channel,
+                            .wrapper_file = wrapper_file};
     command->forked_at = clock_now();
-    command->pid = tree_start(tree, fds.cgroup, become_command, child);
+    command->pid = tree_start(tree, fds.cgroup, begin, child);
     if (command->pid < 0 && fds.cgroup >= 0)
         command->obstacle = OBSTACLE_CGROUP;
     return command->pid > 0 || fail_errno(error, "cannot start the command's process%s",

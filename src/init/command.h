@@ -24,4 +24,7 @@ struct command {
 bool command_start(const struct task *task, const struct passing *passing, struct init_fds fds,
                    struct tree *tree, struct command *command, struct error *error);
 
+/* Goes on from where a wrapper program has executed sbx again; see wrapper.h. */
+_Noreturn void command_resume(const char *argument);
+
 nanos command_started(const struct command *command);

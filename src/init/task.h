@@ -113,6 +113,7 @@ struct task {
     struct task_options options;
     strings argv;
     strings environment;
+    strings wrapper; /* see wrapper.h; usually empty, and never encoded */
     const char *workdir;
     const char *private_tmp; /* a host directory that init makes and removes, or "" */
     strings tmp_dirs;        /* one on each file system whose files are the command's memory */

@@ -11,7 +11,8 @@ typedef VEC(pid_t) pids;
 struct tree {
     struct arena *arena;
     const struct task_options *options;
-    bool empty; /* init has no child left */
+    bool empty;       /* init has no child left */
+    const char *mark; /* on macOS, a name that only this run's profile allows; or "" */
 
     bool traced;
     pids followed;        /* each thread and process, while `traced` */

@@ -115,7 +115,7 @@ static void note_gaps_without_namespaces(struct plan *plan)
     }
     for (enum key_id key = KEY_SECCOMP; key <= KEY_DENY_SYSCALL; key++)
         vec_each (setting, &policy->values[key])
-            if (is_users_own(*setting) &&
+            if ((*setting)->origin.layer > 0 &&
                 (key != KEY_SECCOMP || (*setting)->number != SECCOMP_NONE))
                 plan_lacks(plan, key, *setting, "macOS has no seccomp");
 }

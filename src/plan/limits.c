@@ -24,6 +24,11 @@ static bool plan_rlimits(struct plan *plan, struct error *error)
         struct rlimit own;
         if (!setting)
             continue;
+        if (plan->backend == BACKEND_SEATBELT && setting->key == KEY_ADDRESS_SPACE &&
+            setting->number != UNLIMITED) {
+            plan_lacks(plan, setting->key, setting, "macOS does not keep this limit; use memory");
+            continue;
+        }
         /* `unlimited` and a preset's number mean "as much as the caller has" at most. */
         if (setting->origin.kind != FROM_PRESET && setting->number != UNLIMITED &&
             getrlimit(rlimits[i].resource, &own) == 0 && (rlim_t)setting->number > own.rlim_max)

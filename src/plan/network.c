@@ -51,7 +51,9 @@ bool plan_network(struct plan *plan, struct error *error)
     for (enum key_id key = KEY_ALLOW_HOST; key <= KEY_PASS_LISTENER; key++)
         for (size_t i = 0; key != KEY_ALLOW_SOCKET && i < plan->policy->values[key].count; i++) {
             const struct setting *setting = plan->policy->values[key].items[i];
-            plan->enforced[key].mechanism = key <= KEY_DENY_HOST ? "proxy" : "gateway";
+            plan->enforced[key].mechanism = key <= KEY_DENY_HOST                ? "proxy"
+                                            : plan->backend == BACKEND_SEATBELT ? "seatbelt"
+                                                                                : "gateway";
             if (plan->network == NETWORK_NONE && key != KEY_DENY_HOST &&
                 setting->origin.layer >= network->origin.layer)
                 setting_error(error, setting, "network is none (%s); set network = loopback too",

@@ -127,6 +127,8 @@ static bool plan_view(struct plan *plan, struct error *error)
         if (!hide_sockets(plan, error))
             return false;
     }
+    if (plan->backend == BACKEND_SEATBELT && plan->request->report)
+        view_restrict(&plan->view, SHOW_PROTECT, plan->request->report, LAYER_LAST, NULL);
     view_settle(&plan->view);
     const struct rule *root = &plan->view.settled.items[0];
     if (root->show == SHOW_HIDE)

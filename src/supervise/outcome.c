@@ -57,7 +57,7 @@ void outcome_judge(struct arena *arena, struct outcome *outcome)
     for (enum limit_id limit = 0; limit <= LIMIT_FILE_SIZE; limit++)
         if (ending->hit[limit] &&
             !(limit == LIMIT_OUTPUT_SIZE && outcome->plan->task.options.limits.truncate_output)) {
-            outcome->verdict = (enum verdict)(VERDICT_MEMORY + limit);
+            outcome->verdict = (enum verdict)(VERDICT_MEMORY + (unsigned)limit);
             outcome->message = exceeded(arena, outcome, limit);
             return;
         }

@@ -1,6 +1,7 @@
 /* One run, from a policy to an outcome; see run.h. Runs in the supervisor. */
 #include "supervise/run.h"
 
+#include "backend/seatbelt.h"
 #include "plan/state.h"
 #include "supervise/aftermath.h"
 #include "supervise/cgroup.h"
@@ -55,6 +56,8 @@ static bool make_directories(const struct plan *plan, struct error *error)
 static bool open_gateway(struct supervisor *s, struct error *error)
 {
     int well[2];
+    if (s->plan->backend == BACKEND_SEATBELT)
+        return seatbelt_start_gateway(s->plan, &s->gateway, error);
     if (!network_needs_gateway(&s->plan->gateway))
         return true;
     if (!io_channel(well))
