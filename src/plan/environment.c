@@ -156,6 +156,25 @@ static void point_caches(struct plan *plan, const char *tmp)
         set(plan, caches[i][0], path_join(plan->arena, tmp, caches[i][1]), false);
 }
 
+/* Of a repository that lies outside the project, a root caller's command sees another owner, and
+ * git would refuse even to read it. */
+static void vouch_for_repository(struct plan *plan)
+{
+    const char *project = plan->policy->layers->project;
+    struct stat status;
+    const char *top = project;
+    while (lstat(path_join(plan->arena, top, ".git"), &status) < 0) {
+        if (text_equal(top, "/"))
+            return;
+        top = path_parent(plan->arena, top);
+    }
+    if ((top == project && S_ISDIR(status.st_mode)) || find(plan, "GIT_CONFIG_COUNT"))
+        return;
+    set(plan, "GIT_CONFIG_COUNT", "1", false);
+    set(plan, "GIT_CONFIG_KEY_0", "safe.directory", false);
+    set(plan, "GIT_CONFIG_VALUE_0", top, false);
+}
+
 static void add_own(struct plan *plan, const char *tmp)
 {
     const struct policy *policy = plan->policy;
@@ -170,6 +189,8 @@ static void add_own(struct plan *plan, const char *tmp)
         set(plan, "LANG", "C.UTF-8", false);
     if (plan->backend == BACKEND_NONE)
         return;
+    if (plan->task.options.change_ids)
+        vouch_for_repository(plan);
     if (policy_number(policy, KEY_HOME) == HOME_SCRATCH && !plan->view.scratch_home)
         point_caches(plan, tmp);
     if (policy_number(policy, KEY_HOME) == HOME_EMPTY && !plan_mounts_things(plan))

@@ -83,3 +83,12 @@ Test(root_caller, the_command_is_not_root_on_the_host)
     denied("sbx -- mknod node c 1 3");
     succeeds("sbx -- mknod fifo p");
 }
+
+Test(root_caller, git_reads_a_repository_that_lies_above_or_beside_the_project)
+{
+    need_program("git");
+    succeeds("git init -q . && git -c user.name=a -c user.email=a@example.org commit -q"
+             " --allow-empty -m first && git worktree add -q $OUTSIDE/tree && mkdir sub");
+    prints("cd sub; sbx -- git log --format=%s", "first\n");
+    prints("cd $OUTSIDE/tree; sbx -- git log --format=%s", "first\n");
+}
