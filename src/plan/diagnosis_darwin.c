@@ -1,0 +1,8 @@
+/* macOS has no namespaces to diagnose; see diagnosis.h. */
+#include "plan/diagnosis.h"
+
+struct diagnosis diagnose_namespaces(struct arena *arena)
+{
+    (void)arena;
+    return (struct diagnosis){.failed = STAGE_COUNT};
+}
