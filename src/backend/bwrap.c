@@ -91,7 +91,13 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
     }
 }
 
-struct bwrap_line bwrap_describe(const struct plan *plan)
+/* A generated script serves a limit, and so is of no use without sbx. */
+static bool is_script(const struct rule *mount)
+{
+    return mount->show == SHOW_TEXT && (mount->mode & S_IXUSR);
+}
+
+static struct bwrap_line describe(const struct plan *plan, bool with_scripts)
 {
     struct builder b = {.arena = plan->arena};
     const struct task_options *options = &plan->task.options;
@@ -111,11 +117,16 @@ struct bwrap_line bwrap_describe(const struct plan *plan)
 
     strings sealed = {0};
     vec_each (mount, &plan->mounts)
-        if (!comes_with_dev(plan, mount))
+        if (!comes_with_dev(plan, mount) && (with_scripts || !is_script(mount)))
             add_mount(&b, plan, mount, &sealed);
     vec_each (path, &sealed)
         add(&b, "--remount-ro", *path);
     return b.line;
+}
+
+struct bwrap_line bwrap_describe(const struct plan *plan)
+{
+    return describe(plan, true);
 }
 
 static const char *printf_command(struct arena *arena, const struct bwrap_input *input)
@@ -133,10 +144,11 @@ static const char *printf_command(struct arena *arena, const struct bwrap_input 
 }
 
 /* A POSIX shell has descriptors up to 9, and no way to feed one but a pipe. So standard input waits
- * on 9 while each piece of content is piped in and moved to a number of its own. */
+ * on 9 while each piece of content is piped in and moved to a number of its own. There are at most
+ * six: four files of /etc and two filters. */
 const char *bwrap_shell_command(const struct plan *plan)
 {
-    struct builder b = {plan->arena, bwrap_describe(plan)};
+    struct builder b = {plan->arena, describe(plan, false)};
     struct arena *arena = plan->arena;
     for (size_t i = 0; i < MAX_FILTERS; i++)
         if (plan->task.filters[i].bytes > 0)

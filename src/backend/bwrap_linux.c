@@ -6,8 +6,20 @@
 #include "util/io.h"
 
 #include <fcntl.h>
+#include <link.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+typedef VEC(int) descriptors;
+
+/* The files that this process was linked from. */
+struct linkage {
+    struct arena *arena;
+    descriptors *fds;
+    const char *loader; /* NULL in a static executable */
+    strings libraries;
+};
 
 static int memory_file(const struct bwrap_input *input)
 {
@@ -17,26 +29,61 @@ static int memory_file(const struct bwrap_input *input)
                : -1;
 }
 
+/* A name for a host file that holds inside, whatever the sandbox shows. */
+static const char *carry(struct arena *arena, descriptors *fds, const char *path)
+{
+    vec_push(arena, fds, open(path, O_PATH | O_CLOEXEC));
+    return text_format(arena, "/proc/self/fd/%d", fds->items[fds->count - 1]);
+}
+
+static int carry_library(struct dl_phdr_info *object, size_t size, void *data)
+{
+    struct linkage *linkage = data;
+    (void)size;
+    if (object->dlpi_name[0] != '/')
+        return 0; /* the executable, or the kernel's own */
+    const char *name = carry(linkage->arena, linkage->fds, object->dlpi_name);
+    if (object->dlpi_addr == getauxval(AT_BASE))
+        linkage->loader = name;
+    else
+        vec_push(linkage->arena, &linkage->libraries, name);
+    return 0;
+}
+
+static void add_init(struct plan *plan, const struct launch *launch, strings *argv,
+                     descriptors *fds)
+{
+    struct arena *arena = plan->arena;
+    /* Init needs one capability to measure the tree, and one to bound the command's. */
+    strings words = text_split(
+        arena, "--cap-add CAP_SYS_PTRACE --cap-add CAP_SETPCAP --as-pid-1 --chdir / --", " ");
+
+    /* A root that is not the host's has no libraries, or none that init can trust. */
+    struct linkage linkage = {.arena = arena, .fds = fds};
+    if (plan->mounts.items[0].show == SHOW_SKELETON || plan->view.image)
+        dl_iterate_phdr(carry_library, &linkage);
+    if (linkage.loader) {
+        vec_push(arena, &words, linkage.loader);
+        vec_push(arena, &words, "--preload");
+        vec_push(arena, &words, text_join(arena, &linkage.libraries, ":"));
+    }
+    vec_push(arena, &words, carry(arena, fds, "/proc/self/exe"));
+    vec_push(arena, &words, BACKEND_INIT_VERB);
+    vec_push(arena, &words, helper_init_argument(plan, launch));
+    vec_each (word, &words)
+        vec_push(arena, argv, *word);
+}
+
 bool bwrap_launch(struct plan *plan, struct launch *launch, struct error *error)
 {
     struct arena *arena = plan->arena;
     struct bwrap_line line = bwrap_describe(plan);
-    VEC(int) fds = {0};
+    descriptors fds = {0};
     vec_each (input, &line.inputs) {
         vec_push(arena, &fds, memory_file(input));
         line.arguments.items[input->argument] = text_format(arena, "%d", fds.items[fds.count - 1]);
     }
-    /* By descriptor, since the sandbox need not show sbx's own file. */
-    vec_push(arena, &fds, open("/proc/self/exe", O_PATH | O_CLOEXEC));
-    const char *tail[] = {"--as-pid-1",
-                          "--chdir",
-                          "/",
-                          "--",
-                          text_format(arena, "/proc/self/fd/%d", fds.items[fds.count - 1]),
-                          BACKEND_INIT_VERB,
-                          helper_init_argument(plan, launch)};
-    for (size_t i = 0; i < COUNT(tail); i++)
-        vec_push(arena, &line.arguments, tail[i]);
+    add_init(plan, launch, &line.arguments, &fds);
 
     bool ready = true;
     vec_each (fd, &fds)

@@ -71,8 +71,25 @@ static const char *usual_mechanism(const struct plan *plan, enum key_id item)
                : "mount";
 }
 
+static void note_gaps_of_bwrap(struct plan *plan)
+{
+    const struct task_options *options = &plan->task.options;
+    /* Any other ids come from a second user namespace, which owns none of the other namespaces. */
+    if (options->uid != 0 || options->gid != 0)
+        lacks_all(plan, KEY_CAPABILITIES, "under bubblewrap they take effect only with user = 0:0");
+    if (plan->view.image &&
+        !path_resolve(plan->arena, plan->view.image, "/etc/ld.so.preload").missing)
+        lacks_all(plan, KEY_ROOT, "its /etc/ld.so.preload would run inside sbx's init");
+}
+
 static void note_gaps_with_namespaces(struct plan *plan)
 {
+    if (plan->backend == BACKEND_BWRAP)
+        note_gaps_of_bwrap(plan);
+    if (plan->stays_root && plan->nested)
+        lacks_all(plan, KEY_NESTED,
+                  "a command that stays root gets a read-only /proc, so it cannot map ids; run as "
+                  "an ordinary user");
     if (plan->network == NETWORK_HOST && plan->machine->landlock_abi < 6)
         lacks_all(plan, GUARANTEE_HOST_SOCKETS,
                   "network = host shares the host's abstract Unix "
@@ -120,6 +137,19 @@ static void note_gaps_without_namespaces(struct plan *plan)
                 plan_lacks(plan, key, *setting, "macOS has no seccomp");
 }
 
+/* A preset's scratch home is a convenience, and gives way to a read-only one. */
+static void note_gap_of_home(struct plan *plan)
+{
+    const struct setting *home = policy_get(plan->policy, KEY_HOME);
+    if (!is_users_own(home) || home->number != HOME_SCRATCH || !plan->view.home ||
+        plan->view.scratch_home)
+        return;
+    const char *cause = !plan_mounts_things(plan)   ? NO_MOUNTS
+                        : plan->machine->no_overlay ? plan->machine->no_overlay
+                                                    : "it cannot bound a scratch layer";
+    plan_lacks(plan, KEY_HOME, home, text_format(plan->arena, "%s, so home is read-only", cause));
+}
+
 static bool is_waived(const struct plan *plan, enum key_id item)
 {
     vec_each (waiver, &plan->policy->values[KEY_WAIVE])
@@ -136,6 +166,7 @@ void plan_enforcement(struct plan *plan)
         note_gaps_with_namespaces(plan);
     else if (plan->backend != BACKEND_NONE)
         note_gaps_without_namespaces(plan);
+    note_gap_of_home(plan);
 
     for (enum key_id item = 0; item < ITEM_COUNT; item++) {
         struct enforcement *enforced = &plan->enforced[item];
