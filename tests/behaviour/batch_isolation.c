@@ -1,0 +1,143 @@
+/* What one job of a batch can see of another, and that a batch changes no verdict. */
+#include "behaviour/batch.h"
+
+#include "plan/machine.h"
+#include "support/submissions.h"
+
+SANDBOX_SUITE(batch_isolation);
+
+#define TRACES                                                                                     \
+    "trace /tmp/trace /var/tmp/trace /dev/shm/trace process shmget semget msgget shm_open "        \
+    "mq_open unix listener counters "
+
+/* The first job finds its own traces, which shows that the second would. */
+static void leaves_no_trace(const char *network, const char *traces)
+{
+    bring_program("traces");
+    json_t *reports = batch(fmt("-p judge --seccomp default --network %s", network),
+                            "{`command`: [`./traces`, `leave`, `find`]}\n"
+                            "{`command`: [`./traces`, `find`]}\n"
+                            "{`command`: [`./traces`, `strand`, `find`]}\n"
+                            "{`command`: [`./traces`, `find`]}\n",
+                            0);
+    same(column(reports, "stderr"), "   ");
+    same(column(reports, "verdict"), "ok ok ok ok");
+    same(column(reports, "stdout"), fmt("%s  unix  ", traces));
+}
+
+Test(batch_isolation, with_no_network_a_job_finds_no_trace_of_the_one_before)
+{
+    leaves_no_trace("none", TRACES);
+}
+
+Test(batch_isolation, with_a_loopback_a_job_finds_no_trace_of_the_one_before)
+{
+    leaves_no_trace("loopback", TRACES "connection ");
+}
+
+Test(batch_isolation, a_network_namespace_is_used_again_only_while_it_is_untouched)
+{
+    if (machine_here().landlock_abi < 9)
+        skip("needs Landlock ABI 9");
+    bring_program("traces");
+    json_t *reports = batch("-p judge --seccomp default",
+                            "{`command`: [`./traces`, `network`]}\n"
+                            "{`command`: [`./traces`, `network`], `network`: `loopback`}\n"
+                            "{`command`: [`./traces`, `network`], `nested`: true}\n"
+                            "{`command`: [`./traces`, `leave`, `network`]}\n"
+                            "{`command`: [`./traces`, `network`]}\n",
+                            0);
+    const char *first = field(reports, "0.stdout");
+    same(column(reports, "verdict"), "ok ok ok ok ok");
+    cr_assert_str_neq(field(reports, "1.stdout"), first);
+    cr_assert_str_neq(field(reports, "2.stdout"), first);
+    same(field(reports, "3.stdout"), first);
+    cr_assert_str_neq(field(reports, "4.stdout"), first);
+}
+
+Test(batch_isolation, among_jobs_with_no_network_another_gets_the_one_that_it_asks_for)
+{
+    bring_program("endpoint");
+    write_jobs("template", "{`command`: [`./endpoint`, `connect`, PORT]}\n"
+                           "{`command`: [`./endpoint`, `connect`, PORT], `network`: `host`}\n"
+                           "{`command`: [`./endpoint`, `connect`, PORT], `network`: `loopback`}\n"
+                           "{`command`: [`./endpoint`, `connect`, PORT], `network`: `loopback`,"
+                           " `allow_port`: PORT}\n"
+                           "{`command`: [`./endpoint`, `connect`, PORT]}\n");
+    json_t *reports = reports_in(succeeds(
+        "./endpoint listen 0 sh -c 'sed s/PORT/$ENDPOINT/g template | sbx batch -p judge'"));
+    same(column(reports, "verdict"), "exit ok exit ok exit");
+}
+
+Test(batch_isolation, a_job_has_the_ids_and_the_rights_that_a_single_run_has)
+{
+#define LOOK "id -u; id -G; stat -c %u:%g . /usr; grep ^Cap /proc/self/status; cat locked"
+    succeeds("echo secret >locked; chmod 0 locked");
+    json_t *reports =
+        batch("--network none", "{`command`: `" LOOK "`}\n{`command`: `true`, `stdout`: `locked`}",
+              is_root() ? 0 : 125);
+    succeeds("chmod 600 locked; echo secret >locked; chmod 0 locked");
+    same(field(reports, "0.stdout"), sh("sbx --network none -c '" LOOK "'").out);
+    same(field(reports, "1.verdict"), is_root() ? "ok" : "error");
+}
+
+Test(batch_isolation, a_checked_in_policy_needs_trust_as_it_does_for_a_single_run)
+{
+    write_file("sbx.ini", "[filesystem]\nwrite = ../outside\n[network]\nnetwork = none\n");
+    write_jobs("jobs", "{`command`: `touch ../outside/made`}\n");
+    refused("sbx batch jobs", "is not trusted");
+    succeeds("test ! -e ../outside/made && sbx trust && sbx batch jobs && rm ../outside/made");
+}
+
+static const char *job_of(const struct submission *s)
+{
+    AUTO_ARENA struct arena arena = {0};
+    strings words = text_split(&arena, s->command, " ");
+    return fmt("{`command`: [`%s`], `policy`: %s, `cpu_time`: `%dms`, `timeout`: `%dms`, "
+               "`memory`: `%dM`, `tmp_size`: `%dM`, `output_size`: `%dM`, `read`: `%s`, "
+               "`stdin`: `%s`}\n",
+               text_join(&arena, &words, "`, `"), s->add_on ? fmt("`%s`", s->add_on) : "null",
+               s->cpu_ms, s->wall_ms, s->memory_mib, s->tmp_mib, s->output_mib, s->file, s->input);
+}
+
+/* The verdicts suite holds single runs to the same table. */
+static void gives_the_tables_verdicts(enum language language)
+{
+    const struct submission *table = submissions_prepare(language);
+    const char *lines = "";
+    size_t count = 0;
+    for (; table[count].name; count++)
+        lines = fmt("%s%s", lines, job_of(&table[count]));
+    json_t *reports = batch("-p judge -j2 --keep-order", lines, 0);
+    cr_assert_eq(json_array_size(reports), count);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *report = json_array_get(reports, i);
+        const char *fault = submission_fault(&table[i], report, field(report, "stdout"));
+        cr_expect_null(fault, "%s: %s\n%.1000s", table[i].name, fault, field(report, ""));
+    }
+}
+
+Test(batch_isolation, submissions_in_c_get_the_verdicts_of_the_table)
+{
+    gives_the_tables_verdicts(LANGUAGE_C);
+}
+
+Test(batch_isolation, submissions_in_cpp_get_the_verdicts_of_the_table)
+{
+    gives_the_tables_verdicts(LANGUAGE_CPP);
+}
+
+Test(batch_isolation, submissions_in_python_get_the_verdicts_of_the_table)
+{
+    gives_the_tables_verdicts(LANGUAGE_PYTHON);
+}
+
+Test(batch_isolation, submissions_in_java_get_the_verdicts_of_the_table)
+{
+    gives_the_tables_verdicts(LANGUAGE_JAVA);
+}
+
+Test(batch_isolation, submissions_in_node_get_the_verdicts_of_the_table)
+{
+    gives_the_tables_verdicts(LANGUAGE_NODE);
+}
