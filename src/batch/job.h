@@ -10,7 +10,7 @@
 struct job {
     /* The batch's, with the job's options in their place. The request is the job's alone. */
     struct arguments arguments;
-    const json_t *input;
+    json_t *input;
     bool drops_output;
 };
 

@@ -9,12 +9,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void hang_up(struct pool *pool)
+/* Closes every channel, which tells an idle worker to end, and frees every line. */
+static void let_go(struct pool *pool)
 {
-    for (size_t i = 0; i < pool->batch->places; i++)
+    for (size_t i = 0; i < pool->batch->places; i++) {
+        arena_release(&pool->places[i].arena);
         for (enum worker_kind kind = 0; kind < WORKER_KINDS; kind++)
             if (pool->places[i].workers[kind].pid)
                 io_close(&pool->places[i].workers[kind].channel);
+    }
 }
 
 static bool hire(struct pool *pool, size_t index, enum worker_kind kind, struct error *error)
@@ -30,7 +33,8 @@ static bool hire(struct pool *pool, size_t index, enum worker_kind kind, struct 
         return fail_errno(error, "cannot start a worker; try a lower -j");
     if (pid == 0) {
         io_close(&near);
-        hang_up(pool);
+        let_go(pool);
+        pool->forget(pool->front);
         vec_each (fd, &pool->batch->front_fds)
             if (*fd > STDERR_FILENO)
                 io_close(fd);
@@ -51,10 +55,9 @@ bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool
                struct error *error)
 {
     struct machine machine = machine_here();
-    *pool = (struct pool){.batch = batch,
-                          .places = arena_alloc(arena, batch->places, sizeof *pool->places),
-                          .first = worker_may_lend(&batch->policy, &machine) ? WORKER_OFFLINE
-                                                                             : WORKER_PLAIN};
+    pool->batch = batch;
+    pool->places = arena_alloc(arena, batch->places, sizeof *pool->places);
+    pool->first = worker_may_lend(&batch->policy, &machine) ? WORKER_OFFLINE : WORKER_PLAIN;
     for (size_t i = 0; i < batch->places; i++)
         if (!hire(pool, i, pool->first, error))
             return false;
@@ -142,14 +145,12 @@ bool pool_collect(struct pool *pool, size_t index, struct finished *done)
     if (heard && reply.answer == ANSWER_REPORT)
         return vacate(pool, place);
     arena_release(&done->arena);
-    if (heard) {
-        if (reply.answer == ANSWER_NOT_HERE)
-            pool->first = WORKER_PLAIN;
-        if (reply.answer != ANSWER_NOT_THIS_JOB)
-            dismiss(worker);
-        return offer(pool, index, reply.answer == ANSWER_SPENT ? WORKER_OFFLINE : WORKER_PLAIN,
-                     done);
+    if (heard && reply.answer == ANSWER_NOT_HERE) {
+        pool->first = WORKER_PLAIN;
+        dismiss(worker);
     }
+    if (heard)
+        return offer(pool, index, WORKER_PLAIN, done);
 
     struct outcome outcome = {.stop_signal = pool->stop_signal};
     error_add(&outcome.error, false, "the worker that had this job was killed");
@@ -176,11 +177,9 @@ void pool_stop(struct pool *pool, int signo)
 void pool_close(struct pool *pool)
 {
     signal_running(pool, SIGKILL);
-    hang_up(pool);
-    for (size_t i = 0; i < pool->batch->places; i++) {
-        arena_release(&pool->places[i].arena);
+    let_go(pool);
+    for (size_t i = 0; i < pool->batch->places; i++)
         for (enum worker_kind kind = 0; kind < WORKER_KINDS; kind++)
             if (pool->places[i].workers[kind].pid)
                 dismiss(&pool->places[i].workers[kind]);
-    }
 }

@@ -26,6 +26,9 @@ struct pool {
     size_t running;
     enum worker_kind first; /* that is offered each job */
     int stop_signal;
+    /* Called in a new worker, to free what the front holds: every launch copies its worker. */
+    void (*forget)(void *front);
+    void *front;
 };
 
 /* A job's report, in an arena of its own. */
@@ -37,7 +40,8 @@ struct finished {
     uint64_t turn;
 };
 
-/* Starts a worker for each place. The pool must be closed even after a failure. */
+/* Starts a worker for each place. Only `forget` and `front` are set beforehand. The pool must be
+ * closed even after a failure. */
 bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool,
                struct error *error);
 

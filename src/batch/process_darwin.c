@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc/malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,20 +16,28 @@ bool process_die_with(pid_t front)
     return getppid() == front;
 }
 
-bool process_leave_network(struct arena *arena, bool root_caller, struct empty_network *network)
+bool process_leave_network(bool root_caller, struct empty_network *network)
 {
-    (void)arena;
     (void)root_caller;
+    return process_renew_network(network);
+}
+
+bool process_network_is_untouched(const struct empty_network *network)
+{
+    (void)network;
+    return false;
+}
+
+bool process_renew_network(struct empty_network *network)
+{
     (void)network;
     errno = ENOSYS;
     return false;
 }
 
-bool process_network_is_untouched(struct arena *arena, const struct empty_network *network)
+void process_shrink(void)
 {
-    (void)arena;
-    (void)network;
-    return false;
+    malloc_zone_pressure_relief(NULL, 0);
 }
 
 int process_input_file(const char *bytes, size_t length)

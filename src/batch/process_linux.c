@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <malloc.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdint.h>
@@ -20,22 +21,43 @@ bool process_die_with(pid_t front)
     return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == front;
 }
 
-/* An ordinary user needs a user namespace to own the new network. Its capabilities there would let
- * a job's `stdout` open files that the user has made read-only, so they go back to what they were.
- */
-static bool leave_as_user(void)
+struct capabilities {
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+};
+
+static bool capabilities_call(long call, struct capabilities *capabilities)
 {
-    AUTO_ARENA struct arena arena = {0};
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct before[_LINUX_CAPABILITY_U32S_3];
-    const char *users = text_format(&arena, "%u %u 1", geteuid(), geteuid());
-    const char *groups = text_format(&arena, "%u %u 1", getegid(), getegid());
-    return syscall(SYS_capget, &header, before) == 0 &&
-           unshare(CLONE_NEWUSER | CLONE_NEWNET) == 0 &&
+    return syscall(call, &header, capabilities->sets) == 0;
+}
+
+/* An ordinary user needs a user namespace to own its networks. Its capabilities there would let a
+ * job's `stdout` open files that the user has made read-only, so none that is new stays in effect.
+ */
+static bool enter_user_namespace(struct arena *arena)
+{
+    struct capabilities kept;
+    const char *users = text_format(arena, "%u %u 1", geteuid(), geteuid());
+    const char *groups = text_format(arena, "%u %u 1", getegid(), getegid());
+    if (!capabilities_call(SYS_capget, &kept))
+        return false;
+    kept.sets[0].permitted |= CAP_TO_MASK(CAP_SYS_ADMIN);
+    return unshare(CLONE_NEWUSER) == 0 &&
            io_write_small(AT_FDCWD, "/proc/self/setgroups", "deny") &&
            io_write_small(AT_FDCWD, "/proc/self/uid_map", users) &&
            io_write_small(AT_FDCWD, "/proc/self/gid_map", groups) &&
-           syscall(SYS_capset, &header, before) == 0;
+           capabilities_call(SYS_capset, &kept);
+}
+
+static bool enter_network_namespace(void)
+{
+    struct capabilities usual;
+    if (!capabilities_call(SYS_capget, &usual))
+        return false;
+    struct capabilities raised = usual;
+    raised.sets[0].effective |= CAP_TO_MASK(CAP_SYS_ADMIN);
+    return capabilities_call(SYS_capset, &raised) && unshare(CLONE_NEWNET) == 0 &&
+           capabilities_call(SYS_capset, &usual);
 }
 
 static const char *read_table(struct arena *arena, int fd)
@@ -47,13 +69,16 @@ static const char *read_table(struct arena *arena, int fd)
 
 /* A socket outlives its process only while it is in flight on a Unix socket, which is then listed.
  */
-bool process_leave_network(struct arena *arena, bool root_caller, struct empty_network *network)
+bool process_renew_network(struct empty_network *network)
 {
     static const char *const names[NETWORK_TABLES] = {"unix", "snmp", "snmp6", "netstat",
                                                       "ip6_flowlabel"};
-    if (!(root_caller ? unshare(CLONE_NEWNET) == 0 : leave_as_user()))
+    struct arena *arena = &network->arena;
+    arena_release(arena);
+    if (!enter_network_namespace())
         return false;
     for (size_t i = 0; i < NETWORK_TABLES; i++) {
+        io_close(&network->tables[i]);
         int fd = open(text_format(arena, "/proc/self/net/%s", names[i]), O_RDONLY | O_CLOEXEC);
         network->tables[i] = fd;
         bool without_ipv6 = fd < 0 && errno == ENOENT && strchr(names[i], '6');
@@ -63,16 +88,32 @@ bool process_leave_network(struct arena *arena, bool root_caller, struct empty_n
     return true;
 }
 
-bool process_network_is_untouched(struct arena *arena, const struct empty_network *network)
+bool process_leave_network(bool root_caller, struct empty_network *network)
 {
+    *network = (struct empty_network){0};
+    memset(network->tables, -1, sizeof network->tables);
+    return (root_caller || enter_user_namespace(&network->arena)) && process_renew_network(network);
+}
+
+bool process_network_is_untouched(const struct empty_network *network)
+{
+    AUTO_ARENA struct arena arena = {0};
     for (size_t i = 0; i < NETWORK_TABLES; i++) {
         if (network->tables[i] < 0)
             continue;
-        const char *now = read_table(arena, network->tables[i]);
+        const char *now = read_table(&arena, network->tables[i]);
         if (!now || !text_equal(now, network->when_new[i]))
             return false;
     }
     return true;
+}
+
+/* Other C libraries do this as they free. */
+void process_shrink(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }
 
 /* Unsealed, it would be memory that the command could fill past its limits. */

@@ -170,6 +170,14 @@ static int conclude(struct arena *arena, const struct batch *batch, struct dispa
                : 0;
 }
 
+static void release(void *front)
+{
+    struct dispatch *d = front;
+    outbox_close(&d->outbox);
+    journal_close(&d->journal);
+    lines_close(&d->lines);
+}
+
 static int run_batch(struct arena *arena, struct batch *batch, struct dispatch *d)
 {
     struct plan plan;
@@ -184,7 +192,7 @@ static int run_batch(struct arena *arena, struct batch *batch, struct dispatch *
     }
     vec_push(arena, &batch->front_fds, d->signals);
     int group = hold_cgroup(arena, batch, &plan);
-    /* The workers first: each launch copies a worker, which should not hold the journal's ids. */
+    d->pool = (struct pool){.forget = release, .front = d};
     bool began =
         pool_open(arena, batch, &d->pool, &d->error) && journal_load(&d->journal, &d->error);
     if (began)
@@ -211,8 +219,6 @@ int verb_batch(int argc, char **argv)
         choose_cores(&arena, &batch, error) && open_jobs(&arena, &batch, &d, error) &&
         open_journal(&arena, &batch, &d, error) && open_reports(&arena, &batch, &d, error);
     int status = ready ? run_batch(&arena, &batch, &d) : verbs_refuse(error);
-    outbox_close(&d.outbox);
-    journal_close(&d.journal);
-    lines_close(&d.lines);
+    release(&d);
     return status;
 }

@@ -16,6 +16,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    LARGE_BYTES = 32 << 10
+};
+
 struct worker {
     struct arena arena;
     const struct batch *batch;
@@ -23,9 +27,9 @@ struct worker {
     int channel;
     struct runner runner;
     struct empty_network network; /* of an offline worker */
-    bool has_lent;
-    struct layers layers;       /* the batch's, and this place's core */
-    const struct policy *usual; /* for a job that sets no key */
+    bool swollen;                 /* it has freed much memory since it last shrank */
+    struct layers layers;         /* the batch's, and this place's core */
+    const struct policy *usual;   /* for a job that sets no key */
 };
 
 /* The built-in filters allow only the socket families whose traces are looked for. The host's Unix
@@ -40,14 +44,15 @@ bool worker_may_lend(const struct policy *policy, const struct machine *machine)
            !policy_says_yes(policy, KEY_NESTED) && machine->landlock_abi >= 9;
 }
 
-/* Until an earlier job's init has gone, its channel may be what is seen. */
-static bool is_spent(struct arena *arena, struct worker *worker)
+/* Until the last job's init has gone, its channel may be what is seen. */
+static bool ready_network(struct worker *worker)
 {
-    if (!worker->has_lent || process_network_is_untouched(arena, &worker->network))
-        return false;
+    if (worker->kind != WORKER_OFFLINE || process_network_is_untouched(&worker->network))
+        return true;
     while (wait(NULL) > 0)
         continue;
-    return !process_network_is_untouched(arena, &worker->network);
+    return process_network_is_untouched(&worker->network) ||
+           process_renew_network(&worker->network);
 }
 
 /* The batch's own files come last, so that no job's keys uncover them. A command that could write
@@ -119,11 +124,16 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
             return;
         }
         options.streams[STDIN_FILENO] = input;
+        json_string_set(job->input, "");
     }
+    /* The command starts as a copy of this process, whose size would show in its peak. */
+    if (worker->swollen)
+        process_shrink();
+    worker->swollen = false;
     if (policy_number(policy, KEY_BACKEND) == BACKEND_NONE &&
         policy_number(worker->usual, KEY_BACKEND) != BACKEND_NONE)
         say("a job's back end is none: nothing is isolated");
-    worker->has_lent = options.lent_network = worker->kind == WORKER_OFFLINE;
+    options.lent_network = worker->kind == WORKER_OFFLINE;
     run(arena, &worker->runner, policy, &options, outcome);
 }
 
@@ -147,47 +157,52 @@ static bool answer(const struct worker *worker, enum answer answer, enum verdict
            io_send(worker->channel, report, reply.length, NULL, 0);
 }
 
-static bool take_job(struct arena *arena, struct worker *worker, const struct line *line)
+static bool take_job(struct worker *worker, uint64_t line, json_t *object, struct outcome *outcome)
 {
-    struct outcome outcome = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct destination copy = {.fd = -1};
     struct job job = {0};
     const struct policy_request *request = &job.arguments.request;
     const struct policy *policy = NULL;
-    json_auto_t *object = job_parse(line, &outcome.error);
-    if (object && job_read(arena, &worker->batch->arguments, object, &job, &outcome.error))
+    if (object && job_read(&arena, &worker->batch->arguments, object, &job, &outcome->error))
         policy = request->policies.count + request->overrides.count == 0
                      ? worker->usual
-                     : stack_policy(arena, worker, request, &outcome.error);
+                     : stack_policy(&arena, worker, request, &outcome->error);
     if (policy && worker->kind == WORKER_OFFLINE &&
         !worker_may_lend(policy, &worker->runner.machine))
         return answer(worker, ANSWER_NOT_THIS_JOB, VERDICT_ERROR, "");
-    if (policy && is_spent(arena, worker)) {
-        answer(worker, ANSWER_SPENT, VERDICT_ERROR, "");
+    if (policy && !ready_network(worker)) {
+        answer(worker, ANSWER_NOT_HERE, VERDICT_ERROR, "");
         return false;
     }
     if (policy)
-        run_job(arena, worker, &job, policy, &copy, &outcome);
+        run_job(&arena, worker, &job, policy, &copy, outcome);
 
-    const char *report = job_report(arena, job_id(object), line->number, &outcome);
+    const char *report = job_report(&arena, job_id(object), line, outcome);
+    worker->swollen |= strlen(report) > LARGE_BYTES;
     if (copy.fd >= 0)
         deliver_copy(&job, &copy, report);
     if (job.arguments.values[OPTION_SUMMARY])
-        say("line %" PRIu64 ": %s", line->number, report_summary(arena, &outcome));
-    return answer(worker, ANSWER_REPORT, outcome.verdict, report);
+        say("line %" PRIu64 ": %s", line, report_summary(&arena, outcome));
+    return answer(worker, ANSWER_REPORT, outcome->verdict, report);
 }
 
 /* Returns false when the front has no more, or this worker can take no more. */
 static bool serve(struct worker *worker)
 {
     AUTO_ARENA struct arena arena = {0};
+    struct outcome outcome = {0};
     struct order order;
     if (!io_receive(worker->channel, &order, sizeof order, NULL, 0))
         return false;
     char *text = arena_alloc(&arena, order.length, 1);
-    struct line line = {.number = order.line, .text = text, .length = order.length};
-    if (!io_receive(worker->channel, text, order.length, NULL, 0) ||
-        !take_job(&arena, worker, &line))
+    if (!io_receive(worker->channel, text, order.length, NULL, 0))
+        return false;
+    json_auto_t *object =
+        job_parse(&(struct line){.text = text, .length = order.length}, &outcome.error);
+    arena_release(&arena);
+    worker->swollen |= order.length > LARGE_BYTES;
+    if (!take_job(worker, order.line, object, &outcome))
         return false;
     /* An init that has reported is left to take its namespaces down while the next job runs. */
     while (waitpid(-1, NULL, WNOHANG) > 0)
@@ -219,14 +234,14 @@ _Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_
                            pid_t front, int channel)
 {
     struct worker worker = {
-        .batch = batch, .kind = kind, .channel = channel, .layers = batch->layers};
+        .batch = batch, .kind = kind, .channel = channel, .layers = batch->layers, .swollen = true};
     struct error error = {0};
     if (!settle(&worker, place, &error)) {
         error_print(&error);
         _exit(EXIT_SBX_FAILED);
     }
     if (kind == WORKER_OFFLINE &&
-        !process_leave_network(&worker.arena, worker.runner.machine.root_caller, &worker.network))
+        !process_leave_network(worker.runner.machine.root_caller, &worker.network))
         _exit(answer(&worker, ANSWER_NOT_HERE, VERDICT_ERROR, "") ? 0 : EXIT_SBX_FAILED);
     /* Last, since a change of credentials can undo it. */
     if (!process_die_with(front))

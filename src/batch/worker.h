@@ -16,7 +16,6 @@ enum answer {
     ANSWER_REPORT,
     ANSWER_NOT_THIS_JOB, /* nothing ran; a plain worker has to take it */
     ANSWER_NOT_HERE,     /* likewise, and this machine can have no offline worker */
-    ANSWER_SPENT,        /* nothing ran; a job left a trace, so a new worker has to take over */
 };
 
 /* On the channel, each is followed by `length` bytes: the line, or the report. */

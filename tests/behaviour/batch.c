@@ -164,6 +164,21 @@ Test(batch, a_line_of_16_mib_runs_and_a_longer_one_is_refused_without_being_held
 #endif
 }
 
+Test(batch, what_sbx_holds_of_other_jobs_does_not_show_in_a_jobs_peak)
+{
+#ifdef __SANITIZE_ADDRESS__
+    skip("AddressSanitizer keeps freed memory");
+#endif
+    /* The last job's worker is started while the front holds that job's long line. */
+    write_jobs("jobs", "{`command`: `yes | head -c 12M`}\n{`command`: `true`}\n{`command`: `true`, "
+                       "`network`: `host`, `input`: `");
+    json_t *reports =
+        reports_in(succeeds("{ head -c 12M /dev/zero | tr '\\0' x; echo '\"}'; } >>jobs\n"
+                            "sbx batch -p judge jobs | tail -n2"));
+    cr_assert_lt(number(reports, "0.peak_memory_bytes"), 8 << 20);
+    cr_assert_lt(number(reports, "1.peak_memory_bytes"), 8 << 20);
+}
+
 Test(batch, a_report_comes_before_the_next_job_is_written)
 {
     json_t *reports = reports_in(succeeds("coproc sbx batch -j2 --keep-order\n"
