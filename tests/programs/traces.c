@@ -60,7 +60,7 @@ static void leave(void)
              msgget(KEY, IPC_CREAT | 0666) >= 0,
          "System V");
     must(shm_open("/memory", O_CREAT | O_RDWR, 0666) >= 0 &&
-             mq_open("/queue", O_CREAT | O_RDWR, 0666,
+             mq_open("/queue", O_CREAT | O_RDONLY, 0666,
                      &(struct mq_attr){.mq_maxmsg = 1, .mq_msgsize = 1}) >= 0,
          "POSIX");
     int local = socket(AF_UNIX, SOCK_STREAM, 0);
