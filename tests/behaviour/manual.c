@@ -150,6 +150,15 @@ Test(manual, the_readme_links_to_every_page)
         assert_contains(source("README.md"), fmt("](man/%s)", *page));
 }
 
+Test(manual, the_map_of_the_source_has_every_directory)
+{
+    AUTO_ARENA struct arena arena = {0};
+    strings directories = found(&arena, "ls -d src/*/", "src.", ".+");
+    cr_assert_gt(directories.count, 0);
+    vec_each (directory, &directories)
+        assert_contains(source("man/sbx-internals.7"), fmt("%s\n", *directory));
+}
+
 /* `step` is a command's line, then the output that the page shows for it. */
 static void run_step(struct arena *arena, const char *step)
 {
