@@ -18,8 +18,9 @@ enum {
     BYTES_PER_NANOSECOND = 2,
     /* Far from a limit, a look is followed by a wait this many times as long; near it, by less. */
     FAR_REST = 120,
-    EXACT_REST = 200,
+    EXACT_REST = 500,
     NEAR_REST = 3,
+    NOTABLE_BYTES = 2 << 20,
 };
 
 /* The number after `label` in one of the cgroup's files, or -1. */
@@ -77,7 +78,8 @@ bool meter_open(struct arena *arena, const struct task *task, struct tree *tree,
                             .cgroup = fds.cgroup,
                             .next_cpu = NEVER,
                             .next_memory = NEVER,
-                            .next_share = NEVER};
+                            .next_share = NEVER,
+                            .exact_cpu = -1};
     bool shares = limits->millicpus != UNLIMITED && !(task->options.controllers & CONTROL_CPU);
     bool samples =
         watches_memory(meter) || watches_processes(meter) || limits->tmp_bytes != UNLIMITED;
@@ -158,6 +160,24 @@ static bool check_share(struct meter *meter)
     return true;
 }
 
+/* Only a tracer knows the CPU time of every process, and has it cheaply. Otherwise -1. */
+static nanos traced_cpu(const struct meter *meter)
+{
+    nanos cpu = 0;
+    return meter->tree->traced && usage_of_cpu(meter->tree, &cpu) ? cpu : -1;
+}
+
+/* Forked processes can add up to far more than they hold. But gaining memory takes CPU time, so a
+ * tree that has hardly run since the last exact look is hardly larger. */
+static int64_t private_bound(const struct meter *meter, const struct usage *usage)
+{
+    nanos cpu = usage->processes > 1 && meter->exact_cpu >= 0 ? traced_cpu(meter) : -1;
+    int64_t gained = (cpu - meter->exact_cpu) * BYTES_PER_NANOSECOND;
+    if (cpu < 0 || gained > (memory_limit(meter) - meter->private_bytes) / 4)
+        return usage->private_bytes;
+    return smaller(usage->private_bytes, meter->private_bytes + gained);
+}
+
 /* The cheap look counts shared pages again in each process and misses memory files, so it only
  * says when an exact one is needed. Returns the bytes in use, or -1. */
 static int64_t measure_memory(struct meter *meter, int64_t tmp, struct usage *usage)
@@ -166,21 +186,29 @@ static int64_t measure_memory(struct meter *meter, int64_t tmp, struct usage *us
         return -1;
     meter->mapped_bytes = larger(meter->mapped_bytes, usage->mapped_bytes);
     int64_t machine = usage_machine_shared_bytes() - tmp;
-    int64_t bound = usage->private_bytes + tmp + meter->shared_bytes +
+    int64_t bound = private_bound(meter, usage) + tmp + meter->shared_bytes +
                     larger(machine - meter->machine_shared, 0);
     if (usage->processes <= 1)
         meter->peak_bytes = larger(meter->peak_bytes, usage->private_bytes + tmp);
 
     nanos began = clock_now();
-    bool grown = bound > meter->peak_bytes + meter->peak_bytes / 2 + (8 << 20);
-    if (!watches_memory(meter) || (bound <= memory_limit(meter) && began < meter->next_exact &&
-                                   !(grown && meter->next_exact - began < 2 * LONGEST_WAIT)))
+    /* The peak of several processes is known only from exact looks, so growth earns one. */
+    bool grown =
+        usage->processes > 1 &&
+        usage->private_bytes > meter->summed_bytes + meter->summed_bytes / 8 + NOTABLE_BYTES;
+    bool hinted = machine - meter->machine_shared > NOTABLE_BYTES &&
+                  meter->next_exact - began < 2 * LONGEST_WAIT;
+    if (!watches_memory(meter) ||
+        (bound <= memory_limit(meter) && began < meter->next_exact && !grown && !hinted))
         return smaller(bound, memory_limit(meter));
+    meter->summed_bytes = larger(meter->summed_bytes, usage->private_bytes);
+    meter->exact_cpu = traced_cpu(meter);
     if (!usage_of_memory(meter->tree, true, usage))
         return -1;
     nanos now = clock_now();
     meter->next_exact = now + larger(2 * LONGEST_WAIT, EXACT_REST * (now - began));
     meter->shared_bytes = usage->shared_bytes;
+    meter->private_bytes = usage->private_bytes;
     meter->machine_shared = machine;
     int64_t used = usage->private_bytes + usage->shared_bytes + tmp;
     meter->peak_bytes = larger(meter->peak_bytes, used);
@@ -252,7 +280,10 @@ void meter_note_exit(struct meter *meter, const struct rusage *usage)
 void meter_last_look(struct meter *meter, bool hit[LIMIT_COUNT])
 {
     check_followed(meter, hit);
-    if (meter->next_memory != NEVER && !meter->tree->empty)
+    /* Segments outlive the tree. A tree that is past a limit gets no more time to run. */
+    if (meter->tree->empty)
+        meter->next_exact = 0;
+    if (meter->next_memory != NEVER && !hit[LIMIT_MEMORY] && !hit[LIMIT_CPU_TIME])
         check_memory(meter, hit);
     /* What the dying spend on freeing their memory is teardown. */
     if (meter->tree->traced || (meter->cgroup >= 0 && !meter->tree->empty))

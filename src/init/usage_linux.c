@@ -27,12 +27,22 @@ struct memory_file {
     int64_t bytes;
 };
 
+/* What one process holds, in bytes. All is 0 for one that has gone. */
+struct holding {
+    pid_t pid; /* of a thread that still has the memory */
+    pid_t parent;
+    int64_t threads;
+    int64_t anonymous;
+    int64_t tables;
+    int64_t shared;
+    int64_t mapped;
+};
+
 struct look {
     struct arena arena;
-    struct usage *usage;
+    VEC(struct holding) holdings;
     dev_t anonymous; /* the kernel's own tmpfs, which holds memfds and shared mappings */
     VEC(struct memory_file) files;
-    pids mappers; /* those that have shared memory resident */
 };
 
 static bool is_gone(void)
@@ -105,61 +115,79 @@ static bool is_uncounted(const struct look *look, char *line, bool segments_coun
            !bsearch(&file, look->files.items, look->files.count, sizeof file, by_inode);
 }
 
-static void count_shared_mappings(struct look *look, pid_t pid, bool segments_counted)
+static int64_t share_of_mappings(struct look *look, pid_t pid, bool segments_counted)
 {
     AUTO_FCLOSE FILE *maps = fopen(text_format(&look->arena, "/proc/%d/smaps", pid), "re");
     AUTO_FREE char *line = NULL;
     size_t size = 0;
+    int64_t bytes = 0;
     for (bool counts = false; maps && getline(&line, &size, maps) > 0;)
         if (line[strcspn(line, ":-")] == '-')
             counts = is_uncounted(look, line, segments_counted);
         else if (counts && (text_starts(line, "Pss:") || text_starts(line, "Swap:")))
-            look->usage->shared_bytes += KIB * strtoll(strchr(line, ':') + 1, NULL, 10);
+            bytes += KIB * strtoll(strchr(line, ':') + 1, NULL, 10);
+    return bytes;
 }
 
-static void count_shared(struct look *look, bool own_segments)
+/* Returns the bytes in memory files and segments, and leaves each holding its share of the rest. */
+static int64_t count_shared(struct look *look, bool own_segments)
 {
+    int64_t bytes = 0;
     if (look->files.count > 1)
         qsort(look->files.items, look->files.count, sizeof *look->files.items, by_inode);
     vec_each (file, &look->files)
         if (file == look->files.items || file->inode != file[-1].inode)
-            look->usage->shared_bytes += file->bytes;
+            bytes += file->bytes;
     struct shm_info segments;
     bool counted = own_segments && shmctl(0, SHM_INFO, (struct shmid_ds *)&segments) >= 0;
     if (counted)
-        look->usage->shared_bytes += (int64_t)(segments.shm_rss + segments.shm_swp) * getpagesize();
-    vec_each (pid, &look->mappers)
-        count_shared_mappings(look, *pid, counted);
+        bytes += (int64_t)(segments.shm_rss + segments.shm_swp) * getpagesize();
+    vec_each (held, &look->holdings)
+        if (held->shared > 0)
+            held->shared = share_of_mappings(look, held->pid, counted);
+    return bytes;
 }
 
-static bool count_process(struct look *look, pid_t pid, bool exact)
+static bool read_holding(struct arena *arena, pid_t pid, struct holding *held)
 {
     char status[8192];
+    *held = (struct holding){.pid = pid};
     if (!read_proc(pid, "status", status, sizeof status))
         return is_gone();
-    struct usage *usage = look->usage;
-    usage->processes++;
-    usage->threads += field(status, "\nThreads:");
-    if (!strstr(status, "\nVmRSS:") && field(status, "\nThreads:") > 1 &&
-        !read_proc(pid = living_thread(&look->arena, pid), "status", status, sizeof status))
+    held->threads = field(status, "\nThreads:");
+    if (!strstr(status, "\nVmRSS:") && held->threads > 1 &&
+        !read_proc(held->pid = living_thread(arena, pid), "status", status, sizeof status))
         return is_gone();
+    held->parent = (pid_t)field(status, "\nPPid:");
+    held->anonymous = KIB * (field(status, "\nRssAnon:") + field(status, "\nVmSwap:"));
+    held->tables = KIB * field(status, "\nVmPTE:");
+    held->shared = KIB * field(status, "\nRssShmem:");
+    held->mapped = KIB * field(status, "\nRssFile:");
+    return true;
+}
 
-    int64_t kib = field(status, "\nRssAnon:") + field(status, "\nVmSwap:");
-    usage->mapped_bytes = larger(usage->mapped_bytes, KIB * field(status, "\nRssFile:"));
-    if (exact) {
-        /* Between vfork and exec, a child shows all of its parent's memory as its own. */
-        if (syscall(SYS_kcmp, pid, (pid_t)field(status, "\nPPid:"), KCMP_VM, 0, 0) == 0)
-            return true;
-        char rollup[2048];
-        if (read_proc(pid, "smaps_rollup", rollup, sizeof rollup) && strstr(rollup, "\nPss_Anon:"))
-            kib = field(rollup, "\nPss_Anon:") + field(rollup, "\nSwapPss:");
-        else if (is_gone())
-            kib = 0;
-        find_memory_files(look, pid);
-        if (field(status, "\nRssShmem:") > 0)
-            vec_push(&look->arena, &look->mappers, pid);
-    }
-    usage->private_bytes += KIB * (kib + field(status, "\nVmPTE:"));
+/* Divides each anonymous page among the processes that have it. This walks the page tables. */
+static void take_share(struct holding *held)
+{
+    char rollup[2048];
+    /* Between vfork and exec, a child shows all of its parent's memory as its own. */
+    if (syscall(SYS_kcmp, held->pid, held->parent, KCMP_VM, 0, 0) == 0)
+        held->anonymous = held->tables = held->shared = 0;
+    else if (read_proc(held->pid, "smaps_rollup", rollup, sizeof rollup) &&
+             strstr(rollup, "\nPss_Anon:"))
+        held->anonymous = KIB * (field(rollup, "\nPss_Anon:") + field(rollup, "\nSwapPss:"));
+}
+
+/* A process that exits or execs during a look leaves its share to the others, and those read later
+ * show it again. So each keeps no more than it still holds once all have been read. */
+static bool drop_released(struct arena *arena, struct holding *held)
+{
+    struct holding now;
+    if (!read_holding(arena, held->pid, &now))
+        return false;
+    held->anonymous = smaller(held->anonymous, now.anonymous);
+    held->tables = smaller(held->tables, now.tables);
+    held->shared = now.shared > 0 ? held->shared : 0;
     return true;
 }
 
@@ -173,17 +201,45 @@ static bool find_anonymous_device(dev_t *device)
     return true;
 }
 
+static bool make_exact(struct look *look, bool own_segments, int64_t *shared_bytes)
+{
+    bool several = look->holdings.count > 1;
+    if (look->holdings.count > 0 && !find_anonymous_device(&look->anonymous))
+        return false;
+    vec_each (held, &look->holdings) {
+        if (several)
+            take_share(held);
+        find_memory_files(look, held->pid);
+    }
+    *shared_bytes = count_shared(look, own_segments);
+    vec_each (held, &look->holdings) {
+        if (several && !drop_released(&look->arena, held))
+            return false;
+        *shared_bytes += held->shared;
+    }
+    return true;
+}
+
 bool usage_of_memory(const struct tree *tree, bool exact, struct usage *usage)
 {
-    struct look look = {.usage = usage};
+    struct look look = {0};
     pids list = {0};
     *usage = (struct usage){0};
-    bool seen =
-        tree_list(tree, &look.arena, &list) && (!exact || find_anonymous_device(&look.anonymous));
-    for (size_t i = 0; seen && i < list.count; i++)
-        seen = count_process(&look, list.items[i], exact);
-    if (seen && exact)
-        count_shared(&look, tree->options->own_namespaces);
+    bool seen = tree->empty || tree_list(tree, &look.arena, &list);
+    for (size_t i = 0; seen && i < list.count; i++) {
+        struct holding held;
+        seen = read_holding(&look.arena, list.items[i], &held);
+        if (held.threads > 0)
+            vec_push(&look.arena, &look.holdings, held);
+    }
+    seen =
+        seen && (!exact || make_exact(&look, tree->options->own_namespaces, &usage->shared_bytes));
+    vec_each (held, &look.holdings) {
+        usage->processes++;
+        usage->threads += held->threads;
+        usage->private_bytes += held->anonymous + held->tables;
+        usage->mapped_bytes = larger(usage->mapped_bytes, held->mapped);
+    }
     arena_release(&look.arena);
     return seen;
 }

@@ -195,6 +195,52 @@ Test(limits, shared_pages_count_once)
     ends("memory", "-m 32M -t 60 -- ./load shared 40 nap 100000");
 }
 
+Test(limits, each_kind_of_shared_memory_counts_once_and_adds_to_the_rest)
+{
+    const char *kinds[] = {"shared", "memfd", "mapped", "segment"};
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        const char *load = fmt("-- ./load %s 20 private 20 children 3 nap", kinds[i]);
+        ends("memory", judged(fmt("-m 32M %s 100000", load)));
+        ends("ok", judged(fmt("-m 52M %s 200", load)));
+    }
+}
+
+Test(limits, segments_that_are_left_at_exit_count)
+{
+    ends("memory", judged("-m 4M -- ./load segment 5"));
+    between(ends("ok", judged("-- ./load segment 6")), "peak_memory_bytes", 6 * MIB, 16 * MIB);
+}
+
+/* Each exit raises the others' share of the pages, in the middle of a look. */
+Test(limits, shared_pages_count_once_while_their_sharers_come_and_go)
+{
+    ends("ok", judged("-m 48M -- ./load private 40 waves 60"));
+    ends("ok", judged("-m 48M -- ./load shared 40 waves 20"));
+}
+
+Test(limits, pages_that_a_child_copies_by_writing_count_again)
+{
+    ends("memory", judged("-m 64M -- ./load private 24 children 3 nap 300 rewrite 0 nap 100000"));
+    ends("ok", judged("-m 128M -- ./load private 24 children 3 rewrite 0 nap 200"));
+}
+
+Test(limits, vfork_from_a_large_process_does_not_double_it)
+{
+    between(ends("ok", judged("-m 64M -- ./load private 48 vfork 300")), "peak_memory_bytes",
+            48 * MIB, 56 * MIB);
+    ends("ok", "-m 64M -- ./load private 48 vfork 300");
+}
+
+Test(limits, a_process_whose_first_thread_has_exited_is_still_measured)
+{
+    ends("memory", judged("-m 32M -- ./load thread 0 nap 50 private 48 nap 100000"));
+    ends("memory", judged("-m 32M -- ./load thread 0 nap 50 memfd 48 nap 100000"));
+    ends("cpu_time", judged("--cpu-time 100ms -- ./load thread 0 burn 100000"));
+    json_t *report = ends("ok", judged("-m 32M -- ./load thread 0 private 16 burn 100"));
+    between(report, "peak_memory_bytes", 16 * MIB, 24 * MIB);
+    between(report, "cpu_seconds", 0.1, 0.4 * slowdown());
+}
+
 Test(limits, a_mapped_file_in_tmp_counts_once)
 {
     need_program("python3");
@@ -225,6 +271,13 @@ Test(limits, the_peak_is_that_of_a_known_allocation)
     between(ends("ok", "-- ./load private 64"), "peak_memory_bytes", 64 * MIB, 68 * MIB);
 }
 
+Test(limits, the_peak_of_several_processes_is_their_sum)
+{
+    json_t *report =
+        ends("ok", judged(fmt("-- ./load children 3 nap 150 private 32 nap %d", scaled(600))));
+    between(report, "peak_memory_bytes", 80 * MIB, 104 * MIB);
+}
+
 Test(limits, the_callers_size_is_not_in_the_peak)
 {
     need_namespaces();
@@ -246,6 +299,18 @@ Test(limits, cpus_gives_a_share_of_a_core)
 {
     json_t *report = ends("ok", "--cpus 0.25 -- ./load children 2 burn 150");
     between(report, "wall_seconds", 2 * number(report, "cpu_seconds"), 1e3);
+}
+
+Test(limits, cpus_also_holds_a_tree_that_is_followed_by_ptrace)
+{
+    json_t *report = ends("ok", judged("--cpus 0.25 -- ./load unwaited 2 burn 150"));
+    between(report, "cpu_seconds", 0.3, 0.6 * slowdown());
+    between(report, "wall_seconds", 2 * number(report, "cpu_seconds"), 1e3);
+}
+
+Test(limits, a_throttled_tree_still_ends_at_its_timeout)
+{
+    ends("timeout", "--cpus 0.01 -t 300ms -- ./load burn 100000");
 }
 
 Test(limits, cpuset_confines_to_the_named_cores)

@@ -5,17 +5,23 @@
  *   nap MS        sleep
  *   private MIB   fill memory; `shared`, `memfd` and `segment` fill other kinds. The last two
  *                 are unmapped afterwards, so they are in no process's resident set
+ *   mapped MIB    fill a memfd through a mapping, and keep both
+ *   rewrite 0     write again to the last `private` or `shared` memory
  *   reserve MIB   map memory and leave it untouched
  *   children N    N children do the remaining steps, and the parent waits for them all
  *   unwaited N    the same with SIGCHLD ignored, so that their times are added to nobody's
  *   orphans N     the same, but each child's own parent exits at once
  *   daemon 0      a child does the remaining steps; at its first nap, the parent prints its
  *                 own age in seconds and exits
+ *   waves N       N times over, start eight children that soon exit, and wait for them
+ *   vfork MS      a child borrows the process's memory for so long, as it does before an exec
+ *   thread 0      a second thread does the remaining steps, and the first exits
  *   forks N       start up to N sleeping children, and print how many started
  *   threads N     the same with threads
  *   clock 0       print the process's CPU time, in seconds
  *   exec 0        run the remaining arguments as a command */
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -66,6 +72,15 @@ static void fill_memfd(size_t mebibytes)
         must(write(fd, block, sizeof block) == sizeof block, "memfd");
 }
 
+static void fill_mapped_memfd(size_t mebibytes)
+{
+    int fd = memfd_create("load", 0);
+    must(ftruncate(fd, (off_t)(mebibytes << 20)) == 0, "memfd");
+    void *start = mmap(NULL, mebibytes << 20, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    must(start != MAP_FAILED, "mmap");
+    memset(start, 1, mebibytes << 20);
+}
+
 static void fill_segments(size_t mebibytes)
 {
     for (size_t i = 0; i < mebibytes; i++) {
@@ -110,6 +125,31 @@ static int detach(double began)
     exit(0);
 }
 
+static void wave(void)
+{
+    for (useconds_t i = 0; i < 8; i++) {
+        pid_t child = fork();
+        must(child >= 0, "fork");
+        if (child == 0)
+            _exit(usleep((8 - i) * 1000));
+    }
+    while (wait(NULL) > 0)
+        continue;
+}
+
+static int nap(void *milliseconds)
+{
+    return usleep((useconds_t)(*(size_t *)milliseconds * 1000));
+}
+
+static void lend_memory(size_t milliseconds)
+{
+    _Alignas(16) static char stack[1 << 16];
+    must(clone(nap, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &milliseconds) > 0 &&
+             wait(NULL) > 0,
+         "vfork");
+}
+
 static void *doze(void *unused)
 {
     sleep(600);
@@ -138,23 +178,29 @@ static void count_started(size_t most, bool (*start)(void))
     printf("%zu\n", started);
 }
 
-int main(int argc, char **argv)
+static void *take_steps(void *words)
 {
     double began = seconds(CLOCK_MONOTONIC);
     int ready = -1;
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    for (int i = 1; i + 1 < argc; i += 2) {
-        const char *step = argv[i];
-        size_t n = strtoul(argv[i + 1], NULL, 10);
+    char *filled = NULL;
+    size_t filled_size = 0;
+    for (char **word = words; word[0] && word[1]; word += 2) {
+        const char *step = word[0];
+        size_t n = strtoul(word[1], NULL, 10);
         if (!strcmp(step, "burn")) {
             burn(n);
         } else if (!strcmp(step, "nap")) {
             close(ready);
-            usleep((useconds_t)n * 1000);
+            nap(&n);
         } else if (!strcmp(step, "private") || !strcmp(step, "shared")) {
-            memset(map(n, *step == 'p' ? MAP_PRIVATE : MAP_SHARED), 1, n << 20);
+            filled_size = n << 20;
+            filled = memset(map(n, *step == 'p' ? MAP_PRIVATE : MAP_SHARED), 1, filled_size);
+        } else if (!strcmp(step, "rewrite") && filled) {
+            memset(filled, 2, filled_size);
         } else if (!strcmp(step, "memfd")) {
             fill_memfd(n);
+        } else if (!strcmp(step, "mapped")) {
+            fill_mapped_memfd(n);
         } else if (!strcmp(step, "segment")) {
             fill_segments(n);
         } else if (!strcmp(step, "reserve")) {
@@ -168,11 +214,26 @@ int main(int argc, char **argv)
             ready = detach(began);
         } else if (!strcmp(step, "forks") || !strcmp(step, "threads")) {
             count_started(n, *step == 'f' ? start_process : start_thread);
+        } else if (!strcmp(step, "waves")) {
+            while (n-- > 0)
+                wave();
+        } else if (!strcmp(step, "vfork")) {
+            lend_memory(n);
+        } else if (!strcmp(step, "thread")) {
+            pthread_t thread;
+            must(pthread_create(&thread, NULL, take_steps, word + 2) == 0, "thread");
+            pthread_exit(NULL);
         } else if (!strcmp(step, "clock")) {
             printf("%f\n", seconds(CLOCK_PROCESS_CPUTIME_ID));
         } else {
-            must(!strcmp(step, "exec") && execvp(argv[i + 2], argv + i + 2) == 0, step);
+            must(!strcmp(step, "exec") && execvp(word[2], word + 2) == 0, step);
         }
     }
-    return 0;
+    exit(0);
+}
+
+int main(int argc, char **argv)
+{
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    take_steps(argv + (argc > 0));
 }
