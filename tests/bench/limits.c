@@ -27,7 +27,7 @@ static void must(bool worked, const char *what)
     }
 }
 
-/* The loads. Each prints one number. */
+/* The loads. Each prints one number: its size before it filled memory, or else its CPU time. */
 
 /* It reads its clock rarely, since that also brings the kernel's count of it up to date. */
 static void spin(nanos until)
@@ -40,6 +40,8 @@ static void spin(nanos until)
 static void fill(size_t mebibytes, int flags)
 {
     size_t size = mebibytes << 20;
+    if (size == 0)
+        return;
     volatile char *start =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
     must(start != MAP_FAILED, "map memory");
@@ -49,24 +51,35 @@ static void fill(size_t mebibytes, int flags)
 
 static void grow_tree(size_t shared_mebibytes)
 {
-    if (shared_mebibytes > 0)
-        fill(shared_mebibytes, 0);
+    fill(shared_mebibytes, 0);
     for (int i = 1; i < TREE_PROCESSES; i++) {
         pid_t child = fork();
         must(child >= 0, "fork");
-        while (child == 0)
-            pause();
+        if (child == 0)
+            _exit(pause());
     }
+}
+
+static double resident_mebibytes(void)
+{
+    char line[256];
+    FILE *sizes = fopen("/proc/self/statm", "re");
+    must(sizes && fgets(line, sizeof line, sizes) && fclose(sizes) == 0, "read /proc/self/statm");
+    return strtod(line + strcspn(line, " "), NULL) * getpagesize() / MIB;
 }
 
 static int be_load(const char *load, size_t number)
 {
+    bool populates = strcmp(load, "populate") == 0;
+    if (populates || strcmp(load, "fill") == 0) {
+        printf("%f\n", resident_mebibytes());
+        fill(number, populates ? MAP_POPULATE : 0);
+        return EXIT_SUCCESS;
+    }
     if (strcmp(load, "spin") == 0)
         spin(number ? (nanos)number * MILLISECOND : NEVER);
-    else if (strstr(load, "tree"))
+    else
         grow_tree(number);
-    else if (number > 0)
-        fill(number, strcmp(load, "populate") == 0 ? MAP_POPULATE : 0);
     printf("%f\n", (double)clock_read(CLOCK_PROCESS_CPUTIME_ID) / SECOND);
     must(fflush(stdout) == 0, "print");
     if (strcmp(load, "tree") == 0)
@@ -152,7 +165,7 @@ static nanos cpu_beyond(const struct run *run, double seconds)
     return (nanos)((strtod(field(run, "\"cpu_seconds\""), NULL) - seconds) * SECOND);
 }
 
-static nanos peak_beyond(const struct run *run, int mebibytes)
+static nanos peak_beyond(const struct run *run, double mebibytes)
 {
     return (nanos)((strtod(field(run, "\"peak_memory_bytes\""), NULL) / MIB - mebibytes) * 1e6);
 }
@@ -180,18 +193,15 @@ static void measure_cpu_error(const char *sbx, int milliseconds)
     print_row("spinning for", milliseconds, "ms", samples, rounds);
 }
 
-/* Returns the median. `base` is what the program holds besides. */
-static nanos measure_peak_error(const char *sbx, int mebibytes, nanos base)
+static void measure_peak_error(const char *sbx, int mebibytes)
 {
     nanos samples[MAX_ROUNDS];
     size_t rounds = rounds_of(3);
     for (size_t i = 0; i < rounds; i++) {
         struct run run = judge(sbx, "--memory=1G", "fill", mebibytes, "ok");
-        samples[i] = peak_beyond(&run, mebibytes) - base;
+        samples[i] = peak_beyond(&run, mebibytes + strtod(run.printed, NULL));
     }
-    print_row(base ? "less that, filling" : "the program itself, filling", mebibytes, "MiB",
-              samples, rounds);
-    return samples[(rounds - 1) / 2];
+    print_row("filling", mebibytes, "MiB", samples, rounds);
 }
 
 static void measure_memory_overshoot(const char *sbx, const char *load, int mebibytes)
@@ -256,10 +266,10 @@ int main(int argc, char **argv)
     puts("reported CPU time less the program's own clock, ms (target: 2, or 2%)");
     measure_cpu_error(sbx, 10);
     measure_cpu_error(sbx, 300);
-    puts("reported peak less the allocation, MiB (target: 1, or 2%)");
-    nanos base = measure_peak_error(sbx, 0, 0);
+    puts("reported peak less the allocation and the program itself, MiB (target: 1, or 2%)");
+    measure_peak_error(sbx, 0);
     for (int mebibytes = 4; mebibytes <= 256; mebibytes *= 4)
-        measure_peak_error(sbx, mebibytes, base);
+        measure_peak_error(sbx, mebibytes);
     puts("memory taken past the limit, MiB");
     measure_memory_overshoot(sbx, "fill", 32);
     measure_memory_overshoot(sbx, "fill", 256);
