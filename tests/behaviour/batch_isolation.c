@@ -4,6 +4,8 @@
 #include "plan/machine.h"
 #include "support/submissions.h"
 
+#include <sys/xattr.h>
+
 SANDBOX_SUITE(batch_isolation);
 
 #define TRACES                                                                                     \
@@ -69,6 +71,16 @@ Test(batch_isolation, among_jobs_with_no_network_another_gets_the_one_that_it_as
     same(column(reports, "verdict"), "exit ok exit ok exit");
 }
 
+Test(batch_isolation, with_no_network_the_hosts_sockets_stay_out_of_reach)
+{
+    bring_program("endpoint");
+#define CONNECT "{`command`: [`./endpoint`, `connect`, `../outside/socket`]"
+    write_jobs("jobs", CONNECT "}\n" CONNECT ", `allow_socket`: `../outside/socket`}\n");
+    json_t *reports =
+        reports_in(succeeds("./endpoint listen \"$OUTSIDE/socket\" sbx batch --network none jobs"));
+    same(column(reports, "verdict"), "exit ok");
+}
+
 Test(batch_isolation, a_job_has_the_ids_and_the_rights_that_a_single_run_has)
 {
 #define LOOK "id -u; id -G; stat -c %u:%g . /usr; grep ^Cap /proc/self/status; cat locked"
@@ -87,6 +99,19 @@ Test(batch_isolation, a_checked_in_policy_needs_trust_as_it_does_for_a_single_ru
     write_jobs("jobs", "{`command`: `touch ../outside/made`}\n");
     refused("sbx batch jobs", "is not trusted");
     succeeds("test ! -e ../outside/made && sbx trust && sbx batch jobs && rm ../outside/made");
+}
+
+/* This is what `systemd-run --user --scope -p Delegate=yes` gives. */
+Test(batch_isolation, alone_in_a_delegated_group_a_batch_gives_each_job_a_cgroup)
+{
+    const char *group = succeeds(fmt("mktemp -d %s/batch.XXXXXX | tr -d '\\n'", need_cgroup()));
+    if (is_root())
+        cr_assert_eq(setxattr(group, "trusted.delegate", "1", 1, 0), 0);
+    write_jobs("jobs", "{`command`: `true`}\n{`command`: `true`}\n{`command`: `true`}\n");
+    json_t *reports = reports_in(succeeds(
+        fmt("(echo $BASHPID >%s/cgroup.procs && exec sbx batch -p judge -j2 jobs) && rmdir %s",
+            group, group)));
+    same(column(reports, "enforced.memory"), "cgroup cgroup cgroup");
 }
 
 static const char *job_of(const struct submission *s)
