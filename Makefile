@@ -52,11 +52,16 @@ PAGES = $(wildcard man/*.[1-8])
 page_path = $(DESTDIR)$(DATADIR)/man/man$(subst .,,$(suffix $1))/$(notdir $1)
 BASH_COMPLETION = $(DESTDIR)$(DATADIR)/bash-completion/completions
 ZSH_COMPLETION = $(DESTDIR)$(DATADIR)/zsh/site-functions
+APPARMOR = $(DESTDIR)$(DATADIR)/sbx/apparmor
 
 install: all
 	install -d "$(DESTDIR)$(BINDIR)" $(foreach n,1 5 7,"$(DESTDIR)$(DATADIR)/man/man$n")
 	install -m 755 $(BUILD)/sbx "$(DESTDIR)$(BINDIR)/sbx"
 	$(foreach page,$(PAGES),install -m 644 $(page) "$(call page_path,$(page))" &&) true
+ifeq ($(OS),linux)
+	install -d "$(APPARMOR)"
+	umask 022 && sed 's|@BINDIR@|$(BINDIR)|' src/apparmor/sbx.in >"$(APPARMOR)/sbx"
+endif
 # sbx prints these itself, which a cross-compiled one cannot do here.
 ifeq ($(CC),$(CC_FOR_BUILD))
 	install -d "$(BASH_COMPLETION)" "$(ZSH_COMPLETION)"
@@ -66,7 +71,8 @@ endif
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/sbx" $(foreach page,$(PAGES),"$(call page_path,$(page))")
-	rm -f "$(BASH_COMPLETION)/sbx" "$(ZSH_COMPLETION)/_sbx"
+	rm -f "$(BASH_COMPLETION)/sbx" "$(ZSH_COMPLETION)/_sbx" "$(APPARMOR)/sbx"
+	[ ! -d "$(APPARMOR)" ] || rmdir "$(APPARMOR)" "$(DESTDIR)$(DATADIR)/sbx"
 
 clean:
 	rm -rf $(filter-out $(BUILD)/config.mk,$(wildcard $(BUILD)/*))

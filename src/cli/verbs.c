@@ -2,6 +2,7 @@
 #include "cli/verbs.h"
 
 #include "batch/verb.h"
+#include "cli/doctor.h"
 #include "cli/project.h"
 
 #include <stdio.h>
@@ -14,6 +15,7 @@ static const struct verb verbs[] = {
     {"cache", verb_cache, "list|clear [--all|PROJECT]", "show or remove what is kept between runs"},
     {"completion", verb_completion, "bash|zsh", "print a shell's completion script"},
     {"trust", verb_trust, "[--revoke|--list] [FILE]", "approve a checked-in policy"},
+    {"doctor", verb_doctor, "[--json]", "show what this machine can enforce"},
     {"batch", verb_batch, "[OPTION...] [FILE]", "run many jobs: JSON Lines in, reports out"},
     {0},
 };
