@@ -60,6 +60,9 @@ static unsigned choose_guards(struct plan *plan, const struct filter_request *re
     plan->unfiltered_namespaces = open && plan->backend == BACKEND_NATIVE;
     if (open && plan->backend != BACKEND_NATIVE)
         guards |= GUARD_NAMESPACES;
+    /* bubblewrap always brings its loopback up. */
+    if (plan->backend == BACKEND_BWRAP && plan->network == NETWORK_NONE)
+        guards |= GUARD_NETWORK;
     if (plan->backend == BACKEND_LANDLOCK) {
         guards |= GUARD_HOST_OBJECTS | (plan->network != NETWORK_HOST ? GUARD_NETWORK : 0U) |
                   (abi < 9 ? GUARD_UNIX : 0U) | (abi < 3 ? GUARD_TRUNCATE : 0U);
