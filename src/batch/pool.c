@@ -54,10 +54,10 @@ static void dismiss(struct hired *worker)
 bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool,
                struct error *error)
 {
-    struct machine machine = machine_here();
+
     pool->batch = batch;
     pool->places = arena_alloc(arena, batch->places, sizeof *pool->places);
-    pool->first = worker_may_lend(&batch->policy, &machine) ? WORKER_OFFLINE : WORKER_PLAIN;
+    pool->first = worker_may_lend(&batch->policy) ? WORKER_OFFLINE : WORKER_PLAIN;
     for (size_t i = 0; i < batch->places; i++)
         if (!hire(pool, i, pool->first, error))
             return false;

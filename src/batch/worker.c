@@ -32,16 +32,15 @@ struct worker {
     const struct policy *usual;   /* for a job that sets no key */
 };
 
-/* The built-in filters allow only the socket families whose traces are looked for. The host's Unix
- * sockets cannot be listed from another namespace, so Landlock has to be able to refuse them. */
-bool worker_may_lend(const struct policy *policy, const struct machine *machine)
+/* The built-in filters allow only the socket families whose traces are looked for. */
+bool worker_may_lend(const struct policy *policy)
 {
     int64_t backend = policy_number(policy, KEY_BACKEND);
     return policy_number(policy, KEY_NETWORK) == NETWORK_NONE &&
            (backend == BACKEND_AUTO || backend == BACKEND_NATIVE) &&
            policy_number(policy, KEY_SECCOMP) <= SECCOMP_DEFAULT &&
            !policy_get(policy, KEY_ALLOW_SYSCALL) && !policy_get(policy, KEY_CAPABILITIES) &&
-           !policy_says_yes(policy, KEY_NESTED) && machine->landlock_abi >= 9;
+           !policy_says_yes(policy, KEY_NESTED);
 }
 
 /* Until the last job's init has gone, its channel may be what is seen. */
@@ -99,7 +98,7 @@ static bool choose_options(struct arena *arena, const struct job *job, struct ru
         options->capture[stream] |= !options->files[STDOUT_FILENO + stream] && !job->drops_output;
     }
     options->no_terminal = true;
-    options->may_abandon = true;
+    options->reaps_later = true;
     options->notify = NULL;
     return true;
 }
@@ -168,8 +167,7 @@ static bool take_job(struct worker *worker, uint64_t line, json_t *object, struc
         policy = request->policies.count + request->overrides.count == 0
                      ? worker->usual
                      : stack_policy(&arena, worker, request, &outcome->error);
-    if (policy && worker->kind == WORKER_OFFLINE &&
-        !worker_may_lend(policy, &worker->runner.machine))
+    if (policy && worker->kind == WORKER_OFFLINE && !worker_may_lend(policy))
         return answer(worker, ANSWER_NOT_THIS_JOB, VERDICT_ERROR, "");
     if (policy && !ready_network(worker)) {
         answer(worker, ANSWER_NOT_HERE, VERDICT_ERROR, "");
@@ -243,6 +241,8 @@ _Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_
     if (kind == WORKER_OFFLINE &&
         !process_leave_network(worker.runner.machine.root_caller, &worker.network))
         _exit(answer(&worker, ANSWER_NOT_HERE, VERDICT_ERROR, "") ? 0 : EXIT_SBX_FAILED);
+    if (kind == WORKER_OFFLINE)
+        worker.runner.machine.on_host_network = front;
     /* Last, since a change of credentials can undo it. */
     if (!process_die_with(front))
         _exit(EXIT_SBX_FAILED);

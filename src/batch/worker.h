@@ -3,7 +3,6 @@
 #pragma once
 
 #include "batch/batch.h"
-#include "plan/machine.h"
 
 /* A process cannot come back from a namespace, so a place may need a worker of each kind. */
 enum worker_kind {
@@ -31,7 +30,7 @@ struct reply {
 };
 
 /* Whether a job under this policy may be given a network namespace that others have used. */
-bool worker_may_lend(const struct policy *policy, const struct machine *machine);
+bool worker_may_lend(const struct policy *policy);
 
 /* In a new child of `front`, which has closed the front's descriptors. */
 _Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_kind kind,

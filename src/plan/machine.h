@@ -14,6 +14,7 @@ enum {
 struct machine {
     bool root_caller;
     int landlock_abi;
+    pid_t on_host_network; /* a process that is, if this one has left it; else 0 */
     /* Each is NULL, or the cause. */
     const char *broken[BACKEND_NONE + 1];
     const char *no_overlay;
@@ -39,8 +40,9 @@ struct cgroup_place {
 bool machine_find_cgroup(struct arena *arena, const char *named, struct cgroup_place *place,
                          struct error *error);
 
-/* The Unix sockets that are bound to an absolute path in this network namespace. */
-bool machine_sockets(struct arena *arena, strings *paths, struct error *error);
+/* The Unix sockets that are bound to an absolute path in the host's network namespace. */
+bool machine_sockets(struct arena *arena, const struct machine *machine, strings *paths,
+                     struct error *error);
 
 /* Whether this process may run on a processor. */
 bool machine_has_cpu(size_t cpu);

@@ -23,8 +23,10 @@ bool machine_find_cgroup(struct arena *arena, const char *named, struct cgroup_p
 }
 
 /* Only a plan with mounts asks, and here such a plan is shown but never run. */
-bool machine_sockets(struct arena *arena, strings *paths, struct error *error)
+bool machine_sockets(struct arena *arena, const struct machine *machine, strings *paths,
+                     struct error *error)
 {
+    (void)machine;
     (void)arena, (void)paths, (void)error;
     return true;
 }

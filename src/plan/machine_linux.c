@@ -36,13 +36,17 @@ struct machine machine_here(void)
     return machine;
 }
 
-bool machine_sockets(struct arena *arena, strings *paths, struct error *error)
+bool machine_sockets(struct arena *arena, const struct machine *machine, strings *paths,
+                     struct error *error)
 {
     enum {
         FIELDS_BEFORE_PATH = 7
     }; /* proc_pid_net(5) */
     struct buffer table = {0};
-    if (!io_read_file(arena, AT_FDCWD, "/proc/net/unix", SIZE_MAX, &table))
+    const char *path = machine->on_host_network
+                           ? text_format(arena, "/proc/%d/net/unix", machine->on_host_network)
+                           : "/proc/net/unix";
+    if (!io_read_file(arena, AT_FDCWD, path, SIZE_MAX, &table))
         return fail_errno(error, "cannot list the host's Unix sockets");
     strings lines = text_split(arena, table.data, "\n");
     vec_each (line, &lines) {

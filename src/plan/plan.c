@@ -82,7 +82,7 @@ static bool hide_sockets(struct plan *plan, struct error *error)
     strings paths = {0};
     if (plan->machine->landlock_abi >= 9 && !plan->nested)
         return true;
-    if (!machine_sockets(plan->arena, &paths, error))
+    if (!machine_sockets(plan->arena, plan->machine, &paths, error))
         return false;
     vec_each (path, &paths) {
         struct resolved found = path_resolve(plan->arena, "/", *path);

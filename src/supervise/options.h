@@ -16,6 +16,7 @@ struct run_options {
     int report_fd; /* that the command must not reach, or -1 */
     bool explain_denials;
     bool may_abandon;  /* the caller exits after this run, so init need not be waited for */
+    bool reaps_later;  /* the caller reaps its children itself, so neither need it be then */
     bool lent_network; /* the caller is in an empty network namespace, which may serve `none` */
 
     /* Each may be NULL. */

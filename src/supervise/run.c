@@ -132,7 +132,9 @@ static void collect(struct supervisor *s)
             system_poll(&channel, 1, SECOND);
         kill(s->launch.pid, SIGKILL);
     }
-    if (!s->reported || !s->options->may_abandon || !backend_may_abandon(s->plan))
+    bool may_leave = (s->options->reaps_later && plan_mounts_things(s->plan)) ||
+                     (s->options->may_abandon && backend_may_abandon(s->plan));
+    if (!s->reported || !may_leave)
         waitpid(s->launch.pid, NULL, 0);
     if (s->ended && !s->reported && s->outcome->error.count == 0)
         explain_silence(s);

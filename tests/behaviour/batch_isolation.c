@@ -1,7 +1,6 @@
 /* What one job of a batch can see of another, and that a batch changes no verdict. */
 #include "behaviour/batch.h"
 
-#include "plan/machine.h"
 #include "support/submissions.h"
 
 #include <sys/xattr.h>
@@ -39,8 +38,8 @@ Test(batch_isolation, with_a_loopback_a_job_finds_no_trace_of_the_one_before)
 
 Test(batch_isolation, a_network_namespace_is_used_again_only_while_it_is_untouched)
 {
-    if (machine_here().landlock_abi < 9)
-        skip("needs Landlock ABI 9");
+    if (is_root() && sh("unshare -n true").status != 0)
+        skip("root cannot make a network namespace here");
     bring_program("traces");
     json_t *reports = batch("-p judge --seccomp default",
                             "{`command`: [`./traces`, `network`]}\n"
@@ -79,6 +78,18 @@ Test(batch_isolation, with_no_network_the_hosts_sockets_stay_out_of_reach)
     json_t *reports =
         reports_in(succeeds("./endpoint listen \"$OUTSIDE/socket\" sbx batch --network none jobs"));
     same(column(reports, "verdict"), "exit ok");
+}
+
+/* The outer sbx refuses namespaces, as a container does. */
+Test(batch_isolation, where_no_network_namespace_can_be_made_the_jobs_still_run)
+{
+    if (sh("sbx -p ci --backend landlock -- true").status != 0)
+        skip("this kernel has no Landlock");
+    write_jobs("jobs", "{`command`: `true`}\n{`command`: `exit 1`}\n{`command`: `true`}\n");
+    json_t *reports = reports_in(succeeds("cp \"$(command -v sbx)\" . && cat jobs | sbx -- ./sbx "
+                                          "batch -p ci -j2 --keep-order --network none | cat"));
+    same(column(reports, "verdict"), "ok exit ok");
+    same(column(reports, "backend"), "landlock landlock landlock");
 }
 
 Test(batch_isolation, a_job_has_the_ids_and_the_rights_that_a_single_run_has)

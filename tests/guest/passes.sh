@@ -21,7 +21,7 @@ as_tester() {
 
 # $TEST_CGROUP tells the tests of a group in which they may make and remove others.
 pass_root() {
-    TEST_CGROUP=$top run_tests '@(cgroup/*|verdicts/c_*)'
+    TEST_CGROUP=$top run_tests '@(cgroup/*|verdicts/c_*|batch_isolation/@(alone|with_no)*)'
 }
 
 # The layout that a service manager gives a user: a group that the user owns, with the processes
@@ -33,7 +33,7 @@ pass_user() {
     chown -R tester: $group/shell
     chown tester: $group $group/cgroup.{procs,threads,subtree_control}
     echo $BASHPID >$group/shell/cgroup.procs
-    TEST_CGROUP=$group run_tests '@(cgroup/*|verdicts/c_*)' as_tester
+    TEST_CGROUP=$group run_tests '@(cgroup/*|verdicts/c_*|batch_isolation/@(alone|with_no)*)' as_tester
 }
 
 echo "$controllers" >$top/cgroup.subtree_control
