@@ -220,6 +220,11 @@ const char *item_path(struct arena *arena, const char *item, const struct item_c
         return NULL;
     setting->create = text_ends(pattern.data, "/");
     setting->doubt = context->literal || !context->base ? NULL : doubt(arena, item);
+    /* Quoted by habit, a pattern or a list would hide nothing. explain writes absolute paths. */
+    if (!context->literal && context->wildcards && !setting->pattern && item[0] == '"' &&
+        item[1] != '/' && strpbrk(item, "*?,"))
+        setting->doubt = "within quotes, wildcards and commas are plain text; remove the quotes, "
+                         "or start it with - if it may be missing";
 
     const char *path = pattern.data;
     if (context->base || path[0] == '/')

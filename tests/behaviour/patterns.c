@@ -105,3 +105,14 @@ Test(patterns, only_a_double_star_walks_the_tree)
     assert_contains(succeeds(fmt("%s sbx explain --hide '**/.env'", trace)), "deepest");
     assert_lacks(succeeds(fmt("%s sbx explain --hide '*/.env' --hide a/b", trace)), "deepest");
 }
+
+Test(patterns, a_quoted_pattern_or_list_that_names_nothing_is_refused)
+{
+    const char *values[] = {"\"**/.env\"", "\".env, secrets\""};
+    for (size_t i = 0; i < 2; i++) {
+        write_file("sbx.ini", fmt("[filesystem]\nhide = %s\n", values[i]));
+        runs_nothing("", "sbx.ini:2", "remove the quotes");
+        write_file("sbx.ini", fmt("[filesystem]\nhide = -%s\n", values[i]));
+        succeeds("sbx check");
+    }
+}
