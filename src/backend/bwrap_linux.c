@@ -83,6 +83,10 @@ bool bwrap_launch(struct plan *plan, struct launch *launch, struct error *error)
         vec_push(arena, &fds, memory_file(input));
         line.arguments.items[input->argument] = text_format(arena, "%d", fds.items[fds.count - 1]);
     }
+    /* Here each is a file system of its own, which init has to find and add up. */
+    vec_each (mount, &plan->mounts)
+        if (mount->show == SHOW_TMPFS)
+            vec_push(arena, &plan->task.tmp_dirs, mount->path);
     add_init(plan, launch, &line.arguments, &fds);
 
     bool ready = true;
