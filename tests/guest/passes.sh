@@ -36,6 +36,25 @@ pass_user() {
     TEST_CGROUP=$group run_tests '@(cgroup/*|verdicts/c_*|batch_isolation/@(alone|with_no)*)' as_tester
 }
 
+# Each of the two switches, of which Debian's binds only an ordinary user. This kernel also has an
+# early Landlock.
+pass_no_namespaces() {
+    local limit=/proc/sys/user/max_user_namespaces
+    local debian=/proc/sys/kernel/unprivileged_userns_clone
+    # shellcheck disable=SC2064 # the values to restore are those of now
+    trap "echo $(<$limit) >$limit; echo $(<$debian) >$debian" EXIT
+    echo 0 >$debian
+    run_tests machines/user_namespaces_turned_off as_tester
+    echo 1 >$debian
+    echo 0 >$limit
+    run_tests machines/user_namespaces_turned_off
+}
+
+# Not among the usual passes, for the time that it takes under emulation.
+pass_conformance() {
+    TEST_CGROUP=$top run_tests 'conformance/*_enforces_*'
+}
+
 echo "$controllers" >$top/cgroup.subtree_control
 outcome=passed
 for pass in $GUEST_PASSES; do
