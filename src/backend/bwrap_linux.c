@@ -17,8 +17,8 @@ typedef VEC(int) descriptors;
 struct linkage {
     struct arena *arena;
     descriptors *fds;
-    const char *loader; /* NULL in a static executable */
-    strings libraries;
+    const char *loader;  /* NULL in a static executable */
+    strings directories; /* of the libraries */
 };
 
 static int memory_file(const struct bwrap_input *input)
@@ -29,7 +29,8 @@ static int memory_file(const struct bwrap_input *input)
                : -1;
 }
 
-/* A name for a host file that holds inside, whatever the sandbox shows. */
+/* A name for a host file that holds inside, whatever the sandbox shows. Init closes the descriptor
+ * before it starts the command. */
 static const char *carry(struct arena *arena, descriptors *fds, const char *path)
 {
     vec_push(arena, fds, open(path, O_PATH | O_CLOEXEC));
@@ -42,11 +43,12 @@ static int carry_library(struct dl_phdr_info *object, size_t size, void *data)
     (void)size;
     if (object->dlpi_name[0] != '/')
         return 0; /* the executable, or the kernel's own */
-    const char *name = carry(linkage->arena, linkage->fds, object->dlpi_name);
+    struct arena *arena = linkage->arena;
     if (object->dlpi_addr == getauxval(AT_BASE))
-        linkage->loader = name;
+        linkage->loader = carry(arena, linkage->fds, object->dlpi_name);
     else
-        vec_push(linkage->arena, &linkage->libraries, name);
+        vec_push(arena, &linkage->directories,
+                 carry(arena, linkage->fds, path_parent(arena, object->dlpi_name)));
     return 0;
 }
 
@@ -64,8 +66,8 @@ static void add_init(struct plan *plan, const struct launch *launch, strings *ar
         dl_iterate_phdr(carry_library, &linkage);
     if (linkage.loader) {
         vec_push(arena, &words, linkage.loader);
-        vec_push(arena, &words, "--preload");
-        vec_push(arena, &words, text_join(arena, &linkage.libraries, ":"));
+        vec_push(arena, &words, "--library-path");
+        vec_push(arena, &words, text_join(arena, &linkage.directories, ":"));
     }
     vec_push(arena, &words, carry(arena, fds, "/proc/self/exe"));
     vec_push(arena, &words, BACKEND_INIT_VERB);

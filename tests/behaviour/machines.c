@@ -194,7 +194,8 @@ Test(machines, the_ci_preset_waives_no_line_of_the_users_own)
 
 Test(machines, doctor_tries_ptrace)
 {
-    json_t *doctor = parse_json(sh(ON("no-ptrace") " sbx doctor --json").out);
+    json_t *doctor =
+        parse_json(sh("ASAN_OPTIONS=detect_leaks=0 " ON("no-ptrace") " sbx doctor --json").out);
     cr_assert_str_eq(field(doctor, "checks.ptrace.status"), "missing");
     if (sh("grep -x '[23]' /proc/sys/kernel/yama/ptrace_scope").status != 0)
         cr_assert_str_eq(field(parse_json(sh("sbx doctor --json").out), "checks.ptrace.status"),
@@ -297,6 +298,8 @@ Test(machines, bwrap_runs_no_code_of_an_images_in_init)
 {
     need_bwrap();
     succeeds("mkdir -p ../image/etc; " BWRAP "--root ../image --program /bin/true -- /bin/true");
+    /* The host's libraries came by descriptor, and the command has only its own and ls's. */
+    prints(BWRAP "--root empty --program /bin/ls -- /bin/ls /proc/self/fd", "0\n1\n2\n3\n");
     refused("touch ../image/etc/ld.so.preload; " BWRAP "--root ../image -- true", "ld.so.preload");
 }
 
