@@ -92,9 +92,6 @@ bool helper_launch(struct plan *plan, const strings *argv, const int *extra, siz
 
 _Noreturn void backend_resume_init(const char *argument)
 {
-    enum {
-        MAX_TASK_BYTES = 64 << 20
-    };
     int fds[3];
     for (size_t i = 0; i < COUNT(fds); i++) {
         fds[i] = (int)strtol(argument, NULL, 10);

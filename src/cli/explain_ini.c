@@ -25,6 +25,8 @@ static void add_line(struct dump *dump, enum key_id key, const char *value)
 
 static const char *spell(const struct dump *dump, const struct setting *setting)
 {
+    if (setting->expanded.count > 0)
+        return setting->written;
     return value_spell(dump->arena, setting, dump->plan->policy->layers->project);
 }
 
@@ -88,7 +90,15 @@ static void add_setting(struct dump *dump, const struct setting *setting)
             if (text_equal((*other)->text, setting->text) &&
                 (*other)->origin.layer > setting->origin.layer)
                 return;
-    if (key == KEY_HIDE || key == KEY_PROTECT)
+    /* As the user's own lines, a preset's waivers would cover more, and its idle lines would act.
+     */
+    bool preset = setting->origin.kind == FROM_PRESET;
+    if (preset && ((key == KEY_CACHE && !dump->plan->view.scratch_home) ||
+                   (key == KEY_ENV_KEEP && policy_number(policy, KEY_ENV_INHERIT) == INHERIT_NONE)))
+        return;
+    if (preset && key == KEY_WAIVE)
+        add_line(dump, KEY_EXTENDS, setting->origin.name);
+    else if (key == KEY_HIDE || key == KEY_PROTECT)
         add_restriction(dump, setting);
     else if (key >= KEY_READ && key <= KEY_TMPFS)
         add_grant(dump, setting);
@@ -104,7 +114,8 @@ bool explain_ini(const struct plan *plan, struct error *error)
             add_line(&dump, key, "");
     for (enum key_id key = 0; key < KEY_COUNT; key++)
         vec_each (setting, &plan->policy->values[key])
-            if ((*setting)->origin.layer > 0 || !key_get(key)->list)
+            if ((*setting)->origin.layer > 0 || !key_get(key)->list ||
+                (key == KEY_WRITE && plan->policy->layers->discovered.count > 0))
                 add_setting(&dump, *setting);
 
     struct buffer text = {0};

@@ -72,6 +72,7 @@ bool front_open_report(struct arena *arena, const struct arguments *arguments,
         return fail(error, "%s: %s is also the input; choose another file", option, name);
     }
     options->report_fd = report->fd;
+    options->report_remade = report->path != NULL;
     /* So that a run which is killed leaves no earlier run's report behind. */
     return check_apart(options, report, option, error) &&
            (!report->path || hostfile_empty(report->fd) ||
@@ -134,6 +135,17 @@ static void pass_interrupt_on(void)
     sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
 }
 
+/* A reader that never comes must not make sbx unstoppable. A signal that is already pending has had
+ * its effect, and is dropped by being ignored for a moment. */
+static void become_stoppable(void)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    if (signal(SIGTERM, SIG_IGN) != SIG_ERR && signal(SIGTERM, SIG_DFL) != SIG_ERR)
+        sigprocmask(SIG_UNBLOCK, &stop, NULL);
+}
+
 int front_conclude(struct arena *arena, const struct arguments *arguments,
                    const struct outcome *outcome, struct destination *report)
 {
@@ -141,6 +153,8 @@ int front_conclude(struct arena *arena, const struct arguments *arguments,
     print_last_words(arena, arguments, outcome);
     if (report->fd >= 0) {
         json_auto_t *json = report_json(arena, outcome);
+        if (!hostfile_is_regular(report->fd))
+            become_stoppable();
         if (!destination_write(report, json_line(arena, json), &error))
             return verbs_refuse(&error);
     }

@@ -6,6 +6,10 @@
 #include "plan/trust.h"
 #include "policy/value.h"
 
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 static void check_command(struct arena *arena, const struct arguments *arguments,
                           const struct run_options *options, bool named, struct error *error)
 {
@@ -27,6 +31,20 @@ static void check_command(struct arena *arena, const struct arguments *arguments
         error_add(error, false, "\"%s\" is not a verb%s; to run it, write `sbx -- %s%s`", first,
                   value_suggestion(arena, first, &verbs), text_shell_word(arena, first),
                   arguments->words.count > 1 ? " ..." : "");
+}
+
+/* The caller's shell makes such a name of <(...), for a descriptor that sbx closes. */
+static void note_closed_descriptors(struct arena *arena, const struct run_options *options)
+{
+    vec_each (word, &options->argv) {
+        int fd = text_starts(*word, "/dev/fd/") ? (int)strtol(path_name(*word), NULL, 10) : 0;
+        bool closed = fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0;
+        vec_each (kept, &options->kept_fds)
+            closed &= *kept != fd;
+        if (closed && options->notify)
+            options->notify(
+                text_format(arena, "%s is closed inside; pass --keep-fd %d", *word, fd));
+    }
 }
 
 static int run_command(int argc, char **argv, bool named)
@@ -56,6 +74,7 @@ static int run_command(int argc, char **argv, bool named)
     front_open_report(&arena, &arguments, &layers, loaded ? &policy : NULL, &options, &report,
                       error);
     options.may_abandon = true;
+    note_closed_descriptors(&arena, &options);
     if (error->count == 0 && policy_number(&policy, KEY_BACKEND) == BACKEND_NONE)
         say("the back end is none: nothing is isolated");
     if (error->count == 0)

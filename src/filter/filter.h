@@ -7,6 +7,10 @@
 
 #include <stdint.h>
 
+enum {
+    MAX_PROFILE_BYTES = 1 << 20
+};
+
 enum filter_base {
     FILTER_STRICT,
     FILTER_DEFAULT,

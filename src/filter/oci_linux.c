@@ -13,7 +13,6 @@
 #include <sys/utsname.h>
 
 enum {
-    MAX_PROFILE_BYTES = 1 << 20,
     MAX_PROFILE_RULES = 4096,
     MAX_ERRNO = 4095
 };

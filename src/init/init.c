@@ -129,8 +129,8 @@ static bool obey(struct init *init)
         return true; /* the command's id may be another's by now */
     } else if (order.kind == MESSAGE_SIGNAL) {
         kill(command, (int)order.value);
-    } else if (order.kind == MESSAGE_SUSPEND) {
-        kill(-command, SIGTSTP);
+    } else if (order.kind == MESSAGE_SIGNAL_GROUP) {
+        kill(-command, (int)order.value);
     } else if (order.kind == MESSAGE_RESUME) {
         passed_set_foreground(&init->passing, order.value ? command : getpid());
         kill(-command, SIGCONT);

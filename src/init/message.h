@@ -14,10 +14,10 @@ enum message_kind {
     MESSAGE_FAILED,   /* `text` says why, and `value` is an enum obstacle; nothing ran */
     MESSAGE_ENDED,    /* the tree is dead */
     /* From the supervisor. */
-    MESSAGE_SIGNAL,  /* pass the signal `value` on */
-    MESSAGE_END,     /* send the signal `value` to the tree, and kill it after the grace */
-    MESSAGE_SUSPEND, /* stop the command */
-    MESSAGE_RESUME,  /* continue it, in the terminal's foreground if `value` */
+    MESSAGE_SIGNAL,       /* pass the signal `value` on */
+    MESSAGE_SIGNAL_GROUP, /* likewise to the command's process group, as a terminal would */
+    MESSAGE_END,          /* send the signal `value` to the tree, and kill it after the grace */
+    MESSAGE_RESUME,       /* continue it, in the terminal's foreground if `value` */
 };
 
 /* A failure that another plan may get round. */

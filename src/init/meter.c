@@ -100,7 +100,8 @@ bool meter_open(struct arena *arena, const struct task *task, struct tree *tree,
     meter->cores = system_cpu_count();
 
     /* Most runs are over before the first look, and so pay for none. */
-    nanos now = meter->share_at = clock_now();
+    nanos now = meter->looked_at = meter->share_at = clock_now();
+    meter->looked_cores = 1;
     meter->next_exact = now + 2 * LONGEST_WAIT;
     if (limits->cpu_time != UNLIMITED)
         meter->next_cpu = now + smaller(limits->cpu_time / meter->cores, LONGEST_WAIT);
@@ -228,6 +229,12 @@ static bool check_memory(struct meter *meter, bool hit[LIMIT_COUNT])
         return false;
     }
 
+    int64_t gain = (began - meter->looked_at) * BYTES_PER_NANOSECOND * meter->looked_cores;
+    meter->unseen_bytes = larger(meter->unseen_bytes, meter->looked_bytes + gain);
+    meter->looked_at = began;
+    meter->looked_bytes = used;
+    meter->looked_cores = smaller(meter->cores, usage.threads);
+
     int64_t limit = memory_limit(meter);
     nanos cost = clock_now() - began;
     double spare = (double)(limit - used) / (double)limit;
@@ -327,8 +334,10 @@ void meter_total(const struct meter *meter, nanos setup_cpu, struct ending *endi
     bool *hit = ending->hit;
     int64_t tmp = tmp_bytes(meter, &hit[LIMIT_TMP_SIZE]);
     ending->peak_bytes = larger(larger(meter->peak_bytes, meter->largest_bytes), tmp);
-    /* A spike between two looks still shows in a process's high-water mark. */
-    hit[LIMIT_MEMORY] |= larger(meter->touched_bytes, tmp) > memory_limit(meter);
+    /* A spike between two looks still shows in a process's high-water mark. So do mapped files,
+     * so the mark counts only as far as the tree had the time to gain that much unseen. */
+    hit[LIMIT_MEMORY] |=
+        larger(smaller(meter->touched_bytes, meter->unseen_bytes), tmp) > memory_limit(meter);
     if (meter->options->controllers & CONTROL_MEMORY) {
         int64_t peak = group_number(meter, "memory.peak", "\n");
         ending->peak_bytes = peak >= 0 ? peak : ending->peak_bytes;

@@ -35,8 +35,12 @@ struct meter {
     nanos exact_cpu;        /* likewise, or -1 if it was not read */
     int64_t machine_shared; /* likewise */
     int64_t largest_bytes;  /* the highest mark of a process that ended */
-    int64_t touched_bytes;  /* the same, as far as page faults can account for it */
-    nanos exits_user;       /* summed over each exit; only their ratio is used */
+    nanos looked_at;
+    int64_t looked_bytes;  /* in use at that look */
+    int64_t looked_cores;  /* that the tree could then run on */
+    int64_t unseen_bytes;  /* the most that it could have reached between two looks */
+    int64_t touched_bytes; /* the same, as far as page faults can account for it */
+    nanos exits_user;      /* summed over each exit; only their ratio is used */
     nanos exits_system;
 };
 

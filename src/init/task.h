@@ -70,6 +70,7 @@ struct resource_limit {
 enum {
     THE_TERMINAL = -1,
     MAX_FILTERS = 2,
+    MAX_TASK_BYTES = 64 << 20,
     MAX_RESOURCE_LIMITS = 6
 };
 

@@ -10,10 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    MAX_TASK_BYTES = 64 << 20
-};
-
 static struct birth *map_birth(int file)
 {
     void *birth = mmap(NULL, sizeof(struct birth), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);

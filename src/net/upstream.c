@@ -37,25 +37,12 @@ static struct buffer percent_decoded(struct arena *arena, const char *text)
     return decoded;
 }
 
-static const char *base64(struct arena *arena, const struct buffer *bytes)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    char *text = arena_alloc(arena, bytes->length / 3 + 2, 4);
-    for (size_t at = 0, out = 0; at < bytes->length; at += 3) {
-        unsigned group = 0;
-        for (size_t i = at; i < at + 3; i++)
-            group = group << 8 | (i < bytes->length ? (unsigned char)bytes->data[i] : 0U);
-        for (size_t i = 0; i < 4; i++)
-            text[out++] = (char)(at + i > bytes->length ? '=' : digits[group >> (18 - 6 * i) & 63]);
-    }
-    return text;
-}
-
 static const char *authorization(struct arena *arena, const char *user)
 {
     struct buffer pair =
         percent_decoded(arena, strchr(user, ':') ? user : text_format(arena, "%s:", user));
-    return text_format(arena, "Proxy-Authorization: Basic %s\r\n", base64(arena, &pair));
+    return text_format(arena, "Proxy-Authorization: Basic %s\r\n",
+                       text_base64(arena, pair.data, pair.length));
 }
 
 static bool read_proxy(struct arena *arena, char *const *environment, const char *const *names,

@@ -99,11 +99,13 @@ bool machine_find_cgroup(struct arena *arena, const char *named, struct cgroup_p
     line += strlen("\n0::/");
     const char *own = path_join(arena, TOP, text_slice(arena, line, strcspn(line, "\n")));
 
-    /* Going above a group that has limits would take the run out of them. */
+    /* Going above a group that has limits would take the run out of them. pids.max does not
+     * count, since systemd sets it on every unit. */
     for (const char *group = own; path_within(group, TOP); group = path_parent(arena, group)) {
         if (is_delegated(arena, group, own) && consider(arena, group, false, place))
             return true;
-        if (has_limit(arena, group, "memory.max") || has_limit(arena, group, "cpu.max"))
+        if (has_limit(arena, group, "memory.max") || has_limit(arena, group, "memory.high") ||
+            has_limit(arena, group, "cpu.max"))
             break;
     }
     return fail(

@@ -65,6 +65,13 @@ static bool gather_write(struct view *view, const struct setting *setting, struc
                              layers->project));
         return true;
     }
+    if (setting->origin.layer == 0 &&
+        (text_equal(layers->project, "/tmp") || text_equal(layers->project, "/var/tmp")))
+        vec_push(view->arena, &view->notices,
+                 text_format(view->arena,
+                             "%s is the project, so it is the host's and not private; work in a "
+                             "directory beneath it",
+                             layers->project));
     struct rule *rule = NULL;
     if (!grant(view, setting, writing(view), &rule, error))
         return false;
@@ -178,7 +185,38 @@ static void restrict_path(struct view *view, const struct setting *setting, cons
             view_restrict(view, show, rule_source_at(view->arena, alias, path), layer, setting);
 }
 
-static void gather_restrictions(struct view *view)
+/* Patterns are looked for on the host, where a mount's destination is something else. */
+static void check_pattern(const struct view *view, const struct setting *setting,
+                          const rules *aliases, struct error *error)
+{
+    const char *pattern = view_path_of(view, setting->text);
+    vec_each (alias, aliases)
+        if (alias->setting && alias->setting->key != KEY_CACHE &&
+            path_within(pattern, alias->path) && !path_within(pattern, alias->source) &&
+            (alias->path[1] || !path_within(pattern, view->policy->layers->project)))
+            setting_error(error, setting, "a pattern is matched on the host; write %s",
+                          rule_source_at(view->arena, alias, pattern));
+}
+
+/* What the policy was read from must not change, nor what decides where discovery stops. */
+static void protect_policy(struct view *view)
+{
+    const struct layers *layers = view->policy->layers;
+    const struct setting *profile = policy_get(view->policy, KEY_SECCOMP);
+    if (profile->number == SECCOMP_FILE)
+        view_restrict(view, SHOW_PROTECT, profile->text, 0, NULL);
+    vec_each (file, &layers->files)
+        if (!path_within(file->path, "/dev/fd") && !path_within(file->path, "/proc") &&
+            !text_equal(file->path, "/dev/stdin"))
+            view_restrict(view, SHOW_PROTECT, file->path, 0, NULL);
+    for (const char *below = layers->cwd; strlen(below) > strlen(layers->project);
+         below = path_parent(view->arena, below)) {
+        view_restrict(view, SHOW_PROTECT, path_join(view->arena, below, ".git"), 0, NULL);
+        view_restrict(view, SHOW_PROTECT, path_join(view->arena, below, ".hg"), 0, NULL);
+    }
+}
+
+static void gather_restrictions(struct view *view, struct error *error)
 {
     const struct policy *policy = view->policy;
     rules aliases = {0};
@@ -193,6 +231,7 @@ static void gather_restrictions(struct view *view)
         vec_each (item, &policy->values[key]) {
             const struct setting *setting = *item;
             if (setting->pattern) {
+                check_pattern(view, setting, &aliases, error);
                 vec_each (path, &setting->matches)
                     restrict_path(view, setting, *path, &aliases);
             } else if (setting->origin.layer == 0 && key == KEY_PROTECT) {
@@ -203,10 +242,6 @@ static void gather_restrictions(struct view *view)
                 restrict_path(view, setting, view_path_of(view, setting->text), &aliases);
             }
         }
-    vec_each (file, &policy->layers->files)
-        if (!path_within(file->path, "/dev/fd") && !path_within(file->path, "/proc") &&
-            !text_equal(file->path, "/dev/stdin"))
-            view_restrict(view, SHOW_PROTECT, file->path, 0, NULL);
 }
 
 /* Where a run could make the directory for trust records, sbx makes it first, to hide it. */
@@ -251,7 +286,8 @@ bool view_gather(struct arena *arena, const struct policy *policy, enum home_kin
     for (size_t i = 0; i < COUNT(steps); i++)
         vec_each (setting, &policy->values[steps[i].key])
             steps[i].gather(view, *setting, error);
-    gather_restrictions(view);
+    gather_restrictions(view, error);
+    protect_policy(view);
     hide_own_state(view);
     return error->count == before;
 }

@@ -13,7 +13,8 @@ enum {
     MAX_DATABASE_BYTES = 64 << 20,
     FIELD_NAME = 0,
     FIELD_ID = 2,
-    FIELD_GROUP = 3
+    FIELD_GROUP = 3,
+    FIELD_HOME = 5
 };
 enum {
     CAPABILITY_DAC_OVERRIDE = 1,
@@ -137,6 +138,22 @@ static void show_names(struct plan *plan, const char *users, const char *groups)
                   "passwd: files\ngroup: files\nhosts: files dns\n");
 }
 
+/* Where HOME names another directory, the account's own still holds its secrets. */
+static void hide_in_account_home(struct plan *plan, const char *users)
+{
+    struct arena *arena = plan->arena;
+    const char *home = plan->policy->layers->home;
+    const char *entry =
+        find_entry(arena, users, FIELD_ID, text_format(arena, "%u", (unsigned)geteuid()));
+    const char *own = entry ? path_join(arena, "/", field_of(arena, entry, FIELD_HOME)) : NULL;
+    if (!own || !home || text_equal(own, home) || access(own, X_OK) < 0)
+        return;
+    vec_each (item, &plan->policy->values[KEY_HIDE])
+        if ((*item)->origin.layer == 0 && path_within((*item)->text, home))
+            view_restrict(&plan->view, SHOW_HIDE,
+                          path_join(arena, own, path_rest((*item)->text, home)), 0, *item);
+}
+
 static void choose_capabilities(struct plan *plan)
 {
     struct task_options *options = &plan->task.options;
@@ -167,8 +184,9 @@ bool plan_identity(struct plan *plan, struct error *error)
     plan->host_gid = options->change_ids ? UNUSED_ID : options->gid;
     plan->hostname = policy_get(plan->policy, KEY_HOSTNAME)->text;
 
+    const char *users = database(plan, "/etc/passwd");
+    hide_in_account_home(plan, users);
     if (plan_mounts_things(plan)) {
-        const char *users = database(plan, "/etc/passwd");
         const char *groups = database(plan, "/etc/group");
         if (!choose_ids(plan, users, groups, error))
             return false;

@@ -1,8 +1,10 @@
 /* Plans the limits, and the mechanism for each. */
 #include "plan/plan.h"
 
+#include "util/io.h"
 #include "util/system.h"
 
+#include <string.h>
 #include <sys/resource.h>
 
 static void add_rlimit(struct task_options *options, int resource, int64_t value)
@@ -65,6 +67,13 @@ static bool plan_cpuset(struct plan *plan, struct error *error)
     return true;
 }
 
+static bool delegates_to_namespaces(const struct plan *plan)
+{
+    struct buffer mounts = {0};
+    return io_read_file(plan->arena, AT_FDCWD, "/proc/self/mounts", SIZE_MAX, &mounts) &&
+           strstr(mounts.data, ",nsdelegate");
+}
+
 static bool plan_cgroup(struct plan *plan, struct error *error)
 {
     const struct limits *limits = &plan->task.options.limits;
@@ -83,6 +92,10 @@ static bool plan_cgroup(struct plan *plan, struct error *error)
     const char *path = named ? path_resolve(plan->arena, "/", named->text).path : NULL;
     if (plan->machine->no_cgroup)
         error_add(&cause, false, "%s", plan->machine->no_cgroup);
+    else if (plan->nested && !delegates_to_namespaces(plan))
+        error_add(&cause, false,
+                  "with nested = yes the command could raise its own limits, unless cgroup2 is "
+                  "mounted with nsdelegate");
     else if (machine_find_cgroup(plan->arena, path, &plan->cgroup, &cause) &&
              accounting->number == ACCOUNTING_CGROUP && (wanted & ~plan->cgroup.controllers))
         error_add(&cause, false, "%s lacks the cpu, cpuset or pids controller; delegate it too",
@@ -152,6 +165,10 @@ bool plan_limits(struct plan *plan, struct error *error)
     };
     if (!plan_rlimits(plan, error) || !plan_cpuset(plan, error) || !plan_cgroup(plan, error))
         return false;
+    if (policy_number(policy, KEY_MEMORY) != UNLIMITED &&
+        policy_number(policy, KEY_SWAP) == UNLIMITED && !plan->task.options.controllers)
+        plan_lacks(plan, KEY_MEMORY, policy_get(policy, KEY_SWAP),
+                   "the watchdog limits memory and swap together, so swap needs a size");
     plan_processes(plan);
     name_mechanisms(plan);
     return true;

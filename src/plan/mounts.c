@@ -85,7 +85,8 @@ static void pin(struct plan *plan)
         if (plan->backend == BACKEND_NATIVE)
             vec_push(plan->arena, &added, link);
         else
-            plan_lacks(plan, KEY_PROTECT, NULL,
+            plan_lacks(plan, waypoint->setting ? waypoint->setting->key : KEY_PROTECT,
+                       waypoint->setting,
                        text_format(plan->arena, "it cannot keep the link %s in place", link.path));
     }
     merge(plan, &added);

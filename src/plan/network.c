@@ -22,9 +22,15 @@ static void add_item(struct plan *plan, const struct setting *setting, struct er
         vec_push(arena, &gateway->ports, port);
     if (setting->key == KEY_PUBLISH && network_parse_publish(setting->text, &ports, error))
         vec_push(arena, &gateway->published, ports);
-    if (setting->key == KEY_PASS_LISTENER &&
-        network_parse_listener(arena, text_format(arena, "%s=%s", setting->text, setting->second),
-                               &listener, error))
+    if (setting->key != KEY_PASS_LISTENER)
+        return;
+    struct resolved socket = path_resolve(arena, "/", setting->second);
+    struct error cause = {0};
+    bool steered = false;
+    if (!trees_check(&plan->view.trees, &socket, &steered, &cause))
+        setting_error(error, setting, "%s", cause.text);
+    else if (network_parse_listener(arena, text_format(arena, "%s=%s", setting->text, socket.path),
+                                    &listener, error))
         vec_push(arena, &gateway->listeners, listener);
 }
 

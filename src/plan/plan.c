@@ -28,6 +28,19 @@ static void choose_workdir(struct plan *plan)
     const struct setting *setting = policy_get(plan->policy, KEY_WORKDIR);
     plan->task.workdir =
         setting ? view_path_of(&plan->view, setting->text) : plan->policy->layers->cwd;
+    if (!setting || !policy_says_yes(plan->policy, KEY_DISCOVER))
+        return;
+    struct resolved policy =
+        path_resolve(plan->arena, "/", path_join(plan->arena, plan->task.workdir, "sbx.ini"));
+    vec_each (file, &plan->policy->layers->files)
+        if (text_equal(path_resolve(plan->arena, "/", file->path).path, policy.path))
+            return;
+    if (!policy.missing)
+        vec_push(plan->arena, &plan->view.notices,
+                 text_format(plan->arena,
+                             "%s is not read, since workdir only says where to start; change to "
+                             "that directory first",
+                             policy.path));
 }
 
 /* Where a private directory stands in for the current one, the command's own file shows in it. */
@@ -122,12 +135,11 @@ static bool plan_view(struct plan *plan, struct error *error)
         return false;
     if (plan_mounts_things(plan)) {
         show_inputs(plan);
-        if (plan->request->report)
-            view_restrict(&plan->view, SHOW_PROTECT, plan->request->report, LAYER_LAST, NULL);
         if (!hide_sockets(plan, error))
             return false;
     }
-    if (plan->backend == BACKEND_SEATBELT && plan->request->report)
+    if (plan->request->report &&
+        (plan->backend != BACKEND_LANDLOCK || !plan->request->report_remade))
         view_restrict(&plan->view, SHOW_PROTECT, plan->request->report, LAYER_LAST, NULL);
     view_settle(&plan->view);
     const struct rule *root = &plan->view.settled.items[0];

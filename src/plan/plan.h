@@ -18,6 +18,7 @@ struct plan_request {
     strings argv; /* may be empty, for a plan that is only shown */
     VEC(struct input) inputs;
     const char *report; /* a file that the command must not touch, or NULL */
+    bool report_remade; /* it is written anew afterwards, whatever the command left there */
     strings defaults;   /* NAME=VALUE variables, under those of the policy */
 };
 

@@ -5,6 +5,7 @@
  * of all three and is what a run compares. */
 #include "plan/trust.h"
 
+#include "filter/filter.h"
 #include "plan/pattern.h"
 #include "plan/state.h"
 #include "util/io.h"
@@ -17,8 +18,7 @@
 #include <unistd.h>
 
 enum {
-    RECORD_VERSION = 1,
-    MAX_PROFILE_BYTES = 1 << 20
+    RECORD_VERSION = 1
 };
 
 static const char *records_directory(struct arena *arena, const struct layers *layers,

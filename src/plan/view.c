@@ -9,10 +9,11 @@ const char *view_path_of(const struct view *view, const char *path)
     return path[0] == '/' ? path : path_join(view->arena, view->policy->layers->project, path);
 }
 
-static void note_links(struct view *view, const struct resolved *found, bool pinned)
+static void note_links(struct view *view, const struct resolved *found, bool pinned,
+                       const struct setting *setting)
 {
     vec_each (link, &found->links)
-        vec_push(view->arena, &view->waypoints, (struct waypoint){*link, pinned});
+        vec_push(view->arena, &view->waypoints, (struct waypoint){*link, pinned, setting});
 }
 
 static struct rule *add(struct view *view, enum show show, const char *path)
@@ -42,7 +43,7 @@ struct rule *view_place(struct view *view, enum show show, const char *path)
     if (view->image || path_within(path, "/dev") || path_within(path, "/proc"))
         return add(view, show, path_within(path, "/dev") ? path : landing(view, path));
     struct resolved found = path_resolve(view->arena, "/", path);
-    note_links(view, &found, false);
+    note_links(view, &found, false, NULL);
     return add(view, show, found.path);
 }
 
@@ -60,7 +61,7 @@ struct rule *view_show(struct view *view, enum show show, const char *path, int 
         errno = found.missing;
         return NULL;
     }
-    note_links(view, &found, false);
+    note_links(view, &found, false, NULL);
     struct rule *rule =
         add(view, show, show == SHOW_DEVICE ? found.path : landing(view, found.path));
     view_note_source(rule, found.path, &found.status);
@@ -79,7 +80,7 @@ void view_restrict(struct view *view, enum show show, const char *path, int laye
         return;
     }
     struct resolved found = path_resolve(view->arena, "/", path);
-    note_links(view, &found, true);
+    note_links(view, &found, true, setting);
     /* One run could close a directory and the next reopen it, so the rule goes on the directory. */
     bool closed = found.missing == EACCES;
     while (found.missing == EACCES)

@@ -8,7 +8,8 @@
 /* A link that a rule's path led through. */
 struct waypoint {
     struct link link;
-    bool pinned; /* the command must not replace it */
+    bool pinned;                   /* the command must not replace it */
+    const struct setting *setting; /* that pins it; may be NULL */
 };
 
 /* A host directory that must be made before the run. */

@@ -106,7 +106,10 @@ static void begin_key(struct reader *r, const char *section, const char *name)
 {
     enum key_id id = key_find(name);
     const struct key *key = id < KEY_COUNT ? key_get(id) : NULL;
-    if (!key) {
+    if (!key && text_equal(section, "environment") && isupper((unsigned char)name[0]) &&
+        !strstr(name, "ENV_")) {
+        complain(r, "unknown key \"%s\"; to set a variable, write env = %s=VALUE", name, name);
+    } else if (!key) {
         strings names = key_names(r->arena, KEY_COUNT);
         const char *suggestion = value_suggestion(r->arena, name, &names);
         complain(r, "unknown key \"%s\"%s", name,

@@ -9,6 +9,7 @@
 #include "util/system.h"
 
 #include <errno.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -289,6 +290,10 @@ bool layers_locate(struct arena *arena, struct layers *layers, struct error *err
         return fail_errno(error, "change to a directory that exists: the current one is unusable");
     layers->project = layers->cwd = text_copy(arena, cwd);
     const char *home = getenv("HOME");
+    /* Services often have no HOME, and the account's secrets must stay hidden all the same. */
+    const struct passwd *account = home && home[0] == '/' ? NULL : getpwuid(geteuid());
+    if (account)
+        home = account->pw_dir;
     if (home && home[0] == '/')
         layers->home = path_join(arena, "/", home);
     return true;

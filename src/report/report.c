@@ -94,7 +94,7 @@ static void put_output(struct arena *arena, json_t *report, const char *name,
     put(report, text_format(arena, "%s_truncated", name), json_boolean(captured->truncated));
     if (replaced)
         put(report, text_format(arena, "%s_base64", name),
-            json_base64(captured->bytes.data, captured->bytes.length));
+            json_string_nocheck(text_base64(arena, captured->bytes.data, captured->bytes.length)));
 }
 
 static json_t *list_refusals(const struct outcome *outcome)

@@ -41,6 +41,12 @@ static int open_checked(struct arena *arena, const strings *trees, const char *p
     bool steered = false;
     if (!trees_check(trees, &found, &steered, error))
         return -1;
+    if (steered && flags != O_RDONLY) {
+        error_add(error, false,
+                  "a symbolic link, which a run could have left, leads it to %s; name that instead",
+                  found.path);
+        return -1;
+    }
     if (is_descriptor(&found) && !steered)
         return open_interruptibly(path, flags | O_CLOEXEC | O_NOCTTY |
                                             (flags == O_RDONLY ? 0 : O_APPEND));

@@ -13,7 +13,8 @@ struct run_options {
     VEC(int) kept_fds;
     bool no_terminal; /* pass terminals like any other device */
 
-    int report_fd; /* that the command must not reach, or -1 */
+    int report_fd;      /* that the command must not reach, or -1 */
+    bool report_remade; /* see struct plan_request */
     bool explain_denials;
     bool may_abandon;  /* the caller exits after this run, so init need not be waited for */
     bool reaps_later;  /* the caller reaps its children itself, so neither need it be then */

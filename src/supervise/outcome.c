@@ -39,12 +39,30 @@ static void judge_exec(struct arena *arena, struct outcome *outcome)
     bool missing = ending->exec_errno == ENOENT || ending->exec_errno == ENOTDIR;
     const char *cause = strerror(ending->exec_errno);
     if (missing && ending->exists)
-        cause = "its interpreter or loader is not in the sandbox; show it with read or program";
+        cause = "the interpreter on its #! line, or its loader, is not in the sandbox; check that "
+                "line (and for CRLF), or show it with read or program";
     else if (missing)
-        cause = strchr(name, '/') ? "not found in the sandbox" : "not found on the sandbox's PATH";
+        cause = strchr(name, '/')
+                    ? "not found in the sandbox; if it is on the host, show it with read"
+                    : "not found on the sandbox's PATH";
     outcome->verdict = missing ? VERDICT_NOT_FOUND : VERDICT_NOT_EXECUTABLE;
     outcome->message = text_format(arena, "%s: %s", name, cause);
     outcome->measured = false;
+}
+
+/* The limits that decide no verdict, where they did more than make a call fail. */
+static void note_lesser_limits(struct arena *arena, struct outcome *outcome)
+{
+    const struct ending *ending = &outcome->ending;
+    bool killed = WIFSIGNALED(ending->status) && WTERMSIG(ending->status) == SIGKILL;
+    if (ending->hit[LIMIT_OUTPUT_SIZE])
+        vec_push(arena, &outcome->notices,
+                 text_format(arena, "%s; the rest was dropped",
+                             exceeded(arena, outcome, LIMIT_OUTPUT_SIZE)));
+    if (killed && ending->hit[LIMIT_PROCESSES] && !outcome->plan->task.options.fork_fails)
+        vec_push(arena, &outcome->notices, exceeded(arena, outcome, LIMIT_PROCESSES));
+    if (killed && ending->hit[LIMIT_TMP_SIZE] && outcome->plan->backend == BACKEND_BWRAP)
+        vec_push(arena, &outcome->notices, exceeded(arena, outcome, LIMIT_TMP_SIZE));
 }
 
 void outcome_judge(struct arena *arena, struct outcome *outcome)
@@ -61,6 +79,7 @@ void outcome_judge(struct arena *arena, struct outcome *outcome)
             outcome->message = exceeded(arena, outcome, limit);
             return;
         }
+    note_lesser_limits(arena, outcome);
     if (outcome->stop_signal) {
         outcome->verdict = VERDICT_CANCELLED;
         outcome->message = text_format(arena, "sbx was stopped by signal %d (%s)",

@@ -236,6 +236,7 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
     *outcome = (struct outcome){0};
     *request = (struct plan_request){.argv = options->argv,
                                      .defaults = options->variables,
+                                     .report_remade = options->report_remade,
                                      .report = hostfile_is_regular(options->report_fd)
                                                    ? io_path_of(arena, options->report_fd)
                                                    : NULL};

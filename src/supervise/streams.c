@@ -16,6 +16,9 @@ static bool open_file(struct arena *arena, const char *cwd, const strings *trees
 {
     if (!options->files[number])
         return true;
+    if (text_equal(options->files[number], "-"))
+        return fail(error, "%s -: leave the option out to use sbx's own stream, or write ./-",
+                    option_names[number]);
     streams->ends[number] =
         hostfile_open(arena, cwd, trees, option_names[number], options->files[number],
                       number == STDIN_FILENO ? O_RDONLY : O_WRONLY, error);
@@ -83,10 +86,26 @@ static const char *clash(const struct plan *plan, const struct run_options *opti
     return NULL;
 }
 
+/* A link in a writable tree may stay within it and still be aimed at a hidden file. */
+static bool check_input(const struct plan *plan, const char *name, struct error *error)
+{
+    const char *path = path_join(plan->arena, plan->policy->layers->cwd, name);
+    struct resolved found = path_resolve(plan->arena, "/", path);
+    bool steered = false;
+    return trees_check(&plan->view.trees, &found, &steered, error) &&
+           (!steered || rules_covering(&plan->view.settled, found.path)->show != SHOW_HIDE ||
+            fail(error,
+                 "--stdin: a symbolic link, which a run could have left, leads %s to the hidden "
+                 "%s; name that instead",
+                 name, found.path));
+}
+
 bool streams_open_outputs(const struct plan *plan, const struct run_options *options,
                           struct streams *streams, struct error *error)
 {
     int *ends = streams->ends;
+    if (options->files[STDIN_FILENO] && !check_input(plan, options->files[STDIN_FILENO], error))
+        return false;
     for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++) {
         if (!open_file(plan->arena, plan->policy->layers->cwd, &plan->view.trees, options, number,
                        streams, error))
@@ -141,9 +160,9 @@ static bool connect_output(struct plan *plan, const struct run_options *options,
     int stream = number - STDOUT_FILENO;
     int end = streams->ends[number];
     bool captures = outcome->output[stream].wanted = options->capture[stream];
-    /* A root caller's file is closed to the command's id, but a pipe can be lent. */
+    /* With a file's own descriptor the command could read it, truncate it or change its mode. */
     if (!captures && end >= 0 && limits->output_bytes == UNLIMITED &&
-        !(plan->task.options.change_ids && hostfile_is_regular(end)))
+        (plan->backend == BACKEND_NONE || !hostfile_is_regular(end)))
         return pass(plan, number, end, error);
 
     /* Two streams that go to one place share a pipe, and so keep their order. */

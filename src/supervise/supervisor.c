@@ -75,6 +75,7 @@ static void suspend(struct supervisor *s, int signo, bool with_group)
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, signo);
+    terminal_flush(s->plan->arena, terminal); /* an editor has just left its own screen */
     terminal_restore(terminal);
     nanos stopped_at = clock_now();
     kill(with_group ? 0 : getpid(), signo);
@@ -107,7 +108,9 @@ static void on_stopped(struct supervisor *s, int signo)
 static void on_signal(struct supervisor *s, int signo)
 {
     struct terminal *terminal = &s->streams->terminal;
-    if (supervisor_stops_on(signo)) {
+    if ((signo == SIGINT || signo == SIGQUIT) && s->started && terminal_sends_signals(terminal)) {
+        tell(s, MESSAGE_SIGNAL_GROUP, signo);
+    } else if (supervisor_stops_on(signo)) {
         if (!s->outcome->stop_signal)
             s->outcome->stop_signal = signo;
         end_run(s, signo);
@@ -115,7 +118,7 @@ static void on_signal(struct supervisor *s, int signo)
         terminal_resize(terminal);
     } else if (signo == SIGTSTP) {
         s->suspending = true;
-        tell(s, MESSAGE_SUSPEND, 0);
+        tell(s, MESSAGE_SIGNAL_GROUP, SIGTSTP);
     } else if (signo == SIGCONT) {
         if (!terminal->taken && terminal_take(terminal))
             tell(s, MESSAGE_RESUME, true);

@@ -3,6 +3,7 @@
 
 #include "supervise/hostfile.h"
 #include "util/io.h"
+#include "util/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -86,6 +87,25 @@ bool terminal_take(struct terminal *terminal)
     terminal->output.strip_returns = !terminal->taken || !terminal->is_output;
     terminal_resize(terminal);
     return terminal->taken;
+}
+
+bool terminal_sends_signals(const struct terminal *terminal)
+{
+    return terminal->fd >= 0 && !terminal->taken && is_controlling(terminal->fd) &&
+           is_foreground(terminal->fd);
+}
+
+void terminal_flush(struct arena *arena, struct terminal *terminal)
+{
+    enum {
+        MOST_STEPS = 200
+    }; /* another process of the tree may go on writing */
+    for (int i = 0; i < MOST_STEPS; i++) {
+        struct pollfd wanted = pump_wants(&terminal->output);
+        if (!system_poll(&wanted, 1, 20 * MILLISECOND) || !wanted.revents)
+            return;
+        pump_step(arena, &terminal->output, false);
+    }
 }
 
 void terminal_restore(struct terminal *terminal)

@@ -34,6 +34,11 @@ bool terminal_attach(struct terminal *terminal, int master);
 
 /* Takes the terminal if the command wants it and sbx is in the foreground. Returns `taken`. */
 bool terminal_take(struct terminal *terminal);
+/* Whether Ctrl-C reaches sbx as a signal, rather than as a byte to relay. */
+bool terminal_sends_signals(const struct terminal *terminal);
+
+/* Relays what the command has written so far. */
+void terminal_flush(struct arena *arena, struct terminal *terminal);
 void terminal_restore(struct terminal *terminal);
 void terminal_resize(const struct terminal *terminal);
 

@@ -50,7 +50,9 @@ bool io_write_all(int fd, const void *bytes, size_t length)
 {
     for (size_t done = 0; done < length;) {
         ssize_t written = write(fd, (const char *)bytes + done, length - done);
-        if (written < 0 && errno != EINTR)
+        /* The descriptor may be the caller's, and non-blocking. */
+        struct pollfd room = {.fd = fd, .events = POLLOUT};
+        if (written < 0 && errno != EINTR && (errno != EAGAIN || !system_poll(&room, 1, INT64_MAX)))
             return false;
         done += written > 0 ? (size_t)written : 0;
     }

@@ -3,7 +3,6 @@
 
 #include "util/text.h"
 
-#include <stdint.h>
 #include <string.h>
 
 json_t *json_bytes(const char *bytes, size_t length, bool *replaced)
@@ -39,23 +38,6 @@ json_t *json_texts(const strings *texts)
     vec_each (text, texts)
         json_array_append_new(list, json_text(*text));
     return list;
-}
-
-json_t *json_base64(const char *bytes, size_t length)
-{
-    static const char digits[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
-    AUTO_ARENA struct arena arena = {0};
-    char *text = arena_alloc(&arena, length / 3 + 2, 4);
-    size_t end = 0;
-    for (size_t at = 0; at < length; at += 3) {
-        uint32_t group = 0;
-        for (size_t i = 0; i < 3; i++)
-            group = group << 8 | (at + i < length ? (unsigned char)bytes[at + i] : 0U);
-        for (size_t i = 0; i < 4; i++)
-            text[end++] = digits[at + i <= length ? group >> (18 - 6 * i) & 63 : 64];
-    }
-    return json_stringn_nocheck(text, end);
 }
 
 struct sink {

@@ -12,7 +12,6 @@ json_t *json_bytes(const char *bytes, size_t length, bool *replaced);
 /* The same for a C string, or null for NULL. */
 json_t *json_text(const char *text);
 json_t *json_texts(const strings *texts);
-json_t *json_base64(const char *bytes, size_t length);
 
 /* The value on one line, with its newline. */
 const char *json_line(struct arena *arena, const json_t *value);

@@ -2,6 +2,7 @@
 #include "util/text.h"
 
 #include <ctype.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -242,4 +243,20 @@ const char *text_shell_word(struct arena *arena, const char *text)
         buffer_add(arena, &word, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
     buffer_add(arena, &word, "'", 1);
     return word.data;
+}
+
+const char *text_base64(struct arena *arena, const char *bytes, size_t length)
+{
+    static const char digits[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
+    char *text = arena_alloc(arena, length / 3 + 2, 4);
+    size_t end = 0;
+    for (size_t at = 0; at < length; at += 3) {
+        uint32_t group = 0;
+        for (size_t i = 0; i < 3; i++)
+            group = group << 8 | (at + i < length ? (unsigned char)bytes[at + i] : 0U);
+        for (size_t i = 0; i < 4; i++)
+            text[end++] = digits[at + i <= length ? group >> (18 - 6 * i) & 63 : 64];
+    }
+    return text;
 }

@@ -49,3 +49,5 @@ const char *text_printable(struct arena *arena, const char *text);
 
 /* As one word of a POSIX shell. */
 const char *text_shell_word(struct arena *arena, const char *text);
+
+const char *text_base64(struct arena *arena, const char *bytes, size_t length);

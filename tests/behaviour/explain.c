@@ -116,3 +116,13 @@ Test(explain, output_that_cannot_be_written_is_a_failure)
 {
     refused("sbx explain >/dev/full", "sbx: ");
 }
+
+Test(explain, a_dump_keeps_presets_waivers_theirs_and_shows_no_variable)
+{
+    write_file("p.ini", "[filesystem]\nhide = ${TOKEN}\n");
+    const char *dump = succeeds("TOKEN=/s3cret sbx explain --format ini -p ci -p p.ini");
+    assert_contains(dump, "extends = ci\n");
+    assert_lacks(dump, "waive =");
+    assert_lacks(dump, "s3cret");
+    assert_lacks(policy_of("-p judge -p python"), "cache =");
+}

@@ -318,3 +318,46 @@ Test(files, a_source_with_locked_mount_flags_is_mounted)
                enter),
            "text\n");
 }
+
+Test(files, without_home_the_accounts_secrets_are_still_hidden)
+{
+    if (sh("getent passwd $(id -u)").status != 0)
+        skip("this user has no passwd entry");
+    assert_contains(
+        succeeds("env -u HOME sbx explain $(getent passwd $(id -u) | cut -d: -f6)/.ssh"),
+        "hide = ");
+}
+
+Test(files, a_pattern_under_a_mounts_destination_is_refused)
+{
+    write_file("../outside/a.key", "secret\n");
+    runs_nothing("--mount $OUTSIDE:/tmp/data --hide '/tmp/data/*.key'", "--hide", "outside/*.key");
+    denied("sbx --mount $OUTSIDE:/tmp/data --hide \"$OUTSIDE/*.key\" -- cat /tmp/data/a.key");
+    prints("sbx --mount $OUTSIDE:/tmp/data -- cat /tmp/data/a.key", "secret\n");
+}
+
+Test(files, a_hide_flag_with_a_list_or_a_tilde_is_refused)
+{
+    runs_nothing("--hide a,b", "--hide", "one path");
+    runs_nothing("--hide=~/notes", "--hide", "does not expand");
+    succeeds("touch a,b; sbx --hide a,b -- true");
+}
+
+Test(files, a_seccomp_profile_in_use_cannot_be_rewritten)
+{
+    write_file("p.json", "{\"defaultAction\": \"SCMP_ACT_ALLOW\"}");
+    denied("sbx --seccomp ./p.json -c 'echo >>p.json'");
+    succeeds("sbx -c 'echo >>p.json'");
+}
+
+Test(files, a_run_that_would_cut_discovery_short_is_warned_of)
+{
+    succeeds("mkdir .git sub; touch sbx.ini");
+    exits("cd sub; sbx -- mkdir .hg", 0, "a protected name");
+}
+
+Test(files, an_unread_policy_in_the_workdir_gets_a_notice)
+{
+    write_file("sub/sbx.ini", "");
+    exits("sbx -C sub -- true", 0, "sub/sbx.ini is not read");
+}

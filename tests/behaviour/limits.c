@@ -636,3 +636,10 @@ Test(limits, node_reports_a_full_heap_itself)
     assert_contains(field(on_runtime(LANGUAGE_NODE, "signal", "fill_heap"), "stderr"),
                     "heap out of memory");
 }
+
+Test(limits, unlimited_swap_does_not_lift_the_watchdogs_limit_in_silence)
+{
+    need_namespaces();
+    refused("sbx --accounting watchdog -m 32M --swap unlimited -- true", "swap needs a size");
+    succeeds("sbx --accounting watchdog -m 32M --swap 1M -- true");
+}

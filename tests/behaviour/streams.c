@@ -114,3 +114,34 @@ Test(streams, closed_standard_streams_do_no_harm)
     exits("sbx --report $T/r -c 'echo forged; echo forged >&2; exit 3' <&- >&- 2>&-", 3, "");
     cr_assert_str_eq(field(parse_json(read_file("../r")), "exit_code"), "3");
 }
+
+Test(streams, the_command_cannot_read_or_change_the_mode_of_its_output_file)
+{
+    const char *script = "-c 'chmod 666 /dev/stdout; timeout 1 head -n 1 /dev/stdout >&2'";
+    write_file("../outside/log", "earlier\n");
+    assert_lacks(sh(fmt("sbx %s >>$OUTSIDE/log", script)).err, "earlier");
+    prints("stat -c %a $OUTSIDE/log", "644\n");
+    assert_contains(sh(fmt("sh %s >>$OUTSIDE/log", script)).err, "earlier");
+    prints("stat -c %a $OUTSIDE/log", "666\n");
+}
+
+Test(streams, a_link_left_in_the_project_leads_to_nothing_hidden_or_protected)
+{
+    write_file(".git/config", "kept\n");
+    succeeds("echo secret >.env; ln -s .env in; ln -s .git out");
+    refused("sbx --hide .env --stdin in -- cat", "symbolic link");
+    prints("sbx --stdin in -- cat", "secret\n");
+    refused("sbx --stdout out/config -- echo changed", "symbolic link");
+    holds(".git/config", "kept\n");
+}
+
+Test(streams, a_dash_is_not_taken_for_a_file_name)
+{
+    runs_nothing("--stdout -", "--stdout", "./-");
+}
+
+Test(streams, a_process_substitution_of_the_caller_gets_a_hint)
+{
+    exits("sbx -- cat <(echo text)", 1, "--keep-fd 63");
+    prints("sbx --keep-fd 63 -- cat <(echo text)", "text\n");
+}

@@ -176,3 +176,22 @@ Test(terminal, the_command_cannot_type_into_the_callers)
     cr_assert(!types_for_the_caller("sbx --seccomp none -- ./try_call type"));
     cr_assert(!types_for_the_caller("sbx --seccomp none -- ./try_call type >/dev/null 2>&1"));
 }
+
+Test(terminal, ctrl_c_in_a_pipeline_leaves_the_command_time_to_clean_up)
+{
+    struct console console;
+    console_open(&console, "trap : INT; sbx --grace 0 -c 'trap \"sleep 0.2; exit 7\" INT; echo up;"
+                           " while :; do sleep 0.01; done' </dev/null");
+    console_await(&console, "up");
+    console_type(&console, "\003");
+    cr_assert_eq(console_finish(&console), 7);
+}
+
+Test(terminal, what_a_command_prints_before_it_stops_comes_before_the_prompt)
+{
+    struct console console;
+    console_open(&console, "set -m; sbx -c 'seq 3000; kill -TSTP $$'; echo stopped; fg");
+    cr_assert_eq(console_finish(&console), 0, "%s", console.screen);
+    assert_contains(console.screen, "stopped");
+    assert_lacks(strstr(console.screen, "stopped"), "2999");
+}
