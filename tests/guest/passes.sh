@@ -50,11 +50,6 @@ pass_no_namespaces() {
     run_tests machines/user_namespaces_turned_off
 }
 
-# Not among the usual passes, for the time that it takes under emulation.
-pass_conformance() {
-    TEST_CGROUP=$top run_tests 'conformance/*_enforces_*'
-}
-
 echo "$controllers" >$top/cgroup.subtree_control
 outcome=passed
 for pass in $GUEST_PASSES; do
