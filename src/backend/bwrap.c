@@ -176,5 +176,8 @@ const char *bwrap_shell_command(const struct plan *plan)
     for (size_t i = 0; i < b.line.inputs.count; i++)
         command = text_format(arena, "%s | {\n%s\n} %zu<&0",
                               printf_command(arena, &b.line.inputs.items[i]), command, i + 3);
+    vec_each (creation, &plan->view.creations)
+        command = text_format(arena, "mkdir -p %s &&\n%s", text_shell_word(arena, creation->path),
+                              command);
     return text_format(arena, "{\n%s\n} 9<&0\n", command);
 }

@@ -111,11 +111,14 @@ static bool check_lower(struct native *native, const struct rule *mount)
         return fail_errno(&native->error, "cannot list the mounts");
     strings lines = text_split(arena, table.data, "\n");
     vec_each (line, &lines) {
-        enum { MOUNT_POINT = 4 };
+        enum {
+            MOUNT_POINT = 4
+        };
         strings fields = strstr(*line, prefix.data) ? text_split(arena, *line, " ") : (strings){0};
         if (fields.count > MOUNT_POINT && text_starts(fields.items[MOUNT_POINT], prefix.data)) {
             native->obstacle = OBSTACLE_OVERLAY;
-            return fail(&native->error, "%s has a mount beneath it, so it cannot be overlaid", mount->source);
+            return fail(&native->error, "%s has a mount beneath it, so it cannot be overlaid",
+                        mount->source);
         }
     }
     return true;
@@ -126,7 +129,8 @@ static bool open_host_path(struct native *native, const struct rule *mount, id_m
 {
     bool as_root = native->plan->task.options.change_ids;
     int map = as_root && mount->named ? find_id_map(native, maps, mount) : -1;
-    if (as_root && ((mount->named && map < 0) || (mount->show == SHOW_OVERLAY && !check_lower(native, mount))))
+    if (as_root &&
+        ((mount->named && map < 0) || (mount->show == SHOW_OVERLAY && !check_lower(native, mount))))
         return false;
     AUTO_CLOSE int place = path_open(AT_FDCWD, mount->source, O_PATH, 0);
     if (place < 0)

@@ -5,10 +5,10 @@
 
 #include <sys/stat.h>
 
-/* A regular file that the batch reads jobs from or writes reports to. */
+/* A file or named FIFO that the batch reads jobs from or writes reports to. */
 struct own_file {
     const char *role; /* for messages */
-    const char *path; /* real */
+    const char *path; /* real, or as it was named if that is a link */
     struct stat status;
 };
 
@@ -21,4 +21,5 @@ struct batch {
     VEC(int) cores;     /* one for each place, or none */
     size_t places;      /* how many jobs run at once */
     bool keep_order;
+    nanos began; /* since the epoch */
 };

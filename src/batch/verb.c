@@ -57,6 +57,12 @@ static bool read_options(struct batch *batch, struct error *error)
     int places = 1;
     if (arguments->verb_values[OWN_JOBS])
         arguments_number("-j", arguments->verb_values[OWN_JOBS], 1, MAX_PLACES, &places, error);
+    if (arguments->verb_values[OWN_RESUME] && arguments->values[OPTION_REPORT] &&
+        !text_equal(arguments->values[OPTION_REPORT], "-"))
+        error_add(error, false,
+                  "--report would lose the reports of the jobs that --resume skips; the file of "
+                  "--resume has them all, so leave --report out");
+    batch->began = clock_read(CLOCK_REALTIME);
     batch->places = (size_t)places;
     batch->keep_order = arguments->verb_values[OWN_KEEP_ORDER] != NULL;
     return error->count == 0;
@@ -92,7 +98,8 @@ static bool own(struct arena *arena, struct batch *batch, int fd, const char *ro
         if (other->status.st_dev == file.status.st_dev &&
             other->status.st_ino == file.status.st_ino)
             return fail(error, "%s is also %s; choose another file", role, other->role);
-    if (S_ISREG(file.status.st_mode) && (file.path = io_path_of(arena, fd)))
+    if ((S_ISREG(file.status.st_mode) || S_ISFIFO(file.status.st_mode)) &&
+        (file.path = io_path_of(arena, fd)))
         vec_push(arena, &batch->own_files, file);
     return true;
 }
@@ -105,7 +112,14 @@ static bool open_jobs(struct arena *arena, struct batch *batch, struct dispatch 
     if (words->count > 0 && !text_equal(words->items[0], "-") &&
         (d->lines.fd = open(words->items[0], O_RDONLY | O_CLOEXEC | O_NOCTTY)) < 0)
         return fail_errno(error, "cannot read the jobs in %s", words->items[0]);
-    return own(arena, batch, d->lines.fd, "the job file", error);
+    size_t index = batch->own_files.count;
+    if (!own(arena, batch, d->lines.fd, "the job file", error))
+        return false;
+    /* A rule on the name keeps the links on the way to the file in place as well. */
+    if (d->lines.fd != STDIN_FILENO && index < batch->own_files.count &&
+        !path_within(words->items[0], "/dev"))
+        batch->own_files.items[index].path = path_join(arena, batch->layers.cwd, words->items[0]);
+    return true;
 }
 
 static bool open_journal(struct arena *arena, struct batch *batch, struct dispatch *d,

@@ -9,6 +9,7 @@
 #include "supervise/run.h"
 #include "util/io.h"
 #include "util/json.h"
+#include "util/system.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -26,6 +27,7 @@ struct worker {
     enum worker_kind kind;
     int channel;
     struct runner runner;
+    bool has_spoken;
     struct empty_network network; /* of an offline worker */
     bool swollen;                 /* it has freed much memory since it last shrank */
     struct layers layers;         /* the batch's, and this place's core */
@@ -54,6 +56,25 @@ static bool ready_network(struct worker *worker)
            process_renew_network(&worker->network);
 }
 
+/* An earlier job must not be the author of a later one's policy. */
+static bool is_untouched(struct arena *arena, const struct worker *worker, const char *path,
+                         struct error *error)
+{
+    const struct policy *shared = &worker->batch->policy;
+    if (!policy_get(shared, KEY_WRITE) && !policy_get(shared, KEY_MOUNT))
+        return true;
+    strings trees = trees_of(arena, &worker->batch->layers, shared);
+    struct resolved found = path_resolve(arena, "/", path);
+    nanos changed = found.status.st_ctim.tv_sec * SECOND + found.status.st_ctim.tv_nsec;
+    bool steered = false;
+    return trees_check(&trees, &found, &steered, error) &&
+           (!trees_hold(&trees, found.path) || (!steered && changed < worker->batch->began) ||
+            fail(error,
+                 "%s is a link or has changed during the batch, where jobs can write; keep a job's "
+                 "policy outside the writable directories",
+                 path));
+}
+
 /* The batch's own files come last, so that no job's keys uncover them. A command that could write
  * to the job file could give itself any policy. */
 static const struct policy *stack_policy(struct arena *arena, const struct worker *worker,
@@ -63,13 +84,20 @@ static const struct policy *stack_policy(struct arena *arena, const struct worke
     struct policy *policy = arena_alloc(arena, 1, sizeof *policy);
     struct policy_request guards = {0};
     vec_each (file, &worker->batch->own_files)
-        vec_push(arena, &guards.overrides, (struct override){KEY_PROTECT, file->path, file->role});
+        vec_push(arena, &guards.overrides,
+                 (struct override){S_ISFIFO(file->status.st_mode) ? KEY_HIDE : KEY_PROTECT,
+                                   file->path, file->role});
     *layers = worker->layers;
     if (!layers_add(arena, request, layers, error) || !layers_add(arena, &guards, layers, error) ||
         !pattern_expand(arena, layers, worker->layers.stack.count, error))
         return NULL;
     policy_merge(arena, layers, 0, 0, policy);
-    return policy;
+    const struct setting *profile = policy_get(policy, KEY_SECCOMP);
+    bool sound =
+        profile->number != SECCOMP_FILE || is_untouched(arena, worker, profile->text, error);
+    for (size_t i = worker->layers.files.count; sound && i < layers->files.count; i++)
+        sound = is_untouched(arena, worker, layers->files.items[i].path, error);
+    return sound ? policy : NULL;
 }
 
 static bool spares_own_files(const struct batch *batch, const struct job *job, struct error *error)
@@ -78,6 +106,11 @@ static bool spares_own_files(const struct batch *batch, const struct job *job, s
     for (size_t i = 0; i < COUNT(written); i++) {
         const char *path = job->arguments.values[written[i]];
         struct stat status;
+        if (path && (text_equal(path, "/dev/stdout") || text_equal(path, "-")))
+            return fail(
+                error,
+                "%s: standard output carries the reports; name a file, or leave the field out",
+                arguments_option(written[i])->name);
         if (!path || stat(path, &status) < 0)
             continue;
         vec_each (file, &batch->own_files)
@@ -99,7 +132,6 @@ static bool choose_options(struct arena *arena, const struct job *job, struct ru
     }
     options->no_terminal = true;
     options->reaps_later = true;
-    options->notify = NULL;
     return true;
 }
 
@@ -115,6 +147,10 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
         ((values[OPTION_REPORT] || values[OPTION_REPORT_FD]) &&
          !front_open_report(arena, &job->arguments, policy->layers, policy, &options, copy, error)))
         return;
+    /* The first job's notices are the batch's: what is waived, above all. */
+    if (worker->has_spoken || worker->batch->arguments.values[OPTION_QUIET])
+        options.notify = NULL;
+    worker->has_spoken = true;
     AUTO_CLOSE int input = -1;
     if (job->input) {
         input = process_input_file(json_string_value(job->input), json_string_length(job->input));

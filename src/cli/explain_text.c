@@ -87,7 +87,13 @@ static struct finding examine(const struct plan *plan, const char *name)
                               : text_format(arena, "sbx's own rule for %s", rule->path);
     switch (rule->show) {
     case SHOW_HIDE:
-        return (struct finding){"hidden", rule->source ? why : text_format(arena, "%s; it does not exist yet, and is covered only if it does at launch", why)};
+        return (struct finding){
+            "hidden",
+            rule->source
+                ? why
+                : text_format(arena,
+                              "%s; it does not exist yet, and is covered only if it does at launch",
+                              why)};
     case SHOW_SKELETON:
         return (struct finding){"absent", why};
     case SHOW_TMPFS:

@@ -83,7 +83,9 @@ static void print_refusals(const struct outcome *outcome)
 {
     AUTO_ARENA struct arena arena = {0};
     strings printed = {0};
-    say(outcome->refusals.count ? "these were refused:" : "nothing was refused");
+    say(outcome->refusals.count
+            ? "these were refused:"
+            : "nothing was refused, as far as sbx can see; sbx(1) says what it cannot");
     vec_each (refusal, &outcome->refusals)
         say("  %s %s (%llu time%s)%s", refusal->kind, refusal->target,
             (unsigned long long)refusal->count, refusal->count == 1 ? "" : "s",

@@ -5,6 +5,7 @@
 
 #include "plan/program.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -19,6 +20,9 @@ static strings places(const struct plan *plan, const struct setting *setting)
         return paths;
     }
     const char *search = plan_variable(plan, "PATH");
+    /* So that a policy which changes the PATH does not lift a denial. */
+    if (setting->key == KEY_DENY_COMMAND && getenv("PATH"))
+        search = text_format(arena, "%s:%s", search ? search : "", getenv("PATH"));
     strings directories =
         text_split(arena, text_format(arena, "%s:" USUAL_PATH, search ? search : ""), ":");
     vec_each (directory, &directories) {

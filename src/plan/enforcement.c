@@ -77,8 +77,11 @@ static void note_gaps_of_bwrap(struct plan *plan)
     /* Any other ids come from a second user namespace, which owns none of the other namespaces. */
     if (options->uid != 0 || options->gid != 0)
         lacks_all(plan, KEY_CAPABILITIES, "under bubblewrap they take effect only with user = 0:0");
-    if (plan->view.image &&
-        !path_resolve(plan->arena, plan->view.image, "/etc/ld.so.preload").missing)
+    if (!plan->view.image)
+        return;
+    /* A link that dangles in the image may lead somewhere once the mounts are there. */
+    struct resolved preload = path_resolve(plan->arena, plan->view.image, "/etc/ld.so.preload");
+    if (!preload.missing || preload.links.count > 0)
         lacks_all(plan, KEY_ROOT, "its /etc/ld.so.preload would run inside sbx's init");
 }
 
@@ -167,6 +170,12 @@ void plan_enforcement(struct plan *plan)
     else if (plan->backend != BACKEND_NONE)
         note_gaps_without_namespaces(plan);
     note_gap_of_home(plan);
+    bool caches = false;
+    vec_each (rule, &plan->view.asked)
+        caches |= rule->setting && rule->setting->key == KEY_CACHE;
+    if (!caches)
+        plan->enforced[KEY_CACHE].mechanism =
+            "none: an add-on keeps caches only with a scratch home";
 
     for (enum key_id item = 0; item < ITEM_COUNT; item++) {
         struct enforcement *enforced = &plan->enforced[item];

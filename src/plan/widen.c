@@ -4,7 +4,9 @@
 #include "plan/environment.h"
 #include "plan/git.h"
 
+#include <fnmatch.h>
 #include <string.h>
+#include <unistd.h>
 
 struct comparison {
     struct arena *arena;
@@ -47,6 +49,15 @@ static bool is_harmless(struct comparison *c, const char *name)
     return policy_lists(&c->add_ons, KEY_ENV_KEEP, name);
 }
 
+/* Whether keeping a name, or a pattern of names, could undo an env_drop. */
+static bool is_dropped(const struct comparison *c, const char *name)
+{
+    vec_each (drop, &c->without.values[KEY_ENV_DROP])
+        if (strpbrk(name, "*?") || fnmatch((*drop)->text, name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
 static bool widens(struct comparison *c, const struct setting *setting)
 {
     enum key_id key = setting->key;
@@ -54,7 +65,13 @@ static bool widens(struct comparison *c, const struct setting *setting)
     if (policy_lists(&c->without, key, setting->text))
         return key == KEY_WAIVE || key == KEY_ALLOW_SYSCALL; /* said again, they cover more */
     if (key == KEY_ENV_KEEP || (key == KEY_ENV && !strchr(setting->text, '=')))
-        return !is_harmless(c, setting->text);
+        return !is_harmless(c, setting->text) || is_dropped(c, setting->text);
+    if (key == KEY_ENV && text_starts(setting->text, "PATH="))
+        return policy_get(&c->without, KEY_ALLOW_COMMAND) !=
+               NULL;                    /* its names are looked up there */
+    if (key == KEY_TMP_SIZE && !before) /* a tmpfs may otherwise take half of the memory */
+        return setting->number != UNLIMITED &&
+               setting->number / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES) / 2;
     if (key == KEY_ALLOW_COMMAND)
         return before != NULL;
     if (key == KEY_CPUSET)
@@ -104,7 +121,7 @@ static bool grants_too_much(const struct comparison *c, const struct rule *rule,
     bool writes = rule_access(rule) == ACCESS_WRITE;
     if (key == KEY_HOME || (key == KEY_CACHE && rule->setting->origin.kind == FROM_PRESET))
         return false;
-    if ((of_host && !is_inside(c, rule->source)) || (key != KEY_ROOT && !is_inside(c, rule->path)))
+    if ((of_host && !is_inside(c, rule->source)) || !is_inside(c, rule->path))
         return true;
     if (!of_host || rule->is_project)
         return false;

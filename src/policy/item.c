@@ -219,9 +219,9 @@ const char *item_path(struct arena *arena, const char *item, const struct item_c
     if (!spell_out(arena, item, context, setting, &pattern, error))
         return NULL;
     setting->create = text_ends(pattern.data, "/");
-    if (context->literal && context->wildcards && (item[0] == '~' || strchr(item, ',')))
-        setting->doubt =
-            "a flag takes one path, and does not expand ~; repeat the flag, or write the path out";
+    if (context->literal && context->wildcards && (item[0] == '~' || strpbrk(item, ",[{")))
+        setting->doubt = "a flag takes one path, and does not expand ~, [] or {}; repeat the flag, "
+                         "or write the path out";
     else if (!context->literal && context->base)
         setting->doubt = doubt(arena, item);
     /* Quoted by habit, a pattern or a list would hide nothing. explain writes absolute paths. */

@@ -195,9 +195,10 @@ static bool parse_command(const struct parse *p)
 {
     if (strchr(p->plain, '/'))
         return read_path(p, p->item) && check_presence(p, p->item, false);
-    return p->item[0] == '"' || !strpbrk(p->plain, " \t;*?'") ||
+    return p->item[0] == '"' || !strpbrk(p->plain, " \t,;*?'") ||
            fail(p->error,
-                "%s is not a program's name; separate names with commas, and leave out "
+                "%s is not a program's name; give one to a flag, separate them with commas in a "
+                "file, and leave out "
                 "arguments and patterns",
                 p->item);
 }

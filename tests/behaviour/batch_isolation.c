@@ -177,3 +177,33 @@ Test(batch_isolation, submissions_in_node_get_the_verdicts_of_the_table)
 {
     gives_the_tables_verdicts(LANGUAGE_NODE);
 }
+
+Test(batch_isolation, a_job_cannot_write_a_later_jobs_policy)
+{
+    write_file("p.ini", "[limits]\ntimeout = 1m\n");
+    succeeds("sleep 0.02"); /* a file's clock may lag by a tick */
+    const char *later = "{`command`: `true`, `policy`: `./p.ini`}\n";
+    same(column(batch("", fmt("{`command`: `true`}\n%s", later), 0), "verdict"), "ok ok");
+    same(
+        column(batch("", fmt("{`command`: `sleep 0.02; echo >p.ini`}\n%s", later), 125), "verdict"),
+        "ok error");
+}
+
+Test(batch_isolation, a_job_cannot_reach_the_fifo_or_the_link_that_jobs_come_by)
+{
+    write_file("../job", "{\"command\": \"ln -sfn other link || test ! -w fifo\"}\n");
+    write_file("../probe", "{\"command\": \"test -w fifo\"}\n");
+    succeeds("mkfifo fifo; ln -s ../job link");
+    assert_contains(succeeds("cat ../probe >fifo & sbx batch fifo"), "\"exit_code\": 1");
+    assert_contains(succeeds("sbx batch ../probe"), "\"exit_code\": 0");
+    prints("sbx batch link >/dev/null; readlink link", "../job\n");
+    prints("sbx batch ../job >/dev/null; readlink link", "other\n");
+}
+
+Test(batch_isolation, waivers_are_announced_once)
+{
+    write_file("../jobs", "{\"command\": \"true\"}\n{\"command\": \"true\"}\n");
+    prints("sbx batch --network host --deny-host example.org --waive deny_host ../jobs 2>&1 "
+           ">/dev/null | grep -c waived",
+           "1\n");
+}

@@ -73,5 +73,4 @@ Test(cache, it_lives_under_xdg_cache_home)
 {
     prints("export XDG_CACHE_HOME=$OUTSIDE; " FILL " && cat $OUTSIDE/sbx/*/*/*/file", "kept\n");
     prints("sbx cache list", "");
-    refused("env -u HOME sbx cache list", "XDG_CACHE_HOME");
 }

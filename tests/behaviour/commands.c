@@ -86,3 +86,8 @@ Test(commands, an_interpreter_or_a_copy_gets_round_them_as_the_manual_says)
     prints("sbx --allow-command sh -- sh script", "ran\n");
     prints("cp /usr/bin/seq copy; sbx --deny-command seq -- ./copy 1", "1\n");
 }
+
+Test(commands, a_flag_with_a_list_is_refused)
+{
+    refused("sbx --deny-command rm,curl -- true", "give one to a flag");
+}

@@ -102,7 +102,7 @@ Test(judge, the_manuals_example_of_other_languages_works)
     write_file("Main.java", "class Main { public static void main(String[] words) {"
                             " System.out.println(2); } }\n");
     write_file("main.js", "console.log(3)\n");
-    succeeds("sbx -p compile -p java -- javac Main.java");
+    succeeds("sbx -p compile -p java -- javac -d classes Main.java");
     prints(manual_example("-p python"), "1\n2\n3\n");
 }
 

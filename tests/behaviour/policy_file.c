@@ -116,8 +116,9 @@ Test(policy_file, paths_expand_and_start_at_the_files_directory)
 {
     succeeds("mkdir -p conf/data ~/notes 'conf/two words'");
     write_file("conf/p.ini", "[filesystem]\nread = data, ~/notes, ${OUTSIDE}, two words\n");
-    same_policy("-p conf/p.ini",
-                "--discover no -r conf/data -r $HOME/notes -r $OUTSIDE -r 'conf/two words'");
+    const char *paths = "conf/data ~/notes $OUTSIDE 'conf/two words'";
+    prints(fmt("sbx explain -p conf/p.ini %s | grep -c ': read-only (read = .*p.ini:2)'", paths),
+           "4\n");
 }
 
 Test(policy_file, a_missing_path_is_an_error_unless_optional)

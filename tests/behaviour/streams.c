@@ -117,7 +117,7 @@ Test(streams, closed_standard_streams_do_no_harm)
 
 Test(streams, the_command_cannot_read_or_change_the_mode_of_its_output_file)
 {
-    const char *script = "-c 'chmod 666 /dev/stdout; timeout 1 head -n 1 /dev/stdout >&2'";
+    const char *script = "-c 'chmod 666 /dev/stdout; timeout 1 head -n 1 </dev/stdout >&2'";
     write_file("../outside/log", "earlier\n");
     assert_lacks(sh(fmt("sbx %s >>$OUTSIDE/log", script)).err, "earlier");
     prints("stat -c %a $OUTSIDE/log", "644\n");

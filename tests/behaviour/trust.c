@@ -292,3 +292,15 @@ Test(trust, no_untrusted_policy_grants_more_than_default_outside_its_directory)
     assert_contains(seen, "\nsesame\n");
     assert_contains(seen, "changed");
 }
+
+Test(trust, a_root_a_larger_tmp_and_a_way_round_a_drop_or_an_allow_list_need_it)
+{
+    write_file("sbx.ini", "[filesystem]\nroot = ./image\n");
+    refused("mkdir image; sbx explain", "root = ./image");
+    write_file("sbx.ini", "[filesystem]\ntmp_size = 1000T\n");
+    refused("sbx explain", "tmp_size = 1000T");
+    write_file("sbx.ini", "[environment]\nenv_keep = LC_*\nenv = PATH=bin\n");
+    succeeds("sbx explain");
+    refused("sbx explain -p agent", "env_keep = LC_*");
+    refused("sbx explain --allow-command ls", "PATH=bin");
+}
