@@ -42,8 +42,9 @@ bool netns_begin(struct native *native)
     netns->loopback = native->plan->network != NETWORK_NONE;
 
     /* Growing a descriptor table that two threads share waits for an RCU grace period. */
-    AUTO_CLOSE int highest = fcntl(native->channel, F_DUPFD_CLOEXEC,
-                                   native->channel + (int)native->plan->mounts.count + SPARE_FDS);
+    int highest = fcntl(native->channel, F_DUPFD_CLOEXEC,
+                        native->channel + (int)native->plan->mounts.count + SPARE_FDS);
+    io_close(&highest);
     pthread_attr_t attributes;
     if ((errno = pthread_attr_init(&attributes)) != 0 ||
         (errno = pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES)) != 0 ||

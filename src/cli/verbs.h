@@ -24,7 +24,7 @@ int verb_trust(int argc, char **argv);
 int explain(struct arena *arena, const struct arguments *arguments, bool dry_run);
 
 /* Prints help for a verb, with its own options and, if `shared`, the others. */
-int help_print(const char *verb, const struct run_option *own, bool shared);
+int help_print(const char *name, const struct run_option *own, bool shared);
 
 /* For verbs that take no policy: refuses the shared options. Returns -1 to go on, or a status. */
 int verbs_read_plain(struct arena *arena, int argc, char **argv, const struct run_option *own,

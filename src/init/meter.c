@@ -238,7 +238,8 @@ static bool check_memory(struct meter *meter, bool hit[LIMIT_COUNT])
     int64_t limit = memory_limit(meter);
     nanos cost = clock_now() - began;
     double spare = (double)(limit - used) / (double)limit;
-    nanos reach = (limit - used) / BYTES_PER_NANOSECOND / smaller(meter->cores, usage.threads + 1);
+    nanos reach =
+        (limit - used) / BYTES_PER_NANOSECOND / larger(smaller(meter->cores, usage.threads + 1), 1);
     nanos rest = (nanos)((double)cost * ((double)NEAR_REST + (double)FAR_REST * spare * spare));
     meter->next_memory = began + cost +
                          larger(larger(smaller(reach, LONGEST_WAIT), SHORTEST_WAIT),

@@ -8,6 +8,7 @@
 #include "util/text.h"
 
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 #include <termios.h>
 
@@ -62,8 +63,15 @@ struct grant {
     unsigned rights;
 };
 
+/* An enum in glibc, and an int elsewhere. */
+#ifdef __GLIBC__
+typedef __rlimit_resource_t resource_id;
+#else
+typedef int resource_id;
+#endif
+
 struct resource_limit {
-    int resource;
+    resource_id resource;
     int64_t value;
 };
 

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-static void add_rlimit(struct task_options *options, int resource, int64_t value)
+static void add_rlimit(struct task_options *options, resource_id resource, int64_t value)
 {
     options->rlimits[options->rlimit_count++] = (struct resource_limit){resource, value};
 }
@@ -16,7 +16,7 @@ static bool plan_rlimits(struct plan *plan, struct error *error)
 {
     static const struct {
         enum key_id key;
-        int resource;
+        resource_id resource;
     } rlimits[] = {
         {KEY_FILE_SIZE, RLIMIT_FSIZE}, {KEY_OPEN_FILES, RLIMIT_NOFILE}, {KEY_STACK, RLIMIT_STACK},
         {KEY_CORE, RLIMIT_CORE},       {KEY_ADDRESS_SPACE, RLIMIT_AS},

@@ -130,7 +130,7 @@ static void follow_aliases(struct view *view, rules *all)
 static bool survives(struct rule *grant, const struct rule *cover, int hidden, int protected)
 {
     enum access around = cover ? rule_access(cover) : ACCESS_NONE;
-    if (grant->is_project)
+    if (grant->is_project || !cover)
         return true;
     if (grant->layer < hidden &&
         (cover->show == SHOW_HIDE || (around == ACCESS_NONE && grant->source)))
@@ -155,7 +155,7 @@ static void contest(struct arena *arena, struct rule rule, const struct rule *co
 {
     const struct rule *shown = held->path && !held->inert ? held : cover;
     if (restricts(&rule)) {
-        bool bites = shows_source(arena, shown, &rule) &&
+        bool bites = shown && shows_source(arena, shown, &rule) &&
                      (rule.show == SHOW_HIDE || shown->show >= SHOW_OVERLAY);
         if (!bites && shown == held && (rule.show == SHOW_PROTECT || held->show == SHOW_HIDE))
             return;

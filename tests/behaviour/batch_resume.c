@@ -53,7 +53,7 @@ Test(batch_resume, reports_that_go_to_the_same_file_are_written_once)
 {
     batch("--resume log >>log", THREE_JOBS, 0);
     same(logged("id"), "1 1 c");
-    refused("sbx batch --resume log --report log jobs", "would empty");
+    refused("sbx batch --resume log --report log jobs", "leave --report out");
     same(logged("id"), "1 1 c");
 }
 
