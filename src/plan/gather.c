@@ -216,6 +216,19 @@ static void protect_policy(struct view *view)
     }
 }
 
+/* Where only the system's files show, as under judge, nothing of the home directory can, and
+ * looking for the default secrets there would be a good part of planning. A checked-in policy is
+ * judged against them all the same. */
+static bool reaches_home(const struct view *view)
+{
+    const struct layers *layers = view->policy->layers;
+    bool reached = layers->discovered.count > 0;
+    vec_each (rule, &view->asked)
+        reached |= rule->source &&
+                   (rule->setting || (layers->home && path_within(layers->home, rule->source)));
+    return reached;
+}
+
 static void gather_restrictions(struct view *view, struct error *error)
 {
     const struct policy *policy = view->policy;
@@ -230,6 +243,8 @@ static void gather_restrictions(struct view *view, struct error *error)
     for (enum key_id key = KEY_HIDE; key <= KEY_PROTECT; key++)
         vec_each (item, &policy->values[key]) {
             const struct setting *setting = *item;
+            if (setting->origin.layer == 0 && !view->reaches_home)
+                continue;
             if (setting->pattern) {
                 check_pattern(view, setting, &aliases, error);
                 vec_each (path, &setting->matches)
@@ -286,6 +301,7 @@ bool view_gather(struct arena *arena, const struct policy *policy, enum home_kin
     for (size_t i = 0; i < COUNT(steps); i++)
         vec_each (setting, &policy->values[steps[i].key])
             steps[i].gather(view, *setting, error);
+    view->reaches_home = reaches_home(view);
     gather_restrictions(view, error);
     protect_policy(view);
     hide_own_state(view);

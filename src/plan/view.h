@@ -24,6 +24,7 @@ struct view {
     strings trees;
     const char *home; /* real; NULL if there is none to show */
     bool scratch_home;
+    bool reaches_home; /* some rule may show a part of it */
     const char *image; /* the directory that is the root, or NULL */
 
     rules asked;   /* every rule */
