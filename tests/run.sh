@@ -3,7 +3,7 @@
 # Runs the tests against BUILD/sbx, then lists what was skipped and counts the results.
 set -eu
 
-TEST_BUILD=$(cd "$1" && pwd -P)
+build=$(cd "$1" && pwd -P)
 TEST_SOURCE=$(cd "$(dirname "$0")/.." && pwd -P)
 shift
 
@@ -13,10 +13,17 @@ if [ "$(id -u)" = 0 ]; then base=/var/cache; else base=$HOME; fi
 TEST_SCRATCH=$(mktemp -d "${TEST_BASE:-$base}/sbx-tests.XXXXXX")
 chmod 755 "$TEST_SCRATCH"
 trap 'chmod -R u+rwX "$TEST_SCRATCH"; rm -rf "$TEST_SCRATCH"' EXIT
+
+# For the same reason they use a copy of the build, wherever that lies.
+TEST_BUILD=$TEST_SCRATCH/build
+mkdir -p "$TEST_BUILD/tests"
+cp "$build/sbx" "$TEST_BUILD"
+cp -R "$build/tests/programs" "$build/tests/submissions" "$TEST_BUILD/tests"
+chmod -R a+rX "$TEST_BUILD"
 export TEST_BUILD TEST_SOURCE TEST_SCRATCH
 
 status=0
-"$TEST_BUILD/tests/run" --tap="$TEST_SCRATCH/tap" "$@" </dev/null || status=$?
+"$build/tests/run" --tap="$TEST_SCRATCH/tap" "$@" </dev/null || status=$?
 
 touch "$TEST_SCRATCH/skipped"
 sort "$TEST_SCRATCH/skipped"
