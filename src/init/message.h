@@ -41,9 +41,6 @@ struct ending {
     nanos user;
     nanos system;
     int64_t peak_bytes;
-    int64_t largest_process_bytes;
-    int64_t voluntary_switches;
-    int64_t forced_switches;
 };
 
 struct message {

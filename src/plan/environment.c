@@ -209,8 +209,6 @@ void plan_environment(struct plan *plan)
     strings proxy = network_variables(plan->arena, &plan->gateway, plan->gateway.proxy_port);
     vec_each (assignment, &proxy)
         plan_set_variable(plan, *assignment);
-    vec_each (assignment, &plan->request->defaults)
-        plan_set_variable(plan, *assignment);
 
     vec_each (setting, &plan->policy->values[KEY_ENV]) {
         const char *text = (*setting)->text;

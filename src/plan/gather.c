@@ -206,8 +206,7 @@ static void protect_policy(struct view *view)
     if (profile->number == SECCOMP_FILE)
         view_restrict(view, SHOW_PROTECT, profile->text, 0, NULL);
     vec_each (file, &layers->files)
-        if (!path_within(file->path, "/dev/fd") && !path_within(file->path, "/proc") &&
-            !text_equal(file->path, "/dev/stdin"))
+        if (!file->is_stream && !path_within(file->path, "/proc"))
             view_restrict(view, SHOW_PROTECT, file->path, 0, NULL);
     for (const char *below = layers->cwd; strlen(below) > strlen(layers->project);
          below = path_parent(view->arena, below)) {

@@ -19,7 +19,6 @@ struct plan_request {
     VEC(struct input) inputs;
     const char *report; /* a file that the command must not touch, or NULL */
     bool report_remade; /* it is written anew afterwards, whatever the command left there */
-    strings defaults;   /* NAME=VALUE variables, under those of the policy */
 };
 
 struct variable {

@@ -178,7 +178,7 @@ static void include_file(const struct source *parent, const char *path, const ch
     if (!stream)
         source.context.base = path_resolve(arena, "/", path_parent(arena, path)).path;
 
-    struct policy_file file = {.path = path};
+    struct policy_file file = {.path = path, .is_stream = stream};
     if (!may_descend(&source, where) ||
         !read_policy(&source, path, stream && !parent->identity, &file.content))
         return;

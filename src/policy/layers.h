@@ -14,6 +14,7 @@ enum {
 struct policy_file {
     const char *path; /* as it was named, made absolute */
     struct buffer content;
+    bool is_stream; /* named by a descriptor, so there is no file to protect */
     unsigned layer;
 };
 

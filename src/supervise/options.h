@@ -5,7 +5,6 @@
 
 struct run_options {
     strings argv;
-    strings variables; /* NAME=VALUE, under those of the policy */
 
     const char *files[3]; /* host files for the standard streams, or NULL */
     int streams[3];       /* where there is no file; -1 drops an output */

@@ -235,7 +235,6 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
     strings trees = trees_of(arena, policy->layers, policy);
     *outcome = (struct outcome){0};
     *request = (struct plan_request){.argv = options->argv,
-                                     .defaults = options->variables,
                                      .report_remade = options->report_remade,
                                      .report = hostfile_is_regular(options->report_fd)
                                                    ? io_path_of(arena, options->report_fd)
