@@ -1,0 +1,18 @@
+/* How this stage asks for a program to be run on what a command wrote. Running a sandbox belongs to
+ * a later stage, so the caller passes in tool_run of supervise/tool.h. */
+#pragma once
+
+#include "policy/keys.h"
+#include "util/error.h"
+#include "util/text.h"
+
+struct tool_call {
+    const char *script; /* for /bin/sh */
+    struct buffer input;
+    strings shown; /* real host paths, read-only; it starts in the first */
+    enum backend_id backend;
+};
+
+/* True if the script exited with 0. */
+typedef bool tool_runner(struct arena *arena, const struct tool_call *call, struct buffer *output,
+                         struct error *error);
