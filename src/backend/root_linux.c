@@ -158,7 +158,9 @@ static bool make_source(struct native *native, const struct rule *mount, int *so
                make_entry(native, mount, native->scratch, entry_name(native, mount))) {
         *source = mount_clone(native->scratch, entry_name(native, mount), 0);
     }
-    return *source >= 0;
+    return *source >= 0 && (!mount->setting || !mount->setting->noexec ||
+                            mount_change(*source, AT_RECURSIVE,
+                                         (struct mount_attr){.attr_set = MOUNT_ATTR_NOEXEC}));
 }
 
 static bool place(struct native *native, const struct rule *mount, int *source)

@@ -54,7 +54,7 @@ static void find_program(struct child *child)
     vec_each (entry, &child->task->environment)
         if (text_starts(*entry, "PATH="))
             search = *entry + strlen("PATH=");
-    if (strchr(name, '/')) {
+    if (strchr(name, '/') || child->task->options.manner.exact_program) {
         child->birth->exists = stat(name, &status) == 0;
         return;
     }
@@ -91,6 +91,20 @@ static bool is_text(const char *path)
     return length > 0 && start[0] != '\x7f' && !memchr(start, '\0', (size_t)length);
 }
 
+/* With the command's own rights and view, so a link that an earlier run left leads nowhere new. */
+static bool redirect_streams(const struct task *task, struct error *error)
+{
+    for (int number = 0; number < (int)task->redirects.count; number++) {
+        const char *path = task->redirects.items[number];
+        int flags = number == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_CREAT | O_TRUNC;
+        AUTO_CLOSE int fd = *path ? open(path, flags | O_CLOEXEC | O_NOCTTY, 0666) : -1;
+        if (*path && (fd < 0 || dup2(fd, number) < 0))
+            return fail_errno(error, "cannot open %s in the sandbox", path);
+    }
+    return !task->options.manner.errors_to_output || dup2(STDOUT_FILENO, STDERR_FILENO) >= 0 ||
+           fail_errno(error, "cannot join standard error to standard output");
+}
+
 /* A limit is never raised past the caller's own hard one. */
 static bool set_rlimits(const struct task_options *options, struct error *error)
 {
@@ -110,11 +124,13 @@ static bool set_rlimits(const struct task_options *options, struct error *error)
 
 /* Only what nohup and a shell's & ignore stays ignored; a caller's habits must not sway verdicts.
  */
-static bool reset_signals(struct error *error)
+static bool reset_signals(const struct manner *manner, struct error *error)
 {
     for (int signo = 1; signo <= LAST_CLASSIC_SIGNAL; signo++)
         if (signo != SIGHUP && signo != SIGINT && signo != SIGQUIT)
             signal(signo, SIG_DFL); /* fails for those that cannot be changed */
+    if (manner->survives_file_size && signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
+        return fail_errno(error, "cannot ignore SIGXFSZ");
     sigset_t none;
     sigemptyset(&none);
     return sigprocmask(SIG_SETMASK, &none, NULL) == 0 ||
@@ -130,14 +146,23 @@ static bool prepare(struct child *child, struct error *error)
     find_program(child);
     prepare_script(child);
     return confine_resources(task, error) && confine_files(child->ruleset, error) &&
+           redirect_streams(task, error) &&
            /* Nothing may allocate after the rlimits, nor count on a call after the filters. */
-           set_rlimits(&task->options, error) && reset_signals(error) &&
+           set_rlimits(&task->options, error) && reset_signals(&task->options.manner, error) &&
            confine_system_calls(task, child->channel, error);
+}
+
+static void tell_exec_failure(const char *path, int cause)
+{
+    const char *const parts[] = {"cannot execute ", path, ": ", strerror(cause), "\n"};
+    for (size_t i = 0; i < COUNT(parts); i++)
+        io_write_all(STDERR_FILENO, parts[i], strlen(parts[i]));
 }
 
 static _Noreturn void become_command(struct child *child)
 {
     struct birth *birth = child->birth;
+    const struct manner *manner = &child->task->options.manner;
     char *const none[] = {NULL};
     char *const *environment =
         child->task->environment.count ? (char *const *)child->task->environment.items : none;
@@ -146,9 +171,11 @@ static _Noreturn void become_command(struct child *child)
         birth->exec_at = clock_now();
         execve(child->path, (char *const *)child->task->argv.items, environment);
         int cause = errno;
-        if (cause == ENOEXEC && is_text(child->path))
+        if (cause == ENOEXEC && !manner->exact_program && is_text(child->path))
             execve("/bin/sh", (char *const *)child->as_script.items, environment);
         birth->exec_errno = cause;
+        if (manner->tells_exec_failure)
+            tell_exec_failure(child->path, cause);
     }
     _exit(EXIT_SBX_FAILED);
 }

@@ -141,7 +141,8 @@ static bool obey(struct init *init)
 static void note_event(struct init *init, const struct tree_event *event)
 {
     bool own = event->pid == init->command.pid && !init->ended_at;
-    if (event->signal == SIGXFSZ && init->task->options.limits.file_bytes != UNLIMITED)
+    if (event->signal == SIGXFSZ && init->task->options.limits.file_bytes != UNLIMITED &&
+        !init->task->options.manner.survives_file_size)
         init->ending.hit[LIMIT_FILE_SIZE] = true;
     if (event->kind == TREE_ENDED)
         meter_note_exit(&init->meter, &event->usage);

@@ -41,6 +41,9 @@ struct ending {
     nanos user;
     nanos system;
     int64_t peak_bytes;
+    int64_t largest_bytes; /* the high-water mark of the largest process */
+    int64_t voluntary_switches;
+    int64_t forced_switches;
 };
 
 struct message {

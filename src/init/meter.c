@@ -328,6 +328,9 @@ void meter_total(const struct meter *meter, nanos setup_cpu, struct ending *endi
     struct rusage reaped = {0};
     getrusage(RUSAGE_CHILDREN, &reaped); /* it cannot fail with these arguments */
     total_cpu(meter, &reaped, setup_cpu, ending);
+    ending->largest_bytes = meter->largest_bytes;
+    ending->voluntary_switches = reaped.ru_nvcsw;
+    ending->forced_switches = reaped.ru_nivcsw;
 
     bool *hit = ending->hit;
     int64_t tmp = tmp_bytes(meter, &hit[LIMIT_TMP_SIZE]);

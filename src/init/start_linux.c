@@ -82,7 +82,8 @@ static bool follow(struct tree *tree, pid_t child, int gate)
         tree_note_followed(tree, child);
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || !io_send(gate, "", 1, NULL, 0))
         return false;
-    await_exec(child, gate);
+    if (!tree->options->may_block)
+        await_exec(child, gate);
     return true;
 }
 
@@ -105,9 +106,10 @@ pid_t tree_start(struct tree *tree, int cgroup, void (*become)(void *), void *ar
         return -1;
     AUTO_CLOSE int own_end = start->gate[0];
     int childs_end = start->gate[1];
-    pid_t pid = SHARE_MEMORY ? clone(run_child, stack + STACK_BYTES,
-                                     SHARE_MEMORY | (follows ? 0 : CLONE_VFORK) | SIGCHLD, start)
-                             : fork();
+    pid_t pid = SHARE_MEMORY && !tree->options->may_block
+                    ? clone(run_child, stack + STACK_BYTES,
+                            SHARE_MEMORY | (follows ? 0 : CLONE_VFORK) | SIGCHLD, start)
+                    : fork();
     if (pid == 0)
         _exit(run_child(start));
     io_close(&childs_end);

@@ -64,6 +64,7 @@ static void layout(struct codec *c, struct task *task)
     list(c, &task->argv);
     list(c, &task->environment);
     list(c, &task->tmp_dirs);
+    list(c, &task->redirects);
     string(c, &task->workdir);
     string(c, &task->private_tmp);
     task->grants.items = array(c, task->grants.items, &task->grants.count, sizeof(struct grant));

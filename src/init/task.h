@@ -91,6 +91,14 @@ struct passed {
 
 #define TASK_INPUTS "/dev/.fd"
 
+/* Where another tool's callers expect the command to be started differently. Zero is sbx's way. */
+struct manner {
+    bool exact_program;      /* no PATH is searched, and no shell runs a file without #! */
+    bool tells_exec_failure; /* on the command's own standard error */
+    bool errors_to_output;   /* standard error becomes a copy of standard output */
+    bool survives_file_size; /* SIGXFSZ is ignored, and passing the limit ends nothing */
+};
+
 /* The part of a task that holds no pointer. */
 struct task_options {
     struct limits limits;
@@ -111,6 +119,9 @@ struct task_options {
     unsigned withheld; /* rights, except where granted */
     bool observe;      /* the last filter notifies the supervisor */
 
+    struct manner manner;
+    bool may_block; /* before its exec, so init must not wait for that */
+
     bool has_terminal;
     bool foreground;
     struct termios modes;
@@ -126,6 +137,7 @@ struct task {
     const char *workdir;
     const char *private_tmp; /* a host directory that init makes and removes, or "" */
     strings tmp_dirs;        /* one on each file system whose files are the command's memory */
+    strings redirects;       /* none, or for each standard stream a path inside or "" */
     VEC(struct grant) grants;
     VEC(struct passed) passed;
     struct filter_program filters[MAX_FILTERS];

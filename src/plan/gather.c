@@ -91,28 +91,44 @@ static struct rule *relocate(struct view *view, const char *place)
     return rule;
 }
 
+/* Undoes what the host's links did to a place. Those of the first `links` waypoints stay. */
+static void keep_verbatim(struct view *view, struct rule *rule, const char *place, size_t links)
+{
+    rule->path = place;
+    rule->forced = true;
+    view->waypoints.count = links;
+}
+
 static bool gather_mount(struct view *view, const struct setting *setting, struct error *error)
 {
     struct rule *rule = NULL;
     int layer = 0;
-    if (!rank(view, setting, setting->second, &layer, error) ||
+    size_t links = view->waypoints.count;
+    if ((!setting->verbatim && !rank(view, setting, setting->second, &layer, error)) ||
         !grant(view, setting, setting->writable ? writing(view) : SHOW_READ, &rule, error))
         return false;
     if (rule) {
         rule->is_project = false;
-        relocate(view, setting->second);
+        rule->named &= !setting->as_stranger;
+        rule = relocate(view, setting->second);
+        if (setting->verbatim)
+            keep_verbatim(view, rule, setting->second, links);
     }
     return true;
 }
 
 static bool gather_tmpfs(struct view *view, const struct setting *setting, struct error *error)
 {
-    int layer = 0;
-    if (!rank(view, setting, setting->text, &layer, error))
+    int layer = (int)setting->origin.layer;
+    size_t links = view->waypoints.count;
+    if (!setting->verbatim && !rank(view, setting, setting->text, &layer, error))
         return false;
-    struct rule *rule = view_place(view, SHOW_TMPFS, view_path_of(view, setting->text));
+    enum show show = setting->verbatim && !setting->writable ? SHOW_SKELETON : SHOW_TMPFS;
+    struct rule *rule = view_place(view, show, view_path_of(view, setting->text));
     rule->layer = layer;
     rule->setting = setting;
+    if (setting->verbatim)
+        keep_verbatim(view, rule, setting->text, links);
     return true;
 }
 

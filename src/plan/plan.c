@@ -50,7 +50,8 @@ static bool show_own_file(struct plan *plan, struct error *error)
     const char *name = plan->request->argv.count ? plan->request->argv.items[0] : "";
     bool replaced = false;
     vec_each (setting, &plan->policy->values[KEY_TMPFS])
-        replaced |= path_within(plan->task.workdir, view_path_of(view, (*setting)->text));
+        replaced |= !(*setting)->verbatim &&
+                    path_within(plan->task.workdir, view_path_of(view, (*setting)->text));
     if (!replaced || name[0] == '/' || !strchr(name, '/'))
         return true;
     const char *path = path_join(plan->arena, plan->task.workdir, name);

@@ -37,6 +37,11 @@ struct setting {
     strings expanded;    /* the names of the variables that the path used */
     const char *written; /* the item as it stood, for messages: it shows no variable's value */
 
+    /* No policy file can say these. They are for the fronts in compat/, on the native back end. */
+    bool verbatim;    /* the host's links do not move the place; a tmpfs must also be `writable` */
+    bool as_stranger; /* a root caller's command does not act as the mount's owner */
+    bool noexec;
+
     const char *doubt; /* why a pattern that matches nothing is probably a slip, or NULL */
     strings matches;   /* of a pattern, once it has been looked for */
 };

@@ -194,8 +194,10 @@ static void on_gateway(struct supervisor *s)
 static void check_output(struct supervisor *s)
 {
     const struct streams *streams = s->streams;
-    bool cut = (streams->output.exceeded && !s->plan->task.options.limits.truncate_output) ||
-               streams->pumps[STREAM_OUT].own.exceeded || streams->pumps[STREAM_ERR].own.exceeded;
+    bool cut =
+        (streams->output.exceeded && !s->plan->task.options.limits.truncate_output) ||
+        (!s->options->manner.survives_file_size &&
+         (streams->pumps[STREAM_OUT].own.exceeded || streams->pumps[STREAM_ERR].own.exceeded));
     if (cut && !s->output_cut)
         end_run(s, SIGKILL);
     s->output_cut = cut;
@@ -211,6 +213,7 @@ enum {
     WATCH_INIT,
     WATCH_GATEWAY,
     WATCH_OBSERVER,
+    WATCH_STOP,
     WATCHES
 };
 
@@ -224,6 +227,7 @@ static void watch_tree(struct supervisor *s, struct pump *pumps[PUMPS])
             [WATCH_INIT] = {.fd = s->launch.supervisor_end, .events = POLLIN},
             [WATCH_GATEWAY] = {.fd = gateway_fd(&s->gateway), .events = POLLIN},
             [WATCH_OBSERVER] = {.fd = observer_fd(&s->observer), .events = POLLIN},
+            [WATCH_STOP] = {.fd = s->options->stop_fd ? s->options->stop_fd : -1, .events = POLLIN},
         };
         for (size_t i = 0; i < PUMPS; i++)
             fds[i] = pump_wants(pumps[i]);
@@ -243,6 +247,8 @@ static void watch_tree(struct supervisor *s, struct pump *pumps[PUMPS])
             on_gateway(s);
         if (fds[WATCH_OBSERVER].revents)
             observer_step(&s->observer, fds[WATCH_OBSERVER].revents);
+        if (fds[WATCH_STOP].revents && read(s->options->stop_fd, &(char){0}, 1) == 1)
+            end_run(s, SIGTERM);
         if (fds[WATCH_INIT].revents) {
             on_message(s);
         } else if (clock_now() >= s->backstop) {
