@@ -18,6 +18,7 @@ static const struct run_option options[OPTION_COUNT + 1] = {
     [OPTION_REPORT_FD] = {"report-fd", 0, "N", "write the JSON report to a descriptor"},
     [OPTION_SUMMARY] = {"summary", 0, NULL, "print the verdict, the times and the peak memory"},
     [OPTION_CAPTURE] = {"capture", 0, NULL, "put the command's output in the report"},
+    [OPTION_ARTIFACTS] = {"artifacts", 0, NULL, "put the files in $SBX_ARTIFACTS in the report"},
     [OPTION_EXPLAIN_DENIALS] = {"explain-denials", 0, NULL,
                                 "list what was refused, and the lines that would allow it"},
     [OPTION_KEEP_FD] = {"keep-fd", 0, "N", "pass a descriptor in; repeatable"},
@@ -202,6 +203,7 @@ bool arguments_for_run(struct arena *arena, const struct arguments *arguments,
     }
     vec_each (fd, &arguments->kept_fds)
         vec_push(arena, &run->kept_fds, *fd);
+    run->artifacts = values[OPTION_ARTIFACTS] != NULL;
     run->explain_denials = values[OPTION_EXPLAIN_DENIALS] != NULL;
     run->notify = values[OPTION_QUIET] ? NULL : print_notice;
     run->trace = values[OPTION_VERBOSE] ? print_step : NULL;

@@ -54,6 +54,9 @@ bool front_open_report(struct arena *arena, const struct arguments *arguments,
     *report = (struct destination){.fd = -1};
     if (name && number)
         return fail(error, "--report and --report-fd each name the report's place; keep one");
+    if (!name && !number && arguments->values[OPTION_ARTIFACTS])
+        return fail(error,
+                    "--artifacts puts the files in the report; add --report FILE, or --report -");
     if (!name && !number)
         return !arguments->values[OPTION_CAPTURE] ||
                fail(error,

@@ -77,6 +77,19 @@ static bool make_private_tmp(struct init *init, struct error *error)
     return !*path || init->made_tmp || fail_errno(error, "cannot make %s", path);
 }
 
+/* Opened before the command can put anything else at that path. */
+static bool share_artifacts(struct init *init, struct error *error)
+{
+    if (!init->task->options.artifacts)
+        return true;
+    const char *path = task_artifacts(&init->arena, init->task);
+    if (init->made_tmp && mkdir(path, S_IRWXU) < 0)
+        return fail_errno(error, "cannot make %s", path);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return (fd >= 0 && message_send(init->fds.channel, MESSAGE_ARTIFACTS, 0, NULL, fd)) ||
+           fail_errno(error, "cannot hand %s to the supervisor", path);
+}
+
 static bool open_network(const struct init *init, struct error *error)
 {
     return init->fds.well < 0 || well_serve_setup(init->fds.well) ||
@@ -98,8 +111,8 @@ static bool start(struct init *init, struct error *error)
            passed_prepare(&init->arena, task, &init->passing, error) &&
            tree_open(&init->arena, task, &init->tree, error) &&
            meter_open(&init->arena, task, &init->tree, init->fds, &init->meter, error) &&
-           make_private_tmp(init, error) && open_network(init, error) &&
-           still_wanted(init, error) &&
+           make_private_tmp(init, error) && share_artifacts(init, error) &&
+           open_network(init, error) && still_wanted(init, error) &&
            command_start(task, &init->passing, init->fds, &init->tree, &init->command, error) &&
            confine_init(task, error) &&
            (message_send(init->fds.channel, MESSAGE_STARTED, 0, NULL, init->passing.master) ||
@@ -237,7 +250,8 @@ _Noreturn void init_run(struct task *task, struct init_fds fds)
     }
     if (init.command.pid > 0)
         clear(&init);
-    if (init.made_tmp)
+    /* A supervisor that has artifacts to read removes the directory afterwards. */
+    if (init.made_tmp && !(started && task->options.artifacts && still_wanted(&init, &error)))
         path_remove_tree(AT_FDCWD, task->private_tmp); /* the supervisor checks that it is gone */
     if (!started)
         init_fail(fds.channel, init.command.obstacle, &error);

@@ -6,13 +6,14 @@
 
 enum message_kind {
     /* From init. */
-    MESSAGE_STEP,     /* `text` is done, at the time `value` */
-    MESSAGE_SCRATCH,  /* with the descriptor of the scratch file system */
-    MESSAGE_LISTENER, /* with the descriptor of the filter's notifications */
-    MESSAGE_STARTED,  /* with the master of the terminal, if there is one */
-    MESSAGE_STOPPED,  /* the command, by the signal `value` */
-    MESSAGE_FAILED,   /* `text` says why, and `value` is an enum obstacle; nothing ran */
-    MESSAGE_ENDED,    /* the tree is dead */
+    MESSAGE_STEP,      /* `text` is done, at the time `value` */
+    MESSAGE_SCRATCH,   /* with the descriptor of the scratch file system */
+    MESSAGE_LISTENER,  /* with the descriptor of the filter's notifications */
+    MESSAGE_STARTED,   /* with the master of the terminal, if there is one */
+    MESSAGE_STOPPED,   /* the command, by the signal `value` */
+    MESSAGE_FAILED,    /* `text` says why, and `value` is an enum obstacle; nothing ran */
+    MESSAGE_ENDED,     /* the tree is dead */
+    MESSAGE_ARTIFACTS, /* with the descriptor of that directory, before the command starts */
     /* From the supervisor. */
     MESSAGE_SIGNAL,       /* pass the signal `value` on */
     MESSAGE_SIGNAL_GROUP, /* likewise to the command's process group, as a terminal would */

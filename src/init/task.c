@@ -77,6 +77,11 @@ static void layout(struct codec *c, struct task *task)
         task->filters[i].code = block(c, task->filters[i].code, &task->filters[i].bytes, 1);
 }
 
+const char *task_artifacts(struct arena *arena, const struct task *task)
+{
+    return text_format(arena, "%s/.artifacts", *task->private_tmp ? task->private_tmp : "/dev");
+}
+
 struct buffer task_encode(struct arena *arena, const struct task *task)
 {
     struct codec codec = {.arena = arena};

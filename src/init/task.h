@@ -122,6 +122,7 @@ struct task_options {
     struct manner manner;
     bool may_block; /* before its exec, so init must not wait for that */
 
+    bool artifacts; /* see task_artifacts */
     bool has_terminal;
     bool foreground;
     struct termios modes;
@@ -142,6 +143,9 @@ struct task {
     VEC(struct passed) passed;
     struct filter_program filters[MAX_FILTERS];
 };
+
+/* The directory that $SBX_ARTIFACTS names: in `private_tmp` if there is one, or else a mount. */
+const char *task_artifacts(struct arena *arena, const struct task *task);
 
 /* For an init that is not a fork of the supervisor. The two must be the same build. */
 struct buffer task_encode(struct arena *arena, const struct task *task);

@@ -133,14 +133,27 @@ static void replace(struct plan *plan, const char *name, const char *value)
         set(plan, name, value, false);
 }
 
+static void name_private_tmp(struct plan *plan)
+{
+    const char *tmp = path_resolve(plan->arena, "/", "/tmp").path;
+    plan->task.private_tmp =
+        text_format(plan->arena, "%s/sbx-%s", tmp, system_unique_name(plan->arena));
+}
+
+static void offer_artifacts(struct plan *plan)
+{
+    if (plan->backend == BACKEND_NONE)
+        name_private_tmp(plan);
+    plan->task.options.artifacts = true;
+    set(plan, "SBX_ARTIFACTS", task_artifacts(plan->arena, &plan->task), false);
+}
+
 /* Without mounts, a directory with a name that nobody can guess stands in for /tmp. */
 static const char *temporary_directory(struct plan *plan)
 {
     if (plan_mounts_things(plan) || plan->backend == BACKEND_NONE)
         return "/tmp";
-    const char *tmp = path_resolve(plan->arena, "/", "/tmp").path;
-    plan->task.private_tmp =
-        text_format(plan->arena, "%s/sbx-%s", tmp, system_unique_name(plan->arena));
+    name_private_tmp(plan);
     set(plan, "TMPDIR", plan->task.private_tmp, false);
     return plan->task.private_tmp;
 }
@@ -217,6 +230,8 @@ void plan_environment(struct plan *plan)
         else if (getenv(text))
             set(plan, text, getenv(text), true);
     }
+    if (plan->request->artifacts)
+        offer_artifacts(plan);
     const char *home = plan_variable(plan, "HOME");
     if (home && text_equal(home, "/tmp"))
         replace(plan, "HOME", tmp);

@@ -136,6 +136,9 @@ static bool plan_view(struct plan *plan, struct error *error)
         return false;
     if (plan_mounts_things(plan)) {
         show_inputs(plan);
+        if (plan->request->artifacts)
+            view_place(&plan->view, SHOW_TMPFS, task_artifacts(plan->arena, &plan->task))->layer =
+                LAYER_LAST;
         if (!hide_sockets(plan, error))
             return false;
     }

@@ -125,6 +125,8 @@ json_t *report_json(struct arena *arena, const struct outcome *outcome)
     put(report, "warnings", json_texts(&outcome->warnings));
     put_output(arena, report, "stdout", &outcome->output[STREAM_OUT]);
     put_output(arena, report, "stderr", &outcome->output[STREAM_ERR]);
+    if (outcome->artifacts.collected)
+        put(report, "artifacts", artifacts_json(arena, &outcome->artifacts));
     if (outcome->lists_refusals)
         put(report, "blocked", list_refusals(outcome));
     return report;

@@ -3,6 +3,7 @@
 
 #include "init/message.h"
 #include "plan/plan.h"
+#include "workspace/artifacts.h"
 
 /* Those of the limits are in the order of enum limit_id. */
 enum verdict {
@@ -53,6 +54,7 @@ struct outcome {
     struct ending ending;
 
     struct captured output[OUTPUT_STREAMS];
+    struct artifacts artifacts;
     strings warnings;
     strings notices; /* for a person, after the run */
     bool lists_refusals;

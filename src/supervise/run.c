@@ -187,6 +187,8 @@ static void conclude(struct supervisor *s)
         s->plan->enforced[KEY_CPU_TIME].mechanism = "watchdog";
     outcome->interrupted = s->streams->terminal.typed_interrupt && WIFSIGNALED(ending->status) &&
                            WTERMSIG(ending->status) == SIGINT;
+    if (s->options->artifacts) /* before the private /tmp is removed */
+        outcome->artifacts = artifacts_collect(arena, s->artifacts, &outcome->warnings);
     aftermath_inspect(s->plan, s->scratch, outcome);
     if (outcome->error.count == 0)
         outcome_judge(arena, outcome);
@@ -196,7 +198,7 @@ static void conclude(struct supervisor *s)
 static enum obstacle attempt(struct supervisor s)
 {
     s.launch = (struct launch){.fds = {-1, -1, -1, -1}, .supervisor_end = -1, .helper_errors = -1};
-    s.scratch = -1;
+    s.scratch = s.artifacts = -1;
     if (launch(&s, &s.outcome->error))
         supervisor_watch(&s);
     collect(&s);
@@ -207,8 +209,8 @@ static enum obstacle attempt(struct supervisor s)
     if (s.launch.fds.cgroup >= 0)
         cgroup_remove(s.plan, &s.launch.fds.cgroup);
     trace(&s, "finished");
-    int *fds[] = {&s.launch.supervisor_end, &s.launch.helper_errors, &s.launch.fds.well,
-                  &s.scratch};
+    int *fds[] = {&s.launch.supervisor_end, &s.launch.helper_errors, &s.launch.fds.well, &s.scratch,
+                  &s.artifacts};
     for (size_t i = 0; i < COUNT(fds); i++)
         io_close(fds[i]);
     return s.started ? OBSTACLE_NONE : s.launch.obstacle;
@@ -238,6 +240,7 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
     strings trees = trees_of(arena, policy->layers, policy);
     *outcome = (struct outcome){0};
     *request = (struct plan_request){.argv = options->argv,
+                                     .artifacts = options->artifacts,
                                      .report_remade = options->report_remade,
                                      .report = hostfile_is_regular(options->report_fd)
                                                    ? io_path_of(arena, options->report_fd)

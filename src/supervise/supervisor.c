@@ -165,6 +165,8 @@ static void on_message(struct supervisor *s)
         s->options->trace(message.text, message.value - s->began);
     } else if (message.kind == MESSAGE_SCRATCH && s->scratch < 0) {
         s->scratch = io_take(&fd);
+    } else if (message.kind == MESSAGE_ARTIFACTS && s->artifacts < 0) {
+        s->artifacts = io_take(&fd);
     } else if (message.kind == MESSAGE_LISTENER) {
         observer_listen(&s->observer, io_take(&fd));
     } else if (message.kind == MESSAGE_STARTED) {

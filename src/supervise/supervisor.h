@@ -19,6 +19,7 @@ struct supervisor {
     struct gateway gateway;
     struct observer observer;
     int scratch;
+    int artifacts; /* the directory, or -1 */
 
     bool started;
     bool ended;      /* init has said its last word, or died */
