@@ -127,7 +127,7 @@ bool trust_load(struct arena *arena, const struct policy_request *request, bool 
         if (!trusting && !check(arena, layers, file, error))
             return false;
     policy_merge(arena, layers, 0, 0, policy);
-    return true;
+    return path_all_known(arena, error);
 }
 
 bool trust_grant(struct arena *arena, const struct layers *layers, const struct checked_in *file,

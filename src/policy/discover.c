@@ -13,7 +13,8 @@ static bool planted(struct arena *arena, const char *path, const struct stat *st
 {
     struct stat directory;
     return status->st_uid != geteuid() && status->st_uid != 0 &&
-           (stat(path_parent(arena, path), &directory) < 0 || directory.st_uid != status->st_uid);
+           (!path_look(arena, path_parent(arena, path), &directory) ||
+            directory.st_uid != status->st_uid);
 }
 
 static bool is_repository_top(struct arena *arena, const char *directory)
@@ -22,7 +23,7 @@ static bool is_repository_top(struct arena *arena, const char *directory)
     for (size_t i = 0; i < COUNT(marks); i++) {
         const char *path = path_join(arena, directory, marks[i]);
         struct stat status;
-        if (lstat(path, &status) == 0 && !planted(arena, path, &status))
+        if (path_look(arena, path, &status) && !planted(arena, path, &status))
             return true;
     }
     return false;

@@ -193,7 +193,7 @@ static void include(const struct source *parent, const struct setting *named)
     const char *where = origin_text(parent->arena, &named->origin);
     if (named->text[0] != '/') {
         include_preset(parent, named->text, where);
-    } else if (!named->optional || access(named->text, F_OK) == 0) {
+    } else if (!named->optional || !path_resolve(parent->arena, "/", named->text).missing) {
         include_file(parent, named->text, where);
         /* Kept in the stack so that the trust check sees which variables its name used. */
         struct setting *record = arena_alloc(parent->arena, 1, sizeof *record);

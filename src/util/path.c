@@ -74,10 +74,45 @@ int path_compare(const char *a, const char *b)
     return rank(*a) - rank(*b);
 }
 
+/* Whether nothing is there that a command could reach. ENOTCONN is a FUSE mount whose server has
+ * gone, and EPERM is how macOS closes a user's private folders. */
+static bool is_conclusive(int cause)
+{
+#ifdef __APPLE__
+    if (cause == EPERM)
+        return true;
+#endif
+    return cause == ENOENT || cause == ENOTDIR || cause == EACCES || cause == ELOOP ||
+           cause == ENAMETOOLONG || cause == ENOTCONN;
+}
+
+void path_note_failure(struct arena *arena, const char *path)
+{
+    int cause = errno;
+    if (!arena->doubt && !is_conclusive(cause))
+        arena->doubt = text_format(arena, "cannot look at %s: %s", path, strerror(cause));
+    errno = cause;
+}
+
+bool path_all_known(struct arena *arena, struct error *error)
+{
+    const char *doubt = arena->doubt;
+    arena->doubt = NULL;
+    return !doubt || fail(error, "%s", doubt);
+}
+
+bool path_look(struct arena *arena, const char *path, struct stat *status)
+{
+    if (lstat(path, status) == 0)
+        return true;
+    path_note_failure(arena, path);
+    return false;
+}
+
 /* Looks at one step. Returns a link's target, or NULL for anything else. */
 static const char *examine(struct arena *arena, const char *host_path, struct resolved *found)
 {
-    if (lstat(host_path, &found->status) < 0) {
+    if (!path_look(arena, host_path, &found->status)) {
         found->missing = errno;
         return NULL;
     }
@@ -85,6 +120,8 @@ static const char *examine(struct arena *arena, const char *host_path, struct re
         return NULL;
     char target[PATH_MAX];
     ssize_t length = readlink(host_path, target, sizeof target);
+    if (length < 0)
+        path_note_failure(arena, host_path);
     if (length <= 0 || found->links.count == MAX_LINKS) {
         found->missing = length < 0 ? errno : ELOOP;
         return NULL;
@@ -129,7 +166,7 @@ struct resolved path_resolve(struct arena *arena, const char *root, const char *
     }
     if (walked.length == top)
         buffer_add(arena, &walked, "/", 1);
-    if (!found.missing && !examined && lstat(walked.data, &found.status) < 0)
+    if (!found.missing && !examined && !path_look(arena, walked.data, &found.status))
         found.missing = errno;
     found.path = walked.data + top;
     return found;

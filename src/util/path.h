@@ -3,6 +3,7 @@
 #pragma once
 
 #include "util/arena.h"
+#include "util/error.h"
 
 #include <stdbool.h>
 #include <sys/stat.h>
@@ -21,6 +22,15 @@ const char *path_rest(const char *path, const char *tree);
 /* An order in which everything beneath a directory directly follows it. */
 int path_compare(const char *a, const char *b);
 
+/* A look-up can fail, as with EIO or ENOMEM, without telling whether the path is there. To take it
+ * for missing would drop the rule that hides it. So the arena remembers such an errno, as a stream
+ * does for ferror(3), and path_all_known then fails once. This keeps errno. */
+void path_note_failure(struct arena *arena, const char *path);
+bool path_all_known(struct arena *arena, struct error *error);
+
+/* lstat(2), with path_note_failure. */
+bool path_look(struct arena *arena, const char *path, struct stat *status);
+
 struct link {
     const char *path;   /* of the link itself, with a real directory */
     const char *target; /* as the link has it */
@@ -34,7 +44,7 @@ struct resolved {
 };
 
 /* Like realpath(3), but it names the links that it followed, accepts a path that does not exist,
- * and takes the real directory `root` to be "/". */
+ * and takes the real directory `root` to be "/". It notes failures as path_look does. */
 struct resolved path_resolve(struct arena *arena, const char *root, const char *path);
 
 /* Opens a clean path beneath `at` without following any link. An absolute path starts at `at` too,
