@@ -3,11 +3,7 @@
 #include "net/access.h"
 #include "net/http.h"
 #include "net/socks.h"
-
-#include <assert.h>
-#include <string.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "target.h"
 
 /* A target has one spelling, and the rule that its refusal suggests lets it through. */
 static void check_target(struct arena *arena, const struct endpoint *target)
