@@ -1,0 +1,194 @@
+/* Many sandboxes, at once and in a row: each gets its own verdict, and nothing is left behind.
+ * TEST_LOAD=full, which `make check-load` sets, gives the full numbers. */
+#include "support/dice.h"
+#include "support/sandbox.h"
+#include "util/io.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+SANDBOX_SUITE(load);
+
+#define FILES "find $T/{home,outside,project} | sort; grep -F $T /proc/self/mountinfo"
+
+static const struct kind {
+    const char *verdict;
+    int status;
+    const char *key, *value;
+    const char *script;
+    bool slow;
+} kinds[] = {
+    {"ok", 0, "hostname", "a", "echo x >/tmp/x", false},
+    {"ok", 0, "hostname", "b", "sleep 1000 & echo x >/dev/shm/x", false},
+    {"ok", 0, "processes", "16", "[ ! -e /tmp/x ]", false},
+    {"exit", 137, "memory", "64M", "exit 137", false},
+    {"exit", 124, "timeout", "1h", "exit 124", false},
+    {"signal", 128 + SIGSEGV, "cpu_time", "1m", "kill -SEGV $$", false},
+    {"output_size", 153, "output_size", "1K", "printf %2000s x", false},
+    {"file_size", 153, "file_size", "1K", "printf %2000s x >/tmp/big", false},
+    {"memory", 137, "memory", "8M", "exec ./load private 16 nap 3600000", true},
+    {"cpu_time", 124, "cpu_time", "100ms", "exec ./load burn 3600000", true},
+    {"timeout", 124, "timeout", "50ms", "exec sleep 3600", true},
+};
+
+static bool is_full(void)
+{
+    return getenv("TEST_LOAD");
+}
+
+/* Every kind comes first. After that the slow ones are rare. */
+static const struct kind *kind_of(size_t run)
+{
+    struct dice dice = dice_seeded((unsigned short)(run * 40503));
+    const struct kind *kind = &kinds[run < COUNT(kinds) ? run : roll(&dice, COUNT(kinds))];
+    while (run >= COUNT(kinds) && kind->slow && !one_in(&dice, 10))
+        kind = &PICK(&dice, kinds);
+    return kind;
+}
+
+static const char *prepare(void)
+{
+    bring_program("load");
+    cr_assert(mkdir("../reports", 0755) == 0 && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0);
+    return sh(FILES).out;
+}
+
+/* Any process of a sandbox that outlives sbx becomes the test's child. */
+static void assert_nothing_is_left(const char *files)
+{
+    for (int turn = 0; turn < 10000 * slowdown();) {
+        pid_t ended = waitpid(-1, NULL, WNOHANG | __WALL);
+        if (ended < 0)
+            break;
+        if (ended == 0 && usleep(1000) == 0)
+            turn++;
+    }
+    cr_assert(waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD, "a process is left");
+    cr_assert_str_eq(sh(FILES).out, files);
+}
+
+static const char *report_name(struct arena *arena, size_t run)
+{
+    return text_format(arena, "../reports/%zu", run);
+}
+
+/* With a gate, the command writes a byte to descriptor 9 and waits for the end of its input. */
+static pid_t start(size_t run, int gate, int arrivals)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct kind *kind = kind_of(run);
+    pid_t pid = fork();
+    cr_assert(pid >= 0);
+    if (pid > 0)
+        return pid;
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (dup2(gate < 0 ? null : gate, 0) == 0 && dup2(null, 1) == 1 && dup2(null, 2) == 2 &&
+        dup2(arrivals, 9) == 9 && fcntl(9, F_SETFD, 0) == 0)
+        execlp("sbx", "sbx", "-p", run % 2 ? "judge" : "default", "-r", "load", "--timeout", "1h",
+               text_format(&arena, "--%s=%s", kind->key, kind->value), "--keep-fd", "9", "--report",
+               report_name(&arena, run), "-c",
+               text_format(&arena, "%s%s", gate < 0 ? "" : "echo >&9; read go; ", kind->script),
+               NULL);
+    _exit(EXIT_FAILURE);
+}
+
+static void check_report(size_t run, const char *text)
+{
+    json_auto_t *report = json_loads(text, 0, NULL);
+    const char *verdict = json_string_value(json_object_get(report, "verdict"));
+    if (!verdict || !text_equal(verdict, kind_of(run)->verdict))
+        cr_assert_fail("run %zu, of `%s`: %s", run, kind_of(run)->script, text);
+}
+
+static void finish(size_t run, pid_t pid)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer report = {0};
+    int status = 0;
+    cr_assert(waitpid(pid, &status, 0) == pid &&
+              io_read_file(&arena, AT_FDCWD, report_name(&arena, run), 1 << 20, &report) &&
+              unlink(report_name(&arena, run)) == 0);
+    check_report(run, report.data);
+    cr_assert(WIFEXITED(status) && WEXITSTATUS(status) == kind_of(run)->status,
+              "run %zu: wait status %#x: %s", run, status, report.data);
+}
+
+/* Every sandbox was given the pipe's other end. */
+static void assert_no_writer_is_left(int pipe)
+{
+    char byte = 0;
+    cr_assert(io_set_nonblocking(pipe) && read(pipe, &byte, 1) == 0, "a descriptor is left");
+}
+
+Test(load, sandboxes_that_run_at_once_each_get_their_own_verdict)
+{
+    size_t count = is_full() ? 200 : 20;
+    const char *files = prepare();
+    pid_t pids[256];
+    int gate[2];
+    int arrivals[2];
+    cr_assert(io_pipe(gate) && io_pipe(arrivals));
+    /* One that is to time out cannot wait for the others, so it is an extra. */
+    size_t runs = 0;
+    for (size_t waiting = 0; waiting < count; runs++) {
+        bool waits = !text_equal(kind_of(runs)->verdict, "timeout");
+        cr_assert(runs < COUNT(pids));
+        pids[runs] = start(runs, waits ? gate[0] : -1, arrivals[1]);
+        waiting += waits;
+    }
+    io_close(&arrivals[1]);
+    for (size_t i = 0; i < count; i++) {
+        char byte = 0;
+        struct pollfd arrival = {.fd = arrivals[0], .events = POLLIN};
+        cr_assert(poll(&arrival, 1, (int)(60000 * slowdown())) == 1 &&
+                      read(arrivals[0], &byte, 1) == 1,
+                  "only %zu started", i);
+    }
+    io_close(&gate[1]);
+    for (size_t run = 0; run < runs; run++)
+        finish(run, pids[run]);
+    assert_nothing_is_left(files);
+    assert_no_writer_is_left(arrivals[0]);
+}
+
+Test(load, sandboxes_in_a_row_each_get_their_own_verdict)
+{
+    const char *files = prepare();
+    int held[2];
+    cr_assert(io_pipe(held));
+    for (size_t run = 0; run < (is_full() ? 20000 : 30); run++) {
+        finish(run, start(run, -1, held[1]));
+        while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
+            continue;
+    }
+    io_close(&held[1]);
+    assert_nothing_is_left(files);
+    assert_no_writer_is_left(held[0]);
+}
+
+/* A worker lives through all its jobs, so one descriptor lost in each would soon use up its own. */
+Test(load, a_long_batch_needs_no_more_descriptors_than_a_short_one)
+{
+    AUTO_ARENA struct arena arena = {0};
+    size_t count = is_full() ? 2000 : 100;
+    const char *files = prepare();
+    struct buffer jobs = {0};
+    for (size_t run = 0; run < count; run++)
+        buffer_format(&arena, &jobs, "{\"command\": \"%s\", \"%s\": \"%s\"}\n",
+                      kind_of(run)->script, kind_of(run)->key, kind_of(run)->value);
+    write_file("../reports/jobs", jobs.data);
+    strings reports = text_split(
+        &arena, succeeds("ulimit -n 96; sbx batch -j 1 -p judge -r load -t 1h ../reports/jobs"),
+        "\n");
+    cr_assert_eq(reports.count, count);
+    for (size_t run = 0; run < count; run++)
+        check_report(run, reports.items[run]);
+    assert_nothing_is_left(files);
+}
