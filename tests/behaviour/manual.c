@@ -1,21 +1,13 @@
-/* The README and the manual agree with the executable's tables, and their examples work.
- *
- * An example is a fenced block or a literal display, and its start says what it is:
- *   "$ "           commands, each with its output if that matters; "..." stands for any text
- *   "["            a policy, which stays as sbx.ini for the page's later examples
- *   "{"            a report
- *   "./configure"  a way to build, whose options and target must exist */
+/* The README and the manual agree with the executable's tables. examples.c runs their examples. */
 #include "cli/verbs.h"
 #include "report/report.h"
-#include "support/sandbox.h"
+#include "support/harness.h"
 #include "util/text.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 SUITE(manual);
-SANDBOX_SUITE(manual_examples);
 
 static const char *source(const char *path)
 {
@@ -159,127 +151,18 @@ Test(manual, the_map_of_the_source_has_every_directory)
         assert_contains(source("man/sbx-internals.7"), fmt("%s\n", *directory));
 }
 
-/* `step` is a command's line, then the output that the page shows for it. */
-static void run_step(struct arena *arena, const char *step)
-{
-    size_t length = strcspn(step, "\n");
-    const char *script = fmt("exec 2>&1; %.*s", (int)length, step);
-    struct buffer pattern = {0};
-    for (const char *at = step + length + 1; *at; at++) {
-        bool any = text_starts(at, "...");
-        buffer_format(arena, &pattern, any ? "*" : "\\%c", *at);
-        at += any ? 2 : 0;
-    }
-    struct result result = sh(script);
-    assert_lacks(result.out, "Sanitizer");
-    cr_assert(pattern.length ? fnmatch(pattern.data, result.out, 0) == 0 : result.status == 0,
-              "the page has:\n%sbut the status is %d, and the output:\n%s", step, result.status,
-              result.out);
-}
-
-static void run_commands(struct arena *arena, const char *example)
-{
-    while (*example) {
-        const char *next = strstr(example, "\n$ ");
-        size_t length = next ? (size_t)(next + 1 - example) : strlen(example);
-        run_step(arena, text_slice(arena, example + 2, length - 2));
-        example += length;
-    }
-}
-
-static void compare_report(const char *example)
-{
-    json_t *shown = parse_json(example);
-    json_t *real = report_of("-t 100ms -- sleep 60");
-    const char *name = NULL;
-    json_t *value = NULL;
-    cr_assert_eq(json_object_size(shown), json_object_size(real));
-    json_object_foreach(shown, name, value)
-        cr_assert(json_object_get(real, name) &&
-                      json_typeof(json_object_get(real, name)) == json_typeof(value),
-                  "a real report differs in %s", name);
-    cr_assert_str_eq(field(shown, "message"), field(real, "message"));
-}
-
-/* A test must install nothing, so these are not run. */
-static void check_build(struct arena *arena, const char *example)
-{
-    const char *help = succeeds("sh \"$SOURCE/configure\" --help");
-    strings targets = found(arena, "grep -h ^.PHONY Makefile tests/rules.mk", " ", "[a-z-]+");
-    strings words = text_split(arena, example, " \n");
-    vec_each (word, &words)
-        if (text_starts(*word, "--"))
-            assert_contains(help, text_slice(arena, *word, strcspn(*word, "=")));
-    cr_assert(strings_have(&targets, words.items[words.count - 1]), "no such target: %s", example);
-}
-
-static void try_example(struct arena *arena, const char *example)
-{
-    if (text_starts(example, "$ ")) {
-        run_commands(arena, example);
-    } else if (example[0] == '[') {
-        write_file("sbx.ini", example);
-        succeeds("sbx check && sbx -- true");
-    } else if (example[0] == '{') {
-        compare_report(example);
-    } else {
-        cr_assert(text_starts(example, "./configure"), "an example of no known kind:\n%s", example);
-        check_build(arena, example);
-    }
-}
-
-static void make_project(void)
-{
-    need_program("cc");
-    need_program("make");
-    write_file("solution.c",
-               "#include <stdio.h>\nint main(void) { return putchar(getchar()) < 0; }\n");
-    write_file("Makefile", "solution: solution.c\ntest: solution\n\t./solution <case.in\n");
-    write_file("case.in", "7\n");
-    write_file(".env", "TOKEN=example\n");
-    succeeds("mkdir -p .git docs/public");
-}
-
-static void try_examples(const char *path)
+Test(manual, the_ways_to_build_name_options_and_targets_that_exist)
 {
     AUTO_ARENA struct arena arena = {0};
-    bool roff = text_starts(path, "man/");
-    const char *opening = roff ? "\n.Bd -literal" : "\n```";
-    const char *closing = roff ? "\n.Ed\n" : "\n```\n";
-    const char *at = succeeds(fmt("sed -e 's/\\\\&//g' -e 's/\\\\e/\\\\/g' \"$SOURCE/%s\"", path));
-    size_t count = 0;
-    make_project();
-    for (; (at = strstr(at, opening)); count++) {
-        const char *start = strchr(at + 1, '\n') + 1;
-        const char *end = strstr(start, closing);
-        cr_assert(end, "%s: an example does not end", path);
-        try_example(&arena, text_slice(&arena, start, (size_t)(end + 1 - start)));
-        at = end + strlen(closing) - 1;
-    }
-    cr_assert_gt(count, 0);
-}
-
-Test(manual_examples, those_of_the_readme_work)
-{
-    try_examples("README.md");
-}
-
-Test(manual_examples, those_of_the_command_work)
-{
-    try_examples("man/sbx.1");
-}
-
-Test(manual_examples, those_of_the_policy_work)
-{
-    try_examples("man/sbx.ini.5");
-}
-
-Test(manual_examples, those_of_the_report_work)
-{
-    try_examples("man/sbx-report.5");
-}
-
-Test(manual_examples, those_of_the_security_page_work)
-{
-    try_examples("man/sbx-security.7");
+    const char *lines = "grep -h '[.]/configure' README.md man/*";
+    const char *help = succeeds("sh \"$SOURCE/configure\" --help");
+    strings known =
+        found(&arena, "grep -h ^.PHONY Makefile tests/rules.mk tests/*/rules.mk", " ", "[a-z-]+");
+    strings options = found(&arena, lines, " --", "[a-z-]+");
+    strings targets = found(&arena, lines, "&& make ", "[a-z][a-z-]+");
+    vec_each (option, &options)
+        assert_contains(help, fmt("  --%s", *option));
+    vec_each (target, &targets)
+        cr_expect(strings_have(&known, *target), "there is no target %s", *target);
+    cr_assert(options.count > 0 && targets.count > 0);
 }
