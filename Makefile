@@ -2,7 +2,7 @@
 VERSION = 0.1.0
 BUILD = build
 
-.PHONY: all install uninstall clean
+.PHONY: all install uninstall clean dist deb static
 .DELETE_ON_ERROR:
 all: $(BUILD)/sbx
 
@@ -14,7 +14,9 @@ WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wvla -Wundef -Wimplicit-fallthrough
 THREADS = -pthread
 HARDEN = -fPIE -fstack-protector-strong $(if $(SANITIZE),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
-HARDEN_linux = -fstack-clash-protection
+HARDEN_linux = -fstack-clash-protection $(HARDEN_$(ARCH))
+HARDEN_x86_64 = -fcf-protection
+HARDEN_aarch64 = -mbranch-protection=standard
 LINK_linux = -Wl,-z,relro,-z,now,-z,noexecstack $(or $(STATIC),-pie)
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -DSBX_VERSION='"$(VERSION)"' -Isrc -I$(BUILD)/gen
 COMPILE = $(CC) $(LANGUAGE) $(LIB_CFLAGS) $(CPPFLAGS) $(WARNINGS) $(HARDEN) $(HARDEN_$(OS)) \
@@ -22,13 +24,16 @@ COMPILE = $(CC) $(LANGUAGE) $(LIB_CFLAGS) $(CPPFLAGS) $(WARNINGS) $(HARDEN) $(HA
 
 # A file named *_linux.c or *_darwin.c is built for that system alone.
 FOREIGN = $(if $(filter linux,$(OS)),%_darwin.c,%_linux.c)
-SOURCES = $(filter-out $(FOREIGN) src/generate/%,$(wildcard src/*.c src/*/*.c))
+SOURCES = $(filter-out $(FOREIGN) src/generate/% src/package/%,$(wildcard src/*.c src/*/*.c))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o)
 PRESETS = $(sort $(wildcard policies/*.ini))
 GENERATED = $(BUILD)/gen/presets.inc $(if $(filter linux,$(OS)),$(BUILD)/gen/filters.inc)
 
-$(BUILD)/sbx: $(OBJECTS)
-	$(CC) $(THREADS) $(SANITIZE) $(CFLAGS) $(LINK_$(OS)) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBS)
+STATIC_OBJECT = $(BUILD)/src/package/static_linux.o
+LINK = $(CC) $(THREADS) $(SANITIZE) $(CFLAGS) $(LINK_$(OS)) $(LDFLAGS) -o $@ $^
+
+$(BUILD)/sbx: $(OBJECTS) $(if $(STATIC),$(STATIC_OBJECT))
+	$(LINK) $(LIBS)
 
 $(BUILD)/%.o: %.c $(BUILD)/config.mk | $(GENERATED)
 	@mkdir -p $(@D)
@@ -73,6 +78,28 @@ uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/sbx" $(foreach page,$(PAGES),"$(call page_path,$(page))")
 	rm -f "$(BASH_COMPLETION)/sbx" "$(ZSH_COMPLETION)/_sbx" "$(APPARMOR)/sbx"
 	[ ! -d "$(APPARMOR)" ] || rmdir "$(APPARMOR)" "$(DESTDIR)$(DATADIR)/sbx"
+
+# The packages land in $(BUILD). The same source gives the same tarball.
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date -r Makefile +%s)
+DISTRIBUTED = README.md configure Makefile src policies man tests .ci .clang-format .clang-tidy \
+	.gitignore
+
+dist:
+	tar --create --file=$(BUILD)/sbx-$(VERSION).tar.gz --use-compress-program='gzip -9n' \
+		--transform='s|^|sbx-$(VERSION)/|S' --sort=name --mtime=@$(SOURCE_DATE_EPOCH) \
+		--owner=0 --group=0 --numeric-owner --mode=u+rw,go=rX --exclude-backups $(DISTRIBUTED)
+
+deb: all
+	rm -rf $(BUILD)/deb
+	$(MAKE) install DESTDIR=$(BUILD)/deb PREFIX=/usr
+	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) sh src/package/deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
+
+# The linker warns of getpwuid and getaddrinfo; src/package/static_linux.c says why that is met.
+static: $(BUILD)/sbx-static
+$(BUILD)/sbx-static: override STATIC = -static-pie
+$(BUILD)/sbx-static: $(OBJECTS) $(STATIC_OBJECT)
+	$(LINK) $(filter-out -Wl$(COMMA)-B%,$(LIBS))
+COMMA = ,
 
 clean:
 	rm -rf $(filter-out $(BUILD)/config.mk,$(wildcard $(BUILD)/*))
