@@ -11,6 +11,9 @@ bool confine_prepare(const struct task *task, const struct passing *passing, int
 /* In init, after the fork: keeps no more than it needs to watch the tree. */
 bool confine_init(const struct task *task, struct error *error);
 
+/* In a session's keeper: likewise, but it keeps what it has to hand on to commands. */
+bool confine_keeper(const struct task *task, struct error *error);
+
 /* In the command's process, in this order. */
 bool confine_drop_privilege(const struct task *task, struct error *error);
 bool confine_resources(const struct task *task, struct error *error);

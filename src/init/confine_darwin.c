@@ -17,6 +17,11 @@ bool confine_init(const struct task *task, struct error *error)
     return !task->options.own_namespaces || fail(error, "macOS has no namespaces");
 }
 
+bool confine_keeper(const struct task *task, struct error *error)
+{
+    return confine_init(task, error);
+}
+
 bool confine_drop_privilege(const struct task *task, struct error *error)
 {
     return !task->options.change_ids || fail(error, "macOS cannot map ids");

@@ -19,6 +19,15 @@ static bool take_ids(const struct task_options *options, struct error *error)
            fail_errno(error, "cannot give up root's user id");
 }
 
+static bool bound_capabilities(uint64_t kept, struct error *error)
+{
+    for (unsigned bit = 0; bit < 64; bit++)
+        if (!(kept >> bit & 1) && prctl(PR_CAPBSET_DROP, bit, 0, 0, 0) < 0)
+            return errno == EINVAL || /* past the kernel's last */
+                   fail_errno(error, "cannot drop capability %u", bit);
+    return true;
+}
+
 /* Keeps those of `kept` that the process has. */
 static bool keep_capabilities(uint64_t kept, bool across_exec, struct error *error)
 {
@@ -29,13 +38,8 @@ static bool keep_capabilities(uint64_t kept, bool across_exec, struct error *err
     kept &= sets[0].permitted | (uint64_t)sets[1].permitted << 32;
 
     /* Without CAP_SETPCAP the bounding set stays, and no_new_privs alone keeps exec from adding. */
-    bool bounded = across_exec && (sets[0].effective & 1U << CAP_SETPCAP);
-    for (unsigned bit = 0; bounded && bit < 64; bit++)
-        if (!(kept >> bit & 1) && prctl(PR_CAPBSET_DROP, bit, 0, 0, 0) < 0) {
-            if (errno != EINVAL)
-                return fail_errno(error, "cannot drop capability %u", bit);
-            break; /* past the kernel's last */
-        }
+    if (across_exec && (sets[0].effective & 1U << CAP_SETPCAP) && !bound_capabilities(kept, error))
+        return false;
 
     for (size_t i = 0; i < COUNT(sets); i++) {
         uint32_t half = (uint32_t)(kept >> 32 * i);
@@ -52,14 +56,25 @@ static bool keep_capabilities(uint64_t kept, bool across_exec, struct error *err
 /* With CAP_SYS_PTRACE init can measure a process that made itself undumpable. And since the command
  * lacks it, the kernel lets the command neither trace init nor lower its priority.
  * CAP_KILL is for a command that has not yet given up root's id when the run is ended. */
+static bool become_watcher(const struct task *task, uint64_t more, struct error *error)
+{
+    return take_ids(&task->options, error) &&
+           keep_capabilities(1U << CAP_SYS_PTRACE | 1U << CAP_KILL | more, false, error) &&
+           /* A change of id resets this to whatever fs.suid_dumpable says. */
+           (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 ||
+            fail_errno(error, "cannot close init to tracers"));
+}
+
 bool confine_init(const struct task *task, struct error *error)
 {
-    return !task->options.own_namespaces ||
-           (take_ids(&task->options, error) &&
-            keep_capabilities(1U << CAP_SYS_PTRACE | 1U << CAP_KILL, false, error) &&
-            /* A change of id resets this to whatever fs.suid_dumpable says. */
-            (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 ||
-             fail_errno(error, "cannot close init to tracers")));
+    return (!task->options.own_namespaces && !task->options.in_session) ||
+           become_watcher(task, 0, error);
+}
+
+bool confine_keeper(const struct task *task, struct error *error)
+{
+    uint64_t handed_on = task->options.capabilities;
+    return bound_capabilities(handed_on, error) && become_watcher(task, handed_on, error);
 }
 
 bool confine_drop_privilege(const struct task *task, struct error *error)

@@ -57,17 +57,22 @@ static bool close_inherited(struct init *init, struct error *error)
 
 /* With all signals blocked, only SIGKILL and SIGSTOP can disturb an init that is not process 1. A
  * session of its own keeps kill(0, ...) and the caller's terminal out of the command's reach. */
-static bool detach(struct init *init, struct error *error)
+int init_detach(struct error *error)
 {
     sigset_t all;
     sigset_t child;
     sigfillset(&all);
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
+    int signals = -1;
     if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || sigprocmask(SIG_SETMASK, &all, NULL) < 0 ||
-        (init->signals = system_watch_signals(&child)) < 0)
-        return fail_errno(error, "cannot watch signals");
-    return setsid() >= 0 || getsid(0) == getpid() || fail_errno(error, "cannot start a session");
+        (signals = system_watch_signals(&child)) < 0) {
+        error_add(error, true, "cannot watch signals");
+    } else if (setsid() < 0 && getsid(0) != getpid()) {
+        error_add(error, true, "cannot start a session");
+        io_close(&signals);
+    }
+    return signals;
 }
 
 static bool make_private_tmp(struct init *init, struct error *error)
@@ -107,7 +112,7 @@ static bool still_wanted(const struct init *init, struct error *error)
 static bool start(struct init *init, struct error *error)
 {
     struct task *task = init->task;
-    return close_inherited(init, error) && detach(init, error) &&
+    return close_inherited(init, error) && (init->signals = init_detach(error)) >= 0 &&
            passed_prepare(&init->arena, task, &init->passing, error) &&
            tree_open(&init->arena, task, &init->tree, error) &&
            meter_open(&init->arena, task, &init->tree, init->fds, &init->meter, error) &&
@@ -151,6 +156,12 @@ static bool obey(struct init *init)
     return true;
 }
 
+static bool is_throttling(const struct init *init, int signo)
+{
+    const struct lodging *lodging = init->task->lodging;
+    return init->meter.throttled || (lodging && lodging->throttled && signo == SIGSTOP);
+}
+
 static void note_event(struct init *init, const struct tree_event *event)
 {
     bool own = event->pid == init->command.pid && !init->ended_at;
@@ -162,7 +173,7 @@ static void note_event(struct init *init, const struct tree_event *event)
     if (event->kind == TREE_ENDED && own) {
         init->ended_at = clock_now();
         init->ending.status = event->status;
-    } else if (event->kind == TREE_STOPPED && own && !init->meter.throttled) {
+    } else if (event->kind == TREE_STOPPED && own && !is_throttling(init, event->signal)) {
         message_send(init->fds.channel, MESSAGE_STOPPED, event->signal, NULL, -1);
     }
 }
@@ -181,6 +192,16 @@ static bool reap(struct init *init)
     return true;
 }
 
+static bool is_evicted(struct init *init)
+{
+    const struct lodging *lodging = init->task->lodging;
+    bool evicted = false;
+    for (enum limit_id limit = 0; lodging && limit < LIMIT_COUNT; limit++)
+        if (lodging->hit[limit])
+            evicted = init->ending.hit[limit] = true;
+    return evicted;
+}
+
 /* Applies the limits. Returns when to look again. */
 static nanos enforce(struct init *init)
 {
@@ -195,7 +216,7 @@ static nanos enforce(struct init *init)
         deadline = NEVER;
     }
     if (!meter_check(&init->meter, init->command.birth->cpu, init->ending.hit) ||
-        hit[LIMIT_FILE_SIZE])
+        hit[LIMIT_FILE_SIZE] || is_evicted(init))
         begin_ending(init, SIGKILL);
     return smaller(smaller(deadline, init->meter.next_check), init->kill_at);
 }
@@ -223,12 +244,26 @@ static void watch(struct init *init)
     }
 }
 
+/* In a session, a command that ends by itself and within its limits may leave processes running. */
+static bool may_leave_tree(struct init *init)
+{
+    bool may = init->task->lodging && init->ended_at && init->kill_at == NEVER && !is_evicted(init);
+    for (enum limit_id limit = 0; may && limit <= LIMIT_FILE_SIZE; limit++)
+        may = !init->ending.hit[limit];
+    return may;
+}
+
 /* If init merely exited, the kernel would kill the tree, but its CPU time would be lost. */
 static void clear(struct init *init)
 {
     nanos killed_at = clock_now();
     bool ended = init->ended_at != 0;
     meter_last_look(&init->meter, init->ending.hit);
+    if (may_leave_tree(init)) {
+        /* Init's exit hangs up on the terminal's foreground. */
+        passed_set_foreground(&init->passing, getpid());
+        return;
+    }
     for (struct tree_event event; !init->tree.empty;) {
         meter_kill_group(&init->meter);
         tree_signal(&init->tree, SIGKILL);
@@ -241,6 +276,8 @@ static void clear(struct init *init)
 
 _Noreturn void init_run(struct task *task, struct init_fds fds)
 {
+    if (task->keep)
+        task->keep(task, &fds);
     struct init init = {.task = task, .fds = fds, .kill_at = NEVER};
     struct error error = {0};
     bool started = start(&init, &error);
@@ -250,6 +287,8 @@ _Noreturn void init_run(struct task *task, struct init_fds fds)
     }
     if (init.command.pid > 0)
         clear(&init);
+    if (task->lodging)
+        task->lodging->settled = true;
     /* A supervisor that has artifacts to read removes the directory afterwards. */
     if (init.made_tmp && !(started && task->options.artifacts && still_wanted(&init, &error)))
         path_remove_tree(AT_FDCWD, task->private_tmp); /* the supervisor checks that it is gone */

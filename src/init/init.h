@@ -14,5 +14,9 @@ struct init_fds {
 
 _Noreturn void init_run(struct task *task, struct init_fds fds);
 
+/* Blocks all signals and leaves the caller's session. Returns a descriptor that tells of SIGCHLD,
+ * or -1. */
+int init_detach(struct error *error);
+
 /* Reports that set-up failed, and exits. */
 _Noreturn void init_fail(int channel, enum obstacle obstacle, const struct error *error);

@@ -19,6 +19,9 @@ enum message_kind {
     MESSAGE_SIGNAL_GROUP, /* likewise to the command's process group, as a terminal would */
     MESSAGE_END,          /* send the signal `value` to the tree, and kill it after the grace */
     MESSAGE_RESUME,       /* continue it, in the terminal's foreground if `value` */
+    /* From a session's holder to its keeper. */
+    MESSAGE_CLIENT, /* with a connection, which asks for the enum packet_kind `value` */
+    MESSAGE_EVICT,  /* end every process, for the enum limit_id `value` */
 };
 
 /* A failure that another plan may get round. */
@@ -30,7 +33,8 @@ enum obstacle {
     OBSTACLE_CGROUP,
 };
 
-/* How the command ended, and what it used. */
+/* How the command ended, and what it used. A session's client and holder exchange these records
+ * too, so a change to them needs a new WIRE_VERSION. */
 struct ending {
     int status;     /* of wait(2) */
     int exec_errno; /* not 0 if it could not be executed */

@@ -75,8 +75,8 @@ static void await_exec(pid_t child, int gate)
  * tracers. If that fails halfway, the gate closes unopened and the child exits. */
 static bool follow(struct tree *tree, pid_t child, int gate)
 {
-    long options =
-        PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL;
+    long options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
+                   (tree->options->in_session ? 0 : PTRACE_O_EXITKILL);
     tree->traced = ptrace(PTRACE_SEIZE, child, NULL, (void *)options) == 0;
     if (tree->traced)
         tree_note_followed(tree, child);

@@ -108,6 +108,7 @@ struct task_options {
     bool fork_fails;       /* at `processes`, so the watchdog need not end the run there */
     bool follow_forks;     /* by ptrace, to count every process's CPU time */
     bool own_namespaces;   /* init is process 1, with IPC objects to itself */
+    bool in_session;       /* init is one of several, and a command's processes may outlive it */
     bool cgroup_namespace; /* init may give the command one of its own */
 
     bool change_ids; /* a root caller's ids give way to these */
@@ -130,6 +131,15 @@ struct task_options {
     bool verbose;
 };
 
+/* Shared by a session's keeper and the init of one of its commands. */
+struct lodging {
+    volatile bool hit[LIMIT_COUNT]; /* the session's limits for which the command must end */
+    volatile bool settled;          /* init has done its work, so its exit is no attack */
+    bool throttled;                 /* the keeper stops the tree now and then */
+};
+
+struct init_fds;
+
 struct task {
     struct task_options options;
     strings argv;
@@ -142,6 +152,12 @@ struct task {
     VEC(struct grant) grants;
     VEC(struct passed) passed;
     struct filter_program filters[MAX_FILTERS];
+
+    /* For sessions; otherwise NULL, and never encoded. With `keep`, init runs that for good, in
+     * place of a command. */
+    void (*keep)(struct task *task, const struct init_fds *fds);
+    void *keep_context;
+    struct lodging *lodging;
 };
 
 /* The directory that $SBX_ARTIFACTS names: in `private_tmp` if there is one, or else a mount. */

@@ -12,6 +12,7 @@ struct tree {
     struct arena *arena;
     const struct task_options *options;
     bool empty;       /* init has no child left */
+    pids spared;      /* from tree_signal: in a session's keeper, the commands' inits */
     const char *mark; /* on macOS, a name that only this run's profile allows; or "" */
 
     bool traced;

@@ -145,7 +145,7 @@ bool tree_list(const struct tree *tree, struct arena *arena, pids *list)
 
 void tree_signal(const struct tree *tree, int signo)
 {
-    if (tree->options->own_namespaces) {
+    if (tree->options->own_namespaces && tree->spared.count == 0) {
         kill(-1, signo);
         return;
     }
@@ -153,6 +153,11 @@ void tree_signal(const struct tree *tree, int signo)
     AUTO_ARENA struct arena arena = {0};
     pids list = {0};
     tree_list(tree, &arena, &list);
-    vec_each (pid, &list)
-        kill(*pid, signo);
+    vec_each (pid, &list) {
+        bool spared = false;
+        vec_each (other, &tree->spared)
+            spared |= *other == *pid;
+        if (!spared)
+            kill(*pid, signo);
+    }
 }

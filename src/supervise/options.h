@@ -3,6 +3,14 @@
 
 #include "supervise/outcome.h"
 
+struct supervisor;
+
+/* What a front does in place of a command, to keep the sandbox for many. */
+struct residence {
+    bool (*prepare)(struct residence *self, struct plan *plan, struct error *error);
+    void (*watch)(struct residence *self, struct supervisor *supervisor);
+};
+
 struct run_options {
     strings argv;
 
@@ -25,6 +33,7 @@ struct run_options {
     bool lent_network; /* the caller is in an empty network namespace, which may serve `none` */
 
     /* Each may be NULL. */
+    struct residence *residence;
     void (*notify)(const char *text);
     void (*trace)(const char *step, nanos since_start);
 };

@@ -19,6 +19,7 @@ struct pump pump_make(int from, int to)
     return (struct pump){.from = from,
                          .to = to,
                          .to_file = to >= 0 && hostfile_is_regular(to),
+                         .unread = UNLIMITED,
                          .own = {.left = UNLIMITED}};
 }
 
@@ -51,14 +52,16 @@ static void fill(struct arena *arena, struct pump *pump, bool last)
 {
     /* Read onto the stack first: most pumps never carry a byte, and so need no buffer. */
     char first[PIPE_BUF];
-    ssize_t got = pump->bytes ? read(pump->from, pump->bytes, PUMP_BYTES)
-                              : read(pump->from, first, sizeof first);
+    ssize_t got = pump->unread <= 0 ? 0
+                  : pump->bytes     ? read(pump->from, pump->bytes, PUMP_BYTES)
+                                    : read(pump->from, first, sizeof first);
     if (got < 0 && (errno == EINTR || (errno == EAGAIN && !last)))
         return;
     if (got <= 0) {
         io_close(&pump->from);
         return;
     }
+    pump->unread -= got;
     if (!pump->bytes)
         pump->bytes = memcpy(arena_alloc(arena, PUMP_BYTES, 1), first, (size_t)got);
 

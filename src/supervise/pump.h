@@ -22,6 +22,7 @@ struct pump {
     struct allowance own;
     struct captured *captured; /* or NULL */
 
+    int64_t unread; /* the source counts as ended after about so many more bytes */
     char *bytes;
     size_t start;
     size_t end;

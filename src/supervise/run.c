@@ -167,7 +167,7 @@ static void close_observer(struct supervisor *s)
                  (struct refusal){denial->kind, denial->target, denial->line, denial->count});
 }
 
-static void conclude(struct supervisor *s)
+void run_conclude(struct supervisor *s)
 {
     struct outcome *outcome = s->outcome;
     struct arena *arena = s->plan->arena;
@@ -199,13 +199,17 @@ static enum obstacle attempt(struct supervisor s)
 {
     s.launch = (struct launch){.fds = {-1, -1, -1, -1}, .supervisor_end = -1, .helper_errors = -1};
     s.scratch = s.artifacts = -1;
-    if (launch(&s, &s.outcome->error))
+    struct residence *residence = s.options->residence;
+    bool launched = launch(&s, &s.outcome->error);
+    if (launched && residence)
+        residence->watch(residence, &s);
+    else if (launched)
         supervisor_watch(&s);
     collect(&s);
     close_gateway(&s);
     close_observer(&s);
     if (s.started)
-        conclude(&s);
+        run_conclude(&s);
     if (s.launch.fds.cgroup >= 0)
         cgroup_remove(s.plan, &s.launch.fds.cgroup);
     trace(&s, "finished");
@@ -252,6 +256,8 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
         s.plan = arena_alloc(arena, 1, sizeof *s.plan);
         if (!plan_choose(arena, policy, request, &runner->machine, s.plan, &outcome->error) ||
             cancelled_already(arena, runner, outcome) ||
+            (options->residence &&
+             !options->residence->prepare(options->residence, s.plan, &outcome->error)) ||
             !make_directories(s.plan, &outcome->error) ||
             (first && !streams_open_outputs(s.plan, options, &streams, &outcome->error)))
             return;

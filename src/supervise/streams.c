@@ -53,6 +53,8 @@ bool streams_open_inputs(struct arena *arena, const struct policy *policy, const
     *streams =
         (struct streams){.ends = {options->streams[0], options->streams[1], options->streams[2]},
                          .pumps = {pump_make(-1, -1), pump_make(-1, -1)},
+                         .feed = pump_make(-1, -1),
+                         .fed = -1,
                          .terminal = terminal_none()};
     vec_each (fd, &options->kept_fds) {
         const char *name = text_format(arena, "--keep-fd: descriptor %d", *fd);
@@ -92,8 +94,14 @@ static bool check_input(const struct plan *plan, const char *name, struct error 
     const char *path = path_join(plan->arena, plan->policy->layers->cwd, name);
     struct resolved found = path_resolve(plan->arena, "/", path);
     bool steered = false;
-    return trees_check(&plan->view.trees, &found, &steered, error) &&
-           (!steered || rules_covering(&plan->view.settled, found.path)->show != SHOW_HIDE ||
+    if (!trees_check(&plan->view.trees, &found, &steered, error))
+        return false;
+    if (steered && plan->task.options.in_session)
+        return fail(error,
+                    "--stdin: a symbolic link, which a command could have left, leads %s to %s; "
+                    "name that instead",
+                    name, found.path);
+    return (!steered || rules_covering(&plan->view.settled, found.path)->show != SHOW_HIDE ||
             fail(error,
                  "--stdin: a symbolic link, which a run could have left, leads %s to the hidden "
                  "%s; name that instead",
@@ -153,6 +161,41 @@ static bool pass(struct plan *plan, int number, int fd, struct error *error)
            fail_errno(error, "cannot lend descriptor %d to the command", number);
 }
 
+static bool connect_input(struct plan *plan, struct streams *streams, struct error *error)
+{
+    int end = streams->ends[STDIN_FILENO];
+    if (!plan->task.options.in_session || !hostfile_is_regular(end))
+        return pass(plan, STDIN_FILENO, end, error);
+    int ends[2];
+    if (!io_pipe(ends))
+        return fail_errno(error, "cannot make a pipe for standard input");
+    streams->fed = ends[0];
+    streams->feed = pump_make(fcntl(end, F_DUPFD_CLOEXEC, 0), ends[1]);
+    streams->feed.to_file = true; /* it never blocks, so it may be given all there is */
+    return ((streams->feed.from >= 0 && io_set_nonblocking(ends[1])) ||
+            fail_errno(error, "cannot set up a pipe")) &&
+           pass(plan, STDIN_FILENO, ends[0], error);
+}
+
+void streams_step_feed(struct arena *arena, struct streams *streams)
+{
+    pump_step(arena, &streams->feed, false);
+    if (pump_wants(&streams->feed).fd < 0)
+        io_close(&streams->feed.to);
+}
+
+/* Leaves the file where the command stopped reading. */
+static void close_feed(struct streams *streams)
+{
+    struct pump *feed = &streams->feed;
+    int unread = 0;
+    if (streams->fed >= 0 && ioctl(streams->fed, FIONREAD, &unread) == 0)
+        lseek(streams->ends[STDIN_FILENO], -(off_t)(feed->end - feed->start) - unread, SEEK_CUR);
+    io_close(&feed->from);
+    io_close(&feed->to);
+    io_close(&streams->fed);
+}
+
 static bool connect_output(struct plan *plan, const struct run_options *options, int number,
                            struct streams *streams, struct outcome *outcome, struct error *error)
 {
@@ -160,8 +203,11 @@ static bool connect_output(struct plan *plan, const struct run_options *options,
     int stream = number - STDOUT_FILENO;
     int end = streams->ends[number];
     bool captures = outcome->output[stream].wanted = options->capture[stream];
-    /* With a file's own descriptor the command could read it, truncate it or change its mode. */
-    if (!captures && end >= 0 && limits->output_bytes == UNLIMITED &&
+    /* With a file's own descriptor the command could read it, truncate it or change its mode.
+     * In a session, a process that it leaves could keep the caller waiting for the end of a pipe.
+     */
+    if (!captures && end >= 0 && !plan->task.options.in_session &&
+        limits->output_bytes == UNLIMITED &&
         (plan->backend == BACKEND_NONE || !hostfile_is_regular(end)))
         return pass(plan, number, end, error);
 
@@ -210,7 +256,7 @@ bool streams_connect(struct plan *plan, const struct run_options *options, struc
     for (int number = 0; number < 3; number++)
         if (!(inside[number] ? pass(plan, number, THE_TERMINAL, error)
               : number == STDIN_FILENO
-                  ? pass(plan, number, streams->ends[number], error)
+                  ? connect_input(plan, streams, error)
                   : connect_output(plan, options, number, streams, outcome, error)))
             return false;
     vec_each (fd, &options->kept_fds)
@@ -229,6 +275,7 @@ void streams_launched(struct streams *streams)
 void streams_close(struct streams *streams)
 {
     close_pumps(streams);
+    close_feed(streams);
     vec_each (fd, &streams->owned)
         io_close(fd);
 }

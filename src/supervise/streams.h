@@ -12,6 +12,8 @@ struct streams {
     VEC(int) inner; /* the command's ends of pipes, to close once init has them */
     struct pump pumps[OUTPUT_STREAMS];
     struct allowance output;
+    struct pump feed; /* an input file, where no mount can keep it read-only */
+    int fed;          /* the command's end of that pipe, or -1 */
     struct terminal terminal;
 };
 
@@ -28,5 +30,7 @@ bool streams_open_outputs(const struct plan *plan, const struct run_options *opt
 bool streams_connect(struct plan *plan, const struct run_options *options, struct streams *streams,
                      struct outcome *outcome, struct error *error);
 void streams_launched(struct streams *streams);
+
+void streams_step_feed(struct arena *arena, struct streams *streams);
 
 void streams_close(struct streams *streams);

@@ -62,7 +62,7 @@ static void allow_until(struct supervisor *s, nanos time)
         s->backstop = smaller(s->backstop, clock_now() + time + grace + PATIENCE);
 }
 
-static void end_run(struct supervisor *s, int signo)
+void supervisor_end(struct supervisor *s, int signo)
 {
     tell(s, MESSAGE_END, signo);
     allow_until(s, 0);
@@ -113,7 +113,7 @@ static void on_signal(struct supervisor *s, int signo)
     } else if (supervisor_stops_on(signo)) {
         if (!s->outcome->stop_signal)
             s->outcome->stop_signal = signo;
-        end_run(s, signo);
+        supervisor_end(s, signo);
     } else if (signo == SIGWINCH && terminal->fd >= 0) {
         terminal_resize(terminal);
     } else if (signo == SIGTSTP) {
@@ -146,10 +146,11 @@ static void announce(const struct supervisor *s)
 static void on_started(struct supervisor *s, int master)
 {
     s->started = true;
-    announce(s);
+    if (!s->plan->task.options.in_session)
+        announce(s);
     if (master >= 0 && !terminal_attach(&s->streams->terminal, master)) {
         error_add(&s->outcome->error, true, "cannot relay the terminal");
-        end_run(s, SIGKILL);
+        supervisor_end(s, SIGKILL);
     }
 }
 
@@ -188,7 +189,7 @@ static void on_message(struct supervisor *s)
 static void on_gateway(struct supervisor *s)
 {
     if (!gateway_read(&s->gateway))
-        end_run(s, SIGKILL);
+        supervisor_end(s, SIGKILL);
     for (const char *notice; (notice = gateway_next_notice(&s->gateway));)
         notify(s, notice);
 }
@@ -201,7 +202,7 @@ static void check_output(struct supervisor *s)
         (!s->options->manner.survives_file_size &&
          (streams->pumps[STREAM_OUT].own.exceeded || streams->pumps[STREAM_ERR].own.exceeded));
     if (cut && !s->output_cut)
-        end_run(s, SIGKILL);
+        supervisor_end(s, SIGKILL);
     s->output_cut = cut;
 }
 
@@ -211,6 +212,7 @@ enum {
     WATCH_SCREEN,
     PUMPS,
     WATCH_KEYS = PUMPS,
+    WATCH_FEED,
     WATCH_SIGNALS,
     WATCH_INIT,
     WATCH_GATEWAY,
@@ -219,46 +221,71 @@ enum {
     WATCHES
 };
 
-static void watch_tree(struct supervisor *s, struct pump *pumps[PUMPS])
+static struct pump *output_pump(const struct supervisor *s, size_t index)
+{
+    return index == WATCH_SCREEN ? &s->streams->terminal.output : &s->streams->pumps[index];
+}
+
+bool supervisor_turn(struct supervisor *s, struct pollfd *extra, size_t count, nanos until)
 {
     struct terminal *terminal = &s->streams->terminal;
-    while (!s->ended) {
-        struct pollfd fds[WATCHES] = {
-            [WATCH_KEYS] = terminal_wants_input(terminal),
-            [WATCH_SIGNALS] = {.fd = s->signals, .events = POLLIN},
-            [WATCH_INIT] = {.fd = s->launch.supervisor_end, .events = POLLIN},
-            [WATCH_GATEWAY] = {.fd = gateway_fd(&s->gateway), .events = POLLIN},
-            [WATCH_OBSERVER] = {.fd = observer_fd(&s->observer), .events = POLLIN},
-            [WATCH_STOP] = {.fd = s->options->stop_fd ? s->options->stop_fd : -1, .events = POLLIN},
-        };
-        for (size_t i = 0; i < PUMPS; i++)
-            fds[i] = pump_wants(pumps[i]);
-        if (!system_poll(fds, WATCHES, clock_until(s->backstop))) {
-            error_add(&s->outcome->error, true, "cannot wait for the command");
-            return;
-        }
-        for (size_t i = 0; i < PUMPS; i++)
-            if (fds[i].revents)
-                pump_step(s->plan->arena, pumps[i], false);
-        check_output(s);
-        if (fds[WATCH_KEYS].revents && terminal_step_input(s->plan->arena, terminal))
-            tell(s, MESSAGE_RESUME, true);
-        for (int signo; fds[WATCH_SIGNALS].revents && (signo = system_next_signal(s->signals));)
-            on_signal(s, signo);
-        if (fds[WATCH_GATEWAY].revents)
-            on_gateway(s);
-        if (fds[WATCH_OBSERVER].revents)
-            observer_step(&s->observer, fds[WATCH_OBSERVER].revents);
-        if (fds[WATCH_STOP].revents && read(s->options->stop_fd, &(char){0}, 1) == 1)
-            end_run(s, SIGTERM);
-        if (fds[WATCH_INIT].revents) {
-            on_message(s);
-        } else if (clock_now() >= s->backstop) {
-            error_add(&s->outcome->error, false,
-                      "init did not end the run in time, and was killed");
-            return;
-        }
-    }
+    struct pollfd fds[WATCHES + MAX_EXTRA_WATCHES];
+    for (size_t i = 0; i < PUMPS; i++)
+        fds[i] = pump_wants(output_pump(s, i));
+    fds[WATCH_KEYS] = terminal_wants_input(terminal);
+    fds[WATCH_FEED] = pump_wants(&s->streams->feed);
+    fds[WATCH_SIGNALS] = (struct pollfd){.fd = s->signals, .events = POLLIN};
+    fds[WATCH_INIT] = (struct pollfd){.fd = s->launch.supervisor_end, .events = POLLIN};
+    fds[WATCH_GATEWAY] = (struct pollfd){.fd = gateway_fd(&s->gateway), .events = POLLIN};
+    fds[WATCH_OBSERVER] = (struct pollfd){.fd = observer_fd(&s->observer), .events = POLLIN};
+    fds[WATCH_STOP] =
+        (struct pollfd){.fd = s->options->stop_fd ? s->options->stop_fd : -1, .events = POLLIN};
+    for (size_t i = 0; i < count; i++)
+        fds[WATCHES + i] = extra[i];
+    if (!system_poll(fds, WATCHES + count, clock_until(smaller(s->backstop, until))))
+        return fail_errno(&s->outcome->error, "cannot wait for the command");
+    for (size_t i = 0; i < count; i++)
+        extra[i] = fds[WATCHES + i];
+
+    for (size_t i = 0; i < PUMPS; i++)
+        if (fds[i].revents)
+            pump_step(s->plan->arena, output_pump(s, i), false);
+    check_output(s);
+    if (fds[WATCH_KEYS].revents && terminal_step_input(s->plan->arena, terminal))
+        tell(s, MESSAGE_RESUME, true);
+    if (fds[WATCH_FEED].revents)
+        streams_step_feed(s->plan->arena, s->streams);
+    for (int signo; fds[WATCH_SIGNALS].revents && (signo = system_next_signal(s->signals));)
+        on_signal(s, signo);
+    if (fds[WATCH_GATEWAY].revents)
+        on_gateway(s);
+    if (fds[WATCH_OBSERVER].revents)
+        observer_step(&s->observer, fds[WATCH_OBSERVER].revents);
+    if (fds[WATCH_STOP].revents && read(s->options->stop_fd, &(char){0}, 1) == 1)
+        supervisor_end(s, SIGTERM);
+    if (fds[WATCH_INIT].revents)
+        on_message(s);
+    else if (clock_now() >= s->backstop)
+        return fail(&s->outcome->error, "init did not end the run in time, and was killed");
+    return !s->ended;
+}
+
+/* In a session, a process that the command left may hold an output open, and write for ever. So
+ * the pump takes what has come by now, and a copy of its source is kept for the holder. */
+static void bound_output(struct supervisor *s, size_t index)
+{
+    enum {
+        TERMINAL_BYTES = 128 << 10 /* more than one holds; FIONREAD shows only a part */
+    };
+    struct pump *pump = output_pump(s, index);
+    struct pollfd source = {.fd = pump->from};
+    int waiting = TERMINAL_BYTES;
+    if (pump->from < 0 || !system_poll(&source, 1, 0) || (source.revents & POLLHUP))
+        return;
+    vec_push(s->plan->arena, &s->still_written, fcntl(pump->from, F_DUPFD_CLOEXEC, 0));
+    if (index != WATCH_SCREEN)
+        ioctl(pump->from, FIONREAD, &waiting);
+    pump->unread = waiting;
 }
 
 /* Passes on what the dead tree wrote last. Returns false if the reader has not taken it by the
@@ -284,17 +311,19 @@ static bool deliver(struct supervisor *s, struct pump *pump, nanos deadline)
 void supervisor_watch(struct supervisor *s)
 {
     struct streams *streams = s->streams;
-    struct pump *pumps[PUMPS] = {&streams->pumps[STREAM_OUT], &streams->pumps[STREAM_ERR],
-                                 &streams->terminal.output};
     s->backstop = NEVER;
     nanos timeout = s->plan->task.options.limits.timeout;
     nanos deadline = timeout == UNLIMITED ? NEVER : clock_now() + timeout;
     allow_until(s, timeout);
-    watch_tree(s, pumps);
+    while (supervisor_turn(s, NULL, 0, NEVER))
+        continue;
+    for (size_t i = 0; s->plan->task.options.in_session && i < PUMPS; i++)
+        bound_output(s, i);
     /* Without sbx in between, the command would have waited for that reader until its time was up.
      */
     for (size_t i = 0; s->reported && i < PUMPS; i++)
-        if (!deliver(s, pumps[i], deadline) && !s->outcome->stop_signal && timeout != UNLIMITED)
+        if (!deliver(s, output_pump(s, i), deadline) && !s->outcome->stop_signal &&
+            timeout != UNLIMITED)
             s->outcome->ending.hit[LIMIT_TIMEOUT] = true;
     terminal_restore(&streams->terminal);
 }

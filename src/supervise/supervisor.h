@@ -26,7 +26,8 @@ struct supervisor {
     bool reported;   /* ...and that word was MESSAGE_ENDED */
     bool suspending; /* sbx has asked the command to stop */
     bool output_cut;
-    nanos backstop; /* when to kill an init that has not ended the run itself */
+    VEC(int) still_written; /* in a session, outputs that the command's processes keep open */
+    nanos backstop;         /* when to kill an init that has not ended the run itself */
 };
 
 /* Blocks the signals that a run handles, and returns the descriptor that they come on, or -1. */
@@ -38,3 +39,15 @@ bool supervisor_stops_on(int signo);
 /* Returns when the tree is dead and its output delivered, or when set-up has failed: then
  * `launch.obstacle` and the outcome's error say why. */
 void supervisor_watch(struct supervisor *supervisor);
+
+enum {
+    MAX_EXTRA_WATCHES = 256
+};
+
+/* One turn of that loop, which also waits for `extra` and returns by `until`. Returns false once
+ * init has ended or failed. Before the first, `backstop` must be set. */
+bool supervisor_turn(struct supervisor *supervisor, struct pollfd *extra, size_t count,
+                     nanos until);
+
+/* Tells init to send the tree a signal, and to kill it after the grace. */
+void supervisor_end(struct supervisor *supervisor, int signo);

@@ -1,0 +1,145 @@
+/* The holder's loop, on top of the supervisor's: it lets clients in, drops the output of background
+ * processes, bounds the layers on disk, and notices idleness; see holder.h. */
+#include "session/holder.h"
+
+#include "session/keeper.h"
+#include "session/terms.h"
+#include "supervise/supervisor.h"
+#include "util/io.h"
+#include "workspace/store.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* So that endless output costs the holder, which no limit bounds, little time. */
+#define DRAIN_REST (2 * MILLISECOND)
+#define STORE_REST (100 * MILLISECOND)
+
+enum {
+    MAX_DRAINS = MAX_EXTRA_WATCHES - 1,
+    DRAIN_BYTES = 64 << 10,
+    /* A look at the layers is followed by a wait this many times as long. */
+    STORE_REST_FACTOR = 20
+};
+
+struct attendance {
+    struct holder *holder;
+    struct supervisor *supervisor;
+    const struct ledger *ledger;
+    struct packet terms;
+    struct pollfd watched[1 + MAX_DRAINS]; /* the listener, then the drains */
+    size_t drains;
+    nanos drain_at;
+    nanos used_at;
+    nanos store_at; /* NEVER while nothing can be writing */
+    int64_t store_bytes;
+};
+
+/* If the keeper has gone, the end of its channel says so next. */
+static void refer(const struct attendance *a, enum packet_kind kind, int client)
+{
+    message_send(a->supervisor->launch.supervisor_end, MESSAGE_CLIENT, kind, NULL, client);
+}
+
+static void admit(struct attendance *a)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSE int client = session_accept(a->holder->listener);
+    struct error error = {0};
+    struct packet packet;
+    int fds[PACKET_FDS];
+    if (client < 0)
+        return;
+    if (!wire_receive(&arena, client, &packet, fds, &error)) {
+        wire_refuse(client, &error);
+    } else if (packet.kind == PACKET_EXEC) {
+        if (wire_send(client, &a->terms, NULL, 0))
+            refer(a, packet.kind, client);
+        a->used_at = clock_now();
+    } else if (packet.kind == PACKET_DRAIN) {
+        for (size_t i = 0; i < PACKET_FDS && fds[i] >= 0 && a->drains < MAX_DRAINS; i++)
+            a->watched[++a->drains] = (struct pollfd){.fd = io_take(&fds[i]), .events = POLLIN};
+        wire_send(client, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
+    } else if (packet.kind >= PACKET_PS) {
+        refer(a, packet.kind, client);
+    }
+    for (size_t i = 0; i < PACKET_FDS; i++)
+        io_close(&fds[i]);
+}
+
+static void drain(struct attendance *a)
+{
+    char dropped[DRAIN_BYTES];
+    for (size_t i = a->drains; i > 0; i--) {
+        struct pollfd *output = &a->watched[i];
+        if (!output->revents)
+            continue;
+        ssize_t got = read(output->fd, dropped, sizeof dropped);
+        a->drain_at = clock_now() + DRAIN_REST;
+        if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
+            io_close(&output->fd);
+            *output = a->watched[a->drains--];
+        }
+    }
+}
+
+static nanos idle_at(const struct attendance *a)
+{
+    nanos idle = a->holder->idle;
+    if (idle == UNLIMITED || a->holder->idled)
+        return NEVER;
+    return (a->ledger->running ? clock_now() : larger(a->used_at, a->ledger->used_at)) + idle;
+}
+
+static bool open_doors(struct attendance *a)
+{
+    struct holder *holder = a->holder;
+    struct error *error = &a->supervisor->outcome->error;
+    if ((holder->listener = session_listen(holder->session->directory)) < 0)
+        return fail_errno(error, "cannot listen in %s", holder->session->path);
+    if (chdir("/") < 0)
+        return fail_errno(error, "cannot settle the holder");
+    a->terms = (struct packet){PACKET_ANSWER, terms_describe(a->supervisor->plan)};
+    a->used_at = clock_now();
+    wire_send(holder->ready, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
+    io_close(&holder->ready);
+    return true;
+}
+
+static bool turn(struct attendance *a)
+{
+    struct supervisor *s = a->supervisor;
+    bool resting = clock_now() < a->drain_at;
+    nanos until = smaller(smaller(idle_at(a), a->store_at), resting ? a->drain_at : NEVER);
+    a->watched[0] = (struct pollfd){.fd = a->holder->listener, .events = POLLIN};
+    if (!supervisor_turn(s, a->watched, resting ? 1 : 1 + a->drains, until))
+        return false;
+    if (!resting)
+        drain(a);
+    if (a->watched[0].revents) {
+        admit(a);
+    } else if (clock_now() >= idle_at(a)) {
+        a->holder->idled = true;
+        supervisor_end(s, SIGTERM);
+    }
+    if (s->outcome->stop_signal || a->holder->idled)
+        io_close(&a->holder->listener);
+    return true;
+}
+
+void holder_attend(struct residence *self, struct supervisor *supervisor)
+{
+    struct holder *holder = (struct holder *)self;
+    struct attendance a = {.holder = holder,
+                           .supervisor = supervisor,
+                           .ledger = holder->orders->ledger,
+                           .store_at = NEVER};
+    supervisor->backstop = NEVER;
+    while (!supervisor->started)
+        if (!supervisor_turn(supervisor, NULL, 0, NEVER))
+            return;
+    for (bool open = open_doors(&a); open;)
+        open = turn(&a);
+    io_close(&holder->listener);
+}

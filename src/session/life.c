@@ -1,0 +1,70 @@
+/* The verbs that begin and end a session, and those for the changes that outlast its holder: open,
+ * diff, apply and close; see verb.h. */
+#include "session/verb.h"
+
+#include "cli/verbs.h"
+#include "session/holder.h"
+#include "supervise/tool.h"
+#include "workspace/store.h"
+
+#include <unistd.h>
+
+static bool check_open(const struct arguments *arguments, struct error *error)
+{
+    session_refuse_options("open", arguments,
+                           1U << OPTION_POLICY | 1U << OPTION_QUIET | 1U << OPTION_VERBOSE, error);
+    if (arguments->words.count == 0)
+        return fail(error, "session open needs a name, as in `sbx session open work`");
+    if (arguments->words.count > 1)
+        return fail(error,
+                    "session open takes one name and no command, but \"%s\" follows; run "
+                    "commands with `sbx session exec`",
+                    arguments->words.items[1]);
+    return error->count == 0;
+}
+
+int session_open(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_SESSION struct session session = NO_SESSION;
+    struct arguments arguments;
+    struct error error = {0};
+    fields record = {0};
+    if (!arguments_parse(&arena, argc, argv, holder_options(), true, &arguments, &error))
+        return verbs_refuse(&error);
+    if (arguments.values[OPTION_HELP])
+        return session_help(argv[0], holder_options());
+    if (!check_open(&arguments, &error) || !holder_describe(&arena, argv, &record, &error) ||
+        !session_create(&arena, arguments.words.items[0], &session, &error))
+        return verbs_refuse(&error);
+    bool started = holder_start(&session, &record, &error);
+    session_pass_notes(&session);
+    if (started)
+        return 0;
+    session_remove(&session, &error);
+    return verbs_refuse(&error);
+}
+
+static bool stop(struct session *session, struct error *error)
+{
+    bool stopped = session_stop(session, error);
+    session_pass_notes(session);
+    return stopped;
+}
+
+int session_close(int argc, char **argv)
+{
+    static const struct run_option own[] = {
+        {"discard", 0, NULL, "throw away the changes that were not applied"}, {0}};
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_SESSION struct session session = NO_SESSION;
+    struct arguments arguments;
+    struct error error = {0};
+    int status = session_read(&arena, argc, argv, own, 1, &arguments, &session);
+    if (status >= 0)
+        return status;
+    return session_claim(&session, &error) && stop(&session, &error) &&
+                   session_remove(&session, &error)
+               ? 0
+               : verbs_refuse(&error);
+}
