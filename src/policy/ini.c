@@ -8,7 +8,6 @@
 #include "policy/value.h"
 
 #include <ctype.h>
-#include <iconv.h>
 #include <ini.h>
 #include <stdio.h>
 #include <string.h>
@@ -241,18 +240,44 @@ static char *next_line(char *buffer, int size, void *user)
     return buffer;
 }
 
+static uint32_t utf16_unit(const struct buffer *content, size_t at)
+{
+    const unsigned char *bytes = (const unsigned char *)content->data;
+    size_t high = bytes[0] == 0xff; /* by the byte-order mark */
+    return (uint32_t)bytes[at + high] << 8 | bytes[at + 1 - high];
+}
+
+static void add_utf8(struct arena *arena, struct buffer *text, uint32_t code)
+{
+    static const unsigned char leads[] = {0x00, 0xc0, 0xe0, 0xf0};
+    unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    unsigned char bytes[4];
+    for (unsigned i = more; i > 0; i--, code >>= 6)
+        bytes[i] = (unsigned char)(0x80 | (code & 0x3f));
+    bytes[0] = (unsigned char)(leads[more] | code);
+    buffer_add(arena, text, bytes, more + 1);
+}
+
+/* Not with iconv(3), which loads a module that a static executable cannot count on. */
 static bool from_utf16(struct arena *arena, struct buffer *content)
 {
-    size_t room = content->length * 2;
-    char *text = arena_alloc(arena, room + 1, 1);
-    char *end = text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (converter == (iconv_t)-1)
-        return false;
-    size_t result = iconv(converter, &content->data, &content->length, &end, &room);
-    iconv_close(converter);
-    *content = (struct buffer){.data = text, .length = (size_t)(end - text)};
-    return result != (size_t)-1;
+    struct buffer text = {0};
+    size_t at = 2;
+    buffer_add(arena, &text, "", 0);
+    for (; at + 2 <= content->length; at += 2) {
+        uint32_t code = utf16_unit(content, at);
+        uint32_t next = at + 4 <= content->length ? utf16_unit(content, at + 2) : 0;
+        if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
+            code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
+            at += 2;
+        } else if ((code & 0xf800) == 0xd800) {
+            return false;
+        }
+        add_utf8(arena, &text, code);
+    }
+    bool whole = at == content->length;
+    *content = text;
+    return whole;
 }
 
 bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_visitor *visit,

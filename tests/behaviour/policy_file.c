@@ -37,6 +37,17 @@ Test(policy_file, a_byte_order_mark_and_crlf_change_nothing)
              tidy);
 }
 
+Test(policy_file, utf16_of_either_order_changes_nothing_unless_it_is_broken)
+{
+    write_file("text", "\xef\xbb\xbf[environment]\nenv = A=é€😀z\n");
+    succeeds("for order in LE BE; do iconv -f UTF-8 -t UTF-16$order text >$order.ini; done\n"
+             "head -c -1 LE.ini >odd.ini; head -c -6 LE.ini >half.ini");
+    same_policy("-p LE.ini", "--env A=é€😀z");
+    same_policy("-p BE.ini", "--env A=é€😀z");
+    runs_nothing("-p odd.ini", "odd.ini:1", "UTF-16");
+    runs_nothing("-p half.ini", "half.ini:1", "UTF-16");
+}
+
 Test(policy_file, comments_change_nothing)
 {
     reads_as("# top\n[filesystem] ; a\nhide = vault, certs\t; b, c\n  # timeout = 1\n[network]\n"

@@ -97,7 +97,6 @@ if [ -x "$work/zig/bin/zig" ] || have macOS micromamba; then
     [ -x "$work/zig/bin/zig" ] ||
         micromamba create -q -y -p "$work/zig" --override-channels -c conda-forge zig=0.15
     mkdir -p "$work/libraries"
-    write_stub iconv '_iconv, _iconv_open, _iconv_close' # part of macOS, but not of zig
     describe_library inih ini.h
     describe_library jansson jansson.h jansson_config.h
     check_macos aarch64 cffaedfe0c000001
