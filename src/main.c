@@ -18,8 +18,12 @@ static bool open_standard_streams(void)
 
 int main(int argc, char **argv)
 {
-    if (argc < 1 || !open_standard_streams())
+    if (argc < 1)
         return EXIT_SBX_FAILED;
+    if (!open_standard_streams()) {
+        say("cannot open /dev/null in place of a closed standard stream");
+        return EXIT_SBX_FAILED;
+    }
     if (getuid() != geteuid() || getgid() != getegid()) {
         say("sbx must not be installed setuid or setgid");
         return EXIT_SBX_FAILED;

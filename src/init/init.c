@@ -296,6 +296,9 @@ _Noreturn void init_run(struct task *task, struct init_fds fds)
         init_fail(fds.channel, init.command.obstacle, &error);
     if (init.command.birth->error.count > 0)
         init_fail(fds.channel, OBSTACLE_NONE, &init.command.birth->error);
+    if (!init.command.birth->exec_at && WIFEXITED(init.ending.status) &&
+        !fail(&error, "the command's process ended before it could run the command"))
+        init_fail(fds.channel, OBSTACLE_NONE, &error);
 
     struct message last = {.kind = MESSAGE_ENDED, .ending = init.ending};
     nanos began = command_started(&init.command);

@@ -311,7 +311,7 @@ bool view_gather(struct arena *arena, const struct policy *policy, enum home_kin
     size_t before = error->count;
     *view = (struct view){
         .arena = arena, .policy = policy, .trees = trees_of(arena, policy->layers, policy)};
-    if (!standard_gather(view, home, error))
+    if (!standard_gather(view, home, error) || !path_all_known(arena, error))
         return false;
     for (size_t i = 0; i < COUNT(steps); i++)
         vec_each (setting, &policy->values[steps[i].key])

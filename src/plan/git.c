@@ -4,9 +4,11 @@
 
 #include "util/io.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_DEPTH = 32
@@ -15,7 +17,7 @@ enum {
 static bool has(struct arena *arena, const char *directory, const char *name)
 {
     struct stat status;
-    return lstat(path_join(arena, directory, name), &status) == 0;
+    return path_look(arena, path_join(arena, directory, name), &status);
 }
 
 /* The real path that a one-line file names after `prefix`, or NULL. */
@@ -36,7 +38,8 @@ static bool is_repository(struct arena *arena, const char *directory)
     static const char *const marks[] = {"config", "commondir"};
     struct stat status;
     for (size_t i = 0; i < COUNT(marks); i++)
-        if (lstat(path_join(arena, directory, marks[i]), &status) == 0 && !S_ISDIR(status.st_mode))
+        if (path_look(arena, path_join(arena, directory, marks[i]), &status) &&
+            !S_ISDIR(status.st_mode))
             return true;
     return false;
 }
@@ -46,17 +49,24 @@ static void guard_repository(struct view *view, const char *directory, int depth
 /* A submodule's name may have slashes, so its repository may lie some way down. */
 static void guard_beneath(struct view *view, const char *directory, int depth)
 {
-    AUTO_CLOSEDIR DIR *entries = depth < MAX_DEPTH ? io_open_directory(AT_FDCWD, directory) : NULL;
+    if (depth >= MAX_DEPTH)
+        return;
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, directory);
     for (const struct dirent *entry; entries && (entry = io_next_entry(entries));) {
         const char *path = path_join(view->arena, directory, entry->d_name);
         struct stat status;
-        if (lstat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+        if (!path_look(view->arena, path, &status) || !S_ISDIR(status.st_mode))
             continue;
         if (is_repository(view->arena, path))
             guard_repository(view, path, depth + 1);
         else
             guard_beneath(view, path, depth + 1);
     }
+    if (errno != 0)
+        path_note_failure(view->arena, directory);
+    /* One run could close a directory, for the next to open it and reach the hooks inside. */
+    if (access(directory, R_OK | X_OK) < 0 && errno == EACCES)
+        view_restrict(view, SHOW_PROTECT, directory, 0, NULL);
 }
 
 static void guard_repository(struct view *view, const char *directory, int depth)

@@ -5,6 +5,7 @@
 
 #include "util/io.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 static void grant(struct plan *plan, const char *path, unsigned rights)
@@ -57,13 +58,17 @@ static void carve(struct plan *plan, const char *path)
     unsigned rights = common_rights(all, path);
     if (rights)
         grant(plan, path, rights);
-    AUTO_CLOSEDIR DIR *directory = rights & RIGHT_READ ? NULL : io_open_directory(AT_FDCWD, path);
+    if (rights & RIGHT_READ)
+        return;
+    AUTO_CLOSEDIR DIR *directory = io_open_directory(AT_FDCWD, path);
     for (const struct dirent *entry; directory && (entry = io_next_entry(directory));) {
         const char *child = path_join(plan->arena, path, entry->d_name);
         const struct rule *own = rules_at(all, child);
         if (entry->d_type != DT_LNK && (!own || own->inert))
             carve(plan, child);
     }
+    if (errno != 0)
+        path_note_failure(plan->arena, path);
 }
 
 static void grant_alone(struct plan *plan)

@@ -4,6 +4,7 @@
 
 #include "util/io.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,10 +28,12 @@ static const char *database(const struct plan *plan, const char *path)
     const char *root = plan->view.image ? plan->view.image : "/";
     const char *inside = plan->view.image ? path_resolve(plan->arena, root, path).path : path;
     struct buffer text = {0};
-    return io_read_file(plan->arena, AT_FDCWD, path_join(plan->arena, root, inside + 1),
-                        MAX_DATABASE_BYTES, &text)
-               ? text.data
-               : "";
+    const char *file = path_join(plan->arena, root, inside + 1);
+    if (io_read_file(plan->arena, AT_FDCWD, file, MAX_DATABASE_BYTES, &text))
+        return text.data;
+    if (errno != EFBIG && errno != EISDIR)
+        path_note_failure(plan->arena, file);
+    return "";
 }
 
 static const char *field_of(struct arena *arena, const char *line, int index)
@@ -146,7 +149,8 @@ static void hide_in_account_home(struct plan *plan, const char *users)
     const char *entry =
         find_entry(arena, users, FIELD_ID, text_format(arena, "%u", (unsigned)geteuid()));
     const char *own = entry ? path_join(arena, "/", field_of(arena, entry, FIELD_HOME)) : NULL;
-    if (!plan->view.reaches_home || !own || !home || text_equal(own, home) || access(own, X_OK) < 0)
+    if (!plan->view.reaches_home || !own || !home || text_equal(own, home) ||
+        (access(own, X_OK) < 0 && errno == EACCES))
         return;
     vec_each (item, &plan->policy->values[KEY_HIDE])
         if ((*item)->origin.layer == 0 && path_within((*item)->text, home))

@@ -61,8 +61,10 @@ static void advance(struct walk *walk, struct arena *arena, struct setting *sett
 static void give_up(struct walk *walk, int at, const char *name, const cursors *active)
 {
     struct stat status;
-    if (fstatat(at, name, &status, 0) == 0 && S_ISDIR(status.st_mode) &&
-        (status.st_uid == geteuid() || faccessat(at, name, X_OK, 0) == 0))
+    if (fstatat(at, name, &status, 0) < 0)
+        path_note_failure(walk->arena, walk->path.data);
+    else if (S_ISDIR(status.st_mode) &&
+             (status.st_uid == geteuid() || faccessat(at, name, X_OK, 0) == 0))
         vec_each (cursor, active)
             match(walk, cursor->setting);
 }
@@ -112,8 +114,11 @@ static void walk_directory(struct walk *walk, int at, const char *name, const cu
     AUTO_CLOSEDIR DIR *directory = too_deep ? NULL : io_open_directory(at, walk->inside.data);
     for (const struct dirent *entry; directory && (entry = io_next_entry(directory));)
         visit(walk, dirfd(directory), entry, active);
-    if (!directory || errno != 0)
-        give_up(walk, at, name, active);
+    if (directory && errno == 0)
+        return;
+    if (!too_deep)
+        path_note_failure(walk->arena, walk->path.data);
+    give_up(walk, at, name, active);
 }
 
 struct start {

@@ -82,7 +82,7 @@ static void show_inputs(struct plan *plan)
 {
     struct stat status;
     vec_each (input, &plan->request->inputs)
-        if (lstat(input->path, &status) == 0)
+        if (path_look(plan->arena, input->path, &status))
             show_privately(plan, input->path,
                            text_format(plan->arena, TASK_INPUTS "/%d", input->number), &status);
     /* Java, Node and Go look for their limits there. */
@@ -187,5 +187,5 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
         return false;
     finish_task(plan);
     plan_enforcement(plan);
-    return true;
+    return path_all_known(arena, error);
 }

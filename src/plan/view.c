@@ -74,7 +74,7 @@ void view_restrict(struct view *view, enum show show, const char *path, int laye
                    const struct setting *setting)
 {
     struct stat status;
-    if (lstat(path, &status) < 0 && errno != EACCES) {
+    if (!path_look(view->arena, path, &status) && errno != EACCES) {
         if (show == SHOW_PROTECT)
             vec_push(view->arena, &view->unborn, path);
         return;

@@ -87,7 +87,7 @@ static void set_aside(const struct plan *plan, const char *path, struct outcome 
 {
     struct arena *arena = plan->arena;
     struct stat status;
-    if (lstat(path, &status) < 0 && errno != EACCES)
+    if (lstat(path, &status) < 0 && (errno == ENOENT || errno == ENOTDIR))
         return;
     /* The run may have closed the directory to keep its file in place. */
     AUTO_CLOSE int parent = path_open(AT_FDCWD, path_parent(arena, path), O_PATH | O_DIRECTORY, 0);

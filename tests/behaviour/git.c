@@ -95,3 +95,16 @@ Test(git, a_hidden_tracked_file_is_never_committed_emptied)
     prints("git show HEAD:file", "one\n");
     prints("echo two >file; sbx -w .git -- git commit -qam second; git show HEAD:file", "two\n");
 }
+
+Test(git, closing_a_directory_in_one_run_does_not_unprotect_it_for_the_next)
+{
+    succeeds("git init -q --bare .git/modules/part");
+    static const char *const closed[] = {"0 .git/modules", "400 .git/modules", "100 .git/modules",
+                                         "0 .git/modules/part"};
+    for (size_t i = 0; i < sizeof closed / sizeof *closed; i++) {
+        succeeds(fmt("sbx -w .git -- chmod %s", closed[i]));
+        denied("sbx -w .git -c 'cd .git; chmod 755 modules modules/part;"
+               "touch modules/part/hooks/post-checkout'");
+        succeeds("chmod 755 .git/modules .git/modules/part");
+    }
+}
