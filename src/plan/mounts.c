@@ -36,6 +36,8 @@ static bool changes_nothing(struct plan *plan, const struct rule *rule, const st
                (S_ISSOCK(rule->mode) && !rule->setting && cover->show == SHOW_OVERLAY);
     bool remaps = plan->task.options.change_ids && rule->named &&
                   (!cover->named || cover->uid != rule->uid || cover->gid != rule->gid);
+    if (rule_is_workspace(rule) && rule_is_workspace(cover))
+        return shows_same(plan, cover, rule) && !(remaps && S_ISDIR(rule->mode));
     return is_bind(rule) && is_bind(cover) && rule_access(rule) == rule_access(cover) && !remaps &&
            shows_same(plan, cover, rule);
 }
@@ -72,13 +74,14 @@ static struct rule part_of(struct plan *plan, const struct rule *cover, const ch
 }
 
 /* Renaming a directory above a mount would move the mount along, and leave the name free. A mount
- * point cannot be renamed, so each directory and link on the way becomes one. */
+ * point cannot be renamed, so each directory and link on the way becomes one. An overlay renames
+ * none of the host's directories anyway. */
 static void pin(struct plan *plan)
 {
     rules added = {0};
     vec_each (waypoint, &plan->view.waypoints) {
         const struct rule *cover = rules_covering(&plan->mounts, waypoint->link.path);
-        if (!waypoint->pinned || cover->show != SHOW_WRITE)
+        if (!waypoint->pinned || (cover->show != SHOW_WRITE && !rule_is_workspace(cover)))
             continue;
         struct rule link = part_of(plan, cover, waypoint->link.path, S_IFLNK);
         link.show = SHOW_PROTECT;

@@ -24,6 +24,11 @@ enum access rule_access(const struct rule *rule)
     }
 }
 
+bool rule_is_workspace(const struct rule *rule)
+{
+    return rule->show == SHOW_OVERLAY && !rule->is_home;
+}
+
 const char *rule_source_at(struct arena *arena, const struct rule *rule, const char *path)
 {
     if (!rule || rule_access(rule) == ACCESS_NONE)
@@ -31,6 +36,11 @@ const char *rule_source_at(struct arena *arena, const struct rule *rule, const c
     return text_equal(rule->source, rule->path)
                ? path
                : path_join(arena, rule->source, path_rest(path, rule->path));
+}
+
+static unsigned strength(enum show show)
+{
+    return show == SHOW_OVERLAY ? SHOW_WRITE : show == SHOW_WRITE ? SHOW_OVERLAY : show;
 }
 
 static int by_precedence(const void *left, const void *right)
@@ -43,7 +53,7 @@ static int by_precedence(const void *left, const void *right)
     if (a->layer != b->layer)
         return a->layer < b->layer ? -1 : 1;
     if (a->show != b->show)
-        return a->show < b->show ? -1 : 1;
+        return strength(a->show) < strength(b->show) ? -1 : 1;
     return (a->order > b->order) - (a->order < b->order);
 }
 

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-/* On one path and in one layer, a later kind beats an earlier one. */
+/* On one path and in one layer, a later kind beats an earlier one; but an overlay beats a write. */
 enum show {
     SHOW_SKELETON, /* a read-only directory that holds only what other rules put there */
     SHOW_LINK,
@@ -64,11 +64,15 @@ struct rule {
     } point;           /* ONLY: making it is all it takes */
     bool whiteout;     /* hidden by an overlay's upper layer rather than by a mount */
     bool has_children; /* other mounts lie beneath */
+    const char *store; /* the host directory that keeps an overlay's layer; NULL for memory */
 };
 
 typedef VEC(struct rule) rules;
 
 enum access rule_access(const struct rule *rule);
+
+/* An overlay that the policy's `overlay` asked for, as against the scratch home. */
+bool rule_is_workspace(const struct rule *rule);
 
 /* The host file that `rule` shows at `path`, which is at or beneath it; or NULL. */
 const char *rule_source_at(struct arena *arena, const struct rule *rule, const char *path);

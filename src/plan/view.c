@@ -141,6 +141,18 @@ static bool survives(struct rule *grant, const struct rule *cover, int hidden, i
     return true;
 }
 
+/* An overlay promises that the host's files stay as they are, so an earlier layer's write beneath
+ * it, such as the project's own, becomes a part of it. */
+static void absorb(struct arena *arena, struct rule *grant, const struct rule *cover)
+{
+    if (grant->show != SHOW_WRITE || !cover || !rule_is_workspace(cover) ||
+        grant->layer >= cover->layer ||
+        !text_equal(grant->source, rule_source_at(arena, cover, grant->path)))
+        return;
+    grant->show = SHOW_OVERLAY;
+    grant->layer = cover->layer;
+}
+
 static bool shows_source(struct arena *arena, const struct rule *shown, const struct rule *rule)
 {
     const char *source =
@@ -194,9 +206,13 @@ void view_settle(struct view *view)
         int protected = parent ? parent->protected_since : LAYER_BUILT_IN;
 
         struct rule held = {0};
-        for (; i < all.count && text_equal(all.items[i].path, path); i++)
-            if (restricts(&all.items[i]) || survives(&all.items[i], cover, hidden, protected))
-                contest(view->arena, all.items[i], cover, &held);
+        for (; i < all.count && text_equal(all.items[i].path, path); i++) {
+            struct rule *rule = &all.items[i];
+            if (!restricts(rule) && !survives(rule, cover, hidden, protected))
+                continue;
+            absorb(view->arena, rule, cover);
+            contest(view->arena, *rule, cover, &held);
+        }
         if (!held.path)
             continue;
         held.hidden_since = held.show == SHOW_HIDE && held.layer > hidden ? held.layer : hidden;

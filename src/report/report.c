@@ -4,6 +4,7 @@
 #include "util/json.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 
 enum {
@@ -108,6 +109,37 @@ static json_t *list_refusals(const struct outcome *outcome)
     return list;
 }
 
+static json_t *describe_change(struct arena *arena, const struct change *change)
+{
+    const struct node *after = &change->after;
+    mode_t mode = change->before.mode | after->mode;
+    size_t length = strlen(change->path);
+    bool replaced = false;
+    json_t *entry = json_object();
+    put(entry, "path", json_bytes(change->path, length, &replaced));
+    if (replaced)
+        put(entry, "path_base64", json_string(text_base64(arena, change->path, length)));
+    put(entry, "change", json_string(changes_verb(change)));
+    put(entry, "type",
+        json_string(S_ISREG(mode)   ? "file"
+                    : S_ISDIR(mode) ? "directory"
+                    : S_ISLNK(mode) ? "link"
+                                    : "special"));
+    put(entry, "size", after->mode && !S_ISDIR(mode) ? json_integer(after->size) : json_null());
+    put(entry, "modified_at", after->mode ? report_time(larger(after->modified, 0)) : json_null());
+    return entry;
+}
+
+static json_t *list_changes(struct arena *arena, const struct change_list *list)
+{
+    if (!list->known)
+        return json_null();
+    json_t *entries = json_array();
+    vec_each (change, &list->found)
+        json_array_append_new(entries, describe_change(arena, change));
+    return entries;
+}
+
 json_t *report_json(struct arena *arena, const struct outcome *outcome)
 {
     json_t *report = json_object();
@@ -125,6 +157,8 @@ json_t *report_json(struct arena *arena, const struct outcome *outcome)
     put(report, "warnings", json_texts(&outcome->warnings));
     put_output(arena, report, "stdout", &outcome->output[STREAM_OUT]);
     put_output(arena, report, "stderr", &outcome->output[STREAM_ERR]);
+    if (outcome->changes.listing != LIST_NOTHING)
+        put(report, "changes", list_changes(arena, &outcome->changes));
     if (outcome->artifacts.collected)
         put(report, "artifacts", artifacts_json(arena, &outcome->artifacts));
     if (outcome->lists_refusals)

@@ -1,8 +1,10 @@
 /* What a finished run left; see aftermath.h. */
 #include "supervise/aftermath.h"
 
+#include "supervise/tool.h"
 #include "util/io.h"
 #include "util/system.h"
+#include "workspace/store.h"
 
 #include <errno.h>
 #include <string.h>
@@ -69,7 +71,7 @@ static void note_discards(const struct plan *plan, int scratch, struct outcome *
     const struct rule *home =
         plan->view.scratch_home ? rules_at(&plan->mounts, plan->view.home) : NULL;
     strings found = {0};
-    if (scratch < 0 || !home || home->show != SHOW_OVERLAY)
+    if (scratch < 0 || !home || home->show != SHOW_OVERLAY || !home->is_home)
         return;
     find_discards(plan, scratch, text_format(plan->arena, "%td", home - plan->mounts.items), "", 0,
                   &found);
@@ -108,6 +110,13 @@ static void set_aside(const struct plan *plan, const char *path, struct outcome 
                              path, strerror(errno)));
 }
 
+bool aftermath_prepare(const struct plan *plan, enum listing listing, struct outcome *outcome)
+{
+    outcome->changes.listing = listing;
+    return store_prepare(plan, &outcome->error) &&
+           changes_begin(plan, &outcome->changes, &outcome->error);
+}
+
 void aftermath_inspect(const struct plan *plan, int scratch, struct outcome *outcome)
 {
     struct arena *arena = plan->arena;
@@ -124,6 +133,7 @@ void aftermath_inspect(const struct plan *plan, int scratch, struct outcome *out
         if (!strings_have(&outcome->warnings, warning))
             vec_push(arena, &outcome->warnings, warning);
     }
+    changes_finish(plan, scratch, tool_run, &outcome->changes, &outcome->warnings);
     if (*plan->task.private_tmp && !path_remove_tree(AT_FDCWD, plan->task.private_tmp))
         vec_push(
             arena, &outcome->warnings,

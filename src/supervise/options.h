@@ -27,6 +27,7 @@ struct run_options {
     bool report_remade; /* see struct plan_request */
     const char *store;  /* likewise */
     bool artifacts;
+    enum listing changes;
     bool explain_denials;
     bool may_abandon;  /* the caller exits after this run, so init need not be waited for */
     bool reaps_later;  /* the caller reaps its children itself, so neither need it be then */

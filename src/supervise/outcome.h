@@ -4,6 +4,7 @@
 #include "init/message.h"
 #include "plan/plan.h"
 #include "workspace/artifacts.h"
+#include "workspace/changes.h"
 
 /* Those of the limits are in the order of enum limit_id. */
 enum verdict {
@@ -55,6 +56,7 @@ struct outcome {
 
     struct captured output[OUTPUT_STREAMS];
     struct artifacts artifacts;
+    struct change_list changes;
     strings warnings;
     strings notices; /* for a person, after the run */
     bool lists_refusals;

@@ -11,6 +11,7 @@ struct tool_call {
     struct buffer input;
     strings shown; /* real host paths, read-only; it starts in the first */
     enum backend_id backend;
+    const char *timeout; /* as a policy has it, or NULL */
 };
 
 /* True if the script exited with 0. */

@@ -1,0 +1,121 @@
+/* Finds what changed on the host meanwhile; see conflict.h. */
+#include "workspace/conflict.h"
+
+#include "util/io.h"
+#include "util/path.h"
+#include "workspace/platform.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+struct judge {
+    struct arena *arena;
+    const struct layer *layer;
+    const struct scan *sides;
+    strings vacated; /* the likenesses of the host files that the session replaced or removed */
+};
+
+/* Leaves out what applying other changes can alter: all of a directory's times, and the change time
+ * of a file, which another name of it shares. */
+bool conflict_same(const struct node *then, const struct node *now)
+{
+    return then->mode == now->mode && then->inode == now->inode &&
+           (S_ISDIR(now->mode) || (then->size == now->size && then->modified == now->modified &&
+                                   (then->links > 1 || then->changed == now->changed)));
+}
+
+static const char *stamp(struct arena *arena, const struct change *change, bool with_change_time)
+{
+    struct node node = change->before;
+    if (S_ISDIR(node.mode))
+        node.size = node.modified = node.changed = 0;
+    return text_format(arena, "%o %" PRIu64 " %" PRId64 " %" PRId64 " %" PRId64 " %s",
+                       (unsigned)node.mode, node.inode, node.size, node.modified,
+                       with_change_time ? node.changed : 0, change->path);
+}
+
+static const char *likeness(struct arena *arena, const struct node *node)
+{
+    return text_format(arena, "%" PRId64 " %" PRId64, node->size, node->modified);
+}
+
+/* The files in a directory that was moved into place keep their times. The directory's own change
+ * time moves, and unlike after a change to its entries, it then differs from its modify time. */
+static bool lies_in_a_newcomer(const struct judge *judge, const char *path)
+{
+    AUTO_ARENA struct arena arena = {0};
+    strings steps = text_split(&arena, path, "/");
+    AUTO_CLOSE int at = path_open(judge->sides->lower, "", O_RDONLY | O_DIRECTORY, 0);
+    for (size_t i = 0; i < steps.count; i++) {
+        struct node node;
+        if (at < 0 || !scan_node(at, "", &node) ||
+            (node.changed > judge->layer->since && node.changed != node.modified))
+            return true;
+        if (i + 1 == steps.count)
+            break;
+        AUTO_CLOSE int above = at;
+        at = path_open(above, steps.items[i], O_RDONLY | O_DIRECTORY, 0);
+    }
+    return false;
+}
+
+/* What looks added, but is a copy of something of the host's, was either moved by the session or
+ * removed by the host. */
+static bool was_removed(const struct judge *judge, const struct change *change)
+{
+    const struct node *after = &change->after;
+    if (S_ISLNK(after->mode) ||
+        (S_ISREG(after->mode) &&
+         (after->links > 1 || scan_sorted_have(&judge->vacated, likeness(judge->arena, after)))))
+        return false;
+    struct node around;
+    AUTO_CLOSE int parent = scan_open_parent(judge->arena, judge->sides->lower, change->path);
+    if (parent < 0 || !scan_node(parent, "", &around) || around.changed <= judge->layer->since)
+        return false;
+    AUTO_CLOSE int fd = path_open(judge->sides->upper, change->path, O_RDONLY | O_NONBLOCK, 0);
+    return fd >= 0 && platform_is_copy(fd);
+}
+
+static bool is_stale(const struct judge *judge, const struct change *change)
+{
+    const strings *vetted = &judge->layer->lists[LAYER_VETTED];
+    if (scan_sorted_have(vetted, stamp(judge->arena, change, true)) ||
+        scan_sorted_have(vetted, stamp(judge->arena, change, false)))
+        return false;
+    if (conflict_found(judge->layer, change))
+        return true;
+    if (!change->before.mode)
+        return was_removed(judge, change);
+    /* A directory goes only once it is empty, and each thing in it is judged for itself. */
+    if (S_ISDIR(change->before.mode))
+        return change->after.mode && change->before.changed > judge->layer->since;
+    return change->before.changed > judge->layer->since || lies_in_a_newcomer(judge, change->path);
+}
+
+void conflict_settle(struct arena *arena, struct layer *layer, const struct scan *sides,
+                     const changeset *pending)
+{
+    struct judge judge = {.arena = arena, .layer = layer, .sides = sides};
+    strings vetted = {0};
+    strings stale = {0};
+    vec_each (change, pending)
+        if (S_ISREG(change->before.mode))
+            vec_push(arena, &judge.vacated, likeness(arena, &change->before));
+    strings_sort(&judge.vacated);
+    vec_each (change, pending) {
+        if (is_stale(&judge, change))
+            vec_push(arena, &stale, change->path);
+        else
+            vec_push(arena, &vetted, stamp(arena, change, change->before.links == 1));
+    }
+    strings_sort(&vetted);
+    strings_sort(&stale);
+    layer->lists[LAYER_VETTED] = vetted;
+    layer->lists[LAYER_STALE] = stale;
+}
+
+bool conflict_found(const struct layer *layer, const struct change *change)
+{
+    return scan_sorted_have(&layer->lists[LAYER_STALE], change->path);
+}

@@ -1,0 +1,17 @@
+/* Tells whether the host's side of a change is still what the session started from, with no
+ * snapshot of the tree. The kernel sets a file's change time, and no program can set it back: one
+ * that is later than the layer's `since` is a conflict. Applying spoils that evidence, so the
+ * verdicts are first written to the record, where they outlast a crash and a partial apply. */
+#pragma once
+
+#include "workspace/layer.h"
+
+/* Replaces the layer's lists of what is vetted and what is stale with verdicts on `pending`. */
+void conflict_settle(struct arena *arena, struct layer *layer, const struct scan *sides,
+                     const changeset *pending);
+
+/* Once the lists are settled. */
+bool conflict_found(const struct layer *layer, const struct change *change);
+
+/* Whether two looks at a host path saw the same thing. */
+bool conflict_same(const struct node *then, const struct node *now);

@@ -1,0 +1,52 @@
+/* One overlay's directory in a store, and the record in it; sbx-workspace(7) has the format. The
+ * record is sbx's own, and no sandbox can reach it. */
+#pragma once
+
+#include "workspace/scan.h"
+
+#define LAYER_UPPER "upper"
+#define LAYER_WORK "work"
+
+/* Names in a store that start with this are no layers. */
+#define LAYER_PASSING "passing-"
+
+/* Each list is sorted. Paths are from the top of the tree. */
+enum layer_list {
+    LAYER_GUARDS,   /* paths that apply must leave alone, in lower case */
+    LAYER_PATTERNS, /* likewise; absolute, and escaped as in a setting */
+    LAYER_POINTS,   /* paths that something was mounted on */
+    LAYER_VETTED,   /* host files that are known to be what the session started from */
+    LAYER_STALE,    /* paths whose host files are known not to be */
+    LAYER_LISTS
+};
+
+struct layer {
+    const char *directory;
+    const char *tree;  /* on the host */
+    const char *spare; /* the name that apply makes a file under, before it moves it into place */
+    nanos since;       /* a host file that changed later may not be what the session saw */
+    strings lists[LAYER_LISTS];
+};
+
+typedef VEC(struct layer) layer_list;
+
+/* A directory with nothing in it yet gives a layer without a tree. */
+bool layer_read(struct arena *arena, const char *directory, struct layer *layer,
+                struct error *error);
+bool layer_write(struct arena *arena, struct layer *layer, struct error *error);
+
+/* Every layer of a store, by tree. */
+bool layer_read_all(struct arena *arena, const char *store, layer_list *all, struct error *error);
+
+/* Moves `since` to the present. */
+void layer_start_anew(struct layer *layer);
+
+/* Opens a layer's two sides. layer_close can be called whether or not that worked. */
+bool layer_open(struct arena *arena, const struct layer *layer, struct scan *sides,
+                struct error *error);
+void layer_close(struct scan *sides);
+
+#define AUTO_SIDES __attribute__((cleanup(layer_close)))
+
+/* Leaves out the FIFOs and sockets that a command made, which are never applied. */
+void layer_drop_special(changeset *list);

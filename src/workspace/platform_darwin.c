@@ -1,0 +1,36 @@
+/* See platform.h. macOS has no overlays, so only writable trees are ever looked at. */
+#include "workspace/platform.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+bool platform_become_owner(pid_t parent)
+{
+    return getppid() == parent;
+}
+
+bool platform_is_opaque(int directory, bool *opaque)
+{
+    (void)directory;
+    *opaque = false;
+    errno = ENOTSUP;
+    return false;
+}
+
+bool platform_is_copy(int fd)
+{
+    (void)fd;
+    return false;
+}
+
+bool platform_sync(int fd)
+{
+    (void)fd;
+    errno = ENOTSUP;
+    return false;
+}
+
+nanos platform_file_clock(void)
+{
+    return clock_read(CLOCK_REALTIME);
+}
