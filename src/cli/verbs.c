@@ -4,6 +4,7 @@
 #include "batch/verb.h"
 #include "cli/doctor.h"
 #include "cli/project.h"
+#include "session/verb.h"
 
 #include <stdio.h>
 
@@ -17,6 +18,8 @@ static const struct verb verbs[] = {
     {"trust", verb_trust, "[--revoke|--list] [FILE]", "approve a checked-in policy"},
     {"doctor", verb_doctor, "[--json]", "show what this machine can enforce"},
     {"batch", verb_batch, "[OPTION...] [FILE]", "run many jobs: JSON Lines in, reports out"},
+    {"session", verb_session, "open|exec|list|ps|stats|kill|diff|apply|close ...",
+     "keep a sandbox, and run commands in it"},
     {0},
 };
 
