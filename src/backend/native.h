@@ -19,6 +19,7 @@ struct native {
     struct plan *plan;
     int channel;
     int *sources; /* a detached mount for each of the plan's mounts, or -1 */
+    int *stores;  /* likewise, for the directory that keeps an overlay's layer on disk */
     int scratch;
     struct netns netns;
     enum obstacle obstacle;

@@ -118,8 +118,9 @@ static bool clone_init(struct native *native, struct launch *launch, const struc
 bool native_launch(struct plan *plan, struct launch *launch, struct error *error)
 {
     struct native native = {.plan = plan, .channel = launch->fds.channel, .scratch = -1};
-    native.sources = arena_alloc(plan->arena, plan->mounts.count, sizeof(int));
-    memset(native.sources, -1, plan->mounts.count * sizeof(int));
+    native.sources = arena_alloc(plan->arena, 2 * plan->mounts.count, sizeof(int));
+    memset(native.sources, -1, 2 * plan->mounts.count * sizeof(int));
+    native.stores = native.sources + plan->mounts.count;
 
     /* Each mount holds a descriptor during set-up. */
     struct rlimit files;

@@ -7,6 +7,7 @@
 #include "backend/native.h"
 
 #include "util/io.h"
+#include "workspace/layer.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -135,6 +136,13 @@ static int make_overlay(struct native *native, const struct rule *mount, int low
         !make_whiteouts(native, mount, lower, upper) ||
         !mount_attach(lower, native->scratch, below))
         return -1;
+    if (mount->store) {
+        if (!mount_attach(native->stores[mount - native->plan->mounts.items], native->scratch,
+                          upper))
+            return -1;
+        work = text_format(arena, "%s/" LAYER_WORK, upper);
+        upper = text_format(arena, "%s/" LAYER_UPPER, upper);
+    }
     int overlay = mount_new("overlay",
                             (const char *const[]){"lowerdir", below, "upperdir", upper, "workdir",
                                                   work, "userxattr", NULL, NULL},

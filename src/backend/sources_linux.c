@@ -116,7 +116,7 @@ static bool check_lower(struct native *native, const struct rule *mount)
         };
         strings fields = strstr(*line, prefix.data) ? text_split(arena, *line, " ") : (strings){0};
         if (fields.count > MOUNT_POINT && text_starts(fields.items[MOUNT_POINT], prefix.data)) {
-            native->obstacle = OBSTACLE_OVERLAY;
+            native->obstacle = mount->is_home ? OBSTACLE_OVERLAY : OBSTACLE_NONE;
             return fail(&native->error, "%s has a mount beneath it, so it cannot be overlaid",
                         mount->source);
         }
@@ -129,8 +129,8 @@ static bool open_host_path(struct native *native, const struct rule *mount, id_m
 {
     bool as_root = native->plan->task.options.change_ids;
     int map = as_root && mount->named ? find_id_map(native, maps, mount) : -1;
-    if (as_root &&
-        ((mount->named && map < 0) || (mount->show == SHOW_OVERLAY && !check_lower(native, mount))))
+    bool checked = mount->show == SHOW_OVERLAY && (as_root || !mount->is_home);
+    if ((as_root && mount->named && map < 0) || (checked && !check_lower(native, mount)))
         return false;
     AUTO_CLOSE int place = path_open(AT_FDCWD, mount->source, O_PATH, 0);
     if (place < 0)
@@ -158,6 +158,15 @@ static bool open_host_path(struct native *native, const struct rule *mount, id_m
     return fail_errno(&native->error, "the file system of %s cannot be id-mapped", mount->source);
 }
 
+/* Writable, and id-mapped like the tree that it serves. */
+static bool open_store(struct native *native, const struct rule *mount, id_maps *maps, int *source)
+{
+    struct rule store = *mount;
+    store.source = mount->store;
+    store.show = SHOW_WRITE;
+    return open_host_path(native, &store, maps, source);
+}
+
 bool sources_open(struct native *native)
 {
     const rules *mounts = &native->plan->mounts;
@@ -168,6 +177,9 @@ bool sources_open(struct native *native)
     for (size_t i = 0; opened && i < mounts->count; i++)
         if (rule_access(&mounts->items[i]) != ACCESS_NONE && mounts->items[i].show != SHOW_PROC)
             opened = open_host_path(native, &mounts->items[i], &maps, &native->sources[i]);
+    for (size_t i = 0; opened && i < mounts->count; i++)
+        if (mounts->items[i].store)
+            opened = open_store(native, &mounts->items[i], &maps, &native->stores[i]);
     vec_each (map, &maps)
         io_close(&map->fd);
     return opened;
@@ -175,6 +187,8 @@ bool sources_open(struct native *native)
 
 void sources_close(struct native *native)
 {
-    for (size_t i = 0; i < native->plan->mounts.count; i++)
+    for (size_t i = 0; i < native->plan->mounts.count; i++) {
         io_close(&native->sources[i]);
+        io_close(&native->stores[i]);
+    }
 }

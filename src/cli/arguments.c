@@ -18,6 +18,8 @@ static const struct run_option options[OPTION_COUNT + 1] = {
     [OPTION_REPORT_FD] = {"report-fd", 0, "N", "write the JSON report to a descriptor"},
     [OPTION_SUMMARY] = {"summary", 0, NULL, "print the verdict, the times and the peak memory"},
     [OPTION_CAPTURE] = {"capture", 0, NULL, "put the command's output in the report"},
+    [OPTION_CHANGES] = {"changes", 0, NULL, "list what the run added, modified or deleted"},
+    [OPTION_ALL_CHANGES] = {"all-changes", 0, NULL, "the same, with what git ignores"},
     [OPTION_ARTIFACTS] = {"artifacts", 0, NULL, "put the files in $SBX_ARTIFACTS in the report"},
     [OPTION_EXPLAIN_DENIALS] = {"explain-denials", 0, NULL,
                                 "list what was refused, and the lines that would allow it"},
@@ -203,6 +205,9 @@ bool arguments_for_run(struct arena *arena, const struct arguments *arguments,
     }
     vec_each (fd, &arguments->kept_fds)
         vec_push(arena, &run->kept_fds, *fd);
+    run->changes = values[OPTION_ALL_CHANGES] ? LIST_ALL
+                   : values[OPTION_CHANGES]   ? LIST_UNIGNORED
+                                              : LIST_NOTHING;
     run->artifacts = values[OPTION_ARTIFACTS] != NULL;
     run->explain_denials = values[OPTION_EXPLAIN_DENIALS] != NULL;
     run->notify = values[OPTION_QUIET] ? NULL : print_notice;

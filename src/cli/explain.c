@@ -74,6 +74,7 @@ int explain(struct arena *arena, const struct arguments *arguments, bool dry_run
     bool command = dry_run || arguments->values[OPTION_SHELL] || format >= FORMAT_BWRAP;
     strings paths = command ? (strings){0} : arguments->words;
     struct plan_request request = {.argv = command ? options.argv : (strings){0},
+                                   .lists_changes = options.changes != LIST_NOTHING,
                                    .artifacts = options.artifacts};
     if (paths.count > 0 && format == FORMAT_INI)
         error_add(&error, false, "--format ini prints the whole policy, and takes no paths");

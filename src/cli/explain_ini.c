@@ -71,9 +71,15 @@ static void add_grant(struct dump *dump, const struct setting *setting)
     if (asked && !won && (!other || other->show < SHOW_PROTECT))
         return;
     struct setting kept = *setting;
-    if (won && won->show == SHOW_READ && asked->show == SHOW_WRITE) {
-        kept.key = kept.key == KEY_WRITE ? KEY_READ : kept.key;
+    if (won && won->show == SHOW_READ && asked->show != SHOW_READ) {
+        kept.key = kept.key == KEY_MOUNT ? KEY_MOUNT : KEY_READ;
         kept.writable = kept.create = false;
+    }
+    if (won && won->show == SHOW_OVERLAY && asked->show == SHOW_WRITE) {
+        if (kept.key != KEY_WRITE || !S_ISDIR(won->mode))
+            return; /* the overlay around it shows the same */
+        kept.key = KEY_OVERLAY;
+        kept.create = false;
     }
     add_line(dump, kept.key, spell(dump, &kept));
 }

@@ -155,6 +155,10 @@ int front_conclude(struct arena *arena, const struct arguments *arguments,
                    const struct outcome *outcome, struct destination *report)
 {
     struct error error = {0};
+    if (report->fd < 0)
+        vec_each (change, &outcome->changes.found)
+            say("%s %s%s", changes_verb(change), change->path,
+                S_ISDIR(change->before.mode | change->after.mode) ? "/" : "");
     print_last_words(arena, arguments, outcome);
     if (report->fd >= 0) {
         json_auto_t *json = report_json(arena, outcome);

@@ -77,6 +77,11 @@ static void note_gaps_of_bwrap(struct plan *plan)
     /* Any other ids come from a second user namespace, which owns none of the other namespaces. */
     if (options->uid != 0 || options->gid != 0)
         lacks_all(plan, KEY_CAPABILITIES, "under bubblewrap they take effect only with user = 0:0");
+    if (plan->request->store || plan->request->lists_changes)
+        lacks_all(plan, KEY_OVERLAY, "sbx cannot reach bubblewrap's scratch layers");
+    if (policy_number(plan->policy, KEY_TMP_SIZE) != UNLIMITED ||
+        policy_number(plan->policy, KEY_MEMORY) != UNLIMITED)
+        lacks_all(plan, KEY_OVERLAY, "it cannot bound a scratch layer by tmp_size or memory");
     if (!plan->view.image)
         return;
     /* A link that dangles in the image may lead somewhere once the mounts are there. */
@@ -111,6 +116,7 @@ static void note_gaps_without_namespaces(struct plan *plan)
     const struct policy *policy = plan->policy;
     bool seatbelt = plan->backend == BACKEND_SEATBELT;
     lacks_all(plan, KEY_MOUNT, NO_MOUNTS);
+    lacks_all(plan, KEY_OVERLAY, NO_MOUNTS);
     lacks_all(plan, KEY_TMPFS, NO_MOUNTS);
     lacks_all(plan, KEY_TMP_SIZE, NO_MOUNTS);
     vec_each (setting, &policy->values[KEY_CACHE])

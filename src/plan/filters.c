@@ -52,7 +52,7 @@ static unsigned choose_guards(struct plan *plan, const struct filter_request *re
     /* What a root caller's command writes belongs to root on the host. */
     bool writes = false;
     vec_each (rule, &plan->view.settled)
-        writes |= rule->show == SHOW_WRITE;
+        writes |= rule->show == SHOW_WRITE || (plan->request->store && rule_is_workspace(rule));
     if (plan->machine->root_caller && (writes || plan->stays_root))
         guards |= GUARD_SETUID | (plan->nested ? GUARD_XATTR : 0U);
 

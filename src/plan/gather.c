@@ -81,6 +81,19 @@ static bool gather_write(struct view *view, const struct setting *setting, struc
     return true;
 }
 
+static bool gather_overlay(struct view *view, const struct setting *setting, struct error *error)
+{
+    struct rule *rule = NULL;
+    if (!grant(view, setting, SHOW_OVERLAY, &rule, error))
+        return false;
+    if (rule && !S_ISDIR(rule->mode))
+        return fail_setting(error, setting, "%s is not a directory; name the one that holds it",
+                            setting->written);
+    if (rule && rule->layer >= 0 && text_equal(path_name(setting->text), ".git"))
+        git_grant(view, rule);
+    return true;
+}
+
 /* Moves the newest rule to a place of its own. */
 static struct rule *relocate(struct view *view, const char *place)
 {
@@ -252,7 +265,8 @@ static void gather_restrictions(struct view *view, struct error *error)
     vec_each (rule, &view->asked) {
         if (rule_access(rule) != ACCESS_NONE && !text_equal(rule->source, rule->path))
             vec_push(view->arena, &aliases, *rule);
-        if (rule->show == SHOW_WRITE && S_ISDIR(rule->mode) && rule->setting->key != KEY_CACHE)
+        if ((rule->show == SHOW_WRITE || rule_is_workspace(rule)) && S_ISDIR(rule->mode) &&
+            rule->setting->key != KEY_CACHE)
             vec_push(view->arena, &writable, rule->source);
     }
     for (enum key_id key = KEY_HIDE; key <= KEY_PROTECT; key++)
@@ -307,6 +321,7 @@ bool view_gather(struct arena *arena, const struct policy *policy, enum home_kin
         {KEY_MOUNT, gather_mount},     {KEY_TMPFS, gather_tmpfs},
         {KEY_DEVICE, gather_special},  {KEY_ALLOW_SOCKET, gather_special},
         {KEY_PROGRAM, gather_program}, {KEY_CACHE, gather_cache},
+        {KEY_OVERLAY, gather_overlay},
     };
     size_t before = error->count;
     *view = (struct view){

@@ -1,6 +1,7 @@
 /* Makes a plan, step by step; see plan.h. */
 #include "plan/plan.h"
 
+#include "plan/state.h"
 #include "util/system.h"
 
 #include <stdlib.h>
@@ -153,6 +154,14 @@ static bool plan_view(struct plan *plan, struct error *error)
     return check_workdir(plan, error);
 }
 
+static void place_layers(struct plan *plan)
+{
+    vec_each (mount, &plan->mounts)
+        if (plan->request->store && rule_is_workspace(mount) && plan->backend == BACKEND_NATIVE)
+            mount->store = path_join(plan->arena, plan->request->store,
+                                     state_name(plan->arena, mount->source));
+}
+
 static void finish_task(struct plan *plan)
 {
     vec_each (variable, &plan->variables)
@@ -182,6 +191,7 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
     plan_heap(plan);
     if (!plan_view(plan, error) || (plan_mounts_things(plan) && !plan_mounts(plan, error)))
         return false;
+    place_layers(plan);
     plan_grants(plan);
     if (!plan_filters(plan, error))
         return false;

@@ -17,6 +17,8 @@ struct input {
 struct plan_request {
     strings argv; /* may be empty, for a plan that is only shown */
     VEC(struct input) inputs;
+    bool lists_changes;
+    const char *store;  /* keep the overlays' layers on disk, in this store of workspace/store.h */
     bool artifacts;     /* give the command $SBX_ARTIFACTS */
     const char *report; /* a file that the command must not touch, or NULL */
     bool report_remade; /* it is written anew afterwards, whatever the command left there */

@@ -16,10 +16,10 @@ strings trees_of(struct arena *arena, const struct layers *layers, const struct 
     strings trees = {0};
     if (!trees_too_wide(arena, layers, layers->project))
         vec_push(arena, &trees, layers->project);
-    const enum key_id keys[] = {KEY_WRITE, KEY_MOUNT};
+    const enum key_id keys[] = {KEY_WRITE, KEY_OVERLAY, KEY_MOUNT};
     for (size_t i = 0; policy && i < COUNT(keys); i++)
         vec_each (item, &policy->values[keys[i]])
-            if ((*item)->text[0] == '/' && (keys[i] == KEY_WRITE || (*item)->writable))
+            if ((*item)->text[0] == '/' && (keys[i] != KEY_MOUNT || (*item)->writable))
                 vec_push(arena, &trees, path_resolve(arena, "/", (*item)->text).path);
     return trees;
 }

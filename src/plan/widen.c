@@ -118,7 +118,8 @@ static bool grants_too_much(const struct comparison *c, const struct rule *rule,
 {
     enum key_id key = rule->setting->key;
     bool of_host = rule_access(rule) != ACCESS_NONE && key != KEY_CACHE;
-    bool writes = rule_access(rule) == ACCESS_WRITE;
+    /* A session's apply takes what is written in an overlay to the host. */
+    bool writes = rule_access(rule) == ACCESS_WRITE || rule_is_workspace(rule);
     if (key == KEY_HOME || (key == KEY_CACHE && rule->setting->origin.kind == FROM_PRESET))
         return false;
     if ((of_host && !is_inside(c, rule->source)) || !is_inside(c, rule->path))

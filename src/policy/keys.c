@@ -41,6 +41,8 @@ static const struct key keys[ITEM_COUNT] = {
         "show a path writable", .list = true, .letter = 'w'),
     ROW(MOUNT, "mount", "filesystem", MOUNT, BY_ACCESS,
         "show a path somewhere else", .list = true),
+    ROW(OVERLAY, "overlay", "filesystem", PATH, BY_ACCESS,
+        "show a directory writable, but leave the host's as it is", .list = true),
     ROW(TMPFS, "tmpfs", "filesystem", PLACE, BY_ACCESS,
         "an empty, writable directory in memory", .list = true),
     ROW(TMP_SIZE, "tmp_size", "filesystem", SIZE, BY_GROWING,

@@ -22,6 +22,7 @@ enum key_id {
     KEY_READ,
     KEY_WRITE,
     KEY_MOUNT,
+    KEY_OVERLAY,
     KEY_TMPFS,
     KEY_TMP_SIZE,
     KEY_HIDE,

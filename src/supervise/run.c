@@ -244,6 +244,8 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
     strings trees = trees_of(arena, policy->layers, policy);
     *outcome = (struct outcome){0};
     *request = (struct plan_request){.argv = options->argv,
+                                     .lists_changes = options->changes != LIST_NOTHING,
+                                     .store = options->store,
                                      .artifacts = options->artifacts,
                                      .report_remade = options->report_remade,
                                      .report = hostfile_is_regular(options->report_fd)
@@ -259,7 +261,8 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
             (options->residence &&
              !options->residence->prepare(options->residence, s.plan, &outcome->error)) ||
             !make_directories(s.plan, &outcome->error) ||
-            (first && !streams_open_outputs(s.plan, options, &streams, &outcome->error)))
+            (first && !streams_open_outputs(s.plan, options, &streams, &outcome->error)) ||
+            !aftermath_prepare(s.plan, options->changes, outcome))
             return;
         trace(&s, "planned");
         enum obstacle obstacle = attempt(s);

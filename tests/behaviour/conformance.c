@@ -58,6 +58,7 @@ static const struct trial trials[] = {
     {KEY_WRITE, "-w ../outside", "",
      "run -c 'echo new >../outside/file'; grep new ../outside/file"},
     {KEY_MOUNT, "--mount $OUTSIDE:/tmp/shown", "", "run -- cat /tmp/shown/file"},
+    {KEY_OVERLAY, "--overlay .", "", "run -c 'echo new >file && grep new file' && " STAYS("file")},
     {KEY_TMPFS, "--tmpfs $OUTSIDE", "",
      "run -c 'cd ../outside; [ ! -e file ] && echo new >file' && " STAYS("../outside/file")},
     {KEY_TMP_SIZE, "--tmp-size 1M", "", "! run -c 'head -c 2M /dev/zero >${TMPDIR:-/tmp}/big'"},
