@@ -2,13 +2,15 @@
  * It never reads a policy. */
 #pragma once
 
+#include "backend/stock.h"
 #include "init/init.h"
 #include "plan/plan.h"
 
 struct launch {
     struct init_fds fds;
-    int supervisor_end; /* of the channel, which init must not hold */
-    bool lent_network;  /* the supervisor is in an empty network namespace, for init to stay in */
+    int supervisor_end;  /* of the channel, which init must not hold */
+    bool lent_network;   /* the supervisor is in an empty network namespace, for init to stay in */
+    struct stock *stock; /* NULL unless more runs will follow */
 
     pid_t pid;
     int helper_errors;      /* where a helper program complains, or -1 */

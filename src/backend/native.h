@@ -14,12 +14,21 @@ struct netns {
     int cause; /* the errno, if `fd` is -1 */
 };
 
+/* How much of a mount the stock root has. */
+enum stocked {
+    STOCKED_NOT,
+    STOCKED_POINT,
+    STOCKED_WHOLE
+};
+
 /* One set-up, shared by the supervisor before the clone and by init after it. */
 struct native {
     struct plan *plan;
     int channel;
     int *sources; /* a detached mount for each of the plan's mounts, or -1 */
     int *stores;  /* likewise, for the directory that keeps an overlay's layer on disk */
+    const struct stock *stock; /* that the root is a copy of, or NULL */
+    enum stocked *stocked;     /* for each of the plan's mounts */
     int scratch;
     struct netns netns;
     enum obstacle obstacle;
@@ -27,6 +36,9 @@ struct native {
 };
 
 bool native_launch(struct plan *plan, struct launch *launch, struct error *error);
+
+/* Sets `native->stock` if this run's root can be a copy of `stock`, which may be NULL. */
+void stock_choose(struct native *native, struct stock *stock);
 
 /* Opens each host path once, as a detached mount with its final flags. Init does it, or the
  * supervisor for a root caller, since only root can id-map a mount. */

@@ -83,7 +83,6 @@ static _Noreturn void become_init(struct native *native, struct launch *launch,
         message_step(native->channel, task, steps[i].name);
     }
     umask(callers_mask);
-    sources_close(native);
     if (setrlimit(RLIMIT_NOFILE, files) < 0 &&
         !fail_errno(&native->error, "cannot restore the descriptor limit"))
         init_fail(native->channel, OBSTACLE_NONE, &native->error);
@@ -121,6 +120,8 @@ bool native_launch(struct plan *plan, struct launch *launch, struct error *error
     native.sources = arena_alloc(plan->arena, 2 * plan->mounts.count, sizeof(int));
     memset(native.sources, -1, 2 * plan->mounts.count * sizeof(int));
     native.stores = native.sources + plan->mounts.count;
+    native.stocked = arena_alloc(plan->arena, plan->mounts.count, sizeof *native.stocked);
+    stock_choose(&native, launch->stock);
 
     /* Each mount holds a descriptor during set-up. */
     struct rlimit files;

@@ -25,6 +25,11 @@ static const char *entry_name(const struct native *native, const struct rule *mo
     return text_format(native->plan->arena, "%td", mount - native->plan->mounts.items);
 }
 
+static enum stocked stocked(const struct native *native, const struct rule *mount)
+{
+    return native->stocked[mount - native->plan->mounts.items];
+}
+
 /* The kernel makes a new /proc only while a whole one is in sight, so this comes first. */
 static bool open_proc(struct native *native, int *source)
 {
@@ -59,7 +64,7 @@ static bool open_scratch(struct native *native)
             text_format(plan->arena, "%" PRId64,
                         size / PAGE_BYTES + SPARE_INODES + 4 * (int64_t)plan->mounts.count);
         vec_each (mount, &plan->mounts)
-            if (mount->show == SHOW_TEXT)
+            if (mount->show == SHOW_TEXT && stocked(native, mount) != STOCKED_WHOLE)
                 size += ((int64_t)strlen(mount->text) + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
         options[2] = "size";
         options[3] = text_format(plan->arena, "%" PRId64, size);
@@ -171,27 +176,93 @@ static bool make_source(struct native *native, const struct rule *mount, int *so
                                          (struct mount_attr){.attr_set = MOUNT_ATTR_NOEXEC}));
 }
 
-static bool place(struct native *native, const struct rule *mount, int *source)
-{
-    int root = native->sources[0];
-    const char *name = path_name(mount->path);
-    if (source == native->sources)
-        return make_source(native, mount, source) && mount_attach(*source, native->scratch, "root");
+/* The directory that the last mount went into. The list is sorted, so the next often does too. */
+struct cursor {
+    int root;
+    const char *path;
+    int fd;
+};
 
-    AUTO_CLOSE int parent = mount->point == POINT_EXISTS
-                                ? path_open(root, path_parent(native->plan->arena, mount->path),
-                                            O_PATH | O_DIRECTORY, 0)
-                                : make_parent(native->plan->arena, root, mount->path, -1);
-    if (parent < 0)
+static void close_cursor(struct cursor *cursor)
+{
+    io_close(&cursor->fd);
+}
+
+static bool move_to_parent(struct arena *arena, struct cursor *cursor, const char *path, bool make)
+{
+    const char *parent = path_parent(arena, path);
+    if (cursor->fd >= 0 && text_equal(parent, cursor->path))
+        return true;
+    io_close(&cursor->fd);
+    cursor->path = parent;
+    cursor->fd = make ? make_parent(arena, cursor->root, path, -1)
+                      : path_open(cursor->root, parent, O_PATH | O_DIRECTORY, 0);
+    return cursor->fd >= 0;
+}
+
+static bool make_point(const struct native *native, const struct rule *mount, struct cursor *cursor)
+{
+    const char *name = path_name(mount->path);
+    if (!move_to_parent(native->plan->arena, cursor, mount->path, true))
         return false;
     if (mount->point == POINT_ONLY)
-        return make_entry(native, mount, parent, name);
-    if (mount->point == POINT_MADE &&
-        (S_ISDIR(mount->mode) ? mkdirat(parent, name, 0755)
-                              : mknodat(parent, name, S_IFREG | 0644, 0)) < 0 &&
-        errno != EEXIST)
-        return false;
-    return make_source(native, mount, source) && mount_attach(*source, parent, name);
+        return make_entry(native, mount, cursor->fd, name);
+    return (S_ISDIR(mount->mode) ? mkdirat(cursor->fd, name, 0755)
+                                 : mknodat(cursor->fd, name, S_IFREG | 0644, 0)) == 0 ||
+           errno == EEXIST;
+}
+
+static bool place(struct native *native, const struct rule *mount, int *source,
+                  struct cursor *cursor)
+{
+    bool ready = mount->point == POINT_EXISTS || stocked(native, mount) == STOCKED_POINT
+                     ? move_to_parent(native->plan->arena, cursor, mount->path, false)
+                     : make_point(native, mount, cursor);
+    return ready && (mount->point == POINT_ONLY ||
+                     (make_source(native, mount, source) &&
+                      mount_attach(*source, cursor->fd, path_name(mount->path))));
+}
+
+/* Mounting on a detached tree, and copying one, came with Linux 6.15. */
+static int make_stock(struct native *native)
+{
+    const rules *mounts = &native->plan->mounts;
+    AUTO_CLOSE int root = mount_new("tmpfs", (const char *const[]){"mode", "0755", NULL},
+                                    MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    __attribute__((cleanup(close_cursor))) struct cursor cursor = {.root = root, .fd = -1};
+    bool made = root >= 0;
+    for (size_t i = 1; made && i < mounts->count; i++)
+        if (native->stocked[i] == STOCKED_WHOLE)
+            made = place(native, &mounts->items[i], &native->sources[i], &cursor);
+        else if (native->stocked[i] == STOCKED_POINT)
+            made = make_point(native, &mounts->items[i], &cursor);
+    return made && mount_change(root, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}) &&
+                   message_send(native->channel, MESSAGE_STOCK, 0, NULL, root)
+               ? io_take(&root)
+               : -1;
+}
+
+static bool copy_stock(struct native *native)
+{
+    int stock = native->stock->fd >= 0 ? native->stock->fd : make_stock(native);
+    if (stock >= 0 && (native->sources[0] = mount_clone(stock, "", AT_RECURSIVE)) >= 0)
+        return true;
+    native->obstacle = OBSTACLE_STOCK;
+    return fail_errno(&native->error, "cannot share a root between runs");
+}
+
+static bool place_all(struct native *native)
+{
+    const rules *mounts = &native->plan->mounts;
+    if (!make_source(native, mounts->items, native->sources) ||
+        !mount_attach(native->sources[0], native->scratch, "root"))
+        return fail_errno(&native->error, "cannot mount /");
+    __attribute__((cleanup(close_cursor))) struct cursor cursor = {native->sources[0], NULL, -1};
+    for (size_t i = 1; i < mounts->count; i++)
+        if (!mounts->items[i].whiteout && native->stocked[i] != STOCKED_WHOLE &&
+            !place(native, &mounts->items[i], &native->sources[i], &cursor))
+            return fail_errno(&native->error, "cannot mount %s", mounts->items[i].path);
+    return true;
 }
 
 /* sbx's own mounts stay writable until the mount points in them are made. */
@@ -228,11 +299,8 @@ bool root_build(struct native *native)
         if (mounts->items[i].show == SHOW_PROC && !open_proc(native, &native->sources[i]))
             return false;
     }
-    if (!open_scratch(native))
+    if (!open_scratch(native) || (native->stock && !copy_stock(native)) || !place_all(native))
         return false;
-    for (size_t i = 0; i < mounts->count; i++)
-        if (!mounts->items[i].whiteout && !place(native, &mounts->items[i], &native->sources[i]))
-            return fail_errno(&native->error, "cannot mount %s", mounts->items[i].path);
     message_step(native->channel, &native->plan->task, "mounts placed");
     return seal(native) && pivot(native) &&
            (!layered || message_send(native->channel, MESSAGE_SCRATCH, 0, NULL, native->scratch) ||

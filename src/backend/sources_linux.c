@@ -174,8 +174,10 @@ bool sources_open(struct native *native)
     /* First, so that a machine with no user namespaces is known for one. */
     bool opened = !native->plan->task.options.change_ids ||
                   find_id_map(native, &maps, &(struct rule){0}) >= 0;
+    bool in_stock = native->stock && native->stock->fd >= 0;
     for (size_t i = 0; opened && i < mounts->count; i++)
-        if (rule_access(&mounts->items[i]) != ACCESS_NONE && mounts->items[i].show != SHOW_PROC)
+        if (rule_access(&mounts->items[i]) != ACCESS_NONE && mounts->items[i].show != SHOW_PROC &&
+            !(in_stock && native->stocked[i] == STOCKED_WHOLE))
             opened = open_host_path(native, &mounts->items[i], &maps, &native->sources[i]);
     for (size_t i = 0; opened && i < mounts->count; i++)
         if (mounts->items[i].store)

@@ -28,6 +28,8 @@ struct worker {
     int channel;
     struct runner runner;
     bool has_spoken;
+    struct stock stock;
+    nanos stale_at;               /* when to forget what jobs share, and look at the host anew */
     struct empty_network network; /* of an offline worker */
     bool swollen;                 /* it has freed much memory since it last shrank */
     struct layers layers;         /* the batch's, and this place's core */
@@ -168,6 +170,11 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
     if (policy_number(policy, KEY_BACKEND) == BACKEND_NONE &&
         policy_number(worker->usual, KEY_BACKEND) != BACKEND_NONE)
         say("a job's back end is none: nothing is isolated");
+    if (clock_now() >= worker->stale_at) {
+        stock_forget(&worker->stock);
+        worker->stale_at = clock_now() + SECOND;
+    }
+    options.stock = &worker->stock;
     options.lent_network = worker->kind == WORKER_OFFLINE;
     run(arena, &worker->runner, policy, &options, outcome);
 }
@@ -267,8 +274,12 @@ static bool settle(struct worker *worker, size_t place, struct error *error)
 _Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_kind kind,
                            pid_t front, int channel)
 {
-    struct worker worker = {
-        .batch = batch, .kind = kind, .channel = channel, .layers = batch->layers, .swollen = true};
+    struct worker worker = {.batch = batch,
+                            .kind = kind,
+                            .channel = channel,
+                            .stock = STOCK_NONE,
+                            .layers = batch->layers,
+                            .swollen = true};
     struct error error = {0};
     if (!settle(&worker, place, &error)) {
         error_print(&error);

@@ -14,6 +14,7 @@ enum message_kind {
     MESSAGE_FAILED,    /* `text` says why, and `value` is an enum obstacle; nothing ran */
     MESSAGE_ENDED,     /* the tree is dead */
     MESSAGE_ARTIFACTS, /* with the descriptor of that directory, before the command starts */
+    MESSAGE_STOCK,     /* with the descriptor of the stock root that init has made */
     /* From the supervisor. */
     MESSAGE_SIGNAL,       /* pass the signal `value` on */
     MESSAGE_SIGNAL_GROUP, /* likewise to the command's process group, as a terminal would */
@@ -31,6 +32,7 @@ enum obstacle {
     OBSTACLE_OVERLAY, /* home cannot be given a scratch layer */
     OBSTACLE_ID_MAP,  /* a mount cannot be id-mapped */
     OBSTACLE_CGROUP,
+    OBSTACLE_STOCK, /* a root cannot be kept for later runs */
 };
 
 /* How the command ended, and what it used. A session's client and holder exchange these records

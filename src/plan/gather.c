@@ -17,7 +17,7 @@ typedef bool gatherer(struct view *view, const struct setting *setting, struct e
 static bool rank(struct view *view, const struct setting *setting, const char *path, int *layer,
                  struct error *error)
 {
-    struct resolved found = path_resolve(view->arena, "/", view_path_of(view, path));
+    struct resolved found = path_follow(view->arena, &view->trail, view_path_of(view, path));
     struct error cause = {0};
     bool steered = false;
     if (!trees_check(&view->trees, &found, &steered, &cause))
@@ -192,7 +192,7 @@ static bool gather_cache(struct view *view, const struct setting *setting, struc
     if (!rank(view, setting, setting->text, &layer, error))
         return false;
     struct rule *rule = view_place(view, writing(view), path);
-    rule->source = path_resolve(view->arena, "/", store).path;
+    rule->source = path_follow(view->arena, &view->trail, store).path;
     rule->layer = layer;
     rule->setting = setting;
     rule->named = true;
@@ -297,11 +297,11 @@ static void hide_own_state(struct view *view)
         struct stat status;
         if (!path)
             continue;
-        view_restrict(view, SHOW_HIDE, path, 0, NULL);
-        if (lstat(path, &status) == 0)
-            continue;
-        const char *real = path_resolve(view->arena, "/", path).path;
-        if (trees_hold(&view->trees, real)) {
+        struct resolved found = path_follow(view->arena, &view->trail, path);
+        const char *real = found.path;
+        if (found.missing != ENOENT || found.links.count > 0)
+            view_restrict(view, SHOW_HIDE, path, 0, NULL);
+        if (found.missing && trees_hold(&view->trees, real) && lstat(path, &status) < 0) {
             vec_push(view->arena, &view->creations, (struct creation){real, .is_state = true});
             struct rule *rule = view_place(view, SHOW_HIDE, real);
             rule->source = real;

@@ -10,6 +10,7 @@ bool machine_note(struct machine *machine, enum backend_id backend, enum obstacl
         [OBSTACLE_OVERLAY] = &machine->no_overlay,
         [OBSTACLE_ID_MAP] = &machine->no_id_map,
         [OBSTACLE_CGROUP] = &machine->no_cgroup,
+        [OBSTACLE_STOCK] = &machine->no_stock,
     };
     if ((size_t)obstacle >= COUNT(known) || !known[obstacle] || *known[obstacle])
         return false;

@@ -20,6 +20,7 @@ struct machine {
     const char *no_overlay;
     const char *no_id_map;
     const char *no_cgroup;
+    const char *no_stock;
 };
 
 struct machine machine_here(void);

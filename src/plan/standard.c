@@ -41,7 +41,7 @@ static bool gather_root(struct view *view, struct error *error)
         return true;
     }
 
-    struct resolved found = path_resolve(view->arena, "/", view_path_of(view, root->text));
+    struct resolved found = path_follow(view->arena, &view->trail, view_path_of(view, root->text));
     struct error cause = {0};
     bool steered = false;
     if (!trees_check(&view->trees, &found, &steered, &cause))
@@ -85,7 +85,7 @@ static void gather_home(struct view *view, enum home_kind home)
     const struct policy *policy = view->policy;
     if (!policy->layers->home)
         return;
-    struct resolved found = path_resolve(view->arena, "/", policy->layers->home);
+    struct resolved found = path_follow(view->arena, &view->trail, policy->layers->home);
     if (found.missing || !S_ISDIR(found.status.st_mode))
         return;
     /* HOME=/ or HOME=/tmp is a way of having none. */

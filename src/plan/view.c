@@ -42,7 +42,7 @@ struct rule *view_place(struct view *view, enum show show, const char *path)
 {
     if (view->image || path_within(path, "/dev") || path_within(path, "/proc"))
         return add(view, show, path_within(path, "/dev") ? path : landing(view, path));
-    struct resolved found = path_resolve(view->arena, "/", path);
+    struct resolved found = path_follow(view->arena, &view->trail, path);
     note_links(view, &found, false, NULL);
     return add(view, show, found.path);
 }
@@ -50,7 +50,7 @@ struct rule *view_place(struct view *view, enum show show, const char *path)
 struct rule *view_show(struct view *view, enum show show, const char *path, int layer,
                        const struct setting *setting)
 {
-    struct resolved found = path_resolve(view->arena, "/", path);
+    struct resolved found = path_follow(view->arena, &view->trail, path);
     bool coming = found.missing == ENOENT && show == SHOW_WRITE && setting && setting->create;
     if (coming) {
         vec_push(view->arena, &view->creations, (struct creation){.path = found.path});
@@ -79,12 +79,12 @@ void view_restrict(struct view *view, enum show show, const char *path, int laye
             vec_push(view->arena, &view->unborn, path);
         return;
     }
-    struct resolved found = path_resolve(view->arena, "/", path);
+    struct resolved found = path_follow(view->arena, &view->trail, path);
     note_links(view, &found, true, setting);
     /* One run could close a directory and the next reopen it, so the rule goes on the directory. */
     bool closed = found.missing == EACCES;
     while (found.missing == EACCES)
-        found = path_resolve(view->arena, "/", path_parent(view->arena, found.path));
+        found = path_follow(view->arena, &view->trail, path_parent(view->arena, found.path));
     if (found.missing || (closed && found.status.st_uid != geteuid()))
         return;
     struct rule *rule = add(view, show, landing(view, found.path));

@@ -26,6 +26,7 @@ struct view {
     bool scratch_home;
     bool reaches_home; /* some rule may show a part of it */
     const char *image; /* the directory that is the root, or NULL */
+    const char *trail; /* see path_follow */
 
     rules asked;   /* every rule */
     rules settled; /* the winner on each path, sorted */

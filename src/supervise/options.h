@@ -1,6 +1,7 @@
 /* The options of one run, which no policy file may set. */
 #pragma once
 
+#include "backend/stock.h"
 #include "supervise/outcome.h"
 
 struct supervisor;
@@ -29,9 +30,10 @@ struct run_options {
     bool artifacts;
     enum listing changes;
     bool explain_denials;
-    bool may_abandon;  /* the caller exits after this run, so init need not be waited for */
-    bool reaps_later;  /* the caller reaps its children itself, so neither need it be then */
-    bool lent_network; /* the caller is in an empty network namespace, which may serve `none` */
+    bool may_abandon;    /* the caller exits after this run, so init need not be waited for */
+    bool reaps_later;    /* the caller reaps its children itself, so neither need it be then */
+    bool lent_network;   /* the caller is in an empty network namespace, which may serve `none` */
+    struct stock *stock; /* NULL unless more runs will follow */
 
     /* Each may be NULL. */
     struct residence *residence;

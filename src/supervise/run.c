@@ -88,6 +88,7 @@ static bool launch(struct supervisor *s, struct error *error)
     s->plan->task.options.manner = s->options->manner;
     s->plan->task.options.may_block = s->options->redirects.count > 0; /* on a FIFO */
     s->plan->task.redirects = s->options->redirects;
+    s->launch.stock = s->options->stock;
     s->launch.lent_network = s->options->lent_network && s->plan->network == NETWORK_NONE;
     if (s->options->explain_denials && !observer_prepare(&s->observer, s->plan, error))
         return false;

@@ -168,6 +168,8 @@ static void on_message(struct supervisor *s)
         s->scratch = io_take(&fd);
     } else if (message.kind == MESSAGE_ARTIFACTS && s->artifacts < 0) {
         s->artifacts = io_take(&fd);
+    } else if (message.kind == MESSAGE_STOCK && s->options->stock && s->options->stock->fd < 0) {
+        s->options->stock->fd = io_take(&fd);
     } else if (message.kind == MESSAGE_LISTENER) {
         observer_listen(&s->observer, io_take(&fd));
     } else if (message.kind == MESSAGE_STARTED) {

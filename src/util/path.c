@@ -129,7 +129,8 @@ static const char *examine(struct arena *arena, const char *host_path, struct re
     return text_slice(arena, target, (size_t)length);
 }
 
-struct resolved path_resolve(struct arena *arena, const char *root, const char *path)
+static struct resolved resolve(struct arena *arena, const char *root, const char *trail,
+                               const char *path)
 {
     struct resolved found = {0};
     struct buffer walked = {0};
@@ -153,8 +154,10 @@ struct resolved path_resolve(struct arena *arena, const char *root, const char *
         } else {
             buffer_add(arena, &walked, "/", 1);
             buffer_add(arena, &walked, step, length);
-            const char *target = found.missing ? NULL : examine(arena, walked.data, &found);
-            examined = !target;
+            bool known = trail && path_within(trail, walked.data);
+            const char *target =
+                found.missing || known ? NULL : examine(arena, walked.data, &found);
+            examined = !target && !known;
             if (target) {
                 struct link link = {text_copy(arena, walked.data + top), target};
                 vec_push(arena, &found.links, link);
@@ -169,6 +172,19 @@ struct resolved path_resolve(struct arena *arena, const char *root, const char *
     if (!found.missing && !examined && !path_look(arena, walked.data, &found.status))
         found.missing = errno;
     found.path = walked.data + top;
+    return found;
+}
+
+struct resolved path_resolve(struct arena *arena, const char *root, const char *path)
+{
+    return resolve(arena, root, NULL, path);
+}
+
+struct resolved path_follow(struct arena *arena, const char **trail, const char *path)
+{
+    struct resolved found = resolve(arena, "/", *trail, path);
+    if (!found.missing && !(*trail && path_within(*trail, found.path)))
+        *trail = S_ISDIR(found.status.st_mode) ? found.path : path_parent(arena, found.path);
     return found;
 }
 

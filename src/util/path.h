@@ -47,6 +47,10 @@ struct resolved {
  * and takes the real directory `root` to be "/". It notes failures as path_look does. */
 struct resolved path_resolve(struct arena *arena, const char *root, const char *path);
 
+/* The same from the real root, for one of many paths. `*trail` starts as NULL, and is then the
+ * directory last reached, whose steps are not looked at again. */
+struct resolved path_follow(struct arena *arena, const char **trail, const char *path);
+
 /* Opens a clean path beneath `at` without following any link. An absolute path starts at `at` too,
  * or at the root if that is AT_FDCWD. Returns -1 with errno set on failure. */
 int path_open(int at, const char *path, int flags, mode_t mode);
