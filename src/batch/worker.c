@@ -5,6 +5,7 @@
 #include "batch/process.h"
 #include "cli/front.h"
 #include "plan/pattern.h"
+#include "plan/standard.h"
 #include "report/report.h"
 #include "supervise/run.h"
 #include "util/io.h"
@@ -29,7 +30,8 @@ struct worker {
     struct runner runner;
     bool has_spoken;
     struct stock stock;
-    nanos stale_at;               /* when to forget what jobs share, and look at the host anew */
+    struct arena survey_arena;
+    nanos stale_at;               /* when the stock and the survey are made anew */
     struct empty_network network; /* of an offline worker */
     bool swollen;                 /* it has freed much memory since it last shrank */
     struct layers layers;         /* the batch's, and this place's core */
@@ -137,6 +139,17 @@ static bool choose_options(struct arena *arena, const struct job *job, struct ru
     return true;
 }
 
+/* So that a batch which stays open for days follows the host's upgrades. */
+static void refresh_shared(struct worker *worker)
+{
+    if (clock_now() < worker->stale_at)
+        return;
+    stock_forget(&worker->stock);
+    arena_release(&worker->survey_arena);
+    worker->runner.machine.survey = standard_survey(&worker->survey_arena);
+    worker->stale_at = clock_now() + SECOND;
+}
+
 /* `copy` is where the job itself asks for its report. */
 static void run_job(struct arena *arena, struct worker *worker, const struct job *job,
                     const struct policy *policy, struct destination *copy, struct outcome *outcome)
@@ -170,10 +183,7 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
     if (policy_number(policy, KEY_BACKEND) == BACKEND_NONE &&
         policy_number(worker->usual, KEY_BACKEND) != BACKEND_NONE)
         say("a job's back end is none: nothing is isolated");
-    if (clock_now() >= worker->stale_at) {
-        stock_forget(&worker->stock);
-        worker->stale_at = clock_now() + SECOND;
-    }
+    refresh_shared(worker);
     options.stock = &worker->stock;
     options.lent_network = worker->kind == WORKER_OFFLINE;
     run(arena, &worker->runner, policy, &options, outcome);

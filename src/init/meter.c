@@ -78,8 +78,7 @@ bool meter_open(struct arena *arena, const struct task *task, struct tree *tree,
                             .cgroup = fds.cgroup,
                             .next_cpu = NEVER,
                             .next_memory = NEVER,
-                            .next_share = NEVER,
-                            .exact_cpu = -1};
+                            .next_share = NEVER};
     bool shares = limits->millicpus != UNLIMITED && !(task->options.controllers & CONTROL_CPU);
     bool samples =
         watches_memory(meter) || watches_processes(meter) || limits->tmp_bytes != UNLIMITED;
@@ -161,49 +160,24 @@ static bool check_share(struct meter *meter)
     return true;
 }
 
-/* Only a tracer knows the CPU time of every process, and has it cheaply. Otherwise -1. */
-static nanos traced_cpu(const struct meter *meter)
+/* Forked processes can add up to far more than they hold, and telling how much is costly. But the
+ * same processes gain memory only by faulting it in. Returns the most that they can have gained
+ * since the last exact look, or -1 if that is not known to be little. */
+static int64_t gain_since_exact(const struct meter *meter, struct activity *now)
 {
-    nanos cpu = 0;
-    return meter->tree->traced && usage_of_cpu(meter->tree, &cpu) ? cpu : -1;
-}
-
-/* Forked processes can add up to far more than they hold. But gaining memory takes CPU time, so a
- * tree that has hardly run since the last exact look is hardly larger. */
-static int64_t private_bound(const struct meter *meter, const struct usage *usage)
-{
-    nanos cpu = usage->processes > 1 && meter->exact_cpu >= 0 ? traced_cpu(meter) : -1;
-    int64_t gained = (cpu - meter->exact_cpu) * BYTES_PER_NANOSECOND;
-    if (cpu < 0 || gained > (memory_limit(meter) - meter->private_bytes) / 4)
-        return usage->private_bytes;
-    return smaller(usage->private_bytes, meter->private_bytes + gained);
-}
-
-/* The cheap look counts shared pages again in each process and misses memory files, so it only
- * says when an exact one is needed. Returns the bytes in use, or -1. */
-static int64_t measure_memory(struct meter *meter, int64_t tmp, struct usage *usage)
-{
-    if (!usage_of_memory(meter->tree, false, usage))
+    const struct activity *then = &meter->exact_activity;
+    if (!then->members || !usage_of_activity(meter->tree, now) || now->members != then->members)
         return -1;
-    meter->mapped_bytes = larger(meter->mapped_bytes, usage->mapped_bytes);
-    int64_t machine = usage_machine_shared_bytes() - tmp;
-    int64_t bound = private_bound(meter, usage) + tmp + meter->shared_bytes +
-                    larger(machine - meter->machine_shared, 0);
-    if (usage->processes <= 1)
-        meter->peak_bytes = larger(meter->peak_bytes, usage->private_bytes + tmp);
+    int64_t pages = larger(now->faults - then->faults, now->resident_pages - then->resident_pages);
+    int64_t gain = pages * getpagesize();
+    return gain <= meter->private_bytes / 8 + NOTABLE_BYTES ? larger(gain, 0) : -1;
+}
 
+static int64_t look_exactly(struct meter *meter, int64_t tmp, int64_t machine, struct usage *usage)
+{
     nanos began = clock_now();
-    /* The peak of several processes is known only from exact looks, so growth earns one. */
-    bool grown =
-        usage->processes > 1 &&
-        usage->private_bytes > meter->summed_bytes + meter->summed_bytes / 8 + NOTABLE_BYTES;
-    bool hinted = machine - meter->machine_shared > NOTABLE_BYTES &&
-                  meter->next_exact - began < 2 * LONGEST_WAIT;
-    if (!watches_memory(meter) ||
-        (bound <= memory_limit(meter) && began < meter->next_exact && !grown && !hinted))
-        return smaller(bound, memory_limit(meter));
-    meter->summed_bytes = larger(meter->summed_bytes, usage->private_bytes);
-    meter->exact_cpu = traced_cpu(meter);
+    if (usage->processes <= 1 || !usage_of_activity(meter->tree, &meter->exact_activity))
+        meter->exact_activity = (struct activity){0};
     if (!usage_of_memory(meter->tree, true, usage))
         return -1;
     nanos now = clock_now();
@@ -214,6 +188,39 @@ static int64_t measure_memory(struct meter *meter, int64_t tmp, struct usage *us
     int64_t used = usage->private_bytes + usage->shared_bytes + tmp;
     meter->peak_bytes = larger(meter->peak_bytes, used);
     return used;
+}
+
+/* The cheap look counts shared pages again in each process and misses memory files, so it only
+ * says when an exact one is needed. Returns the bytes in use, or -1. */
+static int64_t measure_memory(struct meter *meter, int64_t tmp, struct usage *usage)
+{
+    nanos began = clock_now();
+    int64_t machine = usage_machine_shared_bytes() - tmp;
+    int64_t others = tmp + meter->shared_bytes + larger(machine - meter->machine_shared, 0);
+    bool due = began >= meter->next_exact || (machine - meter->machine_shared > NOTABLE_BYTES &&
+                                              meter->next_exact - began < 2 * LONGEST_WAIT);
+    struct activity activity;
+    int64_t gain = due ? -1 : gain_since_exact(meter, &activity);
+    if (gain >= 0 && meter->private_bytes + gain + others <= memory_limit(meter)) {
+        usage->threads = activity.threads;
+        return meter->private_bytes + gain + others;
+    }
+
+    meter->exact_activity.members = 0;
+    if (!usage_of_memory(meter->tree, false, usage))
+        return -1;
+    meter->mapped_bytes = larger(meter->mapped_bytes, usage->mapped_bytes);
+    int64_t bound = usage->private_bytes + others;
+    if (usage->processes <= 1)
+        meter->peak_bytes = larger(meter->peak_bytes, usage->private_bytes + tmp);
+    /* The peak of several processes is known only from exact looks, so growth earns one. */
+    bool grown =
+        usage->processes > 1 &&
+        usage->private_bytes > meter->summed_bytes + meter->summed_bytes / 8 + NOTABLE_BYTES;
+    if (!watches_memory(meter) || (bound <= memory_limit(meter) && !due && !grown))
+        return smaller(bound, memory_limit(meter));
+    meter->summed_bytes = larger(meter->summed_bytes, usage->private_bytes);
+    return look_exactly(meter, tmp, machine, usage);
 }
 
 static bool check_memory(struct meter *meter, bool hit[LIMIT_COUNT])

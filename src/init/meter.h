@@ -29,12 +29,12 @@ struct meter {
 
     int64_t peak_bytes;
     int64_t mapped_bytes;
-    int64_t summed_bytes;   /* the most that a cheap look showed before an exact one */
-    int64_t shared_bytes;   /* at the last exact look */
-    int64_t private_bytes;  /* likewise */
-    nanos exact_cpu;        /* likewise, or -1 if it was not read */
-    int64_t machine_shared; /* likewise */
-    int64_t largest_bytes;  /* the highest mark of a process that ended */
+    int64_t summed_bytes;           /* the most that a cheap look showed before an exact one */
+    int64_t shared_bytes;           /* at the last exact look */
+    int64_t private_bytes;          /* likewise */
+    struct activity exact_activity; /* likewise; zeroed unless there were several processes */
+    int64_t machine_shared;         /* likewise */
+    int64_t largest_bytes;          /* the highest mark of a process that ended */
     nanos looked_at;
     int64_t looked_bytes;  /* in use at that look */
     int64_t looked_cores;  /* that the tree could then run on */

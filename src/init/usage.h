@@ -16,6 +16,16 @@ struct usage {
 
 bool usage_of_memory(const struct tree *tree, bool exact, struct usage *usage);
 
+/* What the tree has done that can gain memory. It costs less to read than the memory itself. */
+struct activity {
+    uint64_t members; /* differs if a process has come or gone */
+    int64_t threads;
+    int64_t faults;
+    int64_t resident_pages;
+};
+
+bool usage_of_activity(const struct tree *tree, struct activity *activity);
+
 /* Of all processes so far. Unless the tree is traced, it misses those that ended unwaited for. */
 bool usage_of_cpu(const struct tree *tree, nanos *cpu);
 

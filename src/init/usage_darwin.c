@@ -39,6 +39,15 @@ bool usage_of_memory(const struct tree *tree, bool exact, struct usage *usage)
     return true;
 }
 
+/* A look at the memory itself costs no more here. */
+bool usage_of_activity(const struct tree *tree, struct activity *activity)
+{
+    (void)tree;
+    (void)activity;
+    errno = ENOTSUP;
+    return false;
+}
+
 /* libproc counts in the ticks of mach_absolute_time, which are not nanoseconds on Apple's chips. */
 bool usage_of_cpu(const struct tree *tree, nanos *cpu)
 {

@@ -250,16 +250,52 @@ static nanos own_cpu(pid_t pid)
     return clock_getcpuclockid(pid, &clock) == 0 ? clock_read(clock) : 0;
 }
 
-/* cutime and cstime are the 14th and 15th fields after the name's closing parenthesis. */
-static nanos waited_for_cpu(char *stat)
+/* Numbered as in proc_pid_stat(5). */
+enum stat_field {
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
+    STAT_WAITED_USER = 16,
+    STAT_WAITED_SYSTEM = 17,
+    STAT_THREADS = 20,
+    STAT_START_TIME = 22,
+    STAT_RESIDENT = 24
+};
+
+/* The second field is the name, which ends at the last parenthesis. */
+static int64_t stat_number(const char *stat, enum stat_field field)
 {
-    char *at = strrchr(stat, ')');
-    for (int skipped = 0; at && skipped < 14; skipped++)
+    const char *at = strrchr(stat, ')');
+    for (unsigned number = 2; at && number < field; number++)
         at = strchr(at + 1, ' ');
-    if (!at)
-        return 0;
-    int64_t ticks = strtoll(at, &at, 10);
-    return (ticks + strtoll(at, NULL, 10)) * (SECOND / sysconf(_SC_CLK_TCK));
+    return at ? strtoll(at, NULL, 10) : 0;
+}
+
+static nanos waited_for_cpu(const char *stat)
+{
+    return (stat_number(stat, STAT_WAITED_USER) + stat_number(stat, STAT_WAITED_SYSTEM)) *
+           (SECOND / sysconf(_SC_CLK_TCK));
+}
+
+bool usage_of_activity(const struct tree *tree, struct activity *activity)
+{
+    const uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
+    AUTO_ARENA struct arena arena = {0};
+    pids list = {0};
+    *activity = (struct activity){0};
+    if (!tree_list(tree, &arena, &list))
+        return false;
+    vec_each (pid, &list) {
+        char stat[1024];
+        if (!read_proc(*pid, "stat", stat, sizeof stat))
+            return false;
+        uint64_t member = (uint64_t)stat_number(stat, STAT_START_TIME) << 32 | (uint64_t)*pid;
+        activity->members = (activity->members + member) * odd_multiplier;
+        activity->threads += stat_number(stat, STAT_THREADS);
+        activity->faults +=
+            stat_number(stat, STAT_MINOR_FAULTS) + stat_number(stat, STAT_MAJOR_FAULTS);
+        activity->resident_pages += stat_number(stat, STAT_RESIDENT);
+    }
+    return true;
 }
 
 bool usage_of_cpu(const struct tree *tree, nanos *cpu)

@@ -311,7 +311,7 @@ static void hide_own_state(struct view *view)
 }
 
 bool view_gather(struct arena *arena, const struct policy *policy, enum home_kind home,
-                 struct view *view, struct error *error)
+                 const struct view *survey, struct view *view, struct error *error)
 {
     static const struct {
         enum key_id key;
@@ -324,8 +324,10 @@ bool view_gather(struct arena *arena, const struct policy *policy, enum home_kin
         {KEY_OVERLAY, gather_overlay},
     };
     size_t before = error->count;
-    *view = (struct view){
-        .arena = arena, .policy = policy, .trees = trees_of(arena, policy->layers, policy)};
+    *view = (struct view){.arena = arena,
+                          .policy = policy,
+                          .survey = survey,
+                          .trees = trees_of(arena, policy->layers, policy)};
     if (!standard_gather(view, home, error) || !path_all_known(arena, error))
         return false;
     for (size_t i = 0; i < COUNT(steps); i++)

@@ -14,8 +14,9 @@ enum {
 struct machine {
     bool root_caller;
     int landlock_abi;
-    pid_t on_host_network; /* a process that is, if this one has left it; else 0 */
-    /* Each is NULL, or the cause. */
+    pid_t on_host_network;     /* a process that is, if this one has left it; else 0 */
+    const struct view *survey; /* see standard_survey; NULL unless many runs share one */
+                               /* Each is NULL, or the cause. */
     const char *broken[BACKEND_NONE + 1];
     const char *no_overlay;
     const char *no_id_map;

@@ -182,7 +182,7 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
                           .backend = backend,
                           .nested = policy_says_yes(policy, KEY_NESTED),
                           .task = {.argv = request->argv, .private_tmp = ""}};
-    if (!view_gather(arena, policy, possible_home(plan), &plan->view, error) ||
+    if (!view_gather(arena, policy, possible_home(plan), machine->survey, &plan->view, error) ||
         !plan_identity(plan, error) || !plan_network(plan, error) || !plan_limits(plan, error))
         return false;
     choose_workdir(plan);

@@ -12,7 +12,7 @@ static void show_each(struct view *view, enum show show, const char *paths)
         view_show(view, show, *path, LAYER_BUILT_IN, NULL);
 }
 
-static void gather_system(struct view *view)
+static void survey_system(struct view *view)
 {
     show_each(view, SHOW_READ,
               "/usr /bin /sbin /lib /lib32 /lib64 /etc/alternatives "
@@ -22,6 +22,26 @@ static void gather_system(struct view *view)
         if (text_starts(entry->d_name, "java"))
             view_show(view, SHOW_READ, path_join(view->arena, "/etc", entry->d_name),
                       LAYER_BUILT_IN, NULL);
+}
+
+const struct view *standard_survey(struct arena *arena)
+{
+    struct view *survey = arena_alloc(arena, 1, sizeof *survey);
+    survey->arena = arena;
+    survey_system(survey);
+    return survey;
+}
+
+static void gather_system(struct view *view)
+{
+    if (view->survey) {
+        vec_each (rule, &view->survey->asked)
+            vec_push(view->arena, &view->asked, *rule);
+        vec_each (waypoint, &view->survey->waypoints)
+            vec_push(view->arena, &view->waypoints, *waypoint);
+    } else {
+        survey_system(view);
+    }
     if (policy_number(view->policy, KEY_NETWORK) >= NETWORK_PROXY)
         show_each(view, SHOW_READ,
                   "/etc/ssl/certs /etc/ssl/cert.pem /etc/ca-certificates "

@@ -5,3 +5,6 @@
 #include "plan/view.h"
 
 bool standard_gather(struct view *view, enum home_kind home, struct error *error);
+
+/* Looks up what `root = system` shows, for many plans to use. */
+const struct view *standard_survey(struct arena *arena);

@@ -24,9 +24,10 @@ struct view {
     strings trees;
     const char *home; /* real; NULL if there is none to show */
     bool scratch_home;
-    bool reaches_home; /* some rule may show a part of it */
-    const char *image; /* the directory that is the root, or NULL */
-    const char *trail; /* see path_follow */
+    bool reaches_home;         /* some rule may show a part of it */
+    const char *image;         /* the directory that is the root, or NULL */
+    const char *trail;         /* see path_follow */
+    const struct view *survey; /* see standard_survey; may be NULL */
 
     rules asked;   /* every rule */
     rules settled; /* the winner on each path, sorted */
@@ -39,7 +40,7 @@ struct view {
 
 /* Turns the policy's paths, and what every sandbox has, into rules. */
 bool view_gather(struct arena *arena, const struct policy *policy, enum home_kind home,
-                 struct view *view, struct error *error);
+                 const struct view *survey, struct view *view, struct error *error);
 
 /* Adds a rule for a host path, shown at the same place, and returns it; it is valid until the next
  * rule is added. Returns NULL if the path is missing. */

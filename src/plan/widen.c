@@ -170,9 +170,9 @@ static bool compare_views(struct comparison *c, struct error *error)
     struct view without;
     struct view with;
     if (!view_gather(c->arena, &c->without, (enum home_kind)policy_number(&c->without, KEY_HOME),
-                     &without, error) ||
-        !view_gather(c->arena, &c->with, (enum home_kind)policy_number(&c->with, KEY_HOME), &with,
-                     error))
+                     NULL, &without, error) ||
+        !view_gather(c->arena, &c->with, (enum home_kind)policy_number(&c->with, KEY_HOME), NULL,
+                     &with, error))
         return false;
     view_settle(&without);
     view_settle(&with);

@@ -11,19 +11,21 @@ SANDBOX_SUITE(batch_isolation);
     "trace /tmp/trace /var/tmp/trace /dev/shm/trace process shmget semget msgget shm_open "        \
     "mq_open unix listener counters "
 
-/* The first job finds its own traces, which shows that the second would. */
+/* The second job finds its own traces, which shows that the third would. From the second on,
+ * jobs start from the same stock root. */
 static void leaves_no_trace(const char *network, const char *traces)
 {
     bring_program("traces");
     json_t *reports = batch(fmt("-p judge --seccomp default --network %s", network),
+                            "{`command`: [`./traces`, `find`]}\n"
                             "{`command`: [`./traces`, `leave`, `find`]}\n"
                             "{`command`: [`./traces`, `find`]}\n"
                             "{`command`: [`./traces`, `strand`, `find`]}\n"
                             "{`command`: [`./traces`, `find`]}\n",
                             0);
-    same(column(reports, "stderr"), "   ");
-    same(column(reports, "verdict"), "ok ok ok ok");
-    same(column(reports, "stdout"), fmt("%s  unix  ", traces));
+    same(column(reports, "stderr"), "    ");
+    same(column(reports, "verdict"), "ok ok ok ok ok");
+    same(column(reports, "stdout"), fmt(" %s  unix  ", traces));
 }
 
 Test(batch_isolation, with_no_network_a_job_finds_no_trace_of_the_one_before)
@@ -34,6 +36,40 @@ Test(batch_isolation, with_no_network_a_job_finds_no_trace_of_the_one_before)
 Test(batch_isolation, with_a_loopback_a_job_finds_no_trace_of_the_one_before)
 {
     leaves_no_trace("loopback", TRACES "connection ");
+}
+
+#define SURVEY                                                                                     \
+    "{`command`: `ls -lAn --time-style=+ / /dev /etc; id; touch /new /etc/hosts /usr/new`"
+
+/* The first job has a root of its own, the second makes the stock, and the third copies that. */
+Test(batch_isolation, a_root_that_is_made_once_shows_the_same_and_stays_read_only)
+{
+    json_t *reports = batch("-p judge", SURVEY "}\n" SURVEY "}\n" SURVEY "}\n", 0);
+    for (int job = 0; job < 3; job++) {
+        const char *said = field(reports, fmt("%d.stderr", job));
+        write_file(fmt("%d.out", job), field(reports, fmt("%d.stdout", job)));
+        write_file("said", said);
+        prints("grep -c 'Read-only file system' said", "3\n");
+        succeeds(fmt("grep -v ' proc$' %d.out >%d && grep -q urandom %d && diff 0 %d", job, job,
+                     job, job));
+    }
+}
+
+#define LIST "{`command`: `ls -d /one/* /two/*; cat /etc/hosts | tail -1; touch /tmp/x`"
+
+Test(batch_isolation, a_job_with_other_mounts_gets_nothing_of_the_root_before_it)
+{
+    succeeds("mkdir a b && touch a/a b/b");
+    json_t *reports =
+        batch("-p judge",
+              LIST ", `mount`: `a:/one`}\n" LIST ", `mount`: `a:/one`}\n" LIST
+                   ", `mount`: `b:/one`}\n" LIST ", `mount`: `b:/two`}\n" LIST
+                   ", `mount`: `b:/two`}\n" LIST ", `mount`: `b:/two`, `hostname`: `x`}\n",
+              0);
+    same(column(reports, "verdict"), "ok ok ok ok ok ok");
+    same(column(reports, "stdout"),
+         "/one/a\n127.0.0.1 sandbox\n /one/a\n127.0.0.1 sandbox\n /one/b\n127.0.0.1 sandbox\n "
+         "/two/b\n127.0.0.1 sandbox\n /two/b\n127.0.0.1 sandbox\n /two/b\n127.0.0.1 x\n");
 }
 
 Test(batch_isolation, a_network_namespace_is_used_again_only_while_it_is_untouched)
