@@ -22,7 +22,7 @@ find usr/share/man -type f -exec gzip -9n {} +
 # dpkg-shlibdeps wants to stand in a source package.
 mkdir DEBIAN debian
 : >debian/control
-depends=$(dpkg-shlibdeps -O usr/bin/sbx)
+depends=$(dpkg-shlibdeps -O "$root/usr/bin/sbx")
 rm -r debian
 
 find usr -type f -exec md5sum {} + | LC_ALL=C sort -k 2 >DEBIAN/md5sums
