@@ -8,6 +8,7 @@
 #include "filter/filter.h"
 #include "plan/pattern.h"
 #include "plan/state.h"
+#include "policy/item.h"
 #include "util/io.h"
 #include "util/json.h"
 #include "util/system.h"
@@ -118,13 +119,39 @@ static bool check(struct arena *arena, const struct layers *layers, const struct
         name);
 }
 
+/* Looks for some of the patterns. With `file`, they are those of its layers that reach outside the
+ * project; without, all that no discovered file has such a claim on. */
+static bool expand(struct arena *arena, const struct layers *layers, const struct checked_in *file,
+                   struct error *error)
+{
+    struct layers part = {.project = layers->project};
+    const char *project = item_escape(arena, layers->project);
+    vec_each (item, &layers->stack) {
+        const struct setting *setting = *item;
+        const struct checked_in *owner = NULL;
+        if (!setting->pattern)
+            continue;
+        bool outside = setting->origin.kind == FROM_FILE &&
+                       (!path_within(setting->text, project) || strstr(setting->text, "/.."));
+        vec_each (found, &layers->discovered)
+            if (outside && setting->origin.layer >= found->first_layer &&
+                setting->origin.layer <= found->last_layer)
+                owner = found;
+        if (owner == file)
+            vec_push(arena, &part.stack, *item);
+    }
+    return pattern_expand(arena, &part, 0, error);
+}
+
 bool trust_load(struct arena *arena, const struct policy_request *request, bool trusting,
                 struct layers *layers, struct policy *policy, struct error *error)
 {
-    if (!layers_load(arena, request, layers, error) || !pattern_expand(arena, layers, 0, error))
+    if (!layers_load(arena, request, layers, error) || !expand(arena, layers, NULL, error))
         return false;
+    /* A file that is about to be refused does not get to have the whole disk searched first. */
     vec_each (file, &layers->discovered)
-        if (!trusting && !check(arena, layers, file, error))
+        if ((!trusting && !check(arena, layers, file, error)) ||
+            !expand(arena, layers, file, error))
             return false;
     policy_merge(arena, layers, 0, 0, policy);
     return path_all_known(arena, error);

@@ -36,6 +36,7 @@ struct source {
     settings own;
     const char *identity;        /* a file's real path, or a preset's name */
     const struct source *parent; /* what extends it */
+    bool checked_in;             /* discovered, or extended by what was */
 };
 
 static void include(const struct source *parent, const struct setting *named);
@@ -86,6 +87,7 @@ static struct source new_source(const struct source *parent, enum origin_kind ki
                            .error = parent->error,
                            .origin = {.kind = kind, .name = name},
                            .parent = parent,
+                           .checked_in = parent->checked_in,
                            .context = {.base = parent->layers->cwd, .home = parent->layers->home}};
 }
 
@@ -168,6 +170,23 @@ static const char *short_name(const struct layers *layers, const char *path)
                : path;
 }
 
+/* Trust is judged only once all is read, and a repository may name any file of the caller's. So
+ * what is wrong with one outside it is not spelled out: that would quote from it. */
+static void parse_file(struct source *source, struct buffer content, const char *where)
+{
+    struct error *error = source->error;
+    struct error withheld = {0};
+    if (source->checked_in && !path_within(source->identity, source->layers->project))
+        source->error = &withheld;
+    ini_read(source->arena, source->origin.name, content, add_item, source, source->error);
+    source->error = error;
+    if (withheld.count > 0)
+        error_add(error, false,
+                  "%s: %s lies outside the project and is not a valid policy; `sbx check %s` shows "
+                  "why",
+                  where, source->identity, text_shell_word(source->arena, source->identity));
+}
+
 static void include_file(const struct source *parent, const char *path, const char *where)
 {
     struct arena *arena = parent->arena;
@@ -182,7 +201,7 @@ static void include_file(const struct source *parent, const char *path, const ch
     if (!may_descend(&source, where) ||
         !read_policy(&source, path, stream && !parent->identity, &file.content))
         return;
-    ini_read(arena, source.origin.name, file.content, add_item, &source, source.error);
+    parse_file(&source, file.content, where);
     stack_up(&source);
     file.layer = source.layers->count - 1;
     vec_push(arena, &source.layers->files, file);
@@ -263,14 +282,16 @@ static void note_discover(const settings *list, bool *discover)
 static void include_discovered(const struct source *top, const char *last)
 {
     struct layers *layers = top->layers;
+    struct source repository = *top;
     strings paths = {0};
+    repository.checked_in = true;
     discover_policies(top->arena, last ? last : path_join(top->arena, layers->cwd, "sbx.ini"),
                       &paths, top->error);
     if (paths.count > 0)
         layers->project = path_parent(top->arena, paths.items[0]);
     vec_each (path, &paths) {
         struct checked_in file = {*path, short_name(layers, *path), layers->count, 0};
-        include_file(top, *path, file.name);
+        include_file(&repository, *path, file.name);
         file.last_layer = layers->count - 1;
         vec_push(top->arena, &layers->discovered, file);
 
