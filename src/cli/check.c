@@ -1,4 +1,5 @@
-/* sbx check: finds what is wrong with policy files, without running anything or asking for trust.
+/* sbx check: finds what is wrong with policy files, without running anything. That one needs trust
+ * is worth a notice, but is nothing wrong.
  */
 #include "cli/verbs.h"
 #include "plan/plan.h"
@@ -26,6 +27,24 @@ static bool check(struct arena *arena, const char *file, struct error *error)
     return plan_make(arena, &policy, &nothing, &machine, BACKEND_NATIVE, &plan, error);
 }
 
+/* Only a file that discovery can find is ever asked for trust. */
+static void note_trust(struct arena *arena, const char *file)
+{
+    struct policy_request request = {.ignore_variables = true};
+    struct layers layers = {0};
+    struct policy policy;
+    struct error refusal = {0};
+    if (file &&
+        (!text_equal(path_name(file), "sbx.ini") || !layers_locate(arena, &layers, &refusal)))
+        return;
+    if (file) {
+        const char *directory = path_parent(arena, path_join(arena, layers.cwd, file));
+        request.checked_in = path_join(arena, path_resolve(arena, "/", directory).path, "sbx.ini");
+    }
+    if (!trust_load(arena, &request, false, &layers, &policy, &refusal))
+        error_print(&refusal);
+}
+
 int verb_check(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -36,8 +55,11 @@ int verb_check(int argc, char **argv)
     status = 0;
     for (size_t i = 0; i == 0 || i < arguments.words.count; i++) {
         struct error error = {0};
-        if (!check(&arena, arguments.words.count ? arguments.words.items[i] : NULL, &error))
+        const char *file = arguments.words.count ? arguments.words.items[i] : NULL;
+        if (!check(&arena, file, &error))
             status = verbs_refuse(&error);
+        else if (!arguments.values[OPTION_QUIET])
+            note_trust(&arena, file);
     }
     return status;
 }
