@@ -90,6 +90,16 @@ static const char *offer(struct arena *arena, const struct choices *choices)
                        text_join(arena, &choices->words, " "));
 }
 
+/* Each verb keeps its own options to itself, and its help lists them ahead of the shared ones. */
+static void print_verb_flags(void)
+{
+    printf("_sbx_verb_flags() {\n"
+           "    command sbx \"$1\" --help 2>/dev/null |\n"
+           "        sed -n '/^ .* --%s /q; s/^  *\\(-., \\)\\{0,1\\}\\(--[a-z-]*\\).*/\\2/p'\n"
+           "}\n",
+           arguments_option(0)->name);
+}
+
 /* Completes `$current`, given `$previous` and `$verb`, in the language that both shells share. */
 static void print_cases(struct arena *arena, const flags *all)
 {
@@ -102,8 +112,8 @@ static void print_cases(struct arena *arena, const flags *all)
     puts("    esac\n    case $verb in");
     for (const struct verb *verb = verbs_all(); verb->name; verb++) {
         struct choices choices = choices_of(arena, verb->usage);
-        printf("    %s) %s%s ;;\n", verb->name, offer(arena, &choices),
-               strstr(verb->usage, "OPTION") ? "; _sbx_flags" : " --help");
+        printf("    %s) %s $(_sbx_verb_flags %s)%s ;;\n", verb->name, offer(arena, &choices),
+               verb->name, strstr(verb->usage, "OPTION") ? "; _sbx_flags" : " --help");
     }
     puts("    '') _sbx_verbs; _sbx_flags ;;\n    *) _sbx_flags ;;\n    esac");
 }
@@ -123,6 +133,7 @@ static void print_bash(struct arena *arena, const flags *all)
          "        if ((commands)) && [[ $current != */* ]]; then compgen -c -- \"$current\"\n"
          "        elif ((files)); then compgen -f -- \"$current\"; fi)\n"
          "}");
+    print_verb_flags();
     printf("_sbx_flags() { _sbx_offer 0 0");
     vec_each (flag, all)
         printf(" %s", flag->name);
@@ -180,8 +191,9 @@ static void print_zsh(struct arena *arena, const flags *all)
          "    ((CURRENT > 2)) && verb=${words[2]}\n"
          "    compset -P 1 '--*=' && previous=${IPREFIX%=}");
     print_cases(arena, all);
-    puts("}\n"
-         "_sbx() {\n"
+    puts("}");
+    print_verb_flags();
+    puts("_sbx() {\n"
          "    local dashes=${words[(i)--]} before=${compstate[nmatches]}\n"
          "    if ((dashes < CURRENT)); then\n"
          "        shift $dashes words\n"
