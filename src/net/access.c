@@ -119,32 +119,46 @@ static const struct host_rule *denial(const struct network_plan *plan, const str
     return rule ? rule : access_find(&plan->deny, &meant);
 }
 
-const char *access_check_target(struct arena *arena, const struct network_plan *plan,
-                                const struct endpoint *target)
+static struct access_refusal denied_by(struct arena *arena, const char *what,
+                                       const struct host_rule *rule)
+{
+    return (struct access_refusal){
+        text_format(arena, "blocked %s by deny_host = %s", what, rule->text), NULL};
+}
+
+static struct access_refusal not_allowed(struct arena *arena, const char *what,
+                                         const struct endpoint *meant)
+{
+    const char *allow = text_format(arena, "allow_host = %s", endpoint_text(arena, meant, 0));
+    return (struct access_refusal){
+        text_format(arena, "blocked %s; to allow it, add %s", what, allow), allow};
+}
+
+struct access_refusal access_check_target(struct arena *arena, const struct network_plan *plan,
+                                          const struct endpoint *target)
 {
     const struct host_rule *rule = denial(plan, target);
     if (rule)
-        return text_format(arena, "blocked %s by deny_host = %s", endpoint_text(arena, target, 0),
-                           rule->text);
+        return denied_by(arena, endpoint_text(arena, target, 0), rule);
     struct endpoint meant = unwrap(target);
     if (allows(plan, &meant) || is_allowed_port(plan, target))
-        return NULL;
-    return text_format(arena, "blocked %s" ADVICE "allow_host = %s",
-                       endpoint_text(arena, target, 0), endpoint_text(arena, &meant, 0));
+        return (struct access_refusal){0};
+    return not_allowed(arena, endpoint_text(arena, target, 0), &meant);
 }
 
-const char *access_check_address(struct arena *arena, const struct network_plan *plan,
-                                 const struct endpoint *target, const struct endpoint *address)
+struct access_refusal access_check_address(struct arena *arena, const struct network_plan *plan,
+                                           const struct endpoint *target,
+                                           const struct endpoint *address)
 {
+    const char *name = endpoint_text(arena, target, 0);
     const struct host_rule *rule = denial(plan, address);
     if (rule)
-        return text_format(arena, "blocked %s, which is %s, by deny_host = %s",
-                           endpoint_text(arena, target, 0), address->host, rule->text);
+        return denied_by(arena, text_format(arena, "%s, which is %s,", name, address->host), rule);
     struct endpoint meant = unwrap(address);
     const struct local_block *local = local_block_of(&meant);
     if (!local || allows(plan, &meant))
-        return NULL;
-    return text_format(arena, "blocked %s, which is the %s address %s" ADVICE "allow_host = %s",
-                       endpoint_text(arena, target, 0), local->kind, meant.host,
-                       endpoint_text(arena, &meant, 0));
+        return (struct access_refusal){0};
+    return not_allowed(
+        arena, text_format(arena, "%s, which is the %s address %s", name, local->kind, meant.host),
+        &meant);
 }

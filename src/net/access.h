@@ -4,16 +4,18 @@
 
 #include "net/rules.h"
 
-/* What leads up to the policy line that ends a refusal, if one would lift it. */
-#define ADVICE "; to allow it, add "
+struct access_refusal {
+    const char *reason; /* a sentence with the cause and the fix; NULL if it is allowed */
+    const char *allow;  /* the policy line that would lift it, or NULL */
+};
 
-/* Both return NULL to allow, or else a sentence with the cause and the rule to add. The first comes
- * before any lookup, since a lookup would carry a refused name out; the second judges each address
- * that an allowed name turns out to have. */
-const char *access_check_target(struct arena *arena, const struct network_plan *plan,
-                                const struct endpoint *target);
-const char *access_check_address(struct arena *arena, const struct network_plan *plan,
-                                 const struct endpoint *target, const struct endpoint *address);
+/* The first comes before any lookup, since a lookup would carry a refused name out; the second
+ * judges each address that an allowed name turns out to have. */
+struct access_refusal access_check_target(struct arena *arena, const struct network_plan *plan,
+                                          const struct endpoint *target);
+struct access_refusal access_check_address(struct arena *arena, const struct network_plan *plan,
+                                           const struct endpoint *target,
+                                           const struct endpoint *address);
 
 /* The first rule that covers a target, or NULL. */
 const struct host_rule *access_find(const host_rules *rules, const struct endpoint *target);

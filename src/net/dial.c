@@ -38,18 +38,18 @@ static struct refusal resolve(struct hub *hub, struct arena *arena, const struct
     return (struct refusal){0};
 }
 
-/* Drops the addresses that the rules refuse. Returns the reason for the first, or NULL. */
-static const char *sift(struct hub *hub, struct arena *arena, const struct endpoint *target,
-                        endpoints *found)
+/* Drops the addresses that the rules refuse. Returns the refusal of the first. */
+static struct access_refusal sift(struct hub *hub, struct arena *arena,
+                                  const struct endpoint *target, endpoints *found)
 {
-    const char *first = NULL;
+    struct access_refusal first = {0};
     size_t kept = 0;
     vec_each (address, found) {
-        const char *reason = access_check_address(arena, hub->plan, target, address);
-        if (!reason)
+        struct access_refusal refusal = access_check_address(arena, hub->plan, target, address);
+        if (!refusal.reason)
             found->items[kept++] = *address;
-        else if (!first)
-            first = reason;
+        else if (!first.reason)
+            first = refusal;
     }
     found->count = kept;
     return first;
@@ -123,29 +123,30 @@ static struct refusal go_upstream(struct hub *hub, struct arena *arena,
                                         endpoint_text(arena, target, 0))};
 }
 
-static struct refusal block(struct hub *hub, const char *name, const char *reason)
+static struct refusal block(struct hub *hub, const char *name, struct access_refusal refusal)
 {
-    hub_tell(hub, EVENT_BLOCKED, name, reason);
-    return (struct refusal){HTTP_FORBIDDEN, reason};
+    hub_tell_blocked(hub, name, refusal);
+    return (struct refusal){HTTP_FORBIDDEN, refusal.reason};
 }
 
 struct refusal dial(struct hub *hub, struct arena *arena, const struct endpoint *target,
                     bool tunnel, struct peer *server)
 {
     const char *name = endpoint_text(arena, target, 0);
-    const char *reason = access_check_target(arena, hub->plan, target);
-    if (reason)
-        return block(hub, name, reason);
+    struct access_refusal refusal = access_check_target(arena, hub->plan, target);
+    if (refusal.reason)
+        return block(hub, name, refusal);
 
     endpoints found = {0};
     struct refusal unresolved = resolve(hub, arena, target, &found);
-    reason = target->numeric ? NULL : sift(hub, arena, target, &found);
+    if (!target->numeric)
+        refusal = sift(hub, arena, target, &found);
 
     /* The caller's proxy chooses the address, so none may be a refused one. It may also know names
      * that this machine does not. */
     const struct upstream *upstream = upstream_for(hub->plan, target, tunnel);
-    if (reason && (upstream || found.count == 0))
-        return block(hub, name, reason);
+    if (refusal.reason && (upstream || found.count == 0))
+        return block(hub, name, refusal);
     if (upstream)
         return go_upstream(hub, arena, upstream, target, tunnel, server);
     return unresolved.status ? unresolved : connect_to(hub, arena, &found, name, server);

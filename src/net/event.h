@@ -18,4 +18,5 @@ struct event {
     uint8_t kind;
     char target[LONGEST_NAME + sizeof ":65535"];
     char message[760];
+    char allow[sizeof "allow_host = :65535" + LONGEST_NAME]; /* the line that would lift a block */
 };

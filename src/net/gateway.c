@@ -1,7 +1,6 @@
 /* The supervisor's handle on the gateway; see gateway.h. */
 #include "net/gateway.h"
 
-#include "net/access.h"
 #include "net/serve.h"
 #include "net/sockets.h"
 #include "util/io.h"
@@ -82,6 +81,8 @@ static void take_event(struct gateway *gateway, struct event *event)
                                       make_printable(event->target, sizeof event->target),
                                       make_printable(event->message, sizeof event->message),
                                       .count = 1};
+    if (*event->allow)
+        refusal.allow = make_printable(event->allow, sizeof event->allow);
     if (event->kind == EVENT_FAILED) {
         if (!gateway->failure)
             gateway->failure = text_copy(arena, refusal.notice);
@@ -97,8 +98,7 @@ static void take_event(struct gateway *gateway, struct event *event)
     }
     refusal.target = text_copy(arena, refusal.target);
     refusal.notice = text_copy(arena, refusal.notice);
-    const char *advice = strstr(refusal.notice, ADVICE);
-    refusal.allow = advice ? advice + strlen(ADVICE) : NULL;
+    refusal.allow = refusal.allow ? text_copy(arena, refusal.allow) : NULL;
     vec_push(arena, &gateway->blocked, refusal);
 }
 

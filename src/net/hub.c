@@ -8,15 +8,27 @@
 #include <errno.h>
 #include <unistd.h>
 
-void hub_tell(struct hub *hub, enum event_kind kind, const char *target, const char *message)
+static void send_event(struct hub *hub, struct event *event, const char *target,
+                       const char *message)
 {
-    struct event event = {.kind = (uint8_t)kind};
-    snprintf(event.target, sizeof event.target, "%s", target);
-    snprintf(event.message, sizeof event.message, "%s", message);
+    snprintf(event->target, sizeof event->target, "%s", target);
+    snprintf(event->message, sizeof event->message, "%s", message);
     pthread_mutex_lock(&hub->supervisor_lock);
-    if (!io_send(hub->supervisor, &event, sizeof event, NULL, 0))
+    if (!io_send(hub->supervisor, event, sizeof *event, NULL, 0))
         _exit(EXIT_SBX_FAILED);
     pthread_mutex_unlock(&hub->supervisor_lock);
+}
+
+void hub_tell(struct hub *hub, enum event_kind kind, const char *target, const char *message)
+{
+    send_event(hub, &(struct event){.kind = (uint8_t)kind}, target, message);
+}
+
+void hub_tell_blocked(struct hub *hub, const char *target, struct access_refusal refusal)
+{
+    struct event event = {.kind = EVENT_BLOCKED};
+    snprintf(event.allow, sizeof event.allow, "%s", refusal.allow ? refusal.allow : "");
+    send_event(hub, &event, target, refusal.reason);
 }
 
 int hub_inside_socket(struct hub *hub, int family)

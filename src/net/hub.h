@@ -2,6 +2,7 @@
  * holds up nothing else. */
 #pragma once
 
+#include "net/access.h"
 #include "net/event.h"
 #include "net/rules.h"
 
@@ -30,6 +31,7 @@ struct hub {
 };
 
 void hub_tell(struct hub *hub, enum event_kind kind, const char *target, const char *message);
+void hub_tell_blocked(struct hub *hub, const char *target, struct access_refusal refusal);
 
 /* A new socket in the sandbox's network namespace, or -1. */
 int hub_inside_socket(struct hub *hub, int family);

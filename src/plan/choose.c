@@ -113,7 +113,7 @@ static bool find_best(struct choice *choice, struct plan *best, struct error *er
             cause = choice->diagnosis.cause;
         if (cause) {
             /* Another system's back ends are no news. */
-            if (named != BACKEND_AUTO || !text_starts(cause, "it needs "))
+            if (named != BACKEND_AUTO || !choice->machine->foreign[id])
                 choice->broken[id] = cause;
             continue;
         }

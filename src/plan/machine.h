@@ -22,6 +22,8 @@ struct machine {
     const char *no_id_map;
     const char *no_cgroup;
     const char *no_stock;
+
+    bool foreign[BACKEND_NONE + 1]; /* another system's, and so broken too */
 };
 
 struct machine machine_here(void);

@@ -29,7 +29,8 @@ static bool has_roots_power(void)
 struct machine machine_here(void)
 {
     struct machine machine = {.root_caller = has_roots_power(),
-                              .landlock_abi = confine_landlock_abi()};
+                              .landlock_abi = confine_landlock_abi(),
+                              .foreign = {[BACKEND_SEATBELT] = true}};
     machine.broken[BACKEND_SEATBELT] = "it needs macOS";
     if (machine.landlock_abi == 0)
         machine.broken[BACKEND_LANDLOCK] = "this kernel has no Landlock, or a filter refuses it";

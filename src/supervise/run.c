@@ -119,7 +119,9 @@ static void explain_silence(struct supervisor *s)
         return;
     }
     error_add(&s->outcome->error, false, "%s", text_trim(s->plan->arena, said));
-    s->launch.obstacle = strstr(said, "overlay") ? OBSTACLE_OVERLAY : OBSTACLE_BACKEND;
+    /* Its status does not say why. An older bubblewrap has no overlays, so that is ruled out first.
+     */
+    s->launch.obstacle = s->plan->view.scratch_home ? OBSTACLE_OVERLAY : OBSTACLE_BACKEND;
 }
 
 /* An init that has not reported gets a moment to kill its tree: without a PID namespace, killing

@@ -40,6 +40,9 @@ Test(completion, bash_offers_what_fits_the_place)
         {"init py", "python,"},
         {"cache cl", "clear,"},
         {"trust --r", "--revoke,"},
+        {"batch --keep", "--keep-fd,--keep-order,"},
+        {"batch --j", "--jobs,"},
+        {"run --keep", "--keep-fd,"},
         {"-q -- sha256s", "sha256sum,"},
         {"-- cat ru", "rules.ini,"},
         {"-- cat --netw", ","},
@@ -65,9 +68,9 @@ Test(completion, zsh_completes_verbs_flags_values_and_commands)
                         "done\n"
                         "zpty -r shell seen '*READY*'; zpty -d shell\n");
     prints("zsh -f drive expl --file-s '--network l' --home=r '-p pyt' '-r rul' 'cache cl' "
-           "'-q -- sha256s' && cat typed",
+           "'-q -- sha256s' 'batch --resu' && cat typed",
            "explain\n--file-size\n--network loopback\n--home=readonly\n-p python\n-r rules.ini\n"
-           "cache clear\n-q -- sha256sum\n");
+           "cache clear\n-q -- sha256sum\nbatch --resume\n");
 }
 
 Test(completion, another_shell_is_refused)

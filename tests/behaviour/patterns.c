@@ -104,6 +104,12 @@ Test(patterns, only_a_double_star_walks_the_tree)
         skip("strace cannot trace here");
     assert_contains(succeeds(fmt("%s sbx explain --hide '**/.env'", trace)), "deepest");
     assert_lacks(succeeds(fmt("%s sbx explain --hide '*/.env' --hide a/b", trace)), "deepest");
+
+    /* Nor does one outside the project, for a file that is refused. */
+    succeeds("mkdir -p $OUTSIDE/a/deepest");
+    write_file("sbx.ini", "[filesystem]\nhide = ../outside/**/.env\n[network]\nnetwork = host\n");
+    assert_lacks(sh(fmt("%s sbx explain", trace)).out, "deepest");
+    assert_contains(succeeds(fmt("sbx trust >/dev/null; %s sbx explain", trace)), "deepest");
 }
 
 Test(patterns, a_quoted_pattern_or_list_that_names_nothing_is_refused)

@@ -304,3 +304,20 @@ Test(trust, a_root_a_larger_tmp_and_a_way_round_a_drop_or_an_allow_list_need_it)
     refused("sbx explain -p agent", "env_keep = LC_*");
     refused("sbx explain --allow-command ls", "PATH=bin");
 }
+
+Test(trust, an_untrusted_file_cannot_have_an_outside_one_quoted)
+{
+    write_file("../outside/secret", "[hunter1]\n[limits]\nhunter2 = 1\nmemory = hunter3\n");
+    write_file("sbx.ini", "[sandbox]\nextends = ../outside/secret\n");
+    refused("sbx -- true", "lies outside the project");
+    assert_lacks(sh("sbx -- true").err, "hunter");
+    refused("sbx check $OUTSIDE/secret", "hunter3");
+}
+
+Test(trust, check_says_that_a_file_needs_trust)
+{
+    write_file("sbx.ini", "[network]\nnetwork = host\n");
+    exits("sbx check", 0, "sbx.ini:2: network = host");
+    exits("cd ..; sbx check project/sbx.ini", 0, "sbx trust project/sbx.ini");
+    prints("sbx check -q 2>&1; sbx trust >/dev/null 2>&1; sbx check 2>&1", "");
+}

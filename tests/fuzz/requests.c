@@ -1,6 +1,7 @@
 /* Feeds one input to each parser that the gateway runs on others' bytes, and checks that what is
  * accepted means the same to the next reader. */
 #include "net/access.h"
+#include "net/event.h"
 #include "net/http.h"
 #include "net/socks.h"
 #include "target.h"
@@ -16,13 +17,14 @@ static void check_target(struct arena *arena, const struct endpoint *target)
            again.numeric == target->numeric);
 
     struct network_plan plan = {.proxy = true};
-    const char *reason = access_check_target(arena, &plan, target);
-    assert(reason);
+    struct access_refusal refusal = access_check_target(arena, &plan, target);
+    assert(refusal.allow && text_ends(refusal.reason, refusal.allow) &&
+           strlen(refusal.allow) < sizeof(struct event){0}.allow);
     struct host_rule rule;
-    parsed = network_parse_host(arena, strstr(reason, "= ") + 2, &rule, &(struct error){0});
+    parsed = network_parse_host(arena, strstr(refusal.allow, "= ") + 2, &rule, &(struct error){0});
     assert(parsed);
     vec_push(arena, &plan.allow, rule);
-    assert(!access_check_target(arena, &plan, target));
+    assert(!access_check_target(arena, &plan, target).reason);
 }
 
 /* A body ends in the same place whether it comes at once or byte by byte. */

@@ -41,7 +41,7 @@ static const char *refusal(const char *allow, const char *deny, const char *targ
 {
     struct network_plan plan = {.allow = rules_of(allow), .deny = rules_of(deny)};
     struct endpoint endpoint = endpoint_of(target);
-    return access_check_target(&arena, &plan, &endpoint);
+    return access_check_target(&arena, &plan, &endpoint).reason;
 }
 
 Test(net_rules, each_form_of_rule_covers_what_it_says_and_not_its_neighbour)
