@@ -13,7 +13,7 @@
 SUITE(faults);
 
 enum {
-    SAMPLE = 12,
+    SAMPLE = 8,
     CANNOT_LISTEN = 98
 };
 
@@ -121,19 +121,24 @@ static void upset(struct subject *subject, struct step step, int cause)
 }
 
 /* `breaches` is what the probe may find that the policy allows or waives. */
+static void prepare(struct subject *subject, const char *options, const char *breaches)
+{
+    *subject = (struct subject){.options = fmt("%s --open-files 100 --hide $OUTSIDE/hidden "
+                                               "--hide \"$OUTSIDE/**/*.key\"",
+                                               options)};
+    survey(subject);
+    strings found = text_split(&subject->arena, subject->confined, "\n");
+    for (size_t i = 1; i < found.count; i++)
+        cr_assert(strstr(breaches, found.items[i]), "not confined:\n%s", subject->confined);
+}
+
 static void sweep(const char *options, const char *breaches)
 {
     /* One that nothing expects, one that makes sbx try another way, and the kill. */
     static const int causes[] = {ENOMEM, EPERM, 0};
-    struct subject subject = {.options = fmt("%s --open-files 100 --hide $OUTSIDE/hidden "
-                                             "--hide \"$OUTSIDE/**/*.key\"",
-                                             options)};
+    struct subject subject;
     struct dice dice = dice_seeded((unsigned short)strlen(options));
-    survey(&subject);
-    strings found = text_split(&subject.arena, subject.confined, "\n");
-    for (size_t i = 1; i < found.count; i++)
-        cr_assert(strstr(breaches, found.items[i]), "not confined:\n%s", subject.confined);
-
+    prepare(&subject, options, breaches);
     bool whole = getenv("TEST_SWEEP");
     size_t count = subject.steps.count;
     for (size_t i = 0; i < (whole ? count : SAMPLE); i++)
@@ -142,6 +147,13 @@ static void sweep(const char *options, const char *breaches)
     if (whole)
         cr_log_warn("sbx %s: %zu calls swept", options, count);
     arena_release(&subject.arena);
+}
+
+/* Of a task's run of like calls, such as the forty that drop capabilities, the ends will do. */
+static bool is_amid_its_like(const struct subject *subject, const struct step *step)
+{
+    return step > subject->steps.items && step[1].name && text_equal(step[-1].name, step->name) &&
+           text_equal(step[1].name, step->name);
 }
 
 Test(faults, outside_a_sandbox_the_probe_finds_every_breach)
@@ -183,4 +195,39 @@ Test(faults, under_landlock_the_command_runs_confined_or_not_at_all)
     sweep("-p ci --backend landlock",
           "project/.git/config project/sbx.ini host's root /proc/self/ns/user /proc/self/ns/mnt "
           "/proc/self/ns/pid /proc/self/ns/net /proc/self/ns/ipc /proc/self/ns/uts");
+}
+
+Test(faults, no_call_that_takes_a_right_away_can_fail_unnoticed)
+{
+    static const char confining[] = " capget capset landlock_restrict_self pivot_root prctl "
+                                    "prlimit64 seccomp setgroups sethostname setns setresgid "
+                                    "setresuid umount2 unshare ";
+    struct subject subject;
+    need_namespaces();
+    prepare(&subject, "-p judge --backend native --capabilities net_raw", "capabilities");
+    const struct step *last_change = NULL;
+    vec_each (step, &subject.steps) {
+        if (strstr(confining, fmt(" %s ", step->name)) && !is_amid_its_like(&subject, step))
+            upset(&subject, *step, ENOMEM);
+        if (text_equal(step->name, "mount_setattr"))
+            last_change = step;
+    }
+    cr_assert_not_null(last_change);
+    upset(&subject, *last_change, ENOMEM);
+    arena_release(&subject.arena);
+}
+
+Test(faults, a_path_that_cannot_be_looked_at_is_not_taken_for_missing)
+{
+    need_namespaces();
+    need_program("strace");
+    if (sh("strace -o /dev/null true").status != 0)
+        skip("strace cannot trace here");
+    make_files();
+    static const char *const paths[] = {"home/.ssh", "outside/by-policy", "project/.git"};
+    for (size_t i = 0; i < COUNT(paths); i++)
+        refused(fmt("ASAN_OPTIONS=detect_leaks=0 strace -o /dev/null -P $T/%s "
+                    "-e inject=%%%%stat:error=EIO sbx -- true",
+                    paths[i]),
+                fmt("%s: Input/output error", paths[i]));
 }

@@ -3,6 +3,7 @@
  *   sabotage list LOG COMMAND...                 writes "TASK CALL NUMBER" for each call of set-up
  *   sabotage TASK:CALL:ERRNO LOG COMMAND...      fails that call, and writes its line
  *   sabotage TASK:CALL:0 LOG COMMAND...          kills the supervisor just before that call
+ *   sabotage abi=N LOG COMMAND...                only says that Landlock is of that older version
  *
  * Tasks count from 0 as they appear, and each task's calls from 0. Set-up runs from sbx's main to
  * the first exec after it. The status is the command's, as a shell reports it, or LEFT_BEHIND.
@@ -39,6 +40,7 @@ enum {
 struct saboteur {
     bool listing;
     long task, call, cause; /* the target */
+    long abi;
     FILE *log;
     pid_t supervisor;
     bool begun, over;
@@ -140,6 +142,8 @@ static void answer(struct saboteur *s, int listener)
         .id = call.id,
         .error = -cause,
         .flags = cause ? 0 : (unsigned)SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    if (s->abi && call.data.nr == SYS_landlock_create_ruleset && call.data.args[0] == 0)
+        response = (struct seccomp_notif_resp){.id = call.id, .val = s->abi};
     must(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response) == 0 || errno == ENOENT, "answer");
 }
 
@@ -147,9 +151,11 @@ int main(int argc, char **argv)
 {
     must(argc > 3, "usage");
     struct saboteur s = {.listing = strcmp(argv[1], "list") == 0, .log = fopen(argv[2], "we")};
+    s.over = strncmp(argv[1], "abi=", 4) == 0;
+    s.abi = s.over ? strtol(argv[1] + 4, NULL, 10) : 0;
     char *at = argv[1];
     long *target[] = {&s.task, &s.call, &s.cause};
-    for (size_t i = 0; !s.listing && i < 3; i++)
+    for (size_t i = 0; !s.listing && !s.over && i < 3; i++)
         *target[i] = strtol(at + (i > 0), &at, 10);
     must(s.log && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0, "set-up");
 
