@@ -1,7 +1,9 @@
 /* sbx: runs a command in a sandbox that an INI policy describes. This file only picks the verb. */
 #include "backend/backend.h"
 #include "cli/verbs.h"
+#include "compat/verbs.h"
 #include "init/wrapper.h"
+#include "util/path.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -33,6 +35,10 @@ int main(int argc, char **argv)
         backend_resume_init(argv[2]);
     if (argc == 3 && text_equal(first, WRAPPER_VERB))
         command_resume(argv[2]);
+    if (text_equal(path_name(argv[0]), "isolate"))
+        return verb_isolate(argc, argv);
+    if (text_equal(path_name(argv[0]), "sandbox"))
+        return verb_libsandbox(argc, argv);
     if (text_equal(first, "--version")) {
         puts("sbx " SBX_VERSION);
         return verbs_finish();

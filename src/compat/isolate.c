@@ -1,0 +1,199 @@
+/* sbx isolate: the actions of isolate's command line. Runs in the supervisor, and trusts the
+ * caller. */
+#include "compat/verbs.h"
+
+#include "compat/isolate_meta.h"
+#include "compat/isolate_policy.h"
+#include "report/destination.h"
+#include "supervise/hostfile.h"
+#include "supervise/probe.h"
+#include "supervise/run.h"
+#include "util/io.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct call {
+    struct arena *arena;
+    struct isolate_options options;
+    struct draft draft;
+    struct box box;
+    struct policy policy;
+    bool has_policy;
+    struct destination meta;
+    bool meta_tried;
+    struct outcome outcome;
+};
+
+/* Opens and empties the meta file, once. It should wait for the policy, which says where a run
+ * could have left a link. */
+static bool open_meta(struct call *call, struct error *error)
+{
+    const char *name = call->options.meta;
+    if (!name || call->meta_tried)
+        return true;
+    call->meta_tried = true;
+    if (text_equal(name, "-")) {
+        call->meta.fd = STDOUT_FILENO;
+        return true;
+    }
+    const char *path = draft_path(&call->draft, name);
+    return (call->box.fd < 0 || box_clear_name(&call->box, path, error)) &&
+           destination_open(call->arena, &call->draft.layers,
+                            call->has_policy ? &call->policy : NULL, "--meta", path, &call->meta,
+                            error) &&
+           (hostfile_empty(call->meta.fd) || fail_errno(error, "--meta: cannot empty %s", name));
+}
+
+static bool open_box(struct call *call, bool create, struct error *error)
+{
+    struct layers *layers = &call->draft.layers;
+    bool opened = box_open(call->arena, layers, call->options.box, create, call->options.wait,
+                           &call->box, error);
+    /* No link is followed out of the project. */
+    if (call->box.path)
+        layers->cwd = layers->project = call->box.path;
+    return opened;
+}
+
+static bool keep_descriptors(struct call *call, struct run_options *options, struct error *error)
+{
+    AUTO_CLOSEDIR DIR *directory = io_open_directory(AT_FDCWD, "/dev/fd/");
+    for (const struct dirent *entry; directory && (entry = io_next_entry(directory));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            vec_push(call->arena, &options->kept_fds, fd);
+    }
+    return directory || fail_errno(error, "--inherit-fds: cannot list the descriptors");
+}
+
+static void print_step(const char *step, nanos since_start)
+{
+    say("%.3f ms: %s", (double)since_start / (double)MILLISECOND, step);
+}
+
+static bool describe_run(struct call *call, struct run_options *described, struct error *error)
+{
+    const struct isolate_options *options = &call->options;
+    const char *const *streams = options->streams;
+    *described = (struct run_options)RUN_OPTIONS_USUAL;
+    described->argv = options->command;
+    described->manner = (struct manner){.exact_program = true,
+                                        .tells_exec_failure = true,
+                                        .errors_to_output = options->stderr_to_stdout};
+    for (size_t i = 0; i < 3 && (streams[0] || streams[1] || streams[2]); i++)
+        vec_push(call->arena, &described->redirects, streams[i] ? streams[i] : "");
+    described->no_terminal = !options->tty_hack;
+    described->report_fd = call->meta.path ? call->meta.fd : -1;
+    described->report_remade = true;
+    described->may_abandon = true;
+    described->trace = options->verbose ? print_step : NULL;
+    return !options->inherit_fds || keep_descriptors(call, described, error);
+}
+
+static bool run_program(struct call *call, struct error *error)
+{
+    struct runner runner;
+    struct stranger stranger;
+    struct run_options described;
+    /* The lock first: until the runner is open, a signal ends the wait for it. */
+    if (!open_box(call, false, error))
+        return false;
+    if (call->box.fd < 0)
+        return fail(error, "box %s does not exist; make it with --init", path_name(call->box.path));
+    if (!runner_open(call->arena, &runner, error) ||
+        !stranger_begin(&call->draft, &call->box, &stranger, error) ||
+        !isolate_draft(&call->options, &stranger, runner.machine.root_caller, error))
+        return false;
+    draft_finish(&call->draft, &call->policy);
+    call->has_policy = true;
+    if (!open_meta(call, error) || !describe_run(call, &described, error))
+        return false;
+    umask(022);
+    run(call->arena, &runner, &call->policy, &described, &call->outcome);
+    return box_tidy(&call->box, call->options.special_files, error) &&
+           stranger_end(&stranger, error);
+}
+
+static bool print_cgroup(struct arena *arena, struct error *error)
+{
+    struct cgroup_place place;
+    struct error cause = {0};
+    if (!machine_find_cgroup(arena, NULL, &place, &cause))
+        return fail_with(error, "--print-cg-root: there is none, so the watchdog serves", &cause);
+    puts(place.parent);
+    return true;
+}
+
+static bool check_machine(struct arena *arena, struct error *error)
+{
+    struct machine machine = machine_here();
+    if (!probe_machine(arena, BACKEND_NATIVE, &machine))
+        return fail(error, "--check-config: %s; see `sbx doctor`", machine.broken[BACKEND_NATIVE]);
+    return !machine.no_id_map ||
+           fail(error, "--check-config: %s; run as an ordinary user", machine.no_id_map);
+}
+
+static bool act(struct call *call, struct error *error)
+{
+    switch (call->options.action) {
+    case ISOLATE_RUN:
+        return run_program(call, error);
+    case ISOLATE_INIT:
+        return open_box(call, true, error) && box_reset(&call->box, error) &&
+               puts(call->box.path) >= 0;
+    case ISOLATE_CLEANUP:
+        return open_meta(call, error) && open_box(call, false, error) &&
+               box_remove(&call->box, error);
+    case ISOLATE_PRINT_CG_ROOT:
+        return print_cgroup(call->arena, error);
+    case ISOLATE_CHECK_CONFIG:
+        return check_machine(call->arena, error);
+    case ISOLATE_VERSION:
+        return puts("sbx " SBX_VERSION ", with the command line of isolate 2") >= 0;
+    default:
+        isolate_print_help();
+        return true;
+    }
+}
+
+static enum isolate_status conclude(struct call *call)
+{
+    struct error error = {0};
+    if (call->options.action != ISOLATE_RUN && call->outcome.error.count == 0)
+        return ISOLATE_SUCCEEDED;
+    struct isolate_result result = isolate_render(call->arena, &call->options, &call->outcome);
+    if (result.status == ISOLATE_SANDBOX_FAILED)
+        error_print(&call->outcome.error);
+    else if (!call->options.silent)
+        fprintf(stderr, "%s\n", result.line);
+    if (call->meta.fd < 0 || destination_write(&call->meta, result.meta, &error))
+        return result.status;
+    error_print(&error);
+    return ISOLATE_SANDBOX_FAILED;
+}
+
+int verb_isolate(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct call call = {.arena = &arena, .box.fd = -1, .meta.fd = -1};
+    struct error *error = &call.outcome.error;
+    bool parsed = isolate_parse(&arena, argc, argv, &call.options, error);
+    bool located = draft_open(&arena, &call.draft, error);
+    if (parsed && located) {
+        act(&call, error);
+        if (fflush(stdout) != 0 || ferror(stdout))
+            error_add(error, true, "cannot write to standard output");
+    } else if (located) {
+        call.options.wait = false;
+        open_box(&call, false, &(struct error){0}); /* only to know where links are suspect */
+    }
+    if (located)
+        open_meta(&call, error);
+    if (!parsed)
+        error_print(error);
+    enum isolate_status status = parsed ? conclude(&call) : ISOLATE_SANDBOX_FAILED;
+    box_close(&call.box);
+    return (int)status;
+}

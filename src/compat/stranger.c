@@ -1,0 +1,170 @@
+/* The mode bits for others, as mounts; see stranger.h. */
+#include "compat/stranger.h"
+
+#include "util/io.h"
+#include "util/path.h"
+#include "util/system.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* In the box's directory: a line from `identify` for each entry that a run made. */
+#define RECORD "made"
+
+enum {
+    MAX_GUARDS = 4096,
+    MAX_RECORD_BYTES = 256 << 20
+};
+
+struct walk {
+    struct stranger *stranger;
+    const struct setting *mount;
+    const char *source;
+    bool writes; /* the rule has rw */
+    struct error *error;
+};
+
+/* Any change by the judge, even a chmod to the same mode, makes the entry the judge's. */
+static const char *identify(struct arena *arena, const struct stat *status)
+{
+    return text_format(arena, "%jx %jx %jo %jd.%09ld", (uintmax_t)status->st_dev,
+                       (uintmax_t)status->st_ino, (uintmax_t)status->st_mode,
+                       (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool has(const strings *sorted, const char *text)
+{
+    return sorted->count > 0 && bsearch(&text, sorted->items, sorted->count, sizeof text, by_text);
+}
+
+bool stranger_begin(struct draft *draft, const struct box *box, struct stranger *stranger,
+                    struct error *error)
+{
+    struct buffer record = {0};
+    *stranger = (struct stranger){.draft = draft, .box = box};
+    if (!io_read_file(draft->arena, box->fd, RECORD, MAX_RECORD_BYTES, &record))
+        return errno == ENOENT || fail_errno(error, "cannot read %s/" RECORD, box->path);
+    stranger->made = text_split(draft->arena, record.data, "\n");
+    strings_sort(&stranger->made);
+    return true;
+}
+
+static bool is_closed(mode_t mode)
+{
+    return !(mode & (S_ISDIR(mode) ? S_IXOTH : S_IRWXO));
+}
+
+static bool guard(const struct walk *walk, const char *path, bool hidden, bool writable)
+{
+    struct draft *draft = walk->stranger->draft;
+    const char *option = walk->mount->origin.name;
+    vec_push(draft->arena, &walk->stranger->guarded, path);
+    const char *place = path_join(draft->arena, walk->mount->second, path_rest(path, walk->source));
+    if (hidden)
+        draft_add(draft, KEY_HIDE, option, path);
+    else
+        draft_mount(draft, option, path, place, writable)->noexec = walk->mount->noexec;
+    return walk->stranger->guarded.count <= MAX_GUARDS ||
+           fail(walk->error,
+                "%s: more than %d entries of %s give others other rights than their directory "
+                "does; give a whole directory one mode",
+                option, MAX_GUARDS, walk->source);
+}
+
+static bool narrow_entries(const struct walk *walk, const char *path, bool writable);
+
+/* `around` is whether the entry's directory shows writable. */
+static bool narrow(const struct walk *walk, const char *path, const struct stat *status,
+                   bool around)
+{
+    struct stranger *stranger = walk->stranger;
+    bool own =
+        stranger->made.count > 0 && has(&stranger->made, identify(stranger->draft->arena, status));
+    bool writable = walk->writes && (own || (status->st_mode & S_IWOTH));
+    if (!own && is_closed(status->st_mode))
+        return guard(walk, path, true, false);
+    if (writable != around && !guard(walk, path, false, writable))
+        return false;
+    /* Where the kernel takes the command for a stranger too, there is nothing more to do. */
+    return own || !S_ISDIR(status->st_mode) || (!walk->writes && status->st_uid != geteuid()) ||
+           narrow_entries(walk, path, writable);
+}
+
+/* Lists first and descends afterwards, so that depth costs no descriptors. */
+static bool list(struct arena *arena, const char *path, strings *entries)
+{
+    AUTO_CLOSEDIR DIR *directory = io_open_directory(AT_FDCWD, path);
+    for (const struct dirent *entry; directory && (entry = io_next_entry(directory));)
+        if (entry->d_type != DT_LNK)
+            vec_push(arena, entries, path_join(arena, path, entry->d_name));
+    return directory && errno == 0;
+}
+
+static bool narrow_entries(const struct walk *walk, const char *path, bool writable)
+{
+    struct arena *arena = walk->stranger->draft->arena;
+    const char *option = walk->mount->origin.name;
+    strings entries = {0};
+    if (!list(arena, path, &entries))
+        return fail_errno(walk->error, "%s: cannot list %s", option, path);
+    if (writable)
+        vec_push(arena, &walk->stranger->open, path);
+    vec_each (entry, &entries) {
+        struct stat status;
+        if (lstat(*entry, &status) < 0) {
+            if (errno != ENOENT)
+                return fail_errno(walk->error, "%s: cannot look at %s", option, *entry);
+        } else if (!S_ISLNK(status.st_mode) && !narrow(walk, *entry, &status, writable)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool stranger_narrow(struct stranger *stranger, struct setting *mount, const char *source,
+                     struct error *error)
+{
+    struct walk walk = {stranger, mount, source, mount->writable, error};
+    struct stat status;
+    if (lstat(source, &status) < 0)
+        return fail_errno(error, "%s: cannot use %s", mount->origin.name, source);
+    mount->writable &= (status.st_mode & S_IWOTH) != 0;
+    return narrow(&walk, source, &status, mount->writable);
+}
+
+/* An entry that needs a guard and had none is this run's work. One that is missed here is only
+ * read-only in the next run. */
+static void find_made(const struct stranger *stranger, const char *path, struct buffer *lines)
+{
+    struct arena *arena = stranger->draft->arena;
+    strings entries = {0};
+    list(arena, path, &entries);
+    vec_each (entry, &entries) {
+        struct stat status;
+        if (!has(&stranger->guarded, *entry) && lstat(*entry, &status) == 0 &&
+            !(status.st_mode & S_IWOTH) && !has(&stranger->made, identify(arena, &status)))
+            buffer_format(arena, lines, "%s\n", identify(arena, &status));
+    }
+}
+
+bool stranger_end(struct stranger *stranger, struct error *error)
+{
+    struct buffer lines = {0};
+    strings_sort(&stranger->guarded);
+    vec_each (path, &stranger->open)
+        find_made(stranger, *path, &lines);
+    if (lines.length == 0)
+        return true;
+    AUTO_CLOSE int fd =
+        path_open(stranger->box->fd, RECORD, O_WRONLY | O_CREAT | O_APPEND, S_IRUSR | S_IWUSR);
+    return (fd >= 0 && io_write_all(fd, lines.data, lines.length)) ||
+           fail_errno(error, "cannot write %s/" RECORD, stranger->box->path);
+}
