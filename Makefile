@@ -2,7 +2,7 @@
 VERSION = 0.1.0
 BUILD = build
 
-.PHONY: all install uninstall clean dist deb static
+.PHONY: all install install-compat uninstall clean dist deb static
 .DELETE_ON_ERROR:
 all: $(BUILD)/sbx
 
@@ -74,7 +74,17 @@ ifeq ($(CC),$(CC_FOR_BUILD))
 	umask 022 && $(BUILD)/sbx completion zsh >"$(ZSH_COMPLETION)/_sbx"
 endif
 
+# The names that other tools' callers run. Another program of such a name is left as it is.
+COMPAT = isolate sandbox
+is_compat_link = [ "$$(readlink "$(DESTDIR)$(BINDIR)/$1")" = sbx ]
+
+install-compat: install
+	$(foreach name,$(COMPAT),{ $(call is_compat_link,$(name)) || \
+		ln -s sbx "$(DESTDIR)$(BINDIR)/$(name)"; } &&) true
+
 uninstall:
+	$(foreach name,$(COMPAT),{ ! $(call is_compat_link,$(name)) || \
+		rm "$(DESTDIR)$(BINDIR)/$(name)"; } &&) true
 	rm -f "$(DESTDIR)$(BINDIR)/sbx" $(foreach page,$(PAGES),"$(call page_path,$(page))")
 	rm -f "$(BASH_COMPLETION)/sbx" "$(ZSH_COMPLETION)/_sbx" "$(APPARMOR)/sbx"
 	[ ! -d "$(APPARMOR)" ] || rmdir "$(APPARMOR)" "$(DESTDIR)$(DATADIR)/sbx"

@@ -4,6 +4,7 @@
 #include "batch/verb.h"
 #include "cli/doctor.h"
 #include "cli/project.h"
+#include "compat/verbs.h"
 #include "session/verb.h"
 
 #include <stdio.h>
@@ -20,6 +21,8 @@ static const struct verb verbs[] = {
     {"batch", verb_batch, "[OPTION...] [FILE]", "run many jobs: JSON Lines in, reports out"},
     {"session", verb_session, "open|exec|list|ps|stats|kill|diff|apply|close ...",
      "keep a sandbox, and run commands in it"},
+    {"isolate", verb_isolate, "--init|--run|--cleanup ...", "take isolate's command line"},
+    {"libsandbox", verb_libsandbox, "PATH ... -- COMMAND", "take libsandbox's command line"},
     {0},
 };
 

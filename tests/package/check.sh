@@ -45,11 +45,25 @@ is_hardened() {
     [ -z "$OPTIMIZED" ] || has printf_chk readelf -sW "$1"
 }
 
+# Only install-compat makes the links, and neither it nor uninstall touches another program.
+has_compat_links() {
+    [ "$(ls "$top/tarball/bin")" = sbx ] || wrong "install made more than sbx"
+    $MAKE -s BUILD=build PREFIX="$1" install-compat
+    has 'usage: isolate' "$1/bin/isolate" --help
+    has 'usage: sandbox' "$1/bin/sandbox" --help
+    rm "$1/bin/sandbox"
+    echo other >"$1/bin/sandbox"
+    has 'File exists' "$MAKE" -s BUILD=build PREFIX="$1" install-compat
+    $MAKE -s BUILD=build PREFIX="$1" uninstall
+    [ "$(cat "$1"/bin/*)" = other ] || wrong "uninstall left a link, or took another program"
+}
+
 from_tarball() (
     tar -xzf "$build/sbx-$version.tar.gz"
     cd "sbx-$version"
     ./configure --prefix="$top/tarball" CFLAGS=-O0 >/dev/null
     $MAKE -s BUILD=build install
+    has_compat_links "$top/linked"
     mv build "$top/objects"
 )
 
