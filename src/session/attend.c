@@ -36,6 +36,14 @@ struct attendance {
     int64_t store_bytes;
 };
 
+static nanos first_store_look(const struct attendance *a)
+{
+    const struct plan *plan = a->supervisor->plan;
+    return plan->task.options.limits.tmp_bytes != UNLIMITED && access(a->holder->store, F_OK) == 0
+               ? clock_now() + STORE_REST
+               : NEVER;
+}
+
 /* If the keeper has gone, the end of its channel says so next. */
 static void refer(const struct attendance *a, enum packet_kind kind, int client)
 {
@@ -57,6 +65,7 @@ static void admit(struct attendance *a)
         if (wire_send(client, &a->terms, NULL, 0))
             refer(a, packet.kind, client);
         a->used_at = clock_now();
+        a->store_at = smaller(a->store_at, first_store_look(a));
     } else if (packet.kind == PACKET_DRAIN) {
         for (size_t i = 0; i < PACKET_FDS && fds[i] >= 0 && a->drains < MAX_DRAINS; i++)
             a->watched[++a->drains] = (struct pollfd){.fd = io_take(&fds[i]), .events = POLLIN};
@@ -84,6 +93,26 @@ static void drain(struct attendance *a)
     }
 }
 
+/* Only growth past the limit ends anything, so that a command can still make room. */
+static void bound_store(struct attendance *a)
+{
+    const struct supervisor *s = a->supervisor;
+    struct error error = {0};
+    bool inhabited = a->ledger->inhabited;
+    nanos began = clock_now();
+    int64_t bytes = 0;
+    bool measured = store_bytes(a->holder->store, &bytes, &error);
+    if (!measured || bytes > larger(s->plan->task.options.limits.tmp_bytes, a->store_bytes)) {
+        message_send(s->launch.supervisor_end, MESSAGE_EVICT, LIMIT_TMP_SIZE, NULL, -1);
+        error_print(&error);
+        say("the session's overlays %s, so its processes were ended",
+            measured ? "grew past tmp_size" : "could not be measured");
+    }
+    a->store_bytes = bytes;
+    nanos now = clock_now();
+    a->store_at = inhabited ? now + larger(STORE_REST, STORE_REST_FACTOR * (now - began)) : NEVER;
+}
+
 static nanos idle_at(const struct attendance *a)
 {
     nanos idle = a->holder->idle;
@@ -98,7 +127,8 @@ static bool open_doors(struct attendance *a)
     struct error *error = &a->supervisor->outcome->error;
     if ((holder->listener = session_listen(holder->session->directory)) < 0)
         return fail_errno(error, "cannot listen in %s", holder->session->path);
-    if (chdir("/") < 0)
+    if (chdir("/") < 0 ||
+        (first_store_look(a) != NEVER && !store_bytes(holder->store, &a->store_bytes, error)))
         return fail_errno(error, "cannot settle the holder");
     a->terms = (struct packet){PACKET_ANSWER, terms_describe(a->supervisor->plan)};
     a->used_at = clock_now();
@@ -117,6 +147,8 @@ static bool turn(struct attendance *a)
         return false;
     if (!resting)
         drain(a);
+    if (clock_now() >= a->store_at)
+        bound_store(a);
     if (a->watched[0].revents) {
         admit(a);
     } else if (clock_now() >= idle_at(a)) {

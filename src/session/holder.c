@@ -161,7 +161,9 @@ static void say_last_words(const struct outcome *outcome)
 static void close_idle(struct holder *holder)
 {
     struct error error = {0};
-    if (session_try_claim(holder->session))
+    size_t changes = 0;
+    if (session_try_claim(holder->session) &&
+        store_count_changes(holder->store, &changes, &error) && changes == 0)
         session_remove(holder->session, &error);
     error_print(&error);
 }

@@ -128,7 +128,7 @@ bool session_create(struct arena *arena, const char *name, struct session *sessi
     if (has_record(session))
         return fail(error, "the session \"%s\" is already open; close it, or choose another name",
                     name);
-    return true;
+    return store_remove(session_store(session), error); /* that an interrupted close left */
 }
 
 bool session_names(struct arena *arena, strings *names, struct error *error)
@@ -196,6 +196,8 @@ bool session_stop(struct session *session, struct error *error)
  * the directory by then. */
 bool session_remove(struct session *session, struct error *error)
 {
+    if (!store_remove(session_store(session), error))
+        return false;
     AUTO_CLOSEDIR DIR *entries = io_open_directory(session->directory, ".");
     bool removed = entries && path_remove_tree(session->directory, "record");
     for (const struct dirent *entry; removed && (entry = io_next_entry(entries));)

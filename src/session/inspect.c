@@ -176,7 +176,8 @@ int session_stats(int argc, char **argv)
     int status = session_read(&arena, argc, argv, as_json, 1, &arguments, &session);
     if (status >= 0)
         return status;
-    if (!ask(&session, PACKET_STATS, NULL, &sums, &error))
+    if (!ask(&session, PACKET_STATS, NULL, &sums, &error) ||
+        !store_bytes(session_store(&session), &stored, &error))
         return verbs_refuse(&error);
     bool live = sums.count > 0;
     json_auto_t *stats = describe(&session);

@@ -45,11 +45,59 @@ int session_open(int argc, char **argv)
     return verbs_refuse(&error);
 }
 
+int session_diff(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_SESSION struct session session = NO_SESSION;
+    struct arguments arguments;
+    struct error error = {0};
+    int status = session_read(&arena, argc, argv, NULL, 1, &arguments, &session);
+    if (status >= 0)
+        return status;
+    return store_diff(session_store(&session), STDOUT_FILENO, tool_run, &error)
+               ? 0
+               : verbs_refuse(&error);
+}
+
 static bool stop(struct session *session, struct error *error)
 {
     bool stopped = session_stop(session, error);
     session_pass_notes(session);
     return stopped;
+}
+
+int session_apply(int argc, char **argv)
+{
+    static const struct run_option own[] = {
+        {"force", 0, NULL, "also replace what changed on the host meanwhile"}, {0}};
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_SESSION struct session session = NO_SESSION;
+    struct arguments arguments;
+    struct error error = {0};
+    int status = session_read(&arena, argc, argv, own, SIZE_MAX, &arguments, &session);
+    if (status >= 0)
+        return status;
+    struct apply_request request = {.force = arguments.verb_values[0] != NULL};
+    for (size_t i = 1; i < arguments.words.count; i++)
+        vec_push(&arena, &request.paths, arguments.words.items[i]);
+    size_t applied = 0;
+    bool whole = session_claim(&session, &error) && stop(&session, &error) &&
+                 store_apply(session_store(&session), &request, &applied, &error);
+    if (!arguments.values[OPTION_QUIET] && (whole || applied > 0))
+        say("applied %zu change%s", applied, applied == 1 ? "" : "s");
+    return whole ? 0 : verbs_refuse(&error);
+}
+
+static bool check_applied(const struct session *session, struct error *error)
+{
+    size_t count = 0;
+    if (!store_count_changes(session_store(session), &count, error))
+        return fail(error, "to close the session all the same, pass --discard");
+    return count == 0 ||
+           fail(error,
+                "the session \"%s\" has %zu unapplied change%s; see `sbx session diff %s`, then "
+                "apply, or close with --discard",
+                session->name, count, count == 1 ? "" : "s", session->name);
 }
 
 int session_close(int argc, char **argv)
@@ -63,7 +111,10 @@ int session_close(int argc, char **argv)
     int status = session_read(&arena, argc, argv, own, 1, &arguments, &session);
     if (status >= 0)
         return status;
-    return session_claim(&session, &error) && stop(&session, &error) &&
+    /* Before, so that a refusal disturbs nothing; and after, for what a process wrote last. */
+    bool discard = arguments.verb_values[0] != NULL;
+    return session_claim(&session, &error) && (discard || check_applied(&session, &error)) &&
+                   stop(&session, &error) && (discard || check_applied(&session, &error)) &&
                    session_remove(&session, &error)
                ? 0
                : verbs_refuse(&error);
