@@ -56,10 +56,15 @@ static void admit(struct attendance *a)
     AUTO_CLOSE int client = session_accept(a->holder->listener);
     struct error error = {0};
     struct packet packet;
-    int fds[PACKET_FDS];
+    int fds[PACKET_FDS] = {-1, -1, -1};
     if (client < 0)
         return;
-    if (!wire_receive(&arena, client, &packet, fds, &error)) {
+    if (!session_is_owner(client)) {
+        error_add(&error, false,
+                  "a session answers only the user and group that opened it, and "
+                  "only in the user namespace where they did");
+        wire_refuse(client, &error);
+    } else if (!wire_receive(&arena, client, &packet, fds, &error)) {
         wire_refuse(client, &error);
     } else if (packet.kind == PACKET_EXEC) {
         if (wire_send(client, &a->terms, NULL, 0))

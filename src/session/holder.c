@@ -188,7 +188,8 @@ static _Noreturn void become_holder(struct session *session, const fields *recor
     if (recall(arena, record, &arguments, error) && equip(&holder, &arguments, error) &&
         trust_load(arena, &arguments.request, false, &layers, &policy, error) &&
         detach(&holder, error) && runner_open(arena, &runner, error) &&
-        session_hold(session, error) && keep_policy(session, *record, &layers, error) &&
+        session_hold(session, &holder.orders->presence, error) &&
+        keep_policy(session, *record, &layers, error) &&
         arguments_for_run(arena, &arguments, &options, error)) {
         runner.machine.no_cgroup = "a session's limits are kept by the watchdog alone";
         options.argv = (strings){0};
@@ -230,6 +231,9 @@ int holder_call(const struct session *session, enum packet_kind kind, const int 
                 size_t fd_count)
 {
     AUTO_CLOSE int fd = session_connect(session->directory);
-    return fd >= 0 && wire_send(fd, &(struct packet){.kind = kind}, fds, fd_count) ? io_take(&fd)
-                                                                                   : -1;
+    /* One who has hung up may have left the reason. */
+    return fd >= 0 &&
+                   (wire_send(fd, &(struct packet){.kind = kind}, fds, fd_count) || errno == EPIPE)
+               ? io_take(&fd)
+               : -1;
 }

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 enum {
@@ -164,9 +165,18 @@ void session_unclaim(struct session *session)
     lock(session, F_SETLK, BYTE(CLAIMED, F_UNLCK)); /* or the process's exit does it */
 }
 
-bool session_hold(struct session *session, struct error *error)
+/* Unlike the others, this kind of lock is shared with a child. */
+static int await_presence(const struct session *session)
 {
-    return lock(session, F_SETLK, BYTE(HELD, F_WRLCK)) ||
+    AUTO_CLOSE int fd =
+        openat(session->directory, "present", O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return fd >= 0 && flock(fd, LOCK_EX) == 0 ? io_take(&fd) : -1;
+}
+
+bool session_hold(struct session *session, int *presence, struct error *error)
+{
+    return (lock(session, F_SETLK, BYTE(HELD, F_WRLCK)) &&
+            (*presence = await_presence(session)) >= 0) ||
            fail_errno(error, "cannot become the holder of \"%s\"", session->name);
 }
 
@@ -187,7 +197,8 @@ bool session_stop(struct session *session, struct error *error)
                     session->name);
     if (holder > 0 && (kill(holder, SIGTERM) < 0 || kill(holder, SIGCONT) < 0) && errno != ESRCH)
         return fail_errno(error, "cannot stop the holder of \"%s\"", session->name);
-    return (lock(session, F_SETLKW, BYTE(HELD, F_WRLCK)) &&
+    AUTO_CLOSE int presence = await_presence(session);
+    return (presence >= 0 && lock(session, F_SETLKW, BYTE(HELD, F_WRLCK)) &&
             lock(session, F_SETLK, BYTE(HELD, F_UNLCK))) ||
            fail_errno(error, "cannot wait for the holder of \"%s\"", session->name);
 }

@@ -1,6 +1,7 @@
 /* A session's directory under sbx's state, which no sandbox sees. It holds
  *   record  how the session was opened, so that it can be started again
  *   lock    byte 0: the holder lives; byte 1: a verb is starting, stopping or removing it
+ *   present locked while the sandbox has processes, which is a little longer if the holder dies
  *   socket  the holder's
  *   notes   what the holder had to say, until a verb passes it on
  *   store   the changes to its overlays (workspace/store.h)
@@ -33,8 +34,8 @@ bool session_claim(struct session *session, struct error *error);
 bool session_try_claim(struct session *session);
 void session_unclaim(struct session *session);
 
-/* Marks this process as its holder, until it exits. */
-bool session_hold(struct session *session, struct error *error);
+/* Marks this process as its holder, until it exits. `presence` is for the keeper to inherit. */
+bool session_hold(struct session *session, int *presence, struct error *error);
 
 /* Whether it has a holder. `pid` is 0 for one in another PID namespace. */
 bool session_is_held(struct session *session, pid_t *pid);

@@ -28,7 +28,8 @@ struct lodging *keeper_lodging_of(const struct keeper *keeper, pid_t pid)
 
 static bool close_inherited(const struct keeper *keeper, struct error *error)
 {
-    const int own[] = {keeper->fds.channel, keeper->fds.well, keeper->fds.scratch};
+    const int own[] = {keeper->fds.channel, keeper->fds.well, keeper->fds.scratch,
+                       keeper->orders->presence};
     return (dup2(STDIN_FILENO, STDERR_FILENO) >= 0 && io_close_others(own, COUNT(own))) ||
            fail_errno(error, "cannot close descriptors");
 }
@@ -188,15 +189,23 @@ static nanos enforce(struct keeper *keeper)
     return larger(keeper->meter.next_check, clock_now() + MILLISECOND);
 }
 
+/* The kernel would kill the rest too, but only after it has closed the keeper's files. */
+static _Noreturn void abandon(void)
+{
+    kill(-1, SIGKILL);
+    while (wait(NULL) > 0)
+        continue;
+    _exit(EXIT_SBX_FAILED);
+}
+
 bool keeper_turn(struct keeper *keeper, bool listening, nanos until)
 {
     struct pollfd fds[] = {{.fd = keeper->signals, .events = POLLIN},
                            {.fd = keeper->fds.channel, .events = listening ? POLLIN : 0},
                            {.fd = keeper->fds.well, .events = POLLIN}};
-    /* When process 1 exits, the kernel kills the rest. */
     if (!system_poll(fds, COUNT(fds), clock_until(smaller(enforce(keeper), until))) ||
         (fds[1].revents & POLLHUP))
-        _exit(EXIT_SBX_FAILED);
+        abandon();
     if (fds[2].revents && !well_serve(keeper->fds.well))
         io_close(&keeper->fds.well);
     if (fds[0].revents && reap(keeper))
@@ -219,7 +228,7 @@ static bool obey(struct keeper *keeper)
     struct message order;
     AUTO_CLOSE int client = -1;
     if (!message_receive(keeper->fds.channel, &order, &client))
-        return false;
+        abandon();
     if (order.kind == MESSAGE_CLIENT && client >= 0)
         serve(keeper, (enum packet_kind)order.value, client);
     for (size_t i = 0; order.kind == MESSAGE_EVICT && i < MAX_COMMANDS; i++)

@@ -28,6 +28,7 @@ struct ledger {
 /* A task's `keep_context`. */
 struct keeper_orders {
     struct ledger *ledger;
+    int presence;    /* to keep open while any process lives */
     strings covered; /* hidden and protected paths that a mount stands on */
 };
 

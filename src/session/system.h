@@ -8,9 +8,11 @@
 int session_listen(int directory);
 int session_connect(int directory);
 
-/* Returns a connection on which no call waits for long, or -1. It turns away another user, and
- * any process in another user namespace, where every command of every session is. */
+/* Returns a connection on which no call waits for long, or -1. */
 int session_accept(int listener);
+
+/* Whether the peer is this user, in this user namespace. No command of any session is. */
+bool session_is_owner(int connection);
 
 /* Whether a path that a mount once covered now shows a file with no mount on it. */
 bool session_is_uncovered(const char *path);

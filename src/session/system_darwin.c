@@ -27,6 +27,12 @@ int session_accept(int listener)
     return unsupported();
 }
 
+bool session_is_owner(int connection)
+{
+    (void)connection;
+    return false;
+}
+
 bool session_is_uncovered(const char *path)
 {
     (void)path;

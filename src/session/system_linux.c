@@ -48,7 +48,7 @@ int session_connect(int directory)
                                                                                     : -1;
 }
 
-static bool is_owner(int connection)
+bool session_is_owner(int connection)
 {
     struct ucred peer;
     struct stat own;
@@ -57,18 +57,15 @@ static bool is_owner(int connection)
     if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
         return false;
     snprintf(path, sizeof path, "/proc/%d/ns/user", peer.pid);
-    bool same = peer.uid == geteuid() && stat("/proc/self/ns/user", &own) == 0 &&
-                stat(path, &theirs) == 0 && own.st_ino == theirs.st_ino;
-    errno = EACCES;
-    return same;
+    return peer.uid == geteuid() && stat("/proc/self/ns/user", &own) == 0 &&
+           stat(path, &theirs) == 0 && own.st_ino == theirs.st_ino;
 }
 
 int session_accept(int listener)
 {
     const struct timeval patience = {.tv_sec = 5};
     AUTO_CLOSE int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    return fd >= 0 && is_owner(fd) &&
-                   setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
+    return fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
                    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0
                ? io_take(&fd)
                : -1;

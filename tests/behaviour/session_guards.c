@@ -1,0 +1,190 @@
+/* What holds a session's commands: its limits, its policy, and the keeper. */
+#include "session.h"
+
+#include "session/wire.h"
+#include "util/io.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+SESSION_SUITE(session_guards);
+
+Test(session_guards, a_command_that_hits_a_limit_ends_alone_with_all_that_it_started)
+{
+    static const char *const cases[][3] = {
+        {"timeout", "-t 100ms", "sleep 600"},
+        {"cpu_time", "--cpu-time 50ms", "./load unwaited 2 burn 20000"},
+        {"memory", "-m 16M", "./load private 40 nap 20000"},
+        {"memory", "", "./load private 100 nap 20000"},
+        {"output_size", "--output-size 1K", "yes"},
+        {"output_size", "", "yes"},
+        {"file_size", "--file-size 1K", "exec head -c 9999 /dev/zero >/tmp/large"},
+    };
+    bring_program("load");
+    open_session("-m 64M --output-size 1M");
+    succeeds(EXEC "-c 'sleep 700 &'");
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        json_t *report =
+            exec_report(fmt("%s -c 'setsid sleep 600 & %s' >/dev/null", cases[i][1], cases[i][2]));
+        cr_assert_str_eq(field(report, "verdict"), cases[i][0], "%s", cases[i][2]);
+        cr_assert_str_eq(session_commands(), "sleep 700\n", "%s", cases[i][2]);
+    }
+    succeeds(EXEC "-- ./load private 40");
+}
+
+Test(session_guards, time_is_counted_for_each_command_afresh)
+{
+    bring_program("load");
+    open_session("-p untrusted -r load --cpu-time 200ms");
+    for (int i = 0; i < 3; i++) {
+        json_t *report = exec_report("-- ./load burn 80");
+        cr_assert_str_eq(field(report, "verdict"), "ok");
+        cr_assert_geq(number(report, "cpu_seconds"), 0.075);
+    }
+    cr_assert_str_eq(field(exec_report("-- ./load burn 20000"), "verdict"), "cpu_time");
+}
+
+Test(session_guards, memory_bounds_all_commands_together_and_the_largest_gives_way)
+{
+    bring_program("load");
+    open_session("-m 64M");
+    succeeds(EXEC "-c './load private 24 forks 1 nap 600000 &' >/dev/null" UNTIL(
+        "[ $(sbx session ps s | grep -c 'load private') = 2 ]"));
+    json_t *report = exec_report("-- ./load private 56 nap 20000");
+    cr_assert_str_eq(field(report, "verdict"), "memory");
+    assert_contains(session_commands(), "./load private 24");
+}
+
+Test(session_guards, a_background_process_is_held_to_the_memory_limit)
+{
+    bring_program("load");
+    open_session("-m 32M");
+    succeeds(EXEC "-c 'sleep 700 & (" UNTIL("[ -e go ]") "exec ./load private 99 nap 600000) &'");
+    succeeds("touch go" UNTIL("[ $(sbx session ps s | wc -l) = 2 ]"));
+    cr_assert_str_eq(session_commands(), "sleep 700\n");
+}
+
+Test(session_guards, processes_bounds_all_commands_together)
+{
+    bring_program("load");
+    open_session("--processes 6");
+    succeeds(EXEC
+             "-c 'sleep 600 & sleep 600 &'" UNTIL("sbx session stats s | grep -q 'running  *0'"));
+    prints(EXEC "-- ./load forks 20", "3\n");
+}
+
+Test(session_guards, a_share_of_the_cpu_slows_a_command_and_ends_nothing)
+{
+    bring_program("load");
+    open_session("--cpus 0.25");
+    json_t *report = exec_report("-- ./load burn 150");
+    cr_assert_str_eq(field(report, "verdict"), "ok");
+    cr_assert_gt(number(report, "wall_seconds"), 0.3);
+}
+
+Test(session_guards, a_command_is_confined_as_in_a_run)
+{
+    const char *look = "-c 'grep -E \"^(Cap|NoNewPrivs|Seccomp|SigBlk|SigIgn|Uid|Gid)\""
+                       " /proc/self/status; ls /proc/self/fd; env | sort; ulimit -c; hostname'";
+    const char *policies[] = {"", "-p untrusted", "--capabilities net_bind_service"};
+    for (size_t i = 0; i < COUNT(policies); i++) {
+        open_session(policies[i]);
+        prints(fmt(EXEC "%s", look), succeeds(fmt("sbx %s %s", policies[i], look)));
+        denied(EXEC "-- touch \"$OUTSIDE/file\"");
+        succeeds("sbx session close s");
+    }
+}
+
+Test(session_guards, an_input_file_stays_read_only)
+{
+    write_file(".git/config", "kept\n");
+    open_session("");
+    sh(EXEC "-c 'chmod 777 /dev/stdin; echo changed >/dev/stdin' <.git/config");
+    prints("cat .git/config; find .git/config -perm 777", "kept\n");
+}
+
+Test(session_guards, exec_is_refused_once_the_host_has_replaced_a_hidden_or_protected_file)
+{
+    const char *keys[] = {"hide", "protect"};
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        write_file("secret", "old\n");
+        open_session(fmt("--%s secret", keys[i]));
+        succeeds("echo edited >>secret && " EXEC "-- true");
+        denied(EXEC "-c 'echo mine >secret'");
+        succeeds("echo new >next && mv next secret");
+        refused(EXEC "-- touch ran", "the host has replaced");
+        succeeds("test ! -e ran && sbx session close s");
+    }
+}
+
+Test(session_guards, a_command_can_read_neither_the_keeper_nor_an_init)
+{
+    open_session("--seccomp none");
+    succeeds(EXEC "-c 'sleep 600 & : </proc/$!/mem && ls /proc/$!/fd/'");
+    const char *victims[] = {"1", "$PPID"};
+    for (size_t i = 0; i < COUNT(victims); i++) {
+        denied(fmt(EXEC "-c ': </proc/%s/mem'", victims[i]));
+        denied(fmt(EXEC "-c 'ls /proc/%s/fd/0/'", victims[i]));
+        denied(fmt(EXEC "-c 'cat /proc/%s/environ'", victims[i]));
+    }
+    prints(EXEC "-c 'for s in KILL STOP TERM; do kill -$s 1; done' && " EXEC "-- echo on", "on\n");
+}
+
+Test(session_guards, a_command_that_kills_or_stops_its_init_ends_with_every_other_process)
+{
+    const char *signals[] = {"KILL", "STOP"};
+    open_session("");
+    for (size_t i = 0; i < COUNT(signals); i++) {
+        succeeds(EXEC "-c 'sleep 700 & echo kept >/tmp/file'");
+        refused(fmt(EXEC "-c 'setsid sleep 600 & kill -%s $PPID; sleep 600'", signals[i]),
+                "killed or stopped");
+        succeeds(UNTIL("[ $(sbx session ps s | wc -l) = 1 ]"));
+        prints(EXEC "-- cat /tmp/file", "kept\n");
+    }
+}
+
+Test(session_guards, the_holder_is_out_of_a_commands_reach_even_if_its_socket_is_shown)
+{
+    succeeds("cp \"$(command -v sbx)\" sbx");
+    open_session("");
+    denied(EXEC "-- ls " SESSION_DIRECTORY);
+    succeeds("sbx session list | grep -q running && ./sbx session exec s -- true");
+    refused(EXEC "-- ./sbx session exec s -- touch ran", "");
+    refused("sbx -w " SESSION_DIRECTORY " --allow-socket " SESSION_DIRECTORY "/socket"
+            " -- ./sbx session exec s -- touch ran",
+            "answers only the user");
+    succeeds("test ! -e ran");
+}
+
+/* Sends bytes to the holder, and returns the error that it answers with. */
+static const char *answer_to(struct buffer bytes)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct sockaddr_un address = {AF_UNIX, "../home/.local/state/sbx/sessions/s/socket"};
+    struct error error = {0};
+    fields answer;
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    cr_assert_eq(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
+    cr_assert(io_send(fd, bytes.data, bytes.length, NULL, 0));
+    wire_await(&arena, fd, &answer, &error);
+    return fmt("%s", error.text);
+}
+
+Test(session_guards, another_version_of_the_protocol_or_the_record_is_refused_but_can_be_closed)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer bytes = wire_encode(&arena, &(struct packet){.kind = PACKET_STATS});
+    open_session("");
+    cr_assert_str_eq(answer_to(bytes), "");
+    memcpy(bytes.data + 4, &(uint32_t){WIRE_VERSION + 1}, sizeof(uint32_t));
+    assert_contains(answer_to(bytes), "another version of sbx");
+    bytes.data[0] = 'X';
+    assert_contains(answer_to(bytes), "other than a packet");
+
+    succeeds(
+        fmt(EXEC "-- true && kill %s" UNTIL("sbx session list | grep -q stopped"), holder_pid()));
+    succeeds("sed -i s/version=1/version=2/ " SESSION_DIRECTORY "/record");
+    refused(EXEC "-- true", "a newer sbx wrote it");
+    succeeds("sbx session close s");
+}
