@@ -62,7 +62,7 @@ void keeper_evict_largest(struct keeper *keeper, enum limit_id limit)
     ptrdiff_t largest = 0;
     vec_each (process, &all) {
         ptrdiff_t top = ancestor(&all, process, 0) - all.items;
-        sums[top] += limit == LIMIT_MEMORY ? process->resident_bytes : process->threads;
+        sums[top] += limit == LIMIT_MEMORY ? session_share_of(&arena, process) : process->threads;
         largest = sums[top] > sums[largest] ? top : largest;
     }
     pid_t victim = all.items[largest].pid;

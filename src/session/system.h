@@ -32,5 +32,8 @@ typedef VEC(struct process) processes;
 /* In the keeper: every other process of the sandbox, in the order of their ids. */
 bool session_list_processes(struct arena *arena, const struct tree *tree, processes *list);
 
+/* Its memory other than files, with each page divided among those that share it. This is slow. */
+int64_t session_share_of(struct arena *arena, const struct process *process);
+
 /* A process's arguments, as far as a few thousand bytes. They are its own to choose. */
 strings session_arguments_of(struct arena *arena, pid_t pid);

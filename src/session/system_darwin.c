@@ -47,6 +47,12 @@ bool session_list_processes(struct arena *arena, const struct tree *tree, proces
     return unsupported() == 0;
 }
 
+int64_t session_share_of(struct arena *arena, const struct process *process)
+{
+    (void)arena;
+    return process->resident_bytes;
+}
+
 strings session_arguments_of(struct arena *arena, pid_t pid)
 {
     (void)arena;

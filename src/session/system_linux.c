@@ -114,6 +114,21 @@ bool session_list_processes(struct arena *arena, const struct tree *tree, proces
     return true;
 }
 
+int64_t session_share_of(struct arena *arena, const struct process *process)
+{
+    static const char *const labels[] = {"\nPss_Anon:", "\nPss_Shmem:", "\nSwapPss:"};
+    char text[2048];
+    int64_t bytes = 0;
+    if (!io_read_small(AT_FDCWD, text_format(arena, "/proc/%d/smaps_rollup", process->pid), text,
+                       sizeof text))
+        return process->resident_bytes;
+    for (size_t i = 0; i < COUNT(labels); i++) {
+        const char *found = strstr(text, labels[i]);
+        bytes += found ? strtoll(found + strlen(labels[i]), NULL, 10) << 10 : 0;
+    }
+    return bytes;
+}
+
 strings session_arguments_of(struct arena *arena, pid_t pid)
 {
     char text[4096] = "";

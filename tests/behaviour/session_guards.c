@@ -51,7 +51,7 @@ Test(session_guards, memory_bounds_all_commands_together_and_the_largest_gives_w
     open_session("-m 64M");
     succeeds(EXEC "-c './load private 24 forks 1 nap 600000 &' >/dev/null" UNTIL(
         "[ $(sbx session ps s | grep -c 'load private') = 2 ]"));
-    json_t *report = exec_report("-- ./load private 56 nap 20000");
+    json_t *report = exec_report("-- ./load private 56 nap 5000");
     cr_assert_str_eq(field(report, "verdict"), "memory");
     assert_contains(session_commands(), "./load private 24");
 }
