@@ -106,7 +106,7 @@ static bool check_lower(struct native *native, const struct rule *mount)
     buffer_add(arena, &prefix, "", 0);
     for (const char *at = mount->source; *at; at++)
         buffer_format(arena, &prefix, strchr(" \t\n\\", *at) ? "\\%03o" : "%c", *at);
-    buffer_add(arena, &prefix, "/", 1);
+    buffer_add(arena, &prefix, "/", mount->source[1] ? 1 : 0);
     if (!io_read_file(arena, AT_FDCWD, "/proc/self/mountinfo", SIZE_MAX, &table))
         return fail_errno(&native->error, "cannot list the mounts");
     strings lines = text_split(arena, table.data, "\n");
