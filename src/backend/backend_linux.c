@@ -15,12 +15,13 @@ bool backend_launch(struct plan *plan, struct launch *launch, struct error *erro
     return plain_launch(plan, launch, error);
 }
 
-/* Tearing namespaces down takes a while, and nothing of the command is left by then. But only the
- * machine's own process 1 is sure to reap: a container's is often a program that never does. */
+/* Tearing namespaces or a Landlock domain down takes a while, and nothing of the command is left by
+ * then. But only the machine's own process 1 is sure to reap: a container's is often a program that
+ * never does. */
 bool backend_may_abandon(const struct plan *plan)
 {
     const ino_t first_pid_namespace = 0xEFFFFFFC; /* PROC_PID_INIT_INO */
     struct stat status;
-    return plan_mounts_things(plan) && stat("/proc/self/ns/pid", &status) == 0 &&
+    return plan->backend != BACKEND_NONE && stat("/proc/self/ns/pid", &status) == 0 &&
            status.st_ino == first_pid_namespace;
 }

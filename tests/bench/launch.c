@@ -4,6 +4,7 @@
  * are looked for beside SBX. */
 #include "bench/measure.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum {
@@ -24,6 +25,7 @@ struct row {
     int baseline; /* the row that it is a share of */
     int floor;    /* likewise, or 0 */
     const char *argv[MAX_WORDS];
+    const char *const *files; /* to open as descriptors 3 and up, or NULL */
     nanos *samples;
     double median;
 };
@@ -31,6 +33,7 @@ struct row {
 enum {
     BWRAP_DEFAULT,
     BWRAP_JUDGE,
+    BWRAP_PRINTED,
     FLOOR,
     FLOOR_STATIC,
     SBX_JUDGE
@@ -47,6 +50,7 @@ static struct row rows[] = {
                "--ro-bind /etc/group /etc/group --ro-bind /etc/hosts /etc/hosts "
                "--ro-bind-try /etc/nsswitch.conf /etc/nsswitch.conf " PRIVATE "--tmpfs PROJECT",
          BWRAP_JUDGE},
+    [BWRAP_PRINTED] = {"bwrap, as sbx calls it", "", BWRAP_DEFAULT},
     [FLOOR] = {"floor", "BIN/floor"},
     [FLOOR_STATIC] = {"floor, static", "BIN/floor-static"},
     [SBX_JUDGE] = {"sbx -p judge", "SBX -p judge --", BWRAP_JUDGE, FLOOR},
@@ -54,7 +58,7 @@ static struct row rows[] = {
     {"sbx", "SBX --", BWRAP_DEFAULT, FLOOR},
     {"sbx, static", "SBX-static --", BWRAP_DEFAULT, FLOOR_STATIC},
     {"sbx --backend landlock", "SBX -p ci --backend landlock --"},
-    {"sbx --backend bwrap", "SBX --backend bwrap --"},
+    {"sbx --backend bwrap", "SBX --backend bwrap --", BWRAP_PRINTED},
     {"sbx --backend none", "SBX --backend none --"},
     {"no sandbox", ""},
     {"firejail", "firejail --quiet --noprofile --net=none --seccomp --caps.drop=all --nonewprivs "
@@ -76,11 +80,42 @@ static char *substitute(char *word, const char *name, const char *value)
     return made;
 }
 
+/* The shell command that sbx prints pipes some files in. Called in bwrap's place, this program
+ * keeps those and the arguments, so that they can be replayed with no shell. */
+static int record(char **argv)
+{
+    FILE *words = fopen("bwrap.words", "we");
+    for (argv++; words && *argv && strcmp(*argv, "--") != 0; argv++)
+        fprintf(words, "%s\n", *argv);
+    return words && fclose(words) == 0 && system("cat <&3 >bwrap.3 && cat <&4 >bwrap.4") == 0
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
+}
+
+static size_t replay(struct row *row, const char *sbx)
+{
+    static const char *const files[] = {"bwrap.3", "bwrap.4", NULL};
+    const char *script = "\"$0\" explain --backend bwrap --format bwrap -- /bin/true |"
+                         "sed \"/^env -i/s| [^ ]*bwrap | $1 --record |\" | sh";
+    const char *self = realpath("/proc/self/exe", NULL);
+    FILE *words = measure_run((const char *[]){"sh", "-c", script, sbx, self, NULL}, 0) < 0
+                      ? NULL
+                      : fopen("bwrap.words", "re");
+    size_t count = 0;
+    row->argv[count++] = words ? "bwrap" : "false";
+    for (char line[PATH_MAX]; words && count < MAX_WORDS - 2 && fgets(line, sizeof line, words);)
+        row->argv[count++] = strndup(line, strcspn(line, "\n"));
+    row->files = files;
+    if (words)
+        fclose(words);
+    return count;
+}
+
 /* Splits a row's line, and tries it. */
 static bool prepare(struct row *row, const char *sbx)
 {
     char *bin = strndup(sbx, (size_t)(strrchr(sbx, '/') - sbx));
-    size_t count = 0;
+    size_t count = row == &rows[BWRAP_PRINTED] ? replay(row, sbx) : 0;
     for (char *word = strtok(strdup(row->line), " "); word; word = strtok(NULL, " ")) {
         word = substitute(substitute(word, "SBX", sbx), "BIN", bin);
         row->argv[count++] =
@@ -88,12 +123,12 @@ static bool prepare(struct row *row, const char *sbx)
     }
     row->argv[count++] = "/bin/true";
     row->argv[count] = NULL;
-    return measure_run(row->argv, 0) >= 0;
+    return measure_run_with(row->argv, row->files, 0) >= 0;
 }
 
 static nanos launch(const struct row *row)
 {
-    nanos time = measure_run(row->argv, 0);
+    nanos time = measure_run_with(row->argv, row->files, 0);
     if (time < 0) {
         fprintf(stderr, "launch: %s failed\n", row->name);
         exit(EXIT_FAILURE);
@@ -170,6 +205,8 @@ static void measure_after_idling(void)
 
 int main(int argc, char **argv)
 {
+    if (argc > 2 && strcmp(argv[1], "--record") == 0)
+        return record(argv + 1);
     if (argc != 2 || !strchr(argv[1], '/') || !getenv("HOME"))
         return fputs("usage: launch /PATH/TO/SBX\n", stderr), EXIT_FAILURE;
     size_t rounds = measure_rounds(ROUNDS);

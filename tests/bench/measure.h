@@ -11,13 +11,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The wall time of one run with no input or output, or -1 if it did not exit with `expected`. */
-static inline nanos measure_run(const char *const *argv, int expected)
+/* The wall time of one run with no input or output, or -1 if it did not exit with `expected`.
+ * `files`, unless NULL, are opened as descriptors 3 and up. */
+static inline nanos measure_run_with(const char *const *argv, const char *const *files,
+                                     int expected)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     for (int fd = 0; fd < 3; fd++)
         posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+    for (int i = 0; files && files[i]; i++)
+        posix_spawn_file_actions_addopen(&actions, 3 + i, files[i], O_RDONLY, 0);
     pid_t pid = 0;
     int status = 0;
     nanos began = clock_now();
@@ -26,6 +30,11 @@ static inline nanos measure_run(const char *const *argv, int expected)
     nanos time = clock_now() - began;
     posix_spawn_file_actions_destroy(&actions);
     return ran && WIFEXITED(status) && WEXITSTATUS(status) == expected ? time : -1;
+}
+
+static inline nanos measure_run(const char *const *argv, int expected)
+{
+    return measure_run_with(argv, NULL, expected);
 }
 
 static inline int measure_order(const void *a, const void *b)
