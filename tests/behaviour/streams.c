@@ -103,7 +103,8 @@ Test(streams, a_link_or_fifo_left_by_a_run_is_not_followed_or_waited_for)
 Test(streams, only_kept_descriptors_are_passed_in)
 {
     prints("sbx -c 'ls /proc/$$/fd; true' 5</dev/null 200</dev/null", "0\n1\n2\n");
-    prints("sbx --keep-fd 3 --keep-fd 7 -c 'ls /proc/$$/fd; cat <&3 >&7' 3<<<text 5<&0 7>&1",
+    prints("sbx --keep-fd 3 --keep-fd 7 -c 'ls /proc/$$/fd; cat <&3 >&7' 3<<<text 5<&0 7>../7"
+           " && cat ../7",
            "0\n1\n2\n3\n7\ntext\n");
     runs_nothing("--keep-fd 9", "--keep-fd", "9");
     runs_nothing("--keep-fd 3", "--keep-fd", "3");
