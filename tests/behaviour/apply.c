@@ -1,0 +1,208 @@
+/* sbx session diff and apply. */
+#include "behaviour/apply.h"
+
+#include "support/console.h"
+#include "util/arena.h"
+
+APPLY_SUITE(apply);
+
+static void begin(const char *options, const char *command)
+{
+    write_file("../command", command);
+    succeeds(scripted(fmt("begin %s; inside \"$(cat ../command)\"", options)));
+}
+
+static void inside(const char *command)
+{
+    succeeds(scripted(fmt("inside '%s'", command)));
+}
+
+Test(apply, a_repository_ends_up_as_if_the_commands_had_run_directly)
+{
+    need_program("git");
+    write_file("src/main.c", "#include <stdio.h>\nint main(void)\n{\n    puts(\"old\");\n}\n");
+    write_file("Makefile", "out/main: src/main.c\n\tmkdir -p out\n\t$(CC) -S -o $@ $<\n");
+    write_file("../work", "set -e; sed -i s/old/new/ src/main.c; make -s; mv docs manual\n"
+                          "mv README 'READ ME'; rm -r old; chmod +x run; ln -s run start\n"
+                          "printf more >>run; : >empty; rm -r lib; mkdir lib; echo b >lib/b\n");
+    succeeds(scripted("mkdir -p docs/deep old lib; echo /out >.gitignore\n"
+                      "for f in docs/deep/page old/file lib/a README run; do seq 9 >$f; done\n"
+                      "git init -q; git add .; git -c user.name=t -c user.email=t@t commit -qm t\n"
+                      "for copy in before direct patched; do cp -a . ../$copy; done\n"
+                      "(cd ../direct; bash ../work); begin; inside \"$(cat ../work)\"\n"
+                      "same . ../before; inside 'git status --short' | grep -x ' M src/main.c'"));
+    assert_contains(succeeds("sbx session diff s"),
+                    " {\n-    puts(\"old\");\n+    puts(\"new\");\n");
+    succeeds(scripted("sbx session diff s | git -C ../patched apply; same ../patched ../direct"));
+    refused("sbx session close s", "unapplied");
+    succeeds(scripted("sbx session apply s; same . ../direct; make -q"));
+    prints("sbx session diff s && sbx session close s", "");
+}
+
+Test(apply, chosen_paths_go_alone_and_the_session_then_follows_the_host)
+{
+    succeeds("mkdir dir; echo old | tee one two dir/a >dir/b");
+    begin("", "echo new | tee one two; mkdir -p x/y; echo >x/y/z; echo >x/not; rm -r dir");
+    refused("sbx session apply s one nothing", "nothing is in none");
+    prints("cd dir; sbx session apply s ../one ../x/y/z a; cd ..; cat one two; find dir x -type f",
+           "new\nold\ndir/b\nx/y/z\n");
+    inside("echo again >>one");
+    succeeds("sbx session apply s one; echo host >>one");
+    prints("sbx session exec s -q -- cat one", "new\nagain\nhost\n");
+    prints("sbx session apply s && cat one two; ls . x",
+           "new\nagain\nhost\nnew\n.:\none\ntwo\nx\n\nx:\nnot\ny\n");
+}
+
+Test(apply, what_changed_on_the_host_meanwhile_is_refused_until_forced)
+{
+    /* What the session does, what the host then does, and how to see that the host's stands. */
+    static const char *const cases[][3] = {
+        {"echo mine >f", "echo host >f", "grep host f"},
+        {"echo mine >f", "touch -r f ../t; echo own >f; touch -r ../t f", "grep own f"},
+        {"rm f", "echo host >f", "grep host f"},
+        {"echo mine >new", "echo host >new", "grep host new"},
+        {"mkdir new", "echo host >new", "grep host new"},
+        {"rm -r d", "echo host >d/new", "grep host d/new"},
+        {"echo mine >>f", "rm f", "[ ! -e f ]"},
+        {"echo mine >>d/f", "rm -r d", "[ ! -e d ]"},
+        {"echo mine >>d/f", "mv d away; mv e d", "grep -x old d/f"},
+        {"echo mine >>d/f", "mv d away; ln -s ../outside d", "[ ! -e ../outside/f ]"},
+        {"echo mine >d/new", "chmod 700 d; echo >d/other", "stat -c %a d | grep 700"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        succeeds("rm -rf ./*; mkdir d e; echo old | tee f d/f >e/f");
+        begin("", fmt("%s; echo >free", cases[i][0]));
+        succeeds(cases[i][1]);
+        for (int again = 0; again < 2; again++) {
+            refused(fmt("sbx session apply s # %s", cases[i][1]), "on the host meanwhile");
+            succeeds(fmt("%s && cat free", cases[i][2]));
+        }
+        succeeds("sbx session apply s --force");
+        succeeds("sbx session close s && rmdir ../outside && mkdir ../outside");
+    }
+}
+
+Test(apply, the_hosts_other_work_is_no_conflict)
+{
+    succeeds("mkdir d; echo old | tee edited moved d/a d/b >linked; ln linked twin");
+    begin("", "echo new >edited; mv moved there; echo new >d/a; rm linked twin");
+    succeeds("echo host | tee d/b d/c >new");
+    prints("sbx session apply s && cat edited there d/*; ls",
+           "new\nold\nnew\nhost\nhost\nd\nedited\nnew\nthere\n");
+}
+
+Test(apply, nothing_goes_into_a_hidden_or_protected_path_even_by_force)
+{
+    static const char *const names[] = {".git/hooks/run", ".envrc",   ".VSCode/tasks",
+                                        "later/key",      "a/b/.env", "a/c.lock/in"};
+    const char *command = "echo >free; ln -s a way";
+    for (size_t i = 0; i < COUNT(names); i++)
+        command = fmt("%s; mkdir -p $(dirname %s); echo >%s", command, names[i], names[i]);
+    begin("--hide later --hide '**/.env' --protect 'a/*.lock' --protect way/b", command);
+    refused("sbx session apply s --force", ".envrc was not applied: it is hidden or protected");
+    prints("find . | sort", ".\n./a\n./a/b\n./free\n");
+    refused("sbx session close s", "unapplied");
+}
+
+Test(apply, a_diff_shows_nothing_of_a_file_that_a_pattern_hides)
+{
+    begin("--hide '*.key'", "echo mine >new.key");
+    prints("echo secret >new.key; sbx session diff s",
+           "# new.key: changed, but hidden or protected\n");
+}
+
+Test(apply, it_writes_through_no_link)
+{
+    succeeds("echo old >../outside/file; ln -s ../outside dir; ln -s ../outside/file file\n"
+             "mkdir real; echo >real/file; ln ../outside/file hard");
+    begin("", "rm -r dir file real; mkdir dir; echo new | tee dir/file hard >file;"
+              " ln -s ../outside real");
+    prints("sbx session apply s && cat dir/file file hard real/file; ls ../outside",
+           "new\nnew\nnew\nold\nfile\n");
+}
+
+Test(apply, odd_files_are_made_harmless)
+{
+    begin("", "mkfifo pipe; truncate -s 8G sparse; echo >$'-a\\n+++ \"b\\377'; mkdir shut;"
+              " echo in >shut/in; chmod 0 shut/in shut; echo >id; chmod 6755 id || chmod 755 id;"
+              " touch -d 2400-01-01 late");
+    const char *diff = succeeds("sbx session diff s");
+    assert_contains(diff, "+++ \"b/-a\\012+++ \\042b\\377\"\n");
+    assert_contains(diff, "+++ b/shut/in\n@@ -0,0 +1 @@\n+in\n");
+    assert_contains(diff, "Binary files /dev/null and b/sparse differ\n");
+    prints(
+        "sbx session apply s && stat -c %a id shut; stat -c '%s %b' sparse; chmod -R u+rwx shut\n"
+        "cat shut/in ./-a*; [ ! -e pipe ] && sbx session close s",
+        "755\n0\n8589934592 0\nin\n\n");
+}
+
+Test(apply, a_command_cannot_forge_the_marks_of_a_layer)
+{
+    need_program("python3");
+    succeeds("mkdir dir; echo old >dir/kept");
+    begin("", "echo >dir/new; mknod dir/gone c 0 0; python3 -c 'import os\n"
+              "for name in \"plain\", \"overlay.opaque\": os.setxattr(\"dir\", \"user.\" + name, "
+              "b\"y\")'; true");
+    prints("sbx session apply s && ls dir; python3 -c 'import os; print([n for n in "
+           "os.listxattr(\"dir\") if n.startswith(\"user.\")])'",
+           "kept\nnew\n[]\n");
+}
+
+Test(apply, a_tree_that_is_too_deep_is_refused_and_the_rest_applied)
+{
+    begin("", "echo >z; n=$(printf %0200d 0); for i in {1..25}; do mkdir $n; cd $n; done");
+    assert_contains(succeeds("sbx session diff s"), "cannot be listed");
+    refused("sbx session apply s", "File name too long");
+    refused("cat z && sbx session close s", "unapplied");
+}
+
+Test(apply, a_diff_cannot_steer_a_terminal)
+{
+    struct console console;
+    begin("", "printf '\\tred \\033[31m\\n' >file");
+    assert_contains(succeeds("sbx session diff s"), "+\tred \033[31m\n");
+    console_open(&console, "sbx session diff s");
+    console_await(&console, "red \\x1b[31m");
+    cr_assert_eq(console_finish(&console), 0);
+}
+
+Test(apply, several_overlays_are_named_from_the_directory_that_holds_them)
+{
+    begin("--overlay ../outside", "echo >here; echo >../outside/there");
+    prints("sbx session diff s | grep ^+++", "+++ b/outside/there\n+++ b/project/here\n");
+    succeeds("sbx session apply s && cat here ../outside/there");
+}
+
+Test(apply, root_leaves_the_files_to_the_trees_owner)
+{
+    need_root();
+    succeeds("echo old >file; chown -R 4242:4343 .");
+    begin("", "echo new >file; mkdir dir; ln -s file link");
+    prints("sbx session diff s | grep -x -- -old; sbx session apply s; stat -c %u:%g * | uniq",
+           "-old\n4242:4343\n");
+}
+
+Test(apply, layers_inside_their_own_tree_are_refused)
+{
+    refused("sbx session open s --overlay ~", "XDG_STATE_HOME");
+}
+
+#define RECORD "record=$(find ~ -path '*/store/*' -name record 2>/dev/null) || true\n"
+
+Test(apply, a_record_of_version_1_is_read_and_no_other)
+{
+    static const char *const fields = "tree=$PWD spare=.sbx-apply-x since=4000000000000000000 "
+                                      "guard=kept point=mounted stale=edited";
+    succeeds("echo old >edited");
+    begin("", "echo new | tee edited kept >free; mkdir mounted");
+    refused(
+        fmt("%sprintf '%%s\\0' sbx-layer=2 %s end= >$record; sbx session apply s", RECORD, fields),
+        "version 2");
+    refused(fmt("%sprintf '%%s\\0' sbx-layer=1 %s >$record; sbx session apply s", RECORD, fields),
+            "damaged");
+    refused("sbx session close s", "damaged");
+    refused(
+        fmt("%sprintf '%%s\\0' sbx-layer=1 %s end= >$record; sbx session apply s", RECORD, fields),
+        "kept was not applied");
+    prints("ls; cat edited", "edited\nfree\nold\n");
+}

@@ -1,0 +1,130 @@
+/* That apply loses nothing: to a kill, to a full disk, or to any order of operations. */
+#include "behaviour/apply.h"
+
+#include "support/dice.h"
+#include "util/arena.h"
+
+APPLY_SUITE(apply_faults);
+
+/* Each call that changes the host or the store is a step. strace kills the process that is about to
+ * make it. */
+Test(apply_faults, killed_at_each_step_it_finishes_when_run_again)
+{
+    need_program("strace");
+    write_file("../work", "echo new >>edited; rm -r gone swapped; echo >swapped; chmod 700 again\n"
+                          "rm -r re; mkdir re; ln -s edited re/link");
+    const char *steps = succeeds(scripted(
+        "export ASAN_OPTIONS=detect_leaks=0\n"
+        "fill() { rm -rf ./*; mkdir gone swapped again re; echo old | tee edited gone/in >re/a; }\n"
+        "prepare() { fill; begin; inside \"$(cat ../work)\"; }\n"
+        "mkdir ../direct; (cd ../direct; fill; bash ../work)\n"
+        "calls=write,fchmod,fchown,fchownat,utimensat,mkdirat,symlinkat,unlinkat,syncfs,/^rename\n"
+        "prepare; strace -fo ../log -e trace=$calls sbx session apply s -q; sbx session close s\n"
+        "worker=$(grep -m1 syncfs ../log | cut -d' ' -f1)\n"
+        "grep \"^$worker \" ../log | grep -o '^[0-9 ]*[a-z0-9]*(' | sed 's/.* //; s/(//' |\n"
+        "sort | uniq -c >../counts\n"
+        "while read -r count call; do for n in $(seq $count); do\n"
+        "    prepare </dev/null; echo $call $n | tee /dev/stderr\n"
+        "    if strace -fo /dev/null -e trace=$call -e inject=$call:signal=KILL:when=$n \\\n"
+        "        sbx session apply s -q; then exit 1; fi\n"
+        "    case $(cat edited) in old | old?new) ;; *) exit 1 ;; esac\n"
+        "    sbx session apply s -q; same . ../direct; sbx session close s\n"
+        "done; done <../counts"));
+    assert_contains(steps, "syncfs 1\n");
+    assert_contains(steps, "unlinkat 5\n");
+    assert_contains(steps, "symlinkat 1\n");
+}
+
+/* Runs a script where `small` is a file system of 1 MiB. */
+static void with_small_disk(const char *small, const char *script)
+{
+    write_file("../script",
+               scripted(fmt("trap 'sbx session close --discard s || true' EXIT; cd $T/project\n"
+                            "clog() { ! cat /dev/zero >%s/filler; }\n%s",
+                            small, script)));
+    const char *unshare = is_root() ? "unshare -m" : "unshare -Ucm --keep-caps";
+    if (sh(fmt("%s mount -t tmpfs none %s", unshare, small)).status != 0)
+        skip("no tmpfs can be mounted here");
+    succeeds(fmt("%s sh -c 'mount -t tmpfs -o size=1M,mode=755 none %s && "
+                 "exec setpriv --inh-caps=-all --ambient-caps=-all bash ../script'",
+                 unshare, small));
+}
+
+Test(apply_faults, a_full_disk_under_the_tree_loses_nothing)
+{
+    with_small_disk("$T/project", "echo old >file; begin\n"
+                                  "inside 'seq 50000 >file; seq 9 >new'; clog\n"
+                                  "sbx session apply s 2>../said && exit 1\n"
+                                  "grep 'No space left' ../said; grep -x old file\n"
+                                  "[ \"$(echo $(ls -A))\" = 'file filler' ]; rm filler\n"
+                                  "sbx session apply s; seq 50000 | cmp - file; seq 9 | cmp - new");
+}
+
+Test(apply_faults, a_full_disk_under_the_store_loses_nothing)
+{
+    with_small_disk("$OUTSIDE", "export XDG_STATE_HOME=$OUTSIDE; echo old >file; begin\n"
+                                "inside 'seq 9 >file'; clog\n"
+                                "sbx session apply s 2>../said && exit 1\n"
+                                "grep 'No space left' ../said; grep -x old file\n"
+                                "rm $OUTSIDE/filler; sbx session apply s; seq 9 | cmp - file");
+}
+
+static const char *some_path(struct dice *dice)
+{
+    static const char *const names[] = {"a", "b", "c"};
+    const char *path = PICK(dice, names);
+    for (int depth = 0; depth < 2 && one_in(dice, 2); depth++)
+        path = fmt("%s/%s", path, PICK(dice, names));
+    return path;
+}
+
+/* Many fail, and must then fail alike. Modes keep the owner's rights, which root has anyway outside
+ * a sandbox and lacks in one. */
+static const char *some_operations(struct dice *dice, int count)
+{
+    static const char *const operations[] = {
+        "echo $n >$p",
+        "echo $n >>$p",
+        "rm -rf $p; mkdir -p $(dirname $p); echo $n >$p",
+        "mkdir -p $p",
+        "rm -rf $p; mkdir -p $p/a; echo $n >$p/b",
+        "rm -rf $p",
+        "[ -L $p ] || sed -i s/1/2/ $p",
+        "truncate -s 1 $p",
+        "mv -T $p $q",
+        "rm -rf $q; mv -T $p $q",
+        "cp -aT $p spare && rm -rf $q && mv -T spare $q; rm -rf spare",
+        "rm -rf $p; ln -s ${q##*/} $p",
+        "chmod 750 $p",
+        "chmod 705 $p",
+    };
+    const char *script = "exec 2>/dev/null\n";
+    while (count-- > 0) {
+        const char *from = some_path(dice);
+        const char *to = some_path(dice);
+        size_t number = roll(dice, 1000);
+        script = fmt("%sp=%s q=%s n=%zu; %s\n", script, from, to, number, PICK(dice, operations));
+    }
+    return fmt("%strue\n", script);
+}
+
+Test(apply_faults, random_operations_give_the_tree_that_they_give_directly)
+{
+    struct dice dice = dice_seeded(8);
+    write_file("../work", some_operations(&dice, 30));
+    succeeds(scripted("bash ../work; cp -a . ../direct; begin"));
+    for (int round = 0; round < 8; round++) {
+        write_file("../work", some_operations(&dice, 12));
+        const char *top = some_path(&dice);
+        const char *ending =
+            one_in(&dice, 3)
+                ? fmt("sbx session apply s %s 2>&1 | grep -c 'was not' | grep -x 0", top)
+                : "sbx session apply s; same . ../direct";
+        succeeds(scripted(fmt("cat ../work >&2; (cd ../direct; bash ../work); before=$(state .)\n"
+                              "inside \"$(cat ../work)\"; [ \"$(state .)\" = \"$before\" ]\n"
+                              "sbx session diff s >/dev/null; set +o pipefail; %s\n"
+                              "inside \"$(declare -f state); state .\" | cmp - <(state ../direct)",
+                              ending)));
+    }
+    succeeds(scripted("sbx session apply s; same . ../direct; sbx session close s"));
+}

@@ -1,0 +1,94 @@
+/* usage: overlay SBX
+ * Measures whether the size of a tree shows in an overlay's start-up, or in the cost of listing one
+ * change. Each figure is the median wall-clock time of interleaved runs on a warm cache. The trees
+ * are made under $HOME. */
+#include "bench/measure.h"
+
+#include <err.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+enum {
+    FILES_IN_EACH = 100,
+    TREES = 2
+};
+
+static const char *const trees[TREES] = {"small", "large"};
+
+/* A directory's files are links to one, which are much quicker to make. */
+static void make_tree(const char *tree, int directories)
+{
+    if (mkdir(tree, 0755) < 0)
+        err(1, "%s", tree);
+    for (int d = 0; d < directories; d++) {
+        char first[64];
+        char path[64];
+        snprintf(path, sizeof path, "%s/d%d", tree, d);
+        snprintf(first, sizeof first, "%s/d%d/f0", tree, d);
+        if (mkdir(path, 0755) < 0 || close(creat(first, 0644)) < 0)
+            err(1, "%s", first);
+        for (int f = 1; f < FILES_IN_EACH; f++) {
+            snprintf(path, sizeof path, "%s/d%d/f%d", tree, d, f);
+            if (link(first, path) < 0)
+                err(1, "%s", path);
+        }
+    }
+}
+
+static void compare(const char *title, const char *const *argv)
+{
+    size_t rounds = measure_rounds(300);
+    nanos *times = calloc(TREES * rounds, sizeof *times);
+    if (!times)
+        err(1, "calloc");
+    for (size_t round = 0; round < rounds; round++)
+        for (size_t t = 0; t < TREES; t++)
+            if (chdir(trees[t]) < 0 || (times[t * rounds + round] = measure_run(argv, 0)) < 0 ||
+                chdir("..") < 0)
+                errx(1, "%s failed in the %s tree", title, trees[t]);
+    double small = measure_percentile(times, rounds, 50);
+    double large = measure_percentile(times + rounds, rounds, 50);
+    printf("%s: %.2f ms on 100 files and %.2f ms on 100,000: %.2f times (target 1.2; medians of "
+           "%zu runs)\n",
+           title, small, large, large / small, rounds);
+    free(times);
+}
+
+static void measure(const char *sbx)
+{
+    make_tree(trees[0], 1);
+    make_tree(trees[1], 1000);
+    compare("an overlay's start-up",
+            (const char *const[]){sbx, "--overlay", ".", "--", "true", NULL});
+    compare("with one change listed", (const char *const[]){sbx, "--overlay", ".", "--all-changes",
+                                                            "--", "touch", "d0/new", NULL});
+}
+
+int main(int argc, char **argv)
+{
+    char sbx[PATH_MAX];
+    char tree[PATH_MAX];
+    const char *home = getenv("HOME");
+    if (argc != 2 || !home)
+        errx(2, "usage: overlay SBX, with HOME set");
+    if (!realpath(argv[1], sbx))
+        err(1, "%s", argv[1]);
+    snprintf(tree, sizeof tree, "%s/sbx-bench.XXXXXX", home);
+    if (!mkdtemp(tree))
+        err(1, "%s", tree);
+
+    /* A child measures, so that the tree is removed after a failure or a Ctrl-C too. */
+    pid_t pid = fork();
+    if (pid == 0) {
+        if (chdir(tree) < 0)
+            err(1, "%s", tree);
+        measure(sbx);
+        return 0;
+    }
+    signal(SIGINT, SIG_IGN);
+    int status = 0;
+    bool measured = pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
+    measured &= measure_run((const char *const[]){"rm", "-rf", tree, NULL}, 0) >= 0;
+    return !measured;
+}
