@@ -27,6 +27,20 @@ static bool is_watched(const struct rule *rule)
            (rule->show == SHOW_WRITE && rule->setting && rule->setting->key != KEY_CACHE);
 }
 
+/* What beneath a tree is not the tree's. Without mounts, that is only the other trees: a waived
+ * `protect` stops nothing. */
+static strings find_points(const struct plan *plan, const struct rule *tree)
+{
+    strings points = {0};
+    if (plan_mounts_things(plan))
+        return guard_points(plan, tree);
+    vec_each (rule, &plan->view.settled)
+        if (rule > tree && rule->show == SHOW_WRITE && path_within(rule->path, tree->path))
+            vec_push(plan->arena, &points, path_rest(rule->path, tree->path));
+    strings_sort(&points);
+    return points;
+}
+
 static int open_upper(const struct look *look)
 {
     const struct plan *plan = look->plan;
@@ -43,7 +57,7 @@ static bool look_job(struct arena *arena, const void *context, struct buffer *re
 {
     const struct look *look = context;
     const char *source = look->rule->source;
-    AUTO_SIDES struct scan scan = {-1, -1, guard_points(look->plan, look->rule), NULL};
+    AUTO_SIDES struct scan scan = {-1, -1, find_points(look->plan, look->rule), NULL};
     changeset found = {0};
     if (!S_ISDIR(look->rule->mode)) {
         vec_push(arena, &found, (struct change){.path = ""});
@@ -51,6 +65,8 @@ static bool look_job(struct arena *arena, const void *context, struct buffer *re
             return fail_errno(error, "cannot look at %s", source);
     } else {
         scan.upper = path_open(AT_FDCWD, source, O_RDONLY | O_DIRECTORY, 0);
+        if (scan.upper < 0 && errno == ENOENT && look->rule->show == SHOW_WRITE)
+            return true; /* no mount held it in place */
         if (scan.upper >= 0 && look->rule->show == SHOW_OVERLAY) {
             scan.lower = scan.upper;
             scan.upper = open_upper(look);
@@ -121,6 +137,9 @@ static changeset compare(struct arena *arena, const changeset *old, const change
         unlisted = change.problem ? change.path : NULL;
         if (order == 0 && (change.before.mode & S_IFMT) != (change.after.mode & S_IFMT)) {
             vec_push(arena, &found, (struct change){change.path, .before = change.before});
+            for (; i < old->count && path_within(old->items[i].path, change.path); i++)
+                vec_push(arena, &found,
+                         (struct change){old->items[i].path, .before = old->items[i].after});
             change.before = (struct node){0};
         }
         if (change.problem || differs(&change.before, &change.after))

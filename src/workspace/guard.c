@@ -18,12 +18,11 @@ static char *lower_case(struct arena *arena, const char *text)
 
 strings guard_points(const struct plan *plan, const struct rule *mount)
 {
-    const rules *all = plan_mounts_things(plan) ? &plan->mounts : &plan->view.settled;
+    const rules *all = &plan->mounts;
     strings points = {0};
     for (const struct rule *other = mount + 1;
          other < all->items + all->count && path_within(other->path, mount->path); other++)
-        if (!other->inert)
-            vec_push(plan->arena, &points, path_rest(other->path, mount->path));
+        vec_push(plan->arena, &points, path_rest(other->path, mount->path));
     strings_sort(&points);
     return points;
 }

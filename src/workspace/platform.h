@@ -15,6 +15,9 @@ bool platform_become_owner(pid_t parent);
 bool platform_is_opaque(int directory, bool *opaque);
 bool platform_is_copy(int fd);
 
+/* Whether overlayfs can keep an upper layer, with those marks, in a directory. */
+bool platform_can_hold_layer(const char *path);
+
 /* Waits until a file system holds all that was written to it. */
 bool platform_sync(int fd);
 

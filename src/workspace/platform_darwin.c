@@ -23,6 +23,12 @@ bool platform_is_copy(int fd)
     return false;
 }
 
+bool platform_can_hold_layer(const char *path)
+{
+    (void)path;
+    return false;
+}
+
 bool platform_sync(int fd)
 {
     (void)fd;

@@ -6,9 +6,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/statfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -43,6 +45,14 @@ bool platform_is_opaque(int directory, bool *opaque)
 bool platform_is_copy(int fd)
 {
     return fgetxattr(fd, "user.overlay.origin", NULL, 0) >= 0;
+}
+
+bool platform_can_hold_layer(const char *path)
+{
+    struct statfs status;
+    return statfs(path, &status) == 0 && status.f_type != OVERLAYFS_SUPER_MAGIC &&
+           status.f_type != NFS_SUPER_MAGIC &&
+           (getxattr(path, "user.overlay.opaque", NULL, 0) >= 0 || errno != EOPNOTSUPP);
 }
 
 bool platform_sync(int fd)

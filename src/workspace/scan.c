@@ -99,6 +99,29 @@ void scan_outwait(nanos moment)
         system_poll(NULL, 0, MILLISECOND / 4);
 }
 
+static off_t next_data(int fd, off_t from, off_t size)
+{
+    off_t found = lseek(fd, from, SEEK_DATA);
+    return found >= 0 ? found : errno == ENXIO ? size : from;
+}
+
+/* It skips the holes that both have, of which a command can make terabytes at no cost. */
+static bool same_bytes(int old, int new, off_t size)
+{
+    char left[CHUNK_BYTES];
+    char right[CHUNK_BYTES];
+    for (off_t at = 0; at < size;) {
+        at = smaller(next_data(old, at, size), next_data(new, at, size));
+        ssize_t length = pread(old, left, sizeof left, at);
+        if (length < 0 || (length == 0 && at < size) ||
+            pread(new, right, sizeof right, at) != length ||
+            memcmp(left, right, (size_t)length) != 0)
+            return false;
+        at += length;
+    }
+    return true;
+}
+
 /* What cannot be read counts as different. */
 static bool same_content(struct walk *walk, const struct change *change)
 {
@@ -114,15 +137,7 @@ static bool same_content(struct walk *walk, const struct change *change)
         return true;
     AUTO_CLOSE int old = scan_open_file(scan->lower, change->path);
     AUTO_CLOSE int new = scan_open_file(scan->upper, change->path);
-    for (char left[CHUNK_BYTES], right[CHUNK_BYTES]; old >= 0 && new >= 0;) {
-        ssize_t length = read(old, left, sizeof left);
-        if (length < 0 || read(new, right, sizeof right) != length ||
-            memcmp(left, right, (size_t)length) != 0)
-            return false;
-        if (length == 0)
-            return true;
-    }
-    return false;
+    return old >= 0 && new >= 0 && same_bytes(old, new, change->after.size);
 }
 
 static DIR *open_entries(int top, const char *path)

@@ -5,6 +5,7 @@
 #include "util/system.h"
 #include "workspace/guard.h"
 #include "workspace/owner.h"
+#include "workspace/platform.h"
 
 #include <errno.h>
 #include <string.h>
@@ -49,6 +50,11 @@ static bool prepare_layer(const struct plan *plan, const struct rule *mount, str
         (mkdir(mount->store, S_IRWXU) < 0 && errno != EEXIST) ||
         chmod(mount->store, S_IRWXU | S_IXGRP | S_IXOTH) < 0)
         return fail_errno(error, "cannot make %s", mount->store);
+    if (!platform_can_hold_layer(mount->store))
+        return fail(error,
+                    "the file system of %s cannot hold an overlay's changes; set XDG_STATE_HOME "
+                    "to a directory on a local one, such as ext4, XFS or Btrfs",
+                    store);
     if (!layer_read(arena, mount->store, &layer, error))
         return false;
     if (!layer.tree) {
