@@ -82,6 +82,15 @@ Test(apply, what_changed_on_the_host_meanwhile_is_refused_until_forced)
     }
 }
 
+Test(apply, a_file_with_holes_is_compared_by_its_content)
+{
+    succeeds("truncate -s 1G alike other; echo >>alike; echo >>other");
+    begin("", "rm alike other; truncate -s 1G alike; echo >>alike; truncate -s 1M other;"
+              " echo >>other; truncate -s 1G other; echo >>other");
+    prints("sbx session diff s",
+           "diff --git a/other b/other\nBinary files a/other and b/other differ\n");
+}
+
 Test(apply, the_hosts_other_work_is_no_conflict)
 {
     succeeds("mkdir d; echo old | tee edited moved d/a d/b >linked; ln linked twin");
@@ -123,7 +132,7 @@ Test(apply, it_writes_through_no_link)
 
 Test(apply, odd_files_are_made_harmless)
 {
-    begin("", "mkfifo pipe; truncate -s 8G sparse; echo >$'-a\\n+++ \"b\\377'; mkdir shut;"
+    begin("", "mkfifo pipe; truncate -s 64G sparse; echo >$'-a\\n+++ \"b\\377'; mkdir shut;"
               " echo in >shut/in; chmod 0 shut/in shut; echo >id; chmod 6755 id || chmod 755 id;"
               " touch -d 2400-01-01 late");
     const char *diff = succeeds("sbx session diff s");
@@ -133,7 +142,7 @@ Test(apply, odd_files_are_made_harmless)
     prints(
         "sbx session apply s && stat -c %a id shut; stat -c '%s %b' sparse; chmod -R u+rwx shut\n"
         "cat shut/in ./-a*; [ ! -e pipe ] && sbx session close s",
-        "755\n0\n8589934592 0\nin\n\n");
+        "755\n0\n68719476736 0\nin\n\n");
 }
 
 Test(apply, a_command_cannot_forge_the_marks_of_a_layer)

@@ -1,7 +1,7 @@
 /* What the tests of a session's diff and apply share. Their session is called s. */
 #pragma once
 
-#include "support/sandbox.h"
+#include "behaviour/overlay.h"
 
 #define APPLY_SUITE(name) TestSuite(name, .init = sandbox_enter, .fini = apply_leave)
 

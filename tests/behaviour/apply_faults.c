@@ -62,6 +62,7 @@ Test(apply_faults, a_full_disk_under_the_tree_loses_nothing)
 
 Test(apply_faults, a_full_disk_under_the_store_loses_nothing)
 {
+    need_layers_in_memory();
     with_small_disk("$OUTSIDE", "export XDG_STATE_HOME=$OUTSIDE; echo old >file; begin\n"
                                 "inside 'seq 9 >file'; clog\n"
                                 "sbx session apply s 2>../said && exit 1\n"

@@ -1,5 +1,5 @@
 /* --changes and --all-changes. */
-#include "support/sandbox.h"
+#include "behaviour/overlay.h"
 
 #include "util/arena.h"
 
@@ -28,6 +28,7 @@ static void lists(const char *arguments, const char *expected)
 
 Test(changes, both_kinds_of_tree_give_the_same_list)
 {
+    need_layers_in_memory();
     static const char *const cases[][2] = {
         {"cat file dir/in", ""},
         {"echo new >file", "m:file"},
@@ -65,6 +66,13 @@ Test(changes, each_has_its_type_size_and_time)
     }
     cr_assert_str_eq(field(json_array_get(list, 0), "path"), succeeds("printf %s $OUTSIDE/f"));
     cr_assert_str_eq(field(json_array_get(list, 2), "path_base64"), "eP8=");
+}
+
+Test(changes, without_mounts_a_waived_protect_hides_no_change)
+{
+    succeeds("mkdir .git build; echo >build/old");
+    lists("--backend none -w build --all-changes -c 'echo >.git/new; rm -r build'",
+          "a:.git/new d:build d:build/old");
 }
 
 Test(changes, what_sbx_mounts_is_no_change)

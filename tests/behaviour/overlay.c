@@ -1,5 +1,5 @@
 /* The key `overlay`, in a single run. */
-#include "support/sandbox.h"
+#include "behaviour/overlay.h"
 
 #include "util/arena.h"
 
@@ -10,6 +10,7 @@ SANDBOX_SUITE(overlay);
 
 Test(overlay, a_command_changes_anything_and_the_host_stays_as_it_was)
 {
+    need_layers_in_memory();
     const char *before = succeeds(TREE LISTING);
     prints("sbx --overlay . -c 'echo new >>file; rm gone; mv dir moved; mkdir dir; ln -s file link;"
            " chmod 700 .; cat link moved/sub/deep; ls'",
@@ -28,6 +29,7 @@ Test(overlay, rename_on_one_of_the_hosts_directories_gives_exdev)
 
 Test(overlay, hide_and_protect_hold)
 {
+    need_layers_in_memory();
     static const char *const cases[][2] = {
         {"--hide dir/sub/deep", "cat dir/sub/deep"},
         {"--hide '**/deep'", "mv dir moved; cat moved/sub/deep"},
@@ -62,6 +64,7 @@ Test(overlay, tmp_size_bounds_it)
 
 Test(overlay, only_a_write_that_is_no_older_and_more_specific_reaches_the_host)
 {
+    need_layers_in_memory();
     succeeds(TREE);
     write_file("../early.ini", "[filesystem]\nwrite = project/dir, project/file\n");
     succeeds("sbx -p ../early.ini --overlay . -c 'echo new >file && rm -r dir'");
