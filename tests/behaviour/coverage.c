@@ -179,3 +179,11 @@ Test(coverage, a_policy_saved_as_utf16_or_with_indented_variables_means_the_same
     same_policy("-p clean.ini", "-p wide.ini");
     same_policy("-p clean.ini", "-p indented.ini");
 }
+
+Test(coverage, a_secret_in_a_closed_directory_stays_hidden_when_the_command_opens_it)
+{
+    write_file("closed/inner/secret", "text\n");
+    const char *reopen = "-c 'chmod 755 closed; cat closed/inner/secret'";
+    denied(fmt("chmod 0 closed; sbx --hide closed/inner/secret %s", reopen));
+    prints(fmt("chmod 0 closed; sbx %s", reopen), "text\n");
+}

@@ -2,6 +2,7 @@
  * directory and no account. The command runs confined, or sbx says why it cannot. */
 #include "support/sandbox.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 SANDBOX_SUITE(hardship);
@@ -63,6 +64,7 @@ Test(hardship, a_closed_stream_is_never_taken_by_a_file_of_sbx)
 Test(hardship, with_few_descriptors_the_command_runs_confined_or_not_at_all)
 {
     bring_program("confined");
+    cr_assert_eq(setenv("ASAN_OPTIONS", "detect_leaks=0", 1), 0); /* that needs descriptors too */
     succeeds(
         "mkdir ~/.ssh $OUTSIDE/deep .git; touch ~/.ssh/key $OUTSIDE/deep/secret.key .git/config");
     for (size_t i = 0; i < sizeof policies / sizeof *policies; i++) {

@@ -135,10 +135,10 @@ Test(load, sandboxes_that_run_at_once_each_get_their_own_verdict)
     int gate[2];
     int arrivals[2];
     cr_assert(io_pipe(gate) && io_pipe(arrivals));
-    /* One that is to time out cannot wait for the others, so it is an extra. */
+    /* A tight limit could end one before it reached the gate, so those are extras. */
     size_t runs = 0;
     for (size_t waiting = 0; waiting < count; runs++) {
-        bool waits = !text_equal(kind_of(runs)->verdict, "timeout");
+        bool waits = !kind_of(runs)->slow;
         cr_assert(runs < COUNT(pids));
         pids[runs] = start(runs, waits ? gate[0] : -1, arrivals[1]);
         waiting += waits;
