@@ -1,6 +1,7 @@
 /* isolate's boxes on disk; see box.h. */
 #include "compat/box.h"
 
+#include "plan/machine.h"
 #include "plan/state.h"
 #include "util/io.h"
 #include "util/path.h"
@@ -119,32 +120,60 @@ bool box_clear_name(const struct box *box, const char *path, struct error *error
            fail_errno(error, "cannot replace %s", path);
 }
 
-/* The run's processes are dead and the box is locked, so an entry stays what it was seen to be. */
-static bool tidy(int at, const char *name, bool keep_special, int depth)
+/* A directory is visited before what it holds. */
+typedef bool visitor(int at, const char *name, const struct stat *status);
+
+/* No run is under way and the box is locked, so an entry stays what it was seen to be. */
+static bool walk(int at, const char *name, visitor *visit, int depth)
 {
     struct stat status;
     if (fstatat(at, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT;
-    bool is_directory = S_ISDIR(status.st_mode);
-    if (!is_directory && !S_ISREG(status.st_mode))
-        return keep_special || unlinkat(at, name, 0) == 0;
-    if (is_directory && depth > MAX_DEPTH)
+    if (!S_ISDIR(status.st_mode))
+        return visit(at, name, &status);
+    if (depth > MAX_DEPTH)
         return path_remove_tree(at, name);
-    mode_t mode = status.st_mode & 07777;
-    mode_t wanted = is_directory ? mode | S_IRWXU : (mode & 0777) | S_IRUSR;
-    if (mode != wanted && status.st_uid == geteuid() && fchmodat(at, name, wanted, 0) < 0)
-        return false;
-    if (!is_directory)
-        return true;
-    AUTO_CLOSEDIR DIR *directory = io_open_directory(at, name);
+    AUTO_CLOSEDIR DIR *directory = visit(at, name, &status) ? io_open_directory(at, name) : NULL;
     for (const struct dirent *entry; directory && (entry = io_next_entry(directory));)
-        if (!tidy(dirfd(directory), entry->d_name, keep_special, depth + 1))
+        if (!walk(dirfd(directory), entry->d_name, visit, depth + 1))
             return false;
     return directory && errno == 0;
 }
 
+/* A file with a second name may be the judge's only copy of a test. */
+static bool lend(int at, const char *name, const struct stat *status)
+{
+    return (!S_ISDIR(status->st_mode) && status->st_nlink > 1) ||
+           fchownat(at, name, UNUSED_ID, UNUSED_ID, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static bool take_back(int at, const char *name, const struct stat *status)
+{
+    bool lent = status->st_uid == UNUSED_ID && geteuid() == 0;
+    mode_t mode = status->st_mode & 07777;
+    mode_t wanted = S_ISDIR(status->st_mode)   ? mode | S_IRWXU
+                    : S_ISREG(status->st_mode) ? (mode & 0777) | S_IRUSR
+                                               : mode;
+    return (!lent || fchownat(at, name, 0, getegid(), AT_SYMLINK_NOFOLLOW) == 0) &&
+           (mode == wanted || (!lent && status->st_uid != geteuid()) ||
+            fchmodat(at, name, wanted, AT_SYMLINK_NOFOLLOW) == 0);
+}
+
+static bool take_back_or_remove(int at, const char *name, const struct stat *status)
+{
+    return S_ISDIR(status->st_mode) || S_ISREG(status->st_mode) ? take_back(at, name, status)
+                                                                : unlinkat(at, name, 0) == 0;
+}
+
+bool box_lend(const struct box *box, struct error *error)
+{
+    return (walk(box->fd, "box", lend, 0) && walk(box->fd, "tmp", lend, 0)) ||
+           fail_errno(error, "run as an ordinary user: cannot give %s to an unused id", box->path);
+}
+
 bool box_tidy(const struct box *box, bool keep_special, struct error *error)
 {
-    return tidy(box->fd, "box", keep_special, 0) ||
-           fail_errno(error, "cannot tidy %s/box", box->path);
+    return (walk(box->fd, "box", keep_special ? take_back : take_back_or_remove, 0) &&
+            walk(box->fd, "tmp", take_back, 0)) ||
+           fail_errno(error, "cannot tidy %s", box->path);
 }

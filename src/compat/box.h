@@ -28,6 +28,10 @@ bool box_make_directory(const struct box *box, const char *path);
 /* Removes whatever a run left under a name that the judge is about to use, if the box holds it. */
 bool box_clear_name(const struct box *box, const char *path, struct error *error);
 
-/* After a run: gives the judge access to all of box/, and removes what is neither a file nor a
+/* Before a root caller's run: makes the program the owner of box/ and tmp/. An id-mapped mount
+ * would too, but not on overlayfs, where a judge in a container keeps its boxes. */
+bool box_lend(const struct box *box, struct error *error);
+
+/* After a run: gives the judge all of both back, and removes from box/ what is neither a file nor a
  * directory unless `keep_special`. */
 bool box_tidy(const struct box *box, bool keep_special, struct error *error);

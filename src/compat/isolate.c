@@ -111,7 +111,8 @@ static bool run_program(struct call *call, struct error *error)
     if (!open_meta(call, error) || !describe_run(call, &described, error))
         return false;
     umask(022);
-    run(call->arena, &runner, &call->policy, &described, &call->outcome);
+    if (!runner.machine.root_caller || box_lend(&call->box, error))
+        run(call->arena, &runner, &call->policy, &described, &call->outcome);
     return box_tidy(&call->box, call->options.special_files, error) &&
            stranger_end(&stranger, error);
 }

@@ -116,8 +116,8 @@ static bool add_bound(const struct isolate_options *options, const struct direct
     struct setting *mount = draft_mount(stranger->draft, "--dir", source,
                                         shown ? found.path : rule->inside, rule->writable);
     mount->noexec = rule->noexec;
-    mount->as_stranger = !box_holds(stranger->box, found.path);
-    return !mount->as_stranger || root_caller || rule->standard ||
+    mount->as_stranger = true;
+    return root_caller || rule->standard || box_holds(stranger->box, found.path) ||
            stranger_narrow(stranger, mount, found.path, error);
 }
 

@@ -93,6 +93,8 @@ static bool narrow(const struct walk *walk, const char *path, const struct stat 
         return guard(walk, path, true, false);
     if (writable != around && !guard(walk, path, false, writable))
         return false;
+    if (writable && !own)
+        vec_push(stranger->draft->arena, &stranger->exposed, (struct exposed){path, *status});
     /* Where the kernel takes the command for a stranger too, there is nothing more to do. */
     return own || !S_ISDIR(status->st_mode) || (!walk->writes && status->st_uid != geteuid()) ||
            narrow_entries(walk, path, writable);
@@ -115,8 +117,6 @@ static bool narrow_entries(const struct walk *walk, const char *path, bool writa
     strings entries = {0};
     if (!list(arena, path, &entries))
         return fail_errno(walk->error, "%s: cannot list %s", option, path);
-    if (writable)
-        vec_push(arena, &walk->stranger->open, path);
     vec_each (entry, &entries) {
         struct stat status;
         if (lstat(*entry, &status) < 0) {
@@ -155,12 +155,29 @@ static void find_made(const struct stranger *stranger, const char *path, struct 
     }
 }
 
+/* What the run removed or replaced, it was free to. */
+static bool restore_mode(struct arena *arena, const struct exposed *entry)
+{
+    struct stat now;
+    if (lstat(entry->path, &now) < 0 || now.st_ino != entry->status.st_ino ||
+        now.st_mode == entry->status.st_mode || (now.st_mode ^ entry->status.st_mode) & S_IFMT)
+        return true;
+    AUTO_CLOSE int parent =
+        path_open(AT_FDCWD, path_parent(arena, entry->path), O_PATH | O_DIRECTORY, 0);
+    return parent < 0 || fchmodat(parent, path_name(entry->path), entry->status.st_mode & 07777,
+                                  AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 bool stranger_end(struct stranger *stranger, struct error *error)
 {
     struct buffer lines = {0};
     strings_sort(&stranger->guarded);
-    vec_each (path, &stranger->open)
-        find_made(stranger, *path, &lines);
+    vec_each (entry, &stranger->exposed)
+        if (!restore_mode(stranger->draft->arena, entry))
+            return fail_errno(error, "cannot restore the mode of %s", entry->path);
+    vec_each (entry, &stranger->exposed)
+        if (S_ISDIR(entry->status.st_mode))
+            find_made(stranger, entry->path, &lines);
     if (lines.length == 0)
         return true;
     AUTO_CLOSE int fd =

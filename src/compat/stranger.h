@@ -6,12 +6,20 @@
 #include "compat/box.h"
 #include "compat/draft.h"
 
+#include <sys/stat.h>
+
+/* An entry of the judge's that the run can write, and so can also change the mode of. */
+struct exposed {
+    const char *path;
+    struct stat status;
+};
+
 struct stranger {
     struct draft *draft;
     const struct box *box;
-    strings made;    /* what earlier runs made, and so would own; sorted */
-    strings open;    /* the directories in which this run can make entries */
-    strings guarded; /* the entries that have a mount of their own */
+    strings made;                /* what earlier runs made, and so would own; sorted */
+    VEC(struct exposed) exposed; /* each directory before its entries */
+    strings guarded;             /* the entries that have a mount of their own */
 };
 
 bool stranger_begin(struct draft *draft, const struct box *box, struct stranger *stranger,
@@ -21,5 +29,5 @@ bool stranger_begin(struct draft *draft, const struct box *box, struct stranger 
 bool stranger_narrow(struct stranger *stranger, struct setting *mount, const char *source,
                      struct error *error);
 
-/* After the run: records in the box what it made. */
+/* After the run: puts the judge's modes back, and records in the box what the run made. */
 bool stranger_end(struct stranger *stranger, struct error *error);

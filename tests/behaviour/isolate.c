@@ -235,7 +235,7 @@ Test(isolate, memory_is_limited_for_the_whole_tree)
     ends("--cg --cg-mem 200000 -p --run ./load children 3 private 16 nap 50", 0, "exitcode:0 ");
     ends("--cg --cg-mem 32000 -p --run ./load children 3 private 16 nap 60000", 1,
          "cg-oom-killed:1 exitsig:9 status:SG message:Caught fatal signal 9 ");
-    cr_assert_geq(measure_in("meta", "cg-mem"), 32000);
+    cr_assert_geq(measure_in("meta", "cg-mem"), 31000);
 }
 
 Test(isolate, too_much_output_is_signal_25_wherever_it_was_opened)

@@ -127,6 +127,35 @@ Test(isolate_boxes, what_a_run_made_stays_its_own_in_the_next)
         prints(tries(SHARED, "\"echo >>/d/file\" \">/d/dir/a\" \">/d/judges\""), "yyn");
 }
 
+Test(isolate_boxes, a_run_cannot_close_a_shared_directory_to_its_judge)
+{
+    succeeds("mkdir -m 777 d d/sub; touch d/sub/output; chmod 722 d/sub/output");
+    succeeds(in_box(SHARED, "echo >/d/sub/output && { chmod 0 /d/sub/output /d/sub /d; true; }"));
+    prints("stat -c %a d d/sub d/sub/output", "777\n777\n722\n");
+}
+
+Test(isolate_boxes, the_box_is_the_programs_during_a_run_and_the_callers_after_it)
+{
+    succeeds("echo >\"$BOX/private\"; chmod 600 \"$BOX/private\"");
+    prints(in_box("", "echo >>private; touch new /tmp/new; stat -c %u . private"),
+           "60000\n60000\n");
+    prints("find \"$BOX/..\" ! -uid $UID -o ! -gid $(id -g)", "");
+}
+
+Test(isolate_boxes, root_can_keep_them_on_overlayfs)
+{
+    need_root();
+    const char *mounted =
+        "mkdir -p top; unshare -m bash -ec 'mount -t tmpfs none top; cd top; mkdir l u w m\n"
+        "mount -t overlay -o lowerdir=l,upperdir=u,workdir=w none m\n";
+    if (sh(fmt("%s'", mounted)).status != 0)
+        skip("overlayfs cannot be mounted");
+    prints(fmt("%s export XDG_STATE_HOME=$PWD/m; box=$(isolate --init)/box\n"
+               "isolate -o out --run /bin/echo hello; cat $box/out'",
+               mounted),
+           "hello\n");
+}
+
 #define LITTER                                                                                     \
     "ln -s /etc/passwd out; mkfifo fifo; mkdir -p shut/in; ln -s / shut/in/link; echo >file; "     \
     "mkdir /tmp/shut; touch /tmp/shut/a; chmod 0 file shut/in shut /tmp/shut /tmp ."

@@ -45,6 +45,7 @@ static const char judge0[] = FROM_META
 static const char libsandbox[] =
     "for d in /usr /bin /lib /lib64 /etc; do [ ! -e $d ] || system+=\" --mount_dir $d $d\"; done\n"
     "call() {\n"
+    "  : >../usage\n"
     "  [ $1 = ./solution ] && shown='--add_elf_file solution /work/solution' ||\n"
     "    shown=\"$system --mount_dir . /work\"\n"
     "  timeout --foreground -s KILL $cpu sbx libsandbox \"$T/root\" $shown --env PATH=/usr/bin \\\n"
