@@ -66,7 +66,7 @@ static int64_t tmp_bytes(const struct meter *meter, bool *full)
         *full |=
             meter->options->limits.tmp_bytes != UNLIMITED && (!space.f_bfree || !space.f_ffree);
     }
-    return used;
+    return larger(used, 0); /* a session's command can remove what an earlier one wrote */
 }
 
 bool meter_open(struct arena *arena, const struct task *task, struct tree *tree,
