@@ -31,6 +31,7 @@ struct attendance {
     struct pollfd watched[1 + MAX_DRAINS]; /* the listener, then the drains */
     size_t drains;
     nanos drain_at;
+    int64_t commands; /* referred to the keeper, which may not have begun them yet */
     nanos used_at;
     nanos store_at; /* NEVER while nothing can be writing */
     int64_t store_bytes;
@@ -45,9 +46,9 @@ static nanos first_store_look(const struct attendance *a)
 }
 
 /* If the keeper has gone, the end of its channel says so next. */
-static void refer(const struct attendance *a, enum packet_kind kind, int client)
+static bool refer(const struct attendance *a, enum packet_kind kind, int client)
 {
-    message_send(a->supervisor->launch.supervisor_end, MESSAGE_CLIENT, kind, NULL, client);
+    return message_send(a->supervisor->launch.supervisor_end, MESSAGE_CLIENT, kind, NULL, client);
 }
 
 static void admit(struct attendance *a)
@@ -67,8 +68,7 @@ static void admit(struct attendance *a)
     } else if (!wire_receive(&arena, client, &packet, fds, &error)) {
         wire_refuse(client, &error);
     } else if (packet.kind == PACKET_EXEC) {
-        if (wire_send(client, &a->terms, NULL, 0))
-            refer(a, packet.kind, client);
+        a->commands += wire_send(client, &a->terms, NULL, 0) && refer(a, packet.kind, client);
         a->used_at = clock_now();
         a->store_at = smaller(a->store_at, first_store_look(a));
     } else if (packet.kind == PACKET_DRAIN) {
@@ -103,7 +103,7 @@ static void bound_store(struct attendance *a)
 {
     const struct supervisor *s = a->supervisor;
     struct error error = {0};
-    bool inhabited = a->ledger->inhabited;
+    bool inhabited = a->commands != a->ledger->commands || a->ledger->inhabited;
     nanos began = clock_now();
     int64_t bytes = 0;
     bool measured = store_bytes(a->holder->store, &bytes, &error);
@@ -123,7 +123,8 @@ static nanos idle_at(const struct attendance *a)
     nanos idle = a->holder->idle;
     if (idle == UNLIMITED || a->holder->idled)
         return NEVER;
-    return (a->ledger->running ? clock_now() : larger(a->used_at, a->ledger->used_at)) + idle;
+    bool busy = a->commands != a->ledger->commands || a->ledger->running;
+    return (busy ? clock_now() : larger(a->used_at, a->ledger->used_at)) + idle;
 }
 
 static bool open_doors(struct attendance *a)

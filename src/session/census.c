@@ -11,6 +11,10 @@
 /* For inits to report that their commands were killed, and for the killed to go. */
 #define LAST_WORDS SECOND
 
+enum {
+    SMALL_BYTES = 16 << 20
+};
+
 static int by_pid(const void *pid, const void *process)
 {
     return *(const pid_t *)pid - ((const struct process *)process)->pid;
@@ -50,6 +54,22 @@ static void signal_each(const pids *list, int signo)
         kill(*pid, signo);
 }
 
+int64_t keeper_tmp_bytes(const struct keeper *keeper)
+{
+    struct statvfs space;
+    return fstatvfs(keeper->fds.scratch, &space) < 0
+               ? -1
+               : (int64_t)((space.f_blocks - space.f_bfree) * space.f_frsize);
+}
+
+/* Once files alone fill the memory, a small command that adds to none may still remove some. */
+static bool may_make_room(const struct keeper *keeper, int64_t held)
+{
+    return held < smaller(SMALL_BYTES, keeper->whole.options.limits.memory_bytes / 4) &&
+           keeper_tmp_bytes(keeper) <= keeper->tmp_before &&
+           keeper->tmp_before + held > keeper->whole.options.limits.memory_bytes;
+}
+
 void keeper_evict_largest(struct keeper *keeper, enum limit_id limit)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -60,10 +80,17 @@ void keeper_evict_largest(struct keeper *keeper, enum limit_id limit)
     }
     int64_t *sums = arena_alloc(&arena, all.count, sizeof *sums);
     ptrdiff_t largest = 0;
+    int64_t total = 0;
     vec_each (process, &all) {
         ptrdiff_t top = ancestor(&all, process, 0) - all.items;
         sums[top] += limit == LIMIT_MEMORY ? session_share_of(&arena, process) : process->threads;
         largest = sums[top] > sums[largest] ? top : largest;
+    }
+    for (size_t i = 0; i < all.count; i++)
+        total += sums[i];
+    if (limit == LIMIT_MEMORY && may_make_room(keeper, total)) {
+        keeper->meter_from = clock_now() + 4 * LOOK_AGAIN;
+        return;
     }
     pid_t victim = all.items[largest].pid;
     struct lodging *lodging = keeper_lodging_of(keeper, victim);
@@ -171,12 +198,11 @@ static bool add_up(struct arena *arena, const struct keeper *keeper, const proce
                    fields *answer, struct error *error)
 {
     struct usage usage;
-    struct statvfs scratch;
+    int64_t tmp = keeper_tmp_bytes(keeper);
     nanos cpu = 0;
     if (!usage_of_memory(&keeper->tree, true, &usage) || !usage_of_cpu(&keeper->tree, &cpu) ||
-        fstatvfs(keeper->fds.scratch, &scratch) < 0)
+        tmp < 0)
         return fail_errno(error, "cannot measure the session");
-    int64_t tmp = (int64_t)((scratch.f_blocks - scratch.f_bfree) * scratch.f_frsize);
     int64_t shown = 0;
     vec_each (process, all)
         shown += is_shown(keeper, process);

@@ -16,7 +16,7 @@
 enum {
     ALLOWED = 1U << OPTION_SHELL | 1U << OPTION_STDIN | 1U << OPTION_STDOUT | 1U << OPTION_STDERR |
               1U << OPTION_REPORT | 1U << OPTION_REPORT_FD | 1U << OPTION_SUMMARY |
-              1U << OPTION_CAPTURE | 1U << OPTION_QUIET | 1U << OPTION_VERBOSE
+              1U << OPTION_CAPTURE | 1U << OPTION_QUIET
 };
 
 struct exec {
@@ -112,6 +112,25 @@ static void hand_over_outputs(struct exec *e, struct supervisor *s)
         io_close(fd);
 }
 
+/* No mount protects the report's file, so only an empty session cannot change it. */
+static void check_report(struct exec *e)
+{
+    struct error ignored = {0};
+    fields listed;
+    if (!holder_ask(&e->session, PACKET_PS, NULL, &listed, &ignored) || listed.count > 0)
+        vec_push(&e->arena, &e->outcome.warnings,
+                 "the session still has processes, and they can change the report's file; use "
+                 "--report -, or a directory that the session cannot write");
+}
+
+static bool is_exposed(struct exec *e, const fields *terms)
+{
+    int fd = e->options.report_fd;
+    const char *path = fd < 0 ? NULL : io_path_of(&e->arena, fd);
+    strings writable = path ? fields_all(&e->arena, terms, "writable") : (strings){0};
+    return trees_hold(&writable, path);
+}
+
 static void supervise(struct exec *e, struct error *error)
 {
     __attribute__((cleanup(streams_close))) struct streams streams;
@@ -161,7 +180,7 @@ int session_exec(int argc, char **argv)
     }
     if (arguments_for_run(&e.arena, &e.arguments, &e.options, error) && error->count == 0)
         check_arguments(&e, name, error);
-    fields terms;
+    fields terms = {0};
     struct runner runner;
     struct destination report;
     layers_locate(&e.arena, &e.layers, error);
@@ -171,9 +190,13 @@ int session_exec(int argc, char **argv)
     runner_open(&e.arena, &runner, error);
     e.signals = runner.signals;
     front_open_report(&e.arena, &e.arguments, &e.layers, e.plan.policy, &e.options, &report, error);
-    if (error->count == 0)
+    bool ready = error->count == 0;
+    bool exposed = ready && is_exposed(&e, &terms); /* while the file still has its name */
+    if (ready)
         supervise(&e, error);
     io_close(&e.channel);
+    if (exposed)
+        check_report(&e);
     if (e.options.notify && e.session.directory >= 0)
         session_pass_notes(&e.session);
     int status = front_conclude(&e.arena, &e.arguments, &e.outcome, &report);

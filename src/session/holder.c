@@ -237,3 +237,15 @@ int holder_call(const struct session *session, enum packet_kind kind, const int 
                ? io_take(&fd)
                : -1;
 }
+
+bool holder_ask(const struct session *session, enum packet_kind kind, const struct packet *more,
+                fields *answer, struct error *error)
+{
+    AUTO_CLOSE int holder = holder_call(session, kind, NULL, 0);
+    *answer = (fields){0};
+    if (holder < 0 && (errno == ECONNREFUSED || errno == ENOENT))
+        return true;
+    if (holder < 0 || (more && !wire_send(holder, more, NULL, 0) && errno != EPIPE))
+        return fail_errno(error, "cannot reach \"%s\"", session->name);
+    return wire_await(session->arena, holder, answer, error);
+}

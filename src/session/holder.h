@@ -24,6 +24,11 @@ bool holder_start(struct session *session, const fields *record, struct error *e
 int holder_call(const struct session *session, enum packet_kind kind, const int *fds,
                 size_t fd_count);
 
+/* Calls, sends `more` unless it is NULL, and takes the answer. That of a stopped session is empty.
+ */
+bool holder_ask(const struct session *session, enum packet_kind kind, const struct packet *more,
+                fields *answer, struct error *error);
+
 /* What `attend` works with; see attend.c. */
 struct holder {
     struct residence residence; /* first, so that a pointer to it is one to the holder */

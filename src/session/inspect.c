@@ -5,11 +5,9 @@
 #include "cli/verbs.h"
 #include "report/report.h"
 #include "session/holder.h"
-#include "util/io.h"
 #include "util/json.h"
 #include "workspace/store.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <string.h>
 
@@ -18,19 +16,6 @@ enum {
 };
 
 static const struct run_option as_json[] = {{"json", 0, NULL, "print one JSON object"}, {0}};
-
-/* A session that has stopped has no processes, so its answer is empty. */
-static bool ask(struct session *session, enum packet_kind kind, const struct packet *more,
-                fields *answer, struct error *error)
-{
-    AUTO_CLOSE int holder = holder_call(session, kind, NULL, 0);
-    *answer = (fields){0};
-    if (holder < 0 && (errno == ECONNREFUSED || errno == ENOENT))
-        return true;
-    if (holder < 0 || (more && !wire_send(holder, more, NULL, 0) && errno != EPIPE))
-        return fail_errno(error, "cannot reach \"%s\"", session->name);
-    return wire_await(session->arena, holder, answer, error);
-}
 
 static int print_json(struct arena *arena, json_t *members)
 {
@@ -122,7 +107,7 @@ int session_ps(int argc, char **argv)
     int status = session_read(&arena, argc, argv, as_json, 1, &arguments, &session);
     if (status >= 0)
         return status;
-    if (!ask(&session, PACKET_PS, NULL, &rest, &error))
+    if (!holder_ask(&session, PACKET_PS, NULL, &rest, &error))
         return verbs_refuse(&error);
     bool json = arguments.verb_values[0] != NULL;
     json_auto_t *all = json_array();
@@ -176,7 +161,7 @@ int session_stats(int argc, char **argv)
     int status = session_read(&arena, argc, argv, as_json, 1, &arguments, &session);
     if (status >= 0)
         return status;
-    if (!ask(&session, PACKET_STATS, NULL, &sums, &error) ||
+    if (!holder_ask(&session, PACKET_STATS, NULL, &sums, &error) ||
         !store_bytes(session_store(&session), &stored, &error))
         return verbs_refuse(&error);
     bool live = sums.count > 0;
@@ -213,7 +198,7 @@ int session_kill(int argc, char **argv)
     pid_t holder = 0;
     if (pid && !session_is_held(&session, &holder))
         error_add(&error, false, "the session has stopped, so it has no process %d", pid);
-    return error.count == 0 && ask(&session, PACKET_KILL, &which, &answer, &error)
+    return error.count == 0 && holder_ask(&session, PACKET_KILL, &which, &answer, &error)
                ? 0
                : verbs_refuse(&error);
 }

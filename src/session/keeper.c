@@ -125,17 +125,19 @@ static bool begin_command(struct keeper *keeper, int client, struct error *error
         return fail(error, "the session is running %d commands, the most that it can; wait for one",
                     MAX_COMMANDS);
     *lodging = (struct lodging){.throttled = keeper->meter.next_share != NEVER};
+    int64_t tmp = keeper_tmp_bytes(keeper);
     pid_t pid = fork();
     if (pid == 0)
         become_init(keeper, lodging, client);
     if (pid < 0)
         return fail_errno(error, "cannot start the command's init");
-    if (keeper->tree.empty)
+    if (keeper->tree.empty) {
         keeper->meter_from = clock_now() + FIRST_LOOK;
+        keeper->tmp_before = tmp;
+    }
     keeper->tree.empty = false;
     keeper->inits[lodging - keeper->ledger->lodgings] = pid;
     keeper->ledger->inhabited = true;
-    keeper->ledger->commands++;
     note_inits(keeper);
     return true;
 }
@@ -220,6 +222,7 @@ static void serve(struct keeper *keeper, enum packet_kind kind, int client)
         keeper_answer(keeper, kind, client);
     else if (!begin_command(keeper, client, &error))
         message_send(client, MESSAGE_FAILED, OBSTACLE_NONE, error.text, -1);
+    keeper->ledger->commands += kind == PACKET_EXEC;
 }
 
 /* Returns false when the session is to end. */

@@ -18,7 +18,7 @@ enum {
 
 /* Memory that the holder, the keeper and the inits share. Only the last two write it. */
 struct ledger {
-    volatile int64_t commands; /* ever begun */
+    volatile int64_t commands; /* ever asked for; it grows after the members below are set */
     volatile int64_t running;
     volatile nanos used_at;  /* when a command last ended */
     volatile bool inhabited; /* by any process */
@@ -43,6 +43,7 @@ struct keeper {
     struct tree tree;
     struct meter meter;
     nanos meter_from;
+    int64_t tmp_before;        /* when the sandbox was last empty */
     pid_t inits[MAX_COMMANDS]; /* of each lodging, or 0 */
     pid_t evicted;             /* the child whose memory is about to be free, or 0 */
 };
@@ -58,6 +59,9 @@ bool keeper_turn(struct keeper *keeper, bool listening, nanos until);
 struct lodging *keeper_lodging_of(const struct keeper *keeper, pid_t pid);
 
 /* The rest is in census.c. */
+
+/* What the files in memory take, or -1. */
+int64_t keeper_tmp_bytes(const struct keeper *keeper);
 
 /* Answers PACKET_PS, PACKET_STATS or PACKET_KILL. */
 void keeper_answer(struct keeper *keeper, enum packet_kind kind, int client);

@@ -73,6 +73,9 @@ fields terms_describe(const struct plan *plan)
     fields_add_number(arena, &terms, "fork_fails", plan->task.options.fork_fails);
     fields_add_number(arena, &terms, "follow_forks", plan->task.options.follow_forks);
     fields_add_all(arena, &terms, "tree", &plan->view.trees);
+    vec_each (mount, &plan->mounts)
+        if (mount->show == SHOW_WRITE && mount->source)
+            fields_add(arena, &terms, "writable", mount->source);
     fields_add_all(arena, &terms, "set_aside", &plan->view.set_aside);
     fields_add_all(arena, &terms, "unborn", &plan->view.unborn);
     return terms;

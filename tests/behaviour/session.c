@@ -252,3 +252,15 @@ Test(session, a_processs_arguments_stay_text)
     assert_contains(field(parse_json(succeeds("sbx session ps s --json")), "processes"),
                     "\\npid=1\xef\xbf\xbd\",\"600\"]");
 }
+
+Test(session, it_goes_on_with_the_same_overlays_after_apply_or_idleness)
+{
+    succeeds("sbx session open s --overlay . --idle 1s && " EXEC
+             "-c 'echo 1 >a; echo 2 >b; sleep 600 &'");
+    refused("sbx session close s", "2 unapplied changes");
+    prints("sbx session apply s a && ls && " EXEC "-- cat a b", "a\n1\n2\n");
+    cr_assert_str_eq(session_commands(), "");
+    succeeds(UNTIL("sbx session list | grep -q stopped"));
+    assert_contains(succeeds("sbx session diff s"), "\n+2\n");
+    prints("sbx session apply s && sbx session close s && cat a b", "1\n2\n");
+}

@@ -188,3 +188,38 @@ Test(session_guards, another_version_of_the_protocol_or_the_record_is_refused_bu
     refused(EXEC "-- true", "a newer sbx wrote it");
     succeeds("sbx session close s");
 }
+
+Test(session_guards, a_command_can_make_room_once_files_have_filled_the_memory)
+{
+    open_session("-m 48M --tmp-size 64M");
+    succeeds(EXEC "-c 'head -c 30M /dev/zero >/tmp/one'");
+    cr_assert_str_eq(field(exec_report("-c 'head -c 30M /dev/zero >/tmp/two; sleep 5'"), "verdict"),
+                     "memory");
+    cr_assert_str_eq(field(exec_report("-c 'echo more >/tmp/three; sleep 5'"), "verdict"),
+                     "memory");
+    succeeds(EXEC "-c 'sleep 0.1; rm /tmp/one /tmp/two'");
+    succeeds(EXEC "-c 'echo more >/tmp/four; sleep 0.1'");
+}
+
+Test(session_guards, overlays_that_grow_past_tmp_size_end_the_command_and_the_next_may_make_room)
+{
+    open_session("--overlay . --tmp-size 1M");
+    succeeds(EXEC
+             "-c 'for i in $(seq 30); do mkdir -p a/b/c; touch a/b/c/d; rm -r a; done; sleep 0.2'");
+    json_t *report = exec_report("-c 'head -c 2M /dev/zero >large; sleep 600'");
+    cr_assert_str_eq(field(report, "limits_hit"), "[\"tmp_size\"]");
+    cr_assert_geq(number(parse_json(succeeds("sbx session stats s --json")), "overlay_bytes"),
+                  1 << 20);
+    prints(EXEC "-c 'sleep 0.2; rm large' && ls", "");
+}
+
+Test(session_guards, a_report_is_the_true_one_and_a_process_that_could_change_it_is_named)
+{
+    open_session("");
+    sh(EXEC "--report report -c 'rm report; echo {} >report; exit 3'");
+    json_t *report = parse_json(read_file("report"));
+    cr_assert_str_eq(field(report, "exit_code"), "3");
+    cr_assert_str_eq(field(report, "warnings"), "[]");
+    exits(EXEC "--report report -c 'sleep 600 &'", 0, "can change the report");
+    cr_assert_str_eq(field(exec_report("-- true"), "warnings"), "[]");
+}

@@ -1,0 +1,22 @@
+/* The network gateway serves a session for as long as it lasts. */
+#include "support/internet.h"
+
+ONLINE_SUITE(session_network);
+
+#define IN_SESSION(options, script)                                                                \
+    online("sbx session open s --idle 1m " options " || exit\n" script "\nsbx session close s")
+
+Test(session_network, each_command_reaches_an_allowed_port_and_no_other)
+{
+    prints(IN_SESSION("--allow-port 7", "for port in 7 13 7; do echo $port |"
+                                        " sbx session exec s -- talk 127.0.0.1 $port; done"),
+           "7\nbye\n7\nbye\n");
+}
+
+Test(session_network, exec_says_what_the_proxy_refused)
+{
+    exits(IN_SESSION("--allow-host allowed.example",
+                     "printf 'GET http://other.example/ HTTP/1.1\\r\\n\\r\\n' |"
+                     " sbx session exec s -- talk\nexec 2>/dev/null"),
+          0, "other.example");
+}
