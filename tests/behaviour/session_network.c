@@ -13,10 +13,10 @@ Test(session_network, each_command_reaches_an_allowed_port_and_no_other)
            "7\nbye\n7\nbye\n");
 }
 
-Test(session_network, exec_says_what_the_proxy_refused)
+Test(session_network, the_caller_hears_what_the_proxy_refused)
 {
     exits(IN_SESSION("--allow-host allowed.example",
                      "printf 'GET http://other.example/ HTTP/1.1\\r\\n\\r\\n' |"
-                     " sbx session exec s -- talk\nexec 2>/dev/null"),
+                     " sbx session exec s -- talk"),
           0, "other.example");
 }
