@@ -17,7 +17,9 @@ static const char *find_top(struct arena *arena, const char *directory)
 {
     for (struct stat status; !text_equal(path_name(directory), ".git");
          directory = path_parent(arena, directory)) {
-        if (lstat(path_join(arena, directory, ".git"), &status) == 0)
+        if (lstat(path_join(arena, directory, ".git"), &status) == 0 &&
+            (!S_ISDIR(status.st_mode) ||
+             lstat(path_join(arena, directory, ".git/HEAD"), &status) == 0))
             return directory;
         if (!directory[1])
             break;

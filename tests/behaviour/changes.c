@@ -102,7 +102,7 @@ Test(changes, what_git_ignores_is_left_out_unless_asked_for)
 Test(changes, git_runs_in_a_sandbox_and_its_failure_hides_nothing)
 {
     write_file("../bin/git", "#!/bin/sh\necho >escaped; echo broken >&2; exit 9\n");
-    succeeds("chmod +x ../bin/git; mkdir .git");
+    succeeds("chmod +x ../bin/git; mkdir .git; touch .git/HEAD");
     json_t *report = parse_json(
         succeeds("PATH=$T/bin:$PATH sbx --changes --capture --report - -- touch new 2>/dev/null"));
     cr_assert_str_eq(listed(report), "a:new");
