@@ -7,6 +7,7 @@
 #include "cli/verbs.h"
 #include "plan/trust.h"
 #include "policy/units.h"
+#include "store/store.h"
 #include "supervise/cgroup.h"
 #include "supervise/hostfile.h"
 #include "supervise/supervisor.h"
@@ -205,6 +206,12 @@ static int run_batch(struct arena *arena, struct batch *batch, struct dispatch *
         return verbs_refuse(&d->error);
     }
     vec_push(arena, &batch->front_fds, d->signals);
+    struct runner runner = {machine_here(), arena, d->signals};
+    struct run_options options;
+    if (supplies_missing(&batch->policy) &&
+        (!arguments_for_run(arena, &batch->arguments, &options, &d->error) ||
+         !store_supply_layers(arena, &runner, &batch->layers, &batch->policy, &options, &d->error)))
+        return verbs_refuse(&d->error);
     int group = hold_cgroup(arena, batch, &plan);
     d->pool = (struct pool){.forget = release, .front = d};
     bool began =

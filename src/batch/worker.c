@@ -7,6 +7,7 @@
 #include "plan/pattern.h"
 #include "plan/standard.h"
 #include "report/report.h"
+#include "store/store.h"
 #include "supervise/run.h"
 #include "util/io.h"
 #include "util/json.h"
@@ -42,7 +43,7 @@ struct worker {
 bool worker_may_lend(const struct policy *policy)
 {
     int64_t backend = policy_number(policy, KEY_BACKEND);
-    return policy_number(policy, KEY_NETWORK) == NETWORK_NONE &&
+    return policy_number(policy, KEY_NETWORK) == NETWORK_NONE && !supplies_missing(policy) &&
            (backend == BACKEND_AUTO || backend == BACKEND_NATIVE) &&
            policy_number(policy, KEY_SECCOMP) <= SECCOMP_DEFAULT &&
            !policy_get(policy, KEY_ALLOW_SYSCALL) && !policy_get(policy, KEY_CAPABILITIES) &&
@@ -186,7 +187,8 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
     refresh_shared(worker);
     options.stock = &worker->stock;
     options.lent_network = worker->kind == WORKER_OFFLINE;
-    run(arena, &worker->runner, policy, &options, outcome);
+    if ((policy = store_supply(arena, &worker->runner, policy, &options, outcome)))
+        run(arena, &worker->runner, policy, &options, outcome);
 }
 
 /* A descriptor of the caller's stays open, for later jobs to name. */

@@ -5,6 +5,7 @@
 #include "cli/verbs.h"
 #include "plan/state.h"
 #include "policy/discover.h"
+#include "store/store.h"
 #include "util/io.h"
 #include "util/path.h"
 #include "util/system.h"
@@ -13,6 +14,7 @@
 #include <fts.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     ALL
@@ -52,8 +54,19 @@ static const char *space_used(struct arena *arena, const char *path)
     return text_format(arena, "%.1f%c%s", amount, *unit, partial ? "+" : "");
 }
 
-/* Adds each entry but `except`, under the name of its project, or else its own path. */
-static bool add_rows(struct arena *arena, const char *directory, const char *except, table *rows,
+/* A project's caches go by its path, and an entry of the store by its name and what it holds. */
+static const char *name_of(struct arena *arena, const char *path)
+{
+    struct buffer label = {0};
+    if (io_read_file(arena, AT_FDCWD, path_join(arena, path, "project"), PATH_MAX, &label))
+        return label.data;
+    return io_read_file(arena, AT_FDCWD, path_join(arena, path, "label"), SIZE_MAX, &label)
+               ? text_format(arena, "%s: %s", path_name(path), label.data)
+               : path;
+}
+
+/* Adds each entry but the store's own bookkeeping and those in `except`. */
+static bool add_rows(struct arena *arena, const char *directory, const strings *except, table *rows,
                      struct error *error)
 {
     AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, text_format(arena, "%s/.", directory));
@@ -61,12 +74,8 @@ static bool add_rows(struct arena *arena, const char *directory, const char *exc
         return errno == ENOENT || fail_errno(error, "cannot read %s", directory);
     for (const struct dirent *entry; (entry = io_next_entry(entries));) {
         const char *path = path_join(arena, directory, entry->d_name);
-        struct buffer label = {0};
-        if (text_equal(path, except))
-            continue;
-        bool labelled =
-            io_read_file(arena, AT_FDCWD, path_join(arena, path, "project"), PATH_MAX, &label);
-        vec_push(arena, rows, (struct row){labelled ? label.data : path, space_used(arena, path)});
+        if (entry->d_name[0] != '.' && !strings_have(except, path))
+            vec_push(arena, rows, (struct row){name_of(arena, path), space_used(arena, path)});
     }
     return errno == 0 || fail_errno(error, "cannot read %s", directory);
 }
@@ -79,9 +88,15 @@ static int by_name(const void *left, const void *right)
 static bool list(struct arena *arena, const struct layers *layers, struct error *error)
 {
     const char *projects = state_projects(arena, layers);
+    const char *cache = path_parent(arena, projects);
+    strings layouts = {0};
     table rows = {0};
-    if (!add_rows(arena, projects, "", &rows, error) ||
-        !add_rows(arena, path_parent(arena, projects), projects, &rows, error))
+    vec_push(arena, &layouts, projects);
+    vec_push(arena, &layouts, path_join(arena, cache, STATE_STORE));
+    vec_each (layout, &layouts)
+        if (!add_rows(arena, *layout, &layouts, &rows, error))
+            return false;
+    if (!add_rows(arena, cache, &layouts, &rows, error))
         return false;
     if (rows.count > 1)
         qsort(rows.items, rows.count, sizeof *rows.items, by_name);
@@ -99,11 +114,15 @@ static bool remove_tree(const char *path, struct error *error)
 static bool clear_all(struct arena *arena, const struct layers *layers, struct error *error)
 {
     const char *directory = state_directory(arena, layers, STATE_CACHE);
+    const char *store = state_store(arena, layers);
+    if (!store_evict(arena, store, store, error))
+        return false;
     AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, text_format(arena, "%s/.", directory));
     if (!entries)
         return errno == ENOENT || fail_errno(error, "cannot read %s", directory);
     for (const struct dirent *entry; (entry = io_next_entry(entries));)
-        if (!remove_tree(path_join(arena, directory, entry->d_name), error))
+        if (!text_equal(entry->d_name, STATE_STORE) && /* a run has just made a new one */
+            !remove_tree(path_join(arena, directory, entry->d_name), error))
             return false;
     return errno == 0 || fail_errno(error, "cannot read %s", directory);
 }
@@ -127,6 +146,15 @@ static bool clear_project(struct arena *arena, struct layers *layers, const char
     return remove_tree(store, error);
 }
 
+static bool clear_named(struct arena *arena, struct layers *layers, const char *name,
+                        struct error *error)
+{
+    const char *store = state_store(arena, layers);
+    const char *entry = name && !strpbrk(name, "/.") ? path_join(arena, store, name) : NULL;
+    return entry && access(entry, F_OK) == 0 ? store_evict(arena, store, entry, error)
+                                             : clear_project(arena, layers, name, error);
+}
+
 int verb_cache(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -142,8 +170,9 @@ int verb_cache(int argc, char **argv)
     bool clears =
         words->count > 0 && words->count <= (all ? 1 : 2) && text_equal(words->items[0], "clear");
     if (!lists && !clears)
-        error_add(&error, false,
-                  "usage: sbx cache list, sbx cache clear [PROJECT], or sbx cache clear --all");
+        error_add(
+            &error, false,
+            "usage: sbx cache list, sbx cache clear [PROJECT|ENTRY], or sbx cache clear --all");
     else if (words->count == 2 && !*words->items[1])
         error_add(&error, false, "the project's name is empty; is a variable unset?");
     else if (layers_locate(&arena, &layers, &error) && !state_projects(&arena, &layers))
@@ -153,6 +182,6 @@ int verb_cache(int argc, char **argv)
 
     bool done = lists ? list(&arena, &layers, &error)
                 : all ? clear_all(&arena, &layers, &error)
-                      : clear_project(&arena, &layers, words->items[1], &error);
+                      : clear_named(&arena, &layers, words->items[1], &error);
     return done ? verbs_finish() : verbs_refuse(&error);
 }

@@ -57,6 +57,7 @@ static struct choices values_of(struct arena *arena, const struct key *key)
     case TYPE_PLACE:
     case TYPE_PATTERN:
     case TYPE_MOUNT:
+    case TYPE_PACKAGE:
         choices.files = true;
         return choices;
     default:

@@ -6,6 +6,7 @@
 #include "cli/verbs.h"
 #include "plan/trust.h"
 #include "policy/value.h"
+#include "store/store.h"
 #include "supervise/probe.h"
 
 #include <stdio.h>
@@ -78,7 +79,15 @@ int explain(struct arena *arena, const struct arguments *arguments, bool dry_run
                                    .artifacts = options.artifacts};
     if (paths.count > 0 && format == FORMAT_INI)
         error_add(&error, false, "--format ini prints the whole policy, and takes no paths");
-    if (error.count > 0 || !plan_for(arena, &policy, &request, format, &machine, &plan, &error))
+    struct outcome lookup = {0};
+    options.argv = request.argv;
+    const struct policy *supplied = store_supply(arena, NULL, &policy, &options, &lookup);
+    if (!supplied)
+        return verbs_refuse(&lookup.error);
+    if (format >= FORMAT_BWRAP && supplies_missing(supplied))
+        setting_error(&error, supplies_missing(supplied),
+                      "explain fetches and unpacks nothing; run the command once first");
+    if (error.count > 0 || !plan_for(arena, supplied, &request, format, &machine, &plan, &error))
         return verbs_refuse(&error);
 
     if (format == FORMAT_JSON)

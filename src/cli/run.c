@@ -5,6 +5,7 @@
 #include "cli/verbs.h"
 #include "plan/trust.h"
 #include "policy/value.h"
+#include "store/store.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -77,8 +78,10 @@ static int run_command(int argc, char **argv, bool named)
     note_closed_descriptors(&arena, &options);
     if (error->count == 0 && policy_number(&policy, KEY_BACKEND) == BACKEND_NONE)
         say("the back end is none: nothing is isolated");
-    if (error->count == 0)
-        run(&arena, &runner, &policy, &options, &outcome);
+    const struct policy *supplied =
+        error->count == 0 ? store_supply(&arena, &runner, &policy, &options, &outcome) : NULL;
+    if (supplied)
+        run(&arena, &runner, supplied, &options, &outcome);
     return front_conclude(&arena, &arguments, &outcome, &report);
 }
 

@@ -122,7 +122,7 @@ static void note_gaps_without_namespaces(struct plan *plan)
     vec_each (setting, &policy->values[KEY_CACHE])
         if (is_users_own(*setting))
             plan_lacks(plan, KEY_CACHE, *setting, NO_MOUNTS);
-    if (policy_number(policy, KEY_ROOT) == ROOT_PATH)
+    if (policy_number(policy, KEY_ROOT) >= ROOT_PATH)
         lacks_all(plan, KEY_ROOT, NO_MOUNTS);
     lacks_all(plan, KEY_HOSTNAME, NO_NAMESPACES);
     lacks_all(plan, KEY_USER, NO_NAMESPACES);

@@ -210,6 +210,29 @@ static void add_own(struct plan *plan, const char *tmp)
         replace(plan, "HOME", tmp);
 }
 
+/* They take the place of inherited ones, unless those were kept on purpose. */
+static void add_images(struct plan *plan, const struct supply *image)
+{
+    vec_each (assignment, &image->environment) {
+        const char *name = text_slice(plan->arena, *assignment, strcspn(*assignment, "="));
+        unsigned kept = 0;
+        vec_each (keep, &plan->policy->values[KEY_ENV_KEEP])
+            kept |= (*keep)->origin.kind != FROM_PRESET && text_equal((*keep)->text, name);
+        if (!(kept && find(plan, name)) && !strength(plan->policy, KEY_ENV_DROP, name, false))
+            plan_set_variable(plan, *assignment);
+    }
+}
+
+/* A preset's PATH is a guess at where programs are, and an image knows. */
+static bool yields(const struct setting *setting, const struct supply *image)
+{
+    if (image && setting->origin.kind == FROM_PRESET && text_starts(setting->text, "PATH="))
+        vec_each (assignment, &image->environment)
+            if (text_starts(*assignment, "PATH="))
+                return true;
+    return false;
+}
+
 void plan_environment(struct plan *plan)
 {
     for (char **entry = environ; *entry; entry++) {
@@ -217,6 +240,10 @@ void plan_environment(struct plan *plan)
         if (strchr(*entry, '=') && is_passed(plan->policy, name))
             set(plan, name, strchr(*entry, '=') + 1, true);
     }
+    const struct supply *image =
+        plan_mounts_things(plan) ? supply_of(plan->policy, SUPPLY_IMAGE) : NULL;
+    if (image)
+        add_images(plan, image);
     const char *tmp = temporary_directory(plan);
     add_own(plan, tmp);
     strings proxy = network_variables(plan->arena, &plan->gateway, plan->gateway.proxy_port);
@@ -225,6 +252,8 @@ void plan_environment(struct plan *plan)
 
     vec_each (setting, &plan->policy->values[KEY_ENV]) {
         const char *text = (*setting)->text;
+        if (yields(*setting, image))
+            continue;
         if (strchr(text, '='))
             plan_set_variable(plan, text);
         else if (getenv(text))

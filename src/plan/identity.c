@@ -74,7 +74,7 @@ static bool choose_ids(struct plan *plan, const char *users, const char *groups,
 {
     struct task_options *options = &plan->task.options;
     const struct setting *setting = policy_get(plan->policy, KEY_USER);
-    if (!setting)
+    if (!setting || supply_is_missing(plan->policy, SUPPLY_IMAGE))
         return true;
     strings parts = text_split(plan->arena, setting->text, ":");
     const char *entry = NULL;

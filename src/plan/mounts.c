@@ -150,7 +150,7 @@ static bool split(struct plan *plan, struct rule *cover, const char *path, struc
         if (found.links.count > 0)
             part = (struct rule){
                 .path = part.path, .show = SHOW_LINK, .text = found.links.items[0].target};
-        if (found.links.count > 0 || !found.missing)
+        if ((found.links.count > 0 || !found.missing) && !rules_at(&plan->mounts, part.path))
             vec_push(plan->arena, &added, part);
     }
     if (text_equal(cover->path, path))

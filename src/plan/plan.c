@@ -187,6 +187,8 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
         return false;
     choose_workdir(plan);
     plan_environment(plan);
+    if (!plan_supplied(plan, error))
+        return false;
     plan_commands(plan); /* looks names up on the PATH that the environment gives */
     plan_heap(plan);
     if (!plan_view(plan, error) || (plan_mounts_things(plan) && !plan_mounts(plan, error)))

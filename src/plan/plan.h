@@ -93,6 +93,7 @@ bool plan_identity(struct plan *plan, struct error *error);
 bool plan_network(struct plan *plan, struct error *error);
 bool plan_limits(struct plan *plan, struct error *error);
 void plan_environment(struct plan *plan);
+bool plan_supplied(struct plan *plan, struct error *error);
 void plan_heap(struct plan *plan);
 void plan_commands(struct plan *plan);
 bool plan_mounts(struct plan *plan, struct error *error);

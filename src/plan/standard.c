@@ -48,9 +48,29 @@ static void gather_system(struct view *view)
                   "/etc/pki/tls/certs /etc/pki/ca-trust /etc/services");
 }
 
+/* One that is not unpacked yet is planned, for explain and check, as if it were empty. */
+static bool gather_image(struct view *view, const struct setting *root, struct error *error)
+{
+    const struct supply *image = supply_of(view->policy, SUPPLY_IMAGE);
+    struct rule *rule = view_place(view, image ? SHOW_READ : SHOW_SKELETON, "/");
+    struct stat status;
+    rule->setting = root;
+    view->image = image ? image->tree : "/dev/null";
+    if (!image)
+        return true;
+    if (lstat(image->tree, &status) < 0)
+        return fail_errno(error, "cannot use %s", image->tree);
+    view_note_source(rule, image->tree, &status);
+    rule->layer = LAYER_LAST; /* it lies in the cache, which is hidden */
+    rule->named = true;
+    return true;
+}
+
 static bool gather_root(struct view *view, struct error *error)
 {
     const struct setting *root = policy_get(view->policy, KEY_ROOT);
+    if (root->number > ROOT_PATH)
+        return gather_image(view, root, error);
     if (root->number != ROOT_PATH) {
         if (root->number == ROOT_HOST)
             view_show(view, SHOW_READ, "/", LAYER_BUILT_IN, NULL);

@@ -32,6 +32,12 @@ const char *state_projects(struct arena *arena, const struct layers *layers)
     return cache ? path_join(arena, cache, "projects-1") : NULL;
 }
 
+const char *state_store(struct arena *arena, const struct layers *layers)
+{
+    const char *cache = state_directory(arena, layers, STATE_CACHE);
+    return cache ? path_join(arena, path_resolve(arena, "/", cache).path, STATE_STORE) : NULL;
+}
+
 const char *state_project(struct arena *arena, const struct layers *layers)
 {
     const char *projects = state_projects(arena, layers);

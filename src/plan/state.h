@@ -18,6 +18,10 @@ const char *state_projects(struct arena *arena, const struct layers *layers);
 const char *state_project(struct arena *arena, const struct layers *layers);
 const char *state_project_cache(struct arena *arena, const struct layers *layers, const char *path);
 
+/* Holds images and installed packages; store/entry.h has the layout. The path is real. */
+#define STATE_STORE "store-1"
+const char *state_store(struct arena *arena, const struct layers *layers);
+
 /* A short name that stands for some text. */
 const char *state_name(struct arena *arena, const char *text);
 

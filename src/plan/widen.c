@@ -3,6 +3,8 @@
 
 #include "plan/environment.h"
 #include "plan/git.h"
+#include "plan/manifest.h"
+#include "plan/state.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -72,6 +74,8 @@ static bool widens(struct comparison *c, const struct setting *setting)
     if (key == KEY_TMP_SIZE && !before) /* a tmpfs may otherwise take half of the memory */
         return setting->number != UNLIMITED &&
                setting->number / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES) / 2;
+    if (key == KEY_ROOT && setting->number > ROOT_PATH)
+        return true;
     if (key == KEY_ALLOW_COMMAND)
         return before != NULL;
     if (key == KEY_CPUSET)
@@ -199,6 +203,18 @@ static void note_grant(struct comparison *c, enum key_id key, const char *path)
         vec_push(c->arena, &c->found->grants, text_format(c->arena, "write %s", repository));
 }
 
+/* A run can edit such a file, and must not thereby choose what is fetched. */
+static void note_manifest(struct comparison *c, const struct setting *setting)
+{
+    struct manifest manifest = {0};
+    struct error left_to_the_run = {0};
+    if (manifest_read(c->arena, &c->with, setting, &manifest, &left_to_the_run))
+        vec_push(c->arena, &c->found->grants,
+                 text_format(c->arena, "%s content %s %s", key_get(setting->key)->name,
+                             state_name(c->arena, manifest.wanted.data),
+                             state_name(c->arena, manifest.pinned.data)));
+}
+
 /* Returns whether any of the file's lines can change the view other than by taking away. */
 static bool note_grants(struct comparison *c)
 {
@@ -215,6 +231,8 @@ static bool note_grants(struct comparison *c)
             continue;
         if (setting->text[0] == '/')
             note_grant(c, setting->key, setting->text);
+        if (setting->text[0] == '/' && key->type == TYPE_PACKAGE)
+            note_manifest(c, setting);
         if (setting->second)
             note_grant(c, setting->key, setting->second);
     }

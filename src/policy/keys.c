@@ -32,7 +32,7 @@ static const struct key keys[ITEM_COUNT] = {
         "the ids that the command sees"),
 
     ROW(ROOT, "root", "filesystem", WORD_OR_PATH, BY_ACCESS,
-        "what / shows", .words = "empty system host"),
+        "what / shows: also a directory, an archive or image:NAME", .words = "empty system host"),
     ROW(HOME, "home", "filesystem", WORD, BY_GROWING,
         "what the home directory shows", .words = "empty readonly scratch"),
     ROW(READ, "read", "filesystem", PATH, BY_ACCESS,
@@ -135,6 +135,11 @@ static const struct key keys[ITEM_COUNT] = {
         "run no program but these", .list = true),
     ROW(DENY_COMMAND, "deny_command", "security", COMMAND, BY_REMOVAL,
         "never run this program", .list = true),
+
+    ROW(PIP, "pip", "dependencies", PACKAGE, BY_CHANGE,
+        "a Python package, a requirements file, or auto", .list = true),
+    ROW(NPM, "npm", "dependencies", PACKAGE, BY_CHANGE,
+        "a Node package, a package.json or a lock file", .list = true),
 
     [GUARANTEE_PRIVATE_TMP] = {.name = "private_tmp"},
     [GUARANTEE_PRIVATE_PIDS] = {.name = "private_pids"},

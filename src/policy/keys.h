@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #define UNLIMITED INT64_MAX
+#define IMAGE_PREFIX "image:"
 
 enum key_id {
     KEY_EXTENDS,
@@ -67,6 +68,8 @@ enum key_id {
     KEY_NESTED,
     KEY_ALLOW_COMMAND,
     KEY_DENY_COMMAND,
+    KEY_PIP,
+    KEY_NPM,
     KEY_COUNT,
     /* What every policy promises besides its keys. They share the numbering, since either kind
      * can be enforced, or waived. */
@@ -104,6 +107,7 @@ enum value_type {
     TYPE_PORT,
     TYPE_PUBLISH,
     TYPE_LISTENER,
+    TYPE_PACKAGE, /* or a file that lists packages, and then `text` is an absolute path */
 };
 
 /* How a change to a key can give a command more than it had. */
@@ -128,7 +132,9 @@ enum root_kind {
     ROOT_EMPTY,
     ROOT_SYSTEM,
     ROOT_HOST,
-    ROOT_PATH
+    ROOT_PATH,    /* a directory */
+    ROOT_ARCHIVE, /* a file */
+    ROOT_ENGINE   /* IMAGE_PREFIX and a name */
 };
 enum home_kind {
     HOME_EMPTY,

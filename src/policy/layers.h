@@ -2,7 +2,7 @@
  * supervisor; it reads files but changes nothing. */
 #pragma once
 
-#include "policy/setting.h"
+#include "policy/supplies.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -34,6 +34,7 @@ struct layers {
     unsigned count;
     VEC(struct policy_file) files;
     VEC(struct checked_in) discovered;
+    struct supplies supplies;
 };
 
 /* A key's value as a flag or a job's field gives it. A NULL text clears a list. */

@@ -11,6 +11,8 @@
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
+#include <strings.h>
+#include <unistd.h>
 
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -143,18 +145,36 @@ static bool parse_path(const struct parse *p)
            check_presence(p, p->item, p->key->type == TYPE_PATH && !p->setting->create);
 }
 
+static bool parse_image(const struct parse *p)
+{
+    const char *name = item_trim(p->arena, p->plain + strlen(IMAGE_PREFIX));
+    p->setting->text = text_format(p->arena, IMAGE_PREFIX "%s", name);
+    p->setting->number = ROOT_ENGINE;
+    return (isalnum((unsigned char)name[0]) && made_of(name, LETTERS_AND_DIGITS "._-/:@")) ||
+           fail(p->error, "\"%s\" is not an image's name; write it as in image:debian:12", name);
+}
+
 static bool parse_word_or_path(const struct parse *p)
 {
     struct stat status;
     if (find_word(p, p->plain))
         return true;
+    bool root = p->setting->key == KEY_ROOT;
+    if (root && strncasecmp(p->plain, IMAGE_PREFIX, strlen(IMAGE_PREFIX)) == 0)
+        return parse_image(p);
     p->setting->number = (int64_t)text_split(p->arena, p->key->words, " ").count;
     if (!read_path(p, p->item))
         return false;
-    if (!strpbrk(p->plain, "/.~$") && stat(p->setting->text, &status) < 0)
+    bool exists = stat(p->setting->text, &status) == 0;
+    if (!exists && root && strchr(p->plain, ':'))
+        return fail(p->error, "%s does not exist; for an image of podman or docker, write image:%s",
+                    p->plain, p->plain);
+    if (!exists && !strpbrk(p->plain, "/.~$"))
         return unknown_word(p, " or a path");
+    if (exists && root && S_ISREG(status.st_mode))
+        p->setting->number = ROOT_ARCHIVE;
     p->setting->optional = false;
-    return check_presence(p, p->item, true);
+    return exists || check_presence(p, p->item, true);
 }
 
 /* Cuts `*rest` at the first separator, and returns the piece before it. */
@@ -315,6 +335,64 @@ static bool parse_listener(const struct parse *p)
            read_second_path(p, p->context.literal ? socket : item_trim(p->arena, socket));
 }
 
+static bool names_package_file(const struct parse *p)
+{
+    const char *text = p->plain;
+    if (strchr("./~$", text[0]))
+        return true;
+    if (strstr(text, "://"))
+        return false;
+    if (p->setting->key == KEY_NPM)
+        return text_ends(text, ".json") || text_ends(text, ".lock") || text_ends(text, ".yaml");
+    return text_ends(text, ".txt") || text_ends(text, ".in") || text_ends(text, ".lock") ||
+           text_ends(text, ".toml");
+}
+
+static bool parse_package_file(const struct parse *p)
+{
+    if (!read_path(p, p->item))
+        return false;
+    const char *name = path_name(p->setting->text);
+    p->setting->optional = false;
+    if (p->setting->key == KEY_NPM && !text_equal(name, "package.json") &&
+        !text_equal(name, "package-lock.json") && !text_equal(name, "npm-shrinkwrap.json"))
+        return fail(p->error,
+                    "npm reads package.json, package-lock.json or npm-shrinkwrap.json, "
+                    "and not %s",
+                    name);
+    if (p->setting->key == KEY_PIP &&
+        (text_ends(name, ".toml") || text_equal(name, "uv.lock") ||
+         text_equal(name, "poetry.lock") || text_equal(name, "Pipfile.lock")))
+        return fail(p->error, "%s is not a requirements file; export it as one", name);
+    return access(p->setting->text, F_OK) == 0 || fail_errno(p->error, "cannot use %s", p->item);
+}
+
+/* The installer judges the rest. An item must never read as an option, or as a second line. */
+static bool parse_package(const struct parse *p)
+{
+    bool pip = p->setting->key == KEY_PIP;
+    const char *text = p->plain;
+    if (text[0] != '-' && names_package_file(p))
+        return parse_package_file(p);
+    if (text_same_word(text, "auto")) {
+        p->setting->text = "auto";
+        return pip || fail(p->error, "only pip has auto; name packages, or package.json");
+    }
+    if (strchr("<>=!", text[0]) || !strchr(text, '[') != !strchr(text, ']'))
+        return fail(p->error,
+                    "\"%s\" is part of an item; put double quotes around one that has a comma",
+                    text);
+    const char *after_name = text + strspn(text, LETTERS_AND_DIGITS "._-");
+    if (isblank((unsigned char)*after_name) &&
+        (!pip || isalnum((unsigned char)after_name[strspn(after_name, " \t")])))
+        return fail(p->error, "\"%s\" looks like several packages; give each as an item of its own",
+                    text);
+    return ((isalnum((unsigned char)text[0]) || (!pip && text[0] == '@')) &&
+            made_of(text, LETTERS_AND_DIGITS " \t._-+*/:;,@#%&?^~|<>=!()[]'\"")) ||
+           fail(p->error, "\"%s\" is not a package; write a name with any version, or a file",
+                text);
+}
+
 static const struct {
     bool (*parse)(const struct parse *);
     const char *placeholder;
@@ -344,6 +422,7 @@ static const struct {
     [TYPE_PORT] = {parse_port, "PORT"},
     [TYPE_PUBLISH] = {parse_publish, "[HOSTPORT:]PORT"},
     [TYPE_LISTENER] = {parse_listener, "ADDR=SOCKET"},
+    [TYPE_PACKAGE] = {parse_package, "PACKAGE|FILE"},
 };
 
 bool value_parse(struct arena *arena, const char *text, struct item_context context,
@@ -380,6 +459,7 @@ const char *value_spell(struct arena *arena, const struct setting *setting, cons
         return spell_path(arena, setting, text, project);
     case TYPE_WORD_OR_PATH:
     case TYPE_COMMAND:
+    case TYPE_PACKAGE:
         return spell_path(arena, setting, text, NULL);
     case TYPE_MOUNT:
         return text_format(arena, "%s:%s%s", spell_path(arena, setting, text, project),

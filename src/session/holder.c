@@ -3,6 +3,7 @@
 
 #include "plan/trust.h"
 #include "session/keeper.h"
+#include "store/store.h"
 #include "supervise/run.h"
 #include "util/io.h"
 #include "util/system.h"
@@ -196,7 +197,9 @@ static _Noreturn void become_holder(struct session *session, const fields *recor
         options.streams[STDERR_FILENO] = STDOUT_FILENO;
         options.residence = &holder.residence;
         options.store = holder.store;
-        run(arena, &runner, &policy, &options, &outcome);
+        const struct policy *supplied = store_supply(arena, &runner, &policy, &options, &outcome);
+        if (supplied)
+            run(arena, &runner, supplied, &options, &outcome);
     }
     if (holder.ready >= 0) {
         wire_refuse(holder.ready, error->count ? error : &(struct error){.text = "it was stopped"});

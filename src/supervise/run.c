@@ -256,6 +256,10 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
                                                    : NULL};
     if (!streams_open_inputs(arena, policy, &trees, options, &streams, request, &outcome->error))
         return;
+    if (supplies_missing(policy)) {
+        setting_error(&outcome->error, supplies_missing(policy), "this verb cannot supply it");
+        return;
+    }
 
     for (bool first = true;; first = false) {
         s.plan = arena_alloc(arena, 1, sizeof *s.plan);

@@ -27,6 +27,13 @@ struct trial {
     "printf \"CONNECT 127.0.0.1:$0 HTTP/1.1\\r\\n\\r\\n\" >&3 && head -1 <&3' $PORT | "            \
     "grep -q ' " status " '"
 #define HOLD_48M "-c 'dd if=/dev/zero bs=48M count=1 | { head -c1 >/dev/null; sleep 0.2; }'"
+/* Scripts stand in for the installers; dependencies.c runs the real ones. */
+#define INSTALLER(names, directory)                                                                \
+    "mkdir ../outside/bin; for name in " names "; do echo 'mkdir -p " directory "/tool' |"         \
+    " install /dev/stdin ../outside/bin/$name; done; PATH=$OUTSIDE/bin:$PATH\n" NO_REGISTRY
+#define NO_REGISTRY                                                                                \
+    "export PIP_CONFIG_FILE=/dev/null PIP_INDEX_URL=http://127.0.0.1:$PORT "                       \
+    "npm_config_globalconfig=/dev/null npm_config_registry=http://127.0.0.1:$PORT\n"
 #define STAYS(file) "grep -qx old " file
 
 static const struct trial trials[] = {
@@ -143,6 +150,10 @@ static const struct trial trials[] = {
     {KEY_NESTED, "--nested yes", "", "run -- unshare -Urm mount -t tmpfs none /tmp"},
     {KEY_ALLOW_COMMAND, "--allow-command sh", "", "run -c '! /bin/true'"},
     {KEY_DENY_COMMAND, "--deny-command true", "", "run -c '! /bin/true'"},
+
+    {KEY_PIP, "--pip tool", "", INSTALLER("python3", "packages") "run -c 'ls $PYTHONPATH/tool'"},
+    {KEY_NPM, "--npm tool", "",
+     INSTALLER("node npm", "node_modules") "run -- ls /node_modules/tool"},
 
     {GUARANTEE_PRIVATE_TMP, "", UNCONFINED,
      "name=$(mktemp /tmp/sbx-test.XXXXXX); trap 'rm $name' EXIT\n"
@@ -313,10 +324,11 @@ Test(conformance, the_seatbelt_column_is_what_sbx_plans)
         for (const struct trial *trial = trials; trial < trials + COUNT(trials); trial++) {
             if (trial->key != key)
                 continue;
-            struct trial asking = {.key = key,
-                                   .check = "mkdir ../image; touch ../child.ini\n"
-                                            "mknod ../outside/zero c 1 5\n"
-                                            "sbx explain --format json $BASE $OPTIONS"};
+            struct trial asking = {
+                .key = key,
+                .check = "mkdir ../image; touch ../child.ini\n"
+                         "mknod ../outside/zero c 1 5\n" INSTALLER(
+                             "python3 node npm", ".") "sbx explain --format json $BASE $OPTIONS"};
             struct result result = attempt("seatbelt", &asking, trial->options);
             cr_assert_eq(result.status, 0, "%s: %s", name, result.err);
             const char *gap =

@@ -1,0 +1,20 @@
+/* Reads the requirements and lock files that [dependencies] names. Runs in the supervisor. An
+ * earlier run may have written them, so they cannot lead it to a hidden file. */
+#pragma once
+
+#include "policy/policy.h"
+
+enum {
+    MAX_MANIFEST_BYTES = 32 << 20
+};
+
+/* For pip, the requirements and the constraints, with what they include and without comments. For
+ * npm, package.json and the lock file. */
+struct manifest {
+    struct buffer wanted;
+    struct buffer pinned;
+};
+
+/* Adds the file of a `pip` or `npm` setting. Both buffers have data afterwards. */
+bool manifest_read(struct arena *arena, const struct policy *policy, const struct setting *setting,
+                   struct manifest *manifest, struct error *error);

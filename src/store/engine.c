@@ -1,0 +1,148 @@
+/* Asks podman or docker for an image that it has; nothing is pulled. The engine needs the caller's
+ * own rights, so it runs outside any sandbox, and never from where a run can write. */
+#include "store/image.h"
+
+#include "util/io.h"
+
+#include <errno.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    ID_LENGTH = DIGEST_SIZE - 1,
+    MAX_OUTPUT_BYTES = 2048
+};
+
+struct held_image {
+    const char *engine;
+    const char *id;
+};
+
+static const char *find_engine(const struct store *store, const char *name)
+{
+    struct arena *arena = store->arena;
+    strings trees = trees_of(arena, store->policy->layers, store->policy);
+    strings directories = text_split(arena, getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin", ":");
+    vec_each (directory, &directories) {
+        const char *path = path_find_program(arena, name, *directory);
+        if (path && !trees_hold(&trees, path_resolve(arena, "/", *directory).path) &&
+            !trees_hold(&trees, path_resolve(arena, "/", path).path))
+            return path;
+    }
+    return NULL;
+}
+
+/* With both its outputs on `fd`, and none of the signals that sbx blocks. Returns an errno. */
+static int spawn(const char *const *argv, int fd, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    if (posix_spawn_file_actions_init(&actions) || posix_spawnattr_init(&attributes))
+        return ENOMEM;
+    int failure =
+        posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0) ||
+                posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO) ||
+                posix_spawn_file_actions_adddup2(&actions, fd, STDERR_FILENO) ||
+                posix_spawnattr_setsigmask(&attributes, &none) ||
+                posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK)
+            ? ENOMEM
+            : posix_spawn(pid, argv[0], &actions, &attributes, (char *const *)argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+/* Returns whether it succeeded. `said` gets the end of its output, or what went wrong. */
+static bool ask(struct store *store, const char *const *argv, struct buffer *said)
+{
+    int ends[2] = {-1, -1};
+    pid_t pid = 0;
+    int status = 0;
+    int failure = io_pipe(ends) && io_set_nonblocking(ends[0]) ? spawn(argv, ends[1], &pid) : errno;
+    AUTO_CLOSE int output = ends[0];
+    io_close(&ends[1]);
+    buffer_format(store->arena, said, "%s", failure ? strerror(failure) : "");
+    /* Not until the pipe's end: rootless podman leaves a process behind. */
+    for (pid_t ended = 0; !failure;) {
+        char bytes[MAX_OUTPUT_BYTES];
+        ssize_t length = read(output, bytes, sizeof bytes);
+        if (length > 0 && said->length > MAX_OUTPUT_BYTES)
+            said->length = 0;
+        if (length > 0)
+            buffer_add(store->arena, said, bytes, (size_t)length);
+        else if (ended)
+            return ended == pid && WIFEXITED(status) && WEXITSTATUS(status) == 0;
+        if (!ended && !(ended = waitpid(pid, &status, WNOHANG)) &&
+            !store_wait(store, length == 0 ? -1 : output, 10 * MILLISECOND)) {
+            kill(pid, SIGKILL);
+            waitpid(pid, NULL, 0);
+            break;
+        }
+    }
+    return false;
+}
+
+/* The id among an engine's warnings, or NULL. docker puts sha256: before it, and podman does not.
+ */
+static const char *id_in(struct arena *arena, const char *text)
+{
+    strings lines = text_split(arena, text, "\r\n");
+    vec_each (line, &lines) {
+        const char *id = *line + (text_starts(*line, "sha256:") ? strlen("sha256:") : 0);
+        if (strlen(id) == ID_LENGTH && strspn(id, "0123456789abcdef") == ID_LENGTH)
+            return id;
+    }
+    return NULL;
+}
+
+/* By its id, since the name may have moved to another image by now. */
+static bool fill(struct store *store, const struct draft *draft, const void *context)
+{
+    const struct held_image *image = context;
+    const char *archive = path_join(store->arena, draft->scratch, "saved.tar");
+    const char *const argv[] = {image->engine, "save", "-o", archive, image->id, NULL};
+    struct buffer said = {0};
+    if (!ask(store, argv, &said))
+        return fail_setting(store->error, store->setting, "%s save failed: %s", image->engine,
+                            text_trim(store->arena, said.data));
+    return archive_unpack(store, draft, archive);
+}
+
+const char *engine_entry(struct store *store, const char *name)
+{
+    static const char *const engines[] = {"podman", "docker"};
+    struct arena *arena = store->arena;
+    struct held_image image = {.id = id_in(arena, name)};
+    struct error causes = {0};
+    if (image.id && entry_exists(entry_path(store, "image", image.id)))
+        return entry_path(store, "image", image.id);
+    if (!store->runner)
+        return NULL;
+    for (size_t i = 0; i < COUNT(engines) && !store->stop_signal; i++) {
+        if (!(image.engine = find_engine(store, engines[i])))
+            continue;
+        const char *const argv[] = {image.engine, "image", "inspect", "--format",
+                                    "{{.Id}}",    name,    NULL};
+        struct buffer said = {0};
+        if (ask(store, argv, &said) && (image.id = id_in(arena, said.data))) {
+            const char *entry = entry_path(store, "image", image.id);
+            const char *label = text_format(arena, "root = %s", store->setting->text);
+            return entry_make(store, entry, label, fill, &image) ? entry : NULL;
+        }
+        error_add(&causes, false, "  %s: %s", engines[i], text_trim(arena, said.data));
+    }
+    if (causes.count == 0)
+        setting_error(store->error, store->setting,
+                      "neither podman nor docker is on the PATH outside the writable trees; "
+                      "install one, or name a saved archive");
+    else
+        setting_error(store->error, store->setting, "cannot find the image %s; pull it first",
+                      name);
+    fail_with(store->error, NULL, &causes);
+    return NULL;
+}

@@ -1,0 +1,129 @@
+/* Makes entries, whole or not at all; see entry.h. */
+#include "store/entry.h"
+
+#include "plan/state.h"
+#include "supervise/hostfile.h"
+#include "util/io.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+const char *entry_path(const struct store *store, const char *kind, const char *key)
+{
+    return text_format(store->arena, "%s/%s-%s", store->path, kind, state_name(store->arena, key));
+}
+
+bool entry_exists(const char *entry)
+{
+    return access(entry, F_OK) == 0;
+}
+
+bool entry_write(struct store *store, const char *directory, const char *name, const char *bytes,
+                 size_t length)
+{
+    const char *path = path_join(store->arena, directory, name);
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
+    return (fd >= 0 && io_write_all(fd, bytes, length)) ||
+           fail_errno(store->error, "cannot write %s", path);
+}
+
+bool entry_keep(struct store *store, const struct draft *draft, const char *name)
+{
+    const char *made = path_join(store->arena, draft->scratch, name);
+    if (mkdir(made, S_IRWXU) < 0 && errno != EEXIST)
+        return fail_errno(store->error, "cannot make %s", made);
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, made, O_RDONLY | O_DIRECTORY, 0);
+    return (fd >= 0 && fchmod(fd, 0755) == 0 &&
+            rename(made, path_join(store->arena, draft->path, "tree")) == 0) ||
+           fail_errno(store->error, "the installer left no directory at %s", made);
+}
+
+/* The directory's locked descriptor, or -1. Whoever holds the lock removes the directory before
+ * letting go, so one that has lost its name is worthless. */
+static int try_lock(const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
+        return -1;
+    if (hostfile_is(fd, path))
+        return io_take(&fd);
+    errno = ENOENT;
+    return -1;
+}
+
+/* Removes what interrupted fills have left. What resists is tried again by the next. */
+static void sweep(struct arena *arena, const char *work)
+{
+    AUTO_CLOSEDIR DIR *places = io_open_directory(AT_FDCWD, work);
+    for (const struct dirent *place; places && (place = io_next_entry(places));) {
+        const char *path = path_join(arena, work, place->d_name);
+        AUTO_CLOSE int lock = try_lock(path);
+        if (lock >= 0)
+            path_remove_tree(AT_FDCWD, path);
+    }
+}
+
+static void notify(const struct store *store, const char *doing, const char *label)
+{
+    if (store->options->notify)
+        store->options->notify(text_format(store->arena, "%s %s", doing, label));
+}
+
+static int take_turn(struct store *store, const char *place, const char *label)
+{
+    for (bool told = false;;) {
+        int lock = path_make_directories(place, S_IRWXU) ? try_lock(place) : -1;
+        if (lock >= 0)
+            return lock;
+        if (errno != EWOULDBLOCK && errno != ENOENT) {
+            error_add(store->error, true, "cannot make and lock %s", place);
+            return -1;
+        }
+        if (!told)
+            notify(store, "waiting for another sbx to prepare", label);
+        told = true;
+        if (!store_wait(store, -1, 20 * MILLISECOND))
+            return -1;
+    }
+}
+
+static bool fill_draft(struct store *store, const struct draft *draft, const char *label,
+                       entry_filler *fill, const void *context)
+{
+    if (mkdir(draft->path, S_IRWXU) < 0 || mkdir(draft->scratch, S_IRWXU) < 0)
+        return fail_errno(store->error, "cannot make %s", draft->scratch);
+    notify(store, "preparing", label);
+    return fill(store, draft, context) &&
+           entry_write(store, draft->path, "label", label, strlen(label)) &&
+           (path_remove_tree(AT_FDCWD, draft->scratch) ||
+            fail_errno(store->error, "cannot remove %s", draft->scratch));
+}
+
+bool entry_make(struct store *store, const char *entry, const char *label, entry_filler *fill,
+                const void *context)
+{
+    struct arena *arena = store->arena;
+    if (entry_exists(entry))
+        return true;
+    if (!store->runner)
+        return false;
+    const char *work = path_join(arena, store->path, ".work");
+    const char *place = path_join(arena, work, path_name(entry));
+    sweep(arena, work);
+    AUTO_CLOSE int lock = take_turn(store, place, label);
+    if (lock < 0)
+        return false;
+
+    /* No other draft ever has this path, so if the store is cleared meanwhile, the rename fails. */
+    struct draft draft = {.path = path_join(arena, place, system_unique_name(arena))};
+    draft.scratch = path_join(arena, draft.path, "scratch");
+    bool made =
+        entry_exists(entry) || (fill_draft(store, &draft, label, fill, context) &&
+                                ((flush_file_system(lock) && rename(draft.path, entry) == 0) ||
+                                 fail_errno(store->error, "cannot keep %s", entry)));
+    if (hostfile_is(lock, place))
+        path_remove_tree(AT_FDCWD, place); /* failing that, a later sweep does */
+    return made;
+}

@@ -1,0 +1,72 @@
+/* The entries of the store, and the sandboxes that fill them. Runs in the supervisor, and follows
+ * no link that a tool has left. Under state_store():
+ *
+ *   KIND-DIGEST/         an entry: `label` for a person, `tree/`, and an image's `environment`
+ *   .files/IDENTITY      a link from an archive's inode and times to its entry's name
+ *   .work/KIND-DIGEST/   locked by whoever makes that entry, in a directory with a unique name
+ *
+ * An entry gets its name by a rename, and never changes afterwards. */
+#pragma once
+
+#include "supervise/run.h"
+#include "util/system.h"
+
+/* One request to the store. */
+struct store {
+    struct arena *arena;
+    struct runner *runner; /* NULL: make nothing */
+    const struct policy *policy;
+    const struct run_options *options;
+    const struct setting *setting; /* that is being served */
+    const char *path;              /* real */
+    struct error *error;
+    int stop_signal;
+};
+
+/* An entry in the making. `scratch` is an empty directory in `path`, and is not kept. */
+struct draft {
+    const char *path;
+    const char *scratch;
+};
+
+/* Leaves `tree` in the draft. */
+typedef bool entry_filler(struct store *store, const struct draft *draft, const void *context);
+
+/* The path of the entry for a key, which is any text that decides its content. */
+const char *entry_path(const struct store *store, const char *kind, const char *key);
+bool entry_exists(const char *entry);
+
+/* Makes the entry, unless it is there or another process makes it meanwhile. */
+bool entry_make(struct store *store, const char *entry, const char *label, entry_filler *fill,
+                const void *context);
+
+/* Makes a directory of the scratch one the draft's `tree`. If it is missing, that is empty. */
+bool entry_keep(struct store *store, const struct draft *draft, const char *name);
+
+bool entry_write(struct store *store, const char *directory, const char *name, const char *bytes,
+                 size_t length);
+
+/* Waits for `fd`, which may be -1, for up to `time`. False if sbx has been told to stop. */
+bool store_wait(struct store *store, int fd, nanos time);
+
+/* A program to run in a sandbox that has the system's files, no variables and no network, and can
+ * write to `directory` alone. `grants` adds to that. */
+struct errand {
+    const char *name; /* for messages */
+    const char *directory;
+    strings argv;
+    struct policy_request grants;
+    bool in_own_root; /* the run's directory or image takes the place of the system's files */
+};
+
+void errand_grant(struct store *store, struct errand *errand, enum key_id key, const char *text);
+void errand_set(struct store *store, struct errand *errand, const char *name, const char *value);
+bool errand_run(struct store *store, const struct errand *errand);
+
+/* Writes a file system's data to its disk. */
+bool flush_file_system(int fd);
+
+/* Each fills in `supply->tree`. Without a runner, it is false with no error for what is absent. */
+bool image_supply(struct store *store, struct supply *supply);
+bool pip_supply(struct store *store, struct supply *supply);
+bool npm_supply(struct store *store, struct supply *supply);

@@ -1,0 +1,141 @@
+/* Finds the entry for `root = FILE` or `root = image:NAME`. An archive is read once: after that its
+ * inode, size and times stand for its content, since no write can leave the change time alone. */
+#include "store/image.h"
+
+#include "plan/state.h"
+#include "util/io.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    CHUNK_BYTES = 4 << 20,
+    MAX_ENVIRONMENT_BYTES = 16 << 20
+};
+
+struct archive {
+    const char *path;
+    const char *identity;
+};
+
+static nanos nanos_of(struct timespec time)
+{
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static const char *identity_of(struct arena *arena, const struct stat *status)
+{
+    return text_format(arena, "%jx-%jx-%jx-%" PRIx64 "-%" PRIx64, (uintmax_t)status->st_dev,
+                       (uintmax_t)status->st_ino, (uintmax_t)status->st_size,
+                       (uint64_t)nanos_of(status->st_mtim), (uint64_t)nanos_of(status->st_ctim));
+}
+
+static bool is_unchanged(struct store *store, const struct archive *archive)
+{
+    struct stat status;
+    return (lstat(archive->path, &status) == 0 &&
+            text_equal(identity_of(store->arena, &status), archive->identity)) ||
+           fail_setting(store->error, store->setting,
+                        "%s changed while it was read; try again once it is complete",
+                        store->setting->written);
+}
+
+/* A write within the same tick of the file system's clock would not show in the times. */
+static bool let_settle(struct store *store, const struct stat *status)
+{
+    nanos tick = status->st_ctim.tv_nsec ? 20 * MILLISECOND : 2 * SECOND;
+    nanos age = clock_read(CLOCK_REALTIME) - nanos_of(status->st_ctim);
+    for (nanos end = clock_now() + tick - larger(age, 0); clock_now() < end;)
+        if (!store_wait(store, -1, clock_until(end)))
+            return false;
+    return true;
+}
+
+/* The digests of the file's chunks, or NULL. */
+static const char *content_key(struct store *store, const char *path)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0);
+    char *chunk = arena_alloc(&arena, CHUNK_BYTES, 1);
+    struct buffer key = {0};
+    ssize_t length = -1;
+    while (fd >= 0 && (length = read(fd, chunk, CHUNK_BYTES)) > 0) {
+        char digest[DIGEST_SIZE];
+        system_digest(chunk, (size_t)length, digest);
+        buffer_format(store->arena, &key, "%s", digest);
+        if (!store_wait(store, -1, 0))
+            return NULL;
+    }
+    if (length == 0 && key.data)
+        return key.data;
+    setting_error(store->error, store->setting, "cannot read %s: %s", store->setting->written,
+                  length < 0 ? strerror(errno) : "it is empty");
+    return NULL;
+}
+
+static bool fill(struct store *store, const struct draft *draft, const void *context)
+{
+    const struct archive *archive = context;
+    return archive_unpack(store, draft, archive->path) && is_unchanged(store, archive);
+}
+
+static const char *recall(struct store *store, const char *link)
+{
+    char name[NAME_MAX + 1] = "";
+    if (readlink(link, name, NAME_MAX) <= 0)
+        return NULL;
+    const char *entry = path_join(store->arena, store->path, name);
+    return entry_exists(entry) ? entry : NULL;
+}
+
+static const char *file_entry(struct store *store)
+{
+    struct arena *arena = store->arena;
+    struct resolved found = path_resolve(arena, "/", store->setting->text);
+    strings trees = trees_of(arena, store->policy->layers, store->policy);
+    bool steered = false;
+    if (!trees_check(&trees, &found, &steered, store->error))
+        return NULL;
+    if (found.missing || !S_ISREG(found.status.st_mode)) {
+        setting_error(store->error, store->setting, "%s is no longer a file",
+                      store->setting->written);
+        return NULL;
+    }
+    struct archive archive = {found.path, identity_of(arena, &found.status)};
+    const char *link = text_format(arena, "%s/.files/%s", store->path, archive.identity);
+    const char *entry = recall(store, link);
+    if (entry || !store->runner)
+        return entry;
+
+    const char *key = let_settle(store, &found.status) ? content_key(store, found.path) : NULL;
+    if (!key || !is_unchanged(store, &archive))
+        return NULL;
+    entry = entry_path(store, "image", key);
+    if (!entry_make(store, entry, text_format(arena, "root = %s", found.path), fill, &archive))
+        return NULL;
+    if (path_make_directories(path_parent(arena, link), S_IRWXU) &&
+        (symlink(path_name(entry), link) == 0 || errno == EEXIST))
+        return entry;
+    error_add(store->error, true, "cannot make %s", link);
+    return NULL;
+}
+
+bool image_supply(struct store *store, struct supply *supply)
+{
+    const char *entry = store->setting->number == ROOT_ENGINE
+                            ? engine_entry(store, store->setting->text + strlen(IMAGE_PREFIX))
+                            : file_entry(store);
+    if (!entry)
+        return false;
+    const char *path = path_join(store->arena, entry, "environment");
+    struct buffer all = {0};
+    if (!io_read_file(store->arena, AT_FDCWD, path, MAX_ENVIRONMENT_BYTES, &all))
+        return fail_errno(store->error, "cannot read %s", path);
+    for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1)
+        if (strchr(all.data + at, '='))
+            vec_push(store->arena, &supply->environment, all.data + at);
+    supply->tree = path_join(store->arena, entry, "tree");
+    return true;
+}

@@ -1,0 +1,234 @@
+/* What the installers share; see installer.h. */
+#include "store/installer.h"
+
+#include "net/endpoint.h"
+#include "util/io.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
+
+enum {
+    MAX_CONFIGURATION_BYTES = 1 << 20,
+    HTTPS_PORT = 443,
+    LABEL_WIDTH = 200
+};
+
+/* The directory that is the run's root, or NULL if its programs are the host's. */
+static const char *own_root(const struct store *store)
+{
+    const struct supply *image = supply_of(store->policy, SUPPLY_IMAGE);
+    const struct setting *root = policy_get(store->policy, KEY_ROOT);
+    if (root->number != ROOT_PATH)
+        return image ? image->tree : NULL;
+    const char *real = path_resolve(store->arena, "/", root->text).path;
+    return text_equal(real, "/") ? NULL : real;
+}
+
+static const char *search_path(const struct store *store)
+{
+    const struct supply *image = supply_of(store->policy, SUPPLY_IMAGE);
+    bool inherits = policy_number(store->policy, KEY_ENV_INHERIT) != INHERIT_NONE;
+    const char *search = inherits ? getenv("PATH") : NULL;
+    const char *images = NULL;
+    if (image)
+        vec_each (assignment, &image->environment)
+            if (text_starts(*assignment, "PATH="))
+                search = images = *assignment + strlen("PATH=");
+    vec_each (env, &store->policy->values[KEY_ENV])
+        if (text_starts((*env)->text, "PATH=") && !(images && (*env)->origin.kind == FROM_PRESET))
+            search = (*env)->text + strlen("PATH=");
+    return search ? search : USUAL_PATH;
+}
+
+bool installer_open(struct store *store, struct installer *installer)
+{
+    const char *root = own_root(store);
+    *installer = (struct installer){.errand = {.name = key_get(store->setting->key)->name}};
+    buffer_format(store->arena, &installer->key, "%s\n", root ? root : "");
+    buffer_add(store->arena, &installer->manifest.wanted, "", 0);
+    buffer_add(store->arena, &installer->manifest.pinned, "", 0);
+    installer->errand.in_own_root = root != NULL;
+    if (root)
+        errand_set(store, &installer->errand, "PATH", search_path(store));
+    vec_each (item, &store->policy->values[store->setting->key])
+        if ((*item)->text[0] == '/') {
+            if (!manifest_read(store->arena, store->policy, *item, &installer->manifest,
+                               store->error))
+                return false;
+        } else if (!text_equal((*item)->text, "auto")) {
+            vec_push(store->arena, &installer->packages, (*item)->text);
+        }
+    return true;
+}
+
+/* The directory that a program is installed in, as /opt/python for /opt/python/bin/python3. */
+static void show_prefix(struct store *store, struct installer *installer, const char *program)
+{
+    const struct layers *layers = store->policy->layers;
+    const char *prefix = path_parent(store->arena, path_parent(store->arena, program));
+    bool wide = trees_too_wide(store->arena, layers, prefix) ||
+                path_within(layers->project, prefix) || text_equal(path_name(prefix), ".local");
+    if (!path_within(program, "/usr"))
+        errand_grant(store, &installer->errand, KEY_READ, wide ? program : prefix);
+}
+
+/* What to run for a program of the host's, or NULL. The installer gets the registry's credentials,
+ * so it must not come from where a run can write; a project's virtual environment still tells which
+ * interpreter is meant. */
+static const char *vet(struct store *store, struct installer *installer, const char *path,
+                       const char *real)
+{
+    struct arena *arena = store->arena;
+    strings trees = trees_of(arena, store->policy->layers, store->policy);
+    const char *directory = path_resolve(arena, "/", path_parent(arena, path)).path;
+    bool planted = trees_hold(&trees, directory);
+    if (trees_hold(&trees, real) || (planted && !script_is_python(real)) ||
+        (policy_number(store->policy, KEY_ROOT) < ROOT_HOST && !path_within(real, "/usr") &&
+         !path_within(real, "/nix/store")))
+        return NULL;
+    show_prefix(store, installer, real);
+    if (planted || access(path_join(arena, directory, "../pyvenv.cfg"), F_OK) < 0)
+        return real;
+    path = path_join(arena, directory, path_name(path));
+    show_prefix(store, installer, path);
+    return path;
+}
+
+const char *installer_find(struct store *store, struct installer *installer, const char *name)
+{
+    struct arena *arena = store->arena;
+    const char *root = own_root(store);
+    strings directories = text_split(arena, search_path(store), ":");
+    vec_each (directory, &directories) {
+        const char *path =
+            path_join(arena, strchr(name, '/') ? store->policy->layers->cwd : *directory, name);
+        struct resolved found = path_resolve(arena, root ? root : "/", path);
+        if (**directory != '/' || found.missing || !S_ISREG(found.status.st_mode) ||
+            !(found.status.st_mode & S_IXUSR) ||
+            (!root && !(path = vet(store, installer, path, found.path))))
+            continue;
+        buffer_format(arena, &installer->key, "%s %jd %jd\n", path, (intmax_t)found.status.st_size,
+                      (intmax_t)found.status.st_mtime);
+        if (!root && !installer->program)
+            errand_set(store, &installer->errand, "PATH",
+                       text_format(arena, "%s:" USUAL_PATH, path_parent(arena, path)));
+        return path;
+    }
+    setting_error(store->error, store->setting,
+                  "there is no %s on the sandbox's PATH outside the writable trees; install it",
+                  name);
+    return NULL;
+}
+
+const char *installer_show(struct store *store, struct installer *installer, const char *path)
+{
+    const struct layers *layers = store->policy->layers;
+    path = text_starts(path, "~/") && layers->home ? path_join(store->arena, layers->home, path + 2)
+                                                   : path_join(store->arena, layers->cwd, path);
+    path = path_resolve(store->arena, "/", path).path;
+    if (access(path, F_OK) == 0)
+        errand_grant(store, &installer->errand, KEY_READ, path);
+    return path;
+}
+
+const char *installer_authority(struct arena *arena, const char *url)
+{
+    const char *start = strstr(url, "//") ? strstr(url, "//") + 2 : url;
+    const char *authority = text_slice(arena, start, strcspn(start, "/?#"));
+    return strrchr(authority, '@') ? strrchr(authority, '@') + 1 : authority;
+}
+
+/* The proxy takes a local address only by a rule of its own, and a company's registry has one. */
+static bool allow_registry(struct store *store, struct errand *errand, const char *url)
+{
+    const char *authority = installer_authority(store->arena, url);
+    bool secure = strncasecmp(url, "https://", strlen("https://")) == 0;
+    struct endpoint host;
+    struct addrinfo *addresses = NULL;
+    if ((!secure && strncasecmp(url, "http://", strlen("http://")) != 0) ||
+        !endpoint_parse(authority, strlen(authority), secure ? HTTPS_PORT : HTTP_PORT, &host))
+        return fail_setting(store->error, store->setting,
+                            "a registry in your %s configuration is not an http or https URL",
+                            errand->name);
+    errand_grant(store, errand, KEY_ALLOW_HOST, endpoint_text(store->arena, &host, 0));
+    if (host.numeric ||
+        getaddrinfo(host.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses))
+        return true;
+    for (const struct addrinfo *at = addresses; at; at = at->ai_next) {
+        struct endpoint address = endpoint_from_socket(at->ai_addr, host.port);
+        errand_grant(store, errand, KEY_ALLOW_HOST, endpoint_text(store->arena, &address, 0));
+    }
+    freeaddrinfo(addresses);
+    return true;
+}
+
+bool installer_run(struct store *store, const struct installer *installer,
+                   const struct draft *draft, const strings *argv)
+{
+    static const char *const certificates[] = {"SSL_CERT_FILE", "SSL_CERT_DIR",
+                                               "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"};
+    struct installer own = *installer;
+    struct errand *errand = &own.errand;
+    const char *home = path_join(store->arena, draft->scratch, "home");
+    errand->grants.overrides.capacity =
+        errand->grants.overrides.count; /* so it is copied to grow */
+    errand->directory = draft->scratch;
+    errand->argv = *argv;
+    if (!path_make_directories(home, S_IRWXU))
+        return fail_errno(store->error, "cannot make %s", home);
+    errand_set(store, errand, "HOME", home);
+    errand_set(store, errand, "TMPDIR", home);
+    for (size_t i = 0; i < COUNT(certificates); i++) {
+        const char *path = getenv(certificates[i]);
+        if (path && *path)
+            errand_set(store, errand, certificates[i], installer_show(store, &own, path));
+    }
+    errand_grant(store, errand, KEY_NETWORK, "proxy");
+    vec_each (url, &installer->registries)
+        if (!allow_registry(store, errand, *url))
+            return false;
+    return errand_run(store, errand);
+}
+
+bool installer_supply(struct store *store, struct installer *installer, entry_filler *fill,
+                      struct supply *supply)
+{
+    struct arena *arena = store->arena;
+    strings items = {0};
+    strings_sort(&installer->packages);
+    vec_each (item, &store->policy->values[store->setting->key])
+        if ((*item)->text[0] == '/')
+            vec_push(arena, &items, (*item)->text);
+    vec_each (package, &installer->packages)
+        vec_push(arena, &items, *package);
+    /* Without the credentials, which change more often than what they give. */
+    vec_each (url, &installer->registries)
+        buffer_format(arena, &installer->key, "%s\n",
+                      strrchr(*url, '@') ? strrchr(*url, '@') : *url);
+    buffer_format(arena, &installer->key, "%zu %zu\n%s%s%s", installer->manifest.wanted.length,
+                  installer->manifest.pinned.length, installer->manifest.wanted.data,
+                  installer->manifest.pinned.data, text_join(arena, &installer->packages, "\n"));
+    const char *entry = entry_path(store, installer->errand.name, installer->key.data);
+    const char *label = text_format(arena, "%s = %.*s", installer->errand.name, LABEL_WIDTH,
+                                    text_join(arena, &items, ", "));
+    supply->tree = path_join(arena, entry, "tree");
+    return entry_make(store, entry, label, fill, installer);
+}
+
+bool installer_read_lines(struct store *store, const char *path, strings *lines)
+{
+    struct buffer text = {0};
+    *lines = (strings){0};
+    if (!io_read_file(store->arena, AT_FDCWD, path, MAX_CONFIGURATION_BYTES, &text))
+        return errno == ENOENT || errno == ENOTDIR ||
+               fail_errno(store->error, "cannot read %s", path);
+    *lines = text_split(store->arena, text.data + (text_starts(text.data, "\xef\xbb\xbf") ? 3 : 0),
+                        "\r\n");
+    return true;
+}

@@ -1,0 +1,46 @@
+/* What pip and npm share: finding the program that the run would use, and opening the way to the
+ * registry. Runs in the supervisor, and trusts the caller's own configuration, never a project's.
+ */
+#pragma once
+
+#include "plan/manifest.h"
+#include "store/entry.h"
+
+struct installer {
+    struct errand errand;
+    const char *program;
+    struct manifest manifest;
+    strings packages;   /* those named one by one */
+    strings registries; /* URLs */
+    struct buffer key;  /* everything that decides what is installed */
+    struct buffer configuration;
+};
+
+/* Gives the installer the run's root, and reads the key's items. */
+bool installer_open(struct store *store, struct installer *installer);
+
+/* Finds a program on the run's PATH, shows it and notes it in the key. NULL if there is none. */
+const char *installer_find(struct store *store, struct installer *installer, const char *name);
+
+/* Shows a certificate file that the caller's configuration names, and returns its absolute path. */
+const char *installer_show(struct store *store, struct installer *installer, const char *path);
+
+/* The host of a URL, with its port if it has one. */
+const char *installer_authority(struct arena *arena, const char *url);
+
+/* Runs `argv` in the draft's scratch directory, with the registries in reach. */
+bool installer_run(struct store *store, const struct installer *installer,
+                   const struct draft *draft, const strings *argv);
+
+/* Finds or makes the entry; `fill` gets the installer. */
+bool installer_supply(struct store *store, struct installer *installer, entry_filler *fill,
+                      struct supply *supply);
+
+/* The lines of a configuration file; none if it is missing. */
+bool installer_read_lines(struct store *store, const char *path, strings *lines);
+
+/* Adds the dependencies in the PEP 723 block of the command's script, if there is one. */
+bool script_dependencies(struct store *store, strings *packages);
+
+/* Whether a program's name is python, python3, python3.12 or their like. */
+bool script_is_python(const char *program);

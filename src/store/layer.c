@@ -1,0 +1,89 @@
+/* Applies a layer; see layer.h. */
+#include "store/layer.h"
+
+#include "util/io.h"
+#include "util/path.h"
+#include "util/system.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define WHITEOUT ".wh."
+#define OPAQUE ".wh..wh..opq"
+
+enum {
+    MAX_DEPTH = 200
+};
+
+static bool list(struct arena *arena, int directory, strings *names)
+{
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(directory, ".");
+    for (const struct dirent *entry; entries && (entry = io_next_entry(entries));)
+        vec_push(arena, names, text_copy(arena, entry->d_name));
+    return entries && errno == 0;
+}
+
+/* A whiteout speaks only of earlier layers, so all of a directory's go before its files. */
+static bool white_out(struct arena *arena, const strings *names, int root)
+{
+    strings gone = {0};
+    if (strings_have(names, OPAQUE) && !list(arena, root, &gone))
+        return false;
+    vec_each (name, names)
+        if (text_starts(*name, WHITEOUT))
+            vec_push(arena, &gone, *name + strlen(WHITEOUT));
+    vec_each (name, &gone)
+        if (**name && !text_equal(*name, ".") && !text_equal(*name, "..") &&
+            !path_remove_tree(root, *name))
+            return false;
+    return true;
+}
+
+static bool apply(int layer, int root, unsigned depth);
+
+static bool merge_directory(int layer, int root, const char *name, const struct stat *status,
+                            unsigned depth)
+{
+    struct stat old;
+    if ((fstatat(root, name, &old, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(old.st_mode)) &&
+        (!path_remove_tree(root, name) || mkdirat(root, name, S_IRWXU) < 0))
+        return false;
+    AUTO_CLOSE int from = path_open(layer, name, O_RDONLY | O_DIRECTORY, 0);
+    AUTO_CLOSE int to = path_open(root, name, O_RDONLY | O_DIRECTORY, 0);
+    const struct timespec times[] = {status->st_mtim, status->st_mtim};
+    return from >= 0 && to >= 0 && apply(from, to, depth + 1) &&
+           fchmod(to, (status->st_mode & 0755) | S_IRWXU) == 0 && futimens(to, times) == 0;
+}
+
+static bool apply(int layer, int root, unsigned depth)
+{
+    AUTO_ARENA struct arena arena = {0};
+    strings names = {0};
+    if (depth > MAX_DEPTH) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    if (fchmod(layer, S_IRWXU) < 0 || !list(&arena, layer, &names) ||
+        !white_out(&arena, &names, root))
+        return false;
+    vec_each (name, &names) {
+        struct stat status;
+        if (text_starts(*name, WHITEOUT))
+            continue;
+        if (fstatat(layer, *name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            return false;
+        /* A FIFO would join every sandbox that runs in the image. */
+        bool kept = S_ISREG(status.st_mode) || S_ISLNK(status.st_mode);
+        if (S_ISDIR(status.st_mode) ? !merge_directory(layer, root, *name, &status, depth)
+                                    : !path_remove_tree(root, *name) ||
+                                          (kept && renameat(layer, *name, root, *name) < 0))
+            return false;
+    }
+    return true;
+}
+
+bool layer_apply(int layer, int root)
+{
+    return apply(layer, root, 0);
+}

@@ -1,0 +1,212 @@
+/* Installs Node packages. Of the caller's npm configuration, the installer gets only what says
+ * where packages come from and which are taken, and the credentials for those registries alone. */
+#include "store/installer.h"
+
+#include "util/json.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define VARIABLE_PREFIX "npm_config_"
+
+typedef VEC(struct variable) pairs;
+
+static void put(struct arena *arena, pairs *all, const char *name, const char *value)
+{
+    vec_each (pair, all)
+        if (text_same_word(pair->name, name)) {
+            pair->value = value;
+            return;
+        }
+    vec_push(arena, all, (struct variable){.name = name, .value = value});
+}
+
+static const char *get(const pairs *all, const char *name)
+{
+    vec_each (pair, all)
+        if (text_same_word(pair->name, name))
+            return pair->value;
+    return NULL;
+}
+
+/* Without quotes or a comment, and with each ${NAME} that is set replaced; see npmrc(5). */
+static const char *plain(struct arena *arena, const char *raw)
+{
+    const char *text = text_trim(arena, raw);
+    size_t length = strlen(text);
+    bool quoted = length > 1 && strchr("\"'", *text) && text[length - 1] == *text;
+    struct buffer result = {0};
+    text = quoted ? text_slice(arena, text + 1, length - 2)
+                  : text_trim(arena, text_slice(arena, text, strcspn(text, ";#")));
+    for (const char *open, *close; (open = strstr(text, "${")) && (close = strchr(open, '}'));
+         text = close + 1) {
+        const char *value = getenv(text_slice(arena, open + 2, strcspn(open + 2, "?}")));
+        buffer_format(arena, &result, "%.*s%s", (int)(open - text), text, value ? value : "");
+    }
+    buffer_format(arena, &result, "%s", text);
+    return result.data;
+}
+
+static bool read_file(struct store *store, const char *path, pairs *all)
+{
+    strings lines = {0};
+    if (path && !installer_read_lines(store, path, &lines))
+        return false;
+    vec_each (line, &lines) {
+        size_t length = strcspn(*line, "=");
+        if ((*line)[length])
+            put(store->arena, all, plain(store->arena, text_slice(store->arena, *line, length)),
+                plain(store->arena, *line + length + 1));
+    }
+    return true;
+}
+
+static bool read_configuration(struct store *store, const char *node, pairs *all)
+{
+    struct arena *arena = store->arena;
+    const char *home = store->policy->layers->home;
+    pairs variables = {0};
+    for (char **entry = environ; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        const char *name = *entry + strlen(VARIABLE_PREFIX);
+        if (strncasecmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) == 0 && equals &&
+            equals[1])
+            put(arena, &variables, text_slice(arena, name, (size_t)(equals - name)), equals + 1);
+    }
+    const char *global = get(&variables, "globalconfig");
+    const char *own = get(&variables, "userconfig");
+    const char *prefix = path_parent(arena, path_parent(arena, node));
+    put(arena, all, "registry", "https://registry.npmjs.org/");
+    if (!read_file(store, global ? NULL : "/etc/npmrc", all) ||
+        !read_file(store, global ? global : path_join(arena, prefix, "etc/npmrc"), all) ||
+        !read_file(store, own || !home ? own : path_join(arena, home, ".npmrc"), all))
+        return false;
+    vec_each (pair, &variables)
+        put(arena, all, pair->name, pair->value);
+    return true;
+}
+
+static bool is_registry(const char *name)
+{
+    return text_same_word(name, "registry") || (name[0] == '@' && text_ends(name, ":registry"));
+}
+
+/* The name to pass an option by, or NULL if it stays outside. */
+static const char *passed(struct store *store, const struct installer *npm, const char *name)
+{
+    static const char *const kept[] = {"registry",        "cafile",           "strict-ssl",
+                                       "ignore-scripts",  "legacy-peer-deps", "before",
+                                       "min-release-age", "fetch-retries",    "fetch-timeout"};
+    for (size_t i = 0; i < COUNT(kept); i++)
+        if (text_same_word(name, kept[i]))
+            return kept[i];
+    vec_each (url, &npm->registries)
+        if (text_starts(name, "//") && text_equal(installer_authority(store->arena, name),
+                                                  installer_authority(store->arena, *url)))
+            return name;
+    return is_registry(name) ? name : NULL;
+}
+
+static bool configure(struct store *store, struct installer *npm, const char *node)
+{
+    struct arena *arena = store->arena;
+    pairs all = {0};
+    if (!read_configuration(store, node, &all))
+        return false;
+    vec_each (pair, &all)
+        if (is_registry(pair->name))
+            vec_push(arena, &npm->registries, pair->value);
+    vec_each (pair, &all) {
+        const char *name = passed(store, npm, pair->name);
+        if (!name)
+            continue;
+        const char *value =
+            text_ends(name, "file") ? installer_show(store, npm, pair->value) : pair->value;
+        json_auto_t *quoted = json_text(value);
+        AUTO_FREE char *text = json_dumps(quoted, JSON_ENCODE_ANY);
+        if (!text)
+            return fail(store->error, "out of memory");
+        buffer_format(arena, &npm->configuration, "%s=%s\n", name, text);
+        if (name[0] != '/' && !text_starts(name, "fetch-"))
+            buffer_format(arena, &npm->key, "%s=%s\n", name, is_registry(name) ? "" : value);
+    }
+    return true;
+}
+
+static bool is_local(const json_t *list)
+{
+    const char *name = NULL;
+    const json_t *version = NULL;
+    json_object_foreach((json_t *)list, name, version)
+    {
+        const char *text = json_is_string(version) ? json_string_value(version) : "";
+        if (text_starts(text, "file:") || text_starts(text, "link:") || *text == '.' ||
+            *text == '/')
+            return true;
+    }
+    return false;
+}
+
+/* The project's own scripts need the project, and have no part in what is installed. */
+static bool trim_package_file(struct store *store, struct manifest *manifest)
+{
+    json_error_t problem;
+    json_auto_t *package =
+        json_loads(manifest->wanted.length ? manifest->wanted.data : "{}", 0, &problem);
+    if (!json_is_object(package))
+        return fail_setting(store->error, store->setting, "package.json is not a JSON object%s%s",
+                            package ? "" : ": ", package ? "" : problem.text);
+    if (json_object_get(package, "workspaces") ||
+        is_local(json_object_get(package, "dependencies")) ||
+        is_local(json_object_get(package, "devDependencies")))
+        return fail_setting(store->error, store->setting,
+                            "package.json has workspaces or local packages, and the installer sees "
+                            "no local directory; name the packages instead");
+    json_object_del(package, "scripts");
+    manifest->wanted = (struct buffer){0};
+    buffer_format(store->arena, &manifest->wanted, "%s", json_line(store->arena, package));
+    return true;
+}
+
+static bool run_npm(struct store *store, const struct installer *npm, const struct draft *draft,
+                    const char *verb, const strings *packages)
+{
+    strings argv = text_split(store->arena,
+                              "npm verb --no-audit --no-fund --no-update-notifier --loglevel=error "
+                              "--globalconfig=/dev/null --",
+                              " ");
+    argv.items[0] = npm->program;
+    argv.items[1] = verb;
+    vec_each (package, packages)
+        vec_push(store->arena, &argv, *package);
+    return installer_run(store, npm, draft, &argv);
+}
+
+static bool fill(struct store *store, const struct draft *draft, const void *context)
+{
+    const struct installer *npm = context;
+    const struct manifest *manifest = &npm->manifest;
+    bool locked = manifest->pinned.length > 0;
+    return entry_write(store, draft->scratch, ".npmrc", npm->configuration.data,
+                       npm->configuration.length) &&
+           entry_write(store, draft->scratch, "package.json", manifest->wanted.data,
+                       manifest->wanted.length) &&
+           (!locked || (entry_write(store, draft->scratch, "package-lock.json",
+                                    manifest->pinned.data, manifest->pinned.length) &&
+                        run_npm(store, npm, draft, "ci", &(strings){0}))) &&
+           ((locked && npm->packages.count == 0) ||
+            run_npm(store, npm, draft, "install", &npm->packages)) &&
+           entry_keep(store, draft, "node_modules");
+}
+
+bool npm_supply(struct store *store, struct supply *supply)
+{
+    struct installer npm;
+    if (!installer_open(store, &npm) || !trim_package_file(store, &npm.manifest))
+        return false;
+    /* node first, so that its directory leads the PATH by which npm finds it. */
+    const char *node = npm.program = installer_find(store, &npm, "node");
+    return node && (npm.program = installer_find(store, &npm, "npm")) &&
+           configure(store, &npm, node) && installer_supply(store, &npm, fill, supply);
+}

@@ -1,0 +1,206 @@
+/* Installs Python packages. Of the caller's pip configuration, the installer gets only what says
+ * where packages come from and which are taken. */
+#include "store/installer.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum use {
+    USE_REGISTRY,
+    USE_FILE,
+    USE_CHOICE, /* it changes what is installed */
+    USE_PLAIN
+};
+
+static const struct option {
+    const char *name; /* after PIP_ */
+    enum use use;
+} options[] = {
+    {"INDEX_URL", USE_REGISTRY},    {"EXTRA_INDEX_URL", USE_REGISTRY},
+    {"FIND_LINKS", USE_REGISTRY},   {"CERT", USE_FILE},
+    {"CLIENT_CERT", USE_FILE},      {"NO_INDEX", USE_CHOICE},
+    {"ONLY_BINARY", USE_CHOICE},    {"NO_BINARY", USE_CHOICE},
+    {"PREFER_BINARY", USE_CHOICE},  {"PRE", USE_CHOICE},
+    {"REQUIRE_HASHES", USE_CHOICE}, {"TRUSTED_HOST", USE_PLAIN},
+    {"TIMEOUT", USE_PLAIN},         {"RETRIES", USE_PLAIN},
+};
+
+/* pip puts [install] over [global], whichever files they are in, and variables over both. */
+enum rank {
+    RANK_GLOBAL,
+    RANK_INSTALL,
+    RANKS
+};
+
+struct values {
+    const char *of[RANKS][COUNT(options)];
+};
+
+static bool read_file(struct store *store, const char *path, struct values *values)
+{
+    struct arena *arena = store->arena;
+    enum rank rank = RANKS;
+    const char **value = NULL;
+    size_t key_indent = 0;
+    strings lines;
+    if (!installer_read_lines(store, path, &lines))
+        return false;
+    vec_each (raw, &lines) {
+        const char *line = text_trim(arena, *raw);
+        size_t indent = strspn(*raw, " \t");
+        size_t length = strcspn(line, "=:");
+        if (!*line || strchr("#;", *line))
+            continue;
+        if (value && indent > key_indent) {
+            *value = text_trim(arena, text_format(arena, "%s %s", *value, line));
+            continue;
+        }
+        value = NULL;
+        key_indent = indent;
+        if (*line == '[')
+            rank = text_starts(line, "[global]")    ? RANK_GLOBAL
+                   : text_starts(line, "[install]") ? RANK_INSTALL
+                                                    : RANKS;
+        const char *name = text_trim(arena, text_slice(arena, line, length));
+        for (size_t i = 0; rank < RANKS && line[length] && i < COUNT(options); i++)
+            if (text_same_word(name, options[i].name))
+                *(value = &values->of[rank][i]) = text_trim(arena, line + length + 1);
+    }
+    return true;
+}
+
+/* In the order of pip's manual, under "Configuration". */
+static strings configuration_files(struct store *store, const char *python)
+{
+    struct arena *arena = store->arena;
+    const char *home = store->policy->layers->home;
+    const char *named = getenv("PIP_CONFIG_FILE");
+    const char *own = getenv("XDG_CONFIG_HOME");
+    const char *shared = getenv("XDG_CONFIG_DIRS");
+    strings files = {0};
+    if (named && text_equal(named, "/dev/null"))
+        return files;
+    strings directories = text_split(arena, shared && *shared ? shared : "/etc/xdg", ":");
+    vec_each (directory, &directories)
+        vec_push(arena, &files, path_join(arena, *directory, "pip/pip.conf"));
+    vec_push(arena, &files, "/etc/pip.conf");
+    if (home && !(named && entry_exists(named))) {
+        vec_push(arena, &files, path_join(arena, home, ".pip/pip.conf"));
+        vec_push(arena, &files,
+                 path_join(arena, own && *own == '/' ? own : path_join(arena, home, ".config"),
+                           "pip/pip.conf"));
+    }
+    if (policy_number(store->policy, KEY_ROOT) < ROOT_PATH)
+        vec_push(arena, &files,
+                 path_join(arena, path_parent(arena, path_parent(arena, python)), "pip.conf"));
+    if (named && *named)
+        vec_push(arena, &files, named);
+    return files;
+}
+
+/* find-links may also name a directory of wheels. */
+static const char *add_registries(struct store *store, struct installer *pip, const char *value)
+{
+    strings urls = text_split(store->arena, value, " \t\n");
+    vec_each (url, &urls) {
+        const char *path = *url + (text_starts(*url, "file://") ? strlen("file://") : 0);
+        if (*path == '/' || *path == '~') {
+            *url = text_format(store->arena, "file://%s", installer_show(store, pip, path));
+            buffer_format(store->arena, &pip->key, "%s\n", *url);
+            continue;
+        }
+        vec_push(store->arena, &pip->registries, *url);
+        if (text_equal(installer_authority(store->arena, *url), "pypi.org"))
+            vec_push(store->arena, &pip->registries, "https://files.pythonhosted.org");
+    }
+    return text_join(store->arena, &urls, " ");
+}
+
+static bool configure(struct store *store, struct installer *pip)
+{
+    struct values values = {.of = {{"https://pypi.org/simple"}}};
+    strings files = configuration_files(store, pip->program);
+    vec_each (file, &files)
+        if (!read_file(store, *file, &values))
+            return false;
+    for (size_t i = 0; i < COUNT(options); i++) {
+        const char *name = text_format(store->arena, "PIP_%s", options[i].name);
+        const char *value = getenv(name);
+        for (size_t rank = RANKS; rank > 0 && !(value && *value); rank--)
+            value = values.of[rank - 1][i];
+        if (!value || !*value)
+            continue;
+        if (options[i].use == USE_REGISTRY)
+            value = add_registries(store, pip, value);
+        else if (options[i].use == USE_FILE)
+            value = installer_show(store, pip, value);
+        else if (options[i].use == USE_CHOICE)
+            buffer_format(store->arena, &pip->key, "%s=%s\n", name, value);
+        errand_set(store, &pip->errand, name, value);
+    }
+    errand_set(store, &pip->errand, "PIP_CONFIG_FILE", "/dev/null");
+    return true;
+}
+
+/* pyenv's shim picks a version by files that the installer cannot see, or that may change. */
+static bool pin_shim(struct store *store, struct installer *pip)
+{
+    struct arena *arena = store->arena;
+    const char *shims = path_parent(arena, pip->program);
+    const char *version = getenv("PYENV_VERSION");
+    const char *const files[] = {
+        path_join(arena, store->policy->layers->project, ".python-version"),
+        path_join(arena, shims, "../version")};
+    if (!text_equal(path_name(shims), "shims"))
+        return true;
+    for (size_t i = 0; i < COUNT(files) && !version; i++) {
+        struct stat status;
+        strings lines = {0};
+        if (lstat(files[i], &status) == 0 && S_ISREG(status.st_mode) &&
+            !installer_read_lines(store, files[i], &lines))
+            return false;
+        if (lines.count > 0 && isalnum((unsigned char)*lines.items[0]) &&
+            !strchr(lines.items[0], '/'))
+            version = text_trim(arena, lines.items[0]);
+    }
+    if (version) {
+        errand_set(store, &pip->errand, "PYENV_VERSION", version);
+        buffer_format(arena, &pip->key, "%s\n", version);
+    }
+    return true;
+}
+
+static bool fill(struct store *store, const struct draft *draft, const void *context)
+{
+    const struct installer *pip = context;
+    const struct manifest *manifest = &pip->manifest;
+    strings argv = text_split(store->arena,
+                              "python -m pip install --quiet --no-input --no-cache-dir "
+                              "--disable-pip-version-check --no-warn-script-location "
+                              "--target packages -r requirements.txt -c constraints.txt --",
+                              " ");
+    argv.items[0] = pip->program;
+    vec_each (package, &pip->packages)
+        vec_push(store->arena, &argv, *package);
+    return entry_write(store, draft->scratch, "requirements.txt", manifest->wanted.data,
+                       manifest->wanted.length) &&
+           entry_write(store, draft->scratch, "constraints.txt", manifest->pinned.data,
+                       manifest->pinned.length) &&
+           installer_run(store, pip, draft, &argv) && entry_keep(store, draft, "packages");
+}
+
+bool pip_supply(struct store *store, struct supply *supply)
+{
+    const strings *argv = &store->options->argv;
+    struct installer pip;
+    if (!installer_open(store, &pip) || (policy_lists(store->policy, KEY_PIP, "auto") &&
+                                         !script_dependencies(store, &pip.packages)))
+        return false;
+    if (pip.packages.count == 0 && pip.manifest.wanted.length == 0)
+        return true;
+    pip.program = installer_find(
+        store, &pip, argv->count && script_is_python(argv->items[0]) ? argv->items[0] : "python3");
+    return pip.program && pin_shim(store, &pip) && configure(store, &pip) &&
+           installer_supply(store, &pip, fill, supply);
+}

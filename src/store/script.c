@@ -1,0 +1,145 @@
+/* Reads the dependencies in a Python script's PEP 723 block. Trusts nothing in the script. The
+ * block is TOML, of which this knows enough to find one top-level array of strings. */
+#include "store/installer.h"
+
+#include "policy/item.h"
+#include "util/io.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define OPENING "# /// script"
+#define CLOSING "# ///"
+
+bool script_is_python(const char *program)
+{
+    const char *name = path_name(program);
+    if (!text_starts(name, "python"))
+        return false;
+    name += strlen("python");
+    return name[strspn(name, "0123456789.")] == '\0';
+}
+
+/* The first word of the command that names a script, as a real path; or NULL. */
+static const char *find_script(const struct store *store)
+{
+    const struct layers *layers = store->policy->layers;
+    const struct setting *workdir = policy_get(store->policy, KEY_WORKDIR);
+    const char *base =
+        workdir ? path_join(store->arena, layers->project, workdir->text) : layers->cwd;
+    const strings *argv = &store->options->argv;
+    for (size_t i = 0; i < argv->count; i++) {
+        const char *word = argv->items[i];
+        if (!text_ends(word, ".py") && (i > 0 ? !script_is_python(argv->items[i - 1])
+                                              : !strchr(word, '/') || script_is_python(word)))
+            continue;
+        struct resolved found =
+            path_resolve(store->arena, "/", path_join(store->arena, base, word));
+        if (!found.missing && S_ISREG(found.status.st_mode) &&
+            found.status.st_size <= MAX_MANIFEST_BYTES)
+            return found.path;
+    }
+    return NULL;
+}
+
+/* Returns how many blocks there are, and the last one's text. A block ends at the last closing
+ * line of its run of comments, and one with none is not a block. */
+static size_t find_blocks(struct arena *arena, const char *text, const char **found)
+{
+    struct buffer block = {0};
+    size_t count = 0;
+    size_t closed_at = 0;
+    for (bool last = false; !last;) {
+        size_t length = strcspn(text, "\r\n");
+        const char *line = *text == '#' ? text_trim(arena, text_slice(arena, text, length)) : "";
+        bool comment = text_equal(line, "#") || text_starts(line, "# ");
+        last = !*text;
+        text += length + (text_starts(text + length, "\r\n") ? 2 : text[length] != '\0');
+        if (!comment || text_equal(line, OPENING)) {
+            if (closed_at > 0) {
+                *found = text_slice(arena, block.data, closed_at);
+                count++;
+            }
+            block = (struct buffer){0};
+            closed_at = 0;
+        }
+        if (block.data && text_equal(line, CLOSING))
+            closed_at = block.length;
+        if (block.data || text_equal(line, OPENING))
+            buffer_format(arena, &block, "%s\n", block.data ? line + 1 : "");
+    }
+    return count;
+}
+
+static const char *skip_space(const char *at)
+{
+    for (at += strspn(at, " \t\n"); *at == '#'; at += strspn(at, " \t\n"))
+        at += strcspn(at, "\n");
+    return at;
+}
+
+/* A string on one line, or NULL. A requirement has no use for escapes but those of quotes. */
+static const char *read_string(struct arena *arena, const char **at)
+{
+    char quote = **at;
+    struct buffer text = {0};
+    if (quote != '"' && quote != '\'')
+        return NULL;
+    for (++*at; **at != quote; ++*at) {
+        if (quote == '"' && **at == '\\' && *++*at != '"')
+            return NULL;
+        if (iscntrl((unsigned char)**at))
+            return NULL;
+        buffer_add(arena, &text, *at, 1);
+    }
+    ++*at;
+    return text.data;
+}
+
+static bool read_array(struct arena *arena, const char *at, strings *packages)
+{
+    if (*at != '[')
+        return false;
+    for (at = skip_space(at + 1); *at != ']'; at = skip_space(at + (*at == ','))) {
+        const char *package = read_string(arena, &at);
+        at = skip_space(at);
+        if (!package || !isalnum((unsigned char)*(package = item_trim(arena, package))) ||
+            (*at != ',' && *at != ']'))
+            return false;
+        vec_push(arena, packages, package);
+    }
+    return true;
+}
+
+/* What follows the first table's header is some tool's own. */
+static bool read_block(struct arena *arena, const char *at, strings *packages)
+{
+    for (at = skip_space(at); *at && *at != '['; at = skip_space(at + strcspn(at, "\n"))) {
+        size_t length = strcspn(at, "=\n");
+        const char *key = text_trim(arena, text_slice(arena, at, length));
+        if (text_equal(key, "dependencies") || text_equal(key, "\"dependencies\"") ||
+            text_equal(key, "'dependencies'"))
+            return at[length] == '=' && read_array(arena, skip_space(at + length + 1), packages);
+    }
+    return true;
+}
+
+bool script_dependencies(struct store *store, strings *packages)
+{
+    const char *path = find_script(store);
+    const char *block = "";
+    struct buffer text = {0};
+    if (!path)
+        return true;
+    if (!io_read_file(store->arena, AT_FDCWD, path, MAX_MANIFEST_BYTES, &text))
+        return fail_errno(store->error, "cannot read %s", path);
+    if (find_blocks(store->arena, text.data + (text_starts(text.data, "\xef\xbb\xbf") ? 3 : 0),
+                    &block) > 1)
+        return fail_setting(store->error, store->setting,
+                            "%s has more than one \"" OPENING "\" block; keep one", path);
+    return read_block(store->arena, block, packages) ||
+           fail_setting(store->error, store->setting,
+                        "%s: the script's dependencies are not a list of packages; write them as "
+                        "in dependencies = [\"rich>=13\"]",
+                        path);
+}

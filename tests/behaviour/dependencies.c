@@ -1,0 +1,189 @@
+/* [dependencies], with the real pip and npm, and the registry of tests/support/packages.py. */
+#include "support/sandbox.h"
+
+#include <stdlib.h>
+
+SANDBOX_SUITE(dependencies);
+
+#define GREET "import greet; greet.main()\n"
+#define NOTHING_FETCHED "test ! -s $T/requests"
+#define NOTHING_KEPT "test -z \"$(sbx cache list)\""
+
+/* A script that stops at its first failure, with the registry beside it. */
+static const char *served(const char *script)
+{
+    need_program("python3");
+    cr_assert_eq(setenv("SCRIPT", script, 1), 0);
+    return "python3 \"$SOURCE/tests/support/packages.py\" bash -e -o pipefail -c \"$SCRIPT\"";
+}
+
+static const char *with_pip(const char *script)
+{
+    need_program("pip3");
+    return served(script);
+}
+
+static const char *with_npm(const char *script)
+{
+    need_program("npm");
+    return served(script);
+}
+
+Test(dependencies, a_python_script_gets_its_package_and_the_second_run_installs_nothing)
+{
+    write_file("plain.py", GREET);
+    write_file("block.py", "\xef\xbb\xbf# /// script\r\n# requires-python = \">=3\"\r\n#\r\n"
+                           "# dependencies = [ # one\r\n#   'greet>=1,<2',\r\n# ]\r\n"
+                           "# [tool.other]\r\n# dependencies = [\"absent\"]\r\n# ///\r\n" GREET);
+    prints(with_pip("sbx --pip auto -- python3 block.py 2>&1; rm $T/requests\n"
+                    "sbx --pip auto -- python3 block.py 2>&1\n"
+                    "run() { sbx --pip 'greet>=1,<2' \"$@\"; }\n"
+                    "run -- greet; run -p judge -r plain.py -- python3 plain.py\n"
+                    "run -c '! touch $PYTHONPATH/new && test -r $PYTHONPATH/greet.py'\n"
+                    "reach=\"exec 3<>/dev/tcp/127.0.0.1/${REGISTRY##*:}\"; bash -c \"$reach\"\n"
+                    "run -- bash -c \"! ($reach)\"\n"
+                    "sbx session open one --pip 'greet>=1,<2'; trap 'sbx session close one' EXIT\n"
+                    "sbx session exec one -- python3 plain.py\n"
+                    "sbx --pip auto -- python3 plain.py 2>&1 | tail -1 || true\n" NOTHING_FETCHED),
+           "sbx: preparing pip = greet>=1,<2\nhello 1.0.0\nhello 1.0.0\nhello 1.0.0\nhello 1.0.0\n"
+           "hello 1.0.0\nModuleNotFoundError: No module named 'greet'\n");
+}
+
+Test(dependencies, a_node_script_can_require_and_import_and_the_second_run_installs_nothing)
+{
+    write_file("old.cjs", "console.log(require('greet'))\n");
+    write_file("sub/new.mjs", "import a from 'greet'; import b from 'modern'; console.log(a, b)\n");
+    write_file("../home/.npmrc",
+               "registry = \"${REGISTRY}\"\r\n//${ADDRESS}/:_authToken=token\r\n");
+    prints(with_npm("unset npm_config_registry; export ADDRESS=${REGISTRY#*//}\n"
+                    "sbx --npm greet@1 --npm modern -- node old.cjs\n"
+                    "grep '^/modern ' $T/requests | sort -u; rm $T/requests\n"
+                    "sbx --npm modern --npm greet@1 -c "
+                    "'node sub/new.mjs && greet && ! touch /node_modules/new'\n"
+                    "test ! -e node_modules; " NOTHING_FETCHED),
+           "hello 1.0.0\n/modern Bearer token\nhello 1.0.0 modern\nhello 1.0.0\n");
+}
+
+Test(dependencies, a_lock_file_decides_the_versions)
+{
+    write_file("package.json", "{\"dependencies\": {\"greet\": \"*\"},"
+                               " \"scripts\": {\"prepare\": \"false\"}}");
+    write_file(
+        "package-lock.json",
+        "{\"lockfileVersion\": 3, \"packages\": {\"\": {\"dependencies\": {\"greet\": \"*\"}},"
+        "\"node_modules/base\": {\"version\": \"1.0.0\"}, \"node_modules/greet\":"
+        " {\"version\": \"1.0.0\", \"dependencies\": {\"base\": \"1\"}}}}");
+    prints(
+        with_npm("for file in package-lock.json package.json; do\n"
+                 "sbx --npm $file -- node -p 'require(\"greet\")'; done; sbx cache list | wc -l"),
+        "hello 1.0.0\nhello 1.0.0\n1\n");
+}
+
+Test(dependencies, nothing_is_fetched_before_trust_or_by_explain_and_an_edit_ends_the_trust)
+{
+    write_file("sbx.ini", "[dependencies]\npip = requirements.txt\n");
+    write_file("requirements.txt", "\xef\xbb\xbf-r more/base.txt # the rest\r\n\r\n");
+    write_file("more/base.txt", "-c pins.txt\ngreet\n");
+    write_file("more/pins.txt", "greet==1.0.0\n");
+    refused(with_pip("sbx -- greet"), "pip = requirements.txt");
+    succeeds(with_pip("sbx check; sbx trust; sbx explain | grep '^pip .*requirements.txt'\n"
+                      "sbx --dry-run -- greet; test ! -e ~/.cache/sbx; " NOTHING_FETCHED));
+    refused(with_pip("sbx explain --format bwrap -- greet"), "run the command once first");
+    prints(
+        with_pip("sbx -- greet; rm $T/requests; echo '# a remark' >>more/pins.txt; sbx -- greet\n"
+                 "sbx explain --format bwrap -- greet | grep -q store-1/pip-"),
+        "hello 1.0.0\nhello 1.0.0\n");
+    refused(with_pip("sbx --discover no -c 'echo spy >>more/base.txt'"
+                     "; sbx -- greet"),
+            "has changed since it was trusted");
+    succeeds(NOTHING_FETCHED);
+}
+
+Test(dependencies, the_installer_sees_no_secret_and_reaches_only_the_configured_registry)
+{
+    write_file(".env", "secret\n");
+    write_file("../home/notes", "secret\n");
+    write_file("../outside/other", "secret\n");
+    write_file("probe.in",
+               "cat @T@/project/.env @T@/home/notes @T@/outside/other 2>/dev/null\n"
+               "env | grep secret; touch @T@/home/.cache/sbx/store-1/new 2>/dev/null\n"
+               "for port in $(echo $PIP_INDEX_URL | tr :/ '  ' | awk '{print $3}') @PORT@\n"
+               "do bash -c 'exec 3<>/dev/tcp/127.0.0.1/31280; printf \"CONNECT "
+               "127.0.0.1:$0 HTTP/1.1\\r\\n\\r\\n\" >&3; head -c 12 <&3' $port; done\n");
+    write_file("install",
+               "sed \"s|@T@|$T|g; s|@PORT@|$ENDPOINT|\" probe.in >probe.sh; eval \"$1\"");
+    const char *run =
+        with_pip("printf '[global]\\nindex_url: %s/wrong\\n[install]\\nINDEX-URL =\\n  %s/simple\\n"
+                 "extra-index-url = %s/simple\\n' $REGISTRY $REGISTRY $REGISTRY >~/pip.conf\n"
+                 "unset PIP_INDEX_URL; export PIP_CONFIG_FILE=~/pip.conf TOKEN=secret\n"
+                 "sbx --env-inherit all --pip spy -- python3 -c 'import spy'\n"
+                 "test ! -e ~/.cache/sbx/store-1/new; sh probe.sh 2>/dev/null | grep -cx "
+                 "'.*secret' || true");
+    cr_assert_eq(setenv("RUN", run, 1), 0);
+    const char *output = succeeds("$PROGRAMS/endpoint listen 0 bash install \"$RUN\"");
+    assert_contains(output, "HTTP/1.1 200HTTP/1.1 403\n");
+    assert_lacks(output, "secret");
+    assert_lacks(output, "\n0\n"); /* outside, the same probe finds them */
+}
+
+Test(dependencies, a_killed_install_leaves_no_entry_and_those_that_wait_install_once)
+{
+    prints(
+        with_pip(
+            "touch $T/stall; sbx --pip greet -- greet & first=$!\n"
+            "until [ -s $T/requests ]; do kill -0 $first; sleep 0.01; done\n"
+            "for n in 1 2 3; do sbx --pip greet -- greet 2>said$n & pids[n]=$!; done\n"
+            "for n in 1 2 3; do until grep -q waiting said$n; do sleep 0.01; done; done\n"
+            "kill ${pids[3]}; wait ${pids[3]} || echo $?\n" NOTHING_KEPT "\n"
+            "kill -9 $first; wait $first || true; rm $T/stall; wait ${pids[1]}; wait ${pids[2]}\n"
+            "grep -c '^/greet-2' $T/requests; ls ~/.cache/sbx/store-1/.work\n"
+            "sbx cache list | sed 's/.*: //'"),
+        "143\nhello 2.0.0\nhello 2.0.0\n1\npip = greet\n");
+}
+
+Test(dependencies, a_batch_installs_its_own_once_and_a_job_can_add_more)
+{
+    write_file("jobs", "{\"command\": \"greet\"}\n{\"command\": \"greet\", \"timeout\": 9}\n"
+                       "{\"command\": \"greet\", \"pip\": \"greet==1.0.0\"}\n");
+    prints(with_pip("sbx batch -j 2 --keep-order --network none --pip greet jobs 2>said |"
+                    " grep -o 'hello [0-9.]*'; grep -cx 'sbx: .* pip = greet' said"),
+           "hello 2.0.0\nhello 2.0.0\nhello 1.0.0\n1\n");
+}
+
+Test(dependencies, a_failed_install_says_why_and_runs_nothing)
+{
+    refused(with_pip("sbx --pip absent -- touch ran"), "No matching distribution found for absent");
+    succeeds("test ! -e ran && " NOTHING_KEPT " && rmdir ~/.cache/sbx/store-1/.work");
+}
+
+Test(dependencies, bad_input_is_refused_before_any_installer_runs)
+{
+    static const char *const cases[][3] = {
+        {"", "--pip=--pre", "is not a package"},
+        {"", "--pip $'greet\\n-e .'", "is not a package"},
+        {"", "--pip 'greet base'", "several packages"},
+        {"", "--npm auto", "only pip has auto"},
+        {"", "--pip absent.txt", "absent.txt"},
+        {"touch yarn.lock", "--npm yarn.lock", "not yarn.lock"},
+        {"touch pyproject.toml", "--pip pyproject.toml", "not a requirements file"},
+        {"printf '[dependencies]\\npip = greet>=1,<2\\n' >a.ini", "-p a.ini", "double quotes"},
+        {"echo '-r loop.txt' >loop.txt", "--pip loop.txt", "include itself"},
+        {"echo '-e .' >own.txt", "--pip own.txt", "no local directory"},
+        {"echo '-r ../outside/x' >out.txt", "--pip out.txt", "outside the project"},
+        {"touch .env; echo '-r .env' >env.txt", "--pip env.txt --hide .env", "is hidden"},
+        {"ln -s .env link.txt", "--pip link.txt --hide .env", "is hidden"},
+        {"mkfifo fifo.txt", "--pip fifo.txt", "not a regular file"},
+        {"echo '{' >package.json", "--npm package.json", "not a JSON object"},
+        {"echo '{\"workspaces\": []}' >package.json", "--npm package.json", "workspaces"},
+        {"printf '# /// script\\n# dependencies = [\"-e .\"]\\n# ///\\n' >a.py", "--pip auto",
+         "not a list of packages"},
+        {"printf '# /// script\\n# ///\\n\\n%.0s' 1 2 >a.py", "--pip auto", "more than one"},
+        {"mkdir bin; cp /bin/true bin/python3", "--pip greet -e PATH=$PWD/bin", "no python3"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        refused(fmt("%s\nPIP_CONFIG_FILE=/dev/null PIP_INDEX_URL=none npm_config_registry=none"
+                    " sbx %s -- python3 a.py",
+                    cases[i][0], cases[i][1]),
+                cases[i][2]);
+    succeeds("test ! -e ~/.cache/sbx");
+}
