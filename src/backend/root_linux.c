@@ -251,6 +251,20 @@ static bool copy_stock(struct native *native)
     return fail_errno(&native->error, "cannot share a root between runs");
 }
 
+/* Any program of the host's may remove its socket at any moment, which takes the mask off too. So
+ * the mask is finished before it is placed, and a socket that has gone needs none. */
+static bool mask_socket(struct native *native, const struct rule *mount, struct cursor *cursor)
+{
+    AUTO_CLOSE int mask = -1;
+    if (!make_source(native, mount, &mask) ||
+        !mount_change(mask, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}))
+        return false;
+    if (place(native, mount, &mask, cursor))
+        return true;
+    AUTO_CLOSE int socket = errno == ENOENT ? path_open(cursor->root, mount->path, O_PATH, 0) : -1;
+    return socket < 0 && errno == ENOENT;
+}
+
 static bool place_all(struct native *native)
 {
     const rules *mounts = &native->plan->mounts;
@@ -258,10 +272,15 @@ static bool place_all(struct native *native)
         !mount_attach(native->sources[0], native->scratch, "root"))
         return fail_errno(&native->error, "cannot mount /");
     __attribute__((cleanup(close_cursor))) struct cursor cursor = {native->sources[0], NULL, -1};
-    for (size_t i = 1; i < mounts->count; i++)
-        if (!mounts->items[i].whiteout && native->stocked[i] != STOCKED_WHOLE &&
-            !place(native, &mounts->items[i], &native->sources[i], &cursor))
-            return fail_errno(&native->error, "cannot mount %s", mounts->items[i].path);
+    for (size_t i = 1; i < mounts->count; i++) {
+        const struct rule *mount = &mounts->items[i];
+        if (mount->whiteout || native->stocked[i] == STOCKED_WHOLE)
+            continue;
+        if (!(mount->show == SHOW_HIDE && S_ISSOCK(mount->mode)
+                  ? mask_socket(native, mount, &cursor)
+                  : place(native, mount, &native->sources[i], &cursor)))
+            return fail_errno(&native->error, "cannot mount %s", mount->path);
+    }
     return true;
 }
 

@@ -1,4 +1,5 @@
 /* What a command can connect to. Every listener is one that the test itself starts. */
+#include "support/internet.h"
 #include "support/sandbox.h"
 
 SANDBOX_SUITE(network);
@@ -70,4 +71,17 @@ Test(network, sockets_made_inside_work)
     bring_program("endpoint");
     succeeds("sbx -c 'for s in /tmp/s ./s @s; do"
              " ./endpoint listen $s ./endpoint connect $s || exit; done'");
+}
+
+/* In a network namespace of its own, where no other test's sbx sees the sockets. */
+ONLINE_SUITE(network_apart);
+
+Test(network_apart, host_sockets_that_come_and_go_during_set_up_stop_no_run)
+{
+    succeeds(
+        online("while [ ! -e done ] && [ $((i += 1)) -lt 5000 ]; do\n"
+               "    endpoint listen $OUTSIDE/$i rm $OUTSIDE/$i\n"
+               "done &\n"
+               "trap 'touch done; wait' EXIT\n"
+               "for run in {1..60}; do sbx --nested yes --waive nested -- true || exit; done"));
 }
