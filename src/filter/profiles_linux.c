@@ -117,8 +117,9 @@ static void refuse_unlisted(struct builder *b, uint32_t arch, bool nested)
                                  " ");
     for (int number = 0; number <= LAST_REVIEWED_SYSCALL; number++) {
         const char *name = profile_syscall_name(b->arena, arch, number);
+        /* cp -p and mv set a mode as an ACL first, and fall back only where there are none. */
         if (name && !strings_have(&allowed, name))
-            answer(b, name, EPERM);
+            answer(b, name, text_ends(name, "setxattr") ? ENOTSUP : EPERM);
     }
 }
 

@@ -132,3 +132,10 @@ Test(syscalls, sbx_runs_inside_sbx_when_nested)
            " sbx -p p.ini --user 1000 -- ./sbx --hostname inner -- uname -n",
            "inner\n");
 }
+
+Test(syscalls, strict_lets_a_copy_keep_its_mode)
+{
+    prints(
+        "sbx -p judge -c 'touch a; chmod 640 a; cp -p a b && mv b /tmp && stat -c %a /tmp/b' 2>&1",
+        "640\n");
+}
