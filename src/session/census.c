@@ -63,11 +63,18 @@ int64_t keeper_tmp_bytes(const struct keeper *keeper)
 }
 
 /* Once files alone fill the memory, a small command that adds to none may still remove some. */
-static bool may_make_room(const struct keeper *keeper, int64_t held)
+static bool may_make_room(struct arena *arena, const struct keeper *keeper, const processes *all)
 {
-    return held < smaller(SMALL_BYTES, keeper->whole.options.limits.memory_bytes / 4) &&
-           keeper_tmp_bytes(keeper) <= keeper->tmp_before &&
-           keeper->tmp_before + held > keeper->whole.options.limits.memory_bytes;
+    struct usage usage;
+    if (keeper_tmp_bytes(keeper) > keeper->tmp_before ||
+        keeper->tmp_before < keeper->whole.options.limits.memory_bytes / 2 ||
+        !usage_of_memory(&keeper->tree, true, &usage))
+        return false;
+    int64_t held = usage.private_bytes + usage.shared_bytes;
+    vec_each (process, all)
+        if (keeper_lodging_of(keeper, process->pid))
+            held -= session_share_of(arena, process);
+    return held < smaller(SMALL_BYTES, keeper->whole.options.limits.memory_bytes / 4);
 }
 
 void keeper_evict_largest(struct keeper *keeper, enum limit_id limit)
@@ -80,15 +87,12 @@ void keeper_evict_largest(struct keeper *keeper, enum limit_id limit)
     }
     int64_t *sums = arena_alloc(&arena, all.count, sizeof *sums);
     ptrdiff_t largest = 0;
-    int64_t total = 0;
     vec_each (process, &all) {
         ptrdiff_t top = ancestor(&all, process, 0) - all.items;
         sums[top] += limit == LIMIT_MEMORY ? session_share_of(&arena, process) : process->threads;
         largest = sums[top] > sums[largest] ? top : largest;
     }
-    for (size_t i = 0; i < all.count; i++)
-        total += sums[i];
-    if (limit == LIMIT_MEMORY && may_make_room(keeper, total)) {
+    if (limit == LIMIT_MEMORY && may_make_room(&arena, keeper, &all)) {
         keeper->meter_from = clock_now() + 4 * LOOK_AGAIN;
         return;
     }
