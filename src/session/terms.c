@@ -9,12 +9,12 @@ enum {
     NO_RESOURCE = -1
 };
 
-#define IN_LIMITS(member) ((ptrdiff_t)offsetof(struct limits, member))
+#define IN_LIMITS(member) ((int)offsetof(struct limits, member))
 
 /* The limits that one command may tighten, and where a task keeps each. */
 static const struct tightened {
     enum key_id key;
-    ptrdiff_t offset; /* in struct limits, or -1 */
+    int offset; /* in struct limits, or -1 */
     int resource;
 } tightened[] = {
     {KEY_TIMEOUT, IN_LIMITS(timeout), NO_RESOURCE},

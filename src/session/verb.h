@@ -18,7 +18,7 @@ int session_apply(int argc, char **argv);
 int session_close(int argc, char **argv);
 
 /* Prints help for one of them. */
-int session_help(const char *verb, const struct run_option *own);
+int session_help(const char *name, const struct run_option *own);
 
 /* For those that take no policy: reads `own` options and up to `most` words, and finds
  * the session that the first word names. Returns -1 to go on, or a status. */
