@@ -52,6 +52,9 @@ static bool recall(struct arena *arena, const fields *record, struct arguments *
     strings variables = fields_all(arena, record, "variable");
     strings words = fields_all(arena, record, "argument");
     const char *directory = fields_get(record, "directory", "");
+    if (fields_get(record, "stream", NULL))
+        return fail(error, "its policy came from a stream, which cannot be read again; close the "
+                           "session and open it again");
     for (char **entry = environ; *entry; entry++)
         if (!is_recorded(*entry))
             vec_push(arena, &variables, *entry);
@@ -95,6 +98,9 @@ static bool keep_policy(const struct session *session, fields record, const stru
                fail(error, "its policy has changed since it was opened; undo that, or close the "
                            "session and open it again");
     fields_add(session->arena, &record, "policy", digest);
+    vec_each (file, &layers->files)
+        if (file->is_stream)
+            fields_add(session->arena, &record, "stream", file->path);
     return session_write_record(session, &record, error);
 }
 

@@ -264,3 +264,10 @@ Test(session, it_goes_on_with_the_same_overlays_after_apply_or_idleness)
     assert_contains(succeeds("sbx session diff s"), "\n+2\n");
     prints("sbx session apply s && sbx session close s && cat a b", "1\n2\n");
 }
+
+Test(session, one_whose_policy_was_a_stream_does_not_start_again)
+{
+    succeeds("printf '[limits]\\ntimeout = 9\\n' | sbx session open s --idle 5m -p /dev/stdin");
+    succeeds(EXEC "-- true && sbx session apply s");
+    refused("printf '[limits]\\ntimeout = 9\\n' | " EXEC "-- true", "came from a stream");
+}
