@@ -20,22 +20,22 @@ SANDBOX_SUITE(load);
 
 static const struct kind {
     const char *verdict;
-    int status;
     const char *key, *value;
     const char *script;
+    int status;
     bool slow;
 } kinds[] = {
-    {"ok", 0, "hostname", "a", "echo x >/tmp/x", false},
-    {"ok", 0, "hostname", "b", "sleep 1000 & echo x >/dev/shm/x", false},
-    {"ok", 0, "processes", "16", "[ ! -e /tmp/x ]", false},
-    {"exit", 137, "memory", "64M", "exit 137", false},
-    {"exit", 124, "timeout", "1h", "exit 124", false},
-    {"signal", 128 + SIGSEGV, "cpu_time", "1m", "kill -SEGV $$", false},
-    {"output_size", 153, "output_size", "1K", "printf %2000s x", false},
-    {"file_size", 153, "file_size", "1K", "printf %2000s x >/tmp/big", false},
-    {"memory", 137, "memory", "8M", "exec ./load private 16 nap 3600000", true},
-    {"cpu_time", 124, "cpu_time", "100ms", "exec ./load burn 3600000", true},
-    {"timeout", 124, "timeout", "50ms", "exec sleep 3600", true},
+    {"ok", "hostname", "a", "echo x >/tmp/x", 0, false},
+    {"ok", "hostname", "b", "sleep 1000 & echo x >/dev/shm/x", 0, false},
+    {"ok", "processes", "16", "[ ! -e /tmp/x ]", 0, false},
+    {"exit", "memory", "64M", "exit 137", 137, false},
+    {"exit", "timeout", "1h", "exit 124", 124, false},
+    {"signal", "cpu_time", "1m", "kill -SEGV $$", 128 + SIGSEGV, false},
+    {"output_size", "output_size", "1K", "printf %2000s x", 153, false},
+    {"file_size", "file_size", "1K", "printf %2000s x >/tmp/big", 153, false},
+    {"memory", "memory", "8M", "exec ./load private 16 nap 3600000", 137, true},
+    {"cpu_time", "cpu_time", "100ms", "exec ./load burn 3600000", 124, true},
+    {"timeout", "timeout", "50ms", "exec sleep 3600", 124, true},
 };
 
 static bool is_full(void)
