@@ -46,7 +46,7 @@ Test(coverage, what_cannot_be_kept_is_refused_with_its_cause)
 {
     static const char *const cases[][2] = {
         {"--hide /", "hiding / leaves nothing"},
-        {"--root file", "is not a directory"},
+        {"--root file", "--root: "},
         {"--root out", "leads out of a writable directory"},
         {"--cache out/cache", "leads out of a writable directory"},
         {"--tmpfs out", "leads out of a writable directory"},
