@@ -46,7 +46,7 @@ Test(coverage, what_cannot_be_kept_is_refused_with_its_cause)
 {
     static const char *const cases[][2] = {
         {"--hide /", "hiding / leaves nothing"},
-        {"--root file", "--root: "},
+        {"--root /dev/null", "is not a directory"},
         {"--root out", "leads out of a writable directory"},
         {"--cache out/cache", "leads out of a writable directory"},
         {"--tmpfs out", "leads out of a writable directory"},
@@ -57,7 +57,7 @@ Test(coverage, what_cannot_be_kept_is_refused_with_its_cause)
         {"--mount $OUTSIDE/program:/mnt/file --tmpfs /mnt/file/below", "lies beneath a file"},
         {"--network none --allow-port 8080", "set network = loopback too"},
     };
-    succeeds("touch file; cp /bin/true $OUTSIDE/program; ln -s $OUTSIDE out");
+    succeeds("cp /bin/true $OUTSIDE/program; ln -s $OUTSIDE out");
     for (size_t i = 0; i < COUNT(cases); i++)
         runs_nothing(cases[i][0], cases[i][1], "");
     refused("sbx -p judge -- out/program", "leads out of a writable directory");
