@@ -76,7 +76,10 @@ static bool read_configuration(struct store *store, const char *node, pairs *all
     }
     const char *global = get(&variables, "globalconfig");
     const char *own = get(&variables, "userconfig");
-    const char *prefix = path_parent(arena, path_parent(arena, node));
+    /* An image chose where its node is, and must not thereby choose a file of the host's. */
+    const char *prefix = policy_number(store->policy, KEY_ROOT) < ROOT_PATH
+                             ? path_parent(arena, path_parent(arena, node))
+                             : "/usr";
     put(arena, all, "registry", "https://registry.npmjs.org/");
     if (!read_file(store, global ? NULL : "/etc/npmrc", all) ||
         !read_file(store, global ? global : path_join(arena, prefix, "etc/npmrc"), all) ||

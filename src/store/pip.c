@@ -152,7 +152,7 @@ static bool pin_shim(struct store *store, struct installer *pip)
     const char *const files[] = {
         path_join(arena, store->policy->layers->project, ".python-version"),
         path_join(arena, shims, "../version")};
-    if (!text_equal(path_name(shims), "shims"))
+    if (pip->errand.in_own_root || !text_equal(path_name(shims), "shims"))
         return true;
     for (size_t i = 0; i < COUNT(files) && !version; i++) {
         struct stat status;
