@@ -140,6 +140,7 @@ static bool configure(struct store *store, struct installer *pip)
         errand_set(store, &pip->errand, name, value);
     }
     errand_set(store, &pip->errand, "PIP_CONFIG_FILE", "/dev/null");
+    errand_set(store, &pip->errand, "PIP_ROOT_USER_ACTION", "ignore");
     return true;
 }
 
@@ -175,8 +176,9 @@ static bool fill(struct store *store, const struct draft *draft, const void *con
 {
     const struct installer *pip = context;
     const struct manifest *manifest = &pip->manifest;
+    /* After "-m pip" in two words, pyenv rewrites its shims, and fails where it cannot. */
     strings argv = text_split(store->arena,
-                              "python -m pip install --quiet --no-input --no-cache-dir "
+                              "python -mpip install --quiet --no-input --no-cache-dir "
                               "--disable-pip-version-check --no-warn-script-location "
                               "--target packages -r requirements.txt -c constraints.txt --",
                               " ");

@@ -150,6 +150,19 @@ Test(dependencies, a_batch_installs_its_own_once_and_a_job_can_add_more)
            "hello 2.0.0\nhello 2.0.0\nhello 1.0.0\n1\n");
 }
 
+/* The script does what pyenv's shim does: it picks a version, and rehashes after `-m pip`. */
+Test(dependencies, a_pyenv_shim_installs_for_the_projects_version)
+{
+    write_file("../outside/shims/python3",
+               "#!/bin/sh\nmkdir packages; echo $PYENV_VERSION >packages/version\n"
+               "case $* in '-m pip '*) touch $0; esac\n");
+    const char *run =
+        "chmod +x $OUTSIDE/shims/*; PATH=$OUTSIDE/shims:$PATH PIP_CONFIG_FILE=/dev/null"
+        " PIP_INDEX_URL=file:///none sbx --pip tool -c 'cat $PYTHONPATH/version'";
+    prints(fmt("echo 3.11 >$OUTSIDE/version; %s", run), "3.11\n");
+    prints(fmt("echo 3.12 >.python-version; %s", run), "3.12\n");
+}
+
 Test(dependencies, a_failed_install_says_why_and_runs_nothing)
 {
     refused(with_pip("sbx --pip absent -- touch ran"), "No matching distribution found for absent");
