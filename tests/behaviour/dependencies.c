@@ -163,6 +163,22 @@ Test(dependencies, a_pyenv_shim_installs_for_the_projects_version)
     prints(fmt("echo 3.12 >.python-version; %s", run), "3.12\n");
 }
 
+Test(dependencies, an_entry_is_not_kept_if_it_is_a_link_or_the_store_is_cleared_meanwhile)
+{
+    write_file("../outside/bin/python3",
+               "#!/bin/sh\ncase $* in *link) ln -s /etc packages; exit;; esac\n"
+               "mkdir packages; touch ready; while [ -e ready ]; do sleep 0.01; done\n");
+    const char *start = "chmod +x $OUTSIDE/bin/*; export PATH=$OUTSIDE/bin:$PATH"
+                        " PIP_CONFIG_FILE=/dev/null PIP_INDEX_URL=file:///none;";
+    const char *begin =
+        "sbx --pip tool -- touch ran & ready='../home/.cache/sbx/*/.work/*/*/*/ready';"
+        "until [ -e $ready ]; do kill -0 $! || exit 1; sleep 0.01; done;";
+    refused(fmt("%s sbx --pip link -- touch ran", start), "left no directory");
+    refused(fmt("%s %s sbx cache clear --all; wait $!", start, begin), "store-1");
+    succeeds("test ! -e ran && " NOTHING_KEPT);
+    succeeds(fmt("%s %s rm $ready; wait $! && test -e ran", start, begin));
+}
+
 Test(dependencies, a_failed_install_says_why_and_runs_nothing)
 {
     refused(with_pip("sbx --pip absent -- touch ran"), "No matching distribution found for absent");
