@@ -3,6 +3,7 @@
 
 #include "policy/units.h"
 #include "policy/value.h"
+#include "supervise/hostfile.h"
 #include "util/path.h"
 
 bool draft_open(struct arena *arena, struct draft *draft, struct error *error)
@@ -89,4 +90,20 @@ void draft_finish(const struct draft *draft, struct policy *policy)
     policy_merge(draft->arena, &draft->layers, 0, 0, policy);
     /* These are a developer's files, such as .git, which mean nothing in a judge's directory. */
     policy->values[KEY_PROTECT].count = 0;
+}
+
+bool draft_open_result(const struct draft *draft, const strings *writable, const char *option,
+                       const char *name, struct destination *result, struct error *error)
+{
+    struct arena *arena = draft->arena;
+    struct policy policy = {.layers = &draft->layers};
+    vec_each (path, writable) {
+        struct setting *setting = arena_alloc(arena, 1, sizeof *setting);
+        *setting = (struct setting){.key = KEY_WRITE,
+                                    .text = path_join(arena, draft->layers.project, *path)};
+        vec_push(arena, &policy.values[KEY_WRITE], setting);
+    }
+    return destination_open(arena, &draft->layers, &policy, option, draft_path(draft, name), result,
+                            error) &&
+           (hostfile_empty(result->fd) || fail_errno(error, "%s: cannot empty %s", option, name));
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "report/destination.h"
 
 struct draft {
     struct arena *arena;
@@ -10,13 +11,12 @@ struct draft {
     const char *cwd; /* the caller's */
 };
 
-/* `option` names, in messages, what asked for a setting. */
 bool draft_open(struct arena *arena, struct draft *draft, struct error *error);
 
 /* A host path that the caller gave, made absolute. */
 const char *draft_path(const struct draft *draft, const char *path);
 
-/* Adds a value as it is. */
+/* Adds a value as it is. `option` names, in messages, what asked for it. */
 struct setting *draft_add(struct draft *draft, enum key_id key, const char *option,
                           const char *text);
 struct setting *draft_number(struct draft *draft, enum key_id key, const char *option,
@@ -37,3 +37,9 @@ struct setting *draft_directory(struct draft *draft, const char *option, const c
 bool draft_share_network(struct draft *draft, const char *option, struct error *error);
 
 void draft_finish(const struct draft *draft, struct policy *policy);
+
+/* Opens and empties the host file for a run's result. A failed set-up does this too, so it does not
+ * go by the draft's mounts: links are suspect in the project and in `writable`, whose relative
+ * paths start at the project. */
+bool draft_open_result(const struct draft *draft, const strings *writable, const char *option,
+                       const char *name, struct destination *result, struct error *error);

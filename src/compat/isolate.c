@@ -4,8 +4,6 @@
 
 #include "compat/isolate_meta.h"
 #include "compat/isolate_policy.h"
-#include "report/destination.h"
-#include "supervise/hostfile.h"
 #include "supervise/probe.h"
 #include "supervise/run.h"
 #include "util/io.h"
@@ -19,15 +17,12 @@ struct call {
     struct isolate_options options;
     struct draft draft;
     struct box box;
-    struct policy policy;
-    bool has_policy;
     struct destination meta;
     bool meta_tried;
     struct outcome outcome;
 };
 
-/* Opens and empties the meta file, once. It should wait for the policy, which says where a run
- * could have left a link. */
+/* Opens and empties the meta file, once. It must wait for open_box, whether or not that works. */
 static bool open_meta(struct call *call, struct error *error)
 {
     const char *name = call->options.meta;
@@ -38,12 +33,13 @@ static bool open_meta(struct call *call, struct error *error)
         call->meta.fd = STDOUT_FILENO;
         return true;
     }
-    const char *path = draft_path(&call->draft, name);
-    return (call->box.fd < 0 || box_clear_name(&call->box, path, error)) &&
-           destination_open(call->arena, &call->draft.layers,
-                            call->has_policy ? &call->policy : NULL, "--meta", path, &call->meta,
-                            error) &&
-           (hostfile_empty(call->meta.fd) || fail_errno(error, "--meta: cannot empty %s", name));
+    strings writable = {0};
+    vec_each (rule, &call->options.directories)
+        if (rule->kind == DIRECTORY_BOUND && rule->writable)
+            vec_push(call->arena, &writable, rule->outside);
+    return (call->box.fd < 0 ||
+            box_clear_name(&call->box, draft_path(&call->draft, name), error)) &&
+           draft_open_result(&call->draft, &writable, "--meta", name, &call->meta, error);
 }
 
 static bool open_box(struct call *call, bool create, struct error *error)
@@ -96,6 +92,7 @@ static bool run_program(struct call *call, struct error *error)
 {
     struct runner runner;
     struct stranger stranger;
+    struct policy policy;
     struct run_options described;
     /* The lock first: until the runner is open, a signal ends the wait for it. */
     if (!open_box(call, false, error))
@@ -106,13 +103,12 @@ static bool run_program(struct call *call, struct error *error)
         !stranger_begin(&call->draft, &call->box, &stranger, error) ||
         !isolate_draft(&call->options, &stranger, runner.machine.root_caller, error))
         return false;
-    draft_finish(&call->draft, &call->policy);
-    call->has_policy = true;
+    draft_finish(&call->draft, &policy);
     if (!open_meta(call, error) || !describe_run(call, &described, error))
         return false;
     umask(022);
     if (!runner.machine.root_caller || box_lend(&call->box, error))
-        run(call->arena, &runner, &call->policy, &described, &call->outcome);
+        run(call->arena, &runner, &policy, &described, &call->outcome);
     return box_tidy(&call->box, call->options.special_files, error) &&
            stranger_end(&stranger, error);
 }
@@ -145,7 +141,7 @@ static bool act(struct call *call, struct error *error)
         return open_box(call, true, error) && box_reset(&call->box, error) &&
                puts(call->box.path) >= 0;
     case ISOLATE_CLEANUP:
-        return open_meta(call, error) && open_box(call, false, error) &&
+        return open_box(call, false, error) && open_meta(call, error) &&
                box_remove(&call->box, error);
     case ISOLATE_PRINT_CG_ROOT:
         return print_cgroup(call->arena, error);
@@ -186,7 +182,8 @@ int verb_isolate(int argc, char **argv)
         act(&call, error);
         if (fflush(stdout) != 0 || ferror(stdout))
             error_add(error, true, "cannot write to standard output");
-    } else if (located) {
+    }
+    if (located && call.options.meta && !call.box.path) {
         call.options.wait = false;
         open_box(&call, false, &(struct error){0}); /* only to know where links are suspect */
     }

@@ -117,8 +117,8 @@ static bool add_bound(const struct isolate_options *options, const struct direct
                                         shown ? found.path : rule->inside, rule->writable);
     mount->noexec = rule->noexec;
     mount->as_stranger = true;
-    return root_caller || rule->standard || box_holds(stranger->box, found.path) ||
-           stranger_narrow(stranger, mount, found.path, error);
+    return root_caller || box_holds(stranger->box, found.path) ||
+           stranger_narrow(stranger, mount, found.path, rule->standard, error);
 }
 
 static bool make_mount_point(const struct isolate_options *options,

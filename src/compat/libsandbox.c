@@ -5,8 +5,6 @@
 #include "compat/draft.h"
 #include "compat/libsandbox_options.h"
 #include "plan/program.h"
-#include "report/destination.h"
-#include "supervise/hostfile.h"
 #include "supervise/run.h"
 #include "util/io.h"
 
@@ -111,13 +109,15 @@ static bool open_stop_fifo(const char *path, int *fd, struct error *error)
     return *fd >= 0 || fail_errno(error, "--stop_fifo: cannot open %s", path);
 }
 
-static bool open_usage(const struct draft *draft, const struct policy *policy, const char *name,
+static bool open_usage(const struct libsandbox_options *options, const struct draft *draft,
                        struct destination *usage, struct error *error)
 {
-    return destination_open(draft->arena, &draft->layers, policy, "--save_usage_stat",
-                            draft_path(draft, name), usage, error) &&
-           (hostfile_empty(usage->fd) ||
-            fail_errno(error, "--save_usage_stat: cannot empty %s", name));
+    strings writable = {0};
+    vec_each (shown, &options->shown)
+        if (shown->kind == SHOWN_DIRECTORY)
+            vec_push(draft->arena, &writable, draft_path(draft, shown->source));
+    return !options->usage_file || draft_open_result(draft, &writable, "--save_usage_stat",
+                                                     options->usage_file, usage, error);
 }
 
 static const char *usage_text(struct arena *arena, const struct ending *ending)
@@ -136,11 +136,12 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
     struct runner runner;
     struct destination usage = {.fd = -1};
     AUTO_CLOSE int stop = -1;
-    if (!draft_open(arena, &draft, error) || !add_options(options, &draft, error))
+    /* The usage file first, so that no failure leaves an earlier run's figures in it. */
+    if (!draft_open(arena, &draft, error) || !open_usage(options, &draft, &usage, error) ||
+        !add_options(options, &draft, error))
         return false;
     draft_finish(&draft, &policy);
-    if ((options->usage_file && !open_usage(&draft, &policy, options->usage_file, &usage, error)) ||
-        (options->stop_fifo && !open_stop_fifo(options->stop_fifo, &stop, error)) ||
+    if ((options->stop_fifo && !open_stop_fifo(options->stop_fifo, &stop, error)) ||
         !runner_open(arena, &runner, error))
         return false;
 

@@ -24,6 +24,7 @@ struct walk {
     const struct setting *mount;
     const char *source;
     bool writes; /* the rule has rw */
+    bool system;
     struct error *error;
 };
 
@@ -79,7 +80,31 @@ static bool guard(const struct walk *walk, const char *path, bool hidden, bool w
                 option, MAX_GUARDS, walk->source);
 }
 
-static bool narrow_entries(const struct walk *walk, const char *path, bool writable);
+/* A judge keeps its passwords with the machine's settings, in a directory that is not its own. */
+static bool leads_to_settings(const char *path)
+{
+    static const char *const trees[] = {"/etc", "/usr/local/etc"};
+    for (size_t i = 0; i < COUNT(trees); i++)
+        if (path_within(path, trees[i]) || path_within(trees[i], path))
+            return true;
+    return false;
+}
+
+/* Elsewhere the kernel is likely to take the command for a stranger too. */
+static bool needs_walk(const struct walk *walk, const char *path, const struct stat *status)
+{
+    return walk->writes || leads_to_settings(path) ||
+           (!walk->system && (status->st_uid == geteuid() || text_equal(path, walk->source)));
+}
+
+/* Whether the kernel keeps the command out of an entry that is closed to others. */
+static bool is_closed_to_caller(const char *path, const struct stat *status)
+{
+    return status->st_uid != geteuid() && access(path, R_OK) < 0 && errno == EACCES &&
+           access(path, X_OK) < 0 && errno == EACCES;
+}
+
+static bool narrow_entries(const struct walk *walk, const char *path, uid_t owner, bool writable);
 
 /* `around` is whether the entry's directory shows writable. */
 static bool narrow(const struct walk *walk, const char *path, const struct stat *status,
@@ -90,14 +115,14 @@ static bool narrow(const struct walk *walk, const char *path, const struct stat 
         stranger->made.count > 0 && has(&stranger->made, identify(stranger->draft->arena, status));
     bool writable = walk->writes && (own || (status->st_mode & S_IWOTH));
     if (!own && is_closed(status->st_mode))
-        return guard(walk, path, true, false);
+        return (!walk->writes && is_closed_to_caller(path, status)) ||
+               guard(walk, path, true, false);
     if (writable != around && !guard(walk, path, false, writable))
         return false;
     if (writable && !own)
         vec_push(stranger->draft->arena, &stranger->exposed, (struct exposed){path, *status});
-    /* Where the kernel takes the command for a stranger too, there is nothing more to do. */
-    return own || !S_ISDIR(status->st_mode) || (!walk->writes && status->st_uid != geteuid()) ||
-           narrow_entries(walk, path, writable);
+    return own || !S_ISDIR(status->st_mode) || !needs_walk(walk, path, status) ||
+           narrow_entries(walk, path, status->st_uid, writable);
 }
 
 /* Lists first and descends afterwards, so that depth costs no descriptors. */
@@ -110,13 +135,14 @@ static bool list(struct arena *arena, const char *path, strings *entries)
     return directory && errno == 0;
 }
 
-static bool narrow_entries(const struct walk *walk, const char *path, bool writable)
+static bool narrow_entries(const struct walk *walk, const char *path, uid_t owner, bool writable)
 {
     struct arena *arena = walk->stranger->draft->arena;
     const char *option = walk->mount->origin.name;
     strings entries = {0};
     if (!list(arena, path, &entries))
-        return fail_errno(walk->error, "%s: cannot list %s", option, path);
+        return errno == ENOENT || (errno == EACCES && !writable && owner != geteuid()) ||
+               fail_errno(walk->error, "%s: cannot list %s", option, path);
     vec_each (entry, &entries) {
         struct stat status;
         if (lstat(*entry, &status) < 0) {
@@ -130,9 +156,9 @@ static bool narrow_entries(const struct walk *walk, const char *path, bool writa
 }
 
 bool stranger_narrow(struct stranger *stranger, struct setting *mount, const char *source,
-                     struct error *error)
+                     bool system, struct error *error)
 {
-    struct walk walk = {stranger, mount, source, mount->writable, error};
+    struct walk walk = {stranger, mount, source, mount->writable, system, error};
     struct stat status;
     if (lstat(source, &status) < 0)
         return fail_errno(error, "%s: cannot use %s", mount->origin.name, source);
@@ -140,9 +166,17 @@ bool stranger_narrow(struct stranger *stranger, struct setting *mount, const cha
     return narrow(&walk, source, &status, mount->writable);
 }
 
-/* An entry that needs a guard and had none is this run's work. One that is missed here is only
- * read-only in the next run. */
-static void find_made(const struct stranger *stranger, const char *path, struct buffer *lines)
+/* The same for as long as an entry is neither moved nor replaced. */
+static const char *locate(struct arena *arena, const char *path, const struct stat *status)
+{
+    return text_format(arena, "%jx %jo %s", (uintmax_t)status->st_ino,
+                       (uintmax_t)(status->st_mode & S_IFMT), path);
+}
+
+/* An entry that is neither guarded nor among the `judges` is this run's work. One that is missed
+ * here is only taken for the judge's in the next run. */
+static void find_made(const struct stranger *stranger, const strings *judges, const char *path,
+                      struct buffer *lines)
 {
     struct arena *arena = stranger->draft->arena;
     strings entries = {0};
@@ -150,7 +184,8 @@ static void find_made(const struct stranger *stranger, const char *path, struct 
     vec_each (entry, &entries) {
         struct stat status;
         if (!has(&stranger->guarded, *entry) && lstat(*entry, &status) == 0 &&
-            !(status.st_mode & S_IWOTH) && !has(&stranger->made, identify(arena, &status)))
+            !has(judges, locate(arena, *entry, &status)) &&
+            !has(&stranger->made, identify(arena, &status)))
             buffer_format(arena, lines, "%s\n", identify(arena, &status));
     }
 }
@@ -170,14 +205,19 @@ static bool restore_mode(struct arena *arena, const struct exposed *entry)
 
 bool stranger_end(struct stranger *stranger, struct error *error)
 {
+    struct arena *arena = stranger->draft->arena;
     struct buffer lines = {0};
+    strings judges = {0};
+    vec_each (entry, &stranger->exposed) {
+        if (!restore_mode(arena, entry))
+            return fail_errno(error, "cannot restore the mode of %s", entry->path);
+        vec_push(arena, &judges, locate(arena, entry->path, &entry->status));
+    }
+    strings_sort(&judges);
     strings_sort(&stranger->guarded);
     vec_each (entry, &stranger->exposed)
-        if (!restore_mode(stranger->draft->arena, entry))
-            return fail_errno(error, "cannot restore the mode of %s", entry->path);
-    vec_each (entry, &stranger->exposed)
         if (S_ISDIR(entry->status.st_mode))
-            find_made(stranger, entry->path, &lines);
+            find_made(stranger, &judges, entry->path, &lines);
     if (lines.length == 0)
         return true;
     AUTO_CLOSE int fd =

@@ -25,9 +25,10 @@ struct stranger {
 bool stranger_begin(struct draft *draft, const struct box *box, struct stranger *stranger,
                     struct error *error);
 
-/* Narrows a mount, of the real path `source`, to what others may do with each entry. */
+/* Narrows a mount, of the real path `source`, to what others may do with each entry. Of a `system`
+ * directory, which every run has and which is large, only the settings are looked at. */
 bool stranger_narrow(struct stranger *stranger, struct setting *mount, const char *source,
-                     struct error *error);
+                     bool system, struct error *error);
 
 /* After the run: puts the judge's modes back, and records in the box what the run made. */
 bool stranger_end(struct stranger *stranger, struct error *error);

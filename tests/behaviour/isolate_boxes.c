@@ -127,6 +127,32 @@ Test(isolate_boxes, what_a_run_made_stays_its_own_in_the_next)
         prints(tries(SHARED, "\"echo >>/d/file\" \">/d/dir/a\" \">/d/judges\""), "yyn");
 }
 
+Test(isolate_boxes, nothing_that_a_run_makes_in_a_shared_directory_stops_the_next)
+{
+    succeeds("mkdir -m 777 d d/old");
+    succeeds(in_box(SHARED " -c /d", "mkdir -m 003 blind; mv old moved; chmod 003 moved; "
+                                     "mkdir -m 777 open; touch open/file"));
+    prints(tries(SHARED " -c /d", "\">open/file\" \"rmdir blind moved\""), "yy");
+}
+
+Test(isolate_boxes, an_ordinary_judges_secrets_are_hidden_in_roots_directories)
+{
+    need_root();
+    if (sh("unshare -m mount -t tmpfs none /usr/local/etc").status != 0)
+        skip("nothing can be mounted on /usr/local/etc");
+    write_file("judge",
+               tries("-d /mnt=/usr/local/src", "\"cat /\"{usr/local/etc,mnt}/{public,own,groups}"));
+    prints("exec 3<\"$(command -v sbx)\" <judge; unshare -m bash -ec '\n"
+           "for d in etc src bin; do mount -t tmpfs -o mode=755 none /usr/local/$d; done\n"
+           "cd /usr/local; install -m 755 /dev/fd/3 bin/isolate; install -d -o 4242 bin/home\n"
+           "for d in etc src; do touch $d/public; install -m 600 -o 4242 /dev/null $d/own\n"
+           "  install -m 640 -g 4242 /dev/null $d/groups; done\n"
+           "export HOME=$PWD/bin/home PATH=$PWD/bin:/usr/bin:/bin\n"
+           "setpriv --reuid 4242 --regid 4242 --clear-groups \\\n"
+           "  bash -ec \"cat {etc,src}/*; isolate --init >/dev/null; exec bash\"'",
+           "ynnynn");
+}
+
 Test(isolate_boxes, a_run_cannot_close_a_shared_directory_to_its_judge)
 {
     succeeds("mkdir -m 777 d d/sub; touch d/sub/output; chmod 722 d/sub/output");
@@ -190,8 +216,22 @@ Test(isolate_boxes, a_link_that_a_run_left_leads_no_later_run_out)
     exits(in_box("--special-files -d /d=\"$BOX/dir\"", "true"), 2, "symbolic link");
     exits(in_box("--special-files -d /box/dir/new=/usr", "true"), 2, "cannot make");
     exits(in_box("--special-files -M \"$BOX/dir/victim\"", "true"), 2, "symbolic link");
-    exits(in_box("--bogus -M \"$BOX/dir/victim\"", "true"), 2, "symbolic link");
     prints("cd \"$OUTSIDE\"; ls; cat victim", "victim\nsafe\n");
+}
+
+Test(isolate_boxes, a_link_that_a_run_left_leads_no_meta_file_out_however_the_call_ends)
+{
+    static const char *const calls[] = {"--run /bin/true", "--bogus", "-d /absent --run /bin/true",
+                                        "--version", "--cleanup"};
+    write_file("../outside/victim", "safe\n");
+    succeeds("mkdir -m 777 d");
+    succeeds(in_box(SHARED " -E OUTSIDE", "ln -s $OUTSIDE /tmp/dir; ln -s $OUTSIDE /d/dir"));
+    for (size_t i = 0; i < COUNT(calls); i++) {
+        exits(fmt("isolate -M \"${BOX%%/box}/tmp/dir/victim\" %s", calls[i]), 2, "symbolic link");
+        exits(fmt("isolate -M d/dir/victim %s " SHARED, calls[i]), 2, "symbolic link");
+    }
+    exits("isolate -b 9 -M d/dir/victim " SHARED " --run /bin/true", 2, "symbolic link");
+    holds("\"$OUTSIDE/victim\"", "safe\n");
 }
 
 Test(isolate_boxes, a_meta_file_in_the_box_cannot_be_forged_or_blocked)

@@ -123,6 +123,18 @@ Test(libsandbox, the_usage_file_has_microseconds_and_bytes_and_cannot_be_forged)
     assert_lacks(read_file("usage"), "forged");
 }
 
+Test(libsandbox, a_failed_set_up_empties_the_usage_file_but_follows_no_link_to_it)
+{
+    write_file("usage", "stale");
+    exits(LOAD "--add_file absent /a --save_usage_stat usage -- /load", 1, "cannot use absent");
+    holds("usage", "");
+    write_file("../outside/victim", "safe\n");
+    exits("ln -s \"$OUTSIDE\" dir; " LOAD
+          "--add_file absent /a --mount_dir . /d --save_usage_stat dir/victim -- /load",
+          1, "symbolic link");
+    holds("\"$OUTSIDE/victim\"", "safe\n");
+}
+
 Test(libsandbox, passing_the_memory_limit_ends_every_process)
 {
     succeeds(LOAD "--mem_limit 200000000 --no_swap --oom_group -- /load children 3 private 16");
