@@ -116,9 +116,9 @@ static bool run_program(struct call *call, struct error *error)
 static bool print_cgroup(struct arena *arena, struct error *error)
 {
     struct cgroup_place place;
-    struct error cause = {0};
-    if (!machine_find_cgroup(arena, NULL, &place, &cause))
-        return fail_with(error, "--print-cg-root: there is none, so the watchdog serves", &cause);
+    if (!machine_find_cgroup(arena, NULL, &place, &(struct error){0}))
+        return fail(error,
+                    "--print-cg-root: there is none, so the watchdog serves; see `sbx doctor`");
     puts(place.parent);
     return true;
 }

@@ -201,10 +201,8 @@ static bool read_directory(const struct parse *p)
         return false;
     if (is_built_in(&rule, out, more))
         return true;
-    const char *cause = text_equal(rule.inside, "/") || text_equal(rule.inside, "/dev") ||
-                                path_within(rule.inside, "/proc")
-                            ? "changing /, /dev or /proc is not supported"
-                            : choose_source(&rule, out, more);
+    const char *cause =
+        words_is_reserved(rule.inside) ? WORDS_RESERVED : choose_source(&rule, out, more);
     if (cause)
         return fail(p->error, "%s %s: %s", p->flag, p->value, cause);
 

@@ -108,6 +108,12 @@ static bool add_bound(const struct isolate_options *options, const struct direct
                fail(error, "--dir: cannot use %s: %s", source, strerror(found.missing));
     if (rule->norec && !check_no_mounts(arena, found.path, error))
         return false;
+    bool in_box = box_holds(stranger->box, found.path);
+    if (!in_box && !(found.status.st_mode & S_IXOTH) && path_within(options->workdir, rule->inside))
+        return fail(error,
+                    "--dir: the program cannot start in %s, since %s is closed to others; open it "
+                    "with chmod",
+                    options->workdir, source);
 
     /* A link that the rule around it shows, as /usr does default-java, is no place for a mount. */
     const struct directory_rule *outer = around(options, rule);
@@ -117,7 +123,7 @@ static bool add_bound(const struct isolate_options *options, const struct direct
                                         shown ? found.path : rule->inside, rule->writable);
     mount->noexec = rule->noexec;
     mount->as_stranger = true;
-    return root_caller || box_holds(stranger->box, found.path) ||
+    return root_caller || in_box ||
            stranger_narrow(stranger, mount, found.path, rule->standard, error);
 }
 
@@ -157,7 +163,7 @@ bool isolate_draft(const struct isolate_options *options, struct stranger *stran
     int64_t id = FIRST_UID + options->box;
     draft_add(draft, KEY_USER, "--box-id",
               text_format(draft->arena, "%" PRId64 ":%" PRId64, id, id));
-    draft_add(draft, KEY_WORKDIR, "--chdir", options->workdir);
+    draft_add(draft, KEY_WORKDIR, "--chdir", options->workdir)->verbatim = true;
     add_limits(options, draft);
     add_variables(options, draft);
     vec_each (rule, &options->directories)

@@ -8,6 +8,7 @@
 #include "supervise/run.h"
 #include "util/io.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -27,20 +28,40 @@ static bool is_shown(const struct libsandbox_options *options, const char *place
     return false;
 }
 
-/* Each goes where the loader will ask for it, unless the caller has put something there. */
-static bool add_libraries(const struct libsandbox_options *options, const char *program,
-                          struct draft *draft, struct error *error)
+/* The program chose the name, so it lends none of root's rights. */
+static void add_library(const struct libsandbox_options *options, const char *source,
+                        const char *place, struct draft *draft)
 {
+    if (!strstr(place, "/../") && !words_is_reserved(place) && !is_shown(options, place))
+        draft_mount(draft, "--add_elf_file", source, place, false)->as_stranger = true;
+}
+
+/* Where `rest`, which the program finds from its own directory, must lie for it at `place`. */
+static const char *beside(struct arena *arena, const char *place, const char *rest)
+{
+    const char *directory = path_parent(arena, place);
+    for (; text_starts(rest, "../"); rest += strlen("../"))
+        directory = path_parent(arena, directory);
+    return path_join(arena, directory, rest);
+}
+
+/* Each goes where the loader will ask for it, unless the caller has put something there. One that
+ * $ORIGIN may have led to goes along with the program too. */
+static bool add_libraries(const struct libsandbox_options *options, const char *program,
+                          const char *place, struct draft *draft, struct error *error)
+{
+    struct arena *arena = draft->arena;
+    const char *origin = path_parent(arena, program);
     strings needed = {0};
     struct error cause = {0};
-    if (!program_needs(draft->arena, program, &needed, &cause))
+    if (!program_needs(arena, program, &needed, &cause))
         return fail_with(error, "--add_elf_file", &cause);
     vec_each (path, &needed) {
-        const char *source = path_resolve(draft->arena, "/", *path).path;
-        const char *place = strstr(*path, "/..") ? source : path_join(draft->arena, "/", *path);
-        /* The program chose the name, so it lends none of root's rights. */
-        if (!is_shown(options, place))
-            draft_mount(draft, "--add_elf_file", source, place, false)->as_stranger = true;
+        const char *source = path_resolve(arena, "/", *path).path;
+        const char *name = path_join(arena, "/", *path);
+        add_library(options, source, strstr(name, "/../") ? source : name, draft);
+        if (path_within(name, origin))
+            add_library(options, source, beside(arena, place, path_rest(name, origin)), draft);
     }
     return true;
 }
@@ -60,7 +81,8 @@ static bool add_shown(const struct libsandbox_options *options, const struct sho
     /* Callers mount /usr for its interpreters, and count on the command not being its owner. */
     draft_mount(draft, shown->option, source, shown->place, directory)->as_stranger =
         directory && libsandbox_is_system(found.path);
-    return shown->kind != SHOWN_PROGRAM || add_libraries(options, found.path, draft, error);
+    return shown->kind != SHOWN_PROGRAM ||
+           add_libraries(options, found.path, shown->place, draft, error);
 }
 
 static bool add_cgroup(const char *name, struct draft *draft, struct error *error)
@@ -77,7 +99,7 @@ static bool add_options(const struct libsandbox_options *options, struct draft *
 {
     draft_add(draft, KEY_USER, "--uid",
               text_format(draft->arena, "%" PRId64 ":%" PRId64, options->uid, options->uid));
-    draft_add(draft, KEY_WORKDIR, "--exec_dir", options->workdir);
+    draft_add(draft, KEY_WORKDIR, "--exec_dir", options->workdir)->verbatim = true;
     draft_directory(draft, "--exec_dir", "/root", false);
     draft_number(draft, KEY_MEMORY, "--mem_limit", options->memory_bytes);
     draft_number(draft, KEY_CPUS, "--cpu_max", options->millicpus);
@@ -154,8 +176,11 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
     described.report_remade = described.may_abandon = true;
     run(arena, &runner, &policy, &described, outcome);
     if (outcome->ending.exec_errno)
-        return fail(error, "cannot execute %s: %s", options->command.items[0],
-                    strerror(outcome->ending.exec_errno));
+        return fail(
+            error, "cannot execute %s: %s", options->command.items[0],
+            outcome->ending.exec_errno == ENOENT && outcome->ending.exists
+                ? "its loader or interpreter is missing; show the program with --add_elf_file"
+                : strerror(outcome->ending.exec_errno));
     return error->count == 0 &&
            (usage.fd < 0 || !outcome->measured ||
             destination_write(&usage, usage_text(arena, &outcome->ending), error));

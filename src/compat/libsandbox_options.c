@@ -41,9 +41,8 @@ static bool read_shown(const struct parse *p)
     struct shown shown = {(enum shown_kind)p->row->where, p->row->flag, p->values[0], NULL};
     if (!words_place(p->arena, shown.option, p->values[1], &shown.place, p->error))
         return false;
-    if (text_equal(shown.place, "/") || text_equal(shown.place, "/dev") ||
-        path_within(shown.place, "/proc"))
-        return fail(p->error, "%s: changing /, /dev or /proc is not supported", shown.option);
+    if (words_is_reserved(shown.place))
+        return fail(p->error, "%s: " WORDS_RESERVED, shown.option);
     vec_push(p->arena, &p->options->shown, shown);
     return p->options->shown.count <= MAX_SHOWN ||
            fail(p->error, "%s: more than %d files and directories", shown.option, MAX_SHOWN);

@@ -52,6 +52,11 @@ bool words_place(struct arena *arena, const char *option, const char *text, cons
     if (strlen(*place) >= PATH_MAX)
         return fail(error, "%s: the path is too long", option);
     return (*text && !strstr(*place, "/../") && !text_ends(*place, "/..")) ||
-           fail(error, "%s: \"%s\" is not a place in the sandbox; write a path without ..", option,
-                text);
+           fail(error, "%s: \"%s\" is not usable; write a path without ..", option, text);
+}
+
+bool words_is_reserved(const char *place)
+{
+    return text_equal(place, "/") || path_within(place, "/proc") ||
+           (path_within(place, "/dev") && !path_within(place, "/dev/shm"));
 }

@@ -20,3 +20,7 @@ bool words_seconds(const char *option, const char *text, nanos *time, struct err
 /* A place in the sandbox, from its root: clean, absolute and free of "..". */
 bool words_place(struct arena *arena, const char *option, const char *text, const char **place,
                  struct error *error);
+
+/* Whether a place is one that the sandbox itself fills, as WORDS_RESERVED tells a caller. */
+bool words_is_reserved(const char *place);
+#define WORDS_RESERVED "changing /, /dev or /proc is not supported, except for /dev/shm"

@@ -114,7 +114,8 @@ Test(isolate, a_usage_error_or_a_refused_option_runs_nothing_and_empties_the_met
         {"-d /a=usr", "start the directory outside with /"},
         {"-d /etc:ro", "\"ro\" is not one of"},
         {"-d /a=/usr:tmp", "tmp takes no directory"},
-        {"-d /dev/dri:dev", "dev is not supported"},
+        {"-d /dri=/dev/dri:dev", "dev is not supported"},
+        {"-d /dev/null", "/dev or /proc is not supported"},
         {"-d /sys=sysfs:fs", "fs is not supported"},
         {"-d /proc=", "/proc is not supported"},
         {"-q 100,10", "--quota is not supported"},
@@ -168,7 +169,10 @@ Test(isolate, streams_are_files_inside_and_start_at_the_box)
     succeeds(in_box("-c /usr -o out --stderr-to-stdout", "echo 1; pwd >&2; echo 3"));
     holds("\"$BOX/out\"", "1\n/usr\n3\n");
     prints(fmt("echo piped | %s 2>/dev/null", in_box("--stderr-to-stdout", "cat >&2")), "piped\n");
-    exits(in_box("-c absent", "true"), 2, "--chdir");
+    exits(in_box("-c absent", "true"), 2, "/box/absent");
+    exits(fmt("mkdir -m 700 shut; %s", in_box("-d /d=\"$PWD/shut\" -c /d", "true")), 2,
+          "closed to others");
+    succeeds(fmt("chmod 755 shut; %s", in_box("-d /d=\"$PWD/shut\" -c /d", "true")));
 }
 
 Test(isolate, two_boxes_talk_through_fifos_and_a_lone_one_times_out)

@@ -61,7 +61,18 @@ Test(libsandbox, a_file_is_read_only_and_a_directory_writable)
     succeeds(inside(options, "cat /etc/deep/file >copy"));
     holds("d/copy", "data\n");
     exits(inside(options, ">/etc/deep/file"), 1, "Read-only file system");
-    exits(SANDBOX "--add_file /bin/true /true -- /true", 1, "cannot execute /true");
+    exits(SANDBOX "--add_file /bin/true /true -- /true", 1, "with --add_elf_file");
+}
+
+Test(libsandbox, a_library_that_origin_leads_to_goes_along_with_its_program)
+{
+    need_program("gcc");
+    succeeds(
+        "mkdir bin lib; gcc -shared -o lib/libseven.so -xc - <<<'int seven(void) { return 7; }'\n"
+        "gcc -o bin/p -xc - -Llib -lseven '-Wl,-rpath,$ORIGIN/../lib' "
+        "<<<'int seven(void); int main(void) { return seven(); }'");
+    exits(SANDBOX "--add_elf_file bin/p /p -- /p", 7, "");
+    exits(SANDBOX "--add_elf_file bin/p /opt/app/p -- /opt/app/p", 7, "");
 }
 
 Test(libsandbox, a_system_directory_is_not_the_commands_own)
@@ -99,7 +110,8 @@ Test(libsandbox, bad_input_is_named_and_exits_with_1)
         {"--cgroup ../up", "--cgroup"},
         {"--stop_grace soon", "--stop_grace"},
         {"--stop_fifo /etc/passwd", "not a FIFO"},
-        {"--exec_dir /absent", "--exec_dir"},
+        {"--exec_dir /absent", "/absent"},
+        {"--add_file /etc/passwd /dev/null", "not supported"},
         {"--save_usage_stat absent/usage", "--save_usage_stat"},
         {"--no_new_net --pass_listener 127.0.0.1:80=/s", "leave out --no_new_net"},
     };
