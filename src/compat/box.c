@@ -56,7 +56,7 @@ bool box_open(struct arena *arena, const struct layers *layers, int64_t id, bool
         return fail(error, "there is nowhere to keep boxes; set HOME or XDG_STATE_HOME");
     const char *boxes = path_join(arena, state, BOXES);
     if (create && !path_make_directories(boxes, S_IRWXU))
-        return fail_errno(error, "set HOME or XDG_STATE_HOME: cannot make %s", boxes);
+        return fail_errno(error, "point XDG_STATE_HOME elsewhere: cannot make %s", boxes);
     box->path = text_format(arena, "%s/%" PRId64, path_resolve(arena, "/", boxes).path, id);
     return lock(box, create, wait, error);
 }

@@ -103,6 +103,8 @@ static bool add_bound(const struct isolate_options *options, const struct direct
     struct arena *arena = stranger->draft->arena;
     const char *source = path_join(arena, stranger->box->path, rule->outside);
     struct resolved found = path_resolve(arena, "/", source);
+    if (found.missing && rule->standard && rule->writable)
+        return fail(error, "%s is gone; make the box again with --init", source);
     if (found.missing)
         return (rule->maybe && (found.missing == ENOENT || found.missing == ENOTDIR)) ||
                fail(error, "--dir: cannot use %s: %s", source, strerror(found.missing));
@@ -123,8 +125,10 @@ static bool add_bound(const struct isolate_options *options, const struct direct
                                         shown ? found.path : rule->inside, rule->writable);
     mount->noexec = rule->noexec;
     mount->as_stranger = true;
-    return root_caller || in_box ||
-           stranger_narrow(stranger, mount, found.path, rule->standard, error);
+    if (root_caller)
+        return true;
+    return in_box ? !rule->writable || stranger_spare_linked(stranger, mount, found.path, error)
+                  : stranger_narrow(stranger, mount, found.path, rule->standard, error);
 }
 
 static bool make_mount_point(const struct isolate_options *options,

@@ -75,8 +75,8 @@ static bool guard(const struct walk *walk, const char *path, bool hidden, bool w
         draft_mount(draft, option, path, place, writable)->noexec = walk->mount->noexec;
     return walk->stranger->guarded.count <= MAX_GUARDS ||
            fail(walk->error,
-                "%s: more than %d entries of %s give others other rights than their directory "
-                "does; give a whole directory one mode",
+                "%s: more than %d entries of %s each need a mount to protect them; give a "
+                "directory and its entries the same rights, and copy rather than link",
                 option, MAX_GUARDS, walk->source);
 }
 
@@ -164,6 +164,52 @@ bool stranger_narrow(struct stranger *stranger, struct setting *mount, const cha
         return fail_errno(error, "%s: cannot use %s", mount->origin.name, source);
     mount->writable &= (status.st_mode & S_IWOTH) != 0;
     return narrow(&walk, source, &status, mount->writable);
+}
+
+typedef VEC(struct exposed) linked_files;
+
+/* A path that is too long to look at is a run's work, and must not stop the next run. */
+static bool find_linked(struct arena *arena, const char *path, linked_files *found)
+{
+    struct exposed entry = {.path = path};
+    strings entries = {0};
+    if (lstat(path, &entry.status) < 0)
+        return errno == ENAMETOOLONG || errno == ENOENT;
+    if (S_ISDIR(entry.status.st_mode) && !list(arena, path, &entries))
+        return false;
+    if (S_ISREG(entry.status.st_mode) && entry.status.st_nlink > 1 &&
+        !(entry.status.st_mode & S_IWOTH))
+        vec_push(arena, found, entry);
+    vec_each (name, &entries)
+        if (!find_linked(arena, *name, found))
+            return false;
+    return true;
+}
+
+static int by_inode(const void *a, const void *b)
+{
+    ino_t first = ((const struct exposed *)a)->status.st_ino;
+    ino_t second = ((const struct exposed *)b)->status.st_ino;
+    return (first > second) - (first < second);
+}
+
+bool stranger_spare_linked(struct stranger *stranger, const struct setting *mount,
+                           const char *source, struct error *error)
+{
+    struct walk walk = {stranger, mount, source, .error = error};
+    linked_files found = {0};
+    if (!find_linked(stranger->draft->arena, source, &found))
+        return fail_errno(error, "make the box again with --init: cannot look through %s", source);
+    if (found.count > 0)
+        qsort(found.items, found.count, sizeof *found.items, by_inode);
+    for (size_t first = 0, end = 0; first < found.count; first = end) {
+        while (end < found.count && by_inode(&found.items[first], &found.items[end]) == 0)
+            end++;
+        for (size_t i = first; i < end && end - first < found.items[i].status.st_nlink; i++)
+            if (!guard(&walk, found.items[i].path, false, false))
+                return false;
+    }
+    return true;
 }
 
 /* The same for as long as an entry is neither moved nor replaced. */

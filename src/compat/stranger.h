@@ -30,5 +30,10 @@ bool stranger_begin(struct draft *draft, const struct box *box, struct stranger 
 bool stranger_narrow(struct stranger *stranger, struct setting *mount, const char *source,
                      bool system, struct error *error);
 
+/* Makes read-only, in a mount of part of the box, each file that also has a name elsewhere. Root
+ * gets the same from box_lend. */
+bool stranger_spare_linked(struct stranger *stranger, const struct setting *mount,
+                           const char *source, struct error *error);
+
 /* After the run: puts the judge's modes back, and records in the box what the run made. */
 bool stranger_end(struct stranger *stranger, struct error *error);

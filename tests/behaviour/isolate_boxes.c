@@ -21,6 +21,7 @@ Test(isolate_boxes, tmp_lasts_until_init_and_shm_does_not_last)
            "/box:\nkept\nload\n\n/dev/shm:\n\n/tmp:\nkept\n");
     prints("touch \"$BOX/../beside\"; cd \"$(isolate --init)\"; find . | sort",
            ".\n./box\n./tmp\n");
+    exits("rmdir \"$BOX\"; isolate --run /bin/true", 2, "again with --init");
     prints("isolate --cleanup && isolate --cleanup && ls -A \"${BOX%/0/box}\"", "");
 }
 
@@ -166,6 +167,14 @@ Test(isolate_boxes, the_box_is_the_programs_during_a_run_and_the_callers_after_i
     prints(in_box("", "echo >>private; touch new /tmp/new; stat -c %u . private"),
            "60000\n60000\n");
     prints("find \"$BOX/..\" ! -uid $UID -o ! -gid $(id -g)", "");
+}
+
+Test(isolate_boxes, a_file_that_the_judge_linked_in_keeps_the_protection_of_its_mode)
+{
+    succeeds("echo test | tee fixed free; chmod 666 free; mkdir \"$BOX/sub\"; ln fixed free "
+             "\"$BOX/sub\"");
+    prints(tries("-c sub", "\"cat fixed\" \">fixed\" \"chmod 666 fixed\" \">free\""), "ynny");
+    holds("fixed", "test\n");
 }
 
 Test(isolate_boxes, root_can_keep_them_on_overlayfs)
