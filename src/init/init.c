@@ -101,12 +101,16 @@ static bool open_network(const struct init *init, struct error *error)
            fail(error, "the network gateway did not start");
 }
 
+static bool has_supervisor(const struct init *init)
+{
+    struct pollfd channel = {.fd = init->fds.channel};
+    return system_poll(&channel, 1, 0) && !(channel.revents & POLLHUP);
+}
+
 /* Set-up takes a while, and a supervisor that died meanwhile wants nothing started. */
 static bool still_wanted(const struct init *init, struct error *error)
 {
-    struct pollfd channel = {.fd = init->fds.channel};
-    return (system_poll(&channel, 1, 0) && !(channel.revents & POLLHUP)) ||
-           fail(error, "the supervisor has gone");
+    return has_supervisor(init) || fail(error, "the supervisor has gone");
 }
 
 static bool start(struct init *init, struct error *error)
@@ -274,6 +278,40 @@ static void clear(struct init *init)
         init->ended_at = killed_at;
 }
 
+/* A supervisor that has artifacts to read removes it afterwards. It checks that it is gone. */
+static void remove_private_tmp(const struct init *init, bool started)
+{
+    if (init->made_tmp && !(started && init->task->options.artifacts && has_supervisor(init)))
+        path_remove_tree(AT_FDCWD, init->task->private_tmp);
+}
+
+static bool check_birth(const struct init *init, struct error *error)
+{
+    const struct birth *birth = init->command.birth;
+    *error = birth->error;
+    return error->count == 0 &&
+           (birth->exec_at || !WIFEXITED(init->ending.status) ||
+            fail(error, "the command's process ended before it could run the command"));
+}
+
+static bool report(struct init *init)
+{
+    const struct birth *birth = init->command.birth;
+    struct message last = {.kind = MESSAGE_ENDED, .ending = init->ending};
+    nanos began = command_started(&init->command);
+    last.ending.exec_errno = birth->exec_errno;
+    last.ending.exists = birth->exists;
+    last.ending.traced = init->tree.traced;
+    last.ending.wall = larger(init->ended_at - began, 0);
+    last.ending.started_at = clock_read(CLOCK_REALTIME) - (clock_now() - began);
+    last.ending.hit[LIMIT_TIMEOUT] |=
+        last.ending.wall > init->task->options.limits.timeout && init->kill_at == NEVER;
+    meter_total(&init->meter, birth->cpu, &last.ending);
+    snprintf(last.text, sizeof last.text, "%s", init->meter.blinded ? init->meter.blinded : "");
+    passed_finish(&init->passing);
+    return io_send(init->fds.channel, &last, sizeof last, NULL, 0);
+}
+
 _Noreturn void init_run(struct task *task, struct init_fds fds)
 {
     if (task->keep)
@@ -289,28 +327,8 @@ _Noreturn void init_run(struct task *task, struct init_fds fds)
         clear(&init);
     if (task->lodging)
         task->lodging->settled = true;
-    /* A supervisor that has artifacts to read removes the directory afterwards. */
-    if (init.made_tmp && !(started && task->options.artifacts && still_wanted(&init, &error)))
-        path_remove_tree(AT_FDCWD, task->private_tmp); /* the supervisor checks that it is gone */
-    if (!started)
+    remove_private_tmp(&init, started);
+    if (!started || !check_birth(&init, &error))
         init_fail(fds.channel, init.command.obstacle, &error);
-    if (init.command.birth->error.count > 0)
-        init_fail(fds.channel, OBSTACLE_NONE, &init.command.birth->error);
-    if (!init.command.birth->exec_at && WIFEXITED(init.ending.status) &&
-        !fail(&error, "the command's process ended before it could run the command"))
-        init_fail(fds.channel, OBSTACLE_NONE, &error);
-
-    struct message last = {.kind = MESSAGE_ENDED, .ending = init.ending};
-    nanos began = command_started(&init.command);
-    last.ending.exec_errno = init.command.birth->exec_errno;
-    last.ending.exists = init.command.birth->exists;
-    last.ending.traced = init.tree.traced;
-    last.ending.wall = larger(init.ended_at - began, 0);
-    last.ending.started_at = clock_read(CLOCK_REALTIME) - (clock_now() - began);
-    last.ending.hit[LIMIT_TIMEOUT] |=
-        last.ending.wall > task->options.limits.timeout && init.kill_at == NEVER;
-    meter_total(&init.meter, init.command.birth->cpu, &last.ending);
-    snprintf(last.text, sizeof last.text, "%s", init.meter.blinded ? init.meter.blinded : "");
-    passed_finish(&init.passing);
-    _exit(io_send(fds.channel, &last, sizeof last, NULL, 0) ? 0 : EXIT_SBX_FAILED);
+    _exit(report(&init) ? 0 : EXIT_SBX_FAILED);
 }

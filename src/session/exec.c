@@ -6,8 +6,8 @@
 #include "cli/verbs.h"
 #include "session/holder.h"
 #include "session/terms.h"
+#include "supervise/attempt.h"
 #include "supervise/run.h"
-#include "supervise/supervisor.h"
 #include "util/io.h"
 
 #include <errno.h>
@@ -160,7 +160,7 @@ static void supervise(struct exec *e, struct error *error)
                   "the session ended, or a process in it killed or stopped a command's init; "
                   "either way, all of its processes were killed");
     if (s.started)
-        run_conclude(&s);
+        attempt_conclude(&s);
     hand_over_outputs(e, &s);
 }
 

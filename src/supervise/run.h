@@ -13,8 +13,5 @@ struct runner {
 /* From here on, a signal that stops sbx ends the current or the next run as `cancelled`. */
 bool runner_open(struct arena *arena, struct runner *runner, struct error *error);
 
-/* Once the command has ended: completes the supervisor's outcome. `run` does this itself. */
-void run_conclude(struct supervisor *supervisor);
-
 void run(struct arena *arena, struct runner *runner, const struct policy *policy,
          const struct run_options *options, struct outcome *outcome);
