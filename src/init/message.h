@@ -1,5 +1,8 @@
 /* What init and the supervisor tell each other: records of one size, over a close-on-exec channel
- * that the command never holds. Its end means that the other side has died. */
+ * that the command never holds. Its end means that the other side has died.
+ *
+ * A session's client and its inits may be different builds, so a change to a type here needs a new
+ * WIRE_VERSION. tests/behaviour/session_guards.c checks. */
 #pragma once
 
 #include "init/task.h"
@@ -35,8 +38,7 @@ enum obstacle {
     OBSTACLE_STOCK, /* a root cannot be kept for later runs */
 };
 
-/* How the command ended, and what it used. A session's client and holder exchange these records
- * too, so a change to them needs a new WIRE_VERSION. */
+/* How the command ended, and what it used. */
 struct ending {
     int status;     /* of wait(2) */
     int exec_errno; /* not 0 if it could not be executed */

@@ -12,7 +12,7 @@
 struct head {
     char magic[4];
     uint32_t version;
-    uint32_t message_bytes; /* in case a build changes struct message and not the version */
+    uint32_t message_bytes; /* which differs between a 32-bit and a 64-bit build */
     uint32_t kind;
     uint32_t length; /* of the fields that follow */
 };

@@ -8,7 +8,7 @@
 #include "init/message.h"
 
 enum {
-    WIRE_VERSION = 1,
+    WIRE_VERSION = 2,
     MAX_PACKET_BYTES = 16 << 20,
     PACKET_FDS = 3
 };

@@ -189,6 +189,21 @@ Test(session_guards, another_version_of_the_protocol_or_the_record_is_refused_bu
     succeeds("sbx session close s");
 }
 
+/* The types' text without comments and spaces, since a size would not show a renumbered enum. */
+Test(session_guards, the_types_that_two_builds_exchange_change_only_with_the_wire_version)
+{
+    static const char *const by_version[] = {[2] = "3512842378 1022"};
+    const char *sum =
+        succeeds("set -o pipefail; cd \"$SOURCE/src\" && { sed -n '/^\\(enum\\|struct\\) "
+                 ".*{/,/^}/p' init/message.h &&"
+                 " sed -n '/^\\(enum limit_id\\|enum packet_kind\\|struct head\\) {/,/^}/p'"
+                 " init/task.h session/wire.h session/wire.c; } | tr -d ' \\n' |"
+                 " sed -E 's,/[*]([^*]|[*]+[^*/])*[*]+/,,g' | cksum | tr -d '\\n'");
+    cr_assert(COUNT(by_version) == WIRE_VERSION + 1 &&
+                  text_equal(sum, by_version[COUNT(by_version) - 1]),
+              "the types have changed: raise WIRE_VERSION, and add \"%s\" for it here", sum);
+}
+
 Test(session_guards, a_command_can_make_room_once_files_have_filled_the_memory)
 {
     open_session("-m 48M --tmp-size 64M");
