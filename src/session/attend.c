@@ -4,11 +4,13 @@
 
 #include "session/keeper.h"
 #include "session/terms.h"
+#include "supervise/hostfile.h"
 #include "supervise/supervisor.h"
 #include "util/io.h"
 #include "workspace/store.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -35,6 +37,7 @@ struct attendance {
     nanos used_at;
     nanos store_at; /* NEVER while nothing can be writing */
     int64_t store_bytes;
+    int supplies[SUPPLY_KINDS]; /* the directory of each that there is */
 };
 
 static nanos first_store_look(const struct attendance *a)
@@ -51,6 +54,25 @@ static bool refer(const struct attendance *a, enum packet_kind kind, int client)
     return message_send(a->supervisor->launch.supervisor_end, MESSAGE_CLIENT, kind, NULL, client);
 }
 
+static const char *supplied_tree(const struct attendance *a, enum supply_kind kind)
+{
+    const struct supply *supply = supply_of(a->supervisor->plan->policy, kind);
+    return supply ? supply->tree : NULL;
+}
+
+/* A run may have made the entry anew, while the session still shows the emptied one. */
+static bool check_supplies(const struct attendance *a, struct error *error)
+{
+    for (enum supply_kind kind = 0; kind < SUPPLY_KINDS; kind++)
+        if (supplied_tree(a, kind) && !hostfile_is(a->supplies[kind], supplied_tree(a, kind)))
+            return fail(
+                error,
+                "the files for this session's \"%s\" were cleared from the cache; close the "
+                "session and open it again",
+                key_get(supply_key(kind))->name);
+    return true;
+}
+
 static void admit(struct attendance *a)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -65,7 +87,8 @@ static void admit(struct attendance *a)
                   "a session answers only the user and group that opened it, and "
                   "only in the user namespace where they did");
         wire_refuse(client, &error);
-    } else if (!wire_receive(&arena, client, &packet, fds, &error)) {
+    } else if (!wire_receive(&arena, client, &packet, fds, &error) ||
+               (packet.kind == PACKET_EXEC && !check_supplies(a, &error))) {
         wire_refuse(client, &error);
     } else if (packet.kind == PACKET_EXEC) {
         a->commands += wire_send(client, &a->terms, NULL, 0) && refer(a, packet.kind, client);
@@ -136,6 +159,10 @@ static bool open_doors(struct attendance *a)
     if (chdir("/") < 0 ||
         (first_store_look(a) != NEVER && !store_bytes(holder->store, &a->store_bytes, error)))
         return fail_errno(error, "cannot settle the holder");
+    for (enum supply_kind kind = 0; kind < SUPPLY_KINDS; kind++)
+        if (supplied_tree(a, kind) &&
+            (a->supplies[kind] = open(supplied_tree(a, kind), O_RDONLY | O_CLOEXEC)) < 0)
+            return fail_errno(error, "cannot open %s", supplied_tree(a, kind));
     a->terms = (struct packet){PACKET_ANSWER, terms_describe(a->supervisor->plan)};
     a->used_at = clock_now();
     wire_send(holder->ready, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);

@@ -54,7 +54,7 @@ static bool restart(struct exec *e, struct error *error)
     /* A holder that no longer listens may still be on its way out. */
     if (!session_stop(session, error) || !session_read_record(session, &record, error))
         return false;
-    if (!holder_start(session, &record, &cause))
+    if (!holder_start(session, &record, !e->options.notify, &cause))
         return fail_with(error, text_format(&e->arena, "cannot start \"%s\" again", session->name),
                          &cause);
     if (e->options.notify)

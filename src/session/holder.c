@@ -5,6 +5,7 @@
 #include "session/keeper.h"
 #include "store/store.h"
 #include "supervise/run.h"
+#include "supervise/supervisor.h"
 #include "util/io.h"
 #include "util/system.h"
 #include "workspace/store.h"
@@ -15,6 +16,8 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define NOTES_REST (100 * MILLISECOND)
 
 const struct run_option *holder_options(void)
 {
@@ -203,6 +206,9 @@ static _Noreturn void become_holder(struct session *session, const fields *recor
         options.streams[STDERR_FILENO] = STDOUT_FILENO;
         options.residence = &holder.residence;
         options.store = holder.store;
+        if (options.notify && policy_lists(&policy, KEY_PIP, "auto"))
+            options.notify("pip = auto installs nothing for a session, which opens with no script; "
+                           "name the packages with --pip");
         const struct policy *supplied = store_supply(arena, &runner, &policy, &options, &outcome);
         if (supplied)
             run(arena, &runner, supplied, &options, &outcome);
@@ -217,10 +223,27 @@ static _Noreturn void become_holder(struct session *session, const fields *recor
     _exit(0);
 }
 
-bool holder_start(struct session *session, const fields *record, struct error *error)
+/* An image or an installer can take minutes, and the holder is out of the terminal's reach. */
+static bool await_start(const struct session *session, int ready, bool quiet, struct error *error)
+{
+    fields answer;
+    AUTO_CLOSE int signals = supervisor_watch_signals();
+    struct pollfd fds[] = {{.fd = ready, .events = POLLIN}, {.fd = signals, .events = POLLIN}};
+    while (!fds[0].revents) {
+        if (signals < 0 || !system_poll(fds, COUNT(fds), NOTES_REST))
+            return fail_errno(error, "cannot wait for the holder");
+        if (!quiet)
+            session_pass_notes(session);
+        for (int signo; (signo = system_next_signal(signals));)
+            if (supervisor_stops_on(signo))
+                return fail(error, "interrupted before the session had started");
+    }
+    return wire_await(session->arena, ready, &answer, error);
+}
+
+bool holder_start(struct session *session, const fields *record, bool quiet, struct error *error)
 {
     int ready[2];
-    fields answer;
     if (!io_channel(ready))
         return fail_errno(error, "cannot make a channel to the holder");
     pid_t pid = fork();
@@ -230,8 +253,9 @@ bool holder_start(struct session *session, const fields *record, struct error *e
     io_close(&ready[1]);
     if (pid < 0)
         return fail_errno(error, "cannot start the holder");
-    if (wire_await(session->arena, own_end, &answer, error))
+    if (await_start(session, own_end, quiet, error))
         return true;
+    kill(pid, SIGTERM);
     waitpid(pid, NULL, 0);
     return false;
 }

@@ -16,8 +16,9 @@ const struct run_option *holder_options(void);
 bool holder_describe(struct arena *arena, char **argv, fields *record, struct error *error);
 
 /* With a claim on the session: starts a holder, and returns when it is ready. A new session's
- * holder writes the record. What the holder says is left in the notes, but for an error. */
-bool holder_start(struct session *session, const fields *record, struct error *error);
+ * holder writes the record. Its notes are passed on meanwhile, unless `quiet`. A signal that stops
+ * sbx stops the holder, and those that a run handles stay blocked afterwards. */
+bool holder_start(struct session *session, const fields *record, bool quiet, struct error *error);
 
 /* For a client: connects and sends its first packet. Returns -1 with errno ECONNREFUSED or ENOENT
  * if no holder listens. */

@@ -37,7 +37,7 @@ int session_open(int argc, char **argv)
     if (!check_open(&arguments, &error) || !holder_describe(&arena, argv, &record, &error) ||
         !session_create(&arena, arguments.words.items[0], &session, &error))
         return verbs_refuse(&error);
-    bool started = holder_start(&session, &record, &error);
+    bool started = holder_start(&session, &record, arguments.values[OPTION_QUIET], &error);
     session_pass_notes(&session);
     if (started)
         return 0;
