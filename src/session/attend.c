@@ -37,6 +37,7 @@ struct attendance {
     nanos used_at;
     nanos store_at; /* NEVER while nothing can be writing */
     int64_t store_bytes;
+    bool evicted; /* since then, and the evicted may have written more before they went */
     int supplies[SUPPLY_KINDS]; /* the directory of each that there is */
 };
 
@@ -52,6 +53,32 @@ static nanos first_store_look(const struct attendance *a)
 static bool refer(const struct attendance *a, enum packet_kind kind, int client)
 {
     return message_send(a->supervisor->launch.supervisor_end, MESSAGE_CLIENT, kind, NULL, client);
+}
+
+/* Only growth past the limit ends anything, so that a command can still make room. */
+static void bound_store(struct attendance *a)
+{
+    const struct supervisor *s = a->supervisor;
+    struct error error = {0};
+    bool inhabited = a->commands != a->ledger->commands || a->ledger->inhabited;
+    nanos began = clock_now();
+    int64_t bytes = 0;
+    bool measured = store_bytes(a->holder->store, &bytes, &error);
+    a->evicted = !measured || (!a->evicted && bytes > larger(s->plan->task.options.limits.tmp_bytes,
+                                                             a->store_bytes));
+    if (a->evicted) {
+        message_send(s->launch.supervisor_end, MESSAGE_EVICT, LIMIT_TMP_SIZE, NULL, -1);
+        error_print(&error);
+        if (measured)
+            say("the session's overlays grew past the tmp_size of %s, so its processes were ended; "
+                "remove files, or apply the changes",
+                policy_get(s->plan->policy, KEY_TMP_SIZE)->text);
+        else
+            say("the session's overlays could not be measured, so its processes were ended");
+    }
+    a->store_bytes = bytes;
+    nanos now = clock_now();
+    a->store_at = inhabited ? now + larger(STORE_REST, STORE_REST_FACTOR * (now - began)) : NEVER;
 }
 
 static const char *supplied_tree(const struct attendance *a, enum supply_kind kind)
@@ -91,6 +118,8 @@ static void admit(struct attendance *a)
                (packet.kind == PACKET_EXEC && !check_supplies(a, &error))) {
         wire_refuse(client, &error);
     } else if (packet.kind == PACKET_EXEC) {
+        if (a->evicted)
+            bound_store(a);
         a->commands += wire_send(client, &a->terms, NULL, 0) && refer(a, packet.kind, client);
         a->used_at = clock_now();
         a->store_at = smaller(a->store_at, first_store_look(a));
@@ -119,26 +148,6 @@ static void drain(struct attendance *a)
             *output = a->watched[a->drains--];
         }
     }
-}
-
-/* Only growth past the limit ends anything, so that a command can still make room. */
-static void bound_store(struct attendance *a)
-{
-    const struct supervisor *s = a->supervisor;
-    struct error error = {0};
-    bool inhabited = a->commands != a->ledger->commands || a->ledger->inhabited;
-    nanos began = clock_now();
-    int64_t bytes = 0;
-    bool measured = store_bytes(a->holder->store, &bytes, &error);
-    if (!measured || bytes > larger(s->plan->task.options.limits.tmp_bytes, a->store_bytes)) {
-        message_send(s->launch.supervisor_end, MESSAGE_EVICT, LIMIT_TMP_SIZE, NULL, -1);
-        error_print(&error);
-        say("the session's overlays %s, so its processes were ended",
-            measured ? "grew past tmp_size" : "could not be measured");
-    }
-    a->store_bytes = bytes;
-    nanos now = clock_now();
-    a->store_at = inhabited ? now + larger(STORE_REST, STORE_REST_FACTOR * (now - began)) : NEVER;
 }
 
 static nanos idle_at(const struct attendance *a)

@@ -226,6 +226,10 @@ Test(session_guards, overlays_that_grow_past_tmp_size_end_the_command_and_the_ne
     cr_assert_geq(number(parse_json(succeeds("sbx session stats s --json")), "overlay_bytes"),
                   1 << 20);
     prints(EXEC "-c 'sleep 0.2; rm large' && ls", "");
+    /* What a command writes between the look and its end is not the next one's doing. */
+    exits(EXEC "-c 'head -c 2M /dev/zero >large; while :; do printf %4096s; done >>large'", 137,
+          "tmp_size of 1M");
+    succeeds(EXEC "-- sleep 0.3");
 }
 
 Test(session_guards, a_report_is_the_true_one_and_a_process_that_could_change_it_is_named)
