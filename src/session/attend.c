@@ -92,11 +92,10 @@ static bool check_supplies(const struct attendance *a, struct error *error)
 {
     for (enum supply_kind kind = 0; kind < SUPPLY_KINDS; kind++)
         if (supplied_tree(a, kind) && !hostfile_is(a->supplies[kind], supplied_tree(a, kind)))
-            return fail(
-                error,
-                "the files for this session's \"%s\" were cleared from the cache; close the "
-                "session and open it again",
-                key_get(supply_key(kind))->name);
+            return fail(error,
+                        "the files for this session's \"%s\" were cleared from the cache; after "
+                        "`sbx session stop`, the next exec prepares them again",
+                        key_get(supply_key(kind))->name);
     return true;
 }
 

@@ -109,6 +109,8 @@ int session_ps(int argc, char **argv)
         return status;
     if (!holder_ask(&session, PACKET_PS, NULL, &rest, &error))
         return verbs_refuse(&error);
+    if (!arguments.values[OPTION_QUIET] && !session_is_held(&session, &(pid_t){0}))
+        say("the session has stopped; the next exec starts it again");
     bool json = arguments.verb_values[0] != NULL;
     json_auto_t *all = json_array();
     if (!json)

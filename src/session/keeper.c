@@ -81,7 +81,7 @@ static bool check_covers(const struct keeper *keeper, struct error *error)
         if (session_is_uncovered(*path))
             return fail(error,
                         "the host has replaced %s, which this session no longer hides or protects; "
-                        "close the session and open it again",
+                        "after `sbx session stop`, the next exec starts it afresh",
                         *path);
     return true;
 }

@@ -1,5 +1,5 @@
 /* The verbs that begin and end a session, and those for the changes that outlast its holder: open,
- * diff, apply and close; see verb.h. */
+ * stop, diff, apply and close; see verb.h. */
 #include "session/verb.h"
 
 #include "cli/verbs.h"
@@ -86,6 +86,18 @@ int session_apply(int argc, char **argv)
     if (!arguments.values[OPTION_QUIET] && (whole || applied > 0))
         say("applied %zu change%s", applied, applied == 1 ? "" : "s");
     return whole ? 0 : verbs_refuse(&error);
+}
+
+int session_stop_verb(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_SESSION struct session session = NO_SESSION;
+    struct arguments arguments;
+    struct error error = {0};
+    int status = session_read(&arena, argc, argv, NULL, 1, &arguments, &session);
+    if (status >= 0)
+        return status;
+    return session_claim(&session, &error) && stop(&session, &error) ? 0 : verbs_refuse(&error);
 }
 
 static bool check_applied(const struct session *session, struct error *error)

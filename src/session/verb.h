@@ -13,6 +13,7 @@ int session_list(int argc, char **argv);
 int session_ps(int argc, char **argv);
 int session_stats(int argc, char **argv);
 int session_kill(int argc, char **argv);
+int session_stop_verb(int argc, char **argv);
 int session_diff(int argc, char **argv);
 int session_apply(int argc, char **argv);
 int session_close(int argc, char **argv);

@@ -103,8 +103,8 @@ static bool check_head(const struct head *head, struct error *error)
     if (memcmp(head->magic, own.magic, sizeof own.magic) != 0)
         return garbled(error);
     if (head->version != own.version || head->message_bytes != own.message_bytes)
-        return fail(error, "another version of sbx holds this session; use that one, or apply or "
-                           "close it with this one");
+        return fail(error, "another version of sbx holds this session; use that one, or run "
+                           "`sbx session stop` with this one");
     return (head->kind < PACKET_KINDS && head->length <= MAX_PACKET_BYTES) || garbled(error);
 }
 

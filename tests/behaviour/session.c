@@ -265,6 +265,16 @@ Test(session, it_goes_on_with_the_same_overlays_after_apply_or_idleness)
     prints("sbx session apply s && sbx session close s && cat a b", "1\n2\n");
 }
 
+Test(session, stop_keeps_the_overlays_and_the_next_command_sees_the_hosts_files_afresh)
+{
+    write_file("saved", "old\n");
+    open_session("--overlay .");
+    prints(EXEC "-c 'cat saved; echo own >made; sleep 600 &'", "old\n");
+    succeeds("sed -i s/old/new/ saved && sbx session stop s && sbx session stop s");
+    exits("sbx session ps s", 0, "has stopped");
+    prints(EXEC "-- cat saved made && ls", "new\nown\nsaved\n");
+}
+
 Test(session, one_whose_policy_was_a_stream_does_not_start_again)
 {
     succeeds("printf '[limits]\\ntimeout = 9\\n' | sbx session open s --idle 5m -p /dev/stdin");

@@ -114,7 +114,9 @@ Test(session_guards, exec_is_refused_once_the_host_has_replaced_a_hidden_or_prot
         denied(EXEC "-c 'echo mine >secret'");
         succeeds("echo new >next && mv next secret");
         refused(EXEC "-- touch ran", "the host has replaced");
-        succeeds("test ! -e ran && sbx session close s");
+        succeeds("test ! -e ran && sbx session stop s && " EXEC "-- true");
+        denied(EXEC "-c 'echo mine >secret'");
+        succeeds("sbx session close s");
     }
 }
 

@@ -26,7 +26,7 @@ Test(session_supplies, an_image_is_the_root_after_a_restart_and_its_removal_is_n
            "guest\nguest\n");
     succeeds("sbx cache clear --all && sbx --root $OUTSIDE/base.tar -- cat /marker");
     refused(EXEC "-- cat /marker", "\"root\" were cleared from the cache");
-    prints("sbx session apply s && sbx cache clear --all && " EXEC "-- cat /marker", "guest\n");
+    prints("sbx session stop s && sbx cache clear --all && " EXEC "-- cat /marker", "guest\n");
 }
 
 Test(session_supplies, node_packages_are_there_read_only_and_the_session_stays_offline)
