@@ -302,6 +302,7 @@ static bool report(struct init *init)
     last.ending.exec_errno = birth->exec_errno;
     last.ending.exists = birth->exists;
     last.ending.traced = init->tree.traced;
+    last.ending.dismissed = init->task->lodging && init->task->lodging->dismissed;
     last.ending.wall = larger(init->ended_at - began, 0);
     last.ending.started_at = clock_read(CLOCK_REALTIME) - (clock_now() - began);
     last.ending.hit[LIMIT_TIMEOUT] |=

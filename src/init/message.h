@@ -44,6 +44,7 @@ struct ending {
     int exec_errno; /* not 0 if it could not be executed */
     bool exists;    /* ...though its file was found */
     bool traced;
+    bool dismissed; /* its session's owner had it signalled */
     bool hit[LIMIT_COUNT];
     nanos started_at; /* since the epoch */
     nanos wall;

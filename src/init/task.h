@@ -135,6 +135,7 @@ struct task_options {
 struct lodging {
     volatile bool hit[LIMIT_COUNT]; /* the session's limits for which the command must end */
     volatile bool settled;          /* init has done its work, so its exit is no attack */
+    volatile bool dismissed;        /* see struct ending */
     bool throttled;                 /* the keeper stops the tree now and then */
 };
 

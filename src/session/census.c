@@ -116,6 +116,8 @@ static nanos end_of_grace(const struct keeper *keeper, int signo)
 void keeper_end_all(struct keeper *keeper, int signo)
 {
     nanos kill_at = end_of_grace(keeper, signo);
+    for (size_t i = 0; signo != SIGKILL && i < MAX_COMMANDS; i++)
+        keeper->ledger->lodgings[i].dismissed = true;
     tree_signal(&keeper->tree, signo);
     tree_signal(&keeper->tree, SIGCONT);
     while (!keeper->tree.empty && clock_now() < kill_at + 2 * LAST_WORDS) {
@@ -151,6 +153,9 @@ static bool end_family(struct arena *arena, struct keeper *keeper, const process
         return fail(error, "the session has no process %d; `sbx session ps` lists them", pid);
     pids family = family_of(arena, all, pid);
     nanos kill_at = end_of_grace(keeper, SIGTERM);
+    struct lodging *lodging = keeper_lodging_of(keeper, find(all, pid)->parent);
+    if (lodging)
+        lodging->dismissed = true;
     signal_each(&family, SIGTERM);
     signal_each(&family, SIGCONT);
     while (any_lives(keeper, &family) && clock_now() < kill_at + LAST_WORDS) {

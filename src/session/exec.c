@@ -4,6 +4,7 @@
 
 #include "cli/front.h"
 #include "cli/verbs.h"
+#include "policy/value.h"
 #include "session/holder.h"
 #include "session/terms.h"
 #include "supervise/attempt.h"
@@ -31,7 +32,10 @@ struct exec {
     int signals;
 };
 
-static void check_arguments(const struct exec *e, const char *name, struct error *error)
+static const char usage[] =
+    "session exec needs a name and then a command, as in `sbx session exec work -- make`";
+
+static void check_arguments(const struct exec *e, struct error *error)
 {
     session_refuse_options("exec", &e->arguments, ALLOWED, error);
     vec_each (override, &e->arguments.request.overrides)
@@ -40,10 +44,24 @@ static void check_arguments(const struct exec *e, const char *name, struct error
                       "session exec does not take %s, which holds for a whole session; give it to "
                       "`sbx session open`",
                       override->name);
-    if (!name || e->options.argv.count == 0)
-        error_add(error, false,
-                  "session exec needs a name and then a command, as in `sbx session exec work -- "
-                  "make`");
+    if (e->options.argv.count == 0)
+        error_add(error, false, "%s", usage);
+}
+
+static int help(const char *verb)
+{
+    AUTO_ARENA struct arena arena = {0};
+    VEC(struct run_option) taken = {0};
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (ALLOWED >> id & 1)
+            vec_push(&arena, &taken, *arguments_option(id));
+    for (enum key_id id = 0; id < KEY_COUNT; id++)
+        if (terms_allow(id))
+            vec_push(&arena, &taken,
+                     (struct run_option){key_flag(&arena, id) + strlen("--"), key_get(id)->letter,
+                                         value_placeholder(&arena, id), key_get(id)->help});
+    vec_push(&arena, &taken, (struct run_option){0});
+    return session_help(verb, taken.items);
 }
 
 static bool restart(struct exec *e, struct error *error)
@@ -157,10 +175,15 @@ static void supervise(struct exec *e, struct error *error)
     io_close(&e->channel);
     if (!s.reported && error->count == 0)
         error_add(error, false,
-                  "the session ended, or a process in it killed or stopped a command's init; "
+                  "the session was stopped or closed, or a process in it killed or stopped a "
+                  "command's init; "
                   "either way, all of its processes were killed");
     if (s.started)
         attempt_conclude(&s);
+    if (e->outcome.verdict == VERDICT_SIGNAL && e->outcome.ending.dismissed)
+        vec_push(
+            &e->arena, &e->outcome.notices,
+            "the command was ended from outside, as by `sbx session kill`, stop, apply or close");
     hand_over_outputs(e, &s);
 }
 
@@ -176,10 +199,12 @@ int session_exec(int argc, char **argv)
                         error) &&
         e.arguments.values[OPTION_HELP]) {
         arena_release(&e.arena);
-        return session_help(argv[0], NULL);
+        return help(argv[0]);
     }
+    if (!name)
+        error_add(error, false, "%s", usage);
     if (arguments_for_run(&e.arena, &e.arguments, &e.options, error) && error->count == 0)
-        check_arguments(&e, name, error);
+        check_arguments(&e, error);
     fields terms = {0};
     struct runner runner;
     struct destination report;

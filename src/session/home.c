@@ -58,7 +58,8 @@ static bool locate(struct arena *arena, const char *name, struct session *sessio
 static bool unknown(const struct session *session, struct error *error)
 {
     return fail(error,
-                "there is no session \"%s\": it was closed, or never opened; `sbx session list` "
+                "there is no session \"%s\": it was closed, perhaps by --idle, or never opened; "
+                "`sbx session list` "
                 "shows those there are",
                 session->name);
 }

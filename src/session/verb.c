@@ -30,7 +30,8 @@ int session_help(const char *name, const struct run_option *own)
                    name || verb == verbs ? "usage:" : "      ", verb->name, verb->usage,
                    verb->help);
     for (bool first = true; own && own->name; own++, first = false)
-        printf("%s      --%s %s\n           %s\n", first ? "\nOptions:\n" : "", own->name,
+        printf("%s  %s--%s %s\n           %s\n", first ? "\nOptions:\n" : "",
+               own->letter ? (const char[]){'-', own->letter, ',', ' ', '\0'} : "    ", own->name,
                own->placeholder ? own->placeholder : "", own->help);
     puts("\nSee sbx-session(1).");
     return verbs_finish();
@@ -41,8 +42,11 @@ void session_refuse_options(const char *verb, const struct arguments *arguments,
 {
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
         if (arguments->values[id] && !(allowed >> id & 1))
-            error_add(error, false, "session %s does not take --%s", verb,
-                      arguments_option(id)->name);
+            error_add(error, false, "session %s does not take --%s%s", verb,
+                      arguments_option(id)->name,
+                      id == OPTION_ARTIFACTS
+                          ? "; fetch a file with `sbx session exec NAME --stdout FILE -- cat PATH`"
+                          : "");
 }
 
 int session_read(struct arena *arena, int argc, char **argv, const struct run_option *own,

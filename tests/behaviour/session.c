@@ -151,6 +151,19 @@ Test(session, kill_and_close_give_the_grace_and_then_insist)
                "told\n137\n");
 }
 
+Test(session, a_command_that_another_verb_ends_is_told_so)
+{
+    const char *verbs[] = {"kill s", "kill s $(cat pid)", "stop s"};
+    open_session("");
+    cr_assert_null(strstr(sh(EXEC "-c 'kill $$'").err, "from outside"));
+    for (size_t i = 0; i < COUNT(verbs); i++)
+        exits(fmt("rm -f ready; " EXEC
+                  "-c 'echo $$ >pid; touch ready; exec sleep 600' &" UNTIL_READY
+                  "sbx session %s; wait $!",
+                  verbs[i]),
+              143, "ended from outside");
+}
+
 Test(session, a_command_has_a_terminal_with_job_control_and_may_leave_a_process_on_it)
 {
     struct console console;
@@ -218,6 +231,8 @@ Test(session, a_bad_request_is_refused_by_name_and_changes_nothing)
         {"open t --backend none", "the none back end cannot hold a session"},
         {"exec s", "needs a name and then a command"},
         {"exec -- touch ran", "needs a name"},
+        {"exec -c true s", "needs a name and then"},
+        {"exec s --artifacts -- touch ran", "--stdout FILE -- cat PATH"},
         {"exec t -- touch ran", "there is no session \"t\""},
         {"exec s -w /tmp -- touch ran", "does not take -w"},
         {"exec s --processes 5 -- touch ran", "does not take --processes"},
@@ -239,6 +254,7 @@ Test(session, a_bad_request_is_refused_by_name_and_changes_nothing)
     open_session("-t 1m");
     for (size_t i = 0; i < COUNT(cases); i++)
         refused(fmt("sbx session %s", cases[i][0]), cases[i][1]);
+    assert_contains(succeeds("sbx session exec --help"), "-t, --timeout ");
     prints("ls; ls \"$HOME/.local/state/sbx/sessions\"", "s\n");
     cr_assert_str_eq(field(exec_report("-w /tmp -- true"), "verdict"), "error");
 }
