@@ -62,22 +62,21 @@ static bool ready_network(struct worker *worker)
 }
 
 /* An earlier job must not be the author of a later one's policy. */
-static bool is_untouched(struct arena *arena, const struct worker *worker, const char *path,
+static bool is_untouched(struct arena *arena, const struct layers *layers, const char *path,
                          struct error *error)
 {
-    const struct policy *shared = &worker->batch->policy;
-    if (!policy_get(shared, KEY_WRITE) && !policy_get(shared, KEY_MOUNT))
-        return true;
-    strings trees = trees_of(arena, &worker->batch->layers, shared);
     struct resolved found = path_resolve(arena, "/", path);
-    nanos changed = found.status.st_ctim.tv_sec * SECOND + found.status.st_ctim.tv_nsec;
-    bool steered = false;
-    return trees_check(&trees, &found, &steered, error) &&
-           (!trees_hold(&trees, found.path) || (!steered && changed < worker->batch->began) ||
-            fail(error,
-                 "%s is a link or has changed during the batch, where jobs can write; keep a job's "
-                 "policy outside the writable directories",
-                 path));
+    return trees_untouched(layers, &found, error);
+}
+
+static void add_job_trees(struct arena *arena, const struct policy *policy, struct layers *layers)
+{
+    layers->job_trees.capacity = layers->job_trees.count; /* so it is copied to grow */
+    strings own = policy_get(policy, KEY_WRITE) || policy_get(policy, KEY_MOUNT)
+                      ? trees_of(arena, layers, policy)
+                      : (strings){0};
+    vec_each (tree, &own)
+        vec_push(arena, &layers->job_trees, *tree);
 }
 
 /* The batch's own files come last, so that no job's keys uncover them. A command that could write
@@ -99,9 +98,11 @@ static const struct policy *stack_policy(struct arena *arena, const struct worke
     policy_merge(arena, layers, 0, 0, policy);
     const struct setting *profile = policy_get(policy, KEY_SECCOMP);
     bool sound =
-        profile->number != SECCOMP_FILE || is_untouched(arena, worker, profile->text, error);
+        profile->number != SECCOMP_FILE || is_untouched(arena, layers, profile->text, error);
     for (size_t i = worker->layers.files.count; sound && i < layers->files.count; i++)
-        sound = is_untouched(arena, worker, layers->files.items[i].path, error);
+        sound = is_untouched(arena, layers, layers->files.items[i].path, error);
+    if (supplies_missing(policy)) /* earlier jobs may have had the same grants */
+        add_job_trees(arena, policy, layers);
     return sound ? policy : NULL;
 }
 
@@ -278,6 +279,8 @@ static bool settle(struct worker *worker, size_t place, struct error *error)
                  (struct override){KEY_CPUSET,
                                    text_format(arena, "%d", worker->batch->cores.items[place]),
                                    "--pin"});
+    worker->layers.jobs_began = worker->batch->began;
+    add_job_trees(arena, &worker->batch->policy, &worker->layers);
     return runner_open(arena, &worker->runner, error) &&
            layers_add(arena, &pin, &worker->layers, error) &&
            (worker->usual = stack_policy(arena, worker, &(struct policy_request){0}, error));

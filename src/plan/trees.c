@@ -1,6 +1,8 @@
 /* The directories that an earlier run may have written; see trees.h. */
 #include "plan/trees.h"
 
+#include "util/system.h"
+
 bool trees_too_wide(struct arena *arena, const struct layers *layers, const char *directory)
 {
     static const char *const system[] = {"/dev", "/proc", "/sys"};
@@ -52,4 +54,16 @@ bool trees_check(const strings *trees, const struct resolved *found, bool *steer
         *steered |= inside;
     }
     return true;
+}
+
+bool trees_untouched(const struct layers *layers, const struct resolved *found, struct error *error)
+{
+    bool steered = false;
+    return trees_check(&layers->job_trees, found, &steered, error) &&
+           (!trees_hold(&layers->job_trees, found->path) ||
+            (!steered && clock_from_timespec(found->status.st_ctim) < layers->jobs_began) ||
+            fail(error,
+                 "%s is a link or has changed during the batch, where jobs can write; keep a job's "
+                 "policy and package lists outside the writable directories",
+                 found->path));
 }

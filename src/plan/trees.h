@@ -18,3 +18,7 @@ bool trees_hold(const strings *trees, const char *path);
  * followed lies in one. */
 bool trees_check(const strings *trees, const struct resolved *found, bool *steered,
                  struct error *error);
+
+/* Refuses what a job of this batch may have written, or led to by a link. */
+bool trees_untouched(const struct layers *layers, const struct resolved *found,
+                     struct error *error);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policy/supplies.h"
+#include "util/clock.h"
 #include "util/error.h"
 #include "util/text.h"
 
@@ -35,6 +36,8 @@ struct layers {
     VEC(struct policy_file) files;
     VEC(struct checked_in) discovered;
     struct supplies supplies;
+    strings job_trees; /* in a batch, where earlier jobs may have written... */
+    nanos jobs_began;  /* ...and since when, from the epoch */
 };
 
 /* A key's value as a flag or a job's field gives it. A NULL text clears a list. */

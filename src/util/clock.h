@@ -12,11 +12,16 @@ typedef int64_t nanos;
 #define SECOND INT64_C(1000000000)
 #define NEVER INT64_MAX
 
+static inline nanos clock_from_timespec(struct timespec time)
+{
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
 /* Returns 0 for a clock that is gone, such as a reaped process's. */
 static inline nanos clock_read(clockid_t clock)
 {
     struct timespec now;
-    return clock_gettime(clock, &now) == 0 ? now.tv_sec * SECOND + now.tv_nsec : 0;
+    return clock_gettime(clock, &now) == 0 ? clock_from_timespec(now) : 0;
 }
 
 static inline nanos clock_now(void)
