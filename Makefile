@@ -79,8 +79,9 @@ COMPAT = isolate sandbox
 is_compat_link = [ "$$(readlink "$(DESTDIR)$(BINDIR)/$1")" = sbx ]
 
 install-compat: install
-	$(foreach name,$(COMPAT),{ $(call is_compat_link,$(name)) || \
-		ln -s sbx "$(DESTDIR)$(BINDIR)/$(name)"; } &&) true
+	failed=; $(foreach name,$(COMPAT),$(call is_compat_link,$(name)) || \
+		ln -s sbx "$(DESTDIR)$(BINDIR)/$(name)" || failed=1;) \
+	[ -z "$$failed" ] || { echo "move a program that is in the way aside, and run this again" >&2; false; }
 
 uninstall:
 	$(foreach name,$(COMPAT),{ ! $(call is_compat_link,$(name)) || \

@@ -76,6 +76,7 @@ static bool describe_run(struct call *call, struct run_options *described, struc
     *described = (struct run_options)RUN_OPTIONS_USUAL;
     described->argv = options->command;
     described->manner = (struct manner){.exact_program = true,
+                                        .names_no_keys = true,
                                         .tells_exec_failure = true,
                                         .errors_to_output = options->stderr_to_stdout};
     for (size_t i = 0; i < 3 && (streams[0] || streams[1] || streams[2]); i++)

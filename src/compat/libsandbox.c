@@ -170,6 +170,7 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
     struct run_options described = RUN_OPTIONS_USUAL;
     described.argv = options->command;
     described.manner = (struct manner){.exact_program = true,
+                                       .names_no_keys = true,
                                        .survives_file_size = options->file_bytes != UNLIMITED};
     described.stop_fd = stop < 0 ? 0 : stop;
     described.report_fd = usage.path ? usage.fd : -1;

@@ -39,11 +39,13 @@ static bool join_terminal(const struct child *child, struct error *error)
 static bool enter_workdir(const struct task *task, struct error *error)
 {
     return chdir(task->workdir) == 0 ||
-           fail(error,
-                "workdir: cannot start in %s (%s); show it with read or write%s, or choose another "
-                "with -C",
-                task->workdir, strerror(errno),
-                task->options.in_session ? " at `sbx session open`" : "");
+           (task->options.manner.names_no_keys
+                ? fail_errno(error, "cannot start in %s in the sandbox", task->workdir)
+                : fail(error,
+                       "workdir: cannot start in %s (%s); show it with read or write%s, or choose "
+                       "another with -C",
+                       task->workdir, strerror(errno),
+                       task->options.in_session ? " at `sbx session open`" : ""));
 }
 
 /* Unlike execvp(3), this tells a missing program from a directory of the PATH that is closed. */

@@ -97,6 +97,7 @@ struct manner {
     bool tells_exec_failure; /* on the command's own standard error */
     bool errors_to_output;   /* standard error becomes a copy of standard output */
     bool survives_file_size; /* SIGXFSZ is ignored, and passing the limit ends nothing */
+    bool names_no_keys;      /* in messages, since the caller has none */
 };
 
 /* The part of a task that holds no pointer. */

@@ -115,7 +115,7 @@ static bool hide_sockets(struct plan *plan, struct error *error)
 static bool check_workdir(const struct plan *plan, struct error *error)
 {
     const struct setting *setting = policy_get(plan->policy, KEY_WORKDIR);
-    if (!setting || plan->view.image)
+    if (!setting || setting->verbatim || plan->view.image)
         return true;
     const rules *all = &plan->view.settled;
     const char *path = path_resolve(plan->arena, "/", plan->task.workdir).path;

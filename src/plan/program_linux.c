@@ -152,7 +152,7 @@ bool program_needs(struct arena *arena, const char *path, strings *needed, struc
     if (!read_elf(arena, interpreter ? interpreter : path, &elf))
         return fail(error,
                     "%s is not a readable 64-bit ELF executable or a script for one; show "
-                    "other files with read",
+                    "it as a plain file",
                     interpreter ? interpreter : path);
     if (interpreter) {
         vec_push(arena, needed, interpreter);

@@ -45,6 +45,8 @@ Test(libsandbox, the_command_is_nobody_in_a_root_of_its_own)
            "65534\n65534\nsandbox /root\na\n");
     exits(inside("", ">new"), 1, "Read-only file system");
     prints(inside("--uid 1234 --exec_dir /tmp", "id -u; id -g; pwd"), "1234\n1234\n/tmp\n");
+    /* On the host, this is usually a link. */
+    prints(inside("--mount_dir . /var/run/app --exec_dir /var/run/app", "pwd"), "/var/run/app\n");
 }
 
 Test(libsandbox, the_environment_is_only_what_env_gives)
@@ -110,7 +112,7 @@ Test(libsandbox, bad_input_is_named_and_exits_with_1)
         {"--cgroup ../up", "--cgroup"},
         {"--stop_grace soon", "--stop_grace"},
         {"--stop_fifo /etc/passwd", "not a FIFO"},
-        {"--exec_dir /absent", "/absent"},
+        {"--exec_dir /absent", "/absent in the sandbox"},
         {"--add_file /etc/passwd /dev/null", "not supported"},
         {"--save_usage_stat absent/usage", "--save_usage_stat"},
         {"--no_new_net --pass_listener 127.0.0.1:80=/s", "leave out --no_new_net"},
