@@ -19,7 +19,7 @@ static const struct verb verbs[] = {
     {"trust", verb_trust, "[--revoke|--list] [FILE]", "approve a checked-in policy"},
     {"doctor", verb_doctor, "[--json]", "show what this machine can enforce"},
     {"batch", verb_batch, "[OPTION...] [FILE]", "run many jobs: JSON Lines in, reports out"},
-    {"session", verb_session, "open|exec|list|ps|stats|kill|diff|apply|close ...",
+    {"session", verb_session, "open|exec|list|ps|stats|kill|stop|diff|apply|close ...",
      "keep a sandbox, and run commands in it"},
     {"isolate", verb_isolate, "--init|--run|--cleanup ...", "take isolate's command line"},
     {"libsandbox", verb_libsandbox, "PATH ... -- COMMAND", "take libsandbox's command line"},
