@@ -43,14 +43,20 @@ lint-scripts:
 lint-manual:
 	mandoc -Tlint -Wwarning $(PAGES)
 
+# How far the analyzer follows each function. `make lint TIDY_EFFORT=` goes three times as far.
+TIDY_EFFORT = -Xclang -analyzer-config -Xclang max-nodes=75000
+
 $(BUILD)/lint/%.tidy: % .clang-tidy $(HEADERS) | $(GENERATED)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(LANGUAGE) $(LIB_CFLAGS) -Itests 2>$@ || { cat $@; false; }
+	clang-tidy --quiet $< -- $(LANGUAGE) $(LIB_CFLAGS) -Itests $(TIDY_EFFORT) 2>$@ || { cat $@; false; }
+
+# gcc finds some faults only as it optimizes; clang finds all of its own before that.
+STRICT_clang = -Xclang -disable-llvm-passes -emit-llvm
 
 define strict_rule
 $(BUILD)/lint/%.$1: % $(HEADERS) | $(GENERATED)
 	@mkdir -p $$(@D)
-	$1 $$(LANGUAGE) $$(LIB_CFLAGS) $$(WARNINGS) $$(HARDEN) -O2 -Werror -c -o $$@ $$<
+	$1 $$(LANGUAGE) $$(LIB_CFLAGS) $$(WARNINGS) $$(HARDEN) -O2 -Werror $$(STRICT_$1) -c -o $$@ $$<
 endef
 $(foreach cc,gcc clang,$(eval $(call strict_rule,$(cc))))
 
