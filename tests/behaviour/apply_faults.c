@@ -2,37 +2,48 @@
 #include "behaviour/apply.h"
 
 #include "support/dice.h"
-#include "util/arena.h"
+#include "util/text.h"
 
 APPLY_SUITE(apply_faults);
 
+enum {
+    SAMPLE = 5
+};
+
 /* Each call that changes the host or the store is a step. strace kills the process that is about to
- * make it. */
-Test(apply_faults, killed_at_each_step_it_finishes_when_run_again)
+ * make it. A run tries a seeded sample of the steps; TEST_SWEEP=1 tries them all. */
+Test(apply_faults, killed_at_any_step_it_finishes_when_run_again)
 {
     need_program("strace");
     write_file("../work", "echo new >>edited; rm -r gone swapped; echo >swapped; chmod 700 again\n"
                           "rm -r re; mkdir re; ln -s edited re/link");
-    const char *steps = succeeds(scripted(
+    const char *shell = scripted(
         "export ASAN_OPTIONS=detect_leaks=0\n"
         "fill() { rm -rf ./*; mkdir gone swapped again re; echo old | tee edited gone/in >re/a; }\n"
-        "prepare() { fill; begin; inside \"$(cat ../work)\"; }\n"
-        "mkdir ../direct; (cd ../direct; fill; bash ../work)\n"
+        "prepare() { fill; begin; inside \"$(cat ../work)\"; }\n");
+    const char *listed = succeeds(fmt(
+        "%smkdir ../direct; (cd ../direct; fill; bash ../work)\n"
         "calls=write,fchmod,fchown,fchownat,utimensat,mkdirat,symlinkat,unlinkat,syncfs,/^rename\n"
         "prepare; strace -fo ../log -e trace=$calls sbx session apply s -q; sbx session close s\n"
         "worker=$(grep -m1 syncfs ../log | cut -d' ' -f1)\n"
-        "grep \"^$worker \" ../log | grep -o '^[0-9 ]*[a-z0-9]*(' | sed 's/.* //; s/(//' |\n"
-        "sort | uniq -c >../counts\n"
-        "while read -r count call; do for n in $(seq $count); do\n"
-        "    prepare </dev/null; echo $call $n | tee /dev/stderr\n"
-        "    if strace -fo /dev/null -e trace=$call -e inject=$call:signal=KILL:when=$n \\\n"
-        "        sbx session apply s -q; then exit 1; fi\n"
-        "    case $(cat edited) in old | old?new) ;; *) exit 1 ;; esac\n"
-        "    sbx session apply s -q; same . ../direct; sbx session close s\n"
-        "done; done <../counts"));
-    assert_contains(steps, "syncfs 1\n");
-    assert_contains(steps, "unlinkat 5\n");
-    assert_contains(steps, "symlinkat 1\n");
+        "sed -n \"s/^$worker  *\\([a-z0-9]*\\)(.*/\\1/p\" ../log | sort | uniq -c |\n"
+        "while read -r count call; do seq -f \"$call:when=%%g\" $count; done",
+        shell));
+    assert_contains(listed, "syncfs:when=1\n");
+    assert_contains(listed, "unlinkat:when=5\n");
+    assert_contains(listed, "symlinkat:when=1\n");
+
+    AUTO_ARENA struct arena arena = {0};
+    struct dice dice = dice_seeded(9);
+    strings steps = text_split(&arena, listed, "\n");
+    bool whole = getenv("TEST_SWEEP");
+    for (size_t i = 0; i < (whole ? steps.count : SAMPLE); i++)
+        succeeds(fmt("%sstep=%s; prepare\n"
+                     "strace -fo /dev/null -e trace=${step%%:*} -e inject=$step:signal=KILL \\\n"
+                     "    sbx session apply s -q && exit 1\n"
+                     "case $(cat edited) in old | old?new) ;; *) exit 1 ;; esac\n"
+                     "sbx session apply s -q; same . ../direct; sbx session close s",
+                     shell, steps.items[whole ? i : roll(&dice, steps.count)]));
 }
 
 /* Runs a script where `small` is a file system of 1 MiB. */
