@@ -236,6 +236,29 @@ static void choose_points(struct plan *plan)
     }
 }
 
+static bool is_only_overlaid(struct plan *plan, const char *path)
+{
+    const struct rule *cover = rules_covering(&plan->mounts, path);
+    if (!cover || !rule_is_workspace(cover) || !text_equal(cover->source, cover->path))
+        return false;
+    vec_each (mount, &plan->mounts)
+        if (mount->show == SHOW_WRITE && !text_equal(mount->source, mount->path) &&
+            path_within(path, mount->source))
+            return false;
+    return path_resolve(plan->arena, "/", path).links.count == 0;
+}
+
+/* Whatever appears on the host under such a name is not the command's doing. */
+static void drop_overlaid(struct plan *plan, strings *watched)
+{
+    strings kept = {0};
+    vec_each (path, watched) {
+        strings *list = is_only_overlaid(plan, *path) ? &plan->view.overlaid : &kept;
+        vec_push(plan->arena, list, *path);
+    }
+    *watched = kept;
+}
+
 bool plan_mounts(struct plan *plan, struct error *error)
 {
     vec_each (rule, &plan->view.settled)
@@ -248,5 +271,9 @@ bool plan_mounts(struct plan *plan, struct error *error)
         return false;
     add_links(plan);
     choose_points(plan);
+    if (plan->policy->values[KEY_OVERLAY].count > 0) {
+        drop_overlaid(plan, &plan->view.unborn);
+        drop_overlaid(plan, &plan->view.set_aside);
+    }
     return true;
 }

@@ -85,6 +85,8 @@ void view_restrict(struct view *view, enum show show, const char *path, int laye
     bool closed = found.missing == EACCES;
     while (found.missing == EACCES)
         found = path_follow(view->arena, &view->trail, path_parent(view->arena, found.path));
+    if (found.missing == ENOENT && show == SHOW_PROTECT)
+        vec_push(view->arena, &view->unborn, found.path); /* a link that leads nowhere yet */
     if (found.missing || (closed && found.status.st_uid != geteuid()))
         return;
     struct rule *rule = add(view, show, landing(view, found.path));

@@ -35,6 +35,7 @@ struct view {
     VEC(struct creation) creations;
     strings unborn;    /* protected names that do not exist yet */
     strings set_aside; /* names that must not exist once the run is over */
+    strings overlaid;  /* of those two kinds, the names that an overlay keeps the command from */
     strings notices;
 };
 

@@ -6,6 +6,7 @@
 #include "workspace/store.h"
 
 #include "util/io.h"
+#include "workspace/choice.h"
 #include "workspace/conflict.h"
 #include "workspace/guard.h"
 #include "workspace/owner.h"
@@ -17,11 +18,14 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    NAMED_REFUSALS = 10
+};
+
 struct order {
-    const char *store;
+    layer_list layers;
+    struct choice choice;
     bool force;
-    strings chosen; /* real paths; none means all */
-    const strings *written;
 };
 
 /* The work on one layer. */
@@ -36,50 +40,35 @@ struct applier {
     const struct order *order;
     struct error *error;
     size_t applied;
+    size_t refused;
     bool conflicts;
+    bool guarded;
 };
-
-static changeset find_pending(struct arena *arena, const struct scan *sides)
-{
-    changeset pending = scan_tree(arena, sides);
-    layer_drop_special(&pending);
-    return pending;
-}
-
-/* With a path come the directories that it needs, and whatever stands where they go. */
-static bool is_chosen(const struct order *order, const char *path, const struct change *change)
-{
-    bool on_the_way = !change->before.mode ? S_ISDIR(change->after.mode)
-                                           : !change->after.mode && !S_ISDIR(change->before.mode);
-    vec_each (chosen, &order->chosen)
-        if (path_within(path, *chosen) || (on_the_way && path_within(*chosen, path)))
-            return true;
-    return order->chosen.count == 0;
-}
 
 static void apply_change(struct applier *a, const struct work *work, const struct change *change)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *path = path_join(&arena, work->layer->tree, change->path);
     const char *cause = NULL;
-    if (!is_chosen(a->order, path, change))
+    if (!choice_takes(&a->order->choice, work->layer, change))
         return;
     if (guard_forbids(work->layer, change)) {
+        a->guarded = true;
         cause = "it is hidden or protected";
     } else if (change->problem) {
         cause = strerror(change->problem);
     } else if (!a->order->force && conflict_found(work->layer, change)) {
         a->conflicts = true;
-        cause = change->before.mode ? "it changed on the host meanwhile"
+        cause = change->before.mode ? "it, or a directory above, changed on the host meanwhile"
                                     : "it seems to have been removed on the host meanwhile";
     } else if (!put_change(&work->sides, change)) {
         cause = errno == ESTALE ? "something else is there on the host" : strerror(errno);
     }
-    if (cause)
+    if (!cause)
+        a->applied++;
+    else if (a->refused++ < NAMED_REFUSALS)
         error_add(a->error, false, "%.200s%s was not %s: %s", path, strlen(path) > 200 ? "..." : "",
                   change->after.mode ? "applied" : "deleted", cause);
-    else
-        a->applied++;
 }
 
 /* Takes from a directory of the layer what the host now has too, so that the session sees the
@@ -144,7 +133,7 @@ static bool finish(struct applier *a, struct work *work)
         return fail_errno(a->error, "cannot write %s to its disk", work->layer->tree);
     struct layer next = *work->layer;
     layer_start_anew(&next);
-    changeset left = find_pending(a->arena, &work->sides);
+    changeset left = layer_pending(a->arena, &work->sides);
     strings needed = find_needed(a->arena, &left);
     conflict_settle(a->arena, work->layer, &work->sides, &left);
     work->layer->since = next.since;
@@ -169,103 +158,55 @@ static bool apply_layer(struct applier *a, struct work *work)
     return finish(a, work);
 }
 
-/* A path that the layers hold nothing for may have been applied by a run that was then killed, so
- * it is a slip only if the host has nothing there either. */
-static bool is_known(struct arena *arena, const char *path, const struct work *work)
+static void advise(const struct applier *a)
 {
-    const char *tree = work->layer->tree;
-    if (!path_within(path, tree))
-        return path_within(tree, path);
-    const int sides[] = {work->sides.upper, work->sides.lower};
-    for (size_t i = 0; i < COUNT(sides); i++) {
-        struct node node;
-        AUTO_CLOSE int parent = scan_open_parent(arena, sides[i], path_rest(path, tree));
-        if (parent >= 0 && scan_node(parent, path_name(path_rest(path, tree)), &node) && node.links)
-            return true;
-    }
-    return false;
+    if (a->refused > NAMED_REFUSALS)
+        error_add(a->error, false, "%zu more changes stay in the session; its diff shows them",
+                  a->refused - NAMED_REFUSALS);
+    if (a->guarded)
+        error_add(
+            a->error, false,
+            "to keep a hidden or protected file, copy it from the diff; then close with --discard");
+    if (a->conflicts)
+        error_add(a->error, false,
+                  "the session's diff shows both sides; --force takes the session's");
 }
 
-static bool check_chosen(struct applier *a, const struct work *works, size_t count)
-{
-    const struct order *order = a->order;
-    for (size_t i = 0; i < order->chosen.count; i++) {
-        bool known = false;
-        for (size_t j = 0; j < count; j++)
-            known |= is_known(a->arena, order->chosen.items[i], &works[j]);
-        if (!known)
-            error_add(a->error, false,
-                      "%s is in none of the session's overlays; give paths from the current "
-                      "directory",
-                      order->written->items[i]);
-    }
-    return a->error->count == 0;
-}
-
-/* Its descriptors go with the process. */
 static bool apply_job(struct arena *arena, const void *context, struct buffer *result,
                       struct error *error)
 {
     struct applier a = {.arena = arena, .order = context, .error = error};
-    layer_list all;
-    if (!layer_read_all(arena, a.order->store, &all, error))
-        return false;
-    struct work *works = arena_alloc(arena, all.count + 1, sizeof *works);
-    for (size_t i = 0; i < all.count; i++) {
-        works[i].layer = &all.items[i];
-        if (!layer_open(arena, works[i].layer, &works[i].sides, error))
-            return false;
-        works[i].pending = find_pending(arena, &works[i].sides);
-    }
-    if (!check_chosen(&a, works, all.count))
-        return false;
     umask(0);
-    for (size_t i = 0; i < all.count; i++)
-        apply_layer(&a, &works[i]);
-    if (a.conflicts)
-        error_add(error, false, "the session's diff shows both sides; --force takes the session's");
+    vec_each (layer, &a.order->layers) {
+        struct work work = {.layer = layer};
+        if (layer_open(arena, layer, &work.sides, error)) {
+            work.pending = layer_pending(arena, &work.sides);
+            apply_layer(&a, &work);
+        }
+        layer_close(&work.sides);
+    }
+    advise(&a);
     buffer_add(arena, result, &a.applied, sizeof a.applied);
     return error->count == 0;
 }
 
-/* Links are followed on the way to a tree, and not in it: there they are what is applied. */
-static const char *locate(struct arena *arena, const layer_list *all, const char *path)
+bool store_check_request(const char *store, const struct apply_request *request,
+                         struct error *error)
 {
-    const char *place = "/";
-    strings steps = text_split(arena, path, "/");
-    vec_each (step, &steps) {
-        bool inside = false;
-        vec_each (layer, all)
-            inside |= path_within(place, layer->tree);
-        if (text_equal(*step, ".."))
-            place = path_parent(arena, place);
-        else if (inside)
-            place = path_join(arena, place, *step);
-        else
-            place = path_resolve(arena, "/", path_join(arena, place, *step)).path;
-    }
-    return place;
+    AUTO_ARENA struct arena arena = {0};
+    struct order order;
+    return choice_read(&arena, store, &request->paths, &order.layers, &order.choice, error);
 }
 
 bool store_apply(const char *store, const struct apply_request *request, size_t *applied,
                  struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct order order = {.store = store, .force = request->force, .written = &request->paths};
+    struct order order = {.force = request->force};
     struct buffer result;
-    layer_list all;
     *applied = 0;
-    if (!layer_read_all(&arena, store, &all, error))
+    if (!choice_read(&arena, store, &request->paths, &order.layers, &order.choice, error))
         return false;
-    AUTO_FREE char *cwd = getcwd(NULL, 0);
-    vec_each (path, &request->paths) {
-        if (!**path)
-            return fail(error, "a path is empty; is a variable unset?");
-        if (!cwd && **path != '/')
-            return fail(error, "the current directory is gone; give %s from /", *path);
-        vec_push(&arena, &order.chosen,
-                 locate(&arena, &all, path_join(&arena, cwd ? cwd : "/", *path)));
-    }
     bool whole = owner_run(&arena, apply_job, &order, &result, error);
     if (result.length == sizeof *applied)
         memcpy(applied, result.data, sizeof *applied);

@@ -14,6 +14,7 @@ struct judge {
     const struct layer *layer;
     const struct scan *sides;
     strings vacated; /* the likenesses of the host files that the session replaced or removed */
+    bool moved_and_edited; /* it may have: it removed a file that shows up nowhere else */
 };
 
 /* Leaves out what applying other changes can alter: all of a directory's times, and the change time
@@ -61,13 +62,15 @@ static bool lies_in_a_newcomer(const struct judge *judge, const char *path)
 }
 
 /* What looks added, but is a copy of something of the host's, was either moved by the session or
- * removed by the host. */
+ * removed by the host. In doubt it was moved: to refuse it would leave the host with neither name.
+ */
 static bool was_removed(const struct judge *judge, const struct change *change)
 {
     const struct node *after = &change->after;
     if (S_ISLNK(after->mode) ||
         (S_ISREG(after->mode) &&
-         (after->links > 1 || scan_sorted_have(&judge->vacated, likeness(judge->arena, after)))))
+         (after->links > 1 || judge->moved_and_edited ||
+          scan_sorted_have(&judge->vacated, likeness(judge->arena, after)))))
         return false;
     struct node around;
     AUTO_CLOSE int parent = scan_open_parent(judge->arena, judge->sides->lower, change->path);
@@ -93,16 +96,33 @@ static bool is_stale(const struct judge *judge, const struct change *change)
     return change->before.changed > judge->layer->since || lies_in_a_newcomer(judge, change->path);
 }
 
+static void note_moves(struct judge *judge, const changeset *pending)
+{
+    struct arena *arena = judge->arena;
+    strings arrived = {0};
+    vec_each (change, pending) {
+        if (S_ISREG(change->before.mode))
+            vec_push(arena, &judge->vacated, likeness(arena, &change->before));
+        if (S_ISREG(change->after.mode))
+            vec_push(arena, &arrived, likeness(arena, &change->after));
+    }
+    strings_sort(&judge->vacated);
+    strings_sort(&arrived);
+    vec_each (change, pending)
+        if (S_ISREG(change->before.mode) && !change->after.mode &&
+            change->before.changed <= judge->layer->since &&
+            !conflict_found(judge->layer, change) &&
+            !scan_sorted_have(&arrived, likeness(arena, &change->before)))
+            judge->moved_and_edited = true;
+}
+
 void conflict_settle(struct arena *arena, struct layer *layer, const struct scan *sides,
                      const changeset *pending)
 {
     struct judge judge = {.arena = arena, .layer = layer, .sides = sides};
     strings vetted = {0};
     strings stale = {0};
-    vec_each (change, pending)
-        if (S_ISREG(change->before.mode))
-            vec_push(arena, &judge.vacated, likeness(arena, &change->before));
-    strings_sort(&judge.vacated);
+    note_moves(&judge, pending);
     vec_each (change, pending) {
         if (is_stale(&judge, change))
             vec_push(arena, &stale, change->path);

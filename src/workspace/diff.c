@@ -5,6 +5,7 @@
 
 #include "util/io.h"
 #include "util/system.h"
+#include "workspace/choice.h"
 #include "workspace/guard.h"
 #include "workspace/owner.h"
 #include "workspace/patch.h"
@@ -19,6 +20,7 @@ static const char script[] = "for old in *.old; do n=${old%.old}; echo $n;"
 
 struct review {
     const struct layer *layer;
+    const struct choice *choice;
     const char *prefix; /* of each name */
     const char *copies; /* the directory for them */
     int out;
@@ -39,8 +41,7 @@ static bool list_job(struct arena *arena, const void *context, struct buffer *re
     AUTO_SIDES struct scan tree;
     if (!layer_open(arena, context, &tree, error))
         return false;
-    changeset list = scan_tree(arena, &tree);
-    layer_drop_special(&list);
+    changeset list = layer_pending(arena, &tree);
     scan_pack(arena, &list, result);
     return true;
 }
@@ -165,7 +166,10 @@ static bool review_layer(struct arena *arena, struct review *r, tool_runner *run
     struct buffer said;
     if (!owner_run(arena, list_job, r->layer, &said, error))
         return false;
-    r->list = scan_unpack(arena, &said);
+    changeset all = scan_unpack(arena, &said);
+    vec_each (change, &all)
+        if (choice_takes(r->choice, r->layer, change))
+            vec_push(arena, &r->list, *change);
     r->hunks = arena_alloc(arena, r->list.count + 1, sizeof *r->hunks);
     bool compared = owner_run(arena, copy_job, r, &said, error) &&
                     (said.length == 0 || compare_copies(arena, r, run_tool, error));
@@ -178,7 +182,8 @@ bool store_diff(const char *store, int out, tool_runner *run_tool, struct error 
 {
     AUTO_ARENA struct arena arena = {0};
     layer_list all;
-    if (!layer_read_all(&arena, store, &all, error))
+    struct choice choice;
+    if (!choice_read(&arena, store, &(strings){0}, &all, &choice, error))
         return false;
     const char *base = all.count > 0 ? all.items[0].tree : "/";
     vec_each (layer, &all)
@@ -187,8 +192,11 @@ bool store_diff(const char *store, int out, tool_runner *run_tool, struct error 
     const char *copies =
         text_format(&arena, "%s/" LAYER_PASSING "%s", store, system_unique_name(&arena));
     vec_each (layer, &all) {
-        struct review review = {
-            .layer = layer, .prefix = path_rest(layer->tree, base), .copies = copies, .out = out};
+        struct review review = {.layer = layer,
+                                .choice = &choice,
+                                .prefix = path_rest(layer->tree, base),
+                                .copies = copies,
+                                .out = out};
         if (!review_layer(&arena, &review, run_tool, error))
             return false;
     }

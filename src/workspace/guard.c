@@ -34,14 +34,23 @@ static void guard(struct arena *arena, struct layer *layer, const char *path)
                  lower_case(arena, path_rest(path, layer->tree)));
 }
 
+/* The real path for `path`. Whoever replaced a link on the way would choose another. */
+static const char *guard_way(struct arena *arena, struct layer *layer, const char *path)
+{
+    struct resolved found = path_resolve(arena, "/", path);
+    vec_each (link, &found.links)
+        guard(arena, layer, link->path);
+    return found.path;
+}
+
 static void guard_each(struct arena *arena, struct layer *layer, const strings *paths)
 {
     vec_each (path, paths)
-        guard(arena, layer, path_resolve(arena, "/", *path).path);
+        guard(arena, layer, guard_way(arena, layer, *path));
 }
 
 /* With the steps before its first wildcard made real, as they are when it is looked for. */
-static const char *real_pattern(const struct plan *plan, const char *text)
+static const char *real_pattern(const struct plan *plan, const char *text, struct layer *layer)
 {
     struct arena *arena = plan->arena;
     const char *project = item_escape(arena, plan->policy->layers->project);
@@ -54,7 +63,7 @@ static const char *real_pattern(const struct plan *plan, const char *text)
             break;
         start = path_join(arena, start, name);
     }
-    const char *pattern = item_escape(arena, path_resolve(arena, "/", start).path);
+    const char *pattern = item_escape(arena, guard_way(arena, layer, start));
     for (; used < steps.count; used++)
         pattern = path_join(arena, pattern, steps.items[used]);
     return pattern;
@@ -65,12 +74,12 @@ static void guard_settings(const struct plan *plan, enum key_id key, struct laye
     struct arena *arena = plan->arena;
     vec_each (item, &plan->policy->values[key]) {
         if ((*item)->pattern) {
-            vec_push(arena, &layer->lists[LAYER_PATTERNS], real_pattern(plan, (*item)->text));
+            const char *pattern = real_pattern(plan, (*item)->text, layer);
+            vec_push(arena, &layer->lists[LAYER_PATTERNS], pattern);
         } else if (key == KEY_HIDE) {
-            struct resolved found =
-                path_resolve(arena, "/", view_path_of(&plan->view, (*item)->text));
-            if (found.missing)
-                guard(arena, layer, found.path);
+            const char *path = view_path_of(&plan->view, (*item)->text);
+            if (path_resolve(arena, "/", path).missing)
+                guard(arena, layer, guard_way(arena, layer, path));
         }
     }
 }
@@ -91,13 +100,16 @@ void guard_record(const struct plan *plan, const struct rule *mount, struct laye
             guard(arena, layer, waypoint->link.path);
     guard_each(arena, layer, &plan->view.unborn);
     guard_each(arena, layer, &plan->view.set_aside);
+    guard_each(arena, layer, &plan->view.overlaid);
     guard_settings(plan, KEY_HIDE, layer);
     guard_settings(plan, KEY_PROTECT, layer);
 }
 
 /* Whether a pattern matches a path, or a directory above it that is more than `skipped` steps deep.
+ * For a link it is enough that the pattern goes on through it, which ** does not.
  * `reached[i]` says that the first i steps of the pattern match the names so far. */
-static bool matches(struct arena *arena, const char *pattern, const strings *names, size_t skipped)
+static bool matches(struct arena *arena, const char *pattern, const strings *names, size_t skipped,
+                    bool is_link)
 {
     strings steps = text_split(arena, pattern, "/");
     bool *reached = arena_alloc(arena, steps.count + 1, sizeof *reached);
@@ -111,7 +123,10 @@ static bool matches(struct arena *arena, const char *pattern, const strings *nam
         for (size_t i = steps.count; i-- > 0;) {
             if (text_equal(steps.items[i], "**"))
                 continue;
-            reached[i + 1] |= reached[i] && fnmatch(steps.items[i], names->items[depth], 0) == 0;
+            bool fits = reached[i] && fnmatch(steps.items[i], names->items[depth], 0) == 0;
+            if (fits && is_link && depth + 1 == names->count)
+                return true;
+            reached[i + 1] |= fits;
             reached[i] = false;
         }
     }
@@ -136,7 +151,7 @@ bool guard_forbids(const struct layer *layer, const struct change *change)
     strings names = text_split(&arena, scan_join(&arena, layer->tree, change->path), "/");
     size_t above = text_split(&arena, layer->tree, "/").count;
     vec_each (pattern, &layer->lists[LAYER_PATTERNS])
-        if (matches(&arena, *pattern, &names, above))
+        if (matches(&arena, *pattern, &names, above, S_ISLNK(change->after.mode)))
             return true;
     return false;
 }

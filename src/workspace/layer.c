@@ -141,13 +141,15 @@ void layer_close(struct scan *sides)
     io_close(&sides->lower);
 }
 
-void layer_drop_special(changeset *list)
+changeset layer_pending(struct arena *arena, const struct scan *sides)
 {
+    changeset list = scan_tree(arena, sides);
     size_t kept = 0;
-    vec_each (change, list) {
+    vec_each (change, &list) {
         mode_t mode = change->after.mode;
         if (!mode || S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode))
-            list->items[kept++] = *change;
+            list.items[kept++] = *change;
     }
-    list->count = kept;
+    list.count = kept;
+    return list;
 }

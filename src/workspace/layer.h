@@ -48,5 +48,5 @@ void layer_close(struct scan *sides);
 
 #define AUTO_SIDES __attribute__((cleanup(layer_close)))
 
-/* Leaves out the FIFOs and sockets that a command made, which are never applied. */
-void layer_drop_special(changeset *list);
+/* The changes, without the FIFOs and sockets that a command made, which are never applied. */
+changeset layer_pending(struct arena *arena, const struct scan *sides);

@@ -5,7 +5,6 @@
 #include "util/io.h"
 #include "util/path.h"
 #include "util/system.h"
-#include "workspace/owner.h"
 #include "workspace/platform.h"
 
 #include <errno.h>
@@ -122,8 +121,9 @@ static bool same_bytes(int old, int new, off_t size)
     return true;
 }
 
-/* What cannot be read counts as different. */
-static bool same_content(struct walk *walk, const struct change *change)
+/* What cannot be read counts as different. Inlined, its buffers would be on the stack once for each
+ * level of a deep tree. */
+__attribute__((noinline)) static bool same_content(struct walk *walk, const struct change *change)
 {
     const struct scan *scan = walk->scan;
     if (change->before.size != change->after.size)
@@ -225,7 +225,7 @@ static void visit(struct walk *walk, struct change change, bool replaces)
     mode_t after = change.after.mode;
     changeset entries = {0};
     if (S_ISDIR(before | after) && !list_entries(walk, &change, &replaces, &entries)) {
-        change.problem = errno == ENOENT && *change.path ? 0 : errno;
+        change.problem = errno;
         entries.count = 0;
     }
     change.rewritten = before && after && !S_ISDIR(after) && !same_content(walk, &change);
@@ -270,23 +270,4 @@ changeset scan_unpack(struct arena *arena, const struct buffer *bytes)
         vec_push(arena, &list, change);
     }
     return list;
-}
-
-static bool scan_job(struct arena *arena, const void *scan, struct buffer *result,
-                     struct error *error)
-{
-    (void)error;
-    changeset found = scan_tree(arena, scan);
-    scan_pack(arena, &found, result);
-    return true;
-}
-
-bool scan_as_owner(struct arena *arena, const struct scan *scan, changeset *found,
-                   struct error *error)
-{
-    struct buffer bytes;
-    if (!owner_run(arena, scan_job, scan, &bytes, error))
-        return false;
-    *found = scan_unpack(arena, &bytes);
-    return true;
 }

@@ -46,10 +46,6 @@ struct scan {
 
 changeset scan_tree(struct arena *arena, const struct scan *scan);
 
-/* The same, done by owner_run. */
-bool scan_as_owner(struct arena *arena, const struct scan *scan, changeset *found,
-                   struct error *error);
-
 /* Turns a list into bytes for owner_run, and back. */
 void scan_pack(struct arena *arena, const changeset *list, struct buffer *bytes);
 changeset scan_unpack(struct arena *arena, const struct buffer *bytes);

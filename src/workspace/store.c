@@ -34,6 +34,14 @@ static bool is_empty(const char *path)
     return directory ? !io_next_entry(directory) && errno == 0 : errno == ENOENT;
 }
 
+/* An empty layer can still differ from the tree in the mode of its top. */
+static bool holds_no_change(const char *upper, const struct rule *mount)
+{
+    struct node top;
+    return is_empty(upper) && scan_node(AT_FDCWD, upper, &top) &&
+           (!top.mode || !((top.mode ^ mount->mode) & NODE_PERMISSIONS));
+}
+
 static bool prepare_layer(const struct plan *plan, const struct rule *mount, struct error *error)
 {
     struct arena *arena = plan->arena;
@@ -61,7 +69,7 @@ static bool prepare_layer(const struct plan *plan, const struct rule *mount, str
         layer.tree = mount->source;
         layer.spare = text_format(arena, ".sbx-apply-%s", system_unique_name(arena));
     }
-    if (is_empty(path_join(arena, mount->store, LAYER_UPPER))) {
+    if (holds_no_change(path_join(arena, mount->store, LAYER_UPPER), mount)) {
         layer_start_anew(&layer);
         memset(layer.lists, 0, sizeof layer.lists);
     }
@@ -125,7 +133,8 @@ static bool add_bytes(struct arena *arena, const struct layer *layer, int64_t *t
     vec_each (change, &all) {
         const struct node *node = &change->after;
         /* The others come of a command that changes the tree while it is walked. */
-        if (change->problem && change->problem != ENOTDIR && change->problem != ELOOP)
+        if (change->problem && change->problem != ENOENT && change->problem != ENOTDIR &&
+            change->problem != ELOOP)
             return fail(error, "cannot measure the changes to %s: %s", layer->tree,
                         strerror(change->problem));
         int64_t sharers = S_ISDIR(node->mode) ? 1 : larger((int64_t)node->links, 1);
@@ -147,9 +156,7 @@ static bool add_changes(struct arena *arena, const struct layer *layer, int64_t 
     AUTO_SIDES struct scan sides;
     if (!layer_open(arena, layer, &sides, error))
         return false;
-    changeset all = scan_tree(arena, &sides);
-    layer_drop_special(&all);
-    *total += (int64_t)all.count;
+    *total += (int64_t)layer_pending(arena, &sides).count;
     return true;
 }
 

@@ -21,7 +21,8 @@ bool store_bytes(const char *store, int64_t *bytes, struct error *error);
 /* How many changes have not been applied. */
 bool store_count_changes(const char *store, size_t *count, struct error *error);
 
-/* Writes a unified diff to a descriptor. The sandbox may be running. */
+/* Writes a unified diff to a descriptor. `paths` are as in an apply_request. The sandbox may be
+ * running. */
 bool store_diff(const char *store, int out, tool_runner *run_tool, struct error *error);
 
 struct apply_request {
@@ -29,8 +30,13 @@ struct apply_request {
     bool force;    /* also replace what changed on the host meanwhile */
 };
 
-/* Makes the changes on the host. False, with a line for each, if any that was asked for was
- * refused or failed: those stay in the store, and the others are made all the same. */
+/* Whether store_apply would take the request. The sandbox may be running. */
+bool store_check_request(const char *store, const struct apply_request *request,
+                         struct error *error);
+
+/* Makes the changes on the host. False, with a line for each of the first few, if any that was
+ * asked for was refused or failed: those stay in the store, and the others are made all the same.
+ */
 bool store_apply(const char *store, const struct apply_request *request, size_t *applied,
                  struct error *error);
 

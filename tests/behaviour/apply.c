@@ -2,7 +2,7 @@
 #include "behaviour/apply.h"
 
 #include "support/console.h"
-#include "util/arena.h"
+#include "util/text.h"
 
 APPLY_SUITE(apply);
 
@@ -43,7 +43,8 @@ Test(apply, chosen_paths_go_alone_and_the_session_then_follows_the_host)
 {
     succeeds("mkdir dir; echo old | tee one two dir/a >dir/b");
     begin("", "echo new | tee one two; mkdir -p x/y; echo >x/y/z; echo >x/not; rm -r dir");
-    refused("sbx session apply s one nothing", "nothing is in none");
+    refused("sbx session apply s one nothing", "nothing exists neither");
+    refused("sbx session apply s ../outside", "../outside is in none");
     prints("cd dir; sbx session apply s ../one ../x/y/z a; cd ..; cat one two; find dir x -type f",
            "new\nold\ndir/b\nx/y/z\n");
     inside("echo again >>one");
@@ -51,6 +52,13 @@ Test(apply, chosen_paths_go_alone_and_the_session_then_follows_the_host)
     prints("sbx session exec s -q -- cat one", "new\nagain\nhost\n");
     prints("sbx session apply s && cat one two; ls . x",
            "new\nagain\nhost\nnew\n.:\none\ntwo\nx\n\nx:\nnot\ny\n");
+}
+
+Test(apply, a_file_that_was_moved_and_edited_arrives)
+{
+    succeeds("echo old >from");
+    begin("", "mv from to; echo new >>to");
+    prints("touch other; sbx session apply s && ls && cat to", "other\nto\nold\nnew\n");
 }
 
 Test(apply, what_changed_on_the_host_meanwhile_is_refused_until_forced)
@@ -66,17 +74,30 @@ Test(apply, what_changed_on_the_host_meanwhile_is_refused_until_forced)
         {"echo mine >>f", "rm f", "[ ! -e f ]"},
         {"echo mine >>d/f", "rm -r d", "[ ! -e d ]"},
         {"echo mine >>d/f", "mv d away; mv e d", "grep -x old d/f"},
-        {"echo mine >>d/f", "mv d away; ln -s ../outside d", "[ ! -e ../outside/f ]"},
+        {"echo mine >>d/f", "mv d away; ln -s $OUTSIDE d", "[ ! -e $OUTSIDE/f ]"},
         {"echo mine >d/new", "chmod 700 d; echo >d/other", "stat -c %a d | grep 700"},
     };
-    for (size_t i = 0; i < COUNT(cases); i++) {
-        succeeds("rm -rf ./*; mkdir d e; echo old | tee f d/f >e/f");
-        begin("", fmt("%s; echo >free", cases[i][0]));
-        succeeds(cases[i][1]);
-        for (int again = 0; again < 2; again++) {
-            refused(fmt("sbx session apply s # %s", cases[i][1]), "on the host meanwhile");
-            succeeds(fmt("%s && cat free", cases[i][2]));
+    /* Each has a directory. Deletions get a session of their own, or they would pass for moves. */
+    for (int deleting = 0; deleting < 2; deleting++) {
+        const char *scripts[3] = {"true", "true", "true"};
+        const char *fill = "rm -rf ./*";
+        for (size_t i = 0; i < COUNT(cases); i++) {
+            if (text_starts(cases[i][0], "rm ") != deleting)
+                continue;
+            fill = fmt("%s; mkdir -p %zu/{d,e}; echo old | tee %zu/{,d/,e/}f", fill, i, i);
+            for (size_t part = 0; part < COUNT(scripts); part++)
+                scripts[part] = fmt("%s && (cd %zu; %s)", scripts[part], i, cases[i][part]);
         }
+        succeeds(fill);
+        begin("", fmt("%s && echo >free", scripts[0]));
+        succeeds(scripts[1]);
+        for (int again = 0; again < 2; again++) {
+            refused("sbx session apply s", "on the host meanwhile");
+            succeeds(fmt("%s && cat free", scripts[2]));
+        }
+        for (size_t i = 0; i < COUNT(cases); i++)
+            if (text_starts(cases[i][0], "rm ") == deleting)
+                refused(fmt("sbx session apply s %zu", i), "on the host meanwhile");
         succeeds("sbx session apply s --force");
         succeeds("sbx session close s && rmdir ../outside && mkdir ../outside");
     }
@@ -111,6 +132,43 @@ Test(apply, nothing_goes_into_a_hidden_or_protected_path_even_by_force)
     refused("sbx session apply s --force", ".envrc was not applied: it is hidden or protected");
     prints("find . | sort", ".\n./a\n./a/b\n./free\n");
     refused("sbx session close s", "unapplied");
+}
+
+Test(apply, no_link_brings_a_file_to_a_protected_name)
+{
+    succeeds("mkdir one two three; ln -s one a; ln -s two b; ln -s three c; ln -s target .envrc");
+    begin("--protect a/name --hide b/name --protect 'c/*.x' --protect 'd/*.x' --hide '**/e/name'",
+          "rm a b c; mkdir a b c free; ln -s free d; ln -s . free/e; ln -s free plain\n"
+          "echo | tee {a,b,free}/name {c,free}/1.x target");
+    refused("sbx session apply s --force", "hidden or protected");
+    prints("ls -d {a,b,free/e}/name {c,d}/1.x target plain/* 2>/dev/null; true",
+           "plain/1.x\nplain/name\n");
+}
+
+Test(apply, what_the_host_adds_to_an_overlaid_repository_is_left_alone)
+{
+    succeeds("mkdir .git; touch .git/config");
+    begin("--overlay .git", "true");
+    prints("touch .git/config.worktree .envrc; sbx session exec s -- true 2>&1\n"
+           "sbx session close s 2>&1; ls .git",
+           "config\nconfig.worktree\n");
+}
+
+Test(apply, the_hosts_new_mode_for_the_top_is_not_taken_back)
+{
+    succeeds("chmod 755 .");
+    begin("", "true");
+    refused("chmod 700 .; sbx session apply s", "on the host meanwhile");
+    inside("true");
+    refused("sbx session apply s", "on the host meanwhile");
+    prints("stat -c %a .", "700\n");
+}
+
+Test(apply, many_refusals_are_counted_and_the_advice_still_comes)
+{
+    begin("", "touch {1..200}");
+    refused("echo | tee {1..200}; sbx session apply s",
+            "190 more changes stay in the session; its diff shows them\nsbx: the session's diff");
 }
 
 Test(apply, a_diff_shows_nothing_of_a_file_that_a_pattern_hides)
