@@ -204,6 +204,9 @@ static void add_own(struct plan *plan, const char *tmp)
         return;
     if (plan->task.options.change_ids)
         vouch_for_repository(plan);
+    /* An overlay is a file system of its own, at whose top git would stop looking. */
+    if (policy->values[KEY_OVERLAY].count > 0)
+        set(plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1", false);
     if (policy_number(policy, KEY_HOME) == HOME_SCRATCH && !plan->view.scratch_home)
         point_caches(plan, tmp);
     if (policy_number(policy, KEY_HOME) == HOME_EMPTY && !plan_mounts_things(plan))

@@ -45,16 +45,25 @@ int session_open(int argc, char **argv)
     return verbs_refuse(&error);
 }
 
+static strings paths_of(struct arena *arena, const struct arguments *arguments)
+{
+    strings paths = {0};
+    for (size_t i = 1; i < arguments->words.count; i++)
+        vec_push(arena, &paths, arguments->words.items[i]);
+    return paths;
+}
+
 int session_diff(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_SESSION struct session session = NO_SESSION;
     struct arguments arguments;
     struct error error = {0};
-    int status = session_read(&arena, argc, argv, NULL, 1, &arguments, &session);
+    int status = session_read(&arena, argc, argv, NULL, SIZE_MAX, &arguments, &session);
     if (status >= 0)
         return status;
-    return store_diff(session_store(&session), STDOUT_FILENO, tool_run, &error)
+    strings paths = paths_of(&arena, &arguments);
+    return store_diff(session_store(&session), &paths, STDOUT_FILENO, tool_run, &error)
                ? 0
                : verbs_refuse(&error);
 }
@@ -77,11 +86,11 @@ int session_apply(int argc, char **argv)
     int status = session_read(&arena, argc, argv, own, SIZE_MAX, &arguments, &session);
     if (status >= 0)
         return status;
-    struct apply_request request = {.force = arguments.verb_values[0] != NULL};
-    for (size_t i = 1; i < arguments.words.count; i++)
-        vec_push(&arena, &request.paths, arguments.words.items[i]);
+    struct apply_request request = {paths_of(&arena, &arguments), arguments.verb_values[0] != NULL};
     size_t applied = 0;
-    bool whole = session_claim(&session, &error) && stop(&session, &error) &&
+    bool whole = session_claim(&session, &error) &&
+                 store_check_request(session_store(&session), &request, &error) &&
+                 stop(&session, &error) &&
                  store_apply(session_store(&session), &request, &applied, &error);
     if (!arguments.values[OPTION_QUIET] && (whole || applied > 0))
         say("applied %zu change%s", applied, applied == 1 ? "" : "s");

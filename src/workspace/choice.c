@@ -64,6 +64,9 @@ bool choice_read(struct arena *arena, const char *store, const strings *written,
     *choice = (struct choice){0};
     if (!layer_read_all(arena, store, all, error))
         return false;
+    if (all->count == 0)
+        return fail(error, "the session has no overlay, so it keeps no changes; one that is opened "
+                           "with --overlay DIR does");
     AUTO_FREE char *cwd = getcwd(NULL, 0);
     vec_each (word, written) {
         if (!**word)

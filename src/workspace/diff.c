@@ -178,14 +178,15 @@ static bool review_layer(struct arena *arena, struct review *r, tool_runner *run
            compared && owner_run(arena, print_job, r, &said, error);
 }
 
-bool store_diff(const char *store, int out, tool_runner *run_tool, struct error *error)
+bool store_diff(const char *store, const strings *paths, int out, tool_runner *run_tool,
+                struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     layer_list all;
     struct choice choice;
-    if (!choice_read(&arena, store, &(strings){0}, &all, &choice, error))
+    if (!choice_read(&arena, store, paths, &all, &choice, error))
         return false;
-    const char *base = all.count > 0 ? all.items[0].tree : "/";
+    const char *base = all.items[0].tree;
     vec_each (layer, &all)
         while (!path_within(layer->tree, base))
             base = path_parent(&arena, base);

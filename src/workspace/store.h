@@ -23,7 +23,8 @@ bool store_count_changes(const char *store, size_t *count, struct error *error);
 
 /* Writes a unified diff to a descriptor. `paths` are as in an apply_request. The sandbox may be
  * running. */
-bool store_diff(const char *store, int out, tool_runner *run_tool, struct error *error);
+bool store_diff(const char *store, const strings *paths, int out, tool_runner *run_tool,
+                struct error *error);
 
 struct apply_request {
     strings paths; /* as the user gave them, from the current directory; none means all */

@@ -45,6 +45,7 @@ Test(apply, chosen_paths_go_alone_and_the_session_then_follows_the_host)
     begin("", "echo new | tee one two; mkdir -p x/y; echo >x/y/z; echo >x/not; rm -r dir");
     refused("sbx session apply s one nothing", "nothing exists neither");
     refused("sbx session apply s ../outside", "../outside is in none");
+    prints("sbx session diff s one x/y | grep ^+++", "+++ b/one\n+++ b/x/y/z\n");
     prints("cd dir; sbx session apply s ../one ../x/y/z a; cd ..; cat one two; find dir x -type f",
            "new\nold\ndir/b\nx/y/z\n");
     inside("echo again >>one");
@@ -52,6 +53,19 @@ Test(apply, chosen_paths_go_alone_and_the_session_then_follows_the_host)
     prints("sbx session exec s -q -- cat one", "new\nagain\nhost\n");
     prints("sbx session apply s && cat one two; ls . x",
            "new\nagain\nhost\nnew\n.:\none\ntwo\nx\n\nx:\nnot\ny\n");
+}
+
+Test(apply, a_slip_leaves_the_session_running)
+{
+    succeeds("sbx session open s --idle 2m");
+    inside("echo >/tmp/kept");
+    refused("sbx session diff s", "no overlay");
+    refused("sbx session apply s", "no overlay");
+    inside("cat /tmp/kept");
+    succeeds("sbx session close s");
+    begin("", "echo >/tmp/kept");
+    refused("sbx session apply s typo", "typo exists neither");
+    inside("cat /tmp/kept");
 }
 
 Test(apply, a_file_that_was_moved_and_edited_arrives)

@@ -54,6 +54,13 @@ Test(overlay, the_default_names_are_protected_at_its_top)
     prints("ls $OUTSIDE/.git", "hooks\n");
 }
 
+Test(overlay, git_finds_its_repository_from_an_overlaid_subdirectory)
+{
+    need_program("git");
+    prints("git init -q; mkdir dir; cd dir; sbx --overlay . -c 'touch new; git status -s -uall'",
+           "?? new\n");
+}
+
 Test(overlay, tmp_size_bounds_it)
 {
     succeeds("sbx --overlay . --tmp-size 4M -c 'head -c 2M /dev/zero >big'");

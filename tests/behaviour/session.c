@@ -293,7 +293,8 @@ Test(session, stop_keeps_the_overlays_and_the_next_command_sees_the_hosts_files_
 
 Test(session, one_whose_policy_was_a_stream_does_not_start_again)
 {
-    succeeds("printf '[limits]\\ntimeout = 9\\n' | sbx session open s --idle 5m -p /dev/stdin");
+    succeeds("printf '[limits]\\ntimeout = 9\\n' | sbx session open s --idle 5m --overlay . -p "
+             "/dev/stdin");
     succeeds(EXEC "-- true && sbx session apply s");
     refused("printf '[limits]\\ntimeout = 9\\n' | " EXEC "-- true", "came from a stream");
 }
