@@ -140,9 +140,12 @@ static bool clear_project(struct arena *arena, struct layers *layers, const char
     if (policies.count > 0)
         layers->project = path_parent(arena, policies.items[0]);
     const char *store = state_project(arena, layers);
-    if (name && lstat(store, &status) < 0 && errno == ENOENT)
+    bool missing = lstat(store, &status) < 0 && errno == ENOENT;
+    if (missing && name)
         return fail(error, "nothing is kept for %s; `sbx cache list` shows what is",
                     layers->project);
+    if (missing)
+        say("this project has no caches; packages and images go by their names, or with --all");
     return remove_tree(store, error);
 }
 

@@ -213,12 +213,13 @@ static void add_own(struct plan *plan, const char *tmp)
         replace(plan, "HOME", tmp);
 }
 
-/* They take the place of inherited ones, unless those were kept on purpose. */
+/* They take the place of inherited ones, unless those were kept on purpose. So is HOME, since
+ * the image's would be read-only. */
 static void add_images(struct plan *plan, const struct supply *image)
 {
     vec_each (assignment, &image->environment) {
         const char *name = text_slice(plan->arena, *assignment, strcspn(*assignment, "="));
-        unsigned kept = 0;
+        bool kept = text_equal(name, "HOME");
         vec_each (keep, &plan->policy->values[KEY_ENV_KEEP])
             kept |= (*keep)->origin.kind != FROM_PRESET && text_equal((*keep)->text, name);
         if (!(kept && find(plan, name)) && !strength(plan->policy, KEY_ENV_DROP, name, false))

@@ -39,32 +39,42 @@ static bool is_hidden(const struct reader *r, const char *real)
     return false;
 }
 
-/* The text without a byte-order mark, or NULL. */
+bool manifest_load(struct arena *arena, const struct layers *layers, const struct setting *setting,
+                   struct resolved found, struct buffer *text, struct error *error)
+{
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, found.path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+    if (fd >= 0 && (fstat(fd, &found.status) < 0 || !S_ISREG(found.status.st_mode)))
+        return fail_setting(error, setting, "%s is not a regular file", found.path);
+    /* Its times are taken afterwards, since other jobs are running. */
+    if (fd < 0 || !io_read_all(arena, fd, MAX_MANIFEST_BYTES, text) || fstat(fd, &found.status) < 0)
+        return fail_errno(error, "%s: cannot read %s", origin_text(arena, &setting->origin),
+                          found.path);
+    size_t mark = text_starts(text->data, "\xef\xbb\xbf") ? 3 : 0;
+    *text = (struct buffer){text->data + mark, text->length - mark, text->capacity - mark};
+    return trees_untouched(layers, &found, error);
+}
+
+/* NULL after an error. */
 static const char *read_text(struct reader *r, const char *path)
 {
     struct resolved found = path_resolve(r->arena, "/", path);
     strings trees = trees_of(r->arena, r->policy->layers, r->policy);
     struct buffer text = {0};
-    struct stat status;
     bool steered = false;
     if (!trees_check(&trees, &found, &steered, r->error))
         return NULL;
-    AUTO_CLOSE int fd = path_open(AT_FDCWD, found.path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
     size_t held = r->manifest->wanted.length + r->manifest->pinned.length;
     if ((steered || path != r->setting->text) && is_hidden(r, found.path))
         setting_error(r->error, r->setting, "%s is hidden, so no installer may read it", path);
     else if (++r->files > MAX_FILES || held > MAX_MANIFEST_BYTES)
         setting_error(r->error, r->setting,
                       "more than 64 files or 32 MiB are included; does one include itself?");
-    else if (fd >= 0 && (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)))
-        setting_error(r->error, r->setting, "%s is not a regular file", path);
-    else if (fd < 0 || !io_read_all(r->arena, fd, MAX_MANIFEST_BYTES, &text))
-        error_add(r->error, true, "%s: cannot read %s", origin_text(r->arena, &r->setting->origin),
-                  path);
+    else if (!manifest_load(r->arena, r->policy->layers, r->setting, found, &text, r->error))
+        return NULL;
     else if (strlen(text.data) < text.length)
         setting_error(r->error, r->setting, "%s has a NUL byte; save it as UTF-8 text", path);
     else
-        return text.data + (text_starts(text.data, "\xef\xbb\xbf") ? 3 : 0);
+        return text.data;
     return NULL;
 }
 
@@ -95,7 +105,9 @@ static bool read_requirements(struct reader *r, const char *path, struct buffer 
         const char *line = without_comment(r->arena, *raw);
         const char *constraints = argument(line, "-c", "--constraint");
         const char *name = constraints ? constraints : argument(line, "-r", "--requirement");
-        if (line[0] == '.' || line[0] == '/' || argument(line, "-e", "--editable"))
+        const char *wheels = argument(line, "-f", "--find-links");
+        if (line[0] == '.' || line[0] == '/' || argument(line, "-e", "--editable") ||
+            (wheels && *wheels != '/' && !strstr(wheels, "://")))
             return fail_setting(r->error, r->setting,
                                 "%s: the installer sees no local directory; remove \"%s\"", path,
                                 line);
@@ -139,8 +151,14 @@ static bool read_npm_files(struct reader *r)
     const char *lock = path_join(r->arena, directory, "npm-shrinkwrap.json");
     if (access(lock, F_OK) < 0)
         lock = path_join(r->arena, directory, "package-lock.json");
-    return add_json(r, named, &manifest->wanted) &&
-           (access(lock, F_OK) < 0 || add_json(r, lock, &manifest->pinned));
+    if (!add_json(r, named, &manifest->wanted))
+        return false;
+    if (access(lock, F_OK) == 0)
+        return add_json(r, lock, &manifest->pinned);
+    /* Only the directory's time shows that no earlier job has removed one. */
+    struct resolved found = path_resolve(r->arena, "/", directory);
+    return trees_untouched(r->policy->layers, &found, r->error) ||
+           fail_setting(r->error, r->setting, "a job may have removed the lock file; add one");
 }
 
 bool manifest_read(struct arena *arena, const struct policy *policy, const struct setting *setting,

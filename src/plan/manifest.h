@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "util/path.h"
 
 enum {
     MAX_MANIFEST_BYTES = 32 << 20
@@ -18,3 +19,8 @@ struct manifest {
 /* Adds the file of a `pip` or `npm` setting. Both buffers have data afterwards. */
 bool manifest_read(struct arena *arena, const struct policy *policy, const struct setting *setting,
                    struct manifest *manifest, struct error *error);
+
+/* Reads a regular file that says what is to be installed, without its byte-order mark. In a batch,
+ * it refuses one that an earlier job may have written. */
+bool manifest_load(struct arena *arena, const struct layers *layers, const struct setting *setting,
+                   struct resolved found, struct buffer *text, struct error *error);

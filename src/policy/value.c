@@ -166,9 +166,15 @@ static bool parse_word_or_path(const struct parse *p)
     if (!read_path(p, p->item))
         return false;
     bool exists = stat(p->setting->text, &status) == 0;
+    const char *scheme = strstr(p->plain, "://");
     if (!exists && root && strchr(p->plain, ':'))
         return fail(p->error, "%s does not exist; for an image of podman or docker, write image:%s",
-                    p->plain, p->plain);
+                    p->plain, scheme ? scheme + strlen("://") : p->plain);
+    if (exists && root && S_ISFIFO(status.st_mode))
+        return fail(p->error, "%s is not a directory or a regular file; save the archive first",
+                    p->plain);
+    if (exists && root && access(path_join(p->arena, p->setting->text, "oci-layout"), F_OK) == 0)
+        return fail(p->error, "%s is an OCI layout; name a tar of its contents", p->plain);
     if (!exists && !strpbrk(p->plain, "/.~$"))
         return unknown_word(p, " or a path");
     if (exists && root && S_ISREG(status.st_mode))
@@ -359,7 +365,7 @@ static bool parse_package_file(const struct parse *p)
         return fail(p->error,
                     "npm reads package.json, package-lock.json or npm-shrinkwrap.json, "
                     "and not %s",
-                    name);
+                    p->plain);
     if (p->setting->key == KEY_PIP &&
         (text_ends(name, ".toml") || text_equal(name, "uv.lock") ||
          text_equal(name, "poetry.lock") || text_equal(name, "Pipfile.lock")))
@@ -372,6 +378,11 @@ static bool parse_package(const struct parse *p)
 {
     bool pip = p->setting->key == KEY_PIP;
     const char *text = p->plain;
+    if (!strstr(text, "://") &&
+        (text_ends(text, ".whl") || text_ends(text, ".tar.gz") || text_ends(text, ".tgz")))
+        return fail(p->error, "%s is a local package, which the installer cannot see; %s", text,
+                    pip ? "name the package, and its directory's absolute path in PIP_FIND_LINKS"
+                        : "name one in a registry");
     if (text[0] != '-' && names_package_file(p))
         return parse_package_file(p);
     if (text_same_word(text, "auto")) {
@@ -383,8 +394,9 @@ static bool parse_package(const struct parse *p)
                     "\"%s\" is part of an item; put double quotes around one that has a comma",
                     text);
     const char *after_name = text + strspn(text, LETTERS_AND_DIGITS "._-");
-    if (isblank((unsigned char)*after_name) &&
-        (!pip || isalnum((unsigned char)after_name[strspn(after_name, " \t")])))
+    if (*after_name == ',' ||
+        (isblank((unsigned char)*after_name) &&
+         (!pip || isalnum((unsigned char)after_name[strspn(after_name, " \t")]))))
         return fail(p->error, "\"%s\" looks like several packages; give each as an item of its own",
                     text);
     return ((isalnum((unsigned char)text[0]) || (!pip && text[0] == '@')) &&

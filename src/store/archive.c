@@ -3,6 +3,7 @@
 #include "store/image.h"
 
 #include "store/layer.h"
+#include "store/links.h"
 #include "util/io.h"
 #include "util/json.h"
 
@@ -14,6 +15,7 @@
 enum {
     MAX_JSON_BYTES = 16 << 20,
     MAX_LAYERS = 500,
+    MAX_VARIABLES = 1000,
     MAX_INDEX_DEPTH = 4
 };
 
@@ -24,21 +26,29 @@ struct image {
     strings layers;
 };
 
-/* Nobody may make a device, and every sandbox has its own /dev. The caller owns every file, and
- * must be able to read those that only root could. */
-#define UNTAR                                                                                      \
-    "tar -x --no-same-owner --no-same-permissions --delay-directory-restore --anchored "           \
-    "--exclude='dev/*' --exclude='./dev/*' --exclude='/dev/*' -f "
-#define SCRIPT(steps) "umask 022 && " steps " && chmod -R u+rX \"$PWD\""
+/* Nobody may make a device, and every sandbox has its own /dev. */
+#define TAR                                                                                        \
+    "tar --warning=none --anchored --exclude='dev/*' --exclude='./dev/*' --exclude='/dev/*' "      \
+    "\"$@\" -f "
 
-/* tar finds the compression itself. */
-static const char whole[] = SCRIPT(UNTAR "\"$1\"");
+/* Two ways to define the shell function `members`, which runs tar on the archive $0. In the first,
+ * tar finds the compression itself. The second is for `umoci insert`, which ends a layer at its
+ * last byte of data: engines accept that, and GNU tar does not. */
+static const char whole[] = "members() { " TAR "\"$0\"; }";
+static const char padded[] = "members() { { gzip -dcf <\"$0\" || : >/tmp/failed; } | "
+                             "dd bs=10240 conv=sync iflag=fullblock status=none | "
+                             "{ " TAR "- && cat >/dev/null; } && [ ! -e /tmp/failed ]; }";
 
-/* `umoci insert` ends a layer at its last byte of data. Engines accept that, and GNU tar does not.
- */
-static const char padded[] = SCRIPT("{ gzip -dcf <\"$1\" || : >/tmp/failed; } | "
-                                    "dd bs=10240 conv=sync iflag=fullblock status=none | "
-                                    "{ " UNTAR "- && cat >/dev/null; } && [ ! -e /tmp/failed ]");
+/* The caller owns every file, and must be able to read those that only root could. */
+#define UNTAR(options)                                                                             \
+    "members -x --no-same-owner --no-same-permissions --delay-directory-restore " options          \
+    " && chmod -R u+rX \"$PWD\""
+
+static const char untar[] = UNTAR("");
+/* Only in the C locale does a dot match any byte. */
+static const char untar_with_stand_in[] =
+    "export LC_ALL=C; members -tv --numeric-owner --quoting-style=c | grep -a ^h; : >" LINK_STAND_IN
+    " && " UNTAR("--transform='s|.*|" LINK_STAND_IN "|RS'");
 
 static bool is_plain_or_gzip(const char *path)
 {
@@ -51,11 +61,12 @@ static bool is_plain_or_gzip(const char *path)
            (memcmp(header.name, "\x1f\x8b", 2) == 0 || memcmp(header.magic, "ustar", 5) == 0);
 }
 
-static bool extract(struct store *store, const char *script, const char *archive,
-                    const char *directory)
+static bool extract(struct store *store, const char *reader, const char *steps, const char *archive,
+                    const char *directory, struct captured *output)
 {
-    struct errand tar = {.name = "tar", .directory = directory};
-    const char *const argv[] = {"sh", "-c", script, "sh", archive};
+    struct errand tar = {.name = "tar", .directory = directory, .output = output};
+    const char *const argv[] = {
+        "sh", "-c", text_format(store->arena, "umask 022; %s; %s", reader, steps), archive};
     for (size_t i = 0; i < COUNT(argv); i++)
         vec_push(store->arena, &tar.argv, argv[i]);
     errand_grant(store, &tar, KEY_READ, archive);
@@ -64,6 +75,27 @@ static bool extract(struct store *store, const char *script, const char *archive
     if (mkdir(directory, S_IRWXU) < 0)
         return fail_errno(store->error, "cannot make %s", directory);
     return errand_run(store, &tar);
+}
+
+/* Few layers have a hard link to an earlier one, so only those are read a second time. */
+static bool extract_layer(struct store *store, const char *archive, const char *layer,
+                          const char *tree)
+{
+    const char *reader = is_plain_or_gzip(archive) ? padded : whole;
+    struct captured listing = {0};
+    if (extract(store, reader, untar, archive, layer, NULL))
+        return true;
+    if (store->stop_signal || !strstr(store->error->text, "Cannot hard link") ||
+        !path_remove_tree(AT_FDCWD, layer))
+        return false;
+    *store->error = (struct error){0};
+    if (!extract(store, reader, untar_with_stand_in, archive, layer, &listing))
+        return false;
+    if (listing.truncated)
+        return fail_setting(store->error, store->setting, "a layer of %s has too many hard links",
+                            store->setting->written);
+    return links_restore(store->arena, listing.bytes.data ? listing.bytes.data : "", layer, tree,
+                         store->error);
 }
 
 /* The real path of a regular file of the archive, or NULL. */
@@ -177,6 +209,8 @@ static bool keep_environment(const struct image *image, const struct draft *draf
     struct buffer all = {0};
     if (image->config && !json_is_object(config))
         return damaged(image, "has no configuration at ", image->config);
+    if (json_array_size(list) > MAX_VARIABLES)
+        return damaged(image, "has more than 1000 variables", "");
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *text = text_at(image, json_array_get(list, i));
         if (text[0] != '=' && strchr(text, '='))
@@ -220,7 +254,7 @@ bool archive_unpack(struct store *store, const struct draft *draft, const char *
         mkdir(tree, 0755) == 0 ? path_open(AT_FDCWD, tree, O_RDONLY | O_DIRECTORY, 0) : -1;
     if (root < 0)
         return fail_errno(store->error, "cannot make %s", tree);
-    if (!extract(store, whole, archive, image.top) || !read_layout(&image) ||
+    if (!extract(store, whole, untar, archive, image.top, NULL) || !read_layout(&image) ||
         !keep_environment(&image, draft) || (!image.config && !put_over(store, image.top, root)))
         return false;
     if (image.layers.count > MAX_LAYERS)
@@ -229,8 +263,7 @@ bool archive_unpack(struct store *store, const struct draft *draft, const char *
         const char *path = member(&image, *name);
         if (!path)
             return damaged(&image, "lacks the layer ", *name);
-        if (!extract(store, is_plain_or_gzip(path) ? padded : whole, path, layer) ||
-            !put_over(store, layer, root))
+        if (!extract_layer(store, path, layer, tree) || !put_over(store, layer, root))
             return false;
     }
     add_mount_points(root);

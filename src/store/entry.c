@@ -8,7 +8,11 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
+
+#define MAX_ENTRY_BYTES (UINT64_C(64) << 30)
+#define MAX_ENTRY_INODES UINT64_C(4000000)
 
 const char *entry_path(const struct store *store, const char *kind, const char *key)
 {
@@ -40,6 +44,32 @@ bool entry_keep(struct store *store, const struct draft *draft, const char *name
            fail_errno(store->error, "the installer left no directory at %s", made);
 }
 
+/* What is free, since a walk would be slow and would miss a removed file that is still open. */
+static bool measure(const struct store *store, struct reserve *room, struct error *error)
+{
+    struct statvfs disk;
+    if (statvfs(store->path, &disk) < 0)
+        return fail_errno(error, "cannot measure %s", store->path);
+    *room = (struct reserve){(uint64_t)disk.f_bavail * disk.f_frsize, disk.f_favail};
+    return true;
+}
+
+static uint64_t to_leave(uint64_t room, uint64_t most)
+{
+    return room - room / 10 > most ? room - most : room / 10;
+}
+
+bool entry_fits(const struct store *store, struct error *error)
+{
+    struct reserve room;
+    return measure(store, &room, error) &&
+           ((room.bytes >= store->reserve.bytes && room.inodes >= store->reserve.inodes) ||
+            fail_setting(error, store->setting,
+                         "it takes more than 64 GiB, 4 million files or nine tenths of the room at "
+                         "%s; make room, or set XDG_CACHE_HOME to a larger disk",
+                         store->path));
+}
+
 /* The directory's locked descriptor, or -1. Whoever holds the lock removes the directory before
  * letting go, so one that has lost its name is worthless. */
 static int try_lock(const char *path)
@@ -65,9 +95,9 @@ static void sweep(struct arena *arena, const char *work)
     }
 }
 
-static void notify(const struct store *store, const char *doing, const char *label)
+void store_notify(const struct store *store, const char *doing, const char *label)
 {
-    if (store->options->notify)
+    if (store->runner && store->options->notify)
         store->options->notify(text_format(store->arena, "%s %s", doing, label));
 }
 
@@ -82,7 +112,7 @@ static int take_turn(struct store *store, const char *place, const char *label)
             return -1;
         }
         if (!told)
-            notify(store, "waiting for another sbx to prepare", label);
+            store_notify(store, "waiting for another sbx to prepare", label);
         told = true;
         if (!store_wait(store, -1, 20 * MILLISECOND))
             return -1;
@@ -94,7 +124,12 @@ static bool fill_draft(struct store *store, const struct draft *draft, const cha
 {
     if (mkdir(draft->path, S_IRWXU) < 0 || mkdir(draft->scratch, S_IRWXU) < 0)
         return fail_errno(store->error, "cannot make %s", draft->scratch);
-    notify(store, "preparing", label);
+    struct reserve room;
+    if (!measure(store, &room, store->error))
+        return false;
+    store->reserve = (struct reserve){to_leave(room.bytes, MAX_ENTRY_BYTES),
+                                      to_leave(room.inodes, MAX_ENTRY_INODES)};
+    store_notify(store, "preparing", label);
     return fill(store, draft, context) &&
            entry_write(store, draft->path, "label", label, strlen(label)) &&
            (path_remove_tree(AT_FDCWD, draft->scratch) ||

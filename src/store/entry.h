@@ -11,6 +11,12 @@
 #include "supervise/run.h"
 #include "util/system.h"
 
+/* How little free space and how few free inodes the entry in the making may leave on its disk. */
+struct reserve {
+    uint64_t bytes;
+    uint64_t inodes;
+};
+
 /* One request to the store. */
 struct store {
     struct arena *arena;
@@ -21,6 +27,7 @@ struct store {
     const char *path;              /* real */
     struct error *error;
     int stop_signal;
+    struct reserve reserve;
 };
 
 /* An entry in the making. `scratch` is an empty directory in `path`, and is not kept. */
@@ -46,6 +53,11 @@ bool entry_keep(struct store *store, const struct draft *draft, const char *name
 bool entry_write(struct store *store, const char *directory, const char *name, const char *bytes,
                  size_t length);
 
+/* Whether the entry in the making is still within its bounds. */
+bool entry_fits(const struct store *store, struct error *error);
+
+void store_notify(const struct store *store, const char *doing, const char *label);
+
 /* Waits for `fd`, which may be -1, for up to `time`. False if sbx has been told to stop. */
 bool store_wait(struct store *store, int fd, nanos time);
 
@@ -57,6 +69,7 @@ struct errand {
     strings argv;
     struct policy_request grants;
     bool in_own_root; /* the run's directory or image takes the place of the system's files */
+    struct captured *output; /* gets its standard output, unless NULL */
 };
 
 void errand_grant(struct store *store, struct errand *errand, enum key_id key, const char *text);

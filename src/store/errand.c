@@ -2,6 +2,7 @@
  * policy it takes only what narrows the sandbox or says how this machine can build one. */
 #include "store/entry.h"
 
+#include "supervise/supervisor.h"
 #include "util/io.h"
 
 enum {
@@ -85,9 +86,38 @@ static bool explain_failure(struct store *store, const struct errand *errand,
                   refusal->target);
     const char *said = outcome->output[STREAM_ERR].bytes.data;
     strings lines = text_split(store->arena, said ? said : "", "\r\n");
-    for (size_t i = lines.count > SHOWN_LINES ? lines.count - SHOWN_LINES : 0; i < lines.count; i++)
-        error_add(store->error, false, "  %.*s", SHOWN_WIDTH, lines.items[i]);
+    /* npm puts the cause first, and pip last. */
+    for (size_t i = 0; i < lines.count; i++)
+        if (i < SHOWN_LINES / 2 || i + SHOWN_LINES / 2 >= lines.count)
+            error_add(store->error, false, "  %.*s", SHOWN_WIDTH, lines.items[i]);
+        else if (i == SHOWN_LINES / 2)
+            error_add(store->error, false, "  ...");
     return fail_with(store->error, NULL, &outcome->error);
+}
+
+struct gauge {
+    struct residence residence; /* first, so that a pointer to it is one to the gauge */
+    const struct store *store;
+    struct error excess;
+};
+
+static bool prepare(struct residence *self, struct plan *plan, struct error *error)
+{
+    (void)self, (void)plan, (void)error;
+    return true;
+}
+
+static void watch(struct residence *self, struct supervisor *supervisor)
+{
+    struct gauge *gauge = (struct gauge *)self;
+    supervisor->backstop = NEVER;
+    for (bool running = true; running;) {
+        running = supervisor_turn(supervisor, NULL, 0, clock_now() + 20 * MILLISECOND);
+        if (gauge->excess.count == 0 && !entry_fits(gauge->store, &gauge->excess))
+            supervisor_end(supervisor, SIGKILL);
+    }
+    if (supervisor->reported)
+        supervisor_watch(supervisor); /* for the rest of the output */
 }
 
 bool errand_run(struct store *store, const struct errand *errand)
@@ -112,14 +142,20 @@ bool errand_run(struct store *store, const struct errand *errand)
     policy_merge(arena, &layers, 0, 0, &policy);
 
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    struct gauge gauge = {.residence = {prepare, watch}, .store = store};
     struct run_options options = {.argv = errand->argv,
+                                  .residence = &gauge.residence,
                                   .streams = {nothing, -1, -1},
-                                  .capture = {false, true},
+                                  .capture = {errand->output != NULL, true},
                                   .no_terminal = true,
                                   .report_fd = -1};
     if (nothing < 0)
         return fail_errno(store->error, "cannot open /dev/null");
     run(arena, store->runner, &policy, &options, &outcome);
     store->stop_signal = outcome.stop_signal;
+    if (gauge.excess.count > 0)
+        return fail_with(store->error, NULL, &gauge.excess);
+    if (errand->output)
+        *errand->output = outcome.output[STREAM_OUT];
     return outcome.verdict == VERDICT_OK || explain_failure(store, errand, &outcome);
 }

@@ -20,16 +20,12 @@ struct archive {
     const char *identity;
 };
 
-static nanos nanos_of(struct timespec time)
-{
-    return time.tv_sec * SECOND + time.tv_nsec;
-}
-
 static const char *identity_of(struct arena *arena, const struct stat *status)
 {
     return text_format(arena, "%jx-%jx-%jx-%" PRIx64 "-%" PRIx64, (uintmax_t)status->st_dev,
                        (uintmax_t)status->st_ino, (uintmax_t)status->st_size,
-                       (uint64_t)nanos_of(status->st_mtim), (uint64_t)nanos_of(status->st_ctim));
+                       (uint64_t)clock_from_timespec(status->st_mtim),
+                       (uint64_t)clock_from_timespec(status->st_ctim));
 }
 
 static bool is_unchanged(struct store *store, const struct archive *archive)
@@ -46,7 +42,7 @@ static bool is_unchanged(struct store *store, const struct archive *archive)
 static bool let_settle(struct store *store, const struct stat *status)
 {
     nanos tick = status->st_ctim.tv_nsec ? 20 * MILLISECOND : 2 * SECOND;
-    nanos age = clock_read(CLOCK_REALTIME) - nanos_of(status->st_ctim);
+    nanos age = clock_read(CLOCK_REALTIME) - clock_from_timespec(status->st_ctim);
     for (nanos end = clock_now() + tick - larger(age, 0); clock_now() < end;)
         if (!store_wait(store, -1, clock_until(end)))
             return false;
@@ -96,7 +92,10 @@ static const char *file_entry(struct store *store)
     struct resolved found = path_resolve(arena, "/", store->setting->text);
     strings trees = trees_of(arena, store->policy->layers, store->policy);
     bool steered = false;
-    if (!trees_check(&trees, &found, &steered, store->error))
+    /* The installers come from the image, and decide what is fetched. */
+    bool installs = policy_get(store->policy, KEY_PIP) || policy_get(store->policy, KEY_NPM);
+    if (!trees_check(&trees, &found, &steered, store->error) ||
+        (installs && !trees_untouched(store->policy->layers, &found, store->error)))
         return NULL;
     if (found.missing || !S_ISREG(found.status.st_mode)) {
         setting_error(store->error, store->setting, "%s is no longer a file",

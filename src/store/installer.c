@@ -93,7 +93,8 @@ static const char *vet(struct store *store, struct installer *installer, const c
          !path_within(real, "/nix/store")))
         return NULL;
     show_prefix(store, installer, real);
-    if (planted || access(path_join(arena, directory, "../pyvenv.cfg"), F_OK) < 0)
+    if (planted || access(path_join(arena, directory, "../pyvenv.cfg"), F_OK) < 0 ||
+        access(path_join(arena, directory, "pip"), F_OK) < 0) /* uv leaves it out */
         return real;
     path = path_join(arena, directory, path_name(path));
     show_prefix(store, installer, path);
@@ -104,7 +105,10 @@ const char *installer_find(struct store *store, struct installer *installer, con
 {
     struct arena *arena = store->arena;
     const char *root = own_root(store);
+    strings trees = trees_of(arena, store->policy->layers, store->policy);
     strings directories = text_split(arena, search_path(store), ":");
+    if (root && !supply_of(store->policy, SUPPLY_IMAGE) && trees_hold(&trees, root))
+        directories = (strings){0};
     vec_each (directory, &directories) {
         const char *path =
             path_join(arena, strchr(name, '/') ? store->policy->layers->cwd : *directory, name);
@@ -121,8 +125,8 @@ const char *installer_find(struct store *store, struct installer *installer, con
         return path;
     }
     setting_error(store->error, store->setting,
-                  "there is no %s on the sandbox's PATH outside the writable trees; install it",
-                  name);
+                  "there is no %s on the sandbox's PATH outside the writable trees; %s", name,
+                  root ? "choose a root that has it" : "install it");
     return NULL;
 }
 
@@ -137,11 +141,19 @@ const char *installer_show(struct store *store, struct installer *installer, con
     return path;
 }
 
-const char *installer_authority(struct arena *arena, const char *url)
+/* A URL from its host on. */
+static const char *host_of(const char *url)
 {
     const char *start = strstr(url, "//") ? strstr(url, "//") + 2 : url;
-    const char *authority = text_slice(arena, start, strcspn(start, "/?#"));
-    return strrchr(authority, '@') ? strrchr(authority, '@') + 1 : authority;
+    const char *host = start + strcspn(start, "/?#");
+    while (host > start && host[-1] != '@')
+        host--;
+    return host;
+}
+
+const char *installer_authority(struct arena *arena, const char *url)
+{
+    return text_slice(arena, host_of(url), strcspn(host_of(url), "/?#"));
 }
 
 /* The proxy takes a local address only by a rule of its own, and a company's registry has one. */
@@ -154,8 +166,9 @@ static bool allow_registry(struct store *store, struct errand *errand, const cha
     if ((!secure && strncasecmp(url, "http://", strlen("http://")) != 0) ||
         !endpoint_parse(authority, strlen(authority), secure ? HTTPS_PORT : HTTP_PORT, &host))
         return fail_setting(store->error, store->setting,
-                            "a registry in your %s configuration is not an http or https URL",
-                            errand->name);
+                            "\"%s\" in your %s configuration is not an http or https URL%s",
+                            host_of(url), errand->name,
+                            store->setting->key == KEY_PIP ? " or an absolute path" : "");
     errand_grant(store, errand, KEY_ALLOW_HOST, endpoint_text(store->arena, &host, 0));
     if (host.numeric ||
         getaddrinfo(host.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses))
@@ -208,9 +221,11 @@ bool installer_supply(struct store *store, struct installer *installer, entry_fi
     vec_each (package, &installer->packages)
         vec_push(arena, &items, *package);
     /* Without the credentials, which change more often than what they give. */
-    vec_each (url, &installer->registries)
+    vec_each (url, &installer->registries) {
+        const char *host = host_of(*url);
         buffer_format(arena, &installer->key, "%s\n",
-                      strrchr(*url, '@') ? strrchr(*url, '@') : *url);
+                      host > *url && host[-1] == '@' ? host - 1 : *url);
+    }
     buffer_format(arena, &installer->key, "%zu %zu\n%s%s%s", installer->manifest.wanted.length,
                   installer->manifest.pinned.length, installer->manifest.wanted.data,
                   installer->manifest.pinned.data, text_join(arena, &installer->packages, "\n"));

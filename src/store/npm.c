@@ -158,8 +158,9 @@ static bool trim_package_file(struct store *store, struct manifest *manifest)
     json_auto_t *package =
         json_loads(manifest->wanted.length ? manifest->wanted.data : "{}", 0, &problem);
     if (!json_is_object(package))
-        return fail_setting(store->error, store->setting, "package.json is not a JSON object%s%s",
-                            package ? "" : ": ", package ? "" : problem.text);
+        return fail_setting(
+            store->error, store->setting, "package.json is not a JSON object%s",
+            package ? "" : text_format(store->arena, ": line %d: %s", problem.line, problem.text));
     if (json_object_get(package, "workspaces") ||
         is_local(json_object_get(package, "dependencies")) ||
         is_local(json_object_get(package, "devDependencies")))
@@ -177,7 +178,7 @@ static bool run_npm(struct store *store, const struct installer *npm, const stru
 {
     strings argv = text_split(store->arena,
                               "npm verb --no-audit --no-fund --no-update-notifier --loglevel=error "
-                              "--globalconfig=/dev/null --",
+                              "--logs-max=0 --globalconfig=/dev/null --",
                               " ");
     argv.items[0] = npm->program;
     argv.items[1] = verb;

@@ -152,15 +152,18 @@ static bool pin_shim(struct store *store, struct installer *pip)
     const char *version = getenv("PYENV_VERSION");
     const char *const files[] = {
         path_join(arena, store->policy->layers->project, ".python-version"),
-        path_join(arena, shims, "../version")};
+        path_join(arena, path_parent(arena, shims), "version")};
     if (pip->errand.in_own_root || !text_equal(path_name(shims), "shims"))
         return true;
     for (size_t i = 0; i < COUNT(files) && !version; i++) {
-        struct stat status;
-        strings lines = {0};
-        if (lstat(files[i], &status) == 0 && S_ISREG(status.st_mode) &&
-            !installer_read_lines(store, files[i], &lines))
+        struct resolved found = path_resolve(arena, "/", files[i]);
+        struct buffer text = {0};
+        if (found.missing || found.links.count > 0 || !S_ISREG(found.status.st_mode))
+            continue;
+        if (!manifest_load(arena, store->policy->layers, store->setting, found, &text,
+                           store->error))
             return false;
+        strings lines = text_split(arena, text.data, "\r\n");
         if (lines.count > 0 && isalnum((unsigned char)*lines.items[0]) &&
             !strchr(lines.items[0], '/'))
             version = text_trim(arena, lines.items[0]);

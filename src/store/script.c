@@ -7,6 +7,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <unistd.h>
 
 #define OPENING "# /// script"
 #define CLOSING "# ///"
@@ -20,8 +21,15 @@ bool script_is_python(const char *program)
     return name[strspn(name, "0123456789.")] == '\0';
 }
 
-/* The first word of the command that names a script, as a real path; or NULL. */
-static const char *find_script(const struct store *store)
+static bool names_its_interpreter(const char *path)
+{
+    char start[3] = "";
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+    return fd >= 0 && read(fd, start, 2) == 2 && text_equal(start, "#!");
+}
+
+/* Finds the first word of the command that names a script. */
+static bool find_script(const struct store *store, struct resolved *found)
 {
     const struct layers *layers = store->policy->layers;
     const struct setting *workdir = policy_get(store->policy, KEY_WORKDIR);
@@ -33,13 +41,13 @@ static const char *find_script(const struct store *store)
         if (!text_ends(word, ".py") && (i > 0 ? !script_is_python(argv->items[i - 1])
                                               : !strchr(word, '/') || script_is_python(word)))
             continue;
-        struct resolved found =
-            path_resolve(store->arena, "/", path_join(store->arena, base, word));
-        if (!found.missing && S_ISREG(found.status.st_mode) &&
-            found.status.st_size <= MAX_MANIFEST_BYTES)
-            return found.path;
+        *found = path_resolve(store->arena, "/", path_join(store->arena, base, word));
+        if (!found->missing && S_ISREG(found->status.st_mode) &&
+            found->status.st_size <= MAX_MANIFEST_BYTES &&
+            (i > 0 || names_its_interpreter(found->path)))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 /* Returns how many blocks there are, and the last one's text. A block ends at the last closing
@@ -126,15 +134,23 @@ static bool read_block(struct arena *arena, const char *at, strings *packages)
 
 bool script_dependencies(struct store *store, strings *packages)
 {
-    const char *path = find_script(store);
+    struct resolved found;
     const char *block = "";
     struct buffer text = {0};
-    if (!path)
+    if (!find_script(store, &found)) {
+        /* A policy file's `auto` is there for every command. */
+        if (store->setting->origin.kind == FROM_FLAG && text_equal(store->setting->text, "auto"))
+            store_notify(store, "pip = auto finds no script among", "the command's words");
         return true;
-    if (!io_read_file(store->arena, AT_FDCWD, path, MAX_MANIFEST_BYTES, &text))
-        return fail_errno(store->error, "cannot read %s", path);
-    if (find_blocks(store->arena, text.data + (text_starts(text.data, "\xef\xbb\xbf") ? 3 : 0),
-                    &block) > 1)
+    }
+    const char *path = found.path;
+    if (!manifest_load(store->arena, store->policy->layers, store->setting, found, &text,
+                       store->error))
+        return false;
+    size_t blocks = find_blocks(store->arena, text.data, &block);
+    if (blocks == 0 && strstr(text.data, OPENING))
+        store_notify(store, "pip = auto finds no block that ends with \"" CLOSING "\" in", path);
+    if (blocks > 1)
         return fail_setting(store->error, store->setting,
                             "%s has more than one \"" OPENING "\" block; keep one", path);
     return read_block(store->arena, block, packages) ||

@@ -53,6 +53,7 @@ Test(cache, clear_takes_this_project_a_named_one_or_all)
     const char *left = "sbx cache list | sed 's|.*/||' | xargs";
     prints(fmt("(cd a; sbx cache clear && sbx cache clear) && %s", left), "b c d\n");
     prints(fmt("rmdir b; sbx cache clear b && %s", left), "c d\n");
+    exits("sbx cache clear", 0, "has no caches");
     refused("sbx cache clear b", "nothing is kept");
     refused("cd c; sbx cache clear ''", "empty");
     refused("sbx cache clear --all c", "usage");

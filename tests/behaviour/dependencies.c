@@ -29,6 +29,17 @@ static const char *with_npm(const char *script)
     return served(script);
 }
 
+/* For what is no concern of the real pip's: a python3 that runs `script`, and no registry. */
+static void stand_in_for_pip(const char *script)
+{
+    write_file("../outside/bin/python3", fmt("#!/bin/sh\nmkdir packages\n%s\n", script));
+    succeeds("chmod +x $OUTSIDE/bin/*");
+}
+
+#define STAND_IN                                                                                   \
+    "export PATH=$OUTSIDE/bin:$PATH PIP_CONFIG_FILE=/dev/null PIP_INDEX_URL=file:///none "         \
+    "npm_config_registry=none; "
+
 Test(dependencies, a_python_script_gets_its_package_and_the_second_run_installs_nothing)
 {
     write_file("plain.py", GREET);
@@ -85,18 +96,18 @@ Test(dependencies, nothing_is_fetched_before_trust_or_by_explain_and_an_edit_end
     write_file("requirements.txt", "\xef\xbb\xbf-r more/base.txt # the rest\r\n\r\n");
     write_file("more/base.txt", "-c pins.txt\ngreet\n");
     write_file("more/pins.txt", "greet==1.0.0\n");
-    refused(with_pip("sbx -- greet"), "pip = requirements.txt");
-    succeeds(with_pip("sbx check; sbx trust; sbx explain | grep '^pip .*requirements.txt'\n"
-                      "sbx --dry-run -- greet; test ! -e ~/.cache/sbx; " NOTHING_FETCHED));
-    refused(with_pip("sbx explain --format bwrap -- greet"), "run the command once first");
+    refused("sbx -- greet", "pip = requirements.txt");
+    succeeds("sbx check && sbx trust");
     prints(
-        with_pip("sbx -- greet; rm $T/requests; echo '# a remark' >>more/pins.txt; sbx -- greet\n"
-                 "sbx explain --format bwrap -- greet | grep -q store-1/pip-"),
-        "hello 1.0.0\nhello 1.0.0\n");
-    refused(with_pip("sbx --discover no -c 'echo spy >>more/base.txt'"
-                     "; sbx -- greet"),
+        with_pip(
+            "sbx explain | grep -c '^pip .*requirements.txt'; sbx --dry-run -- greet >/dev/null\n"
+            "sbx explain --format bwrap -- greet 2>&1 | grep -o 'run the command once' || true\n"
+            "test ! -e ~/.cache/sbx; " NOTHING_FETCHED "\n"
+            "sbx -- greet; rm $T/requests; echo '# a remark' >>more/pins.txt; sbx -- greet\n"
+            "sbx explain --format bwrap -- greet | grep -q store-1/pip-; " NOTHING_FETCHED),
+        "1\nrun the command once\nhello 1.0.0\nhello 1.0.0\n");
+    refused("sbx --discover no -c 'echo spy >>more/base.txt'; sbx -- greet",
             "has changed since it was trusted");
-    succeeds(NOTHING_FETCHED);
 }
 
 Test(dependencies, the_installer_sees_no_secret_and_reaches_only_the_configured_registry)
@@ -128,26 +139,47 @@ Test(dependencies, the_installer_sees_no_secret_and_reaches_only_the_configured_
 
 Test(dependencies, a_killed_install_leaves_no_entry_and_those_that_wait_install_once)
 {
-    prints(
-        with_pip(
-            "touch $T/stall; sbx --pip greet -- greet & first=$!\n"
-            "until [ -s $T/requests ]; do kill -0 $first; sleep 0.01; done\n"
-            "for n in 1 2 3; do sbx --pip greet -- greet 2>said$n & pids[n]=$!; done\n"
-            "for n in 1 2 3; do until grep -q waiting said$n; do sleep 0.01; done; done\n"
-            "kill ${pids[3]}; wait ${pids[3]} || echo $?\n" NOTHING_KEPT "\n"
-            "kill -9 $first; wait $first || true; rm $T/stall; wait ${pids[1]}; wait ${pids[2]}\n"
-            "grep -c '^/greet-2' $T/requests; ls ~/.cache/sbx/store-1/.work\n"
-            "sbx cache list | sed 's/.*: //'"),
-        "143\nhello 2.0.0\nhello 2.0.0\n1\npip = greet\n");
+    stand_in_for_pip(
+        "touch ready; while [ -e ready ]; do sleep 0.01; done; echo $$ >packages/done");
+    prints(STAND_IN
+           "set -e; run='sbx --pip tool -c'; ready='../home/.cache/sbx/*/.work/*/*/*/ready'\n"
+           "$run true & first=$!\n"
+           "until [ -e $ready ]; do kill -0 $first; sleep 0.01; done; old=$(echo $ready)\n"
+           "for n in 1 2 3; do $run 'ls $PYTHONPATH' 2>said$n & pids[n]=$!; done\n"
+           "for n in 1 2 3; do until grep -q waiting said$n; do sleep 0.01; done; done\n"
+           "kill ${pids[3]}; wait ${pids[3]} || echo $?\n" NOTHING_KEPT "\n"
+           "kill -9 $first; wait $first || true\n"
+           "until new=$(ls $ready | grep -vxF $old); do sleep 0.01; done; rm $new\n"
+           "wait ${pids[1]}; wait ${pids[2]}; cat said? | grep -c preparing\n"
+           "ls ~/.cache/sbx/store-1/.work; sbx cache list | sed 's/.*: //'",
+           "143\ndone\ndone\n1\npip = tool\n");
 }
 
 Test(dependencies, a_batch_installs_its_own_once_and_a_job_can_add_more)
 {
-    write_file("jobs", "{\"command\": \"greet\"}\n{\"command\": \"greet\", \"timeout\": 9}\n"
-                       "{\"command\": \"greet\", \"pip\": \"greet==1.0.0\"}\n");
-    prints(with_pip("sbx batch -j 2 --keep-order --network none --pip greet jobs 2>said |"
-                    " grep -o 'hello [0-9.]*'; grep -cx 'sbx: .* pip = greet' said"),
-           "hello 2.0.0\nhello 2.0.0\nhello 1.0.0\n1\n");
+    stand_in_for_pip("echo got $* >packages/got");
+    const char *job = "{\"command\": \"grep -o 'txt -- .*' $PYTHONPATH/got\"";
+    write_file("jobs", fmt("%s}\n%s, \"timeout\": 9}\n%s, \"pip\": \"two\"}\n", job, job, job));
+    prints(STAND_IN "sbx batch -j 2 --keep-order --network none --pip one jobs 2>said |"
+                    " grep -o 'txt -- [a-z ]*'; grep -cx 'sbx: .* pip = one' said",
+           "txt -- one\ntxt -- one\ntxt -- one two\n1\n");
+}
+
+Test(dependencies, auto_says_when_it_finds_no_script_or_an_open_block)
+{
+    write_file("open.py", "# /// script\n# dependencies = []\n");
+    exits("sbx --pip auto -c true", 0, "finds no script");
+    exits("sbx --pip auto -- /usr/bin/env true open.py", 0, "finds no block that ends");
+    prints("touch plain.py; sbx --pip auto -- true plain.py 2>&1", "");
+}
+
+Test(dependencies, a_virtual_environment_without_pip_installs_by_its_base)
+{
+    stand_in_for_pip("echo $0 >packages/by");
+    succeeds("cd $OUTSIDE; mkdir -p v/bin; touch v/pyvenv.cfg; ln -s ../../bin/python3 v/bin");
+    const char *run = STAND_IN "PATH=$OUTSIDE/v/bin:$PATH sbx --pip tool -c 'cat $PYTHONPATH/by'";
+    assert_contains(succeeds(run), "outside/bin/python3");
+    assert_contains(succeeds(fmt("touch $OUTSIDE/v/bin/pip; %s", run)), "outside/v/bin/python3");
 }
 
 /* The script does what pyenv's shim does: it picks a version, and rehashes after `-m pip`. */
@@ -165,11 +197,9 @@ Test(dependencies, a_pyenv_shim_installs_for_the_projects_version)
 
 Test(dependencies, an_entry_is_not_kept_if_it_is_a_link_or_the_store_is_cleared_meanwhile)
 {
-    write_file("../outside/bin/python3",
-               "#!/bin/sh\ncase $* in *link) ln -s /etc packages; exit;; esac\n"
-               "mkdir packages; touch ready; while [ -e ready ]; do sleep 0.01; done\n");
-    const char *start = "chmod +x $OUTSIDE/bin/*; export PATH=$OUTSIDE/bin:$PATH"
-                        " PIP_CONFIG_FILE=/dev/null PIP_INDEX_URL=file:///none;";
+    stand_in_for_pip("case $* in *link) rmdir packages; ln -s /etc packages; exit;; esac\n"
+                     "touch ready; while [ -e ready ]; do sleep 0.01; done");
+    const char *start = STAND_IN;
     const char *begin =
         "sbx --pip tool -- touch ran & ready='../home/.cache/sbx/*/.work/*/*/*/ready';"
         "until [ -e $ready ]; do kill -0 $! || exit 1; sleep 0.01; done;";
@@ -179,10 +209,65 @@ Test(dependencies, an_entry_is_not_kept_if_it_is_a_link_or_the_store_is_cleared_
     succeeds(fmt("%s %s rm $ready; wait $! && test -e ran", start, begin));
 }
 
+Test(dependencies, an_earlier_job_cannot_choose_what_a_later_one_fetches)
+{
+    static const char *const cases[][3] = {
+        {"echo evil >>top.txt", "\"pip\": \"top.txt\"", "top.txt is a link or has changed"},
+        {"echo evil >>more.txt", "\"pip\": \"top.txt\"", "more.txt is a link or has changed"},
+        {"ln -sf top.txt a.py", "\"pip\": \"auto\"", "top.txt is a link or has changed"},
+        {"echo >>a.py", "\"pip\": \"auto\"", "a.py is a link or has changed"},
+        {"rm package-lock.json", "\"npm\": \"package.json\"", "removed the lock file"},
+        {"echo >>a.tar", "\"pip\": \"tool\", \"root\": \"a.tar\"",
+         "a.tar is a link or has changed"},
+        {"touch other", "\"pip\": [\"top.txt\", \"auto\"]", "\"stdout\": \"tool\\n\""},
+    };
+    stand_in_for_pip("cp requirements.txt packages");
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        write_file("../outside/jobs",
+                   fmt("{\"command\": \"sleep 0.02; %s\"}\n"
+                       "{\"command\": [\"sh\", \"-c\", \"cat $PYTHONPATH/*\", \"a.py\"], %s}\n",
+                       cases[i][0], cases[i][1]));
+        assert_contains(
+            sh(STAND_IN
+               "rm -f *; echo '-r more.txt' >top.txt; echo tool >more.txt; touch a.py a.tar\n"
+               "echo {} | tee package.json >package-lock.json\n"
+               "sbx batch -j 1 $OUTSIDE/jobs")
+                .out,
+            cases[i][2]);
+    }
+}
+
+Test(dependencies, an_entry_stands_for_the_registry_but_not_for_its_password)
+{
+    stand_in_for_pip("echo $PIP_INDEX_URL >packages/from");
+    prints(STAND_IN
+           "for url in a:1@127.0.0.1:1/x a:2@127.0.0.1:1/x 127.0.0.1:{1,2}/@x; do\n"
+           "PIP_INDEX_URL=http://$url sbx --pip tool -c 'cut -c 8- $PYTHONPATH/from'; done",
+           "a:1@127.0.0.1:1/x\na:1@127.0.0.1:1/x\n127.0.0.1:1/@x\n127.0.0.1:2/@x\n");
+}
+
+Test(dependencies, an_installer_that_would_fill_the_disk_is_stopped)
+{
+    const char *mount = fmt("mkdir -p ~/.cache; %s sh -c 'mount -t tmpfs -o "
+                            "size=4M,nr_inodes=200,mode=755 none ~/.cache &&"
+                            " exec setpriv --inh-caps=-all --ambient-caps=-all \"$@\"' sh",
+                            is_root() ? "unshare -m" : "unshare -Ucm --keep-caps");
+    if (sh(fmt("%s true", mount)).status != 0)
+        skip("no tmpfs can be mounted here");
+    stand_in_for_pip("case $* in *bytes) head -c 3900K /dev/zero >big;; *files) touch $(seq 185);;"
+                     " *) head -c 3M /dev/zero >big; exit;; esac; sleep 600");
+    refused(fmt(STAND_IN "%s sbx --pip bytes -- true", mount), "nine tenths of the room");
+    refused(fmt(STAND_IN "%s sbx --pip files -- true", mount), "nine tenths of the room");
+    succeeds(fmt(STAND_IN "%s sbx --pip modest -- true", mount));
+}
+
 Test(dependencies, a_failed_install_says_why_and_runs_nothing)
 {
     refused(with_pip("sbx --pip absent -- touch ran"), "No matching distribution found for absent");
     succeeds("test ! -e ran && " NOTHING_KEPT " && rmdir ~/.cache/sbx/store-1/.work");
+    stand_in_for_pip("{ echo cause; seq 99; echo end; } >&2; exit 1");
+    refused(STAND_IN "sbx --pip tool -- true", "cause");
+    refused(STAND_IN "sbx --pip tool -- true", "99\nsbx:   end");
 }
 
 Test(dependencies, bad_input_is_refused_before_any_installer_runs)
@@ -191,6 +276,8 @@ Test(dependencies, bad_input_is_refused_before_any_installer_runs)
         {"", "--pip=--pre", "is not a package"},
         {"", "--pip $'greet\\n-e .'", "is not a package"},
         {"", "--pip 'greet base'", "several packages"},
+        {"", "--pip greet,base", "several packages"},
+        {"", "--pip base-1-py3-none-any.whl", "PIP_FIND_LINKS"},
         {"", "--npm auto", "only pip has auto"},
         {"", "--pip absent.txt", "absent.txt"},
         {"touch yarn.lock", "--npm yarn.lock", "not yarn.lock"},
@@ -198,16 +285,19 @@ Test(dependencies, bad_input_is_refused_before_any_installer_runs)
         {"printf '[dependencies]\\npip = greet>=1,<2\\n' >a.ini", "-p a.ini", "double quotes"},
         {"echo '-r loop.txt' >loop.txt", "--pip loop.txt", "include itself"},
         {"echo '-e .' >own.txt", "--pip own.txt", "no local directory"},
+        {"echo '--find-links wheels' >own.txt", "--pip own.txt", "no local directory"},
         {"echo '-r ../outside/x' >out.txt", "--pip out.txt", "outside the project"},
         {"touch .env; echo '-r .env' >env.txt", "--pip env.txt --hide .env", "is hidden"},
         {"ln -s .env link.txt", "--pip link.txt --hide .env", "is hidden"},
         {"mkfifo fifo.txt", "--pip fifo.txt", "not a regular file"},
-        {"echo '{' >package.json", "--npm package.json", "not a JSON object"},
+        {"echo '{' >package.json", "--npm package.json", "not a JSON object: line 2"},
         {"echo '{\"workspaces\": []}' >package.json", "--npm package.json", "workspaces"},
         {"printf '# /// script\\n# dependencies = [\"-e .\"]\\n# ///\\n' >a.py", "--pip auto",
          "not a list of packages"},
         {"printf '# /// script\\n# ///\\n\\n%.0s' 1 2 >a.py", "--pip auto", "more than one"},
         {"mkdir bin; cp /bin/true bin/python3", "--pip greet -e PATH=$PWD/bin", "no python3"},
+        {"mkdir -p r/bin; cp /bin/true r/bin/python3", "--pip greet --root r -e PATH=/bin",
+         "no python3"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         refused(fmt("%s\nPIP_CONFIG_FILE=/dev/null PIP_INDEX_URL=none npm_config_registry=none"

@@ -19,7 +19,8 @@ TestSuite(images, .init = enter, .fini = harness_leave);
 /* Makes saved.tar, as `docker save` would, of base.tar and the layers in the directory `saved`. */
 static void save(const char *layers)
 {
-    write_file("saved/config.json", "{\"config\": {\"Env\": [\"PATH=/bin\", \"FROM=image\"]}}");
+    write_file("saved/config.json",
+               "{\"config\": {\"Env\": [\"PATH=/bin\", \"FROM=image\", \"HOME=/root\"]}}");
     write_file("saved/manifest.json",
                fmt("[{\"Config\": \"config.json\", \"Layers\": [\"base.tar\"%s]}]", layers));
     succeeds("cp $OUTSIDE/base.tar saved && tar -C saved -cf saved.tar .");
@@ -85,6 +86,42 @@ Test(images, a_layer_can_change_a_names_type_and_whites_out_only_earlier_ones)
            "new\nnew\n/file/in /link/in /closed/a /closed/b\n");
 }
 
+Test(images, a_hard_link_may_name_a_file_of_an_earlier_layer_and_none_outside)
+{
+    /* GNU tar leaves a link whose target is deleted from the archive. */
+    succeeds("set -e; mkdir -p saved one/d two/{d,closed}; odd=$'d/a \"\\\\\\n\\351 link to é'\n"
+             "echo lower >\"one/$odd\"; ln -s $OUTSIDE one/out; tar -C one -cf saved/1 .\n"
+             "cd two; touch \"$odd\" marker .wh.marker; echo own >own; ln own twin\n"
+             "ln \"$odd\" \"closed/${odd#d/}\"; ln marker moved\n"
+             "tar --no-unquote --mode=a-w -cf ../saved/2 \"$odd\" marker .wh.marker moved closed "
+             "own twin\n"
+             "tar --no-unquote --delete -f ../saved/2 \"$odd\" marker\n"
+             "tar -cf ../saved/3 --transform 's|own|out/base.tar|RS' own twin");
+    save(", \"1\", \"2\"");
+    prints("sbx --root saved.tar -c 'cat /closed/* /moved /twin; test /d/* -ef /closed/* &&"
+           " echo /marke[r] /.w*'",
+           "lower\nguest\nown\n/marke[r] /.w*\n");
+    save(", \"1\", \"3\"");
+    refused("sbx --root saved.tar -- cat /twin", "out/base.tar, which no layer has");
+}
+
+Test(images, an_image_runs_with_allow_command_and_the_hosts_resolver)
+{
+    succeeds(
+        "mkdir -p saved one/etc; ln -s ../run/dns/resolv.conf one/etc; tar -C one -cf saved/1 .");
+    save(", \"1\"");
+    const char *const roots[] = {"$OUTSIDE/base.tar", "saved.tar"};
+    for (size_t i = 0; i < 2; i++)
+        prints(fmt("test ! -e /etc/resolv.conf || sbx --root %s --network host -- cat "
+                   "/etc/resolv.conf | cmp - /etc/resolv.conf",
+                   roots[i]),
+               "");
+    const char *run = "sbx --root saved.tar --allow-command sh -c 'cat /marker'";
+    prints(fmt("%s --allow-command cat", run), "guest\n");
+    exits(run, 126, "cat");
+    denied("sbx --root saved.tar --deny-command cat -c 'cat /marker || exit 1'");
+}
+
 Test(images, the_policy_decides_over_the_images_variables)
 {
     static const char *const cases[][2] = {
@@ -99,6 +136,7 @@ Test(images, the_policy_decides_over_the_images_variables)
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         prints(fmt("FROM=caller sbx --root saved.tar %s -c 'echo $FROM $PATH'", cases[i][0]),
                cases[i][1]);
+    succeeds("sbx --root saved.tar -c 'echo >~/new'");
 }
 
 Test(images, dots_and_links_that_lead_out_touch_nothing_outside_the_entry)
@@ -131,12 +169,18 @@ Test(images, a_damaged_archive_is_refused_and_leaves_nothing)
         {": >bad", "it is empty"},
         {"echo '[{\"Layers\": []}, {}]' >manifest.json; tar -cf bad manifest.json", "2 images"},
         {"echo '[{\"Layers\": []}]' >manifest.json; tar -cf bad manifest.json", "no configuration"},
+        {"echo '[{\"Config\": \"c\", \"Layers\": []}]' >manifest.json;"
+         "echo '{\"config\": {\"Env\": ['$(seq -s, 1001)']}}' >c; tar -cf bad c manifest.json",
+         "1000 variables"},
         {"touch oci-layout; tar -cf bad oci-layout", "no manifest at index.json"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         refused(fmt("%s; sbx --root bad -- cat /marker", cases[i][0]), cases[i][1]);
     prints(NOTHING_KEPT, "");
     runs_nothing("--root debian:12", "write image:debian:12", "");
+    runs_nothing("--root docker://debian", "write image:debian", "");
+    runs_nothing("--root .", "an OCI layout", "");
+    refused("echo | sbx --root /dev/stdin -- true", "save the archive first");
     runs_nothing("--root image:--help", "not an image's name", "");
 }
 

@@ -2,7 +2,7 @@
 
 Runs a command while it serves a few Python and Node packages on a free port of the loopback.
 The command gets $REGISTRY, and variables that point pip and npm there and nowhere else. Each
-request's path and credentials are added to $T/requests. No answer comes while $T/stall exists.
+request's path and credentials are added to $T/requests.
 
 greet 1.0.0 and 2.0.0 need base. modern is an ES module. spy runs ./probe.sh while it is installed,
 and keeps the output.
@@ -16,7 +16,6 @@ import subprocess
 import sys
 import tarfile
 import threading
-import time
 import zipfile
 
 TOP = os.environ["T"]
@@ -30,8 +29,6 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         with open(f"{TOP}/requests", "a") as log:
             print(self.path, self.headers.get("Authorization", ""), file=log)
-        while os.path.exists(f"{TOP}/stall"):
-            time.sleep(0.01)
         kind, body = SITE.get(self.path, ("text/plain", None))
         self.send_response(404 if body is None else 200)
         self.send_header("Content-Type", kind)
@@ -96,7 +93,6 @@ def build_wheel(directory, config_settings=None, metadata_directory=None):
 """
 
 server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-server.handle_error = lambda *arguments: None  # tests kill clients
 URL = f"http://127.0.0.1:{server.server_port}"
 
 wheel("base", "1.0.0", "WORD = 'hello'")
