@@ -125,7 +125,7 @@ Test(apply_faults, random_operations_give_the_tree_that_they_give_directly)
     struct dice dice = dice_seeded(8);
     write_file("../work", some_operations(&dice, 30));
     succeeds(scripted("bash ../work; cp -a . ../direct; begin"));
-    for (int round = 0; round < 8; round++) {
+    for (int round = 0; round < (getenv("TEST_SWEEP") ? 40 : 5); round++) {
         write_file("../work", some_operations(&dice, 12));
         const char *top = some_path(&dice);
         const char *ending =

@@ -131,7 +131,9 @@ Test(artifacts_inside, one_that_its_owner_cannot_read_comes_back_only_for_root)
 
 Test(artifacts_inside, sixteen_mebibytes_fit_and_no_byte_more)
 {
-    json_t *report = leaving("", "truncate -s $((16 * 1024 * 1024 - 1)) a; echo 1 >b; echo >c");
+    json_t *report = parse_json(
+        succeeds("sbx --artifacts --report ../big -c 'cd $SBX_ARTIFACTS; truncate -s 16777215 a;"
+                 " echo 1 >b; echo >c' && tr -s A <../big # the zeros are slow to parse"));
     cr_assert_str_eq(names(report), "a;c;");
     assert_contains(field(report, "warnings"), "b was left out");
 }
