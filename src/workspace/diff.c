@@ -95,7 +95,7 @@ static bool compare_copies(struct arena *arena, struct review *r, tool_runner *r
 }
 
 /* What a diff has no way to say is said in a comment. A directory that is made or removed with
- * something in it needs none. */
+ * something in it needs none, unless its mode is a risk. */
 static const char *remark(struct arena *arena, const struct review *r, const struct change *change)
 {
     mode_t before = change->before.mode;
@@ -110,6 +110,8 @@ static const char *remark(struct arena *arena, const struct review *r, const str
     if (before && after)
         return text_format(arena, "directory changed mode from %o to %o", before & NODE_PERMISSIONS,
                            after & NODE_PERMISSIONS);
+    if (after & S_IWOTH)
+        return "new directory that anyone may write in";
     if (next < r->list.items + r->list.count && path_within(next->path, change->path) &&
         !text_equal(next->path, change->path))
         return "";

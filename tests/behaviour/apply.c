@@ -206,10 +206,11 @@ Test(apply, odd_files_are_made_harmless)
 {
     begin("", "mkfifo pipe; truncate -s 64G sparse; echo >$'-a\\n+++ \"b\\377'; mkdir shut;"
               " echo in >shut/in; chmod 0 shut/in shut; echo >id; chmod 6755 id || chmod 755 id;"
-              " touch -d 2400-01-01 late");
+              " touch -d 2400-01-01 late; mkdir -m 777 open; echo >open/in");
     const char *diff = succeeds("sbx session diff s");
     assert_contains(diff, "+++ \"b/-a\\012+++ \\042b\\377\"\n");
     assert_contains(diff, "+++ b/shut/in\n@@ -0,0 +1 @@\n+in\n");
+    assert_contains(diff, "# open: new directory that anyone may write in\n");
     assert_contains(diff, "Binary files /dev/null and b/sparse differ\n");
     prints(
         "sbx session apply s && stat -c %a id shut; stat -c '%s %b' sparse; chmod -R u+rwx shut\n"
