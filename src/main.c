@@ -1,9 +1,9 @@
 /* sbx: runs a command in a sandbox that an INI policy describes. This file only picks the verb. */
 #include "backend/backend.h"
-#include "cli/verbs.h"
 #include "compat/verbs.h"
 #include "init/wrapper.h"
 #include "util/path.h"
+#include "verbs/table.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -44,7 +44,7 @@ int main(int argc, char **argv)
         return verbs_finish();
     }
     if (text_equal(first, "help"))
-        return help_print(NULL, NULL, true);
-    const struct verb *verb = verbs_find(first);
-    return verb ? verb->main(argc - 1, argv + 1) : verb_run_unnamed(argc, argv);
+        return help_print_all(verb_table);
+    const struct verb *verb = verbs_find(verb_table, first);
+    return verb ? verb->main(argc - 1, argv + 1) : verb_run_unnamed(verb_table, argc, argv);
 }

@@ -4,7 +4,6 @@
 
 #include "batch/dispatch.h"
 #include "cli/front.h"
-#include "cli/verbs.h"
 #include "plan/trust.h"
 #include "policy/units.h"
 #include "store/store.h"
@@ -224,7 +223,7 @@ static int run_batch(struct arena *arena, struct batch *batch, struct dispatch *
     return began ? conclude(arena, batch, d) : verbs_refuse(&d->error);
 }
 
-int verb_batch(int argc, char **argv)
+static int batch_main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     struct batch batch = {0};
@@ -233,7 +232,7 @@ int verb_batch(int argc, char **argv)
     if (!arguments_parse(&arena, argc, argv, own_options, true, &batch.arguments, error))
         return verbs_refuse(error);
     if (batch.arguments.values[OPTION_HELP])
-        return help_print("batch", own_options, true);
+        return help_print(&verb_batch, own_options, true);
     bool ready =
         read_options(&batch, error) &&
         trust_load(&arena, &batch.arguments.request, false, &batch.layers, &batch.policy, error) &&
@@ -243,3 +242,6 @@ int verb_batch(int argc, char **argv)
     release(&d);
     return status;
 }
+
+const struct verb verb_batch = {"batch", batch_main, "[OPTION...] [FILE]",
+                                "run many jobs: JSON Lines in, reports out"};

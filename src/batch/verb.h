@@ -4,4 +4,6 @@
  * time. */
 #pragma once
 
-int verb_batch(int argc, char **argv);
+#include "cli/verbs.h"
+
+extern const struct verb verb_batch;

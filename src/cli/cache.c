@@ -1,7 +1,5 @@
 /* sbx cache: lists and removes what sbx keeps between runs; plan/state.h has the layout. Commands
  * wrote what is in a cache, so no link in one is followed. */
-#include "cli/project.h"
-
 #include "cli/verbs.h"
 #include "plan/state.h"
 #include "policy/discover.h"
@@ -158,13 +156,13 @@ static bool clear_named(struct arena *arena, struct layers *layers, const char *
                                              : clear_project(arena, layers, name, error);
 }
 
-int verb_cache(int argc, char **argv)
+static int cache_main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     struct arguments arguments;
     struct error error = {0};
     struct layers layers = {0};
-    int status = verbs_read_plain(&arena, argc, argv, own, &arguments);
+    int status = verbs_read_plain(&arena, &verb_cache, argc, argv, own, &arguments);
     if (status >= 0)
         return status;
     const strings *words = &arguments.words;
@@ -188,3 +186,6 @@ int verb_cache(int argc, char **argv)
                       : clear_named(&arena, &layers, words->items[1], &error);
     return done ? verbs_finish() : verbs_refuse(&error);
 }
+
+const struct verb verb_cache = {"cache", cache_main, "list|clear [--all|PROJECT]",
+                                "show or remove what is kept between runs"};

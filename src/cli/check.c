@@ -45,11 +45,11 @@ static void note_trust(struct arena *arena, const char *file)
         error_print(&refusal);
 }
 
-int verb_check(int argc, char **argv)
+static int check_main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     struct arguments arguments;
-    int status = verbs_read_plain(&arena, argc, argv, NULL, &arguments);
+    int status = verbs_read_plain(&arena, &verb_check, argc, argv, NULL, &arguments);
     if (status >= 0)
         return status;
     status = 0;
@@ -63,3 +63,5 @@ int verb_check(int argc, char **argv)
     }
     return status;
 }
+
+const struct verb verb_check = {"check", check_main, "[FILE...]", "validate policy files"};

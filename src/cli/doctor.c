@@ -85,12 +85,12 @@ static void print_json(const struct checkup *checkup, const struct prospect *pro
     json_decref(document);
 }
 
-int verb_doctor(int argc, char **argv)
+static int doctor_main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     struct arguments arguments;
     struct error error = {0};
-    int status = verbs_read_plain(&arena, argc, argv, own, &arguments);
+    int status = verbs_read_plain(&arena, &verb_doctor, argc, argv, own, &arguments);
     if (status >= 0)
         return status;
     if (arguments.words.count > 0) {
@@ -109,3 +109,6 @@ int verb_doctor(int argc, char **argv)
     status = verbs_finish();
     return status ? status : !prospect.backend;
 }
+
+const struct verb verb_doctor = {"doctor", doctor_main, "[--json]",
+                                 "show what this machine can enforce"};

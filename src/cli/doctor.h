@@ -22,8 +22,6 @@ struct checkup {
     struct machine machine; /* with every obstacle that was met */
 };
 
-int verb_doctor(int argc, char **argv);
-
 /* Tries each of this system's facilities. */
 void doctor_examine(struct checkup *checkup);
 

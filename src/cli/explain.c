@@ -105,13 +105,16 @@ int explain(struct arena *arena, const struct arguments *arguments, bool dry_run
     return verbs_finish();
 }
 
-int verb_explain(int argc, char **argv)
+static int explain_main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     struct arguments arguments;
     struct error error = {0};
     if (!arguments_parse(&arena, argc, argv, NULL, true, &arguments, &error))
         return verbs_refuse(&error);
-    return arguments.values[OPTION_HELP] ? help_print("explain", NULL, true)
+    return arguments.values[OPTION_HELP] ? help_print(&verb_explain, NULL, true)
                                          : explain(&arena, &arguments, false);
 }
+
+const struct verb verb_explain = {"explain", explain_main, "[OPTION...] [PATH...]",
+                                  "show the resolved policy; run nothing"};

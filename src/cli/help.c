@@ -33,20 +33,9 @@ static void print_options(struct arena *arena, const struct run_option *option)
                    option->placeholder, option->help);
 }
 
-int help_print(const char *name, const struct run_option *own, bool shared)
+static int print_rest(const struct run_option *own, bool shared)
 {
     AUTO_ARENA struct arena arena = {0};
-    const struct verb *verb = name ? verbs_find(name) : NULL;
-    if (verb) {
-        printf("usage: sbx %s %s\n\n%s\n", verb->name, verb->usage, verb->help);
-    } else {
-        puts(
-            "usage: sbx [OPTION...] -- COMMAND [ARG...]\n       sbx [OPTION...] -c 'SHELL STRING'\n"
-            "       sbx VERB ...\n       sbx --version\n\nRuns a command in a sandbox that an INI "
-            "policy describes.\n\nVerbs:");
-        for (verb = verbs_all(); verb->name; verb++)
-            print_row(text_format(&arena, "%s %s", verb->name, verb->usage), verb->help);
-    }
     if (own || shared)
         puts("\nOptions:");
     print_options(&arena, own);
@@ -63,4 +52,23 @@ int help_print(const char *name, const struct run_option *own, bool shared)
                text_join(&arena, (strings[]){layers_preset_names(&arena)}, ", "));
     puts("\nSee sbx(1) and sbx.ini(5).");
     return verbs_finish();
+}
+
+int help_print(const struct verb *verb, const struct run_option *own, bool shared)
+{
+    printf("usage: sbx %s %s\n\n%s\n", verb->name, verb->usage, verb->help);
+    return print_rest(own, shared);
+}
+
+int help_print_all(const struct verb *const *verbs)
+{
+    AUTO_ARENA struct arena arena = {0};
+    puts("usage: sbx [OPTION...] -- COMMAND [ARG...]\n"
+         "       sbx [OPTION...] -c 'SHELL STRING'\n"
+         "       sbx VERB ...\n"
+         "       sbx --version\n\n"
+         "Runs a command in a sandbox that an INI policy describes.\n\nVerbs:");
+    for (const struct verb *const *verb = verbs; *verb; verb++)
+        print_row(text_format(&arena, "%s %s", (*verb)->name, (*verb)->usage), (*verb)->help);
+    return print_rest(NULL, true);
 }

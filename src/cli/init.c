@@ -1,7 +1,5 @@
 /* sbx init: writes a first sbx.ini, which needs no trust. It goes by the names of a project's
  * files, and reads none of them. */
-#include "cli/project.h"
-
 #include "cli/verbs.h"
 #include "plan/widen.h"
 #include "policy/value.h"
@@ -113,13 +111,13 @@ static bool create(const char *text, struct error *error)
     return false;
 }
 
-int verb_init(int argc, char **argv)
+static int init_main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     struct arguments arguments;
     struct error error = {0};
     struct stat existing;
-    int status = verbs_read_plain(&arena, argc, argv, NULL, &arguments);
+    int status = verbs_read_plain(&arena, &verb_init, argc, argv, NULL, &arguments);
     if (status >= 0)
         return status;
     strings presets = arguments.words.count ? (strings){0} : detect(&arena);
@@ -138,3 +136,6 @@ int verb_init(int argc, char **argv)
         printf("wrote " POLICY "%s%s\n", presets.count ? ", which extends " : "", names);
     return verbs_finish();
 }
+
+const struct verb verb_init = {"init", init_main, "[PRESET...]",
+                               "write a commented sbx.ini that needs no trust"};

@@ -12,25 +12,26 @@
 #include <unistd.h>
 
 static void check_command(struct arena *arena, const struct arguments *arguments,
-                          const struct run_options *options, bool named, struct error *error)
+                          const struct run_options *options, const struct verb *const *verbs,
+                          struct error *error)
 {
     if (options->argv.count == 0 && !arguments->values[OPTION_DRY_RUN])
         error_add(error, false,
                   "no command; give one after --, as in `sbx -- make`, or see `sbx --help`");
     if (arguments->values[OPTION_FORMAT] && !arguments->values[OPTION_DRY_RUN])
         error_add(error, false, "--format is for explain and --dry-run");
-    if (named || arguments->separated || arguments->words.count == 0 ||
+    if (!verbs || arguments->separated || arguments->words.count == 0 ||
         arguments->values[OPTION_SHELL])
         return;
     const char *first = arguments->words.items[0];
-    strings verbs = {0};
-    for (const struct verb *verb = verbs_all(); verb->name; verb++)
-        vec_push(arena, &verbs, verb->name);
-    if (verbs_find(first))
+    strings names = {0};
+    for (const struct verb *const *verb = verbs; *verb; verb++)
+        vec_push(arena, &names, (*verb)->name);
+    if (strings_have(&names, first))
         error_add(error, false, "a verb goes before the options: `sbx %s OPTION...`", first);
     else
         error_add(error, false, "\"%s\" is not a verb%s; to run it, write `sbx -- %s%s`", first,
-                  value_suggestion(arena, first, &verbs), text_shell_word(arena, first),
+                  value_suggestion(arena, first, &names), text_shell_word(arena, first),
                   arguments->words.count > 1 ? " ..." : "");
 }
 
@@ -48,7 +49,8 @@ static void note_closed_descriptors(struct arena *arena, const struct run_option
     }
 }
 
-static int run_command(int argc, char **argv, bool named)
+/* `verbs` is NULL after the word `run`, where the command cannot be a mistyped verb. */
+static int run_command(const struct verb *const *verbs, int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     struct arguments arguments;
@@ -59,10 +61,10 @@ static int run_command(int argc, char **argv, bool named)
     /* Each step goes on after an error, so that a report is written whenever one was asked for. */
     if (arguments_parse(&arena, argc, argv, NULL, false, &arguments, error) &&
         arguments.values[OPTION_HELP])
-        return help_print(named ? "run" : NULL, NULL, true);
+        return verbs ? help_print_all(verbs) : help_print(&verb_run, NULL, true);
     bool read = error->count == 0;
     if (arguments_for_run(&arena, &arguments, &options, error) && read)
-        check_command(&arena, &arguments, &options, named, error);
+        check_command(&arena, &arguments, &options, verbs, error);
     if (arguments.values[OPTION_DRY_RUN])
         return error->count ? verbs_refuse(error) : explain(&arena, &arguments, true);
 
@@ -85,12 +87,15 @@ static int run_command(int argc, char **argv, bool named)
     return front_conclude(&arena, &arguments, &outcome, &report);
 }
 
-int verb_run(int argc, char **argv)
+static int run_main(int argc, char **argv)
 {
-    return run_command(argc, argv, true);
+    return run_command(NULL, argc, argv);
 }
 
-int verb_run_unnamed(int argc, char **argv)
+int verb_run_unnamed(const struct verb *const *verbs, int argc, char **argv)
 {
-    return run_command(argc, argv, false);
+    return run_command(verbs, argc, argv);
 }
+
+const struct verb verb_run = {"run", run_main, "[OPTION...] [--] COMMAND [ARG...]",
+                              "run a command in a sandbox"};

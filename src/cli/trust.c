@@ -86,13 +86,13 @@ static bool list(struct arena *arena, const struct layers *layers, struct error 
     return true;
 }
 
-int verb_trust(int argc, char **argv)
+static int trust_main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     struct arguments arguments;
     struct error error = {0};
     struct layers layers = {0};
-    int status = verbs_read_plain(&arena, argc, argv, own, &arguments);
+    int status = verbs_read_plain(&arena, &verb_trust, argc, argv, own, &arguments);
     if (status >= 0)
         return status;
     const char *const *given = arguments.verb_values;
@@ -109,3 +109,6 @@ int verb_trust(int argc, char **argv)
                     : approve(&arena, name ? discovered_path(&arena, &layers, name) : NULL, &error);
     return done ? verbs_finish() : verbs_refuse(&error);
 }
+
+const struct verb verb_trust = {"trust", trust_main, "[--revoke|--list] [FILE]",
+                                "approve a checked-in policy"};

@@ -1,7 +1,7 @@
 /* sbx completion, through the shells themselves. */
 #include "support/sandbox.h"
 
-#include "cli/verbs.h"
+#include "verbs/table.h"
 
 SUITE(completion);
 
@@ -23,8 +23,8 @@ Test(completion, bash_offers_every_key_option_and_verb)
         assert_contains(flags, fmt("%s,", key_flag(&arena, id)));
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
         assert_contains(flags, fmt("--%s,", arguments_option(id)->name));
-    for (const struct verb *verb = verbs_all(); verb->name; verb++)
-        assert_contains(verbs, fmt("%s,", verb->name));
+    for (const struct verb *const *verb = verb_table; *verb; verb++)
+        assert_contains(verbs, fmt("%s,", (*verb)->name));
 }
 
 Test(completion, bash_offers_what_fits_the_place)

@@ -1,8 +1,8 @@
 /* The README and the manual agree with the executable's tables. examples.c runs their examples. */
-#include "cli/verbs.h"
 #include "report/report.h"
 #include "support/harness.h"
 #include "util/text.h"
+#include "verbs/table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -80,15 +80,16 @@ Test(manual, every_verb_is_described_with_its_options)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *verbs = part(&arena, source("man/sbx.1"), ".Sh VERBS", "\n.Sh");
-    for (const struct verb *verb = verbs_all(); verb->name; verb++) {
-        assert_contains(verbs, fmt(".It Cm %s ", verb->name));
-        strings described = found(
-            &arena, fmt("cat man/sbx.1 $(find man -name sbx-%s.1)", verb->name), "Fl -", "[a-z-]+");
+    for (const struct verb *const *verb = verb_table; *verb; verb++) {
+        assert_contains(verbs, fmt(".It Cm %s ", (*verb)->name));
+        strings described =
+            found(&arena, fmt("cat man/sbx.1 $(find man -name sbx-%s.1)", (*verb)->name), "Fl -",
+                  "[a-z-]+");
         strings flags =
-            found(&arena, fmt("sbx %s --help", verb->name), "^  (-., |    )--", "[a-z-]+");
+            found(&arena, fmt("sbx %s --help", (*verb)->name), "^  (-., |    )--", "[a-z-]+");
         vec_each (flag, &flags)
             cr_expect(strings_have(&described, *flag) || key_find(*flag) < KEY_COUNT,
-                      "the manual lacks sbx %s --%s", verb->name, *flag);
+                      "the manual lacks sbx %s --%s", (*verb)->name, *flag);
     }
 }
 
@@ -112,7 +113,7 @@ Test(manual, every_key_that_a_page_names_exists)
     vec_each (list, &names) {
         strings each = text_split(&arena, *list, " ,");
         vec_each (name, &each)
-            cr_expect(key_find(*name) < ITEM_COUNT || verbs_find(*name) ||
+            cr_expect(key_find(*name) < ITEM_COUNT || verbs_find(verb_table, *name) ||
                           strings_have(&fields, *name),
                       "%s is marked Ic, but is no key, verb or field of the report", *name);
     }
@@ -142,13 +143,25 @@ Test(manual, the_readme_links_to_every_page)
         assert_contains(source("README.md"), fmt("](man/%s)", *page));
 }
 
-Test(manual, the_map_of_the_source_has_every_directory)
+Test(manual, the_map_has_each_directory_once_and_includes_point_only_up_it)
 {
     AUTO_ARENA struct arena arena = {0};
+    strings listed = found(&arena, "cat man/sbx-internals.7", "^[.]It Pa ", "[a-z]+/$");
     strings directories = found(&arena, "ls -d src/*/", "src.", ".+");
-    cr_assert_gt(directories.count, 0);
+    strings above = {0};
+    size_t checked = 0;
     vec_each (directory, &directories)
-        assert_contains(source("man/sbx-internals.7"), fmt("%s\n", *directory));
+        cr_expect(strings_have(&listed, *directory), "the map lacks %s", *directory);
+    cr_assert_eq(listed.count, directories.count);
+    vec_each (directory, &listed) {
+        strings included = found(&arena, fmt("cat src/%s*", *directory), "^#include \"", "[^/]+/");
+        vec_push(&arena, &above, *directory);
+        vec_each (other, &included)
+            cr_expect(strings_have(&above, *other), "%s includes %s, which is not above it",
+                      *directory, *other);
+        checked += included.count;
+    }
+    cr_assert_gt(checked, listed.count);
 }
 
 Test(manual, the_ways_to_build_name_options_and_targets_that_exist)

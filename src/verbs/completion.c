@@ -1,8 +1,6 @@
 /* sbx completion: prints a script for bash or zsh, made from the tables of verbs, options and keys.
  */
-#include "cli/project.h"
-
-#include "cli/verbs.h"
+#include "verbs/table.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -111,10 +109,10 @@ static void print_cases(struct arena *arena, const flags *all)
                    flag->letter ? text_format(arena, "|-%c", flag->letter) : "",
                    offer(arena, &flag->value));
     puts("    esac\n    case $verb in");
-    for (const struct verb *verb = verbs_all(); verb->name; verb++) {
-        struct choices choices = choices_of(arena, verb->usage);
-        printf("    %s) %s $(_sbx_verb_flags %s)%s ;;\n", verb->name, offer(arena, &choices),
-               verb->name, strstr(verb->usage, "OPTION") ? "; _sbx_flags" : " --help");
+    for (const struct verb *const *verb = verb_table; *verb; verb++) {
+        struct choices choices = choices_of(arena, (*verb)->usage);
+        printf("    %s) %s $(_sbx_verb_flags %s)%s ;;\n", (*verb)->name, offer(arena, &choices),
+               (*verb)->name, strstr((*verb)->usage, "OPTION") ? "; _sbx_flags" : " --help");
     }
     puts("    '') _sbx_verbs; _sbx_flags ;;\n    *) _sbx_flags ;;\n    esac");
 }
@@ -139,8 +137,8 @@ static void print_bash(struct arena *arena, const flags *all)
     vec_each (flag, all)
         printf(" %s", flag->name);
     printf("; }\n_sbx_verbs() { _sbx_offer 0 0 --version");
-    for (const struct verb *verb = verbs_all(); verb->name; verb++)
-        printf(" %s", verb->name);
+    for (const struct verb *const *verb = verb_table; *verb; verb++)
+        printf(" %s", (*verb)->name);
     puts("; }\n"
          "_sbx() {\n"
          "    local i verb='' current=${COMP_WORDS[COMP_CWORD]} "
@@ -182,8 +180,8 @@ static void print_zsh(struct arena *arena, const flags *all)
          "}\n"
          "_sbx_verbs() {\n"
          "    local -a described=(");
-    for (const struct verb *verb = verbs_all(); verb->name; verb++)
-        print_described(arena, verb->name, verb->help);
+    for (const struct verb *const *verb = verb_table; *verb; verb++)
+        print_described(arena, (*verb)->name, (*verb)->help);
     puts("    )\n"
          "    _describe verb described\n"
          "}\n"
@@ -208,12 +206,12 @@ static void print_zsh(struct arena *arena, const flags *all)
          "if [[ ${funcstack[1]} == _sbx ]]; then _sbx \"$@\"; else compdef _sbx sbx; fi");
 }
 
-int verb_completion(int argc, char **argv)
+static int completion_main(int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     struct arguments arguments;
     struct error error = {0};
-    int status = verbs_read_plain(&arena, argc, argv, NULL, &arguments);
+    int status = verbs_read_plain(&arena, &verb_completion, argc, argv, NULL, &arguments);
     if (status >= 0)
         return status;
     const char *shell = arguments.words.count == 1 ? arguments.words.items[0] : "";
@@ -226,3 +224,6 @@ int verb_completion(int argc, char **argv)
         error_add(&error, false, "usage: sbx completion bash, or sbx completion zsh");
     return error.count ? verbs_refuse(&error) : verbs_finish();
 }
+
+const struct verb verb_completion = {"completion", completion_main, "bash|zsh",
+                                     "print a shell's completion script"};
