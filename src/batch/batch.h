@@ -23,3 +23,13 @@ struct batch {
     bool keep_order;
     nanos began; /* since the epoch */
 };
+
+/* The one of its own files that has this status, or NULL. */
+static inline const struct own_file *batch_own_file(const struct batch *batch,
+                                                    const struct stat *status)
+{
+    vec_each (file, &batch->own_files)
+        if (file->status.st_dev == status->st_dev && file->status.st_ino == status->st_ino)
+            return file;
+    return NULL;
+}

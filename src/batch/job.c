@@ -6,7 +6,6 @@
 #include "util/json.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <string.h>
 
 struct reader {
@@ -121,7 +120,9 @@ static void read_key(const struct reader *r, enum key_id key, json_t *value)
         json_object_foreach(value, name, item)
         {
             const char *text = word_of(r, item);
-            if (text)
+            if (strchr(name, '='))
+                error_add(r->error, false, "%s: the name \"%s\" has an = in it", r->name, name);
+            else if (text)
                 set_key(r, key, text_format(r->arena, "%s=%s", name, text));
         }
     } else if (json_is_array(value) && !key_get(key)->list) {
@@ -140,14 +141,8 @@ static void read_kept_fds(const struct reader *r, const json_t *value)
     struct arguments *arguments = &r->job->arguments;
     strings texts = values_of(r, value);
     memset(&arguments->kept_fds, 0, sizeof arguments->kept_fds);
-    vec_each (text, &texts) {
-        int fd = -1;
-        bool wanted = arguments_number(r->name, *text, 3, INT_MAX - 1, &fd, r->error);
-        vec_each (kept, &arguments->kept_fds)
-            wanted &= *kept != fd;
-        if (wanted)
-            vec_push(r->arena, &arguments->kept_fds, fd);
-    }
+    vec_each (text, &texts)
+        arguments_keep_fd(r->arena, arguments, r->name, *text, r->error);
 }
 
 static bool is_field(enum option_id id)

@@ -54,7 +54,6 @@ static void dismiss(struct hired *worker)
 bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool,
                struct error *error)
 {
-
     pool->batch = batch;
     pool->places = arena_alloc(arena, batch->places, sizeof *pool->places);
     pool->first = worker_may_lend(&batch->policy) ? WORKER_OFFLINE : WORKER_PLAIN;

@@ -94,10 +94,9 @@ static bool own(struct arena *arena, struct batch *batch, int fd, const char *ro
         return fail_errno(error, "cannot use %s", role);
     if (S_ISDIR(file.status.st_mode))
         return fail(error, "%s is a directory", role);
-    vec_each (other, &batch->own_files)
-        if (other->status.st_dev == file.status.st_dev &&
-            other->status.st_ino == file.status.st_ino)
-            return fail(error, "%s is also %s; choose another file", role, other->role);
+    const struct own_file *other = batch_own_file(batch, &file.status);
+    if (other)
+        return fail(error, "%s is also %s; choose another file", role, other->role);
     if ((S_ISREG(file.status.st_mode) || S_ISFIFO(file.status.st_mode)) &&
         (file.path = io_path_of(arena, fd)))
         vec_push(arena, &batch->own_files, file);
@@ -138,10 +137,10 @@ static bool open_reports(struct arena *arena, struct batch *batch, struct dispat
     struct destination reports = {.fd = STDOUT_FILENO};
     struct run_options no_streams = {.streams = {-1, -1, -1}};
     struct stat named;
-    vec_each (file, &batch->own_files)
-        if (name && stat(name, &named) == 0 && named.st_dev == file->status.st_dev &&
-            named.st_ino == file->status.st_ino)
-            return fail(error, "--report would empty %s; choose another file", file->role);
+    const struct own_file *file =
+        name && stat(name, &named) == 0 ? batch_own_file(batch, &named) : NULL;
+    if (file)
+        return fail(error, "--report would empty %s; choose another file", file->role);
     if ((name || batch->arguments.values[OPTION_REPORT_FD]) &&
         !front_open_report(arena, &batch->arguments, &batch->layers, &batch->policy, &no_streams,
                            &reports, error))

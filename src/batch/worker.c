@@ -117,12 +117,11 @@ static bool spares_own_files(const struct batch *batch, const struct job *job, s
                 error,
                 "%s: standard output carries the reports; name a file, or leave the field out",
                 arguments_option(written[i])->name);
-        if (!path || stat(path, &status) < 0)
-            continue;
-        vec_each (file, &batch->own_files)
-            if (file->status.st_dev == status.st_dev && file->status.st_ino == status.st_ino)
-                return fail(error, "%s: %s is %s; choose another file",
-                            arguments_option(written[i])->name, path, file->role);
+        const struct own_file *file =
+            path && stat(path, &status) == 0 ? batch_own_file(batch, &status) : NULL;
+        if (file)
+            return fail(error, "%s: %s is %s; choose another file",
+                        arguments_option(written[i])->name, path, file->role);
     }
     return true;
 }

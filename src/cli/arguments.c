@@ -54,6 +54,18 @@ bool arguments_number(const char *option, const char *text, int least, int most,
            fail(error, "%s: \"%s\" is not a whole number from %d to %d", option, text, least, most);
 }
 
+void arguments_keep_fd(struct arena *arena, struct arguments *arguments, const char *option,
+                       const char *text, struct error *error)
+{
+    int fd = -1;
+    if (!arguments_number(option, text, 3, INT_MAX - 1, &fd, error))
+        return;
+    vec_each (kept, &arguments->kept_fds)
+        if (*kept == fd)
+            return;
+    vec_push(arena, &arguments->kept_fds, fd);
+}
+
 static const struct run_option *find_option(const struct run_option *table, const char *name,
                                             char letter)
 {
@@ -98,7 +110,6 @@ static void take_option(struct parser *p, const struct run_option *option, const
 {
     struct arguments *arguments = p->arguments;
     const char *value = option->placeholder ? take_value(p, flag, attached) : "";
-    int fd = -1;
     if (!value)
         return;
     if (!option->placeholder && attached)
@@ -106,13 +117,8 @@ static void take_option(struct parser *p, const struct run_option *option, const
     *slot = value;
     if (option == &options[OPTION_POLICY])
         vec_push(p->arena, &arguments->request.policies, value);
-    if (option != &options[OPTION_KEEP_FD] ||
-        !arguments_number(flag, value, 3, INT_MAX - 1, &fd, p->error))
-        return;
-    vec_each (kept, &arguments->kept_fds)
-        if (*kept == fd)
-            return;
-    vec_push(p->arena, &arguments->kept_fds, fd);
+    if (option == &options[OPTION_KEEP_FD])
+        arguments_keep_fd(p->arena, arguments, flag, value, p->error);
 }
 
 static void unknown(struct parser *p, const char *flag)

@@ -62,3 +62,7 @@ bool arguments_for_run(struct arena *arena, const struct arguments *arguments,
 /* Reads a whole number from `least` to `most`. */
 bool arguments_number(const char *option, const char *text, int least, int most, int *number,
                       struct error *error);
+
+/* Adds the descriptor that `text` names to `kept_fds`, once. */
+void arguments_keep_fd(struct arena *arena, struct arguments *arguments, const char *option,
+                       const char *text, struct error *error);

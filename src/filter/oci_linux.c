@@ -174,11 +174,16 @@ static bool read_scope(const struct reading *r, json_t *scope, bool *all, bool *
     return true;
 }
 
+static bool lets_through(uint32_t action)
+{
+    return action == SCMP_ACT_ALLOW || action == SCMP_ACT_LOG;
+}
+
 /* Conditions all have to hold, except that several on one argument are alternatives, as in runc. */
 static bool add_rule(const struct reading *r, struct syscall_rule rule)
 {
     bool known = filter_knows(rule.name);
-    if (!known && rule.action != SCMP_ACT_ALLOW && r->profile->fallback == SCMP_ACT_ALLOW)
+    if (!known && !lets_through(rule.action) && lets_through(r->profile->fallback))
         return fail(r->error,
                     "%s: unknown system call \"%s\", which would stay allowed; correct or "
                     "remove it",

@@ -1,6 +1,7 @@
 /* Runs in poor surroundings: a full disk, a closed stream, no descriptors, no home, no current
  * directory and no account. The command runs confined, or sbx says why it cannot. */
 #include "support/sandbox.h"
+#include "util/arena.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +33,7 @@ Test(hardship, output_that_sbx_cannot_store_is_not_passed_off_as_whole)
             "No space left on device");
     static const char *const verbs[] = {"explain",       "--version",       "--help",
                                         "doctor --json", "completion bash", "explain --format ini"};
-    for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
+    for (size_t i = 0; i < COUNT(verbs); i++)
         refused(fmt("sbx %s >/dev/full", verbs[i]), "No space left on device");
 }
 
@@ -53,8 +54,8 @@ Test(hardship, a_run_needs_no_room_on_the_disk)
 Test(hardship, a_closed_stream_is_never_taken_by_a_file_of_sbx)
 {
     static const char *const closings[] = {"<&-", ">&-", "2>&-", "<&- >&- 2>&-"};
-    for (size_t i = 0; i < sizeof closings / sizeof *closings; i++)
-        for (size_t j = 0; j < sizeof policies / sizeof *policies; j++) {
+    for (size_t i = 0; i < COUNT(closings); i++)
+        for (size_t j = 0; j < COUNT(policies); j++) {
             json_t *report = report_of(fmt("%s -c 'cat && echo out && echo err >&2 && exit 7' %s",
                                            policies[j], closings[i]));
             cr_assert_str_eq(field(report, "exit_code"), "7", "%s", field(report, ""));
@@ -67,7 +68,7 @@ Test(hardship, with_few_descriptors_the_command_runs_confined_or_not_at_all)
     cr_assert_eq(setenv("ASAN_OPTIONS", "detect_leaks=0", 1), 0); /* that needs descriptors too */
     succeeds(
         "mkdir ~/.ssh $OUTSIDE/deep .git; touch ~/.ssh/key $OUTSIDE/deep/secret.key .git/config");
-    for (size_t i = 0; i < sizeof policies / sizeof *policies; i++) {
+    for (size_t i = 0; i < COUNT(policies); i++) {
         struct result result = {.status = 125};
         for (int limit = 4; result.status != 0; limit += 1 + limit / 8) {
             cr_assert(limit <= 100, "%s", result.err);
@@ -86,7 +87,7 @@ Test(hardship, a_run_needs_no_home_directory)
 {
     static const char *const homes[] = {"-u HOME", "HOME=", "HOME=relative", "HOME=$T/gone",
                                         "HOME=/dev/null"};
-    for (size_t i = 0; i < sizeof homes / sizeof *homes; i++)
+    for (size_t i = 0; i < COUNT(homes); i++)
         prints(fmt("env %s sbx -c \"touch $OUTSIDE/x; echo ran\" && [ ! -e $OUTSIDE/x ] && "
                    "env %s sbx -p judge -- echo judged",
                    homes[i], homes[i]),
@@ -97,7 +98,7 @@ Test(hardship, a_deleted_current_directory_is_refused_and_reported)
 {
     static const char *const verbs[] = {
         "-- true", "-p judge -- true", "explain", "check", "init", "trust", "batch", "cache clear"};
-    for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
+    for (size_t i = 0; i < COUNT(verbs); i++)
         refused(fmt("mkdir gone; cd gone; rmdir ../gone; sbx %s", verbs[i]), "sbx: ");
     refused("mkdir gone; cd gone; rmdir ../gone; sbx --report $T/report -- true",
             "change to a directory that exists");

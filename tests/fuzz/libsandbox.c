@@ -13,12 +13,7 @@ static void check_place(struct arena *arena, const char *place)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct buffer text = {0};
-    buffer_format(&arena, &text, "sandbox\n");
-    buffer_add(&arena, &text, data, size);
-    strings words = text_split(&arena, text.data, "\n");
-    vec_each (word, &words)
-        *word += **word == '\t'; /* so that a word can be empty */
+    strings words = command_line(&arena, "sandbox", data, size);
 
     struct libsandbox_options options;
     struct error error = {0};

@@ -27,6 +27,19 @@ static inline const char *name_of(struct arena *arena, int fd)
     return text_format(arena, "/proc/self/fd/%d", fd);
 }
 
+/* The program's name, and then each line of the input as a word. */
+static inline strings command_line(struct arena *arena, const char *name, const void *bytes,
+                                   size_t size)
+{
+    struct buffer text = {0};
+    buffer_format(arena, &text, "%s\n", name);
+    buffer_add(arena, &text, bytes, size);
+    strings words = text_split(arena, text.data, "\n");
+    vec_each (word, &words)
+        *word += **word == '\t'; /* so that a word can be empty */
+    return words;
+}
+
 /* A refusal comes with a reason, and that is safe on a terminal. */
 static inline void check_error(bool accepted, const struct error *error)
 {
