@@ -80,6 +80,7 @@ Test(batch, a_bad_line_fails_alone_and_is_named)
         {"{`command`: `touch ran \xff`}", "UTF-8"},
         {"{`command`: `touch ran`, `command`: `true`}", "duplicate"},
         {"{`command`: `touch ran`, `cpu_time`: 1, `CPU-time`: 2}", "are one field"},
+        {"{`command`: `touch ran`, `env`: {`A=B`: `c`}}", "has an = in it"},
         {"{`id`: 1}", "no command"},
         {"{`command`: []}", "a list of words"},
         {"{`command`: [``]}", "empty"},

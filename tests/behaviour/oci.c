@@ -107,6 +107,13 @@ Test(oci, a_byte_order_mark_and_crlf_change_nothing)
     answers("", "getpriority", "EPERM");
 }
 
+Test(oci, a_misspelt_denial_is_refused_where_the_default_only_logs)
+{
+    write_profile("{'defaultAction': 'SCMP_ACT_LOG', 'syscalls': [{'names': ['getprioritee'], "
+                  "'action': 'SCMP_ACT_ERRNO'}]}");
+    runs_nothing("--seccomp ./profile.json", "profile.json", "would stay allowed");
+}
+
 Test(oci, a_profile_that_could_be_misread_runs_nothing)
 {
     const char *cases[][2] = {
