@@ -9,7 +9,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
-#include <string.h>
 #include <sys/wait.h>
 
 /* A user namespace that exists only to say how a mount's ids are mapped. */
@@ -100,28 +99,14 @@ static bool serves_unmapped(const struct rule *mount)
  * directory to an ordinary user, but would leave root with holes in it. */
 static bool check_lower(struct native *native, const struct rule *mount)
 {
-    struct arena *arena = native->plan->arena;
-    struct buffer table = {0};
-    struct buffer prefix = {0};
-    buffer_add(arena, &prefix, "", 0);
-    for (const char *at = mount->source; *at; at++)
-        buffer_format(arena, &prefix, strchr(" \t\n\\", *at) ? "\\%03o" : "%c", *at);
-    buffer_add(arena, &prefix, "/", mount->source[1] ? 1 : 0);
-    if (!io_read_file(arena, AT_FDCWD, "/proc/self/mountinfo", SIZE_MAX, &table))
+    strings points = {0};
+    if (!path_mounts_beneath(native->plan->arena, mount->source, &points))
         return fail_errno(&native->error, "cannot list the mounts");
-    strings lines = text_split(arena, table.data, "\n");
-    vec_each (line, &lines) {
-        enum {
-            MOUNT_POINT = 4
-        };
-        strings fields = strstr(*line, prefix.data) ? text_split(arena, *line, " ") : (strings){0};
-        if (fields.count > MOUNT_POINT && text_starts(fields.items[MOUNT_POINT], prefix.data)) {
-            native->obstacle = mount->is_home ? OBSTACLE_OVERLAY : OBSTACLE_NONE;
-            return fail(&native->error, "%s has a mount beneath it, so it cannot be overlaid",
-                        mount->source);
-        }
-    }
-    return true;
+    if (points.count == 0)
+        return true;
+    native->obstacle = mount->is_home ? OBSTACLE_OVERLAY : OBSTACLE_NONE;
+    return fail(&native->error, "%s has a mount beneath it, so it cannot be overlaid",
+                mount->source);
 }
 
 static bool open_host_path(struct native *native, const struct rule *mount, id_maps *maps,

@@ -1,7 +1,6 @@
 /* The policy that isolate's options stand for; see isolate_policy.h. */
 #include "compat/isolate_policy.h"
 
-#include "util/io.h"
 #include "util/path.h"
 #include "util/system.h"
 
@@ -84,15 +83,10 @@ static const struct directory_rule *around(const struct isolate_options *options
 /* The kernel lets only root show a directory without what is mounted beneath it. */
 static bool check_no_mounts(struct arena *arena, const char *source, struct error *error)
 {
-    struct buffer table = {0};
-    struct buffer start = {0};
-    buffer_add(arena, &start, " ", 1);
-    for (const char *at = source + text_equal(source, "/"); *at; at++)
-        buffer_format(arena, &start, strchr(" \t\n\\", *at) ? "\\%03o" : "%c", *at);
-    buffer_add(arena, &start, "/", 1);
-    if (!io_read_file(arena, AT_FDCWD, "/proc/self/mounts", SIZE_MAX, &table))
+    strings points = {0};
+    if (!path_mounts_beneath(arena, source, &points))
         return fail_errno(error, "--dir: norec: cannot list the mounts");
-    return !strstr(table.data, start.data) ||
+    return points.count == 0 ||
            fail(error, "--dir: norec is not supported for %s, which has a mount beneath it",
                 source);
 }

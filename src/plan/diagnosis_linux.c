@@ -161,19 +161,14 @@ static struct diagnosis why_no_rights(struct arena *arena, int code)
                               .fix = "look for a security module's denial in `sudo dmesg`"};
 }
 
-/* The fifth field of mountinfo is the mount point. The kernel overlooks binfmt_misc's. */
+/* The kernel overlooks binfmt_misc's mount. */
 static const char *mask_on_proc(struct arena *arena)
 {
-    struct buffer table = {0};
-    if (!io_read_file(arena, AT_FDCWD, "/proc/self/mountinfo", SIZE_MAX, &table))
-        return NULL;
-    strings lines = text_split(arena, table.data, "\n");
-    vec_each (line, &lines) {
-        strings fields = text_split(arena, *line, " ");
-        if (fields.count > 4 && text_starts(fields.items[4], "/proc/") &&
-            !text_ends(fields.items[4], "/binfmt_misc"))
-            return fields.items[4];
-    }
+    strings points = {0};
+    if (path_mounts_beneath(arena, "/proc", &points))
+        vec_each (point, &points)
+            if (!text_ends(*point, "/binfmt_misc"))
+                return *point;
     return NULL;
 }
 

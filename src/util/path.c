@@ -223,6 +223,23 @@ int path_open(int at, const char *path, int flags, mode_t mode)
     return open_by_steps(at, path, flags, mode);
 }
 
+bool path_mounts_beneath(struct arena *arena, const char *directory, strings *points)
+{
+    struct buffer table = {0};
+    struct buffer start = {0};
+    buffer_add(arena, &start, " ", 1);
+    for (const char *at = directory + text_equal(directory, "/"); *at; at++)
+        buffer_format(arena, &start, strchr(" \t\n\\", *at) ? "\\%03o" : "%c", *at);
+    buffer_add(arena, &start, "/", 1);
+    if (!io_read_file(arena, AT_FDCWD, "/proc/self/mounts", SIZE_MAX, &table))
+        return false;
+    /* No other field both follows a space and starts with a slash. */
+    for (const char *at = table.data; (at = strstr(at, start.data)); at++)
+        if (at[start.length] != ' ')
+            vec_push(arena, points, text_slice(arena, at + 1, strcspn(at + 1, " ")));
+    return true;
+}
+
 bool path_make_directories(const char *path, mode_t mode)
 {
     AUTO_ARENA struct arena arena = {0};

@@ -4,6 +4,7 @@
 
 #include "util/arena.h"
 #include "util/error.h"
+#include "util/text.h"
 
 #include <stdbool.h>
 #include <sys/stat.h>
@@ -54,6 +55,10 @@ struct resolved path_follow(struct arena *arena, const char **trail, const char 
 /* Opens a clean path beneath `at` without following any link. An absolute path starts at `at` too,
  * or at the root if that is AT_FDCWD. Returns -1 with errno set on failure. */
 int path_open(int at, const char *path, int flags, mode_t mode);
+
+/* Adds the mount points that lie strictly beneath a real directory, with white space escaped as
+ * proc_pid_mounts(5) has it. It fails where there is no /proc. */
+bool path_mounts_beneath(struct arena *arena, const char *directory, strings *points);
 
 /* mkdir -p. */
 bool path_make_directories(const char *path, mode_t mode);
