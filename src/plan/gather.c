@@ -1,8 +1,9 @@
-/* Turns the paths of a policy into rules; see view_gather in view.h. */
+/* Turns the paths that a policy grants into rules; see view_gather in view.h. */
 #include "plan/view.h"
 
 #include "plan/git.h"
 #include "plan/program.h"
+#include "plan/restrictions.h"
 #include "plan/standard.h"
 #include "plan/state.h"
 
@@ -202,114 +203,6 @@ static bool gather_cache(struct view *view, const struct setting *setting, struc
     return true;
 }
 
-/* A path under a mount's destination also names the host file that shows there. */
-static void restrict_path(struct view *view, const struct setting *setting, const char *path,
-                          const rules *aliases)
-{
-    enum show show = setting->key == KEY_HIDE ? SHOW_HIDE : SHOW_PROTECT;
-    int layer = (int)setting->origin.layer;
-    view_restrict(view, show, path, layer, setting);
-    vec_each (alias, aliases)
-        if (path_within(path, alias->path))
-            view_restrict(view, show, rule_source_at(view->arena, alias, path), layer, setting);
-}
-
-/* Patterns are looked for on the host, where a mount's destination is something else. */
-static void check_pattern(const struct view *view, const struct setting *setting,
-                          const rules *aliases, struct error *error)
-{
-    const char *pattern = view_path_of(view, setting->text);
-    vec_each (alias, aliases)
-        if (alias->setting && alias->setting->key != KEY_CACHE &&
-            path_within(pattern, alias->path) && !path_within(pattern, alias->source) &&
-            (alias->path[1] || !path_within(pattern, view->policy->layers->project)))
-            setting_error(error, setting, "a pattern is matched on the host; write %s",
-                          rule_source_at(view->arena, alias, pattern));
-}
-
-/* What the policy was read from must not change, nor what decides where discovery stops. */
-static void protect_policy(struct view *view)
-{
-    const struct layers *layers = view->policy->layers;
-    const struct setting *profile = policy_get(view->policy, KEY_SECCOMP);
-    if (profile->number == SECCOMP_FILE)
-        view_restrict(view, SHOW_PROTECT, profile->text, 0, NULL);
-    vec_each (file, &layers->files)
-        if (!file->is_stream && !path_within(file->path, "/proc"))
-            view_restrict(view, SHOW_PROTECT, file->path, 0, NULL);
-    for (const char *below = layers->cwd; strlen(below) > strlen(layers->project);
-         below = path_parent(view->arena, below)) {
-        view_restrict(view, SHOW_PROTECT, path_join(view->arena, below, ".git"), 0, NULL);
-        view_restrict(view, SHOW_PROTECT, path_join(view->arena, below, ".hg"), 0, NULL);
-    }
-}
-
-/* Where only the system's files show, as under judge, nothing of the home directory can, and
- * looking for the default secrets there would be a good part of planning. A checked-in policy is
- * judged against them all the same. */
-static bool reaches_home(const struct view *view)
-{
-    const struct layers *layers = view->policy->layers;
-    bool reached = layers->discovered.count > 0;
-    vec_each (rule, &view->asked)
-        reached |= rule->source &&
-                   (rule->setting || (layers->home && path_within(layers->home, rule->source)));
-    return reached;
-}
-
-static void gather_restrictions(struct view *view, struct error *error)
-{
-    const struct policy *policy = view->policy;
-    rules aliases = {0};
-    strings writable = {0};
-    vec_each (rule, &view->asked) {
-        if (rule_access(rule) != ACCESS_NONE && !text_equal(rule->source, rule->path))
-            vec_push(view->arena, &aliases, *rule);
-        if ((rule->show == SHOW_WRITE || rule_is_workspace(rule)) && S_ISDIR(rule->mode) &&
-            rule->setting->key != KEY_CACHE)
-            vec_push(view->arena, &writable, rule->source);
-    }
-    for (enum key_id key = KEY_HIDE; key <= KEY_PROTECT; key++)
-        vec_each (item, &policy->values[key]) {
-            const struct setting *setting = *item;
-            if (setting->origin.layer == 0 && !view->reaches_home)
-                continue;
-            if (setting->pattern) {
-                check_pattern(view, setting, &aliases, error);
-                vec_each (path, &setting->matches)
-                    restrict_path(view, setting, *path, &aliases);
-            } else if (setting->origin.layer == 0 && key == KEY_PROTECT) {
-                vec_each (tree, &writable)
-                    view_restrict(view, SHOW_PROTECT, path_join(view->arena, *tree, setting->text),
-                                  0, setting);
-            } else {
-                restrict_path(view, setting, view_path_of(view, setting->text), &aliases);
-            }
-        }
-}
-
-/* Where a run could make the directory for trust records, sbx makes it first, to hide it. */
-static void hide_own_state(struct view *view)
-{
-    const struct layers *layers = view->policy->layers;
-    for (enum state_kind kind = 0; kind < STATE_KINDS; kind++) {
-        const char *path = state_directory(view->arena, layers, kind);
-        struct stat status;
-        if (!path)
-            continue;
-        struct resolved found = path_follow(view->arena, &view->trail, path);
-        const char *real = found.path;
-        if (found.missing != ENOENT || found.links.count > 0)
-            view_restrict(view, SHOW_HIDE, path, 0, NULL);
-        if (found.missing && trees_hold(&view->trees, real) && lstat(path, &status) < 0) {
-            vec_push(view->arena, &view->creations, (struct creation){real, .is_state = true});
-            struct rule *rule = view_place(view, SHOW_HIDE, real);
-            rule->source = real;
-            rule->layer = 0;
-        }
-    }
-}
-
 bool view_gather(struct arena *arena, const struct policy *policy, enum home_kind home,
                  const struct view *survey, struct view *view, struct error *error)
 {
@@ -333,9 +226,6 @@ bool view_gather(struct arena *arena, const struct policy *policy, enum home_kin
     for (size_t i = 0; i < COUNT(steps); i++)
         vec_each (setting, &policy->values[steps[i].key])
             steps[i].gather(view, *setting, error);
-    view->reaches_home = reaches_home(view);
-    gather_restrictions(view, error);
-    protect_policy(view);
-    hide_own_state(view);
+    restrictions_gather(view, error);
     return error->count == before;
 }
