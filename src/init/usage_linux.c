@@ -19,7 +19,8 @@
 
 enum {
     KIB = 1024,
-    BLOCK_BYTES = 512
+    BLOCK_BYTES = 512,
+    USUAL_STATUS_BYTES = 8192
 };
 
 struct memory_file {
@@ -148,15 +149,31 @@ static int64_t count_shared(struct look *look, bool own_segments)
     return bytes;
 }
 
+/* A process's status, or NULL. Its groups come before its figures, and can be too many for `room`.
+ */
+static const char *read_status(struct arena *arena, pid_t pid, char room[USUAL_STATUS_BYTES])
+{
+    struct buffer whole = {0};
+    if (!read_proc(pid, "status", room, USUAL_STATUS_BYTES))
+        return NULL;
+    if (strlen(room) < USUAL_STATUS_BYTES - 1)
+        return room;
+    return io_read_file(arena, AT_FDCWD, text_format(arena, "/proc/%d/status", pid), SIZE_MAX,
+                        &whole)
+               ? whole.data
+               : NULL;
+}
+
 static bool read_holding(struct arena *arena, pid_t pid, struct holding *held)
 {
-    char status[8192];
+    char room[USUAL_STATUS_BYTES];
+    const char *status = read_status(arena, pid, room);
     *held = (struct holding){.pid = pid};
-    if (!read_proc(pid, "status", status, sizeof status))
+    if (!status)
         return is_gone();
     held->threads = field(status, "\nThreads:");
     if (!strstr(status, "\nVmRSS:") && held->threads > 1 &&
-        !read_proc(held->pid = living_thread(arena, pid), "status", status, sizeof status))
+        !(status = read_status(arena, held->pid = living_thread(arena, pid), room)))
         return is_gone();
     held->parent = (pid_t)field(status, "\nPPid:");
     held->anonymous = KIB * (field(status, "\nRssAnon:") + field(status, "\nVmSwap:"));

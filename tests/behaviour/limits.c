@@ -171,6 +171,25 @@ Test(limits, memory_adds_up_over_the_tree)
     ends("ok", "-m 64M -- ./load children 2 private 24 nap 100");
 }
 
+/* The groups come before the figures in a process's status file. */
+Test(limits, the_watchdog_sees_a_caller_who_is_in_thousands_of_groups)
+{
+    const char *grouped = "setpriv --groups $(seq -s, 1000000 1002000)";
+    if (sh(fmt("%s true", grouped)).status != 0)
+        skip("only root can choose its groups");
+    const char *run =
+        fmt("%s sbx --backend none --accounting watchdog -m 64M -t %dms", grouped, scaled(5000));
+    exits(fmt("%s -- ./load children 4 private 24 nap 100000", run), 137, "64M");
+    succeeds(fmt("%s -- ./load children 2 private 24 nap 100", run));
+}
+
+/* Writing to inherited pages changes no process's resident size, only its count of faults. */
+Test(limits, forked_processes_that_copy_their_pages_later_are_seen_to_grow)
+{
+    ends("memory", "-m 64M -t 60 -- ./load private 24 children 4 nap 150 rewrite 0 nap 100000");
+    ends("ok", "-m 64M -- ./load private 24 children 4 nap 150");
+}
+
 Test(limits, memory_outside_any_resident_set_counts)
 {
     const char *holders[] = {
