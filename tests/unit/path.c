@@ -56,6 +56,7 @@ Test(util_path, resolve_agrees_with_realpath)
              " ln -s loop loop; ln -s gone a/broken");
     const char *steps[] = {"a", "a", "b", "f", "down", "up", "abs", "loop", "broken", ".", ".."};
     struct dice dice = dice_seeded(21);
+    const char *trail = NULL;
     for (int round = 0; round < 3000; round++) {
         AUTO_ARENA struct arena arena = {0};
         const char *path = project();
@@ -66,6 +67,12 @@ Test(util_path, resolve_agrees_with_realpath)
         struct resolved found = path_resolve(&arena, "/", path);
         if (found.missing != missing || (!missing && !text_equal(found.path, real)))
             cr_assert_fail("%s: errno %d, not %d; %s", path, found.missing, missing, found.path);
+        struct resolved again = path_follow(&arena, &trail, path);
+        if (again.missing != missing || !text_equal(again.path, found.path) ||
+            again.links.count != found.links.count ||
+            (!missing && again.status.st_ino != found.status.st_ino))
+            cr_assert_fail("%s: a trail leads to %s, not %s", path, again.path, found.path);
+        trail = trail ? fmt("%s", trail) : NULL; /* past this round's arena */
     }
 }
 
@@ -80,6 +87,17 @@ Test(util_path, resolve_stays_inside_its_root_and_names_the_links)
     cr_assert_str_eq(found.links.items[1].path, "/abs");
     cr_assert_str_eq(found.links.items[1].target, "/etc");
     cr_assert_str_eq(path_resolve(&arena, project(), "/../..").path, "/");
+}
+
+Test(util_path, a_mount_point_is_beneath_its_directories_but_not_beneath_itself)
+{
+    AUTO_ARENA struct arena arena = {0};
+    strings top = {0};
+    strings others = {0};
+    cr_assert(path_mounts_beneath(&arena, "/", &top));
+    cr_assert(strings_have(&top, "/proc") && !strings_have(&top, "/"));
+    cr_assert(path_mounts_beneath(&arena, "/pro", &others) && others.count == 0);
+    cr_assert(path_mounts_beneath(&arena, "/proc", &others) && !strings_have(&others, "/proc"));
 }
 
 Test(util_path, open_follows_no_link_at_any_step)
