@@ -3,6 +3,7 @@
 
 #include "policy/capability.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -127,6 +128,16 @@ static struct bwrap_line describe(const struct plan *plan, bool with_scripts)
 struct bwrap_line bwrap_describe(const struct plan *plan)
 {
     return describe(plan, true);
+}
+
+bool bwrap_lost_socket(const struct plan *plan)
+{
+    struct stat status;
+    vec_each (mount, &plan->mounts)
+        if (plan->backend == BACKEND_BWRAP && mount->show == SHOW_HIDE && S_ISSOCK(mount->mode) &&
+            lstat(mount->source, &status) < 0 && errno == ENOENT)
+            return true;
+    return false;
 }
 
 static const char *printf_command(struct arena *arena, const struct bwrap_input *input)

@@ -17,6 +17,9 @@ struct bwrap_line {
 
 struct bwrap_line bwrap_describe(const struct plan *plan);
 
+/* Whether the plan masks a host socket that has gone since, for which bubblewrap would fail. */
+bool bwrap_lost_socket(const struct plan *plan);
+
 /* One command for a POSIX shell that builds the same sandbox without sbx, and so without its
  * limits, Landlock rules or report. */
 const char *bwrap_shell_command(const struct plan *plan);

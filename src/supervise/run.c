@@ -1,6 +1,7 @@
 /* One run, from a policy to an outcome; see run.h. Runs in the supervisor. */
 #include "supervise/run.h"
 
+#include "backend/bwrap.h"
 #include "plan/state.h"
 #include "supervise/aftermath.h"
 #include "supervise/attempt.h"
@@ -10,6 +11,10 @@
 
 #include <errno.h>
 #include <unistd.h>
+
+enum {
+    MAX_ATTEMPTS = 20
+};
 
 bool runner_open(struct arena *arena, struct runner *runner, struct error *error)
 {
@@ -103,16 +108,21 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
         return;
     }
 
-    for (bool first = true;; first = false) {
+    for (int attempt = 1;; attempt++) {
         s.plan = arena_alloc(arena, 1, sizeof *s.plan);
         if (!plan_choose(arena, policy, request, &runner->machine, s.plan, &outcome->error) ||
-            cancelled_already(arena, runner, outcome) || !prepare_host(&s, first))
+            cancelled_already(arena, runner, outcome) || !prepare_host(&s, attempt == 1))
             return;
         attempt_trace(&s, "planned");
         enum obstacle obstacle = attempt_run(s);
-        if (obstacle == OBSTACLE_NONE ||
-            !machine_note(&runner->machine, s.plan->backend, obstacle,
-                          text_copy(runner->arena, outcome->error.text)))
+        if (obstacle == OBSTACLE_NONE)
+            return;
+        /* A socket that went away says nothing about the machine, and a new plan leaves it out. */
+        bool again = bwrap_lost_socket(s.plan)
+                         ? attempt < MAX_ATTEMPTS
+                         : machine_note(&runner->machine, s.plan->backend, obstacle,
+                                        text_copy(runner->arena, outcome->error.text));
+        if (!again)
             return;
         attempt_trace(&s, outcome->error.text);
         *outcome = (struct outcome){.stop_signal = outcome->stop_signal};

@@ -266,6 +266,20 @@ Test(machines, a_bwrap_failure_is_125_and_never_the_commands_status)
     cr_assert_eq(sh(BWRAP "-c 'echo bwrap: not really >&2; exit 1'").status, 1);
 }
 
+/* With nested = yes, sockets are masked one by one on any kernel. */
+Test(machines, a_host_socket_that_goes_away_before_bwrap_masks_it_costs_the_run_nothing)
+{
+    need_bwrap();
+    write_file("../outside/bwrap",
+               fmt("#!/bin/sh\n/bin/rm -f \"${0%%/*}/socket\"\nexec %.*s \"$@\"\n",
+                   (int)strcspn(succeeds("command -v bwrap"), "\n"), succeeds("command -v bwrap")));
+    const char *run = BWRAP "--nested yes --waive nested -c 'touch ~/new; echo $?' 2>/dev/null";
+    prints(fmt("chmod +x ../outside/bwrap; PATH=$OUTSIDE:$PATH\n"
+               "$PROGRAMS/endpoint listen $OUTSIDE/socket %s && [ ! -e $OUTSIDE/socket ]",
+               run),
+           succeeds(run));
+}
+
 Test(machines, a_bwrap_that_a_run_could_have_written_is_not_used)
 {
     need_bwrap();
