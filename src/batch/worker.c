@@ -19,6 +19,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define LONGEST_TICK (10 * MILLISECOND)
+
 enum {
     LARGE_BYTES = 32 << 10
 };
@@ -280,6 +282,11 @@ static bool settle(struct worker *worker, size_t place, struct error *error)
                                    "--pin"});
     worker->layers.jobs_began = worker->batch->began;
     add_job_trees(arena, &worker->batch->policy, &worker->layers);
+    /* A file's time can lag by a tick, and no job's write may seem older than the batch. */
+    nanos lag = worker->batch->began + LONGEST_TICK - clock_read(CLOCK_REALTIME);
+    if (worker->layers.job_trees.count > 0 && lag > 0 &&
+        !system_poll(NULL, 0, smaller(lag, LONGEST_TICK)))
+        return fail_errno(error, "cannot set up a worker");
     return runner_open(arena, &worker->runner, error) &&
            layers_add(arena, &pin, &worker->layers, error) &&
            (worker->usual = stack_policy(arena, worker, &(struct policy_request){0}, error));

@@ -187,5 +187,5 @@ static int cache_main(int argc, char **argv)
     return done ? verbs_finish() : verbs_refuse(&error);
 }
 
-const struct verb verb_cache = {"cache", cache_main, "list|clear [--all|PROJECT]",
+const struct verb verb_cache = {"cache", cache_main, "list|clear [--all|PROJECT|ENTRY]",
                                 "show or remove what is kept between runs"};
