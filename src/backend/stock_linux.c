@@ -51,7 +51,7 @@ void stock_choose(struct native *native, struct stock *stock)
         plan->nested || plan->task.options.capabilities)
         return;
     struct buffer shape = describe(native);
-    if (stock->shape.data && shape.length == stock->shape.length &&
+    if (shape.data && shape.length == stock->shape.length &&
         memcmp(shape.data, stock->shape.data, shape.length) == 0) {
         native->stock = stock;
         return;

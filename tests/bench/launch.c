@@ -58,6 +58,7 @@ static struct row rows[] = {
     {"sbx", "SBX --", BWRAP_DEFAULT, FLOOR},
     {"sbx, static", "SBX-static --", BWRAP_DEFAULT, FLOOR_STATIC},
     {"sbx --backend landlock", "SBX -p ci --backend landlock --"},
+    {"the same, static", "SBX-static -p ci --backend landlock --"},
     {"sbx --backend bwrap", "SBX --backend bwrap --", BWRAP_PRINTED},
     {"sbx --backend none", "SBX --backend none --"},
     {"no sandbox", ""},
