@@ -3,13 +3,11 @@
 
 #include "backend/backend.h"
 
-#include <pthread.h>
-
 struct netns {
     bool wanted;
     bool loopback;
-    pthread_t thread;
-    pid_t thread_id;
+    pid_t thread;
+    pid_t running; /* the kernel clears this as the thread ends */
     int fd;
     int cause; /* the errno, if `fd` is -1 */
 };
@@ -40,9 +38,9 @@ bool native_launch(struct plan *plan, struct launch *launch, struct error *error
 /* Sets `native->stock` if this run's root can be a copy of `stock`, which may be NULL. */
 void stock_choose(struct native *native, struct stock *stock);
 
-/* Opens each host path once, as a detached mount with its final flags. Init does it, or the
- * supervisor for a root caller, since only root can id-map a mount. */
-bool sources_open(struct native *native);
+/* Opens each host path once, as a detached mount with its final flags. Init does it; but for a
+ * root caller the supervisor opens most, since only root can id-map a mount. */
+bool sources_open(struct native *native, bool in_init);
 void sources_close(struct native *native);
 
 /* In init: builds the new root from the sources and moves into it. */

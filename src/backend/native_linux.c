@@ -58,7 +58,7 @@ static bool name_host(struct native *native)
 
 static bool open_sources(struct native *native)
 {
-    return native->plan->task.options.change_ids || sources_open(native);
+    return sources_open(native, true);
 }
 
 static _Noreturn void become_init(struct native *native, struct launch *launch,
@@ -93,7 +93,7 @@ static _Noreturn void become_init(struct native *native, struct launch *launch,
 static bool clone_init(struct native *native, struct launch *launch, const struct rlimit *files)
 {
     const struct plan *plan = native->plan;
-    if (plan->task.options.change_ids && !sources_open(native))
+    if (plan->task.options.change_ids && !sources_open(native, false))
         return false;
     /* With a cgroup, the command gets that namespace later, so that its own group is the top. */
     long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |

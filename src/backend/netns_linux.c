@@ -1,13 +1,15 @@
 /* The sandbox's network namespace; see native.h. Runs in init.
  *
  * Making one is the largest single cost of a launch, and no mount depends on it. So a thread makes
- * it while init builds the root, and init then joins it. */
+ * it while init builds the root, and init then joins it. It is a bare thread that only makes system
+ * calls: one of the C library's would cost twenty more page faults. */
 #include "backend/native.h"
 
 #include "util/io.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <sched.h>
@@ -16,21 +18,25 @@
 #include <unistd.h>
 
 enum {
-    THREAD_STACK_BYTES = 256 << 10,
+    STACK_BYTES = 4096,
     SPARE_FDS = 24
 };
 
-static void *make(void *argument)
+/* It shares init's errno, but sets that only on a failure, after which nothing is run. */
+__attribute__((no_sanitize("address"))) static int make(void *argument)
 {
     struct netns *netns = argument;
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    netns->thread_id = (pid_t)syscall(SYS_gettid);
-    AUTO_CLOSE int inside =
-        unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (inside >= 0 && (!netns->loopback || ioctl(inside, SIOCSIFFLAGS, &loopback) == 0))
-        netns->fd = ioctl(inside, SIOCGSKNS);
+    long inside = syscall(SYS_unshare, CLONE_NEWNET) < 0
+                      ? -1
+                      : syscall(SYS_socket, AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (inside >= 0 &&
+        (!netns->loopback || syscall(SYS_ioctl, inside, SIOCSIFFLAGS, &loopback) == 0))
+        netns->fd = (int)syscall(SYS_ioctl, inside, SIOCGSKNS);
     netns->cause = errno;
-    return NULL;
+    if (inside >= 0)
+        syscall(SYS_close, inside);
+    return 0;
 }
 
 bool netns_begin(struct native *native)
@@ -45,12 +51,13 @@ bool netns_begin(struct native *native)
     int highest = fcntl(native->channel, F_DUPFD_CLOEXEC,
                         native->channel + (int)native->plan->mounts.count + SPARE_FDS);
     io_close(&highest);
-    pthread_attr_t attributes;
-    if ((errno = pthread_attr_init(&attributes)) != 0 ||
-        (errno = pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES)) != 0 ||
-        (errno = pthread_create(&netns->thread, &attributes, make, netns)) != 0)
-        return fail_errno(&native->error, "cannot start a thread for the network namespace");
-    return true;
+    char *stack = arena_alloc(native->plan->arena, STACK_BYTES, 1);
+    int flags =
+        CLONE_VM | CLONE_FILES | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_CHILD_CLEARTID;
+    netns->running = 1;
+    netns->thread = clone(make, stack + STACK_BYTES, flags, netns, NULL, NULL, &netns->running);
+    return netns->thread > 0 ||
+           fail_errno(&native->error, "cannot start a thread for the network namespace");
 }
 
 bool netns_join(struct native *native)
@@ -58,10 +65,12 @@ bool netns_join(struct native *native)
     struct netns *netns = &native->netns;
     if (!netns->wanted)
         return true;
-    if ((errno = pthread_join(netns->thread, NULL)) != 0)
-        return fail_errno(&native->error, "cannot wait for the network namespace");
+    while (__atomic_load_n(&netns->running, __ATOMIC_ACQUIRE))
+        if (syscall(SYS_futex, &netns->running, FUTEX_WAIT, 1, NULL) < 0 && errno != EAGAIN &&
+            errno != EINTR)
+            return fail_errno(&native->error, "cannot wait for the network namespace");
     /* Until the kernel has released it, the thread would count against `processes`. */
-    while (syscall(SYS_tgkill, getpid(), netns->thread_id, 0) == 0)
+    while (syscall(SYS_tgkill, getpid(), netns->thread, 0) == 0)
         sched_yield();
 
     AUTO_CLOSE int fd = netns->fd;

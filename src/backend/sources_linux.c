@@ -152,20 +152,28 @@ static bool open_store(struct native *native, const struct rule *mount, id_maps 
     return open_host_path(native, &store, maps, source);
 }
 
-bool sources_open(struct native *native)
+/* A copy of the host's / that root made would hold any mount namespace pinned beneath it, as snapd
+ * pins them, and could not be attached (ELOOP). Init's own namespace has left those behind. */
+static bool falls_to_init(const struct native *native, const struct rule *mount)
+{
+    return !native->plan->task.options.change_ids ||
+           (!mount->named && text_equal(mount->source, "/"));
+}
+
+bool sources_open(struct native *native, bool in_init)
 {
     const rules *mounts = &native->plan->mounts;
     id_maps maps = {0};
     /* First, so that a machine with no user namespaces is known for one. */
-    bool opened = !native->plan->task.options.change_ids ||
-                  find_id_map(native, &maps, &(struct rule){0}) >= 0;
+    bool opened = in_init || find_id_map(native, &maps, &(struct rule){0}) >= 0;
     bool in_stock = native->stock && native->stock->fd >= 0;
     for (size_t i = 0; opened && i < mounts->count; i++)
         if (rule_access(&mounts->items[i]) != ACCESS_NONE && mounts->items[i].show != SHOW_PROC &&
-            !(in_stock && native->stocked[i] == STOCKED_WHOLE))
+            !(in_stock && native->stocked[i] == STOCKED_WHOLE) &&
+            falls_to_init(native, &mounts->items[i]) == in_init)
             opened = open_host_path(native, &mounts->items[i], &maps, &native->sources[i]);
     for (size_t i = 0; opened && i < mounts->count; i++)
-        if (mounts->items[i].store)
+        if (mounts->items[i].store && falls_to_init(native, &mounts->items[i]) == in_init)
             opened = open_store(native, &mounts->items[i], &maps, &native->stores[i]);
     vec_each (map, &maps)
         io_close(&map->fd);

@@ -84,7 +84,12 @@ static int run_command(const struct verb *const *verbs, int argc, char **argv)
         error->count == 0 ? store_supply(&arena, &runner, &policy, &options, &outcome) : NULL;
     if (supplied)
         run(&arena, &runner, supplied, &options, &outcome);
-    return front_conclude(&arena, &arguments, &outcome, &report);
+    int status = front_conclude(&arena, &arguments, &outcome, &report);
+#ifndef __SANITIZE_ADDRESS__
+    /* Since the fork, each page that freeing or exit(3) writes to costs a fault. */
+    _exit(status);
+#endif
+    return status;
 }
 
 static int run_main(int argc, char **argv)

@@ -92,3 +92,15 @@ Test(root_caller, git_reads_a_repository_that_lies_above_or_beside_the_project)
     prints("cd sub; sbx -- git log --format=%s", "first\n");
     prints("cd $OUTSIDE/tree; sbx -- git log --format=%s", "first\n");
 }
+
+/* On one processor, since the kernel pins only a namespace that it numbered later. */
+#define WITH_A_PIN                                                                                 \
+    "taskset -c \"$(taskset -cp $$ | grep -o '[0-9]*$')\" unshare -m sh -c "                       \
+    "'touch $OUTSIDE/pin && unshare --mount=$OUTSIDE/pin true && \"$@\"' sh "
+
+Test(root_caller, a_mount_namespace_pinned_on_the_host_does_not_stop_a_run)
+{
+    if (sh(WITH_A_PIN "true").status != 0)
+        skip("root cannot pin a mount namespace here");
+    prints(WITH_A_PIN "sbx -- echo ran", "ran\n");
+}
