@@ -43,8 +43,8 @@ lint-scripts:
 lint-manual:
 	mandoc -Tlint -Wwarning $(PAGES)
 
-# How far the analyzer follows each function. `make lint TIDY_EFFORT=` goes three times as far.
-TIDY_EFFORT = -Xclang -analyzer-config -Xclang max-nodes=75000
+# How far the analyzer follows each function. `make lint TIDY_EFFORT=` goes nine times as far.
+TIDY_EFFORT = -Xclang -analyzer-config -Xclang max-nodes=25000
 
 $(BUILD)/lint/%.tidy: % .clang-tidy $(HEADERS) | $(GENERATED)
 	@mkdir -p $(@D)

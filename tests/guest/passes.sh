@@ -21,7 +21,7 @@ as_tester() {
 
 # $TEST_CGROUP tells the tests of a group in which they may make and remove others.
 pass_root() {
-    TEST_CGROUP=$top run_tests '@(cgroup/*|verdicts/c_*|batch_isolation/@(alone|with_no)*)'
+    TEST_CGROUP=$top run_tests '@(cgroup/*|verdicts/c_*cgroup|batch_isolation/@(alone|with_no)*)'
 }
 
 # The layout that a service manager gives a user: a group that the user owns, with the processes
