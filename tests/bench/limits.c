@@ -16,7 +16,7 @@ enum {
     MAX_ROUNDS = 100,
     TREE_PROCESSES = 50,
     SHARED_MIB = 16,
-    WATCHED_SECONDS = 2,
+    WATCHED_SECONDS = 6,
 };
 
 static void must(bool worked, const char *what)
