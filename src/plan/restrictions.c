@@ -61,6 +61,19 @@ static bool reaches_home(const struct view *view)
     return reached;
 }
 
+/* The default secrets lie in the home directory, which an image seldom has. */
+static rules may_hold_home(const struct view *view, const rules *aliases)
+{
+    const char *home = view->policy->layers->home;
+    rules kept = {0};
+    struct stat status;
+    vec_each (alias, aliases)
+        if (!home || !path_within(home, alias->path) ||
+            lstat(rule_source_at(view->arena, alias, home), &status) == 0 || errno != ENOENT)
+            vec_push(view->arena, &kept, *alias);
+    return kept;
+}
+
 static void hide_and_protect(struct view *view, struct error *error)
 {
     const struct policy *policy = view->policy;
@@ -73,6 +86,7 @@ static void hide_and_protect(struct view *view, struct error *error)
             rule->setting->key != KEY_CACHE)
             vec_push(view->arena, &writable, rule->source);
     }
+    rules home_aliases = may_hold_home(view, &aliases);
     for (enum key_id key = KEY_HIDE; key <= KEY_PROTECT; key++)
         vec_each (item, &policy->values[key]) {
             const struct setting *setting = *item;
@@ -87,7 +101,8 @@ static void hide_and_protect(struct view *view, struct error *error)
                     view_restrict(view, SHOW_PROTECT, path_join(view->arena, *tree, setting->text),
                                   0, setting);
             } else {
-                restrict_path(view, setting, view_path_of(view, setting->text), &aliases);
+                restrict_path(view, setting, view_path_of(view, setting->text),
+                              setting->origin.layer == 0 ? &home_aliases : &aliases);
             }
         }
 }

@@ -90,7 +90,8 @@ static const char *file_entry(struct store *store)
 {
     struct arena *arena = store->arena;
     struct resolved found = path_resolve(arena, "/", store->setting->text);
-    strings trees = trees_of(arena, store->policy->layers, store->policy);
+    strings trees = found.links.count > 0 ? trees_of(arena, store->policy->layers, store->policy)
+                                          : (strings){0};
     bool steered = false;
     /* The installers come from the image, and decide what is fetched. */
     bool installs = policy_get(store->policy, KEY_PIP) || policy_get(store->policy, KEY_NPM);
