@@ -160,20 +160,23 @@ int main(int argc, char **argv)
     const char *list_groups = "find /sys/fs/cgroup -name 'sbx-*' 2>/dev/null";
     size_t jobs = measure_rounds(JOBS);
     printf("%zu jobs of /bin/true\n%-44s %9s %9s\n", jobs, "", "jobs/s", "of bwrap");
-    double bwrap = run_bwrap(jobs);
+    long mounts = count_lines(list_mounts);
+    long groups = count_lines(list_groups);
+
+    /* Half of bwrap's jobs come before sbx's and half after, in case the machine's speed drifts. */
+    double bwrap = run_bwrap(jobs / 2);
+    struct figures few = run_batch(argv[1], "none", jobs);
+    struct figures looped = run_batch(argv[1], "loopback", jobs);
+    bwrap += run_bwrap(jobs - jobs / 2);
     if (bwrap > 0)
         print_rate("bwrap with judge's mounts, under xargs -P2", jobs, bwrap, bwrap);
     else
         puts("bwrap is not installed, or does not run here");
+    print_rate("sbx batch -p judge -j2", jobs, few.seconds, bwrap);
+    print_rate("the same, with a private loopback", jobs, looped.seconds, bwrap);
 
     /* From here on, any process that sbx leaves becomes a child of this one. */
     must(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0, "prctl");
-    long mounts = count_lines(list_mounts);
-    long groups = count_lines(list_groups);
-    struct figures few = run_batch(argv[1], "none", jobs);
-    print_rate("sbx batch -p judge -j2", jobs, few.seconds, bwrap);
-    print_rate("the same, with a private loopback", jobs,
-               run_batch(argv[1], "loopback", jobs).seconds, bwrap);
     struct figures many = run_batch(argv[1], "none", 10 * jobs);
     printf("%zu jobs against %zu: %.2f times as long; %ld KiB resident against %ld; %ld "
            "descriptors against %ld\n",

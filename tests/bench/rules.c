@@ -1,11 +1,8 @@
 /* usage: rules SBX
  * Measures what patterns and long lists of rules add to a launch. Each figure is the median
  * wall-clock time of interleaved runs on a warm cache. Its tree is made under $HOME. */
-#include "bench/measure.h"
+#include "bench/tree.h"
 
-#include <err.h>
-#include <limits.h>
-#include <signal.h>
 #include <sys/stat.h>
 
 enum {
@@ -105,28 +102,5 @@ static void measure(const char *sbx)
 
 int main(int argc, char **argv)
 {
-    char sbx[PATH_MAX];
-    char tree[PATH_MAX];
-    const char *home = getenv("HOME");
-    if (argc != 2 || !home)
-        errx(2, "usage: rules SBX, with HOME set");
-    if (!realpath(argv[1], sbx))
-        err(1, "%s", argv[1]);
-    snprintf(tree, sizeof tree, "%s/sbx-bench.XXXXXX", home);
-    if (!mkdtemp(tree))
-        err(1, "%s", tree);
-
-    /* A child measures, so that the tree is removed after a failure or a Ctrl-C too. */
-    pid_t pid = fork();
-    if (pid == 0) {
-        if (chdir(tree) < 0)
-            err(1, "%s", tree);
-        measure(sbx);
-        return 0;
-    }
-    signal(SIGINT, SIG_IGN);
-    int status = 0;
-    bool measured = pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
-    time_of((const char *const[]){"rm", "-rf", tree, NULL});
-    return !measured;
+    return tree_main(argc, argv, measure);
 }

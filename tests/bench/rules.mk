@@ -4,7 +4,7 @@
 BENCHES = $(filter-out floor,$(basename $(notdir $(wildcard tests/bench/*.c))))
 BENCH_COMPILE = $(CC) $(LANGUAGE) -Itests $(WARNINGS) -Wno-missing-field-initializers -O2 -pthread
 
-$(BUILD)/bench/%: tests/bench/%.c tests/bench/measure.h
+$(BUILD)/bench/%: tests/bench/%.c $(wildcard tests/bench/*.h)
 	@mkdir -p $(@D)
 	$(BENCH_COMPILE) -o $@ $<
 
