@@ -49,8 +49,10 @@ static void guard_repository(struct view *view, const char *directory, int depth
 /* A submodule's name may have slashes, so its repository may lie some way down. */
 static void guard_beneath(struct view *view, const char *directory, int depth)
 {
-    if (depth >= MAX_DEPTH)
+    if (depth >= MAX_DEPTH) {
+        view_restrict(view, SHOW_PROTECT, directory, 0, NULL); /* with whatever hooks it holds */
         return;
+    }
     AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, directory);
     for (const struct dirent *entry; entries && (entry = io_next_entry(entries));) {
         const char *path = path_join(view->arena, directory, entry->d_name);

@@ -69,6 +69,14 @@ Test(git, a_commit_works_in_a_submodule_from_above_and_from_within)
     denied("sbx -w .git -c 'echo >>.git/modules/libs/one/config'");
 }
 
+Test(git, a_submodule_deeper_than_the_search_goes_is_protected_whole)
+{
+    const char *deep = succeeds("printf .git/modules; printf /d%.0s {1..33}");
+    write_file(fmt("%s/config", deep), "");
+    denied(fmt("sbx -w .git -c 'echo >>%s/config'", deep));
+    succeeds("sbx -w .git -- touch .git/modules/d/other");
+}
+
 Test(git, a_git_file_opens_no_repository_that_does_not_name_it_back)
 {
     succeeds("git worktree add -q ../tree && cp ../tree/.git ../outside/.git");
