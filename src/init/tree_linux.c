@@ -152,7 +152,9 @@ void tree_signal(const struct tree *tree, int signo)
     /* Whatever is missed comes to init when its parent dies, and the caller tries again. */
     AUTO_ARENA struct arena arena = {0};
     pids list = {0};
-    tree_list(tree, &arena, &list);
+    /* A kill must not depend on /proc, so where that cannot be read nobody is spared. */
+    if (!tree_list(tree, &arena, &list) && tree->options->own_namespaces && signo == SIGKILL)
+        kill(-1, SIGKILL);
     vec_each (pid, &list) {
         bool spared = false;
         vec_each (other, &tree->spared)

@@ -244,3 +244,53 @@ Test(session_guards, a_report_is_the_true_one_and_a_process_that_could_change_it
     exits(EXEC "--report report -c 'sleep 600 &'", 0, "can change the report");
     cr_assert_str_eq(field(exec_report("-- true"), "warnings"), "[]");
 }
+
+/* A line of script that sets a limit of the keeper, which is the holder's child. */
+static const char *limit_keeper(const char *limit)
+{
+    return fmt("prlimit %s --pid $(cat /proc/%s/task/*/children)", limit, holder_pid());
+}
+
+Test(session_guards, a_keeper_that_cannot_measure_ends_every_process)
+{
+    open_session("--accounting watchdog -m 64M");
+    refused(fmt(EXEC "-c 'touch ready; exec sleep 600' &" UNTIL_READY "%s; wait $!",
+                limit_keeper("--nofile=3:")),
+            "processes were killed");
+}
+
+Test(session_guards, a_keeper_that_cannot_take_an_order_ends_the_session)
+{
+    open_session("");
+    succeeds(EXEC "-c 'sleep 600 &'");
+    succeeds(limit_keeper("--nofile=3:"));
+    refused(EXEC "-- touch ran", "");
+    succeeds(UNTIL("! sbx session list | grep -q running") "test ! -e ran");
+}
+
+Test(session_guards, a_command_whose_init_cannot_start_is_refused_and_the_session_goes_on)
+{
+    open_session("");
+    succeeds(limit_keeper("--nproc=1:"));
+    refused(EXEC "-- touch ran", "cannot start the command's init");
+    succeeds(limit_keeper("--nproc=$(ulimit -u):"));
+    succeeds(EXEC "-- test ! -e ran");
+}
+
+Test(session_guards, a_process_that_is_named_to_kill_cannot_ignore_it)
+{
+    open_session("--grace 20ms");
+    succeeds(EXEC "-c 'trap \"\" TERM; sleep 600 & echo $! >pid; sleep 700 &'");
+    succeeds(UNTIL("sbx session ps s | grep -q ' sleep 700$'") "sbx session kill s $(cat pid)");
+    cr_assert_str_eq(session_commands(), "sleep 700\n");
+}
+
+Test(session_guards, a_command_reports_the_sessions_waivers_and_leaves_nothing_to_steer_git)
+{
+    write_file(".git/config", "");
+    open_session("-w .git --cgroup \"$OUTSIDE\" --waive cgroup");
+    json_t *report = exec_report("-- touch .git/commondir .git/other");
+    assert_contains(field(report, "waived"), "\"cgroup\"");
+    assert_contains(field(report, "warnings"), "set aside");
+    succeeds("test ! -e .git/commondir && test -e .git/other");
+}
