@@ -99,6 +99,15 @@ Test(changes, what_git_ignores_is_left_out_unless_asked_for)
         }
 }
 
+Test(changes, git_is_asked_in_a_worktree_whose_repository_is_elsewhere)
+{
+    need_program("git");
+    succeeds("cd $OUTSIDE && git init -q && mkdir -p .git/info && echo '*.o' >.git/info/exclude &&"
+             " git -c user.name=T -c user.email=t@example.org commit -q --allow-empty -m first &&"
+             " git worktree add -q ../project");
+    lists("--changes -- touch new.c new.o", "a:new.c");
+}
+
 Test(changes, git_runs_in_a_sandbox_and_its_failure_hides_nothing)
 {
     write_file("../bin/git", "#!/bin/sh\necho >escaped; echo broken >&2; exit 9\n");

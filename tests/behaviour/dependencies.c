@@ -246,6 +246,44 @@ Test(dependencies, an_entry_stands_for_the_registry_but_not_for_its_password)
            "a:1@127.0.0.1:1/x\na:1@127.0.0.1:1/x\n127.0.0.1:1/@x\n127.0.0.1:2/@x\n");
 }
 
+Test(dependencies, the_installer_gets_the_certificates_but_nothing_that_a_pattern_hides)
+{
+    write_file("../outside/ca.pem", "authority\n");
+    stand_in_for_pip(
+        "cat $SSL_CERT_FILE >packages/seen; head -c 4 /usr/bin/whoami | tail -c 3 >>packages/seen");
+    prints(STAND_IN
+           "show='cat $PYTHONPATH/seen'\n"
+           "SSL_CERT_FILE=$OUTSIDE/ca.pem sbx --pip one --hide '/usr/bin/whoam?' -c \"$show\"\n"
+           "sbx --pip two -c \"$show\"",
+           "authority\nELF");
+}
+
+Test(dependencies, the_users_pip_conf_counts_and_a_choice_in_it_makes_another_entry)
+{
+    stand_in_for_pip("echo $PIP_ONLY_BINARY >packages/choice");
+    prints(STAND_IN "unset PIP_CONFIG_FILE; export PIP_{EXTRA_INDEX_URL,FIND_LINKS}=file:///none\n"
+                    "for d in .pip .config/pip; do mkdir -p ~/$d\n"
+                    "printf '[install]\\nonly-binary = %s\\n' $d >~/$d/pip.conf\n"
+                    "sbx --pip tool -c 'cat $PYTHONPATH/choice'; done",
+           ".pip\n.config/pip\n");
+}
+
+Test(dependencies, a_registry_whose_name_has_a_local_address_is_reached_on_its_port_only)
+{
+    /* PIP_RETRIES is only a way to tell the installer of a second listener. */
+    stand_in_for_pip(
+        "port=${PIP_INDEX_URL##*:}; for to in localhost:$port localhost:$PIP_RETRIES; do\n"
+        "bash -c 'exec 3<>/dev/tcp/127.0.0.1/31280; printf \"CONNECT $0 HTTP/1.1\\r\\n\\r\\n\" "
+        ">&3; "
+        "head -c 12 <&3' $to; done >packages/answers");
+    write_file(
+        "install", STAND_IN
+        "PIP_INDEX_URL=http://localhost:$ENDPOINT sbx --pip tool -c 'cat $PYTHONPATH/answers'");
+    prints("$PROGRAMS/endpoint listen 0 bash -c 'PIP_RETRIES=$ENDPOINT $PROGRAMS/endpoint listen 0 "
+           "bash install'",
+           "HTTP/1.1 200HTTP/1.1 403");
+}
+
 Test(dependencies, an_installer_that_would_fill_the_disk_is_stopped)
 {
     const char *mount = fmt("mkdir -p ~/.cache; %s sh -c 'mount -t tmpfs -o "

@@ -217,6 +217,21 @@ Test(files, a_project_under_tmp_works)
     prints("d=$(mktemp -d -p /tmp) && cd $d && sbx -c 'echo x >f'; cat $d/f; rm -r $d", "x\n");
 }
 
+Test(files, a_temporary_directory_that_is_the_project_is_the_hosts_and_is_said_to_be)
+{
+    const char *run =
+        "f=$(mktemp -p /var/tmp); HOME=/nowhere sbx -- test -e $f; status=$?; rm $f; exit $status";
+    exits(fmt("cd /var/tmp; %s", run), 0, "the host's and not private");
+    denied(run);
+}
+
+Test(files, tmp_stays_private_when_it_is_the_home_directory)
+{
+    prints("f=$(mktemp -p /tmp); chmod 644 $f; for grant in '' \"-r $f\"; do\n"
+           "HOME=/tmp sbx $grant -- test -e $f; echo $?; done; rm $f",
+           "1\n0\n");
+}
+
 Test(files, a_project_reached_through_a_link_works)
 {
     succeeds("ln -s project $T/link; cd $T/link; sbx -c 'echo x >f && cd \"$PWD\" && cat f'");

@@ -259,3 +259,11 @@ Test(images, no_grant_lets_a_command_write_to_the_store)
     succeeds("sbx -w ~/.cache -c 'echo x >~/.cache/marker'");
     prints(MARKER, "guest\n");
 }
+
+Test(images, one_of_more_than_500_layers_is_refused_before_any_is_unpacked)
+{
+    save(succeeds("printf ', \"absent\"%.0s' {1..500}"));
+    refused("sbx --root saved.tar -- cat /marker", "more than 500 layers");
+    save(succeeds("printf ', \"absent\"%.0s' {1..499}"));
+    refused("sbx --root saved.tar -- cat /marker", "lacks the layer absent");
+}

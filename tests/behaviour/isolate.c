@@ -194,13 +194,16 @@ Test(isolate, variables_follow_the_rules_in_order)
     prints(fmt("%s --run /usr/bin/env", caller), "LIBC_FATAL_STDERR_=1\n");
     prints(fmt("%s -E A --env B=x=y -E C=1 -E C -E LIBC_FATAL_STDERR_= --run /usr/bin/env", caller),
            "A=1\nB=x=y\n");
-    prints(fmt("%s -E A= -E HOME= --full-env --run /usr/bin/env", caller),
+    /* A build for coverage adds the last of these to its own environment. */
+    prints(fmt("%s -E A= -E HOME= -E __LLVM_PROFILE_RT_INIT_ONCE= --full-env --run /usr/bin/env",
+               caller),
            "B=2\nNODE_OPTIONS=3\nLIBC_FATAL_STDERR_=1\n");
 }
 
 Test(isolate, resource_limits_have_isolates_units_and_defaults)
 {
     prints(in_box("", "ulimit -c; ulimit -n"), "0\n1024\n");
+    prints(in_box("--core 0", "ulimit -Hc"), "0\n");
     prints(in_box("--mem 900000 --stack 4000 --fsize 7 --open-files 33",
                   "ulimit -v; ulimit -s; ulimit -f; ulimit -n"),
            "900000\n4000\n7\n33\n");

@@ -136,6 +136,23 @@ Test(isolate_boxes, nothing_that_a_run_makes_in_a_shared_directory_stops_the_nex
     prints(tries(SHARED " -c /d", "\">open/file\" \"rmdir blind moved\""), "yy");
 }
 
+Test(isolate_boxes, a_shared_directory_that_the_judge_cannot_look_through_is_refused)
+{
+    if (is_root())
+        skip("root can look through any directory");
+    const char *cases[][2] = {{"305", "cannot list"}, {"605", "cannot look at"}};
+    write_file("d/sub/file", "");
+    for (size_t i = 0; i < COUNT(cases); i++)
+        exits(fmt("chmod %s d/sub; %s", cases[i][0], in_box(SHARED, "true")), 2, cases[i][1]);
+    succeeds(fmt("chmod 705 d/sub; %s", in_box(SHARED, "true")));
+}
+
+Test(isolate_boxes, a_path_too_long_to_look_at_does_not_stop_the_next_run)
+{
+    succeeds(in_box("", "mkdir -p $(printf %0250d/ {1..17})"));
+    succeeds(in_box("", "rm -r 0*"));
+}
+
 Test(isolate_boxes, an_ordinary_judges_secrets_are_hidden_in_roots_directories)
 {
     need_root();

@@ -1,5 +1,6 @@
 /* Each key of [limits], the figures in the report, and the presets that judges use. Accounting is
  * `auto`, so these test the watchdog on most machines and a cgroup in the guest. */
+#include "support/sandbox.h"
 #include "support/submissions.h"
 
 #include <stdlib.h>
@@ -524,6 +525,27 @@ Test(limits, a_directory_that_is_no_cgroup_is_refused)
     need_namespaces();
     refused("sbx --cgroup \"$OUTSIDE\" -m 64M -- true", "cgroup");
     prints("ls -A \"$OUTSIDE\"", "");
+}
+
+Test(limits, a_waived_cgroup_leaves_the_limit_to_the_watchdog)
+{
+    json_t *report = ends("ok", "--cgroup \"$OUTSIDE\" --waive cgroup -m 64M -- true");
+    is(report, "enforced.memory", "watchdog");
+    assert_contains(field(report, "waived"), "\"cgroup\"");
+}
+
+/* With no descriptor to spare, init cannot read /proc. The other tests are the control. */
+Test(limits, a_run_that_the_watchdog_cannot_measure_is_ended)
+{
+    const char *cases[][2] = {{"-m 64M", "memory could not be read"},
+                              {"--cpus 0.5", "CPU time could not be read"}};
+    need_namespaces();
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        refused(fmt("rm -f ready; sbx --accounting watchdog %s -c 'touch ready; exec sleep 600' "
+                    "&" UNTIL_READY
+                    "prlimit --nofile=3: --pid $(cat /proc/$!/task/*/children) || kill $!; wait $!",
+                    cases[i][0]),
+                cases[i][1]);
 }
 
 Test(limits, accounting_by_cgroup_is_refused_without_one_and_shows_how_to_get_one)

@@ -233,6 +233,13 @@ Test(machines, auto_turns_to_bwrap_where_only_sbx_is_refused_the_new_mount_calls
     cr_assert_str_eq(field(parse_json(read_file("report")), "backend"), "bwrap");
 }
 
+Test(machines, bwrap_refuses_a_scratch_home_that_it_would_have_to_bound)
+{
+    need_bwrap();
+    refused(BWRAP "--home scratch --tmp-size 1M -- true", "home is read-only");
+    denied(BWRAP "--home scratch --tmp-size 1M --waive home -c 'touch ~/new'");
+}
+
 Test(machines, the_bwrap_line_runs_when_pasted_into_a_shell)
 {
     need_bwrap();

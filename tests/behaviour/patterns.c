@@ -112,6 +112,13 @@ Test(patterns, only_a_double_star_walks_the_tree)
     assert_contains(succeeds(fmt("sbx trust >/dev/null; %s sbx explain", trace)), "deepest");
 }
 
+Test(patterns, two_that_lack_their_comma_are_refused_unless_something_matches)
+{
+    write_file("sbx.ini", "[filesystem]\nhide = *.key *.pem\n");
+    runs_nothing("", "sbx.ini:2", "matches nothing: separate two paths with a comma");
+    succeeds("touch 'a.key b.pem' && sbx check");
+}
+
 Test(patterns, a_quoted_pattern_or_list_that_names_nothing_is_refused)
 {
     const char *values[] = {"\"**/.env\"", "\".env, secrets\""};

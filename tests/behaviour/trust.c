@@ -91,6 +91,17 @@ Test(trust, a_deeper_file_cannot_undo_an_outer_one)
     }
 }
 
+Test(trust, clearing_a_grant_needs_it_if_that_lifts_the_protection_of_hooks)
+{
+    write_file("sbx.ini",
+               "[filesystem]\nmount = ../outside:../outside:rw\nwrite = ../outside/sub/.git\n");
+    write_file("a/sbx.ini", "[filesystem]\nread =\n");
+    succeeds("mkdir -p .git ../outside/sub/.git/hooks && sbx trust && cd a && sbx explain");
+    write_file("a/sbx.ini", "[filesystem]\nwrite =\n");
+    cr_assert_eq(chdir("a"), 0);
+    runs_nothing("", "is not trusted", "sbx.ini:2: write =\n");
+}
+
 Test(trust, a_policy_that_a_run_wrote_gains_nothing)
 {
     need_namespaces();
@@ -128,6 +139,16 @@ Test(trust, turning_a_granted_path_into_a_link_ends_it)
     succeeds("mkdir ../outside/{data,other}; sbx trust && sbx explain");
     succeeds("rmdir ../outside/data; ln -s other ../outside/data");
     runs_nothing("", "has changed since it was trusted", "write = ../outside/data");
+}
+
+Test(trust, pointing_a_granted_git_file_at_another_repository_ends_it)
+{
+    write_file("sbx.ini", "[filesystem]\nwrite = .git\n");
+    succeeds("for r in $OUTSIDE/{one,two}; do mkdir $r; touch $r/HEAD\n"
+             "printf '[core]\\n\\tworktree = %s\\n' $PWD >$r/config; done\n"
+             "echo \"gitdir: $OUTSIDE/one\" >.git; sbx trust && sbx explain");
+    succeeds("echo \"gitdir: $OUTSIDE/two\" >.git");
+    runs_nothing("", "has changed since it was trusted", "write = .git");
 }
 
 Test(trust, another_value_of_a_variable_or_another_place_ends_it)
