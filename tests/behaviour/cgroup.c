@@ -80,6 +80,15 @@ Test(cgroup, a_delegated_group_is_found_and_enforces_every_limit)
     runs_under("sbx -m 64M", ".\n");
 }
 
+Test(cgroup, libsandbox_runs_under_the_group_that_it_is_given)
+{
+    const char *run = "sbx libsandbox \"$T/root\" --mem_limit 67108864 --add_elf_file /bin/sh "
+                      "/bin/sh --add_elf_file /bin/sleep /bin/sleep";
+    make_group();
+    succeeds("mkdir \"$G/given\"");
+    runs_under(fmt("%s --cgroup \"${G#/sys/fs/cgroup/}/given\" -- /bin/sh", run), "./given\n");
+}
+
 Test(cgroup, the_watchdog_makes_no_group)
 {
     make_group();

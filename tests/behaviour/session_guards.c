@@ -294,3 +294,14 @@ Test(session_guards, a_command_reports_the_sessions_waivers_and_leaves_nothing_t
     assert_contains(field(report, "warnings"), "set aside");
     succeeds("test ! -e .git/commondir && test -e .git/other");
 }
+
+Test(session_guards, overlays_that_cannot_be_measured_end_the_command)
+{
+    open_session("--overlay . --tmp-size 1M");
+    exits("layer=$(echo " SESSION_DIRECTORY "/store/*); " EXEC
+          "-c 'touch ready; exec sleep 9' &" UNTIL(
+              "[ -e $layer/upper/ready ] || ! kill -0 $!") "mv $layer/{record,away}; wait $!; "
+                                                           "status=$?; mv $layer/{away,record}; "
+                                                           "exit $status",
+          137, "could not be measured");
+}
