@@ -21,6 +21,7 @@ Test(overlay, a_command_changes_anything_and_the_host_stays_as_it_was)
 
 Test(overlay, rename_on_one_of_the_hosts_directories_gives_exdev)
 {
+    need_layers_in_memory();
     need_program("perl");
     succeeds(TREE);
     prints("sbx --overlay . -- perl -e 'rename(\"dir\", \"moved\") or print $! + 0'", "18");
