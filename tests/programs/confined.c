@@ -74,7 +74,9 @@ int main(int argc, char **argv)
     try_namespaces(argv[2]);
 
     struct stat root;
-    breach(stat("/usr", &root) == 0 && root.st_uid == geteuid(), "host's root");
+    const uid_t unmapped = 65534; /* as which the host's root shows to an ordinary user */
+    breach(stat("/usr", &root) == 0 && root.st_uid == geteuid() && root.st_uid != unmapped,
+           "host's root");
     breach(has_capabilities(), "capabilities");
     breach(prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1, "new privileges");
     /* With no filter, the kernel objects to the missing argument. */
