@@ -67,7 +67,6 @@ static void bound_store(struct attendance *a)
     a->evicted = !measured || (!a->evicted && bytes > larger(s->plan->task.options.limits.tmp_bytes,
                                                              a->store_bytes));
     if (a->evicted) {
-        message_send(s->launch.supervisor_end, MESSAGE_EVICT, LIMIT_TMP_SIZE, NULL, -1);
         error_print(&error);
         if (measured)
             say("the session's overlays grew past the tmp_size of %s, so its processes were ended; "
@@ -75,6 +74,8 @@ static void bound_store(struct attendance *a)
                 policy_get(s->plan->policy, KEY_TMP_SIZE)->text);
         else
             say("the session's overlays could not be measured, so its processes were ended");
+        /* Last, since a client looks for notes as soon as its command has ended. */
+        message_send(s->launch.supervisor_end, MESSAGE_EVICT, LIMIT_TMP_SIZE, NULL, -1);
     }
     a->store_bytes = bytes;
     nanos now = clock_now();
