@@ -16,7 +16,7 @@ static bool judged_rightly(const struct submission *submission, const char *acco
     if (!strcmp(field(report, "enforced.memory"), accounting))
         fault = submission_fault(submission, report, succeeds("head -c 1000 \"$T/out\""));
     cr_expect(!fault, "%s: %s\n%s\n%s", submission->name, fault, field(report, ""),
-              sh("head -c 500 \"$T/err\"").out);
+              sh("head -c 500 \"$T/err\"; tail -c 1000 \"$T/out\"").out);
     return !fault;
 }
 
@@ -29,11 +29,13 @@ static void run_table(enum language language, const char *accounting)
     submissions_load_machine();
     int runs = 0;
     int right = 0;
-    for (int round = submissions_repeats(); round > 0; round--)
+    for (int round = 1; round <= submissions_repeats(); round++) {
         for (const struct submission *row = table; row->name; row++, runs++)
             right += judged_rightly(row, accounting);
-    if (getenv("TEST_REPEAT"))
-        fprintf(stderr, "%s: %d of %d\n", criterion_current_test->name, right, runs);
+        if (getenv("TEST_REPEAT"))
+            fprintf(stderr, "%s, round %d: %d of %d\n", criterion_current_test->name, round, right,
+                    runs);
+    }
     cr_assert(runs > 0 && right == runs, "%d of %d verdicts are right", right, runs);
 }
 

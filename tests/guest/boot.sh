@@ -36,11 +36,13 @@ cp -R "$build/guest/modules" "$(command -v busybox)" "$work/initramfs"
 install -m 755 "$source/tests/guest/init.sh" "$work/initramfs/init"
 (cd "$work/initramfs" && find . | cpio --quiet -o -H newc -R 0:0) >"$work/initramfs.cpio"
 
-# The first serial port is the console; the second carries the exit status.
+# The first serial port is the console; the second carries the exit status. With addresses that are
+# the same in every process, the emulator translates each library once rather than at every start.
 timeout --foreground "$2m" qemu-system-x86_64 -accel tcg,thread=multi -cpu qemu64 -smp 2 -m 3G \
     -nodefaults -nic none -display none -no-reboot -serial stdio -serial "file:$work/status" \
     -virtfs local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap \
     -kernel "$build/guest/vmlinuz" -initrd "$work/initramfs.cpio" \
-    -append 'console=ttyS0 loglevel=1 panic=-1 mitigations=off' </dev/null ||
+    -append 'console=ttyS0 loglevel=1 panic=-1 mitigations=off norandmaps init_on_alloc=0' \
+    </dev/null ||
     echo "boot.sh: QEMU failed, or ran for more than $2 minutes (GUEST_MINUTES)" >&2
 grep -q '^passed' "$work/status"

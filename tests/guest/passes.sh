@@ -12,7 +12,8 @@ controllers='+cpu +cpuset +memory +pids'
 
 # run_tests PATTERN [WRAPPER...]
 run_tests() {
-    "${@:2}" sh /opt/source/tests/run.sh /opt/build --filter "${GUEST_FILTER:-$1}"
+    "${@:2}" sh /opt/source/tests/run.sh /opt/build --jobs "$GUEST_JOBS" \
+        --filter "${GUEST_FILTER:-$1}"
 }
 
 as_tester() {

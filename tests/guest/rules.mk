@@ -7,6 +7,7 @@
 GUEST_PASSES = root user no_namespaces
 # A Criterion pattern that replaces each pass's own choice of tests.
 GUEST_FILTER =
+GUEST_JOBS = 2
 GUEST_SLOWDOWN = 10
 GUEST_MINUTES = 15
 GUEST_KERNEL = linux-image-amd64
@@ -15,5 +16,5 @@ $(BUILD)/guest/vmlinuz: tests/guest/kernel.sh tests/guest/modules.txt
 	sh tests/guest/kernel.sh $(GUEST_KERNEL) $(@D)
 
 check-guest: tests $(BUILD)/guest/vmlinuz
-	GUEST_PASSES='$(GUEST_PASSES)' GUEST_FILTER='$(GUEST_FILTER)' TEST_SLOWDOWN=$(GUEST_SLOWDOWN) \
-		sh tests/guest/boot.sh $(BUILD) $(GUEST_MINUTES)
+	GUEST_PASSES='$(GUEST_PASSES)' GUEST_FILTER='$(GUEST_FILTER)' GUEST_JOBS=$(GUEST_JOBS) \
+		TEST_SLOWDOWN=$(GUEST_SLOWDOWN) sh tests/guest/boot.sh $(BUILD) $(GUEST_MINUTES)

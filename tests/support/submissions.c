@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 enum {
@@ -178,14 +179,18 @@ void submissions_load_machine(void)
     if (!getenv("TEST_BUSY"))
         return;
     pid_t test = getpid();
-    for (long cores = sysconf(_SC_NPROCESSORS_ONLN); cores > 0; cores--) {
-        pid_t child = fork();
+    for (long core = sysconf(_SC_NPROCESSORS_ONLN); core > 0; core--) {
+        const char *turn = fmt("%s/busy-%ld", getenv("TEST_SCRATCH"), core);
+        int fd = open(turn, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        pid_t child = fd < 0 ? -1 : fork();
         cr_assert(child >= 0);
         if (child == 0) {
-            while (getppid() == test)
+            /* One spinner for each core, however many tests run at once. */
+            for (flock(fd, LOCK_EX); getppid() == test;)
                 continue;
             _exit(0);
         }
+        close(fd);
     }
 }
 
