@@ -91,6 +91,13 @@ static const struct toolchain *toolchain_of(enum language language)
     return toolchain;
 }
 
+/* QEMU 7.2 can run stale code from a page that another processor is writing to, which crashed one
+ * Java run in 140 within compiled methods. With -Xbatch the program waits for the compiler. */
+static const char *emulator_option(const struct toolchain *toolchain)
+{
+    return toolchain->language == LANGUAGE_JAVA && slowdown() > 1 ? "-Xbatch " : "";
+}
+
 static struct submission resolve(const struct row *row, const struct toolchain *toolchain)
 {
     const char *verdict = row->expected.verdict;
@@ -99,7 +106,7 @@ static struct submission resolve(const struct row *row, const struct toolchain *
         .name = fmt("%s/%s", toolchain->name, row->name),
         .add_on = toolchain->add_on,
         .file = toolchain->file,
-        .command = fmt("%s%s%s %s", toolchain->launcher,
+        .command = fmt("%s%s%s%s %s", toolchain->launcher, emulator_option(toolchain),
                        text_equal(row->name, "recurse") ? toolchain->deep_option : "",
                        toolchain->target, row->argument ? row->argument : row->name),
         .input = fmt("%s/%s", getenv("OUTSIDE"), row->input ? row->input : "numbers"),
