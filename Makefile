@@ -39,9 +39,9 @@ $(BUILD)/%.o: %.c $(BUILD)/config.mk | $(GENERATED)
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
 
-$(BUILD)/gen/presets.inc: src/generate/presets.sh $(PRESETS)
+$(BUILD)/gen/presets.inc: src/generate/presets.awk $(PRESETS)
 	@mkdir -p $(@D)
-	sh src/generate/presets.sh $(PRESETS) >$@
+	awk -f src/generate/presets.awk $(PRESETS) >$@
 
 FILTER_SOURCES = src/generate/filters_linux.c src/filter/compile_linux.c \
 	src/filter/profiles_linux.c src/util/arena.c src/util/error.c src/util/text.c \

@@ -1,6 +1,7 @@
 /* --help, made from the tables of verbs, options and keys. */
 #include "cli/verbs.h"
 
+#include "policy/presets.h"
 #include "policy/value.h"
 
 #include <stdio.h>
@@ -48,8 +49,7 @@ static int print_rest(const struct run_option *own, bool shared)
                    key->help);
     }
     if (shared)
-        printf("\nPresets: %s\n",
-               text_join(&arena, (strings[]){layers_preset_names(&arena)}, ", "));
+        printf("\nPresets: %s\n", text_join(&arena, (strings[]){preset_names(&arena)}, ", "));
     puts("\nSee sbx(1) and sbx.ini(5).");
     return verbs_finish();
 }

@@ -2,6 +2,7 @@
  * files, and reads none of them. */
 #include "cli/verbs.h"
 #include "plan/widen.h"
+#include "policy/presets.h"
 #include "policy/value.h"
 #include "util/io.h"
 
@@ -61,7 +62,7 @@ static strings detect(struct arena *arena)
 
 static bool add_named(struct arena *arena, const char *word, strings *presets, struct error *error)
 {
-    strings names = layers_preset_names(arena);
+    strings names = preset_names(arena);
     vec_each (name, &names)
         if (text_same_word(*name, word)) {
             if (!strings_have(presets, *name))

@@ -5,6 +5,7 @@
 #include "plan/git.h"
 #include "plan/manifest.h"
 #include "plan/state.h"
+#include "policy/presets.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -41,7 +42,7 @@ static bool is_harmless(struct comparison *c, const char *name)
     if (environment_is_safe(name) || text_equal(name, "PWD"))
         return true;
     if (!c->add_ons.layers) {
-        struct policy_request request = {.policies = layers_preset_names(c->arena)};
+        struct policy_request request = {.policies = preset_names(c->arena)};
         struct layers *layers = arena_alloc(c->arena, 1, sizeof *layers);
         struct error ignored = {0};
         *layers = (struct layers){.cwd = c->layers->cwd, .project = c->layers->project};

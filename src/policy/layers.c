@@ -3,6 +3,7 @@
 
 #include "policy/discover.h"
 #include "policy/ini.h"
+#include "policy/presets.h"
 #include "policy/value.h"
 #include "util/io.h"
 #include "util/path.h"
@@ -17,13 +18,6 @@
 /* Files may extend one file many times over, which would otherwise take exponential time. */
 enum {
     MAX_LAYERS = 1000
-};
-
-static const struct preset {
-    const char *name;
-    const char *text;
-} presets[] = {
-#include "presets.inc"
 };
 
 /* A preset, a file, the variables or the flags, while it is being read. */
@@ -108,38 +102,30 @@ static bool may_descend(const struct source *source, const char *where)
     return source->layers->count < MAX_LAYERS && source->layers->stack.count <= MAX_RULES;
 }
 
-strings layers_preset_names(struct arena *arena)
-{
-    strings names = {0};
-    for (size_t i = 0; i < COUNT(presets); i++)
-        vec_push(arena, &names, presets[i].name);
-    return names;
-}
-
 static bool include_preset(const struct source *parent, const char *name, const char *where)
 {
     struct arena *arena = parent->arena;
-    for (const struct preset *preset = presets; preset < presets + COUNT(presets); preset++) {
-        if (!text_same_word(preset->name, name))
-            continue;
-        /* Everything stands on it already; a second copy would undo the layers between. */
-        if (text_equal(preset->name, "default") && parent->layers->count > 0)
-            return true;
-        struct source source = new_source(parent, FROM_PRESET, preset->name);
-        struct buffer content = {.data = (char *)preset->text, .length = strlen(preset->text)};
-        source.identity = preset->name;
-        source.context.base = NULL;
-        if (!may_descend(&source, where))
-            return false;
-        ini_read(arena, preset->name, content, add_item, &source, source.error);
-        stack_up(&source);
-        return true;
+    const struct preset *preset = preset_find(name);
+    if (!preset) {
+        strings names = preset_names(arena);
+        return fail(parent->error,
+                    "%s: unknown preset \"%s\"%s; the presets are %s, and a file's name "
+                    "has a / or ends in .ini",
+                    where, name, value_suggestion(arena, name, &names),
+                    text_join(arena, &names, ", "));
     }
-    strings names = layers_preset_names(arena);
-    return fail(parent->error,
-                "%s: unknown preset \"%s\"%s; the presets are %s, and a file's name "
-                "has a / or ends in .ini",
-                where, name, value_suggestion(arena, name, &names), text_join(arena, &names, ", "));
+    /* Everything stands on it already; a second copy would undo the layers between. */
+    if (text_equal(preset->name, "default") && parent->layers->count > 0)
+        return true;
+    struct source source = new_source(parent, FROM_PRESET, preset->name);
+    source.identity = preset->name;
+    source.context.base = NULL;
+    if (!may_descend(&source, where))
+        return false;
+    for (const struct preset_item *item = preset->items; item->key != KEY_COUNT; item++)
+        add_item(&source, item->key, item->text, item->line);
+    stack_up(&source);
+    return true;
 }
 
 /* Only the caller may name a pipe: a file that a repository names must not be able to block. */

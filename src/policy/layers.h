@@ -62,7 +62,5 @@ bool layers_load(struct arena *arena, const struct policy_request *request, stru
 bool layers_add(struct arena *arena, const struct policy_request *request, struct layers *layers,
                 struct error *error);
 
-strings layers_preset_names(struct arena *arena);
-
 /* Sets only `cwd`, `home` and `project`, as if no file were discovered. */
 bool layers_locate(struct arena *arena, struct layers *layers, struct error *error);

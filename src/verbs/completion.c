@@ -1,5 +1,6 @@
 /* sbx completion: prints a script for bash or zsh, made from the tables of verbs, options and keys.
  */
+#include "policy/presets.h"
 #include "verbs/table.h"
 
 #include <ctype.h>
@@ -30,7 +31,7 @@ static struct choices choices_of(struct arena *arena, const char *usage)
     struct choices choices = {0};
     strings words = text_split(arena, usage, " []|.");
     if (strings_have(&words, "PRESET"))
-        choices.words = layers_preset_names(arena);
+        choices.words = preset_names(arena);
     vec_each (word, &words)
         if (!isupper((unsigned char)**word) && !text_equal(*word, "--"))
             vec_push(arena, &choices.words, *word);

@@ -1,4 +1,5 @@
 /* The README and the manual agree with the executable's tables. examples.c runs their examples. */
+#include "policy/presets.h"
 #include "report/report.h"
 #include "support/harness.h"
 #include "util/text.h"
@@ -67,7 +68,7 @@ Test(manual, every_key_is_described_in_its_section_with_its_words)
 Test(manual, every_preset_is_described_and_no_other)
 {
     AUTO_ARENA struct arena arena = {0};
-    strings names = layers_preset_names(&arena);
+    strings names = preset_names(&arena);
     strings listed =
         headings(&arena, part(&arena, source("man/sbx.ini.5"), ".Ss Presets", "\n.El"), "Cm");
     vec_each (name, &names)
