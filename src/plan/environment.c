@@ -77,8 +77,8 @@ static unsigned strength(const struct policy *policy, enum key_id key, const cha
                     policy_number(policy, KEY_ENV_INHERIT) == INHERIT_NONE;
         unsigned rank = 2 * setting->origin.layer + 1 + exact;
         if (!moot && rank > most &&
-            (exact ||
-             (!hook && fnmatch(setting->text, name, key == KEY_ENV_DROP ? FNM_CASEFOLD : 0) == 0)))
+            (exact || (!hook && (key == KEY_ENV_DROP || strpbrk(setting->text, "*?")) &&
+                       fnmatch(setting->text, name, key == KEY_ENV_DROP ? FNM_CASEFOLD : 0) == 0)))
             most = rank;
     }
     return most;

@@ -15,16 +15,22 @@ typedef bool gatherer(struct view *view, const struct setting *setting, struct e
 
 /* The layer that a grant counts in. One that a link in a writable tree steered counts for less
  * than any hide or protect, since an earlier run may have aimed it. */
+static bool rank_found(const struct view *view, const struct setting *setting,
+                       const struct resolved *found, int *layer, struct error *error)
+{
+    struct error cause = {0};
+    bool steered = false;
+    if (!trees_check(&view->trees, found, &steered, &cause))
+        return fail_setting(error, setting, "%s", cause.text);
+    *layer = steered ? LAYER_BUILT_IN : (int)setting->origin.layer;
+    return true;
+}
+
 static bool rank(struct view *view, const struct setting *setting, const char *path, int *layer,
                  struct error *error)
 {
     struct resolved found = path_follow(view->arena, &view->trail, view_path_of(view, path));
-    struct error cause = {0};
-    bool steered = false;
-    if (!trees_check(&view->trees, &found, &steered, &cause))
-        return fail_setting(error, setting, "%s", cause.text);
-    *layer = steered ? LAYER_BUILT_IN : (int)setting->origin.layer;
-    return true;
+    return rank_found(view, setting, &found, layer, error);
 }
 
 static enum show writing(const struct view *view)
@@ -37,9 +43,11 @@ static bool grant(struct view *view, const struct setting *setting, enum show sh
                   struct rule **rule, struct error *error)
 {
     int layer = 0;
-    if (!rank(view, setting, setting->text, &layer, error))
+    struct resolved found =
+        path_follow(view->arena, &view->trail, view_path_of(view, setting->text));
+    if (!rank_found(view, setting, &found, &layer, error))
         return false;
-    *rule = view_show(view, show, view_path_of(view, setting->text), layer, setting);
+    *rule = view_show_found(view, show, found, layer, setting);
     if (!*rule)
         return setting->optional || (setting->create && errno == ENOENT) ||
                fail_setting(error, setting, "cannot use %s: %s", setting->written, strerror(errno));

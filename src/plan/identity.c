@@ -150,7 +150,7 @@ static void hide_in_account_home(struct plan *plan, const char *users)
         find_entry(arena, users, FIELD_ID, text_format(arena, "%u", (unsigned)geteuid()));
     const char *own = entry ? path_join(arena, "/", field_of(arena, entry, FIELD_HOME)) : NULL;
     if (!plan->view.reaches_home || !own || !home || text_equal(own, home) ||
-        (access(own, X_OK) < 0 && errno == EACCES))
+        (access(own, X_OK) < 0 && (errno == EACCES || errno == ENOENT)))
         return;
     vec_each (item, &plan->policy->values[KEY_HIDE])
         if ((*item)->origin.layer == 0 && path_within((*item)->text, home))

@@ -86,7 +86,7 @@ static void hide_and_protect(struct view *view, struct error *error)
             rule->setting->key != KEY_CACHE)
             vec_push(view->arena, &writable, rule->source);
     }
-    rules home_aliases = may_hold_home(view, &aliases);
+    rules home_aliases = view->reaches_home ? may_hold_home(view, &aliases) : aliases;
     for (enum key_id key = KEY_HIDE; key <= KEY_PROTECT; key++)
         vec_each (item, &policy->values[key]) {
             const struct setting *setting = *item;

@@ -9,6 +9,9 @@ bool trees_too_wide(struct arena *arena, const struct layers *layers, const char
     for (size_t i = 0; i < COUNT(system); i++)
         if (path_within(directory, system[i]) && !text_starts(directory, "/dev/shm/"))
             return true;
+    /* A home that lies on the way to the current directory is real as it is spelled. */
+    if (layers->home && path_within(layers->cwd, layers->home))
+        return path_within(layers->home, directory);
     return text_equal(directory, "/") ||
            (layers->home && path_within(path_resolve(arena, "/", layers->home).path, directory));
 }

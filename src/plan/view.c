@@ -50,7 +50,13 @@ struct rule *view_place(struct view *view, enum show show, const char *path)
 struct rule *view_show(struct view *view, enum show show, const char *path, int layer,
                        const struct setting *setting)
 {
-    struct resolved found = path_follow(view->arena, &view->trail, path);
+    return view_show_found(view, show, path_follow(view->arena, &view->trail, path), layer,
+                           setting);
+}
+
+struct rule *view_show_found(struct view *view, enum show show, struct resolved found, int layer,
+                             const struct setting *setting)
+{
     bool coming = found.missing == ENOENT && show == SHOW_WRITE && setting && setting->create;
     if (coming) {
         vec_push(view->arena, &view->creations, (struct creation){.path = found.path});
@@ -188,12 +194,14 @@ static void contest(struct arena *arena, struct rule rule, const struct rule *co
 void view_settle(struct view *view)
 {
     rules all = {0};
+    vec_reserve(view->arena, &all, view->asked.count);
     vec_each (rule, &view->asked)
         vec_push(view->arena, &all, *rule);
     follow_aliases(view, &all);
     rules_sort(&all);
 
     view->settled = (rules){0};
+    vec_reserve(view->arena, &view->settled, all.count);
     VEC(size_t) above = {0}; /* the settled rules that lead to the current path */
     for (size_t i = 0; i < all.count;) {
         const char *path = all.items[i].path;

@@ -47,6 +47,8 @@ bool view_gather(struct arena *arena, const struct policy *policy, enum home_kin
  * rule is added. Returns NULL if the path is missing. */
 struct rule *view_show(struct view *view, enum show show, const char *path, int layer,
                        const struct setting *setting);
+struct rule *view_show_found(struct view *view, enum show show, struct resolved found, int layer,
+                             const struct setting *setting);
 
 /* Adds a rule that shows nothing of the host's, or a file from somewhere else, and returns it. */
 struct rule *view_place(struct view *view, enum show show, const char *path);

@@ -86,7 +86,7 @@ static void explain_silence(struct supervisor *s)
 
 /* An init that has not reported gets a moment to kill its tree: without a PID namespace, killing
  * init would leave the tree behind. */
-static void collect(struct supervisor *s)
+static void collect(struct supervisor *s, bool may_leave)
 {
     struct pollfd channel = {.fd = s->launch.supervisor_end};
     if (s->launch.pid <= 0)
@@ -98,8 +98,7 @@ static void collect(struct supervisor *s)
             system_poll(&channel, 1, SECOND);
         kill(s->launch.pid, SIGKILL);
     }
-    bool may_leave = (s->options->reaps_later && plan_mounts_things(s->plan)) ||
-                     (s->options->may_abandon && backend_may_abandon(s->plan));
+
     if (!s->reported || !may_leave)
         waitpid(s->launch.pid, NULL, 0);
     if (s->ended && !s->reported && s->outcome->error.count == 0)
@@ -163,11 +162,13 @@ enum obstacle attempt_run(struct supervisor s)
     s.scratch = s.artifacts = -1;
     struct residence *residence = s.options->residence;
     bool launched = launch(&s, &s.outcome->error);
+    bool may_leave = (s.options->reaps_later && plan_mounts_things(s.plan)) ||
+                     (s.options->may_abandon && backend_may_abandon(s.plan));
     if (launched && residence)
         residence->watch(residence, &s);
     else if (launched)
         supervisor_watch(&s);
-    collect(&s);
+    collect(&s, may_leave);
     close_gateway(&s);
     close_observer(&s);
     if (s.started)

@@ -34,10 +34,13 @@ void arena_free_pointer(void *pointer);
         size_t capacity;                                                                           \
     }
 
+/* Makes room for so many more elements. */
+#define vec_reserve(arena, vec, more)                                                              \
+    ((vec)->items = arena_reserve(arena, (vec)->items, &(vec)->capacity,                           \
+                                  (vec)->count + (more) + 1, sizeof *(vec)->items))
+
 #define vec_push(arena, vec, ...)                                                                  \
-    ((vec)->items = arena_reserve(arena, (vec)->items, &(vec)->capacity, (vec)->count + 2,         \
-                                  sizeof *(vec)->items),                                           \
-     (vec)->items[(vec)->count] = (__VA_ARGS__), (void)(vec)->count++)
+    (vec_reserve(arena, vec, 1), (vec)->items[(vec)->count] = (__VA_ARGS__), (void)(vec)->count++)
 
 /* Points `item` at each element. The vector must not grow meanwhile. */
 #define vec_each(item, vec)                                                                        \

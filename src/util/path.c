@@ -22,14 +22,14 @@ char *path_join(struct arena *arena, const char *base, const char *path)
     char *joined = arena_alloc(arena, strlen(parts[0]) + strlen(path) + 3, 1);
     char *end = joined;
     for (size_t i = 0; i < COUNT(parts); i++)
-        for (const char *step = parts[i]; *(step += strspn(step, "/"));) {
-            size_t length = strcspn(step, "/");
-            if (length != 1 || step[0] != '.') {
-                *end++ = '/';
-                memcpy(end, step, length);
-                end += length;
+        for (const char *at = parts[i]; *at;) {
+            if (*at == '/' || (*at == '.' && (at[1] == '/' || !at[1]))) {
+                at++;
+                continue;
             }
-            step += length;
+            *end++ = '/';
+            while (*at && *at != '/')
+                *end++ = *at++;
         }
     joined[0] = '/';
     return joined;
@@ -284,6 +284,8 @@ static bool flatten(int top, const char *name, unsigned long *moved)
 bool path_remove_tree(int at, const char *path)
 {
     if (unlinkat(at, path, 0) == 0 || errno == ENOENT)
+        return true;
+    if (unlinkat(at, path, AT_REMOVEDIR) == 0)
         return true;
     open_up(at, path);
     AUTO_CLOSEDIR DIR *top = io_open_directory(at, path);
