@@ -3,8 +3,30 @@
 
 #include "backend/helper.h"
 #include "backend/native.h"
+#include "init/confine.h"
+#include "util/io.h"
+#include "util/system.h"
 
 #include <sys/stat.h>
+
+/* Listing directories for the rules takes as long as starting init and the command's process, so
+ * the supervisor does it meanwhile. */
+static bool landlock_launch(struct plan *plan, struct launch *launch, struct error *error)
+{
+    struct task *task = &plan->task;
+    if (!task->options.late_files)
+        return plan_grant_reading(plan, error) && plain_launch(plan, launch, error);
+    size_t known = task->grants.count;
+    AUTO_CLOSE int ready = -1;
+    bool launched = confine_share(task, &ready, error) && plain_launch(plan, launch, error);
+    if (launched && !launch->stock)
+        system_move_aside(0);
+    launched = launched && plan_grant_reading(plan, error) &&
+               confine_fill_shared(task, known, ready, error);
+    io_close(&task->late.ruleset);
+    io_close(&task->late.ready);
+    return launched;
+}
 
 bool backend_launch(struct plan *plan, struct launch *launch, struct error *error)
 {
@@ -12,6 +34,8 @@ bool backend_launch(struct plan *plan, struct launch *launch, struct error *erro
         return native_launch(plan, launch, error);
     if (plan->backend == BACKEND_BWRAP)
         return bwrap_launch(plan, launch, error);
+    if (plan->backend == BACKEND_LANDLOCK)
+        return landlock_launch(plan, launch, error);
     return plain_launch(plan, launch, error);
 }
 

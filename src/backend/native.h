@@ -6,6 +6,7 @@
 struct netns {
     bool wanted;
     bool loopback;
+    bool alone; /* no other run is likely to want the other processors */
     pid_t thread;
     pid_t running; /* the kernel clears this as the thread ends */
     int fd;

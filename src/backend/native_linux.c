@@ -99,6 +99,7 @@ static bool clone_init(struct native *native, struct launch *launch, const struc
     long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
                  (plan->cgroup_path ? 0 : CLONE_NEWCGROUP);
     native->netns.wanted = plan->network != NETWORK_HOST && !launch->lent_network;
+    native->netns.alone = !launch->stock;
     launch->pid = (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL);
     if (launch->pid == 0)
         become_init(native, launch, files);

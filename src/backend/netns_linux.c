@@ -6,6 +6,7 @@
 #include "backend/native.h"
 
 #include "util/io.h"
+#include "util/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,8 +57,11 @@ bool netns_begin(struct native *native)
         CLONE_VM | CLONE_FILES | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_CHILD_CLEARTID;
     netns->running = 1;
     netns->thread = clone(make, stack + STACK_BYTES, flags, netns, NULL, NULL, &netns->running);
-    return netns->thread > 0 ||
-           fail_errno(&native->error, "cannot start a thread for the network namespace");
+    if (netns->thread < 0)
+        return fail_errno(&native->error, "cannot start a thread for the network namespace");
+    if (netns->alone)
+        system_move_aside(netns->thread);
+    return true;
 }
 
 bool netns_join(struct native *native)

@@ -140,6 +140,14 @@ static bool reset_signals(const struct manner *manner, struct error *error)
            fail_errno(error, "cannot unblock signals");
 }
 
+/* The plan asks for this only where the filters allow its two calls. */
+static bool confine_late(const struct child *child, struct error *error)
+{
+    return (read(child->task->late.ready, &(char){0}, 1) == 1 ||
+            fail(error, "the supervisor did not finish the Landlock rules")) &&
+           confine_files(child->ruleset, error);
+}
+
 static bool prepare(struct child *child, struct error *error)
 {
     const struct task *task = child->task;
@@ -148,11 +156,13 @@ static bool prepare(struct child *child, struct error *error)
         return false;
     find_program(child);
     prepare_script(child);
-    return confine_resources(task, error) && confine_files(child->ruleset, error) &&
+    bool late = task->options.late_files;
+    return confine_resources(task, error) && (late || confine_files(child->ruleset, error)) &&
            redirect_streams(task, error) &&
            /* Nothing may allocate after the rlimits, nor count on a call after the filters. */
            set_rlimits(&task->options, error) && reset_signals(&task->options.manner, error) &&
-           confine_system_calls(task, child->channel, error);
+           confine_system_calls(task, child->channel, error) &&
+           (!late || confine_late(child, error));
 }
 
 static void tell_exec_failure(const char *path, int cause)

@@ -4,6 +4,13 @@
 
 #include "init/passed.h"
 
+/* In the supervisor, with `late_files`: the first makes the task's `late` before init is forked,
+ * and the second adds the grants from `first` on, which init does not know of. The command's
+ * process applies the ruleset after its filters, and does not run if `ready` is closed before that.
+ * Linux only. */
+bool confine_share(struct task *task, int *ready, struct error *error);
+bool confine_fill_shared(const struct task *task, size_t first, int ready, struct error *error);
+
 /* In init, before the fork: builds the file rules. `ruleset` stays -1 if there are none. */
 bool confine_prepare(const struct task *task, const struct passing *passing, int *ruleset,
                      struct error *error);

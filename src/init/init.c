@@ -44,7 +44,13 @@ _Noreturn void init_fail(int channel, enum obstacle obstacle, const struct error
 static bool close_inherited(struct init *init, struct error *error)
 {
     VEC(int) keep = {0};
-    const int own[] = {init->fds.channel, init->fds.cgroup, init->fds.well, init->fds.scratch};
+    bool late = init->task->options.late_files;
+    const int own[] = {init->fds.channel,
+                       init->fds.cgroup,
+                       init->fds.well,
+                       init->fds.scratch,
+                       late ? init->task->late.ruleset : -1,
+                       late ? init->task->late.ready : -1};
     for (size_t i = 0; i < COUNT(own); i++) {
         vec_push(&init->arena, &keep, own[i]);
         if (own[i] >= 0 && fcntl(own[i], F_SETFD, FD_CLOEXEC) < 0)

@@ -54,18 +54,35 @@ static uint64_t kernel_rights(const struct task_options *options, unsigned right
            (rights & RIGHT_CONNECT && abi >= 9 ? FS_RESOLVE_UNIX : 0);
 }
 
-static bool allow(const struct task_options *options, int ruleset, int fd, unsigned rights)
+static bool add_rule(int ruleset, int fd, uint64_t access)
 {
-    struct stat status;
-    if (fstat(fd, &status) < 0)
-        return false;
-    struct path_beneath_attr rule = {kernel_rights(options, rights), fd};
-    if (!S_ISDIR(status.st_mode))
-        rule.allowed_access &= ~(uint64_t)FS_OF_DIRECTORIES;
+    struct path_beneath_attr rule = {access, fd};
     /* EBADFD is for pipes, sockets and the like, which Landlock leaves alone. */
-    return rule.allowed_access == 0 ||
+    return access == 0 ||
            syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0) == 0 ||
            errno == EBADFD;
+}
+
+/* The kernel answers EINVAL to a directory's rights on any other file. */
+static bool allow(const struct task_options *options, int ruleset, int fd, unsigned rights)
+{
+    uint64_t access = kernel_rights(options, rights);
+    return add_rule(ruleset, fd, access) ||
+           (errno == EINVAL && (access & FS_OF_DIRECTORIES) &&
+            add_rule(ruleset, fd, access & ~(uint64_t)FS_OF_DIRECTORIES));
+}
+
+static bool allow_grants(const struct task *task, size_t first, int ruleset, struct error *error)
+{
+    for (size_t i = first; i < task->grants.count; i++) {
+        const struct grant *grant = &task->grants.items[i];
+        /* What cannot be reached needs no grant, and leaving one out only takes access away. */
+        AUTO_CLOSE int fd = path_open(AT_FDCWD, grant->path, O_PATH, 0);
+        if (fd < 0 ? errno != ENOENT && errno != EACCES && errno != ENOTDIR
+                   : !allow(&task->options, ruleset, fd, grant->rights))
+            return fail_errno(error, "cannot add the Landlock rule for %s", grant->path);
+    }
+    return true;
 }
 
 /* So that /dev/stdout and its kind can be opened again, for what the descriptor already allows. */
@@ -76,26 +93,46 @@ static bool allow_reopening(const struct task_options *options, int ruleset, int
                  (mode != O_WRONLY ? RIGHT_READ : 0U) | (mode != O_RDONLY ? RIGHT_WRITE : 0U));
 }
 
-bool confine_prepare(const struct task *task, const struct passing *passing, int *ruleset,
-                     struct error *error)
+/* `*ruleset` stays as it is if there is nothing to restrict. */
+static bool make_ruleset(const struct task_options *options, int *ruleset, struct error *error)
 {
-    const struct task_options *options = &task->options;
     struct ruleset_attr attributes = {
         .handled_access_fs = kernel_rights(options, options->withheld),
         .scoped = options->landlock_abi >= 6 ? SCOPE_ABSTRACT_UNIX_SOCKET | SCOPE_SIGNAL : 0};
     if (options->landlock_abi == 0 || (!attributes.handled_access_fs && !attributes.scoped))
         return true;
     *ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
-    if (*ruleset < 0)
-        return fail_errno(error, "cannot make a Landlock ruleset");
+    return *ruleset >= 0 || fail_errno(error, "cannot make a Landlock ruleset");
+}
 
-    vec_each (grant, &task->grants) {
-        /* What cannot be reached needs no grant, and leaving one out only takes access away. */
-        AUTO_CLOSE int fd = path_open(AT_FDCWD, grant->path, O_PATH, 0);
-        if (fd < 0 ? errno != ENOENT && errno != EACCES && errno != ENOTDIR
-                   : !allow(options, *ruleset, fd, grant->rights))
-            return fail_errno(error, "cannot add the Landlock rule for %s", grant->path);
-    }
+bool confine_share(struct task *task, int *ready, struct error *error)
+{
+    int ends[2] = {-1, -1};
+    bool made = io_pipe(ends) || fail_errno(error, "cannot make a pipe");
+    task->late.ruleset = -1;
+    task->late.ready = ends[0];
+    *ready = ends[1];
+    return made && make_ruleset(&task->options, &task->late.ruleset, error);
+}
+
+bool confine_fill_shared(const struct task *task, size_t first, int ready, struct error *error)
+{
+    return allow_grants(task, first, task->late.ruleset, error) &&
+           (io_write_all(ready, "", 1) || fail_errno(error, "cannot reach the command's process"));
+}
+
+bool confine_prepare(const struct task *task, const struct passing *passing, int *ruleset,
+                     struct error *error)
+{
+    const struct task_options *options = &task->options;
+    if (options->late_files)
+        *ruleset = task->late.ruleset;
+    else if (!make_ruleset(options, ruleset, error))
+        return false;
+    if (*ruleset < 0)
+        return true;
+    if (!allow_grants(task, 0, *ruleset, error))
+        return false;
     vec_each (passed, &passing->fds)
         if (!allow_reopening(options, *ruleset, passed->fd))
             return fail_errno(error, "cannot add the Landlock rule for descriptor %d",

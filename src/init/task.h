@@ -119,6 +119,7 @@ struct task_options {
 
     int landlock_abi;  /* 0 applies no Landlock */
     unsigned withheld; /* rights, except where granted */
+    bool late_files;   /* see confine_share */
     bool observe;      /* the last filter notifies the supervisor */
 
     struct manner manner;
@@ -154,6 +155,10 @@ struct task {
     VEC(struct grant) grants;
     VEC(struct passed) passed;
     struct filter_program filters[MAX_FILTERS];
+    struct {
+        int ruleset;
+        int ready; /* gives a byte once the ruleset is whole */
+    } late;        /* with late_files; never encoded */
 
     /* For sessions; otherwise NULL, and never encoded. With `keep`, init runs that for good, in
      * place of a command. */

@@ -46,7 +46,8 @@ struct plan {
     enum backend_id backend;
 
     struct view view;
-    rules mounts; /* sorted, for the back ends that mount */
+    rules mounts;     /* sorted, for the back ends that mount */
+    strings readable; /* see plan_grant_reading */
     VEC(struct variable) variables;
     struct task task;
 
@@ -79,6 +80,10 @@ bool plan_choose(struct arena *arena, const struct policy *policy,
                  struct plan *plan, struct error *error);
 
 bool plan_mounts_things(const struct plan *plan);
+
+/* Adds the Landlock back end's grants for the trees in `readable`. That takes listing directories,
+ * so it is left until the launch, where init starts meanwhile. */
+bool plan_grant_reading(struct plan *plan, struct error *error);
 
 /* Records that a back end cannot keep a setting, or a guarantee if that is NULL. */
 void plan_lacks(struct plan *plan, enum key_id item, const struct setting *setting,

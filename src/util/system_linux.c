@@ -78,6 +78,19 @@ unsigned system_cpu_count(void)
     return (unsigned)CPU_COUNT(&allowed);
 }
 
+/* A failure leaves the thread where it is, or with one processor fewer. */
+void system_move_aside(pid_t thread)
+{
+    cpu_set_t allowed;
+    int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR((size_t)here, &others);
+    if (sched_setaffinity(thread, sizeof others, &others) == 0)
+        sched_setaffinity(thread, sizeof allowed, &allowed);
+}
+
 void system_digest(const void *bytes, size_t length, char digest[DIGEST_SIZE])
 {
     SHA256Data(bytes, length, digest);
