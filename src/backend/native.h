@@ -36,7 +36,8 @@ struct native {
 
 bool native_launch(struct plan *plan, struct launch *launch, struct error *error);
 
-/* Sets `native->stock` if this run's root can be a copy of `stock`, which may be NULL. */
+/* Sets `native->stock` and `stocked` if this run's root can be a copy of `stock`, which may be
+ * NULL. */
 void stock_choose(struct native *native, struct stock *stock);
 
 /* Opens each host path once, as a detached mount with its final flags. Init does it; but for a

@@ -6,12 +6,12 @@
 
 #include <string.h>
 
-static enum stocked classify(const struct native *native, const struct rule *mount)
+static enum stocked classify(const rules *mounts, const enum stocked *earlier,
+                             const struct rule *mount)
 {
-    const rules *mounts = &native->plan->mounts;
     const struct rule *cover = rules_above(mounts, mount->path);
     if (cover != mounts->items &&
-        (cover->point != POINT_ONLY || native->stocked[cover - mounts->items] != STOCKED_WHOLE))
+        (cover->point != POINT_ONLY || earlier[cover - mounts->items] != STOCKED_WHOLE))
         return STOCKED_NOT;
     bool standard = mount->layer == LAYER_BUILT_IN && !mount->setting && !mount->named &&
                     (mount->show == SHOW_READ || mount->show == SHOW_DEVICE);
@@ -24,15 +24,15 @@ static void add_text(struct arena *arena, struct buffer *shape, const char *text
 }
 
 /* All that the stock root is made from, as bytes to compare. */
-static struct buffer describe(struct native *native)
+static struct buffer describe(const struct plan *plan, const enum stocked *classes)
 {
-    const rules *mounts = &native->plan->mounts;
-    struct arena *arena = native->plan->arena;
+    const rules *mounts = &plan->mounts;
+    struct arena *arena = plan->arena;
     struct buffer shape = {0};
     for (size_t i = 1; i < mounts->count; i++) {
         const struct rule *mount = &mounts->items[i];
-        enum stocked stocked = native->stocked[i] = classify(native, mount);
-        const unsigned facts[] = {stocked, mount->show, mount->mode, native->plan->host_uid};
+        enum stocked stocked = classes[i];
+        const unsigned facts[] = {stocked, mount->show, mount->mode, plan->host_uid};
         if (stocked == STOCKED_NOT)
             continue;
         buffer_add(arena, &shape, facts, sizeof facts);
@@ -50,14 +50,17 @@ void stock_choose(struct native *native, struct stock *stock)
     if (!stock || plan->machine->no_stock || plan->mounts.items[0].show != SHOW_SKELETON ||
         plan->nested || plan->task.options.capabilities)
         return;
-    struct buffer shape = describe(native);
+    enum stocked *classes = arena_alloc(plan->arena, plan->mounts.count, sizeof *classes);
+    for (size_t i = 1; i < plan->mounts.count; i++)
+        classes[i] = classify(&plan->mounts, classes, &plan->mounts.items[i]);
+    struct buffer shape = describe(plan, classes);
     if (shape.data && shape.length == stock->shape.length &&
         memcmp(shape.data, stock->shape.data, shape.length) == 0) {
         native->stock = stock;
+        native->stocked = classes;
         return;
     }
     /* Making one costs a little, so that waits for a second run of the same shape. */
     stock_forget(stock);
     buffer_add(&stock->arena, &stock->shape, shape.data, shape.length);
-    memset(native->stocked, 0, plan->mounts.count * sizeof *native->stocked);
 }
