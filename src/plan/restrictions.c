@@ -118,7 +118,9 @@ static void hide_own_state(struct view *view)
             continue;
         struct resolved found = path_follow(view->arena, &view->trail, path);
         const char *real = found.path;
-        if (found.missing != ENOENT || found.links.count > 0)
+        if (!found.missing)
+            view_restrict_found(view, SHOW_HIDE, found, 0, NULL);
+        else if (found.missing != ENOENT || found.links.count > 0)
             view_restrict(view, SHOW_HIDE, path, 0, NULL);
         if (found.missing && trees_hold(&view->trees, real) && lstat(path, &status) < 0) {
             vec_push(view->arena, &view->creations, (struct creation){real, .is_state = true});

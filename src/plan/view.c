@@ -85,7 +85,12 @@ void view_restrict(struct view *view, enum show show, const char *path, int laye
             vec_push(view->arena, &view->unborn, path);
         return;
     }
-    struct resolved found = path_follow(view->arena, &view->trail, path);
+    view_restrict_found(view, show, path_follow(view->arena, &view->trail, path), layer, setting);
+}
+
+void view_restrict_found(struct view *view, enum show show, struct resolved found, int layer,
+                         const struct setting *setting)
+{
     note_links(view, &found, true, setting);
     /* One run could close a directory and the next reopen it, so the rule goes on the directory. */
     bool closed = found.missing == EACCES;

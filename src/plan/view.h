@@ -44,7 +44,7 @@ bool view_gather(struct arena *arena, const struct policy *policy, enum home_kin
                  const struct view *survey, struct view *view, struct error *error);
 
 /* Adds a rule for a host path, shown at the same place, and returns it; it is valid until the next
- * rule is added. Returns NULL if the path is missing. */
+ * rule is added. Returns NULL if the path is missing. A `_found` form takes the path resolved. */
 struct rule *view_show(struct view *view, enum show show, const char *path, int layer,
                        const struct setting *setting);
 struct rule *view_show_found(struct view *view, enum show show, struct resolved found, int layer,
@@ -57,6 +57,8 @@ void view_note_source(struct rule *rule, const char *source, const struct stat *
 /* Adds a hide or protect rule for a host path, wherever that shows. */
 void view_restrict(struct view *view, enum show show, const char *path, int layer,
                    const struct setting *setting);
+void view_restrict_found(struct view *view, enum show show, struct resolved found, int layer,
+                         const struct setting *setting);
 
 /* Decides the winner on each path. It can be called again after more rules are added. */
 void view_settle(struct view *view);
