@@ -140,10 +140,10 @@ static bool reset_signals(const struct manner *manner, struct error *error)
            fail_errno(error, "cannot unblock signals");
 }
 
-/* The plan asks for this only where the filters allow its two calls. */
-static bool confine_late(const struct child *child, struct error *error)
+/* The plan sets `late_files` only where the filters allow these two calls. */
+static bool take_on_rules(const struct child *child, struct error *error)
 {
-    return (read(child->task->late.ready, &(char){0}, 1) == 1 ||
+    return (!child->task->options.late_files || read(child->task->late.ready, &(char){0}, 1) == 1 ||
             fail(error, "the supervisor did not finish the Landlock rules")) &&
            confine_files(child->ruleset, error);
 }
@@ -156,13 +156,14 @@ static bool prepare(struct child *child, struct error *error)
         return false;
     find_program(child);
     prepare_script(child);
-    bool late = task->options.late_files;
-    return confine_resources(task, error) && (late || confine_files(child->ruleset, error)) &&
+    /* A redirect opens a file, and so must come under the rules. */
+    bool late = task->options.late_files && task->redirects.count == 0;
+    return confine_resources(task, error) && (late || take_on_rules(child, error)) &&
            redirect_streams(task, error) &&
            /* Nothing may allocate after the rlimits, nor count on a call after the filters. */
            set_rlimits(&task->options, error) && reset_signals(&task->options.manner, error) &&
            confine_system_calls(task, child->channel, error) &&
-           (!late || confine_late(child, error));
+           (!late || take_on_rules(child, error));
 }
 
 static void tell_exec_failure(const char *path, int cause)
@@ -223,6 +224,19 @@ static struct birth *share_birth(const struct task *task, int *wrapper_file)
     return birth == MAP_FAILED ? NULL : birth;
 }
 
+/* The time limit must not count the wait for the supervisor's rules. */
+static bool await_rules(const struct task *task, struct command *command, struct error *error)
+{
+    struct pollfd ready = {.fd = task->late.ready, .events = POLLIN};
+    if (!task->options.late_files || command->birth->exec_at)
+        return true;
+    while (!ready.revents)
+        if (!system_poll(&ready, 1, NEVER))
+            return fail_errno(error, "cannot wait for the Landlock rules");
+    command->forked_at = clock_now();
+    return true;
+}
+
 bool command_start(const struct task *task, const struct passing *passing, struct init_fds fds,
                    struct tree *tree, struct command *command, struct error *error)
 {
@@ -245,8 +259,10 @@ bool command_start(const struct task *task, const struct passing *passing, struc
     command->pid = tree_start(tree, fds.cgroup, begin, child);
     if (command->pid < 0 && fds.cgroup >= 0)
         command->obstacle = OBSTACLE_CGROUP;
-    return command->pid > 0 || fail_errno(error, "cannot start the command's process%s",
-                                          fds.cgroup >= 0 ? " in its cgroup" : "");
+    if (command->pid < 0)
+        return fail_errno(error, "cannot start the command's process%s",
+                          fds.cgroup >= 0 ? " in its cgroup" : "");
+    return await_rules(task, command, error);
 }
 
 nanos command_started(const struct command *command)

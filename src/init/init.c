@@ -285,9 +285,9 @@ static void clear(struct init *init)
 }
 
 /* A supervisor that has artifacts to read removes it afterwards. It checks that it is gone. */
-static void remove_private_tmp(const struct init *init, bool started)
+static void remove_private_tmp(const struct init *init, bool ran)
 {
-    if (init->made_tmp && !(started && init->task->options.artifacts && has_supervisor(init)))
+    if (init->made_tmp && !(ran && init->task->options.artifacts && has_supervisor(init)))
         path_remove_tree(AT_FDCWD, init->task->private_tmp);
 }
 
@@ -334,7 +334,7 @@ _Noreturn void init_run(struct task *task, struct init_fds fds)
         clear(&init);
     if (task->lodging)
         task->lodging->settled = true;
-    remove_private_tmp(&init, started);
+    remove_private_tmp(&init, started && init.command.birth->exec_at);
     if (!started || !check_birth(&init, &error))
         init_fail(fds.channel, init.command.obstacle, &error);
     _exit(report(&init) ? 0 : EXIT_SBX_FAILED);

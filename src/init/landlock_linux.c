@@ -1,4 +1,5 @@
-/* The Landlock rules of a task; see confine.h. Built in init, applied in the command's process. */
+/* The Landlock rules of a task; see confine.h. Built in init and, with `late_files`, in the
+ * supervisor; applied in the command's process. */
 #include "init/confine.h"
 
 #include "util/io.h"
@@ -118,7 +119,8 @@ bool confine_share(struct task *task, int *ready, struct error *error)
 bool confine_fill_shared(const struct task *task, size_t first, int ready, struct error *error)
 {
     return allow_grants(task, first, task->late.ruleset, error) &&
-           (io_write_all(ready, "", 1) || fail_errno(error, "cannot reach the command's process"));
+           (io_write_all(ready, "go", 2) ||
+            fail_errno(error, "cannot reach the command's process"));
 }
 
 bool confine_prepare(const struct task *task, const struct passing *passing, int *ruleset,

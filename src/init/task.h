@@ -157,7 +157,7 @@ struct task {
     struct filter_program filters[MAX_FILTERS];
     struct {
         int ruleset;
-        int ready; /* gives a byte once the ruleset is whole */
+        int ready; /* once the ruleset is whole: a byte for the command, and one for init to see */
     } late;        /* with late_files; never encoded */
 
     /* For sessions; otherwise NULL, and never encoded. With `keep`, init runs that for good, in

@@ -98,7 +98,6 @@ static void collect(struct supervisor *s, bool may_leave)
             system_poll(&channel, 1, SECOND);
         kill(s->launch.pid, SIGKILL);
     }
-
     if (!s->reported || !may_leave)
         waitpid(s->launch.pid, NULL, 0);
     if (s->ended && !s->reported && s->outcome->error.count == 0)

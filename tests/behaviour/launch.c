@@ -52,3 +52,53 @@ Test(launch, under_landlock_a_command_that_cannot_start_ends_the_run)
     exits(LANDLOCK " -- no-such-program", 127, "no-such-program");
     succeeds(LANDLOCK " -- true");
 }
+
+Test(launch, under_landlock_the_command_holds_only_the_descriptors_that_it_was_given)
+{
+    need_landlock();
+    write_file("kept", "kept\n");
+    prints(LANDLOCK " --keep-fd 3 --keep-fd 9 -- bash -c 'cat <&9; for n in {3..40}; do "
+                    "test -e /dev/fd/$n && echo $n; done; true' 3<kept 9<kept",
+           "kept\n3\n9\n");
+}
+
+/* Upsets the supervisor at a rule for a hidden file's neighbour; init adds far fewer rules. Strace
+ * ends with the last process of the run, and lists the directories that they made in $T/log. */
+static const char *upset(const char *how)
+{
+    need_landlock();
+    need_program("strace");
+    if (sh("strace -o /dev/null true").status != 0)
+        skip("processes cannot be traced here");
+    succeeds("touch $OUTSIDE/{0..100}");
+    return fmt("ASAN_OPTIONS=detect_leaks=0 strace -f -o $T/log -e trace=/^mkdir,landlock_add_rule "
+               "-e inject=landlock_add_rule:%s:when=100 " LANDLOCK " --hide $OUTSIDE/0 "
+               "--artifacts --report $T/report -c 'echo >ran'",
+               how);
+}
+
+static void left_nothing(void)
+{
+    succeeds("made=$(grep -o -m1 '/tmp/sbx-[^\"/]*' $T/log) && test ! -e $made -a ! -e ran");
+}
+
+Test(launch, a_rule_that_the_supervisor_cannot_add_runs_nothing_and_leaves_nothing)
+{
+    refused(upset("error=ENOMEM"), "cannot add the Landlock rule");
+    left_nothing();
+    succeeds(upset("delay_enter=1"));
+    holds("ran", "\n");
+}
+
+Test(launch, nothing_runs_if_the_supervisor_dies_before_the_rules_are_whole)
+{
+    exits(upset("error=ENOMEM:signal=KILL"), 137, "");
+    left_nothing();
+}
+
+/* It matters where init does not wait for the exec: in a cgroup, and under the sanitizers. */
+Test(launch, the_wait_for_the_rules_does_not_count_against_the_timeout)
+{
+    const char *delayed = upset(fmt("delay_enter=%.0f", 1.1e6 * slowdown()));
+    succeeds(fmt("SBX_TIMEOUT=%g %s", slowdown(), delayed));
+}
