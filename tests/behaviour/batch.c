@@ -289,6 +289,8 @@ Test(batch, a_terminal_shows_progress_and_then_the_count)
     cr_assert_eq(console_finish(&console), 125);
 }
 
+/* One descriptor, of the stock root, comes and goes with the clock. So those of roots are counted
+ * apart. */
 Test(batch, descriptors_and_memory_stay_flat)
 {
     write_jobs("round", "{`command`: [`cat`], `input`: `x`, `timeout`: 60}\n"
@@ -299,14 +301,16 @@ Test(batch, descriptors_and_memory_stay_flat)
         "coproc sbx batch -p judge\n"
         "rounds() { for _ in $(seq $1); do cat round >&${COPROC[1]}\n"
         "  for _ in 1 2 3 4 5; do read -r _ <&${COPROC[0]}; done; done\n"
-        "  echo bad >&${COPROC[1]}; read -r _ <&${COPROC[0]}; fds=0 kb=0\n"
+        "  echo bad >&${COPROC[1]}; read -r _ <&${COPROC[0]}; fds=0 kb=0 roots=0\n"
         "  for pid in $! $(cat /proc/$!/task/$!/children); do\n"
-        "    fds=$((fds + $(ls /proc/$pid/fd | wc -l)))\n"
+        "    fds=$((fds + $(find /proc/$pid/fd -mindepth 1 ! -lname / | wc -l)))\n"
+        "    roots=$((roots + $(find /proc/$pid/fd -lname / | wc -l)))\n"
         "    kb=$((kb + $(sed -n 's/^RssAnon:\\(.*\\)kB/\\1/p' /proc/$pid/status))); done\n"
-        "  echo \"[$fds, $kb]\"; }\n"
+        "  echo \"[$fds, $kb, $roots]\"; }\n"
         "echo [; rounds 5; echo ,; rounds 40; echo ]; exec {COPROC[1]}>&-; wait"));
     cr_assert_gt(number(samples, "0.0"), 6);
     same(field(samples, "1.0"), field(samples, "0.0"));
+    cr_assert_leq(number(samples, "1.2"), 1);
 #ifndef __SANITIZE_ADDRESS__
     cr_assert_lt(number(samples, "1.1"), number(samples, "0.1") + 400, "%s", field(samples, ""));
 #endif
