@@ -20,7 +20,7 @@ enum {
 #define PROBE "./confined $T \"$NAMESPACES\" 9</dev/null"
 
 struct step {
-    const char *place; /* TASK:CALL */
+    const char *place; /* TASK:TURN:NUMBER */
     const char *name;
 };
 
@@ -70,8 +70,7 @@ static struct step read_step(struct arena *arena, const char *line)
     cr_assert_eq(words.count, 3, "%s", line);
     const char *name =
         profile_syscall_name(arena, seccomp_arch_native(), (int)strtol(words.items[2], NULL, 10));
-    return (struct step){fmt("%s:%s", words.items[0], words.items[1]),
-                         name ? name : words.items[2]};
+    return (struct step){text_join(arena, &words, ":"), name ? name : words.items[2]};
 }
 
 static void survey(struct subject *subject)
@@ -96,13 +95,8 @@ static void upset(struct subject *subject, struct step step, int cause)
     if (cause && cannot_fail(step.name))
         return;
     struct result result = sabotage(subject, fmt("%s:%d", step.place, cause));
-    /* A loop can take more turns in one run than in another, which moves the later calls. */
+    /* A loop can take fewer turns in one run than in another, and so never make the call. */
     const char *hit = read_file("../log");
-    if (*hit)
-        step = read_step(&subject->arena, hit);
-    if (cause && cannot_fail(step.name))
-        return;
-
     const char *what = fmt("sbx %s, with %s at %s (%s): status %d\n%s%s", subject->options,
                            cause ? strerror(cause) : "a kill", step.place, step.name, result.status,
                            result.out, result.err);

@@ -1,12 +1,13 @@
 /* Upsets one system call of one run of sbx, and waits for every process that the run made.
  *
- *   sabotage list LOG COMMAND...                 writes "TASK CALL NUMBER" for each call of set-up
- *   sabotage TASK:CALL:ERRNO LOG COMMAND...      fails that call, and writes its line
- *   sabotage TASK:CALL:0 LOG COMMAND...          kills the supervisor just before that call
- *   sabotage abi=N LOG COMMAND...                only says that Landlock is of that older version
+ *   sabotage list LOG COMMAND...          writes "TASK TURN NUMBER" for each call of set-up
+ *   sabotage PLACE:ERRNO LOG COMMAND...   fails the call at TASK:TURN:NUMBER, and writes its line
+ *   sabotage PLACE:0 LOG COMMAND...       kills the supervisor just before that call
+ *   sabotage abi=N LOG COMMAND...         only says that Landlock is of that older version
  *
- * Tasks count from 0 as they appear, and each task's calls from 0. Set-up runs from sbx's main to
- * the first exec after it. The status is the command's, as a shell reports it, or LEFT_BEHIND.
+ * Tasks count from 0 as they appear, and so do a task's turns at each system call: a loop that runs
+ * longer in one run than in another then moves no other kind of call. Set-up runs from sbx's main
+ * to the first exec after it. The status is the command's, as a shell reports it, or LEFT_BEHIND.
  *
  * strace's `when` counts in all processes alike, so a call of the supervisor's would fail ahead of
  * init's; and under a tracer init could not trace the command. So this listens to seccomp. */
@@ -34,12 +35,13 @@ enum {
     CANNOT_LISTEN = 98,
     LEFT_BEHIND = 99,
     MAX_TASKS = 64,
+    CALL_NUMBERS = 1024,
     PATIENCE_MS = 30000
 };
 
 struct saboteur {
     bool listing;
-    long task, call, cause; /* the target */
+    long task, turn, number, cause; /* the target */
     long abi;
     FILE *log;
     pid_t supervisor;
@@ -47,7 +49,7 @@ struct saboteur {
     char directory[PATH_MAX]; /* that must be gone in the end */
     struct {
         pid_t id;
-        long calls;
+        int turns[CALL_NUMBERS];
     } tasks[MAX_TASKS];
 };
 
@@ -116,10 +118,10 @@ static int decide(struct saboteur *s, const struct seccomp_notif *call)
     while (s->tasks[task].id && s->tasks[task].id != (pid_t)call->pid)
         must(++task < MAX_TASKS, "too many tasks");
     s->tasks[task].id = (pid_t)call->pid;
-    long index = s->tasks[task].calls++;
-    bool hit = !s->listing && task == s->task && index == s->call;
+    long turn = s->tasks[task].turns[(unsigned)call->data.nr % CALL_NUMBERS]++;
+    bool hit = !s->listing && task == s->task && call->data.nr == s->number && turn == s->turn;
     if (hit || s->listing)
-        fprintf(s->log, "%ld %ld %d\n", task, index, call->data.nr);
+        fprintf(s->log, "%ld %ld %d\n", task, turn, call->data.nr);
     s->over = hit || call->data.nr == SYS_execve;
     if (hit && s->cause == 0) {
         siginfo_t end;
@@ -154,8 +156,8 @@ int main(int argc, char **argv)
     s.over = strncmp(argv[1], "abi=", 4) == 0;
     s.abi = s.over ? strtol(argv[1] + 4, NULL, 10) : 0;
     char *at = argv[1];
-    long *target[] = {&s.task, &s.call, &s.cause};
-    for (size_t i = 0; !s.listing && !s.over && i < 3; i++)
+    long *target[] = {&s.task, &s.turn, &s.number, &s.cause};
+    for (size_t i = 0; !s.listing && !s.over && i < sizeof target / sizeof *target; i++)
         *target[i] = strtol(at + (i > 0), &at, 10);
     must(s.log && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0, "set-up");
 
