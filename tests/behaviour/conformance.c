@@ -110,8 +110,8 @@ static const struct trial trials[] = {
     {KEY_CPU_TIME, "--cpu-time 20ms", "",
      "run -- ./load children 2 burn 50; reported '\"verdict\": \"cpu_time\"'"},
     {KEY_GRACE, "--grace 60s", "--grace 0",
-     "sbx $BASE $OPTIONS -c 'trap \"sleep 0.1; touch tidy; exit\" TERM; touch ready; sleep 60 & "
-     "wait' &" UNTIL_READY "kill $!; wait; [ -e tidy ]"},
+     "sbx $BASE $OPTIONS -c 'trap \"sleep 0.1; touch tidy; exit\" TERM\n"
+     "{ : >ready; exec sleep 60; } & wait' &" UNTIL_READY "kill $!; wait; [ -e tidy ]"},
     {KEY_MEMORY, "-m 24M", "", "run -- ./load private 48 nap 100; [ $? = 137 ]"},
     {KEY_SWAP, "--swap 256M", "", "run -m 24M --accounting watchdog -- ./load private 48 nap 100"},
     {KEY_HEAP, "--heap node", "",
@@ -180,9 +180,9 @@ static const char prelude[] =
     "echo old | tee {project,home,outside}/file >/dev/null\n"
     "export HOME=$PWD/home OUTSIDE=$PWD/outside SOCKET=$T/socket\n"
     "cd project; cp \"$PROGRAMS\"/{endpoint,load,try_call} .\n"
-    "export FREE=$(./endpoint listen 0 printenv ENDPOINT)\n"
     "./endpoint listen $SOCKET ./endpoint listen 0 bash -c "
-    "'export PORT=$ENDPOINT; eval \"export OPTIONS=\\\"$OPTIONS\\\"\"; eval \"$CHECK\"'\n"
+    "'export PORT=$ENDPOINT FREE=$(./endpoint listen 0 printenv ENDPOINT)\n"
+    "eval \"export OPTIONS=\\\"$OPTIONS\\\"\"; eval \"$CHECK\"'\n"
     "status=$?; [ ! -e $T/refusal ] || { cat $T/refusal >&2; exit 125; }; exit $status";
 
 /* What a back end lacks even under the default policy is waived, unless it is on trial. */

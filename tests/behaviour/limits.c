@@ -57,6 +57,18 @@ static const char *judged(const char *arguments)
                arguments);
 }
 
+/* Times out a script that has made the file "ready" by then. A run that was held up before it got
+ * so far shows nothing, and is repeated with more time. */
+static json_t *times_out_once_ready(const char *options, const char *script)
+{
+    for (int limit = scaled(200);; limit *= 4) {
+        json_t *report = ends("timeout", fmt("-t %dms %s -c '%s'", limit, options, script));
+        if (unlink("ready") == 0)
+            return report;
+        cr_assert_lt(limit, scaled(10000), "never ready: %s", script);
+    }
+}
+
 /* Time */
 
 Test(limits, timeout_ends_a_sleeper_and_says_so)
@@ -68,17 +80,17 @@ Test(limits, timeout_ends_a_sleeper_and_says_so)
 
 Test(limits, grace_lets_a_command_finish_after_sigterm)
 {
-    const char *command = "-c 'trap \"sleep 0.1; echo saved; exit\" TERM; sleep 100 & wait'";
-    ends("timeout", fmt("-t %dms --grace 60s %s", scaled(500), command));
+    const char *script =
+        "trap \"sleep 0.1; echo saved; exit\" TERM; { : >ready; exec sleep 100; } & wait";
+    times_out_once_ready("--grace 60s", script);
     cr_assert_str_eq(output(), "saved\n");
-    ends("timeout", fmt("-t %dms --grace 0 %s", scaled(500), command));
+    times_out_once_ready("--grace 0", script);
     cr_assert_str_empty(output());
 }
 
 Test(limits, ignoring_sigterm_buys_only_the_grace)
 {
-    is(ends("timeout", fmt("-t %dms --grace 100ms -c 'trap \"\" TERM; sleep 100'", scaled(300))),
-       "signal", "9");
+    is(times_out_once_ready("--grace 100ms", "trap \"\" TERM; : >ready; sleep 100"), "signal", "9");
 }
 
 Test(limits, cpu_time_is_finer_than_a_second)
@@ -493,7 +505,7 @@ Test(limits, capture_says_when_it_is_cut_short)
 
 Test(limits, capture_keeps_what_was_printed_before_a_timeout)
 {
-    is(ends("timeout", fmt("--capture -t %dms -c 'echo so far; sleep 100'", scaled(500))), "stdout",
+    is(times_out_once_ready("--capture", "echo so far; : >ready; exec sleep 100"), "stdout",
        "so far\n");
 }
 

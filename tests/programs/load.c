@@ -137,9 +137,13 @@ static void wave(void)
         continue;
 }
 
+/* In parts, so that one stall of the machine cannot use up the time that a watchdog has to look. */
 static int nap(void *milliseconds)
 {
-    return usleep((useconds_t)(*(size_t *)milliseconds * 1000));
+    const size_t parts = 10;
+    for (size_t i = 0; i < parts; i++)
+        usleep((useconds_t)(*(size_t *)milliseconds * 1000 / parts));
+    return 0;
 }
 
 static void lend_memory(size_t milliseconds)
