@@ -102,7 +102,9 @@ void terminal_flush(struct arena *arena, struct terminal *terminal)
     }; /* another process of the tree may go on writing */
     for (int i = 0; i < MOST_STEPS; i++) {
         struct pollfd wanted = pump_wants(&terminal->output);
-        if (!system_poll(&wanted, 1, 20 * MILLISECOND) || !wanted.revents)
+        /* A short silence shows that the command has no more, but a screen may just be slow. */
+        nanos patience = wanted.events == POLLOUT ? SECOND : 20 * MILLISECOND;
+        if (!system_poll(&wanted, 1, patience) || !wanted.revents)
             return;
         pump_step(arena, &terminal->output, false);
     }

@@ -6,6 +6,7 @@
 #include "util/arena.h"
 
 #include <string.h>
+#include <unistd.h>
 
 SANDBOX_SUITE(terminal);
 
@@ -191,6 +192,7 @@ Test(terminal, what_a_command_prints_before_it_stops_comes_before_the_prompt)
 {
     struct console console;
     console_open(&console, "set -m; sbx -c 'seq 3000; kill -TSTP $$'; echo stopped; fg");
+    usleep(300000); /* a slow screen */
     cr_assert_eq(console_finish(&console), 0, "%s", console.screen);
     assert_contains(console.screen, "stopped");
     assert_lacks(strstr(console.screen, "stopped"), "2999");
