@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <sha2.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -78,12 +79,13 @@ unsigned system_cpu_count(void)
     return (unsigned)CPU_COUNT(&allowed);
 }
 
-/* A failure leaves the thread where it is, or with one processor fewer. */
+/* A failure leaves the thread where it is, or with one processor fewer. The caller's own filter
+ * could make the attempt fatal, as systemd's ~@resources does. */
 void system_move_aside(pid_t thread)
 {
     cpu_set_t allowed;
     int here = sched_getcpu();
-    if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+    if (here < 0 || prctl(PR_GET_SECCOMP) > 0 || sched_getaffinity(0, sizeof allowed, &allowed) < 0)
         return;
     cpu_set_t others = allowed;
     CPU_CLR((size_t)here, &others);

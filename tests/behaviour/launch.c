@@ -3,6 +3,8 @@
 #include "support/sandbox.h"
 #include "util/arena.h"
 
+#include <signal.h>
+
 SUITE(launch);
 
 #define LANDLOCK "sbx -p ci --backend landlock"
@@ -17,6 +19,8 @@ static void keeps_processors(const char *sbx)
 {
     const char *look = "grep Cpus_allowed: /proc/self/status";
     prints(fmt("for i in {1..20}; do %s -- %s; done | uniq", sbx, look), succeeds(look));
+    exits("ulimit -c 0; $PROGRAMS/machine no-affinity taskset -c 0 true; exit", 128 + SIGSYS, "");
+    succeeds(fmt("$PROGRAMS/machine no-affinity %s -- true", sbx));
 }
 
 Test(launch, the_command_has_all_of_its_callers_processors)

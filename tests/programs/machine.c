@@ -7,6 +7,7 @@
  *   ubuntu        powerless, and /proc/sys/kernel is covered with a mock of AppArmor's switch
  *   old-mounts    the mount calls of Linux 5.2 and later fail
  *   no-landlock   the Landlock calls fail
+ *   no-affinity   setting a process's processors kills the caller
  *   no-ptrace     ptrace fails */
 #include <errno.h>
 #include <fcntl.h>
@@ -59,6 +60,9 @@ static const struct sock_filter old_mounts[] = {LOAD(nr), REFUSE(fsopen, ENOSYS)
                                                 REFUSE(open_tree, ENOSYS), ALLOW};
 static const struct sock_filter no_landlock[] = {LOAD(nr), REFUSE(landlock_create_ruleset, ENOSYS),
                                                  ALLOW};
+static const struct sock_filter no_affinity[] = {
+    LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_setaffinity, 0, 1),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS), ALLOW};
 static const struct sock_filter no_ptrace[] = {LOAD(nr), REFUSE(ptrace, EPERM), ALLOW};
 
 /* A container's root has a filter without no_new_privs. */
@@ -118,6 +122,8 @@ static bool become(const char *kind)
         return INSTALL(old_mounts);
     if (strcmp(kind, "no-landlock") == 0)
         return INSTALL(no_landlock);
+    if (strcmp(kind, "no-affinity") == 0)
+        return INSTALL(no_affinity);
     errno = EINVAL;
     return strcmp(kind, "no-ptrace") == 0 && INSTALL(no_ptrace);
 }
