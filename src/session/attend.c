@@ -79,7 +79,10 @@ static void bound_store(struct attendance *a)
     }
     a->store_bytes = bytes;
     nanos now = clock_now();
-    a->store_at = inhabited ? now + larger(STORE_REST, STORE_REST_FACTOR * (now - began)) : NEVER;
+    /* The evicted may write for any time yet, so the next look waits for the next command. */
+    a->store_at = inhabited && !a->evicted
+                      ? now + larger(STORE_REST, STORE_REST_FACTOR * (now - began))
+                      : NEVER;
 }
 
 static const char *supplied_tree(const struct attendance *a, enum supply_kind kind)

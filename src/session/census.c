@@ -77,6 +77,22 @@ static bool may_make_room(struct arena *arena, const struct keeper *keeper, cons
     return held < smaller(SMALL_BYTES, keeper->whole.options.limits.memory_bytes / 4);
 }
 
+/* A command's own init may have ended it since the keeper's look, and the largest of those left is
+ * then innocent. `listed` is what the processes were just seen to have, which misses some memory.
+ */
+static bool is_relieved(const struct keeper *keeper, enum limit_id limit, int64_t listed)
+{
+    const struct limits *limits = &keeper->whole.options.limits;
+    struct usage usage;
+    if (limit != LIMIT_MEMORY)
+        return listed <= limits->processes && usage_of_memory(&keeper->tree, false, &usage) &&
+               usage.threads <= limits->processes;
+    int64_t tmp = keeper_tmp_bytes(keeper);
+    int64_t room = limits->memory_bytes + limits->swap_bytes - tmp;
+    return tmp >= 0 && listed <= room && usage_of_memory(&keeper->tree, true, &usage) &&
+           usage.private_bytes + usage.shared_bytes <= room;
+}
+
 void keeper_evict_largest(struct keeper *keeper, enum limit_id limit)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -86,12 +102,18 @@ void keeper_evict_largest(struct keeper *keeper, enum limit_id limit)
         return;
     }
     int64_t *sums = arena_alloc(&arena, all.count, sizeof *sums);
+    int64_t listed = 0;
     ptrdiff_t largest = 0;
     vec_each (process, &all) {
         ptrdiff_t top = ancestor(&all, process, 0) - all.items;
-        sums[top] += limit == LIMIT_MEMORY ? session_share_of(&arena, process) : process->threads;
+        int64_t share =
+            limit == LIMIT_MEMORY ? session_share_of(&arena, process) : process->threads;
+        listed += share;
+        sums[top] += share;
         largest = sums[top] > sums[largest] ? top : largest;
     }
+    if (is_relieved(keeper, limit, listed))
+        return;
     if (limit == LIMIT_MEMORY && may_make_room(&arena, keeper, &all)) {
         keeper->meter_from = clock_now() + 4 * LOOK_AGAIN;
         return;
@@ -113,6 +135,14 @@ static nanos end_of_grace(const struct keeper *keeper, int signo)
            (signo == SIGKILL ? 0 : smaller(keeper->whole.options.limits.grace, LONGEST_GRACE));
 }
 
+void keeper_kill_all(struct keeper *keeper)
+{
+    kill(-1, SIGKILL);
+    /* Or the end of each init would be a reason to do it again, to commands that came since. */
+    for (size_t i = 0; i < MAX_COMMANDS; i++)
+        keeper->ledger->lodgings[i].settled = true;
+}
+
 void keeper_end_all(struct keeper *keeper, int signo)
 {
     nanos kill_at = end_of_grace(keeper, signo);
@@ -122,7 +152,7 @@ void keeper_end_all(struct keeper *keeper, int signo)
     tree_signal(&keeper->tree, SIGCONT);
     while (!keeper->tree.empty && clock_now() < kill_at + 2 * LAST_WORDS) {
         if (clock_now() >= kill_at + LAST_WORDS)
-            kill(-1, SIGKILL);
+            keeper_kill_all(keeper);
         else if (clock_now() >= kill_at)
             tree_signal(&keeper->tree, SIGKILL);
         keeper_turn(keeper, false, clock_now() + LOOK_AGAIN);

@@ -118,6 +118,19 @@ static void note_inits(struct keeper *keeper)
     keeper->ledger->running = (int64_t)keeper->tree.spared.count;
 }
 
+/* A client has its answer, and may send the next command, before the last one's init has gone. */
+static bool is_vacant(const struct keeper *keeper)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const pids *inits = &keeper->tree.spared;
+    pids all = {0};
+    vec_each (init, inits)
+        if (!keeper_lodging_of(keeper, *init)->settled)
+            return false;
+    return keeper->tree.empty || (inits->count > 0 && tree_list(&keeper->tree, &arena, &all) &&
+                                  all.count == inits->count);
+}
+
 static bool begin_command(struct keeper *keeper, int client, struct error *error)
 {
     struct lodging *lodging = keeper_lodging_of(keeper, 0);
@@ -126,12 +139,13 @@ static bool begin_command(struct keeper *keeper, int client, struct error *error
                     MAX_COMMANDS);
     *lodging = (struct lodging){.throttled = keeper->meter.next_share != NEVER};
     int64_t tmp = keeper_tmp_bytes(keeper);
+    bool vacant = is_vacant(keeper);
     pid_t pid = fork();
     if (pid == 0)
         become_init(keeper, lodging, client);
     if (pid < 0)
         return fail_errno(error, "cannot start the command's init");
-    if (keeper->tree.empty) {
+    if (vacant) {
         keeper->meter_from = clock_now() + FIRST_LOOK;
         keeper->tmp_before = tmp;
     }
@@ -151,7 +165,7 @@ static void note_event(struct keeper *keeper, const struct tree_event *event)
         return;
     /* Its command is now unwatched, and nothing says which of the orphans are that command's. */
     if (!lodging->settled)
-        kill(-1, SIGKILL);
+        keeper_kill_all(keeper);
     if (event->kind != TREE_ENDED) {
         kill(event->pid, SIGCONT);
         return;

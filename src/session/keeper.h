@@ -70,5 +70,8 @@ void keeper_answer(struct keeper *keeper, enum packet_kind kind, int client);
  * `limit` counts. */
 void keeper_evict_largest(struct keeper *keeper, enum limit_id limit);
 
+/* Kills every process, inits too, and does not wait. */
+void keeper_kill_all(struct keeper *keeper);
+
 /* Signals every process, kills what is left after the grace, and returns when all are gone. */
 void keeper_end_all(struct keeper *keeper, int signo);
