@@ -1,4 +1,5 @@
 /* [dependencies], with the real pip and npm, and the registry of tests/support/packages.py. */
+#include "support/internet.h"
 #include "support/sandbox.h"
 
 #include <stdlib.h>
@@ -10,7 +11,7 @@ SANDBOX_SUITE(dependencies);
 #define NOTHING_KEPT "test -z \"$(sbx cache list)\""
 
 /* A script that stops at its first failure, with the registry beside it. */
-static const char *served(const char *script)
+static const char *with_registry(const char *script)
 {
     need_program("python3");
     cr_assert_eq(setenv("SCRIPT", script, 1), 0);
@@ -20,13 +21,13 @@ static const char *served(const char *script)
 static const char *with_pip(const char *script)
 {
     need_program("pip3");
-    return served(script);
+    return with_registry(script);
 }
 
 static const char *with_npm(const char *script)
 {
     need_program("npm");
-    return served(script);
+    return with_registry(script);
 }
 
 /* For what is no concern of the real pip's: a python3 that runs `script`, and no registry. */
@@ -282,6 +283,21 @@ Test(dependencies, a_registry_whose_name_has_a_local_address_is_reached_on_its_p
     prints("$PROGRAMS/endpoint listen 0 bash -c 'PIP_RETRIES=$ENDPOINT $PROGRAMS/endpoint listen 0 "
            "bash install'",
            "HTTP/1.1 200HTTP/1.1 403");
+}
+
+/* Nothing listens on port 443 in the small Internet, so 502 means that the proxy tried. */
+Test(dependencies, the_default_index_also_opens_its_download_host_and_another_index_does_not)
+{
+    write_file("../hosts", "203.0.113.1 pypi.org\n203.0.113.2 files.pythonhosted.org\n"
+                           "203.0.113.3 other.test\n");
+    stand_in_for_pip(
+        "for to in pypi.org files.pythonhosted.org other.test; do\n"
+        "bash -c 'exec 3<>/dev/tcp/127.0.0.1/31280\n"
+        "printf \"CONNECT $0:443 HTTP/1.1\\r\\n\\r\\n\" >&3; head -c 12 <&3 | tail -c 4' $to\n"
+        "done >packages/answers");
+    const char *run = "sbx --pip tool -c 'cat $PYTHONPATH/answers'";
+    prints(online(fmt(STAND_IN "unset PIP_INDEX_URL; %s", run)), " 502 502 403");
+    prints(online(fmt(STAND_IN "PIP_INDEX_URL=https://other.test/simple %s", run)), " 403 403 502");
 }
 
 Test(dependencies, an_installer_that_would_fill_the_disk_is_stopped)

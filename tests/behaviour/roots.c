@@ -98,6 +98,28 @@ Test(roots, a_directory_serves_as_the_root_and_stays_unchanged)
     runs_nothing("--root $OUTSIDE/nowhere", "nowhere", "");
 }
 
+/* As with systemd-resolved, where neither link leads to the place that the other does. */
+Test(roots, the_hosts_resolver_is_where_a_roots_own_link_leads_even_if_the_hosts_is_a_link_too)
+{
+    const char *host = fmt("%s sh -c 'mount --bind $OUTSIDE/etc /etc &&"
+                           " exec setpriv --inh-caps=-all --ambient-caps=-all \"$@\"' sh",
+                           is_root() ? "unshare -mn" : "unshare -Ucmn --keep-caps");
+    succeeds("set -e; cd $OUTSIDE; mkdir -p etc root/etc; echo host >stub; ln -s $PWD/stub "
+             "etc/resolv.conf\n"
+             "cp -L --parents /bin/cat $(ldd /bin/cat | grep -o '/[^ ]* ') root\n"
+             "cp /etc/ld.so.cache etc; cp -r root bare; ln -s ../run/dns/resolv.conf root/etc");
+    if (sh(fmt("%s true", host)).status != 0)
+        skip("nothing can be mounted on /etc here");
+    const char *run = fmt("%s sbx -C / --root", host);
+    const char *const roots[] = {"$OUTSIDE/root", "$OUTSIDE/bare", "system"};
+    for (size_t i = 0; i < sizeof roots / sizeof *roots; i++) {
+        prints(fmt("%s %s --network host -- cat /etc/resolv.conf", run, roots[i]), "host\n");
+        denied(fmt("%s %s --network none -- cat /etc/resolv.conf", run, roots[i]));
+    }
+    denied(fmt("%s empty --program /bin/cat --network host -- /bin/cat /etc/resolv.conf", run));
+    denied(fmt("rm $OUTSIDE/stub; %s $OUTSIDE/root --network host -- cat /etc/resolv.conf", run));
+}
+
 Test(roots, a_granted_path_that_is_a_link_works_by_both_names)
 {
     write_file("../outside/store/pkg/f", "text\n");

@@ -30,6 +30,17 @@ const char *session_commands(void)
     return succeeds("sbx session ps s | tail -n +2 | cut -c46-");
 }
 
+void await_command(const char *line)
+{
+    succeeds(fmt(UNTIL("sbx session ps s | cut -c46- | grep -qxF '%s'"), line));
+}
+
+void leave_sleeper(void)
+{
+    succeeds(EXEC "-c 'sleep 700 &'");
+    await_command("sleep 700");
+}
+
 const char *holder_pid(void)
 {
     return field(parse_json(succeeds("sbx session stats s --json")), "holder");
@@ -43,7 +54,7 @@ Test(session, a_server_that_one_command_starts_answers_the_next_and_nothing_is_l
     succeeds(EXEC "-c '" UNTIL("[ -e /tmp/up ]") "./endpoint connect 8000'");
     denied("sbx -- ./endpoint connect 8000");
 
-    succeeds(UNTIL("sbx session ps s | grep -q ' sleep 600$'"));
+    await_command("sleep 600");
     json_t *stats = parse_json(succeeds("sbx session stats s --json"));
     json_t *listed = json_object_get(parse_json(succeeds("sbx session ps s --json")), "processes");
     cr_assert_geq(json_array_size(listed), 1);
@@ -52,7 +63,7 @@ Test(session, a_server_that_one_command_starts_answers_the_next_and_nothing_is_l
     cr_assert_gt(number(stats, "memory_bytes"), 0);
     assert_contains(succeeds("sbx session stats s"), "state      running\n");
 
-    succeeds(EXEC "-c 'sleep 700 &'");
+    leave_sleeper();
     succeeds(fmt("sbx session kill s %s", field(json_array_get(listed, 0), "pid")));
     denied(EXEC "-- ./endpoint connect 8000");
     cr_assert_str_eq(session_commands(), "sleep 700\n");
@@ -130,7 +141,7 @@ Test(session, a_command_ends_with_its_client)
 {
     const char *signals[] = {"KILL", "TERM"};
     open_session("");
-    succeeds(EXEC "-c 'sleep 700 &'");
+    leave_sleeper();
     for (size_t i = 0; i < COUNT(signals); i++) {
         succeeds(fmt("rm -f ready; " EXEC "-c 'setsid sleep 600 & touch ready; wait' &" UNTIL_READY
                      "kill -%s $!" UNTIL("sbx session stats s | grep -q 'running  *0'"),
@@ -141,14 +152,20 @@ Test(session, a_command_ends_with_its_client)
 
 Test(session, kill_and_close_give_the_grace_and_then_insist)
 {
+    static const char *const cases[][3] = {
+        {"1m", "trap \"sleep 0.1; echo told; exit 3\" TERM", "told\n3\n"},
+        {"20ms", "trap : TERM", "137\n"},
+    };
     const char *verbs[] = {"kill", "close"};
-    open_session("--grace 300ms");
-    for (size_t i = 0; i < COUNT(verbs); i++)
-        prints(fmt("rm -f ready; " EXEC "-c 'trap \"echo told\" TERM; touch ready;"
-                   " while :; do sleep 9 & wait; done' &" UNTIL_READY
-                   "sbx session %s s; wait $!; echo $?",
-                   verbs[i]),
-               "told\n137\n");
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        open_session(fmt("--grace %s", cases[i][0]));
+        for (size_t verb = 0; verb < COUNT(verbs); verb++)
+            prints(fmt("rm -f ready; " EXEC
+                       "-c '%s; touch ready; while :; do sleep 0.01; done' &" UNTIL_READY
+                       "sbx session %s s; wait $!; echo $?",
+                       cases[i][1], verbs[verb]),
+                   cases[i][2]);
+    }
 }
 
 Test(session, a_command_that_another_verb_ends_is_told_so)
@@ -177,6 +194,7 @@ Test(session, a_command_has_a_terminal_with_job_control_and_may_leave_a_process_
     console_type(&console, "exit\r");
     cr_assert_eq(console_finish(&console), 130, "%s", console.screen);
     console_assert_restored(&console);
+    await_command("sleep 700");
     cr_assert_str_eq(session_commands(), "sleep 700\n");
 }
 
@@ -186,6 +204,7 @@ Test(session, an_untrusted_workspace_is_private_and_a_given_directory_stays)
     open_session("-p untrusted -w given");
     succeeds(EXEC "-c 'echo private >made; touch given/made; sleep 700 &'");
     prints(EXEC "-- cat made", "private\n");
+    await_command("sleep 700");
     cr_assert_str_eq(session_commands(), "sleep 700\n");
     prints("sbx session close s && find . -type f | sort", "./given/file\n./given/made\n");
 }
@@ -203,6 +222,8 @@ Test(session, it_starts_again_after_its_holder_dies_but_only_under_the_same_poli
     write_file("own.ini", "[environment]\nenv = FROM=file\n");
     succeeds("SBX_OPEN_FILES=77 sbx session open s --idle 5m -p own.ini");
     succeeds(fmt("kill -KILL %s" UNTIL("sbx session list | grep -q stopped"), holder_pid()));
+    /* A dying process lets go of its lock before its socket. */
+    succeeds(UNTIL("sbx session ps s"));
     cr_assert_str_eq(session_commands(), "");
     succeeds("cp own.ini saved && echo 'env = MORE=1' >>own.ini");
     refused(EXEC "-- true", "its policy has changed");

@@ -24,4 +24,11 @@ json_t *exec_report(const char *arguments);
 /* The command lines of its processes, one to a line. */
 const char *session_commands(void);
 
+/* Waits for a process with this command line. One that a shell has just put in the background may
+ * still have the shell's. */
+void await_command(const char *line);
+
+/* Leaves "sleep 700" running in it. */
+void leave_sleeper(void);
+
 const char *holder_pid(void);

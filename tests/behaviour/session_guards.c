@@ -23,7 +23,7 @@ Test(session_guards, a_command_that_hits_a_limit_ends_alone_with_all_that_it_sta
     };
     bring_program("load");
     open_session("-m 64M --output-size 1M");
-    succeeds(EXEC "-c 'sleep 700 &'");
+    leave_sleeper();
     for (size_t i = 0; i < COUNT(cases); i++) {
         json_t *report =
             exec_report(fmt("%s -c 'setsid sleep 600 & %s' >/dev/null", cases[i][1], cases[i][2]));
@@ -56,13 +56,39 @@ Test(session_guards, memory_bounds_all_commands_together_and_the_largest_gives_w
     assert_contains(session_commands(), "./load private 24");
 }
 
-Test(session_guards, a_background_process_is_held_to_the_memory_limit)
+/* Leaves a sleeper, and a process that passes the limit once there is a file "go". */
+static void open_with_a_glutton(void)
 {
     bring_program("load");
     open_session("-m 32M");
-    succeeds(EXEC "-c 'sleep 700 & (" UNTIL("[ -e go ]") "exec ./load private 99 nap 600000) &'");
+    succeeds(EXEC "-c 'sleep 700 & echo $! >pids; (" UNTIL(
+        "[ -e go ]") "exec ./load private 99 nap 600000) & echo $! >>pids'");
+    await_command("sleep 700");
+}
+
+Test(session_guards, a_background_process_is_held_to_the_memory_limit)
+{
+    open_with_a_glutton();
     succeeds("touch go" UNTIL("[ $(sbx session ps s | wc -l) = 2 ]"));
     cr_assert_str_eq(session_commands(), "sleep 700\n");
+}
+
+/* The test above is the control. The keeper measures by `status`, and lists by `stat`. */
+Test(session_guards, a_keeper_that_cannot_tell_which_process_to_evict_ends_them_all)
+{
+    need_root();
+    open_with_a_glutton();
+    const char *keeper = succeeds(fmt("printf %%s $(cat /proc/%s/task/*/children)", holder_pid()));
+    if (sh(fmt("nsenter -m -p -t %s true", keeper)).status != 0)
+        skip("the session's namespaces cannot be entered here");
+    succeeds(UNTIL("sbx session stats s | grep -q 'running  *0'"));
+    succeeds(fmt("for pid in $(cat pids); do"
+                 " nsenter -m -p -t %s mount -n --bind /dev/null /proc/$pid/stat || exit; done",
+                 keeper));
+    const char *children = fmt("$(cat /proc/%s/task/*/children | wc -w)", keeper);
+    prints(fmt("echo %s", children), "2\n");
+    succeeds(fmt("touch go" UNTIL("[ %s = 0 ]"), children));
+    prints(EXEC "-- echo on 2>&1", "on\n");
 }
 
 Test(session_guards, processes_bounds_all_commands_together)
@@ -212,8 +238,9 @@ Test(session_guards, a_command_can_make_room_once_files_have_filled_the_memory)
     succeeds(EXEC "-c 'head -c 30M /dev/zero >/tmp/one'");
     cr_assert_str_eq(field(exec_report("-c 'head -c 30M /dev/zero >/tmp/two; sleep 5'"), "verdict"),
                      "memory");
-    cr_assert_str_eq(field(exec_report("-c 'echo more >/tmp/three; sleep 5'"), "verdict"),
-                     "memory");
+    /* Enough to pass the limit even if the last command's own memory had helped it to. */
+    cr_assert_str_eq(
+        field(exec_report("-c 'head -c 1M /dev/zero >/tmp/three; sleep 5'"), "verdict"), "memory");
     succeeds(EXEC "-c 'sleep 0.1; rm /tmp/one /tmp/two'");
     succeeds(EXEC "-c 'echo more >/tmp/four; sleep 0.1'");
 }
@@ -281,8 +308,22 @@ Test(session_guards, a_process_that_is_named_to_kill_cannot_ignore_it)
 {
     open_session("--grace 20ms");
     succeeds(EXEC "-c 'trap \"\" TERM; sleep 600 & echo $! >pid; sleep 700 &'");
-    succeeds(UNTIL("sbx session ps s | grep -q ' sleep 700$'") "sbx session kill s $(cat pid)");
+    await_command("sleep 700");
+    succeeds("sbx session kill s $(cat pid)");
     cr_assert_str_eq(session_commands(), "sleep 700\n");
+}
+
+Test(session_guards, kill_ends_an_init_whose_client_still_waits_to_open_a_fifo)
+{
+    const char *waiting = UNTIL("sbx session stats s | grep -q 'running  *0'") EXEC
+        "--stdin $OUTSIDE/fifo -- touch ran &" UNTIL("sbx session stats s | grep -q 'running  *1'");
+    open_session("--grace 1ms");
+    succeeds(fmt("mkfifo $OUTSIDE/fifo; %s : >$OUTSIDE/fifo; wait $! && rm ran", waiting));
+    refused(fmt("%s sbx session kill s; killed=$?; : >$OUTSIDE/fifo; wait $!; exit $((killed ? 1 : "
+                "$?))",
+                waiting),
+            "processes were killed");
+    succeeds(EXEC "-- test ! -e ran");
 }
 
 Test(session_guards, a_command_reports_the_sessions_waivers_and_leaves_nothing_to_steer_git)
