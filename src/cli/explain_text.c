@@ -23,6 +23,9 @@ static const char *shown_value(const struct plan *plan, const struct setting *se
 static const char *how_kept(const struct plan *plan, enum key_id item)
 {
     const struct enforcement *enforced = &plan->enforced[item];
+    if (!enforced->gap && item == KEY_HOME && plan->view.home && !plan->view.scratch_home &&
+        policy_number(plan->policy, KEY_HOME) == HOME_SCRATCH)
+        return text_format(plan->arena, "%s: read-only instead", enforced->mechanism);
     if (!enforced->gap)
         return enforced->mechanism;
     return text_format(plan->arena, "%s: %s", enforced->waived ? "waived" : "not enforced",
@@ -71,11 +74,33 @@ struct finding {
     const char *rule;
 };
 
-static struct finding examine(const struct plan *plan, const char *name)
+static bool writes_in_place(const struct rule *rule)
+{
+    return rule_access(rule) == ACCESS_WRITE && text_equal(rule->source, rule->path);
+}
+
+/* Landlock takes nothing away beneath a writable directory. */
+static bool landlock_leaves_writable(const struct plan *plan, const char *path)
+{
+    vec_each (rule, &plan->view.settled)
+        if (!rule->inert && writes_in_place(rule) && path_within(path, rule->path))
+            return plan->backend == BACKEND_LANDLOCK;
+    return false;
+}
+
+static const char *with_gap(const struct plan *plan, const struct rule *rule, const char *why)
+{
+    enum key_id key = rule->setting             ? rule->setting->key
+                      : rule->show == SHOW_HIDE ? KEY_HIDE
+                                                : KEY_PROTECT;
+    return text_format(plan->arena, "%s; %s is %s", why, key_get(key)->name,
+                       plan->enforced[key].waived ? "waived" : "not enforced");
+}
+
+/* What the back end makes of the rule that decides a real path. */
+static struct finding apply_rule(const struct plan *plan, const char *path)
 {
     struct arena *arena = plan->arena;
-    const char *path =
-        path_resolve(arena, "/", path_join(arena, plan->policy->layers->cwd, name)).path;
     const struct rule *rule = view_deciding(&plan->view, path);
     const struct setting *setting = rule->setting ? rule->setting
                                     : text_equal(rule->path, "/")
@@ -85,6 +110,17 @@ static struct finding examine(const struct plan *plan, const char *name)
                                             shown_value(plan, setting, true),
                                             origin_text(arena, &setting->origin))
                               : text_format(arena, "sbx's own rule for %s", rule->path);
+    if (plan->backend == BACKEND_NONE)
+        return (struct finding){"writable", "backend = none isolates nothing"};
+    if (!writes_in_place(rule) && landlock_leaves_writable(plan, path))
+        return (struct finding){"writable", with_gap(plan, rule, why)};
+    if (!plan_mounts_things(plan) && rule->show != SHOW_HIDE) {
+        if (rule_access(rule) == ACCESS_NONE || !text_equal(rule->source, rule->path))
+            return (struct finding){"hidden",
+                                    text_format(arena, "%s; closed, as nothing is mounted", why)};
+        if (rule->show == SHOW_OVERLAY)
+            return (struct finding){"read-only", with_gap(plan, rule, why)};
+    }
     switch (rule->show) {
     case SHOW_HIDE:
         return (struct finding){
@@ -97,13 +133,37 @@ static struct finding examine(const struct plan *plan, const char *name)
     case SHOW_SKELETON:
         return (struct finding){"absent", why};
     case SHOW_TMPFS:
-        return (struct finding){plan_mounts_things(plan) ? "writable" : "hidden",
+        return (struct finding){"writable",
                                 text_format(arena, "%s; private and empty at first", why)};
     case SHOW_OVERLAY:
         return (struct finding){"writable", text_format(arena, "%s; changes are thrown away", why)};
     default:
         return (struct finding){rule_access(rule) == ACCESS_WRITE ? "writable" : "read-only", why};
     }
+}
+
+/* Only the native back end keeps a hidden or protected link of a writable tree in place. */
+static bool is_loose(const struct plan *plan, const char *link)
+{
+    vec_each (waypoint, &plan->view.waypoints)
+        if (waypoint->pinned && text_equal(waypoint->link.path, link))
+            return landlock_leaves_writable(plan, link) ||
+                   (plan->backend == BACKEND_BWRAP &&
+                    rules_covering(&plan->view.settled, link)->show == SHOW_WRITE);
+    return false;
+}
+
+static struct finding examine(const struct plan *plan, const char *name)
+{
+    struct arena *arena = plan->arena;
+    struct resolved found =
+        path_resolve(arena, "/", path_join(arena, plan->policy->layers->cwd, name));
+    struct finding finding = apply_rule(plan, found.path);
+    vec_each (link, &found.links)
+        if (is_loose(plan, link->path))
+            finding.rule =
+                text_format(arena, "%s; the link %s can be replaced", finding.rule, link->path);
+    return finding;
 }
 
 void explain_paths(const struct plan *plan, const strings *paths)
