@@ -89,13 +89,21 @@ static bool can_be_beaten(const struct rule *rule, const char *path)
            (rule->show == SHOW_READ || setting->origin.kind == FROM_FILE);
 }
 
+/* Without a /dev/pts of the sandbox's own, a grant would be for the user's terminals. */
+static bool is_hosts_terminal(const struct plan *plan, const char *path)
+{
+    return !plan_mounts_things(plan) &&
+           (text_equal(path, "/dev/ptmx") || path_within(path, "/dev/pts"));
+}
+
 /* Lists `target` as refused for want of a grant of `key` on `place`. */
 static void refuse(const struct scene *scene, const char *kind, const char *target, enum key_id key,
                    const struct place *place)
 {
     mode_t mode = place->status.st_mode;
     bool grantable = can_be_beaten(place->rule, place->path) &&
-                     text_equal(place->host, place->path) && !text_equal(place->path, "/");
+                     text_equal(place->host, place->path) && !text_equal(place->path, "/") &&
+                     !is_hosts_terminal(scene->denials->plan, place->path);
     denials_add(scene->denials,
                 (struct denial){.kind = kind,
                                 .target = target,
