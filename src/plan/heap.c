@@ -71,6 +71,10 @@ static void pass_options(struct plan *plan, const char *program, const char *opt
 
 void plan_heap(struct plan *plan)
 {
+    /* /tmp is closed there, and Java ignores TMPDIR. */
+    if (plan->backend == BACKEND_LANDLOCK && policy_lists(plan->policy, KEY_HEAP, "java"))
+        pass_options(plan, "java",
+                     text_format(plan->arena, "-Djava.io.tmpdir=%s", plan->task.private_tmp));
     int64_t memory = plan->task.options.limits.memory_bytes;
     if (memory == UNLIMITED)
         return;
