@@ -50,8 +50,9 @@ static void judge_exec(struct arena *arena, struct outcome *outcome)
     outcome->measured = false;
 }
 
-/* The limits that decide no verdict, where they did more than make a call fail. */
-static void note_lesser_limits(struct arena *arena, struct outcome *outcome)
+/* The limits that decide no verdict, where they did more than make a call fail. Returns the notice
+ * of one that ended the run, or NULL. */
+static const char *note_lesser_limits(struct arena *arena, struct outcome *outcome)
 {
     const struct ending *ending = &outcome->ending;
     bool killed = WIFSIGNALED(ending->status) && WTERMSIG(ending->status) == SIGKILL;
@@ -59,10 +60,12 @@ static void note_lesser_limits(struct arena *arena, struct outcome *outcome)
         vec_push(arena, &outcome->notices,
                  text_format(arena, "%s; the rest was dropped",
                              exceeded(arena, outcome, LIMIT_OUTPUT_SIZE)));
+    size_t first = outcome->notices.count;
     if (killed && ending->hit[LIMIT_PROCESSES] && !outcome->plan->task.options.fork_fails)
         vec_push(arena, &outcome->notices, exceeded(arena, outcome, LIMIT_PROCESSES));
     if (killed && ending->hit[LIMIT_TMP_SIZE] && outcome->plan->backend == BACKEND_BWRAP)
         vec_push(arena, &outcome->notices, exceeded(arena, outcome, LIMIT_TMP_SIZE));
+    return outcome->notices.count > first ? outcome->notices.items[first] : NULL;
 }
 
 void outcome_judge(struct arena *arena, struct outcome *outcome)
@@ -79,7 +82,7 @@ void outcome_judge(struct arena *arena, struct outcome *outcome)
             outcome->message = exceeded(arena, outcome, limit);
             return;
         }
-    note_lesser_limits(arena, outcome);
+    const char *cause = note_lesser_limits(arena, outcome);
     if (outcome->stop_signal) {
         outcome->verdict = VERDICT_CANCELLED;
         outcome->message = text_format(arena, "sbx was stopped by signal %d (%s)",
@@ -88,6 +91,8 @@ void outcome_judge(struct arena *arena, struct outcome *outcome)
         int signo = WTERMSIG(ending->status);
         outcome->verdict = VERDICT_SIGNAL;
         outcome->message = text_format(arena, "ended by signal %d (%s)", signo, strsignal(signo));
+        if (cause)
+            outcome->message = text_format(arena, "%s: %s", outcome->message, cause);
     } else if (WEXITSTATUS(ending->status) != 0) {
         outcome->verdict = VERDICT_EXIT;
         outcome->message = text_format(arena, "exited with status %d", WEXITSTATUS(ending->status));
