@@ -5,6 +5,7 @@
 #include "util/io.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 static const char *const option_names[] = {"--stdin", "--stdout", "--stderr"};
@@ -74,6 +75,18 @@ bool streams_open_inputs(struct arena *arena, const struct policy *policy, const
     return true;
 }
 
+static bool is_program(const struct plan *plan, int fd)
+{
+    struct stat status;
+    if (plan->task.argv.count == 0 || fstat(fd, &status) < 0 || !(status.st_mode & 0111))
+        return false;
+    const char *name = plan->task.argv.items[0];
+    const char *path = strchr(name, '/')
+                           ? path_join(plan->arena, plan->task.workdir, name)
+                           : path_find_program(plan->arena, name, plan_variable(plan, "PATH"));
+    return path && hostfile_is(fd, path);
+}
+
 /* What emptying an output would destroy, or NULL. */
 static const char *clash(const struct plan *plan, const struct run_options *options,
                          const struct streams *streams, int fd)
@@ -85,7 +98,7 @@ static const char *clash(const struct plan *plan, const struct run_options *opti
     vec_each (file, &plan->policy->layers->files)
         if (hostfile_is(fd, file->path))
             return "a policy in use";
-    return NULL;
+    return is_program(plan, fd) ? "the command's program" : NULL;
 }
 
 /* A link in a writable tree may stay within it and still be aimed at a hidden file. */
