@@ -447,6 +447,11 @@ bool value_parse(struct arena *arena, const char *text, struct item_context cont
     setting->text = plain;
     if (!*plain)
         return fail(error, "the value is empty; is a variable unset?");
+    bool named = key->type == || key->type == TYPE_WAIVER || key->type == TYPE_SYSCALL ||
+                 key->type == TYPE_CAPABILITY;
+    if (key->list && named && strchr(plain, ','))
+        return fail(error, "\"%s\" is more than one name; repeat the flag or the key for each",
+                    plain);
     return types[key->type].parse(&parse);
 }
 
