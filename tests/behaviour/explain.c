@@ -126,3 +126,23 @@ Test(explain, a_dump_keeps_presets_waivers_theirs_and_shows_no_variable)
     assert_lacks(dump, "s3cret");
     assert_lacks(policy_of("-p judge -p python"), "cache =");
 }
+
+Test(explain, a_list_of_names_in_one_flag_is_told_to_repeat_the_flag)
+{
+    refused("sbx explain --waive hostname,tmpfs", "repeat the flag");
+    refused("sbx explain --heap java,node", "repeat the flag");
+    refused("sbx explain --deny-syscall read,write", "repeat the flag");
+    refused("sbx explain --capabilities chown,kill", "repeat the flag");
+    succeeds("sbx explain --waive hostname --waive tmpfs");
+}
+
+Test(explain, an_output_that_is_the_program_is_refused_before_anything_is_emptied)
+{
+    write_file("tool", "#!/bin/sh\necho new\n");
+    succeeds("chmod +x tool; echo old >log");
+    const char *run = "PATH=$PWD:$PATH sbx --backend none --stdout log";
+    refused(fmt("%s --stderr tool -- ./tool", run), "is also the command's program");
+    refused(fmt("%s --stderr tool -- tool", run), "is also the command's program");
+    holds("log", "old\n");
+    prints(fmt("chmod +x log; %s -- tool; cat log", run), "new\n");
+}
