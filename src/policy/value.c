@@ -447,7 +447,7 @@ bool value_parse(struct arena *arena, const char *text, struct item_context cont
     setting->text = plain;
     if (!*plain)
         return fail(error, "the value is empty; is a variable unset?");
-    bool named = key->type == || key->type == TYPE_WAIVER || key->type == TYPE_SYSCALL ||
+    bool named = key->type == TYPE_WORD || key->type == TYPE_WAIVER || key->type == TYPE_SYSCALL ||
                  key->type == TYPE_CAPABILITY;
     if (key->list && named && strchr(plain, ','))
         return fail(error, "\"%s\" is more than one name; repeat the flag or the key for each",
