@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 static bool open_descriptor(const char *option, int fd, struct destination *report,
@@ -43,6 +44,16 @@ static bool check_apart(const struct run_options *options, const struct destinat
     return true;
 }
 
+/* What emptying the report's file would destroy, or NULL. */
+static const char *other_role(const struct run_options *options, int fd)
+{
+    const char *input = options->files[STDIN_FILENO];
+    const char *program = options->argv.count ? options->argv.items[0] : "";
+    if (input ? hostfile_is(fd, input) : hostfile_same(fd, STDIN_FILENO))
+        return "the input";
+    return strchr(program, '/') && hostfile_is(fd, program) ? "the command's program" : NULL;
+}
+
 bool front_open_report(struct arena *arena, const struct arguments *arguments,
                        const struct layers *layers, const struct policy *policy,
                        struct run_options *options, struct destination *report, struct error *error)
@@ -68,11 +79,10 @@ bool front_open_report(struct arena *arena, const struct arguments *arguments,
               : destination_open(arena, layers, policy, option, name, report, error)))
         return false;
 
-    const char *input = options->files[STDIN_FILENO];
-    if (report->path &&
-        (input ? hostfile_is(report->fd, input) : hostfile_same(report->fd, STDIN_FILENO))) {
+    const char *role = report->path ? other_role(options, report->fd) : NULL;
+    if (role) {
         io_close(&report->fd);
-        return fail(error, "%s: %s is also the input; choose another file", option, name);
+        return fail(error, "%s: %s is also %s; choose another file", option, name, role);
     }
     options->report_fd = report->fd;
     options->report_remade = report->path != NULL;

@@ -143,6 +143,7 @@ Test(explain, an_output_that_is_the_program_is_refused_before_anything_is_emptie
     const char *run = "PATH=$PWD:$PATH sbx --backend none --stdout log";
     refused(fmt("%s --stderr tool -- ./tool", run), "is also the command's program");
     refused(fmt("%s --stderr tool -- tool", run), "is also the command's program");
+    refused(fmt("%s --report tool -- ./tool", run), "is also the command's program");
     holds("log", "old\n");
     prints(fmt("chmod +x log; %s -- tool; cat log", run), "new\n");
 }

@@ -1,6 +1,6 @@
 # `make check-guest` runs behaviour tests in an emulated machine that has every cgroup v2
 # controller. For example:
-#   make check-guest GUEST_PASSES=user GUEST_FILTER='verdicts/*' TEST_REPEAT=20 GUEST_MINUTES=600
+#   make check-guest GUEST_PASSES=user GUEST_FILTER='verdicts/*cgroup' TEST_REPEAT=20 GUEST_MINUTES=120
 .PHONY: check-guest
 
 # Functions of passes.sh, run in this order.
