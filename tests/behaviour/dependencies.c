@@ -105,7 +105,7 @@ Test(dependencies, nothing_is_fetched_before_trust_or_by_explain_and_an_edit_end
             "sbx explain --format bwrap -- greet 2>&1 | grep -o 'run the command once' || true\n"
             "test ! -e ~/.cache/sbx; " NOTHING_FETCHED "\n"
             "sbx -- greet; rm $T/requests; echo '# a remark' >>more/pins.txt; sbx -- greet\n"
-            "sbx explain --format bwrap -- greet | grep -q store-1/pip-; " NOTHING_FETCHED),
+            "sbx explain --format bwrap -- greet | grep store-1/pip- >/dev/null\n" NOTHING_FETCHED),
         "1\nrun the command once\nhello 1.0.0\nhello 1.0.0\n");
     refused("sbx --discover no -c 'echo spy >>more/base.txt'; sbx -- greet",
             "has changed since it was trusted");
