@@ -101,9 +101,10 @@ Test(coverage, a_script_with_no_first_line_runs_confined_and_a_broken_program_do
 
 Test(coverage, a_home_with_a_mount_beneath_it_is_read_only_and_whole)
 {
-    write_file("../script", "mkdir ~/disk && mount -t tmpfs -o mode=755 none ~/disk &&\n"
-                            "echo seen >~/disk/file &&\n"
-                            "sbx -c 'cat ~/disk/file; ! touch ~/new ~/disk/new' && ls ~ ~/disk\n");
+    write_file("../script",
+               "mkdir ~/disk && mount -t tmpfs -o mode=755 none ~/disk &&\n"
+               "echo seen >~/disk/file &&\n"
+               "sbx -c 'cat ~/disk/file; ! touch ~/new ~/disk/new' && cd && ls . disk\n");
     assert_lacks(succeeds(fmt("unshare %s bash $T/script", is_root() ? "-m" : "-Urm")), "new");
 }
 

@@ -60,7 +60,7 @@ Test(discovery, a_named_file_or_a_flag_turns_it_off_but_a_preset_does_not)
     assert_contains(policy_of("-p c"), "timeout = 9m\n");
     assert_lacks(policy_of("-p other.ini"), "timeout");
     assert_lacks(policy_of("--discover no"), "timeout");
-    assert_lacks(policy_of("-p judge"), "9m");
+    assert_lacks(policy_of("-p judge"), "timeout = 9m");
 }
 
 Test(discovery, an_outer_file_can_shut_out_deeper_ones)

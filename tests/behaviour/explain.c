@@ -69,7 +69,7 @@ Test(explain, dry_run_is_explain_and_neither_runs_nor_creates)
 {
     write_file("p.ini", "[filesystem]\nwrite = made/\n");
     prints("sbx --dry-run -p p.ini -- touch ran", succeeds("sbx explain -p p.ini"));
-    prints("ls -A . ~ | grep -c -e made -e ran -e local || true", "0\n");
+    prints("{ ls -A; ls -A ~; } | grep -c -e made -e ran -e local || true", "0\n");
 }
 
 Test(explain, an_inherited_value_is_never_printed)
