@@ -4,8 +4,10 @@
 
 #include "init/confine.h"
 #include "policy/keys.h"
+#include "util/io.h"
 #include "util/text.h"
 
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,7 +15,7 @@ SUITE(conformance);
 
 /* `check` is a script that succeeds if it sees the key's effect; `run` in it is sbx. It must see
  * the effect with `options`, and must not with `control`. All three are shell text, where $PORT and
- * $SOCKET are servers on the host, and $FREE is a port that nothing uses. */
+ * $SOCKET are servers on the host, and $FREE is a port that is kept for sbx. */
 struct trial {
     enum key_id key;
     const char *options;
@@ -117,8 +119,9 @@ static const struct trial trials[] = {
     {KEY_HEAP, "--heap node", "",
      "cp /bin/echo node; run -m 256M -- ./node | grep -e --max-old-space-size"},
     {KEY_CPUS, "--cpus 0.1", "",
-     "run -- bash -c 'trap \"touch resumed\" CONT; ./load burn 60; :'\n"
-     "[ -e resumed ] || reported '\"cpus\": \"cgroup\"'"},
+     "run -- true; reported '\"cpus\": \"cgroup\"' && exit\n"
+     "run -- bash -c 'trap \": >resumed; exit\" CONT; for i in {1..70}; do ./load burn 5; done'\n"
+     "[ -e resumed ]"},
     {KEY_CPUSET, "--cpuset $(taskset -cp $$ | sed 's/.*[ ,-]//')", "",
      "run -c '[ $(nproc) = 1 ]' && reported '\"cpuset\": \"[ac]'"},
     {KEY_PROCESSES, "--processes 4", "",
@@ -181,7 +184,7 @@ static const char prelude[] =
     "export HOME=$PWD/home OUTSIDE=$PWD/outside SOCKET=$T/socket\n"
     "cd project; cp \"$PROGRAMS\"/{endpoint,load,try_call} .\n"
     "./endpoint listen $SOCKET ./endpoint listen 0 bash -c "
-    "'export PORT=$ENDPOINT FREE=$(./endpoint listen 0 printenv ENDPOINT)\n"
+    "'export PORT=$ENDPOINT\n"
     "eval \"export OPTIONS=\\\"$OPTIONS\\\"\"; eval \"$CHECK\"'\n"
     "status=$?; [ ! -e $T/refusal ] || { cat $T/refusal >&2; exit 125; }; exit $status";
 
@@ -199,8 +202,22 @@ static const char *base_options(const char *backend, enum key_id tried)
     return options;
 }
 
+/* While the socket is open the kernel gives its port to nobody who asks for any, but since it does
+ * not listen, sbx can still have the port by its number. */
+static int reserve_port(void)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    cr_assert(fd >= 0 && !setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) &&
+              !bind(fd, (struct sockaddr *)&address, sizeof address) &&
+              !getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) &&
+              !setenv("FREE", fmt("%u", ntohs(address.sin_port)), 1));
+    return fd;
+}
+
 static struct result attempt(const char *backend, const struct trial *trial, const char *options)
 {
+    AUTO_CLOSE int reserved = reserve_port();
     cr_assert(!setenv("BACKEND", backend, 1) && !setenv("OPTIONS", options, 1) &&
               !setenv("BASE", base_options(backend, trial->key), 1) &&
               !setenv("CHECK", trial->check, 1));
