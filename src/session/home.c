@@ -130,7 +130,11 @@ bool session_create(struct arena *arena, const char *name, struct session *sessi
     if (has_record(session))
         return fail(error, "the session \"%s\" is already open; close it, or choose another name",
                     name);
-    return store_remove(session_store(session), error); /* that an interrupted close left */
+    /* An interrupted close can leave these. */
+    if (!path_remove_tree(session->directory, "notes") ||
+        !path_remove_tree(session->directory, "passed"))
+        return fail_errno(error, "cannot clear %s", session->path);
+    return store_remove(session_store(session), error);
 }
 
 bool session_names(struct arena *arena, strings *names, struct error *error)
@@ -250,16 +254,38 @@ const char *session_store(const struct session *session)
     return path_join(arena, path_resolve(arena, "/", session->path).path, "store");
 }
 
-void session_pass_notes(const struct session *session)
+/* The holder appends without a lock, so emptying the file could lose a note. That is done only to
+ * one that has grown too long. */
+static struct buffer take_notes(const struct session *session)
 {
     struct buffer notes = {0};
+    struct stat all;
+    struct stat mark;
+    AUTO_CLOSE int fd = openat(session->directory, "notes", O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int passed =
+        openat(session->directory, "passed", O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    bool marked = passed >= 0 && flock(passed, LOCK_EX) == 0 && fstat(passed, &mark) == 0;
+    if (fd < 0 || fstat(fd, &all) < 0)
+        return notes;
+    off_t start = marked && mark.st_size <= all.st_size ? mark.st_size : 0;
+    if (lseek(fd, start, SEEK_SET) < 0)
+        return notes;
+    io_read_all(session->arena, fd, MAX_NOTE_BYTES, &notes); /* what it got is still worth saying */
+    off_t end = start + (off_t)notes.length;
+    if (all.st_size > MAX_NOTE_BYTES && ftruncate(fd, 0) == 0)
+        end = 0;
+    if (!marked || ftruncate(passed, end) < 0)
+        buffer_format(session->arena, &notes, "sbx: these notes may be shown again\n");
+    return notes;
+}
+
+void session_pass_notes(const struct session *session)
+{
     struct stat status;
     if (fstatat(session->directory, "notes", &status, 0) < 0 || status.st_size == 0)
         return;
-    AUTO_CLOSE int fd = openat(session->directory, "notes", O_RDWR | O_CLOEXEC);
-    io_read_all(session->arena, fd, MAX_NOTE_BYTES, &notes); /* what it got is still worth saying */
-    if (ftruncate(fd, 0) == 0)
-        io_write_all(STDERR_FILENO, notes.data, notes.length);
+    struct buffer notes = take_notes(session);
+    io_write_all(STDERR_FILENO, notes.data, notes.length);
 }
 
 void session_leave(struct session *session)

@@ -3,7 +3,8 @@
  *   lock    byte 0: the holder lives; byte 1: a verb is starting, stopping or removing it
  *   present locked while the sandbox has processes, which is a little longer if the holder dies
  *   socket  the holder's
- *   notes   what the holder had to say, until a verb passes it on
+ *   notes   what the holder had to say
+ *   passed  as long as the part of the notes that verbs have passed on
  *   store   the changes to its overlays (workspace/store.h)
  * A session exists while its record does. Runs in the verbs and in the holder. */
 #pragma once
@@ -51,7 +52,7 @@ bool session_write_record(const struct session *session, const fields *record, s
 
 const char *session_store(const struct session *session);
 
-/* Moves the holder's notes to standard error. */
+/* Writes to standard error those of the holder's notes that no verb has passed on yet. */
 void session_pass_notes(const struct session *session);
 
 void session_leave(struct session *session);

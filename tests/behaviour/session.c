@@ -209,10 +209,27 @@ Test(session, an_untrusted_workspace_is_private_and_a_given_directory_stays)
     prints("sbx session close s && find . -type f | sort", "./given/file\n./given/made\n");
 }
 
+/* Opens "s" with a short idle time, which is $IDLE seconds, and returns the output of a first
+ * script. A session that closed before the script began shows nothing, and is opened again with
+ * more time. */
+static const char *begin_before_idle(const char *options, const char *script)
+{
+    for (int idle = 1;; idle *= 4) {
+        succeeds(fmt("sbx session open s --idle %ds %s", idle, options));
+        struct result result = sh(fmt(EXEC "-e IDLE=%d -c 'echo began; %s'", idle, script));
+        if (*result.out) {
+            cr_assert_eq(result.status, 0, "%s", result.err);
+            return result.out;
+        }
+        cr_assert_lt(idle, 16, "it never began: %s", result.err);
+        sh("sbx session close s");
+    }
+}
+
 Test(session, an_idle_one_closes_but_not_under_a_command)
 {
-    prints("sbx session open s --idle 1s && " EXEC "-c 'sleep 1.3; echo whole; sleep 600 &'",
-           "whole\n");
+    cr_assert_str_eq(begin_before_idle("", "sleep $IDLE.3; echo whole; sleep 600 &"),
+                     "began\nwhole\n");
     succeeds(UNTIL("[ ! -e " SESSION_DIRECTORY " ]"));
     refused(EXEC "-- true", "there is no session");
 }
@@ -280,6 +297,21 @@ Test(session, a_bad_request_is_refused_by_name_and_changes_nothing)
     cr_assert_str_eq(field(exec_report("-w /tmp -- true"), "verdict"), "error");
 }
 
+/* The loop stands for the holder, which appends whenever it has something to say. */
+Test(session, each_note_is_passed_on_once_though_more_come_meanwhile)
+{
+    open_session("");
+    succeeds("(for ((n = 0; n < 500000; n++)); do [ -e enough ] && break; echo; done;"
+             " echo $n >count) >>" SESSION_DIRECTORY "/notes &\n"
+             "pass() { " EXEC "-- true 2>&1; }\n"
+             "(for i in 1 2 3 4 5; do pass >one$i & pass >two$i; wait; done); touch enough\n"
+             "wait; pass >last");
+    prints("cat one? two? last | wc -c", read_file("count"));
+    prints("yes | head -c 2M >>" SESSION_DIRECTORY "/notes; " EXEC "-- true 2>/dev/null\n"
+           "echo next >>" SESSION_DIRECTORY "/notes; " EXEC "-- true 2>&1; " EXEC "-- true 2>&1",
+           "next\n");
+}
+
 Test(session, a_processs_arguments_stay_text)
 {
     open_session("");
@@ -292,8 +324,7 @@ Test(session, a_processs_arguments_stay_text)
 
 Test(session, it_goes_on_with_the_same_overlays_after_apply_or_idleness)
 {
-    succeeds("sbx session open s --overlay . --idle 1s && " EXEC
-             "-c 'echo 1 >a; echo 2 >b; sleep 600 &'");
+    begin_before_idle("--overlay .", "echo 1 >a; echo 2 >b; sleep 600 &");
     refused("sbx session close s", "2 unapplied changes");
     prints("sbx session apply s a && ls && " EXEC "-- cat a b", "a\n1\n2\n");
     cr_assert_str_eq(session_commands(), "");
