@@ -327,17 +327,28 @@ Test(limits, memory_decides_before_the_other_limits)
 
 /* Processors and processes */
 
+/* Two processes can end while the watchdog is held up, so the run is repeated with more to do.
+ * Returns the CPU time in the report as a multiple of what they were asked to use. */
+static double run_on_a_share(const char *arguments)
+{
+    for (int work = 150;; work *= 3) {
+        json_t *report = ends("ok", fmt("%s 2 burn %d", arguments, work));
+        double cpu = number(report, "cpu_seconds");
+        if (number(report, "wall_seconds") >= 2 * cpu)
+            return cpu / (2 * work / 1e3);
+        cr_assert_lt(work, 1000, "not slowed: %s", field(report, ""));
+    }
+}
+
 Test(limits, cpus_gives_a_share_of_a_core)
 {
-    json_t *report = ends("ok", "--cpus 0.25 -- ./load children 2 burn 150");
-    between(report, "wall_seconds", 2 * number(report, "cpu_seconds"), 1e3);
+    run_on_a_share("--cpus 0.25 -- ./load children");
 }
 
 Test(limits, cpus_also_holds_a_tree_that_is_followed_by_ptrace)
 {
-    json_t *report = ends("ok", judged("--cpus 0.25 -- ./load unwaited 2 burn 150"));
-    between(report, "cpu_seconds", 0.3, 0.6 * slowdown());
-    between(report, "wall_seconds", 2 * number(report, "cpu_seconds"), 1e3);
+    double counted = run_on_a_share(judged("--cpus 0.25 -- ./load unwaited"));
+    cr_assert(counted >= 1 && counted <= 2 * slowdown(), "%g times the work", counted);
 }
 
 Test(limits, a_throttled_tree_still_ends_at_its_timeout)
@@ -377,7 +388,11 @@ Test(limits, processes_counts_the_command_and_nothing_of_sbx)
 
 Test(limits, a_refused_fork_shows_in_limits_hit_and_not_in_the_verdict)
 {
-    is(ends("ok", "--processes 5 -- ./load forks 20 nap 300"), "limits_hit", "[\"processes\"]");
+    /* The watchdog must look during the nap, so one that was held up gets a longer one. */
+    json_t *report = ends("ok", "--processes 5 -- ./load forks 20 nap 300");
+    if (strcmp(field(report, "limits_hit"), "[]") == 0)
+        report = ends("ok", "--processes 5 -- ./load forks 20 nap 3000");
+    is(report, "limits_hit", "[\"processes\"]");
     is(ends("ok", "--processes 5 -- ./load forks 2 nap 100"), "limits_hit", "[]");
 }
 

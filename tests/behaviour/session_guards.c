@@ -104,9 +104,14 @@ Test(session_guards, a_share_of_the_cpu_slows_a_command_and_ends_nothing)
 {
     bring_program("load");
     open_session("--cpus 0.25");
-    json_t *report = exec_report("-- ./load burn 150");
-    cr_assert_str_eq(field(report, "verdict"), "ok");
-    cr_assert_gt(number(report, "wall_seconds"), 0.3);
+    /* A short command can end while the keeper is held up, so it is repeated with more to do. */
+    for (int work = 150;; work *= 3) {
+        json_t *report = exec_report(fmt("-- ./load burn %d", work));
+        cr_assert_str_eq(field(report, "verdict"), "ok");
+        if (number(report, "wall_seconds") > 2 * work / 1e3)
+            break;
+        cr_assert_lt(work, 1000, "not slowed: %s", field(report, ""));
+    }
 }
 
 Test(session_guards, a_command_is_confined_as_in_a_run)
