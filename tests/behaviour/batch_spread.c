@@ -1,5 +1,5 @@
-/* The examples of sbx-batch(1), read from the page. Its hosts are an sshd that ssh starts on a pair
- * of pipes, so that it needs no port, with keys and a configuration of its own. */
+/* The examples of sbx-batch(1), read from the page. Its hosts are an sshd that the test starts on
+ * the loopback, with keys and a configuration of its own. */
 #include "behaviour/batch.h"
 
 SANDBOX_SUITE(batch_spread);
@@ -54,22 +54,26 @@ Test(batch_spread, the_manuals_job_array_covers_each_job_once)
 /* Root's sshd wants a directory under /run, which it gets in a mount namespace of its own. */
 static const char serve[] =
     "cd \"$T\"; ssh-keygen -q -t ed25519 -N '' -f host; ssh-keygen -q -t ed25519 -N '' -f user\n"
+    "port=$(\"$PROGRAMS/endpoint\" listen 0 printenv ENDPOINT)\n"
     "cat >sshd_config <<END\n"
-    "HostKey $T/host\nAuthorizedKeysFile $T/user.pub\n"
+    "ListenAddress 127.0.0.1:$port\nHostKey $T/host\nAuthorizedKeysFile $T/user.pub\n"
     "PidFile none\nStrictModes no\nUsePAM no\nAuthenticationMethods publickey\n"
     "PermitUserRC no\nDisableForwarding yes\nSetEnv PATH=$PATH HOME=$HOME\n"
     "ForceCommand PATH=$PATH; cd $T/project && eval \"\\$SSH_ORIGINAL_COMMAND\"\nEND\n"
     "cat >ssh_config <<END\n"
-    "ProxyCommand sh $T/serve\nIdentityFile $T/user\nIdentitiesOnly yes\nBatchMode yes\n"
+    "HostName 127.0.0.1\nPort $port\nIdentityFile $T/user\nIdentitiesOnly yes\nBatchMode yes\n"
     "IdentityAgent none\nUserKnownHostsFile $T/known\nHostKeyAlias test\n"
     "KexAlgorithms curve25519-sha256\nEND\n"
     "echo \"test $(cat host.pub)\" >known\n"
-    "sshd=\"exec $(command -v sshd) -i -f $T/sshd_config -E $T/sshd.log\"\n"
-    "[ $UID != 0 ] ||\n"
-    "  sshd=\"exec unshare -m sh -c 'mount -t tmpfs -o mode=755 run /run && mkdir /run/sshd &&"
-    " $sshd'\"\n"
-    "echo \"$sshd\" >serve; trap \"cat $T/sshd.log >&2\" EXIT; cd project\n"
-    "export PARALLEL_SSH=\"ssh -F $T/ssh_config\" PARALLEL=--will-cite\n";
+    "sshd=\"$(command -v sshd) -D -f $T/sshd_config -E $T/sshd.log\"\n"
+    "if [ $UID = 0 ]; then\n"
+    "  unshare -m sh -c \"mount -t tmpfs -o mode=755 run /run && mkdir /run/sshd && exec $sshd\" "
+    "&\n"
+    "else $sshd & fi\n"
+    "trap \"kill $!; cat $T/sshd.log >&2\" EXIT" UNTIL(
+        "grep -qs listening sshd.log") "cd project\n"
+                                       "export PARALLEL_SSH=\"ssh -F $T/ssh_config\" "
+                                       "PARALLEL=--will-cite\n";
 
 Test(batch_spread, gnu_parallel_spreads_a_batch_over_ssh)
 {
