@@ -1,7 +1,7 @@
 /* usage: launch SBX
  * Times launches of /bin/true under sbx and its peers, interleaved in a shuffled order. Run it as
- * an ordinary user, from a project directory that has a .git; SBX-static, floor and floor-static
- * are looked for beside SBX. */
+ * an ordinary user, from a project directory that has a .git; SBX-static and the floors are looked
+ * for beside SBX. */
 #include "bench/measure.h"
 
 #include <limits.h>
@@ -57,6 +57,7 @@ static struct row rows[] = {
     {"sbx -p judge, static", "SBX-static -p judge --", BWRAP_JUDGE, FLOOR_STATIC},
     {"sbx", "SBX --", BWRAP_DEFAULT, FLOOR},
     {"sbx, static", "SBX-static --", BWRAP_DEFAULT, FLOOR_STATIC},
+    {"floor of Landlock", "BIN/floor_landlock"},
     {"sbx --backend landlock", "SBX -p ci --backend landlock --"},
     {"the same, static", "SBX-static -p ci --backend landlock --"},
     {"sbx --backend bwrap", "SBX --backend bwrap --", BWRAP_PRINTED},
