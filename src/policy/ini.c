@@ -301,6 +301,9 @@ bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_
                             .at = content.data,
                             .key = KEY_COUNT,
                             .key_indent = SIZE_MAX};
+    /* A byte-order mark must not pass for the first line's indentation. */
+    while (text_starts(reader.at, "\xef\xbb\xbf"))
+        reader.at += 3;
     if (ini_parse_stream(next_line, &reader, on_entry, &reader) != 0)
         complain(&reader, "the file could not be parsed");
     end_key(&reader);

@@ -275,3 +275,12 @@ Test(policy_file, check_reads_every_file_and_creates_nothing)
     refused("sbx check one.ini good.ini two.ini", "one.ini:1");
     refused("sbx check one.ini good.ini two.ini", "two.ini:2");
 }
+
+Test(policy_file, a_byte_order_mark_does_not_indent_the_first_line)
+{
+    write_file("p.ini", "read = a\n b\n");
+    const char *clean = sh("sbx check p.ini").err;
+    assert_contains(clean, "read belongs in [filesystem]");
+    write_file("p.ini", "\xef\xbb\xbfread = a\n b\n");
+    cr_assert_str_eq(sh("sbx check p.ini").err, clean);
+}
