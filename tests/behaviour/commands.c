@@ -5,7 +5,7 @@
 
 SANDBOX_SUITE(commands);
 
-static void need_landlock(void)
+static void need_allow_command(void)
 {
     struct result result = sh("sbx --allow-command true -- true");
     if (result.status == 125 && strstr(result.err, "Landlock"))
@@ -41,7 +41,7 @@ Test(commands, a_name_does_not_hide_a_directory_that_shares_it)
 
 Test(commands, only_allowed_programs_run_at_every_exec)
 {
-    need_landlock();
+    need_allow_command();
     write_file("sbx.ini", "[security]\nallow_command = sh, env, seq, cp\n");
     prints("sbx -c 'env seq 1'", "1\n");
     exits("sbx -- id", 126, "id");
@@ -58,14 +58,14 @@ Test(commands, an_untrusted_file_cannot_add_to_the_callers_list)
 
 Test(commands, deny_wins)
 {
-    need_landlock();
+    need_allow_command();
     prints("sbx --allow-command seq -- seq 1", "1\n");
     denied("sbx --deny-command seq --allow-command seq -- seq 1");
 }
 
 Test(commands, a_directory_allows_what_is_built_in_it_later)
 {
-    need_landlock();
+    need_allow_command();
     prints("mkdir out; sbx --allow-command sh --allow-command cp --allow-command ./out "
            "-c 'cp /usr/bin/seq out && out/seq 1'",
            "1\n");
@@ -73,7 +73,7 @@ Test(commands, a_directory_allows_what_is_built_in_it_later)
 
 Test(commands, a_script_needs_its_interpreter_allowed)
 {
-    need_landlock();
+    need_allow_command();
     write_file("script", "#!/bin/sh\necho ran\n");
     denied("chmod +x script; sbx --allow-command ./script -- ./script");
     prints("sbx --allow-command ./script --allow-command sh -- ./script", "ran\n");
@@ -81,7 +81,7 @@ Test(commands, a_script_needs_its_interpreter_allowed)
 
 Test(commands, an_interpreter_or_a_copy_gets_round_them_as_the_manual_says)
 {
-    need_landlock();
+    need_allow_command();
     write_file("script", "echo ran\n");
     prints("sbx --allow-command sh -- sh script", "ran\n");
     prints("cp /usr/bin/seq copy; sbx --deny-command seq -- ./copy 1", "1\n");

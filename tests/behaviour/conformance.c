@@ -323,8 +323,7 @@ Test(conformance, bwrap_enforces_or_refuses_each_key_as_the_manual_says)
 
 Test(conformance, landlock_enforces_or_refuses_each_key_as_the_manual_says)
 {
-    if (confine_landlock_abi() == 0)
-        skip("this machine has no Landlock");
+    need_landlock();
     conforms("landlock", 2);
 }
 

@@ -66,8 +66,7 @@ Test(coverage, what_cannot_be_kept_is_refused_with_its_cause)
 
 Test(coverage, a_guard_is_not_lifted_by_allow_syscall)
 {
-    if (confine_landlock_abi() == 0)
-        skip("this machine has no Landlock");
+    need_landlock();
     runs_nothing("-p ci --backend landlock --allow-syscall shmget", "shmget stays refused", "");
     succeeds("sbx -p ci --backend landlock --allow-syscall keyctl -- true");
 }

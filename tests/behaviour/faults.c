@@ -1,7 +1,6 @@
 /* Fault injection: each system call of set-up fails in turn, and the supervisor is killed at each.
  * A run tries a seeded sample of the calls; TEST_SWEEP=1 tries them all. */
 #include "filter/profile.h"
-#include "init/confine.h"
 #include "support/dice.h"
 #include "support/sandbox.h"
 #include "util/text.h"
@@ -184,8 +183,7 @@ Test(faults, behind_a_proxy_the_command_runs_confined_or_not_at_all)
 
 Test(faults, under_landlock_the_command_runs_confined_or_not_at_all)
 {
-    if (confine_landlock_abi() == 0)
-        skip("this machine has no Landlock");
+    need_landlock();
     sweep("-p ci --backend landlock",
           "project/.git/config project/sbx.ini host's root /proc/self/ns/user /proc/self/ns/mnt "
           "/proc/self/ns/pid /proc/self/ns/net /proc/self/ns/ipc /proc/self/ns/uts");

@@ -1,7 +1,6 @@
 /* What sbx tells a user where a back end leaves a gap, checked against what a run can do. */
 #include "support/sandbox.h"
 
-#include "init/confine.h"
 #include "util/arena.h"
 
 #define LANDLOCK "-q -p ci --backend landlock"
@@ -9,8 +8,7 @@
 static void enter(void)
 {
     harness_enter();
-    if (confine_landlock_abi() == 0)
-        skip("this machine has no Landlock");
+    need_landlock();
 }
 
 TestSuite(landlock, .init = enter, .fini = harness_leave);

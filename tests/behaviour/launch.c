@@ -1,5 +1,4 @@
 /* What a launch does in order to be quick must not show to the command. */
-#include "init/confine.h"
 #include "support/sandbox.h"
 #include "util/arena.h"
 
@@ -8,12 +7,6 @@
 SUITE(launch);
 
 #define LANDLOCK "sbx -p ci --backend landlock"
-
-static void need_landlock(void)
-{
-    if (confine_landlock_abi() == 0)
-        skip("this machine has no Landlock");
-}
 
 static void keeps_processors(const char *sbx)
 {

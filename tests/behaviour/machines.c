@@ -44,12 +44,6 @@ static void assert_built_safely(struct result result)
            "built\nold\n");
 }
 
-static void need_landlock(void)
-{
-    if (confine_landlock_abi() == 0)
-        skip("this machine has no Landlock");
-}
-
 static json_t *doctor_on(const char *machine)
 {
     return parse_json(sh(fmt("%s \"$T/sbx\" doctor --json", machine)).out);

@@ -1,6 +1,7 @@
 /* The behaviour tests' helpers; see harness.h. Criterion gives each test a process of its own. */
 #include "support/harness.h"
 
+#include "init/confine.h"
 #include "util/arena.h"
 #include "util/io.h"
 #include "util/path.h"
@@ -256,6 +257,12 @@ void need_namespaces(void)
 bool is_root(void)
 {
     return geteuid() == 0;
+}
+
+void need_landlock(void)
+{
+    if (confine_landlock_abi() == 0)
+        skip("this machine has no Landlock");
 }
 
 void need_root(void)

@@ -51,6 +51,7 @@ json_t *report_of(const char *arguments);
 void skip(const char *reason);
 void need_program(const char *name);
 void need_namespaces(void);
+void need_landlock(void);
 void need_root(void);
 bool is_root(void);
 
