@@ -20,9 +20,6 @@ struct launch {
 /* Runs in the supervisor. A failure after the process has started comes over the channel. */
 bool backend_launch(struct plan *plan, struct launch *launch, struct error *error);
 
-/* Whether the sandbox's last process may be left to the system to reap. */
-bool backend_may_abandon(const struct plan *plan);
-
 /* Init, where a helper program has executed sbx again. `argument` is the word that it was given. */
 #define BACKEND_INIT_VERB "--as-init"
 _Noreturn void backend_resume_init(const char *argument);

@@ -50,9 +50,3 @@ bool backend_launch(struct plan *plan, struct launch *launch, struct error *erro
     vec_push(plan->arena, &plan->task.wrapper, WRAPPER_VERB);
     return plain_launch(plan, launch, error);
 }
-
-bool backend_may_abandon(const struct plan *plan)
-{
-    (void)plan;
-    return false;
-}

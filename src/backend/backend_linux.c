@@ -7,8 +7,6 @@
 #include "util/io.h"
 #include "util/system.h"
 
-#include <sys/stat.h>
-
 /* Listing directories for the rules takes as long as starting init and the command's process, so
  * the supervisor does it meanwhile. */
 static bool landlock_launch(struct plan *plan, struct launch *launch, struct error *error)
@@ -37,15 +35,4 @@ bool backend_launch(struct plan *plan, struct launch *launch, struct error *erro
     if (plan->backend == BACKEND_LANDLOCK)
         return landlock_launch(plan, launch, error);
     return plain_launch(plan, launch, error);
-}
-
-/* Tearing namespaces or a Landlock domain down takes a while, and nothing of the command is left by
- * then. But only the machine's own process 1 is sure to reap: a container's is often a program that
- * never does. */
-bool backend_may_abandon(const struct plan *plan)
-{
-    const ino_t first_pid_namespace = 0xEFFFFFFC; /* PROC_PID_INIT_INO */
-    struct stat status;
-    return plan->backend != BACKEND_NONE && stat("/proc/self/ns/pid", &status) == 0 &&
-           status.st_ino == first_pid_namespace;
 }

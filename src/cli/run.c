@@ -76,7 +76,6 @@ static int run_command(const struct verb *const *verbs, int argc, char **argv)
     runner_open(&arena, &runner, error);
     front_open_report(&arena, &arguments, &layers, loaded ? &policy : NULL, &options, &report,
                       error);
-    options.may_abandon = true;
     note_closed_descriptors(&arena, &options);
     if (error->count == 0 && policy_number(&policy, KEY_BACKEND) == BACKEND_NONE)
         say("the back end is none: nothing is isolated");

@@ -84,7 +84,6 @@ static bool describe_run(struct call *call, struct run_options *described, struc
     described->no_terminal = !options->tty_hack;
     described->report_fd = call->meta.path ? call->meta.fd : -1;
     described->report_remade = true;
-    described->may_abandon = true;
     described->trace = options->verbose ? print_step : NULL;
     return !options->inherit_fds || keep_descriptors(call, described, error);
 }

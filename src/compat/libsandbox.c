@@ -174,7 +174,7 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
                                        .survives_file_size = options->file_bytes != UNLIMITED};
     described.stop_fd = stop < 0 ? 0 : stop;
     described.report_fd = usage.path ? usage.fd : -1;
-    described.report_remade = described.may_abandon = true;
+    described.report_remade = true;
     run(arena, &runner, &policy, &described, outcome);
     if (outcome->ending.exec_errno)
         return fail(

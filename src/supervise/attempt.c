@@ -86,7 +86,7 @@ static void explain_silence(struct supervisor *s)
 
 /* An init that has not reported gets a moment to kill its tree: without a PID namespace, killing
  * init would leave the tree behind. */
-static void collect(struct supervisor *s, bool may_leave)
+static void collect(struct supervisor *s)
 {
     struct pollfd channel = {.fd = s->launch.supervisor_end};
     if (s->launch.pid <= 0)
@@ -98,7 +98,7 @@ static void collect(struct supervisor *s, bool may_leave)
             system_poll(&channel, 1, SECOND);
         kill(s->launch.pid, SIGKILL);
     }
-    if (!s->reported || !may_leave)
+    if (!s->reported || !s->options->reaps_later || !plan_mounts_things(s->plan))
         waitpid(s->launch.pid, NULL, 0);
     if (s->ended && !s->reported && s->outcome->error.count == 0)
         explain_silence(s);
@@ -161,13 +161,11 @@ enum obstacle attempt_run(struct supervisor s)
     s.scratch = s.artifacts = -1;
     struct residence *residence = s.options->residence;
     bool launched = launch(&s, &s.outcome->error);
-    bool may_leave = (s.options->reaps_later && plan_mounts_things(s.plan)) ||
-                     (s.options->may_abandon && backend_may_abandon(s.plan));
     if (launched && residence)
         residence->watch(residence, &s);
     else if (launched)
         supervisor_watch(&s);
-    collect(&s, may_leave);
+    collect(&s);
     close_gateway(&s);
     close_observer(&s);
     if (s.started)

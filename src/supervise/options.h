@@ -30,8 +30,7 @@ struct run_options {
     bool artifacts;
     enum listing changes;
     bool explain_denials;
-    bool may_abandon;    /* the caller exits after this run, so init need not be waited for */
-    bool reaps_later;    /* the caller reaps its children itself, so neither need it be then */
+    bool reaps_later;    /* the caller reaps its children itself, so init need not be waited for */
     bool lent_network;   /* the caller is in an empty network namespace, which may serve `none` */
     struct stock *stock; /* NULL unless more runs will follow */
 
