@@ -41,6 +41,43 @@ static bool comes_with_dev(const struct plan *plan, const struct rule *mount)
            (mount->show == SHOW_DEVICE || mount->show == SHOW_PTS || mount->show == SHOW_LINK);
 }
 
+const char *bwrap_layer(const struct plan *plan, const struct rule *mount, const char *suffix)
+{
+    return text_format(plan->arena, "%s/%td%s", plan->home_layers, mount - plan->mounts.items,
+                       suffix);
+}
+
+/* A directory gets an overlay of its own, which is made read-only at the end. A bind mount would
+ * expose the host's sockets and FIFOs, and leave nowhere to make a mount point. */
+static void add_home_entries(struct builder *b, const struct plan *plan, const struct rule *home,
+                             strings *sealed)
+{
+    struct stat status;
+    vec_each (name, &plan->home.read_only) {
+        const char *path = path_join(b->arena, home->path, *name);
+        const char *source = path_join(b->arena, home->source, *name);
+        if (rules_at(&plan->mounts, path) || lstat(source, &status) < 0)
+            continue;
+        if (S_ISREG(status.st_mode))
+            add(b, "--ro-bind-try", source, path);
+        if (!S_ISDIR(status.st_mode))
+            continue;
+        add(b, "--overlay-src", source, "--tmp-overlay", path);
+        vec_push(b->arena, sealed, path);
+    }
+    vec_each (name, &plan->home.writable) {
+        const char *path = path_join(b->arena, home->path, *name);
+        struct resolved found = path_resolve(b->arena, home->source, *name);
+        if (rules_covering(&plan->mounts, path) != home || found.links.count > 0)
+            continue;
+        if (found.missing == ENOENT)
+            add(b, "--tmpfs", path);
+        else if (!found.missing && S_ISDIR(found.status.st_mode))
+            add(b, "--overlay-src", path_join(b->arena, home->source, *name), "--tmp-overlay",
+                path);
+    }
+}
+
 static void add_mount(struct builder *b, const struct plan *plan, const struct rule *mount,
                       strings *sealed)
 {
@@ -76,7 +113,14 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
         add(b, "--perms", octal(b->arena, mount->mode), "--tmpfs", path);
         break;
     case SHOW_OVERLAY:
-        add(b, "--overlay-src", mount->source, "--tmp-overlay", path);
+        add(b, "--overlay-src", mount->source);
+        if (rule_is_scratch_home(mount) && plan->home_layers)
+            add(b, "--overlay", bwrap_layer(plan, mount, ""), bwrap_layer(plan, mount, ".work"),
+                path);
+        else
+            add(b, "--tmp-overlay", path);
+        if (rule_is_scratch_home(mount) && !mount->link_name)
+            add_home_entries(b, plan, mount, sealed);
         break;
     case SHOW_HIDE:
         /* A device on a mount that allows none cannot be opened, so it never reads as empty. */

@@ -17,6 +17,9 @@ struct bwrap_line {
 
 struct bwrap_line bwrap_describe(const struct plan *plan);
 
+/* In `plan->home_layers`, an overlay's upper directory; with ".work", its work directory. */
+const char *bwrap_layer(const struct plan *plan, const struct rule *mount, const char *suffix);
+
 /* Whether the plan masks a host socket that has gone since, for which bubblewrap would fail. */
 bool bwrap_lost_socket(const struct plan *plan);
 

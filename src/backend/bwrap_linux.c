@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <link.h>
+#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -76,9 +77,34 @@ static void add_init(struct plan *plan, const struct launch *launch, strings *ar
         vec_push(arena, argv, *word);
 }
 
+/* sbx cannot reach the layer of a --tmp-overlay, so it gives bubblewrap directories of its own.
+ * They are in memory, because overlayfs syncs its upper file system when it is unmounted. */
+static bool make_home_layers(struct plan *plan)
+{
+    vec_each (mount, &plan->mounts) {
+        if (!rule_is_scratch_home(mount))
+            continue;
+        if (!plan->home_layers && (!(plan->home_layers = mkdtemp(text_format(
+                                         plan->arena, "%s/sbx-home-XXXXXX",
+                                         path_resolve(plan->arena, "/", "/dev/shm").path))) ||
+                                   chmod(plan->home_layers, S_IRWXU) < 0))
+            return false;
+        const char *upper = bwrap_layer(plan, mount, "");
+        const char *work = bwrap_layer(plan, mount, ".work");
+        if (mkdir(upper, S_IRWXU) < 0 || chmod(upper, mount->mode & 07777) < 0 ||
+            mkdir(work, S_IRWXU) < 0 || chmod(work, S_IRWXU) < 0)
+            return false;
+    }
+    return true;
+}
+
 bool bwrap_launch(struct plan *plan, struct launch *launch, struct error *error)
 {
     struct arena *arena = plan->arena;
+    if (!make_home_layers(plan)) {
+        launch->obstacle = OBSTACLE_OVERLAY;
+        return fail_errno(error, "cannot make a layer for the home directory in /dev/shm");
+    }
     struct bwrap_line line = bwrap_describe(plan);
     descriptors fds = {0};
     vec_each (input, &line.inputs) {

@@ -71,6 +71,18 @@ static bool make_point(const struct native *native, const struct rule *mount, st
            errno == EEXIST;
 }
 
+static bool make_read_only(int mount, unsigned flags)
+{
+    return mount_change(mount, flags, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY});
+}
+
+static bool copy_cover(const struct rule *mount, const struct cursor *cursor, int *source)
+{
+    AUTO_CLOSE int part = path_open(cursor->fd, path_name(mount->path), O_PATH, 0);
+    return part >= 0 && (*source = mount_clone(part, "", AT_RECURSIVE)) >= 0 &&
+           (mount->show == SHOW_WRITE || make_read_only(*source, AT_RECURSIVE));
+}
+
 static bool place(struct native *native, const struct rule *mount, int *source,
                   struct cursor *cursor)
 {
@@ -79,7 +91,8 @@ static bool place(struct native *native, const struct rule *mount, int *source,
                      ? move_to_parent(native->plan->arena, cursor, mount->path, false)
                      : make_point(native, mount, cursor);
     return ready && (mount->point == POINT_ONLY ||
-                     (scratch_make_source(native, mount, source) &&
+                     ((!mount->from_cover || copy_cover(mount, cursor, source)) &&
+                      scratch_make_source(native, mount, source) &&
                       mount_attach(*source, cursor->fd, path_name(mount->path))));
 }
 
@@ -96,7 +109,7 @@ static int make_stock(struct native *native)
             made = place(native, &mounts->items[i], &native->sources[i], &cursor);
         else if (native->stocked[i] == STOCKED_POINT)
             made = make_point(native, &mounts->items[i], &cursor);
-    return made && mount_change(root, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}) &&
+    return made && make_read_only(root, 0) &&
                    message_send(native->channel, MESSAGE_STOCK, 0, NULL, root)
                ? io_take(&root)
                : -1;
@@ -116,13 +129,21 @@ static bool copy_stock(struct native *native)
 static bool mask_socket(struct native *native, const struct rule *mount, struct cursor *cursor)
 {
     AUTO_CLOSE int mask = -1;
-    if (!scratch_make_source(native, mount, &mask) ||
-        !mount_change(mask, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}))
+    if (!scratch_make_source(native, mount, &mask) || !make_read_only(mask, 0))
         return false;
     if (place(native, mount, &mask, cursor))
         return true;
     AUTO_CLOSE int socket = errno == ENOENT ? path_open(cursor->root, mount->path, O_PATH, 0) : -1;
     return socket < 0 && errno == ENOENT;
+}
+
+/* sbx's own mounts stay writable until the mount points in them are made. */
+static bool seal(struct native *native, size_t index)
+{
+    const struct rule *mount = &native->plan->mounts.items[index];
+    bool own = mount->show == SHOW_SKELETON || mount->show == SHOW_TEXT || mount->show == SHOW_HIDE;
+    return !own || native->sources[index] < 0 || make_read_only(native->sources[index], 0) ||
+           fail_errno(&native->error, "cannot make %s read-only", mount->path);
 }
 
 static bool place_all(struct native *native)
@@ -140,22 +161,22 @@ static bool place_all(struct native *native)
                   ? mask_socket(native, mount, &cursor)
                   : place(native, mount, &native->sources[i], &cursor)))
             return fail_errno(&native->error, "cannot mount %s", mount->path);
+        /* A policy may have more rules than a process may have descriptors. */
+        if (mount->show != SHOW_OVERLAY && (!mount->has_children || mount->from_cover)) {
+            if (!seal(native, i))
+                return false;
+            io_close(&native->sources[i]);
+        }
     }
     return true;
 }
 
-/* sbx's own mounts stay writable until the mount points in them are made. */
-static bool seal(struct native *native)
+static bool seal_all(struct native *native)
 {
     const rules *mounts = &native->plan->mounts;
-    for (size_t i = 0; i < mounts->count; i++) {
-        enum show show = mounts->items[i].show;
-        if (native->sources[i] >= 0 &&
-            (show == SHOW_SKELETON || show == SHOW_TEXT || show == SHOW_HIDE) &&
-            !mount_change(native->sources[i], 0,
-                          (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}))
-            return fail_errno(&native->error, "cannot make %s read-only", mounts->items[i].path);
-    }
+    for (size_t i = 0; i < mounts->count; i++)
+        if (!seal(native, i))
+            return false;
     return true;
 }
 
@@ -181,7 +202,7 @@ bool root_build(struct native *native)
     if (!scratch_open(native) || (native->stock && !copy_stock(native)) || !place_all(native))
         return false;
     message_step(native->channel, &native->plan->task, "mounts placed");
-    return seal(native) && pivot(native) &&
+    return seal_all(native) && scratch_protect_home(native) && pivot(native) &&
            (!layered || message_send(native->channel, MESSAGE_SCRATCH, 0, NULL, native->scratch) ||
             fail_errno(&native->error, "cannot reach the supervisor"));
 }

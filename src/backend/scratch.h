@@ -19,3 +19,6 @@ bool scratch_make_entry(const struct native *native, const struct rule *mount, i
 
 /* Completes `*source` for the mounts that are not simply the host's. */
 bool scratch_make_source(struct native *native, const struct rule *mount, int *source);
+
+/* Once every mount is placed and sealed: makes the scratch home's read-only entries so. */
+bool scratch_protect_home(struct native *native);

@@ -140,3 +140,70 @@ bool scratch_make_source(struct native *native, const struct rule *mount, int *s
                             mount_change(*source, AT_RECURSIVE,
                                          (struct mount_attr){.attr_set = MOUNT_ATTR_NOEXEC}));
 }
+
+/* Mounts a copy of `from`'s entry on `to`'s. The host may have removed the entry since it was
+ * listed, and a hidden one has a whiteout. */
+static bool bind_entry(int from, int to, const char *name, unsigned flags, uint64_t attributes)
+{
+    AUTO_CLOSE int copy = mount_clone(from, name, AT_SYMLINK_NOFOLLOW | flags);
+    if (copy < 0)
+        return errno == ENOENT;
+    return (!attributes || mount_change(copy, 0, (struct mount_attr){.attr_set = attributes})) &&
+           mount_attach(copy, to, name);
+}
+
+/* Makes the directory a mount, which stays writable when the entry above becomes read-only. Go
+ * makes ~/go/pkg on first use, which would then be too late. */
+static bool keep_writable(const struct plan *plan, const struct rule *home, int top,
+                          const char *name)
+{
+    if (rules_covering(&plan->mounts, path_join(plan->arena, home->path, name)) != home)
+        return true;
+    AUTO_CLOSE int parent = path_open(top, path_parent(plan->arena, name), O_PATH | O_DIRECTORY, 0);
+    return parent < 0 ||
+           (text_starts(name, "go/") && mkdirat(parent, path_name(name), 0755) < 0 &&
+            errno != EEXIST) ||
+           bind_entry(parent, parent, path_name(name), AT_RECURSIVE, 0);
+}
+
+static bool protect_entry(const struct plan *plan, const struct rule *home, int top, int read_only,
+                          const char *name)
+{
+    const rules *mounts = &plan->mounts;
+    const char *path = path_join(plan->arena, home->path, name);
+    if (rules_at(mounts, path))
+        return true;
+    size_t next = rules_from(mounts, path);
+    bool has_mounts = next < mounts->count && path_within(mounts->items[next].path, path);
+    vec_each (writable, &plan->home.writable)
+        has_mounts |= path_within(*writable, name);
+    return has_mounts ? bind_entry(top, top, name, AT_RECURSIVE, MOUNT_ATTR_RDONLY)
+                      : bind_entry(read_only, top, name, 0, 0);
+}
+
+/* The entries are bound from the overlay rather than from the host, so that whiteouts still apply,
+ * and the host's sockets and FIFOs stay out of reach. open_tree(2) goes through all the mounts on
+ * its source, so most come from a second, read-only mount of the overlay, which has none. */
+bool scratch_protect_home(struct native *native)
+{
+    const struct plan *plan = native->plan;
+    const struct rule *home = plan->view.home ? rules_at(&plan->mounts, plan->view.home) : NULL;
+    if (!home || !rule_is_scratch_home(home) || plan->home.read_only.count == 0)
+        return true;
+    int top = native->sources[home - plan->mounts.items];
+    AUTO_CLOSE int read_only = mount_clone(top, "", 0);
+    if (read_only < 0 ||
+        !mount_change(read_only, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}) ||
+        mkdirat(native->scratch, "home", 0700) < 0 ||
+        !mount_attach(read_only, native->scratch, "home"))
+        return fail_errno(&native->error, "cannot mount %s read-only", home->path);
+    vec_each (name, &plan->home.writable)
+        if (!keep_writable(plan, home, top, *name))
+            return fail_errno(&native->error, "cannot mount %s/%s", home->path, *name);
+    vec_each (name, &plan->home.read_only)
+        if (!protect_entry(plan, home, top, read_only, *name)) {
+            native->obstacle = OBSTACLE_OVERLAY;
+            return fail_errno(&native->error, "cannot make %s/%s read-only", home->path, *name);
+        }
+    return true;
+}

@@ -169,7 +169,7 @@ bool sources_open(struct native *native, bool in_init)
     bool in_stock = native->stock && native->stock->fd >= 0;
     for (size_t i = 0; opened && i < mounts->count; i++)
         if (rule_access(&mounts->items[i]) != ACCESS_NONE && mounts->items[i].show != SHOW_PROC &&
-            !(in_stock && native->stocked[i] == STOCKED_WHOLE) &&
+            !mounts->items[i].from_cover && !(in_stock && native->stocked[i] == STOCKED_WHOLE) &&
             falls_to_init(native, &mounts->items[i]) == in_init)
             opened = open_host_path(native, &mounts->items[i], &maps, &native->sources[i]);
     for (size_t i = 0; opened && i < mounts->count; i++)

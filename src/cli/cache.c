@@ -94,7 +94,9 @@ static bool list(struct arena *arena, const struct layers *layers, struct error 
     vec_each (layout, &layouts)
         if (!add_rows(arena, *layout, &layouts, &rows, error))
             return false;
-    if (!add_rows(arena, cache, &layouts, &rows, error))
+    const char *discarded = state_discarded(arena, layers);
+    if (!add_rows(arena, cache, &layouts, &rows, error) ||
+        (discarded && !add_rows(arena, discarded, &layouts, &rows, error)))
         return false;
     if (rows.count > 1)
         qsort(rows.items, rows.count, sizeof *rows.items, by_name);

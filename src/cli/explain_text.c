@@ -1,8 +1,11 @@
 /* A plan as text for a person, and as JSON; see explain.h. */
 #include "cli/explain.h"
 
+#include "plan/scratch_home.h"
 #include "policy/value.h"
 #include "util/json.h"
+
+#include <string.h>
 
 #include <stdio.h>
 
@@ -23,9 +26,9 @@ static const char *shown_value(const struct plan *plan, const struct setting *se
 static const char *how_kept(const struct plan *plan, enum key_id item)
 {
     const struct enforcement *enforced = &plan->enforced[item];
-    if (!enforced->gap && item == KEY_HOME && plan->view.home && !plan->view.scratch_home &&
-        policy_number(plan->policy, KEY_HOME) == HOME_SCRATCH)
-        return text_format(plan->arena, "%s: read-only instead", enforced->mechanism);
+    if (!enforced->gap && item == KEY_HOME && plan->view.home && plan->home.unavailable)
+        return text_format(plan->arena, "%s: read-only instead, as %s", enforced->mechanism,
+                           plan->home.unavailable);
     if (!enforced->gap)
         return enforced->mechanism;
     return text_format(plan->arena, "%s: %s", enforced->waived ? "waived" : "not enforced",
@@ -97,6 +100,24 @@ static const char *with_gap(const struct plan *plan, const struct rule *rule, co
                        plan->enforced[key].waived ? "waived" : "not enforced");
 }
 
+static struct finding apply_scratch_home(const struct plan *plan, const struct rule *rule,
+                                         const char *path, const char *why)
+{
+    struct arena *arena = plan->arena;
+    const char *name = scratch_home_name(arena, rule, path);
+    if (scratch_home_is_read_only(plan, rule, path))
+        return (struct finding){
+            "read-only",
+            text_format(arena, "%s; ~/%.*s exists, and its name does not start with a dot", why,
+                        (int)strcspn(name, "/"), name)};
+    const char *copy = scratch_home_is_cache(name) ? ", with no copy, as it is a cache"
+                       : scratch_home_is_hidden(plan, name, path)
+                           ? ", with no copy, as the policy hides that name"
+                           : " once a copy is saved";
+    return (struct finding){"writable",
+                            text_format(arena, "%s; changes are thrown away%s", why, copy)};
+}
+
 /* What the back end makes of the rule that decides a real path. */
 static struct finding apply_rule(const struct plan *plan, const char *path)
 {
@@ -136,6 +157,8 @@ static struct finding apply_rule(const struct plan *plan, const char *path)
         return (struct finding){"writable",
                                 text_format(arena, "%s; private and empty at first", why)};
     case SHOW_OVERLAY:
+        if (rule_is_scratch_home(rule) && policy_number(plan->policy, KEY_HOME) == HOME_SCRATCH)
+            return apply_scratch_home(plan, rule, path, why);
         return (struct finding){"writable", text_format(arena, "%s; changes are thrown away", why)};
     default:
         return (struct finding){rule_access(rule) == ACCESS_WRITE ? "writable" : "read-only", why};

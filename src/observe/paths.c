@@ -2,6 +2,7 @@
 #include "observe/paths.h"
 
 #include "plan/git.h"
+#include "plan/scratch_home.h"
 #include "util/io.h"
 
 #include <fcntl.h>
@@ -73,6 +74,8 @@ static bool can_write(const struct plan *plan, const struct place *place)
     enum show show = place->rule->show;
     if (!plan_mounts_things(plan))
         return landlock_allows(plan, place->path, RIGHT_WRITE);
+    if (scratch_home_is_read_only(plan, place->rule, place->path))
+        return false;
     return place->shows && ((show >= SHOW_PROC && show <= SHOW_WRITE) || place->rule->whiteout);
 }
 
@@ -169,7 +172,8 @@ static void judge_entry(const struct scene *scene, const struct place *place, en
         if ((parent.shows || is_concealed(&parent)) && S_ISDIR(parent.status.st_mode) &&
             caller_may(&parent, W_OK))
             refuse_write(scene, place->path, parent);
-    } else if (place->shows && place->rule->show >= SHOW_READ && !can_write(plan, place)) {
+    } else if (place->shows && (place->rule->show >= SHOW_READ || place->rule->is_home) &&
+               !can_write(plan, place)) {
         refuse_write(scene, place->path, *place);
     }
 }

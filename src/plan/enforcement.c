@@ -150,13 +150,9 @@ static void note_gaps_without_namespaces(struct plan *plan)
 static void note_gap_of_home(struct plan *plan)
 {
     const struct setting *home = policy_get(plan->policy, KEY_HOME);
-    if (!is_users_own(home) || home->number != HOME_SCRATCH || !plan->view.home ||
-        plan->view.scratch_home)
-        return;
-    const char *cause = !plan_mounts_things(plan)   ? NO_MOUNTS
-                        : plan->machine->no_overlay ? plan->machine->no_overlay
-                                                    : "it cannot bound a scratch layer";
-    plan_lacks(plan, KEY_HOME, home, text_format(plan->arena, "%s, so home is read-only", cause));
+    if (is_users_own(home) && plan->view.home && plan->home.unavailable)
+        plan_lacks(plan, KEY_HOME, home,
+                   text_format(plan->arena, "%s, so home is read-only", plan->home.unavailable));
 }
 
 static bool is_waived(const struct plan *plan, enum key_id item)

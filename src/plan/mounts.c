@@ -26,6 +26,13 @@ static bool shows_same(struct plan *plan, const struct rule *cover, const struct
     return source && rule->source && text_equal(source, rule->source);
 }
 
+/* Whether a root caller's command acts as another owner under `rule` than under `cover`. */
+static bool needs_id_map(const struct plan *plan, const struct rule *rule, const struct rule *cover)
+{
+    return plan->task.options.change_ids && rule->named &&
+           (!cover->named || cover->uid != rule->uid || cover->gid != rule->gid);
+}
+
 static bool changes_nothing(struct plan *plan, const struct rule *rule, const struct rule *cover)
 {
     if (rule->inert || !cover || rule->forced)
@@ -34,8 +41,7 @@ static bool changes_nothing(struct plan *plan, const struct rule *rule, const st
     if (rule->show == SHOW_HIDE)
         return !shows_same(plan, cover, rule) ||
                (S_ISSOCK(rule->mode) && !rule->setting && cover->show == SHOW_OVERLAY);
-    bool remaps = plan->task.options.change_ids && rule->named &&
-                  (!cover->named || cover->uid != rule->uid || cover->gid != rule->gid);
+    bool remaps = needs_id_map(plan, rule, cover);
     if (rule_is_workspace(rule) && rule_is_workspace(cover))
         return shows_same(plan, cover, rule) && !(remaps && S_ISDIR(rule->mode));
     return is_bind(rule) && is_bind(cover) && rule_access(rule) == rule_access(cover) && !remaps &&
@@ -228,6 +234,10 @@ static void choose_points(struct plan *plan)
         mount->point = mount->show == SHOW_LINK || already ? POINT_ONLY
                        : is_ours(cover)                    ? POINT_MADE
                                                            : POINT_EXISTS;
+        mount->from_cover = is_bind(mount) && cover->show == SHOW_WRITE &&
+                            shows_same(plan, cover, mount) && !needs_id_map(plan, mount, cover) &&
+                            !(cover->setting && cover->setting->noexec) &&
+                            (mount->named || !cover->named);
         /* A whiteout costs no mount, outlasts the host replacing the file, and lets a tool that
          * insists on reading its configuration find none. */
         mount->whiteout = mount->show == SHOW_HIDE && cover->is_home &&

@@ -1,6 +1,7 @@
 /* Makes a plan, step by step; see plan.h. */
 #include "plan/plan.h"
 
+#include "plan/scratch_home.h"
 #include "plan/state.h"
 #include "util/system.h"
 
@@ -11,17 +12,6 @@
 bool plan_mounts_things(const struct plan *plan)
 {
     return plan->backend == BACKEND_NATIVE || plan->backend == BACKEND_BWRAP;
-}
-
-/* bubblewrap's scratch layers have no bound, and init cannot measure them. */
-static enum home_kind possible_home(const struct plan *plan)
-{
-    enum home_kind home = (enum home_kind)policy_number(plan->policy, KEY_HOME);
-    bool bounded = policy_number(plan->policy, KEY_TMP_SIZE) != UNLIMITED ||
-                   policy_number(plan->policy, KEY_MEMORY) != UNLIMITED;
-    bool overlays = !plan->machine->no_overlay && (plan->backend == BACKEND_NATIVE ||
-                                                   (plan->backend == BACKEND_BWRAP && !bounded));
-    return home == HOME_SCRATCH && !overlays ? HOME_READONLY : home;
 }
 
 static void choose_workdir(struct plan *plan)
@@ -147,6 +137,7 @@ static bool plan_view(struct plan *plan, struct error *error)
         (plan->backend != BACKEND_LANDLOCK || !plan->request->report_remade))
         view_restrict(&plan->view, SHOW_PROTECT, plan->request->report, LAYER_LAST, NULL);
     view_settle(&plan->view);
+    scratch_home_follow_links(plan);
     const struct rule *root = &plan->view.settled.items[0];
     if (root->show == SHOW_HIDE)
         return fail_setting(error, root->setting,
@@ -182,7 +173,8 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
                           .backend = backend,
                           .nested = policy_says_yes(policy, KEY_NESTED),
                           .task = {.argv = request->argv, .private_tmp = ""}};
-    if (!view_gather(arena, policy, possible_home(plan), machine->survey, &plan->view, error) ||
+    if (!view_gather(arena, policy, scratch_home_choose(plan), machine->survey, &plan->view,
+                     error) ||
         !plan_identity(plan, error) || !plan_network(plan, error) || !plan_limits(plan, error))
         return false;
     choose_workdir(plan);

@@ -38,6 +38,14 @@ struct enforcement {
     bool waived;
 };
 
+/* The top of the scratch home; see scratch_home.h. */
+struct home_entries {
+    strings all;             /* sorted */
+    strings read_only;       /* sorted; of those, the user's documents and other projects */
+    strings writable;        /* toolchains' own directories beneath the read-only entries */
+    const char *unavailable; /* why home is read-only though the policy asks for an overlay */
+};
+
 struct plan {
     struct arena *arena;
     const struct policy *policy;
@@ -46,6 +54,7 @@ struct plan {
     enum backend_id backend;
 
     struct view view;
+    struct home_entries home;
     rules mounts;     /* sorted, for the back ends that mount */
     strings readable; /* see plan_grant_reading */
     VEC(struct variable) variables;
@@ -64,6 +73,7 @@ struct plan {
     struct cgroup_place cgroup;
     const char *cgroup_path; /* the run's own group, or NULL */
     const char *helper;      /* the program that the back end runs, if it runs one */
+    const char *home_layers; /* where bwrap_launch put the scratch home's upper layers, or NULL */
 
     struct enforcement enforced[ITEM_COUNT];
 };

@@ -29,6 +29,11 @@ bool rule_is_workspace(const struct rule *rule)
     return rule->show == SHOW_OVERLAY && !rule->is_home;
 }
 
+bool rule_is_scratch_home(const struct rule *rule)
+{
+    return rule->show == SHOW_OVERLAY && rule->setting && rule->setting->key == KEY_HOME;
+}
+
 const char *rule_source_at(struct arena *arena, const struct rule *rule, const char *path)
 {
     if (!rule || rule_access(rule) == ACCESS_NONE)

@@ -49,7 +49,8 @@ struct rule {
     bool forced; /* needs a mount even if it changes no access */
     bool is_project;
     bool is_home;
-    size_t order; /* breaks ties */
+    const char *link_name; /* with is_home: the link in home that leads here, or NULL for home */
+    size_t order;          /* breaks ties */
 
     /* Set by view_settle. */
     bool inert;          /* a hide or protect with nothing of the host's under it */
@@ -63,6 +64,7 @@ struct rule {
         POINT_ONLY
     } point;           /* ONLY: making it is all it takes */
     bool whiteout;     /* hidden by an overlay's upper layer rather than by a mount */
+    bool from_cover;   /* a copy of what the mount above shows here, so it needs no host path */
     bool has_children; /* other mounts lie beneath */
     const char *store; /* the host directory that keeps an overlay's layer; NULL for memory */
 };
@@ -73,6 +75,7 @@ enum access rule_access(const struct rule *rule);
 
 /* An overlay that the policy's `overlay` asked for, as against the scratch home. */
 bool rule_is_workspace(const struct rule *rule);
+bool rule_is_scratch_home(const struct rule *rule);
 
 /* The host file that `rule` shows at `path`, which is at or beneath it; or NULL. */
 const char *rule_source_at(struct arena *arena, const struct rule *rule, const char *path);

@@ -4,6 +4,7 @@
 #include "util/io.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 static void show_each(struct view *view, enum show show, const char *paths)
 {
@@ -118,6 +119,9 @@ static void gather_temporary(struct view *view)
     size_t count = root == ROOT_EMPTY ? 2 : root == ROOT_SYSTEM ? 3 : 4;
     for (size_t i = 0; i < count; i++)
         view_place(view, SHOW_TMPFS, paths[i])->mode = S_IFDIR | S_ISVTX | 0777;
+    /* udisks mounts removable drives there, so a copy to one must not appear to succeed. */
+    if (count == COUNT(paths) && !view->image && access("/run/media", F_OK) == 0)
+        view_place(view, SHOW_SKELETON, "/run/media");
 }
 
 static void gather_home(struct view *view, enum home_kind home)
@@ -142,7 +146,7 @@ static void gather_home(struct view *view, enum home_kind home)
     const char *path = policy->layers->home;
     struct rule *rule = home == HOME_EMPTY
                             ? view_place(view, SHOW_TMPFS, path)
-                            : view_show(view, home == HOME_SCRATCH ? SHOW_OVERLAY : SHOW_READ, path,
+                            : view_show(view, home >= HOME_SCRATCH ? SHOW_OVERLAY : SHOW_READ, path,
                                         LAYER_BUILT_IN, NULL);
     if (!rule)
         return;
@@ -150,7 +154,7 @@ static void gather_home(struct view *view, enum home_kind home)
     rule->named = home != HOME_EMPTY;
     rule->is_home = true;
     view->home = found.path;
-    view->scratch_home = home == HOME_SCRATCH;
+    view->scratch_home = home >= HOME_SCRATCH;
 }
 
 bool standard_gather(struct view *view, enum home_kind home, struct error *error)

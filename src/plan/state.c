@@ -38,6 +38,12 @@ const char *state_store(struct arena *arena, const struct layers *layers)
     return cache ? path_join(arena, path_resolve(arena, "/", cache).path, STATE_STORE) : NULL;
 }
 
+const char *state_discarded(struct arena *arena, const struct layers *layers)
+{
+    const char *records = state_directory(arena, layers, STATE_RECORDS);
+    return records ? path_join(arena, records, "discarded-1") : NULL;
+}
+
 const char *state_project(struct arena *arena, const struct layers *layers)
 {
     const char *projects = state_projects(arena, layers);

@@ -22,6 +22,9 @@ const char *state_project_cache(struct arena *arena, const struct layers *layers
 #define STATE_STORE "store-1"
 const char *state_store(struct arena *arena, const struct layers *layers);
 
+/* Holds the copies of what scratch homes discarded; supervise/saved.h has the layout. */
+const char *state_discarded(struct arena *arena, const struct layers *layers);
+
 /* A short name that stands for some text. */
 const char *state_name(struct arena *arena, const char *text);
 

@@ -34,7 +34,7 @@ static const struct key keys[ITEM_COUNT] = {
     ROW(ROOT, "root", "filesystem", WORD_OR_PATH, BY_ACCESS,
         "what / shows: also a directory, an archive or image:NAME", .words = "empty system host"),
     ROW(HOME, "home", "filesystem", WORD, BY_GROWING,
-        "what the home directory shows", .words = "empty readonly scratch"),
+        "what the home directory shows", .words = "empty readonly scratch disposable"),
     ROW(READ, "read", "filesystem", PATH, BY_ACCESS,
         "show a path read-only", .list = true, .letter = 'r'),
     ROW(WRITE, "write", "filesystem", PATH, BY_ACCESS,

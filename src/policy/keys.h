@@ -139,7 +139,8 @@ enum root_kind {
 enum home_kind {
     HOME_EMPTY,
     HOME_READONLY,
-    HOME_SCRATCH
+    HOME_SCRATCH,
+    HOME_DISPOSABLE
 };
 enum network_kind {
     NETWORK_NONE,

@@ -60,6 +60,8 @@ static const struct trial trials[] = {
     {KEY_HOME, "--home readonly", "-w $HOME/file",
      "! run -c 'echo new >~/file' && " STAYS("~/file")},
     {KEY_HOME, "--home scratch", "--home readonly",
+     "run -c 'echo new >~/new && grep new ~/new && ! echo new >~/file' && " STAYS("~/file")},
+    {KEY_HOME, "--home disposable", "--home readonly",
      "run -c 'echo new >~/file && grep new ~/file' && " STAYS("~/file")},
     {KEY_READ, "--root system -r ../outside", "--root system",
      "run -c 'cat ../outside/file && ! echo new >../outside/file'"},

@@ -161,19 +161,6 @@ Test(files, a_protected_name_that_a_run_creates_is_a_warning)
     assert_contains(field(report_of("-- touch .mcp.json"), "warnings"), ".mcp.json");
 }
 
-Test(files, writes_to_the_home_directory_succeed_and_are_thrown_away)
-{
-    write_file("../home/notes", "old\n");
-    prints("sbx -c 'cd && echo new >>notes && mkdir -p .cache/x && cat notes'", "old\nnew\n");
-    prints("cd; ls -A; cat notes", "notes\nold\n");
-}
-
-Test(files, a_notice_names_what_was_thrown_away_apart_from_caches)
-{
-    assert_contains(succeeds("sbx -c 'echo x >~/thesis' 2>&1"), "thesis");
-    prints("sbx -c 'mkdir ~/.cache && echo x >~/.cache/x' 2>&1", "");
-}
-
 Test(files, home_can_be_read_only_or_empty)
 {
     write_file("../home/notes", "old\n");
