@@ -104,6 +104,9 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
         if (plan->stays_root)
             vec_push(b->arena, sealed, path);
         break;
+    case SHOW_MQUEUE:
+        add(b, "--mqueue", path);
+        break;
     case SHOW_DEVICE:
         add(b, "--dev-bind", mount->source, path);
         break;
@@ -136,13 +139,14 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
     }
 }
 
-/* A generated script serves a limit, and so is of no use without sbx. */
-static bool is_script(const struct rule *mount)
+/* A shell has descriptors only for the four generated files of /etc; see bwrap_shell_command.
+ * The others are heap wrappers and copies of configuration files, which isolate nothing. */
+static bool is_extra_file(const struct rule *mount)
 {
-    return mount->show == SHOW_TEXT && (mount->mode & S_IXUSR);
+    return mount->show == SHOW_TEXT && (mount->mode & S_IXUSR || mount->forced);
 }
 
-static struct bwrap_line describe(const struct plan *plan, bool with_scripts)
+static struct bwrap_line describe(const struct plan *plan, bool with_extra_files)
 {
     struct builder b = {.arena = plan->arena};
     const struct task_options *options = &plan->task.options;
@@ -162,7 +166,7 @@ static struct bwrap_line describe(const struct plan *plan, bool with_scripts)
 
     strings sealed = {0};
     vec_each (mount, &plan->mounts)
-        if (!comes_with_dev(plan, mount) && (with_scripts || !is_script(mount)))
+        if (!comes_with_dev(plan, mount) && (with_extra_files || !is_extra_file(mount)))
             add_mount(&b, plan, mount, &sealed);
     vec_each (path, &sealed)
         add(&b, "--remount-ro", *path);

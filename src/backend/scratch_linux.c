@@ -132,6 +132,9 @@ bool scratch_make_source(struct native *native, const struct rule *mount, int *s
         *source =
             mount_new("devpts", (const char *const[]){"ptmxmode", "0666", "mode", "0620", NULL},
                       MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+    } else if (mount->show == SHOW_MQUEUE) {
+        *source = mount_new("mqueue", (const char *const[]){NULL},
+                            MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
     } else if (*source < 0 &&
                scratch_make_entry(native, mount, native->scratch, entry_name(native, mount))) {
         *source = mount_clone(native->scratch, entry_name(native, mount), 0);

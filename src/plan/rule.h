@@ -12,6 +12,7 @@ enum show {
     SHOW_TEXT, /* a generated file */
     SHOW_PROC,
     SHOW_PTS,
+    SHOW_MQUEUE,
     SHOW_DEVICE,
     SHOW_TMPFS,
     SHOW_OVERLAY,
