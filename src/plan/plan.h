@@ -4,6 +4,7 @@
 
 #include "init/task.h"
 #include "net/rules.h"
+#include "plan/git_plan.h"
 #include "plan/machine.h"
 #include "plan/view.h"
 
@@ -54,6 +55,7 @@ struct plan {
     enum backend_id backend;
 
     struct view view;
+    struct git_plan git;
     struct home_entries home;
     rules mounts;     /* sorted, for the back ends that mount */
     strings readable; /* see plan_grant_reading */
