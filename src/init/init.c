@@ -219,7 +219,7 @@ static nanos enforce(struct init *init)
     nanos timeout = init->task->options.limits.timeout;
     nanos deadline = timeout == UNLIMITED ? NEVER : command_started(&init->command) + timeout;
     if (clock_now() >= deadline) {
-        if (init->kill_at == NEVER) {
+        if (init->kill_at == NEVER && !init->ended_at) {
             init->ending.hit[LIMIT_TIMEOUT] = true;
             begin_ending(init, SIGTERM);
         }
@@ -231,14 +231,27 @@ static nanos enforce(struct init *init)
     return smaller(smaller(deadline, init->meter.next_check), init->kill_at);
 }
 
-/* Returns when the command has ended; or, once the tree was told to end, when all of it has or the
- * grace is over. */
+/* A shell does not wait for a process substitution, so after `exec > >(tee log)` the command exits
+ * while tee still has output to write. Processes that are busy get a moment to finish. Not under
+ * cpu_time, where that could change the verdict, nor in a session, which leaves them running. */
+static bool is_finishing(const struct init *init)
+{
+    const struct task_options *options = &init->task->options;
+    return !init->task->lodging && options->limits.cpu_time == UNLIMITED &&
+           clock_now() - init->ended_at < smaller(options->limits.grace, SECOND) &&
+           tree_is_busy(&init->tree);
+}
+
+/* Returns when the command has ended and nothing that it left is finishing; or, once the tree was
+ * told to end, when all of it has or the grace is over. */
 static void watch(struct init *init)
 {
     for (bool busy = false;;) {
         nanos next = enforce(init);
         if (clock_now() >= init->kill_at)
             return;
+        if (init->ended_at)
+            next = smaller(next, clock_now() + 5 * MILLISECOND);
         struct pollfd fds[] = {{.fd = init->signals, .events = POLLIN},
                                {.fd = init->fds.channel, .events = POLLIN},
                                {.fd = init->fds.well, .events = POLLIN}};
@@ -249,7 +262,7 @@ static void watch(struct init *init)
             io_close(&init->fds.well);
         if (busy || fds[0].revents)
             busy = reap(init);
-        if (init->ended_at && (init->kill_at == NEVER || init->tree.empty))
+        if (init->ended_at && (init->tree.empty || (init->kill_at == NEVER && !is_finishing(init))))
             return;
     }
 }

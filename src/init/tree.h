@@ -51,6 +51,9 @@ bool tree_next(struct tree *tree, bool wait, struct tree_event *event);
 /* Lists the processes, parents mostly before their children. */
 bool tree_list(const struct tree *tree, struct arena *arena, pids *list);
 
+/* Whether some thread is running or waiting for a disk. False if the tree cannot be listed. */
+bool tree_is_busy(const struct tree *tree);
+
 void tree_signal(const struct tree *tree, int signo);
 
 /* For tree_start, on Linux: adds to `followed`. */

@@ -119,6 +119,20 @@ bool tree_next(struct tree *tree, bool wait, struct tree_event *event)
 }
 
 /* Whatever is missed is listed the next time, and the caller tries again. */
+bool tree_is_busy(const struct tree *tree)
+{
+    AUTO_ARENA struct arena arena = {0};
+    pids list = {0};
+    tree_list(tree, &arena, &list);
+    vec_each (pid, &list) {
+        struct proc_taskinfo task;
+        if (proc_pidinfo(*pid, PROC_PIDTASKINFO, 0, &task, sizeof task) == sizeof task &&
+            task.pti_numrunning > 0)
+            return true;
+    }
+    return false;
+}
+
 void tree_signal(const struct tree *tree, int signo)
 {
     AUTO_ARENA struct arena arena = {0};

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -141,6 +142,39 @@ bool tree_list(const struct tree *tree, struct arena *arena, pids *list)
     for (size_t i = 0; listed && i < list->count; i++)
         listed = list_children(arena, list->items[i], list);
     return listed;
+}
+
+/* Returns how often the threads have gone to sleep, or -1 if one is in state R or D. */
+static int64_t count_sleeps(const struct tree *tree)
+{
+    static const char label[] = "\nvoluntary_ctxt_switches:";
+    AUTO_ARENA struct arena arena = {0};
+    pids processes = {0};
+    pids threads = {0};
+    int64_t sleeps = 0;
+    /* A process or thread that cannot be read has exited, and is not counted. */
+    tree_list(tree, &arena, &processes);
+    vec_each (pid, &processes)
+        list_numbers(&arena, text_format(&arena, "/proc/%d/task", *pid), 1, &threads);
+    vec_each (thread, &threads) {
+        struct buffer status = {0};
+        if (!io_read_file(&arena, AT_FDCWD, text_format(&arena, "/proc/%d/status", *thread),
+                          SIZE_MAX, &status))
+            continue;
+        if (strstr(status.data, "\nState:\tR") || strstr(status.data, "\nState:\tD"))
+            return -1;
+        const char *count = strstr(status.data, label);
+        sleeps += count ? strtoll(count + strlen(label), NULL, 10) : 0;
+    }
+    return sleeps;
+}
+
+/* The threads are read one by one, so each process of a busy pipeline may be seen asleep. A second
+ * pass with the same count shows that none ran in between. */
+bool tree_is_busy(const struct tree *tree)
+{
+    int64_t sleeps = count_sleeps(tree);
+    return sleeps < 0 || sleeps != count_sleeps(tree);
 }
 
 void tree_signal(const struct tree *tree, int signo)
