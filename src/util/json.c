@@ -45,10 +45,28 @@ struct sink {
     struct buffer text;
 };
 
+/* jansson escapes only ASCII control characters, or else every character outside ASCII. JSON often
+ * goes to a terminal, so the other invisible characters are escaped here. */
 static int add_piece(const char *piece, size_t length, void *data)
 {
     struct sink *sink = data;
-    buffer_add(sink->arena, &sink->text, piece, length);
+    size_t copied = 0;
+    for (size_t at = 0; at < length; at++) {
+        size_t size =
+            (unsigned char)piece[at] < 0x80 ? 0 : text_utf8_length(piece + at, length - at);
+        if (size == 0 || !text_is_invisible(piece + at, size))
+            continue;
+        json_auto_t *character = json_stringn_nocheck(piece + at, size);
+        char quoted[sizeof "\"\\uD834\\uDD73\""];
+        size_t written =
+            json_dumpb(character, quoted, sizeof quoted, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+        if (written < 2)
+            return -1;
+        buffer_add(sink->arena, &sink->text, piece + copied, at - copied);
+        buffer_add(sink->arena, &sink->text, quoted + 1, written - 2);
+        copied = at + size;
+    }
+    buffer_add(sink->arena, &sink->text, piece + copied, length - copied);
     return 0;
 }
 

@@ -192,6 +192,14 @@ const char *text_nearest(const char *word, const strings *candidates)
     return nearest;
 }
 
+static unsigned code_point(const char *bytes, size_t length)
+{
+    unsigned point = (unsigned char)bytes[0] & (length == 1 ? 0x7fU : 0x7fU >> length);
+    for (size_t i = 1; i < length; i++)
+        point = point << 6 | ((unsigned char)bytes[i] & 0x3fU);
+    return point;
+}
+
 /* mbrlen(3) would need a UTF-8 locale to be installed and loaded, at every launch. */
 size_t text_utf8_length(const char *bytes, size_t available)
 {
@@ -201,25 +209,43 @@ size_t text_utf8_length(const char *bytes, size_t available)
     size_t length = at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
     if (at[0] < 0xc2 || at[0] > 0xf4 || length > available)
         return 0;
-    unsigned point = at[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
+    for (size_t i = 1; i < length; i++)
         if ((at[i] & 0xc0) != 0x80)
             return 0;
-        point = point << 6 | (at[i] & 0x3fU);
-    }
+    unsigned point = code_point(bytes, length);
     static const unsigned smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     bool surrogate = point >= 0xd800 && point <= 0xdfff;
     return point >= smallest[length] && point <= 0x10ffff && !surrogate ? length : 0;
 }
 
-const char *text_printable(struct arena *arena, const char *text)
+/* Unicode's control characters, line and paragraph separators, annotation marks and default
+ * ignorable code points, which include the bidirectional controls. The two selectors that choose
+ * between a symbol and its emoji are left out. */
+bool text_is_invisible(const char *bytes, size_t length)
+{
+    static const unsigned ranges[][2] = {
+        {0x0000, 0x001f},   {0x007f, 0x009f},   {0x00ad, 0x00ad},   {0x034f, 0x034f},
+        {0x061c, 0x061c},   {0x115f, 0x1160},   {0x17b4, 0x17b5},   {0x180b, 0x180f},
+        {0x200b, 0x200f},   {0x2028, 0x202e},   {0x2060, 0x206f},   {0x3164, 0x3164},
+        {0xfe00, 0xfe0d},   {0xfeff, 0xfeff},   {0xffa0, 0xffa0},   {0xfff0, 0xfffb},
+        {0x1bca0, 0x1bca3}, {0x1d173, 0x1d17a}, {0xe0000, 0xe0fff},
+    };
+    unsigned point = code_point(bytes, length);
+    for (size_t i = 0; i < COUNT(ranges) && point >= ranges[i][0]; i++)
+        if (point <= ranges[i][1])
+            return true;
+    return false;
+}
+
+const char *text_printable_except(struct arena *arena, const char *text, const char *allowed)
 {
     struct buffer shown = {0};
     buffer_add(arena, &shown, "", 0);
     for (const char *end = text + strlen(text); text < end;) {
         const unsigned char *at = (const unsigned char *)text;
         size_t length = text_utf8_length(text, (size_t)(end - text));
-        if (length == 0 || at[0] < ' ' || at[0] == 0x7f || (at[0] == 0xc2 && at[1] < 0xa0)) {
+        if (length == 0 ||
+            (text_is_invisible(text, length) && !memmem(allowed, strlen(allowed), text, length))) {
             buffer_format(arena, &shown, "\\x%02x", at[0]);
             length = 1;
         } else {
@@ -228,6 +254,11 @@ const char *text_printable(struct arena *arena, const char *text)
         text += length;
     }
     return shown.data;
+}
+
+const char *text_printable(struct arena *arena, const char *text)
+{
+    return text_printable_except(arena, text, "");
 }
 
 const char *text_shell_word(struct arena *arena, const char *text)

@@ -44,8 +44,12 @@ const char *text_nearest(const char *word, const strings *candidates);
 /* The length of the UTF-8 character at `bytes`, or 0 if there is no valid one. */
 size_t text_utf8_length(const char *bytes, size_t available);
 
-/* With control characters and invalid UTF-8 as \xNN, for a terminal. */
+/* Whether a valid UTF-8 character is one that a terminal obeys or does not show. */
+bool text_is_invisible(const char *bytes, size_t length);
+
+/* With invisible characters and invalid UTF-8 as \xNN, for a terminal. */
 const char *text_printable(struct arena *arena, const char *text);
+const char *text_printable_except(struct arena *arena, const char *text, const char *allowed);
 
 /* As one word of a POSIX shell. */
 const char *text_shell_word(struct arena *arena, const char *text);
