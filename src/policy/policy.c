@@ -80,13 +80,34 @@ static void derive(struct arena *arena, struct policy *policy, enum key_id key, 
     policy->values[key].items[0] = setting;
 }
 
+/* `network = loopback` means no way out, so it cancels the hosts of earlier layers. Where it lifts
+ * `none`, it is what the manual asks for to let those hosts through. */
+static void cancel_earlier_hosts(const struct setting *network, struct policy *policy)
+{
+    settings *hosts = &policy->values[KEY_ALLOW_HOST];
+    if (network->number != NETWORK_LOOPBACK || policy_number(policy, KEY_NETWORK) == NETWORK_NONE)
+        return;
+    size_t kept = 0;
+    vec_each (host, hosts)
+        if ((*host)->origin.layer == network->origin.layer)
+            hosts->items[kept++] = *host;
+    hosts->count = kept;
+}
+
 void policy_merge(struct arena *arena, const struct layers *layers, unsigned skip_from,
                   unsigned skip_to, struct policy *policy)
 {
     *policy = (struct policy){.layers = layers};
-    vec_each (setting, &layers->stack)
-        if ((*setting)->origin.layer < skip_from || (*setting)->origin.layer >= skip_to)
-            apply(arena, *setting, policy);
+    vec_each (setting, &layers->stack) {
+        unsigned layer = (*setting)->origin.layer;
+        if (layer >= skip_from && layer < skip_to)
+            continue;
+        /* Trust is judged with layers left out. One of those could set `none`, and a later layer
+         * would then not cancel the hosts after all. */
+        if ((*setting)->key == KEY_NETWORK && (skip_to == 0 || layer < skip_from))
+            cancel_earlier_hosts(*setting, policy);
+        apply(arena, *setting, policy);
+    }
 
     if (policy_number(policy, KEY_ROOT) != ROOT_HOST &&
         policy_get(policy, KEY_HOME)->origin.layer == 0)
