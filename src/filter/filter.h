@@ -6,6 +6,7 @@
 #include "util/error.h"
 
 #include <stdint.h>
+#include <sys/types.h>
 
 enum {
     MAX_PROFILE_BYTES = 1 << 20
@@ -49,6 +50,17 @@ bool filter_build(struct arena *arena, const struct filter_request *request,
                   struct filter_program *program, struct error *error);
 bool filter_build_guards(struct arena *arena, unsigned guards, struct filter_program *program,
                          struct error *error);
+
+/* Rules that go in front of a compiled program, and so hold under every profile. */
+struct filter_prefix {
+    bool guard_init;   /* the resource limits of process 1 cannot be set */
+    bool answer_chown; /* to ids other than these: EPERM, or success with no change if uid is 0 */
+    uid_t uid;
+    gid_t gid;
+};
+
+void filter_add_prefix(struct arena *arena, const struct filter_prefix *prefix,
+                       struct filter_program *program);
 
 /* Whether the guards refuse a system call whatever its arguments. */
 bool filter_guards_refuse(unsigned guards, const char *name);

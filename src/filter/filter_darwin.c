@@ -18,6 +18,12 @@ bool filter_build_guards(struct arena *arena, unsigned guards, struct filter_pro
     return true;
 }
 
+void filter_add_prefix(struct arena *arena, const struct filter_prefix *prefix,
+                       struct filter_program *program)
+{
+    (void)arena, (void)prefix, (void)program;
+}
+
 bool filter_guards_refuse(unsigned guards, const char *name)
 {
     (void)guards, (void)name;

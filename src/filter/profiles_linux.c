@@ -133,7 +133,6 @@ struct profile profile_built_in(struct arena *arena, uint32_t arch, enum filter_
     answer(&b, "clone3", ENOSYS); /* its flags are in memory, where no filter sees them */
     refuse_if(&b, "ioctl", IS(1, TIOCSTI));
     refuse_if(&b, "ioctl", IS(1, TIOCLINUX));
-    refuse_if(&b, "prlimit64", IS(0, 1), IS_NOT(2, 0)); /* init has the command's uid */
     if (!nested)
         refuse_user_namespaces(&b);
 

@@ -218,6 +218,11 @@ void calls_note_filtered(struct denials *denials, const struct seccomp_data *dat
     int first = (int)data->args[0];
     if (name && user_denies(plan->policy, name)) {
         denial.value = NULL;
+    } else if (name && strstr(name, "chown") &&
+               policy_number(plan->policy, KEY_SECCOMP) != SECCOMP_FILE) {
+        return; /* an ordinary user cannot give a file away outside either */
+    } else if (data->nr == SYS_prlimit64 && first == 1) {
+        denial.value = NULL; /* no policy opens init's limits */
     } else if ((data->nr == SYS_clone || data->nr == SYS_unshare) && first & CLONE_NEWUSER) {
         denial.key = KEY_NESTED;
         denial.value = plan_mounts_things(plan) && !plan->nested ? "yes" : NULL;

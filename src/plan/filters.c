@@ -71,6 +71,22 @@ static unsigned choose_guards(struct plan *plan, const struct filter_request *re
     return guards;
 }
 
+/* Each filter takes time to load, so the prefix joins the profile if there are no guards and the
+ * profile cannot disagree with it. Otherwise it joins the guards, and the profile's errno wins. */
+static void add_prefix(struct plan *plan, const struct filter_request *request)
+{
+    const struct task_options *options = &plan->task.options;
+    bool mounts = plan_mounts_things(plan);
+    /* In a nested user namespace the command's ids have other numbers, which EPERM would refuse. */
+    struct filter_prefix prefix = {.guard_init = mounts,
+                                   .answer_chown = options->uid == 0 ? plan->backend != BACKEND_NONE
+                                                                     : mounts && !plan->nested,
+                                   .uid = options->uid,
+                                   .gid = options->gid};
+    bool joins_profile = !plan->guards && request->base < FILTER_NONE && request->deny.count == 0;
+    filter_add_prefix(plan->arena, &prefix, &plan->task.filters[joins_profile]);
+}
+
 bool plan_filters(struct plan *plan, struct error *error)
 {
     struct task *task = &plan->task;
@@ -102,6 +118,9 @@ bool plan_filters(struct plan *plan, struct error *error)
     if (request.base == FILTER_NONE)
         plan->enforced[KEY_SECCOMP].mechanism = "none";
     /* The profile goes last: it may refuse the call that loads a filter. */
-    return filter_build_guards(plan->arena, plan->guards, &task->filters[0], error) &&
-           filter_build(plan->arena, &request, &task->filters[1], error);
+    if (!filter_build_guards(plan->arena, plan->guards, &task->filters[0], error) ||
+        !filter_build(plan->arena, &request, &task->filters[1], error))
+        return false;
+    add_prefix(plan, &request);
+    return true;
 }

@@ -1,0 +1,65 @@
+/* Guards that hold whatever the profile, the order of layers or the text of a policy. */
+#include "support/sandbox.h"
+
+#include "util/arena.h"
+
+SANDBOX_SUITE(guards);
+
+Test(guards, no_profile_lets_the_command_change_init)
+{
+    const char *options[] = {"", "--seccomp none", "--seccomp ./open.json",
+                             "--allow-syscall prlimit64",
+                             "--seccomp none --backend bwrap --waive drop_root"};
+    const char *changes[] = {"prlimit --nofile=5:5 --pid", "renice -n 19 -p", "taskset -p 1",
+                             "chrt --idle -p 0", "ionice -c 3 -p"};
+    need_program("bwrap");
+    write_file("open.json", "{\"defaultAction\": \"SCMP_ACT_ALLOW\"}");
+    for (size_t i = 0; i < COUNT(options); i++)
+        for (size_t j = 0; j < COUNT(changes); j++)
+            exits(fmt("sbx %s -c 'sleep 9 & %s $! || exit 9; %s 1'", options[i], changes[j],
+                      changes[j]),
+                  1, "Operation not permitted");
+    succeeds("sbx --seccomp none -- prlimit --pid 1 --nofile");
+}
+
+Test(guards, a_later_loopback_cancels_the_hosts_of_earlier_layers)
+{
+    write_file("hosts.ini", "[network]\nallow_host = a.test\n");
+    write_file("proxy.ini", "[network]\nnetwork = proxy\nallow_host = a.test\n");
+    write_file("both.ini", "[network]\nallow_host = a.test\nnetwork = loopback\n");
+    same_policy("-p hosts.ini --network loopback", "");
+    same_policy("-p proxy.ini --network loopback", "");
+    same_policy("-p hosts.ini --network loopback --allow-host b.test", "--allow-host b.test");
+    same_policy("-p both.ini", "-p hosts.ini");
+    same_policy("-p hosts.ini -p judge --network loopback",
+                "-p judge --network loopback --allow-host a.test");
+    succeeds("sbx -p hosts.ini -- printenv HTTP_PROXY");
+    exits("cp hosts.ini sbx.ini; sbx trust; sbx --network loopback -- printenv HTTP_PROXY", 1, "");
+}
+
+Test(guards, hosts_that_another_file_could_bring_back_need_trust)
+{
+    write_file("sbx.ini", "[network]\nallow_host = a.test\n");
+    write_file("sub/sbx.ini", "[network]\nnetwork = none\n");
+    refused("mkdir .git; cd sub; sbx --network loopback -- true", "allow_host = a.test");
+}
+
+Test(guards, invisible_characters_reach_the_terminal_escaped)
+{
+    const char *cases[][3] = {
+        {"\xe2\x80\xae", "\\xe2\\x80\\xae", "\\u202E"}, // NOLINT(misc-misleading-bidirectional)
+        {"\xe2\x81\xa6", "\\xe2\\x81\\xa6", "\\u2066"}, // NOLINT(misc-misleading-bidirectional)
+        {"\xe2\x80\x8b", "\\xe2\\x80\\x8b", "\\u200B"},
+        {"\xd8\x9c", "\\xd8\\x9c", "\\u061C"},
+        {"\xf3\xa0\x81\x81", "\\xf3\\xa0\\x81\\x81", "\\uDB40\\uDC41"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        const char *escaped = fmt("é%sz", cases[i][1]);
+        write_file(fmt("../outside/é%sz", cases[i][0]), "");
+        write_file("sbx.ini", fmt("[filesystem]\nwrite = ../outside/é%sz\n", cases[i][0]));
+        refused("sbx -- true", escaped);
+        assert_contains(succeeds("sbx trust"), escaped);
+        assert_contains(succeeds("sbx explain"), escaped);
+        assert_contains(succeeds("sbx explain --format json"), fmt("é%sz", cases[i][2]));
+    }
+}
