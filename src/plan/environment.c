@@ -2,6 +2,7 @@
 #include "plan/environment.h"
 
 #include "plan/plan.h"
+#include "plan/tool_config.h"
 #include "util/system.h"
 
 #include <fnmatch.h>
@@ -10,9 +11,30 @@
 #include <unistd.h>
 
 static const char *const safe[] = {
-    "PATH",   "HOME",   "USER",        "LOGNAME",    "SHELL",         "LANG",        "LC_*",
-    "TERM",   "TZ",     "COLORTERM",   "NO_COLOR",   "JAVA_HOME",     "RUSTUP_HOME", "CARGO_HOME",
-    "GOROOT", "GOPATH", "VIRTUAL_ENV", "PYENV_ROOT", "PYENV_VERSION", NULL,
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "LANG",
+    "LC_*",
+    "TERM",
+    "TZ",
+    "COLORTERM",
+    "NO_COLOR",
+    "JAVA_HOME",
+    "RUSTUP_HOME",
+    "CARGO_HOME",
+    "GOROOT",
+    "GOPATH",
+    "VIRTUAL_ENV",
+    "PYENV_ROOT",
+    "PYENV_VERSION",
+    "LANGUAGE",
+    "SOURCE_DATE_EPOCH",
+    "GIT_AUTHOR_*",
+    "GIT_COMMITTER_*",
+    NULL,
 };
 
 /* Passed only when kept by their exact names. */
@@ -62,7 +84,7 @@ static bool matches_any(const char *const *patterns, const char *name)
 
 bool environment_is_safe(const char *name)
 {
-    return matches_any(safe, name);
+    return matches_any(safe, name) || tool_config_is_ca_variable(name);
 }
 
 /* How strongly a list speaks of a name: by layer, then an exact name over a pattern. 0 for not. */
@@ -188,6 +210,23 @@ static void vouch_for_repository(struct plan *plan)
     set(plan, "GIT_CONFIG_VALUE_0", top, false);
 }
 
+/* Shells, compilers and CMake record $PWD, which keeps the symbolic links that the caller followed.
+ * Each checks first that it leads to the current directory. */
+static void keep_logical_directory(struct plan *plan)
+{
+    const char *logical = getenv("PWD");
+    if (!logical || *logical != '/' || text_equal(logical, plan->task.workdir) ||
+        policy_number(plan->policy, KEY_ROOT) != ROOT_HOST ||
+        strength(plan->policy, KEY_ENV_DROP, "PWD", false))
+        return;
+    struct resolved found = path_resolve(plan->arena, "/", logical);
+    if (!text_equal(found.path, plan->task.workdir))
+        return;
+    vec_each (link, &found.links)
+        vec_push(plan->arena, &plan->view.waypoints, (struct waypoint){.link = *link});
+    set(plan, "PWD", logical, false);
+}
+
 static void add_own(struct plan *plan, const char *tmp)
 {
     const struct policy *policy = plan->policy;
@@ -197,11 +236,15 @@ static void add_own(struct plan *plan, const char *tmp)
     if (policy_number(policy, KEY_ENV_INHERIT) == INHERIT_NONE)
         return;
     set(plan, "SBX", "1", false);
+    keep_logical_directory(plan);
     if (!find(plan, "LANG") && !find(plan, "LC_ALL") && !find(plan, "LC_CTYPE") &&
         is_passed(policy, "LANG"))
         set(plan, "LANG", "C.UTF-8", false);
     if (plan->backend == BACKEND_NONE)
         return;
+    /* No filter turns chown's EINVAL into EPERM here; see add_prefix in filters.c. */
+    if (plan->nested && plan->task.options.uid != 0)
+        set(plan, "FAKEROOTDONTTRYCHOWN", "1", false);
     if (plan->task.options.change_ids)
         vouch_for_repository(plan);
     /* An overlay is a file system of its own, at whose top git would stop looking. */
@@ -213,15 +256,64 @@ static void add_own(struct plan *plan, const char *tmp)
         replace(plan, "HOME", tmp);
 }
 
+static bool is_kept_by_name(const struct policy *policy, const char *name)
+{
+    vec_each (keep, &policy->values[KEY_ENV_KEEP])
+        if ((*keep)->origin.kind != FROM_PRESET && text_equal((*keep)->text, name))
+            return true;
+    return false;
+}
+
+/* Whether the image has the path, or the policy shows the host's there. */
+static bool exists_in_image(struct plan *plan, const char *path)
+{
+    const char *real = path_resolve(plan->arena, "/", path).path;
+    const struct rule *rule = rules_covering(&plan->view.settled, real);
+    return (rule->path[1] && rule_access(rule) != ACCESS_NONE) ||
+           !path_resolve(plan->arena, plan->view.image, path).missing;
+}
+
+/* An inherited path, or list of paths, without those that mean nothing in the image. NULL if none
+ * is left. Under `env_inherit = all`, a value such as /api is a path only if the host has it. */
+static const char *without_host_paths(struct plan *plan, const struct variable *variable)
+{
+    bool of_toolchain = environment_is_safe(variable->name) ||
+                        policy_lists(plan->policy, KEY_ENV_KEEP, variable->name);
+    strings paths = text_split(plan->arena, variable->value, ":");
+    strings kept = {0};
+    vec_each (path, &paths)
+        if (**path != '/' || (!of_toolchain && access(*path, F_OK) < 0) ||
+            exists_in_image(plan, *path))
+            vec_push(plan->arena, &kept, *path);
+    if (kept.count == paths.count)
+        return variable->value;
+    return kept.count > 0 ? text_join(plan->arena, &kept, ":") : NULL;
+}
+
+/* HOME and PWD are provided inside, and so are the certificates if there is a host to verify. */
+static void drop_host_paths(struct plan *plan)
+{
+    size_t count = 0;
+    view_settle(&plan->view);
+    vec_each (variable, &plan->variables) {
+        const char *name = variable->name;
+        if (*variable->value == '/' && !text_equal(name, "HOME") && !text_equal(name, "PWD") &&
+            !is_kept_by_name(plan->policy, name) &&
+            !(plan->network >= NETWORK_PROXY && tool_config_is_ca_variable(name)))
+            variable->value = without_host_paths(plan, variable);
+        if (variable->value)
+            plan->variables.items[count++] = *variable;
+    }
+    plan->variables.count = count;
+}
+
 /* They take the place of inherited ones, unless those were kept on purpose. So is HOME, since
  * the image's would be read-only. */
 static void add_images(struct plan *plan, const struct supply *image)
 {
     vec_each (assignment, &image->environment) {
         const char *name = text_slice(plan->arena, *assignment, strcspn(*assignment, "="));
-        bool kept = text_equal(name, "HOME");
-        vec_each (keep, &plan->policy->values[KEY_ENV_KEEP])
-            kept |= (*keep)->origin.kind != FROM_PRESET && text_equal((*keep)->text, name);
+        bool kept = text_equal(name, "HOME") || is_kept_by_name(plan->policy, name);
         if (!(kept && find(plan, name)) && !strength(plan->policy, KEY_ENV_DROP, name, false))
             plan_set_variable(plan, *assignment);
     }
@@ -244,6 +336,8 @@ void plan_environment(struct plan *plan)
         if (strchr(*entry, '=') && is_passed(plan->policy, name))
             set(plan, name, strchr(*entry, '=') + 1, true);
     }
+    if (plan->view.image && plan_mounts_things(plan))
+        drop_host_paths(plan);
     const struct supply *image =
         plan_mounts_things(plan) ? supply_of(plan->policy, SUPPLY_IMAGE) : NULL;
     if (image)
@@ -262,6 +356,10 @@ void plan_environment(struct plan *plan)
             plan_set_variable(plan, text);
         else if (getenv(text))
             set(plan, text, getenv(text), true);
+    }
+    if (plan->backend != BACKEND_NONE) {
+        tool_config_show_certificates(plan);
+        tool_config_pass_settings(plan);
     }
     if (plan->request->artifacts)
         offer_artifacts(plan);

@@ -2,6 +2,7 @@
  * /etc itself: a name service would cost every launch, and cannot be reached from inside anyway. */
 #include "plan/plan.h"
 
+#include "plan/tool_config.h"
 #include "util/io.h"
 
 #include <errno.h>
@@ -196,6 +197,8 @@ bool plan_identity(struct plan *plan, struct error *error)
             return false;
         if (policy_number(plan->policy, KEY_ROOT) != ROOT_EMPTY)
             show_names(plan, users, groups);
+        if (!plan->stays_root && policy_number(plan->policy, KEY_ROOT) == ROOT_HOST)
+            tool_config_copy_ssh_includes(plan);
     } else if (policy_number(plan->policy, KEY_ROOT) == ROOT_SYSTEM) {
         static const char *const names[] = {"/etc/passwd", "/etc/group", "/etc/hosts",
                                             "/etc/nsswitch.conf"};

@@ -1,0 +1,306 @@
+/* Tools' own configuration inside the sandbox; see tool_config.h. */
+#include "plan/tool_config.h"
+
+#include "util/io.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define NPMRC_COPY "/dev/.config/npmrc"
+
+enum {
+    MAX_CONFIG_BYTES = 1 << 20,
+    MAX_INCLUDED_FILES = 64
+};
+
+static const char *const ca_variables[] = {
+    "SSL_CERT_FILE",           "SSL_CERT_DIR",
+    "CURL_CA_BUNDLE",          "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",     "GIT_SSL_CAINFO",
+    "GIT_SSL_CAPATH",          "PIP_CERT",
+    "CARGO_HTTP_CAINFO",       "AWS_CA_BUNDLE",
+    "NIX_SSL_CERT_FILE",       "DENO_CERT",
+    "npm_config_cafile",       "NPM_CONFIG_CAFILE",
+    "YARN_HTTPS_CA_FILE_PATH", "CONDA_SSL_VERIFY",
+    "BUNDLE_SSL_CA_CERT",      "HTTPLIB2_CA_CERTS",
+    "HEX_CACERTS_PATH",        "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+};
+
+/* The keys of npm and pnpm whose values are text, yet no credential. A key that is not known could
+ * hold one, so it is passed only as a boolean. The host's proxy is out of the command's reach. */
+static const char npm_text_keys[] =
+    "registry *:registry replace-registry-host scope access tag tag-version-prefix message before "
+    "min*-release-age* audit-level loglevel omit* include* install-strategy lockfile-version "
+    "save-prefix prefix script-shell cafile ca ca[[]] fetch-* maxsockets init[-.]* node-linker "
+    "*hoist-pattern* resolution-mode package-import-method disturl *mirror";
+
+static const char *read_config(struct arena *arena, const char *path)
+{
+    struct buffer text = {0};
+    if (!io_read_file(arena, AT_FDCWD, path, MAX_CONFIG_BYTES, &text))
+        return "";
+    return text.data + (text_starts(text.data, "\xef\xbb\xbf") ? 3 : 0);
+}
+
+/* The rule that decides a real path, among those gathered so far. */
+static const struct rule *rule_for(struct plan *plan, const char *path)
+{
+    view_settle(&plan->view);
+    return rules_covering(&plan->view.settled, path);
+}
+
+static bool shows_host_file(struct plan *plan, const struct rule *rule, const char *path)
+{
+    const char *source = rule_source_at(plan->arena, rule, path);
+    return source && text_equal(source, path);
+}
+
+bool tool_config_is_ca_variable(const char *name)
+{
+    for (size_t i = 0; i < COUNT(ca_variables); i++)
+        if (text_equal(name, ca_variables[i]))
+            return true;
+    return false;
+}
+
+static void show_certificates(struct plan *plan, const char *name, const char *path)
+{
+    struct resolved found = path_resolve(plan->arena, "/", path);
+    struct error ignored = {0};
+    bool steered = false;
+    if (found.missing || !(S_ISREG(found.status.st_mode) || S_ISDIR(found.status.st_mode)) ||
+        !trees_check(&plan->view.trees, &found, &steered, &ignored))
+        return;
+    const struct rule *rule = rule_for(plan, found.path);
+    /* A rule on the directory itself, such as the private /tmp, must not give way to the host's. */
+    bool taken = text_equal(rule->path, found.path);
+    bool shown = shows_host_file(plan, rule, found.path);
+    if (!shown && (rule->show == SHOW_HIDE || taken))
+        vec_push(plan->arena, &plan->view.notices,
+                 text_format(plan->arena,
+                             "%s names a path that is hidden, so TLS may fail; show it with read",
+                             name));
+    else if (!shown)
+        view_show_found(&plan->view, SHOW_READ, found, LAYER_BUILT_IN, NULL)->named =
+            S_ISREG(found.status.st_mode);
+    else if (!plan->view.image) /* a link on the way may lie in a private directory */
+        vec_each (link, &found.links)
+            vec_push(plan->arena, &plan->view.waypoints, (struct waypoint){.link = *link});
+}
+
+void tool_config_show_certificates(struct plan *plan)
+{
+    strings seen = {0};
+    vec_each (variable, &plan->variables) {
+        if (!variable->inherited || !tool_config_is_ca_variable(variable->name))
+            continue;
+        strings paths = text_split(plan->arena, variable->value,
+                                   text_equal(variable->name, "SSL_CERT_DIR") ? ":" : "");
+        vec_each (path, &paths)
+            if (**path == '/' && !strings_have(&seen, *path)) {
+                vec_push(plan->arena, &seen, *path);
+                show_certificates(plan, variable->name, *path);
+            }
+    }
+}
+
+/* The path of a file of the home directory, if only the default policy keeps the command from it.
+ */
+static const char *hidden_by_default(struct plan *plan, const char *name)
+{
+    const char *home = plan->policy->layers->home;
+    struct stat status;
+    if (!plan->view.home || policy_number(plan->policy, KEY_HOME) == HOME_EMPTY ||
+        stat(path_join(plan->arena, home, name), &status) < 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    const char *path = path_resolve(plan->arena, "/", path_join(plan->arena, home, name)).path;
+    vec_each (rule, &plan->view.asked)
+        if (rule->show == SHOW_HIDE && rule->layer > 0 && path_within(path, rule->path))
+            return NULL;
+    return rule_for(plan, path)->show == SHOW_HIDE ? path : NULL;
+}
+
+/* The assignments of an npmrc(5) file, up to its first section, without quotes or comments. */
+static strings read_npmrc(struct arena *arena, const char *path)
+{
+    strings lines = text_split(arena, read_config(arena, path), "\r\n");
+    strings assignments = {0};
+    vec_each (line, &lines) {
+        size_t length = strcspn(*line, "=;#");
+        const char *key = text_trim(arena, text_slice(arena, *line, length));
+        const char *value = (*line)[length] == '=' ? text_trim(arena, *line + length + 1) : "true";
+        bool quoted = *value == '"' || *value == '\'';
+        if (*key == '[')
+            break;
+        length = strcspn(value + quoted, quoted ? text_slice(arena, value, 1) : ";#");
+        if (*key)
+            vec_push(arena, &assignments,
+                     text_format(arena, "%s=%s", key,
+                                 text_trim(arena, text_slice(arena, value + quoted, length))));
+    }
+    return assignments;
+}
+
+/* Without the user, password and query, if the value is a URL. */
+static const char *without_credentials(struct arena *arena, const char *value)
+{
+    const char *slashes = strstr(value, "://");
+    if (!slashes)
+        return value;
+    const char *authority = slashes + strlen("://");
+    const char *host = authority;
+    for (const char *at = authority; *at; at++)
+        if (*at == '@' && at[-1] != '/') /* /@scope is a part of the path */
+            host = at + 1;
+    return text_format(arena, "%.*s%.*s", (int)(authority - value), value, (int)strcspn(host, "?"),
+                       host);
+}
+
+static strings npm_settings(struct arena *arena, const char *path)
+{
+    strings patterns = text_split(arena, npm_text_keys, " ");
+    strings assignments = read_npmrc(arena, path);
+    strings kept = {0};
+    vec_each (assignment, &assignments) {
+        const char *key = text_slice(arena, *assignment, strcspn(*assignment, "="));
+        const char *value = *assignment + strlen(key) + 1;
+        /* A key with no value reads as true, and could be a token on a line of its own. */
+        bool known = text_equal(value, "true") || text_equal(value, "false");
+        known &= !key[strspn(key, "abcdefghijklmnopqrstuvwxyz-")];
+        vec_each (pattern, &patterns)
+            known |= fnmatch(*pattern, key, FNM_PATHNAME) == 0;
+        if (known)
+            vec_push(arena, &kept,
+                     text_format(arena, "%s=%s", key, without_credentials(arena, value)));
+    }
+    return kept;
+}
+
+/* npm lets a variable override the project's own .npmrc, so that file's keys are left out. */
+static void set_npm_variables(struct plan *plan, const strings *assignments)
+{
+    struct arena *arena = plan->arena;
+    strings project = read_npmrc(arena, path_join(arena, plan->task.workdir, ".npmrc"));
+    const char *overridden = text_format(arena, "\n%s", text_join(arena, &project, "\n"));
+    vec_each (assignment, assignments) {
+        const char *key = text_slice(arena, *assignment, strcspn(*assignment, "="));
+        const char *name = text_format(arena, "npm_config_%s", key);
+        bool set = text_ends(key, "[]") || strstr(overridden, text_format(arena, "\n%s=", key));
+        vec_each (variable, &plan->variables)
+            set |= text_same_word(variable->name, name);
+        char *variable = text_format(arena, "npm_config_%s", *assignment);
+        /* dash drops a variable with - in its name, and npm reads _ as - outside a scope. */
+        for (char *at = variable; *key != '@' && *at != '='; at++)
+            *at = *at == '-' ? '_' : *at;
+        if (!set)
+            plan_set_variable(plan, variable);
+    }
+}
+
+static void show_copy(struct plan *plan, const char *path, const char *text)
+{
+    struct rule *rule = view_place(&plan->view, SHOW_TEXT, path);
+    rule->mode = S_IFREG | 0644;
+    rule->text = text;
+    rule->forced = true;
+}
+
+static void pass_npm_settings(struct plan *plan)
+{
+    const char *path = hidden_by_default(plan, ".npmrc");
+    strings assignments = path ? npm_settings(plan->arena, path) : (strings){0};
+    if (assignments.count == 0 || plan_variable(plan, "NPM_CONFIG_USERCONFIG") ||
+        plan_variable(plan, "npm_config_userconfig"))
+        return;
+    if (!plan_mounts_things(plan)) {
+        set_npm_variables(plan, &assignments);
+        return;
+    }
+    show_copy(plan, NPMRC_COPY,
+              text_format(plan->arena, "%s\n", text_join(plan->arena, &assignments, "\n")));
+    plan_set_variable(plan, "NPM_CONFIG_USERCONFIG=" NPMRC_COPY);
+}
+
+static bool has_preset(const struct policy *policy, const char *name)
+{
+    vec_each (setting, &policy->layers->stack)
+        if ((*setting)->origin.kind == FROM_PRESET && text_equal((*setting)->origin.name, name))
+            return true;
+    return false;
+}
+
+void tool_config_pass_settings(struct plan *plan)
+{
+    static const char *const mixed[][2] = {
+        {"java", ".m2/settings.xml"},
+        {"java", ".gradle/gradle.properties"},
+        {"python", ".pypirc"},
+    };
+    if (policy_number(plan->policy, KEY_ENV_INHERIT) != INHERIT_NONE)
+        pass_npm_settings(plan);
+    for (size_t i = 0; i < COUNT(mixed); i++)
+        if (has_preset(plan->policy, mixed[i][0]) && hidden_by_default(plan, mixed[i][1]))
+            vec_push(plan->arena, &plan->view.notices,
+                     text_format(plan->arena,
+                                 "~/%s is hidden because it can hold credentials, so its settings "
+                                 "do not apply; to show all of it, add read = ~/%s",
+                                 mixed[i][1], mixed[i][1]));
+}
+
+/* Adds the files that match an argument of Include, whose last component may have wildcards. */
+static void add_matches(struct arena *arena, const char *argument, strings *files)
+{
+    const char *pattern = path_join(arena, "/etc/ssh", argument);
+    const char *parent = path_parent(arena, pattern);
+    AUTO_CLOSEDIR DIR *directory = opendir(parent);
+    for (const struct dirent *entry; directory && (entry = io_next_entry(directory));)
+        if (files->count <= MAX_INCLUDED_FILES &&
+            fnmatch(path_name(pattern), entry->d_name, FNM_PERIOD) == 0)
+            vec_push(arena, files, path_join(arena, parent, entry->d_name));
+}
+
+static void add_includes(struct arena *arena, const char *text, strings *files)
+{
+    strings lines = text_split(arena, text, "\r\n");
+    vec_each (line, &lines) {
+        if (strncasecmp(*line + strspn(*line, " \t"), "Include", strlen("Include")) != 0)
+            continue;
+        strings words = text_split(arena, *line, " \t=\"");
+        for (size_t i = 1; i < words.count && *words.items[i] != '#'; i++)
+            add_matches(arena, words.items[i], files);
+    }
+}
+
+/* The supervisor may be root, and must copy nothing that the command could not read itself. */
+static bool is_public(struct arena *arena, const char *path)
+{
+    struct stat status;
+    for (mode_t needed = S_IROTH; path[1]; path = path_parent(arena, path), needed = S_IXOTH)
+        if (stat(path, &status) < 0 || !(status.st_mode & needed))
+            return false;
+    return true;
+}
+
+/* ssh refuses an included file unless it belongs to root or to the user, and in a user namespace
+ * root's files appear to belong to nobody. A file that ssh refuses outside too is left as it is. */
+void tool_config_copy_ssh_includes(struct plan *plan)
+{
+    struct arena *arena = plan->arena;
+    strings files = {0};
+    add_includes(arena, read_config(arena, "/etc/ssh/ssh_config"), &files);
+    for (size_t i = 0; i < files.count; i++) {
+        struct resolved found = path_resolve(arena, "/", files.items[i]);
+        if (found.missing || !S_ISREG(found.status.st_mode) || found.status.st_uid != 0 ||
+            found.status.st_mode & (S_IWGRP | S_IWOTH) || !is_public(arena, found.path))
+            continue;
+        const struct rule *rule = rule_for(plan, found.path);
+        if (rule->show != SHOW_READ || !shows_host_file(plan, rule, found.path))
+            continue;
+        const char *text = read_config(arena, found.path);
+        show_copy(plan, found.path, text);
+        add_includes(arena, text, &files);
+    }
+}
