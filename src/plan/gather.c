@@ -98,8 +98,6 @@ static bool gather_overlay(struct view *view, const struct setting *setting, str
     if (rule && !S_ISDIR(rule->mode))
         return fail_setting(error, setting, "%s is not a directory; name the one that holds it",
                             setting->written);
-    if (rule && rule->layer >= 0 && text_equal(path_name(setting->text), ".git"))
-        git_grant(view, rule);
     return true;
 }
 
@@ -235,5 +233,6 @@ bool view_gather(struct arena *arena, const struct policy *policy, enum home_kin
         vec_each (setting, &policy->values[steps[i].key])
             steps[i].gather(view, *setting, error);
     restrictions_gather(view, error);
+    git_protect(view);
     return error->count == before;
 }

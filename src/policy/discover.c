@@ -8,8 +8,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* Whether an entry is one that a stranger could have left in a shared directory such as /tmp. */
-static bool planted(struct arena *arena, const char *path, const struct stat *status)
+bool discover_is_planted(struct arena *arena, const char *path, const struct stat *status)
 {
     struct stat directory;
     return status->st_uid != geteuid() && status->st_uid != 0 &&
@@ -23,7 +22,7 @@ static bool is_repository_top(struct arena *arena, const char *directory)
     for (size_t i = 0; i < COUNT(marks); i++) {
         const char *path = path_join(arena, directory, marks[i]);
         struct stat status;
-        if (path_look(arena, path, &status) && !planted(arena, path, &status))
+        if (path_look(arena, path, &status) && !discover_is_planted(arena, path, &status))
             return true;
     }
     return false;
@@ -34,7 +33,7 @@ static bool consider(struct arena *arena, const char *path, strings *paths, stru
     struct stat status;
     if (lstat(path, &status) < 0)
         return errno == ENOENT || fail_errno(error, "cannot look for %s", path);
-    if (planted(arena, path, &status))
+    if (discover_is_planted(arena, path, &status))
         return fail(error,
                     "%s belongs to user %u, who is neither you, root nor the owner of its "
                     "directory; name it with -p to use it, or pass --discover no",

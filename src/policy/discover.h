@@ -4,6 +4,11 @@
 #include "util/arena.h"
 #include "util/error.h"
 
+#include <sys/stat.h>
+
+/* Whether an entry is one that another user could have left in a shared directory such as /tmp. */
+bool discover_is_planted(struct arena *arena, const char *path, const struct stat *status);
+
 /* Lists, outermost first, each sbx.ini from the repository's top down to the directory of `last`,
  * and then `last` itself if it exists. Outside a repository only `last` counts. */
 bool discover_policies(struct arena *arena, const char *last, strings *paths, struct error *error);

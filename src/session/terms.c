@@ -53,6 +53,28 @@ static const char *prefixed(struct arena *arena, const char *prefix, enum key_id
     return text_format(arena, "%s%s", prefix, key_get(key)->name);
 }
 
+static void describe_git(struct arena *arena, const struct git_plan *git, fields *terms)
+{
+    if (!git->top)
+        return;
+    fields_add(arena, terms, "git_top", git->top);
+    fields_add(arena, terms, "git_index", git->index);
+    fields_add_number(arena, terms, "git_sha256", git->hash_size == 32);
+    fields_add_all(arena, terms, "git_config", &git->configs);
+    fields_add_all(arena, terms, "git_protected", &git->protected);
+    fields_add_all(arena, terms, "git_hidden", &git->hidden);
+}
+
+static struct git_plan adopt_git(struct arena *arena, const fields *terms)
+{
+    return (struct git_plan){.top = fields_get(terms, "git_top", NULL),
+                             .index = fields_get(terms, "git_index", NULL),
+                             .hash_size = fields_number(terms, "git_sha256", 0) ? 32 : 20,
+                             .configs = fields_all(arena, terms, "git_config"),
+                             .protected = fields_all(arena, terms, "git_protected"),
+                             .hidden = fields_all(arena, terms, "git_hidden")};
+}
+
 fields terms_describe(const struct plan *plan)
 {
     struct arena *arena = plan->arena;
@@ -78,6 +100,7 @@ fields terms_describe(const struct plan *plan)
             fields_add(arena, &terms, "writable", mount->source);
     fields_add_all(arena, &terms, "set_aside", &plan->view.set_aside);
     fields_add_all(arena, &terms, "unborn", &plan->view.unborn);
+    describe_git(arena, &plan->git, &terms);
     return terms;
 }
 
@@ -154,6 +177,7 @@ bool terms_adopt(struct arena *arena, const fields *terms, const struct policy_r
     *plan = (struct plan){.arena = arena,
                           .policy = policy,
                           .backend = BACKEND_NATIVE,
+                          .git = adopt_git(arena, terms),
                           .task = {.private_tmp = "", .options = {.in_session = true}}};
     vec_each (field, terms)
         adopt_field(field, policy, plan);

@@ -1,0 +1,176 @@
+/* Reads git's configuration files; see git_config.h. Where git would reject a line, this skips it:
+ * git obeys nothing of a file that it rejects. */
+#include "plan/git_config.h"
+
+#include "util/io.h"
+#include "util/path.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <string.h>
+
+enum {
+    MAX_FILE_SIZE = 16 << 20,
+    MAX_INCLUDE_DEPTH = 10 /* git's own limit */
+};
+
+bool git_read_file(struct arena *arena, const char *path, struct buffer *content)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode))
+        return false;
+    AUTO_CLOSE int fd = exists ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+    if (fd >= 0 && io_read_all(arena, fd, MAX_FILE_SIZE, content))
+        return true;
+    path_note_failure(arena, path);
+    return false;
+}
+
+static const char *read_name(struct arena *arena, const char **at)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)(*at)[length]) || (*at)[length] == '-')
+        length++;
+    char *name = text_slice(arena, *at, length);
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    *at += length;
+    return name;
+}
+
+/* Reads what follows "[": `section]`, `section "subsection"]` or `section.subsection]`. */
+static const char *read_section(struct arena *arena, const char **at)
+{
+    const char *name = read_name(arena, at);
+    bool has_subsection = **at != ']';
+    for (bool quoted = false; **at && **at != '\n' && (quoted || **at != ']'); ++*at) {
+        if (**at == '\\' && (*at)[1])
+            ++*at;
+        else if (**at == '"')
+            quoted = !quoted;
+    }
+    return has_subsection ? text_format(arena, "%s.*", name) : name;
+}
+
+/* Reads what follows "=", up to the end of the line or a comment. */
+static const char *read_value(struct arena *arena, const char **cursor)
+{
+    struct buffer value = {0};
+    size_t kept = 0; /* the length without trailing white space */
+    const char *at = *cursor;
+    buffer_add(arena, &value, "", 0);
+    for (bool quoted = false; *at && *at != '\n' && (quoted || !strchr("#;", *at)); at++) {
+        char byte = *at;
+        bool blank = !quoted && strchr(" \t\r", byte);
+        if (byte == '"') {
+            quoted = !quoted;
+        } else if (text_starts(at, "\\\n") || text_starts(at, "\\\r\n")) {
+            at = strchr(at, '\n');
+        } else if (byte == '\\' && at[1]) {
+            at++;
+            buffer_add(arena, &value,
+                       *at == 'n'   ? "\n"
+                       : *at == 't' ? "\t"
+                       : *at == 'b' ? "\b"
+                                    : at,
+                       1);
+        } else if (!blank || value.length > 0) {
+            buffer_add(arena, &value, at, 1);
+        }
+        if (!blank)
+            kept = value.length;
+    }
+    value.data[kept] = '\0';
+    *cursor = at;
+    return value.data;
+}
+
+git_variables git_config_parse(struct arena *arena, const char *path)
+{
+    git_variables variables = {0};
+    struct buffer text = {0};
+    if (!git_read_file(arena, path, &text))
+        return variables;
+    const char *section = "";
+    for (const char *at = text.data; at < text.data + text.length;) {
+        if (*at == '#' || *at == ';') {
+            at += strcspn(at, "\n");
+        } else if (*at == '[') {
+            at++;
+            section = read_section(arena, &at);
+        } else if (isalpha((unsigned char)*at)) {
+            const char *key = text_format(arena, "%.64s.%s", section, read_name(arena, &at));
+            at += strspn(at, " \t");
+            if (*at != '=')
+                continue;
+            at++;
+            struct git_variable variable = {key, read_value(arena, &at)};
+            vec_push(arena, &variables, variable);
+        } else {
+            at++; /* white space, a byte-order mark, or the end of a section's header */
+        }
+    }
+    return variables;
+}
+
+static void load(struct arena *arena, const char *home, const char *path, int depth,
+                 struct git_config *config, strings *seen)
+{
+    vec_push(arena, &config->files, path);
+    git_variables variables = git_config_parse(arena, path);
+    /* An include is relative to the file as it was named, even if that is a symbolic link. */
+    const char *directory = path_parent(arena, path);
+    vec_each (variable, &variables) {
+        vec_push(arena, &config->variables, *variable);
+        bool includes = text_equal(variable->key, "include.path") ||
+                        text_equal(variable->key, "includeif.*.path");
+        const char *named = includes && depth < MAX_INCLUDE_DEPTH
+                                ? git_config_path(arena, home, directory, variable->value)
+                                : NULL;
+        if (!named)
+            continue;
+        const char *identity = path_join(
+            arena, path_resolve(arena, "/", path_parent(arena, named)).path, path_name(named));
+        if (strings_have(seen, identity)) {
+            vec_push(arena, &config->files, named);
+        } else {
+            vec_push(arena, seen, identity);
+            load(arena, home, named, depth + 1, config, seen);
+        }
+    }
+}
+
+void git_config_load(struct arena *arena, const char *home, const char *path,
+                     struct git_config *config)
+{
+    strings seen = {0};
+    load(arena, home, path, 0, config, &seen);
+}
+
+const char *git_config_get(const git_variables *variables, const char *key)
+{
+    const char *value = NULL;
+    vec_each (variable, variables)
+        if (text_equal(variable->key, key))
+            value = variable->value;
+    return value;
+}
+
+const char *git_config_path(struct arena *arena, const char *home, const char *base,
+                            const char *value)
+{
+    if (text_starts(value, ":(optional)"))
+        value += strlen(":(optional)");
+    if (!*value || text_starts(value, "%(prefix)/")) /* the latter is where git is installed */
+        return NULL;
+    if (*value != '~')
+        return path_join(arena, base, value);
+    size_t length = strcspn(++value, "/");
+    if (length > 0) {
+        const struct passwd *account = getpwnam(text_slice(arena, value, length));
+        home = account ? account->pw_dir : NULL;
+    }
+    return home ? path_join(arena, "/", text_format(arena, "%s%s", home, value + length)) : NULL;
+}
