@@ -4,6 +4,7 @@
 #include "backend/seatbelt.h"
 #include "supervise/aftermath.h"
 #include "supervise/cgroup.h"
+#include "supervise/discards.h"
 #include "util/io.h"
 #include "util/system.h"
 
@@ -170,6 +171,8 @@ enum obstacle attempt_run(struct supervisor s)
     close_observer(&s);
     if (s.started)
         attempt_conclude(&s);
+    else
+        discards_remove_layers(s.plan);
     if (s.launch.fds.cgroup >= 0)
         cgroup_remove(s.plan, &s.launch.fds.cgroup);
     attempt_trace(&s, "finished");
