@@ -31,6 +31,7 @@ static const char *const safe[] = {
     "PYENV_ROOT",
     "PYENV_VERSION",
     "LANGUAGE",
+    "XDG_CONFIG_HOME",
     "SOURCE_DATE_EPOCH",
     "GIT_AUTHOR_*",
     "GIT_COMMITTER_*",
@@ -250,7 +251,7 @@ static void add_own(struct plan *plan, const char *tmp)
     /* An overlay is a file system of its own, at whose top git would stop looking. */
     if (policy->values[KEY_OVERLAY].count > 0)
         set(plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1", false);
-    if (policy_number(policy, KEY_HOME) == HOME_SCRATCH && !plan->view.scratch_home)
+    if (policy_number(policy, KEY_HOME) >= HOME_SCRATCH && !plan->view.scratch_home)
         point_caches(plan, tmp);
     if (policy_number(policy, KEY_HOME) == HOME_EMPTY && !plan_mounts_things(plan))
         replace(plan, "HOME", tmp);

@@ -234,3 +234,10 @@ Test(effects, variables_that_decide_an_author_or_a_date_are_passed)
            " sbx -- printenv GIT_AUTHOR_NAME GIT_COMMITTER_DATE SOURCE_DATE_EPOCH",
            "a\nb\n1\n");
 }
+
+Test(effects, git_finds_its_configuration_in_xdg_config_home)
+{
+    need_program("git");
+    write_file("../home/settings/git/config", "[user]\nname = Tester\n");
+    prints("XDG_CONFIG_HOME=~/settings sbx -- git config user.name", "Tester\n");
+}
