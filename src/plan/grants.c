@@ -22,7 +22,7 @@ static void grant_beside_mounts(struct plan *plan)
 {
     vec_each (mount, &plan->mounts) {
         if (mount->show == SHOW_WRITE || mount->show == SHOW_OVERLAY || mount->show == SHOW_TMPFS ||
-            mount->show == SHOW_PROC ||
+            mount->show == SHOW_PROC || mount->show == SHOW_MQUEUE ||
             (mount->show == SHOW_DEVICE && !path_within(mount->path, "/dev")) ||
             (mount->show == SHOW_SKELETON && text_equal(mount->path, "/dev")))
             grant(plan, mount->path, RIGHT_WRITE);
