@@ -57,7 +57,7 @@ struct outcome {
     struct captured output[OUTPUT_STREAMS];
     struct artifacts artifacts;
     struct change_list changes;
-    pid_t discards_watcher; /* see discards_watch; 0 if there is none */
+    int discards_watcher; /* a pidfd if above 0; see discards_watch */
     strings warnings;
     strings notices; /* for a person, after the run */
     bool lists_refusals;

@@ -32,7 +32,7 @@ Test(completion, bash_offers_what_fits_the_place)
     const char *cases[][2] = {
         {"--network ''", "host,loopback,none,proxy,"},
         {"--network = l", "loopback,"},
-        {"--home =", "empty,readonly,scratch,disposable,"},
+        {"--home =", "disposable,empty,readonly,scratch,"},
         {"-p ru", "rules.ini,rust,"},
         {"-w 'a '", "a $(id),"},
         {"--timeout ''", ","},

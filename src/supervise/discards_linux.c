@@ -8,6 +8,7 @@
 #include "workspace/scan.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -17,7 +18,8 @@
 enum {
     NAMES_IN_MESSAGE = 3,
     MAX_DEPTH = 128,
-    MAX_FILES = 100000
+    MAX_FILES = 100000,
+    WAIT_PIDFD = 3 /* P_PIDFD, which older C libraries lack */
 };
 
 /* A regular file or symbolic link in an overlay's upper layer. */
@@ -226,13 +228,7 @@ void discards_remove_layers(const struct plan *plan)
 
 static int open_process(pid_t pid)
 {
-#ifdef SYS_pidfd_open
     return (int)syscall(SYS_pidfd_open, pid, 0);
-#else
-    (void)pid; /* such a system has no scratch home */
-    errno = ENOSYS;
-    return -1;
-#endif
 }
 
 static bool await_exit(int process)
@@ -250,9 +246,8 @@ static _Noreturn void outlive(const struct plan *plan, int scratch, int supervis
 {
     const int kept[] = {scratch, supervisor, init};
     struct outcome outcome = {0};
-    close(STDIN_FILENO);
-    close(STDOUT_FILENO);
-    if (!io_close_others(kept, COUNT(kept)) || !await_exit(supervisor) || !await_exit(init))
+    if (!system_close_range(STDIN_FILENO, STDOUT_FILENO) || setpgid(0, 0) < 0 ||
+        !io_close_others(kept, COUNT(kept)) || !await_exit(supervisor) || !await_exit(init))
         _exit(EXIT_SBX_FAILED);
     inspect(plan, scratch, &outcome);
     vec_each (warning, &outcome.warnings)
@@ -260,20 +255,31 @@ static _Noreturn void outlive(const struct plan *plan, int scratch, int supervis
     _exit(0);
 }
 
-/* In a process group of its own, the child escapes a signal to the supervisor's group, such as
- * timeout(1) sends. */
+/* Returns a pidfd, or -1. In a process group of its own, the child escapes a signal to the
+ * supervisor's group, such as timeout(1) sends. A session's supervisor is in the background
+ * already, and gets a sibling instead (CLONE_PARENT), so that the sandbox stays its only child. */
+static int start_watcher(const struct plan *plan, int scratch, int supervisor, int init)
+{
+    bool in_session = plan->request->store != NULL;
+    int watcher = -1;
+    pid_t pid = (pid_t)syscall(SYS_clone, CLONE_PIDFD | SIGCHLD | (in_session ? CLONE_PARENT : 0),
+                               NULL, &watcher, NULL, NULL);
+    if (pid == 0)
+        outlive(plan, scratch, supervisor, init);
+    if (pid > 0 && !in_session)
+        (void)setpgid(pid, pid); /* fails only if the child has gone */
+    return watcher;
+}
+
 void discards_watch(const struct plan *plan, int scratch, pid_t init, struct outcome *outcome)
 {
     if (!plan->home_layers && (scratch < 0 || !plan->view.scratch_home || !saves_copies(plan)))
         return;
     AUTO_CLOSE int supervisor = open_process(getpid());
     AUTO_CLOSE int sandbox = open_process(init);
-    pid_t child = supervisor >= 0 && sandbox >= 0 ? fork() : -1;
-    if (child == 0)
-        outlive(plan, scratch, supervisor, sandbox);
-    if (child > 0)
-        outcome->discards_watcher = child;
-    if (child < 0 || setpgid(child, child) < 0)
+    outcome->discards_watcher =
+        supervisor >= 0 && sandbox >= 0 ? start_watcher(plan, scratch, supervisor, sandbox) : -1;
+    if (outcome->discards_watcher < 0)
         vec_push(plan->arena, &outcome->notices,
                  text_format(plan->arena,
                              "changes to the home directory would have been lost had sbx been "
@@ -285,6 +291,10 @@ void discards_finish(const struct plan *plan, int scratch, struct outcome *outco
 {
     if (plan->home_layers || (scratch >= 0 && plan->view.scratch_home))
         inspect(plan, scratch, outcome);
-    if (outcome->discards_watcher > 0 && kill(outcome->discards_watcher, SIGKILL) == 0)
-        waitpid(outcome->discards_watcher, NULL, 0);
+    if (outcome->discards_watcher <= 0)
+        return;
+    siginfo_t end;
+    if (syscall(SYS_pidfd_send_signal, outcome->discards_watcher, SIGKILL, NULL, 0) == 0)
+        waitid((idtype_t)WAIT_PIDFD, (id_t)outcome->discards_watcher, &end, WEXITED);
+    io_close(&outcome->discards_watcher);
 }
