@@ -118,7 +118,7 @@ static int make_overlay(struct native *native, const struct rule *mount, int low
                             (const char *const[]){"lowerdir", below, "upperdir", upper, "workdir",
                                                   work, "userxattr", NULL, NULL},
                             MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-    if (overlay < 0 && mount->is_home)
+    if (overlay < 0 && !rule_is_workspace(mount))
         native->obstacle = OBSTACLE_OVERLAY;
     return overlay;
 }

@@ -1,6 +1,7 @@
 /* Makes a plan, step by step; see plan.h. */
 #include "plan/plan.h"
 
+#include "plan/git.h"
 #include "plan/scratch_home.h"
 #include "plan/state.h"
 #include "util/system.h"
@@ -125,6 +126,7 @@ static bool plan_view(struct plan *plan, struct error *error)
 {
     if (!show_own_file(plan, error))
         return false;
+    plan->git = git_show(plan);
     if (plan_mounts_things(plan)) {
         show_inputs(plan);
         if (plan->request->artifacts)

@@ -26,7 +26,7 @@ enum access rule_access(const struct rule *rule)
 
 bool rule_is_workspace(const struct rule *rule)
 {
-    return rule->show == SHOW_OVERLAY && !rule->is_home;
+    return rule->show == SHOW_OVERLAY && !rule->is_home && rule->setting;
 }
 
 bool rule_is_scratch_home(const struct rule *rule)
