@@ -115,8 +115,7 @@ static bool detach(struct holder *holder, struct error *error)
     if (!io_close_others(own, COUNT(own)))
         return fail_errno(error, "cannot close descriptors");
     AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    AUTO_CLOSE int notes = openat(session->directory, "notes",
-                                  O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    AUTO_CLOSE int notes = session_open_file(session, "notes", O_WRONLY | O_APPEND);
     if (nothing < 0 || notes < 0 || dup2(nothing, STDIN_FILENO) < 0 ||
         dup2(nothing, STDOUT_FILENO) < 0 || dup2(notes, STDERR_FILENO) < 0 || setsid() < 0)
         return fail_errno(error, "cannot move the session's holder to the background");

@@ -91,11 +91,16 @@ bool session_find(struct arena *arena, const char *name, struct session *session
            (has_record(session) || unknown(session, error));
 }
 
+int session_open_file(const struct session *session, const char *name, int flags)
+{
+    AUTO_UMASK mode_t mask = path_own_umask();
+    return openat(session->directory, name, flags | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+}
+
 static bool lock(struct session *session, int command, struct flock *range)
 {
     if (session->lock < 0)
-        session->lock =
-            openat(session->directory, "lock", O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        session->lock = session_open_file(session, "lock", O_RDWR);
     while (session->lock >= 0 && fcntl(session->lock, command, range) < 0)
         if (errno != EINTR)
             return false;
@@ -173,8 +178,7 @@ void session_unclaim(struct session *session)
 /* Unlike the others, this kind of lock is shared with a child. */
 static int await_presence(const struct session *session)
 {
-    AUTO_CLOSE int fd =
-        openat(session->directory, "present", O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    AUTO_CLOSE int fd = session_open_file(session, "present", O_RDWR);
     return fd >= 0 && flock(fd, LOCK_EX) == 0 ? io_take(&fd) : -1;
 }
 
@@ -262,8 +266,7 @@ static struct buffer take_notes(const struct session *session)
     struct stat all;
     struct stat mark;
     AUTO_CLOSE int fd = openat(session->directory, "notes", O_RDWR | O_CLOEXEC);
-    AUTO_CLOSE int passed =
-        openat(session->directory, "passed", O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    AUTO_CLOSE int passed = session_open_file(session, "passed", O_RDWR);
     bool marked = passed >= 0 && flock(passed, LOCK_EX) == 0 && fstat(passed, &mark) == 0;
     if (fd < 0 || fstat(fd, &all) < 0)
         return notes;

@@ -30,6 +30,9 @@ bool session_create(struct arena *arena, const char *name, struct session *sessi
 
 bool session_names(struct arena *arena, strings *names, struct error *error);
 
+/* Opens a file of its directory, and makes it with mode 0600 if it is missing. */
+int session_open_file(const struct session *session, const char *name, int flags);
+
 /* Waits until no other verb has a claim on it. It fails if one closed the session meanwhile. */
 bool session_claim(struct session *session, struct error *error);
 bool session_try_claim(struct session *session);

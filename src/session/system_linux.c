@@ -2,6 +2,7 @@
 #include "session/system.h"
 
 #include "util/io.h"
+#include "util/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,6 +32,7 @@ static struct sockaddr_un address_in(int directory)
 
 int session_listen(int directory)
 {
+    AUTO_UMASK mode_t mask = path_own_umask();
     struct sockaddr_un address = address_in(directory);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     return fd >= 0 && (unlinkat(directory, "socket", 0) == 0 || errno == ENOENT) &&

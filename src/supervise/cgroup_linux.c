@@ -3,6 +3,7 @@
 #include "supervise/cgroup.h"
 
 #include "util/io.h"
+#include "util/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,6 +31,7 @@ static bool switch_controllers(const struct plan *plan, int parent, char sign)
 
 static bool prepare_parent(const struct plan *plan, int parent)
 {
+    AUTO_UMASK mode_t mask = path_own_umask();
     if (plan->cgroup.occupied && ((mkdirat(parent, OWN_LEAF, 0755) < 0 && errno != EEXIST) ||
                                   !io_write_small(parent, OWN_LEAF "/cgroup.procs", "0")))
         return false;
@@ -53,6 +55,7 @@ static void sweep(int parent)
 /* Another sbx may sweep a new group away before it is locked. */
 static int make_locked(int parent, const char *name)
 {
+    AUTO_UMASK mode_t mask = path_own_umask();
     for (int tries = 0; tries < 100; tries++) {
         if (mkdirat(parent, name, 0755) < 0)
             return -1;

@@ -240,8 +240,19 @@ bool path_mounts_beneath(struct arena *arena, const char *directory, strings *po
     return true;
 }
 
+mode_t path_own_umask(void)
+{
+    return umask(S_IWGRP | S_IWOTH);
+}
+
+void path_restore_umask(const mode_t *mask)
+{
+    umask(*mask);
+}
+
 bool path_make_directories(const char *path, mode_t mode)
 {
+    AUTO_UMASK mode_t mask = path_own_umask();
     AUTO_ARENA struct arena arena = {0};
     if (mkdir(path, mode) == 0 || errno == EEXIST)
         return true;

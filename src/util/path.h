@@ -60,7 +60,13 @@ int path_open(int at, const char *path, int flags, mode_t mode);
  * proc_pid_mounts(5) has it. It fails where there is no /proc. */
 bool path_mounts_beneath(struct arena *arena, const char *directory, strings *points);
 
-/* mkdir -p. */
+/* Sets a umask that suits sbx's own files, and returns the caller's, which may deny even the owner.
+ * An AUTO_UMASK variable restores it, as the command and the user's files must get the caller's. */
+mode_t path_own_umask(void);
+void path_restore_umask(const mode_t *mask);
+#define AUTO_UMASK __attribute__((cleanup(path_restore_umask), unused))
+
+/* mkdir -p, for sbx's own directories: the caller's umask does not count. */
 bool path_make_directories(const char *path, mode_t mode);
 
 /* Removes a tree, whatever its modes, without following a link. A missing one is a success. */
