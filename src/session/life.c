@@ -78,7 +78,9 @@ static bool stop(struct session *session, struct error *error)
 int session_apply(int argc, char **argv)
 {
     static const struct run_option own[] = {
-        {"force", 0, NULL, "also replace what changed on the host meanwhile"}, {0}};
+        {"force", 0, NULL, "also replace what changed on the host meanwhile"},
+        {"atomic", 0, NULL, "change nothing if any change is refused"},
+        {0}};
     AUTO_ARENA struct arena arena = {0};
     AUTO_SESSION struct session session = NO_SESSION;
     struct arguments arguments;
@@ -86,7 +88,9 @@ int session_apply(int argc, char **argv)
     int status = session_read(&arena, argc, argv, own, SIZE_MAX, &arguments, &session);
     if (status >= 0)
         return status;
-    struct apply_request request = {paths_of(&arena, &arguments), arguments.verb_values[0] != NULL};
+    struct apply_request request = {.paths = paths_of(&arena, &arguments),
+                                    .force = arguments.verb_values[0] != NULL,
+                                    .atomic = arguments.verb_values[1] != NULL};
     size_t applied = 0;
     bool whole = session_claim(&session, &error) &&
                  store_check_request(session_store(&session), &request, &error) &&

@@ -17,7 +17,8 @@ static const struct verb verbs[] = {
     {"stop", session_stop_verb, "NAME",
      "end its sandbox but keep its overlays; exec starts it again"},
     {"diff", session_diff, "NAME [PATH...]", "print the changes to its overlays"},
-    {"apply", session_apply, "NAME [--force] [PATH...]", "make those changes on the host"},
+    {"apply", session_apply, "NAME [--force] [--atomic] [PATH...]",
+     "make those changes on the host"},
     {"close", session_close, "NAME [--discard]", "end it, and remove all that it kept"},
     {0},
 };

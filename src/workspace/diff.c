@@ -67,11 +67,13 @@ static bool copy_job(struct arena *arena, const void *context, struct buffer *re
             !read_sides(&own, &tree, change, sides) || !sides[0].is_text || !sides[1].is_text)
             continue;
         const char *stem = text_format(&own, "%s/%td", r->copies, change - r->list.items);
-        if (!path_make_directories(r->copies, S_IRWXU) ||
-            !write_copy(text_format(&own, "%s.old", stem), &sides[0].bytes) ||
-            !write_copy(text_format(&own, "%s.new", stem), &sides[1].bytes))
+        const char *old = text_format(&own, "%s.old", stem);
+        if (path_make_directories(r->copies, S_IRWXU) && write_copy(old, &sides[0].bytes) &&
+            write_copy(text_format(&own, "%s.new", stem), &sides[1].bytes))
+            buffer_add(arena, result, "", 1);
+        /* On a full disk the file gets no hunks, and is printed as replaced whole. */
+        else if (!layer_disk_is_full() || !path_remove_tree(AT_FDCWD, old))
             return fail_errno(error, "cannot copy the edited files to %s", r->copies);
-        buffer_add(arena, result, "", 1);
     }
     return true;
 }

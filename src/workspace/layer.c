@@ -4,6 +4,8 @@
 
 #include "util/io.h"
 #include "util/path.h"
+#include "workspace/directories.h"
+#include "workspace/platform.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -85,6 +87,10 @@ bool layer_write(struct arena *arena, struct layer *layer, struct error *error)
                 add_field(arena, &text, list_names[i], *item);
     }
     add_field(arena, &text, LAST_FIELD, "");
+    struct buffer old = {0};
+    if (io_read_file(arena, AT_FDCWD, path, text.length, &old) && old.length == text.length &&
+        memcmp(old.data, text.data, text.length) == 0)
+        return true;
     return io_replace_file(path, text.data, text.length, S_IRUSR | S_IWUSR) ||
            fail_errno(error, "cannot write %s", path);
 }
@@ -117,10 +123,22 @@ bool layer_read_all(struct arena *arena, const char *store, layer_list *all, str
     return true;
 }
 
-void layer_start_anew(struct layer *layer)
+bool layer_disk_is_full(void)
 {
+    return errno == ENOSPC || errno == EDQUOT;
+}
+
+/* A store through a shared mapping updates the file's times only if the page is clean. syncfs(2)
+ * cleans every page, so each store after it is seen. */
+bool layer_start_anew(struct arena *arena, struct layer *layer, struct error *error)
+{
+    AUTO_CLOSE int top = path_open(AT_FDCWD, layer->tree, O_RDONLY | O_DIRECTORY, 0);
+    if (top < 0)
+        return fail_errno(error, "cannot open %s", layer->tree);
+    layer->directories = directories_list(arena, top);
     layer->since = clock_read(CLOCK_REALTIME);
     scan_outwait(layer->since);
+    return platform_sync(top) || fail_errno(error, "cannot write %s to its disk", layer->tree);
 }
 
 bool layer_open(struct arena *arena, const struct layer *layer, struct scan *sides,
@@ -145,11 +163,9 @@ changeset layer_pending(struct arena *arena, const struct scan *sides)
 {
     changeset list = scan_tree(arena, sides);
     size_t kept = 0;
-    vec_each (change, &list) {
-        mode_t mode = change->after.mode;
-        if (!mode || S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode))
+    vec_each (change, &list)
+        if (!node_is_special(&change->after))
             list.items[kept++] = *change;
-    }
     list.count = kept;
     return list;
 }

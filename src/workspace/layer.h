@@ -23,9 +23,10 @@ enum layer_list {
 struct layer {
     const char *directory;
     const char *tree;  /* on the host */
-    const char *spare; /* the name that apply makes a file under, before it moves it into place */
+    const char *spare; /* the name of apply's staging directories */
     nanos since;       /* a host file that changed later may not be what the session saw */
     strings lists[LAYER_LISTS];
+    strings directories; /* see directories.h; layer_read leaves it empty */
 };
 
 typedef VEC(struct layer) layer_list;
@@ -33,13 +34,19 @@ typedef VEC(struct layer) layer_list;
 /* A directory with nothing in it yet gives a layer without a tree. */
 bool layer_read(struct arena *arena, const char *directory, struct layer *layer,
                 struct error *error);
+
+/* Writes the record, unless it is unchanged. False leaves the cause in errno too. */
 bool layer_write(struct arena *arena, struct layer *layer, struct error *error);
 
 /* Every layer of a store, by tree. */
 bool layer_read_all(struct arena *arena, const char *store, layer_list *all, struct error *error);
 
-/* Moves `since` to the present. */
-void layer_start_anew(struct layer *layer);
+/* Whether errno says that a disk or a quota is full. */
+bool layer_disk_is_full(void);
+
+/* Makes the host's tree, as it is now, what conflicts are judged against: moves `since` to the
+ * present, lists the directories and syncs the file system. It writes nothing to the store. */
+bool layer_start_anew(struct arena *arena, struct layer *layer, struct error *error);
 
 /* Opens a layer's two sides. layer_close can be called whether or not that worked. */
 bool layer_open(struct arena *arena, const struct layer *layer, struct scan *sides,

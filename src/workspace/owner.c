@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,6 +43,7 @@ bool owner_run(struct arena *arena, owner_job *job, const void *context, struct 
         return fail_errno(error, "cannot start a process to look at the files");
     if (child == 0) {
         io_close(&in);
+        umask(0);
         if (platform_become_owner(parent))
             work(arena, job, context, out);
         _exit(1);

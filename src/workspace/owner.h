@@ -9,6 +9,7 @@
 typedef bool owner_job(struct arena *arena, const void *context, struct buffer *result,
                        struct error *error);
 
-/* Runs a job in such a child, and gives back what it returned and wrote, also if it failed. */
+/* Runs a job in such a child, and gives back what it returned and wrote, also if it failed. The
+ * child has a umask of 0. */
 bool owner_run(struct arena *arena, owner_job *job, const void *context, struct buffer *result,
                struct error *error);

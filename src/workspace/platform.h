@@ -18,6 +18,11 @@ bool platform_is_copy(int fd);
 /* Whether overlayfs can keep an upper layer, with those marks, in a directory. */
 bool platform_can_hold_layer(const char *path);
 
+/* rename(2) that exchanges two entries, or that fails with EEXIST if the new name is taken. A file
+ * system that has no such call, as NFS has not, gives EINVAL. */
+bool platform_exchange(int from, int to, const char *name);
+bool platform_rename_new(int from, int to, const char *name);
+
 /* Waits until a file system holds all that was written to it. */
 bool platform_sync(int fd);
 

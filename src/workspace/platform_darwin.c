@@ -2,6 +2,7 @@
 #include "workspace/platform.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
 bool platform_become_owner(pid_t parent)
@@ -27,6 +28,16 @@ bool platform_can_hold_layer(const char *path)
 {
     (void)path;
     return false;
+}
+
+bool platform_exchange(int from, int to, const char *name)
+{
+    return renameatx_np(from, name, to, name, RENAME_SWAP) == 0;
+}
+
+bool platform_rename_new(int from, int to, const char *name)
+{
+    return renameatx_np(from, name, to, name, RENAME_EXCL) == 0;
 }
 
 bool platform_sync(int fd)

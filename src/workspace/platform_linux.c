@@ -9,6 +9,7 @@
 #include <linux/magic.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/statfs.h>
 #include <sys/xattr.h>
@@ -53,6 +54,16 @@ bool platform_can_hold_layer(const char *path)
     return statfs(path, &status) == 0 && status.f_type != OVERLAYFS_SUPER_MAGIC &&
            status.f_type != NFS_SUPER_MAGIC &&
            (getxattr(path, "user.overlay.opaque", NULL, 0) >= 0 || errno != EOPNOTSUPP);
+}
+
+bool platform_exchange(int from, int to, const char *name)
+{
+    return renameat2(from, name, to, name, RENAME_EXCHANGE) == 0;
+}
+
+bool platform_rename_new(int from, int to, const char *name)
+{
+    return renameat2(from, name, to, name, RENAME_NOREPLACE) == 0;
 }
 
 bool platform_sync(int fd)

@@ -21,6 +21,12 @@ struct node {
     nanos changed;
 };
 
+/* Whether it is a FIFO, a socket or a device. */
+static inline bool node_is_special(const struct node *node)
+{
+    return node->mode && !S_ISREG(node->mode) && !S_ISDIR(node->mode) && !S_ISLNK(node->mode);
+}
+
 /* The bits of a mode that are compared and applied: neither setuid nor setgid. */
 #define NODE_PERMISSIONS ((mode_t)01777)
 

@@ -3,6 +3,7 @@
 
 #include "util/io.h"
 #include "util/system.h"
+#include "workspace/directories.h"
 #include "workspace/guard.h"
 #include "workspace/owner.h"
 #include "workspace/platform.h"
@@ -42,10 +43,30 @@ static bool holds_no_change(const char *upper, const struct rule *mount)
            (!top.mode || !((top.mode ^ mount->mode) & NODE_PERMISSIONS));
 }
 
+/* On a full disk a layer keeps its old record, so that a command can start and make room. An
+ * earlier `since` can only add conflicts. */
+static bool restart_layer(const struct plan *plan, const struct rule *mount, struct layer *layer,
+                          struct error *error)
+{
+    struct layer fresh = {
+        .directory = layer->directory, .tree = layer->tree, .spare = layer->spare};
+    struct error cause = {0};
+    if (!layer_start_anew(plan->arena, &fresh, error))
+        return false;
+    guard_record(plan, mount, &fresh);
+    bool written = layer_write(plan->arena, &fresh, &cause);
+    bool is_new = !layer->since;
+    if (written)
+        *layer = fresh;
+    return (written && directories_write(fresh.directory, &fresh.directories, &cause)) ||
+           (!is_new && layer_disk_is_full()) || fail_with(error, NULL, &cause);
+}
+
 static bool prepare_layer(const struct plan *plan, const struct rule *mount, struct error *error)
 {
     struct arena *arena = plan->arena;
     const char *store = path_parent(arena, mount->store);
+    AUTO_UMASK mode_t mask = path_own_umask();
     struct layer layer;
     if (path_within(store, mount->source))
         return fail(error,
@@ -69,10 +90,9 @@ static bool prepare_layer(const struct plan *plan, const struct rule *mount, str
         layer.tree = mount->source;
         layer.spare = text_format(arena, ".sbx-apply-%s", system_unique_name(arena));
     }
-    if (holds_no_change(path_join(arena, mount->store, LAYER_UPPER), mount)) {
-        layer_start_anew(&layer);
-        memset(layer.lists, 0, sizeof layer.lists);
-    }
+    if (holds_no_change(path_join(arena, mount->store, LAYER_UPPER), mount) &&
+        !restart_layer(plan, mount, &layer, error))
+        return false;
     guard_record(plan, mount, &layer);
     return layer_write(arena, &layer, error) &&
            ((make_side(plan, mount, LAYER_WORK, S_IRWXU) &&

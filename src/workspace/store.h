@@ -29,6 +29,7 @@ bool store_diff(const char *store, const strings *paths, int out, tool_runner *r
 struct apply_request {
     strings paths; /* as the user gave them, from the current directory; none means all */
     bool force;    /* also replace what changed on the host meanwhile */
+    bool atomic;   /* change nothing if any change is refused */
 };
 
 /* Whether store_apply would take the request. The sandbox may be running. */
@@ -36,8 +37,8 @@ bool store_check_request(const char *store, const struct apply_request *request,
                          struct error *error);
 
 /* Makes the changes on the host. False, with a line for each of the first few, if any that was
- * asked for was refused or failed: those stay in the store, and the others are made all the same.
- */
+ * asked for was refused or failed. Those stay in the store, and so do all deletions and all changes
+ * to a git directory; the other changes are made, unless the request is atomic. */
 bool store_apply(const char *store, const struct apply_request *request, size_t *applied,
                  struct error *error);
 

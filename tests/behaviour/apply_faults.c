@@ -51,7 +51,7 @@ static void with_small_disk(const char *small, const char *script)
 {
     write_file("../script",
                scripted(fmt("trap 'sbx session close --discard s || true' EXIT; cd $T/project\n"
-                            "clog() { ! cat /dev/zero >%s/filler; }\n%s",
+                            "clog() { ! cat /dev/zero >>%s/filler; }\n%s",
                             small, script)));
     const char *unshare = is_root() ? "unshare -m" : "unshare -Ucm --keep-caps";
     if (sh(fmt("%s mount -t tmpfs none %s", unshare, small)).status != 0)
@@ -71,14 +71,65 @@ Test(apply_faults, a_full_disk_under_the_tree_loses_nothing)
                                   "sbx session apply s; seq 50000 | cmp - file; seq 9 | cmp - new");
 }
 
+Test(apply_faults, a_file_that_does_not_fit_under_its_new_name_keeps_the_old_one)
+{
+    with_small_disk(
+        "$T/project",
+        "mkdir dir; seq 9000 | tee moved dir/in >retyped; seq 7000 >one; seq 8000 >two\n"
+        "before=$(state .); begin\n"
+        "inside 'mv moved there; mv dir/in t; rmdir dir; mv t dir; mv one t\n"
+        "        mv two one; mv t two; mv retyped t; mkdir retyped; mv t retyped\n"
+        "        seq 9000 | tee -a there dir >>retyped/t'\n"
+        "clog; sbx session apply s 2>../said && exit 1\n"
+        "grep 'No space left' ../said; rm filler; [ \"$(state .)\" = \"$before\" ]\n"
+        "sbx session apply s; seq 8000 | cmp - one; [ -f dir -a -f retyped/t ]");
+}
+
+Test(apply_faults, an_atomic_apply_that_does_not_fit_changes_nothing)
+{
+    with_small_disk("$T/project", "echo old | tee edited >gone; before=$(state .); begin\n"
+                                  "inside 'echo new | tee edited >added; rm gone; seq 400000 >z'\n"
+                                  "sbx session apply s --atomic 2>../said && exit 1\n"
+                                  "grep 'No space left' ../said; [ \"$(state .)\" = \"$before\" ]");
+}
+
+Test(apply_faults, deletions_are_applied_to_a_full_disk)
+{
+    with_small_disk("$T/project", "mkdir dir; clog; mv filler dir; begin; inside 'rm -r dir'\n"
+                                  "sbx session apply s; [ -z \"$(ls -A)\" ]");
+}
+
+#define FILL_THE_STORE                                                                             \
+    "export XDG_STATE_HOME=$OUTSIDE; echo old >file; mkdir other; begin --overlay other\n"         \
+    "inside 'seq 9 >file; ! head -c 9M /dev/zero >big'\n"
+
+Test(apply_faults, a_session_that_filled_its_store_can_be_reviewed_and_applied)
+{
+    need_layers_in_memory();
+    with_small_disk("$OUTSIDE",
+                    FILL_THE_STORE "sbx session diff s file | grep -x +9\n"
+                                   "sbx session apply s; seq 9 | cmp - file; [ -s big ]\n"
+                                   "inside 'echo new >file'; sbx session apply s");
+}
+
+Test(apply_faults, a_session_that_filled_its_store_starts_again_to_make_room)
+{
+    need_layers_in_memory();
+    with_small_disk("$OUTSIDE",
+                    FILL_THE_STORE "sbx session stop s; inside 'rm big'\n"
+                                   "sbx session apply s; seq 9 | cmp - file; [ ! -e big ]");
+}
+
 Test(apply_faults, a_full_disk_under_the_store_loses_nothing)
 {
     need_layers_in_memory();
-    with_small_disk("$OUTSIDE", "export XDG_STATE_HOME=$OUTSIDE; echo old >file; begin\n"
-                                "inside 'seq 9 >file'; clog\n"
-                                "sbx session apply s 2>../said && exit 1\n"
-                                "grep 'No space left' ../said; grep -x old file\n"
-                                "rm $OUTSIDE/filler; sbx session apply s; seq 9 | cmp - file");
+    with_small_disk("$OUTSIDE", "export XDG_STATE_HOME=$OUTSIDE; echo old | tee file >both; begin\n"
+                                "inside 'seq 9 >file; echo mine >both'; echo host >both\n"
+                                "for again in 1 2; do\n"
+                                "    clog; sbx session apply s 2>../said && exit 1\n"
+                                "    grep 'both was not applied' ../said; grep -x host both\n"
+                                "done\n"
+                                "seq 9 | cmp - file; inside 'grep -x mine both'");
 }
 
 static const char *some_path(struct dice *dice)
