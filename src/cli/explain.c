@@ -93,9 +93,9 @@ int explain(struct arena *arena, const struct arguments *arguments, bool dry_run
     if (format == FORMAT_JSON)
         explain_json(&plan, &paths);
     else if (format == FORMAT_BWRAP)
-        fputs(bwrap_shell_command(&plan), stdout);
+        explain_print(arena, bwrap_shell_command(&plan));
     else if (format == FORMAT_SEATBELT)
-        fputs(seatbelt_shell_command(&plan), stdout);
+        explain_print(arena, seatbelt_shell_command(&plan));
     else if (format == FORMAT_INI && !explain_ini(&plan, &error))
         return verbs_refuse(&error);
     else if (format == FORMAT_TEXT && paths.count > 0)

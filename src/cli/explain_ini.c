@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 struct dump {
     const struct plan *plan;
@@ -137,6 +138,11 @@ bool explain_ini(const struct plan *plan, struct error *error)
                 buffer_format(dump.arena, &text, "\n[%s]\n", section = key_get(key)->section);
             buffer_format(dump.arena, &text, "%s\n", *line);
         }
-    fputs(text.data, stdout);
+    explain_print(dump.arena, text.data);
     return true;
+}
+
+void explain_print(struct arena *arena, const char *text)
+{
+    fputs(isatty(STDOUT_FILENO) ? text_printable_except(arena, text, "\t\n") : text, stdout);
 }

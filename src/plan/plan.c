@@ -82,6 +82,16 @@ static void show_inputs(struct plan *plan)
         show_privately(plan, plan->cgroup_path, "/sys/fs/cgroup", &status);
 }
 
+/* Landlock refuses mq_open(3) for writing unless a rule names the queues' file system, and that
+ * takes a mount of it. */
+static void show_message_queues(struct plan *plan)
+{
+    bool filtered = policy_number(plan->policy, KEY_SECCOMP) == SECCOMP_STRICT &&
+                    !policy_lists(plan->policy, KEY_ALLOW_SYSCALL, "mq_open");
+    if (!filtered && plan->machine->landlock_abi >= 2 && access("/proc/sys/fs/mqueue", F_OK) == 0)
+        view_place(&plan->view, SHOW_MQUEUE, "/dev/mqueue");
+}
+
 /* Where Landlock cannot refuse them, the sockets that exist now are masked one by one. */
 static bool hide_sockets(struct plan *plan, struct error *error)
 {
@@ -129,6 +139,7 @@ static bool plan_view(struct plan *plan, struct error *error)
     plan->git = git_show(plan);
     if (plan_mounts_things(plan)) {
         show_inputs(plan);
+        show_message_queues(plan);
         if (plan->request->artifacts)
             view_place(&plan->view, SHOW_TMPFS, task_artifacts(plan->arena, &plan->task))->layer =
                 LAYER_LAST;
