@@ -216,13 +216,12 @@ void calls_note_filtered(struct denials *denials, const struct seccomp_data *dat
     struct denial denial = {"syscall", name ? name : text_format(&arena, "%d", data->nr),
                             .key = KEY_ALLOW_SYSCALL, .value = guarded ? NULL : name};
     int first = (int)data->args[0];
-    if (name && user_denies(plan->policy, name)) {
+    /* No allow_syscall overrides the user's own refusal, or the guard on init's limits. */
+    if ((name && user_denies(plan->policy, name)) || (data->nr == SYS_prlimit64 && first == 1)) {
         denial.value = NULL;
     } else if (name && strstr(name, "chown") &&
                policy_number(plan->policy, KEY_SECCOMP) != SECCOMP_FILE) {
         return; /* an ordinary user cannot give a file away outside either */
-    } else if (data->nr == SYS_prlimit64 && first == 1) {
-        denial.value = NULL; /* no policy opens init's limits */
     } else if ((data->nr == SYS_clone || data->nr == SYS_unshare) && first & CLONE_NEWUSER) {
         denial.key = KEY_NESTED;
         denial.value = plan_mounts_things(plan) && !plan->nested ? "yes" : NULL;

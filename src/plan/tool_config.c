@@ -194,7 +194,8 @@ static void set_npm_variables(struct plan *plan, const strings *assignments)
         char *variable = text_format(arena, "npm_config_%s", *assignment);
         /* dash drops a variable with - in its name, and npm reads _ as - outside a scope. */
         for (char *at = variable; *key != '@' && *at != '='; at++)
-            *at = *at == '-' ? '_' : *at;
+            if (*at == '-')
+                *at = '_';
         if (!set)
             plan_set_variable(plan, variable);
     }
