@@ -241,3 +241,20 @@ Test(effects, git_finds_its_configuration_in_xdg_config_home)
     write_file("../home/settings/git/config", "[user]\nname = Tester\n");
     prints("XDG_CONFIG_HOME=~/settings sbx -- git config user.name", "Tester\n");
 }
+
+Test(effects, a_posix_message_queue_carries_a_message)
+{
+    write_file("queue.c", "#include <fcntl.h>\n#include <mqueue.h>\n#include <stdio.h>\n"
+                          "int main(void) { static char text[1 << 16];\n"
+                          "mqd_t q = mq_open(\"/q\", O_CREAT | O_EXCL | O_RDWR, 0600, NULL);\n"
+                          "return mq_send(q, \"sent\", 5, 0) ||\n"
+                          "mq_receive(q, text, sizeof text, NULL) < 0 || puts(text) < 0; }\n");
+    succeeds("cc -o queue queue.c -lrt");
+    for (size_t b = 0; b < backend_count(); b++) {
+        prints(fmt("%s -- ./queue", mounting[b]), "sent\n");
+        prints(fmt("%s --seccomp strict --allow-syscall mq_open --allow-syscall mq_timedsend"
+                   " --allow-syscall mq_timedreceive -- ./queue",
+                   mounting[b]),
+               "sent\n");
+    }
+}

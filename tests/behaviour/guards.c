@@ -63,3 +63,16 @@ Test(guards, invisible_characters_reach_the_terminal_escaped)
         assert_contains(succeeds("sbx explain --format json"), fmt("é%sz", cases[i][2]));
     }
 }
+
+Test(guards, explain_escapes_a_policy_or_a_script_for_a_terminal_only)
+{
+    const char *formats[] = {"ini", "bwrap --waive drop_root"};
+    need_program("script");
+    need_program("bwrap");
+    write_file("p.ini", "[environment]\nenv = A=b\xe2\x80\x8bz\n");
+    for (size_t i = 0; i < COUNT(formats); i++) {
+        const char *command = fmt("sbx explain -p p.ini --format %s", formats[i]);
+        assert_contains(succeeds(fmt("script -qec '%s' /dev/null", command)), "b\\xe2\\x80\\x8bz");
+        assert_contains(succeeds(command), "b\xe2\x80\x8bz");
+    }
+}
