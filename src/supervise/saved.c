@@ -79,10 +79,8 @@ static bool write_entry(struct saved *copy, const char *name, const struct stat 
 bool saved_add(struct saved *copy, const char *name, const struct stat *status,
                const struct buffer *content)
 {
-    mode_t callers_mask = umask(0);
-    bool added = (copy->fd >= 0 || make_copy(copy)) && write_entry(copy, name, status, content);
-    umask(callers_mask);
-    return added;
+    AUTO_UMASK mode_t callers_mask = path_own_umask();
+    return (copy->fd >= 0 || make_copy(copy)) && write_entry(copy, name, status, content);
 }
 
 static int newest_first(const FTSENT **left, const FTSENT **right)

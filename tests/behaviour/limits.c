@@ -569,8 +569,8 @@ Test(limits, a_run_that_the_watchdog_cannot_measure_is_ended)
     need_namespaces();
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         refused(fmt("rm -f ready; sbx --accounting watchdog %s -c 'touch ready; exec sleep 600' "
-                    "&" UNTIL_READY
-                    "prlimit --nofile=3: --pid $(cat /proc/$!/task/*/children) || kill $!; wait $!",
+                    "&" UNTIL_READY "prlimit --nofile=3: --pid $(cut -d' ' -f1 "
+                                    "/proc/$!/task/*/children) || kill $!; wait $!",
                     cases[i][0]),
                 cases[i][1]);
 }

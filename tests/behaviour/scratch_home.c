@@ -1,4 +1,5 @@
 /* The scratch home: what is read-only, and what is saved before it is thrown away. */
+#include "behaviour/session.h"
 #include "support/sandbox.h"
 
 #include <string.h>
@@ -192,6 +193,14 @@ Test(scratch_home, a_session_saves_a_copy_when_it_stops_and_when_it_closes)
         succeeds("sbx session exec s -c 'echo x >~/.rc' && sbx session close s 2>&1");
     holds(fmt("%s/new", copy_in(stopped)), "work\n");
     holds(fmt("%s/.rc", copy_in(closed)), "x\n");
+}
+
+Test(scratch_home, a_session_saves_a_copy_when_its_server_is_killed)
+{
+    open_session("");
+    succeeds("sbx session exec s -c 'echo x >~/new'");
+    succeeds(fmt("kill -KILL %s" UNTIL("grep -q copy " SESSION_DIRECTORY "/notes"), holder_pid()));
+    holds(fmt("%s/new", copy_in(succeeds("sbx session close s 2>&1"))), "x\n");
 }
 
 Test(scratch_home, an_idle_session_saves_a_copy_that_cache_list_shows)
