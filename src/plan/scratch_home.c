@@ -1,13 +1,12 @@
 /* Plans the scratch home; see scratch_home.h. */
 #include "plan/scratch_home.h"
 
-#include "plan/state.h"
 #include "util/io.h"
-#include "workspace/scan.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Each read-only entry takes a mount. bubblewrap reads the whole mount table again for each. */
@@ -66,9 +65,19 @@ bool scratch_home_is_cache(const char *name)
            text_ends(name, "/__pycache__") || strstr(name, "/__pycache__/");
 }
 
-static const char *first_step(struct arena *arena, const char *name)
+/* Compares the first step of a name with an entry. */
+static int by_first_step(const void *name, const void *item)
 {
-    return text_slice(arena, name, strcspn(name, "/"));
+    const char *entry = *(const char *const *)item;
+    size_t length = strcspn(name, "/");
+    int order = strncmp(name, entry, length);
+    return order != 0 ? order : -(entry[length] != '\0');
+}
+
+static bool starts_in(const strings *sorted, const char *name)
+{
+    return sorted->count > 0 &&
+           bsearch(name, sorted->items, sorted->count, sizeof *sorted->items, by_first_step);
 }
 
 static bool is_toolchain(const char *name)
@@ -98,7 +107,7 @@ static bool list_entries(struct plan *plan, const char *home)
             vec_push(arena, &entries->read_only, *name);
     /* Beneath a read-only entry, bubblewrap can only start a new layer, which is not saved. */
     for (size_t i = 0; i < COUNT(toolchains); i++)
-        if (scan_sorted_have(&entries->read_only, first_step(arena, toolchains[i])) &&
+        if (starts_in(&entries->read_only, toolchains[i]) &&
             (plan->backend == BACKEND_NATIVE || scratch_home_is_cache(toolchains[i])))
             vec_push(arena, &entries->writable, toolchains[i]);
     return true;
@@ -140,13 +149,14 @@ bool scratch_home_is_read_only(const struct plan *plan, const struct rule *rule,
     vec_each (directory, &plan->home.writable)
         if (path_within(name, *directory))
             return false;
-    AUTO_ARENA struct arena arena = {0};
-    return scan_sorted_have(&plan->home.read_only, first_step(&arena, name));
+    return starts_in(&plan->home.read_only, name);
 }
 
 const char *scratch_home_name(struct arena *arena, const struct rule *rule, const char *path)
 {
-    return scan_join(arena, rule->link_name ? rule->link_name : "", path_rest(path, rule->path));
+    const char *rest = path_rest(path, rule->path);
+    return rule->link_name ? text_format(arena, "%s%s%s", rule->link_name, *rest ? "/" : "", rest)
+                           : rest;
 }
 
 /* The overlay must show nothing new, and must not take the place of a rule of the policy. */
@@ -170,7 +180,7 @@ static bool may_overlay(const struct plan *plan, const struct resolved *target, 
 static void follow_link(struct plan *plan, const struct rule *home, const char *name)
 {
     struct view *view = &plan->view;
-    if (!scan_sorted_have(&plan->home.all, first_step(plan->arena, name)))
+    if (!starts_in(&plan->home.all, name))
         return;
     struct resolved found = path_resolve(plan->arena, home->path, name);
     if (found.links.count == 0)
