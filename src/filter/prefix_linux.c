@@ -37,29 +37,38 @@ static void emit(struct builder *b, struct sock_filter instruction)
     buffer_add(b->arena, &b->code, &instruction, sizeof instruction);
 }
 
-/* The call returns -`code` if both conditions hold. The kernel caches the answer for other calls
- * only if no argument is loaded for them, so the number and the architecture are tested first. */
-static void add_rule(struct builder *b, uint32_t arch, uint32_t number, struct condition first,
-                     struct condition second, unsigned code)
+/* Skips `rest` more instructions unless the condition holds. */
+static void require(struct builder *b, struct condition condition, uint8_t rest)
 {
-    const struct condition all[] = {IS(NUMBER, number), IS(ARCH, arch), first, second};
-    for (size_t i = 0; i < COUNT(all); i++) {
-        uint8_t to_next_rule = (uint8_t)(2 * (COUNT(all) - i) - 1);
-        emit(b, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)all[i].offset));
-        emit(b, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, all[i].value,
-                                             all[i].equal ? 0 : to_next_rule,
-                                             all[i].equal ? to_next_rule : 0));
+    emit(b, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)condition.offset));
+    emit(b, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, condition.value,
+                                         condition.equal ? 0 : rest, condition.equal ? rest : 0));
+}
+
+/* The call returns -`code` if both conditions of either pair hold. The kernel caches the answer for
+ * other calls only if no argument is loaded for them, so the number is tested first. */
+static void add_rule(struct builder *b, uint32_t arch, uint32_t number,
+                     const struct condition pairs[2][2], unsigned code)
+{
+    enum {
+        REQUIRE_LENGTH = 2,
+        PAIR_LENGTH = 2 * REQUIRE_LENGTH + 1
+    };
+    require(b, IS(NUMBER, number), REQUIRE_LENGTH + 2 * PAIR_LENGTH);
+    require(b, IS(ARCH, arch), 2 * PAIR_LENGTH);
+    for (size_t i = 0; i < 2; i++) {
+        require(b, pairs[i][0], REQUIRE_LENGTH + 1);
+        require(b, pairs[i][1], 1);
+        emit(b, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | code));
     }
-    emit(b, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | code));
 }
 
 /* The kernel refuses to change init's priority, affinity or memory, because init has a capability
  * that the command lacks. prlimit(2) compares only their ids, which are the same. */
-static void guard_init(struct builder *b)
+static void guard_init(struct builder *b, bool other_abis)
 {
     const uint32_t entries[][2] = {
         {seccomp_arch_native(), SYS_prlimit64},
-    /* `seccomp = none` lets 32-bit programs run. */
 #if defined __x86_64__
         {AUDIT_ARCH_X86_64, __X32_SYSCALL_BIT | SYS_prlimit64},
         {AUDIT_ARCH_I386, 340},
@@ -69,10 +78,10 @@ static void guard_init(struct builder *b)
         {AUDIT_ARCH_RISCV32, SYS_prlimit64},
 #endif
     };
-    for (size_t i = 0; i < COUNT(entries); i++) {
-        add_rule(b, entries[i][0], entries[i][1], IS(LOW(0), 1), IS_NOT(LOW(2), 0), EPERM);
-        add_rule(b, entries[i][0], entries[i][1], IS(LOW(0), 1), IS_NOT(HIGH(2), 0), EPERM);
-    }
+    const struct condition sets_limit[2][2] = {{IS(LOW(0), 1), IS_NOT(LOW(2), 0)},
+                                               {IS(LOW(0), 1), IS_NOT(HIGH(2), 0)}};
+    for (size_t i = 0; i < (other_abis ? COUNT(entries) : 1); i++)
+        add_rule(b, entries[i][0], entries[i][1], sets_limit, EPERM);
 }
 
 /* A user namespace answers EINVAL for an id that it does not map. Programs expect what they get
@@ -90,13 +99,13 @@ static void answer_chown(struct builder *b, uid_t uid, gid_t gid)
         {SYS_lchown, 1},
 #endif
     };
-    const uint32_t own[] = {uid, gid};
-    for (size_t i = 0; i < COUNT(calls); i++)
-        for (size_t id = 0; id < COUNT(own); id++) {
-            size_t offset = LOW(calls[i].uid_argument + id);
-            add_rule(b, seccomp_arch_native(), calls[i].number, IS_NOT(offset, own[id]),
-                     IS_NOT(offset, UINT32_MAX), uid == 0 ? 0 : EPERM);
-        }
+    for (size_t i = 0; i < COUNT(calls); i++) {
+        size_t user = LOW(calls[i].uid_argument);
+        size_t group = LOW(calls[i].uid_argument + 1);
+        const struct condition unmapped[2][2] = {{IS_NOT(user, uid), IS_NOT(user, UINT32_MAX)},
+                                                 {IS_NOT(group, gid), IS_NOT(group, UINT32_MAX)}};
+        add_rule(b, seccomp_arch_native(), calls[i].number, unmapped, uid == 0 ? 0 : EPERM);
+    }
 }
 
 void filter_add_prefix(struct arena *arena, const struct filter_prefix *prefix,
@@ -104,7 +113,7 @@ void filter_add_prefix(struct arena *arena, const struct filter_prefix *prefix,
 {
     struct builder b = {.arena = arena};
     if (prefix->guard_init)
-        guard_init(&b);
+        guard_init(&b, prefix->other_abis);
     if (prefix->answer_chown)
         answer_chown(&b, prefix->uid, prefix->gid);
     if (b.code.length == 0)

@@ -219,16 +219,17 @@ void calls_note_filtered(struct denials *denials, const struct seccomp_data *dat
     /* No allow_syscall overrides the user's own refusal, or the guard on init's limits. */
     if ((name && user_denies(plan->policy, name)) || (data->nr == SYS_prlimit64 && first == 1)) {
         denial.value = NULL;
-    } else if (name && strstr(name, "chown") &&
-               policy_number(plan->policy, KEY_SECCOMP) != SECCOMP_FILE) {
-        return; /* an ordinary user cannot give a file away outside either */
     } else if ((data->nr == SYS_clone || data->nr == SYS_unshare) && first & CLONE_NEWUSER) {
         denial.key = KEY_NESTED;
         denial.value = plan_mounts_things(plan) && !plan->nested ? "yes" : NULL;
     } else if (data->nr == SYS_socket && guarded && (first == AF_INET || first == AF_INET6)) {
         denial = (struct denial){"network", "any address", KEY_NETWORK, .value = "host"};
-    } else if (data->nr == SYS_socket && first == AF_NETLINK) {
-        return; /* getaddrinfo(3) asks for the interfaces, and does without */
+    } else if ((data->nr == SYS_socket && first == AF_NETLINK) ||
+               (name && strstr(name, "chown") &&
+                policy_number(plan->policy, KEY_SECCOMP) != SECCOMP_FILE)) {
+        /* getaddrinfo(3) asks for the interfaces, and does without. An ordinary user cannot give a
+         * file away outside either. */
+        return;
     }
     denials_add(denials, denial);
 }

@@ -79,6 +79,7 @@ static void add_prefix(struct plan *plan, const struct filter_request *request)
     bool mounts = plan_mounts_things(plan);
     /* In a nested user namespace the command's ids have other numbers, which EPERM would refuse. */
     struct filter_prefix prefix = {.guard_init = mounts,
+                                   .other_abis = request->base == FILTER_NONE,
                                    .answer_chown = options->uid == 0 ? plan->backend != BACKEND_NONE
                                                                      : mounts && !plan->nested,
                                    .uid = options->uid,

@@ -1,7 +1,7 @@
 /* Guards that hold whatever the profile, the order of layers or the text of a policy. */
 #include "support/sandbox.h"
 
-#include "util/arena.h"
+#include "util/text.h"
 
 SANDBOX_SUITE(guards);
 
@@ -20,6 +20,20 @@ Test(guards, no_profile_lets_the_command_change_init)
                       changes[j]),
                   1, "Operation not permitted");
     succeeds("sbx --seccomp none -- prlimit --pid 1 --nofile");
+}
+
+Test(guards, a_32_bit_call_cannot_change_init_either)
+{
+    bring_program("try_call");
+    if (!text_equal(sh("./try_call foreign").out, "ok\n"))
+        skip("this machine has no 32-bit x86 entry");
+    /* prlimit64 with a bad pointer: EFAULT (14) if the call gets past the filter. */
+    write_file("limit.c", "#include <stdlib.h>\nint main(int n, char **words) { int r = 340;\n"
+                          "__asm__ volatile(\"int $0x80\" : \"+a\"(r) : \"b\"(atoi(words[1])),"
+                          " \"c\"(7), \"d\"(1), \"S\"(0)); return -r; }\n");
+    prints("cc -o limit limit.c &&"
+           " sbx --readonly --seccomp none -c './limit 0; echo $?; ./limit 1; echo $?'",
+           "14\n1\n");
 }
 
 Test(guards, a_later_loopback_cancels_the_hosts_of_earlier_layers)
