@@ -6,12 +6,14 @@
 #include "util/path.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <string.h>
 
 enum {
     MAX_FILE_SIZE = 16 << 20,
+    MAX_INCLUDES = 1000,
     MAX_INCLUDE_DEPTH = 10 /* git's own limit */
 };
 
@@ -131,6 +133,12 @@ static void load(struct arena *arena, const char *home, const char *path, int de
                                 : NULL;
         if (!named)
             continue;
+        if (config->files.count > MAX_INCLUDES) {
+            errno = E2BIG;
+            path_note_failure(arena, text_format(arena, "more than %d files that %s includes",
+                                                 MAX_INCLUDES, path));
+            return;
+        }
         const char *identity = path_join(
             arena, path_resolve(arena, "/", path_parent(arena, named)).path, path_name(named));
         if (strings_have(seen, identity)) {

@@ -80,6 +80,11 @@ static struct resolved protect(struct search *s, const char *path)
 {
     struct resolved found = follow(s, path);
     pin_links(s, &found);
+    /* In "absent/../present", the run could make the first step, and the rest exists. */
+    if (found.missing && strstr(path, "/../")) {
+        found = follow(s, found.path);
+        pin_links(s, &found);
+    }
     const struct rule *writer = writer_of(s, found.path);
     if (!writer || (found.missing && text_equal(writer->source, found.path)))
         return found;
@@ -88,7 +93,7 @@ static struct resolved protect(struct search *s, const char *path)
     /* One run could close a granted directory, for the next to open it and reach what is inside. */
     if (!found.missing || found.missing == EACCES)
         view_restrict_found(s->view, SHOW_PROTECT, target, found.missing ? LAYER_LAST : 0, NULL);
-    else if (!strings_have(&s->view->set_aside, found.path))
+    else if (found.missing == ENOENT || found.missing == ENOTDIR)
         vec_push(s->arena, &s->view->set_aside, found.path);
     return found;
 }
@@ -96,7 +101,9 @@ static struct resolved protect(struct search *s, const char *path)
 static void protect_hooks(struct search *s, const char *path)
 {
     struct resolved found = follow(s, path);
-    if (text_equal(found.path, s->view->policy->layers->project)) {
+    /* These directories hold much else, which must stay writable. */
+    if (text_equal(found.path, s->view->policy->layers->project) ||
+        strings_have(&s->directories, found.path)) {
         strings names = text_split(s->arena, hook_names, " ");
         vec_each (name, &names)
             protect(s, path_join(s->arena, path, *name));
@@ -305,7 +312,11 @@ static void search_upwards(struct search *s, const char *directory, const char *
 {
     for (; !done || !path_within(done, directory); directory = path_parent(s->arena, directory)) {
         search_working_tree(s, directory, 0);
-        if (is_file(s, directory, "config") && !strings_have(&s->directories, directory)) {
+        struct stat status;
+        /* A run could take HEAD away for the next one to put back, but not hooks. */
+        if (is_file(s, directory, "config") && !strings_have(&s->directories, directory) &&
+            (is_file(s, directory, "HEAD") ||
+             path_look(s->arena, path_join(s->arena, directory, "hooks"), &status))) {
             git_variables config =
                 git_config_parse(s->arena, path_join(s->arena, directory, "config"));
             if (git_config_get(&config, "core.repositoryformatversion"))

@@ -104,7 +104,7 @@ static void check_protected(const struct git_watch *watch, const struct plan *pl
                                      : strcmp(old.items[i].path, new.items[j].path);
         const struct git_entry *before = order <= 0 ? &old.items[i++] : NULL;
         const struct git_entry *after = order >= 0 ? &new.items[j++] : NULL;
-        const char *path = after ? after->path : before->path;
+        const char *path = order >= 0 ? new.items[j - 1].path : old.items[i - 1].path;
         if (is_left_behind(before, after) &&
             (stale.count == 0 || !text_equal(stale.items[stale.count - 1], path)))
             vec_push(arena, &stale, path);
