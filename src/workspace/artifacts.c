@@ -124,7 +124,8 @@ static const char *take_entry(struct collector *c, int at, const char *name, con
                               int depth)
 {
     struct stat status;
-    if (!text_equal(name, text_printable(c->arena, name)))
+    /* The two joiners are a part of ordinary Persian, Indic and emoji names. */
+    if (!text_equal(name, text_printable_except(c->arena, name, "\u200c\u200d")))
         return "its name is not printable UTF-8";
     if (fstatat(at, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return strerror(errno);

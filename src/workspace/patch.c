@@ -116,13 +116,6 @@ bool patch_write(int out, const struct buffer *text)
     if (text->length == 0 || !isatty(out))
         return io_write_all(out, text->data, text->length);
     AUTO_ARENA struct arena arena = {0};
-    struct buffer safe = {0};
-    for (const char *at = text->data; *at;) {
-        size_t length = strcspn(at, "\t\n");
-        size_t blanks = strspn(at + length, "\t\n");
-        buffer_format(&arena, &safe, "%s", text_printable(&arena, text_slice(&arena, at, length)));
-        buffer_add(&arena, &safe, at + length, blanks);
-        at += length + blanks;
-    }
-    return io_write_all(out, safe.data, safe.length);
+    const char *safe = text_printable_except(&arena, text->data, "\t\n");
+    return io_write_all(out, safe, strlen(safe));
 }
