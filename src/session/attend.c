@@ -16,6 +16,7 @@
 
 /* So that endless output costs the holder, which no limit bounds, little time. */
 #define DRAIN_REST (2 * MILLISECOND)
+#define SPOOL_REST (20 * MILLISECOND)
 #define STORE_REST (100 * MILLISECOND)
 
 enum {
@@ -33,6 +34,8 @@ struct attendance {
     struct pollfd watched[1 + MAX_DRAINS]; /* the listener, then the drains */
     size_t drains;
     nanos drain_at;
+    VEC(int) spools; /* that background processes still write to */
+    nanos spools_at;
     int64_t commands; /* referred to the keeper, which may not have begun them yet */
     nanos used_at;
     nanos store_at; /* NEVER while nothing can be writing */
@@ -127,8 +130,11 @@ static void admit(struct attendance *a)
         a->used_at = clock_now();
         a->store_at = smaller(a->store_at, first_store_look(a));
     } else if (packet.kind == PACKET_DRAIN) {
-        for (size_t i = 0; i < PACKET_FDS && fds[i] >= 0 && a->drains < MAX_DRAINS; i++)
-            a->watched[++a->drains] = (struct pollfd){.fd = io_take(&fds[i]), .events = POLLIN};
+        for (size_t i = 0; i < PACKET_FDS && fds[i] >= 0; i++)
+            if (hostfile_is_regular(fds[i]))
+                vec_push(a->supervisor->plan->arena, &a->spools, io_take(&fds[i]));
+            else if (a->drains < MAX_DRAINS)
+                a->watched[++a->drains] = (struct pollfd){.fd = io_take(&fds[i]), .events = POLLIN};
         wire_send(client, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
     } else if (packet.kind >= PACKET_PS) {
         refer(a, packet.kind, client);
@@ -151,6 +157,16 @@ static void drain(struct attendance *a)
             *output = a->watched[a->drains--];
         }
     }
+}
+
+static void empty_spools(struct attendance *a)
+{
+    for (size_t i = a->spools.count; i-- > 0;)
+        if (!spool_discard(a->spools.items[i])) {
+            io_close(&a->spools.items[i]);
+            a->spools.items[i] = a->spools.items[--a->spools.count];
+        }
+    a->spools_at = clock_now() + SPOOL_REST;
 }
 
 static nanos idle_at(const struct attendance *a)
@@ -187,11 +203,15 @@ static bool turn(struct attendance *a)
     struct supervisor *s = a->supervisor;
     bool resting = clock_now() < a->drain_at;
     nanos until = smaller(smaller(idle_at(a), a->store_at), resting ? a->drain_at : NEVER);
+    if (a->spools.count > 0)
+        until = smaller(until, a->spools_at);
     a->watched[0] = (struct pollfd){.fd = a->holder->listener, .events = POLLIN};
     if (!supervisor_turn(s, a->watched, resting ? 1 : 1 + a->drains, until))
         return false;
     if (!resting)
         drain(a);
+    if (clock_now() >= a->spools_at)
+        empty_spools(a);
     if (clock_now() >= a->store_at)
         bound_store(a);
     if (a->watched[0].revents) {

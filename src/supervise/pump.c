@@ -39,6 +39,36 @@ static size_t allow(struct allowance *allowance, size_t length)
     return length;
 }
 
+size_t pump_allow(struct pump *pump, size_t length)
+{
+    return allow(&pump->own, allow(pump->shared, length));
+}
+
+size_t pump_admit(struct arena *arena, struct pump *pump, const char *bytes, size_t length)
+{
+    size_t allowed = pump_allow(pump, length);
+    struct captured *captured = pump->captured;
+    if (captured) {
+        size_t kept =
+            (size_t)smaller((int64_t)allowed, MAX_CAPTURED_BYTES - (int64_t)captured->bytes.length);
+        buffer_add(arena, &captured->bytes, bytes, kept);
+        captured->truncated |= kept < length;
+    }
+    return allowed;
+}
+
+void pump_take_back(struct pump *pump, int64_t kept, int64_t passed)
+{
+    if (pump->own.left != UNLIMITED)
+        pump->own.left += passed - kept;
+    if (pump->shared && pump->shared->left != UNLIMITED)
+        pump->shared->left += passed - kept;
+    if (pump->captured && (int64_t)pump->captured->bytes.length > kept) {
+        pump->captured->bytes.length = (size_t)kept;
+        pump->captured->bytes.data[kept] = '\0';
+    }
+}
+
 static size_t strip_returns(char *bytes, size_t length)
 {
     size_t kept = 0;
@@ -65,14 +95,7 @@ static void fill(struct arena *arena, struct pump *pump, bool last)
     if (!pump->bytes)
         pump->bytes = memcpy(arena_alloc(arena, PUMP_BYTES, 1), first, (size_t)got);
 
-    size_t length = allow(&pump->own, allow(pump->shared, (size_t)got));
-    struct captured *captured = pump->captured;
-    if (captured) {
-        size_t kept =
-            (size_t)smaller((int64_t)length, MAX_CAPTURED_BYTES - (int64_t)captured->bytes.length);
-        buffer_add(arena, &captured->bytes, pump->bytes, kept);
-        captured->truncated |= kept < (size_t)got;
-    }
+    size_t length = pump_admit(arena, pump, pump->bytes, (size_t)got);
     pump->start = 0;
     pump->end = pump->to < 0          ? 0
                 : pump->strip_returns ? strip_returns(pump->bytes, length)

@@ -30,6 +30,13 @@ struct pump {
 
 struct pump pump_make(int from, int to);
 
+/* Each counts bytes against the limits, and returns how many may pass. The second captures them. */
+size_t pump_allow(struct pump *pump, size_t length);
+size_t pump_admit(struct arena *arena, struct pump *pump, const char *bytes, size_t length);
+
+/* Undoes that for all but the first `kept` of the bytes that have passed. */
+void pump_take_back(struct pump *pump, int64_t kept, int64_t passed);
+
 /* What to wait for. The descriptor is -1 once there is nothing left to do. */
 struct pollfd pump_wants(const struct pump *pump);
 

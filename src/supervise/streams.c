@@ -209,6 +209,15 @@ static void close_feed(struct streams *streams)
     io_close(&streams->fed);
 }
 
+/* RLIMIT_FSIZE also counts the output that output_overflow = truncate is about to drop from a
+ * spool. Unless there is room for that, only a pipe lets the command go on. */
+static bool can_spool(const struct limits *limits)
+{
+    const int64_t room = 32 << 20;
+    return !limits->truncate_output || limits->output_bytes > limits->file_bytes ||
+           limits->file_bytes == UNLIMITED || limits->file_bytes - limits->output_bytes >= room;
+}
+
 static bool connect_output(struct plan *plan, const struct run_options *options, int number,
                            struct streams *streams, struct outcome *outcome, struct error *error)
 {
@@ -224,20 +233,34 @@ static bool connect_output(struct plan *plan, const struct run_options *options,
         (plan->backend == BACKEND_NONE || !hostfile_is_regular(end)))
         return pass(plan, number, end, error);
 
-    /* Two streams that go to one place share a pipe, and so keep their order. */
-    if (stream == STREAM_ERR && !captures && streams->inner.count > 0 &&
+    /* Two streams that go to one place share a pipe or a spool, and so keep their order. */
+    if (stream == STREAM_ERR && !captures && streams->pumps[STREAM_OUT].shared &&
         !options->capture[STREAM_OUT] && hostfile_same(end, streams->ends[STDOUT_FILENO]))
-        return pass(plan, number, streams->inner.items[0], error);
-    int ends[2];
-    if (!io_pipe(ends))
-        return fail_errno(error, "cannot make a pipe for %s", stream_names[number]);
-    vec_push(plan->arena, &streams->inner, ends[1]);
+        return pass(plan, number, plan->task.passed.items[plan->task.passed.count - 1].fd, error);
     struct pump *pump = &streams->pumps[stream];
-    *pump = pump_make(ends[0], end);
+    *pump = pump_make(-1, end);
     pump->shared = &streams->output;
     pump->captured = captures ? &outcome->output[stream] : NULL;
     if (pump->to_file)
         pump->own.left = limits->file_bytes;
+    if (pump->to_file && !options->residence && can_spool(limits)) {
+        /* A cgroup charges a tmpfs file to its writer, and cannot reclaim it. */
+        bool on_disk = limits->memory_bytes != UNLIMITED;
+        int spool = spool_open(plan->arena, &streams->spools[stream], pump, on_disk);
+        if (spool >= 0)
+            return pass(plan, number, spool, error);
+        if (plan->backend != BACKEND_SEATBELT)
+            vec_push(plan->arena, &outcome->notices,
+                     text_format(plan->arena,
+                                 "%s was a pipe instead of a file, since neither the file's "
+                                 "directory, /var/tmp nor /tmp is writable with 64M free%s",
+                                 stream_names[number], on_disk ? " on a disk" : ""));
+    }
+    int ends[2];
+    if (!io_pipe(ends))
+        return fail_errno(error, "cannot make a pipe for %s", stream_names[number]);
+    vec_push(plan->arena, &streams->inner, ends[1]);
+    pump->from = ends[0];
     return (io_set_nonblocking(ends[0]) || fail_errno(error, "cannot set up a pipe")) &&
            pass(plan, number, ends[1], error);
 }
@@ -245,8 +268,11 @@ static bool connect_output(struct plan *plan, const struct run_options *options,
 static void close_pumps(struct streams *streams)
 {
     streams_launched(streams);
-    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         io_close(&streams->pumps[i].from);
+        streams->pumps[i] = pump_make(-1, -1);
+        spool_close(&streams->spools[i]);
+    }
     terminal_close(&streams->terminal);
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "supervise/options.h"
-#include "supervise/pump.h"
+#include "supervise/spool.h"
 #include "supervise/terminal.h"
 
 struct streams {
@@ -11,6 +11,7 @@ struct streams {
     VEC(int) owned; /* to close at the end */
     VEC(int) inner; /* the command's ends of pipes, to close once init has them */
     struct pump pumps[OUTPUT_STREAMS];
+    struct spool spools[OUTPUT_STREAMS]; /* in place of a pump's pipe, for a regular file */
     struct allowance output;
     struct pump feed; /* an input file, where no mount can keep it read-only */
     int fed;          /* the command's end of that pipe, or -1 */

@@ -196,13 +196,23 @@ static void on_gateway(struct supervisor *s)
         notify(s, notice);
 }
 
+static void step_spools(struct streams *streams)
+{
+    for (struct spool *spool = streams->spools; spool < streams->spools + OUTPUT_STREAMS; spool++)
+        if (spool->pump && clock_now() >= spool->next_check)
+            spool_step(spool);
+}
+
 static void check_output(struct supervisor *s)
 {
     const struct streams *streams = s->streams;
-    bool cut =
-        (streams->output.exceeded && !s->plan->task.options.limits.truncate_output) ||
-        (!s->options->manner.survives_file_size &&
-         (streams->pumps[STREAM_OUT].own.exceeded || streams->pumps[STREAM_ERR].own.exceeded));
+    bool cut = streams->output.exceeded && !s->plan->task.options.limits.truncate_output;
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        const struct pump *pump = &streams->pumps[i];
+        cut |= pump->own.exceeded && !s->options->manner.survives_file_size;
+        /* Behind a spool, no broken pipe tells the command that its output is being lost. */
+        cut |= pump->failure && streams->spools[i].pump;
+    }
     if (cut && !s->output_cut)
         supervisor_end(s, SIGKILL);
     s->output_cut = cut;
@@ -244,6 +254,9 @@ bool supervisor_turn(struct supervisor *s, struct pollfd *extra, size_t count, n
         (struct pollfd){.fd = s->options->stop_fd ? s->options->stop_fd : -1, .events = POLLIN};
     for (size_t i = 0; i < count; i++)
         fds[WATCHES + i] = extra[i];
+    for (size_t i = 0; s->started && i < OUTPUT_STREAMS; i++)
+        if (s->streams->spools[i].pump)
+            until = smaller(until, s->streams->spools[i].next_check);
     if (!system_poll(fds, WATCHES + count, clock_until(smaller(s->backstop, until))))
         return fail_errno(&s->outcome->error, "cannot wait for the command");
     for (size_t i = 0; i < count; i++)
@@ -252,6 +265,8 @@ bool supervisor_turn(struct supervisor *s, struct pollfd *extra, size_t count, n
     for (size_t i = 0; i < PUMPS; i++)
         if (fds[i].revents)
             pump_step(s->plan->arena, output_pump(s, i), false);
+    if (s->started) /* so that the notices at the start come before the output */
+        step_spools(s->streams);
     check_output(s);
     if (fds[WATCH_KEYS].revents && terminal_step_input(s->plan->arena, terminal))
         tell(s, MESSAGE_RESUME, true);
@@ -310,6 +325,44 @@ static bool deliver(struct supervisor *s, struct pump *pump, nanos deadline)
     return true;
 }
 
+/* Only a signal that arrives now ends this early, as the command was told its writes succeeded. */
+static void flush_spool(struct supervisor *s, struct spool *spool)
+{
+    spool_finish(spool);
+    while (spool_flush(spool)) {
+        int signo = spool->copied < spool->size ? system_next_signal(s->signals) : 0;
+        if (supervisor_stops_on(signo)) {
+            s->outcome->stop_signal = signo;
+            spool->warning = "sbx was stopped before it had copied all of the command's output";
+            break;
+        }
+    }
+}
+
+/* The kernel stops a spool at file_size, so a write past it leaves no trace but SIGXFSZ or EFBIG. */
+static void judge_full_spool(struct supervisor *s, struct spool *spool)
+{
+    const struct ending *ending = &s->outcome->ending;
+    struct allowance *own = &spool->pump->own;
+    if (!spool_is_full(spool))
+        return;
+    own->exceeded |= ending->hit[LIMIT_FILE_SIZE] || ending->status != 0;
+    s->streams->output.exceeded |= own->exceeded && s->streams->output.left == 0;
+    if (!own->exceeded && !s->options->manner.names_no_keys)
+        spool->warning = "the output has reached file_size, so any further write failed";
+}
+
+static void finish_spool(struct supervisor *s, struct spool *spool)
+{
+    flush_spool(s, spool);
+    judge_full_spool(s, spool);
+    if (spool->warning)
+        vec_push(s->plan->arena, &s->outcome->warnings, spool->warning);
+    int still_open = s->plan->task.options.in_session ? spool_detach(spool) : -1;
+    if (still_open >= 0)
+        vec_push(s->plan->arena, &s->still_written, still_open);
+}
+
 void supervisor_watch(struct supervisor *s)
 {
     struct streams *streams = s->streams;
@@ -321,6 +374,9 @@ void supervisor_watch(struct supervisor *s)
         continue;
     for (size_t i = 0; s->plan->task.options.in_session && i < PUMPS; i++)
         bound_output(s, i);
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        if (streams->spools[i].pump)
+            finish_spool(s, &streams->spools[i]);
     /* Without sbx in between, the command would have waited for that reader until its time was up.
      */
     for (size_t i = 0; s->reported && i < PUMPS; i++)
