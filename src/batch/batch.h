@@ -24,6 +24,15 @@ struct batch {
     nanos began; /* since the epoch */
 };
 
+/* Its own files, which no output of the batch or of a job may replace. */
+static inline struct run_inputs batch_inputs(struct arena *arena, const struct batch *batch)
+{
+    struct run_inputs inputs = {0};
+    vec_each (file, &batch->own_files)
+        overwrite_add_file(arena, &inputs, file->path, file->role);
+    return inputs;
+}
+
 /* The one of its own files that has this status, or NULL. */
 static inline const struct own_file *batch_own_file(const struct batch *batch,
                                                     const struct stat *status)

@@ -121,11 +121,22 @@ static bool open_jobs(struct arena *arena, struct batch *batch, struct dispatch 
     return true;
 }
 
+static struct run_options describe_inputs(struct arena *arena, const struct batch *batch)
+{
+    return (struct run_options){.files = {batch->arguments.values[OPTION_STDIN]},
+                                .streams = {-1, -1, -1},
+                                .report_fd = -1,
+                                .inputs = batch_inputs(arena, batch)};
+}
+
 static bool open_journal(struct arena *arena, struct batch *batch, struct dispatch *d,
                          struct error *error)
 {
     const char *name = batch->arguments.verb_values[OWN_RESUME];
-    return !name || (journal_open(arena, batch, name, &d->journal, error) &&
+    struct run_options options = describe_inputs(arena, batch);
+    return !name || (overwrite_check(arena, &batch->layers, &batch->policy, &options, "--resume",
+                                     name, error) &&
+                     journal_open(arena, batch, name, &d->journal, error) &&
                      own(arena, batch, journal_fd(&d->journal), "the file of --resume", error));
 }
 
@@ -135,12 +146,7 @@ static bool open_reports(struct arena *arena, struct batch *batch, struct dispat
 {
     const char *name = batch->arguments.values[OPTION_REPORT];
     struct destination reports = {.fd = STDOUT_FILENO};
-    struct run_options no_streams = {.streams = {-1, -1, -1}};
-    struct stat named;
-    const struct own_file *file =
-        name && stat(name, &named) == 0 ? batch_own_file(batch, &named) : NULL;
-    if (file)
-        return fail(error, "--report would empty %s; choose another file", file->role);
+    struct run_options no_streams = describe_inputs(arena, batch);
     if ((name || batch->arguments.values[OPTION_REPORT_FD]) &&
         !front_open_report(arena, &batch->arguments, &batch->layers, &batch->policy, &no_streams,
                            &reports, error))

@@ -108,22 +108,16 @@ static const struct policy *stack_policy(struct arena *arena, const struct worke
     return sound ? policy : NULL;
 }
 
-static bool spares_own_files(const struct batch *batch, const struct job *job, struct error *error)
+static bool spares_reports(const struct job *job, struct error *error)
 {
     static const enum option_id written[] = {OPTION_STDOUT, OPTION_STDERR, OPTION_REPORT};
     for (size_t i = 0; i < COUNT(written); i++) {
         const char *path = job->arguments.values[written[i]];
-        struct stat status;
         if (path && (text_equal(path, "/dev/stdout") || text_equal(path, "-")))
             return fail(
                 error,
                 "%s: standard output carries the reports; name a file, or leave the field out",
                 arguments_option(written[i])->name);
-        const struct own_file *file =
-            path && stat(path, &status) == 0 ? batch_own_file(batch, &status) : NULL;
-        if (file)
-            return fail(error, "%s: %s is %s; choose another file",
-                        arguments_option(written[i])->name, path, file->role);
     }
     return true;
 }
@@ -160,10 +154,11 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
     const char *const *values = job->arguments.values;
     struct error *error = &outcome->error;
     struct run_options options;
-    if (!spares_own_files(worker->batch, job, error) ||
-        !choose_options(arena, job, &options, error) ||
-        ((values[OPTION_REPORT] || values[OPTION_REPORT_FD]) &&
-         !front_open_report(arena, &job->arguments, policy->layers, policy, &options, copy, error)))
+    if (!spares_reports(job, error) || !choose_options(arena, job, &options, error))
+        return;
+    options.inputs = batch_inputs(arena, worker->batch);
+    if ((values[OPTION_REPORT] || values[OPTION_REPORT_FD]) &&
+        !front_open_report(arena, &job->arguments, policy->layers, policy, &options, copy, error))
         return;
     /* The first job's notices are the batch's: what is waived, above all. */
     if (worker->has_spoken || worker->batch->arguments.values[OPTION_QUIET])

@@ -4,6 +4,7 @@
 #include "cli/verbs.h"
 #include "report/report.h"
 #include "supervise/hostfile.h"
+#include "supervise/streams.h"
 #include "util/io.h"
 #include "util/json.h"
 
@@ -44,19 +45,22 @@ static bool check_apart(const struct run_options *options, const struct destinat
     return true;
 }
 
-/* What emptying the report's file would destroy, or NULL. */
-static const char *other_role(const struct run_options *options, int fd)
+/* After a mistake on the command line, the word after --report may have been meant as the command,
+ * as in `sbx --report ./build.sh`. The error's report then replaces only an earlier report. */
+static bool may_be_the_command(const struct run_options *options, const char *name)
 {
-    const char *input = options->files[STDIN_FILENO];
-    const char *program = options->argv.count ? options->argv.items[0] : "";
-    if (input ? hostfile_is(fd, input) : hostfile_same(fd, STDIN_FILENO))
-        return "the input";
-    return strchr(program, '/') && hostfile_is(fd, program) ? "the command's program" : NULL;
+    struct stat status;
+    if (stat(name, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
+        (options->argv.count > 0 && !(status.st_mode & S_IXUSR)))
+        return false;
+    json_auto_t *earlier = json_load_file(name, JSON_ALLOW_NUL, NULL);
+    return !json_object_get(earlier, "verdict");
 }
 
-bool front_open_report(struct arena *arena, const struct arguments *arguments,
-                       const struct layers *layers, const struct policy *policy,
-                       struct run_options *options, struct destination *report, struct error *error)
+static bool open_report(struct arena *arena, const struct arguments *arguments,
+                        const struct layers *layers, const struct policy *policy,
+                        struct run_options *options, struct destination *report,
+                        struct error *error)
 {
     const char *name = arguments->values[OPTION_REPORT];
     const char *number = arguments->values[OPTION_REPORT_FD];
@@ -74,22 +78,28 @@ bool front_open_report(struct arena *arena, const struct arguments *arguments,
                     "--capture puts the output in the report; add --report FILE, or --report -");
     if (number && !arguments_number(option, number, 1, INT_MAX, &fd, error))
         return false;
-    if (!(number || text_equal(name, "-")
-              ? open_descriptor(option, fd, report, error)
-              : destination_open(arena, layers, policy, option, name, report, error)))
+    bool is_file = name && !text_equal(name, "-");
+    if (is_file && error->count > 0 && may_be_the_command(options, name))
+        return fail(error, "--report: %s is not an earlier report, so it is left as it is", name);
+    if (!(!is_file ? open_descriptor(option, fd, report, error)
+                   : destination_open(arena, layers, policy, options, option, name, report, error)))
         return false;
 
-    const char *role = report->path ? other_role(options, report->fd) : NULL;
-    if (role) {
-        io_close(&report->fd);
-        return fail(error, "%s: %s is also %s; choose another file", option, name, role);
-    }
     options->report_fd = report->fd;
     options->report_remade = report->path != NULL;
     /* So that a run which is killed leaves no earlier run's report behind. */
     return check_apart(options, report, option, error) &&
            (!report->path || hostfile_empty(report->fd) ||
             fail_errno(error, "%s: cannot empty %s", option, name));
+}
+
+bool front_open_report(struct arena *arena, const struct arguments *arguments,
+                       const struct layers *layers, const struct policy *policy,
+                       struct run_options *options, struct destination *report, struct error *error)
+{
+    /* The run checks these again when it opens them, but only after packages are installed. */
+    bool spared = streams_check_outputs(arena, layers, policy, options, error);
+    return open_report(arena, arguments, layers, policy, options, report, error) && spared;
 }
 
 static void print_refusals(const struct outcome *outcome)

@@ -92,8 +92,9 @@ void draft_finish(const struct draft *draft, struct policy *policy)
     policy->values[KEY_PROTECT].count = 0;
 }
 
-bool draft_open_result(const struct draft *draft, const strings *writable, const char *option,
-                       const char *name, struct destination *result, struct error *error)
+bool draft_open_result(const struct draft *draft, const strings *writable,
+                       const struct run_options *options, const char *option, const char *name,
+                       struct destination *result, struct error *error)
 {
     struct arena *arena = draft->arena;
     struct policy policy = {.layers = &draft->layers};
@@ -103,7 +104,7 @@ bool draft_open_result(const struct draft *draft, const strings *writable, const
                                     .text = path_join(arena, draft->layers.project, *path)};
         vec_push(arena, &policy.values[KEY_WRITE], setting);
     }
-    return destination_open(arena, &draft->layers, &policy, option, draft_path(draft, name), result,
-                            error) &&
+    return destination_open(arena, &draft->layers, &policy, options, option,
+                            draft_path(draft, name), result, error) &&
            (hostfile_empty(result->fd) || fail_errno(error, "%s: cannot empty %s", option, name));
 }

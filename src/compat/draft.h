@@ -41,5 +41,6 @@ void draft_finish(const struct draft *draft, struct policy *policy);
 /* Opens and empties the host file for a run's result. A failed set-up does this too, so it does not
  * go by the draft's mounts: links are suspect in the project and in `writable`, whose relative
  * paths start at the project. */
-bool draft_open_result(const struct draft *draft, const strings *writable, const char *option,
-                       const char *name, struct destination *result, struct error *error);
+bool draft_open_result(const struct draft *draft, const strings *writable,
+                       const struct run_options *options, const char *option, const char *name,
+                       struct destination *result, struct error *error);

@@ -22,6 +22,22 @@ struct call {
     struct outcome outcome;
 };
 
+/* The program and its standard streams. */
+static struct run_options describe_command(const struct call *call)
+{
+    const struct isolate_options *options = &call->options;
+    const char *const *streams = options->streams;
+    struct run_options described = RUN_OPTIONS_USUAL;
+    described.argv = options->command;
+    described.manner = (struct manner){.exact_program = true,
+                                       .names_no_keys = true,
+                                       .tells_exec_failure = true,
+                                       .errors_to_output = options->stderr_to_stdout};
+    for (size_t i = 0; i < 3 && (streams[0] || streams[1] || streams[2]); i++)
+        vec_push(call->arena, &described.redirects, streams[i] ? streams[i] : "");
+    return described;
+}
+
 /* Opens and empties the meta file, once. It must wait for open_box, whether or not that works. */
 static bool open_meta(struct call *call, struct error *error)
 {
@@ -37,9 +53,15 @@ static bool open_meta(struct call *call, struct error *error)
     vec_each (rule, &call->options.directories)
         if (rule->kind == DIRECTORY_BOUND && rule->writable)
             vec_push(call->arena, &writable, rule->outside);
-    return (call->box.fd < 0 ||
-            box_clear_name(&call->box, draft_path(&call->draft, name), error)) &&
-           draft_open_result(&call->draft, &writable, "--meta", name, &call->meta, error);
+    /* A name in the box is removed first. That loses nothing if it is only a link. */
+    struct run_options command = describe_command(call);
+    const char *path = draft_path(&call->draft, name);
+    struct stat status;
+    bool only_name = lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1;
+    return (!only_name || overwrite_check(call->arena, &call->draft.layers, NULL, &command,
+                                          "--meta", path, error)) &&
+           (call->box.fd < 0 || box_clear_name(&call->box, path, error)) &&
+           draft_open_result(&call->draft, &writable, &command, "--meta", name, &call->meta, error);
 }
 
 static bool open_box(struct call *call, bool create, struct error *error)
@@ -72,15 +94,7 @@ static void print_step(const char *step, nanos since_start)
 static bool describe_run(struct call *call, struct run_options *described, struct error *error)
 {
     const struct isolate_options *options = &call->options;
-    const char *const *streams = options->streams;
-    *described = (struct run_options)RUN_OPTIONS_USUAL;
-    described->argv = options->command;
-    described->manner = (struct manner){.exact_program = true,
-                                        .names_no_keys = true,
-                                        .tells_exec_failure = true,
-                                        .errors_to_output = options->stderr_to_stdout};
-    for (size_t i = 0; i < 3 && (streams[0] || streams[1] || streams[2]); i++)
-        vec_push(call->arena, &described->redirects, streams[i] ? streams[i] : "");
+    *described = describe_command(call);
     described->no_terminal = !options->tty_hack;
     described->report_fd = call->meta.path ? call->meta.fd : -1;
     described->report_remade = true;

@@ -132,14 +132,16 @@ static bool open_stop_fifo(const char *path, int *fd, struct error *error)
 }
 
 static bool open_usage(const struct libsandbox_options *options, const struct draft *draft,
-                       struct destination *usage, struct error *error)
+                       const struct run_options *described, struct destination *usage,
+                       struct error *error)
 {
     strings writable = {0};
     vec_each (shown, &options->shown)
         if (shown->kind == SHOWN_DIRECTORY)
             vec_push(draft->arena, &writable, draft_path(draft, shown->source));
-    return !options->usage_file || draft_open_result(draft, &writable, "--save_usage_stat",
-                                                     options->usage_file, usage, error);
+    return !options->usage_file ||
+           draft_open_result(draft, &writable, described, "--save_usage_stat", options->usage_file,
+                             usage, error);
 }
 
 static const char *usage_text(struct arena *arena, const struct ending *ending)
@@ -158,20 +160,22 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
     struct runner runner;
     struct destination usage = {.fd = -1};
     AUTO_CLOSE int stop = -1;
-    /* The usage file first, so that no failure leaves an earlier run's figures in it. */
-    if (!draft_open(arena, &draft, error) || !open_usage(options, &draft, &usage, error) ||
-        !add_options(options, &draft, error))
+    struct run_options described = RUN_OPTIONS_USUAL;
+    described.argv = options->command;
+    described.manner = (struct manner){.exact_program = true,
+                                       .names_no_keys = true,
+                                       .survives_file_size = options->file_bytes != UNLIMITED};
+    if (!draft_open(arena, &draft, error))
+        return false;
+    /* Even after a failure, so that no earlier run's figures stay in the usage file. */
+    bool drafted = add_options(options, &draft, error);
+    if (!open_usage(options, &draft, &described, &usage, error) || !drafted)
         return false;
     draft_finish(&draft, &policy);
     if ((options->stop_fifo && !open_stop_fifo(options->stop_fifo, &stop, error)) ||
         !runner_open(arena, &runner, error))
         return false;
 
-    struct run_options described = RUN_OPTIONS_USUAL;
-    described.argv = options->command;
-    described.manner = (struct manner){.exact_program = true,
-                                       .names_no_keys = true,
-                                       .survives_file_size = options->file_bytes != UNLIMITED};
     described.stop_fd = stop < 0 ? 0 : stop;
     described.report_fd = usage.path ? usage.fd : -1;
     described.report_remade = true;

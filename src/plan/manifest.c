@@ -61,6 +61,7 @@ static const char *read_text(struct reader *r, const char *path)
     strings trees = trees_of(r->arena, r->policy->layers, r->policy);
     struct buffer text = {0};
     bool steered = false;
+    vec_push(r->arena, &r->manifest->files, path);
     if (!trees_check(&trees, &found, &steered, r->error))
         return NULL;
     size_t held = r->manifest->wanted.length + r->manifest->pinned.length;

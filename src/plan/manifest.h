@@ -14,6 +14,7 @@ enum {
 struct manifest {
     struct buffer wanted;
     struct buffer pinned;
+    strings files; /* that were read */
 };
 
 /* Adds the file of a `pip` or `npm` setting. Both buffers have data afterwards. */

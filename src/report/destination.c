@@ -9,19 +9,17 @@
 #include <unistd.h>
 
 bool destination_open(struct arena *arena, const struct layers *layers, const struct policy *policy,
-                      const char *option, const char *name, struct destination *destination,
-                      struct error *error)
+                      const struct run_options *options, const char *option, const char *name,
+                      struct destination *destination, struct error *error)
 {
     strings trees = layers->cwd ? trees_of(arena, layers, policy) : (strings){0};
     *destination = (struct destination){.fd = -1};
-    if (!layers->cwd && name[0] != '/')
+    if ((!layers->cwd && name[0] != '/') ||
+        !overwrite_check(arena, layers, policy, options, option, name, error))
         return false;
     AUTO_CLOSE int fd = hostfile_open(arena, layers->cwd, &trees, option, name, O_WRONLY, error);
     if (fd < 0)
         return false;
-    vec_each (file, &layers->files)
-        if (hostfile_is(fd, file->path))
-            return fail(error, "%s: %s is a policy in use; choose another file", option, name);
     if (hostfile_is_regular(fd) && !(fcntl(fd, F_GETFL) & O_APPEND))
         destination->path = io_path_of(arena, fd);
     destination->fd = io_take(&fd);

@@ -2,17 +2,18 @@
  * plan can protect it. Runs in the supervisor. */
 #pragma once
 
-#include "policy/policy.h"
+#include "supervise/options.h"
 
 struct destination {
     int fd;           /* -1 if no report is wanted */
     const char *path; /* real, if it is a regular file that sbx opened */
 };
 
-/* `policy` may be NULL, if it could not be loaded. Nothing is emptied yet. */
+/* Refuses a file that the run reads. `policy` may be NULL, if it could not be loaded. Nothing is
+ * emptied yet. */
 bool destination_open(struct arena *arena, const struct layers *layers, const struct policy *policy,
-                      const char *option, const char *name, struct destination *destination,
-                      struct error *error);
+                      const struct run_options *options, const char *option, const char *name,
+                      struct destination *destination, struct error *error);
 
 /* Makes `text` the whole of a file, or adds it to a stream. */
 bool destination_write(struct destination *destination, const char *text, struct error *error);

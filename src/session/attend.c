@@ -178,6 +178,17 @@ static nanos idle_at(const struct attendance *a)
     return (busy ? clock_now() : larger(a->used_at, a->ledger->used_at)) + idle;
 }
 
+/* So that exec, which loads no policy, can refuse an output that would destroy one of them. */
+static void describe_inputs(const struct plan *plan, fields *terms)
+{
+    struct run_inputs inputs = {0};
+    overwrite_add_policy(plan->arena, &inputs, plan->policy->layers, plan->policy);
+    for (size_t i = 0; i < RUN_INPUT_LISTS; i++) {
+        struct run_input_list list = overwrite_list(&inputs, i);
+        fields_add_all(plan->arena, terms, list.name, list.items);
+    }
+}
+
 static bool open_doors(struct attendance *a)
 {
     struct holder *holder = a->holder;
@@ -192,6 +203,7 @@ static bool open_doors(struct attendance *a)
             (a->supplies[kind] = open(supplied_tree(a, kind), O_RDONLY | O_CLOEXEC)) < 0)
             return fail_errno(error, "cannot open %s", supplied_tree(a, kind));
     a->terms = (struct packet){PACKET_ANSWER, terms_describe(a->supervisor->plan)};
+    describe_inputs(a->supervisor->plan, &a->terms.fields);
     a->used_at = clock_now();
     wire_send(holder->ready, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
     io_close(&holder->ready);

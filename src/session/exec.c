@@ -212,6 +212,10 @@ int session_exec(int argc, char **argv)
     if (name && error->count == 0 && session_find(&e.arena, name, &e.session, error) &&
         reach(&e, &terms, error))
         terms_adopt(&e.arena, &terms, &e.arguments.request, &e.layers, &e.plan, error);
+    for (size_t i = 0; i < RUN_INPUT_LISTS; i++) {
+        struct run_input_list list = overwrite_list(&e.options.inputs, i);
+        *list.items = fields_all(&e.arena, &terms, list.name);
+    }
     runner_open(&e.arena, &runner, error);
     e.signals = runner.signals;
     front_open_report(&e.arena, &e.arguments, &e.layers, e.plan.policy, &e.options, &report, error);

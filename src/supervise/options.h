@@ -3,6 +3,7 @@
 
 #include "backend/stock.h"
 #include "supervise/outcome.h"
+#include "supervise/overwrite.h"
 
 struct supervisor;
 
@@ -22,7 +23,8 @@ struct run_options {
     struct manner manner;
     int stop_fd; /* a byte on it ends the run as SIGTERM does, but cancels nothing; or 0 */
     VEC(int) kept_fds;
-    bool no_terminal; /* pass terminals like any other device */
+    struct run_inputs inputs; /* that no output may replace, besides those that the policy names */
+    bool no_terminal;         /* pass terminals like any other device */
 
     int report_fd;      /* that the command must not reach, or -1 */
     bool report_remade; /* see struct plan_request */

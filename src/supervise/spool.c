@@ -51,7 +51,9 @@ int spool_open(struct arena *arena, struct spool *spool, struct pump *pump, bool
 {
     int flags = fcntl(pump->to, F_GETFL);
     AUTO_CLOSE int fd = flags < 0 ? -1 : create(arena, pump->to, on_disk);
-    int command_fd = fd < 0 ? -1 : spool_reopen(arena, fd, flags & (O_ACCMODE | O_APPEND));
+    /* Outside, /dev/stdout can be opened for reading too. Inside, that follows this mode. */
+    int mode = (flags & O_ACCMODE) == O_RDONLY ? O_RDONLY : O_RDWR;
+    int command_fd = fd < 0 ? -1 : spool_reopen(arena, fd, mode | (flags & O_APPEND));
     if (command_fd < 0)
         return -1;
     *spool = (struct spool){.pump = pump,

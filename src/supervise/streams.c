@@ -75,32 +75,6 @@ bool streams_open_inputs(struct arena *arena, const struct policy *policy, const
     return true;
 }
 
-static bool is_program(const struct plan *plan, int fd)
-{
-    struct stat status;
-    if (plan->task.argv.count == 0 || fstat(fd, &status) < 0 || !(status.st_mode & 0111))
-        return false;
-    const char *name = plan->task.argv.items[0];
-    const char *path = strchr(name, '/')
-                           ? path_join(plan->arena, plan->task.workdir, name)
-                           : path_find_program(plan->arena, name, plan_variable(plan, "PATH"));
-    return path && hostfile_is(fd, path);
-}
-
-/* What emptying an output would destroy, or NULL. */
-static const char *clash(const struct plan *plan, const struct run_options *options,
-                         const struct streams *streams, int fd)
-{
-    if (hostfile_same(fd, streams->ends[STDIN_FILENO]))
-        return "the input";
-    if (hostfile_same(fd, options->report_fd))
-        return "the report";
-    vec_each (file, &plan->policy->layers->files)
-        if (hostfile_is(fd, file->path))
-            return "a policy in use";
-    return is_program(plan, fd) ? "the command's program" : NULL;
-}
-
 /* A link in a writable tree may stay within it and still be aimed at a hidden file. */
 static bool check_input(const struct plan *plan, const char *name, struct error *error)
 {
@@ -121,23 +95,30 @@ static bool check_input(const struct plan *plan, const char *name, struct error 
                  name, found.path));
 }
 
+bool streams_check_outputs(struct arena *arena, const struct layers *layers,
+                           const struct policy *policy, const struct run_options *options,
+                           struct error *error)
+{
+    for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++)
+        if (options->files[number] &&
+            !overwrite_check(arena, layers, policy, options, option_names[number],
+                             options->files[number], error))
+            return false;
+    return true;
+}
+
 bool streams_open_outputs(const struct plan *plan, const struct run_options *options,
                           struct streams *streams, struct error *error)
 {
     int *ends = streams->ends;
     if (options->files[STDIN_FILENO] && !check_input(plan, options->files[STDIN_FILENO], error))
         return false;
-    for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++) {
+    if (!streams_check_outputs(plan->arena, plan->policy->layers, plan->policy, options, error))
+        return false;
+    for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++)
         if (!open_file(plan->arena, plan->policy->layers->cwd, &plan->view.trees, options, number,
                        streams, error))
             return false;
-        const char *other = options->files[number] && hostfile_is_regular(ends[number])
-                                ? clash(plan, options, streams, ends[number])
-                                : NULL;
-        if (other)
-            return fail(error, "%s: %s is also %s; choose another file", option_names[number],
-                        options->files[number], other);
-    }
     if (options->files[STDOUT_FILENO] && options->files[STDERR_FILENO] &&
         hostfile_same(ends[STDOUT_FILENO], ends[STDERR_FILENO]))
         ends[STDERR_FILENO] = ends[STDOUT_FILENO];

@@ -23,6 +23,11 @@ bool streams_open_inputs(struct arena *arena, const struct policy *policy, const
                          const struct run_options *options, struct streams *streams,
                          struct plan_request *request, struct error *error);
 
+/* Refuses a --stdout or --stderr that the run reads. `policy` may be NULL. */
+bool streams_check_outputs(struct arena *arena, const struct layers *layers,
+                           const struct policy *policy, const struct run_options *options,
+                           struct error *error);
+
 /* Once the policy is known to be good: opens and empties the output files. */
 bool streams_open_outputs(const struct plan *plan, const struct run_options *options,
                           struct streams *streams, struct error *error);

@@ -339,7 +339,8 @@ static void flush_spool(struct supervisor *s, struct spool *spool)
     }
 }
 
-/* The kernel stops a spool at file_size, so a write past it leaves no trace but SIGXFSZ or EFBIG. */
+/* The kernel stops a spool at file_size, so a write past it leaves no trace but SIGXFSZ or EFBIG.
+ */
 static void judge_full_spool(struct supervisor *s, struct spool *spool)
 {
     const struct ending *ending = &s->outcome->ending;

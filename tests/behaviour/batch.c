@@ -121,7 +121,7 @@ Test(batch, bad_options_run_nothing_and_destroy_nothing)
         {"jobs jobs", "one file of jobs"},
         {"--stdout out jobs", "a file of its own"},
         {"--pin -j 2 --cpuset 0 jobs", "lower -j"},
-        {"--report jobs jobs", "would empty the job file"},
+        {"--report jobs jobs", "is also the job file"},
         {"--resume jobs jobs", "is also the job file"},
         {"jobs >>jobs", "is also the job file"},
         {"-p absent jobs", "unknown preset"},
