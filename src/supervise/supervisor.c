@@ -1,6 +1,7 @@
 /* The supervisor's poll loop; see supervisor.h. */
 #include "supervise/supervisor.h"
 
+#include "supervise/discards.h"
 #include "util/io.h"
 #include "util/system.h"
 
@@ -146,6 +147,7 @@ static void announce(const struct supervisor *s)
 static void on_started(struct supervisor *s, int master)
 {
     s->started = true;
+    discards_watch(s->plan, s->scratch, s->launch.pid, s->outcome);
     if (!s->plan->task.options.in_session)
         announce(s);
     if (master >= 0 && !terminal_attach(&s->streams->terminal, master)) {
