@@ -21,6 +21,10 @@ bool confine_init(const struct task *task, struct error *error);
 /* In a session's keeper: likewise, but it keeps what it has to hand on to commands. */
 bool confine_keeper(const struct task *task, struct error *error);
 
+/* Adds the right to write beneath an open directory, which the sandbox need not show. */
+bool confine_allow_writing(const struct task *task, int ruleset, int directory,
+                           struct error *error);
+
 /* In the command's process, in this order. */
 bool confine_drop_privilege(const struct task *task, struct error *error);
 bool confine_resources(const struct task *task, struct error *error);

@@ -36,6 +36,12 @@ bool confine_resources(const struct task *task, struct error *error)
     return !options->limits.pinned || fail(error, "cpuset: macOS cannot pin a process; use cpus");
 }
 
+bool confine_allow_writing(const struct task *task, int ruleset, int directory, struct error *error)
+{
+    (void)task, (void)directory;
+    return confine_files(ruleset, error);
+}
+
 bool confine_files(int ruleset, struct error *error)
 {
     return ruleset < 0 || fail(error, "macOS has no Landlock");

@@ -142,6 +142,12 @@ bool confine_prepare(const struct task *task, const struct passing *passing, int
     return true;
 }
 
+bool confine_allow_writing(const struct task *task, int ruleset, int directory, struct error *error)
+{
+    return ruleset < 0 || allow(&task->options, ruleset, directory, RIGHT_WRITE) ||
+           fail_errno(error, "cannot add the Landlock rule for a directory");
+}
+
 bool confine_files(int ruleset, struct error *error)
 {
     return ruleset < 0 || syscall(SYS_landlock_restrict_self, ruleset, 0) == 0 ||

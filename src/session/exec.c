@@ -163,6 +163,7 @@ static void supervise(struct exec *e, struct error *error)
                            .launch = {.supervisor_end = e->channel},
                            .scratch = -1,
                            .artifacts = -1};
+    e->options.spool_directory = path_join(&e->arena, e->session.path, "spools");
     plan->request = request;
     plan->task.argv = e->options.argv;
     if (!streams_open_inputs(&e->arena, plan->policy, &plan->view.trees, &e->options, &streams,

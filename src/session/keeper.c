@@ -29,15 +29,19 @@ struct lodging *keeper_lodging_of(const struct keeper *keeper, pid_t pid)
 static bool close_inherited(const struct keeper *keeper, struct error *error)
 {
     const int own[] = {keeper->fds.channel, keeper->fds.well, keeper->fds.scratch,
-                       keeper->orders->presence};
+                       keeper->orders->presence, keeper->orders->spools};
     return (dup2(STDIN_FILENO, STDERR_FILENO) >= 0 && io_close_others(own, COUNT(own))) ||
            fail_errno(error, "cannot close descriptors");
 }
 
-static bool enter_domain(struct task *task, struct error *error)
+/* No rule can be added later, so a command can open /dev/stdout again only if its spool is in a
+ * directory that is granted now. That directory is closed here, as it leads out of the sandbox. */
+static bool enter_domain(struct task *task, int spool_directory, struct error *error)
 {
+    AUTO_CLOSE int spools = spool_directory > 0 ? spool_directory : -1;
     AUTO_CLOSE int ruleset = -1;
     bool entered = confine_prepare(task, &(struct passing){0}, &ruleset, error) &&
+                   (spools < 0 || confine_allow_writing(task, ruleset, spools, error)) &&
                    confine_files(ruleset, error);
     task->options.landlock_abi = 0;
     return entered;
@@ -70,7 +74,8 @@ static bool start(struct keeper *keeper, struct error *error)
                       error) &&
            (keeper->fds.well < 0 || well_serve_setup(keeper->fds.well) ||
             fail(error, "the network gateway did not start")) &&
-           enter_domain(keeper->task, error) && confine_keeper(keeper->task, error) &&
+           enter_domain(keeper->task, keeper->orders->spools, error) &&
+           confine_keeper(keeper->task, error) &&
            (message_send(keeper->fds.channel, MESSAGE_STARTED, 0, NULL, -1) ||
             fail_errno(error, "cannot reach the holder"));
 }

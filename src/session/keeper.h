@@ -29,6 +29,7 @@ struct ledger {
 struct keeper_orders {
     struct ledger *ledger;
     int presence;    /* to keep open while any process lives */
+    int spools;      /* the directory of the commands' spools (supervise/spool.h), or 0 */
     strings covered; /* hidden and protected paths that a mount stands on */
 };
 

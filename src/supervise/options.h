@@ -24,7 +24,8 @@ struct run_options {
     int stop_fd; /* a byte on it ends the run as SIGTERM does, but cancels nothing; or 0 */
     VEC(int) kept_fds;
     struct run_inputs inputs; /* that no output may replace, besides those that the policy names */
-    bool no_terminal;         /* pass terminals like any other device */
+    const char *spool_directory; /* the only place for spools, or NULL; see spool.h */
+    bool no_terminal;            /* pass terminals like any other device */
 
     int report_fd;      /* that the command must not reach, or -1 */
     bool report_remade; /* see struct plan_request */

@@ -35,22 +35,24 @@ static int64_t free_bytes(int fd)
 }
 
 /* The host file's own file system comes first, as it must have room for the output anyway. */
-static int create(struct arena *arena, int host, bool on_disk)
+static int create(struct arena *arena, int host, const char *only, bool on_disk)
 {
     const char *path = io_path_of(arena, host);
-    const char *directories[] = {path ? path_parent(arena, path) : NULL, "/var/tmp", "/tmp"};
-    for (size_t i = path ? 0 : 1; i < COUNT(directories); i++) {
-        AUTO_CLOSE int fd = spool_create(arena, directories[i], i > 0, on_disk);
+    const char *beside = path ? path_parent(arena, path) : NULL;
+    const char *directories[] = {only ? only : beside, "/var/tmp", "/tmp"};
+    for (size_t i = directories[0] ? 0 : 1; i < (only ? 1 : COUNT(directories)); i++) {
+        AUTO_CLOSE int fd = spool_create(arena, directories[i], only || i > 0, on_disk);
         if (fd >= 0 && free_bytes(fd) >= LEAST_ROOM_BYTES)
             return io_take(&fd);
     }
     return -1;
 }
 
-int spool_open(struct arena *arena, struct spool *spool, struct pump *pump, bool on_disk)
+int spool_open(struct arena *arena, struct spool *spool, struct pump *pump, const char *directory,
+               bool on_disk)
 {
     int flags = fcntl(pump->to, F_GETFL);
-    AUTO_CLOSE int fd = flags < 0 ? -1 : create(arena, pump->to, on_disk);
+    AUTO_CLOSE int fd = flags < 0 ? -1 : create(arena, pump->to, directory, on_disk);
     /* Outside, /dev/stdout can be opened for reading too. Inside, that follows this mode. */
     int mode = (flags & O_ACCMODE) == O_RDONLY ? O_RDONLY : O_RDWR;
     int command_fd = fd < 0 ? -1 : spool_reopen(arena, fd, mode | (flags & O_APPEND));

@@ -44,9 +44,10 @@ struct spool {
     const char *warning; /* why the host file may differ from what the command wrote, or NULL */
 };
 
-/* Returns a descriptor for the command, or -1 if no directory can hold a spool. With `on_disk`, a
- * file system in memory does not count. */
-int spool_open(struct arena *arena, struct spool *spool, struct pump *pump, bool on_disk);
+/* Returns a descriptor for the command, or -1 if no directory can hold a spool. `directory` is the
+ * only one to try, or NULL. With `on_disk`, a file system in memory does not count. */
+int spool_open(struct arena *arena, struct spool *spool, struct pump *pump, const char *directory,
+               bool on_disk);
 
 /* Copies a bounded amount of new output, and sets `next_check`. */
 void spool_step(struct spool *spool);
@@ -68,6 +69,8 @@ void spool_close(struct spool *spool);
 bool spool_discard(int fd);
 
 /* Each system's own file has the rest. */
+
+bool spool_is_supported(void);
 
 /* An unnamed file on the file system of `directory`, or -1. With `may_name`, it may have a name
  * there for a moment. */

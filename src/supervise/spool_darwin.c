@@ -4,6 +4,11 @@
 
 #include <errno.h>
 
+bool spool_is_supported(void)
+{
+    return false;
+}
+
 int spool_create(struct arena *arena, const char *directory, bool may_name, bool on_disk)
 {
     (void)arena, (void)directory, (void)may_name, (void)on_disk;

@@ -11,6 +11,11 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+bool spool_is_supported(void)
+{
+    return true;
+}
+
 int spool_create(struct arena *arena, const char *directory, bool may_name, bool on_disk)
 {
     struct statfs system;

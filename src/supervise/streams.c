@@ -199,6 +199,28 @@ static bool can_spool(const struct limits *limits)
            limits->file_bytes == UNLIMITED || limits->file_bytes - limits->output_bytes >= room;
 }
 
+/* Returns the command's descriptor, or -1 if a pipe has to serve. */
+static int open_spool(const struct plan *plan, const struct run_options *options, int stream,
+                      struct streams *streams, struct outcome *outcome)
+{
+    const struct limits *limits = &plan->task.options.limits;
+    const char *directory = options->spool_directory;
+    /* A session that an older release started has no such directory. */
+    if (options->residence || !can_spool(limits) || (directory && access(directory, F_OK) < 0))
+        return -1;
+    /* A cgroup charges a tmpfs file to its writer, and cannot reclaim it. */
+    bool on_disk = plan->task.options.controllers & CONTROL_MEMORY;
+    int fd = spool_open(plan->arena, &streams->spools[stream], &streams->pumps[stream], directory,
+                        on_disk);
+    if (fd < 0 && spool_is_supported())
+        vec_push(plan->arena, &outcome->notices,
+                 text_format(plan->arena,
+                             "%s was a pipe instead of a file; sbx needs 64M of free space%s in %s",
+                             stream_names[STDOUT_FILENO + stream], on_disk ? " on a disk" : "",
+                             directory ? directory : "the file's directory, /var/tmp or /tmp"));
+    return fd;
+}
+
 static bool connect_output(struct plan *plan, const struct run_options *options, int number,
                            struct streams *streams, struct outcome *outcome, struct error *error)
 {
@@ -224,19 +246,9 @@ static bool connect_output(struct plan *plan, const struct run_options *options,
     pump->captured = captures ? &outcome->output[stream] : NULL;
     if (pump->to_file)
         pump->own.left = limits->file_bytes;
-    if (pump->to_file && !options->residence && can_spool(limits)) {
-        /* A cgroup charges a tmpfs file to its writer, and cannot reclaim it. */
-        bool on_disk = limits->memory_bytes != UNLIMITED;
-        int spool = spool_open(plan->arena, &streams->spools[stream], pump, on_disk);
-        if (spool >= 0)
-            return pass(plan, number, spool, error);
-        if (plan->backend != BACKEND_SEATBELT)
-            vec_push(plan->arena, &outcome->notices,
-                     text_format(plan->arena,
-                                 "%s was a pipe instead of a file, since neither the file's "
-                                 "directory, /var/tmp nor /tmp is writable with 64M free%s",
-                                 stream_names[number], on_disk ? " on a disk" : ""));
-    }
+    int spool = pump->to_file ? open_spool(plan, options, stream, streams, outcome) : -1;
+    if (spool >= 0)
+        return pass(plan, number, spool, error);
     int ends[2];
     if (!io_pipe(ends))
         return fail_errno(error, "cannot make a pipe for %s", stream_names[number]);
