@@ -8,6 +8,7 @@
 #include "session/holder.h"
 #include "session/terms.h"
 #include "supervise/attempt.h"
+#include "supervise/git_watch.h"
 #include "supervise/run.h"
 #include "util/io.h"
 
@@ -222,8 +223,11 @@ int session_exec(int argc, char **argv)
     front_open_report(&e.arena, &e.arguments, &e.layers, e.plan.policy, &e.options, &report, error);
     bool ready = error->count == 0;
     bool exposed = ready && is_exposed(&e, &terms); /* while the file still has its name */
-    if (ready)
+    if (ready) {
+        struct git_watch git = git_watch_begin(&e.plan);
         supervise(&e, error);
+        git_watch_finish(&git, &e.plan, &e.outcome);
+    }
     io_close(&e.channel);
     if (exposed)
         check_report(&e);

@@ -5,7 +5,9 @@
 #include "plan/state.h"
 #include "supervise/aftermath.h"
 #include "supervise/attempt.h"
+#include "supervise/git_watch.h"
 #include "supervise/hostfile.h"
+#include "supervise/quarantine.h"
 #include "util/io.h"
 #include "util/system.h"
 
@@ -108,13 +110,18 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
         return;
     }
 
+    quarantine_recover(arena, policy, options, outcome);
     for (int attempt = 1;; attempt++) {
         s.plan = arena_alloc(arena, 1, sizeof *s.plan);
         if (!plan_choose(arena, policy, request, &runner->machine, s.plan, &outcome->error) ||
             cancelled_already(arena, runner, outcome) || !prepare_host(&s, attempt == 1))
             return;
         attempt_trace(&s, "planned");
+        struct quarantine_record record = quarantine_begin(s.plan);
+        struct git_watch git = git_watch_begin(s.plan);
         enum obstacle obstacle = attempt_run(s);
+        git_watch_finish(&git, s.plan, outcome);
+        quarantine_forget(&record);
         if (obstacle == OBSTACLE_NONE)
             return;
         /* A socket that went away says nothing about the machine, and a new plan leaves it out. */
@@ -125,6 +132,7 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
         if (!again)
             return;
         attempt_trace(&s, outcome->error.text);
-        *outcome = (struct outcome){.stop_signal = outcome->stop_signal};
+        *outcome =
+            (struct outcome){.stop_signal = outcome->stop_signal, .warnings = outcome->warnings};
     }
 }
