@@ -120,7 +120,6 @@ static bool run_program(struct call *call, struct error *error)
     draft_finish(&call->draft, &policy);
     if (!open_meta(call, error) || !describe_run(call, &described, error))
         return false;
-    umask(022);
     if (!runner.machine.root_caller || box_lend(&call->box, error))
         run(call->arena, &runner, &policy, &described, &call->outcome);
     return box_tidy(&call->box, call->options.special_files, error) &&
@@ -187,6 +186,7 @@ static enum isolate_status conclude(struct call *call)
 
 int verb_isolate(int argc, char **argv)
 {
+    umask(022);
     AUTO_ARENA struct arena arena = {0};
     struct call call = {.arena = &arena, .box.fd = -1, .meta.fd = -1};
     struct error *error = &call.outcome.error;

@@ -44,6 +44,9 @@ static int make_directory(struct arena *arena, const char *path, mode_t mode)
 static bool make_directories(const struct plan *plan, struct error *error)
 {
     vec_each (creation, &plan->view.creations) {
+        AUTO_UMASK mode_t callers = path_own_umask();
+        if (!creation->is_state)
+            umask(callers);
         AUTO_CLOSE int fd =
             make_directory(plan->arena, creation->path, creation->is_state ? S_IRWXU : 0777);
         if (fd < 0)

@@ -96,7 +96,7 @@ Test(batch, a_bad_line_fails_alone_and_is_named)
         {"{`command`: `touch ran`, `id`: {}}", "a string or a number"},
         {"{`command`: `touch ran`, `capture`: `yes`}", "true or false"},
         {"{`command`: `touch ran`, `dry_run`: true}", "not for a job"},
-        {"{`command`: `touch ran`, `stdout`: `jobs`}", "is the job file"},
+        {"{`command`: `touch ran`, `stdout`: `jobs`}", "is also the job file"},
     };
     const char *lines = "\n";
     for (size_t i = 0; i < COUNT(cases); i++)
