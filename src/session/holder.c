@@ -141,6 +141,12 @@ static bool prepare(struct residence *self, struct plan *plan, struct error *err
         if (mount->show >= SHOW_PROTECT && mount->source && !mount->whiteout &&
             mount->point != POINT_ONLY)
             vec_push(plan->arena, &orders->covered, mount->path);
+    int directory = holder->session->directory;
+    if (orders->spools <= 0 &&
+        ((mkdirat(directory, "spools", S_IRWXU) < 0 && errno != EEXIST) ||
+         fchmodat(directory, "spools", S_IRWXU, 0) < 0 ||
+         (orders->spools = openat(directory, "spools", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0))
+        return fail_errno(error, "cannot make %s/spools", holder->session->path);
     plan->task.keep = keeper_run;
     plan->task.keep_context = orders;
     return true;

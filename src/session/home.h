@@ -5,6 +5,7 @@
  *   socket  the holder's
  *   notes   what the holder had to say
  *   passed  as long as the part of the notes that verbs have passed on
+ *   spools  where exec makes the unnamed files behind its outputs (supervise/spool.h)
  *   store   the changes to its overlays (workspace/store.h)
  * A session exists while its record does. Runs in the verbs and in the holder. */
 #pragma once
