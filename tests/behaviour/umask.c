@@ -27,3 +27,16 @@ Test(umasks, trust_is_recorded)
     write_file("sbx.ini", "[network]\nnetwork = host\n");
     leaves_usable_state("sbx trust >/dev/null; sbx -- echo ran", "ran\n");
 }
+
+Test(umasks, a_cache_is_kept)
+{
+    leaves_usable_state("sbx --cache ~/.tool -c 'umask; umask 22; echo kept >~/.tool/file'\n"
+                        "sbx --cache ~/.tool -- cat ~/.tool/file",
+                        "0777\nkept\n");
+}
+
+Test(umasks, a_box_of_isolate_is_made)
+{
+    succeeds("ln -s \"$(command -v sbx)\" isolate");
+    leaves_usable_state("./isolate --init >/dev/null; ./isolate --run -- /bin/echo ran", "ran\n");
+}
