@@ -246,11 +246,35 @@ static bool rewrite_block(struct spool *spool, off_t offset, size_t length)
     return true;
 }
 
+static void rewrite_zeros(struct spool *spool, off_t from, off_t to)
+{
+    struct byte_range host = {spool->base + from, spool->base + to};
+    if (from >= to || (!spool->pump->captured && spool_punch_hole(spool->pump->to, host)))
+        return;
+    for (size_t length;
+         (length = read_block(spool, from, to)) > 0 && rewrite_block(spool, from, length);)
+        from += (off_t)length;
+}
+
+/* A hole that sbx did not punch may stand where a truncation has removed copied bytes. */
+static void rewrite_hole(struct spool *spool, off_t from, off_t to)
+{
+    vec_each (range, &spool->freed) {
+        rewrite_zeros(spool, from, smaller(range->from, to));
+        from = larger(from, range->to);
+    }
+    rewrite_zeros(spool, from, to);
+}
+
 /* Returns the checksum of the spool up to `end`. With `rewrite`, copies that part again. */
 static uint64_t scan(struct spool *spool, off_t end, bool rewrite)
 {
     uint64_t sum = 0;
-    for (off_t at = 0; (at = next_data(spool, at, end)) < end;) {
+    for (off_t at = 0; at < end;) {
+        off_t data = next_data(spool, at, end);
+        if (rewrite)
+            rewrite_hole(spool, at, data);
+        at = data;
         size_t length = read_block(spool, at, smaller(end, (at / BLOCK_BYTES + 1) * BLOCK_BYTES));
         if (length == 0 || (rewrite && !rewrite_block(spool, at, length)))
             break;

@@ -196,6 +196,14 @@ Test(output_files, a_patch_to_text_that_was_freed_arrives_with_a_warning)
     prints("tail -c +$((1 << 20)) out | head -c 9; wc -c <out", "\nXYc\nabc\n25165824\n");
 }
 
+Test(output_files, bytes_that_are_truncated_away_between_two_copies_do_not_come_back)
+{
+    need_program("python3");
+    write_file("edit", PYTHON("os.write(1, b\"a\" * 50000); copied(50000)\n"
+                              "os.ftruncate(1, 10); os.write(1, b\"end\")"));
+    prints("sh edit >out; mv out expected; sbx -- sh edit 2>&1 >out; cmp out expected", "");
+}
+
 Test(output_files, a_sparse_file_stays_sparse)
 {
     prints("sbx -c 'truncate -s 100G /dev/stdout; echo end >>/dev/stdout' >out\n"
