@@ -83,6 +83,7 @@ int init_detach(struct error *error)
 
 static bool make_private_tmp(struct init *init, struct error *error)
 {
+    AUTO_UMASK mode_t mask = path_own_umask();
     const char *path = init->task->private_tmp;
     init->made_tmp = *path && mkdir(path, S_IRWXU) == 0;
     return !*path || init->made_tmp || fail_errno(error, "cannot make %s", path);
@@ -91,6 +92,7 @@ static bool make_private_tmp(struct init *init, struct error *error)
 /* Opened before the command can put anything else at that path. */
 static bool share_artifacts(struct init *init, struct error *error)
 {
+    AUTO_UMASK mode_t mask = path_own_umask();
     if (!init->task->options.artifacts)
         return true;
     const char *path = task_artifacts(&init->arena, init->task);
