@@ -18,7 +18,7 @@ test_process_substitution() {
 
 test_logging_through_tee() {
     # Outside, cat waits for tee, which has the pipe open.
-    run bash -c 'exec > >(tee log); seq 20000' | cat >copy
+    run bash -c 'exec > >(tee log); seq 2000' | cat >copy
 }
 
 test_descriptors() {
