@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    LONGEST_LABEL = 63,
+    MAX_LABEL_LENGTH = 63,
     IPV4_OFFSET = IPV4_OFFSET_BITS / 8
 };
 
@@ -82,7 +82,7 @@ static bool is_name(const char *name)
 {
     for (const char *label = name;; label++) {
         size_t length = strspn(label, "abcdefghijklmnopqrstuvwxyz0123456789-_");
-        if (length == 0 || length > LONGEST_LABEL)
+        if (length == 0 || length > MAX_LABEL_LENGTH)
             return false;
         label += length;
         if (*label != '.')
@@ -105,7 +105,7 @@ bool endpoint_parse_host(const char *text, size_t length, struct endpoint *endpo
     *endpoint = (struct endpoint){0};
     if (length > 0 && text[length - 1] == '.' && !memchr(text, ':', length))
         length--;
-    if (length > LONGEST_NAME || memchr(text, '\0', length))
+    if (length > MAX_HOST_LENGTH || memchr(text, '\0', length))
         return false;
     for (size_t i = 0; i < length; i++)
         endpoint->host[i] = (char)tolower((unsigned char)text[i]);
@@ -156,7 +156,7 @@ const char *endpoint_text(struct arena *arena, const struct endpoint *endpoint,
                                           : text_format(arena, "%s:%u", host, endpoint->port);
 }
 
-bool block_has(const struct block *block, const struct in6_addr *address)
+bool cidr_contains(const struct cidr *block, const struct in6_addr *address)
 {
     if (IN6_IS_ADDR_V4MAPPED(&block->base) != IN6_IS_ADDR_V4MAPPED(address))
         return false;

@@ -11,20 +11,20 @@
 
 enum {
     HTTP_PORT = 80,
-    LONGEST_NAME = 253,
+    MAX_HOST_LENGTH = 253,
     ADDRESS_BITS = 128,
     IPV4_OFFSET_BITS = 96 /* an IPv4 address is held as ::ffff:a.b.c.d */
 };
 
 struct endpoint {
-    char host[LONGEST_NAME + 1]; /* in lower case with no final dot, or as inet_ntop prints it */
+    char host[MAX_HOST_LENGTH + 1]; /* in lower case with no final dot, or as inet_ntop prints it */
     bool numeric;
     struct in6_addr address; /* if numeric */
     uint16_t port;
 };
 
 /* The addresses that share the first `bits` of `base`. */
-struct block {
+struct cidr {
     struct in6_addr base;
     unsigned bits;
 };
@@ -61,4 +61,4 @@ const char *endpoint_text(struct arena *arena, const struct endpoint *endpoint,
                           uint16_t default_port);
 
 /* An IPv6 block holds no IPv4 address. */
-bool block_has(const struct block *block, const struct in6_addr *address);
+bool cidr_contains(const struct cidr *block, const struct in6_addr *address);

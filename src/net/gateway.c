@@ -1,8 +1,8 @@
 /* The supervisor's handle on the gateway; see gateway.h. */
 #include "net/gateway.h"
 
-#include "net/serve.h"
-#include "net/sockets.h"
+#include "net/gateway_main.h"
+#include "net/tcp.h"
 #include "util/io.h"
 #include "util/system.h"
 
@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_LISTED = 100,   /* entries of `blocked`; one more counts all the rest */
+    MAX_LISTED = 100,    /* entries of `blocked`; one more counts all the rest */
     EVENTS_PER_READ = 64 /* so that a flood of refusals cannot hold the supervisor */
 };
 
@@ -22,7 +22,7 @@ int gateway_listen(uint16_t *port, struct error *error)
     union socket_address bound = {0};
     socklen_t length = sizeof bound;
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM, 0);
-    if (fd < 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || !socket_listen(fd, &any_port) ||
+    if (fd < 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || !tcp_listen(fd, &any_port) ||
         getsockname(fd, &bound.any, &length) < 0) {
         error_add(error, true, "cannot listen on the loopback for the proxy");
         return -1;
@@ -32,7 +32,7 @@ int gateway_listen(uint16_t *port, struct error *error)
 }
 
 bool gateway_start(struct gateway *gateway, struct arena *arena, const struct network_plan *plan,
-                   int well, int listener, struct error *error)
+                   int broker, int proxy_fd, struct error *error)
 {
     *gateway = (struct gateway){.arena = arena};
     int ends[2];
@@ -44,7 +44,7 @@ bool gateway_start(struct gateway *gateway, struct arena *arena, const struct ne
     if (pid < 0)
         return fail_errno(error, "cannot start the network gateway");
     if (pid == 0)
-        serve(plan, theirs, well, listener);
+        gateway_main(plan, theirs, broker, proxy_fd);
     gateway->pid = pid;
     gateway->channel = io_take(&ours);
     return true;
@@ -64,7 +64,7 @@ static const char *make_printable(char *text, size_t size)
     return text;
 }
 
-static bool count_again(struct gateway *gateway, const struct network_refusal *refusal)
+static bool increment_if_listed(struct gateway *gateway, const struct network_refusal *refusal)
 {
     vec_each (known, &gateway->blocked)
         if (text_equal(known->target, refusal->target) && text_equal(known->kind, refusal->kind)) {
@@ -74,7 +74,7 @@ static bool count_again(struct gateway *gateway, const struct network_refusal *r
     return false;
 }
 
-static void take_event(struct gateway *gateway, struct event *event)
+static void record_event(struct gateway *gateway, struct gateway_event *event)
 {
     struct arena *arena = gateway->arena;
     struct network_refusal refusal = {event->kind == EVENT_LIMIT ? "network_limit" : "network",
@@ -88,12 +88,12 @@ static void take_event(struct gateway *gateway, struct event *event)
             gateway->failure = text_copy(arena, refusal.notice);
         return;
     }
-    if (count_again(gateway, &refusal))
+    if (increment_if_listed(gateway, &refusal))
         return;
-    if (gateway->blocked.count >= MOST_LISTED) {
+    if (gateway->blocked.count >= MAX_LISTED) {
         refusal = (struct network_refusal){
             "network", "(others)", "blocked more targets, which are not listed", .count = 1};
-        if (count_again(gateway, &refusal))
+        if (increment_if_listed(gateway, &refusal))
             return;
     }
     refusal.target = text_copy(arena, refusal.target);
@@ -102,7 +102,7 @@ static void take_event(struct gateway *gateway, struct event *event)
     vec_push(arena, &gateway->blocked, refusal);
 }
 
-static void take_events(struct gateway *gateway)
+static void read_events(struct gateway *gateway)
 {
     for (int i = 0; i < EVENTS_PER_READ && !gateway->ended; i++) {
         ssize_t got = read(gateway->channel, (char *)&gateway->event + gateway->event_length,
@@ -112,7 +112,7 @@ static void take_events(struct gateway *gateway)
         gateway->ended = got <= 0;
         gateway->event_length += got > 0 ? (size_t)got : 0;
         if (gateway->event_length == sizeof gateway->event) {
-            take_event(gateway, &gateway->event);
+            record_event(gateway, &gateway->event);
             gateway->event_length = 0;
         }
     }
@@ -121,7 +121,7 @@ static void take_events(struct gateway *gateway)
 bool gateway_read(struct gateway *gateway)
 {
     if (gateway_fd(gateway) >= 0) {
-        take_events(gateway);
+        read_events(gateway);
         if (gateway->ended && !gateway->failure)
             gateway->failure = "the network gateway ended before the command did";
     }
@@ -145,11 +145,11 @@ bool gateway_stop(struct gateway *gateway, struct error *error)
     if (shutdown(gateway->channel, SHUT_WR) == 0)
         while (!gateway->ended && clock_until(deadline) > 0 &&
                system_poll(&input, 1, clock_until(deadline)))
-            take_events(gateway);
+            read_events(gateway);
 
     /* A root without CAP_KILL cannot signal a gateway that has changed its user. */
-    bool doomed = kill(gateway->pid, SIGKILL) == 0 || gateway->ended;
-    while (waitpid(gateway->pid, NULL, doomed ? 0 : WNOHANG) < 0 && errno == EINTR)
+    bool will_exit = kill(gateway->pid, SIGKILL) == 0 || gateway->ended;
+    while (waitpid(gateway->pid, NULL, will_exit ? 0 : WNOHANG) < 0 && errno == EINTR)
         continue;
     gateway->pid = 0;
     io_close(&gateway->channel);

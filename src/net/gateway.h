@@ -3,7 +3,7 @@
  * does not trust what it says. */
 #pragma once
 
-#include "net/event.h"
+#include "net/gateway_event.h"
 #include "net/rules.h"
 
 #include <sys/types.h>
@@ -28,7 +28,7 @@ struct gateway {
     bool ended;
     const char *failure;
     size_t shown;
-    struct event event;
+    struct gateway_event event;
     size_t event_length;
 };
 
@@ -37,7 +37,7 @@ struct gateway {
  * serves only the proxy. The caller still has to close its own copy of either. What the gateway
  * reports is kept in `arena`. */
 bool gateway_start(struct gateway *gateway, struct arena *arena, const struct network_plan *plan,
-                   int well, int listener, struct error *error);
+                   int broker, int proxy_fd, struct error *error);
 
 /* Listens on a free port of the host's loopback. Returns -1 on failure. */
 int gateway_listen(uint16_t *port, struct error *error);

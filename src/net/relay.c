@@ -1,8 +1,8 @@
 /* Carries bytes both ways; see relay.h. */
 #include "net/relay.h"
 
-#include "net/sockets.h"
 #include "net/splice.h"
+#include "net/tcp.h"
 #include "util/io.h"
 #include "util/system.h"
 
@@ -12,7 +12,7 @@
  * against a quota that the gateway shares with its user's other processes. */
 enum {
     BULK_BYTES = 256 * 1024,
-    MOST_PIPES = 16,
+    MAX_PIPES = 16,
     SPLICE_SIZE = 1024 * 1024
 };
 
@@ -21,39 +21,39 @@ static struct flow new_flow(struct peer *from, struct peer *to)
     return (struct flow){from, to, {.state = BODY_UNTIL_CLOSE}, .pipe = {-1, -1}};
 }
 
-struct relay relay_begin(struct hub *hub, struct peer *inside, struct peer *outside,
+struct relay relay_begin(struct gateway_state *state, struct peer *inside, struct peer *outside,
                          nanos idle_time)
 {
-    return (struct relay){hub, idle_time, new_flow(inside, outside), new_flow(outside, inside)};
+    return (struct relay){state, idle_time, new_flow(inside, outside), new_flow(outside, inside)};
 }
 
-static void release_pipe(struct hub *hub, struct flow *flow)
+static void release_pipe(struct gateway_state *state, struct flow *flow)
 {
     if (flow->pipe[0] >= 0)
-        hub->pipes--;
+        state->pipes--;
     io_close(&flow->pipe[0]);
     io_close(&flow->pipe[1]);
 }
 
 void relay_end(struct relay *relay)
 {
-    release_pipe(relay->hub, &relay->out);
-    release_pipe(relay->hub, &relay->in);
+    release_pipe(relay->state, &relay->out);
+    release_pipe(relay->state, &relay->in);
 }
 
-static bool has_pipe(struct hub *hub, struct flow *flow)
+static bool acquire_pipe(struct gateway_state *state, struct flow *flow)
 {
     if (flow->pipe[0] < 0 && flow->copied >= BULK_BYTES) {
         flow->copied = 0;
-        if (++hub->pipes > MOST_PIPES || !splice_open(flow->pipe))
-            hub->pipes--;
+        if (++state->pipes > MAX_PIPES || !splice_open(flow->pipe))
+            state->pipes--;
     }
     return flow->pipe[0] >= 0;
 }
 
 static bool has_output(const struct flow *flow)
 {
-    return flow->cleared > 0 || flow->piped > 0;
+    return flow->scanned > 0 || flow->piped > 0;
 }
 
 bool flow_is_complete(const struct flow *flow)
@@ -61,9 +61,9 @@ bool flow_is_complete(const struct flow *flow)
     return flow->body.state == BODY_DONE && !has_output(flow);
 }
 
-static bool is_over(const struct flow *flow)
+static bool is_finished(const struct flow *flow)
 {
-    return flow->state != FLOW_OPEN || flow_is_complete(flow);
+    return flow->status != FLOW_OPEN || flow_is_complete(flow);
 }
 
 /* This and the next two return false if they have to wait. */
@@ -71,31 +71,31 @@ static bool write_some(struct flow *flow)
 {
     ssize_t sent = flow->piped > 0
                        ? splice_move(flow->pipe[0], flow->to->fd, flow->piped)
-                       : send(flow->to->fd, peer_bytes(flow->from), flow->cleared, MSG_NOSIGNAL);
+                       : send(flow->to->fd, peer_bytes(flow->from), flow->scanned, MSG_NOSIGNAL);
     if (sent < 0 && errno == EAGAIN)
         return false;
     if (sent < 0) {
-        flow->state = FLOW_UNHEARD;
+        flow->status = FLOW_WRITE_FAILED;
     } else if (flow->piped > 0) {
         flow->piped -= (size_t)sent;
     } else {
-        flow->cleared -= (size_t)sent;
+        flow->scanned -= (size_t)sent;
         flow->from->start += (size_t)sent;
         flow->copied += (size_t)sent;
     }
     return true;
 }
 
-static bool read_some(struct hub *hub, struct flow *flow, enum relay_goal goal)
+static bool read_some(struct gateway_state *state, struct flow *flow, enum relay_goal goal)
 {
-    uint64_t opaque = body_opaque(&flow->body);
+    uint64_t data_length = http_body_data_length(&flow->body);
     ssize_t got = 0;
-    if (opaque > 0 && has_pipe(hub, flow))
+    if (data_length > 0 && acquire_pipe(state, flow))
         got = splice_move(flow->from->fd, flow->pipe[1],
-                          opaque < SPLICE_SIZE ? (size_t)opaque : SPLICE_SIZE);
+                          data_length < SPLICE_SIZE ? (size_t)data_length : SPLICE_SIZE);
     if (got > 0) {
         flow->piped = (size_t)got;
-        body_skip(&flow->body, flow->piped);
+        http_body_skip(&flow->body, flow->piped);
         return true;
     }
     /* Also when splicing gave nothing: it stops at TCP's urgent mark, and recv steps over that. */
@@ -106,31 +106,31 @@ static bool read_some(struct hub *hub, struct flow *flow, enum relay_goal goal)
     if (got == 0 && flow->body.state == BODY_UNTIL_CLOSE) {
         flow->body.state = BODY_DONE;
         if (goal == RELAY_UNTIL_CLOSED && shutdown(flow->to->fd, SHUT_WR) < 0)
-            flow->state = FLOW_UNHEARD;
+            flow->status = FLOW_WRITE_FAILED;
     } else if (got <= 0) {
-        flow->state = FLOW_BROKEN;
+        flow->status = FLOW_READ_FAILED;
     }
     return true;
 }
 
-static bool step(struct hub *hub, struct flow *flow, enum relay_goal goal)
+static bool step(struct gateway_state *state, struct flow *flow, enum relay_goal goal)
 {
-    if (is_over(flow))
+    if (is_finished(flow))
         return false;
     if (has_output(flow))
         return write_some(flow);
     if (peer_pending(flow->from) == 0)
-        return read_some(hub, flow, goal);
-    flow->cleared = body_scan(&flow->body, peer_bytes(flow->from), peer_pending(flow->from));
+        return read_some(state, flow, goal);
+    flow->scanned = http_body_scan(&flow->body, peer_bytes(flow->from), peer_pending(flow->from));
     if (flow->body.state != BODY_MALFORMED)
         return write_some(flow);
-    flow->state = FLOW_BROKEN;
+    flow->status = FLOW_READ_FAILED;
     return true;
 }
 
-static struct pollfd awaited(const struct flow *flow)
+static struct pollfd flow_pollfd(const struct flow *flow)
 {
-    if (is_over(flow))
+    if (is_finished(flow))
         return (struct pollfd){.fd = -1};
     if (has_output(flow))
         return (struct pollfd){.fd = flow->to->fd, .events = POLLOUT};
@@ -140,9 +140,9 @@ static struct pollfd awaited(const struct flow *flow)
 static bool await_flows(const struct relay *relay)
 {
     /* The end of the run matters only once all that the command sent has gone out. */
-    int supervisor = is_over(&relay->out) ? relay->hub->supervisor : -1;
+    int supervisor = is_finished(&relay->out) ? relay->state->supervisor : -1;
     struct pollfd waits[] = {
-        awaited(&relay->out), awaited(&relay->in), {.fd = supervisor, .events = POLLIN}};
+        flow_pollfd(&relay->out), flow_pollfd(&relay->in), {.fd = supervisor, .events = POLLIN}};
     nanos deadline = relay->idle_time == NEVER ? NEVER : clock_now() + relay->idle_time;
     while (system_poll(waits, COUNT(waits), clock_until(deadline))) {
         if (waits[2].revents) {
@@ -156,7 +156,7 @@ static bool await_flows(const struct relay *relay)
             snprintf(message, sizeof message,
                      "closed a proxied connection that was idle for the limit of %g seconds",
                      (double)relay->idle_time / SECOND);
-            hub_tell(relay->hub, EVENT_LIMIT, "idle_time", message);
+            state_report(relay->state, EVENT_LIMIT, "idle_time", message);
             errno = ETIMEDOUT;
             break;
         }
@@ -164,34 +164,35 @@ static bool await_flows(const struct relay *relay)
     return false;
 }
 
-static bool has_reached(const struct relay *relay, enum relay_goal goal)
+static bool goal_reached(const struct relay *relay, enum relay_goal goal)
 {
     if (goal == RELAY_UNTIL_ANSWERED && peer_pending(relay->in.from) > 0)
         return true;
-    return is_over(&relay->in) && (goal != RELAY_UNTIL_CLOSED || is_over(&relay->out));
+    return is_finished(&relay->in) && (goal != RELAY_UNTIL_CLOSED || is_finished(&relay->out));
 }
 
 bool relay_run(struct relay *relay, enum relay_goal goal)
 {
     for (;;) {
-        if (relay->out.state == FLOW_BROKEN || relay->in.state == FLOW_BROKEN) {
+        if (relay->out.status == FLOW_READ_FAILED || relay->in.status == FLOW_READ_FAILED) {
             errno = ECONNRESET;
             return false;
         }
-        if (has_reached(relay, goal))
+        if (goal_reached(relay, goal))
             return true;
-        bool moved = step(relay->hub, &relay->out, goal);
-        moved = step(relay->hub, &relay->in, goal) || moved;
+        bool moved = step(relay->state, &relay->out, goal);
+        moved = step(relay->state, &relay->in, goal) || moved;
         if (!moved && !await_flows(relay))
             return false;
     }
 }
 
-void relay_tunnel(struct hub *hub, struct peer *inside, struct peer *outside, nanos idle_time)
+void relay_tunnel(struct gateway_state *state, struct peer *inside, struct peer *outside,
+                  nanos idle_time)
 {
-    AUTO_RELAY struct relay relay = relay_begin(hub, inside, outside, idle_time);
+    AUTO_RELAY struct relay relay = relay_begin(state, inside, outside, idle_time);
     if (!relay_run(&relay, RELAY_UNTIL_CLOSED) && errno != ECANCELED) {
-        socket_abort(inside->fd);
-        socket_abort(outside->fd);
+        tcp_reset_on_close(inside->fd);
+        tcp_reset_on_close(outside->fd);
     }
 }

@@ -2,26 +2,26 @@
  * has been able to write, so a peer that never reads costs no memory. Run by the gateway. */
 #pragma once
 
-#include "net/peer.h"
+#include "net/peer_buffer.h"
 
 /* One direction. */
 struct flow {
     struct peer *from;
     struct peer *to;
-    struct body body; /* what is still to be read */
+    struct http_body body; /* what is still to be read */
     enum {
         FLOW_OPEN,
-        FLOW_UNHEARD, /* `to` takes no more, though it may have more to say */
-        FLOW_BROKEN   /* `from` was cut off, or sent a malformed body */
-    } state;
-    size_t cleared; /* pending bytes of `from` that belong to the body */
+        FLOW_WRITE_FAILED, /* `to` takes no more, though it may have more to say */
+        FLOW_READ_FAILED   /* `from` was cut off, or sent a malformed body */
+    } status;
+    size_t scanned; /* pending bytes of `from` that belong to the body */
     uint64_t copied;
     int pipe[2];
     size_t piped;
 };
 
 struct relay {
-    struct hub *hub;
+    struct gateway_state *state;
     nanos idle_time; /* or NEVER */
     struct flow out; /* of the sandbox */
     struct flow in;
@@ -34,7 +34,7 @@ enum relay_goal {
 };
 
 /* Both bodies start as BODY_UNTIL_CLOSE. */
-struct relay relay_begin(struct hub *hub, struct peer *inside, struct peer *outside,
+struct relay relay_begin(struct gateway_state *state, struct peer *inside, struct peer *outside,
                          nanos idle_time);
 void relay_end(struct relay *relay);
 
@@ -47,4 +47,5 @@ bool relay_run(struct relay *relay, enum relay_goal goal);
 bool flow_is_complete(const struct flow *flow);
 
 /* Relays until both sides have closed. If one is cut off, so is the other. */
-void relay_tunnel(struct hub *hub, struct peer *inside, struct peer *outside, nanos idle_time);
+void relay_tunnel(struct gateway_state *state, struct peer *inside, struct peer *outside,
+                  nanos idle_time);

@@ -51,7 +51,7 @@ struct rule_parts {
     char *port;
 };
 
-static struct rule_parts cut_rule(char *text)
+static struct rule_parts split_rule(char *text)
 {
     struct rule_parts parts = {.host = text};
     char *colon = strrchr(text, ':');
@@ -92,7 +92,7 @@ static bool explain_bad_host(const char *item, const char *host, struct error *e
                 item);
 }
 
-static bool read_block(const struct rule_parts *parts, const struct endpoint *host,
+static bool parse_cidr(const struct rule_parts *parts, const struct endpoint *host,
                        struct host_rule *rule, struct error *error)
 {
     /* People and programs disagree on what 010.0.0.1 and 10.1 mean. */
@@ -102,15 +102,15 @@ static bool read_block(const struct rule_parts *parts, const struct endpoint *ho
                     rule->text, host->host);
 
     unsigned offset = v4 ? IPV4_OFFSET_BITS : 0;
-    unsigned fewest = endpoint_family(host) == AF_INET ? IPV4_OFFSET_BITS - offset : 0;
-    unsigned most = ADDRESS_BITS - offset;
-    uint64_t bits = most;
+    unsigned min_bits = endpoint_family(host) == AF_INET ? IPV4_OFFSET_BITS - offset : 0;
+    unsigned max_bits = ADDRESS_BITS - offset;
+    uint64_t bits = max_bits;
     if (parts->bits &&
-        (!number_parse(parts->bits, strlen(parts->bits), most, &bits) || bits < fewest))
+        (!number_parse(parts->bits, strlen(parts->bits), max_bits, &bits) || bits < min_bits))
         return fail(error, "\"%s\" has a bad prefix length; write a number from %u to %u",
-                    rule->text, fewest, most);
-    rule->kind = RULE_BLOCK;
-    rule->block = (struct block){host->address, offset + (unsigned)bits};
+                    rule->text, min_bits, max_bits);
+    rule->kind = RULE_CIDR;
+    rule->cidr = (struct cidr){host->address, offset + (unsigned)bits};
     return true;
 }
 
@@ -123,7 +123,7 @@ bool network_parse_host(struct arena *arena, const char *item, struct host_rule 
         return fail(error, "\"%s\" is a URL; write only its host, %.*s", item,
                     (int)strcspn(scheme_end + 3, "/?#"), scheme_end + 3);
 
-    struct rule_parts parts = cut_rule(text_copy(arena, item));
+    struct rule_parts parts = split_rule(text_copy(arena, item));
     if (parts.port && !port_parse(parts.port, strlen(parts.port), &rule->port))
         return fail(error, "\"%s\" has a bad port; write a number from 1 to 65535", item);
     if (text_equal(parts.host, "*") && !parts.bits) {
@@ -131,17 +131,17 @@ bool network_parse_host(struct arena *arena, const char *item, struct host_rule 
         return true;
     }
 
-    bool beneath = text_starts(parts.host, "*.");
-    const char *name = beneath ? parts.host + 2 : parts.host;
+    bool subdomains = text_starts(parts.host, "*.");
+    const char *name = subdomains ? parts.host + 2 : parts.host;
     struct endpoint host;
-    if (!endpoint_parse_host(name, strlen(name), &host) || (beneath && host.numeric))
+    if (!endpoint_parse_host(name, strlen(name), &host) || (subdomains && host.numeric))
         return explain_bad_host(item, parts.host, error);
     if (host.numeric)
-        return read_block(&parts, &host, rule, error);
+        return parse_cidr(&parts, &host, rule, error);
     if (parts.bits)
         return fail(error, "\"%s\" has a path, and rules cover whole hosts; write %s", item,
                     parts.host);
-    rule->kind = beneath ? RULE_BENEATH : RULE_NAME;
+    rule->kind = subdomains ? RULE_SUBDOMAINS : RULE_NAME;
     rule->name = text_copy(arena, host.host);
     return true;
 }

@@ -9,14 +9,14 @@
 struct host_rule {
     enum {
         RULE_NAME,
-        RULE_BENEATH, /* *.name */
-        RULE_BLOCK,   /* an address, or a CIDR block */
-        RULE_ANY      /* a lone asterisk */
+        RULE_SUBDOMAINS, /* *.name */
+        RULE_CIDR,       /* an address, or a CIDR block */
+        RULE_ANY         /* a lone asterisk */
     } kind;
-    const char *name;   /* of the first two kinds, canonical */
-    struct block block; /* of the third */
-    uint16_t port;      /* 0: any */
-    const char *text;   /* as it was written */
+    const char *name; /* of the first two kinds, canonical */
+    struct cidr cidr; /* of the third */
+    uint16_t port;    /* 0: any */
+    const char *text; /* as it was written */
 };
 
 typedef VEC(struct host_rule) host_rules;

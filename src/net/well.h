@@ -9,13 +9,13 @@
 /* For init, once the loopback is up and before the command starts. Blocks until the gateway
  * listens and has confined itself. If it is false the gateway has failed, and gateway_stop gives
  * the supervisor the reason. */
-bool well_serve_setup(int well);
+bool well_serve_setup(int broker);
 
 /* For init, whenever the well is readable afterwards. Never blocks. If it is false the gateway is
  * gone: stop polling the well, and close it. */
-bool well_serve(int well);
+bool well_serve(int broker);
 
 /* For the gateway, one thread at a time. A socket of `family`, or -1; EPIPE says that init is gone.
  */
-int well_draw(int well, int family);
-bool well_say_ready(int well);
+int socket_broker_request(int broker, int family);
+bool socket_broker_send_ready(int broker);

@@ -1,9 +1,9 @@
 /* Feeds one input to each parser that the gateway runs on others' bytes, and checks that what is
  * accepted means the same to the next reader. */
-#include "net/access.h"
-#include "net/event.h"
-#include "net/http.h"
-#include "net/socks.h"
+#include "net/access_check.h"
+#include "net/gateway_event.h"
+#include "net/http_head.h"
+#include "net/socks5.h"
 #include "target.h"
 
 /* A target has one spelling, and the rule that its refusal suggests lets it through. */
@@ -19,7 +19,7 @@ static void check_target(struct arena *arena, const struct endpoint *target)
     struct network_plan plan = {.proxy = true};
     struct access_refusal refusal = access_check_target(arena, &plan, target);
     assert(refusal.allow && text_ends(refusal.reason, refusal.allow) &&
-           strlen(refusal.allow) < sizeof(struct event){0}.allow);
+           strlen(refusal.allow) < sizeof(struct gateway_event){0}.allow);
     struct host_rule rule;
     parsed = network_parse_host(arena, strstr(refusal.allow, "= ") + 2, &rule, &(struct error){0});
     assert(parsed);
@@ -28,20 +28,20 @@ static void check_target(struct arena *arena, const struct endpoint *target)
 }
 
 /* A body ends in the same place whether it comes at once or byte by byte. */
-static void check_body(struct body body, const char *bytes, size_t length)
+static void check_body(struct http_body body, const char *bytes, size_t length)
 {
-    struct body slow = body;
+    struct http_body slow = body;
     size_t at = 0;
-    while (at < length && body_scan(&slow, bytes + at, 1) == 1)
+    while (at < length && http_body_scan(&slow, bytes + at, 1) == 1)
         at++;
-    size_t taken = body_scan(&body, bytes, length);
+    size_t taken = http_body_scan(&body, bytes, length);
     assert(taken == at && body.state == slow.state && body.remaining == slow.remaining);
 }
 
 /* Writing a head adds two fields, which may take it past the limit on their number. */
 static bool has_room(const http_fields *fields)
 {
-    return fields->count + 2 <= MOST_FIELDS;
+    return fields->count + 2 <= MAX_HTTP_FIELDS;
 }
 
 static void check_request(struct arena *arena, const char *bytes, size_t head, size_t size)
@@ -53,7 +53,8 @@ static void check_request(struct arena *arena, const char *bytes, size_t head, s
     check_body(request.body, bytes + head, size - head);
     if (request.tunnel || !has_room(&request.fields))
         return;
-    const char *sent = http_write_request(arena, &request, &(struct upstream){.authorization = ""});
+    const char *sent =
+        http_format_request(arena, &request, &(struct upstream){.authorization = ""});
     assert(http_head_length(sent, strlen(sent), 0) == strlen(sent));
     struct http_request again;
     const char *problem = http_parse_request(arena, sent, strlen(sent), &again);
@@ -69,7 +70,7 @@ static void check_response(struct arena *arena, const char *bytes, size_t head, 
     if (http_parse_response(arena, bytes, head, "GET", &response) || !has_room(&response.fields))
         return;
     check_body(response.body, bytes + head, size - head);
-    const char *sent = http_write_response(arena, &response, false);
+    const char *sent = http_format_response(arena, &response, false);
     struct http_response again;
     const char *problem = http_parse_response(arena, sent, strlen(sent), "GET", &again);
     assert(!problem && again.status == response.status && again.body.state == response.body.state &&
@@ -87,11 +88,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_request(&arena, bytes, head, size);
         check_response(&arena, bytes, head, size);
     }
-    check_body((struct body){.state = BODY_CHUNKED}, bytes, size);
+    check_body((struct http_body){.state = BODY_CHUNKED}, bytes, size);
 
     struct socks_message message = socks_parse_request(data, size);
     assert(socks_parse_greeting(data, size).length <= size && message.length <= size);
-    if (message.length > 0 && message.answer == SOCKS_GO_ON)
+    if (message.length > 0 && message.reply == SOCKS_SUCCESS)
         check_target(&arena, &message.target);
     return 0;
 }

@@ -1,8 +1,8 @@
 /* What cannot be seen through the executable in a test's time, or on Linux at all: the gateway's
  * time limits, its confinement from within, and its work without a well. */
-#include "net/confine.h"
 #include "net/gateway.h"
-#include "net/proxy.h"
+#include "net/gateway_confine.h"
+#include "net/proxy_server.h"
 #include "net/relay.h"
 #include "net/well.h"
 #include "support/harness.h"
@@ -24,7 +24,7 @@ static int connect_peer(struct peer *peer)
 {
     int ends[2] = {-1, -1};
     cr_assert(io_channel(ends) && io_set_nonblocking(ends[0]));
-    peer_open(peer, ends[0]);
+    peer_init(peer, ends[0]);
     return ends[1];
 }
 
@@ -32,25 +32,26 @@ static const char *read_to_end(int fd)
 {
     AUTO_ARENA struct arena arena = {0};
     struct buffer text = {0};
-    cr_assert(io_read_all(&arena, fd, HEAD_LIMIT, &text));
+    cr_assert(io_read_all(&arena, fd, MAX_HEAD_BYTES, &text));
     return fmt("%s", text.data);
 }
 
-static struct hub hasty_hub(int *events)
+static struct gateway_state state_with_short_timeouts(int *events)
 {
     static const struct network_plan plan = {.proxy = true};
     int ends[2] = {-1, -1};
     cr_assert(io_channel(ends));
     *events = ends[1];
-    return (struct hub){.plan = &plan,
-                        .limits = {.head_time = 20 * MILLISECOND, .idle_time = 30 * MILLISECOND},
-                        .supervisor = ends[0],
-                        .supervisor_lock = PTHREAD_MUTEX_INITIALIZER};
+    return (struct gateway_state){
+        .plan = &plan,
+        .limits = {.head_time = 20 * MILLISECOND, .idle_time = 30 * MILLISECOND},
+        .supervisor = ends[0],
+        .supervisor_lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-static void assert_told(int events, const char *limit, const char *part)
+static void assert_reported(int events, const char *limit, const char *part)
 {
-    struct event event;
+    struct gateway_event event;
     cr_assert_eq(recv(events, &event, sizeof event, MSG_DONTWAIT), sizeof event);
     cr_assert_eq(event.kind, EVENT_LIMIT);
     cr_assert_str_eq(event.target, limit);
@@ -60,28 +61,28 @@ static void assert_told(int events, const char *limit, const char *part)
 Test(net_gateway, a_head_that_never_ends_gets_a_408)
 {
     int events = -1;
-    struct hub hub = hasty_hub(&events);
+    struct gateway_state state = state_with_short_timeouts(&events);
     struct peer client;
     int command = connect_peer(&client);
     cr_assert(io_write_all(command, "GET ", 4));
-    proxy_serve(&hub, &client, &(struct peer){.fd = -1});
+    proxy_serve(&state, &client, &(struct peer){.fd = -1});
     assert_contains(read_to_end(command), "HTTP/1.1 408 ");
-    assert_told(events, "head_time", "limit of 0.02 seconds");
+    assert_reported(events, "head_time", "limit of 0.02 seconds");
 }
 
 Test(net_gateway, an_idle_tunnel_is_closed_with_a_notice)
 {
     int events = -1;
-    struct hub hub = hasty_hub(&events);
+    struct gateway_state state = state_with_short_timeouts(&events);
     struct peer inside;
     struct peer outside;
     int command = connect_peer(&inside);
     int server = connect_peer(&outside);
     cr_assert(io_write_all(command, "hello", 5));
-    relay_tunnel(&hub, &inside, &outside, hub.limits.idle_time);
+    relay_tunnel(&state, &inside, &outside, state.limits.idle_time);
     peer_close(&outside);
     cr_assert_str_eq(read_to_end(server), "hello");
-    assert_told(events, "idle_time", "limit of 0.03 seconds");
+    assert_reported(events, "idle_time", "limit of 0.03 seconds");
 }
 
 Test(net_gateway, without_a_well_it_serves_a_listener_of_the_hosts_run_after_run)
@@ -119,7 +120,7 @@ Test(net_gateway, what_a_subverted_gateway_says_stays_text)
     struct peer channel;
     int subverted = connect_peer(&channel);
     struct gateway gateway = {.pid = getpid(), .arena = &arena, .channel = channel.fd};
-    struct event event;
+    struct gateway_event event;
     memset(&event, '\033', sizeof event);
     cr_assert(io_write_all(subverted, &event, 10) && gateway_read(&gateway));
     cr_assert_null(gateway_next_notice(&gateway));
@@ -131,11 +132,12 @@ Test(net_gateway, what_a_subverted_gateway_says_stays_text)
 
 Test(net_gateway, init_never_waits_for_the_gateway_once_it_is_ready)
 {
-    int well[2] = {-1, -1};
-    cr_assert(io_channel(well) && well_say_ready(well[0]) && well_serve_setup(well[1]));
-    cr_assert(well_serve(well[1]));
-    cr_assert(io_write_all(well[0], "?", 1));
-    cr_assert_not(well_serve(well[1]));
+    int broker[2] = {-1, -1};
+    cr_assert(io_channel(broker) && socket_broker_send_ready(broker[0]) &&
+              well_serve_setup(broker[1]));
+    cr_assert(well_serve(broker[1]));
+    cr_assert(io_write_all(broker[0], "?", 1));
+    cr_assert_not(well_serve(broker[1]));
 }
 
 enum ability {
@@ -153,7 +155,7 @@ static int abilities(bool confined)
     pid_t pid = fork();
     cr_assert(pid >= 0);
     if (pid == 0) {
-        if (confined && !confine(&(struct error){0}))
+        if (confined && !gateway_confine(&(struct error){0}))
             _exit(0);
         pid_t child = fork();
         if (child == 0)

@@ -1,6 +1,6 @@
 /* The parsers of HTTP and SOCKS5 messages. */
-#include "net/http.h"
-#include "net/socks.h"
+#include "net/http_head.h"
+#include "net/socks5.h"
 #include "support/harness.h"
 
 #include <stdlib.h>
@@ -28,7 +28,7 @@ Test(net_messages, a_request_goes_on_without_what_was_meant_for_the_proxy)
     struct http_request request;
     cr_assert_null(http_parse_request(&arena, head, strlen(head), &request));
     cr_assert(request.last);
-    cr_assert_str_eq(http_write_request(&arena, &request, NULL),
+    cr_assert_str_eq(http_format_request(&arena, &request, NULL),
                      "GET /?q HTTP/1.1\r\nHost: example.org\r\nAccept: */*\r\n"
                      "Connection: close\r\n\r\n");
 }
@@ -76,7 +76,7 @@ Test(net_messages, a_responses_body_is_framed_as_its_request_and_status_say)
         const char *head;
         enum body_state state;
     } cases[] = {
-        {"GET", "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n", BODY_COUNTED},
+        {"GET", "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n", BODY_FIXED_LENGTH},
         {"GET", "HTTP/1.1 200\r\nTransfer-Encoding: Chunked\r\n\r\n", BODY_CHUNKED},
         {"GET", "HTTP/1.0 404 Not Found\r\n\r\n", BODY_UNTIL_CLOSE},
         {"GET", "HTTP/1.1 204 \r\n\r\n", BODY_DONE},
@@ -105,10 +105,10 @@ Test(net_messages, a_chunked_body_ends_in_the_same_place_however_it_arrives)
         size_t length = bytes.length;
         buffer_format(&arena, &bytes, "%-40s", "GET");
 
-        struct body body = {.state = BODY_CHUNKED};
+        struct http_body body = {.state = BODY_CHUNKED};
         size_t at = 0;
         while (body.state != BODY_DONE && body.state != BODY_MALFORMED && at <= length)
-            at += body_scan(&body, bytes.data + at, 1 + (size_t)rand_r(&seed) % 40);
+            at += http_body_scan(&body, bytes.data + at, 1 + (size_t)rand_r(&seed) % 40);
         cr_assert(body.state == BODY_DONE && at == length, "%s", bytes.data);
     }
 }
@@ -119,8 +119,8 @@ Test(net_messages, loosely_framed_chunks_are_malformed)
                                          "1\r\nab", "1\r\na\n",    "-1\r\n",
                                          "0x1\r\n", "0\r\nA: b\n", "10000000000000000\r\n"};
     for (size_t i = 0; i < COUNT(bodies); i++) {
-        struct body body = {.state = BODY_CHUNKED};
-        body_scan(&body, bodies[i], strlen(bodies[i]));
+        struct http_body body = {.state = BODY_CHUNKED};
+        http_body_scan(&body, bodies[i], strlen(bodies[i]));
         cr_assert_eq(body.state, BODY_MALFORMED, "%s", bodies[i]);
     }
 }
@@ -131,12 +131,12 @@ Test(net_messages, socks_waits_for_a_whole_request_and_serves_only_connect)
     for (size_t length = 0; length < sizeof request; length++)
         cr_assert_eq(socks_parse_request(request, length).length, 0);
     struct socks_message message = socks_parse_request(request, sizeof request);
-    cr_assert(message.length == sizeof request && message.answer == SOCKS_GO_ON);
+    cr_assert(message.length == sizeof request && message.reply == SOCKS_SUCCESS);
     cr_assert_str_eq(endpoint_text(&arena, &message.target, 0), "a:258");
     request[1] = 2;
-    cr_assert_eq(socks_parse_request(request, sizeof request).answer, SOCKS_BAD_COMMAND);
+    cr_assert_eq(socks_parse_request(request, sizeof request).reply, SOCKS_BAD_COMMAND);
     request[3] = 2;
-    cr_assert_eq(socks_parse_request(request, sizeof request).answer, SOCKS_BAD_ADDRESS_TYPE);
-    cr_assert_eq(socks_parse_greeting((const uint8_t[]){5, 2, 2, 0}, 4).answer, SOCKS_GO_ON);
-    cr_assert_eq(socks_parse_greeting((const uint8_t[]){5, 1, 2}, 3).answer, SOCKS_NO_METHOD);
+    cr_assert_eq(socks_parse_request(request, sizeof request).reply, SOCKS_BAD_ADDRESS_TYPE);
+    cr_assert_eq(socks_parse_greeting((const uint8_t[]){5, 2, 2, 0}, 4).reply, SOCKS_SUCCESS);
+    cr_assert_eq(socks_parse_greeting((const uint8_t[]){5, 1, 2}, 3).reply, SOCKS_NO_METHOD);
 }

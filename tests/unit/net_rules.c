@@ -1,6 +1,6 @@
 /* Host rules and the decisions that follow from them. Nothing here opens a socket. */
-#include "net/access.h"
-#include "net/upstream.h"
+#include "net/access_check.h"
+#include "net/upstream_proxy.h"
 #include "support/harness.h"
 #include "util/text.h"
 
@@ -99,8 +99,8 @@ Test(net_rules, a_block_holds_exactly_the_addresses_that_share_its_prefix)
         struct endpoint first = endpoint_of(fmt("%u", base));
         struct endpoint second = endpoint_of(fmt("0x%x", base ^ 0x80000000U >> flipped));
         host_rules rules = rules_of(fmt("%s/%u", first.host, bits));
-        cr_assert_not_null(access_find(&rules, &first));
-        cr_assert_eq(access_find(&rules, &second) != NULL, flipped >= bits);
+        cr_assert_not_null(access_find_rule(&rules, &first));
+        cr_assert_eq(access_find_rule(&rules, &second) != NULL, flipped >= bits);
     }
 }
 

@@ -8,15 +8,16 @@
 /* How long the gateway may go on after that. */
 #define DRAIN_TIME SECOND
 
-enum event_kind {
+enum gateway_event_kind {
     EVENT_FAILED,  /* the gateway cannot go on */
     EVENT_BLOCKED, /* the rules refused a target */
     EVENT_LIMIT    /* a connection passed one of the gateway's limits */
 };
 
-struct event {
+struct gateway_event {
     uint8_t kind;
-    char target[LONGEST_NAME + sizeof ":65535"];
+    char target[MAX_HOST_LENGTH + sizeof ":65535"];
     char message[760];
-    char allow[sizeof "allow_host = :65535" + LONGEST_NAME]; /* the line that would lift a block */
+    char allow[sizeof "allow_host = :65535" +
+               MAX_HOST_LENGTH]; /* the line that would lift a block */
 };

@@ -1,5 +1,5 @@
-/* Confines the gateway on macOS; see confine.h. */
-#include "net/confine.h"
+/* Confines the gateway on macOS; see gateway_confine.h. */
+#include "net/gateway_confine.h"
 
 #include <stdint.h>
 #include <unistd.h>
@@ -23,7 +23,7 @@ static const char profile[] =
     "(allow network-outbound (remote ip) (literal \"/private/var/run/mDNSResponder\"))"
     "(allow network-inbound (local ip \"localhost:*\"))";
 
-bool confine(struct error *error)
+bool gateway_confine(struct error *error)
 {
     if (geteuid() == 0 && (setgroups(0, NULL) < 0 || setgid(NOBODY) < 0 || setuid(NOBODY) < 0))
         return fail_errno(error, "the network gateway cannot drop its privileges");

@@ -4,4 +4,4 @@
 
 #include "util/error.h"
 
-bool confine(struct error *error);
+bool gateway_confine(struct error *error);

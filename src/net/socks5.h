@@ -9,8 +9,8 @@ enum {
 };
 
 /* The answers to a greeting, and to a request. */
-enum socks_answer {
-    SOCKS_GO_ON = 0,
+enum socks_reply {
+    SOCKS_SUCCESS = 0,
     SOCKS_FAILURE = 1,
     SOCKS_NOT_ALLOWED = 2,
     SOCKS_UNREACHABLE = 4,
@@ -21,7 +21,7 @@ enum socks_answer {
 
 struct socks_message {
     size_t length; /* 0: more bytes are needed, and the rest does not count */
-    enum socks_answer answer;
+    enum socks_reply reply;
     struct endpoint target; /* of a request that may go on */
 };
 

@@ -3,23 +3,24 @@
  * the proxy makes comes from here. */
 #pragma once
 
-#include "net/peer.h"
+#include "net/peer_buffer.h"
 
 /* Why a request is not served. Zeroed, it means that it is. */
-struct refusal {
+struct proxy_error {
     enum http_status status;
     const char *message;
 };
 
 /* Connects `server`, which is open on -1, to the target, or to the caller's proxy if upstream_for
  * says so. For a tunnel, that proxy has then connected to the target in turn. */
-struct refusal dial(struct hub *hub, struct arena *arena, const struct endpoint *target,
-                    bool tunnel, struct peer *server);
+struct proxy_error proxy_connect(struct gateway_state *state, struct arena *arena,
+                                 const struct endpoint *target, bool tunnel, struct peer *server);
 
 /* Takes the next head from `server`, which `name` stands for in a refusal. */
-struct refusal dial_read_response(struct hub *hub, struct arena *arena, struct peer *server,
-                                  const char *name, const char *method,
-                                  struct http_response *response);
+struct proxy_error proxy_read_response(struct gateway_state *state, struct arena *arena,
+                                       struct peer *server, const char *name, const char *method,
+                                       struct http_response *response);
 
 /* The refusal for what errno holds, after `doing` something with `name`. */
-struct refusal dial_failure(struct arena *arena, const char *doing, const char *name);
+struct proxy_error proxy_error_from_errno(struct arena *arena, const char *action,
+                                          const char *name);

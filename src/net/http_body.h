@@ -6,13 +6,13 @@
 #include <stdint.h>
 
 /* A zeroed body is an empty one. */
-struct body {
+struct http_body {
     enum body_state {
         BODY_DONE,
         BODY_MALFORMED,
         BODY_UNTIL_CLOSE,
-        BODY_COUNTED, /* `remaining` more bytes, which is not 0 */
-        BODY_CHUNKED, /* at the start of a chunk; the states below are within one */
+        BODY_FIXED_LENGTH, /* `remaining` more bytes, which is not 0 */
+        BODY_CHUNKED,      /* at the start of a chunk; the states below are within one */
         CHUNK_SIZE,
         CHUNK_EXTENSION,
         CHUNK_SIZE_LF,
@@ -29,8 +29,8 @@ struct body {
 
 /* Returns how many of the bytes belong to the body. It is fewer than `length` only if the state is
  * then BODY_DONE or BODY_MALFORMED. */
-size_t body_scan(struct body *body, const char *bytes, size_t length);
+size_t http_body_scan(struct http_body *body, const char *bytes, size_t length);
 
 /* How many of the next bytes need not be looked at; body_skip passes up to that many. */
-uint64_t body_opaque(const struct body *body);
-void body_skip(struct body *body, size_t length);
+uint64_t http_body_data_length(const struct http_body *body);
+void http_body_skip(struct http_body *body, size_t length);

@@ -1,7 +1,7 @@
-/* The caller's own proxy; see upstream.h. */
-#include "net/upstream.h"
+/* The caller's own proxy; see upstream_proxy.h. */
+#include "net/upstream_proxy.h"
 
-#include "net/access.h"
+#include "net/access_check.h"
 #include "util/text.h"
 
 #include <ctype.h>
@@ -71,7 +71,7 @@ static bool read_proxy(struct arena *arena, char *const *environment, const char
 
 /* As in curl, a name in NO_PROXY also covers those beneath it, and what makes no sense is skipped.
  * Skipping widens nothing: the list only chooses the route to a target that is allowed. */
-static void read_direct(struct arena *arena, const char *list, host_rules *direct)
+static void parse_no_proxy(struct arena *arena, const char *list, host_rules *direct)
 {
     strings items = text_split(arena, list, ", \t");
     vec_each (item, &items) {
@@ -81,7 +81,7 @@ static void read_direct(struct arena *arena, const char *list, host_rules *direc
             continue;
         vec_push(arena, direct, rule);
         if (rule.kind == RULE_NAME) {
-            rule.kind = RULE_BENEATH;
+            rule.kind = RULE_SUBDOMAINS;
             vec_push(arena, direct, rule);
         }
     }
@@ -97,8 +97,8 @@ bool upstream_read(struct arena *arena, struct network_plan *plan, char *const *
     const char *name = NULL;
     const char *list = first_set(environment, direct, &name);
     /* Another machine's loopback is not the one that a rule meant. */
-    read_direct(arena, "localhost,127.0.0.0/8,::1", &plan->direct);
-    read_direct(arena, list ? list : "", &plan->direct);
+    parse_no_proxy(arena, "localhost,127.0.0.0/8,::1", &plan->direct);
+    parse_no_proxy(arena, list ? list : "", &plan->direct);
     return read_proxy(arena, environment, plain, &plan->plain, error) &&
            read_proxy(arena, environment, tunnel, &plan->tunnel, error);
 }
@@ -107,5 +107,5 @@ const struct upstream *upstream_for(const struct network_plan *plan, const struc
                                     bool tunnel)
 {
     const struct upstream *upstream = tunnel ? &plan->tunnel : &plan->plain;
-    return upstream->variable && !access_find(&plan->direct, target) ? upstream : NULL;
+    return upstream->variable && !access_find_rule(&plan->direct, target) ? upstream : NULL;
 }

@@ -1,42 +1,46 @@
-/* The gateway's listening sockets; see doors.h. The gateway binds even those that are inside: as
- * the owner of the sandbox's user namespace it may use ports below 1024 there. */
-#include "net/doors.h"
+/* The gateway's listening sockets; see listeners.h. The gateway binds even those that are inside:
+ * as the owner of the sandbox's user namespace it may use ports below 1024 there. */
+#include "net/listeners.h"
 
-#include "net/sockets.h"
+#include "net/tcp.h"
 #include "util/io.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/un.h>
 
-static int listen_on(struct hub *hub, enum side side, const struct endpoint *address)
+static int listen_on(struct gateway_state *state, enum side side, const struct endpoint *address)
 {
     int family = endpoint_family(address);
     AUTO_CLOSE int fd =
-        side == SIDE_SANDBOX ? hub_inside_socket(hub, family) : socket(family, SOCK_STREAM, 0);
-    return fd >= 0 && socket_listen(fd, address) ? io_take(&fd) : -1;
+        side == SIDE_SANDBOX ? state_sandbox_socket(state, family) : socket(family, SOCK_STREAM, 0);
+    return fd >= 0 && tcp_listen(fd, address) ? io_take(&fd) : -1;
 }
 
-static bool open_door(struct hub *hub, struct arena *arena, doors *opened, struct door door,
-                      uint16_t port)
+static bool open_listener(struct gateway_state *state, struct arena *arena, listeners *opened,
+                          struct listener listener, uint16_t port)
 {
-    struct endpoint address = endpoint_loopback(door.family, port);
-    door.fd = listen_on(hub, door.kind == DOOR_TO_SANDBOX ? SIDE_HOST : SIDE_SANDBOX, &address);
-    if (door.fd >= 0)
-        vec_push(arena, opened, door);
-    return door.fd >= 0;
+    struct endpoint address = endpoint_loopback(listener.family, port);
+    listener.fd =
+        listen_on(state, listener.kind == LISTENER_TO_SANDBOX ? SIDE_HOST : SIDE_SANDBOX, &address);
+    if (listener.fd >= 0)
+        vec_push(arena, opened, listener);
+    return listener.fd >= 0;
 }
 
-static bool allow_port(struct hub *hub, struct arena *arena, doors *opened, uint16_t port)
+static bool allow_port(struct gateway_state *state, struct arena *arena, listeners *opened,
+                       uint16_t port)
 {
-    if (!open_door(hub, arena, opened, (struct door){-1, DOOR_TO_HOST, AF_INET, port}, port))
+    if (!open_listener(state, arena, opened, (struct listener){-1, LISTENER_TO_HOST, AF_INET, port},
+                       port))
         return false;
     /* A kernel may be without IPv6. */
-    return open_door(hub, arena, opened, (struct door){-1, DOOR_TO_HOST, AF_INET6, port}, port) ||
+    return open_listener(state, arena, opened,
+                         (struct listener){-1, LISTENER_TO_HOST, AF_INET6, port}, port) ||
            errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL;
 }
 
-static bool pass_listener(struct hub *hub, struct arena *arena,
+static bool pass_listener(struct gateway_state *state, struct arena *arena,
                           const struct passed_listener *passed, struct error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -48,8 +52,8 @@ static bool pass_listener(struct hub *hub, struct arena *arena,
     memcpy(address.sun_path, passed->socket, strlen(passed->socket));
 
     const char *name = endpoint_text(arena, &passed->address, 0);
-    AUTO_CLOSE int listener = listen_on(hub, SIDE_SANDBOX, &passed->address);
-    if (listener < 0)
+    AUTO_CLOSE int listening = listen_on(state, SIDE_SANDBOX, &passed->address);
+    if (listening < 0)
         return fail(error,
                     "pass_listener: cannot listen on %s inside: %s; choose a loopback address and "
                     "a port that no other key names",
@@ -57,7 +61,7 @@ static bool pass_listener(struct hub *hub, struct arena *arena,
     AUTO_CLOSE int receiver = socket(AF_UNIX, SOCK_STREAM, 0);
     if (receiver < 0 || !io_set_nonblocking(receiver) ||
         connect(receiver, (const struct sockaddr *)&address, sizeof address) < 0 ||
-        !io_send(receiver, "", 1, &listener, 1)) {
+        !io_send(receiver, "", 1, &listening, 1)) {
         error_add(error, false,
                   "pass_listener: cannot hand %s to %s: %s; first start the program that listens "
                   "on that socket",
@@ -68,24 +72,27 @@ static bool pass_listener(struct hub *hub, struct arena *arena,
     return true;
 }
 
-bool doors_open(struct hub *hub, struct arena *arena, doors *opened, struct error *error)
+bool listeners_open(struct gateway_state *state, struct arena *arena, listeners *opened,
+                    struct error *error)
 {
-    const struct network_plan *plan = hub->plan;
+    const struct network_plan *plan = state->plan;
     if (plan->proxy &&
-        !open_door(hub, arena, opened, (struct door){-1, DOOR_PROXY, AF_INET, 0}, plan->proxy_port))
+        !open_listener(state, arena, opened, (struct listener){-1, LISTENER_PROXY, AF_INET, 0},
+                       plan->proxy_port))
         return fail_errno(error, "cannot listen inside the sandbox for the proxy");
     vec_each (port, &plan->ports)
-        if (!allow_port(hub, arena, opened, *port))
+        if (!allow_port(state, arena, opened, *port))
             return fail_errno(error, "allow_port: cannot listen on port %u inside", *port);
     vec_each (ports, &plan->published)
-        if (!open_door(hub, arena, opened,
-                       (struct door){-1, DOOR_TO_SANDBOX, AF_INET, ports->inside}, ports->host))
+        if (!open_listener(state, arena, opened,
+                           (struct listener){-1, LISTENER_TO_SANDBOX, AF_INET, ports->inside},
+                           ports->host))
             return fail(error,
                         "publish: cannot listen on the host's 127.0.0.1:%u: %s; choose another "
                         "port there with HOSTPORT:%u",
                         ports->host, strerror(errno), ports->inside);
     vec_each (passed, &plan->listeners)
-        if (!pass_listener(hub, arena, passed, error))
+        if (!pass_listener(state, arena, passed, error))
             return false;
     return true;
 }

@@ -3,25 +3,25 @@
  */
 #pragma once
 
-#include "net/body.h"
+#include "net/http_body.h"
 #include "net/rules.h"
 #include "util/text.h"
 
 enum {
-    HEAD_LIMIT = 32 * 1024,
-    MOST_FIELDS = 256
+    MAX_HEAD_BYTES = 32 * 1024,
+    MAX_HTTP_FIELDS = 256
 };
 
 enum http_status {
-    HTTP_SWITCHING = 101,
+    HTTP_SWITCHING_PROTOCOLS = 101,
     HTTP_OK = 200,
     HTTP_NO_CONTENT = 204,
-    HTTP_REDIRECTS = 300,
+    HTTP_MULTIPLE_CHOICES = 300,
     HTTP_NOT_MODIFIED = 304,
     HTTP_BAD_REQUEST = 400,
     HTTP_FORBIDDEN = 403,
-    HTTP_PROXY_LOGIN = 407,
-    HTTP_TOO_SLOW = 408,
+    HTTP_PROXY_AUTH_REQUIRED = 407,
+    HTTP_REQUEST_TIMEOUT = 408,
     HTTP_HEAD_TOO_LARGE = 431,
     HTTP_BAD_GATEWAY = 502,
     HTTP_UNAVAILABLE = 503,
@@ -42,7 +42,7 @@ struct http_request {
     const char *path; /* with the query */
     const char *version;
     http_fields fields;
-    struct body body;
+    struct http_body body;
     bool last; /* the client will send no other on this connection */
 };
 
@@ -50,7 +50,7 @@ struct http_response {
     unsigned status;
     const char *reason;
     http_fields fields;
-    struct body body;
+    struct http_body body;
 };
 
 /* The length of the head at `bytes`, or 0 if its end has not come. The first `searched` bytes are
@@ -65,12 +65,12 @@ const char *http_parse_response(struct arena *arena, const char *head, size_t le
 
 /* The head to send on, to the target or else to `upstream`. Its Host is the target that was
  * checked, whatever the client gave, as RFC 9112 section 3.2.2 demands. */
-const char *http_write_request(struct arena *arena, const struct http_request *request,
-                               const struct upstream *upstream);
-const char *http_write_connect(struct arena *arena, const struct endpoint *target,
-                               const struct upstream *upstream);
-const char *http_write_response(struct arena *arena, const struct http_response *response,
-                                bool last);
+const char *http_format_request(struct arena *arena, const struct http_request *request,
+                                const struct upstream *upstream);
+const char *http_format_connect(struct arena *arena, const struct endpoint *target,
+                                const struct upstream *upstream);
+const char *http_format_response(struct arena *arena, const struct http_response *response,
+                                 bool last);
 
 /* A whole response of the proxy's own, with `message` as its body. */
-const char *http_write_refusal(struct arena *arena, enum http_status status, const char *message);
+const char *http_format_error(struct arena *arena, enum http_status status, const char *message);

@@ -1,5 +1,5 @@
-/* Confines the gateway on Linux; see confine.h. */
-#include "net/confine.h"
+/* Confines the gateway on Linux; see gateway_confine.h. */
+#include "net/gateway_confine.h"
 
 #include "util/io.h"
 
@@ -23,16 +23,16 @@ enum {
 
 /* A root that may not change its ids (EPERM), or whose user namespace has no others (EINVAL), keeps
  * them, and still loses its capabilities. */
-static bool done_or_impossible(int result)
+static bool succeeded_or_unavailable(int result)
 {
     return result == 0 || errno == EPERM || errno == EINVAL;
 }
 
 static bool drop_privilege(void)
 {
-    if (geteuid() == 0 && !(done_or_impossible(setgroups(0, NULL)) &&
-                            done_or_impossible(setresgid(NOBODY, NOBODY, NOBODY)) &&
-                            done_or_impossible(setresuid(NOBODY, NOBODY, NOBODY))))
+    if (geteuid() == 0 && !(succeeded_or_unavailable(setgroups(0, NULL)) &&
+                            succeeded_or_unavailable(setresgid(NOBODY, NOBODY, NOBODY)) &&
+                            succeeded_or_unavailable(setresuid(NOBODY, NOBODY, NOBODY))))
         return false;
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -103,7 +103,7 @@ static const struct {
     unsigned argument;
     scmp_datum_t mask;
     scmp_datum_t value;
-} sometimes_allowed[] = {
+} conditionally_allowed[] = {
     {SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD},
     {SCMP_SYS(open), 1, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY},
     {SCMP_SYS(openat), 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY},
@@ -127,14 +127,15 @@ static int load_filter(scmp_filter_ctx filter)
     for (size_t i = 0; result == 0 && i < names.count; i++)
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW,
                                   seccomp_syscall_resolve_name(names.items[i]), 0);
-    for (size_t i = 0; result == 0 && i < COUNT(sometimes_allowed); i++)
-        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, sometimes_allowed[i].call, 1,
-                                  SCMP_CMP(sometimes_allowed[i].argument, SCMP_CMP_MASKED_EQ,
-                                           sometimes_allowed[i].mask, sometimes_allowed[i].value));
+    for (size_t i = 0; result == 0 && i < COUNT(conditionally_allowed); i++)
+        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, conditionally_allowed[i].call, 1,
+                                  SCMP_CMP(conditionally_allowed[i].argument, SCMP_CMP_MASKED_EQ,
+                                           conditionally_allowed[i].mask,
+                                           conditionally_allowed[i].value));
     return result == 0 ? seccomp_load(filter) : result;
 }
 
-static bool restrict_calls(void)
+static bool restrict_syscalls(void)
 {
     if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) < 0)
         return errno == EINVAL; /* a kernel without it */
@@ -146,12 +147,12 @@ static bool restrict_calls(void)
     return result == 0;
 }
 
-bool confine(struct error *error)
+bool gateway_confine(struct error *error)
 {
     if (!drop_privilege())
         return fail_errno(error, "the network gateway cannot drop its privileges");
     if (!restrict_files())
         return fail_errno(error, "the network gateway cannot confine itself with Landlock");
-    return restrict_calls() ||
+    return restrict_syscalls() ||
            fail_errno(error, "the network gateway cannot confine itself with seccomp");
 }

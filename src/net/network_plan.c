@@ -1,7 +1,7 @@
 /* Completes a network plan, and words it as variables; see rules.h. */
-#include "net/access.h"
+#include "net/access_check.h"
 #include "net/rules.h"
-#include "net/upstream.h"
+#include "net/upstream_proxy.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -15,16 +15,16 @@ enum {
 struct port_use {
     uint16_t published_to; /* on the host: the inside port that it leads to */
     bool allowed;          /* the rest, inside */
-    bool named;
+    bool in_use;
 };
 
-static bool settle_ports(struct network_plan *plan, struct port_use *uses, struct error *error)
+static bool check_ports(struct network_plan *plan, struct port_use *uses, struct error *error)
 {
     size_t kept = 0;
     vec_each (port, &plan->ports) {
         if (!uses[*port].allowed)
             plan->ports.items[kept++] = *port;
-        uses[*port].allowed = uses[*port].named = true;
+        uses[*port].allowed = uses[*port].in_use = true;
     }
     plan->ports.count = kept;
 
@@ -40,7 +40,7 @@ static bool settle_ports(struct network_plan *plan, struct port_use *uses, struc
             return fail(error, "publish leads host port %u to both %u and %u; change one",
                         ports->host, earlier, ports->inside);
         uses[ports->host].published_to = ports->inside;
-        uses[ports->inside].named = true;
+        uses[ports->inside].in_use = true;
         if (!earlier)
             plan->published.items[kept++] = *ports;
     }
@@ -50,7 +50,7 @@ static bool settle_ports(struct network_plan *plan, struct port_use *uses, struc
         uint16_t port = listener->address.port;
         if (uses[port].allowed)
             return fail(error, "port %u is in both allow_port and pass_listener; remove one", port);
-        uses[port].named = true;
+        uses[port].in_use = true;
     }
     return true;
 }
@@ -67,12 +67,12 @@ bool network_complete(struct arena *arena, struct network_plan *plan, char *cons
         return true;
     AUTO_ARENA struct arena scratch = {0};
     struct port_use *uses = arena_alloc(&scratch, UINT16_MAX + 1, sizeof *uses);
-    if (!settle_ports(plan, uses, error))
+    if (!check_ports(plan, uses, error))
         return false;
     if (!plan->proxy)
         return true;
     /* A policy has too few rules to name every port. */
-    for (plan->proxy_port = FIRST_PROXY_PORT; uses[plan->proxy_port].named;)
+    for (plan->proxy_port = FIRST_PROXY_PORT; uses[plan->proxy_port].in_use;)
         plan->proxy_port++;
     return upstream_read(arena, plan, environment, error);
 }
@@ -86,7 +86,7 @@ static const char *direct_hosts(struct arena *arena, const struct network_plan *
     for (size_t i = 0; i < COUNT(loopback); i++) {
         struct endpoint host;
         if (endpoint_parse_host(loopback[i], strlen(loopback[i]), &host) &&
-            !access_is_named(&plan->allow, &host))
+            !access_names_host(&plan->allow, &host))
             vec_push(arena, &direct, loopback[i]);
     }
     return text_join(arena, &direct, ",");

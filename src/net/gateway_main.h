@@ -4,4 +4,5 @@
 #include "net/rules.h"
 
 /* `supervisor` is the channel of event.h; `well` and `listener` are as gateway_start has them. */
-_Noreturn void serve(const struct network_plan *plan, int supervisor, int well, int listener);
+_Noreturn void gateway_main(const struct network_plan *plan, int supervisor, int broker,
+                            int proxy_fd);

@@ -18,7 +18,7 @@ struct access_refusal access_check_address(struct arena *arena, const struct net
                                            const struct endpoint *address);
 
 /* The first rule that covers a target, or NULL. */
-const struct host_rule *access_find(const host_rules *rules, const struct endpoint *target);
+const struct host_rule *access_find_rule(const host_rules *rules, const struct endpoint *target);
 
 /* Whether a rule names this host on any port, rather than taking it in with the whole Internet. */
-bool access_is_named(const host_rules *rules, const struct endpoint *host);
+bool access_names_host(const host_rules *rules, const struct endpoint *host);

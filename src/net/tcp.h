@@ -2,15 +2,15 @@
  * that have been allowed. Failure leaves the cause in errno. */
 #pragma once
 
-#include "net/hub.h"
+#include "net/gateway_state.h"
 
 enum {
-    MOST_ADDRESSES = 8
+    MAX_ADDRESSES = 8
 };
 
 struct addresses {
     size_t count;
-    struct endpoint items[MOST_ADDRESSES];
+    struct endpoint items[MAX_ADDRESSES];
 };
 
 enum side {
@@ -18,14 +18,15 @@ enum side {
     SIDE_SANDBOX
 };
 
-bool socket_listen(int fd, const struct endpoint *address);
+bool tcp_listen(int fd, const struct endpoint *address);
 
 /* Readies a connected socket for relaying. */
-bool socket_prepare(int fd);
+bool tcp_prepare(int fd);
 
 /* Makes the coming close a reset, so that the peer does not take a cut for a proper end. */
-void socket_abort(int fd);
+void tcp_reset_on_close(int fd);
 
 /* Connects to whichever address answers first, giving each a short head start on the next. It gives
  * up when `cancel`, unless that is -1, becomes readable. */
-int socket_connect(struct hub *hub, enum side side, const struct addresses *addresses, int cancel);
+int tcp_connect(struct gateway_state *state, enum side side, const struct addresses *addresses,
+                int cancel);

@@ -2,8 +2,8 @@
  * gateway. False leaves the cause in errno, as hub_wait does. */
 #pragma once
 
-#include "net/http.h"
-#include "net/hub.h"
+#include "net/gateway_state.h"
+#include "net/http_head.h"
 
 #include <sys/types.h>
 
@@ -13,10 +13,10 @@ struct peer {
     int fd;
     size_t start;
     size_t end;
-    char bytes[HEAD_LIMIT];
+    char bytes[MAX_HEAD_BYTES];
 };
 
-void peer_open(struct peer *peer, int fd);
+void peer_init(struct peer *peer, int fd);
 void peer_close(struct peer *peer);
 
 static inline size_t peer_pending(const struct peer *peer)
@@ -33,14 +33,15 @@ static inline const char *peer_bytes(const struct peer *peer)
 ssize_t peer_receive(struct peer *peer);
 
 /* Waits for at least one more byte. The end of the input is EPIPE. */
-bool peer_fill(const struct hub *hub, struct peer *peer, nanos deadline);
+bool peer_fill(const struct gateway_state *state, struct peer *peer, nanos deadline);
 
 /* Waits until the pending bytes start with a whole HTTP head, and gives its length. */
-bool peer_await_head(const struct hub *hub, struct peer *peer, size_t *length);
+bool peer_await_head(const struct gateway_state *state, struct peer *peer, size_t *length);
 
-bool peer_send(const struct hub *hub, struct peer *peer, const void *bytes, size_t length);
-bool peer_send_text(const struct hub *hub, struct peer *peer, const char *text);
+bool peer_send(const struct gateway_state *state, struct peer *peer, const void *bytes,
+               size_t length);
+bool peer_send_text(const struct gateway_state *state, struct peer *peer, const char *text);
 
 /* Ends the output, and briefly reads what still comes. Closing with input unread would reset the
  * connection, and might take the last answer with it. */
-void peer_linger(const struct hub *hub, struct peer *peer);
+void peer_linger(const struct gateway_state *state, struct peer *peer);

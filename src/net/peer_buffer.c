@@ -1,5 +1,5 @@
-/* One end of a connection; see peer.h. */
-#include "net/peer.h"
+/* One end of a connection; see peer_buffer.h. */
+#include "net/peer_buffer.h"
 
 #include "util/io.h"
 
@@ -14,7 +14,7 @@ enum {
     READ_SIZE = 8 * 1024
 };
 
-void peer_open(struct peer *peer, int fd)
+void peer_init(struct peer *peer, int fd)
 {
     peer->fd = fd;
     peer->start = peer->end = 0;
@@ -23,7 +23,7 @@ void peer_open(struct peer *peer, int fd)
 void peer_close(struct peer *peer)
 {
     io_close(&peer->fd);
-    peer_open(peer, -1);
+    peer_init(peer, -1);
 }
 
 ssize_t peer_receive(struct peer *peer)
@@ -43,54 +43,55 @@ ssize_t peer_receive(struct peer *peer)
     return got;
 }
 
-bool peer_fill(const struct hub *hub, struct peer *peer, nanos deadline)
+bool peer_fill(const struct gateway_state *state, struct peer *peer, nanos deadline)
 {
     ssize_t got = 0;
     while ((got = peer_receive(peer)) < 0)
-        if (errno != EAGAIN || !hub_wait(hub, peer->fd, POLLIN, deadline))
+        if (errno != EAGAIN || !state_wait(state, peer->fd, POLLIN, deadline))
             return false;
     if (got == 0)
         errno = EPIPE;
     return got > 0;
 }
 
-bool peer_await_head(const struct hub *hub, struct peer *peer, size_t *length)
+bool peer_await_head(const struct gateway_state *state, struct peer *peer, size_t *length)
 {
-    nanos deadline = clock_now() + hub->limits.head_time;
+    nanos deadline = clock_now() + state->limits.head_time;
     for (size_t searched = 0;;) {
         *length = http_head_length(peer_bytes(peer), peer_pending(peer), searched);
         searched = peer_pending(peer);
         if (*length > 0)
             return true;
-        if (!peer_fill(hub, peer, deadline))
+        if (!peer_fill(state, peer, deadline))
             return false;
     }
 }
 
-bool peer_send(const struct hub *hub, struct peer *peer, const void *bytes, size_t length)
+bool peer_send(const struct gateway_state *state, struct peer *peer, const void *bytes,
+               size_t length)
 {
     for (size_t done = 0; done < length;) {
         ssize_t sent = send(peer->fd, (const char *)bytes + done, length - done, MSG_NOSIGNAL);
         if (sent >= 0)
             done += (size_t)sent;
         else if (errno != EAGAIN ||
-                 !hub_wait(hub, peer->fd, POLLOUT, clock_now() + hub->limits.idle_time))
+                 !state_wait(state, peer->fd, POLLOUT, clock_now() + state->limits.idle_time))
             return false;
     }
     return true;
 }
 
-bool peer_send_text(const struct hub *hub, struct peer *peer, const char *text)
+bool peer_send_text(const struct gateway_state *state, struct peer *peer, const char *text)
 {
-    return peer_send(hub, peer, text, strlen(text));
+    return peer_send(state, peer, text, strlen(text));
 }
 
-void peer_linger(const struct hub *hub, struct peer *peer)
+void peer_linger(const struct gateway_state *state, struct peer *peer)
 {
     nanos deadline = clock_now() + LINGER_TIME;
     if (shutdown(peer->fd, SHUT_WR) < 0)
         return;
     do
         peer->start = peer->end;
-    while (clock_until(deadline) > 0 && peer_fill(hub, peer, deadline));
+    while (clock_until(deadline) > 0 && peer_fill(state, peer, deadline));
 }

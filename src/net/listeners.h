@@ -2,20 +2,21 @@
  * before the command starts. */
 #pragma once
 
-#include "net/hub.h"
+#include "net/gateway_state.h"
 
-struct door {
+struct listener {
     int fd;
-    enum door_kind {
-        DOOR_PROXY,
-        DOOR_TO_HOST,   /* allow_port */
-        DOOR_TO_SANDBOX /* publish */
+    enum listener_kind {
+        LISTENER_PROXY,
+        LISTENER_TO_HOST,   /* allow_port */
+        LISTENER_TO_SANDBOX /* publish */
     } kind;
     int family;    /* of the loopback address that it listens on */
     uint16_t port; /* that it leads to */
 };
 
-typedef VEC(struct door) doors;
+typedef VEC(struct listener) listeners;
 
 /* Also hands over the listeners of pass_listener. False keeps the errno of what failed. */
-bool doors_open(struct hub *hub, struct arena *arena, doors *opened, struct error *error);
+bool listeners_open(struct gateway_state *state, struct arena *arena, listeners *opened,
+                    struct error *error);

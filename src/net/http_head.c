@@ -1,5 +1,5 @@
-/* Reads and writes the heads of HTTP/1 messages; see http.h. */
-#include "net/http.h"
+/* Reads and writes the heads of HTTP/1 messages; see http_head.h. */
+#include "net/http_head.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -33,7 +33,7 @@ static bool is_named(const struct http_field *field, const char *name)
 }
 
 /* Ends `text` at its first `separator`, and returns what follows or NULL. */
-static char *cut(char *text, char separator)
+static char *split_at(char *text, char separator)
 {
     char *at = strchr(text, separator);
     if (!at)
@@ -54,13 +54,13 @@ static const char *split_head(struct arena *arena, const char *head, size_t leng
     strings lines = text_split(arena, text_slice(arena, head, length), "\r\n");
     if (lines.count == 0)
         return "its head is empty";
-    _Static_assert(MOST_FIELDS == 256, "the message below states it");
-    if (lines.count > 1 + MOST_FIELDS)
+    _Static_assert(MAX_HTTP_FIELDS == 256, "the message below states it");
+    if (lines.count > 1 + MAX_HTTP_FIELDS)
         return "its head has more than the limit of 256 fields";
     *first_line = text_copy(arena, lines.items[0]);
     for (size_t i = 1; i < lines.count; i++) {
         char *name = text_copy(arena, lines.items[i]);
-        const char *value = cut(name, ':');
+        const char *value = split_at(name, ':');
         if (!value || !is_token(name))
             return "a line of its head is not NAME: VALUE";
         vec_push(arena, fields, (struct http_field){name, text_trim(arena, value)});
@@ -69,24 +69,24 @@ static const char *split_head(struct arena *arena, const char *head, size_t leng
 }
 
 /* Leaves `body` as it is if no field speaks of it. */
-static const char *read_framing(const http_fields *fields, struct body *body)
+static const char *read_framing(const http_fields *fields, struct http_body *body)
 {
-    static const char unclear[] = "Content-Length and Transfer-Encoding leave its length unclear";
-    bool counted = false;
+    static const char ambiguous[] = "Content-Length and Transfer-Encoding leave its length unclear";
+    bool has_length = false;
     bool chunked = false;
     vec_each (field, fields) {
         uint64_t length = 0;
         if (is_named(field, "Transfer-Encoding")) {
-            if (chunked || counted || strcasecmp(field->value, "chunked") != 0)
-                return unclear;
+            if (chunked || has_length || strcasecmp(field->value, "chunked") != 0)
+                return ambiguous;
             chunked = true;
-            *body = (struct body){.state = BODY_CHUNKED};
+            *body = (struct http_body){.state = BODY_CHUNKED};
         } else if (is_named(field, "Content-Length")) {
             if (chunked || !number_parse(field->value, strlen(field->value), INT64_MAX, &length) ||
-                (counted && length != body->remaining))
-                return unclear;
-            counted = true;
-            *body = (struct body){length ? BODY_COUNTED : BODY_DONE, length};
+                (has_length && length != body->remaining))
+                return ambiguous;
+            has_length = true;
+            *body = (struct http_body){length ? BODY_FIXED_LENGTH : BODY_DONE, length};
         }
     }
     return NULL;
@@ -115,7 +115,7 @@ static const char *read_url(struct arena *arena, char *url, struct http_request 
     if (strncasecmp(url, "http://", strlen("http://")) != 0)
         return "a proxy takes an http:// URL, or CONNECT for anything else";
     char *authority = url + strlen("http://");
-    cut(authority, '#');
+    split_at(authority, '#');
     size_t length = strcspn(authority, "/?");
     if (!endpoint_parse(authority, length, HTTP_PORT, &request->target))
         return "its URL has no valid host and port";
@@ -132,9 +132,9 @@ const char *http_parse_request(struct arena *arena, const char *head, size_t len
     const char *problem = split_head(arena, head, length, &method, &request->fields);
     if (problem)
         return problem;
-    char *target = cut(method, ' ');
+    char *target = split_at(method, ' ');
     request->method = method;
-    request->version = target ? cut(target, ' ') : NULL;
+    request->version = target ? split_at(target, ' ') : NULL;
     if (!request->version || !is_token(method) || strchr(target, '\t') ||
         !is_version(request->version))
         return "its first line is not METHOD TARGET HTTP/1.1";
@@ -149,10 +149,10 @@ const char *http_parse_request(struct arena *arena, const char *head, size_t len
         return "TRACE is not served";
 
     strings options = connection_options(arena, &request->fields);
-    bool old = text_equal(request->version, "HTTP/1.0");
-    request->last = old || has_option(&options, "close");
+    bool http10 = text_equal(request->version, "HTTP/1.0");
+    request->last = http10 || has_option(&options, "close");
     problem = read_framing(&request->fields, &request->body);
-    if (!problem && old && request->body.state == BODY_CHUNKED)
+    if (!problem && http10 && request->body.state == BODY_CHUNKED)
         problem = "HTTP/1.0 has no chunks";
     return problem ? problem : read_url(arena, target, request);
 }
@@ -165,8 +165,8 @@ const char *http_parse_response(struct arena *arena, const char *head, size_t le
     const char *problem = split_head(arena, head, length, &version, &response->fields);
     if (problem)
         return problem;
-    char *code = cut(version, ' ');
-    const char *reason = code ? cut(code, ' ') : NULL;
+    char *code = split_at(version, ' ');
+    const char *reason = code ? split_at(code, ' ') : NULL;
     uint64_t status = 0;
     if (!code || !is_version(version) || !number_parse(code, strlen(code), 999, &status) ||
         status < 100)
@@ -181,7 +181,7 @@ const char *http_parse_response(struct arena *arena, const char *head, size_t le
     return read_framing(&response->fields, &response->body);
 }
 
-static bool is_for_one_hop(const struct http_field *field, const strings *options)
+static bool is_hop_by_hop(const struct http_field *field, const strings *options)
 {
     static const char *const names[] = {
         "Connection",       "Host", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization",
@@ -199,14 +199,14 @@ static const char *end_head(struct arena *arena, struct buffer *head, const http
 {
     strings options = connection_options(arena, fields);
     vec_each (field, fields)
-        if (!is_for_one_hop(field, &options))
+        if (!is_hop_by_hop(field, &options))
             buffer_format(arena, head, "%s: %s\r\n", field->name, field->value);
     buffer_format(arena, head, "%s\r\n", last ? "Connection: close\r\n" : "");
     return head->data;
 }
 
-const char *http_write_request(struct arena *arena, const struct http_request *request,
-                               const struct upstream *upstream)
+const char *http_format_request(struct arena *arena, const struct http_request *request,
+                                const struct upstream *upstream)
 {
     const char *host = endpoint_text(arena, &request->target, HTTP_PORT);
     struct buffer head = {0};
@@ -216,16 +216,16 @@ const char *http_write_request(struct arena *arena, const struct http_request *r
     return end_head(arena, &head, &request->fields, true);
 }
 
-const char *http_write_connect(struct arena *arena, const struct endpoint *target,
-                               const struct upstream *upstream)
+const char *http_format_connect(struct arena *arena, const struct endpoint *target,
+                                const struct upstream *upstream)
 {
     const char *host = endpoint_text(arena, target, 0);
     return text_format(arena, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", host, host,
                        upstream->authorization);
 }
 
-const char *http_write_response(struct arena *arena, const struct http_response *response,
-                                bool last)
+const char *http_format_response(struct arena *arena, const struct http_response *response,
+                                 bool last)
 {
     struct buffer head = {0};
     buffer_format(arena, &head, "HTTP/1.1 %u %s\r\n", response->status, response->reason);
@@ -239,7 +239,7 @@ static const char *reason_for(enum http_status status)
         return "Bad Request";
     case HTTP_FORBIDDEN:
         return "Forbidden";
-    case HTTP_TOO_SLOW:
+    case HTTP_REQUEST_TIMEOUT:
         return "Request Timeout";
     case HTTP_HEAD_TOO_LARGE:
         return "Request Header Fields Too Large";
@@ -252,7 +252,7 @@ static const char *reason_for(enum http_status status)
     }
 }
 
-const char *http_write_refusal(struct arena *arena, enum http_status status, const char *message)
+const char *http_format_error(struct arena *arena, enum http_status status, const char *message)
 {
     const char *body = text_format(arena, "sbx: %s\n", message);
     return text_format(arena,

@@ -1,5 +1,5 @@
-/* Decides what the proxy may connect to; see access.h. */
-#include "net/access.h"
+/* Decides what the proxy may connect to; see access_check.h. */
+#include "net/access_check.h"
 
 #include "util/text.h"
 
@@ -11,10 +11,10 @@
 /* clang-format on */
 
 /* Addresses that lead to this machine or its neighbours rather than to the Internet. */
-static const struct local_block {
-    struct block block;
+static const struct local_range {
+    struct cidr cidr;
     const char *kind;
-} local_blocks[] = {
+} local_ranges[] = {
     {V4(0, 0, 0, 0, 8), "local"},
     {V4(10, 0, 0, 0, 8), "private"},
     {V4(100, 64, 0, 0, 10), "private"},
@@ -37,68 +37,68 @@ static const struct local_block {
     {V6(8, 0xff), "multicast"},
 };
 
-static const struct local_block *local_block_of(const struct endpoint *host)
+static const struct local_range *find_local_range(const struct endpoint *host)
 {
-    for (size_t i = 0; host->numeric && i < COUNT(local_blocks); i++)
-        if (block_has(&local_blocks[i].block, &host->address))
-            return &local_blocks[i];
+    for (size_t i = 0; host->numeric && i < COUNT(local_ranges); i++)
+        if (cidr_contains(&local_ranges[i].cidr, &host->address))
+            return &local_ranges[i];
     return NULL;
 }
 
 /* A NAT64 address stands for the IPv4 address at its end, and is judged as that. */
-static struct endpoint unwrap(const struct endpoint *host)
+static struct endpoint unwrap_nat64(const struct endpoint *host)
 {
-    static const struct block nat64 = V6(96, 0, 0x64, 0xff, 0x9b);
-    if (!host->numeric || !block_has(&nat64, &host->address))
+    static const struct cidr nat64 = V6(96, 0, 0x64, 0xff, 0x9b);
+    if (!host->numeric || !cidr_contains(&nat64, &host->address))
         return *host;
     return endpoint_from_bytes(AF_INET, host->address.s6_addr + nat64.bits / 8, host->port);
 }
 
-static bool covers_host(const struct host_rule *rule, const struct endpoint *host)
+static bool matches_host(const struct host_rule *rule, const struct endpoint *host)
 {
     if (rule->kind == RULE_ANY)
         return true;
-    if (rule->kind == RULE_BLOCK)
-        return host->numeric && block_has(&rule->block, &host->address);
+    if (rule->kind == RULE_CIDR)
+        return host->numeric && cidr_contains(&rule->cidr, &host->address);
     if (host->numeric || !text_ends(host->host, rule->name))
         return false;
     size_t before = strlen(host->host) - strlen(rule->name);
     return rule->kind == RULE_NAME ? before == 0 : before > 0 && host->host[before - 1] == '.';
 }
 
-static bool covers(const struct host_rule *rule, const struct endpoint *target)
+static bool matches(const struct host_rule *rule, const struct endpoint *target)
 {
-    return (rule->port == 0 || rule->port == target->port) && covers_host(rule, target);
+    return (rule->port == 0 || rule->port == target->port) && matches_host(rule, target);
 }
 
 /* A block that is wider than the local one, such as 0.0.0.0/0, was not written with it in mind. */
-static bool is_specific(const struct host_rule *rule, const struct local_block *local)
+static bool is_specific(const struct host_rule *rule, const struct local_range *local)
 {
-    return rule->kind != RULE_ANY && (!local || rule->block.bits >= local->block.bits);
+    return rule->kind != RULE_ANY && (!local || rule->cidr.bits >= local->cidr.bits);
 }
 
-const struct host_rule *access_find(const host_rules *rules, const struct endpoint *target)
+const struct host_rule *access_find_rule(const host_rules *rules, const struct endpoint *target)
 {
     vec_each (rule, rules)
-        if (covers(rule, target))
+        if (matches(rule, target))
             return rule;
     return NULL;
 }
 
-bool access_is_named(const host_rules *rules, const struct endpoint *host)
+bool access_names_host(const host_rules *rules, const struct endpoint *host)
 {
-    const struct local_block *local = local_block_of(host);
+    const struct local_range *local = find_local_range(host);
     vec_each (rule, rules)
-        if (covers_host(rule, host) && is_specific(rule, local))
+        if (matches_host(rule, host) && is_specific(rule, local))
             return true;
     return false;
 }
 
 static bool allows(const struct network_plan *plan, const struct endpoint *target)
 {
-    const struct local_block *local = local_block_of(target);
+    const struct local_range *local = find_local_range(target);
     vec_each (rule, &plan->allow)
-        if (covers(rule, target) && (!local || is_specific(rule, local)))
+        if (matches(rule, target) && (!local || is_specific(rule, local)))
             return true;
     return false;
 }
@@ -112,11 +112,12 @@ static bool is_allowed_port(const struct network_plan *plan, const struct endpoi
     return false;
 }
 
-static const struct host_rule *denial(const struct network_plan *plan, const struct endpoint *host)
+static const struct host_rule *find_deny_rule(const struct network_plan *plan,
+                                              const struct endpoint *host)
 {
-    struct endpoint meant = unwrap(host);
-    const struct host_rule *rule = access_find(&plan->deny, host);
-    return rule ? rule : access_find(&plan->deny, &meant);
+    struct endpoint effective = unwrap_nat64(host);
+    const struct host_rule *rule = access_find_rule(&plan->deny, host);
+    return rule ? rule : access_find_rule(&plan->deny, &effective);
 }
 
 static struct access_refusal denied_by(struct arena *arena, const char *what,
@@ -127,9 +128,9 @@ static struct access_refusal denied_by(struct arena *arena, const char *what,
 }
 
 static struct access_refusal not_allowed(struct arena *arena, const char *what,
-                                         const struct endpoint *meant)
+                                         const struct endpoint *effective)
 {
-    const char *allow = text_format(arena, "allow_host = %s", endpoint_text(arena, meant, 0));
+    const char *allow = text_format(arena, "allow_host = %s", endpoint_text(arena, effective, 0));
     return (struct access_refusal){
         text_format(arena, "blocked %s; to allow it, add %s", what, allow), allow};
 }
@@ -137,13 +138,13 @@ static struct access_refusal not_allowed(struct arena *arena, const char *what,
 struct access_refusal access_check_target(struct arena *arena, const struct network_plan *plan,
                                           const struct endpoint *target)
 {
-    const struct host_rule *rule = denial(plan, target);
+    const struct host_rule *rule = find_deny_rule(plan, target);
     if (rule)
         return denied_by(arena, endpoint_text(arena, target, 0), rule);
-    struct endpoint meant = unwrap(target);
-    if (allows(plan, &meant) || is_allowed_port(plan, target))
+    struct endpoint effective = unwrap_nat64(target);
+    if (allows(plan, &effective) || is_allowed_port(plan, target))
         return (struct access_refusal){0};
-    return not_allowed(arena, endpoint_text(arena, target, 0), &meant);
+    return not_allowed(arena, endpoint_text(arena, target, 0), &effective);
 }
 
 struct access_refusal access_check_address(struct arena *arena, const struct network_plan *plan,
@@ -151,14 +152,15 @@ struct access_refusal access_check_address(struct arena *arena, const struct net
                                            const struct endpoint *address)
 {
     const char *name = endpoint_text(arena, target, 0);
-    const struct host_rule *rule = denial(plan, address);
+    const struct host_rule *rule = find_deny_rule(plan, address);
     if (rule)
         return denied_by(arena, text_format(arena, "%s, which is %s,", name, address->host), rule);
-    struct endpoint meant = unwrap(address);
-    const struct local_block *local = local_block_of(&meant);
-    if (!local || allows(plan, &meant))
+    struct endpoint effective = unwrap_nat64(address);
+    const struct local_range *local = find_local_range(&effective);
+    if (!local || allows(plan, &effective))
         return (struct access_refusal){0};
     return not_allowed(
-        arena, text_format(arena, "%s, which is the %s address %s", name, local->kind, meant.host),
-        &meant);
+        arena,
+        text_format(arena, "%s, which is the %s address %s", name, local->kind, effective.host),
+        &effective);
 }

@@ -1,5 +1,5 @@
-/* Reads a SOCKS5 client's two messages; see socks.h. */
-#include "net/socks.h"
+/* Reads a SOCKS5 client's two messages; see socks5.h. */
+#include "net/socks5.h"
 
 #include <string.h>
 
@@ -17,9 +17,9 @@ struct socks_message socks_parse_greeting(const uint8_t *bytes, size_t length)
 {
     if (length < 2 || length < 2U + bytes[1])
         return (struct socks_message){0};
-    bool open = bytes[0] == SOCKS_VERSION && memchr(bytes + 2, NO_AUTHENTICATION, bytes[1]);
+    bool acceptable = bytes[0] == SOCKS_VERSION && memchr(bytes + 2, NO_AUTHENTICATION, bytes[1]);
     return (struct socks_message){.length = 2U + bytes[1],
-                                  .answer = open ? SOCKS_GO_ON : SOCKS_NO_METHOD};
+                                  .reply = acceptable ? SOCKS_SUCCESS : SOCKS_NO_METHOD};
 }
 
 /* The version, a command, a zero, an address type, the address and the port. */
@@ -30,7 +30,7 @@ struct socks_message socks_parse_request(const uint8_t *bytes, size_t length)
     uint8_t type = bytes[ADDRESS_OFFSET - 1];
     const uint8_t *address = bytes + ADDRESS_OFFSET;
     if (type != TYPE_IPV4 && type != TYPE_NAME && type != TYPE_IPV6)
-        return (struct socks_message){.length = length, .answer = SOCKS_BAD_ADDRESS_TYPE};
+        return (struct socks_message){.length = length, .reply = SOCKS_BAD_ADDRESS_TYPE};
     size_t size = type == TYPE_NAME   ? 1U + address[0]
                   : type == TYPE_IPV4 ? sizeof(struct in_addr)
                                       : sizeof(struct in6_addr);
@@ -45,8 +45,8 @@ struct socks_message socks_parse_request(const uint8_t *bytes, size_t length)
         message.target = endpoint_from_bytes(type == TYPE_IPV4 ? AF_INET : AF_INET6, address, 0);
     message.target.port = (uint16_t)(address[size] << 8 | address[size + 1]);
     if (bytes[1] != COMMAND_CONNECT)
-        message.answer = SOCKS_BAD_COMMAND;
+        message.reply = SOCKS_BAD_COMMAND;
     else if (!valid || message.target.port == 0)
-        message.answer = SOCKS_FAILURE;
+        message.reply = SOCKS_FAILURE;
     return message;
 }

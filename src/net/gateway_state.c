@@ -1,0 +1,57 @@
+/* What the gateway's threads share; see gateway_state.h. */
+#include "net/gateway_state.h"
+
+#include "net/well.h"
+#include "util/io.h"
+#include "util/system.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static void send_event(struct gateway_state *state, struct gateway_event *event, const char *target,
+                       const char *message)
+{
+    snprintf(event->target, sizeof event->target, "%s", target);
+    snprintf(event->message, sizeof event->message, "%s", message);
+    pthread_mutex_lock(&state->supervisor_lock);
+    if (!io_send(state->supervisor, event, sizeof *event, NULL, 0))
+        _exit(EXIT_SBX_FAILED);
+    pthread_mutex_unlock(&state->supervisor_lock);
+}
+
+void state_report(struct gateway_state *state, enum gateway_event_kind kind, const char *target,
+                  const char *message)
+{
+    send_event(state, &(struct gateway_event){.kind = (uint8_t)kind}, target, message);
+}
+
+void state_report_blocked(struct gateway_state *state, const char *target,
+                          struct access_refusal refusal)
+{
+    struct gateway_event event = {.kind = EVENT_BLOCKED};
+    snprintf(event.allow, sizeof event.allow, "%s", refusal.allow ? refusal.allow : "");
+    send_event(state, &event, target, refusal.reason);
+}
+
+int state_sandbox_socket(struct gateway_state *state, int family)
+{
+    pthread_mutex_lock(&state->broker_lock);
+    int fd = socket_broker_request(state->broker, family);
+    pthread_mutex_unlock(&state->broker_lock);
+    return fd;
+}
+
+bool state_wait(const struct gateway_state *state, int fd, short events, nanos deadline)
+{
+    struct pollfd waits[] = {{.fd = fd, .events = events},
+                             {.fd = state->supervisor, .events = POLLIN}};
+    while (system_poll(waits, COUNT(waits), clock_until(deadline))) {
+        if (waits[0].revents)
+            return true;
+        if (waits[1].revents || clock_until(deadline) <= 0) {
+            errno = waits[1].revents ? ECANCELED : ETIMEDOUT;
+            break;
+        }
+    }
+    return false;
+}
