@@ -10,7 +10,7 @@
 #define V6(bits, ...) {{.s6_addr = {__VA_ARGS__}}, bits}
 /* clang-format on */
 
-/* Addresses that lead to this machine or its neighbours rather than to the Internet. */
+/* Address ranges that reach this machine or its local network, not the Internet. */
 static const struct local_range {
     struct cidr cidr;
     const char *kind;
@@ -19,7 +19,7 @@ static const struct local_range {
     {V4(10, 0, 0, 0, 8), "private"},
     {V4(100, 64, 0, 0, 10), "private"},
     {V4(127, 0, 0, 0, 8), "loopback"},
-    {V4(168, 63, 129, 16, 32), "private"}, /* Azure's service for each virtual machine */
+    {V4(168, 63, 129, 16, 32), "private"}, /* Azure's per-VM platform service */
     {V4(169, 254, 0, 0, 16), "link-local"},
     {V4(172, 16, 0, 0, 12), "private"},
     {V4(192, 0, 0, 0, 24), "reserved"},
@@ -45,7 +45,7 @@ static const struct local_range *find_local_range(const struct endpoint *host)
     return NULL;
 }
 
-/* A NAT64 address stands for the IPv4 address at its end, and is judged as that. */
+/* A NAT64 address is checked as the IPv4 address in its last 32 bits. */
 static struct endpoint unwrap_nat64(const struct endpoint *host)
 {
     static const struct cidr nat64 = V6(96, 0, 0x64, 0xff, 0x9b);
@@ -71,7 +71,8 @@ static bool matches(const struct host_rule *rule, const struct endpoint *target)
     return (rule->port == 0 || rule->port == target->port) && matches_host(rule, target);
 }
 
-/* A block that is wider than the local one, such as 0.0.0.0/0, was not written with it in mind. */
+/* Whether a rule is narrow enough to allow a local range. "*" and wider CIDR blocks, such as
+ * 0.0.0.0/0, are not: their author did not necessarily intend to include it. */
 static bool is_specific(const struct host_rule *rule, const struct local_range *local)
 {
     return rule->kind != RULE_ANY && (!local || rule->cidr.bits >= local->cidr.bits);
@@ -103,7 +104,7 @@ static bool allows(const struct network_plan *plan, const struct endpoint *targe
     return false;
 }
 
-/* What allow_port opens is open to a program that asks the proxy for it, too. */
+/* A loopback port that allow_port opens can also be reached through the proxy. */
 static bool is_allowed_port(const struct network_plan *plan, const struct endpoint *target)
 {
     vec_each (port, &plan->ports)

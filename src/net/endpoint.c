@@ -1,4 +1,4 @@
-/* Hosts and ports in their one canonical form; see endpoint.h. */
+/* Parses hosts and ports into a canonical form; see endpoint.h. */
 #include "net/endpoint.h"
 
 #include "util/text.h"
@@ -90,7 +90,7 @@ static bool is_name(const char *name)
     }
 }
 
-/* No top-level domain is a number, so such a name is an IPv4 address or nothing. */
+/* No top-level domain is numeric, so such a name is either an IPv4 address or invalid. */
 static bool ends_in_number(const char *name)
 {
     const char *dot = strrchr(name, '.');

@@ -1,5 +1,5 @@
-/* Hosts and ports in their one canonical form. Used by the supervisor on a policy's text and by
- * the gateway on the command's bytes, so it trusts neither. */
+/* Hosts and ports in a canonical form. The supervisor parses policy text with it, and the gateway
+ * parses the command's requests. Neither input is trusted. */
 #pragma once
 
 #include "util/arena.h"
@@ -23,7 +23,7 @@ struct endpoint {
     uint16_t port;
 };
 
-/* The addresses that share the first `bits` of `base`. */
+/* A CIDR block: the addresses whose first `bits` bits equal those of `base`. */
 struct cidr {
     struct in6_addr base;
     unsigned bits;
@@ -35,15 +35,15 @@ union socket_address {
     struct sockaddr_in6 v6;
 };
 
-/* Decimal digits alone, up to `largest`. */
+/* Accepts only decimal digits, and a value up to `largest`. */
 bool number_parse(const char *text, size_t length, uint64_t largest, uint64_t *number);
-/* 1 to 65535. */
+/* Accepts 1 to 65535. */
 bool port_parse(const char *text, size_t length, uint16_t *port);
 
-/* A name, an IPv6 address without brackets, or an IPv4 address in any spelling that a resolver
- * would take for one, such as 0x7f.1. Sets the port to 0. */
+/* Parses a name, an IPv6 address without brackets, or an IPv4 address in any form that a resolver
+ * accepts, such as 0x7f.1. Sets the port to 0. */
 bool endpoint_parse_host(const char *text, size_t length, struct endpoint *endpoint);
-/* HOST[:PORT] as a URL has it. With a `default_port` of 0 the port is required. */
+/* Parses HOST[:PORT] in URL syntax. If `default_port` is 0, the port is required. */
 bool endpoint_parse(const char *text, size_t length, uint16_t default_port,
                     struct endpoint *endpoint);
 
@@ -52,13 +52,13 @@ struct endpoint endpoint_from_bytes(int family, const void *bytes, uint16_t port
 struct endpoint endpoint_from_socket(const struct sockaddr *address, uint16_t port);
 struct endpoint endpoint_loopback(int family, uint16_t port);
 
-/* For a numeric endpoint. */
+/* These two require a numeric endpoint. */
 int endpoint_family(const struct endpoint *endpoint);
 socklen_t endpoint_to_socket(const struct endpoint *endpoint, union socket_address *address);
 
-/* HOST:PORT as a URL has it, without the port if that is `default_port`. */
+/* Formats HOST:PORT in URL syntax, omitting the port if it equals `default_port`. */
 const char *endpoint_text(struct arena *arena, const struct endpoint *endpoint,
                           uint16_t default_port);
 
-/* An IPv6 block holds no IPv4 address. */
+/* An IPv6 block never contains an IPv4 address, even though both are stored as IPv6. */
 bool cidr_contains(const struct cidr *block, const struct in6_addr *address);

@@ -1,4 +1,4 @@
-/* The supervisor's handle on the gateway; see gateway.h. */
+/* Starts, monitors and stops the gateway process; see gateway.h. */
 #include "net/gateway.h"
 
 #include "net/gateway_main.h"
@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 enum {
-    MAX_LISTED = 100,    /* entries of `blocked`; one more counts all the rest */
-    EVENTS_PER_READ = 64 /* so that a flood of refusals cannot hold the supervisor */
+    MAX_LISTED = 100,    /* entries of `blocked`; one extra entry counts the rest */
+    EVENTS_PER_READ = 64 /* so that a flood of events cannot stall the supervisor */
 };
 
 int gateway_listen(uint16_t *port, struct error *error)
@@ -147,7 +147,8 @@ bool gateway_stop(struct gateway *gateway, struct error *error)
                system_poll(&input, 1, clock_until(deadline)))
             read_events(gateway);
 
-    /* A root without CAP_KILL cannot signal a gateway that has changed its user. */
+    /* Root without CAP_KILL cannot signal a gateway that has changed its uid, so waitpid must not
+     * block in that case. */
     bool will_exit = kill(gateway->pid, SIGKILL) == 0 || gateway->ended;
     while (waitpid(gateway->pid, NULL, will_exit ? 0 : WNOHANG) < 0 && errno == EINTR)
         continue;

@@ -1,6 +1,6 @@
-/* The supervisor's handle on the gateway: the process outside the sandbox that serves the proxy and
- * carries allowed and published ports. The gateway reads the command's bytes, so the supervisor
- * does not trust what it says. */
+/* The supervisor's interface to the gateway, the process outside the sandbox that serves the proxy
+ * and forwards allowed and published ports. The gateway parses data from the command, so the
+ * supervisor does not trust its messages. */
 #pragma once
 
 #include "net/gateway_event.h"
@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-/* One entry of the report's `blocked`. Its texts are printable ASCII. */
+/* One entry of the report's `blocked` list. Its strings are printable ASCII. */
 struct network_refusal {
     const char *kind;   /* "network", or "network_limit" */
     const char *target; /* HOST:PORT, or the name of a limit */
@@ -17,9 +17,9 @@ struct network_refusal {
     const char *allow; /* the policy line that would allow it, or NULL */
 };
 
-/* A zeroed gateway is one that was never started; reading or stopping it does nothing. */
+/* A zeroed struct means "not started"; gateway_read and gateway_stop then do nothing. */
 struct gateway {
-    pid_t pid; /* a child that gateway_stop reaps; nothing else may */
+    pid_t pid; /* only gateway_stop may reap this child */
     VEC(struct network_refusal) blocked;
 
     /* The rest is private. */
@@ -32,10 +32,10 @@ struct gateway {
     size_t event_length;
 };
 
-/* Forks the gateway and returns at once. Give it either its end of the well and a `listener` of -1,
- * or, where there is no network namespace, a `well` of -1 and the result of gateway_listen; then it
- * serves only the proxy. The caller still has to close its own copy of either. What the gateway
- * reports is kept in `arena`. */
+/* Forks the gateway and returns without waiting. Pass the gateway's end of the socket broker's
+ * channel as `broker`, and -1 as `proxy_fd`. Without a network namespace, pass -1 and the result of
+ * gateway_listen; the gateway then serves only the proxy. The caller must still close its own copy
+ * of the descriptor. The gateway's reports are stored in `arena`. */
 bool gateway_start(struct gateway *gateway, struct arena *arena, const struct network_plan *plan,
                    int broker, int proxy_fd, struct error *error);
 
@@ -45,15 +45,15 @@ int gateway_listen(uint16_t *port, struct error *error);
 /* The descriptor to poll for input, or -1 if there is nothing to wait for. */
 int gateway_fd(const struct gateway *gateway);
 
-/* Takes in what the gateway has said, without blocking. False once it has failed or died, which
- * leaves the sandbox with no way out; gateway_stop then says why. */
+/* Reads the gateway's pending events without blocking. Returns false once the gateway has failed or
+ * died, which leaves the sandbox without network access; gateway_stop then gives the reason. */
 bool gateway_read(struct gateway *gateway);
 
-/* The notice of each entry of `blocked`, once; NULL when there is no new one. Ask after
+/* Returns the next notice in `blocked` that has not been returned yet, or NULL. Call it after
  * gateway_read and after gateway_stop. */
 const char *gateway_next_notice(struct gateway *gateway);
 
-/* Call it when the tree is dead. It lets the gateway deliver what the command sent last, for one
- * second at most and usually for no time, then kills and reaps it. `blocked` is then complete.
- * False, with the reason, if the gateway had failed. */
+/* Call it after the sandbox's processes have exited. Waits up to one second (usually not at all)
+ * for the gateway to deliver the command's last data, then kills and reaps the gateway. `blocked`
+ * is then complete. Returns false, with the reason, if the gateway had failed. */
 bool gateway_stop(struct gateway *gateway, struct error *error);

@@ -1,5 +1,5 @@
-/* Takes from the gateway all but what it needs: to resolve names, and to connect and relay. Run by
- * the gateway while it has one thread, before it reads a byte of the command's. */
+/* Restricts the gateway to resolving names, connecting and relaying. Runs in the gateway while it
+ * is single-threaded, before it reads any data from the command. */
 #pragma once
 
 #include "util/error.h"

@@ -6,7 +6,7 @@
 
 #define NOBODY ((uid_t)-2)
 
-/* From the C library. Apple's header marks it deprecated, but there is no successor. */
+/* Part of the C library. Apple's header marks it deprecated, but there is no replacement. */
 int sandbox_init(const char *profile, uint64_t flags, char **problem);
 
 /* Names are resolved by mDNSResponder, which the C library finds through these services. */

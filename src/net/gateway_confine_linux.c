@@ -21,8 +21,8 @@ enum {
     NOBODY = 65534
 };
 
-/* A root that may not change its ids (EPERM), or whose user namespace has no others (EINVAL), keeps
- * them, and still loses its capabilities. */
+/* Root may lack the right to change its ids (EPERM), or its user namespace may map no other ids
+ * (EINVAL). It then keeps its ids, but still drops its capabilities. */
 static bool succeeded_or_unavailable(int result)
 {
     return result == 0 || errno == EPERM || errno == EINVAL;
@@ -36,15 +36,16 @@ static bool drop_privilege(void)
         return false;
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    /* A change of ids resets the last two. Should the supervisor have died before this, the end of
-     * its channel says so. */
+    /* Changing ids resets PR_SET_DUMPABLE and PR_SET_PDEATHSIG, so set them afterwards. If the
+     * supervisor has already died, the gateway sees end-of-file on its channel. */
     return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
            prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 &&
            prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0;
 }
 
-/* What the resolver reads: its settings, wherever they are linked to, and its modules. Directories
- * are named as well as files because the host replaces those files by renaming. */
+/* What the resolver reads: its configuration files, the usual targets of their symbolic links, and
+ * its modules. Directories are listed too, because the host replaces these files by rename, and a
+ * Landlock rule on a file covers only the old inode. */
 static const char *const readable[] = {"/etc",
                                        "/etc/hosts",
                                        "/etc/resolv.conf",
@@ -59,8 +60,8 @@ static const char *const readable[] = {"/etc",
 
 static bool restrict_files(void)
 {
-    /* Every right of Landlock's first version. Those that came later guard calls that the filter
-     * refuses outright. */
+    /* Handle every access right of Landlock ABI 1. The rights added later control system calls that
+     * the seccomp filter denies anyway. */
     struct landlock_ruleset_attr handled = {.handled_access_fs =
                                                 (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1};
     AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
@@ -76,7 +77,7 @@ static bool restrict_files(void)
     return syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
 }
 
-/* By name, since the architectures differ in which of them they have. */
+/* Listed by name, because not every architecture has all of these calls. */
 static const char always_allowed[] =
     /* sockets */
     "accept accept4 connect getpeername getsockname getsockopt setsockopt shutdown recv recvfrom "
@@ -88,7 +89,7 @@ static const char always_allowed[] =
     "brk mmap mmap2 mprotect mremap munmap madvise futex futex_time64 rseq set_robust_list "
     "sched_getaffinity sched_yield rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack "
     "restart_syscall exit exit_group "
-    /* facts */
+    /* time, ids, randomness and uname */
     "clock_gettime clock_gettime64 gettimeofday getpid gettid getrandom uname";
 
 #ifdef SYS_fcntl64
@@ -97,7 +98,7 @@ static const char always_allowed[] =
 #define FCNTL SCMP_SYS(fcntl)
 #endif
 
-/* A call that is allowed if one argument, under a mask, has a value. */
+/* System calls that are allowed only if (argument & mask) == value. */
 static const struct {
     int call;
     unsigned argument;
@@ -108,12 +109,12 @@ static const struct {
     {SCMP_SYS(open), 1, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY},
     {SCMP_SYS(openat), 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY},
     {SCMP_SYS(ioctl), 1, UINT32_MAX, FIONREAD},
-    /* Not F_SETOWN, which would send signals. */
+    /* F_SETOWN is left out, because it can send signals to other processes. */
     {FCNTL, 1, UINT32_MAX, F_GETFL},
     {FCNTL, 1, UINT32_MAX, F_SETFL},
     {FCNTL, 1, UINT32_MAX, F_SETFD},
     {FCNTL, 1, UINT32_MAX, F_SETPIPE_SZ},
-    /* No Unix sockets: without its local daemons the resolver goes on to files and DNS. */
+    /* No AF_UNIX: when the resolver cannot reach a local daemon, it falls back to files and DNS. */
     {SCMP_SYS(socket), 0, UINT32_MAX, AF_INET},
     {SCMP_SYS(socket), 0, UINT32_MAX, AF_INET6},
 };
@@ -138,8 +139,8 @@ static int load_filter(scmp_filter_ctx filter)
 static bool restrict_syscalls(void)
 {
     if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) < 0)
-        return errno == EINVAL; /* a kernel without it */
-    /* ENOSYS makes the C library fall back, as from clone3 to clone. */
+        return errno == EINVAL; /* the kernel has no seccomp */
+    /* ENOSYS makes the C library fall back to older calls, such as from clone3 to clone. */
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     int result = filter ? load_filter(filter) : -ENOMEM;
     seccomp_release(filter);

@@ -1,4 +1,4 @@
-/* The gateway process: sets up, then gives each connection a thread; see gateway_main.h. */
+/* The gateway process: sets up, then starts a thread for each connection; see gateway_main.h. */
 #include "net/gateway_main.h"
 
 #include "net/gateway_confine.h"
@@ -18,7 +18,7 @@
 
 enum {
     MAX_CONNECTIONS = 1024,
-    WANTED_DESCRIPTORS = 10240, /* the most that macOS grants */
+    WANTED_DESCRIPTORS = 10240, /* the maximum on macOS */
     SPARE_DESCRIPTORS = 64,
     STACK_BYTES = 512 * 1024
 };
@@ -35,7 +35,7 @@ struct connection {
     struct peer server;
 };
 
-/* "localhost" is two addresses, and a server often listens on only one. */
+/* Tries both 127.0.0.1 and ::1, because a server on "localhost" often listens on only one. */
 static void forward_port(struct gateway_state *state, const struct listener *listener,
                          struct peer *client, struct peer *server)
 {
@@ -106,7 +106,8 @@ static void accept_connection(struct gateway_state *state, const struct listener
 {
     AUTO_CLOSE int fd = accept(listener->fd, NULL, NULL);
     if (fd < 0 || !tcp_prepare(fd)) {
-        /* Out of descriptors, the door stays readable: let connections end rather than spin. */
+        /* When descriptors run out, the listener stays readable. Sleep instead of spinning, so that
+         * other connections can finish. */
         if (errno != EAGAIN && errno != ECONNABORTED)
             system_poll(NULL, 0, 10 * MILLISECOND);
         return;
@@ -119,7 +120,7 @@ static void accept_connection(struct gateway_state *state, const struct listener
         io_take(&fd);
 }
 
-/* Returns when the run is over, and nobody is left waiting at a door. */
+/* Returns when the run has ended and no connection is waiting to be accepted. */
 static bool accept_loop(struct gateway_state *state, struct arena *arena, const listeners *all,
                         struct error *error)
 {
@@ -140,7 +141,8 @@ static bool accept_loop(struct gateway_state *state, struct arena *arena, const 
                 accept_connection(state, &all->items[i], &attributes);
                 had_client = true;
             }
-        /* One more round after the end was seen: poll looked at the doors before it. */
+        /* Poll once more after the run ends: poll checks the listeners before the supervisor's
+         * channel, so it may have missed a last connection. */
         if (run_ended && !had_client)
             return true;
         run_ended = waits[all->count].revents != 0;
@@ -148,8 +150,8 @@ static bool accept_loop(struct gateway_state *state, struct arena *arena, const 
     return fail_errno(error, "the network gateway cannot wait for connections");
 }
 
-/* What the command sent just before it ended may still be on its way. Each thread ends by itself
- * once it has delivered that, unless it is waiting for the resolver. */
+/* Waits for the threads to deliver the command's last data. Each thread then exits by itself,
+ * unless it is blocked in the resolver. */
 static void drain(const struct gateway_state *state)
 {
     nanos deadline = clock_now() + DRAIN_TIME;
@@ -157,8 +159,8 @@ static void drain(const struct gateway_state *state)
         system_poll(NULL, 0, 200 * MICROSECOND);
 }
 
-/* Leaves the caller's terminal, signals and descriptors behind. Ctrl-C is for the command, which
- * may need the network while it shuts down. */
+/* Detaches from the caller's terminal, blocks all signals and closes inherited descriptors. Ctrl-C
+ * must not end the gateway: the command may need the network while it shuts down. */
 static bool detach(const struct gateway_state *state, int proxy_fd)
 {
     sigset_t all;
@@ -169,7 +171,7 @@ static bool detach(const struct gateway_state *state, int proxy_fd)
         return false;
     AUTO_CLOSE int null = open("/dev/null", O_RDWR);
 #ifdef __SANITIZE_ADDRESS__
-    const int last = STDOUT_FILENO; /* a sanitizer's report has to be seen */
+    const int last = STDOUT_FILENO; /* keep stderr for the sanitizer's reports */
 #else
     const int last = STDERR_FILENO;
 #endif
@@ -179,7 +181,7 @@ static bool detach(const struct gateway_state *state, int proxy_fd)
     return true;
 }
 
-/* A connection takes two descriptors, so a low hard limit allows fewer of them. */
+/* Each connection uses two descriptors, so a low hard limit also lowers the connection limit. */
 static bool raise_descriptor_limit(struct gateway_state *state)
 {
     struct rlimit files;
@@ -209,7 +211,8 @@ static bool set_up(struct gateway_state *state, struct arena *arena, int proxy_f
     vec_each (listener, all)
         if (!io_set_nonblocking(listener->fd))
             return fail_errno(error, "cannot set up the network gateway");
-    /* The command starts only after this, so none of its bytes meets an unconfined gateway. */
+    /* The command starts only after the ready message below, so the gateway is confined before it
+     * receives any of the command's data. */
     if (!gateway_confine(error))
         return false;
     if (state->broker >= 0 && !socket_broker_send_ready(state->broker))
@@ -236,7 +239,8 @@ _Noreturn void gateway_main(const struct network_plan *plan, int supervisor, int
         drain(&state);
         _exit(EXIT_SUCCESS);
     }
-    /* If init ended first, it has a failure of its own to report, and that is the one to show. */
+    /* EPIPE means that init exited first. Report nothing, so that the user sees init's own
+     * error. */
     if (errno == EPIPE)
         state_wait(&state, -1, 0, NEVER);
     else

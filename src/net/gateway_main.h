@@ -3,6 +3,7 @@
 
 #include "net/rules.h"
 
-/* `supervisor` is the channel of event.h; `well` and `listener` are as gateway_start has them. */
+/* `supervisor` is the channel of gateway_event.h. For `broker` and `proxy_fd`, see
+ * gateway_start. */
 _Noreturn void gateway_main(const struct network_plan *plan, int supervisor, int broker,
                             int proxy_fd);

@@ -1,4 +1,4 @@
-/* What the gateway's threads share; see gateway_state.h. */
+/* The state that the gateway's threads share; see gateway_state.h. */
 #include "net/gateway_state.h"
 
 #include "net/well.h"

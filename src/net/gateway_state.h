@@ -1,5 +1,5 @@
-/* What the gateway's threads share. Each connection has a thread, so that a slow lookup or peer
- * holds up nothing else. */
+/* The state that the gateway's threads share. Each connection has its own thread, so that a slow
+ * DNS lookup or peer delays no other connection. */
 #pragma once
 
 #include "net/access_check.h"
@@ -11,16 +11,16 @@
 
 struct gateway_limits {
     unsigned connections;
-    nanos head_time;    /* for the head of a request or of a response, from its first byte */
-    nanos connect_time; /* for all the addresses of a target */
-    nanos idle_time;    /* for a proxied connection on which no byte moves */
+    nanos head_time;    /* to receive a request or response head, from its first byte */
+    nanos connect_time; /* to try all the addresses of a target */
+    nanos idle_time;    /* how long a proxied connection may carry no data */
 };
 
 struct gateway_state {
     const struct network_plan *plan;
     struct gateway_limits limits;
 
-    int supervisor; /* readable once the run is over */
+    int supervisor; /* the channel to the supervisor; readable once the run has ended */
     pthread_mutex_t supervisor_lock;
     int broker;
     pthread_mutex_t broker_lock;
@@ -38,5 +38,5 @@ void state_report_blocked(struct gateway_state *state, const char *target,
 /* A new socket in the sandbox's network namespace, or -1. */
 int state_sandbox_socket(struct gateway_state *state, int family);
 
-/* Waits for poll events on `fd`. False with ETIMEDOUT, or with ECANCELED when the run is over. */
+/* Waits for poll events on `fd`. Fails with ETIMEDOUT, or with ECANCELED when the run has ended. */
 bool state_wait(const struct gateway_state *state, int fd, short events, nanos deadline);

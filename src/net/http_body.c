@@ -1,5 +1,5 @@
-/* Finds where a body ends; see http_body.h. Chunks must be framed exactly as RFC 9112 section 7.1
- * says, so that no server can see the end anywhere else. */
+/* Finds the end of an HTTP body; see http_body.h. Chunk framing must follow RFC 9112 section 7.1
+ * exactly, so that the proxy and the server cannot disagree on where the body ends. */
 #include "net/http_body.h"
 
 #include <ctype.h>

@@ -1,18 +1,18 @@
-/* Finds where an HTTP message's body ends, as its bytes go by unchanged. Pure; run by the gateway
- * on bytes from the command and from servers. */
+/* Finds the end of an HTTP message body by scanning its bytes, without changing them. Pure
+ * functions; run in the gateway on untrusted bytes from the command and from servers. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* A zeroed body is an empty one. */
+/* A zeroed struct describes an empty body. */
 struct http_body {
     enum body_state {
         BODY_DONE,
         BODY_MALFORMED,
         BODY_UNTIL_CLOSE,
-        BODY_FIXED_LENGTH, /* `remaining` more bytes, which is not 0 */
-        BODY_CHUNKED,      /* at the start of a chunk; the states below are within one */
+        BODY_FIXED_LENGTH, /* `remaining` bytes are left, at least 1 */
+        BODY_CHUNKED,      /* at the start of a chunk; the states below are inside one */
         CHUNK_SIZE,
         CHUNK_EXTENSION,
         CHUNK_SIZE_LF,
@@ -27,10 +27,11 @@ struct http_body {
     uint64_t remaining;
 };
 
-/* Returns how many of the bytes belong to the body. It is fewer than `length` only if the state is
- * then BODY_DONE or BODY_MALFORMED. */
+/* Returns how many of `bytes` belong to the body. The result is less than `length` only if the new
+ * state is BODY_DONE or BODY_MALFORMED. */
 size_t http_body_scan(struct http_body *body, const char *bytes, size_t length);
 
-/* How many of the next bytes need not be looked at; body_skip passes up to that many. */
+/* Returns how many of the next bytes are plain data that needs no scanning. http_body_skip advances
+ * by at most that many. */
 uint64_t http_body_data_length(const struct http_body *body);
 void http_body_skip(struct http_body *body, size_t length);

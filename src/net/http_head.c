@@ -1,4 +1,4 @@
-/* Reads and writes the heads of HTTP/1 messages; see http_head.h. */
+/* Parses and formats the heads of HTTP/1 messages; see http_head.h. */
 #include "net/http_head.h"
 
 #include <ctype.h>
@@ -32,7 +32,8 @@ static bool is_named(const struct http_field *field, const char *name)
     return strcasecmp(field->name, name) == 0;
 }
 
-/* Ends `text` at its first `separator`, and returns what follows or NULL. */
+/* Terminates `text` at its first `separator`. Returns the rest, or NULL if there is no
+ * separator. */
 static char *split_at(char *text, char separator)
 {
     char *at = strchr(text, separator);
@@ -68,7 +69,7 @@ static const char *split_head(struct arena *arena, const char *head, size_t leng
     return NULL;
 }
 
-/* Leaves `body` as it is if no field speaks of it. */
+/* Leaves `body` unchanged if there is neither a Content-Length nor a Transfer-Encoding. */
 static const char *read_framing(const http_fields *fields, struct http_body *body)
 {
     static const char ambiguous[] = "Content-Length and Transfer-Encoding leave its length unclear";
@@ -189,7 +190,7 @@ static bool is_hop_by_hop(const struct http_field *field, const strings *options
     for (size_t i = 0; i < COUNT(names); i++)
         if (is_named(field, names[i]))
             return true;
-    /* The body goes on as it came, so the fields that frame it must too. */
+    /* The body is forwarded unchanged, so keep its framing fields even if Connection lists them. */
     return has_option(options, field->name) && !is_named(field, "Content-Length") &&
            !is_named(field, "Transfer-Encoding");
 }

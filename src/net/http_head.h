@@ -1,6 +1,6 @@
-/* Reads the heads of HTTP/1 messages and writes them afresh, so that the next reader cannot take
- * them to mean anything else. Pure; run by the gateway on bytes from the command and from servers.
- */
+/* Parses the heads of HTTP/1 messages and formats them anew, so that the recipient cannot interpret
+ * them differently. Pure functions; run in the gateway on untrusted bytes from the command and from
+ * servers. */
 #pragma once
 
 #include "net/http_body.h"
@@ -38,12 +38,12 @@ typedef VEC(struct http_field) http_fields;
 struct http_request {
     const char *method;
     struct endpoint target;
-    bool tunnel;      /* CONNECT, for which the rest does not count */
+    bool tunnel;      /* CONNECT; the members below do not apply to it */
     const char *path; /* with the query */
     const char *version;
     http_fields fields;
     struct http_body body;
-    bool last; /* the client will send no other on this connection */
+    bool last; /* the client will send no further request on this connection */
 };
 
 struct http_response {
@@ -53,18 +53,18 @@ struct http_response {
     struct http_body body;
 };
 
-/* The length of the head at `bytes`, or 0 if its end has not come. The first `searched` bytes are
- * known not to hold the end. */
+/* Returns the length of the head at `bytes`, or 0 if it is incomplete. The first `searched` bytes
+ * are already known not to contain its end. */
 size_t http_head_length(const char *bytes, size_t length, size_t searched);
 
-/* Each takes a whole head, and returns NULL or what is wrong with it. */
+/* Both take a complete head, and return NULL or a description of the error. */
 const char *http_parse_request(struct arena *arena, const char *head, size_t length,
                                struct http_request *request);
 const char *http_parse_response(struct arena *arena, const char *head, size_t length,
                                 const char *method, struct http_response *response);
 
-/* The head to send on, to the target or else to `upstream`. Its Host is the target that was
- * checked, whatever the client gave, as RFC 9112 section 3.2.2 demands. */
+/* Formats the head to forward to the target, or to `upstream` if that is not NULL. The Host field
+ * is always the checked target, whatever the client sent, as RFC 9112 section 3.2.2 requires. */
 const char *http_format_request(struct arena *arena, const struct http_request *request,
                                 const struct upstream *upstream);
 const char *http_format_connect(struct arena *arena, const struct endpoint *target,
@@ -72,5 +72,5 @@ const char *http_format_connect(struct arena *arena, const struct endpoint *targ
 const char *http_format_response(struct arena *arena, const struct http_response *response,
                                  bool last);
 
-/* A whole response of the proxy's own, with `message` as its body. */
+/* Formats a complete error response from the proxy itself, with `message` as its body. */
 const char *http_format_error(struct arena *arena, enum http_status status, const char *message);

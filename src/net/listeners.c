@@ -1,5 +1,5 @@
-/* The gateway's listening sockets; see listeners.h. The gateway binds even those that are inside:
- * as the owner of the sandbox's user namespace it may use ports below 1024 there. */
+/* Opens the gateway's listening sockets; see listeners.h. The gateway also binds the sockets inside
+ * the sandbox: it owns the sandbox's user namespace, so it may bind ports below 1024 there. */
 #include "net/listeners.h"
 
 #include "net/tcp.h"
@@ -34,7 +34,7 @@ static bool allow_port(struct gateway_state *state, struct arena *arena, listene
     if (!open_listener(state, arena, opened, (struct listener){-1, LISTENER_TO_HOST, AF_INET, port},
                        port))
         return false;
-    /* A kernel may be without IPv6. */
+    /* The kernel may have no IPv6. */
     return open_listener(state, arena, opened,
                          (struct listener){-1, LISTENER_TO_HOST, AF_INET6, port}, port) ||
            errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL;
@@ -66,7 +66,7 @@ static bool pass_listener(struct gateway_state *state, struct arena *arena,
                   "pass_listener: cannot hand %s to %s: %s; first start the program that listens "
                   "on that socket",
                   name, passed->socket, strerror(errno));
-        errno = ECONNREFUSED; /* an EPIPE here is not init's */
+        errno = ECONNREFUSED; /* gateway_main would take EPIPE to mean that init has exited */
         return false;
     }
     return true;

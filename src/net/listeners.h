@@ -1,5 +1,5 @@
-/* The gateway's listening sockets. It opens them from the plan, before it confines itself and
- * before the command starts. */
+/* The gateway's listening sockets. The gateway opens them as the plan says, before it confines
+ * itself and before the command starts. */
 #pragma once
 
 #include "net/gateway_state.h"
@@ -12,11 +12,11 @@ struct listener {
         LISTENER_TO_SANDBOX /* publish */
     } kind;
     int family;    /* of the loopback address that it listens on */
-    uint16_t port; /* that it leads to */
+    uint16_t port; /* the port that connections are forwarded to */
 };
 
 typedef VEC(struct listener) listeners;
 
-/* Also hands over the listeners of pass_listener. False keeps the errno of what failed. */
+/* Also sends each pass_listener socket to its receiver. On failure, errno holds the cause. */
 bool listeners_open(struct gateway_state *state, struct arena *arena, listeners *opened,
                     struct error *error);

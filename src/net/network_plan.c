@@ -1,4 +1,4 @@
-/* Completes a network plan, and words it as variables; see rules.h. */
+/* Completes a network plan, and builds the proxy variables for it; see rules.h. */
 #include "net/access_check.h"
 #include "net/rules.h"
 #include "net/upstream_proxy.h"
@@ -6,15 +6,15 @@
 
 #include <string.h>
 
-/* Below the range that the kernel gives to outgoing connections, and no well-known server's. */
+/* Below the kernel's ephemeral port range, and not used by a well-known service. */
 enum {
     FIRST_PROXY_PORT = 31280
 };
 
-/* What each port is taken by. */
+/* How the plan uses one port number. */
 struct port_use {
-    uint16_t published_to; /* on the host: the inside port that it leads to */
-    bool allowed;          /* the rest, inside */
+    uint16_t published_to; /* as a host port: the sandbox port that it forwards to */
+    bool allowed;          /* as a sandbox port, like `in_use`: listed in allow_port */
     bool in_use;
 };
 
@@ -71,14 +71,14 @@ bool network_complete(struct arena *arena, struct network_plan *plan, char *cons
         return false;
     if (!plan->proxy)
         return true;
-    /* A policy has too few rules to name every port. */
+    /* This loop ends, because a policy has too few rules to use every port. */
     for (plan->proxy_port = FIRST_PROXY_PORT; uses[plan->proxy_port].in_use;)
         plan->proxy_port++;
     return upstream_read(arena, plan, environment, error);
 }
 
-/* The loopback inside is the sandbox's own, so programs should reach it directly. A rule that names
- * it can only mean the host's, which takes the proxy. */
+/* Builds NO_PROXY. The sandbox has its own loopback, which programs should reach directly. But a
+ * rule that names a loopback host can only mean the host's, which is reached through the proxy. */
 static const char *direct_hosts(struct arena *arena, const struct network_plan *plan)
 {
     static const char *const loopback[] = {"localhost", "127.0.0.1", "::1"};
@@ -94,7 +94,7 @@ static const char *direct_hosts(struct arena *arena, const struct network_plan *
 
 strings network_variables(struct arena *arena, const struct network_plan *plan, uint16_t port)
 {
-    /* ALL_PROXY is HTTP too: some libraries fail at the mere sight of a SOCKS URL. */
+    /* ALL_PROXY is also an HTTP URL, because some libraries fail if it holds a SOCKS URL. */
     static const char *const names[] = {"HTTP_PROXY",  "http_proxy", "HTTPS_PROXY",
                                         "https_proxy", "ALL_PROXY",  "all_proxy"};
     strings variables = {0};

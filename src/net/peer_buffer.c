@@ -1,4 +1,4 @@
-/* One end of a connection; see peer_buffer.h. */
+/* Buffered I/O on one end of a connection; see peer_buffer.h. */
 #include "net/peer_buffer.h"
 
 #include "util/io.h"
@@ -9,7 +9,7 @@
 
 #define LINGER_TIME (2 * SECOND)
 
-/* Only a large head ever touches the rest of the buffer, which keeps a connection small. */
+/* Reads are small, so that only a large head touches the buffer's other pages and uses memory. */
 enum {
     READ_SIZE = 8 * 1024
 };

@@ -1,5 +1,5 @@
-/* One end of a connection, with the bytes that were read from it and not yet used. Run by the
- * gateway. False leaves the cause in errno, as hub_wait does. */
+/* A connected socket with a buffer of the bytes that were received but not yet consumed. Runs in
+ * the gateway. On failure, errno holds the cause, including those of state_wait. */
 #pragma once
 
 #include "net/gateway_state.h"
@@ -7,8 +7,8 @@
 
 #include <sys/types.h>
 
-/* Pages that are never touched cost nothing. So set it up with peer_open rather than by zeroing,
- * and keep it off the stack, whose every page -fstack-clash-protection touches. */
+/* Untouched pages use no memory. So initialize it with peer_init instead of zeroing it, and do not
+ * put it on the stack, where -fstack-clash-protection touches every page. */
 struct peer {
     int fd;
     size_t start;
@@ -29,19 +29,19 @@ static inline const char *peer_bytes(const struct peer *peer)
     return peer->bytes + peer->start;
 }
 
-/* One recv(2) behind the pending bytes. EMSGSIZE says that there is no room. */
+/* Appends to the pending bytes with one recv(2). Fails with EMSGSIZE if the buffer is full. */
 ssize_t peer_receive(struct peer *peer);
 
-/* Waits for at least one more byte. The end of the input is EPIPE. */
+/* Waits for at least one more byte. Fails with EPIPE at end-of-file. */
 bool peer_fill(const struct gateway_state *state, struct peer *peer, nanos deadline);
 
-/* Waits until the pending bytes start with a whole HTTP head, and gives its length. */
+/* Waits until the pending bytes start with a complete HTTP head, and stores its length. */
 bool peer_await_head(const struct gateway_state *state, struct peer *peer, size_t *length);
 
 bool peer_send(const struct gateway_state *state, struct peer *peer, const void *bytes,
                size_t length);
 bool peer_send_text(const struct gateway_state *state, struct peer *peer, const char *text);
 
-/* Ends the output, and briefly reads what still comes. Closing with input unread would reset the
- * connection, and might take the last answer with it. */
+/* Shuts down the sending side, then discards input for a short time. Closing with unread input
+ * would reset the connection, and the peer could lose the last response. */
 void peer_linger(const struct gateway_state *state, struct peer *peer);

@@ -1,4 +1,4 @@
-/* From a target to a connection; see proxy_connect.h. */
+/* Makes the proxy's outgoing connections; see proxy_connect.h. */
 #include "net/proxy_connect.h"
 
 #include "net/access_check.h"
@@ -39,7 +39,7 @@ static struct proxy_error resolve(struct gateway_state *state, struct arena *are
     return (struct proxy_error){0};
 }
 
-/* Drops the addresses that the rules refuse. Returns the refusal of the first. */
+/* Removes the addresses that the rules refuse. Returns the first refusal, if any. */
 static struct access_refusal filter_addresses(struct gateway_state *state, struct arena *arena,
                                               const struct endpoint *target, endpoints *found)
 {
@@ -56,11 +56,11 @@ static struct access_refusal filter_addresses(struct gateway_state *state, struc
     return first;
 }
 
-/* Takes the two families in turn, so that a network that loses one of them costs little time. */
+/* Alternates between IPv4 and IPv6, so that little time is lost if one of them is unreachable. */
 static struct addresses interleave(const endpoints *found)
 {
     struct addresses chosen = {0};
-    size_t next[2] = {0, 0}; /* in the first address's family, and in the other */
+    size_t next[2] = {0, 0}; /* next index in the first address's family, and in the other */
     for (size_t turn = 0; chosen.count < found->count && chosen.count < MAX_ADDRESSES; turn ^= 1)
         while (next[turn] < found->count) {
             const struct endpoint *address = &found->items[next[turn]++];
@@ -120,7 +120,7 @@ static struct proxy_error connect_upstream(struct gateway_state *state, struct a
         refusal = proxy_read_response(state, arena, server, name, "CONNECT", &response);
     if (refusal.status || response.status < HTTP_MULTIPLE_CHOICES)
         return refusal;
-    /* Only the number goes back: a proxy's error page may quote the credentials. */
+    /* Pass on only the status code: the upstream proxy's error page may quote the credentials. */
     return (struct proxy_error){HTTP_BAD_GATEWAY,
                                 text_format(arena, "%s answered %u for %s", name, response.status,
                                             endpoint_text(arena, target, 0))};
@@ -146,8 +146,8 @@ struct proxy_error proxy_connect(struct gateway_state *state, struct arena *aren
     if (!target->numeric)
         refusal = filter_addresses(state, arena, target, &found);
 
-    /* The caller's proxy chooses the address, so none may be a refused one. It may also know names
-     * that this machine does not. */
+    /* An upstream proxy picks the address itself, so every address must be allowed. It may also
+     * resolve names that this machine cannot, so a failed lookup is not an error. */
     const struct upstream *upstream = upstream_for(state->plan, target, tunnel);
     if (refusal.reason && (upstream || found.count == 0))
         return reject_target(state, name, refusal);

@@ -16,12 +16,12 @@ enum {
 
 struct proxy_connection {
     struct gateway_state *state;
-    struct arena arena; /* released before each long wait, so that it costs nothing meanwhile */
+    struct arena arena; /* released before each long wait, to save memory */
     struct peer *client;
     struct peer *server;
 };
 
-/* Returns false: the connection is over. */
+/* Sends an error response. Always returns false, to end the connection. */
 static bool send_error(struct proxy_connection *proxy, struct proxy_error refusal)
 {
     const char *response = http_format_error(&proxy->arena, refusal.status, refusal.message);
@@ -36,7 +36,8 @@ static bool send_bad_request(struct proxy_connection *proxy, const char *problem
     return send_error(proxy, (struct proxy_error){HTTP_BAD_REQUEST, message});
 }
 
-/* Tells the supervisor if errno says that a request's head passed a limit. */
+/* If errno shows that a request head exceeded a limit, reports that to the supervisor and returns
+ * the error response. */
 static struct proxy_error head_limit_error(struct proxy_connection *proxy)
 {
     struct proxy_error refusal = {0};
@@ -77,8 +78,8 @@ static bool read_socks(struct proxy_connection *proxy,
     return true;
 }
 
-/* Returns whether the client may go on. A greeting's answer is the first two bytes of a request's,
- * which ends in the address 0.0.0.0:0. */
+/* Returns whether the client may continue. The reply to a request ends with the address 0.0.0.0:0;
+ * the reply to a greeting is only the first two bytes. */
 static bool send_socks_reply(struct proxy_connection *proxy, enum socks_reply reply,
                              bool to_greeting)
 {
@@ -108,8 +109,8 @@ static void serve_socks(struct proxy_connection *proxy)
         tunnel(proxy);
 }
 
-/* Sends the request's body on until the final response's head has come. Interim responses go to the
- * client, which may be waiting for "100 Continue". */
+/* Forwards the request body until the head of the final response arrives. Interim responses are
+ * forwarded to the client, which may be waiting for "100 Continue". */
 static bool await_response(struct proxy_connection *proxy, struct relay *relay,
                            const struct http_request *request, struct http_response *response)
 {
@@ -136,8 +137,9 @@ static bool await_response(struct proxy_connection *proxy, struct relay *relay,
                       proxy_error_from_errno(&proxy->arena, "get a final response from", name));
 }
 
-/* Each request has a connection of its own to its server, and exactly its body is sent there. So
- * the next request is read and judged afresh. Returns whether there may be one. */
+/* Each request gets its own connection to the server, and only that request's body is sent on it,
+ * so the next request is parsed and checked separately. Returns whether another request may
+ * follow. */
 static bool forward_request(struct proxy_connection *proxy, const struct http_request *request)
 {
     struct gateway_state *state = proxy->state;
@@ -174,7 +176,7 @@ static bool serve_http(struct proxy_connection *proxy)
 {
     struct peer *client = proxy->client;
     size_t length = 0;
-    /* TLS and SOCKS4 would wait for an answer, and never send the end of a head. */
+    /* Reject TLS and SOCKS4 now: they would wait for a reply and never complete an HTTP head. */
     if (!isalpha((unsigned char)*peer_bytes(client)))
         return send_bad_request(proxy, "the proxy speaks HTTP/1 and SOCKS5, without TLS");
     if (!peer_await_head(proxy->state, client, &length)) {
@@ -198,7 +200,7 @@ static bool serve_http(struct proxy_connection *proxy)
     return false;
 }
 
-/* Waits for a request's first byte, past the empty lines that may follow an earlier body. */
+/* Waits for the first byte of a request, skipping empty lines after the previous body. */
 static bool await_request(const struct gateway_state *state, struct peer *client)
 {
     nanos deadline = clock_now() + state->limits.idle_time;

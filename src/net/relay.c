@@ -1,4 +1,4 @@
-/* Carries bytes both ways; see relay.h. */
+/* Relays data in both directions; see relay.h. */
 #include "net/relay.h"
 
 #include "net/splice.h"
@@ -8,8 +8,8 @@
 
 #include <errno.h>
 
-/* Only a flow that has proved to be a large one gets a pipe, and only a few at a time: pipes count
- * against a quota that the gateway shares with its user's other processes. */
+/* A flow gets a pipe for splice(2) only after it has copied BULK_BYTES, and few flows have one at a
+ * time, because pipes count against a per-user quota that other processes share. */
 enum {
     BULK_BYTES = 256 * 1024,
     MAX_PIPES = 16,
@@ -66,7 +66,7 @@ static bool is_finished(const struct flow *flow)
     return flow->status != FLOW_OPEN || flow_is_complete(flow);
 }
 
-/* This and the next two return false if they have to wait. */
+/* write_some, read_some and step return false if they would block. */
 static bool write_some(struct flow *flow)
 {
     ssize_t sent = flow->piped > 0
@@ -98,7 +98,8 @@ static bool read_some(struct gateway_state *state, struct flow *flow, enum relay
         http_body_skip(&flow->body, flow->piped);
         return true;
     }
-    /* Also when splicing gave nothing: it stops at TCP's urgent mark, and recv steps over that. */
+    /* Also call recv if splice returned nothing: splice stops at TCP's urgent mark; recv does
+     * not. */
     if (got == 0 || errno == EAGAIN)
         got = peer_receive(flow->from);
     if (got < 0 && errno == EAGAIN)
@@ -139,7 +140,7 @@ static struct pollfd flow_pollfd(const struct flow *flow)
 
 static bool await_flows(const struct relay *relay)
 {
-    /* The end of the run matters only once all that the command sent has gone out. */
+    /* Ignore the end of the run until all of the command's data has been sent. */
     int supervisor = is_finished(&relay->out) ? relay->state->supervisor : -1;
     struct pollfd waits[] = {
         flow_pollfd(&relay->out), flow_pollfd(&relay->in), {.fd = supervisor, .events = POLLIN}};

@@ -1,4 +1,4 @@
-/* Reads single items of the [network] section; see rules.h. */
+/* Parses single items of the [network] section; see rules.h. */
 #include "net/rules.h"
 
 #include "util/text.h"
@@ -44,7 +44,7 @@ bool network_parse_listener(struct arena *arena, const char *item, struct passed
                 written);
 }
 
-/* Cuts HOST[/BITS][:PORT], where an IPv6 HOST or HOST/BITS may stand in brackets. */
+/* The parts of HOST[/BITS][:PORT]. An IPv6 HOST or HOST/BITS may be in brackets. */
 struct rule_parts {
     char *host;
     char *bits;
@@ -95,7 +95,7 @@ static bool explain_bad_host(const char *item, const char *host, struct error *e
 static bool parse_cidr(const struct rule_parts *parts, const struct endpoint *host,
                        struct host_rule *rule, struct error *error)
 {
-    /* People and programs disagree on what 010.0.0.1 and 10.1 mean. */
+    /* Refuse forms such as 010.0.0.1 and 10.1, which people and programs interpret differently. */
     bool v4 = !strchr(parts->host, ':');
     if (v4 && !text_equal(parts->host, host->host))
         return fail(error, "\"%s\" is an unclear address; write four decimal numbers, as in %s",

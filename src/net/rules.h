@@ -1,4 +1,4 @@
-/* The items of a policy's [network] section, and the plan that the gateway carries out. Run by the
+/* The items of a policy's [network] section, and the plan that the gateway carries out. Runs in the
  * supervisor, on text that may come from an untrusted policy file. */
 #pragma once
 
@@ -13,8 +13,8 @@ struct host_rule {
         RULE_CIDR,       /* an address, or a CIDR block */
         RULE_ANY         /* a lone asterisk */
     } kind;
-    const char *name; /* of the first two kinds, canonical */
-    struct cidr cidr; /* of the third */
+    const char *name; /* canonical; for RULE_NAME and RULE_SUBDOMAINS */
+    struct cidr cidr; /* for RULE_CIDR */
     uint16_t port;    /* 0: any */
     const char *text; /* as it was written */
 };
@@ -28,10 +28,10 @@ struct published_port {
 
 struct passed_listener {
     struct endpoint address;
-    const char *socket; /* as it was written: expanding and anchoring it is left to the caller */
+    const char *socket; /* as written; the caller expands it and makes it absolute */
 };
 
-/* Each reads one item. The error gives the cause and the fix, but not the key or the line. */
+/* Each parses one item. The error gives the cause and the fix, but not the key or the line. */
 bool network_parse_host(struct arena *arena, const char *item, struct host_rule *rule,
                         struct error *error);
 bool network_parse_port(const char *item, uint16_t *port, struct error *error);
@@ -39,9 +39,9 @@ bool network_parse_publish(const char *item, struct published_port *ports, struc
 bool network_parse_listener(struct arena *arena, const char *item, struct passed_listener *listener,
                             struct error *error);
 
-/* An HTTP proxy that the caller has to go through. */
+/* An upstream HTTP proxy, taken from the caller's environment. */
 struct upstream {
-    const char *variable; /* that named it; NULL: there is none */
+    const char *variable; /* the variable that named it; NULL if there is no proxy */
     struct endpoint endpoint;
     const char *authorization; /* a whole header line, or "". A secret: never print it */
 };
@@ -57,18 +57,18 @@ struct network_plan {
     VEC(struct passed_listener) listeners;
 
     /* network_complete fills these, if there is a proxy. */
-    uint16_t proxy_port;    /* inside, and none of the ports above */
+    uint16_t proxy_port;    /* in the sandbox; differs from all the ports above */
     struct upstream plain;  /* for plain HTTP */
     struct upstream tunnel; /* for CONNECT and SOCKS5 */
     host_rules direct;      /* NO_PROXY */
 };
 
-/* Call it once the items are in. It drops repeated ports, refuses those that clash, picks the
- * proxy's port, and reads the proxy variables of the caller's `environment`. */
+/* Call it after adding all items. Removes duplicate ports, refuses conflicting ones, picks the
+ * proxy's port, and reads the proxy variables from the caller's `environment`. */
 bool network_complete(struct arena *arena, struct network_plan *plan, char *const *environment,
                       struct error *error);
 
-/* Whether a run needs a gateway, and a well. */
+/* Whether a run needs the gateway and the socket broker. */
 bool network_needs_gateway(const struct network_plan *plan);
 
 /* The NAME=VALUE variables that point programs at a proxy on `port`; none if the plan has no proxy.

@@ -1,4 +1,4 @@
-/* Reads a SOCKS5 client's two messages; see socks5.h. */
+/* Parses a SOCKS5 client's greeting and request; see socks5.h. */
 #include "net/socks5.h"
 
 #include <string.h>
@@ -12,7 +12,7 @@ enum {
     ADDRESS_OFFSET = 4
 };
 
-/* The version, a count, and that many methods. */
+/* Format: version, number of methods, methods. */
 struct socks_message socks_parse_greeting(const uint8_t *bytes, size_t length)
 {
     if (length < 2 || length < 2U + bytes[1])
@@ -22,7 +22,7 @@ struct socks_message socks_parse_greeting(const uint8_t *bytes, size_t length)
                                   .reply = acceptable ? SOCKS_SUCCESS : SOCKS_NO_METHOD};
 }
 
-/* The version, a command, a zero, an address type, the address and the port. */
+/* Format: version, command, a zero byte, address type, address, port. */
 struct socks_message socks_parse_request(const uint8_t *bytes, size_t length)
 {
     if (length <= ADDRESS_OFFSET)

@@ -1,5 +1,5 @@
-/* Reads a SOCKS5 client's two messages (RFC 1928). Pure; run by the gateway on the command's bytes.
- */
+/* Parses a SOCKS5 client's greeting and request (RFC 1928). Pure functions; run in the gateway on
+ * untrusted bytes from the command. */
 #pragma once
 
 #include "net/endpoint.h"
@@ -8,7 +8,7 @@ enum {
     SOCKS_VERSION = 5
 };
 
-/* The answers to a greeting, and to a request. */
+/* Reply codes, for both the greeting and the request. */
 enum socks_reply {
     SOCKS_SUCCESS = 0,
     SOCKS_FAILURE = 1,
@@ -20,9 +20,9 @@ enum socks_reply {
 };
 
 struct socks_message {
-    size_t length; /* 0: more bytes are needed, and the rest does not count */
+    size_t length; /* 0 if the message is incomplete; the other members are then unset */
     enum socks_reply reply;
-    struct endpoint target; /* of a request that may go on */
+    struct endpoint target; /* valid for a request whose reply is SOCKS_SUCCESS */
 };
 
 struct socks_message socks_parse_greeting(const uint8_t *bytes, size_t length);

@@ -1,5 +1,5 @@
-/* Moves bytes between sockets through a pipe, without copying them, where the system can. Run by
- * the gateway. */
+/* Moves data between sockets through a pipe without copying it, where the system supports that.
+ * Runs in the gateway. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,5 +7,5 @@
 
 bool splice_open(int ends[2]);
 
-/* From a socket to the pipe, or the other way. Returns what recv(2) or send(2) would. */
+/* Moves data from a socket to the pipe, or the reverse. Returns what recv(2) or send(2) would. */
 ssize_t splice_move(int from, int to, size_t length);

@@ -1,4 +1,4 @@
-/* macOS cannot move bytes without copying them, so the relay copies; see splice.h. */
+/* macOS has no splice(2), so these fail and the relay copies the data; see splice.h. */
 #include "net/splice.h"
 
 #include <errno.h>

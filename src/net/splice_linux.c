@@ -1,4 +1,4 @@
-/* Moves bytes without copying them, on Linux; see splice.h. */
+/* Moves data with splice(2) on Linux; see splice.h. */
 #include "net/splice.h"
 
 #include <fcntl.h>
@@ -12,7 +12,8 @@ bool splice_open(int ends[2])
 {
     if (pipe2(ends, O_NONBLOCK) < 0)
         return false;
-    /* Past the user's quota the pipe keeps its usual size, and still works. */
+    /* This fails when the user's pipe quota is used up; the pipe still works at its default
+     * size. */
     (void)fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES);
     return true;
 }

@@ -1,4 +1,4 @@
-/* Listening on and connecting TCP sockets; see tcp.h. */
+/* Listens on and connects TCP sockets; see tcp.h. */
 #include "net/tcp.h"
 
 #include "util/io.h"
@@ -29,13 +29,14 @@ bool tcp_listen(int fd, const struct endpoint *address)
 
 bool tcp_prepare(int fd)
 {
-    /* The two ends have already chosen when to send; holding their bytes again only adds delay. */
+    /* Disable Nagle's algorithm: the endpoints have already batched their data, and batching it
+     * again only adds delay. */
     return io_set_nonblocking(fd) && enable_option(fd, IPPROTO_TCP, TCP_NODELAY);
 }
 
 void tcp_reset_on_close(int fd)
 {
-    /* It fails only on a connection that is already dead. */
+    /* This fails only if the connection is already closed. */
     (void)setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                      sizeof(struct linger));
 }
@@ -52,7 +53,8 @@ static int begin_connecting(struct gateway_state *state, enum side side,
     return io_take(&fd);
 }
 
-/* A reset after the handshake leaves bytes to read, so such a connection still counts as made. */
+/* A connection that was reset after the handshake may still have data to read, so it counts as
+ * connected. */
 static bool has_connected(int fd)
 {
     int cause = 0;
@@ -66,7 +68,7 @@ struct attempts {
     struct pollfd waits[1 + MAX_ADDRESSES]; /* `cancel`, then one for each attempt */
     size_t started;
     size_t running;
-    int cause; /* of the latest failure */
+    int cause; /* errno of the latest failure */
 };
 
 static void close_attempts(struct attempts *attempts)

@@ -1,5 +1,5 @@
-/* Listening on and connecting TCP sockets, none of which blocks. Run by the gateway, on addresses
- * that have been allowed. Failure leaves the cause in errno. */
+/* Listens on and connects TCP sockets without blocking. Runs in the gateway, on addresses that have
+ * already been allowed. On failure, errno holds the cause. */
 #pragma once
 
 #include "net/gateway_state.h"
@@ -20,13 +20,13 @@ enum side {
 
 bool tcp_listen(int fd, const struct endpoint *address);
 
-/* Readies a connected socket for relaying. */
+/* Sets O_NONBLOCK and TCP_NODELAY, for relaying. */
 bool tcp_prepare(int fd);
 
-/* Makes the coming close a reset, so that the peer does not take a cut for a proper end. */
+/* Makes close(2) send a reset, so that the peer does not mistake a failure for end-of-file. */
 void tcp_reset_on_close(int fd);
 
-/* Connects to whichever address answers first, giving each a short head start on the next. It gives
- * up when `cancel`, unless that is -1, becomes readable. */
+/* Starts an attempt on each address in turn, a short delay apart, and returns the first socket that
+ * connects. Gives up when `cancel` becomes readable; pass -1 for none. */
 int tcp_connect(struct gateway_state *state, enum side side, const struct addresses *addresses,
                 int cancel);

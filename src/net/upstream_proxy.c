@@ -1,4 +1,4 @@
-/* The caller's own proxy; see upstream_proxy.h. */
+/* Reads and selects the upstream proxy; see upstream_proxy.h. */
 #include "net/upstream_proxy.h"
 
 #include "net/access_check.h"
@@ -9,7 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
-/* The value of the first of `names` that is set and not empty, which `name` is pointed at. */
+/* Returns the value of the first of `names` that is set and not empty, and stores its name in
+ * `name`. */
 static const char *first_set(char *const *environment, const char *const *names, const char **name)
 {
     for (; *names; names++) {
@@ -69,8 +70,9 @@ static bool read_proxy(struct arena *arena, char *const *environment, const char
                 upstream->variable);
 }
 
-/* As in curl, a name in NO_PROXY also covers those beneath it, and what makes no sense is skipped.
- * Skipping widens nothing: the list only chooses the route to a target that is allowed. */
+/* As in curl, a name in NO_PROXY also matches its subdomains, and invalid items are ignored.
+ * Ignoring one grants no access: the list only selects the route to a target that is already
+ * allowed. */
 static void parse_no_proxy(struct arena *arena, const char *list, host_rules *direct)
 {
     strings items = text_split(arena, list, ", \t");
@@ -96,7 +98,8 @@ bool upstream_read(struct arena *arena, struct network_plan *plan, char *const *
     static const char *const direct[] = {"no_proxy", "NO_PROXY", NULL};
     const char *name = NULL;
     const char *list = first_set(environment, direct, &name);
-    /* Another machine's loopback is not the one that a rule meant. */
+    /* Never send loopback targets upstream: a rule means this machine's loopback, not the
+     * proxy's. */
     parse_no_proxy(arena, "localhost,127.0.0.0/8,::1", &plan->direct);
     parse_no_proxy(arena, list ? list : "", &plan->direct);
     return read_proxy(arena, environment, plain, &plan->plain, error) &&

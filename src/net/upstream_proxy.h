@@ -1,5 +1,5 @@
-/* The caller's own proxy. The supervisor reads it from the caller's variables, which it trusts, and
- * the gateway asks which way a target goes. */
+/* The upstream proxy that the caller's environment names. The supervisor reads the variables, which
+ * it trusts; the gateway selects the route for each target. */
 #pragma once
 
 #include "net/rules.h"
@@ -8,6 +8,6 @@
 bool upstream_read(struct arena *arena, struct network_plan *plan, char *const *environment,
                    struct error *error);
 
-/* The proxy that a tunnel or a plain request to `target` goes through, or NULL for none. */
+/* Returns the proxy for a tunnel or a plain request to `target`, or NULL to connect directly. */
 const struct upstream *upstream_for(const struct network_plan *plan, const struct endpoint *target,
                                     bool tunnel);

@@ -1,4 +1,4 @@
-/* Both ends of the well; see well.h. */
+/* Both ends of the socket broker; see well.h. */
 #include "net/well.h"
 
 #include "util/io.h"
@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-/* A request is one of these bytes. The answer to the first two is an errno, or 0 and a socket. */
+/* A request is one of these bytes. The reply to the first two is an errno, or 0 and a socket. */
 enum {
     REQUEST_IPV4 = '4',
     REQUEST_IPV6 = '6',

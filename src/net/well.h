@@ -1,21 +1,21 @@
-/* The well: a channel (io_channel) over which the gateway, outside, draws new sockets from init,
- * inside. A socket belongs to the network namespace that it was made in, wherever it is used
- * later. This is all of the network code that init runs; it takes one byte at a time from the
- * gateway, and gives nothing but unbound TCP sockets. */
+/* The socket broker: over a channel (io_channel), the gateway requests new sockets from init,
+ * inside the sandbox. A socket stays in the network namespace where it was created, whichever
+ * process uses it. This is the only network code that init runs. Init reads one byte per request,
+ * and returns only unbound TCP sockets. */
 #pragma once
 
 #include <stdbool.h>
 
-/* For init, once the loopback is up and before the command starts. Blocks until the gateway
- * listens and has confined itself. If it is false the gateway has failed, and gateway_stop gives
+/* Called by init after the loopback is up and before the command starts. Serves requests until the
+ * gateway is listening and confined. Returns false if the gateway failed; gateway_stop then gives
  * the supervisor the reason. */
 bool well_serve_setup(int broker);
 
-/* For init, whenever the well is readable afterwards. Never blocks. If it is false the gateway is
- * gone: stop polling the well, and close it. */
+/* Called by init whenever the channel is readable after that. Never blocks. Returns false if the
+ * gateway has exited; the caller must then stop polling the channel and close it. */
 bool well_serve(int broker);
 
-/* For the gateway, one thread at a time. A socket of `family`, or -1; EPIPE says that init is gone.
- */
+/* Called by the gateway, from one thread at a time. Returns a socket of `family`, or -1. EPIPE
+ * means that init has exited. */
 int socket_broker_request(int broker, int family);
 bool socket_broker_send_ready(int broker);
