@@ -6,9 +6,9 @@
 
 #include <ctype.h>
 
-/* In the order of their numbers, from capabilities(7). Those marked ! are refused: they reach
- * mounts, init, limits or the host's files, or do nothing in a user namespace but sound as if they
- * would. */
+/* In numerical order, from capabilities(7). Those marked ! are refused: they either give control
+ * over mounts, init, limits or the host's files, or misleadingly have no effect in a user
+ * namespace. */
 static const char all[] =
     "chown dac_override dac_read_search fowner fsetid kill setgid setuid setpcap !linux_immutable "
     "net_bind_service net_broadcast net_admin net_raw ipc_lock ipc_owner !sys_module !sys_rawio "

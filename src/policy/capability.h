@@ -6,8 +6,9 @@
 
 #include <stdint.h>
 
-/* Finds a lower-case name without its "cap_", unless it could undo the sandbox. */
+/* Looks up a lower-case name without the "cap_" prefix. Fails for an unknown capability, and for
+ * one that could undo the sandbox. */
 bool capability_find(const char *name, int64_t *number, struct error *error);
 
-/* "CAP_NET_RAW" for 13. */
+/* Returns, for example, "CAP_NET_RAW" for 13. */
 const char *capability_name(struct arena *arena, unsigned number);

@@ -1,4 +1,4 @@
-/* The spelling of items in a policy file; see item.h. */
+/* The syntax of items in a policy file; see item.h. */
 #include "policy/item.h"
 
 #include "util/path.h"
@@ -24,7 +24,8 @@ size_t item_span(const char *text, const char *stops)
     }
 }
 
-/* The length of the blank that the text starts with, or ends with; or 0. */
+/* Returns the length of the white-space character at the start of `text` (with `end`, at its end),
+ * or 0 if there is none. */
 static size_t blank_at(const char *text, size_t length, bool end)
 {
     static const char *const wide[] = {NO_BREAK_SPACE, "\xe2\x80\x8b", "\xef\xbb\xbf"};
@@ -49,7 +50,8 @@ char *item_trim(struct arena *arena, const char *text)
     return text_slice(arena, text, length);
 }
 
-/* Steps over a quote that opens or closes. Returns false at a byte that belongs to the item. */
+/* Skips an opening or closing quote and returns true. Returns false if `*at` is left on a literal
+ * byte, such as the second quote of a doubled pair. */
 static bool passes_quote(const char **at, bool *quoted)
 {
     if (**at != '"')
@@ -128,7 +130,8 @@ const char *item_unescape(struct arena *arena, const char *pattern)
     return path;
 }
 
-/* Why an item that names nothing was probably meant as something else. */
+/* Returns a hint about a likely mistake in the item, to show if its path does not exist, or
+ * NULL. */
 static const char *doubt(struct arena *arena, const char *item)
 {
     for (const char *at = item; *at;) {
@@ -173,7 +176,8 @@ static const char *expand(struct arena *arena, const char **at, struct setting *
     return NULL;
 }
 
-/* Builds the item as a pattern, in which only its own wildcards are unescaped. */
+/* Expands ~, variables and quotes into a pattern. Everything is escaped except the wildcards that
+ * the item itself has outside quotes. */
 static bool spell_out(struct arena *arena, const char *item, const struct item_context *context,
                       struct setting *setting, struct buffer *pattern, struct error *error)
 {
@@ -224,7 +228,8 @@ const char *item_path(struct arena *arena, const char *item, const struct item_c
                          "or write the path out";
     else if (!context->literal && context->base)
         setting->doubt = doubt(arena, item);
-    /* Quoted by habit, a pattern or a list would hide nothing. explain writes absolute paths. */
+    /* A pattern or list that is quoted by mistake would match nothing, and so hide nothing.
+     * Absolute paths are exempt, because `sbx explain` prints them quoted. */
     if (!context->literal && context->wildcards && !setting->pattern && item[0] == '"' &&
         item[1] != '/' && strpbrk(item, "*?,"))
         setting->doubt = "within quotes, wildcards and commas are plain text; remove the quotes, "

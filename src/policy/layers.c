@@ -15,7 +15,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Files may extend one file many times over, which would otherwise take exponential time. */
+/* Limits the total work: files that each extend the next several times would take exponential
+ * time. */
 enum {
     MAX_LAYERS = 1000
 };
@@ -29,8 +30,8 @@ struct source {
     struct item_context context;
     settings own;
     const char *identity;        /* a file's real path, or a preset's name */
-    const struct source *parent; /* what extends it */
-    bool checked_in;             /* discovered, or extended by what was */
+    const struct source *parent; /* the source that extends this one */
+    bool checked_in;             /* a discovered file, or extended by one */
 };
 
 static void include(const struct source *parent, const struct setting *named);
@@ -53,7 +54,7 @@ static void add_item(void *context, enum key_id key, const char *item, unsigned 
         setting_error(source->error, setting, "%s", cause.text);
 }
 
-/* Reads what the source extends, then makes its own settings the next layer. */
+/* Loads the policies that the source extends, then adds its own settings as the next layer. */
 static void stack_up(struct source *source)
 {
     struct layers *layers = source->layers;
@@ -114,7 +115,7 @@ static bool include_preset(const struct source *parent, const char *name, const 
                     where, name, value_suggestion(arena, name, &names),
                     text_join(arena, &names, ", "));
     }
-    /* Everything stands on it already; a second copy would undo the layers between. */
+    /* The default preset is already layer 0. Adding it again would override the layers since. */
     if (text_equal(preset->name, "default") && parent->layers->count > 0)
         return true;
     struct source source = new_source(parent, FROM_PRESET, preset->name);
@@ -128,7 +129,7 @@ static bool include_preset(const struct source *parent, const char *name, const 
     return true;
 }
 
-/* Only the caller may name a pipe: a file that a repository names must not be able to block. */
+/* Only the caller may name a pipe: a file that a repository names must not be able to block sbx. */
 static bool read_policy(const struct source *source, const char *path, bool pipe_allowed,
                         struct buffer *content)
 {
@@ -156,8 +157,9 @@ static const char *short_name(const struct layers *layers, const char *path)
                : path;
 }
 
-/* Trust is judged only once all is read, and a repository may name any file of the caller's. So
- * what is wrong with one outside it is not spelled out: that would quote from it. */
+/* Trust is checked only after all files are read, and a repository's policy can extend any file
+ * that the caller can read. So errors in such a file outside the project are not shown, because
+ * they would quote its contents. */
 static void parse_file(struct source *source, struct buffer content, const char *where)
 {
     struct error *error = source->error;
@@ -200,7 +202,7 @@ static void include(const struct source *parent, const struct setting *named)
         include_preset(parent, named->text, where);
     } else if (!named->optional || !path_resolve(parent->arena, "/", named->text).missing) {
         include_file(parent, named->text, where);
-        /* Kept in the stack so that the trust check sees which variables its name used. */
+        /* Record the `extends` setting, so that the trust check sees the variables in its path. */
         struct setting *record = arena_alloc(parent->arena, 1, sizeof *record);
         *record = *named;
         record->origin.layer = parent->layers->count - 1;
@@ -218,7 +220,8 @@ static void read_variable(struct source *source, const char *entry)
     source->origin.name = name;
 
     if (id >= KEY_COUNT) {
-        /* Other programs share the prefix, but a misspelt limit must not pass in silence. */
+        /* Other programs also use the SBX_ prefix, so refuse only names that look like a misspelt
+         * key. */
         strings names = key_names(arena, KEY_COUNT);
         const char *nearest = text_nearest(word, &names);
         if (nearest && strlen(word) > 4 && strlen(word) <= strlen(nearest) + 1)
@@ -235,7 +238,7 @@ static void read_variable(struct source *source, const char *entry)
     }
 }
 
-/* Parses a request. `named` gets its policies, and `flags` the rest. */
+/* Parses a request. Its policies go to `named`, and its other overrides to `flags`. */
 static void read_request(const struct policy_request *request, struct source *named,
                          struct source *flags)
 {
@@ -249,7 +252,7 @@ static void read_request(const struct policy_request *request, struct source *na
     }
 }
 
-/* Includes the named presets, or the named files. */
+/* Includes the named files if `files` is set, and otherwise the named presets. */
 static void include_named(const struct source *named, bool files)
 {
     vec_each (setting, &named->own)
@@ -297,7 +300,7 @@ bool layers_locate(struct arena *arena, struct layers *layers, struct error *err
         return fail_errno(error, "change to a directory that exists: the current one is unusable");
     layers->project = layers->cwd = text_copy(arena, cwd);
     const char *home = getenv("HOME");
-    /* Services often have no HOME, and the account's secrets must stay hidden all the same. */
+    /* Services often have no HOME. Use the passwd entry, so that the user's secrets stay hidden. */
     const struct passwd *account = home && home[0] == '/' ? NULL : getpwuid(geteuid());
     if (account)
         home = account->pw_dir;
@@ -347,7 +350,8 @@ bool layers_add(struct arena *arena, const struct policy_request *request, struc
                 struct error *error)
 {
     size_t before = error->count;
-    /* With no spare capacity the vectors are copied before they grow, and the originals stay. */
+    /* Remove spare capacity, so that vec_push copies these vectors and leaves the originals
+     * intact. */
     layers->stack.capacity = layers->stack.count;
     layers->files.capacity = layers->files.count;
     struct source top = {.arena = arena, .layers = layers, .error = error};

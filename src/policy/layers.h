@@ -19,7 +19,7 @@ struct policy_file {
     unsigned layer;
 };
 
-/* A discovered sbx.ini. Its layers are its own and those of what it extends. */
+/* A discovered sbx.ini. Its range of layers includes the policies that it extends. */
 struct checked_in {
     const char *path;
     const char *name; /* for messages */
@@ -29,18 +29,18 @@ struct checked_in {
 
 struct layers {
     const char *cwd;     /* real */
-    const char *home;    /* as $HOME has it; NULL if there is none */
+    const char *home;    /* from $HOME or passwd, links not resolved; NULL if there is none */
     const char *project; /* real */
-    settings stack;      /* by layer */
+    settings stack;      /* in layer order */
     unsigned count;
     VEC(struct policy_file) files;
     VEC(struct checked_in) discovered;
     struct supplies supplies;
-    strings job_trees; /* in a batch, where earlier jobs may have written... */
-    nanos jobs_began;  /* ...and since when, from the epoch */
+    strings job_trees; /* in a batch, the directories that earlier jobs could write to */
+    nanos jobs_began;  /* when the first of those jobs began, since the epoch */
 };
 
-/* A key's value as a flag or a job's field gives it. A NULL text clears a list. */
+/* A key's value from a flag or a job's field. A NULL text clears a list. */
 struct override {
     enum key_id key;
     const char *text;
@@ -50,15 +50,16 @@ struct override {
 struct policy_request {
     strings policies; /* each -p */
     VEC(struct override) overrides;
-    bool ignore_variables;  /* for fronts that speak another tool's language */
-    const char *checked_in; /* discover as if standing beside this file, and end with it */
+    bool ignore_variables;  /* for front ends that emulate another tool */
+    const char *checked_in; /* discover from this file's directory, with this file last */
 };
 
-/* Sets `cwd`, `home` and `project` even when it fails, unless the current directory is gone. */
+/* Sets `cwd`, `home` and `project` even on failure, unless the current directory no longer
+ * exists. */
 bool layers_load(struct arena *arena, const struct policy_request *request, struct layers *layers,
                  struct error *error);
 
-/* Puts a request's policies and overrides on top of layers that are already loaded. */
+/* Adds a request's policies and overrides on top of layers that are already loaded. */
 bool layers_add(struct arena *arena, const struct policy_request *request, struct layers *layers,
                 struct error *error);
 

@@ -1,11 +1,11 @@
-/* The files of policies/, as the build has split them into items. */
+/* The built-in presets: the files of policies/, split into items at build time. */
 #pragma once
 
 #include "policy/keys.h"
 
-/* What ini_read would pass to its visitor. */
+/* The arguments that ini_read would pass to its visitor. */
 struct preset_item {
-    enum key_id key; /* KEY_COUNT after the last */
+    enum key_id key; /* KEY_COUNT ends the array */
     unsigned line;
     const char *text;
 };
@@ -15,7 +15,7 @@ struct preset {
     const struct preset_item *items;
 };
 
-/* NULL if there is none of that name, in any letter case. */
+/* Finds a preset by name, ignoring case. Returns NULL if there is none. */
 const struct preset *preset_find(const char *name);
 
 strings preset_names(struct arena *arena);

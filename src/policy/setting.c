@@ -1,4 +1,4 @@
-/* Where a setting came from, for messages; see setting.h. */
+/* Formats the origin of a setting for messages; see setting.h. */
 #include "policy/setting.h"
 
 #include "util/text.h"

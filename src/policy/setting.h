@@ -1,4 +1,4 @@
-/* One value that was asked for, with where it came from. */
+/* One value in a policy, with its origin. */
 #pragma once
 
 #include "policy/keys.h"
@@ -15,35 +15,36 @@ struct origin {
     enum origin_kind kind;
     const char *name; /* of the preset, file, variable or flag */
     unsigned line;    /* 0 outside a file */
-    unsigned layer;   /* later is higher; the default preset is 0 */
+    unsigned layer;   /* increases with precedence; the default preset is 0 */
 };
 
 /* A single value, or one item of a list. */
 struct setting {
     enum key_id key;
     struct origin origin;
-    bool clears; /* no value: empties the list so far */
+    bool clears; /* has no value, and removes the list's earlier items */
 
-    /* The value in one canonical spelling. A path is clean and absolute, except that a preset's
-     * may be relative to the project. In a pattern, a backslash makes the next byte literal. */
+    /* The value in canonical form. A path is normalized and absolute, except that a preset's path
+     * may be relative to the project. In a pattern, a backslash escapes the next byte. */
     const char *text;
-    int64_t number;     /* a quantity, a word's place, or the id of what `text` names */
+    int64_t number; /* a quantity, an index in the key's words, or the id of what `text` names */
     const char *second; /* a mount's destination, a listener's socket */
 
     bool optional;       /* the path may be missing */
-    bool create;         /* a missing directory is made */
+    bool create;         /* create the directory if it is missing */
     bool pattern;        /* the path has wildcards */
     bool writable;       /* of a mount */
     strings expanded;    /* the names of the variables that the path used */
-    const char *written; /* the item as it stood, for messages: it shows no variable's value */
+    const char *written; /* the item before expansion, so messages reveal no variable's value */
 
-    /* No policy file can say these. They are for the fronts in compat/, on the native back end. */
-    bool verbatim;    /* the host's links do not move the place; a tmpfs must also be `writable` */
-    bool as_stranger; /* a root caller's command does not act as the mount's owner */
+    /* A policy file cannot set these three. The front ends in compat/ use them, with the native
+     * back end. */
+    bool verbatim;    /* do not resolve host symlinks in the path; a tmpfs also needs `writable` */
+    bool as_stranger; /* a root caller's command does not get the mount owner's permissions */
     bool noexec;
 
-    const char *doubt; /* why a pattern that matches nothing is probably a slip, or NULL */
-    strings matches;   /* of a pattern, once it has been looked for */
+    const char *doubt; /* a hint at the likely mistake if nothing matches, or NULL */
+    strings matches;   /* the paths that a pattern matches, after the search */
 };
 
 typedef VEC(struct setting *) settings;
@@ -51,7 +52,7 @@ typedef VEC(struct setting *) settings;
 /* "sbx.ini:12", "preset judge", "SBX_MEMORY" or "--memory". */
 const char *origin_text(struct arena *arena, const struct origin *origin);
 
-/* Like `fail`, with the setting's origin and key first. */
+/* Like `fail`, but prefixes the message with the setting's origin and key. */
 #define fail_setting(error, setting, ...)                                                          \
     (setting_error(error, setting, __VA_ARGS__), error_false())
 __attribute__((format(printf, 3, 4))) void

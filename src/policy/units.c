@@ -1,4 +1,4 @@
-/* Sizes, times and other numbers; see units.h. */
+/* Parses and formats sizes, times and other numbers; see units.h. */
 #include "policy/units.h"
 
 #include "util/clock.h"
@@ -58,8 +58,9 @@ static int64_t unit_scale(const struct measure *measure, const char *word, size_
     return 0;
 }
 
-/* Reads one number and its unit, and moves `text` past them. Returns -1 if there is none, and more
- * than LARGEST if it is too large. `scale` must be below the previous term's. */
+/* Parses one number with its unit, and advances `text`. Returns -1 if it is malformed, and more
+ * than LARGEST if it is too large. `scale` holds the previous term's unit, which this term's must
+ * be smaller than, and is updated. */
 static int64_t read_term(const struct measure *measure, const char **text, int64_t *scale)
 {
     const char *at = *text;

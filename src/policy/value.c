@@ -1,4 +1,4 @@
-/* Parses and spells the value of each type of key; see value.h. */
+/* Parses and formats the value of each type of key; see value.h. */
 #include "policy/value.h"
 
 #include "filter/filter.h"
@@ -16,7 +16,7 @@
 
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-/* One item on its way to becoming a setting. */
+/* The inputs and outputs of parsing one item. */
 struct parse {
     struct arena *arena;
     const struct key *key;
@@ -106,7 +106,8 @@ static bool parse_user(const struct parse *p)
            fail(p->error, "\"%s\" is not a user; write UID, UID:GID or a name", p->plain);
 }
 
-/* Checked here as well as in the plan, so that a file's errors all show at once. */
+/* Checks that the path exists. The planner checks again; checking here lets all of a file's errors
+ * be reported together. */
 static bool check_presence(const struct parse *p, const char *item, bool needed)
 {
     const struct setting *setting = p->setting;
@@ -183,7 +184,7 @@ static bool parse_word_or_path(const struct parse *p)
     return exists || check_presence(p, p->item, true);
 }
 
-/* Cuts `*rest` at the first separator, and returns the piece before it. */
+/* Returns the text before the first separator, and advances `*rest` past the separator. */
 static const char *next_piece(const struct parse *p, const char **rest, const char *separator)
 {
     size_t length = p->context.literal ? strcspn(*rest, separator) : item_span(*rest, separator);
@@ -373,7 +374,8 @@ static bool parse_package_file(const struct parse *p)
     return access(p->setting->text, F_OK) == 0 || fail_errno(p->error, "cannot use %s", p->item);
 }
 
-/* The installer judges the rest. An item must never read as an option, or as a second line. */
+/* Ensures that the installer cannot read the item as an option or as two lines. The installer
+ * validates the rest. */
 static bool parse_package(const struct parse *p)
 {
     bool pip = p->setting->key == KEY_PIP;
