@@ -23,11 +23,6 @@ enum {
     STACK_BYTES = 512 * 1024
 };
 
-static const struct gateway_limits limits = {.connections = MAX_CONNECTIONS,
-                                             .head_time = 30 * SECOND,
-                                             .connect_time = 30 * SECOND,
-                                             .idle_time = 900 * SECOND};
-
 struct connection {
     struct gateway_state *state;
     const struct listener *listener;
@@ -95,7 +90,7 @@ static void reject_connection(struct gateway_state *state, const struct listener
             ? text_format(&arena, "refused a connection for want of a thread: %s", strerror(cause))
             : text_format(&arena, "refused a connection past the limit of %u at once",
                           state->limits.connections);
-    state_report(state, EVENT_LIMIT, "connections", message);
+    state_report(state, EVENT_LIMIT, "connections", message, NULL);
     const char *response = http_format_error(&arena, HTTP_UNAVAILABLE, message);
     if (listener->kind != LISTENER_PROXY || send(fd, response, strlen(response), MSG_NOSIGNAL) < 0)
         tcp_reset_on_close(fd);
@@ -188,10 +183,9 @@ static bool raise_descriptor_limit(struct gateway_state *state)
     if (getrlimit(RLIMIT_NOFILE, &files) < 0)
         return false;
     rlim_t for_listeners = 2 * state->plan->ports.count + state->plan->published.count;
-    if (files.rlim_cur < WANTED_DESCRIPTORS + for_listeners)
-        files.rlim_cur = files.rlim_max < WANTED_DESCRIPTORS + for_listeners
-                             ? files.rlim_max
-                             : WANTED_DESCRIPTORS + for_listeners;
+    rlim_t wanted = WANTED_DESCRIPTORS + for_listeners;
+    if (files.rlim_cur < wanted)
+        files.rlim_cur = files.rlim_max < wanted ? files.rlim_max : wanted;
     rlim_t reserved = SPARE_DESCRIPTORS + for_listeners;
     rlim_t room = files.rlim_cur > reserved + 2 ? (files.rlim_cur - reserved) / 2 : 1;
     if (room < state->limits.connections)
@@ -226,7 +220,10 @@ _Noreturn void gateway_main(const struct network_plan *plan, int supervisor, int
                             int proxy_fd)
 {
     struct gateway_state state = {.plan = plan,
-                                  .limits = limits,
+                                  .limits = {.connections = MAX_CONNECTIONS,
+                                             .head_time = 30 * SECOND,
+                                             .connect_time = 30 * SECOND,
+                                             .idle_time = 900 * SECOND},
                                   .supervisor = supervisor,
                                   .supervisor_lock = PTHREAD_MUTEX_INITIALIZER,
                                   .broker = broker,
@@ -244,6 +241,6 @@ _Noreturn void gateway_main(const struct network_plan *plan, int supervisor, int
     if (errno == EPIPE)
         state_wait(&state, -1, 0, NEVER);
     else
-        state_report(&state, EVENT_FAILED, "", error.text);
+        state_report(&state, EVENT_FAILED, "", error.text, NULL);
     _exit(EXIT_SBX_FAILED);
 }

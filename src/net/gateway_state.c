@@ -8,33 +8,23 @@
 #include <errno.h>
 #include <unistd.h>
 
-static void send_event(struct gateway_state *state, struct gateway_event *event, const char *target,
-                       const char *message)
+void state_report(struct gateway_state *state, enum gateway_event_kind kind, const char *target,
+                  const char *message, const char *allow)
 {
-    snprintf(event->target, sizeof event->target, "%s", target);
-    snprintf(event->message, sizeof event->message, "%s", message);
+    struct gateway_event event = {.kind = (uint8_t)kind};
+    snprintf(event.target, sizeof event.target, "%s", target);
+    snprintf(event.message, sizeof event.message, "%s", message);
+    snprintf(event.allow, sizeof event.allow, "%s", allow ? allow : "");
     pthread_mutex_lock(&state->supervisor_lock);
-    if (!io_send(state->supervisor, event, sizeof *event, NULL, 0))
+    if (!io_send(state->supervisor, &event, sizeof event, NULL, 0))
         _exit(EXIT_SBX_FAILED);
     pthread_mutex_unlock(&state->supervisor_lock);
 }
 
-void state_report(struct gateway_state *state, enum gateway_event_kind kind, const char *target,
-                  const char *message)
+int state_socket(struct gateway_state *state, enum side side, int family)
 {
-    send_event(state, &(struct gateway_event){.kind = (uint8_t)kind}, target, message);
-}
-
-void state_report_blocked(struct gateway_state *state, const char *target,
-                          struct access_refusal refusal)
-{
-    struct gateway_event event = {.kind = EVENT_BLOCKED};
-    snprintf(event.allow, sizeof event.allow, "%s", refusal.allow ? refusal.allow : "");
-    send_event(state, &event, target, refusal.reason);
-}
-
-int state_sandbox_socket(struct gateway_state *state, int family)
-{
+    if (side == SIDE_HOST)
+        return socket(family, SOCK_STREAM, 0);
     pthread_mutex_lock(&state->broker_lock);
     int fd = socket_broker_request(state->broker, family);
     pthread_mutex_unlock(&state->broker_lock);

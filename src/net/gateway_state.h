@@ -30,13 +30,17 @@ struct gateway_state {
     atomic_uint pipes;
 };
 
-void state_report(struct gateway_state *state, enum gateway_event_kind kind, const char *target,
-                  const char *message);
-void state_report_blocked(struct gateway_state *state, const char *target,
-                          struct access_refusal refusal);
+enum side {
+    SIDE_HOST,
+    SIDE_SANDBOX
+};
 
-/* A new socket in the sandbox's network namespace, or -1. */
-int state_sandbox_socket(struct gateway_state *state, int family);
+/* Sends an event to the supervisor, or exits if that fails. `allow` may be NULL. */
+void state_report(struct gateway_state *state, enum gateway_event_kind kind, const char *target,
+                  const char *message, const char *allow);
+
+/* Returns a new TCP socket in the host's or the sandbox's network namespace, or -1. */
+int state_socket(struct gateway_state *state, enum side side, int family);
 
 /* Waits for poll events on `fd`. Fails with ETIMEDOUT, or with ECANCELED when the run has ended. */
 bool state_wait(const struct gateway_state *state, int fd, short events, nanos deadline);

@@ -11,9 +11,7 @@
 
 static int listen_on(struct gateway_state *state, enum side side, const struct endpoint *address)
 {
-    int family = endpoint_family(address);
-    AUTO_CLOSE int fd =
-        side == SIDE_SANDBOX ? state_sandbox_socket(state, family) : socket(family, SOCK_STREAM, 0);
+    AUTO_CLOSE int fd = state_socket(state, side, endpoint_family(address));
     return fd >= 0 && tcp_listen(fd, address) ? io_take(&fd) : -1;
 }
 

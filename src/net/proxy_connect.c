@@ -129,7 +129,7 @@ static struct proxy_error connect_upstream(struct gateway_state *state, struct a
 static struct proxy_error reject_target(struct gateway_state *state, const char *name,
                                         struct access_refusal refusal)
 {
-    state_report_blocked(state, name, refusal);
+    state_report(state, EVENT_BLOCKED, name, refusal.reason, refusal.allow);
     return (struct proxy_error){HTTP_FORBIDDEN, refusal.reason};
 }
 

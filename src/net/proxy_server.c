@@ -46,13 +46,13 @@ static struct proxy_error head_limit_error(struct proxy_connection *proxy)
         refusal.message = text_format(
             &proxy->arena, "refused a request whose head is over the proxy's limit of %d KiB",
             MAX_HEAD_BYTES / 1024);
-        state_report(proxy->state, EVENT_LIMIT, "head_size", refusal.message);
+        state_report(proxy->state, EVENT_LIMIT, "head_size", refusal.message, NULL);
     } else if (errno == ETIMEDOUT) {
         refusal.status = HTTP_REQUEST_TIMEOUT;
         refusal.message = text_format(
             &proxy->arena, "refused a request whose head took over the proxy's limit of %g seconds",
             (double)proxy->state->limits.head_time / SECOND);
-        state_report(proxy->state, EVENT_LIMIT, "head_time", refusal.message);
+        state_report(proxy->state, EVENT_LIMIT, "head_time", refusal.message, NULL);
     }
     return refusal;
 }

@@ -157,7 +157,7 @@ static bool await_flows(const struct relay *relay)
             snprintf(message, sizeof message,
                      "closed a proxied connection that was idle for the limit of %g seconds",
                      (double)relay->idle_time / SECOND);
-            state_report(relay->state, EVENT_LIMIT, "idle_time", message);
+            state_report(relay->state, EVENT_LIMIT, "idle_time", message, NULL);
             errno = ETIMEDOUT;
             break;
         }

@@ -46,8 +46,7 @@ static int begin_connecting(struct gateway_state *state, enum side side,
 {
     union socket_address raw;
     socklen_t length = endpoint_to_socket(address, &raw);
-    AUTO_CLOSE int fd = side == SIDE_SANDBOX ? state_sandbox_socket(state, raw.any.sa_family)
-                                             : socket(raw.any.sa_family, SOCK_STREAM, 0);
+    AUTO_CLOSE int fd = state_socket(state, side, raw.any.sa_family);
     if (fd < 0 || !tcp_prepare(fd) || (connect(fd, &raw.any, length) < 0 && errno != EINPROGRESS))
         return -1;
     return io_take(&fd);

@@ -13,11 +13,6 @@ struct addresses {
     struct endpoint items[MAX_ADDRESSES];
 };
 
-enum side {
-    SIDE_HOST,
-    SIDE_SANDBOX
-};
-
 bool tcp_listen(int fd, const struct endpoint *address);
 
 /* Sets O_NONBLOCK and TCP_NODELAY, for relaying. */
