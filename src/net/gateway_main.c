@@ -86,10 +86,10 @@ static void reject_connection(struct gateway_state *state, const struct listener
 {
     AUTO_ARENA struct arena arena = {0};
     const char *message =
-        cause
-            ? text_format(&arena, "refused a connection for want of a thread: %s", strerror(cause))
-            : text_format(&arena, "refused a connection past the limit of %u at once",
-                          state->limits.connections);
+        cause ? text_format(&arena, "refused a connection: cannot start a thread: %s",
+                            strerror(cause))
+              : text_format(&arena, "refused a connection past the limit of %u at once",
+                            state->limits.connections);
     state_report(state, EVENT_LIMIT, "connections", message, NULL);
     const char *response = http_format_error(&arena, HTTP_UNAVAILABLE, message);
     if (listener->kind != LISTENER_PROXY || send(fd, response, strlen(response), MSG_NOSIGNAL) < 0)

@@ -91,7 +91,7 @@ struct proxy_error proxy_read_response(struct gateway_state *state, struct arena
     const char *problem = http_parse_response(arena, peer_bytes(server), length, method, response);
     server->start += length;
     if (!problem && response->status == HTTP_SWITCHING_PROTOCOLS)
-        problem = "it switches protocols unasked";
+        problem = "101 Switching Protocols, but no upgrade was requested";
     if (!problem && response->status == HTTP_PROXY_AUTH_REQUIRED)
         problem = "407, the caller's proxy wants other credentials";
     if (!problem)
