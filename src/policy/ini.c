@@ -26,18 +26,18 @@ struct reader {
 
     const char *at; /* the text still to read */
     unsigned line;
-    const char *value; /* of the line that inih is looking at */
-    bool continued;    /* that line belongs to the key above */
-    bool lost;         /* in a section that was refused */
+    const char *value;       /* of the line that inih is looking at */
+    bool continued;          /* that line belongs to the key above */
+    bool in_unknown_section; /* in a section that was refused */
 
     enum key_id key; /* the latest, or KEY_COUNT */
     size_t key_indent;
-    unsigned bare_line; /* where that key stands, while it has no items */
-    unsigned set_on[KEY_COUNT];
+    unsigned empty_list_line; /* where that key stands, while it has no items */
+    unsigned set_on_line[KEY_COUNT];
 };
 
-__attribute__((format(printf, 2, 3))) static void complain(struct reader *r, const char *format,
-                                                           ...)
+__attribute__((format(printf, 2, 3))) static void report_error(struct reader *r, const char *format,
+                                                               ...)
 {
     va_list args;
     va_start(args, format);
@@ -69,9 +69,9 @@ strings ini_items(struct arena *arena, const char *value)
 
 static void end_key(struct reader *r)
 {
-    if (r->bare_line)
-        r->visit(r->context, r->key, NULL, r->bare_line);
-    r->bare_line = 0;
+    if (r->empty_list_line)
+        r->visit(r->context, r->key, NULL, r->empty_list_line);
+    r->empty_list_line = 0;
     r->key = KEY_COUNT;
 }
 
@@ -87,16 +87,16 @@ static void read_value(struct reader *r)
     if (key->type == TYPE_ASSIGNMENT && strchr(value, '='))
         vec_push(r->arena, &items, item_trim(r->arena, r->value));
     else if (quotes % 2)
-        complain(r, "%s: a double quote is not closed", key->name);
+        report_error(r, "%s: a double quote is not closed", key->name);
     else if (key->list)
         items = ini_items(r->arena, value);
     else if (*value)
         vec_push(r->arena, &items, value);
     else
-        complain(r, "%s has no value; give it one, or remove the line", key->name);
+        report_error(r, "%s has no value; give it one, or remove the line", key->name);
 
     if (*value)
-        r->bare_line = 0;
+        r->empty_list_line = 0;
     vec_each (item, &items)
         r->visit(r->context, r->key, *item, r->line);
 }
@@ -107,29 +107,29 @@ static void begin_key(struct reader *r, const char *section, const char *name)
     const struct key *key = id < KEY_COUNT ? key_get(id) : NULL;
     if (!key && text_equal(section, "environment") && isupper((unsigned char)name[0]) &&
         !strstr(name, "ENV_")) {
-        complain(r, "unknown key \"%s\"; to set a variable, write env = %s=VALUE", name, name);
+        report_error(r, "unknown key \"%s\"; to set a variable, write env = %s=VALUE", name, name);
     } else if (!key) {
         strings names = key_names(r->arena, KEY_COUNT);
         const char *suggestion = value_suggestion(r->arena, name, &names);
-        complain(r, "unknown key \"%s\"%s", name,
-                 *suggestion ? suggestion : "; sbx.ini(5) lists the keys");
+        report_error(r, "unknown key \"%s\"%s", name,
+                     *suggestion ? suggestion : "; sbx.ini(5) lists the keys");
     } else if (!text_same_word(section, key->section)) {
-        complain(r, "%s belongs in [%s]%s", key->name, key->section,
-                 *section ? "" : "; add that line above it");
-    } else if (!key->list && r->set_on[id]) {
-        complain(r, "%s is set twice, on line %u and line %u; keep one", key->name, r->set_on[id],
-                 r->line);
+        report_error(r, "%s belongs in [%s]%s", key->name, key->section,
+                     *section ? "" : "; add that line above it");
+    } else if (!key->list && r->set_on_line[id]) {
+        report_error(r, "%s is set twice, on line %u and line %u; keep one", key->name,
+                     r->set_on_line[id], r->line);
     } else {
         r->key = id;
-        r->set_on[id] = r->line;
-        r->bare_line = key->list ? r->line : 0;
+        r->set_on_line[id] = r->line;
+        r->empty_list_line = key->list ? r->line : 0;
     }
 }
 
-static int on_entry(void *user, const char *section, const char *name, const char *stand_in)
+static int on_entry(void *user, const char *section, const char *name, const char *normalize_line)
 {
     struct reader *r = user;
-    (void)stand_in;
+    (void)normalize_line;
     if (!r->continued)
         begin_key(r, section, name);
     if (r->key < KEY_COUNT)
@@ -150,16 +150,16 @@ static const char *section_line(struct reader *r, const char *line)
     const char *name = item_trim(r->arena, text_slice(r->arena, line + 1, length - 1));
     const char *rest = item_trim(r->arena, line + length + (line[length] == ']'));
     if (!line[length])
-        complain(r, "the section's name has no closing ]");
+        report_error(r, "the section's name has no closing ]");
     else if (*rest && !strchr("#;", *rest))
-        complain(r, "text follows the section's name; a key needs its own line");
-    r->lost = false;
+        report_error(r, "text follows the section's name; a key needs its own line");
+    r->in_unknown_section = false;
     vec_each (section, &sections)
         if (text_same_word(*section, name))
             return text_format(r->arena, "[%s]", *section);
-    r->lost = true;
-    complain(r, "unknown section [%.*s]%s; the sections are %s", MAX_NAME, name,
-             value_suggestion(r->arena, name, &sections), text_join(r->arena, &sections, ", "));
+    r->in_unknown_section = true;
+    report_error(r, "unknown section [%.*s]%s; the sections are %s", MAX_NAME, name,
+                 value_suggestion(r->arena, name, &sections), text_join(r->arena, &sections, ", "));
     return "";
 }
 
@@ -175,7 +175,7 @@ static const char *key_name(struct reader *r, const char *line)
 }
 
 /* Whether a line that is indented below a key is more of its list rather than a key itself. */
-static bool is_item(struct reader *r, const char *line, const char *name)
+static bool continues_list(struct reader *r, const char *line, const char *name)
 {
     if (!name)
         return line[0] != '[' || line[strcspn(line, ":]")] == ':';
@@ -185,14 +185,14 @@ static bool is_item(struct reader *r, const char *line, const char *name)
     if (id >= KEY_COUNT || !text_equal(key_get(id)->section, key_get(KEY_ENV)->section))
         return true;
     if (isupper((unsigned char)name[1]) && line[strlen(name)] == '=')
-        complain(r, "%s could be a key or a variable; write env = %s=... for the variable", name,
-                 name);
+        report_error(r, "%s could be a key or a variable; write env = %s=... for the variable",
+                     name, name);
     return false;
 }
 
 /* What inih is shown of a line. An unreadable line is never quoted: the file may be a secret that
  * a repository's policy points at. */
-static const char *stand_in(struct reader *r, const char *raw)
+static const char *normalize_line(struct reader *r, const char *raw)
 {
     const char *line = item_trim(r->arena, raw);
     if (!*line || strchr("#;", *line))
@@ -201,21 +201,23 @@ static const char *stand_in(struct reader *r, const char *raw)
     for (const char *at = raw, *start = strstr(raw, line); at < start; at++)
         indent = *at == '\t' ? (indent / TAB_WIDTH + 1) * TAB_WIDTH : indent + 1;
     const char *name = key_name(r, line);
-    r->continued = r->key_indent != SIZE_MAX && indent > r->key_indent && is_item(r, line, name);
+    r->continued =
+        r->key_indent != SIZE_MAX && indent > r->key_indent && continues_list(r, line, name);
     if (!r->continued && line[0] == '[')
         return section_line(r, line);
-    if (r->lost)
+    if (r->in_unknown_section)
         return "";
     if (r->continued) {
         r->value = line;
         if (r->key == KEY_COUNT || key_get(r->key)->list)
             return " item";
-        complain(r, "%s takes one value, on its own line", key_get(r->key)->name);
+        report_error(r, "%s takes one value, on its own line", key_get(r->key)->name);
         return "";
     }
     if (!name) {
-        complain(r, "expected KEY = VALUE or [SECTION]; indent a line to continue a list, or start "
-                    "a comment with #");
+        report_error(
+            r, "expected KEY = VALUE or [SECTION]; indent a line to continue a list, or start "
+               "a comment with #");
         return "";
     }
     end_key(r);
@@ -235,8 +237,8 @@ static char *next_line(char *buffer, int size, void *user)
     r->at += length;
     r->at += text_starts(r->at, "\r\n") ? 2 : *r->at != '\0';
     if (length > MAX_LINE_BYTES)
-        complain(r, "the line is longer than 16 KiB; continue a list on indented lines");
-    snprintf(buffer, (size_t)size, "%s\n", stand_in(r, raw));
+        report_error(r, "the line is longer than 16 KiB; continue a list on indented lines");
+    snprintf(buffer, (size_t)size, "%s\n", normalize_line(r, raw));
     return buffer;
 }
 
@@ -305,7 +307,7 @@ bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_
     while (text_starts(reader.at, "\xef\xbb\xbf"))
         reader.at += 3;
     if (ini_parse_stream(next_line, &reader, on_entry, &reader) != 0)
-        complain(&reader, "the file could not be parsed");
+        report_error(&reader, "the file could not be parsed");
     end_key(&reader);
     return error->count == before;
 }

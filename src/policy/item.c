@@ -26,7 +26,7 @@ size_t item_span(const char *text, const char *stops)
 
 /* Returns the length of the white-space character at the start of `text` (with `end`, at its end),
  * or 0 if there is none. */
-static size_t blank_at(const char *text, size_t length, bool end)
+static size_t space_length(const char *text, size_t length, bool end)
 {
     static const char *const wide[] = {NO_BREAK_SPACE, "\xe2\x80\x8b", "\xef\xbb\xbf"};
     unsigned char edge = length ? (unsigned char)text[end ? length - 1 : 0] : 'x';
@@ -43,16 +43,16 @@ static size_t blank_at(const char *text, size_t length, bool end)
 char *item_trim(struct arena *arena, const char *text)
 {
     size_t length = strlen(text);
-    for (size_t size; (size = blank_at(text, length, false)); length -= size)
+    for (size_t size; (size = space_length(text, length, false)); length -= size)
         text += size;
-    for (size_t size; (size = blank_at(text, length, true));)
+    for (size_t size; (size = space_length(text, length, true));)
         length -= size;
     return text_slice(arena, text, length);
 }
 
 /* Skips an opening or closing quote and returns true. Returns false if `*at` is left on a literal
  * byte, such as the second quote of a doubled pair. */
-static bool passes_quote(const char **at, bool *quoted)
+static bool skip_quote(const char **at, bool *quoted)
 {
     if (**at != '"')
         return false;
@@ -70,7 +70,7 @@ const char *item_unquote(struct arena *arena, const char *item)
     char *text = text_copy(arena, item);
     char *end = text;
     for (bool quoted = false; *item;)
-        if (!passes_quote(&item, &quoted))
+        if (!skip_quote(&item, &quoted))
             *end++ = *item++;
     *end = '\0';
     return text;
@@ -132,7 +132,7 @@ const char *item_unescape(struct arena *arena, const char *pattern)
 
 /* Returns a hint about a likely mistake in the item, to show if its path does not exist, or
  * NULL. */
-static const char *doubt(struct arena *arena, const char *item)
+static const char *mistake_hint(struct arena *arena, const char *item)
 {
     for (const char *at = item; *at;) {
         size_t length = text_utf8_length(at, strnlen(at, 4));
@@ -144,21 +144,21 @@ static const char *doubt(struct arena *arena, const char *item)
         return "only straight double quotes (\") quote an item";
     if (item[item_span(item, " \t")] || strstr(item, NO_BREAK_SPACE))
         return "separate two paths with a comma, or quote a path that has a space";
-    char odd = item[item_span(item, ";#\\[{}$")];
-    if (odd == '\\')
+    char special = item[item_span(item, ";#\\[{}$")];
+    if (special == '\\')
         return "separate directories with /, or quote the path";
-    if (odd == '$' && !strstr(item, "${"))
+    if (special == '$' && !strstr(item, "${"))
         return "write a variable as ${NAME}, or quote the path";
-    if (odd && odd != '$')
+    if (special && special != '$')
         return text_format(arena,
                            "%c has no special meaning here; separate paths with commas, "
                            "put a space before a comment, or quote the path",
-                           odd);
+                           special);
     return NULL;
 }
 
-static const char *expand(struct arena *arena, const char **at, struct setting *setting,
-                          struct error *error)
+static const char *expand_variable(struct arena *arena, const char **at, struct setting *setting,
+                                   struct error *error)
 {
     size_t length = strcspn(*at + 2, "}");
     const char *name = text_slice(arena, *at + 2, length);
@@ -178,8 +178,8 @@ static const char *expand(struct arena *arena, const char **at, struct setting *
 
 /* Expands ~, variables and quotes into a pattern. Everything is escaped except the wildcards that
  * the item itself has outside quotes. */
-static bool spell_out(struct arena *arena, const char *item, const struct item_context *context,
-                      struct setting *setting, struct buffer *pattern, struct error *error)
+static bool build_pattern(struct arena *arena, const char *item, const struct item_context *context,
+                          struct setting *setting, struct buffer *pattern, struct error *error)
 {
     bool in_file = !context->literal;
     if (in_file && item[0] == '~') {
@@ -195,10 +195,10 @@ static bool spell_out(struct arena *arena, const char *item, const struct item_c
         item = "";
     }
     for (bool quoted = false; *item;) {
-        if (in_file && passes_quote(&item, &quoted))
+        if (in_file && skip_quote(&item, &quoted))
             continue;
         if (in_file && !quoted && text_starts(item, "${")) {
-            const char *value = expand(arena, &item, setting, error);
+            const char *value = expand_variable(arena, &item, setting, error);
             if (!value)
                 return false;
             add_literal(arena, pattern, value);
@@ -220,14 +220,14 @@ const char *item_path(struct arena *arena, const char *item, const struct item_c
         item++;
     }
     struct buffer pattern = {0};
-    if (!spell_out(arena, item, context, setting, &pattern, error))
+    if (!build_pattern(arena, item, context, setting, &pattern, error))
         return NULL;
     setting->create = text_ends(pattern.data, "/");
     if (context->literal && context->wildcards && (item[0] == '~' || strpbrk(item, ",[{")))
         setting->doubt = "a flag takes one path, and does not expand ~, [] or {}; repeat the flag, "
                          "or write the path out";
     else if (!context->literal && context->base)
-        setting->doubt = doubt(arena, item);
+        setting->doubt = mistake_hint(arena, item);
     /* A pattern or list that is quoted by mistake would match nothing, and so hide nothing.
      * Absolute paths are exempt, because `sbx explain` prints them quoted. */
     if (!context->literal && context->wildcards && !setting->pattern && item[0] == '"' &&

@@ -55,7 +55,7 @@ static void add_item(void *context, enum key_id key, const char *item, unsigned 
 }
 
 /* Loads the policies that the source extends, then adds its own settings as the next layer. */
-static void stack_up(struct source *source)
+static void push_layer(struct source *source)
 {
     struct layers *layers = source->layers;
     vec_each (setting, &source->own)
@@ -86,7 +86,7 @@ static struct source new_source(const struct source *parent, enum origin_kind ki
                            .context = {.base = parent->layers->cwd, .home = parent->layers->home}};
 }
 
-static bool may_descend(const struct source *source, const char *where)
+static bool check_extends(const struct source *source, const char *where)
 {
     const char *chain = source->origin.name;
     unsigned depth = 0;
@@ -121,11 +121,11 @@ static bool include_preset(const struct source *parent, const char *name, const 
     struct source source = new_source(parent, FROM_PRESET, preset->name);
     source.identity = preset->name;
     source.context.base = NULL;
-    if (!may_descend(&source, where))
+    if (!check_extends(&source, where))
         return false;
     for (const struct preset_item *item = preset->items; item->key != KEY_COUNT; item++)
         add_item(&source, item->key, item->text, item->line);
-    stack_up(&source);
+    push_layer(&source);
     return true;
 }
 
@@ -186,11 +186,11 @@ static void include_file(const struct source *parent, const char *path, const ch
         source.context.base = path_resolve(arena, "/", path_parent(arena, path)).path;
 
     struct policy_file file = {.path = path, .is_stream = stream};
-    if (!may_descend(&source, where) ||
+    if (!check_extends(&source, where) ||
         !read_policy(&source, path, stream && !parent->identity, &file.content))
         return;
     parse_file(&source, file.content, where);
-    stack_up(&source);
+    push_layer(&source);
     file.layer = source.layers->count - 1;
     vec_push(arena, &source.layers->files, file);
 }
@@ -261,7 +261,7 @@ static void include_named(const struct source *named, bool files)
         }
 }
 
-static void note_discover(const settings *list, bool *discover)
+static void update_discover(const settings *list, bool *discover)
 {
     vec_each (setting, list)
         if ((*setting)->key == KEY_DISCOVER)
@@ -333,16 +333,16 @@ bool layers_load(struct arena *arena, const struct policy_request *request, stru
     include_preset(&top, "default", "sbx");
     include_named(&named, false);
     bool discover = true;
-    note_discover(&layers->stack, &discover);
+    update_discover(&layers->stack, &discover);
     vec_each (setting, &named.own)
         discover &= (*setting)->clears || (*setting)->text[0] != '/';
-    note_discover(&variables.own, &discover);
-    note_discover(&flags.own, &discover);
+    update_discover(&variables.own, &discover);
+    update_discover(&flags.own, &discover);
     if (discover)
         include_discovered(&top, request->checked_in);
     include_named(&named, true);
-    stack_up(&variables);
-    stack_up(&flags);
+    push_layer(&variables);
+    push_layer(&flags);
     return error->count == before;
 }
 
@@ -360,6 +360,6 @@ bool layers_add(struct arena *arena, const struct policy_request *request, struc
     read_request(request, &named, &flags);
     include_named(&named, false);
     include_named(&named, true);
-    stack_up(&flags);
+    push_layer(&flags);
     return error->count == before;
 }

@@ -18,14 +18,14 @@ struct unit {
     int64_t scale;
 };
 
-struct measure {
+struct quantity {
     const char *noun;
     const char *example;
-    int64_t bare; /* the scale of a number with no unit */
+    int64_t default_scale; /* the scale of a number with no unit */
     struct unit units[6];
 };
 
-static const struct measure measures[] = {
+static const struct quantity quantities[] = {
     [TYPE_SIZE] = {"size",
                    "512M or 1.5G",
                    1,
@@ -46,9 +46,9 @@ static const struct measure measures[] = {
     [TYPE_SHARE] = {"share", "0.5 or 2", 1000, {{0}}},
 };
 
-static int64_t unit_scale(const struct measure *measure, const char *word, size_t length)
+static int64_t unit_scale(const struct quantity *quantity, const char *word, size_t length)
 {
-    for (const struct unit *unit = measure->units; unit->spellings; unit++)
+    for (const struct unit *unit = quantity->units; unit->spellings; unit++)
         for (const char *at = unit->spellings; *at; at += strspn(at, " ")) {
             size_t spelled = strcspn(at, " ");
             if (spelled == length && strncasecmp(at, word, length) == 0)
@@ -61,7 +61,7 @@ static int64_t unit_scale(const struct measure *measure, const char *word, size_
 /* Parses one number with its unit, and advances `text`. Returns -1 if it is malformed, and more
  * than LARGEST if it is too large. `scale` holds the previous term's unit, which this term's must
  * be smaller than, and is updated. */
-static int64_t read_term(const struct measure *measure, const char **text, int64_t *scale)
+static int64_t read_term(const struct quantity *quantity, const char **text, int64_t *scale)
 {
     const char *at = *text;
     __int128 digits = 0;
@@ -82,7 +82,7 @@ static int64_t read_term(const struct measure *measure, const char **text, int64
     for (at = word; isalpha((unsigned char)*at);)
         at++;
     int64_t previous = *scale;
-    *scale = at > word ? unit_scale(measure, word, (size_t)(at - word)) : measure->bare;
+    *scale = at > word ? unit_scale(quantity, word, (size_t)(at - word)) : quantity->default_scale;
     bool bare_in_sum = at == word && (*at || previous != INT64_MAX);
     if (*scale == 0 || *scale >= previous || bare_in_sum || (*scale == 1 && fraction > 0))
         return -1;
@@ -91,12 +91,12 @@ static int64_t read_term(const struct measure *measure, const char **text, int64
     return value > LARGEST ? LARGEST + 1 : (int64_t)value;
 }
 
-static bool malformed(const struct measure *measure, const char *text, struct error *error)
+static bool malformed(const struct quantity *quantity, const char *text, struct error *error)
 {
     const char *comma = strchr(text, ',');
     if (!comma || comma == text || !isdigit((unsigned char)comma[1]))
         return fail(error, "\"%s\" is not a %s; write it like %s, or unlimited", text,
-                    measure->noun, measure->example);
+                    quantity->noun, quantity->example);
     int head = (int)(comma - text);
     if (strspn(comma + 1, "0123456789") == 3)
         return fail(error, "\"%s\" has a comma; write %.*s%s or %.*s.%s", text, head, text,
@@ -119,7 +119,7 @@ static bool too_small(enum value_type type, const char *text, int64_t number, in
 bool units_parse(enum value_type type, const char *text, int64_t least, int64_t *number,
                  struct error *error)
 {
-    const struct measure *measure = &measures[type];
+    const struct quantity *quantity = &quantities[type];
     *number = UNLIMITED;
     if (text_same_word(text, "unlimited"))
         return true;
@@ -128,9 +128,9 @@ bool units_parse(enum value_type type, const char *text, int64_t least, int64_t 
     const char *at = text;
     int64_t scale = INT64_MAX;
     do {
-        int64_t term = read_term(measure, &at, &scale);
+        int64_t term = read_term(quantity, &at, &scale);
         if (term < 0 || (*at && type != TYPE_TIME))
-            return malformed(measure, text, error);
+            return malformed(quantity, text, error);
         *number += term;
         if (*number > LARGEST)
             return fail(error, "%s is too large; write unlimited for no limit", text);
@@ -150,14 +150,14 @@ static const char *decimal(struct arena *arena, int64_t number, int64_t scale, c
 
 const char *units_format(struct arena *arena, enum value_type type, int64_t number)
 {
-    const struct measure *measure = &measures[type];
+    const struct quantity *quantity = &quantities[type];
     if (number == UNLIMITED)
         return "unlimited";
-    for (const struct unit *unit = measure->units; number > 0 && unit->scale > 1; unit++)
+    for (const struct unit *unit = quantity->units; number > 0 && unit->scale > 1; unit++)
         if (number % unit->scale == 0 && (unit->scale != MILLISECOND || number < SECOND))
             return text_format(arena, "%" PRId64 "%.*s", number / unit->scale,
                                (int)strcspn(unit->spellings, " "), unit->spellings);
-    return decimal(arena, number, measure->bare, type == TYPE_TIME ? "s" : "");
+    return decimal(arena, number, quantity->default_scale, type == TYPE_TIME ? "s" : "");
 }
 
 static bool read_cpu(const char **text, unsigned long *cpu)

@@ -20,8 +20,8 @@
 struct parse {
     struct arena *arena;
     const struct key *key;
-    const char *item;  /* as written */
-    const char *plain; /* without quotes */
+    const char *item;     /* as written */
+    const char *unquoted; /* without quotes */
     struct item_context context;
     struct setting *setting;
     struct error *error;
@@ -53,28 +53,28 @@ static bool find_word(const struct parse *p, const char *word)
 static bool unknown_word(const struct parse *p, const char *alternative)
 {
     strings words = text_split(p->arena, p->key->words, " ");
-    return fail(p->error, "\"%s\" is not one of %s%s%s", p->plain,
+    return fail(p->error, "\"%s\" is not one of %s%s%s", p->unquoted,
                 text_join(p->arena, &words, ", "), alternative,
-                value_suggestion(p->arena, p->plain, &words));
+                value_suggestion(p->arena, p->unquoted, &words));
 }
 
 static bool parse_word(const struct parse *p)
 {
-    return find_word(p, p->plain) || unknown_word(p, "");
+    return find_word(p, p->unquoted) || unknown_word(p, "");
 }
 
 static bool parse_switch(const struct parse *p)
 {
     static const char *const spellings[] = {"yes", "no", "true", "false", "on", "off", "1", "0"};
     for (size_t i = 0; i < COUNT(spellings); i++)
-        if (text_same_word(p->plain, spellings[i]))
+        if (text_same_word(p->unquoted, spellings[i]))
             return find_word(p, spellings[i % 2]);
-    return fail(p->error, "\"%s\" is neither yes nor no", p->plain);
+    return fail(p->error, "\"%s\" is neither yes nor no", p->unquoted);
 }
 
 static bool parse_number(const struct parse *p)
 {
-    if (!units_parse(p->key->type, p->plain, p->key->least, &p->setting->number, p->error))
+    if (!units_parse(p->key->type, p->unquoted, p->key->least, &p->setting->number, p->error))
         return false;
     p->setting->text = units_format(p->arena, p->key->type, p->setting->number);
     return true;
@@ -83,9 +83,9 @@ static bool parse_number(const struct parse *p)
 static bool parse_cpu_list(const struct parse *p)
 {
     struct cpu_list cpus;
-    if (text_same_word(p->plain, "unlimited"))
+    if (text_same_word(p->unquoted, "unlimited"))
         return p->setting->clears = true;
-    if (!units_parse_cpus(p->plain, &cpus, p->error))
+    if (!units_parse_cpus(p->unquoted, &cpus, p->error))
         return false;
     p->setting->text = units_format_cpus(p->arena, &cpus);
     return true;
@@ -93,22 +93,22 @@ static bool parse_cpu_list(const struct parse *p)
 
 static bool parse_hostname(const struct parse *p)
 {
-    return (made_of(p->plain, LETTERS_AND_DIGITS "-._") && strlen(p->plain) <= 64) ||
+    return (made_of(p->unquoted, LETTERS_AND_DIGITS "-._") && strlen(p->unquoted) <= 64) ||
            fail(p->error, "\"%s\" is not a host name; use up to 64 letters, digits, - and .",
-                p->plain);
+                p->unquoted);
 }
 
 static bool parse_user(const struct parse *p)
 {
-    strings parts = text_split(p->arena, p->plain, ":");
-    return (made_of(p->plain, LETTERS_AND_DIGITS "-._:$@") && parts.count <= 2 &&
-            p->plain[0] != '-' && text_equal(text_join(p->arena, &parts, ":"), p->plain)) ||
-           fail(p->error, "\"%s\" is not a user; write UID, UID:GID or a name", p->plain);
+    strings parts = text_split(p->arena, p->unquoted, ":");
+    return (made_of(p->unquoted, LETTERS_AND_DIGITS "-._:$@") && parts.count <= 2 &&
+            p->unquoted[0] != '-' && text_equal(text_join(p->arena, &parts, ":"), p->unquoted)) ||
+           fail(p->error, "\"%s\" is not a user; write UID, UID:GID or a name", p->unquoted);
 }
 
 /* Checks that the path exists. The planner checks again; checking here lets all of a file's errors
  * be reported together. */
-static bool check_presence(const struct parse *p, const char *item, bool needed)
+static bool check_exists(const struct parse *p, const char *item, bool needed)
 {
     const struct setting *setting = p->setting;
     struct stat status;
@@ -143,12 +143,12 @@ static bool read_path(const struct parse *p, const char *item)
 static bool parse_path(const struct parse *p)
 {
     return read_path(p, p->item) &&
-           check_presence(p, p->item, p->key->type == TYPE_PATH && !p->setting->create);
+           check_exists(p, p->item, p->key->type == TYPE_PATH && !p->setting->create);
 }
 
 static bool parse_image(const struct parse *p)
 {
-    const char *name = item_trim(p->arena, p->plain + strlen(IMAGE_PREFIX));
+    const char *name = item_trim(p->arena, p->unquoted + strlen(IMAGE_PREFIX));
     p->setting->text = text_format(p->arena, IMAGE_PREFIX "%s", name);
     p->setting->number = ROOT_ENGINE;
     return (isalnum((unsigned char)name[0]) && made_of(name, LETTERS_AND_DIGITS "._-/:@")) ||
@@ -158,30 +158,30 @@ static bool parse_image(const struct parse *p)
 static bool parse_word_or_path(const struct parse *p)
 {
     struct stat status;
-    if (find_word(p, p->plain))
+    if (find_word(p, p->unquoted))
         return true;
     bool root = p->setting->key == KEY_ROOT;
-    if (root && strncasecmp(p->plain, IMAGE_PREFIX, strlen(IMAGE_PREFIX)) == 0)
+    if (root && strncasecmp(p->unquoted, IMAGE_PREFIX, strlen(IMAGE_PREFIX)) == 0)
         return parse_image(p);
     p->setting->number = (int64_t)text_split(p->arena, p->key->words, " ").count;
     if (!read_path(p, p->item))
         return false;
     bool exists = stat(p->setting->text, &status) == 0;
-    const char *scheme = strstr(p->plain, "://");
-    if (!exists && root && strchr(p->plain, ':'))
+    const char *scheme = strstr(p->unquoted, "://");
+    if (!exists && root && strchr(p->unquoted, ':'))
         return fail(p->error, "%s does not exist; for an image of podman or docker, write image:%s",
-                    p->plain, scheme ? scheme + strlen("://") : p->plain);
+                    p->unquoted, scheme ? scheme + strlen("://") : p->unquoted);
     if (exists && root && S_ISFIFO(status.st_mode))
         return fail(p->error, "%s is not a directory or a regular file; save the archive first",
-                    p->plain);
+                    p->unquoted);
     if (exists && root && access(path_join(p->arena, p->setting->text, "oci-layout"), F_OK) == 0)
-        return fail(p->error, "%s is an OCI layout; name a tar of its contents", p->plain);
-    if (!exists && !strpbrk(p->plain, "/.~$"))
+        return fail(p->error, "%s is an OCI layout; name a tar of its contents", p->unquoted);
+    if (!exists && !strpbrk(p->unquoted, "/.~$"))
         return unknown_word(p, " or a path");
     if (exists && root && S_ISREG(status.st_mode))
         p->setting->number = ROOT_ARCHIVE;
     p->setting->optional = false;
-    return exists || check_presence(p, p->item, true);
+    return exists || check_exists(p, p->item, true);
 }
 
 /* Returns the text before the first separator, and advances `*rest` past the separator. */
@@ -214,15 +214,15 @@ static bool parse_mount(const struct parse *p)
                     "%s is not a mount; write SOURCE:DESTINATION, then :rw if it is to be "
                     "writable",
                     p->item);
-    return read_path(p, source) && check_presence(p, source, true) &&
+    return read_path(p, source) && check_exists(p, source, true) &&
            read_second_path(p, destination);
 }
 
 static bool parse_command(const struct parse *p)
 {
-    if (strchr(p->plain, '/'))
-        return read_path(p, p->item) && check_presence(p, p->item, false);
-    return p->item[0] == '"' || !strpbrk(p->plain, " \t,;*?'") ||
+    if (strchr(p->unquoted, '/'))
+        return read_path(p, p->item) && check_exists(p, p->item, false);
+    return p->item[0] == '"' || !strpbrk(p->unquoted, " \t,;*?'") ||
            fail(p->error,
                 "%s is not a program's name; give one to a flag, separate them with commas in a "
                 "file, and leave out "
@@ -232,19 +232,20 @@ static bool parse_command(const struct parse *p)
 
 static bool parse_policy(const struct parse *p)
 {
-    size_t length = strlen(p->plain);
-    if (strchr(p->plain, '/') || (length > 4 && text_same_word(p->plain + length - 4, ".ini")))
-        return read_path(p, p->item) && check_presence(p, p->item, true);
+    size_t length = strlen(p->unquoted);
+    if (strchr(p->unquoted, '/') ||
+        (length > 4 && text_same_word(p->unquoted + length - 4, ".ini")))
+        return read_path(p, p->item) && check_exists(p, p->item, true);
     return true;
 }
 
 static bool parse_waiver(const struct parse *p)
 {
-    enum key_id id = key_find(p->plain);
+    enum key_id id = key_find(p->unquoted);
     if (id == ITEM_COUNT) {
         strings names = key_names(p->arena, ITEM_COUNT);
-        return fail(p->error, "\"%s\" is neither a key nor a guarantee%s", p->plain,
-                    value_suggestion(p->arena, p->plain, &names));
+        return fail(p->error, "\"%s\" is neither a key nor a guarantee%s", p->unquoted,
+                    value_suggestion(p->arena, p->unquoted, &names));
     }
     p->setting->text = key_get(id)->name;
     p->setting->number = id;
@@ -253,11 +254,11 @@ static bool parse_waiver(const struct parse *p)
 
 static bool parse_variables(const struct parse *p)
 {
-    return made_of(p->plain, LETTERS_AND_DIGITS "_.-*?") ||
+    return made_of(p->unquoted, LETTERS_AND_DIGITS "_.-*?") ||
            fail(p->error,
                 "\"%s\" is not a variable's name or a pattern; give one to a flag, and "
                 "separate them with commas in a file",
-                p->plain);
+                p->unquoted);
 }
 
 static const char *without_outer_quotes(struct arena *arena, const char *text)
@@ -298,17 +299,17 @@ static const char *lower_case(struct arena *arena, const char *text, char hyphen
 
 static bool parse_syscall(const struct parse *p)
 {
-    p->setting->text = lower_case(p->arena, p->plain, '_');
+    p->setting->text = lower_case(p->arena, p->unquoted, '_');
     if (filter_knows(p->setting->text))
         return true;
     strings names = filter_syscall_names(p->arena);
-    return fail(p->error, "unknown system call \"%s\"%s", p->plain,
-                value_suggestion(p->arena, p->plain, &names));
+    return fail(p->error, "unknown system call \"%s\"%s", p->unquoted,
+                value_suggestion(p->arena, p->unquoted, &names));
 }
 
 static bool parse_capability(const struct parse *p)
 {
-    const char *name = lower_case(p->arena, p->plain, '_');
+    const char *name = lower_case(p->arena, p->unquoted, '_');
     p->setting->clears = text_equal(name, "none");
     p->setting->text = text_starts(name, "cap_") ? name + strlen("cap_") : name;
     return p->setting->clears || capability_find(p->setting->text, &p->setting->number, p->error);
@@ -317,20 +318,20 @@ static bool parse_capability(const struct parse *p)
 static bool parse_host(const struct parse *p)
 {
     struct host_rule rule;
-    p->setting->text = lower_case(p->arena, p->plain, '-');
-    return network_parse_host(p->arena, p->plain, &rule, p->error);
+    p->setting->text = lower_case(p->arena, p->unquoted, '-');
+    return network_parse_host(p->arena, p->unquoted, &rule, p->error);
 }
 
 static bool parse_port(const struct parse *p)
 {
     uint16_t port = 0;
-    return network_parse_port(p->plain, &port, p->error);
+    return network_parse_port(p->unquoted, &port, p->error);
 }
 
 static bool parse_publish(const struct parse *p)
 {
     struct published_port ports;
-    return network_parse_publish(p->plain, &ports, p->error);
+    return network_parse_publish(p->unquoted, &ports, p->error);
 }
 
 static bool parse_listener(const struct parse *p)
@@ -344,7 +345,7 @@ static bool parse_listener(const struct parse *p)
 
 static bool names_package_file(const struct parse *p)
 {
-    const char *text = p->plain;
+    const char *text = p->unquoted;
     if (strchr("./~$", text[0]))
         return true;
     if (strstr(text, "://"))
@@ -366,7 +367,7 @@ static bool parse_package_file(const struct parse *p)
         return fail(p->error,
                     "npm reads package.json, package-lock.json or npm-shrinkwrap.json, "
                     "and not %s",
-                    p->plain);
+                    p->unquoted);
     if (p->setting->key == KEY_PIP &&
         (text_ends(name, ".toml") || text_equal(name, "uv.lock") ||
          text_equal(name, "poetry.lock") || text_equal(name, "Pipfile.lock")))
@@ -379,7 +380,7 @@ static bool parse_package_file(const struct parse *p)
 static bool parse_package(const struct parse *p)
 {
     bool pip = p->setting->key == KEY_PIP;
-    const char *text = p->plain;
+    const char *text = p->unquoted;
     if (!strstr(text, "://") &&
         (text_ends(text, ".whl") || text_ends(text, ".tar.gz") || text_ends(text, ".tgz")))
         return fail(p->error, "%s is a local package, which the installer cannot see; %s", text,
@@ -443,17 +444,17 @@ bool value_parse(struct arena *arena, const char *text, struct item_context cont
                  struct setting *setting, struct error *error)
 {
     const struct key *key = key_get(setting->key);
-    const char *plain = context.literal ? text : item_unquote(arena, text);
-    struct parse parse = {arena, key, text, plain, context, setting, error};
+    const char *unquoted = context.literal ? text : item_unquote(arena, text);
+    struct parse parse = {arena, key, text, unquoted, context, setting, error};
     setting->written = text;
-    setting->text = plain;
-    if (!*plain)
+    setting->text = unquoted;
+    if (!*unquoted)
         return fail(error, "the value is empty; is a variable unset?");
     bool named = key->type == TYPE_WORD || key->type == TYPE_WAIVER || key->type == TYPE_SYSCALL ||
                  key->type == TYPE_CAPABILITY;
-    if (key->list && named && strchr(plain, ','))
+    if (key->list && named && strchr(unquoted, ','))
         return fail(error, "\"%s\" is more than one name; repeat the flag or the key for each",
-                    plain);
+                    unquoted);
     return types[key->type].parse(&parse);
 }
 
