@@ -23,16 +23,15 @@ bool capability_find(const char *name, int64_t *number, struct error *error)
     strings allowed = {0};
     vec_each (known, &names) {
         *number = known - names.items;
-        if (**known == '!' && text_equal(*known + 1, name))
-            return fail(error,
+        bool refused = **known == '!';
+        if (text_equal(*known + refused, name))
+            return !refused ||
+                   fail(error,
                         "%s could undo the sandbox, so it cannot be kept; for mounts and "
                         "namespaces of the command's own, set nested = yes",
                         name);
-        if (**known == '!')
-            continue;
-        if (text_equal(*known, name))
-            return true;
-        vec_push(&arena, &allowed, *known);
+        if (!refused)
+            vec_push(&arena, &allowed, *known);
     }
     return fail(error, "unknown capability \"%s\"%s; these can be kept: %s", name,
                 value_suggestion(&arena, name, &allowed), text_join(&arena, &allowed, ", "));

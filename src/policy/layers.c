@@ -256,16 +256,17 @@ static void read_request(const struct policy_request *request, struct source *na
 static void include_named(const struct source *named, bool files)
 {
     vec_each (setting, &named->own)
-        if (!(*setting)->clears && ((*setting)->text[0] == '/') == files) {
+        if (!(*setting)->clears && ((*setting)->text[0] == '/') == files)
             include(named, *setting);
-        }
 }
 
-static void update_discover(const settings *list, bool *discover)
+/* Returns the last value of `discover` in `list` at or above `first_layer`, or else `discover`. */
+static bool last_discover(const settings *list, unsigned first_layer, bool discover)
 {
     vec_each (setting, list)
-        if ((*setting)->key == KEY_DISCOVER)
-            *discover = text_equal((*setting)->text, "yes");
+        if ((*setting)->key == KEY_DISCOVER && (*setting)->origin.layer >= first_layer)
+            discover = text_equal((*setting)->text, "yes");
+    return discover;
 }
 
 static void include_discovered(const struct source *top, const char *last)
@@ -283,12 +284,7 @@ static void include_discovered(const struct source *top, const char *last)
         include_file(&repository, *path, file.name);
         file.last_layer = layers->count - 1;
         vec_push(top->arena, &layers->discovered, file);
-
-        bool deeper = true;
-        vec_each (setting, &layers->stack)
-            if ((*setting)->key == KEY_DISCOVER && (*setting)->origin.layer >= file.first_layer)
-                deeper = text_equal((*setting)->text, "yes");
-        if (!deeper)
+        if (!last_discover(&layers->stack, file.first_layer, true))
             return;
     }
 }
@@ -332,13 +328,11 @@ bool layers_load(struct arena *arena, const struct policy_request *request, stru
 
     include_preset(&top, "default", "sbx");
     include_named(&named, false);
-    bool discover = true;
-    update_discover(&layers->stack, &discover);
+    bool discover = last_discover(&layers->stack, 0, true);
     vec_each (setting, &named.own)
         discover &= (*setting)->clears || (*setting)->text[0] != '/';
-    update_discover(&variables.own, &discover);
-    update_discover(&flags.own, &discover);
-    if (discover)
+    discover = last_discover(&variables.own, 0, discover);
+    if (last_discover(&flags.own, 0, discover))
         include_discovered(&top, request->checked_in);
     include_named(&named, true);
     push_layer(&variables);

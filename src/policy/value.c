@@ -225,8 +225,7 @@ static bool parse_command(const struct parse *p)
     return p->item[0] == '"' || !strpbrk(p->unquoted, " \t,;*?'") ||
            fail(p->error,
                 "%s is not a program's name; give one to a flag, separate them with commas in a "
-                "file, and leave out "
-                "arguments and patterns",
+                "file, and leave out arguments and patterns",
                 p->item);
 }
 
