@@ -1,8 +1,8 @@
-/* The strict reader of policy files; see ini.h.
- *
- * inih keeps track of sections, keys and continued lines. Left to itself it would split a line at
- * 200 bytes, cut values at " ;" and take an indented key for more of a value, so it is fed one
- * short, checked stand-in for each line, while the value waits here. */
+/* Parses policy files strictly; see ini.h. inih tracks the current section and key, but is given
+ * only a normalized form of each line, without the value. It cannot parse values: it knows no
+ * quotes, so it would cut "a ;b" at the semicolon, and its line buffer has 200 bytes except on
+ * Debian. It would also treat an indented key as a continuation line, and ignore text after a
+ * section's name. */
 #include "policy/ini.h"
 
 #include "policy/value.h"
@@ -24,15 +24,15 @@ struct reader {
     void *context;
     struct error *error;
 
-    const char *at; /* the text still to read */
+    const char *at; /* the unread text */
     unsigned line;
-    const char *value;       /* of the line that inih is looking at */
-    bool continued;          /* that line belongs to the key above */
-    bool in_unknown_section; /* in a section that was refused */
+    const char *value;       /* the value on the current line */
+    bool continued;          /* the current line continues the previous key's list */
+    bool in_unknown_section; /* the current section was refused */
 
-    enum key_id key; /* the latest, or KEY_COUNT */
+    enum key_id key; /* the current key, or KEY_COUNT */
     size_t key_indent;
-    unsigned empty_list_line; /* where that key stands, while it has no items */
+    unsigned empty_list_line; /* the current list key's line while it has no items, or 0 */
     unsigned set_on_line[KEY_COUNT];
 };
 
@@ -126,10 +126,10 @@ static void begin_key(struct reader *r, const char *section, const char *name)
     }
 }
 
-static int on_entry(void *user, const char *section, const char *name, const char *normalize_line)
+static int on_entry(void *user, const char *section, const char *name, const char *value)
 {
     struct reader *r = user;
-    (void)normalize_line;
+    (void)value;
     if (!r->continued)
         begin_key(r, section, name);
     if (r->key < KEY_COUNT)
@@ -163,7 +163,7 @@ static const char *section_line(struct reader *r, const char *line)
     return "";
 }
 
-/* The name in `NAME = VALUE`, or NULL if the line has another shape. */
+/* Returns the name in `NAME = VALUE`, or NULL if the line does not have that form. */
 static const char *key_name(struct reader *r, const char *line)
 {
     size_t length = strcspn(line, "=");
@@ -174,7 +174,7 @@ static const char *key_name(struct reader *r, const char *line)
     return valid ? name : NULL;
 }
 
-/* Whether a line that is indented below a key is more of its list rather than a key itself. */
+/* Whether a line that is indented below a key is a list item, and not a new key or section. */
 static bool continues_list(struct reader *r, const char *line, const char *name)
 {
     if (!name)
@@ -190,8 +190,8 @@ static bool continues_list(struct reader *r, const char *line, const char *name)
     return false;
 }
 
-/* What inih is shown of a line. An unreadable line is never quoted: the file may be a secret that
- * a repository's policy points at. */
+/* Checks a line, and returns the form to pass to inih. Errors never quote a malformed line, because
+ * a repository's policy can extend a file that holds secrets. */
 static const char *normalize_line(struct reader *r, const char *raw)
 {
     const char *line = item_trim(r->arena, raw);
@@ -245,7 +245,7 @@ static char *next_line(char *buffer, int size, void *user)
 static uint32_t utf16_unit(const struct buffer *content, size_t at)
 {
     const unsigned char *bytes = (const unsigned char *)content->data;
-    size_t high = bytes[0] == 0xff; /* by the byte-order mark */
+    size_t high = bytes[0] == 0xff; /* the byte-order mark gives the order */
     return (uint32_t)bytes[at + high] << 8 | bytes[at + 1 - high];
 }
 
@@ -260,7 +260,7 @@ static void add_utf8(struct arena *arena, struct buffer *text, uint32_t code)
     buffer_add(arena, text, bytes, more + 1);
 }
 
-/* Not with iconv(3), which loads a module that a static executable cannot count on. */
+/* Avoids iconv(3), which loads a module that may be missing where a static executable runs. */
 static bool from_utf16(struct arena *arena, struct buffer *content)
 {
     struct buffer text = {0};
@@ -303,7 +303,7 @@ bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_
                             .at = content.data,
                             .key = KEY_COUNT,
                             .key_indent = SIZE_MAX};
-    /* A byte-order mark must not pass for the first line's indentation. */
+    /* Skip byte-order marks here, or they would count as indentation of the first line. */
     while (text_starts(reader.at, "\xef\xbb\xbf"))
         reader.at += 3;
     if (ini_parse_stream(next_line, &reader, on_entry, &reader) != 0)

@@ -1,4 +1,4 @@
-/* The strict reader of policy files. Trusts nothing in the text. */
+/* Parses policy files strictly. The text is not trusted. */
 #pragma once
 
 #include "policy/keys.h"
@@ -10,12 +10,13 @@ enum {
     MAX_LINE_BYTES = 16 << 10
 };
 
-/* Gets each value or list item, still with its quotes, or NULL for a list key with no items. */
+/* Called for each value or list item, with its quotes intact. `item` is NULL for a list key that
+ * has no items. */
 typedef void ini_visitor(void *context, enum key_id key, const char *item, unsigned line);
 
-/* Reads on past an error, so that all show at once. `name` is for messages. */
+/* Continues after an error, to report all errors together. `name` is used in messages. */
 bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_visitor *visit,
               void *context, struct error *error);
 
-/* The items of a list that are on one line. */
+/* Splits one line of a list into its items. */
 strings ini_items(struct arena *arena, const char *value);
