@@ -2,7 +2,6 @@
  * DNS lookup or peer delays no other connection. */
 #pragma once
 
-#include "net/access_check.h"
 #include "net/gateway_event.h"
 #include "net/rules.h"
 
