@@ -1,5 +1,5 @@
 /* What cannot be seen through the executable in a test's time, or on Linux at all: the gateway's
- * time limits, its confinement from within, and its work without a well. */
+ * time limits, its confinement from within, and its work without a socket broker. */
 #include "net/gateway.h"
 #include "net/gateway_confine.h"
 #include "net/proxy_server.h"
@@ -85,7 +85,7 @@ Test(net_gateway, an_idle_tunnel_is_closed_with_a_notice)
     assert_reported(events, "idle_time", "limit of 0.03 seconds");
 }
 
-Test(net_gateway, without_a_well_it_serves_a_listener_of_the_hosts_run_after_run)
+Test(net_gateway, without_a_socket_broker_it_serves_a_listener_of_the_hosts_run_after_run)
 {
     static const char request[] = "CONNECT refused.test:1 HTTP/1.1\r\n\r\n";
     AUTO_ARENA struct arena arena = {0};
