@@ -2,6 +2,7 @@
 #include "backend/backend.h"
 #include "compat/verbs.h"
 #include "init/wrapper.h"
+#include "store/store.h"
 #include "util/path.h"
 #include "verbs/table.h"
 
@@ -35,6 +36,8 @@ int main(int argc, char **argv)
         backend_resume_init(argv[2]);
     if (argc == 3 && text_equal(first, WRAPPER_VERB))
         command_resume(argv[2]);
+    if (argc == 3 && text_equal(first, STORE_UNPACK_VERB))
+        store_unpack_main(argv[2]);
     if (text_equal(path_name(argv[0]), "isolate"))
         return verb_isolate(argc, argv);
     if (text_equal(path_name(argv[0]), "sandbox"))

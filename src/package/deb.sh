@@ -19,7 +19,7 @@ chmod 755 .
 find usr/share/man -type f -exec gzip -9n {} +
 [ ! -d usr/share/zsh ] || mv usr/share/zsh/site-functions usr/share/zsh/vendor-completions
 
-# dpkg-shlibdeps wants to stand in a source package.
+# dpkg-shlibdeps must run in a source package. It cannot see libarchive, which sbx loads by dlopen.
 mkdir DEBIAN debian
 : >debian/control
 depends=$(dpkg-shlibdeps -O "$root/usr/bin/sbx")
@@ -32,7 +32,7 @@ Version: $version
 Architecture: ${DEB_HOST_ARCH:-$(dpkg --print-architecture)}
 Maintainer: ${DEBFULLNAME:-unspecified}${DEBEMAIL:+ <$DEBEMAIL>}
 Installed-Size: $(du -sk --apparent-size usr | cut -f 1)
-Depends: ${depends#shlibs:Depends=}
+Depends: ${depends:+${depends#shlibs:Depends=}, }libarchive13
 Suggests: bubblewrap
 Section: utils
 Priority: optional
@@ -40,5 +40,4 @@ Description: run a command in a sandbox that a policy describes
  sbx confines a command's files, network, system calls and resources, with no
  setuid bit and no daemon. It is for CI jobs, coding agents and judges.
 EOF
-sed -i '/^Depends: $/d' DEBIAN/control
 dpkg-deb --root-owner-group --build . "$out"

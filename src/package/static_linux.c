@@ -1,12 +1,20 @@
-/* Linked into the static executable alone, and runs before main.
+/* Linked into the static executable alone, which must load no shared library.
  *
  * Even when linked statically, glibc loads the modules that /etc/nsswitch.conf names, and they must
  * be of the glibc that it was built with. That is what the linker's warnings about getpwuid and
  * getaddrinfo mean. Since 2.34 it has "files" and "dns" built in, so with those it loads nothing.
- */
-#include "util/error.h"
+ * The linker also warns of dlopen, in the libarchive_load that this file overrides. */
+#include "store/libarchive.h"
 
 #include <unistd.h>
+
+bool libarchive_load(struct libarchive *lib, struct error *error)
+{
+#define LINK(name) .name = (name),
+    *lib = (struct libarchive){LIBARCHIVE_FUNCTIONS(LINK)};
+    (void)error;
+    return true;
+}
 
 #ifdef __GLIBC__
 #if !__GLIBC_PREREQ(2, 34)

@@ -69,7 +69,6 @@ struct errand {
     strings argv;
     struct policy_request grants;
     bool in_own_root; /* the run's directory or image takes the place of the system's files */
-    struct captured *output; /* gets its standard output, unless NULL */
 };
 
 void errand_grant(struct store *store, struct errand *errand, enum key_id key, const char *text);

@@ -146,7 +146,7 @@ bool errand_run(struct store *store, const struct errand *errand)
     struct run_options options = {.argv = errand->argv,
                                   .residence = &gauge.residence,
                                   .streams = {nothing, -1, -1},
-                                  .capture = {errand->output != NULL, true},
+                                  .capture = {false, true},
                                   .no_terminal = true,
                                   .report_fd = -1};
     if (nothing < 0)
@@ -155,7 +155,5 @@ bool errand_run(struct store *store, const struct errand *errand)
     store->stop_signal = outcome.stop_signal;
     if (gauge.excess.count > 0)
         return fail_with(store->error, NULL, &gauge.excess);
-    if (errand->output)
-        *errand->output = outcome.output[STREAM_OUT];
     return outcome.verdict == VERDICT_OK || explain_failure(store, errand, &outcome);
 }

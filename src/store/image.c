@@ -3,6 +3,7 @@
 #include "store/image.h"
 
 #include "plan/state.h"
+#include "store/store.h"
 #include "util/io.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@ enum {
     MAX_ENVIRONMENT_BYTES = 16 << 20
 };
 
-struct archive {
+struct image_file {
     const char *path;
     const char *identity;
 };
@@ -28,7 +29,7 @@ static const char *identity_of(struct arena *arena, const struct stat *status)
                        (uint64_t)clock_from_timespec(status->st_ctim));
 }
 
-static bool is_unchanged(struct store *store, const struct archive *archive)
+static bool is_unchanged(struct store *store, const struct image_file *archive)
 {
     struct stat status;
     return (lstat(archive->path, &status) == 0 &&
@@ -71,9 +72,54 @@ static const char *content_key(struct store *store, const char *path)
     return NULL;
 }
 
+/* A launch can do without them, but then has to mount each of their neighbours. */
+static void add_mount_points(const char *tree)
+{
+    static const char *const directories[] = {"dev", "proc", "tmp", "run", "var", "etc"};
+    static const char *const files[] = {"etc/hosts", "etc/passwd", "etc/group", "etc/resolv.conf"};
+    AUTO_CLOSE int root = path_open(AT_FDCWD, tree, O_RDONLY | O_DIRECTORY, 0);
+    for (size_t i = 0; i < COUNT(directories); i++)
+        mkdirat(root, directories[i], 0755);
+    AUTO_CLOSE int var = path_open(root, "var", O_RDONLY | O_DIRECTORY, 0);
+    if (var >= 0)
+        mkdirat(var, "tmp", 0755);
+    for (size_t i = 0; i < COUNT(files); i++) {
+        int fd = path_open(root, files[i], O_WRONLY | O_CREAT | O_EXCL, 0644);
+        io_close(&fd);
+    }
+}
+
+bool archive_unpack(struct store *store, const struct draft *draft, const char *archive)
+{
+    struct arena *arena = store->arena;
+    struct errand errand = {.name = "unpacking", .directory = draft->scratch};
+    const char *tree = path_join(arena, draft->path, "tree");
+    struct buffer variables = {0};
+    char self[PATH_MAX];
+    if (!system_own_path(self))
+        return fail_errno(store->error, "cannot find sbx's own executable");
+    vec_push(arena, &errand.argv, self);
+    vec_push(arena, &errand.argv, STORE_UNPACK_VERB);
+    vec_push(arena, &errand.argv, archive);
+    errand_grant(store, &errand, KEY_READ, self);
+    errand_grant(store, &errand, KEY_READ, archive);
+    if (!errand_run(store, &errand))
+        return false;
+    /* The sandbox's output is untrusted too. layer_apply drops every special file in it. */
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, path_join(arena, draft->scratch, UNPACKED_ENVIRONMENT),
+                                  O_RDONLY | O_NONBLOCK, 0);
+    if (fd < 0 || !io_read_all(arena, fd, MAX_ENVIRONMENT_BYTES, &variables) ||
+        mkdir(tree, 0755) < 0 ||
+        !layer_apply(path_join(arena, draft->scratch, UNPACKED_ROOT), tree))
+        return fail_setting(store->error, store->setting, "cannot store the files of %s: %s",
+                            store->setting->written, strerror(errno));
+    add_mount_points(tree);
+    return entry_write(store, draft->path, "environment", variables.data, variables.length);
+}
+
 static bool fill(struct store *store, const struct draft *draft, const void *context)
 {
-    const struct archive *archive = context;
+    const struct image_file *archive = context;
     return archive_unpack(store, draft, archive->path) && is_unchanged(store, archive);
 }
 
@@ -103,7 +149,7 @@ static const char *file_entry(struct store *store)
                       store->setting->written);
         return NULL;
     }
-    struct archive archive = {found.path, identity_of(arena, &found.status)};
+    struct image_file archive = {found.path, identity_of(arena, &found.status)};
     const char *link = text_format(arena, "%s/.files/%s", store->path, archive.identity);
     const char *entry = recall(store, link);
     if (entry || !store->runner)

@@ -1,10 +1,23 @@
-/* The steps from `root` to an image's entry. */
+/* The steps from the `root` key to an image's entry. */
 #pragma once
 
 #include "store/entry.h"
+
+/* What the unpacking sandbox leaves in its working directory: the merged layers, and the image's
+ * variables, each terminated by a NUL. */
+#define UNPACKED_ROOT "root"
+#define UNPACKED_ENVIRONMENT "environment"
 
 /* Fills a draft from a root file-system tar, or from what `docker save` or `podman save` wrote. */
 bool archive_unpack(struct store *store, const struct draft *draft, const char *archive);
 
 /* The entry for an image of podman or docker, or NULL. */
 const char *engine_entry(struct store *store, const char *name);
+
+/* Creates `directory` and extracts a tar file into it. For an image layer, `lower` is the directory
+ * with the earlier layers, whose files a hard link may name; otherwise it is NULL. */
+bool tar_extract(const char *file, const char *directory, const char *lower, struct error *error);
+
+/* Moves the contents of the directory `layer` into the directory `root`. Keeps only directories,
+ * regular files and symbolic links. Sets errno on failure. */
+bool layer_apply(const char *layer, const char *root);

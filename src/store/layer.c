@@ -1,9 +1,8 @@
-/* Applies a layer; see layer.h. */
-#include "store/layer.h"
+/* Merges an extracted layer into the earlier ones, as the OCI image specification describes. Runs
+ * in the unpacking sandbox and in the supervisor, on untrusted trees, so it follows no link. */
+#include "store/image.h"
 
 #include "util/io.h"
-#include "util/path.h"
-#include "util/system.h"
 
 #include <errno.h>
 #include <string.h>
@@ -83,7 +82,9 @@ static bool apply(int layer, int root, unsigned depth)
     return true;
 }
 
-bool layer_apply(int layer, int root)
+bool layer_apply(const char *layer, const char *root)
 {
-    return apply(layer, root, 0);
+    AUTO_CLOSE int from = path_open(AT_FDCWD, layer, O_RDONLY | O_DIRECTORY, 0);
+    AUTO_CLOSE int to = path_open(AT_FDCWD, root, O_RDONLY | O_DIRECTORY, 0);
+    return from >= 0 && to >= 0 && apply(from, to, 0);
 }

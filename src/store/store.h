@@ -18,3 +18,8 @@ bool store_supply_layers(struct arena *arena, struct runner *runner, struct laye
 
 /* Takes an entry, or the whole store, out of use in one step, and then deletes it. */
 bool store_evict(struct arena *arena, const char *store, const char *path, struct error *error);
+
+/* The internal verb by which sbx executes itself in a sandbox to unpack an image into the working
+ * directory. */
+#define STORE_UNPACK_VERB "--unpack-image"
+_Noreturn void store_unpack_main(const char *archive);

@@ -149,8 +149,8 @@ Test(images, dots_and_links_that_lead_out_touch_nothing_outside_the_entry)
         "tar -C one -cf saved/1 .; tar -C two -cf saved/2 .; ln -s $OUTSIDE/base.tar saved/link\n"
         "tar -Pcf dots.tar --transform \"s|^|../../../../../../../../../..$OUTSIDE/safe/|\" new\n"
         "tar -C one -cf through.tar out; tar -C two -rf through.tar out/new");
-    refused("sbx --root dots.tar -- cat /marker", "tar failed");
-    refused("sbx --root through.tar -- cat /marker", "tar failed");
+    refused("sbx --root dots.tar -- cat /marker", "has \"..\" in its name");
+    refused("sbx --root through.tar -- cat /marker", "out/new is beneath a symbolic link");
     save(", \"link\"");
     refused("sbx --root saved.tar -- cat /marker", "lacks the layer link");
     save(", \"../../../../../../../../outside/base.tar\"");
@@ -164,8 +164,8 @@ Test(images, dots_and_links_that_lead_out_touch_nothing_outside_the_entry)
 Test(images, a_damaged_archive_is_refused_and_leaves_nothing)
 {
     static const char *const cases[][2] = {
-        {"head -c 99999 $OUTSIDE/base.tar >bad", "tar failed"},
-        {"echo text >bad", "tar failed"},
+        {"head -c 99999 $OUTSIDE/base.tar >bad", "Truncated"},
+        {"echo text >bad", "Unrecognized archive format"},
         {": >bad", "it is empty"},
         {"echo '[{\"Layers\": []}, {}]' >manifest.json; tar -cf bad manifest.json", "2 images"},
         {"echo '[{\"Layers\": []}]' >manifest.json; tar -cf bad manifest.json", "no configuration"},

@@ -1,7 +1,7 @@
 #!/bin/sh
 # usage: use.sh SBX DIRECTORY
 # In a new directory, an installed sbx runs a build under a checked-in policy and then judges what
-# was built. Fails at the first outcome that is not as it should be.
+# was built. It also runs a command in an image. Fails at the first wrong outcome.
 set -eu
 
 sbx=$1
@@ -26,6 +26,13 @@ expect '.env: Permission denied' ../out
 expect 'Read-only file system' ../out
 
 cd ..
+mkdir image
+# shellcheck disable=SC2046 # the list is meant to split
+cp -L --parents /bin/echo $(ldd /bin/echo | grep -o '/[^ ]* ') image
+tar -C image -czf image.tar.gz .
+(cd project && "$sbx" -q --root ../image.tar.gz -- /bin/echo unpacked) >out
+expect unpacked out
+
 "$sbx" -p judge --stdin project/case.in --stdout case.txt --report report -- project/solution
 expect '"verdict": "ok"' report
 expect 7 case.txt
