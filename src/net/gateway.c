@@ -79,10 +79,8 @@ static void record_event(struct gateway *gateway, struct gateway_event *event)
     struct arena *arena = gateway->arena;
     struct network_refusal refusal = {event->kind == EVENT_LIMIT ? "network_limit" : "network",
                                       make_printable(event->target, sizeof event->target),
-                                      make_printable(event->message, sizeof event->message),
-                                      .count = 1};
-    if (*event->allow)
-        refusal.allow = make_printable(event->allow, sizeof event->allow);
+                                      make_printable(event->message, sizeof event->message), 1,
+                                      make_printable(event->allow, sizeof event->allow)};
     if (event->kind == EVENT_FAILED) {
         if (!gateway->failure)
             gateway->failure = text_copy(arena, refusal.notice);
@@ -91,14 +89,14 @@ static void record_event(struct gateway *gateway, struct gateway_event *event)
     if (increment_if_listed(gateway, &refusal))
         return;
     if (gateway->blocked.count >= MAX_LISTED) {
-        refusal = (struct network_refusal){
-            "network", "(others)", "blocked more targets, which are not listed", .count = 1};
+        refusal = (struct network_refusal){"network", "(others)",
+                                           "blocked more targets, which are not listed", 1, ""};
         if (increment_if_listed(gateway, &refusal))
             return;
     }
     refusal.target = text_copy(arena, refusal.target);
     refusal.notice = text_copy(arena, refusal.notice);
-    refusal.allow = refusal.allow ? text_copy(arena, refusal.allow) : NULL;
+    refusal.allow = *refusal.allow ? text_copy(arena, refusal.allow) : NULL;
     vec_push(arena, &gateway->blocked, refusal);
 }
 

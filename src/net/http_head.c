@@ -93,10 +93,13 @@ static const char *read_framing(const http_fields *fields, struct http_body *bod
     return NULL;
 }
 
+/* Returns the fields that are always hop-by-hop, and the options that Connection lists. */
 static strings connection_options(struct arena *arena, const http_fields *fields)
 {
     struct buffer all = {0};
-    buffer_add(arena, &all, "", 0);
+    buffer_format(arena, &all,
+                  "Connection,Host,Keep-Alive,Proxy-Authenticate,Proxy-Authorization,"
+                  "Proxy-Connection,TE,Upgrade,");
     vec_each (field, fields)
         if (is_named(field, "Connection") || is_named(field, "Proxy-Connection"))
             buffer_format(arena, &all, "%s,", field->value);
@@ -184,12 +187,6 @@ const char *http_parse_response(struct arena *arena, const char *head, size_t le
 
 static bool is_hop_by_hop(const struct http_field *field, const strings *options)
 {
-    static const char *const names[] = {
-        "Connection",       "Host", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization",
-        "Proxy-Connection", "TE",   "Upgrade"};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (is_named(field, names[i]))
-            return true;
     /* The body is forwarded unchanged, so keep its framing fields even if Connection lists them. */
     return has_option(options, field->name) && !is_named(field, "Content-Length") &&
            !is_named(field, "Transfer-Encoding");
