@@ -101,16 +101,16 @@ static const char *id_in(struct arena *arena, const char *text)
 }
 
 /* By its id, since the name may have moved to another image by now. */
-static bool fill(struct store *store, const struct draft *draft, const void *context)
+static bool fill(struct store *store, void *context)
 {
     const struct held_image *image = context;
-    const char *archive = path_join(store->arena, draft->scratch, "saved.tar");
+    const char *archive = path_join(store->arena, store->scratch, "saved.tar");
     const char *const argv[] = {image->engine, "save", "-o", archive, image->id, NULL};
     struct buffer said = {0};
     if (!ask(store, argv, &said))
-        return fail_setting(store->error, store->setting, "%s save failed: %s", image->engine,
-                            text_trim(store->arena, said.data));
-    return archive_unpack(store, draft, archive);
+        return store_fail(store, "%s save failed: %s", image->engine,
+                          text_trim(store->arena, said.data));
+    return archive_unpack(store, archive);
 }
 
 const char *engine_entry(struct store *store, const char *name)

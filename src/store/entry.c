@@ -33,17 +33,6 @@ bool entry_write(struct store *store, const char *directory, const char *name, c
            fail_errno(store->error, "cannot write %s", path);
 }
 
-bool entry_keep(struct store *store, const struct draft *draft, const char *name)
-{
-    const char *made = path_join(store->arena, draft->scratch, name);
-    if (mkdir(made, S_IRWXU) < 0 && errno != EEXIST)
-        return fail_errno(store->error, "cannot make %s", made);
-    AUTO_CLOSE int fd = path_open(AT_FDCWD, made, O_RDONLY | O_DIRECTORY, 0);
-    return (fd >= 0 && fchmod(fd, 0755) == 0 &&
-            rename(made, path_join(store->arena, draft->path, "tree")) == 0) ||
-           fail_errno(store->error, "the installer left no directory at %s", made);
-}
-
 /* What is free, since a walk would be slow and would miss a removed file that is still open. */
 static bool measure(const struct store *store, struct reserve *room, struct error *error)
 {
@@ -119,25 +108,24 @@ static int take_turn(struct store *store, const char *place, const char *label)
     }
 }
 
-static bool fill_draft(struct store *store, const struct draft *draft, const char *label,
-                       entry_filler *fill, const void *context)
+static bool fill_draft(struct store *store, const char *label, entry_filler *fill, void *context)
 {
-    if (mkdir(draft->path, S_IRWXU) < 0 || mkdir(draft->scratch, S_IRWXU) < 0)
-        return fail_errno(store->error, "cannot make %s", draft->scratch);
+    if (mkdir(store->draft, S_IRWXU) < 0 || mkdir(store->scratch, S_IRWXU) < 0)
+        return fail_errno(store->error, "cannot make %s", store->scratch);
     struct reserve room;
     if (!measure(store, &room, store->error))
         return false;
     store->reserve = (struct reserve){to_leave(room.bytes, MAX_ENTRY_BYTES),
                                       to_leave(room.inodes, MAX_ENTRY_INODES)};
     store_notify(store, "preparing", label);
-    return fill(store, draft, context) &&
-           entry_write(store, draft->path, "label", label, strlen(label)) &&
-           (path_remove_tree(AT_FDCWD, draft->scratch) ||
-            fail_errno(store->error, "cannot remove %s", draft->scratch));
+    return fill(store, context) &&
+           entry_write(store, store->draft, "label", label, strlen(label)) &&
+           (path_remove_tree(AT_FDCWD, store->scratch) ||
+            fail_errno(store->error, "cannot remove %s", store->scratch));
 }
 
 bool entry_make(struct store *store, const char *entry, const char *label, entry_filler *fill,
-                const void *context)
+                void *context)
 {
     struct arena *arena = store->arena;
     if (entry_exists(entry))
@@ -152,11 +140,11 @@ bool entry_make(struct store *store, const char *entry, const char *label, entry
         return false;
 
     /* No other draft ever has this path, so if the store is cleared meanwhile, the rename fails. */
-    struct draft draft = {.path = path_join(arena, place, system_unique_name(arena))};
-    draft.scratch = path_join(arena, draft.path, "scratch");
+    store->draft = path_join(arena, place, system_unique_name(arena));
+    store->scratch = path_join(arena, store->draft, "scratch");
     bool made =
-        entry_exists(entry) || (fill_draft(store, &draft, label, fill, context) &&
-                                ((flush_file_system(lock) && rename(draft.path, entry) == 0) ||
+        entry_exists(entry) || (fill_draft(store, label, fill, context) &&
+                                ((flush_file_system(lock) && rename(store->draft, entry) == 0) ||
                                  fail_errno(store->error, "cannot keep %s", entry)));
     if (hostfile_is(lock, place))
         path_remove_tree(AT_FDCWD, place); /* failing that, a later sweep does */

@@ -11,6 +11,11 @@
 #include "supervise/run.h"
 #include "util/system.h"
 
+#define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
+
+/* Adds an error about the setting that is being served, and is false. */
+#define store_fail(store, ...) fail_setting((store)->error, (store)->setting, __VA_ARGS__)
+
 /* How little free space and how few free inodes the entry in the making may leave on its disk. */
 struct reserve {
     uint64_t bytes;
@@ -27,17 +32,13 @@ struct store {
     const char *path;              /* real */
     struct error *error;
     int stop_signal;
+    const char *draft;   /* the entry in the making */
+    const char *scratch; /* an empty directory in `draft`, which is not kept */
     struct reserve reserve;
 };
 
-/* An entry in the making. `scratch` is an empty directory in `path`, and is not kept. */
-struct draft {
-    const char *path;
-    const char *scratch;
-};
-
 /* Leaves `tree` in the draft. */
-typedef bool entry_filler(struct store *store, const struct draft *draft, const void *context);
+typedef bool entry_filler(struct store *store, void *context);
 
 /* The path of the entry for a key, which is any text that decides its content. */
 const char *entry_path(const struct store *store, const char *kind, const char *key);
@@ -45,10 +46,7 @@ bool entry_exists(const char *entry);
 
 /* Makes the entry, unless it is there or another process makes it meanwhile. */
 bool entry_make(struct store *store, const char *entry, const char *label, entry_filler *fill,
-                const void *context);
-
-/* Makes a directory of the scratch one the draft's `tree`. If it is missing, that is empty. */
-bool entry_keep(struct store *store, const struct draft *draft, const char *name);
+                void *context);
 
 bool entry_write(struct store *store, const char *directory, const char *name, const char *bytes,
                  size_t length);
@@ -62,18 +60,16 @@ void store_notify(const struct store *store, const char *doing, const char *labe
 bool store_wait(struct store *store, int fd, nanos time);
 
 /* A program to run in a sandbox that has the system's files, no variables and no network, and can
- * write to `directory` alone. `grants` adds to that. */
+ * write to the scratch directory alone. `grants` adds to that. */
 struct errand {
     const char *name; /* for messages */
-    const char *directory;
-    strings argv;
     struct policy_request grants;
     bool in_own_root; /* the run's directory or image takes the place of the system's files */
 };
 
 void errand_grant(struct store *store, struct errand *errand, enum key_id key, const char *text);
 void errand_set(struct store *store, struct errand *errand, const char *name, const char *value);
-bool errand_run(struct store *store, const struct errand *errand);
+bool errand_run(struct store *store, const struct errand *errand, const strings *argv);
 
 /* Writes a file system's data to its disk. */
 bool flush_file_system(int fd);

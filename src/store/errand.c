@@ -31,7 +31,7 @@ static void describe(struct store *store, struct errand *base)
         {.key = KEY_READ},
         {.key = KEY_NETWORK, .text = "none"},
         {.key = KEY_ENV_INHERIT, .text = "none"},
-        {.key = KEY_ENV, .text = "PATH=/usr/local/bin:/usr/bin:/bin"},
+        {.key = KEY_ENV, .text = "PATH=" USUAL_PATH},
         {.key = KEY_ENV, .text = "LANG=C.UTF-8"},
         {.key = KEY_TIMEOUT, .text = "1h"},
         {.key = KEY_OUTPUT_SIZE, .text = "16M"},
@@ -40,8 +40,8 @@ static void describe(struct store *store, struct errand *base)
     const struct policy *policy = store->policy;
     for (size_t i = 0; i < COUNT(fixed); i++)
         errand_grant(store, base, fixed[i].key, fixed[i].text);
-    errand_grant(store, base, KEY_WRITE, base->directory);
-    errand_grant(store, base, KEY_WORKDIR, base->directory);
+    errand_grant(store, base, KEY_WRITE, store->scratch);
+    errand_grant(store, base, KEY_WORKDIR, store->scratch);
     if (policy_number(policy, KEY_BACKEND) <= BACKEND_BWRAP)
         errand_grant(store, base, KEY_BACKEND, policy_get(policy, KEY_BACKEND)->text);
     vec_each (waiver, &policy->values[KEY_WAIVE])
@@ -120,10 +120,10 @@ static void watch(struct residence *self, struct supervisor *supervisor)
         supervisor_watch(supervisor); /* for the rest of the output */
 }
 
-bool errand_run(struct store *store, const struct errand *errand)
+bool errand_run(struct store *store, const struct errand *errand, const strings *argv)
 {
     struct arena *arena = store->arena;
-    struct errand base = {errand->name, errand->directory, .grants = {.ignore_variables = true}};
+    struct errand base = {errand->name, .grants = {.ignore_variables = true}};
     struct layers layers;
     struct policy policy;
     struct outcome outcome;
@@ -131,7 +131,7 @@ bool errand_run(struct store *store, const struct errand *errand)
     if (!layers_load(arena, &base.grants, &layers, store->error))
         return false;
     hide_secrets(store, &layers);
-    layers.project = layers.cwd = errand->directory;
+    layers.project = layers.cwd = store->scratch;
     layers.supplies.filling = true;
     if (!layers_add(arena, &errand->grants, &layers, store->error))
         return false;
@@ -143,7 +143,7 @@ bool errand_run(struct store *store, const struct errand *errand)
 
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     struct gauge gauge = {.residence = {prepare, watch}, .store = store};
-    struct run_options options = {.argv = errand->argv,
+    struct run_options options = {.argv = *argv,
                                   .residence = &gauge.residence,
                                   .streams = {nothing, -1, -1},
                                   .capture = {false, true},

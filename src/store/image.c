@@ -34,9 +34,8 @@ static bool is_unchanged(struct store *store, const struct image_file *archive)
     struct stat status;
     return (lstat(archive->path, &status) == 0 &&
             text_equal(identity_of(store->arena, &status), archive->identity)) ||
-           fail_setting(store->error, store->setting,
-                        "%s changed while it was read; try again once it is complete",
-                        store->setting->written);
+           store_fail(store, "%s changed while it was read; try again once it is complete",
+                      store->setting->written);
 }
 
 /* A write within the same tick of the file system's clock would not show in the times. */
@@ -89,38 +88,39 @@ static void add_mount_points(const char *tree)
     }
 }
 
-bool archive_unpack(struct store *store, const struct draft *draft, const char *archive)
+bool archive_unpack(struct store *store, const char *archive)
 {
     struct arena *arena = store->arena;
-    struct errand errand = {.name = "unpacking", .directory = draft->scratch};
-    const char *tree = path_join(arena, draft->path, "tree");
+    struct errand errand = {.name = "unpacking"};
+    const char *tree = path_join(arena, store->draft, "tree");
     struct buffer variables = {0};
+    strings argv = {0};
     char self[PATH_MAX];
     if (!system_own_path(self))
         return fail_errno(store->error, "cannot find sbx's own executable");
-    vec_push(arena, &errand.argv, self);
-    vec_push(arena, &errand.argv, STORE_UNPACK_VERB);
-    vec_push(arena, &errand.argv, archive);
+    vec_push(arena, &argv, self);
+    vec_push(arena, &argv, STORE_UNPACK_VERB);
+    vec_push(arena, &argv, archive);
     errand_grant(store, &errand, KEY_READ, self);
     errand_grant(store, &errand, KEY_READ, archive);
-    if (!errand_run(store, &errand))
+    if (!errand_run(store, &errand, &argv))
         return false;
     /* The sandbox's output is untrusted too. layer_apply drops every special file in it. */
-    AUTO_CLOSE int fd = path_open(AT_FDCWD, path_join(arena, draft->scratch, UNPACKED_ENVIRONMENT),
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, path_join(arena, store->scratch, UNPACKED_ENVIRONMENT),
                                   O_RDONLY | O_NONBLOCK, 0);
     if (fd < 0 || !io_read_all(arena, fd, MAX_ENVIRONMENT_BYTES, &variables) ||
         mkdir(tree, 0755) < 0 ||
-        !layer_apply(path_join(arena, draft->scratch, UNPACKED_ROOT), tree))
-        return fail_setting(store->error, store->setting, "cannot store the files of %s: %s",
-                            store->setting->written, strerror(errno));
+        !layer_apply(path_join(arena, store->scratch, UNPACKED_ROOT), tree))
+        return store_fail(store, "cannot store the files of %s: %s", store->setting->written,
+                          strerror(errno));
     add_mount_points(tree);
-    return entry_write(store, draft->path, "environment", variables.data, variables.length);
+    return entry_write(store, store->draft, "environment", variables.data, variables.length);
 }
 
-static bool fill(struct store *store, const struct draft *draft, const void *context)
+static bool fill(struct store *store, void *context)
 {
     const struct image_file *archive = context;
-    return archive_unpack(store, draft, archive->path) && is_unchanged(store, archive);
+    return archive_unpack(store, archive->path) && is_unchanged(store, archive);
 }
 
 static const char *recall(struct store *store, const char *link)

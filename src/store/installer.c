@@ -11,8 +11,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-#define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
-
 enum {
     MAX_CONFIGURATION_BYTES = 1 << 20,
     HTTPS_PORT = 443,
@@ -165,10 +163,9 @@ static bool allow_registry(struct store *store, struct errand *errand, const cha
     struct addrinfo *addresses = NULL;
     if ((!secure && strncasecmp(url, "http://", strlen("http://")) != 0) ||
         !endpoint_parse(authority, strlen(authority), secure ? HTTPS_PORT : HTTP_PORT, &host))
-        return fail_setting(store->error, store->setting,
-                            "\"%s\" in your %s configuration is not an http or https URL%s",
-                            host_of(url), errand->name,
-                            store->setting->key == KEY_PIP ? " or an absolute path" : "");
+        return store_fail(store, "\"%s\" in your %s configuration is not an http or https URL%s",
+                          host_of(url), errand->name,
+                          store->setting->key == KEY_PIP ? " or an absolute path" : "");
     errand_grant(store, errand, KEY_ALLOW_HOST, endpoint_text(store->arena, &host, 0));
     if (host.numeric ||
         getaddrinfo(host.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses))
@@ -181,35 +178,61 @@ static bool allow_registry(struct store *store, struct errand *errand, const cha
     return true;
 }
 
-bool installer_run(struct store *store, const struct installer *installer,
-                   const struct draft *draft, const strings *argv)
+void installer_add_file(struct store *store, struct installer *installer, const char *name,
+                        struct buffer content)
+{
+    vec_push(store->arena, &installer->files, (struct input_file){name, content});
+}
+
+void installer_add_command(struct store *store, struct installer *installer, const char *options,
+                           const strings *packages)
+{
+    strings argv =
+        text_split(store->arena, text_format(store->arena, "program %s --", options), " ");
+    argv.items[0] = installer->program;
+    vec_each (package, packages)
+        vec_push(store->arena, &argv, *package);
+    vec_push(store->arena, &installer->commands, argv);
+}
+
+static bool fill(struct store *store, void *context)
 {
     static const char *const certificates[] = {"SSL_CERT_FILE", "SSL_CERT_DIR",
                                                "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"};
-    struct installer own = *installer;
-    struct errand *errand = &own.errand;
-    const char *home = path_join(store->arena, draft->scratch, "home");
-    errand->grants.overrides.capacity =
-        errand->grants.overrides.count; /* so it is copied to grow */
-    errand->directory = draft->scratch;
-    errand->argv = *argv;
-    if (!path_make_directories(home, S_IRWXU))
+    struct installer *installer = context;
+    struct errand *errand = &installer->errand;
+    const char *home = path_join(store->arena, store->scratch, "home");
+    const char *output = path_join(store->arena, store->scratch, installer->output);
+    if (mkdir(home, S_IRWXU) < 0)
         return fail_errno(store->error, "cannot make %s", home);
     errand_set(store, errand, "HOME", home);
     errand_set(store, errand, "TMPDIR", home);
     for (size_t i = 0; i < COUNT(certificates); i++) {
         const char *path = getenv(certificates[i]);
         if (path && *path)
-            errand_set(store, errand, certificates[i], installer_show(store, &own, path));
+            errand_set(store, errand, certificates[i], installer_show(store, installer, path));
     }
     errand_grant(store, errand, KEY_NETWORK, "proxy");
     vec_each (url, &installer->registries)
         if (!allow_registry(store, errand, *url))
             return false;
-    return errand_run(store, errand);
+    vec_each (file, &installer->files)
+        if (!entry_write(store, store->scratch, file->name, file->content.data,
+                         file->content.length))
+            return false;
+    vec_each (argv, &installer->commands)
+        if (!errand_run(store, errand, argv))
+            return false;
+    /* An installer that had nothing to install makes no directory. */
+    if (mkdir(output, S_IRWXU) < 0 && errno != EEXIST)
+        return fail_errno(store->error, "cannot make %s", output);
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, output, O_RDONLY | O_DIRECTORY, 0);
+    return (fd >= 0 && fchmod(fd, 0755) == 0 &&
+            rename(output, path_join(store->arena, store->draft, "tree")) == 0) ||
+           fail_errno(store->error, "the installer left no directory at %s", output);
 }
 
-bool installer_supply(struct store *store, struct installer *installer, entry_filler *fill,
+bool installer_supply(struct store *store, struct installer *installer, const char *output,
                       struct supply *supply)
 {
     struct arena *arena = store->arena;
@@ -232,6 +255,7 @@ bool installer_supply(struct store *store, struct installer *installer, entry_fi
     const char *entry = entry_path(store, installer->errand.name, installer->key.data);
     const char *label = text_format(arena, "%s = %.*s", installer->errand.name, LABEL_WIDTH,
                                     text_join(arena, &items, ", "));
+    installer->output = output;
     supply->tree = path_join(arena, entry, "tree");
     return entry_make(store, entry, label, fill, installer);
 }

@@ -6,6 +6,12 @@
 #include "plan/manifest.h"
 #include "store/entry.h"
 
+/* A file to write into the installer's working directory. */
+struct input_file {
+    const char *name;
+    struct buffer content;
+};
+
 struct installer {
     struct errand errand;
     const char *program;
@@ -13,7 +19,9 @@ struct installer {
     strings packages;   /* those named one by one */
     strings registries; /* URLs */
     struct buffer key;  /* everything that decides what is installed */
-    struct buffer configuration;
+    VEC(struct input_file) files;
+    VEC(strings) commands;
+    const char *output;
 };
 
 /* Gives the installer the run's root, and reads the key's items. */
@@ -28,12 +36,15 @@ const char *installer_show(struct store *store, struct installer *installer, con
 /* The host of a URL, with its port if it has one. */
 const char *installer_authority(struct arena *arena, const char *url);
 
-/* Runs `argv` in the draft's scratch directory, with the registries in reach. */
-bool installer_run(struct store *store, const struct installer *installer,
-                   const struct draft *draft, const strings *argv);
+void installer_add_file(struct store *store, struct installer *installer, const char *name,
+                        struct buffer content);
 
-/* Finds or makes the entry; `fill` gets the installer. */
-bool installer_supply(struct store *store, struct installer *installer, entry_filler *fill,
+/* Adds a command: the program, the space-separated `options`, and `packages`. */
+void installer_add_command(struct store *store, struct installer *installer, const char *options,
+                           const strings *packages);
+
+/* Finds the entry, or makes it by running the commands and keeping their directory `output`. */
+bool installer_supply(struct store *store, struct installer *installer, const char *output,
                       struct supply *supply);
 
 /* The lines of a configuration file; none if it is missing. */

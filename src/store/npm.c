@@ -9,6 +9,9 @@
 #include <strings.h>
 
 #define VARIABLE_PREFIX "npm_config_"
+#define OPTIONS                                                                                    \
+    " --no-audit --no-fund --no-update-notifier --loglevel=error --logs-max=0 "                    \
+    "--globalconfig=/dev/null"
 
 typedef VEC(struct variable) pairs;
 
@@ -115,6 +118,7 @@ static bool configure(struct store *store, struct installer *npm, const char *no
 {
     struct arena *arena = store->arena;
     pairs all = {0};
+    struct buffer npmrc = {0};
     if (!read_configuration(store, node, &all))
         return false;
     vec_each (pair, &all)
@@ -130,10 +134,11 @@ static bool configure(struct store *store, struct installer *npm, const char *no
         AUTO_FREE char *text = json_dumps(quoted, JSON_ENCODE_ANY);
         if (!text)
             return fail(store->error, "out of memory");
-        buffer_format(arena, &npm->configuration, "%s=%s\n", name, text);
+        buffer_format(arena, &npmrc, "%s=%s\n", name, text);
         if (name[0] != '/' && !text_starts(name, "fetch-"))
             buffer_format(arena, &npm->key, "%s=%s\n", name, is_registry(name) ? "" : value);
     }
+    installer_add_file(store, npm, ".npmrc", npmrc);
     return true;
 }
 
@@ -158,50 +163,19 @@ static bool trim_package_file(struct store *store, struct manifest *manifest)
     json_auto_t *package =
         json_loads(manifest->wanted.length ? manifest->wanted.data : "{}", 0, &problem);
     if (!json_is_object(package))
-        return fail_setting(
-            store->error, store->setting, "package.json is not a JSON object%s",
+        return store_fail(
+            store, "package.json is not a JSON object%s",
             package ? "" : text_format(store->arena, ": line %d: %s", problem.line, problem.text));
     if (json_object_get(package, "workspaces") ||
         is_local(json_object_get(package, "dependencies")) ||
         is_local(json_object_get(package, "devDependencies")))
-        return fail_setting(store->error, store->setting,
-                            "package.json has workspaces or local packages, and the installer sees "
-                            "no local directory; name the packages instead");
+        return store_fail(store,
+                          "package.json has workspaces or local packages, and the installer sees "
+                          "no local directory; name the packages instead");
     json_object_del(package, "scripts");
     manifest->wanted = (struct buffer){0};
     buffer_format(store->arena, &manifest->wanted, "%s", json_line(store->arena, package));
     return true;
-}
-
-static bool run_npm(struct store *store, const struct installer *npm, const struct draft *draft,
-                    const char *verb, const strings *packages)
-{
-    strings argv = text_split(store->arena,
-                              "npm verb --no-audit --no-fund --no-update-notifier --loglevel=error "
-                              "--logs-max=0 --globalconfig=/dev/null --",
-                              " ");
-    argv.items[0] = npm->program;
-    argv.items[1] = verb;
-    vec_each (package, packages)
-        vec_push(store->arena, &argv, *package);
-    return installer_run(store, npm, draft, &argv);
-}
-
-static bool fill(struct store *store, const struct draft *draft, const void *context)
-{
-    const struct installer *npm = context;
-    const struct manifest *manifest = &npm->manifest;
-    bool locked = manifest->pinned.length > 0;
-    return entry_write(store, draft->scratch, ".npmrc", npm->configuration.data,
-                       npm->configuration.length) &&
-           entry_write(store, draft->scratch, "package.json", manifest->wanted.data,
-                       manifest->wanted.length) &&
-           (!locked || (entry_write(store, draft->scratch, "package-lock.json",
-                                    manifest->pinned.data, manifest->pinned.length) &&
-                        run_npm(store, npm, draft, "ci", &(strings){0}))) &&
-           ((locked && npm->packages.count == 0) ||
-            run_npm(store, npm, draft, "install", &npm->packages)) &&
-           entry_keep(store, draft, "node_modules");
 }
 
 bool npm_supply(struct store *store, struct supply *supply)
@@ -211,6 +185,15 @@ bool npm_supply(struct store *store, struct supply *supply)
         return false;
     /* node first, so that its directory leads the PATH by which npm finds it. */
     const char *node = npm.program = installer_find(store, &npm, "node");
-    return node && (npm.program = installer_find(store, &npm, "npm")) &&
-           configure(store, &npm, node) && installer_supply(store, &npm, fill, supply);
+    if (!node || !(npm.program = installer_find(store, &npm, "npm")) ||
+        !configure(store, &npm, node))
+        return false;
+    installer_add_file(store, &npm, "package.json", npm.manifest.wanted);
+    if (npm.manifest.pinned.length > 0) {
+        installer_add_file(store, &npm, "package-lock.json", npm.manifest.pinned);
+        installer_add_command(store, &npm, "ci" OPTIONS, &(strings){0});
+    }
+    if (npm.commands.count == 0 || npm.packages.count > 0)
+        installer_add_command(store, &npm, "install" OPTIONS, &npm.packages);
+    return installer_supply(store, &npm, "node_modules", supply);
 }

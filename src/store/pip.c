@@ -175,26 +175,6 @@ static bool pin_shim(struct store *store, struct installer *pip)
     return true;
 }
 
-static bool fill(struct store *store, const struct draft *draft, const void *context)
-{
-    const struct installer *pip = context;
-    const struct manifest *manifest = &pip->manifest;
-    /* After "-m pip" in two words, pyenv rewrites its shims, and fails where it cannot. */
-    strings argv = text_split(store->arena,
-                              "python -mpip install --quiet --no-input --no-cache-dir "
-                              "--disable-pip-version-check --no-warn-script-location "
-                              "--target packages -r requirements.txt -c constraints.txt --",
-                              " ");
-    argv.items[0] = pip->program;
-    vec_each (package, &pip->packages)
-        vec_push(store->arena, &argv, *package);
-    return entry_write(store, draft->scratch, "requirements.txt", manifest->wanted.data,
-                       manifest->wanted.length) &&
-           entry_write(store, draft->scratch, "constraints.txt", manifest->pinned.data,
-                       manifest->pinned.length) &&
-           installer_run(store, pip, draft, &argv) && entry_keep(store, draft, "packages");
-}
-
 bool pip_supply(struct store *store, struct supply *supply)
 {
     const strings *argv = &store->options->argv;
@@ -206,6 +186,14 @@ bool pip_supply(struct store *store, struct supply *supply)
         return true;
     pip.program = installer_find(
         store, &pip, argv->count && script_is_python(argv->items[0]) ? argv->items[0] : "python3");
+    installer_add_file(store, &pip, "requirements.txt", pip.manifest.wanted);
+    installer_add_file(store, &pip, "constraints.txt", pip.manifest.pinned);
+    /* After "-m pip" in two words, pyenv rewrites its shims, and fails where it cannot. */
+    installer_add_command(store, &pip,
+                          "-mpip install --quiet --no-input --no-cache-dir "
+                          "--disable-pip-version-check --no-warn-script-location "
+                          "--target packages -r requirements.txt -c constraints.txt",
+                          &pip.packages);
     return pip.program && pin_shim(store, &pip) && configure(store, &pip) &&
-           installer_supply(store, &pip, fill, supply);
+           installer_supply(store, &pip, "packages", supply);
 }

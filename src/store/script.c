@@ -151,11 +151,10 @@ bool script_dependencies(struct store *store, strings *packages)
     if (blocks == 0 && strstr(text.data, OPENING))
         store_notify(store, "pip = auto finds no block that ends with \"" CLOSING "\" in", path);
     if (blocks > 1)
-        return fail_setting(store->error, store->setting,
-                            "%s has more than one \"" OPENING "\" block; keep one", path);
+        return store_fail(store, "%s has more than one \"" OPENING "\" block; keep one", path);
     return read_block(store->arena, block, packages) ||
-           fail_setting(store->error, store->setting,
-                        "%s: the script's dependencies are not a list of packages; write them as "
-                        "in dependencies = [\"rich>=13\"]",
-                        path);
+           store_fail(store,
+                      "%s: the script's dependencies are not a list of packages; write them as "
+                      "in dependencies = [\"rich>=13\"]",
+                      path);
 }
