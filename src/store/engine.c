@@ -5,7 +5,6 @@
 #include "util/io.h"
 
 #include <errno.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -35,40 +34,33 @@ static const char *find_engine(const struct store *store, const char *name)
     return NULL;
 }
 
-/* With both its outputs on `fd`, and none of the signals that sbx blocks. Returns an errno. */
-static int spawn(const char *const *argv, int fd, pid_t *pid)
+/* With both its outputs on `fd`, and none of the signals that sbx blocks. */
+static pid_t spawn(const char *const *argv, int fd)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid;
     sigset_t none;
     sigemptyset(&none);
-    if (posix_spawn_file_actions_init(&actions) || posix_spawnattr_init(&attributes))
-        return ENOMEM;
-    int failure =
-        posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0) ||
-                posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO) ||
-                posix_spawn_file_actions_adddup2(&actions, fd, STDERR_FILENO) ||
-                posix_spawnattr_setsigmask(&attributes, &none) ||
-                posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK)
-            ? ENOMEM
-            : posix_spawn(pid, argv[0], &actions, &attributes, (char *const *)argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return failure;
+    if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
+        dup2(fd, STDOUT_FILENO) >= 0 && dup2(fd, STDERR_FILENO) >= 0 &&
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+        execv(argv[0], (char *const *)argv);
+    dprintf(fd, "%s", strerror(errno));
+    _exit(EXIT_SBX_FAILED);
 }
 
 /* Returns whether it succeeded. `said` gets the end of its output, or what went wrong. */
 static bool ask(struct store *store, const char *const *argv, struct buffer *said)
 {
     int ends[2] = {-1, -1};
-    pid_t pid = 0;
     int status = 0;
-    int failure = io_pipe(ends) && io_set_nonblocking(ends[0]) ? spawn(argv, ends[1], &pid) : errno;
+    pid_t pid = io_pipe(ends) && io_set_nonblocking(ends[0]) ? spawn(argv, ends[1]) : -1;
     AUTO_CLOSE int output = ends[0];
     io_close(&ends[1]);
-    buffer_format(store->arena, said, "%s", failure ? strerror(failure) : "");
+    buffer_format(store->arena, said, "%s", pid < 0 ? strerror(errno) : "");
     /* Not until the pipe's end: rootless podman leaves a process behind. */
-    for (pid_t ended = 0; !failure;) {
+    for (pid_t ended = 0; pid > 0;) {
         char bytes[MAX_OUTPUT_BYTES];
         ssize_t length = read(output, bytes, sizeof bytes);
         if (length > 0 && said->length > MAX_OUTPUT_BYTES)
