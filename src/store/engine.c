@@ -15,7 +15,7 @@ enum {
     MAX_OUTPUT_BYTES = 2048
 };
 
-struct held_image {
+struct engine_image {
     const char *engine;
     const char *id;
 };
@@ -23,12 +23,12 @@ struct held_image {
 static const char *find_engine(const struct store *store, const char *name)
 {
     struct arena *arena = store->arena;
-    strings trees = trees_of(arena, store->policy->layers, store->policy);
+    strings writable_dirs = trees_of(arena, store->policy->layers, store->policy);
     strings directories = text_split(arena, getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin", ":");
     vec_each (directory, &directories) {
         const char *path = path_find_program(arena, name, *directory);
-        if (path && !trees_hold(&trees, path_resolve(arena, "/", *directory).path) &&
-            !trees_hold(&trees, path_resolve(arena, "/", path).path))
+        if (path && !trees_hold(&writable_dirs, path_resolve(arena, "/", *directory).path) &&
+            !trees_hold(&writable_dirs, path_resolve(arena, "/", path).path))
             return path;
     }
     return NULL;
@@ -51,26 +51,26 @@ static pid_t spawn(const char *const *argv, int fd)
 }
 
 /* Returns whether it succeeded. `said` gets the end of its output, or what went wrong. */
-static bool ask(struct store *store, const char *const *argv, struct buffer *said)
+static bool run_engine(struct store *store, const char *const *argv, struct buffer *output)
 {
     int ends[2] = {-1, -1};
     int status = 0;
     pid_t pid = io_pipe(ends) && io_set_nonblocking(ends[0]) ? spawn(argv, ends[1]) : -1;
-    AUTO_CLOSE int output = ends[0];
+    AUTO_CLOSE int reader = ends[0];
     io_close(&ends[1]);
-    buffer_format(store->arena, said, "%s", pid < 0 ? strerror(errno) : "");
+    buffer_format(store->arena, output, "%s", pid < 0 ? strerror(errno) : "");
     /* Not until the pipe's end: rootless podman leaves a process behind. */
     for (pid_t ended = 0; pid > 0;) {
         char bytes[MAX_OUTPUT_BYTES];
-        ssize_t length = read(output, bytes, sizeof bytes);
-        if (length > 0 && said->length > MAX_OUTPUT_BYTES)
-            said->length = 0;
+        ssize_t length = read(reader, bytes, sizeof bytes);
+        if (length > 0 && output->length > MAX_OUTPUT_BYTES)
+            output->length = 0;
         if (length > 0)
-            buffer_add(store->arena, said, bytes, (size_t)length);
+            buffer_add(store->arena, output, bytes, (size_t)length);
         else if (ended)
             return ended == pid && WIFEXITED(status) && WEXITSTATUS(status) == 0;
         if (!ended && !(ended = waitpid(pid, &status, WNOHANG)) &&
-            !store_wait(store, length == 0 ? -1 : output, 10 * MILLISECOND)) {
+            !store_wait(store, length == 0 ? -1 : reader, 10 * MILLISECOND)) {
             kill(pid, SIGKILL);
             waitpid(pid, NULL, 0);
             break;
@@ -81,7 +81,7 @@ static bool ask(struct store *store, const char *const *argv, struct buffer *sai
 
 /* The id among an engine's warnings, or NULL. docker puts sha256: before it, and podman does not.
  */
-static const char *id_in(struct arena *arena, const char *text)
+static const char *find_image_id(struct arena *arena, const char *text)
 {
     strings lines = text_split(arena, text, "\r\n");
     vec_each (line, &lines) {
@@ -93,23 +93,23 @@ static const char *id_in(struct arena *arena, const char *text)
 }
 
 /* By its id, since the name may have moved to another image by now. */
-static bool fill(struct store *store, void *context)
+static bool fill_from_engine(struct store *store, void *context)
 {
-    const struct held_image *image = context;
+    const struct engine_image *image = context;
     const char *archive = path_join(store->arena, store->scratch, "saved.tar");
     const char *const argv[] = {image->engine, "save", "-o", archive, image->id, NULL};
-    struct buffer said = {0};
-    if (!ask(store, argv, &said))
+    struct buffer output = {0};
+    if (!run_engine(store, argv, &output))
         return store_fail(store, "%s save failed: %s", image->engine,
-                          text_trim(store->arena, said.data));
-    return archive_unpack(store, archive);
+                          text_trim(store->arena, output.data));
+    return image_unpack(store, archive);
 }
 
-const char *engine_entry(struct store *store, const char *name)
+const char *engine_image_entry(struct store *store, const char *name)
 {
     static const char *const engines[] = {"podman", "docker"};
     struct arena *arena = store->arena;
-    struct held_image image = {.id = id_in(arena, name)};
+    struct engine_image image = {.id = find_image_id(arena, name)};
     struct error causes = {0};
     if (image.id && entry_exists(entry_path(store, "image", image.id)))
         return entry_path(store, "image", image.id);
@@ -120,13 +120,13 @@ const char *engine_entry(struct store *store, const char *name)
             continue;
         const char *const argv[] = {image.engine, "image", "inspect", "--format",
                                     "{{.Id}}",    name,    NULL};
-        struct buffer said = {0};
-        if (ask(store, argv, &said) && (image.id = id_in(arena, said.data))) {
+        struct buffer output = {0};
+        if (run_engine(store, argv, &output) && (image.id = find_image_id(arena, output.data))) {
             const char *entry = entry_path(store, "image", image.id);
             const char *label = text_format(arena, "root = %s", store->setting->text);
-            return entry_make(store, entry, label, fill, &image) ? entry : NULL;
+            return entry_make(store, entry, label, fill_from_engine, &image) ? entry : NULL;
         }
-        error_add(&causes, false, "  %s: %s", engines[i], text_trim(arena, said.data));
+        error_add(&causes, false, "  %s: %s", engines[i], text_trim(arena, output.data));
     }
     if (causes.count == 0)
         setting_error(store->error, store->setting,

@@ -34,25 +34,27 @@ bool entry_write(struct store *store, const char *directory, const char *name, c
 }
 
 /* What is free, since a walk would be slow and would miss a removed file that is still open. */
-static bool measure(const struct store *store, struct reserve *room, struct error *error)
+static bool get_free_space(const struct store *store, struct disk_space *available,
+                           struct error *error)
 {
     struct statvfs disk;
     if (statvfs(store->path, &disk) < 0)
         return fail_errno(error, "cannot measure %s", store->path);
-    *room = (struct reserve){(uint64_t)disk.f_bavail * disk.f_frsize, disk.f_favail};
+    *available = (struct disk_space){(uint64_t)disk.f_bavail * disk.f_frsize, disk.f_favail};
     return true;
 }
 
-static uint64_t to_leave(uint64_t room, uint64_t most)
+static uint64_t space_to_leave(uint64_t available, uint64_t limit)
 {
-    return room - room / 10 > most ? room - most : room / 10;
+    return available - available / 10 > limit ? available - limit : available / 10;
 }
 
-bool entry_fits(const struct store *store, struct error *error)
+bool entry_check_space(const struct store *store, struct error *error)
 {
-    struct reserve room;
-    return measure(store, &room, error) &&
-           ((room.bytes >= store->reserve.bytes && room.inodes >= store->reserve.inodes) ||
+    struct disk_space available;
+    return get_free_space(store, &available, error) &&
+           ((available.bytes >= store->min_free.bytes &&
+             available.inodes >= store->min_free.inodes) ||
             fail_setting(error, store->setting,
                          "it takes more than 64 GiB, 4 million files or nine tenths of the room at "
                          "%s; make room, or set XDG_CACHE_HOME to a larger disk",
@@ -73,58 +75,58 @@ static int try_lock(const char *path)
 }
 
 /* Removes what interrupted fills have left. What resists is tried again by the next. */
-static void sweep(struct arena *arena, const char *work)
+static void remove_stale_work(struct arena *arena, const char *work)
 {
-    AUTO_CLOSEDIR DIR *places = io_open_directory(AT_FDCWD, work);
-    for (const struct dirent *place; places && (place = io_next_entry(places));) {
-        const char *path = path_join(arena, work, place->d_name);
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, work);
+    for (const struct dirent *entry; entries && (entry = io_next_entry(entries));) {
+        const char *path = path_join(arena, work, entry->d_name);
         AUTO_CLOSE int lock = try_lock(path);
         if (lock >= 0)
             path_remove_tree(AT_FDCWD, path);
     }
 }
 
-void store_notify(const struct store *store, const char *doing, const char *label)
+void store_notify(const struct store *store, const char *action, const char *label)
 {
     if (store->runner && store->options->notify)
-        store->options->notify(text_format(store->arena, "%s %s", doing, label));
+        store->options->notify(text_format(store->arena, "%s %s", action, label));
 }
 
-static int take_turn(struct store *store, const char *place, const char *label)
+static int wait_for_lock(struct store *store, const char *lock_dir, const char *label)
 {
-    for (bool told = false;;) {
-        int lock = path_make_directories(place, S_IRWXU) ? try_lock(place) : -1;
+    for (bool notified = false;;) {
+        int lock = path_make_directories(lock_dir, S_IRWXU) ? try_lock(lock_dir) : -1;
         if (lock >= 0)
             return lock;
         if (errno != EWOULDBLOCK && errno != ENOENT) {
-            error_add(store->error, true, "cannot make and lock %s", place);
+            error_add(store->error, true, "cannot make and lock %s", lock_dir);
             return -1;
         }
-        if (!told)
+        if (!notified)
             store_notify(store, "waiting for another sbx to prepare", label);
-        told = true;
+        notified = true;
         if (!store_wait(store, -1, 20 * MILLISECOND))
             return -1;
     }
 }
 
-static bool fill_draft(struct store *store, const char *label, entry_filler *fill, void *context)
+static bool fill_staging(struct store *store, const char *label, entry_fill_fn *fill, void *context)
 {
-    if (mkdir(store->draft, S_IRWXU) < 0 || mkdir(store->scratch, S_IRWXU) < 0)
+    if (mkdir(store->staging, S_IRWXU) < 0 || mkdir(store->scratch, S_IRWXU) < 0)
         return fail_errno(store->error, "cannot make %s", store->scratch);
-    struct reserve room;
-    if (!measure(store, &room, store->error))
+    struct disk_space available;
+    if (!get_free_space(store, &available, store->error))
         return false;
-    store->reserve = (struct reserve){to_leave(room.bytes, MAX_ENTRY_BYTES),
-                                      to_leave(room.inodes, MAX_ENTRY_INODES)};
+    store->min_free = (struct disk_space){space_to_leave(available.bytes, MAX_ENTRY_BYTES),
+                                          space_to_leave(available.inodes, MAX_ENTRY_INODES)};
     store_notify(store, "preparing", label);
     return fill(store, context) &&
-           entry_write(store, store->draft, "label", label, strlen(label)) &&
+           entry_write(store, store->staging, "label", label, strlen(label)) &&
            (path_remove_tree(AT_FDCWD, store->scratch) ||
             fail_errno(store->error, "cannot remove %s", store->scratch));
 }
 
-bool entry_make(struct store *store, const char *entry, const char *label, entry_filler *fill,
+bool entry_make(struct store *store, const char *entry, const char *label, entry_fill_fn *fill,
                 void *context)
 {
     struct arena *arena = store->arena;
@@ -133,20 +135,20 @@ bool entry_make(struct store *store, const char *entry, const char *label, entry
     if (!store->runner)
         return false;
     const char *work = path_join(arena, store->path, ".work");
-    const char *place = path_join(arena, work, path_name(entry));
-    sweep(arena, work);
-    AUTO_CLOSE int lock = take_turn(store, place, label);
+    const char *lock_dir = path_join(arena, work, path_name(entry));
+    remove_stale_work(arena, work);
+    AUTO_CLOSE int lock = wait_for_lock(store, lock_dir, label);
     if (lock < 0)
         return false;
 
     /* No other draft ever has this path, so if the store is cleared meanwhile, the rename fails. */
-    store->draft = path_join(arena, place, system_unique_name(arena));
-    store->scratch = path_join(arena, store->draft, "scratch");
+    store->staging = path_join(arena, lock_dir, system_unique_name(arena));
+    store->scratch = path_join(arena, store->staging, "scratch");
     bool made =
-        entry_exists(entry) || (fill_draft(store, label, fill, context) &&
-                                ((flush_file_system(lock) && rename(store->draft, entry) == 0) ||
+        entry_exists(entry) || (fill_staging(store, label, fill, context) &&
+                                ((flush_file_system(lock) && rename(store->staging, entry) == 0) ||
                                  fail_errno(store->error, "cannot keep %s", entry)));
-    if (hostfile_is(lock, place))
-        path_remove_tree(AT_FDCWD, place); /* failing that, a later sweep does */
+    if (hostfile_is(lock, lock_dir))
+        path_remove_tree(AT_FDCWD, lock_dir); /* failing that, a later sweep does */
     return made;
 }

@@ -17,7 +17,7 @@
 #define store_fail(store, ...) fail_setting((store)->error, (store)->setting, __VA_ARGS__)
 
 /* How little free space and how few free inodes the entry in the making may leave on its disk. */
-struct reserve {
+struct disk_space {
     uint64_t bytes;
     uint64_t inodes;
 };
@@ -32,49 +32,51 @@ struct store {
     const char *path;              /* real */
     struct error *error;
     int stop_signal;
-    const char *draft;   /* the entry in the making */
+    const char *staging; /* the entry in the making */
     const char *scratch; /* an empty directory in `draft`, which is not kept */
-    struct reserve reserve;
+    struct disk_space min_free;
 };
 
 /* Leaves `tree` in the draft. */
-typedef bool entry_filler(struct store *store, void *context);
+typedef bool entry_fill_fn(struct store *store, void *context);
 
 /* The path of the entry for a key, which is any text that decides its content. */
 const char *entry_path(const struct store *store, const char *kind, const char *key);
 bool entry_exists(const char *entry);
 
 /* Makes the entry, unless it is there or another process makes it meanwhile. */
-bool entry_make(struct store *store, const char *entry, const char *label, entry_filler *fill,
+bool entry_make(struct store *store, const char *entry, const char *label, entry_fill_fn *fill,
                 void *context);
 
 bool entry_write(struct store *store, const char *directory, const char *name, const char *bytes,
                  size_t length);
 
 /* Whether the entry in the making is still within its bounds. */
-bool entry_fits(const struct store *store, struct error *error);
+bool entry_check_space(const struct store *store, struct error *error);
 
-void store_notify(const struct store *store, const char *doing, const char *label);
+void store_notify(const struct store *store, const char *action, const char *label);
 
 /* Waits for `fd`, which may be -1, for up to `time`. False if sbx has been told to stop. */
 bool store_wait(struct store *store, int fd, nanos time);
 
 /* A program to run in a sandbox that has the system's files, no variables and no network, and can
  * write to the scratch directory alone. `grants` adds to that. */
-struct errand {
+struct helper_run {
     const char *name; /* for messages */
     struct policy_request grants;
-    bool in_own_root; /* the run's directory or image takes the place of the system's files */
+    bool use_run_root; /* the run's directory or image takes the place of the system's files */
 };
 
-void errand_grant(struct store *store, struct errand *errand, enum key_id key, const char *text);
-void errand_set(struct store *store, struct errand *errand, const char *name, const char *value);
-bool errand_run(struct store *store, const struct errand *errand, const strings *argv);
+void helper_run_grant(struct store *store, struct helper_run *helper, enum key_id key,
+                      const char *text);
+void helper_run_setenv(struct store *store, struct helper_run *helper, const char *name,
+                       const char *value);
+bool helper_run_execute(struct store *store, const struct helper_run *helper, const strings *argv);
 
 /* Writes a file system's data to its disk. */
 bool flush_file_system(int fd);
 
 /* Each fills in `supply->tree`. Without a runner, it is false with no error for what is absent. */
-bool image_supply(struct store *store, struct supply *supply);
-bool pip_supply(struct store *store, struct supply *supply);
-bool npm_supply(struct store *store, struct supply *supply);
+bool image_prepare(struct store *store, struct supply *supply);
+bool pip_prepare(struct store *store, struct supply *supply);
+bool npm_prepare(struct store *store, struct supply *supply);

@@ -39,7 +39,7 @@ static bool is_unchanged(struct store *store, const struct image_file *archive)
 }
 
 /* A write within the same tick of the file system's clock would not show in the times. */
-static bool let_settle(struct store *store, const struct stat *status)
+static bool wait_for_timestamp_tick(struct store *store, const struct stat *status)
 {
     nanos tick = status->st_ctim.tv_nsec ? 20 * MILLISECOND : 2 * SECOND;
     nanos age = clock_read(CLOCK_REALTIME) - clock_from_timespec(status->st_ctim);
@@ -88,11 +88,11 @@ static void add_mount_points(const char *tree)
     }
 }
 
-bool archive_unpack(struct store *store, const char *archive)
+bool image_unpack(struct store *store, const char *archive)
 {
     struct arena *arena = store->arena;
-    struct errand errand = {.name = "unpacking"};
-    const char *tree = path_join(arena, store->draft, "tree");
+    struct helper_run helper = {.name = "unpacking"};
+    const char *tree = path_join(arena, store->staging, "tree");
     struct buffer variables = {0};
     strings argv = {0};
     char self[PATH_MAX];
@@ -101,9 +101,9 @@ bool archive_unpack(struct store *store, const char *archive)
     vec_push(arena, &argv, self);
     vec_push(arena, &argv, STORE_UNPACK_VERB);
     vec_push(arena, &argv, archive);
-    errand_grant(store, &errand, KEY_READ, self);
-    errand_grant(store, &errand, KEY_READ, archive);
-    if (!errand_run(store, &errand, &argv))
+    helper_run_grant(store, &helper, KEY_READ, self);
+    helper_run_grant(store, &helper, KEY_READ, archive);
+    if (!helper_run_execute(store, &helper, &argv))
         return false;
     /* The sandbox's output is untrusted too. layer_apply drops every special file in it. */
     AUTO_CLOSE int fd = path_open(AT_FDCWD, path_join(arena, store->scratch, UNPACKED_ENVIRONMENT),
@@ -114,16 +114,16 @@ bool archive_unpack(struct store *store, const char *archive)
         return store_fail(store, "cannot store the files of %s: %s", store->setting->written,
                           strerror(errno));
     add_mount_points(tree);
-    return entry_write(store, store->draft, "environment", variables.data, variables.length);
+    return entry_write(store, store->staging, "environment", variables.data, variables.length);
 }
 
-static bool fill(struct store *store, void *context)
+static bool fill_from_file(struct store *store, void *context)
 {
     const struct image_file *archive = context;
-    return archive_unpack(store, archive->path) && is_unchanged(store, archive);
+    return image_unpack(store, archive->path) && is_unchanged(store, archive);
 }
 
-static const char *recall(struct store *store, const char *link)
+static const char *entry_by_link(struct store *store, const char *link)
 {
     char name[NAME_MAX + 1] = "";
     if (readlink(link, name, NAME_MAX) <= 0)
@@ -136,12 +136,13 @@ static const char *file_entry(struct store *store)
 {
     struct arena *arena = store->arena;
     struct resolved found = path_resolve(arena, "/", store->setting->text);
-    strings trees = found.links.count > 0 ? trees_of(arena, store->policy->layers, store->policy)
-                                          : (strings){0};
-    bool steered = false;
+    strings writable_dirs = found.links.count > 0
+                                ? trees_of(arena, store->policy->layers, store->policy)
+                                : (strings){0};
+    bool via_untrusted_link = false;
     /* The installers come from the image, and decide what is fetched. */
     bool installs = policy_get(store->policy, KEY_PIP) || policy_get(store->policy, KEY_NPM);
-    if (!trees_check(&trees, &found, &steered, store->error) ||
+    if (!trees_check(&writable_dirs, &found, &via_untrusted_link, store->error) ||
         (installs && !trees_untouched(store->policy->layers, &found, store->error)))
         return NULL;
     if (found.missing || !S_ISREG(found.status.st_mode)) {
@@ -151,15 +152,17 @@ static const char *file_entry(struct store *store)
     }
     struct image_file archive = {found.path, identity_of(arena, &found.status)};
     const char *link = text_format(arena, "%s/.files/%s", store->path, archive.identity);
-    const char *entry = recall(store, link);
+    const char *entry = entry_by_link(store, link);
     if (entry || !store->runner)
         return entry;
 
-    const char *key = let_settle(store, &found.status) ? content_key(store, found.path) : NULL;
+    const char *key =
+        wait_for_timestamp_tick(store, &found.status) ? content_key(store, found.path) : NULL;
     if (!key || !is_unchanged(store, &archive))
         return NULL;
     entry = entry_path(store, "image", key);
-    if (!entry_make(store, entry, text_format(arena, "root = %s", found.path), fill, &archive))
+    if (!entry_make(store, entry, text_format(arena, "root = %s", found.path), fill_from_file,
+                    &archive))
         return NULL;
     if (path_make_directories(path_parent(arena, link), S_IRWXU) &&
         (symlink(path_name(entry), link) == 0 || errno == EEXIST))
@@ -168,10 +171,10 @@ static const char *file_entry(struct store *store)
     return NULL;
 }
 
-bool image_supply(struct store *store, struct supply *supply)
+bool image_prepare(struct store *store, struct supply *supply)
 {
     const char *entry = store->setting->number == ROOT_ENGINE
-                            ? engine_entry(store, store->setting->text + strlen(IMAGE_PREFIX))
+                            ? engine_image_entry(store, store->setting->text + strlen(IMAGE_PREFIX))
                             : file_entry(store);
     if (!entry)
         return false;

@@ -9,10 +9,10 @@
 #define UNPACKED_ENVIRONMENT "environment"
 
 /* Fills a draft from a root file-system tar, or from what `docker save` or `podman save` wrote. */
-bool archive_unpack(struct store *store, const char *archive);
+bool image_unpack(struct store *store, const char *archive);
 
 /* The entry for an image of podman or docker, or NULL. */
-const char *engine_entry(struct store *store, const char *name);
+const char *engine_image_entry(struct store *store, const char *name);
 
 /* Creates `directory` and extracts a tar file into it. For an image layer, `lower` is the directory
  * with the earlier layers, whose files a hard link may name; otherwise it is NULL. */

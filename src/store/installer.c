@@ -18,7 +18,7 @@ enum {
 };
 
 /* The directory that is the run's root, or NULL if its programs are the host's. */
-static const char *own_root(const struct store *store)
+static const char *custom_root(const struct store *store)
 {
     const struct supply *image = supply_of(store->policy, SUPPLY_IMAGE);
     const struct setting *root = policy_get(store->policy, KEY_ROOT);
@@ -33,27 +33,28 @@ static const char *search_path(const struct store *store)
     const struct supply *image = supply_of(store->policy, SUPPLY_IMAGE);
     bool inherits = policy_number(store->policy, KEY_ENV_INHERIT) != INHERIT_NONE;
     const char *search = inherits ? getenv("PATH") : NULL;
-    const char *images = NULL;
+    const char *image_path = NULL;
     if (image)
         vec_each (assignment, &image->environment)
             if (text_starts(*assignment, "PATH="))
-                search = images = *assignment + strlen("PATH=");
+                search = image_path = *assignment + strlen("PATH=");
     vec_each (env, &store->policy->values[KEY_ENV])
-        if (text_starts((*env)->text, "PATH=") && !(images && (*env)->origin.kind == FROM_PRESET))
+        if (text_starts((*env)->text, "PATH=") &&
+            !(image_path && (*env)->origin.kind == FROM_PRESET))
             search = (*env)->text + strlen("PATH=");
     return search ? search : USUAL_PATH;
 }
 
-bool installer_open(struct store *store, struct installer *installer)
+bool installer_init(struct store *store, struct installer *installer)
 {
-    const char *root = own_root(store);
-    *installer = (struct installer){.errand = {.name = key_get(store->setting->key)->name}};
+    const char *root = custom_root(store);
+    *installer = (struct installer){.helper = {.name = key_get(store->setting->key)->name}};
     buffer_format(store->arena, &installer->key, "%s\n", root ? root : "");
     buffer_add(store->arena, &installer->manifest.wanted, "", 0);
     buffer_add(store->arena, &installer->manifest.pinned, "", 0);
-    installer->errand.in_own_root = root != NULL;
+    installer->helper.use_run_root = root != NULL;
     if (root)
-        errand_set(store, &installer->errand, "PATH", search_path(store));
+        helper_run_setenv(store, &installer->helper, "PATH", search_path(store));
     vec_each (item, &store->policy->values[store->setting->key])
         if ((*item)->text[0] == '/') {
             if (!manifest_read(store->arena, store->policy, *item, &installer->manifest,
@@ -66,46 +67,47 @@ bool installer_open(struct store *store, struct installer *installer)
 }
 
 /* The directory that a program is installed in, as /opt/python for /opt/python/bin/python3. */
-static void show_prefix(struct store *store, struct installer *installer, const char *program)
+static void allow_install_prefix(struct store *store, struct installer *installer,
+                                 const char *program)
 {
     const struct layers *layers = store->policy->layers;
     const char *prefix = path_parent(store->arena, path_parent(store->arena, program));
-    bool wide = trees_too_wide(store->arena, layers, prefix) ||
-                path_within(layers->project, prefix) || text_equal(path_name(prefix), ".local");
+    bool too_wide = trees_too_wide(store->arena, layers, prefix) ||
+                    path_within(layers->project, prefix) || text_equal(path_name(prefix), ".local");
     if (!path_within(program, "/usr"))
-        errand_grant(store, &installer->errand, KEY_READ, wide ? program : prefix);
+        helper_run_grant(store, &installer->helper, KEY_READ, too_wide ? program : prefix);
 }
 
 /* What to run for a program of the host's, or NULL. The installer gets the registry's credentials,
  * so it must not come from where a run can write; a project's virtual environment still tells which
  * interpreter is meant. */
-static const char *vet(struct store *store, struct installer *installer, const char *path,
-                       const char *real)
+static const char *trusted_program(struct store *store, struct installer *installer,
+                                   const char *path, const char *real)
 {
     struct arena *arena = store->arena;
-    strings trees = trees_of(arena, store->policy->layers, store->policy);
+    strings writable_dirs = trees_of(arena, store->policy->layers, store->policy);
     const char *directory = path_resolve(arena, "/", path_parent(arena, path)).path;
-    bool planted = trees_hold(&trees, directory);
-    if (trees_hold(&trees, real) || (planted && !script_is_python(real)) ||
+    bool in_writable_dir = trees_hold(&writable_dirs, directory);
+    if (trees_hold(&writable_dirs, real) || (in_writable_dir && !script_is_python(real)) ||
         (policy_number(store->policy, KEY_ROOT) < ROOT_HOST && !path_within(real, "/usr") &&
          !path_within(real, "/nix/store")))
         return NULL;
-    show_prefix(store, installer, real);
-    if (planted || access(path_join(arena, directory, "../pyvenv.cfg"), F_OK) < 0 ||
+    allow_install_prefix(store, installer, real);
+    if (in_writable_dir || access(path_join(arena, directory, "../pyvenv.cfg"), F_OK) < 0 ||
         access(path_join(arena, directory, "pip"), F_OK) < 0) /* uv leaves it out */
         return real;
     path = path_join(arena, directory, path_name(path));
-    show_prefix(store, installer, path);
+    allow_install_prefix(store, installer, path);
     return path;
 }
 
 const char *installer_find(struct store *store, struct installer *installer, const char *name)
 {
     struct arena *arena = store->arena;
-    const char *root = own_root(store);
-    strings trees = trees_of(arena, store->policy->layers, store->policy);
+    const char *root = custom_root(store);
+    strings writable_dirs = trees_of(arena, store->policy->layers, store->policy);
     strings directories = text_split(arena, search_path(store), ":");
-    if (root && !supply_of(store->policy, SUPPLY_IMAGE) && trees_hold(&trees, root))
+    if (root && !supply_of(store->policy, SUPPLY_IMAGE) && trees_hold(&writable_dirs, root))
         directories = (strings){0};
     vec_each (directory, &directories) {
         const char *path =
@@ -113,13 +115,13 @@ const char *installer_find(struct store *store, struct installer *installer, con
         struct resolved found = path_resolve(arena, root ? root : "/", path);
         if (**directory != '/' || found.missing || !S_ISREG(found.status.st_mode) ||
             !(found.status.st_mode & S_IXUSR) ||
-            (!root && !(path = vet(store, installer, path, found.path))))
+            (!root && !(path = trusted_program(store, installer, path, found.path))))
             continue;
         buffer_format(arena, &installer->key, "%s %jd %jd\n", path, (intmax_t)found.status.st_size,
                       (intmax_t)found.status.st_mtime);
         if (!root && !installer->program)
-            errand_set(store, &installer->errand, "PATH",
-                       text_format(arena, "%s:" USUAL_PATH, path_parent(arena, path)));
+            helper_run_setenv(store, &installer->helper, "PATH",
+                              text_format(arena, "%s:" USUAL_PATH, path_parent(arena, path)));
         return path;
     }
     setting_error(store->error, store->setting,
@@ -128,14 +130,14 @@ const char *installer_find(struct store *store, struct installer *installer, con
     return NULL;
 }
 
-const char *installer_show(struct store *store, struct installer *installer, const char *path)
+const char *installer_allow_read(struct store *store, struct installer *installer, const char *path)
 {
     const struct layers *layers = store->policy->layers;
     path = text_starts(path, "~/") && layers->home ? path_join(store->arena, layers->home, path + 2)
                                                    : path_join(store->arena, layers->cwd, path);
     path = path_resolve(store->arena, "/", path).path;
     if (access(path, F_OK) == 0)
-        errand_grant(store, &installer->errand, KEY_READ, path);
+        helper_run_grant(store, &installer->helper, KEY_READ, path);
     return path;
 }
 
@@ -149,30 +151,30 @@ static const char *host_of(const char *url)
     return host;
 }
 
-const char *installer_authority(struct arena *arena, const char *url)
+const char *url_authority(struct arena *arena, const char *url)
 {
     return text_slice(arena, host_of(url), strcspn(host_of(url), "/?#"));
 }
 
 /* The proxy takes a local address only by a rule of its own, and a company's registry has one. */
-static bool allow_registry(struct store *store, struct errand *errand, const char *url)
+static bool allow_registry(struct store *store, struct helper_run *helper, const char *url)
 {
-    const char *authority = installer_authority(store->arena, url);
+    const char *authority = url_authority(store->arena, url);
     bool secure = strncasecmp(url, "https://", strlen("https://")) == 0;
     struct endpoint host;
     struct addrinfo *addresses = NULL;
     if ((!secure && strncasecmp(url, "http://", strlen("http://")) != 0) ||
         !endpoint_parse(authority, strlen(authority), secure ? HTTPS_PORT : HTTP_PORT, &host))
         return store_fail(store, "\"%s\" in your %s configuration is not an http or https URL%s",
-                          host_of(url), errand->name,
+                          host_of(url), helper->name,
                           store->setting->key == KEY_PIP ? " or an absolute path" : "");
-    errand_grant(store, errand, KEY_ALLOW_HOST, endpoint_text(store->arena, &host, 0));
+    helper_run_grant(store, helper, KEY_ALLOW_HOST, endpoint_text(store->arena, &host, 0));
     if (host.numeric ||
         getaddrinfo(host.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses))
         return true;
     for (const struct addrinfo *at = addresses; at; at = at->ai_next) {
         struct endpoint address = endpoint_from_socket(at->ai_addr, host.port);
-        errand_grant(store, errand, KEY_ALLOW_HOST, endpoint_text(store->arena, &address, 0));
+        helper_run_grant(store, helper, KEY_ALLOW_HOST, endpoint_text(store->arena, &address, 0));
     }
     freeaddrinfo(addresses);
     return true;
@@ -195,45 +197,46 @@ void installer_add_command(struct store *store, struct installer *installer, con
     vec_push(store->arena, &installer->commands, argv);
 }
 
-static bool fill(struct store *store, void *context)
+static bool run_installer(struct store *store, void *context)
 {
     static const char *const certificates[] = {"SSL_CERT_FILE", "SSL_CERT_DIR",
                                                "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"};
     struct installer *installer = context;
-    struct errand *errand = &installer->errand;
+    struct helper_run *helper = &installer->helper;
     const char *home = path_join(store->arena, store->scratch, "home");
     const char *output = path_join(store->arena, store->scratch, installer->output);
     if (mkdir(home, S_IRWXU) < 0)
         return fail_errno(store->error, "cannot make %s", home);
-    errand_set(store, errand, "HOME", home);
-    errand_set(store, errand, "TMPDIR", home);
+    helper_run_setenv(store, helper, "HOME", home);
+    helper_run_setenv(store, helper, "TMPDIR", home);
     for (size_t i = 0; i < COUNT(certificates); i++) {
         const char *path = getenv(certificates[i]);
         if (path && *path)
-            errand_set(store, errand, certificates[i], installer_show(store, installer, path));
+            helper_run_setenv(store, helper, certificates[i],
+                              installer_allow_read(store, installer, path));
     }
-    errand_grant(store, errand, KEY_NETWORK, "proxy");
+    helper_run_grant(store, helper, KEY_NETWORK, "proxy");
     vec_each (url, &installer->registries)
-        if (!allow_registry(store, errand, *url))
+        if (!allow_registry(store, helper, *url))
             return false;
     vec_each (file, &installer->files)
         if (!entry_write(store, store->scratch, file->name, file->content.data,
                          file->content.length))
             return false;
     vec_each (argv, &installer->commands)
-        if (!errand_run(store, errand, argv))
+        if (!helper_run_execute(store, helper, argv))
             return false;
     /* An installer that had nothing to install makes no directory. */
     if (mkdir(output, S_IRWXU) < 0 && errno != EEXIST)
         return fail_errno(store->error, "cannot make %s", output);
     AUTO_CLOSE int fd = path_open(AT_FDCWD, output, O_RDONLY | O_DIRECTORY, 0);
     return (fd >= 0 && fchmod(fd, 0755) == 0 &&
-            rename(output, path_join(store->arena, store->draft, "tree")) == 0) ||
+            rename(output, path_join(store->arena, store->staging, "tree")) == 0) ||
            fail_errno(store->error, "the installer left no directory at %s", output);
 }
 
-bool installer_supply(struct store *store, struct installer *installer, const char *output,
-                      struct supply *supply)
+bool installer_prepare(struct store *store, struct installer *installer, const char *output,
+                       struct supply *supply)
 {
     struct arena *arena = store->arena;
     strings items = {0};
@@ -252,12 +255,12 @@ bool installer_supply(struct store *store, struct installer *installer, const ch
     buffer_format(arena, &installer->key, "%zu %zu\n%s%s%s", installer->manifest.wanted.length,
                   installer->manifest.pinned.length, installer->manifest.wanted.data,
                   installer->manifest.pinned.data, text_join(arena, &installer->packages, "\n"));
-    const char *entry = entry_path(store, installer->errand.name, installer->key.data);
-    const char *label = text_format(arena, "%s = %.*s", installer->errand.name, LABEL_WIDTH,
+    const char *entry = entry_path(store, installer->helper.name, installer->key.data);
+    const char *label = text_format(arena, "%s = %.*s", installer->helper.name, LABEL_WIDTH,
                                     text_join(arena, &items, ", "));
     installer->output = output;
     supply->tree = path_join(arena, entry, "tree");
-    return entry_make(store, entry, label, fill, installer);
+    return entry_make(store, entry, label, run_installer, installer);
 }
 
 bool installer_read_lines(struct store *store, const char *path, strings *lines)

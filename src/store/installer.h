@@ -13,7 +13,7 @@ struct input_file {
 };
 
 struct installer {
-    struct errand errand;
+    struct helper_run helper;
     const char *program;
     struct manifest manifest;
     strings packages;   /* those named one by one */
@@ -25,16 +25,17 @@ struct installer {
 };
 
 /* Gives the installer the run's root, and reads the key's items. */
-bool installer_open(struct store *store, struct installer *installer);
+bool installer_init(struct store *store, struct installer *installer);
 
 /* Finds a program on the run's PATH, shows it and notes it in the key. NULL if there is none. */
 const char *installer_find(struct store *store, struct installer *installer, const char *name);
 
 /* Shows a certificate file that the caller's configuration names, and returns its absolute path. */
-const char *installer_show(struct store *store, struct installer *installer, const char *path);
+const char *installer_allow_read(struct store *store, struct installer *installer,
+                                 const char *path);
 
 /* The host of a URL, with its port if it has one. */
-const char *installer_authority(struct arena *arena, const char *url);
+const char *url_authority(struct arena *arena, const char *url);
 
 void installer_add_file(struct store *store, struct installer *installer, const char *name,
                         struct buffer content);
@@ -44,8 +45,8 @@ void installer_add_command(struct store *store, struct installer *installer, con
                            const strings *packages);
 
 /* Finds the entry, or makes it by running the commands and keeping their directory `output`. */
-bool installer_supply(struct store *store, struct installer *installer, const char *output,
-                      struct supply *supply);
+bool installer_prepare(struct store *store, struct installer *installer, const char *output,
+                       struct supply *supply);
 
 /* The lines of a configuration file; none if it is missing. */
 bool installer_read_lines(struct store *store, const char *path, strings *lines);

@@ -15,7 +15,7 @@ enum {
     MAX_DEPTH = 200
 };
 
-static bool list(struct arena *arena, int directory, strings *names)
+static bool list_names(struct arena *arena, int directory, strings *names)
 {
     AUTO_CLOSEDIR DIR *entries = io_open_directory(directory, ".");
     for (const struct dirent *entry; entries && (entry = io_next_entry(entries));)
@@ -24,22 +24,22 @@ static bool list(struct arena *arena, int directory, strings *names)
 }
 
 /* A whiteout speaks only of earlier layers, so all of a directory's go before its files. */
-static bool white_out(struct arena *arena, const strings *names, int root)
+static bool apply_whiteouts(struct arena *arena, const strings *names, int root)
 {
-    strings gone = {0};
-    if (strings_have(names, OPAQUE) && !list(arena, root, &gone))
+    strings removed = {0};
+    if (strings_have(names, OPAQUE) && !list_names(arena, root, &removed))
         return false;
     vec_each (name, names)
         if (text_starts(*name, WHITEOUT))
-            vec_push(arena, &gone, *name + strlen(WHITEOUT));
-    vec_each (name, &gone)
+            vec_push(arena, &removed, *name + strlen(WHITEOUT));
+    vec_each (name, &removed)
         if (**name && !text_equal(*name, ".") && !text_equal(*name, "..") &&
             !path_remove_tree(root, *name))
             return false;
     return true;
 }
 
-static bool apply(int layer, int root, unsigned depth);
+static bool merge_contents(int layer, int root, unsigned depth);
 
 static bool merge_directory(int layer, int root, const char *name, const struct stat *status,
                             unsigned depth)
@@ -51,11 +51,11 @@ static bool merge_directory(int layer, int root, const char *name, const struct 
     AUTO_CLOSE int from = path_open(layer, name, O_RDONLY | O_DIRECTORY, 0);
     AUTO_CLOSE int to = path_open(root, name, O_RDONLY | O_DIRECTORY, 0);
     const struct timespec times[] = {status->st_mtim, status->st_mtim};
-    return from >= 0 && to >= 0 && apply(from, to, depth + 1) &&
+    return from >= 0 && to >= 0 && merge_contents(from, to, depth + 1) &&
            fchmod(to, (status->st_mode & 0755) | S_IRWXU) == 0 && futimens(to, times) == 0;
 }
 
-static bool apply(int layer, int root, unsigned depth)
+static bool merge_contents(int layer, int root, unsigned depth)
 {
     AUTO_ARENA struct arena arena = {0};
     strings names = {0};
@@ -63,8 +63,8 @@ static bool apply(int layer, int root, unsigned depth)
         errno = ENAMETOOLONG;
         return false;
     }
-    if (fchmod(layer, S_IRWXU) < 0 || !list(&arena, layer, &names) ||
-        !white_out(&arena, &names, root))
+    if (fchmod(layer, S_IRWXU) < 0 || !list_names(&arena, layer, &names) ||
+        !apply_whiteouts(&arena, &names, root))
         return false;
     vec_each (name, &names) {
         struct stat status;
@@ -86,5 +86,5 @@ bool layer_apply(const char *layer, const char *root)
 {
     AUTO_CLOSE int from = path_open(AT_FDCWD, layer, O_RDONLY | O_DIRECTORY, 0);
     AUTO_CLOSE int to = path_open(AT_FDCWD, root, O_RDONLY | O_DIRECTORY, 0);
-    return from >= 0 && to >= 0 && apply(from, to, 0);
+    return from >= 0 && to >= 0 && merge_contents(from, to, 0);
 }

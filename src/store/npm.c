@@ -13,9 +13,9 @@
     " --no-audit --no-fund --no-update-notifier --loglevel=error --logs-max=0 "                    \
     "--globalconfig=/dev/null"
 
-typedef VEC(struct variable) pairs;
+typedef VEC(struct variable) npm_options;
 
-static void put(struct arena *arena, pairs *all, const char *name, const char *value)
+static void set_option(struct arena *arena, npm_options *all, const char *name, const char *value)
 {
     vec_each (pair, all)
         if (text_same_word(pair->name, name)) {
@@ -25,7 +25,7 @@ static void put(struct arena *arena, pairs *all, const char *name, const char *v
     vec_push(arena, all, (struct variable){.name = name, .value = value});
 }
 
-static const char *get(const pairs *all, const char *name)
+static const char *get_option(const npm_options *all, const char *name)
 {
     vec_each (pair, all)
         if (text_same_word(pair->name, name))
@@ -34,7 +34,7 @@ static const char *get(const pairs *all, const char *name)
 }
 
 /* Without quotes or a comment, and with each ${NAME} that is set replaced; see npmrc(5). */
-static const char *plain(struct arena *arena, const char *raw)
+static const char *parse_value(struct arena *arena, const char *raw)
 {
     const char *text = text_trim(arena, raw);
     size_t length = strlen(text);
@@ -51,7 +51,7 @@ static const char *plain(struct arena *arena, const char *raw)
     return result.data;
 }
 
-static bool read_file(struct store *store, const char *path, pairs *all)
+static bool read_file(struct store *store, const char *path, npm_options *all)
 {
     strings lines = {0};
     if (path && !installer_read_lines(store, path, &lines))
@@ -59,37 +59,39 @@ static bool read_file(struct store *store, const char *path, pairs *all)
     vec_each (line, &lines) {
         size_t length = strcspn(*line, "=");
         if ((*line)[length])
-            put(store->arena, all, plain(store->arena, text_slice(store->arena, *line, length)),
-                plain(store->arena, *line + length + 1));
+            set_option(store->arena, all,
+                       parse_value(store->arena, text_slice(store->arena, *line, length)),
+                       parse_value(store->arena, *line + length + 1));
     }
     return true;
 }
 
-static bool read_configuration(struct store *store, const char *node, pairs *all)
+static bool read_configuration(struct store *store, const char *node, npm_options *all)
 {
     struct arena *arena = store->arena;
     const char *home = store->policy->layers->home;
-    pairs variables = {0};
+    npm_options variables = {0};
     for (char **entry = environ; *entry; entry++) {
         const char *equals = strchr(*entry, '=');
         const char *name = *entry + strlen(VARIABLE_PREFIX);
         if (strncasecmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) == 0 && equals &&
             equals[1])
-            put(arena, &variables, text_slice(arena, name, (size_t)(equals - name)), equals + 1);
+            set_option(arena, &variables, text_slice(arena, name, (size_t)(equals - name)),
+                       equals + 1);
     }
-    const char *global = get(&variables, "globalconfig");
-    const char *own = get(&variables, "userconfig");
+    const char *global = get_option(&variables, "globalconfig");
+    const char *user = get_option(&variables, "userconfig");
     /* An image chose where its node is, and must not thereby choose a file of the host's. */
     const char *prefix = policy_number(store->policy, KEY_ROOT) < ROOT_PATH
                              ? path_parent(arena, path_parent(arena, node))
                              : "/usr";
-    put(arena, all, "registry", "https://registry.npmjs.org/");
+    set_option(arena, all, "registry", "https://registry.npmjs.org/");
     if (!read_file(store, global ? NULL : "/etc/npmrc", all) ||
         !read_file(store, global ? global : path_join(arena, prefix, "etc/npmrc"), all) ||
-        !read_file(store, own || !home ? own : path_join(arena, home, ".npmrc"), all))
+        !read_file(store, user || !home ? user : path_join(arena, home, ".npmrc"), all))
         return false;
     vec_each (pair, &variables)
-        put(arena, all, pair->name, pair->value);
+        set_option(arena, all, pair->name, pair->value);
     return true;
 }
 
@@ -99,17 +101,18 @@ static bool is_registry(const char *name)
 }
 
 /* The name to pass an option by, or NULL if it stays outside. */
-static const char *passed(struct store *store, const struct installer *npm, const char *name)
+static const char *forwarded_name(struct store *store, const struct installer *npm,
+                                  const char *name)
 {
-    static const char *const kept[] = {"registry",        "cafile",           "strict-ssl",
-                                       "ignore-scripts",  "legacy-peer-deps", "before",
-                                       "min-release-age", "fetch-retries",    "fetch-timeout"};
-    for (size_t i = 0; i < COUNT(kept); i++)
-        if (text_same_word(name, kept[i]))
-            return kept[i];
+    static const char *const forwarded[] = {"registry",        "cafile",           "strict-ssl",
+                                            "ignore-scripts",  "legacy-peer-deps", "before",
+                                            "min-release-age", "fetch-retries",    "fetch-timeout"};
+    for (size_t i = 0; i < COUNT(forwarded); i++)
+        if (text_same_word(name, forwarded[i]))
+            return forwarded[i];
     vec_each (url, &npm->registries)
-        if (text_starts(name, "//") && text_equal(installer_authority(store->arena, name),
-                                                  installer_authority(store->arena, *url)))
+        if (text_starts(name, "//") &&
+            text_equal(url_authority(store->arena, name), url_authority(store->arena, *url)))
             return name;
     return is_registry(name) ? name : NULL;
 }
@@ -117,7 +120,7 @@ static const char *passed(struct store *store, const struct installer *npm, cons
 static bool configure(struct store *store, struct installer *npm, const char *node)
 {
     struct arena *arena = store->arena;
-    pairs all = {0};
+    npm_options all = {0};
     struct buffer npmrc = {0};
     if (!read_configuration(store, node, &all))
         return false;
@@ -125,11 +128,11 @@ static bool configure(struct store *store, struct installer *npm, const char *no
         if (is_registry(pair->name))
             vec_push(arena, &npm->registries, pair->value);
     vec_each (pair, &all) {
-        const char *name = passed(store, npm, pair->name);
+        const char *name = forwarded_name(store, npm, pair->name);
         if (!name)
             continue;
         const char *value =
-            text_ends(name, "file") ? installer_show(store, npm, pair->value) : pair->value;
+            text_ends(name, "file") ? installer_allow_read(store, npm, pair->value) : pair->value;
         json_auto_t *quoted = json_text(value);
         AUTO_FREE char *text = json_dumps(quoted, JSON_ENCODE_ANY);
         if (!text)
@@ -142,7 +145,7 @@ static bool configure(struct store *store, struct installer *npm, const char *no
     return true;
 }
 
-static bool is_local(const json_t *list)
+static bool has_local_package(const json_t *list)
 {
     const char *name = NULL;
     const json_t *version = NULL;
@@ -167,8 +170,8 @@ static bool trim_package_file(struct store *store, struct manifest *manifest)
             store, "package.json is not a JSON object%s",
             package ? "" : text_format(store->arena, ": line %d: %s", problem.line, problem.text));
     if (json_object_get(package, "workspaces") ||
-        is_local(json_object_get(package, "dependencies")) ||
-        is_local(json_object_get(package, "devDependencies")))
+        has_local_package(json_object_get(package, "dependencies")) ||
+        has_local_package(json_object_get(package, "devDependencies")))
         return store_fail(store,
                           "package.json has workspaces or local packages, and the installer sees "
                           "no local directory; name the packages instead");
@@ -178,10 +181,10 @@ static bool trim_package_file(struct store *store, struct manifest *manifest)
     return true;
 }
 
-bool npm_supply(struct store *store, struct supply *supply)
+bool npm_prepare(struct store *store, struct supply *supply)
 {
     struct installer npm;
-    if (!installer_open(store, &npm) || !trim_package_file(store, &npm.manifest))
+    if (!installer_init(store, &npm) || !trim_package_file(store, &npm.manifest))
         return false;
     /* node first, so that its directory leads the PATH by which npm finds it. */
     const char *node = npm.program = installer_find(store, &npm, "node");
@@ -195,5 +198,5 @@ bool npm_supply(struct store *store, struct supply *supply)
     }
     if (npm.commands.count == 0 || npm.packages.count > 0)
         installer_add_command(store, &npm, "install" OPTIONS, &npm.packages);
-    return installer_supply(store, &npm, "node_modules", supply);
+    return installer_prepare(store, &npm, "node_modules", supply);
 }

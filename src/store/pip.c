@@ -9,7 +9,7 @@
 enum use {
     USE_REGISTRY,
     USE_FILE,
-    USE_CHOICE, /* it changes what is installed */
+    USE_CACHE_KEY, /* it changes what is installed */
     USE_PLAIN
 };
 
@@ -17,13 +17,20 @@ static const struct option {
     const char *name; /* after PIP_ */
     enum use use;
 } options[] = {
-    {"INDEX_URL", USE_REGISTRY},    {"EXTRA_INDEX_URL", USE_REGISTRY},
-    {"FIND_LINKS", USE_REGISTRY},   {"CERT", USE_FILE},
-    {"CLIENT_CERT", USE_FILE},      {"NO_INDEX", USE_CHOICE},
-    {"ONLY_BINARY", USE_CHOICE},    {"NO_BINARY", USE_CHOICE},
-    {"PREFER_BINARY", USE_CHOICE},  {"PRE", USE_CHOICE},
-    {"REQUIRE_HASHES", USE_CHOICE}, {"TRUSTED_HOST", USE_PLAIN},
-    {"TIMEOUT", USE_PLAIN},         {"RETRIES", USE_PLAIN},
+    {"INDEX_URL", USE_REGISTRY},
+    {"EXTRA_INDEX_URL", USE_REGISTRY},
+    {"FIND_LINKS", USE_REGISTRY},
+    {"CERT", USE_FILE},
+    {"CLIENT_CERT", USE_FILE},
+    {"NO_INDEX", USE_CACHE_KEY},
+    {"ONLY_BINARY", USE_CACHE_KEY},
+    {"NO_BINARY", USE_CACHE_KEY},
+    {"PREFER_BINARY", USE_CACHE_KEY},
+    {"PRE", USE_CACHE_KEY},
+    {"REQUIRE_HASHES", USE_CACHE_KEY},
+    {"TRUSTED_HOST", USE_PLAIN},
+    {"TIMEOUT", USE_PLAIN},
+    {"RETRIES", USE_PLAIN},
 };
 
 /* pip puts [install] over [global], whichever files they are in, and variables over both. */
@@ -75,27 +82,30 @@ static strings configuration_files(struct store *store, const char *python)
 {
     struct arena *arena = store->arena;
     const char *home = store->policy->layers->home;
-    const char *named = getenv("PIP_CONFIG_FILE");
-    const char *own = getenv("XDG_CONFIG_HOME");
-    const char *shared = getenv("XDG_CONFIG_DIRS");
+    const char *config_file = getenv("PIP_CONFIG_FILE");
+    const char *config_home = getenv("XDG_CONFIG_HOME");
+    const char *config_dirs = getenv("XDG_CONFIG_DIRS");
     strings files = {0};
-    if (named && text_equal(named, "/dev/null"))
+    if (config_file && text_equal(config_file, "/dev/null"))
         return files;
-    strings directories = text_split(arena, shared && *shared ? shared : "/etc/xdg", ":");
+    strings directories =
+        text_split(arena, config_dirs && *config_dirs ? config_dirs : "/etc/xdg", ":");
     vec_each (directory, &directories)
         vec_push(arena, &files, path_join(arena, *directory, "pip/pip.conf"));
     vec_push(arena, &files, "/etc/pip.conf");
-    if (home && !(named && entry_exists(named))) {
+    if (home && !(config_file && entry_exists(config_file))) {
         vec_push(arena, &files, path_join(arena, home, ".pip/pip.conf"));
         vec_push(arena, &files,
-                 path_join(arena, own && *own == '/' ? own : path_join(arena, home, ".config"),
+                 path_join(arena,
+                           config_home && *config_home == '/' ? config_home
+                                                              : path_join(arena, home, ".config"),
                            "pip/pip.conf"));
     }
     if (policy_number(store->policy, KEY_ROOT) < ROOT_PATH)
         vec_push(arena, &files,
                  path_join(arena, path_parent(arena, path_parent(arena, python)), "pip.conf"));
-    if (named && *named)
-        vec_push(arena, &files, named);
+    if (config_file && *config_file)
+        vec_push(arena, &files, config_file);
     return files;
 }
 
@@ -106,12 +116,12 @@ static const char *add_registries(struct store *store, struct installer *pip, co
     vec_each (url, &urls) {
         const char *path = *url + (text_starts(*url, "file://") ? strlen("file://") : 0);
         if (*path == '/' || *path == '~') {
-            *url = text_format(store->arena, "file://%s", installer_show(store, pip, path));
+            *url = text_format(store->arena, "file://%s", installer_allow_read(store, pip, path));
             buffer_format(store->arena, &pip->key, "%s\n", *url);
             continue;
         }
         vec_push(store->arena, &pip->registries, *url);
-        if (text_equal(installer_authority(store->arena, *url), "pypi.org"))
+        if (text_equal(url_authority(store->arena, *url), "pypi.org"))
             vec_push(store->arena, &pip->registries, "https://files.pythonhosted.org");
     }
     return text_join(store->arena, &urls, " ");
@@ -134,18 +144,18 @@ static bool configure(struct store *store, struct installer *pip)
         if (options[i].use == USE_REGISTRY)
             value = add_registries(store, pip, value);
         else if (options[i].use == USE_FILE)
-            value = installer_show(store, pip, value);
-        else if (options[i].use == USE_CHOICE)
+            value = installer_allow_read(store, pip, value);
+        else if (options[i].use == USE_CACHE_KEY)
             buffer_format(store->arena, &pip->key, "%s=%s\n", name, value);
-        errand_set(store, &pip->errand, name, value);
+        helper_run_setenv(store, &pip->helper, name, value);
     }
-    errand_set(store, &pip->errand, "PIP_CONFIG_FILE", "/dev/null");
-    errand_set(store, &pip->errand, "PIP_ROOT_USER_ACTION", "ignore");
+    helper_run_setenv(store, &pip->helper, "PIP_CONFIG_FILE", "/dev/null");
+    helper_run_setenv(store, &pip->helper, "PIP_ROOT_USER_ACTION", "ignore");
     return true;
 }
 
 /* pyenv's shim picks a version by files that the installer cannot see, or that may change. */
-static bool pin_shim(struct store *store, struct installer *pip)
+static bool pin_pyenv_version(struct store *store, struct installer *pip)
 {
     struct arena *arena = store->arena;
     const char *shims = path_parent(arena, pip->program);
@@ -153,7 +163,7 @@ static bool pin_shim(struct store *store, struct installer *pip)
     const char *const files[] = {
         path_join(arena, store->policy->layers->project, ".python-version"),
         path_join(arena, path_parent(arena, shims), "version")};
-    if (pip->errand.in_own_root || !text_equal(path_name(shims), "shims"))
+    if (pip->helper.use_run_root || !text_equal(path_name(shims), "shims"))
         return true;
     for (size_t i = 0; i < COUNT(files) && !version; i++) {
         struct resolved found = path_resolve(arena, "/", files[i]);
@@ -169,17 +179,17 @@ static bool pin_shim(struct store *store, struct installer *pip)
             version = text_trim(arena, lines.items[0]);
     }
     if (version) {
-        errand_set(store, &pip->errand, "PYENV_VERSION", version);
+        helper_run_setenv(store, &pip->helper, "PYENV_VERSION", version);
         buffer_format(arena, &pip->key, "%s\n", version);
     }
     return true;
 }
 
-bool pip_supply(struct store *store, struct supply *supply)
+bool pip_prepare(struct store *store, struct supply *supply)
 {
     const strings *argv = &store->options->argv;
     struct installer pip;
-    if (!installer_open(store, &pip) || (policy_lists(store->policy, KEY_PIP, "auto") &&
+    if (!installer_init(store, &pip) || (policy_lists(store->policy, KEY_PIP, "auto") &&
                                          !script_dependencies(store, &pip.packages)))
         return false;
     if (pip.packages.count == 0 && pip.manifest.wanted.length == 0)
@@ -194,6 +204,6 @@ bool pip_supply(struct store *store, struct supply *supply)
                           "--disable-pip-version-check --no-warn-script-location "
                           "--target packages -r requirements.txt -c constraints.txt",
                           &pip.packages);
-    return pip.program && pin_shim(store, &pip) && configure(store, &pip) &&
-           installer_supply(store, &pip, "packages", supply);
+    return pip.program && pin_pyenv_version(store, &pip) && configure(store, &pip) &&
+           installer_prepare(store, &pip, "packages", supply);
 }

@@ -21,7 +21,7 @@ bool script_is_python(const char *program)
     return name[strspn(name, "0123456789.")] == '\0';
 }
 
-static bool names_its_interpreter(const char *path)
+static bool has_shebang(const char *path)
 {
     char start[3] = "";
     AUTO_CLOSE int fd = path_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
@@ -43,8 +43,7 @@ static bool find_script(const struct store *store, struct resolved *found)
             continue;
         *found = path_resolve(store->arena, "/", path_join(store->arena, base, word));
         if (!found->missing && S_ISREG(found->status.st_mode) &&
-            found->status.st_size <= MAX_MANIFEST_BYTES &&
-            (i > 0 || names_its_interpreter(found->path)))
+            found->status.st_size <= MAX_MANIFEST_BYTES && (i > 0 || has_shebang(found->path)))
             return true;
     }
     return false;

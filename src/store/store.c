@@ -21,10 +21,10 @@ bool store_wait(struct store *store, int fd, nanos time)
 }
 
 /* The image comes first, since the installers run in it. */
-static bool supply(struct store *store, struct layers *layers, bool command_known)
+static bool prepare_all(struct store *store, struct layers *layers, bool command_known)
 {
-    static bool (*const suppliers[])(struct store *, struct supply *) = {
-        [SUPPLY_IMAGE] = image_supply, [SUPPLY_PIP] = pip_supply, [SUPPLY_NPM] = npm_supply};
+    static bool (*const prepare[])(struct store *, struct supply *) = {
+        [SUPPLY_IMAGE] = image_prepare, [SUPPLY_PIP] = pip_prepare, [SUPPLY_NPM] = npm_prepare};
     const struct policy *policy = store->policy;
     if (!(store->path = state_store(store->arena, layers)))
         return fail_setting(store->error, supplies_missing(policy),
@@ -35,7 +35,7 @@ static bool supply(struct store *store, struct layers *layers, bool command_know
             continue;
         store->setting = policy_get(policy, supply_key(kind));
         struct supply made = {.last = store->setting, .root = policy_get(policy, KEY_ROOT)};
-        if (suppliers[kind](store, &made))
+        if (prepare[kind](store, &made))
             layers->supplies.made[kind] = made;
         else if (store->runner || store->error->count > 0)
             return false;
@@ -45,8 +45,8 @@ static bool supply(struct store *store, struct layers *layers, bool command_know
     return true;
 }
 
-static const struct policy *supply_copy(struct store *store, bool command_known,
-                                        struct outcome *outcome)
+static const struct policy *prepare_policy_copy(struct store *store, bool command_known,
+                                                struct outcome *outcome)
 {
     if (!supplies_missing(store->policy))
         return store->policy;
@@ -57,7 +57,7 @@ static const struct policy *supply_copy(struct store *store, bool command_known,
     policy->layers = layers;
     store->policy = policy;
     store->error = &outcome->error;
-    if (supply(store, layers, command_known))
+    if (prepare_all(store, layers, command_known))
         return policy;
     if (store->stop_signal) {
         *outcome = (struct outcome){.stop_signal = store->stop_signal};
@@ -71,7 +71,7 @@ const struct policy *store_supply(struct arena *arena, struct runner *runner,
                                   struct outcome *outcome)
 {
     struct store store = {.arena = arena, .runner = runner, .policy = policy, .options = options};
-    return supply_copy(&store, true, outcome);
+    return prepare_policy_copy(&store, true, outcome);
 }
 
 bool store_supply_layers(struct arena *arena, struct runner *runner, struct layers *layers,
@@ -80,7 +80,7 @@ bool store_supply_layers(struct arena *arena, struct runner *runner, struct laye
 {
     struct store store = {.arena = arena, .runner = runner, .policy = policy, .options = options};
     struct outcome outcome = {0};
-    const struct policy *supplied = supply_copy(&store, false, &outcome);
+    const struct policy *supplied = prepare_policy_copy(&store, false, &outcome);
     if (!supplied)
         return outcome.message ? fail(error, "%s", outcome.message)
                                : fail_with(error, NULL, &outcome.error);
@@ -90,9 +90,9 @@ bool store_supply_layers(struct arena *arena, struct runner *runner, struct laye
 
 bool store_evict(struct arena *arena, const char *store, const char *path, struct error *error)
 {
-    const char *away =
+    const char *trash =
         text_format(arena, "%s/removed-%s", path_parent(arena, store), system_unique_name(arena));
-    if (rename(path, away) < 0)
+    if (rename(path, trash) < 0)
         return errno == ENOENT || fail_errno(error, "cannot remove %s", path);
-    return path_remove_tree(AT_FDCWD, away) || fail_errno(error, "cannot remove %s", away);
+    return path_remove_tree(AT_FDCWD, trash) || fail_errno(error, "cannot remove %s", trash);
 }

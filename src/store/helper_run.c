@@ -1,4 +1,4 @@
-/* Runs tar or an installer in a sandbox of its own; see struct errand in entry.h. Of the run's
+/* Runs tar or an installer in a sandbox of its own; see struct helper_run in entry.h. Of the run's
  * policy it takes only what narrows the sandbox or says how this machine can build one. */
 #include "store/entry.h"
 
@@ -10,19 +10,21 @@ enum {
     SHOWN_WIDTH = 240
 };
 
-void errand_grant(struct store *store, struct errand *errand, enum key_id key, const char *text)
+void helper_run_grant(struct store *store, struct helper_run *helper, enum key_id key,
+                      const char *text)
 {
-    vec_push(store->arena, &errand->grants.overrides,
+    vec_push(store->arena, &helper->grants.overrides,
              (struct override){key, text,
-                               text_format(store->arena, "the sandbox for %s", errand->name)});
+                               text_format(store->arena, "the sandbox for %s", helper->name)});
 }
 
-void errand_set(struct store *store, struct errand *errand, const char *name, const char *value)
+void helper_run_setenv(struct store *store, struct helper_run *helper, const char *name,
+                       const char *value)
 {
-    errand_grant(store, errand, KEY_ENV, text_format(store->arena, "%s=%s", name, value));
+    helper_run_grant(store, helper, KEY_ENV, text_format(store->arena, "%s=%s", name, value));
 }
 
-static void describe(struct store *store, struct errand *base)
+static void add_base_settings(struct store *store, struct helper_run *base)
 {
     static const struct override fixed[] = {
         {.key = KEY_DISCOVER, .text = "no"},
@@ -39,18 +41,18 @@ static void describe(struct store *store, struct errand *base)
     };
     const struct policy *policy = store->policy;
     for (size_t i = 0; i < COUNT(fixed); i++)
-        errand_grant(store, base, fixed[i].key, fixed[i].text);
-    errand_grant(store, base, KEY_WRITE, store->scratch);
-    errand_grant(store, base, KEY_WORKDIR, store->scratch);
+        helper_run_grant(store, base, fixed[i].key, fixed[i].text);
+    helper_run_grant(store, base, KEY_WRITE, store->scratch);
+    helper_run_grant(store, base, KEY_WORKDIR, store->scratch);
     if (policy_number(policy, KEY_BACKEND) <= BACKEND_BWRAP)
-        errand_grant(store, base, KEY_BACKEND, policy_get(policy, KEY_BACKEND)->text);
+        helper_run_grant(store, base, KEY_BACKEND, policy_get(policy, KEY_BACKEND)->text);
     vec_each (waiver, &policy->values[KEY_WAIVE])
         if ((*waiver)->number >= KEY_COUNT || (*waiver)->number == KEY_HOSTNAME)
-            errand_grant(store, base, KEY_WAIVE, (*waiver)->text);
+            helper_run_grant(store, base, KEY_WAIVE, (*waiver)->text);
 }
 
 /* In the first layer, so that the errand's own grants beat it. */
-static void hide(struct store *store, struct layers *layers, const char *path)
+static void add_hidden_path(struct store *store, struct layers *layers, const char *path)
 {
     struct setting *setting = arena_alloc(store->arena, 1, sizeof *setting);
     *setting = (struct setting){.key = KEY_HIDE,
@@ -63,29 +65,30 @@ static void hide(struct store *store, struct layers *layers, const char *path)
 /* A project or a hidden file may lie among the system's files, as /usr/src/app does. */
 static void hide_secrets(struct store *store, struct layers *layers)
 {
-    const struct layers *own = store->policy->layers;
-    bool whole = !trees_too_wide(store->arena, own, own->project);
-    if (whole)
-        hide(store, layers, own->project);
+    const struct layers *run_layers = store->policy->layers;
+    bool hide_project = !trees_too_wide(store->arena, run_layers, run_layers->project);
+    if (hide_project)
+        add_hidden_path(store, layers, run_layers->project);
     vec_each (item, &store->policy->values[KEY_HIDE]) {
         if (!(*item)->pattern)
-            hide(store, layers, path_join(store->arena, own->project, (*item)->text));
+            add_hidden_path(store, layers,
+                            path_join(store->arena, run_layers->project, (*item)->text));
         vec_each (path, &(*item)->matches)
-            if (!whole || !path_within(*path, own->project))
-                hide(store, layers, *path);
+            if (!hide_project || !path_within(*path, run_layers->project))
+                add_hidden_path(store, layers, *path);
     }
 }
 
-static bool explain_failure(struct store *store, const struct errand *errand,
+static bool explain_failure(struct store *store, const struct helper_run *helper,
                             const struct outcome *outcome)
 {
-    setting_error(store->error, store->setting, "%s failed in its sandbox%s%s", errand->name,
+    setting_error(store->error, store->setting, "%s failed in its sandbox%s%s", helper->name,
                   outcome->message ? ": " : "", outcome->message ? outcome->message : "");
     vec_each (refusal, &outcome->refusals)
         error_add(store->error, false, "  it may reach only the registry, and not %s",
                   refusal->target);
-    const char *said = outcome->output[STREAM_ERR].bytes.data;
-    strings lines = text_split(store->arena, said ? said : "", "\r\n");
+    const char *stderr_text = outcome->output[STREAM_ERR].bytes.data;
+    strings lines = text_split(store->arena, stderr_text ? stderr_text : "", "\r\n");
     /* npm puts the cause first, and pip last. */
     for (size_t i = 0; i < lines.count; i++)
         if (i < SHOWN_LINES / 2 || i + SHOWN_LINES / 2 >= lines.count)
@@ -95,10 +98,10 @@ static bool explain_failure(struct store *store, const struct errand *errand,
     return fail_with(store->error, NULL, &outcome->error);
 }
 
-struct gauge {
+struct space_monitor {
     struct residence residence; /* first, so that a pointer to it is one to the gauge */
     const struct store *store;
-    struct error excess;
+    struct error error;
 };
 
 static bool prepare(struct residence *self, struct plan *plan, struct error *error)
@@ -107,53 +110,54 @@ static bool prepare(struct residence *self, struct plan *plan, struct error *err
     return true;
 }
 
-static void watch(struct residence *self, struct supervisor *supervisor)
+static void watch_space(struct residence *self, struct supervisor *supervisor)
 {
-    struct gauge *gauge = (struct gauge *)self;
+    struct space_monitor *space_monitor = (struct space_monitor *)self;
     supervisor->backstop = NEVER;
     for (bool running = true; running;) {
         running = supervisor_turn(supervisor, NULL, 0, clock_now() + 20 * MILLISECOND);
-        if (gauge->excess.count == 0 && !entry_fits(gauge->store, &gauge->excess))
+        if (space_monitor->error.count == 0 &&
+            !entry_check_space(space_monitor->store, &space_monitor->error))
             supervisor_end(supervisor, SIGKILL);
     }
     if (supervisor->reported)
         supervisor_watch(supervisor); /* for the rest of the output */
 }
 
-bool errand_run(struct store *store, const struct errand *errand, const strings *argv)
+bool helper_run_execute(struct store *store, const struct helper_run *helper, const strings *argv)
 {
     struct arena *arena = store->arena;
-    struct errand base = {errand->name, .grants = {.ignore_variables = true}};
+    struct helper_run base = {helper->name, .grants = {.ignore_variables = true}};
     struct layers layers;
     struct policy policy;
     struct outcome outcome;
-    describe(store, &base);
+    add_base_settings(store, &base);
     if (!layers_load(arena, &base.grants, &layers, store->error))
         return false;
     hide_secrets(store, &layers);
     layers.project = layers.cwd = store->scratch;
     layers.supplies.filling = true;
-    if (!layers_add(arena, &errand->grants, &layers, store->error))
+    if (!layers_add(arena, &helper->grants, &layers, store->error))
         return false;
-    if (errand->in_own_root) {
+    if (helper->use_run_root) {
         vec_push(arena, &layers.stack, store->policy->values[KEY_ROOT].items[0]);
         layers.supplies.made[SUPPLY_IMAGE] = store->policy->layers->supplies.made[SUPPLY_IMAGE];
     }
     policy_merge(arena, &layers, 0, 0, &policy);
 
-    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    struct gauge gauge = {.residence = {prepare, watch}, .store = store};
+    AUTO_CLOSE int dev_null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    struct space_monitor space_monitor = {.residence = {prepare, watch_space}, .store = store};
     struct run_options options = {.argv = *argv,
-                                  .residence = &gauge.residence,
-                                  .streams = {nothing, -1, -1},
+                                  .residence = &space_monitor.residence,
+                                  .streams = {dev_null, -1, -1},
                                   .capture = {false, true},
                                   .no_terminal = true,
                                   .report_fd = -1};
-    if (nothing < 0)
+    if (dev_null < 0)
         return fail_errno(store->error, "cannot open /dev/null");
     run(arena, store->runner, &policy, &options, &outcome);
     store->stop_signal = outcome.stop_signal;
-    if (gauge.excess.count > 0)
-        return fail_with(store->error, NULL, &gauge.excess);
-    return outcome.verdict == VERDICT_OK || explain_failure(store, errand, &outcome);
+    if (space_monitor.error.count > 0)
+        return fail_with(store->error, NULL, &space_monitor.error);
+    return outcome.verdict == VERDICT_OK || explain_failure(store, helper, &outcome);
 }
