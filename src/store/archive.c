@@ -27,7 +27,8 @@ struct image {
     strings layers;
 };
 
-/* The real path of a regular file of the archive, or NULL. */
+/* Returns the path of a regular file in the extracted archive, or NULL. Symbolic links are resolved
+ * within the archive. */
 static const char *member_path(const struct image *image, const char *name)
 {
     struct resolved found = path_resolve(image->arena, EXTRACTED, name ? name : "");
@@ -91,7 +92,7 @@ static bool matches_architecture(const struct image *image, const json_t *descri
                                                                           : machine);
 }
 
-/* `name` is a manifest, or an index that leads to one. */
+/* Reads the OCI manifest `name`. If that is an index, follows it to this machine's manifest. */
 static bool read_oci(struct image *image, const char *name, unsigned depth)
 {
     json_auto_t *document = depth < MAX_INDEX_DEPTH ? load_json(image, name) : NULL;
@@ -118,7 +119,7 @@ static bool read_oci(struct image *image, const char *name, unsigned depth)
     return count == 1 ? read_oci(image, chosen, depth + 1) : fail_image_count(image, count);
 }
 
-/* Leaves `config` NULL for a plain root file system. */
+/* Detects Docker's or OCI's layout. Leaves `config` NULL for a plain root file system. */
 static bool read_layout(struct image *image)
 {
     json_auto_t *list = load_json(image, "manifest.json");
@@ -130,7 +131,7 @@ static bool read_layout(struct image *image)
            fail_damaged(image, "has no usable ", "manifest.json");
 }
 
-/* Each assignment ends in a NUL. */
+/* Writes the image's variables as NUL-terminated NAME=VALUE strings. */
 static bool write_environment(const struct image *image)
 {
     json_auto_t *config = image->config ? load_json(image, image->config) : NULL;

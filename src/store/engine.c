@@ -1,5 +1,5 @@
-/* Asks podman or docker for an image that it has; nothing is pulled. The engine needs the caller's
- * own rights, so it runs outside any sandbox, and never from where a run can write. */
+/* Gets a local image from podman or docker; nothing is pulled. The engine needs the caller's own
+ * privileges, so it runs outside any sandbox, and is never taken from a writable directory. */
 #include "store/image.h"
 
 #include "util/io.h"
@@ -34,7 +34,7 @@ static const char *find_engine(const struct store *store, const char *name)
     return NULL;
 }
 
-/* With both its outputs on `fd`, and none of the signals that sbx blocks. */
+/* Starts a program with standard output and error on `fd`, and with no signal blocked. */
 static pid_t spawn(const char *const *argv, int fd)
 {
     pid_t pid = fork();
@@ -50,7 +50,8 @@ static pid_t spawn(const char *const *argv, int fd)
     _exit(EXIT_SBX_FAILED);
 }
 
-/* Returns whether it succeeded. `said` gets the end of its output, or what went wrong. */
+/* Returns whether the engine succeeded. `output` receives the last part of what it printed, or the
+ * reason why it could not start. */
 static bool run_engine(struct store *store, const char *const *argv, struct buffer *output)
 {
     int ends[2] = {-1, -1};
@@ -59,7 +60,8 @@ static bool run_engine(struct store *store, const char *const *argv, struct buff
     AUTO_CLOSE int reader = ends[0];
     io_close(&ends[1]);
     buffer_format(store->arena, output, "%s", pid < 0 ? strerror(errno) : "");
-    /* Not until the pipe's end: rootless podman leaves a process behind. */
+    /* Read until the process exits, not until EOF: rootless podman leaves a background process that
+     * keeps the pipe open. */
     for (pid_t ended = 0; pid > 0;) {
         char bytes[MAX_OUTPUT_BYTES];
         ssize_t length = read(reader, bytes, sizeof bytes);
@@ -79,8 +81,8 @@ static bool run_engine(struct store *store, const char *const *argv, struct buff
     return false;
 }
 
-/* The id among an engine's warnings, or NULL. docker puts sha256: before it, and podman does not.
- */
+/* Finds the image id in output that may also contain warnings, or returns NULL. docker prefixes the
+ * id with "sha256:", and podman does not. */
 static const char *find_image_id(struct arena *arena, const char *text)
 {
     strings lines = text_split(arena, text, "\r\n");
@@ -92,7 +94,7 @@ static const char *find_image_id(struct arena *arena, const char *text)
     return NULL;
 }
 
-/* By its id, since the name may have moved to another image by now. */
+/* Saves the image by id, because its name may refer to another image by now. */
 static bool fill_from_engine(struct store *store, void *context)
 {
     const struct engine_image *image = context;

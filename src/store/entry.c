@@ -1,4 +1,4 @@
-/* Makes entries, whole or not at all; see entry.h. */
+/* Creates store entries atomically; see entry.h. */
 #include "store/entry.h"
 
 #include "plan/state.h"
@@ -33,7 +33,8 @@ bool entry_write(struct store *store, const char *directory, const char *name, c
            fail_errno(store->error, "cannot write %s", path);
 }
 
-/* What is free, since a walk would be slow and would miss a removed file that is still open. */
+/* Usage is measured by free space, because walking the tree would be slow and would miss files that
+ * are unlinked but still open. */
 static bool get_free_space(const struct store *store, struct disk_space *available,
                            struct error *error)
 {
@@ -61,8 +62,8 @@ bool entry_check_space(const struct store *store, struct error *error)
                          store->path));
 }
 
-/* The directory's locked descriptor, or -1. Whoever holds the lock removes the directory before
- * letting go, so one that has lost its name is worthless. */
+/* Opens and locks a directory; returns its descriptor, or -1. The lock's holder removes the
+ * directory before unlocking, so a lock on one that is no longer at `path` counts as ENOENT. */
 static int try_lock(const char *path)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -74,7 +75,8 @@ static int try_lock(const char *path)
     return -1;
 }
 
-/* Removes what interrupted fills have left. What resists is tried again by the next. */
+/* Removes work directories that interrupted processes left. If a removal fails, it is retried when
+ * the next entry is created. */
 static void remove_stale_work(struct arena *arena, const char *work)
 {
     AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, work);
@@ -141,7 +143,7 @@ bool entry_make(struct store *store, const char *entry, const char *label, entry
     if (lock < 0)
         return false;
 
-    /* No other draft ever has this path, so if the store is cleared meanwhile, the rename fails. */
+    /* The staging path is unique, so the rename fails if the store is cleared in the meantime. */
     store->staging = path_join(arena, lock_dir, system_unique_name(arena));
     store->scratch = path_join(arena, store->staging, "scratch");
     bool made =
@@ -149,6 +151,6 @@ bool entry_make(struct store *store, const char *entry, const char *label, entry
                                 ((flush_file_system(lock) && rename(store->staging, entry) == 0) ||
                                  fail_errno(store->error, "cannot keep %s", entry)));
     if (hostfile_is(lock, lock_dir))
-        path_remove_tree(AT_FDCWD, lock_dir); /* failing that, a later sweep does */
+        path_remove_tree(AT_FDCWD, lock_dir); /* on failure, remove_stale_work retries later */
     return made;
 }

@@ -1,4 +1,4 @@
-/* Makes an entry's files durable before it gets its name, on macOS. */
+/* Flushes an entry's files to disk before it is renamed into place, on macOS. */
 #include "store/entry.h"
 
 #include <unistd.h>

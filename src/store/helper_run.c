@@ -1,5 +1,6 @@
-/* Runs tar or an installer in a sandbox of its own; see struct helper_run in entry.h. Of the run's
- * policy it takes only what narrows the sandbox or says how this machine can build one. */
+/* Runs the image unpacker or an installer in its own sandbox; see struct helper_run in entry.h.
+ * From the run's policy it takes only restrictions, and the back end and waivers that this machine
+ * needs. */
 #include "store/entry.h"
 
 #include "supervise/supervisor.h"
@@ -51,7 +52,7 @@ static void add_base_settings(struct store *store, struct helper_run *base)
             helper_run_grant(store, base, KEY_WAIVE, (*waiver)->text);
 }
 
-/* In the first layer, so that the errand's own grants beat it. */
+/* Adds to the first policy layer, so that the helper's own grants take precedence. */
 static void add_hidden_path(struct store *store, struct layers *layers, const char *path)
 {
     struct setting *setting = arena_alloc(store->arena, 1, sizeof *setting);
@@ -62,7 +63,7 @@ static void add_hidden_path(struct store *store, struct layers *layers, const ch
     vec_push(store->arena, &layers->stack, setting);
 }
 
-/* A project or a hidden file may lie among the system's files, as /usr/src/app does. */
+/* The project or a hidden file may be inside a system directory, such as /usr/src/app. */
 static void hide_secrets(struct store *store, struct layers *layers)
 {
     const struct layers *run_layers = store->policy->layers;
@@ -89,7 +90,7 @@ static bool explain_failure(struct store *store, const struct helper_run *helper
                   refusal->target);
     const char *stderr_text = outcome->output[STREAM_ERR].bytes.data;
     strings lines = text_split(store->arena, stderr_text ? stderr_text : "", "\r\n");
-    /* npm puts the cause first, and pip last. */
+    /* Show both ends of the output: npm prints the cause first, and pip prints it last. */
     for (size_t i = 0; i < lines.count; i++)
         if (i < SHOWN_LINES / 2 || i + SHOWN_LINES / 2 >= lines.count)
             error_add(store->error, false, "  %.*s", SHOWN_WIDTH, lines.items[i]);
@@ -99,7 +100,7 @@ static bool explain_failure(struct store *store, const struct helper_run *helper
 }
 
 struct space_monitor {
-    struct residence residence; /* first, so that a pointer to it is one to the gauge */
+    struct residence residence; /* must be first: watch_space casts a pointer to it */
     const struct store *store;
     struct error error;
 };
@@ -121,7 +122,7 @@ static void watch_space(struct residence *self, struct supervisor *supervisor)
             supervisor_end(supervisor, SIGKILL);
     }
     if (supervisor->reported)
-        supervisor_watch(supervisor); /* for the rest of the output */
+        supervisor_watch(supervisor); /* collect the remaining output */
 }
 
 bool helper_run_execute(struct store *store, const struct helper_run *helper, const strings *argv)

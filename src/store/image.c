@@ -1,5 +1,6 @@
-/* Finds the entry for `root = FILE` or `root = image:NAME`. An archive is read once: after that its
- * inode, size and times stand for its content, since no write can leave the change time alone. */
+/* Finds or creates the entry for `root = FILE` or `root = image:NAME`. Runs in the supervisor. An
+ * archive is read once. After that it is recognised by its inode, size and times, because every
+ * write updates the ctime. */
 #include "store/image.h"
 
 #include "plan/state.h"
@@ -38,7 +39,8 @@ static bool is_unchanged(struct store *store, const struct image_file *archive)
                       store->setting->written);
 }
 
-/* A write within the same tick of the file system's clock would not show in the times. */
+/* Waits until the file's ctime is one clock tick old. A second write within the same tick of the
+ * file system's clock would not change the timestamps. */
 static bool wait_for_timestamp_tick(struct store *store, const struct stat *status)
 {
     nanos tick = status->st_ctim.tv_nsec ? 20 * MILLISECOND : 2 * SECOND;
@@ -49,7 +51,7 @@ static bool wait_for_timestamp_tick(struct store *store, const struct stat *stat
     return true;
 }
 
-/* The digests of the file's chunks, or NULL. */
+/* Returns the concatenated digests of the file's chunks, or NULL. */
 static const char *content_key(struct store *store, const char *path)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -71,7 +73,8 @@ static const char *content_key(struct store *store, const char *path)
     return NULL;
 }
 
-/* A launch can do without them, but then has to mount each of their neighbours. */
+/* Failures are ignored. A launch works without these mount points, but must then mount each of
+ * their siblings separately. */
 static void add_mount_points(const char *tree)
 {
     static const char *const directories[] = {"dev", "proc", "tmp", "run", "var", "etc"};
@@ -140,7 +143,8 @@ static const char *file_entry(struct store *store)
                                 ? trees_of(arena, store->policy->layers, store->policy)
                                 : (strings){0};
     bool via_untrusted_link = false;
-    /* The installers come from the image, and decide what is fetched. */
+    /* pip and npm are taken from the image and decide what is fetched, so a job of this batch must
+     * not have been able to change it. */
     bool installs = policy_get(store->policy, KEY_PIP) || policy_get(store->policy, KEY_NPM);
     if (!trees_check(&writable_dirs, &found, &via_untrusted_link, store->error) ||
         (installs && !trees_untouched(store->policy->layers, &found, store->error)))

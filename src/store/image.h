@@ -8,10 +8,11 @@
 #define UNPACKED_ROOT "root"
 #define UNPACKED_ENVIRONMENT "environment"
 
-/* Fills a draft from a root file-system tar, or from what `docker save` or `podman save` wrote. */
+/* Fills the staging directory from a tar of a root file system, or from the output of `docker save`
+ * or `podman save`. */
 bool image_unpack(struct store *store, const char *archive);
 
-/* The entry for an image of podman or docker, or NULL. */
+/* Finds or creates the entry for a podman or docker image. Returns its path, or NULL. */
 const char *engine_image_entry(struct store *store, const char *name);
 
 /* Creates `directory` and extracts a tar file into it. For an image layer, `lower` is the directory

@@ -1,4 +1,4 @@
-/* What the installers share; see installer.h. */
+/* Code shared by the pip and npm installers; see installer.h. */
 #include "store/installer.h"
 
 #include "net/endpoint.h"
@@ -17,7 +17,7 @@ enum {
     LABEL_WIDTH = 200
 };
 
-/* The directory that is the run's root, or NULL if its programs are the host's. */
+/* Returns the run's root directory, or NULL if the run uses the host's programs. */
 static const char *custom_root(const struct store *store)
 {
     const struct supply *image = supply_of(store->policy, SUPPLY_IMAGE);
@@ -66,7 +66,8 @@ bool installer_init(struct store *store, struct installer *installer)
     return true;
 }
 
-/* The directory that a program is installed in, as /opt/python for /opt/python/bin/python3. */
+/* Makes a program's installation prefix readable, such as /opt/python for /opt/python/bin/python3.
+ * If the prefix would expose too much, only the program is made readable. */
 static void allow_install_prefix(struct store *store, struct installer *installer,
                                  const char *program)
 {
@@ -78,9 +79,9 @@ static void allow_install_prefix(struct store *store, struct installer *installe
         helper_run_grant(store, &installer->helper, KEY_READ, too_wide ? program : prefix);
 }
 
-/* What to run for a program of the host's, or NULL. The installer gets the registry's credentials,
- * so it must not come from where a run can write; a project's virtual environment still tells which
- * interpreter is meant. */
+/* Returns the path to execute for a host program, or NULL if it cannot be used. The installer
+ * receives the registry's credentials, so it must not come from a directory that a run can write
+ * to. For a virtual environment in such a directory, its base interpreter is used. */
 static const char *trusted_program(struct store *store, struct installer *installer,
                                    const char *path, const char *real)
 {
@@ -94,7 +95,8 @@ static const char *trusted_program(struct store *store, struct installer *instal
         return NULL;
     allow_install_prefix(store, installer, real);
     if (in_writable_dir || access(path_join(arena, directory, "../pyvenv.cfg"), F_OK) < 0 ||
-        access(path_join(arena, directory, "pip"), F_OK) < 0) /* uv leaves it out */
+        access(path_join(arena, directory, "pip"), F_OK) <
+            0) /* uv creates environments without pip */
         return real;
     path = path_join(arena, directory, path_name(path));
     allow_install_prefix(store, installer, path);
@@ -141,7 +143,7 @@ const char *installer_allow_read(struct store *store, struct installer *installe
     return path;
 }
 
-/* A URL from its host on. */
+/* Returns the part of a URL that starts at its host name. */
 static const char *host_of(const char *url)
 {
     const char *start = strstr(url, "//") ? strstr(url, "//") + 2 : url;
@@ -156,7 +158,8 @@ const char *url_authority(struct arena *arena, const char *url)
     return text_slice(arena, host_of(url), strcspn(host_of(url), "/?#"));
 }
 
-/* The proxy takes a local address only by a rule of its own, and a company's registry has one. */
+/* Allows the registry's name and each of its addresses. The proxy connects to a private address,
+ * such as a company registry's, only if a rule names that address. */
 static bool allow_registry(struct store *store, struct helper_run *helper, const char *url)
 {
     const char *authority = url_authority(store->arena, url);
@@ -246,7 +249,7 @@ bool installer_prepare(struct store *store, struct installer *installer, const c
             vec_push(arena, &items, (*item)->text);
     vec_each (package, &installer->packages)
         vec_push(arena, &items, *package);
-    /* Without the credentials, which change more often than what they give. */
+    /* Omit credentials from the key: they change more often than the packages do. */
     vec_each (url, &installer->registries) {
         const char *host = host_of(*url);
         buffer_format(arena, &installer->key, "%s\n",

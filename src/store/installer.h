@@ -1,6 +1,6 @@
-/* What pip and npm share: finding the program that the run would use, and opening the way to the
- * registry. Runs in the supervisor, and trusts the caller's own configuration, never a project's.
- */
+/* Code shared by pip and npm: finds the program that the run would use, and runs it with access to
+ * the registry. Runs in the supervisor. Trusts the caller's own configuration, never a
+ * project's. */
 #pragma once
 
 #include "plan/manifest.h"
@@ -16,25 +16,27 @@ struct installer {
     struct helper_run helper;
     const char *program;
     struct manifest manifest;
-    strings packages;   /* those named one by one */
+    strings packages;   /* named directly rather than in a file */
     strings registries; /* URLs */
-    struct buffer key;  /* everything that decides what is installed */
+    struct buffer key;  /* the cache key: everything that determines what is installed */
     VEC(struct input_file) files;
     VEC(strings) commands;
     const char *output;
 };
 
-/* Gives the installer the run's root, and reads the key's items. */
+/* Sets the installer's root to the run's, and reads the packages and files in the setting. */
 bool installer_init(struct store *store, struct installer *installer);
 
-/* Finds a program on the run's PATH, shows it and notes it in the key. NULL if there is none. */
+/* Finds a program on the run's PATH, makes it readable in the sandbox, and adds it to the cache
+ * key. Returns NULL if there is none. */
 const char *installer_find(struct store *store, struct installer *installer, const char *name);
 
-/* Shows a certificate file that the caller's configuration names, and returns its absolute path. */
+/* Makes a path from the caller's configuration, such as a certificate, readable in the sandbox.
+ * Returns its absolute path. */
 const char *installer_allow_read(struct store *store, struct installer *installer,
                                  const char *path);
 
-/* The host of a URL, with its port if it has one. */
+/* Returns the host of a URL, with its port if it has one. */
 const char *url_authority(struct arena *arena, const char *url);
 
 void installer_add_file(struct store *store, struct installer *installer, const char *name,
@@ -44,15 +46,16 @@ void installer_add_file(struct store *store, struct installer *installer, const 
 void installer_add_command(struct store *store, struct installer *installer, const char *options,
                            const strings *packages);
 
-/* Finds the entry, or makes it by running the commands and keeping their directory `output`. */
+/* Finds the entry, or creates it: writes the files, runs the commands in the scratch directory with
+ * access to the registries, and keeps the subdirectory `output`. */
 bool installer_prepare(struct store *store, struct installer *installer, const char *output,
                        struct supply *supply);
 
-/* The lines of a configuration file; none if it is missing. */
+/* Reads the lines of a configuration file. A missing file has no lines. */
 bool installer_read_lines(struct store *store, const char *path, strings *lines);
 
 /* Adds the dependencies in the PEP 723 block of the command's script, if there is one. */
 bool script_dependencies(struct store *store, strings *packages);
 
-/* Whether a program's name is python, python3, python3.12 or their like. */
+/* Whether a program's name is "python" with an optional version, such as python3.12. */
 bool script_is_python(const char *program);

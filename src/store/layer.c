@@ -23,7 +23,8 @@ static bool list_names(struct arena *arena, int directory, strings *names)
     return entries && errno == 0;
 }
 
-/* A whiteout speaks only of earlier layers, so all of a directory's go before its files. */
+/* A whiteout applies only to earlier layers, so process all of a directory's whiteouts before
+ * adding its files. */
 static bool apply_whiteouts(struct arena *arena, const strings *names, int root)
 {
     strings removed = {0};
@@ -72,7 +73,7 @@ static bool merge_contents(int layer, int root, unsigned depth)
             continue;
         if (fstatat(layer, *name, &status, AT_SYMLINK_NOFOLLOW) < 0)
             return false;
-        /* A FIFO would join every sandbox that runs in the image. */
+        /* Drop special files: a FIFO would connect all sandboxes that use the image. */
         bool kept = S_ISREG(status.st_mode) || S_ISLNK(status.st_mode);
         if (S_ISDIR(status.st_mode) ? !merge_directory(layer, root, *name, &status, depth)
                                     : !path_remove_tree(root, *name) ||

@@ -1,5 +1,5 @@
-/* Installs Node packages. Of the caller's npm configuration, the installer gets only what says
- * where packages come from and which are taken, and the credentials for those registries alone. */
+/* Installs Node packages. From the caller's npm configuration, the installer receives only the
+ * options that select registries and packages, and the credentials for those registries. */
 #include "store/installer.h"
 
 #include "util/json.h"
@@ -33,7 +33,7 @@ static const char *get_option(const npm_options *all, const char *name)
     return NULL;
 }
 
-/* Without quotes or a comment, and with each ${NAME} that is set replaced; see npmrc(5). */
+/* Strips quotes or a comment, and expands each ${NAME}; see npmrc(5). */
 static const char *parse_value(struct arena *arena, const char *raw)
 {
     const char *text = text_trim(arena, raw);
@@ -81,7 +81,7 @@ static bool read_configuration(struct store *store, const char *node, npm_option
     }
     const char *global = get_option(&variables, "globalconfig");
     const char *user = get_option(&variables, "userconfig");
-    /* An image chose where its node is, and must not thereby choose a file of the host's. */
+    /* A custom root controls the path of its node, so that path must not select a host file. */
     const char *prefix = policy_number(store->policy, KEY_ROOT) < ROOT_PATH
                              ? path_parent(arena, path_parent(arena, node))
                              : "/usr";
@@ -100,7 +100,7 @@ static bool is_registry(const char *name)
     return text_same_word(name, "registry") || (name[0] == '@' && text_ends(name, ":registry"));
 }
 
-/* The name to pass an option by, or NULL if it stays outside. */
+/* Returns the name under which an option is passed to npm, or NULL if it is not passed. */
 static const char *forwarded_name(struct store *store, const struct installer *npm,
                                   const char *name)
 {
@@ -159,7 +159,8 @@ static bool has_local_package(const json_t *list)
     return false;
 }
 
-/* The project's own scripts need the project, and have no part in what is installed. */
+/* Validates package.json and removes its scripts, which need the project's files and do not affect
+ * what is installed. */
 static bool trim_package_file(struct store *store, struct manifest *manifest)
 {
     json_error_t problem;
@@ -186,7 +187,7 @@ bool npm_prepare(struct store *store, struct supply *supply)
     struct installer npm;
     if (!installer_init(store, &npm) || !trim_package_file(store, &npm.manifest))
         return false;
-    /* node first, so that its directory leads the PATH by which npm finds it. */
+    /* Find node first, so that its directory is first on the PATH that npm searches for it. */
     const char *node = npm.program = installer_find(store, &npm, "node");
     if (!node || !(npm.program = installer_find(store, &npm, "npm")) ||
         !configure(store, &npm, node))

@@ -1,5 +1,5 @@
-/* Installs Python packages. Of the caller's pip configuration, the installer gets only what says
- * where packages come from and which are taken. */
+/* Installs Python packages. From the caller's pip configuration, the installer receives only the
+ * options that select registries and packages. */
 #include "store/installer.h"
 
 #include <ctype.h>
@@ -9,12 +9,12 @@
 enum use {
     USE_REGISTRY,
     USE_FILE,
-    USE_CACHE_KEY, /* it changes what is installed */
+    USE_CACHE_KEY, /* affects what is installed */
     USE_PLAIN
 };
 
 static const struct option {
-    const char *name; /* after PIP_ */
+    const char *name; /* the variable's name without PIP_ */
     enum use use;
 } options[] = {
     {"INDEX_URL", USE_REGISTRY},
@@ -33,7 +33,7 @@ static const struct option {
     {"RETRIES", USE_PLAIN},
 };
 
-/* pip puts [install] over [global], whichever files they are in, and variables over both. */
+/* In pip, [install] overrides [global] regardless of the file, and variables override both. */
 enum rank {
     RANK_GLOBAL,
     RANK_INSTALL,
@@ -77,7 +77,7 @@ static bool read_file(struct store *store, const char *path, struct values *valu
     return true;
 }
 
-/* In the order of pip's manual, under "Configuration". */
+/* Lists the files in the order given under "Configuration" in pip's manual. */
 static strings configuration_files(struct store *store, const char *python)
 {
     struct arena *arena = store->arena;
@@ -154,7 +154,8 @@ static bool configure(struct store *store, struct installer *pip)
     return true;
 }
 
-/* pyenv's shim picks a version by files that the installer cannot see, or that may change. */
+/* pyenv's shim selects a version from files that the installer cannot see or that may change, so
+ * read them here and set PYENV_VERSION. */
 static bool pin_pyenv_version(struct store *store, struct installer *pip)
 {
     struct arena *arena = store->arena;
@@ -198,7 +199,7 @@ bool pip_prepare(struct store *store, struct supply *supply)
         store, &pip, argv->count && script_is_python(argv->items[0]) ? argv->items[0] : "python3");
     installer_add_file(store, &pip, "requirements.txt", pip.manifest.wanted);
     installer_add_file(store, &pip, "constraints.txt", pip.manifest.pinned);
-    /* After "-m pip" in two words, pyenv rewrites its shims, and fails where it cannot. */
+    /* Given "-m pip" as two words, pyenv rewrites its shims, which fails in the sandbox. */
     installer_add_command(store, &pip,
                           "-mpip install --quiet --no-input --no-cache-dir "
                           "--disable-pip-version-check --no-warn-script-location "

@@ -1,5 +1,5 @@
 /* Reads the dependencies in a Python script's PEP 723 block. Trusts nothing in the script. The
- * block is TOML, of which this knows enough to find one top-level array of strings. */
+ * block is TOML; only enough is parsed to find one top-level array of strings. */
 #include "store/installer.h"
 
 #include "policy/item.h"
@@ -49,8 +49,8 @@ static bool find_script(const struct store *store, struct resolved *found)
     return false;
 }
 
-/* Returns how many blocks there are, and the last one's text. A block ends at the last closing
- * line of its run of comments, and one with none is not a block. */
+/* Returns the number of blocks, and the text of the last in `found`. A block ends at the last
+ * closing line in its run of comment lines. A block with no closing line is ignored. */
 static size_t find_blocks(struct arena *arena, const char *text, const char **found)
 {
     struct buffer block = {0};
@@ -85,7 +85,7 @@ static const char *skip_space(const char *at)
     return at;
 }
 
-/* A string on one line, or NULL. A requirement has no use for escapes but those of quotes. */
+/* Reads a single-line string, or returns NULL. The only escape that a requirement needs is \". */
 static const char *read_string(struct arena *arena, const char **at)
 {
     char quote = **at;
@@ -118,7 +118,7 @@ static bool read_array(struct arena *arena, const char *at, strings *packages)
     return true;
 }
 
-/* What follows the first table's header is some tool's own. */
+/* Stops at the first table header: the keys after it belong to other tools. */
 static bool read_block(struct arena *arena, const char *at, strings *packages)
 {
     for (at = skip_space(at); *at && *at != '['; at = skip_space(at + strcspn(at, "\n"))) {
@@ -137,7 +137,7 @@ bool script_dependencies(struct store *store, strings *packages)
     const char *block = "";
     struct buffer text = {0};
     if (!find_script(store, &found)) {
-        /* A policy file's `auto` is there for every command. */
+        /* Warn only for the flag: `auto` in a policy file applies to every command. */
         if (store->setting->origin.kind == FROM_FLAG && text_equal(store->setting->text, "auto"))
             store_notify(store, "pip = auto finds no script among", "the command's words");
         return true;

@@ -1,4 +1,4 @@
-/* Supplies a policy from the store; see store.h. */
+/* Prepares the image and the packages that a policy names; see store.h. */
 #include "store/store.h"
 
 #include "plan/state.h"
@@ -20,7 +20,7 @@ bool store_wait(struct store *store, int fd, nanos time)
     return !store->stop_signal;
 }
 
-/* The image comes first, since the installers run in it. */
+/* Prepare the image first, because the installers run in it. */
 static bool prepare_all(struct store *store, struct layers *layers, bool command_known)
 {
     static bool (*const prepare[])(struct store *, struct supply *) = {
