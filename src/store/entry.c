@@ -40,7 +40,7 @@ static bool get_free_space(const struct store *store, struct disk_space *availab
 {
     struct statvfs disk;
     if (statvfs(store->path, &disk) < 0)
-        return fail_errno(error, "cannot measure %s", store->path);
+        return fail_errno(error, "cannot get the free space at %s", store->path);
     *available = (struct disk_space){(uint64_t)disk.f_bavail * disk.f_frsize, disk.f_favail};
     return true;
 }
@@ -56,10 +56,11 @@ bool entry_check_space(const struct store *store, struct error *error)
     return get_free_space(store, &available, error) &&
            ((available.bytes >= store->min_free.bytes &&
              available.inodes >= store->min_free.inodes) ||
-            fail_setting(error, store->setting,
-                         "it takes more than 64 GiB, 4 million files or nine tenths of the room at "
-                         "%s; make room, or set XDG_CACHE_HOME to a larger disk",
-                         store->path));
+            fail_setting(
+                error, store->setting,
+                "preparing it used more than 64 GiB, 4 million inodes or 90%% of the "
+                "free space at %s; free some space, or set XDG_CACHE_HOME to a larger disk",
+                store->path));
 }
 
 /* Opens and locks a directory; returns its descriptor, or -1. The lock's holder removes the
@@ -149,7 +150,7 @@ bool entry_make(struct store *store, const char *entry, const char *label, entry
     bool made =
         entry_exists(entry) || (fill_staging(store, label, fill, context) &&
                                 ((flush_file_system(lock) && rename(store->staging, entry) == 0) ||
-                                 fail_errno(store->error, "cannot keep %s", entry)));
+                                 fail_errno(store->error, "cannot add %s to the store", entry)));
     if (hostfile_is(lock, lock_dir))
         path_remove_tree(AT_FDCWD, lock_dir); /* on failure, remove_stale_work retries later */
     return made;

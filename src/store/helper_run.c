@@ -86,7 +86,8 @@ static bool explain_failure(struct store *store, const struct helper_run *helper
     setting_error(store->error, store->setting, "%s failed in its sandbox%s%s", helper->name,
                   outcome->message ? ": " : "", outcome->message ? outcome->message : "");
     vec_each (refusal, &outcome->refusals)
-        error_add(store->error, false, "  it may reach only the registry, and not %s",
+        error_add(store->error, false,
+                  "  a connection to %s was refused; only the registry is allowed",
                   refusal->target);
     const char *stderr_text = outcome->output[STREAM_ERR].bytes.data;
     strings lines = text_split(store->arena, stderr_text ? stderr_text : "", "\r\n");

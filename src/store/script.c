@@ -139,7 +139,7 @@ bool script_dependencies(struct store *store, strings *packages)
     if (!find_script(store, &found)) {
         /* Warn only for the flag: `auto` in a policy file applies to every command. */
         if (store->setting->origin.kind == FROM_FLAG && text_equal(store->setting->text, "auto"))
-            store_notify(store, "pip = auto finds no script among", "the command's words");
+            store_notify(store, "pip = auto finds no script in", "the command line");
         return true;
     }
     const char *path = found.path;

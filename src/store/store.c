@@ -13,7 +13,7 @@ bool store_wait(struct store *store, int fd, nanos time)
     struct pollfd fds[] = {{.fd = store->runner->signals, .events = POLLIN},
                            {.fd = fd, .events = POLLIN}};
     if (!system_poll(fds, COUNT(fds), time))
-        return fail_errno(store->error, "cannot wait for the store");
+        return fail_errno(store->error, "cannot poll while preparing a store entry");
     for (int signo; (signo = system_next_signal(store->runner->signals));)
         if (supervisor_stops_on(signo) && !store->stop_signal)
             store->stop_signal = signo;
@@ -28,7 +28,7 @@ static bool prepare_all(struct store *store, struct layers *layers, bool command
     const struct policy *policy = store->policy;
     if (!(store->path = state_store(store->arena, layers)))
         return fail_setting(store->error, supplies_missing(policy),
-                            "there is nowhere to keep it; set HOME or XDG_CACHE_HOME");
+                            "there is no cache directory; set HOME or XDG_CACHE_HOME");
     for (enum supply_kind kind = 0; kind < SUPPLY_KINDS; kind++) {
         if (!supply_is_missing(policy, kind) ||
             (kind == SUPPLY_PIP && !command_known && policy_lists(policy, KEY_PIP, "auto")))
