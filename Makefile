@@ -24,12 +24,12 @@ COMPILE = $(CC) $(LANGUAGE) $(LIB_CFLAGS) $(CPPFLAGS) $(WARNINGS) $(HARDEN) $(HA
 
 # A file named *_linux.c or *_darwin.c is built for that system alone.
 FOREIGN = $(if $(filter linux,$(OS)),%_darwin.c,%_linux.c)
-SOURCES = $(filter-out $(FOREIGN) src/generate/% src/package/%,$(wildcard src/*.c src/*/*.c))
+SOURCES = $(filter-out $(FOREIGN) src/packaging/%,$(wildcard src/*/*.c src/*/*/*.c))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o)
 PRESETS = $(sort $(wildcard policies/*.ini))
 GENERATED = $(BUILD)/gen/presets.inc $(if $(filter linux,$(OS)),$(BUILD)/gen/filters.inc)
 
-STATIC_OBJECT = $(BUILD)/src/package/static_linux.o
+STATIC_OBJECT = $(BUILD)/src/packaging/static_linux.o
 LINK = $(CC) $(THREADS) $(SANITIZE) $(CFLAGS) $(LINK_$(OS)) $(LDFLAGS) -o $@ $^
 
 $(BUILD)/sbx: $(OBJECTS) $(if $(STATIC),$(STATIC_OBJECT))
@@ -39,14 +39,14 @@ $(BUILD)/%.o: %.c $(BUILD)/config.mk | $(GENERATED)
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
 
-$(BUILD)/gen/presets.inc: src/generate/presets.awk $(PRESETS)
+$(BUILD)/gen/presets.inc: src/packaging/generate_presets.awk $(PRESETS)
 	@mkdir -p $(@D)
-	awk -f src/generate/presets.awk $(PRESETS) >$@
+	awk -f src/packaging/generate_presets.awk $(PRESETS) >$@
 
-FILTER_SOURCES = src/generate/filters_linux.c src/filter/compile_linux.c \
-	src/filter/profiles_linux.c src/util/arena.c src/util/error.c src/util/text.c \
-	src/util/io.c src/util/system_linux.c
-$(BUILD)/gen/filters.inc: $(FILTER_SOURCES) $(wildcard src/filter/*.h) $(BUILD)/config.mk
+FILTER_SOURCES = src/packaging/generate_filters_linux.c src/seccomp/compile_linux.c \
+	src/seccomp/profiles_linux.c src/base/arena.c src/base/error.c src/base/text.c \
+	src/base/io.c src/base/system_linux.c
+$(BUILD)/gen/filters.inc: $(FILTER_SOURCES) $(wildcard src/seccomp/*.h) $(BUILD)/config.mk
 	@mkdir -p $(@D)
 	$(CC_FOR_BUILD) $(LANGUAGE) -o $(@D)/filters $(FILTER_SOURCES) -lseccomp -lmd
 	$(@D)/filters $(ARCH) >$@
@@ -65,7 +65,7 @@ install: all
 	$(foreach page,$(PAGES),install -m 644 $(page) "$(call page_path,$(page))" &&) true
 ifeq ($(OS),linux)
 	install -d "$(APPARMOR)"
-	umask 022 && sed 's|@BINDIR@|$(BINDIR)|' src/apparmor/sbx.in >"$(APPARMOR)/sbx"
+	umask 022 && sed 's|@BINDIR@|$(BINDIR)|' src/packaging/apparmor.in >"$(APPARMOR)/sbx"
 endif
 # sbx prints these itself, which a cross-compiled one cannot do here.
 ifeq ($(CC),$(CC_FOR_BUILD))
@@ -103,9 +103,9 @@ dist:
 deb: all
 	rm -rf $(BUILD)/deb
 	$(MAKE) install DESTDIR=$(BUILD)/deb PREFIX=/usr
-	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) sh src/package/deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
+	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) sh src/packaging/deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
 
-# The linker warns of getpwuid and getaddrinfo; src/package/static_linux.c says why that is met.
+# The linker warns of getpwuid and getaddrinfo; src/packaging/static_linux.c says why that is met.
 static: $(BUILD)/sbx-static
 $(BUILD)/sbx-static: override STATIC = -static-pie
 $(BUILD)/sbx-static: $(OBJECTS) $(STATIC_OBJECT)

@@ -11,7 +11,7 @@ TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
 $(TEST_OBJECTS): LANGUAGE += -Itests
 
-$(BUILD)/tests/run: $(TEST_OBJECTS) $(filter-out %/src/main.o,$(OBJECTS))
+$(BUILD)/tests/run: $(TEST_OBJECTS) $(filter-out %/src/cmd/main.o,$(OBJECTS))
 	$(if $(TEST_LIBS),,$(error Criterion is missing; run ./configure --install-deps))
 	$(CC) $(SANITIZE) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(TEST_LIBS)
 

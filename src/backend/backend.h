@@ -2,9 +2,9 @@
  * It never reads a policy. */
 #pragma once
 
-#include "backend/stock.h"
-#include "init/init.h"
 #include "plan/plan.h"
+#include "sandbox/init.h"
+#include "sandbox/root_template.h"
 
 struct launch {
     struct init_fds fds;

@@ -4,8 +4,8 @@
 
 #include "backend/helper.h"
 #include "backend/seatbelt.h"
-#include "init/wrapper.h"
-#include "util/system.h"
+#include "base/system.h"
+#include "sandbox/exec_wrapper.h"
 
 #include <mach-o/dyld.h>
 #include <stdlib.h>

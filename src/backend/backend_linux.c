@@ -2,10 +2,10 @@
 #include "backend/backend.h"
 
 #include "backend/helper.h"
-#include "backend/native.h"
-#include "init/confine.h"
-#include "util/io.h"
-#include "util/system.h"
+#include "base/io.h"
+#include "base/system.h"
+#include "sandbox/confine.h"
+#include "sandbox/namespaces.h"
 
 /* Listing directories for the rules takes as long as starting init and the command's process, so
  * the supervisor does it meanwhile. */

@@ -3,7 +3,7 @@
 #include "backend/bwrap.h"
 #include "backend/helper.h"
 
-#include "util/io.h"
+#include "base/io.h"
 
 #include <fcntl.h>
 #include <link.h>

@@ -2,7 +2,7 @@
  * re-executed init over the channel, so no variable's value is ever in an argument list. */
 #include "backend/helper.h"
 
-#include "util/io.h"
+#include "base/io.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -5,7 +5,7 @@
  * file-write-unlink, comes before any rule on its family, such as file-write*. */
 #include "backend/seatbelt.h"
 
-#include "util/io.h"
+#include "base/io.h"
 
 #define READING "file-read*"
 #define WRITING "file-write* file-link"

@@ -1,7 +1,7 @@
 /* A plan as a Seatbelt profile for macOS's sandbox-exec. Runs in the supervisor, on any system. */
 #pragma once
 
-#include "net/gateway.h"
+#include "features/proxy/gateway.h"
 #include "plan/plan.h"
 
 #define SEATBELT_PROGRAM "/usr/bin/sandbox-exec"

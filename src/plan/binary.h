@@ -1,7 +1,7 @@
 /* Reads the parts of a 64-bit ELF file that the dynamic loader acts on. Trusts nothing in it. */
 #pragma once
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 #include <stdbool.h>
 #include <stdint.h>

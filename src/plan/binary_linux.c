@@ -2,7 +2,7 @@
  * file that lies or shrinks gives a refusal and nothing worse. */
 #include "plan/binary.h"
 
-#include "util/text.h"
+#include "base/text.h"
 
 #include <elf.h>
 #include <limits.h>

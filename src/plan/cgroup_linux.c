@@ -2,8 +2,8 @@
  * machine.h. Runs in the supervisor, and only reads. */
 #include "plan/machine.h"
 
-#include "util/io.h"
-#include "util/path.h"
+#include "base/io.h"
+#include "base/path.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
  * `sbx doctor` and once a run has been refused; a run that starts never pays for it. */
 #pragma once
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 /* What the back ends that mount need, in the order in which they need it. */
 enum stage {

@@ -2,9 +2,9 @@
  * nothing outside that child. */
 #include "plan/diagnosis.h"
 
-#include "util/io.h"
-#include "util/path.h"
-#include "util/system.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "base/system.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -1,9 +1,9 @@
 /* The command's variables. Runs in the supervisor, and reads the caller's. */
 #include "plan/environment.h"
 
+#include "base/system.h"
 #include "plan/plan.h"
 #include "plan/tool_config.h"
-#include "util/system.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -243,7 +243,7 @@ static void add_own(struct plan *plan, const char *tmp)
         set(plan, "LANG", "C.UTF-8", false);
     if (plan->backend == BACKEND_NONE)
         return;
-    /* No filter turns chown's EINVAL into EPERM here; see add_prefix in filters.c. */
+    /* No filter turns chown's EINVAL into EPERM here; see add_prefix in seccomp.c. */
     if (plan->nested && plan->task.options.uid != 0)
         set(plan, "FAKEROOTDONTTRYCHOWN", "1", false);
     if (plan->task.options.change_ids)

@@ -2,8 +2,8 @@
  * git obeys nothing of a file that it rejects. */
 #include "plan/git_config.h"
 
-#include "util/io.h"
-#include "util/path.h"
+#include "base/io.h"
+#include "base/path.h"
 
 #include <ctype.h>
 #include <errno.h>

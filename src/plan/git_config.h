@@ -2,7 +2,7 @@
  * trusts no file. */
 #pragma once
 
-#include "util/text.h"
+#include "base/text.h"
 
 struct git_variable {
     const char *key; /* "section.name" in lower case, with ".*" in place of a subsection */

@@ -1,9 +1,9 @@
 /* Finds the parts of a git repository; see git_layout.h. */
 #include "plan/git_layout.h"
 
+#include "base/path.h"
 #include "plan/git_config.h"
 #include "policy/discover.h"
-#include "util/path.h"
 
 #include <string.h>
 

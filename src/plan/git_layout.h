@@ -2,7 +2,7 @@
  * git. Runs in the supervisor, and trusts nothing in a repository: a run may have written it. */
 #pragma once
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 #include <stdbool.h>
 

@@ -2,7 +2,7 @@
  * the sandbox kept git from doing. All paths are real. */
 #pragma once
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 struct git_plan {
     const char *top;   /* of the working tree; NULL if the project is in none */

@@ -2,9 +2,9 @@
  * supervisor, and trusts nothing in a repository: an earlier run may have written it. */
 #include "plan/git.h"
 
+#include "base/io.h"
 #include "plan/git_config.h"
 #include "policy/discover.h"
-#include "util/io.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
  * /etc itself: a name service would cost every launch, and cannot be reached from inside anyway. */
 #include "plan/plan.h"
 
+#include "base/io.h"
 #include "plan/tool_config.h"
-#include "util/io.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Plans the limits, and the mechanism for each. */
 #include "plan/plan.h"
 
-#include "util/io.h"
-#include "util/system.h"
+#include "base/io.h"
+#include "base/system.h"
 
 #include <string.h>
 #include <sys/resource.h>

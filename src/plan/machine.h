@@ -2,8 +2,8 @@
  * noted here, and the next plan avoids it. So a machine with none pays for no probe. */
 #pragma once
 
-#include "init/message.h"
 #include "policy/policy.h"
+#include "spec/message.h"
 
 /* The host id of a root caller's command. No distribution hands it out, and systemd leaves its
  * range unused. */

@@ -2,7 +2,7 @@
  */
 #include "plan/machine.h"
 
-#include "util/system.h"
+#include "base/system.h"
 
 #include <unistd.h>
 

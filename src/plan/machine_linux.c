@@ -2,8 +2,8 @@
  */
 #include "plan/machine.h"
 
-#include "init/confine.h"
-#include "util/io.h"
+#include "base/io.h"
+#include "sandbox/confine.h"
 
 #include <fcntl.h>
 #include <sched.h>

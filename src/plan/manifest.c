@@ -1,9 +1,9 @@
 /* Reads requirements and lock files; see manifest.h. */
 #include "plan/manifest.h"
 
-#include "plan/trees.h"
+#include "base/io.h"
+#include "plan/writable_dirs.h"
 #include "policy/item.h"
-#include "util/io.h"
 
 #include <ctype.h>
 #include <fcntl.h>

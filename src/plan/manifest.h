@@ -2,8 +2,8 @@
  * earlier run may have written them, so they cannot lead it to a hidden file. */
 #pragma once
 
+#include "base/path.h"
 #include "policy/policy.h"
-#include "util/path.h"
 
 enum {
     MAX_MANIFEST_BYTES = 32 << 20

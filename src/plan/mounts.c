@@ -2,7 +2,7 @@
  * host. */
 #include "plan/plan.h"
 
-#include "util/io.h"
+#include "base/io.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Plans the network: the namespace, and what the gateway carries across it. */
 #include "plan/plan.h"
 
-#include "util/system.h"
+#include "base/system.h"
 
 #include <unistd.h>
 

@@ -1,10 +1,10 @@
 /* Finds what patterns match; see pattern.h. */
 #include "plan/pattern.h"
 
+#include "base/io.h"
+#include "base/path.h"
+#include "base/system.h"
 #include "policy/item.h"
-#include "util/io.h"
-#include "util/path.h"
-#include "util/system.h"
 
 #include <errno.h>
 #include <fnmatch.h>

@@ -1,10 +1,10 @@
 /* Makes a plan, step by step; see plan.h. */
 #include "plan/plan.h"
 
+#include "base/system.h"
 #include "plan/git.h"
 #include "plan/scratch_home.h"
 #include "plan/state.h"
-#include "util/system.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,11 +2,11 @@
  * one changes nothing. */
 #pragma once
 
-#include "init/task.h"
-#include "net/rules.h"
 #include "plan/git_plan.h"
 #include "plan/machine.h"
 #include "plan/view.h"
+#include "policy/network_rules.h"
+#include "spec/spec.h"
 
 /* A file that the command gets open for reading only. */
 struct input {
@@ -19,7 +19,8 @@ struct plan_request {
     strings argv; /* may be empty, for a plan that is only shown */
     VEC(struct input) inputs;
     bool lists_changes;
-    const char *store;  /* keep the overlays' layers on disk, in this store of workspace/store.h */
+    const char
+        *store; /* keep the overlays' layers on disk, in this store of features/overlay/store.h */
     bool artifacts;     /* give the command $SBX_ARTIFACTS */
     const char *report; /* a file that the command must not touch, or NULL */
     bool report_remade; /* it is written anew afterwards, whatever the command left there */

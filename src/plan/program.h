@@ -2,8 +2,8 @@
  * the supervisor, and trusts nothing in the file. */
 #pragma once
 
-#include "util/arena.h"
-#include "util/error.h"
+#include "base/arena.h"
+#include "base/error.h"
 
 /* Lists its interpreter, the shared libraries of both, and the loader's cache. Only files that are
  * themselves executables or libraries are ever listed. */

@@ -1,9 +1,9 @@
 /* What an executable needs in order to start; see program.h. The search order is ld.so(8)'s. */
 #include "plan/program.h"
 
+#include "base/io.h"
+#include "base/path.h"
 #include "plan/binary.h"
-#include "util/io.h"
-#include "util/path.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Rules and sorted lists of them; see rule.h. */
 #include "plan/rule.h"
 
-#include "util/path.h"
-#include "util/text.h"
+#include "base/path.h"
+#include "base/text.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Plans the scratch home; see scratch_home.h. */
 #include "plan/scratch_home.h"
 
-#include "util/io.h"
+#include "base/io.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* The rules that every sandbox starts from; see standard.h. Runs in the supervisor. */
 #include "plan/standard.h"
 
-#include "util/io.h"
+#include "base/io.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 /* Where sbx keeps its own files; see state.h. */
 #include "plan/state.h"
 
-#include "util/io.h"
-#include "util/path.h"
-#include "util/system.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "base/system.h"
 
 #include <stdlib.h>
 #include <string.h>

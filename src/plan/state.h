@@ -18,11 +18,12 @@ const char *state_projects(struct arena *arena, const struct layers *layers);
 const char *state_project(struct arena *arena, const struct layers *layers);
 const char *state_project_cache(struct arena *arena, const struct layers *layers, const char *path);
 
-/* Holds images and installed packages; store/entry.h has the layout. The path is real. */
+/* Holds images and installed packages; features/packages/entry.h has the layout. The path is real.
+ */
 #define STATE_STORE "store-1"
 const char *state_store(struct arena *arena, const struct layers *layers);
 
-/* Holds the copies of what scratch homes discarded; supervise/saved.h has the layout. */
+/* Holds the copies of what scratch homes discarded; run/saved.h has the layout. */
 const char *state_discarded(struct arena *arena, const struct layers *layers);
 
 /* A short name that stands for some text. */

@@ -1,7 +1,7 @@
 /* Tools' own configuration inside the sandbox; see tool_config.h. */
 #include "plan/tool_config.h"
 
-#include "util/io.h"
+#include "base/io.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

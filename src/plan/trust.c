@@ -5,13 +5,13 @@
  * of all three and is what a run compares. */
 #include "plan/trust.h"
 
-#include "filter/filter.h"
+#include "base/io.h"
+#include "base/json.h"
+#include "base/system.h"
 #include "plan/pattern.h"
 #include "plan/state.h"
 #include "policy/item.h"
-#include "util/io.h"
-#include "util/json.h"
-#include "util/system.h"
+#include "seccomp/filter.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "plan/rule.h"
-#include "plan/trees.h"
+#include "plan/writable_dirs.h"
 
 /* A link that a rule's path led through. */
 struct waypoint {

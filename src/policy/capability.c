@@ -1,8 +1,8 @@
 /* The Linux capabilities that a policy may name; see capability.h. */
 #include "policy/capability.h"
 
+#include "base/text.h"
 #include "policy/value.h"
-#include "util/text.h"
 
 #include <ctype.h>
 

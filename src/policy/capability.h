@@ -1,8 +1,8 @@
 /* The Linux capabilities that a policy may name. */
 #pragma once
 
-#include "util/arena.h"
-#include "util/error.h"
+#include "base/arena.h"
+#include "base/error.h"
 
 #include <stdint.h>
 

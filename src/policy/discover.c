@@ -2,8 +2,8 @@
  */
 #include "policy/discover.h"
 
-#include "util/path.h"
-#include "util/text.h"
+#include "base/path.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <unistd.h>

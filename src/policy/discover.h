@@ -1,8 +1,8 @@
 /* Finds the sbx.ini files that apply in a directory. */
 #pragma once
 
-#include "util/arena.h"
-#include "util/error.h"
+#include "base/arena.h"
+#include "base/error.h"
 
 #include <sys/stat.h>
 

@@ -1,9 +1,9 @@
 /* Parses policy files strictly. The text is not trusted. */
 #pragma once
 
+#include "base/error.h"
+#include "base/text.h"
 #include "policy/keys.h"
-#include "util/error.h"
-#include "util/text.h"
 
 enum {
     MAX_POLICY_BYTES = 1 << 20,

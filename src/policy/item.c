@@ -1,8 +1,8 @@
 /* The syntax of items in a policy file; see item.h. */
 #include "policy/item.h"
 
-#include "util/path.h"
-#include "util/text.h"
+#include "base/path.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>

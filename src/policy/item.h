@@ -1,8 +1,8 @@
 /* The syntax of items in a policy file: commas, quotes, ~ and ${NAME}. The text is not trusted. */
 #pragma once
 
+#include "base/error.h"
 #include "policy/setting.h"
-#include "util/error.h"
 
 /* Like strcspn, but ignores any of `stops` inside double quotes. */
 size_t item_span(const char *text, const char *stops);

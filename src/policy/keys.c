@@ -1,8 +1,8 @@
 /* The table of policy keys; see keys.h. Defaults are in policies/default.ini. */
 #include "policy/keys.h"
 
-#include "util/clock.h"
-#include "util/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 #include <stdbool.h>
 #include <stdint.h>

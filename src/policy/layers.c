@@ -1,13 +1,13 @@
 /* Gathers settings into layers; see layers.h. */
 #include "policy/layers.h"
 
+#include "base/io.h"
+#include "base/path.h"
+#include "base/system.h"
 #include "policy/discover.h"
 #include "policy/ini.h"
 #include "policy/presets.h"
 #include "policy/value.h"
-#include "util/io.h"
-#include "util/path.h"
-#include "util/system.h"
 
 #include <errno.h>
 #include <pwd.h>

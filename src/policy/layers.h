@@ -2,10 +2,10 @@
  * supervisor; it reads files but changes nothing. */
 #pragma once
 
-#include "policy/supplies.h"
-#include "util/clock.h"
-#include "util/error.h"
-#include "util/text.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "policy/dependencies.h"
 
 enum {
     MAX_RULES = 10000,

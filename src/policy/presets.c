@@ -1,7 +1,7 @@
 /* The built-in presets; see presets.h. */
 #include "policy/presets.h"
 
-#include "util/text.h"
+#include "base/text.h"
 
 static const struct preset presets[] = {
 #include "presets.inc"

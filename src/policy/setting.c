@@ -1,7 +1,7 @@
 /* Formats the origin of a setting for messages; see setting.h. */
 #include "policy/setting.h"
 
-#include "util/text.h"
+#include "base/text.h"
 
 const char *origin_text(struct arena *arena, const struct origin *origin)
 {

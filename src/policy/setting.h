@@ -1,8 +1,8 @@
 /* One value in a policy, with its origin. */
 #pragma once
 
+#include "base/error.h"
 #include "policy/keys.h"
-#include "util/error.h"
 
 enum origin_kind {
     FROM_PRESET,

@@ -1,8 +1,8 @@
 /* Parses and formats sizes, times and other numbers; see units.h. */
 #include "policy/units.h"
 
-#include "util/clock.h"
-#include "util/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* Parses and formats sizes, times and other numbers. The text is not trusted. */
 #pragma once
 
+#include "base/error.h"
 #include "policy/keys.h"
-#include "util/error.h"
 
 /* Parses a TYPE_SIZE (bytes), TYPE_TIME (nanoseconds), TYPE_COUNT or TYPE_SHARE (thousandths), or
  * the word `unlimited`. Refuses a number below `least`. */

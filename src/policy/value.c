@@ -1,12 +1,12 @@
 /* Parses and formats the value of each type of key; see value.h. */
 #include "policy/value.h"
 
-#include "filter/filter.h"
-#include "net/rules.h"
+#include "base/path.h"
+#include "base/text.h"
 #include "policy/capability.h"
+#include "policy/network_rules.h"
 #include "policy/units.h"
-#include "util/path.h"
-#include "util/text.h"
+#include "seccomp/filter.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* sbx session diff and apply. */
 #include "behaviour/apply.h"
 
+#include "base/text.h"
 #include "support/console.h"
-#include "util/text.h"
 
 APPLY_SUITE(apply);
 

@@ -1,8 +1,8 @@
 /* That apply loses nothing: to a kill, to a full disk, or to any order of operations. */
 #include "behaviour/apply.h"
 
+#include "base/text.h"
 #include "support/dice.h"
-#include "util/text.h"
 
 APPLY_SUITE(apply_faults);
 

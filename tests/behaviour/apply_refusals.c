@@ -1,7 +1,7 @@
 /* That an apply which is refused or interrupted destroys nothing. */
 #include "behaviour/apply.h"
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 APPLY_SUITE(apply_refusals);
 

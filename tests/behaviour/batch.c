@@ -1,8 +1,8 @@
 /* sbx batch: its lines, its fields, its order and its ends. */
 #include "behaviour/batch.h"
 
+#include "base/system.h"
 #include "support/console.h"
-#include "util/system.h"
 
 SANDBOX_SUITE(batch);
 

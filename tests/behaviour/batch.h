@@ -3,7 +3,7 @@
 
 #include "support/sandbox.h"
 
-#include "util/text.h"
+#include "base/text.h"
 
 #include <string.h>
 

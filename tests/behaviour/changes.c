@@ -1,7 +1,7 @@
 /* --changes and --all-changes. */
 #include "behaviour/overlay.h"
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 SANDBOX_SUITE(changes);
 

@@ -1,7 +1,7 @@
 /* sbx completion, through the shells themselves. */
 #include "support/sandbox.h"
 
-#include "verbs/table.h"
+#include "cmd/verb_table.h"
 
 SUITE(completion);
 

@@ -2,10 +2,10 @@
  * 125. What happens must be what the table in sbx-backends(7) says. */
 #include "support/sandbox.h"
 
-#include "init/confine.h"
+#include "base/io.h"
+#include "base/text.h"
 #include "policy/keys.h"
-#include "util/io.h"
-#include "util/text.h"
+#include "sandbox/confine.h"
 
 #include <netinet/in.h>
 #include <stdlib.h>

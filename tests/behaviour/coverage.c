@@ -1,7 +1,7 @@
 /* Rules that apply only in uncommon places or on older kernels, which no other suite reaches. */
-#include "init/confine.h"
+#include "base/arena.h"
+#include "sandbox/confine.h"
 #include "support/sandbox.h"
-#include "util/arena.h"
 
 SANDBOX_SUITE(coverage);
 

@@ -4,11 +4,11 @@
  * By default each case runs natively in one layout, and a case that is marked "# every layout" runs
  * in all layouts and once on bwrap. TEST_DIFFERENTIAL=full runs every combination. TEST_CASE is a
  * shell pattern that selects among names such as "git test_stash worktree native". */
+#include "base/arena.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
 #include "support/sandbox.h"
-#include "util/arena.h"
-#include "util/io.h"
-#include "util/path.h"
-#include "util/text.h"
 
 #include <criterion/parameterized.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Side effects of the user namespace and of hiding that sbx repairs. */
 #include "support/sandbox.h"
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 SANDBOX_SUITE(effects);
 

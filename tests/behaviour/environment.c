@@ -1,7 +1,7 @@
 /* Which of the caller's variables a command gets. */
 #include "support/sandbox.h"
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 SANDBOX_SUITE(environment);
 

@@ -13,9 +13,9 @@
  *   tested by SUITE/TEST  that test runs it
  *   skip REASON           it cannot run here
  * $TEST_PAGE chooses one page. */
+#include "base/path.h"
+#include "base/text.h"
 #include "support/internet.h"
-#include "util/path.h"
-#include "util/text.h"
 
 #include <criterion/parameterized.h>
 #include <fnmatch.h>

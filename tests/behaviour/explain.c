@@ -1,7 +1,7 @@
 /* `sbx explain`: what it shows, in each format, and that it changes nothing. */
 #include "support/sandbox.h"
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 SUITE(explain);
 

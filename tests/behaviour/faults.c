@@ -1,9 +1,9 @@
 /* Fault injection: each system call of set-up fails in turn, and the supervisor is killed at each.
  * A run tries a seeded sample of the calls; TEST_SWEEP=1 tries them all. */
-#include "filter/profile.h"
+#include "base/text.h"
+#include "seccomp/profile.h"
 #include "support/dice.h"
 #include "support/sandbox.h"
-#include "util/text.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* What a command can read and change of the host's files. */
 #include "support/sandbox.h"
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 SANDBOX_SUITE(files);
 

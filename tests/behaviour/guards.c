@@ -1,7 +1,7 @@
 /* Guards that hold whatever the profile, the order of layers or the text of a policy. */
 #include "support/sandbox.h"
 
-#include "util/text.h"
+#include "base/text.h"
 
 SANDBOX_SUITE(guards);
 

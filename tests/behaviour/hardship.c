@@ -1,7 +1,7 @@
 /* Runs in poor surroundings: a full disk, a closed stream, no descriptors, no home, no current
  * directory and no account. The command runs confined, or sbx says why it cannot. */
+#include "base/arena.h"
 #include "support/sandbox.h"
-#include "util/arena.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* sbx init. */
 #include "support/sandbox.h"
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 SUITE(init);
 

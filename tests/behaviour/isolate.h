@@ -2,8 +2,8 @@
  * to sbx, and with box 0 made: $BOX is its box/. */
 #pragma once
 
+#include "base/arena.h"
 #include "support/sandbox.h"
-#include "util/arena.h"
 
 #define ISOLATE_SUITE(name) TestSuite(name, .init = isolate_enter, .fini = harness_leave)
 

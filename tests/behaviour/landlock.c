@@ -1,7 +1,7 @@
 /* What sbx tells a user where a back end leaves a gap, checked against what a run can do. */
 #include "support/sandbox.h"
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 #define LANDLOCK "-q -p ci --backend landlock"
 

@@ -1,6 +1,6 @@
 /* What a launch does in order to be quick must not show to the command. */
+#include "base/arena.h"
 #include "support/sandbox.h"
-#include "util/arena.h"
 
 #include <signal.h>
 

@@ -1,7 +1,7 @@
 /* sbx libsandbox. isolate_callers.c has its callers' sequences. */
+#include "base/arena.h"
 #include "support/internet.h"
 #include "support/sandbox.h"
-#include "util/arena.h"
 
 #include <stdlib.h>
 #include <string.h>

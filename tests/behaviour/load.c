@@ -1,9 +1,9 @@
 /* Many sandboxes, at once and in a row: each gets its own verdict, and nothing is left behind.
  * TEST_LOAD=full, which `make check-load` sets, gives the full numbers. */
+#include "base/io.h"
+#include "base/text.h"
 #include "support/dice.h"
 #include "support/sandbox.h"
-#include "util/io.h"
-#include "util/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
  * line still builds a project safely, nothing is weaker in silence, and doctor says why. */
 #include "support/sandbox.h"
 
-#include "init/confine.h"
-#include "util/text.h"
+#include "base/text.h"
+#include "sandbox/confine.h"
 
 #include <string.h>
 

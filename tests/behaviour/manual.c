@@ -1,9 +1,9 @@
 /* The README and the manual agree with the executable's tables. examples.c runs their examples. */
+#include "base/text.h"
+#include "cmd/verb_table.h"
 #include "policy/presets.h"
-#include "report/report.h"
+#include "run/report.h"
 #include "support/harness.h"
-#include "util/text.h"
-#include "verbs/table.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Seccomp profiles in the JSON form of OCI and Docker. */
 #include "support/sandbox.h"
 
-#include "util/arena.h"
-#include "util/text.h"
+#include "base/arena.h"
+#include "base/text.h"
 
 SANDBOX_SUITE(oci);
 

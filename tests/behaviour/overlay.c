@@ -1,7 +1,7 @@
 /* The key `overlay`, in a single run. */
 #include "behaviour/overlay.h"
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 SANDBOX_SUITE(overlay);
 

@@ -1,7 +1,7 @@
 /* The presets for projects: ci, agent and the toolchains' add-ons. */
 #include "support/sandbox.h"
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 SANDBOX_SUITE(presets);
 

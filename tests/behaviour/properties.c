@@ -2,8 +2,8 @@
 #include "support/dice.h"
 #include "support/sandbox.h"
 
-#include "util/io.h"
-#include "util/path.h"
+#include "base/io.h"
+#include "base/path.h"
 
 #include <ctype.h>
 #include <fcntl.h>

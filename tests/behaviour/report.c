@@ -1,7 +1,7 @@
 /* The JSON report and the summary line, for each outcome of a run. */
 #include "support/sandbox.h"
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 SANDBOX_SUITE(report);
 

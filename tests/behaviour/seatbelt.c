@@ -4,9 +4,9 @@
 
 #include "backend/helper.h"
 #include "backend/seatbelt.h"
-#include "init/wrapper.h"
+#include "base/io.h"
 #include "plan/trust.h"
-#include "util/io.h"
+#include "sandbox/exec_wrapper.h"
 
 #include <errno.h>
 #include <fcntl.h>

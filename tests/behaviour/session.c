@@ -1,8 +1,8 @@
 /* A sandbox that stays: opening it, running in it, looking at it and closing it. */
 #include "session.h"
 
+#include "base/arena.h"
 #include "support/console.h"
-#include "util/arena.h"
 
 #include <string.h>
 

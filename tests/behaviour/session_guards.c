@@ -1,8 +1,8 @@
 /* What holds a session's commands: its limits, its policy, and the keeper. */
 #include "session.h"
 
-#include "session/wire.h"
-#include "util/io.h"
+#include "base/io.h"
+#include "cmd/session/wire.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -228,9 +228,9 @@ Test(session_guards, the_types_that_two_builds_exchange_change_only_with_the_wir
     static const char *const by_version[] = {[2] = "645552113 1036"};
     const char *sum =
         succeeds("set -o pipefail; cd \"$SOURCE/src\" && { sed -n '/^\\(enum\\|struct\\) "
-                 ".*{/,/^}/p' init/message.h &&"
+                 ".*{/,/^}/p' spec/message.h &&"
                  " sed -n '/^\\(enum limit_id\\|enum packet_kind\\|struct head\\) {/,/^}/p'"
-                 " init/task.h session/wire.h session/wire.c; } | tr -d ' \\n' |"
+                 " spec/spec.h cmd/session/wire.h cmd/session/wire.c; } | tr -d ' \\n' |"
                  " sed -E 's,/[*]([^*]|[*]+[^*/])*[*]+/,,g' | cksum | tr -d '\\n'");
     cr_assert(COUNT(by_version) == WIRE_VERSION + 1 &&
                   text_equal(sum, by_version[COUNT(by_version) - 1]),

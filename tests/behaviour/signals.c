@@ -2,8 +2,8 @@
 #include "support/dice.h"
 #include "support/sandbox.h"
 
-#include "util/clock.h"
-#include "util/io.h"
+#include "base/clock.h"
+#include "base/io.h"
 
 #include <errno.h>
 #include <fcntl.h>

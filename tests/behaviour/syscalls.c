@@ -1,8 +1,8 @@
 /* The [security] section: system-call filters, capabilities and nesting. */
 #include "support/sandbox.h"
 
-#include "util/arena.h"
-#include "util/text.h"
+#include "base/arena.h"
+#include "base/text.h"
 
 SANDBOX_SUITE(syscalls);
 

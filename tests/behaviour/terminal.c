@@ -3,7 +3,7 @@
 #include "support/console.h"
 #include "support/sandbox.h"
 
-#include "util/arena.h"
+#include "base/arena.h"
 
 #include <string.h>
 #include <unistd.h>

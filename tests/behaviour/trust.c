@@ -2,8 +2,8 @@
 #include "support/dice.h"
 #include "support/sandbox.h"
 
-#include "util/arena.h"
-#include "util/text.h"
+#include "base/arena.h"
+#include "base/text.h"
 
 #include <string.h>
 #include <unistd.h>

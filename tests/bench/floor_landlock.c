@@ -1,7 +1,7 @@
 /* usage: floor_landlock COMMAND [ARG...]
  * The least that the landlock back end can do: an init, a temporary directory, a rule for each
  * neighbour on the way to $HOME, and sbx's two filters. It has no policy, and is not safe. */
-#include "filter/filter.h"
+#include "seccomp/filter.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* What the benchmarks share: timing a command, and summing samples up. */
 #pragma once
 
-#include "util/clock.h"
+#include "base/clock.h"
 
 #include <fcntl.h>
 #include <spawn.h>

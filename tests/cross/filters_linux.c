@@ -1,6 +1,6 @@
 /* Built for aarch64 and run under qemu-user, which cannot load a filter. So it interprets those
  * that the build machine compiled into sbx, with the numbers of aarch64's own headers. */
-#include "filter/profile.h"
+#include "seccomp/profile.h"
 
 #include <errno.h>
 #include <fcntl.h>

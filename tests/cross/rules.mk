@@ -6,5 +6,5 @@ check-cross:
 
 # Made by run.sh, in the build directory for aarch64.
 $(BUILD)/tests/cross/filters: $(BUILD)/tests/cross/filters_linux.o \
-		$(filter $(BUILD)/src/filter/% $(BUILD)/src/util/%,$(OBJECTS))
+		$(filter $(BUILD)/src/seccomp/% $(BUILD)/src/base/%,$(OBJECTS))
 	$(CC) $(CFLAGS) $(LINK_$(OS)) $(LDFLAGS) -o $@ $^ $(LIBS)

@@ -1,7 +1,7 @@
 /* Parses each line of the input as one word of libsandbox's command line, and checks what the
  * policy is later built on. */
-#include "compat/libsandbox_options.h"
-#include "util/path.h"
+#include "base/path.h"
+#include "cmd/compat/libsandbox_options.h"
 
 #include "target.h"
 

@@ -1,7 +1,7 @@
 /* Reads one input as a batch's jobs. The lines are the same however the bytes arrive, and each gets
  * either a job or a report: one line of JSON, with the job's id and the line's number. */
-#include "batch/job.h"
-#include "supervise/outcome.h"
+#include "cmd/batch/job.h"
+#include "run/outcome.h"
 #include "target.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Reads one input as an OCI seccomp profile, and compiles it. The program is one that the kernel
  * would take, and gives each call that has no conditions one of the actions written for it. */
-#include "filter/profile.h"
+#include "seccomp/profile.h"
 
 #include "target.h"
 

@@ -8,7 +8,7 @@ FUZZ_SECONDS =
 FUZZ_CFLAGS = -O0 -gline-tables-only
 
 FUZZ_NAMES = $(basename $(notdir $(wildcard tests/fuzz/*.c)))
-FUZZ_OBJECTS = $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out src/main.c,$(SOURCES)))
+FUZZ_OBJECTS = $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out src/cmd/main.c,$(SOURCES)))
 # Older versions of clang do not define the macro, and the arena goes by it.
 FUZZ_COMPILE = $(FUZZ_CC) $(LANGUAGE) $(LIB_CFLAGS) $(WARNINGS) $(FUZZ_CFLAGS) -D__SANITIZE_ADDRESS__ \
 	-fsanitize=address,undefined -fno-sanitize-recover=all

@@ -1,6 +1,6 @@
 /* Feeds one input to the decoder of a session's packets, as a whole packet and as the fields of
  * one, and what that accepts to the readers of terms and of commands. */
-#include "session/terms.h"
+#include "cmd/session/exec_params.h"
 #include "target.h"
 
 /* Whatever a client says, a command's limits are no looser than the session's. */

@@ -1,8 +1,8 @@
 /* What the fuzz targets share. */
 #pragma once
 
-#include "util/error.h"
-#include "util/io.h"
+#include "base/error.h"
+#include "base/io.h"
 
 #include <assert.h>
 #include <stdint.h>

@@ -2,8 +2,8 @@
  * in range, does not depend on letter case, and reads back the same once it is written. */
 #include "policy/units.h"
 
+#include "base/clock.h"
 #include "target.h"
-#include "util/clock.h"
 
 #include <ctype.h>
 

@@ -2,10 +2,10 @@
  * terminal up. */
 #include "support/console.h"
 
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/system.h"
 #include "support/harness.h"
-#include "util/clock.h"
-#include "util/io.h"
-#include "util/system.h"
 
 #include <string.h>
 #include <sys/ioctl.h>

@@ -1,11 +1,11 @@
 /* The behaviour tests' helpers; see harness.h. Criterion gives each test a process of its own. */
 #include "support/harness.h"
 
-#include "init/confine.h"
-#include "util/arena.h"
-#include "util/io.h"
-#include "util/path.h"
-#include "util/text.h"
+#include "base/arena.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "sandbox/confine.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* Runs a test's scripts in a small Internet; see internet.h. */
 #include "support/internet.h"
 
-#include "util/text.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* The table of submissions; see submissions.h. */
 #include "support/submissions.h"
 
-#include "util/arena.h"
-#include "util/text.h"
+#include "base/arena.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
-/* src/util/arena.c: memory and vectors. */
-#include "util/arena.h"
+/* src/base/arena.c: memory and vectors. */
+#include "base/arena.h"
 
-#include "util/error.h"
+#include "base/error.h"
 
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>

@@ -1,7 +1,7 @@
-/* src/util/error.c: collecting messages. */
-#include "util/error.h"
+/* src/base/error.c: collecting messages. */
+#include "base/error.h"
 
-#include "util/text.h"
+#include "base/text.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

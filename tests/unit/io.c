@@ -1,9 +1,9 @@
-/* src/util/io.c and system.h: descriptors, files and signals. */
-#include "util/io.h"
+/* src/base/io.c and system.h: descriptors, files and signals. */
+#include "base/io.h"
 
+#include "base/clock.h"
+#include "base/system.h"
 #include "support/harness.h"
-#include "util/clock.h"
-#include "util/system.h"
 
 #include <errno.h>
 #include <sys/wait.h>

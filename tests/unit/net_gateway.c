@@ -1,12 +1,12 @@
 /* What cannot be seen through the executable in a test's time, or on Linux at all: the gateway's
  * time limits, its confinement from within, and its work without a socket broker. */
-#include "net/gateway.h"
-#include "net/gateway_confine.h"
-#include "net/proxy_server.h"
-#include "net/relay.h"
-#include "net/well.h"
+#include "base/io.h"
+#include "features/proxy/gateway.h"
+#include "features/proxy/gateway_confine.h"
+#include "features/proxy/proxy_server.h"
+#include "features/proxy/relay.h"
+#include "sandbox/socket_broker.h"
 #include "support/harness.h"
-#include "util/io.h"
 
 #include <errno.h>
 #include <fcntl.h>

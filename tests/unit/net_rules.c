@@ -1,8 +1,8 @@
 /* Host rules and the decisions that follow from them. Nothing here opens a socket. */
-#include "net/access_check.h"
-#include "net/upstream_proxy.h"
+#include "base/text.h"
+#include "features/proxy/access_check.h"
+#include "features/proxy/upstream_proxy.h"
 #include "support/harness.h"
-#include "util/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
-/* src/util/path.c: paths as text, and on a real file system. */
-#include "util/path.h"
+/* src/base/path.c: paths as text, and on a real file system. */
+#include "base/path.h"
 
+#include "base/io.h"
+#include "base/system.h"
 #include "support/dice.h"
 #include "support/harness.h"
-#include "util/io.h"
-#include "util/system.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 /* src/policy/presets.c: what the build made of policies/. */
 #include "policy/presets.h"
 
+#include "base/io.h"
 #include "policy/ini.h"
 #include "support/harness.h"
-#include "util/io.h"
 
 #include <fcntl.h>
 

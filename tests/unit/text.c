@@ -1,5 +1,5 @@
-/* src/util/text.c: strings and buffers. */
-#include "util/text.h"
+/* src/base/text.c: strings and buffers. */
+#include "base/text.h"
 
 #include "support/dice.h"
 #include "support/harness.h"

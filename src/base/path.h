@@ -1,0 +1,77 @@
+/* Paths, as bytes. A path is "clean" when it has no empty or "." step and no trailing slash, and
+ * "real" when it is also absolute and free of ".." and of symbolic links. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/text.h"
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* A clean path for `path` as seen from the absolute `base`. ".." steps stay, since what they mean
+ * depends on links. */
+char *path_join(struct arena *arena, const char *base, const char *path);
+char *path_parent(struct arena *arena, const char *path);
+const char *path_name(const char *path);
+
+/* Whether `path` is `tree` or lies beneath it; path_rest gives what follows, with no slash first.
+ */
+bool path_within(const char *path, const char *tree);
+const char *path_rest(const char *path, const char *tree);
+
+/* An order in which everything beneath a directory directly follows it. */
+int path_compare(const char *a, const char *b);
+
+/* A look-up can fail, as with EIO or ENOMEM, without telling whether the path is there. To take it
+ * for missing would drop the rule that hides it. So the arena remembers such an errno, as a stream
+ * does for ferror(3), and path_all_known then fails once. This keeps errno. */
+void path_note_failure(struct arena *arena, const char *path);
+bool path_all_known(struct arena *arena, struct error *error);
+
+/* lstat(2), with path_note_failure. */
+bool path_look(struct arena *arena, const char *path, struct stat *status);
+
+struct link {
+    const char *path;   /* of the link itself, with a real directory */
+    const char *target; /* as the link has it */
+};
+
+struct resolved {
+    const char *path;       /* real as far as it exists, and clean after that */
+    int missing;            /* 0, or the errno that ended the walk */
+    struct stat status;     /* unless missing */
+    VEC(struct link) links; /* those followed on the way */
+};
+
+/* Like realpath(3), but it names the links that it followed, accepts a path that does not exist,
+ * and takes the real directory `root` to be "/". It notes failures as path_look does. */
+struct resolved path_resolve(struct arena *arena, const char *root, const char *path);
+
+/* The same from the real root, for one of many paths. `*trail` starts as NULL, and is then the
+ * directory last reached, whose steps are not looked at again. */
+struct resolved path_follow(struct arena *arena, const char **trail, const char *path);
+
+/* Opens a clean path beneath `at` without following any link. An absolute path starts at `at` too,
+ * or at the root if that is AT_FDCWD. Returns -1 with errno set on failure. */
+int path_open(int at, const char *path, int flags, mode_t mode);
+
+/* Adds the mount points that lie strictly beneath a real directory, with white space escaped as
+ * proc_pid_mounts(5) has it. It fails where there is no /proc. */
+bool path_mounts_beneath(struct arena *arena, const char *directory, strings *points);
+
+/* Sets a umask that suits sbx's own files, and returns the caller's, which may deny even the owner.
+ * An AUTO_UMASK variable restores it, as the command and the user's files must get the caller's. */
+mode_t path_own_umask(void);
+void path_restore_umask(const mode_t *mask);
+#define AUTO_UMASK __attribute__((cleanup(path_restore_umask), unused))
+
+/* mkdir -p, for sbx's own directories: the caller's umask does not count. */
+bool path_make_directories(const char *path, mode_t mode);
+
+/* Removes a tree, whatever its modes, without following a link. A missing one is a success. */
+bool path_remove_tree(int at, const char *path);
+
+/* The first executable file called `name` on a search path, or NULL. Relative entries are skipped,
+ * so that a project cannot supply the program. */
+const char *path_find_program(struct arena *arena, const char *name, const char *search);

@@ -1,0 +1,51 @@
+/* The few plain services that Linux and macOS spell differently. Each system's file implements
+ * them; false leaves the cause in errno. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __APPLE__
+#define O_PATH O_EVTONLY
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+extern char **environ;
+#endif
+
+bool system_close_range(int first, int last);
+bool system_fd_path(int fd, char path[PATH_MAX]);
+
+/* The path of the running executable. */
+bool system_own_path(char path[PATH_MAX]);
+
+/* poll(2) for up to `nanoseconds`, or without end for INT64_MAX. An interruption is no failure. */
+bool system_poll(struct pollfd *fds, size_t count, int64_t nanoseconds);
+
+/* Blocks the signals and returns a descriptor that is readable while one is pending, or -1.
+ * system_next_signal takes one from it, and returns 0 when there is none. */
+int system_watch_signals(const sigset_t *signals);
+int system_next_signal(int fd);
+
+/* How many processors this process may run on. */
+unsigned system_cpu_count(void);
+
+/* Moves a thread of this process, or the caller for 0, off the caller's processor if there is
+ * another. The scheduler may otherwise keep new work waiting there while others sleep. Linux only.
+ */
+void system_move_aside(pid_t thread);
+
+/* SHA-256, as 64 hexadecimal digits and a NUL. */
+enum {
+    DIGEST_SIZE = 65
+};
+void system_digest(const void *bytes, size_t length, char digest[DIGEST_SIZE]);
+
+/* A name that no other process has or can guess. */
+const char *system_unique_name(struct arena *arena);

@@ -1,0 +1,57 @@
+/* Strings and byte buffers in an arena. Used by every process. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+
+/* Bytes that grow. Once anything was added, even nothing, `data` ends in a NUL. */
+struct buffer {
+    char *data;
+    size_t length;
+    size_t capacity;
+};
+
+void buffer_add(struct arena *arena, struct buffer *buffer, const void *bytes, size_t length);
+__attribute__((format(printf, 3, 4))) void buffer_format(struct arena *arena, struct buffer *buffer,
+                                                         const char *format, ...);
+
+__attribute__((format(printf, 2, 3), returns_nonnull)) char *text_format(struct arena *arena,
+                                                                         const char *format, ...);
+__attribute__((format(printf, 2, 0), returns_nonnull)) char *
+text_vformat(struct arena *arena, const char *format, va_list args);
+char *text_slice(struct arena *arena, const char *text, size_t length);
+char *text_copy(struct arena *arena, const char *text);
+char *text_trim(struct arena *arena, const char *text);
+
+/* The non-empty pieces between any of the `separators`. */
+strings text_split(struct arena *arena, const char *text, const char *separators);
+char *text_join(struct arena *arena, const strings *items, const char *separator);
+
+bool text_equal(const char *a, const char *b);
+bool text_starts(const char *text, const char *prefix);
+bool text_ends(const char *text, const char *suffix);
+bool strings_have(const strings *items, const char *text);
+void strings_sort(strings *items);
+
+/* Equal but for letter case, and for `-` against `_`. */
+bool text_same_word(const char *a, const char *b);
+
+/* The candidate that `word` is most likely a slip for, or NULL. */
+const char *text_nearest(const char *word, const strings *candidates);
+
+/* The length of the UTF-8 character at `bytes`, or 0 if there is no valid one. */
+size_t text_utf8_length(const char *bytes, size_t available);
+
+/* Whether a valid UTF-8 character is one that a terminal obeys or does not show. */
+bool text_is_invisible(const char *bytes, size_t length);
+
+/* With invisible characters and invalid UTF-8 as \xNN, for a terminal. */
+const char *text_printable(struct arena *arena, const char *text);
+const char *text_printable_except(struct arena *arena, const char *text, const char *allowed);
+
+/* As one word of a POSIX shell. */
+const char *text_shell_word(struct arena *arena, const char *text);
+
+const char *text_base64(struct arena *arena, const char *bytes, size_t length);

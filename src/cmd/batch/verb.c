@@ -1,0 +1,252 @@
+/* sbx batch: reads the options, opens the files and runs the loop. Runs in the front, and trusts
+ * the caller. */
+#include "cmd/batch/verb.h"
+
+#include "base/io.h"
+#include "cmd/batch/dispatch.h"
+#include "cmd/front.h"
+#include "features/packages/store.h"
+#include "plan/trust.h"
+#include "policy/units.h"
+#include "run/cgroup.h"
+#include "run/hostfile.h"
+#include "run/supervisor.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    OWN_JOBS,
+    OWN_KEEP_ORDER,
+    OWN_PIN,
+    OWN_RESUME,
+    MAX_PLACES = 1024
+};
+
+static const struct run_option own_options[] = {
+    [OWN_JOBS] = {"jobs", 'j', "N", "run N jobs at once"},
+    [OWN_KEEP_ORDER] = {"keep-order", 0, NULL, "write the reports in the order of the jobs"},
+    [OWN_PIN] = {"pin", 0, NULL, "give each running job a core of its own"},
+    [OWN_RESUME] = {"resume", 0, "FILE", "add each report to FILE, and skip the ids that it has"},
+    {0},
+};
+
+static bool read_options(struct batch *batch, struct error *error)
+{
+    static const struct {
+        enum option_id id;
+        const char *instead;
+    } misplaced[] = {
+        {OPTION_SHELL, "give each job a command"},
+        {OPTION_STDOUT, "give each job a file of its own"},
+        {OPTION_STDERR, "give each job a file of its own"},
+        {OPTION_DRY_RUN, "use `sbx explain`"},
+        {OPTION_FORMAT, "use `sbx explain`"},
+    };
+    const struct arguments *arguments = &batch->arguments;
+    for (size_t i = 0; i < COUNT(misplaced); i++)
+        if (arguments->values[misplaced[i].id])
+            error_add(error, false, "batch does not take --%s; %s",
+                      arguments_option(misplaced[i].id)->name, misplaced[i].instead);
+    if (arguments->words.count > 1)
+        error_add(error, false,
+                  "batch reads one file of jobs, but \"%s\" follows it; cat joins them",
+                  arguments->words.items[1]);
+    int places = 1;
+    if (arguments->verb_values[OWN_JOBS])
+        arguments_number("-j", arguments->verb_values[OWN_JOBS], 1, MAX_PLACES, &places, error);
+    if (arguments->verb_values[OWN_RESUME] && arguments->values[OPTION_REPORT] &&
+        !text_equal(arguments->values[OPTION_REPORT], "-"))
+        error_add(error, false,
+                  "--report would lose the reports of the jobs that --resume skips; the file of "
+                  "--resume has them all, so leave --report out");
+    batch->began = clock_read(CLOCK_REALTIME);
+    batch->places = (size_t)places;
+    batch->keep_order = arguments->verb_values[OWN_KEEP_ORDER] != NULL;
+    return error->count == 0;
+}
+
+static bool choose_cores(struct arena *arena, struct batch *batch, struct error *error)
+{
+    const struct setting *setting = policy_get(&batch->policy, KEY_CPUSET);
+    struct cpu_list listed;
+    if (!batch->arguments.verb_values[OWN_PIN])
+        return true;
+    if (setting && !units_parse_cpus(setting->text, &listed, error))
+        return false;
+    for (size_t cpu = 0; cpu < MAX_CPUS && batch->cores.count < batch->places; cpu++)
+        if ((!setting || listed.has[cpu]) && machine_has_cpu(cpu))
+            vec_push(arena, &batch->cores, (int)cpu);
+    return batch->cores.count == batch->places ||
+           fail(error, "--pin: -j %zu needs a core for each job, and there are %zu; lower -j",
+                batch->places, batch->cores.count);
+}
+
+/* Keeps a descriptor from the workers, and its file from the commands. */
+static bool own(struct arena *arena, struct batch *batch, int fd, const char *role,
+                struct error *error)
+{
+    struct own_file file = {.role = role};
+    vec_push(arena, &batch->front_fds, fd);
+    if (fstat(fd, &file.status) < 0)
+        return fail_errno(error, "cannot use %s", role);
+    if (S_ISDIR(file.status.st_mode))
+        return fail(error, "%s is a directory", role);
+    const struct own_file *other = batch_own_file(batch, &file.status);
+    if (other)
+        return fail(error, "%s is also %s; choose another file", role, other->role);
+    if ((S_ISREG(file.status.st_mode) || S_ISFIFO(file.status.st_mode)) &&
+        (file.path = io_path_of(arena, fd)))
+        vec_push(arena, &batch->own_files, file);
+    return true;
+}
+
+/* The caller's own file, like a policy's: it may be a link, or a FIFO that a judge writes to. */
+static bool open_jobs(struct arena *arena, struct batch *batch, struct dispatch *d,
+                      struct error *error)
+{
+    const strings *words = &batch->arguments.words;
+    if (words->count > 0 && !text_equal(words->items[0], "-") &&
+        (d->lines.fd = open(words->items[0], O_RDONLY | O_CLOEXEC | O_NOCTTY)) < 0)
+        return fail_errno(error, "cannot read the jobs in %s", words->items[0]);
+    size_t index = batch->own_files.count;
+    if (!own(arena, batch, d->lines.fd, "the job file", error))
+        return false;
+    /* A rule on the name keeps the links on the way to the file in place as well. */
+    if (d->lines.fd != STDIN_FILENO && index < batch->own_files.count &&
+        !path_within(words->items[0], "/dev"))
+        batch->own_files.items[index].path = path_join(arena, batch->layers.cwd, words->items[0]);
+    return true;
+}
+
+static struct run_options describe_inputs(struct arena *arena, const struct batch *batch)
+{
+    return (struct run_options){.files = {batch->arguments.values[OPTION_STDIN]},
+                                .streams = {-1, -1, -1},
+                                .report_fd = -1,
+                                .inputs = batch_inputs(arena, batch)};
+}
+
+static bool open_journal(struct arena *arena, struct batch *batch, struct dispatch *d,
+                         struct error *error)
+{
+    const char *name = batch->arguments.verb_values[OWN_RESUME];
+    struct run_options options = describe_inputs(arena, batch);
+    return !name || (overwrite_check(arena, &batch->layers, &batch->policy, &options, "--resume",
+                                     name, error) &&
+                     journal_open(arena, batch, name, &d->journal, error) &&
+                     own(arena, batch, journal_fd(&d->journal), "the file of --resume", error));
+}
+
+/* Where the reports go to the journal's file anyway, they are written once. */
+static bool open_reports(struct arena *arena, struct batch *batch, struct dispatch *d,
+                         struct error *error)
+{
+    const char *name = batch->arguments.values[OPTION_REPORT];
+    struct destination reports = {.fd = STDOUT_FILENO};
+    struct run_options no_streams = describe_inputs(arena, batch);
+    if ((name || batch->arguments.values[OPTION_REPORT_FD]) &&
+        !front_open_report(arena, &batch->arguments, &batch->layers, &batch->policy, &no_streams,
+                           &reports, error))
+        return false;
+    bool twice = hostfile_same(reports.fd, journal_fd(&d->journal));
+    d->outbox = outbox_make(arena, batch, twice ? -1 : reports.fd);
+    d->to_screen = isatty(reports.fd);
+    return twice || own(arena, batch, reports.fd, "the report file", error);
+}
+
+/* sbx can use a cgroup that it is alone in by stepping out of it, but only before there are workers
+ * in it too. Making a run's group does that, and removing the group undoes it. If it fails, each
+ * job finds out for itself. */
+static int hold_cgroup(struct arena *arena, struct batch *batch, struct plan *plan)
+{
+    struct machine *machine = arena_alloc(arena, 1, sizeof *machine);
+    struct plan_request *request = arena_alloc(arena, 1, sizeof *request);
+    struct error ignored = {0};
+    *machine = machine_here();
+    if (!plan_choose(arena, &batch->policy, request, machine, plan, &ignored) ||
+        !plan->cgroup_path || !plan->cgroup.occupied)
+        return -1;
+    int group = cgroup_create(plan, &ignored);
+    vec_push(arena, &batch->front_fds, group);
+    return group;
+}
+
+static int conclude(struct arena *arena, const struct batch *batch, struct dispatch *d)
+{
+    int signo = d->error.count == 0 ? d->pool.stop_signal : 0;
+    tally_erase(&d->tally);
+    error_print(&d->error);
+    if (signo)
+        say("stopped by signal %d (%s); no later job was started", signo, strsignal(signo));
+    if (!batch->arguments.values[OPTION_QUIET])
+        say("%s", tally_text(arena, &d->tally));
+    return signo || d->error.count || d->tally.verdicts[VERDICT_ERROR] ||
+                   d->tally.verdicts[VERDICT_CANCELLED]
+               ? EXIT_SBX_FAILED
+               : 0;
+}
+
+static void release(void *front)
+{
+    struct dispatch *d = front;
+    outbox_close(&d->outbox);
+    journal_close(&d->journal);
+    lines_close(&d->lines);
+}
+
+static int run_batch(struct arena *arena, struct batch *batch, struct dispatch *d)
+{
+    struct plan plan;
+    const char *terminal = getenv("TERM");
+    d->tally.live = !batch->arguments.values[OPTION_QUIET] && isatty(STDERR_FILENO) &&
+                    !isatty(d->lines.fd) && terminal && !text_equal(terminal, "dumb");
+    if (policy_number(&batch->policy, KEY_BACKEND) == BACKEND_NONE)
+        say("the back end is none: nothing is isolated");
+    if ((d->signals = supervisor_watch_signals()) < 0) {
+        error_add(&d->error, true, "cannot watch signals");
+        return verbs_refuse(&d->error);
+    }
+    vec_push(arena, &batch->front_fds, d->signals);
+    struct runner runner = {machine_here(), arena, d->signals};
+    struct run_options options;
+    if (supplies_missing(&batch->policy) &&
+        (!arguments_for_run(arena, &batch->arguments, &options, &d->error) ||
+         !store_supply_layers(arena, &runner, &batch->layers, &batch->policy, &options, &d->error)))
+        return verbs_refuse(&d->error);
+    int group = hold_cgroup(arena, batch, &plan);
+    d->pool = (struct pool){.forget = release, .front = d};
+    bool began =
+        pool_open(arena, batch, &d->pool, &d->error) && journal_load(&d->journal, &d->error);
+    if (began)
+        dispatch_run(arena, d);
+    pool_close(&d->pool);
+    if (group >= 0)
+        cgroup_remove(&plan, &group);
+    return began ? conclude(arena, batch, d) : verbs_refuse(&d->error);
+}
+
+static int batch_main(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct batch batch = {0};
+    struct dispatch d = {.lines = {.fd = STDIN_FILENO}};
+    struct error *error = &d.error;
+    if (!arguments_parse(&arena, argc, argv, own_options, true, &batch.arguments, error))
+        return verbs_refuse(error);
+    if (batch.arguments.values[OPTION_HELP])
+        return help_print(&verb_batch, own_options, true);
+    bool ready =
+        read_options(&batch, error) &&
+        trust_load(&arena, &batch.arguments.request, false, &batch.layers, &batch.policy, error) &&
+        choose_cores(&arena, &batch, error) && open_jobs(&arena, &batch, &d, error) &&
+        open_journal(&arena, &batch, &d, error) && open_reports(&arena, &batch, &d, error);
+    int status = ready ? run_batch(&arena, &batch, &d) : verbs_refuse(error);
+    release(&d);
+    return status;
+}
+
+const struct verb verb_batch = {"batch", batch_main, "[OPTION...] [FILE]",
+                                "run many jobs: JSON Lines in, reports out"};

@@ -1,0 +1,317 @@
+/* A worker; see worker.h. */
+#include "cmd/batch/worker.h"
+
+#include "base/io.h"
+#include "base/json.h"
+#include "base/system.h"
+#include "cmd/batch/job.h"
+#include "cmd/batch/process.h"
+#include "cmd/front.h"
+#include "features/packages/store.h"
+#include "plan/pattern.h"
+#include "plan/standard.h"
+#include "run/report.h"
+#include "run/run.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LONGEST_TICK (10 * MILLISECOND)
+
+enum {
+    LARGE_BYTES = 32 << 10
+};
+
+struct worker {
+    struct arena arena;
+    const struct batch *batch;
+    enum worker_kind kind;
+    int channel;
+    struct runner runner;
+    bool has_spoken;
+    struct stock stock;
+    struct arena survey_arena;
+    nanos stale_at;               /* when the stock and the survey are made anew */
+    struct empty_network network; /* of an offline worker */
+    bool swollen;                 /* it has freed much memory since it last shrank */
+    struct layers layers;         /* the batch's, and this place's core */
+    const struct policy *usual;   /* for a job that sets no key */
+};
+
+/* The built-in filters allow only the socket families whose traces are looked for. */
+bool worker_may_lend(const struct policy *policy)
+{
+    int64_t backend = policy_number(policy, KEY_BACKEND);
+    return policy_number(policy, KEY_NETWORK) == NETWORK_NONE && !supplies_missing(policy) &&
+           (backend == BACKEND_AUTO || backend == BACKEND_NATIVE) &&
+           policy_number(policy, KEY_SECCOMP) <= SECCOMP_DEFAULT &&
+           !policy_get(policy, KEY_ALLOW_SYSCALL) && !policy_get(policy, KEY_CAPABILITIES) &&
+           !policy_says_yes(policy, KEY_NESTED);
+}
+
+/* Until the last job's init has gone, its channel may be what is seen. */
+static bool ready_network(struct worker *worker)
+{
+    if (worker->kind != WORKER_OFFLINE || process_network_is_untouched(&worker->network))
+        return true;
+    while (wait(NULL) > 0)
+        continue;
+    return process_network_is_untouched(&worker->network) ||
+           process_renew_network(&worker->network);
+}
+
+/* An earlier job must not be the author of a later one's policy. */
+static bool is_untouched(struct arena *arena, const struct layers *layers, const char *path,
+                         struct error *error)
+{
+    struct resolved found = path_resolve(arena, "/", path);
+    return trees_untouched(layers, &found, error);
+}
+
+static void add_job_trees(struct arena *arena, const struct policy *policy, struct layers *layers)
+{
+    layers->job_trees.capacity = layers->job_trees.count; /* so it is copied to grow */
+    strings own = policy_get(policy, KEY_WRITE) || policy_get(policy, KEY_MOUNT)
+                      ? trees_of(arena, layers, policy)
+                      : (strings){0};
+    vec_each (tree, &own)
+        vec_push(arena, &layers->job_trees, *tree);
+}
+
+/* The batch's own files come last, so that no job's keys uncover them. A command that could write
+ * to the job file could give itself any policy. */
+static const struct policy *stack_policy(struct arena *arena, const struct worker *worker,
+                                         const struct policy_request *request, struct error *error)
+{
+    struct layers *layers = arena_alloc(arena, 1, sizeof *layers);
+    struct policy *policy = arena_alloc(arena, 1, sizeof *policy);
+    struct policy_request guards = {0};
+    vec_each (file, &worker->batch->own_files)
+        vec_push(arena, &guards.overrides,
+                 (struct override){S_ISFIFO(file->status.st_mode) ? KEY_HIDE : KEY_PROTECT,
+                                   file->path, file->role});
+    *layers = worker->layers;
+    if (!layers_add(arena, request, layers, error) || !layers_add(arena, &guards, layers, error) ||
+        !pattern_expand(arena, layers, worker->layers.stack.count, error))
+        return NULL;
+    policy_merge(arena, layers, 0, 0, policy);
+    const struct setting *profile = policy_get(policy, KEY_SECCOMP);
+    bool sound =
+        profile->number != SECCOMP_FILE || is_untouched(arena, layers, profile->text, error);
+    for (size_t i = worker->layers.files.count; sound && i < layers->files.count; i++)
+        sound = is_untouched(arena, layers, layers->files.items[i].path, error);
+    if (supplies_missing(policy)) /* earlier jobs may have had the same grants */
+        add_job_trees(arena, policy, layers);
+    return sound ? policy : NULL;
+}
+
+static bool spares_reports(const struct job *job, struct error *error)
+{
+    static const enum option_id written[] = {OPTION_STDOUT, OPTION_STDERR, OPTION_REPORT};
+    for (size_t i = 0; i < COUNT(written); i++) {
+        const char *path = job->arguments.values[written[i]];
+        if (path && (text_equal(path, "/dev/stdout") || text_equal(path, "-")))
+            return fail(
+                error,
+                "%s: standard output carries the reports; name a file, or leave the field out",
+                arguments_option(written[i])->name);
+    }
+    return true;
+}
+
+static bool choose_options(struct arena *arena, const struct job *job, struct run_options *options,
+                           struct error *error)
+{
+    if (!arguments_for_run(arena, &job->arguments, options, error))
+        return false;
+    for (int stream = 0; stream < OUTPUT_STREAMS; stream++) {
+        options->streams[STDOUT_FILENO + stream] = -1;
+        options->capture[stream] |= !options->files[STDOUT_FILENO + stream] && !job->drops_output;
+    }
+    options->no_terminal = true;
+    options->reaps_later = true;
+    return true;
+}
+
+/* So that a batch which stays open for days follows the host's upgrades. */
+static void refresh_shared(struct worker *worker)
+{
+    if (clock_now() < worker->stale_at)
+        return;
+    stock_forget(&worker->stock);
+    arena_release(&worker->survey_arena);
+    worker->runner.machine.survey = standard_survey(&worker->survey_arena);
+    worker->stale_at = clock_now() + SECOND;
+}
+
+/* `copy` is where the job itself asks for its report. */
+static void run_job(struct arena *arena, struct worker *worker, const struct job *job,
+                    const struct policy *policy, struct destination *copy, struct outcome *outcome)
+{
+    const char *const *values = job->arguments.values;
+    struct error *error = &outcome->error;
+    struct run_options options;
+    if (!spares_reports(job, error) || !choose_options(arena, job, &options, error))
+        return;
+    options.inputs = batch_inputs(arena, worker->batch);
+    if ((values[OPTION_REPORT] || values[OPTION_REPORT_FD]) &&
+        !front_open_report(arena, &job->arguments, policy->layers, policy, &options, copy, error))
+        return;
+    /* The first job's notices are the batch's: what is waived, above all. */
+    if (worker->has_spoken || worker->batch->arguments.values[OPTION_QUIET])
+        options.notify = NULL;
+    worker->has_spoken = true;
+    AUTO_CLOSE int input = -1;
+    if (job->input) {
+        input = process_input_file(json_string_value(job->input), json_string_length(job->input));
+        if (input < 0) {
+            error_add(error, true, "cannot hold the input");
+            return;
+        }
+        options.streams[STDIN_FILENO] = input;
+        json_string_set(job->input, "");
+    }
+    /* The command starts as a copy of this process, whose size would show in its peak. */
+    if (worker->swollen)
+        process_shrink();
+    worker->swollen = false;
+    if (policy_number(policy, KEY_BACKEND) == BACKEND_NONE &&
+        policy_number(worker->usual, KEY_BACKEND) != BACKEND_NONE)
+        say("a job's back end is none: nothing is isolated");
+    refresh_shared(worker);
+    options.stock = &worker->stock;
+    options.lent_network = worker->kind == WORKER_OFFLINE;
+    if ((policy = store_supply(arena, &worker->runner, policy, &options, outcome)))
+        run(arena, &worker->runner, policy, &options, outcome);
+}
+
+/* A descriptor of the caller's stays open, for later jobs to name. */
+static void deliver_copy(const struct job *job, struct destination *copy, const char *report)
+{
+    struct error error = {0};
+    if (!destination_write(copy, report, &error))
+        error_print(&error);
+    if (job->arguments.values[OPTION_REPORT_FD])
+        fcntl(copy->fd, F_SETFD, 0);
+    else if (copy->fd > STDERR_FILENO)
+        io_close(&copy->fd);
+}
+
+static bool answer(const struct worker *worker, enum answer answer, enum verdict verdict,
+                   const char *report)
+{
+    struct reply reply = {answer, verdict, strlen(report)};
+    return io_send(worker->channel, &reply, sizeof reply, NULL, 0) &&
+           io_send(worker->channel, report, reply.length, NULL, 0);
+}
+
+static bool take_job(struct worker *worker, uint64_t line, json_t *object, struct outcome *outcome)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct destination copy = {.fd = -1};
+    struct job job = {0};
+    const struct policy_request *request = &job.arguments.request;
+    const struct policy *policy = NULL;
+    if (object && job_read(&arena, &worker->batch->arguments, object, &job, &outcome->error))
+        policy = request->policies.count + request->overrides.count == 0
+                     ? worker->usual
+                     : stack_policy(&arena, worker, request, &outcome->error);
+    if (policy && worker->kind == WORKER_OFFLINE && !worker_may_lend(policy))
+        return answer(worker, ANSWER_NOT_THIS_JOB, VERDICT_ERROR, "");
+    if (policy && !ready_network(worker)) {
+        answer(worker, ANSWER_NOT_HERE, VERDICT_ERROR, "");
+        return false;
+    }
+    if (policy)
+        run_job(&arena, worker, &job, policy, &copy, outcome);
+
+    const char *report = job_report(&arena, job_id(object), line, outcome);
+    worker->swollen |= strlen(report) > LARGE_BYTES;
+    if (copy.fd >= 0)
+        deliver_copy(&job, &copy, report);
+    if (job.arguments.values[OPTION_SUMMARY])
+        say("line %" PRIu64 ": %s", line, report_summary(&arena, outcome));
+    return answer(worker, ANSWER_REPORT, outcome->verdict, report);
+}
+
+/* Returns false when the front has no more, or this worker can take no more. */
+static bool serve(struct worker *worker)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct outcome outcome = {0};
+    struct order order;
+    if (!io_receive(worker->channel, &order, sizeof order, NULL, 0))
+        return false;
+    char *text = arena_alloc(&arena, order.length, 1);
+    if (!io_receive(worker->channel, text, order.length, NULL, 0))
+        return false;
+    json_auto_t *object =
+        job_parse(&(struct line){.text = text, .length = order.length}, &outcome.error);
+    arena_release(&arena);
+    worker->swollen |= order.length > LARGE_BYTES;
+    if (!take_job(worker, order.line, object, &outcome))
+        return false;
+    /* An init that has reported is left to take its namespaces down while the next job runs. */
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+    return true;
+}
+
+/* In a process group of its own, a worker hears of the terminal's signals only from the front. */
+static bool settle(struct worker *worker, size_t place, struct error *error)
+{
+    struct arena *arena = &worker->arena;
+    struct policy_request pin = {0};
+    AUTO_CLOSE int in = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int out = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (in < 0 || out < 0 || dup2(in, STDIN_FILENO) < 0 || dup2(out, STDOUT_FILENO) < 0 ||
+        setpgid(0, 0) < 0)
+        return fail_errno(error, "cannot set up a worker");
+    if (worker->batch->cores.count > 0)
+        vec_push(arena, &pin.overrides,
+                 (struct override){KEY_CPUSET,
+                                   text_format(arena, "%d", worker->batch->cores.items[place]),
+                                   "--pin"});
+    worker->layers.jobs_began = worker->batch->began;
+    add_job_trees(arena, &worker->batch->policy, &worker->layers);
+    /* A file's time can lag by a tick, and no job's write may seem older than the batch. */
+    nanos lag = worker->batch->began + LONGEST_TICK - clock_read(CLOCK_REALTIME);
+    if (worker->layers.job_trees.count > 0 && lag > 0 &&
+        !system_poll(NULL, 0, smaller(lag, LONGEST_TICK)))
+        return fail_errno(error, "cannot set up a worker");
+    return runner_open(arena, &worker->runner, error) &&
+           layers_add(arena, &pin, &worker->layers, error) &&
+           (worker->usual = stack_policy(arena, worker, &(struct policy_request){0}, error));
+}
+
+_Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_kind kind,
+                           pid_t front, int channel)
+{
+    struct worker worker = {.batch = batch,
+                            .kind = kind,
+                            .channel = channel,
+                            .stock = STOCK_NONE,
+                            .layers = batch->layers,
+                            .swollen = true};
+    struct error error = {0};
+    if (!settle(&worker, place, &error)) {
+        error_print(&error);
+        _exit(EXIT_SBX_FAILED);
+    }
+    if (kind == WORKER_OFFLINE &&
+        !process_leave_network(worker.runner.machine.root_caller, &worker.network))
+        _exit(answer(&worker, ANSWER_NOT_HERE, VERDICT_ERROR, "") ? 0 : EXIT_SBX_FAILED);
+    if (kind == WORKER_OFFLINE)
+        worker.runner.machine.on_host_network = front;
+    /* Last, since a change of credentials can undo it. */
+    if (!process_die_with(front))
+        _exit(EXIT_SBX_FAILED);
+    while (serve(&worker))
+        continue;
+    while (wait(NULL) > 0)
+        continue;
+    _exit(0);
+}

@@ -1,0 +1,193 @@
+/* sbx cache: lists and removes what sbx keeps between runs; plan/state.h has the layout. Commands
+ * wrote what is in a cache, so no link in one is followed. */
+#include "base/io.h"
+#include "base/path.h"
+#include "base/system.h"
+#include "cmd/verbs.h"
+#include "features/packages/store.h"
+#include "plan/state.h"
+#include "policy/discover.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    ALL
+};
+
+struct row {
+    const char *name;
+    const char *size;
+};
+
+typedef VEC(struct row) table;
+
+static const struct run_option own[] = {
+    [ALL] = {"all", 0, NULL, "clear everything, not just one project's caches"},
+    {0},
+};
+
+/* The disk space of a tree, as du(1) spells it; with a "+" if part of it cannot be read. */
+static const char *space_used(struct arena *arena, const char *path)
+{
+    char *roots[] = {text_copy(arena, path), NULL};
+    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+    bool partial = !tree;
+    double amount = 0;
+    for (const FTSENT *entry; tree && (entry = fts_read(tree));)
+        if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
+            partial = true;
+        else if (entry->fts_info != FTS_DP)
+            amount += (double)entry->fts_statp->st_blocks / 2;
+    partial |= errno != 0;
+    if (tree)
+        fts_close(tree);
+
+    const char *unit = "KMGT";
+    for (; amount >= 1024 && unit[1]; unit++)
+        amount /= 1024;
+    return text_format(arena, "%.1f%c%s", amount, *unit, partial ? "+" : "");
+}
+
+/* A project's caches go by its path, and an entry of the store by its name and what it holds. */
+static const char *name_of(struct arena *arena, const char *path)
+{
+    struct buffer label = {0};
+    if (io_read_file(arena, AT_FDCWD, path_join(arena, path, "project"), PATH_MAX, &label))
+        return label.data;
+    return io_read_file(arena, AT_FDCWD, path_join(arena, path, "label"), SIZE_MAX, &label)
+               ? text_format(arena, "%s: %s", path_name(path), label.data)
+               : path;
+}
+
+/* Adds each entry but the store's own bookkeeping and those in `except`. */
+static bool add_rows(struct arena *arena, const char *directory, const strings *except, table *rows,
+                     struct error *error)
+{
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, text_format(arena, "%s/.", directory));
+    if (!entries)
+        return errno == ENOENT || fail_errno(error, "cannot read %s", directory);
+    for (const struct dirent *entry; (entry = io_next_entry(entries));) {
+        const char *path = path_join(arena, directory, entry->d_name);
+        if (entry->d_name[0] != '.' && !strings_have(except, path))
+            vec_push(arena, rows, (struct row){name_of(arena, path), space_used(arena, path)});
+    }
+    return errno == 0 || fail_errno(error, "cannot read %s", directory);
+}
+
+static int by_name(const void *left, const void *right)
+{
+    return strcmp(((const struct row *)left)->name, ((const struct row *)right)->name);
+}
+
+static bool list(struct arena *arena, const struct layers *layers, struct error *error)
+{
+    const char *projects = state_projects(arena, layers);
+    const char *cache = path_parent(arena, projects);
+    strings layouts = {0};
+    table rows = {0};
+    vec_push(arena, &layouts, projects);
+    vec_push(arena, &layouts, path_join(arena, cache, STATE_STORE));
+    vec_each (layout, &layouts)
+        if (!add_rows(arena, *layout, &layouts, &rows, error))
+            return false;
+    const char *discarded = state_discarded(arena, layers);
+    if (!add_rows(arena, cache, &layouts, &rows, error) ||
+        (discarded && !add_rows(arena, discarded, &layouts, &rows, error)))
+        return false;
+    if (rows.count > 1)
+        qsort(rows.items, rows.count, sizeof *rows.items, by_name);
+    vec_each (row, &rows)
+        printf("%s\t%s\n", row->size, text_printable(arena, row->name));
+    return true;
+}
+
+static bool remove_tree(const char *path, struct error *error)
+{
+    return path_remove_tree(AT_FDCWD, path) || fail_errno(error, "cannot remove %s", path);
+}
+
+/* The directory itself stays: it may be a link to another disk, and running sandboxes hide it. */
+static bool clear_all(struct arena *arena, const struct layers *layers, struct error *error)
+{
+    const char *directory = state_directory(arena, layers, STATE_CACHE);
+    const char *store = state_store(arena, layers);
+    if (!store_evict(arena, store, store, error))
+        return false;
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, text_format(arena, "%s/.", directory));
+    if (!entries)
+        return errno == ENOENT || fail_errno(error, "cannot read %s", directory);
+    for (const struct dirent *entry; (entry = io_next_entry(entries));)
+        if (!text_equal(entry->d_name, STATE_STORE) && /* a run has just made a new one */
+            !remove_tree(path_join(arena, directory, entry->d_name), error))
+            return false;
+    return errno == 0 || fail_errno(error, "cannot read %s", directory);
+}
+
+/* A project that is named need not exist any more. Without a name it is the current one. */
+static bool clear_project(struct arena *arena, struct layers *layers, const char *name,
+                          struct error *error)
+{
+    strings policies = {0};
+    struct stat status;
+    if (name)
+        layers->project = path_resolve(arena, "/", path_join(arena, layers->cwd, name)).path;
+    else if (!discover_policies(arena, path_join(arena, layers->cwd, "sbx.ini"), &policies, error))
+        return false;
+    if (policies.count > 0)
+        layers->project = path_parent(arena, policies.items[0]);
+    const char *store = state_project(arena, layers);
+    bool missing = lstat(store, &status) < 0 && errno == ENOENT;
+    if (missing && name)
+        return fail(error, "nothing is kept for %s; `sbx cache list` shows what is",
+                    layers->project);
+    if (missing)
+        say("this project has no caches; packages and images go by their names, or with --all");
+    return remove_tree(store, error);
+}
+
+static bool clear_named(struct arena *arena, struct layers *layers, const char *name,
+                        struct error *error)
+{
+    const char *store = state_store(arena, layers);
+    const char *entry = name && !strpbrk(name, "/.") ? path_join(arena, store, name) : NULL;
+    return entry && access(entry, F_OK) == 0 ? store_evict(arena, store, entry, error)
+                                             : clear_project(arena, layers, name, error);
+}
+
+static int cache_main(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct arguments arguments;
+    struct error error = {0};
+    struct layers layers = {0};
+    int status = verbs_read_plain(&arena, &verb_cache, argc, argv, own, &arguments);
+    if (status >= 0)
+        return status;
+    const strings *words = &arguments.words;
+    bool all = arguments.verb_values[ALL] != NULL;
+    bool lists = words->count == 1 && !all && text_equal(words->items[0], "list");
+    bool clears =
+        words->count > 0 && words->count <= (all ? 1 : 2) && text_equal(words->items[0], "clear");
+    if (!lists && !clears)
+        error_add(
+            &error, false,
+            "usage: sbx cache list, sbx cache clear [PROJECT|ENTRY], or sbx cache clear --all");
+    else if (words->count == 2 && !*words->items[1])
+        error_add(&error, false, "the project's name is empty; is a variable unset?");
+    else if (layers_locate(&arena, &layers, &error) && !state_projects(&arena, &layers))
+        error_add(&error, false, "there is no place for caches; set HOME or XDG_CACHE_HOME");
+    if (error.count > 0)
+        return verbs_refuse(&error);
+
+    bool done = lists ? list(&arena, &layers, &error)
+                : all ? clear_all(&arena, &layers, &error)
+                      : clear_named(&arena, &layers, words->items[1], &error);
+    return done ? verbs_finish() : verbs_refuse(&error);
+}
+
+const struct verb verb_cache = {"cache", cache_main, "list|clear [--all|PROJECT|ENTRY]",
+                                "show or remove what is kept between runs"};

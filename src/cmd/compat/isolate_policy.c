@@ -1,0 +1,172 @@
+/* The policy that isolate's options stand for; see isolate_policy.h. */
+#include "cmd/compat/isolate_policy.h"
+
+#include "base/path.h"
+#include "base/system.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    FIRST_UID = 60000
+};
+
+static void add_limits(const struct isolate_options *options, struct draft *draft)
+{
+    const struct {
+        enum key_id key;
+        const char *option;
+        int64_t number;
+    } limits[] = {
+        {KEY_CPU_TIME, "--time", larger(options->time, options->extra_time)},
+        {KEY_TIMEOUT, "--wall-time", options->wall_time},
+        {KEY_GRACE, "--wall-time", 0},
+        {KEY_ADDRESS_SPACE, "--mem", options->address_bytes},
+        {KEY_MEMORY, "--cg-mem", options->memory_bytes},
+        {KEY_STACK, "--stack", options->stack_bytes},
+        {KEY_FILE_SIZE, "--fsize", options->file_bytes},
+        {KEY_CORE, "--core", options->core_bytes},
+        {KEY_OPEN_FILES, "--open-files", options->open_files},
+        {KEY_PROCESSES, "--processes", options->processes},
+    };
+    for (size_t i = 0; i < COUNT(limits); i++)
+        draft_number(draft, limits[i].key, limits[i].option, limits[i].number);
+}
+
+/* NAME=VALUE replaces any variable of that name, and NAME alone removes it. */
+static void assign(struct arena *arena, strings *variables, const char *text)
+{
+    size_t length = strcspn(text, "=");
+    size_t kept = 0;
+    vec_each (variable, variables)
+        if (strncmp(*variable, text, length) != 0 || (*variable)[length] != '=')
+            variables->items[kept++] = *variable;
+    variables->count = kept;
+    if (text[length])
+        vec_push(arena, variables, text);
+}
+
+static void add_variables(const struct isolate_options *options, struct draft *draft)
+{
+    struct arena *arena = draft->arena;
+    strings variables = {0};
+    for (char **entry = environ; options->full_env && *entry; entry++)
+        if (strchr(*entry, '='))
+            vec_push(arena, &variables, *entry);
+    assign(arena, &variables, "LIBC_FATAL_STDERR_=1");
+    vec_each (rule, &options->variables) {
+        const char *name = text_slice(arena, *rule, strcspn(*rule, "="));
+        const char *given = strchr(*rule, '=');
+        const char *value = !given ? getenv(name) : given[1] ? given + 1 : NULL;
+        assign(arena, &variables, value ? text_format(arena, "%s=%s", name, value) : name);
+    }
+    vec_each (variable, &variables)
+        draft_add(draft, KEY_ENV, "--env", *variable);
+}
+
+/* The rule that shows the directory in which `rule` lies, or NULL. */
+static const struct directory_rule *around(const struct isolate_options *options,
+                                           const struct directory_rule *rule)
+{
+    const struct directory_rule *nearest = NULL;
+    vec_each (other, &options->directories)
+        if (other != rule && other->kind != DIRECTORY_DROPPED &&
+            path_within(rule->inside, other->inside) &&
+            (!nearest || path_within(other->inside, nearest->inside)))
+            nearest = other;
+    return nearest && nearest->kind == DIRECTORY_BOUND ? nearest : NULL;
+}
+
+/* The kernel lets only root show a directory without what is mounted beneath it. */
+static bool check_no_mounts(struct arena *arena, const char *source, struct error *error)
+{
+    strings points = {0};
+    if (!path_mounts_beneath(arena, source, &points))
+        return fail_errno(error, "--dir: norec: cannot list the mounts");
+    return points.count == 0 ||
+           fail(error, "--dir: norec is not supported for %s, which has a mount beneath it",
+                source);
+}
+
+static bool add_bound(const struct isolate_options *options, const struct directory_rule *rule,
+                      struct stranger *stranger, bool root_caller, struct error *error)
+{
+    struct arena *arena = stranger->draft->arena;
+    const char *source = path_join(arena, stranger->box->path, rule->outside);
+    struct resolved found = path_resolve(arena, "/", source);
+    if (found.missing && rule->standard && rule->writable)
+        return fail(error, "%s is gone; make the box again with --init", source);
+    if (found.missing)
+        return (rule->maybe && (found.missing == ENOENT || found.missing == ENOTDIR)) ||
+               fail(error, "--dir: cannot use %s: %s", source, strerror(found.missing));
+    if (rule->norec && !check_no_mounts(arena, found.path, error))
+        return false;
+    bool in_box = box_holds(stranger->box, found.path);
+    if (!in_box && !(found.status.st_mode & S_IXOTH) && path_within(options->workdir, rule->inside))
+        return fail(error,
+                    "--dir: the program cannot start in %s, since %s is closed to others; open it "
+                    "with chmod",
+                    options->workdir, source);
+
+    /* A link that the rule around it shows, as /usr does default-java, is no place for a mount. */
+    const struct directory_rule *outer = around(options, rule);
+    bool shown = outer && text_equal(outer->inside, outer->outside) &&
+                 text_equal(rule->inside, rule->outside) && path_within(found.path, outer->inside);
+    struct setting *mount = draft_mount(stranger->draft, "--dir", source,
+                                        shown ? found.path : rule->inside, rule->writable);
+    mount->noexec = rule->noexec;
+    mount->as_stranger = true;
+    if (root_caller)
+        return true;
+    return in_box ? !rule->writable || stranger_spare_linked(stranger, mount, found.path, error)
+                  : stranger_narrow(stranger, mount, found.path, rule->standard, error);
+}
+
+static bool make_mount_point(const struct isolate_options *options,
+                             const struct directory_rule *rule, const struct box *box,
+                             struct error *error)
+{
+    const struct directory_rule *outer = around(options, rule);
+    if (!outer)
+        return true;
+    const char *point = path_join(box->arena, path_join(box->arena, box->path, outer->outside),
+                                  path_rest(rule->inside, outer->inside));
+    return box_make_directory(box, point) || fail_errno(error, "--dir: cannot make %s", point);
+}
+
+static bool add_directory(const struct isolate_options *options, const struct directory_rule *rule,
+                          struct stranger *stranger, bool root_caller, struct error *error)
+{
+    if (rule->kind == DIRECTORY_DROPPED) {
+        /* Every sandbox has these two, so an empty one that is read-only stands for none. */
+        if (text_equal(rule->inside, "/tmp") || text_equal(rule->inside, "/dev/shm"))
+            draft_directory(stranger->draft, "--dir", rule->inside, false);
+        return true;
+    }
+    if (rule->kind == DIRECTORY_BOUND && !add_bound(options, rule, stranger, root_caller, error))
+        return false;
+    if (rule->kind == DIRECTORY_FRESH && !rule->standard)
+        draft_directory(stranger->draft, "--dir", rule->inside, rule->writable)->noexec =
+            rule->noexec;
+    return make_mount_point(options, rule, stranger->box, error);
+}
+
+bool isolate_draft(const struct isolate_options *options, struct stranger *stranger,
+                   bool root_caller, struct error *error)
+{
+    struct draft *draft = stranger->draft;
+    int64_t id = FIRST_UID + options->box;
+    draft_add(draft, KEY_USER, "--box-id",
+              text_format(draft->arena, "%" PRId64 ":%" PRId64, id, id));
+    draft_add(draft, KEY_WORKDIR, "--chdir", options->workdir)->verbatim = true;
+    add_limits(options, draft);
+    add_variables(options, draft);
+    vec_each (rule, &options->directories)
+        if (!add_directory(options, rule, stranger, root_caller, error))
+            return false;
+    return draft_parse(draft, KEY_SECCOMP, "--run", "strict", error) &&
+           (!options->share_net || draft_share_network(draft, "--share-net", error));
+}

@@ -1,0 +1,218 @@
+/* sbx libsandbox: one command, under the policy that libsandbox's options stand for. Runs in the
+ * supervisor, and trusts the caller. */
+#include "cmd/compat/verbs.h"
+
+#include "base/io.h"
+#include "cmd/compat/draft.h"
+#include "cmd/compat/libsandbox_options.h"
+#include "plan/program.h"
+#include "run/run.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum {
+    EXIT_SET_UP_FAILED = 1,
+    EXIT_BY_SIGNAL = 128
+};
+
+static bool is_shown(const struct libsandbox_options *options, const char *place)
+{
+    vec_each (shown, &options->shown)
+        if (path_within(place, shown->place))
+            return true;
+    return false;
+}
+
+/* The program chose the name, so it lends none of root's rights. */
+static void add_library(const struct libsandbox_options *options, const char *source,
+                        const char *place, struct draft *draft)
+{
+    if (!strstr(place, "/../") && !words_is_reserved(place) && !is_shown(options, place))
+        draft_mount(draft, "--add_elf_file", source, place, false)->as_stranger = true;
+}
+
+/* Where `rest`, which the program finds from its own directory, must lie for it at `place`. */
+static const char *beside(struct arena *arena, const char *place, const char *rest)
+{
+    const char *directory = path_parent(arena, place);
+    for (; text_starts(rest, "../"); rest += strlen("../"))
+        directory = path_parent(arena, directory);
+    return path_join(arena, directory, rest);
+}
+
+/* Each goes where the loader will ask for it, unless the caller has put something there. One that
+ * $ORIGIN may have led to goes along with the program too. */
+static bool add_libraries(const struct libsandbox_options *options, const char *program,
+                          const char *place, struct draft *draft, struct error *error)
+{
+    struct arena *arena = draft->arena;
+    const char *origin = path_parent(arena, program);
+    strings needed = {0};
+    struct error cause = {0};
+    if (!program_needs(arena, program, &needed, &cause))
+        return fail_with(error, "--add_elf_file", &cause);
+    vec_each (path, &needed) {
+        const char *source = path_resolve(arena, "/", *path).path;
+        const char *name = path_join(arena, "/", *path);
+        add_library(options, source, strstr(name, "/../") ? source : name, draft);
+        if (path_within(name, origin))
+            add_library(options, source, beside(arena, place, path_rest(name, origin)), draft);
+    }
+    return true;
+}
+
+static bool add_shown(const struct libsandbox_options *options, const struct shown *shown,
+                      struct draft *draft, struct error *error)
+{
+    const char *source = draft_path(draft, shown->source);
+    struct resolved found = path_resolve(draft->arena, "/", source);
+    bool directory = shown->kind == SHOWN_DIRECTORY;
+    if (found.missing)
+        return fail(error, "%s: cannot use %s: %s", shown->option, shown->source,
+                    strerror(found.missing));
+    if (directory ? !S_ISDIR(found.status.st_mode) : !S_ISREG(found.status.st_mode))
+        return fail(error, "%s: %s is not a %s", shown->option, shown->source,
+                    directory ? "directory" : "regular file");
+    /* Callers mount /usr for its interpreters, and count on the command not being its owner. */
+    draft_mount(draft, shown->option, source, shown->place, directory)->as_stranger =
+        directory && libsandbox_is_system(found.path);
+    return shown->kind != SHOWN_PROGRAM ||
+           add_libraries(options, found.path, shown->place, draft, error);
+}
+
+static bool add_cgroup(const char *name, struct draft *draft, struct error *error)
+{
+    const char *path = text_format(draft->arena, "/sys/fs/cgroup%s", name);
+    struct cgroup_place place;
+    return !machine_find_cgroup(draft->arena, path, &place, &(struct error){0}) ||
+           (draft_parse(draft, KEY_CGROUP, "--cgroup", path, error) &&
+            draft_parse(draft, KEY_WAIVE, "--cgroup", "cgroup", error));
+}
+
+static bool add_options(const struct libsandbox_options *options, struct draft *draft,
+                        struct error *error)
+{
+    draft_add(draft, KEY_USER, "--uid",
+              text_format(draft->arena, "%" PRId64 ":%" PRId64, options->uid, options->uid));
+    draft_add(draft, KEY_WORKDIR, "--exec_dir", options->workdir)->verbatim = true;
+    draft_directory(draft, "--exec_dir", "/root", false);
+    draft_number(draft, KEY_MEMORY, "--mem_limit", options->memory_bytes);
+    draft_number(draft, KEY_CPUS, "--cpu_max", options->millicpus);
+    draft_number(draft, KEY_TMP_SIZE, "--tmp_size", options->tmp_bytes);
+    draft_number(draft, KEY_GRACE, "--stop_grace", options->stop_grace);
+    if (options->file_bytes != UNLIMITED)
+        draft_number(draft, KEY_FILE_SIZE, "--fsize_max", options->file_bytes);
+    vec_each (variable, &options->variables)
+        draft_add(draft, KEY_ENV, "--env", *variable);
+    vec_each (shown, &options->shown)
+        if (!add_shown(options, shown, draft, error))
+            return false;
+    vec_each (listener, &options->listeners)
+        if (!draft_parse(draft, KEY_PASS_LISTENER, "--pass_listener", *listener, error))
+            return false;
+    return (!options->cpuset ||
+            draft_parse(draft, KEY_CPUSET, "--cpuset", options->cpuset, error)) &&
+           (!options->share_net || draft_share_network(draft, "--no_new_net", error)) &&
+           (!options->cgroup || add_cgroup(options->cgroup, draft, error));
+}
+
+/* Open for writing too, so that it never comes to an end. */
+static bool open_stop_fifo(const char *path, int *fd, struct error *error)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISFIFO(status.st_mode))
+        return fail(error, "--stop_fifo: %s is not a FIFO", path);
+    *fd = open(path, O_RDWR | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+    return *fd >= 0 || fail_errno(error, "--stop_fifo: cannot open %s", path);
+}
+
+static bool open_usage(const struct libsandbox_options *options, const struct draft *draft,
+                       const struct run_options *described, struct destination *usage,
+                       struct error *error)
+{
+    strings writable = {0};
+    vec_each (shown, &options->shown)
+        if (shown->kind == SHOWN_DIRECTORY)
+            vec_push(draft->arena, &writable, draft_path(draft, shown->source));
+    return !options->usage_file ||
+           draft_open_result(draft, &writable, described, "--save_usage_stat", options->usage_file,
+                             usage, error);
+}
+
+static const char *usage_text(struct arena *arena, const struct ending *ending)
+{
+    return text_format(
+        arena, "cpu_user\t%" PRId64 "\ncpu_system\t%" PRId64 "\nmemory\t%" PRId64 "\n",
+        ending->user / MICROSECOND, ending->system / MICROSECOND, ending->peak_bytes);
+}
+
+static bool run_command(struct arena *arena, const struct libsandbox_options *options,
+                        struct outcome *outcome)
+{
+    struct error *error = &outcome->error;
+    struct draft draft;
+    struct policy policy;
+    struct runner runner;
+    struct destination usage = {.fd = -1};
+    AUTO_CLOSE int stop = -1;
+    struct run_options described = RUN_OPTIONS_USUAL;
+    described.argv = options->command;
+    described.manner = (struct manner){.exact_program = true,
+                                       .names_no_keys = true,
+                                       .survives_file_size = options->file_bytes != UNLIMITED};
+    if (!draft_open(arena, &draft, error))
+        return false;
+    /* Even after a failure, so that no earlier run's figures stay in the usage file. */
+    bool drafted = add_options(options, &draft, error);
+    if (!open_usage(options, &draft, &described, &usage, error) || !drafted)
+        return false;
+    draft_finish(&draft, &policy);
+    if ((options->stop_fifo && !open_stop_fifo(options->stop_fifo, &stop, error)) ||
+        !runner_open(arena, &runner, error))
+        return false;
+
+    described.stop_fd = stop < 0 ? 0 : stop;
+    described.report_fd = usage.path ? usage.fd : -1;
+    described.report_remade = true;
+    run(arena, &runner, &policy, &described, outcome);
+    if (outcome->ending.exec_errno)
+        return fail(
+            error, "cannot execute %s: %s", options->command.items[0],
+            outcome->ending.exec_errno == ENOENT && outcome->ending.exists
+                ? "its loader or interpreter is missing; show the program with --add_elf_file"
+                : strerror(outcome->ending.exec_errno));
+    return error->count == 0 &&
+           (usage.fd < 0 || !outcome->measured ||
+            destination_write(&usage, usage_text(arena, &outcome->ending), error));
+}
+
+static int status_of(const struct outcome *outcome)
+{
+    int status = outcome->ending.status;
+    if (!outcome->measured)
+        return EXIT_BY_SIGNAL + outcome->stop_signal;
+    if (outcome->verdict == VERDICT_MEMORY)
+        return EXIT_BY_SIGNAL + SIGKILL;
+    return WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int verb_libsandbox(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct libsandbox_options options;
+    struct outcome outcome = {0};
+    bool parsed = libsandbox_parse(&arena, argc, argv, &options, &outcome.error);
+    if (parsed && options.help) {
+        libsandbox_print_help();
+        return fflush(stdout) == 0 ? 0 : EXIT_SET_UP_FAILED;
+    }
+    if (parsed && run_command(&arena, &options, &outcome))
+        return status_of(&outcome);
+    error_print(&outcome.error);
+    return EXIT_SET_UP_FAILED;
+}

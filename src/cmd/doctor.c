@@ -1,0 +1,114 @@
+/* sbx doctor: prints what the system's own file found out, and what that means for a run. */
+#include "cmd/doctor.h"
+
+#include "base/json.h"
+#include "cmd/verbs.h"
+#include "plan/plan.h"
+
+#include <stdio.h>
+
+static const struct run_option own[] = {
+    {"json", 0, NULL, "print one JSON object instead of a table"},
+    {0},
+};
+
+static const char *const health_words[] = {
+    [HEALTH_WORKS] = "ok", [HEALTH_MISSING] = "missing", [HEALTH_NOT_TRIED] = "not tried"};
+
+/* How the default policy would fare in the current directory. */
+struct prospect {
+    const char *backend; /* the best there is, or NULL */
+    strings gaps;
+};
+
+void doctor_note(struct checkup *checkup, const char *name, const char *use, const char *cause,
+                 const char *fix)
+{
+    vec_push(checkup->arena, &checkup->findings,
+             cause ? (struct finding){name, HEALTH_MISSING, cause, fix}
+                   : (struct finding){name, HEALTH_WORKS, use, NULL});
+}
+
+static bool foresee(const struct checkup *checkup, struct prospect *prospect, struct error *error)
+{
+    struct arena *arena = checkup->arena;
+    struct policy_request request = {.ignore_variables = true};
+    struct plan_request nothing = {0};
+    struct error refusal = {0};
+    struct layers layers;
+    struct policy policy;
+    struct plan plan;
+    vec_push(arena, &request.overrides, (struct override){KEY_DISCOVER, "no", "doctor"});
+    if (!layers_load(arena, &request, &layers, error))
+        return false;
+    policy_merge(arena, &layers, 0, 0, &policy);
+    if (!plan_choose(arena, &policy, &nothing, &checkup->machine, &plan, &refusal) && !plan.arena)
+        return true;
+    prospect->backend = key_word(arena, KEY_BACKEND, plan.backend);
+    for (enum key_id item = 0; item < ITEM_COUNT; item++)
+        if (plan.enforced[item].gap)
+            vec_push(arena, &prospect->gaps, key_get(item)->name);
+    return true;
+}
+
+static void print_table(const struct checkup *checkup, const struct prospect *prospect)
+{
+    struct arena *arena = checkup->arena;
+    vec_each (finding, &checkup->findings) {
+        printf("%-17s %-10s %s\n", finding->name, health_words[finding->health],
+               text_printable(arena, finding->detail));
+        if (finding->fix)
+            printf("%-17s %-10s %s\n", "", "fix:", text_printable(arena, finding->fix));
+    }
+    if (!prospect->backend)
+        puts("\nNo back end can run the default policy here.");
+    else if (prospect->gaps.count == 0)
+        printf("\nThe %s back end enforces all of the default policy here.\n", prospect->backend);
+    else
+        printf("\nThe %s back end enforces the default policy here, except for:\n  %s\n"
+               "A run is refused unless these are waived, with -p ci or --waive.\n",
+               prospect->backend, text_join(arena, &prospect->gaps, ", "));
+}
+
+static void print_json(const struct checkup *checkup, const struct prospect *prospect)
+{
+    json_t *checks = json_object();
+    vec_each (finding, &checkup->findings)
+        json_object_set_new(checks, finding->name,
+                            json_pack("{ss so so}", "status", health_words[finding->health],
+                                      "detail", json_text(finding->detail), "fix",
+                                      json_text(finding->fix)));
+    json_t *document =
+        json_pack("{si so so so}", "version", 1, "backend", json_text(prospect->backend),
+                  "unenforced", json_texts(&prospect->gaps), "checks", checks);
+    fputs(json_line(checkup->arena, document), stdout);
+    json_decref(document);
+}
+
+static int doctor_main(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct arguments arguments;
+    struct error error = {0};
+    int status = verbs_read_plain(&arena, &verb_doctor, argc, argv, own, &arguments);
+    if (status >= 0)
+        return status;
+    if (arguments.words.count > 0) {
+        error_add(&error, false,
+                  "doctor takes no argument such as \"%s\"; its one option is --json",
+                  arguments.words.items[0]);
+        return verbs_refuse(&error);
+    }
+
+    struct checkup checkup = {.arena = &arena, .machine = machine_here()};
+    struct prospect prospect = {0};
+    doctor_examine(&checkup);
+    if (!foresee(&checkup, &prospect, &error))
+        return verbs_refuse(&error);
+    (arguments.verb_values[0] ? print_json : print_table)(&checkup, &prospect);
+    status = verbs_finish();
+    return status ? status : !prospect.backend;
+}
+
+const struct verb verb_doctor = {"doctor", doctor_main, "[--json]",
+                                 "show what this machine can enforce"};

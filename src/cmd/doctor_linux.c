@@ -1,0 +1,210 @@
+/* What sbx doctor tries on Linux; see doctor.h. Each trial is made in a child or an empty sandbox,
+ * and leaves nothing behind. */
+#include "cmd/doctor.h"
+
+#include "base/path.h"
+#include "plan/diagnosis.h"
+#include "run/probe.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SEE_ABOVE "mend what is missing above"
+
+static void skip(struct checkup *checkup, const char *name, const char *reason)
+{
+    vec_push(checkup->arena, &checkup->findings,
+             (struct finding){name, HEALTH_NOT_TRIED, reason, NULL});
+}
+
+/* Returns NULL if `trial` succeeds in a child, or else why not. */
+static const char *try_in_child(bool (*trial)(void))
+{
+    int status = 0;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(trial() ? 0 : errno);
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        return strerror(errno);
+    if (WIFSTOPPED(status) && kill(child, SIGKILL) == 0)
+        waitpid(child, NULL, 0);
+    if (!WIFEXITED(status))
+        return "a signal ended the trial";
+    return WEXITSTATUS(status) ? strerror(WEXITSTATUS(status)) : NULL;
+}
+
+static bool load_filter(void)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &(struct sock_fprog){1, &allow}) == 0;
+}
+
+static bool be_traced(void)
+{
+    return ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0;
+}
+
+static bool examine_namespaces(struct checkup *checkup)
+{
+    static const struct {
+        const char *name;
+        const char *use;
+    } stages[] = {
+        [STAGE_USER_NAMESPACE] = {"user_namespaces", "one can be made"},
+        [STAGE_RIGHTS] = {"namespace_rights", "it may mount"},
+        [STAGE_PROC] = {"new_proc", "a private /proc can be mounted"},
+    };
+    struct diagnosis diagnosis = diagnose_namespaces(checkup->arena);
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+        if (stage <= diagnosis.failed)
+            doctor_note(checkup, stages[stage].name, stages[stage].use,
+                        stage == diagnosis.failed ? diagnosis.cause : NULL, diagnosis.fix);
+        else
+            skip(checkup, stages[stage].name,
+                 text_format(checkup->arena, "it needs %s", stages[diagnosis.failed].name));
+    return diagnosis.failed == STAGE_COUNT;
+}
+
+static void examine_seccomp(struct checkup *checkup)
+{
+    const char *said = try_in_child(load_filter);
+    doctor_note(checkup, "seccomp", "system calls can be filtered",
+                said ? text_format(checkup->arena, "no filter can be loaded (%s)", said) : NULL,
+                "allow the seccomp call in the container's profile, or boot a kernel with "
+                "CONFIG_SECCOMP_FILTER");
+}
+
+static void examine_ptrace(struct checkup *checkup)
+{
+    struct arena *arena = checkup->arena;
+    const char *said = try_in_child(be_traced);
+    long scope = diagnosis_sysctl(arena, "kernel/yama/ptrace_scope");
+    const char *cause = scope >= 2 ? text_format(arena, "kernel.yama.ptrace_scope is %ld", scope)
+                                   : "a filter, a security module or a tracer is in the way";
+    doctor_note(checkup, "ptrace", "cpu_time can follow every fork without a cgroup",
+                said ? text_format(arena, "%s (%s), so cpu_time is sampled", cause, said) : NULL,
+                scope == 2 ? "sudo sysctl -w kernel.yama.ptrace_scope=1"
+                : scope > 2
+                    ? "set kernel.yama.ptrace_scope=1 in /etc/sysctl.d/, and reboot"
+                    : "start the container with `--cap-add SYS_PTRACE`, and under no debugger");
+}
+
+static void examine_native(struct checkup *checkup, bool has_namespaces)
+{
+    struct machine *machine = &checkup->machine;
+    bool works = probe_machine(checkup->arena, BACKEND_NATIVE, machine);
+    doctor_note(checkup, "native", "the back end starts", machine->broken[BACKEND_NATIVE],
+                has_namespaces ? "use Linux 5.12 or later, or install bubblewrap" : SEE_ABOVE);
+
+    if (!machine->root_caller)
+        skip(checkup, "id_mapped_mounts", "only root needs them");
+    else if (!works)
+        skip(checkup, "id_mapped_mounts", "they need the native back end");
+    else
+        doctor_note(checkup, "id_mapped_mounts", "root's command runs as an unused id",
+                    machine->no_id_map,
+                    "run as an ordinary user; or keep the project and home on ext4, XFS or Btrfs, "
+                    "and in a container pass `--cap-add SYS_ADMIN`");
+
+    const char *home = getenv("HOME");
+    if (!works)
+        skip(checkup, "home_overlay", "it needs the native back end");
+    else if (!home || text_equal(home, "/") || access(home, X_OK) < 0)
+        skip(checkup, "home_overlay", "there is no home directory");
+    else
+        doctor_note(checkup, "home_overlay", "writes to the home directory can be thrown away",
+                    machine->no_overlay ? text_format(checkup->arena, "%s; so home is read-only",
+                                                      machine->no_overlay)
+                                        : NULL,
+                    "unmount what `findmnt` shows beneath the home directory, or else load the "
+                    "module with `sudo modprobe overlay`");
+}
+
+static void examine_bwrap(struct checkup *checkup, bool has_namespaces)
+{
+    /* What an older bubblewrap lacks says nothing about the native back end. */
+    struct machine own = checkup->machine;
+    const char *search = getenv("PATH");
+    probe_machine(checkup->arena, BACKEND_BWRAP, &own);
+    checkup->machine.broken[BACKEND_BWRAP] = own.broken[BACKEND_BWRAP];
+    if (search && !path_find_program(checkup->arena, "bwrap", search))
+        doctor_note(checkup, "bwrap", NULL, "bubblewrap is not installed; it is only a fallback",
+                    "sudo apt install bubblewrap, or your system's equivalent");
+    else
+        doctor_note(checkup, "bwrap", "the back end starts", own.broken[BACKEND_BWRAP],
+                    has_namespaces ? "install bubblewrap 0.8 or later, outside the project"
+                                   : SEE_ABOVE);
+}
+
+static void examine_landlock(struct checkup *checkup)
+{
+    enum {
+        CREATE_RULESET_VERSION = 1
+    };
+    struct arena *arena = checkup->arena;
+    struct machine *machine = &checkup->machine;
+    long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, CREATE_RULESET_VERSION);
+    if (abi < 0 && errno == EOPNOTSUPP) {
+        doctor_note(checkup, "landlock", NULL, "Landlock was not enabled at boot",
+                    "add landlock to the lsm= list on the kernel's command line, and reboot");
+    } else if (abi < 0 && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0) {
+        doctor_note(checkup, "landlock", NULL,
+                    "a seccomp filter refuses Landlock, or the kernel has none",
+                    "allow the three landlock_* calls in the container's profile, on Linux 5.13 or "
+                    "later");
+    } else if (abi < 0) {
+        doctor_note(checkup, "landlock", NULL, "this kernel has no Landlock",
+                    "boot Linux 5.13 or later, with CONFIG_SECURITY_LANDLOCK");
+    } else {
+        probe_machine(arena, BACKEND_LANDLOCK, machine);
+        doctor_note(checkup, "landlock",
+                    text_format(arena, "the back end starts, with ABI %ld%s", abi,
+                                abi < 6   ? "; it leaves signals open, and refuses all Unix sockets"
+                                : abi < 9 ? "; it refuses all Unix sockets"
+                                          : ""),
+                    machine->broken[BACKEND_LANDLOCK],
+                    "see that $TMPDIR, or /tmp, is writable and that seccomp works");
+    }
+}
+
+static void examine_cgroup(struct checkup *checkup)
+{
+    struct arena *arena = checkup->arena;
+    struct cgroup_place place;
+    struct error error = {0};
+    if (machine_find_cgroup(arena, NULL, &place, &error) &&
+        probe_cgroup(arena, &checkup->machine, &error)) {
+        doctor_note(checkup, "cgroup", text_format(arena, "limits use groups in %s", place.parent),
+                    NULL, NULL);
+        return;
+    }
+    /* A message gives its cause, and then after a semicolon its fix. */
+    const char *line = text_slice(arena, error.text, strcspn(error.text, "\n"));
+    const char *fix = strstr(line, "; ");
+    doctor_note(checkup, "cgroup", NULL,
+                text_format(arena, "%s, so a watchdog enforces the limits",
+                            fix ? text_slice(arena, line, (size_t)(fix - line)) : line),
+                fix ? fix + 2 : "run under `systemd-run --user --scope -p Delegate=yes`");
+}
+
+void doctor_examine(struct checkup *checkup)
+{
+    signal(SIGCHLD, SIG_DFL); /* ignored, it would lose each child's status */
+    bool has_namespaces = examine_namespaces(checkup);
+    examine_seccomp(checkup);
+    examine_native(checkup, has_namespaces);
+    examine_bwrap(checkup, has_namespaces);
+    examine_landlock(checkup);
+    examine_ptrace(checkup);
+    examine_cgroup(checkup);
+}

@@ -1,0 +1,247 @@
+/* A plan as text for a person, and as JSON; see explain.h. */
+#include "cmd/explain.h"
+
+#include "base/json.h"
+#include "plan/scratch_home.h"
+#include "policy/value.h"
+
+#include <string.h>
+
+#include <stdio.h>
+
+/* A path that a variable went into is shown as it was written. */
+static const char *shown_value(const struct plan *plan, const struct setting *setting, bool quoted)
+{
+    enum value_type type = key_get(setting->key)->type;
+    bool everywhere = setting->key == KEY_PROTECT && setting->origin.layer == 0;
+    if (setting->expanded.count > 0)
+        return setting->written;
+    if (quoted || setting->second || setting->pattern)
+        return value_spell(plan->arena, setting, everywhere ? NULL : plan->policy->layers->project);
+    return type >= TYPE_PATH && type <= TYPE_PATTERN && !everywhere
+               ? view_path_of(&plan->view, setting->text)
+               : setting->text;
+}
+
+static const char *how_kept(const struct plan *plan, enum key_id item)
+{
+    const struct enforcement *enforced = &plan->enforced[item];
+    if (!enforced->gap && item == KEY_HOME && plan->view.home && plan->home.unavailable)
+        return text_format(plan->arena, "%s: read-only instead, as %s", enforced->mechanism,
+                           plan->home.unavailable);
+    if (!enforced->gap)
+        return enforced->mechanism;
+    return text_format(plan->arena, "%s: %s", enforced->waived ? "waived" : "not enforced",
+                       enforced->gap);
+}
+
+static void print_row(const struct plan *plan, const char *name, const char *value,
+                      const char *origin, const char *how)
+{
+    struct arena *arena = plan->arena;
+    printf("%-16s %-36s %-18s %s\n", name, text_printable(arena, value),
+           text_printable(arena, origin), text_printable(arena, how ? how : "-"));
+}
+
+static strings variable_names(const struct plan *plan)
+{
+    strings names = {0};
+    vec_each (variable, &plan->variables)
+        vec_push(plan->arena, &names, variable->name);
+    strings_sort(&names);
+    return names;
+}
+
+void explain_text(const struct plan *plan)
+{
+    struct arena *arena = plan->arena;
+    strings names = variable_names(plan);
+    printf("project:   %s\nback end:  %s\nvariables: %s\n\n",
+           text_printable(arena, plan->policy->layers->project),
+           key_word(arena, KEY_BACKEND, plan->backend),
+           text_printable(arena, text_join(arena, &names, " ")));
+    print_row(plan, "KEY", "VALUE", "FROM", "ENFORCED BY");
+    for (enum key_id key = 0; key < KEY_COUNT; key++)
+        vec_each (setting, &plan->policy->values[key])
+            print_row(plan, key_get(key)->name, shown_value(plan, *setting, true),
+                      origin_text(arena, &(*setting)->origin), how_kept(plan, key));
+    for (enum key_id item = KEY_COUNT; item < ITEM_COUNT; item++)
+        if (how_kept(plan, item))
+            print_row(plan, key_get(item)->name, "guaranteed", "sbx", how_kept(plan, item));
+    vec_each (notice, &plan->view.notices)
+        printf("\nnote: %s\n", text_printable(arena, *notice));
+}
+
+struct finding {
+    const char *access;
+    const char *rule;
+};
+
+static bool writes_in_place(const struct rule *rule)
+{
+    return rule_access(rule) == ACCESS_WRITE && text_equal(rule->source, rule->path);
+}
+
+/* Landlock takes nothing away beneath a writable directory. */
+static bool landlock_leaves_writable(const struct plan *plan, const char *path)
+{
+    vec_each (rule, &plan->view.settled)
+        if (!rule->inert && writes_in_place(rule) && path_within(path, rule->path))
+            return plan->backend == BACKEND_LANDLOCK;
+    return false;
+}
+
+static const char *with_gap(const struct plan *plan, const struct rule *rule, const char *why)
+{
+    enum key_id key = rule->setting             ? rule->setting->key
+                      : rule->show == SHOW_HIDE ? KEY_HIDE
+                                                : KEY_PROTECT;
+    return text_format(plan->arena, "%s; %s is %s", why, key_get(key)->name,
+                       plan->enforced[key].waived ? "waived" : "not enforced");
+}
+
+static struct finding apply_scratch_home(const struct plan *plan, const struct rule *rule,
+                                         const char *path, const char *why)
+{
+    struct arena *arena = plan->arena;
+    const char *name = scratch_home_name(arena, rule, path);
+    if (scratch_home_is_read_only(plan, rule, path))
+        return (struct finding){
+            "read-only",
+            text_format(arena, "%s; ~/%.*s exists, and its name does not start with a dot", why,
+                        (int)strcspn(name, "/"), name)};
+    const char *copy = scratch_home_is_cache(name) ? ", with no copy, as it is a cache"
+                       : scratch_home_is_hidden(plan, name, path)
+                           ? ", with no copy, as the policy hides that name"
+                           : " once a copy is saved";
+    return (struct finding){"writable",
+                            text_format(arena, "%s; changes are thrown away%s", why, copy)};
+}
+
+/* What the back end makes of the rule that decides a real path. */
+static struct finding apply_rule(const struct plan *plan, const char *path)
+{
+    struct arena *arena = plan->arena;
+    const struct rule *rule = view_deciding(&plan->view, path);
+    const struct setting *setting = rule->setting ? rule->setting
+                                    : text_equal(rule->path, "/")
+                                        ? policy_get(plan->policy, KEY_ROOT)
+                                        : NULL;
+    const char *why = setting ? text_format(arena, "%s = %s, %s", key_get(setting->key)->name,
+                                            shown_value(plan, setting, true),
+                                            origin_text(arena, &setting->origin))
+                              : text_format(arena, "sbx's own rule for %s", rule->path);
+    if (plan->backend == BACKEND_NONE)
+        return (struct finding){"writable", "backend = none isolates nothing"};
+    if (!writes_in_place(rule) && landlock_leaves_writable(plan, path))
+        return (struct finding){"writable", with_gap(plan, rule, why)};
+    if (!plan_mounts_things(plan) && rule->show != SHOW_HIDE) {
+        if (rule_access(rule) == ACCESS_NONE || !text_equal(rule->source, rule->path))
+            return (struct finding){"hidden",
+                                    text_format(arena, "%s; closed, as nothing is mounted", why)};
+        if (rule->show == SHOW_OVERLAY)
+            return (struct finding){"read-only", with_gap(plan, rule, why)};
+    }
+    switch (rule->show) {
+    case SHOW_HIDE:
+        return (struct finding){
+            "hidden",
+            rule->source
+                ? why
+                : text_format(arena,
+                              "%s; it does not exist yet, and is covered only if it does at launch",
+                              why)};
+    case SHOW_SKELETON:
+        return (struct finding){"absent", why};
+    case SHOW_TMPFS:
+        return (struct finding){"writable",
+                                text_format(arena, "%s; private and empty at first", why)};
+    case SHOW_OVERLAY:
+        if (rule_is_scratch_home(rule) && policy_number(plan->policy, KEY_HOME) == HOME_SCRATCH)
+            return apply_scratch_home(plan, rule, path, why);
+        return (struct finding){"writable", text_format(arena, "%s; changes are thrown away", why)};
+    default:
+        return (struct finding){rule_access(rule) == ACCESS_WRITE ? "writable" : "read-only", why};
+    }
+}
+
+/* Only the native back end keeps a hidden or protected link of a writable tree in place. */
+static bool is_loose(const struct plan *plan, const char *link)
+{
+    vec_each (waypoint, &plan->view.waypoints)
+        if (waypoint->pinned && text_equal(waypoint->link.path, link))
+            return landlock_leaves_writable(plan, link) ||
+                   (plan->backend == BACKEND_BWRAP &&
+                    rules_covering(&plan->view.settled, link)->show == SHOW_WRITE);
+    return false;
+}
+
+static struct finding examine(const struct plan *plan, const char *name)
+{
+    struct arena *arena = plan->arena;
+    struct resolved found =
+        path_resolve(arena, "/", path_join(arena, plan->policy->layers->cwd, name));
+    struct finding finding = apply_rule(plan, found.path);
+    vec_each (link, &found.links)
+        if (is_loose(plan, link->path))
+            finding.rule =
+                text_format(arena, "%s; the link %s can be replaced", finding.rule, link->path);
+    return finding;
+}
+
+void explain_paths(const struct plan *plan, const strings *paths)
+{
+    vec_each (path, paths) {
+        struct finding finding = examine(plan, *path);
+        puts(text_printable(plan->arena, text_format(plan->arena, "%s: %s (%s)", *path,
+                                                     finding.access, finding.rule)));
+    }
+}
+
+static json_t *describe_item(const struct plan *plan, enum key_id item)
+{
+    const struct enforcement *enforced = &plan->enforced[item];
+    json_t *entry = json_object();
+    if (item < KEY_COUNT) {
+        strings values = {0};
+        strings origins = {0};
+        vec_each (setting, &plan->policy->values[item]) {
+            vec_push(plan->arena, &values, shown_value(plan, *setting, false));
+            vec_push(plan->arena, &origins, origin_text(plan->arena, &(*setting)->origin));
+        }
+        bool list = key_get(item)->list;
+        json_object_set_new(entry, "value",
+                            list ? json_texts(&values)
+                                 : json_text(values.count ? values.items[0] : NULL));
+        json_object_set_new(entry, "origin",
+                            list ? json_texts(&origins)
+                                 : json_text(origins.count ? origins.items[0] : NULL));
+    }
+    json_object_set_new(entry, "enforced_by", json_text(enforced->mechanism));
+    json_object_set_new(entry, "not_enforced", json_text(enforced->gap));
+    json_object_set_new(entry, "waived", json_boolean(enforced->waived));
+    return entry;
+}
+
+void explain_json(const struct plan *plan, const strings *paths)
+{
+    json_t *keys = json_object();
+    json_t *guarantees = json_object();
+    json_t *findings = json_array();
+    strings names = variable_names(plan);
+    for (enum key_id item = 0; item < ITEM_COUNT; item++)
+        json_object_set_new(item < KEY_COUNT ? keys : guarantees, key_get(item)->name,
+                            describe_item(plan, item));
+    vec_each (path, paths) {
+        struct finding finding = examine(plan, *path);
+        json_array_append_new(findings,
+                              json_pack("{s:o, s:s, s:o}", "path", json_text(*path), "access",
+                                        finding.access, "rule", json_text(finding.rule)));
+    }
+    json_auto_t *all =
+        json_pack("{s:i, s:o, s:s, s:o, s:o, s:o, s:o}", "version", 1, "project",
+                  json_text(plan->policy->layers->project), "backend",
+                  key_word(plan->arena, KEY_BACKEND, plan->backend), "keys", keys, "guarantees",
+                  guarantees, "variables", json_texts(&names), "paths", findings);
+    fputs(json_line(plan->arena, all), stdout);
+}

@@ -1,0 +1,53 @@
+/* sbx: runs a command in a sandbox that an INI policy describes. This file only picks the verb. */
+#include "backend/backend.h"
+#include "base/path.h"
+#include "cmd/compat/verbs.h"
+#include "cmd/verb_table.h"
+#include "features/packages/store.h"
+#include "sandbox/exec_wrapper.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Otherwise the first file that sbx opened would take a closed stream's place. */
+static bool open_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 1)
+        return EXIT_SBX_FAILED;
+    if (!open_standard_streams()) {
+        say("cannot open /dev/null in place of a closed standard stream");
+        return EXIT_SBX_FAILED;
+    }
+    if (getuid() != geteuid() || getgid() != getegid()) {
+        say("sbx must not be installed setuid or setgid");
+        return EXIT_SBX_FAILED;
+    }
+    const char *first = argc > 1 ? argv[1] : "";
+    if (argc == 3 && text_equal(first, BACKEND_INIT_VERB))
+        backend_resume_init(argv[2]);
+    if (argc == 3 && text_equal(first, WRAPPER_VERB))
+        command_resume(argv[2]);
+    if (argc == 3 && text_equal(first, STORE_UNPACK_VERB))
+        store_unpack_main(argv[2]);
+    if (text_equal(path_name(argv[0]), "isolate"))
+        return verb_isolate(argc, argv);
+    if (text_equal(path_name(argv[0]), "sandbox"))
+        return verb_libsandbox(argc, argv);
+    if (text_equal(first, "--version")) {
+        puts("sbx " SBX_VERSION);
+        return verbs_finish();
+    }
+    if (text_equal(first, "help"))
+        return help_print_all(verb_table);
+    const struct verb *verb = verbs_find(verb_table, first);
+    return verb ? verb->main(argc - 1, argv + 1) : verb_run_unnamed(verb_table, argc, argv);
+}

@@ -1,0 +1,105 @@
+/* sbx run: one command under one policy. */
+#include "run/run.h"
+
+#include "cmd/front.h"
+#include "cmd/verbs.h"
+#include "features/packages/store.h"
+#include "plan/trust.h"
+#include "policy/value.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void check_command(struct arena *arena, const struct arguments *arguments,
+                          const struct run_options *options, const struct verb *const *verbs,
+                          struct error *error)
+{
+    if (options->argv.count == 0 && !arguments->values[OPTION_DRY_RUN])
+        error_add(error, false,
+                  "no command; give one after --, as in `sbx -- make`, or see `sbx --help`");
+    if (arguments->values[OPTION_FORMAT] && !arguments->values[OPTION_DRY_RUN])
+        error_add(error, false, "--format is for explain and --dry-run");
+    if (!verbs || arguments->separated || arguments->words.count == 0 ||
+        arguments->values[OPTION_SHELL])
+        return;
+    const char *first = arguments->words.items[0];
+    strings names = {0};
+    for (const struct verb *const *verb = verbs; *verb; verb++)
+        vec_push(arena, &names, (*verb)->name);
+    if (strings_have(&names, first))
+        error_add(error, false, "a verb goes before the options: `sbx %s OPTION...`", first);
+    else
+        error_add(error, false, "\"%s\" is not a verb%s; to run it, write `sbx -- %s%s`", first,
+                  value_suggestion(arena, first, &names), text_shell_word(arena, first),
+                  arguments->words.count > 1 ? " ..." : "");
+}
+
+/* The caller's shell makes such a name of <(...), for a descriptor that sbx closes. */
+static void note_closed_descriptors(struct arena *arena, const struct run_options *options)
+{
+    vec_each (word, &options->argv) {
+        int fd = text_starts(*word, "/dev/fd/") ? (int)strtol(path_name(*word), NULL, 10) : 0;
+        bool closed = fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0;
+        vec_each (kept, &options->kept_fds)
+            closed &= *kept != fd;
+        if (closed && options->notify)
+            options->notify(
+                text_format(arena, "%s is closed inside; pass --keep-fd %d", *word, fd));
+    }
+}
+
+/* `verbs` is NULL after the word `run`, where the command cannot be a mistyped verb. */
+static int run_command(const struct verb *const *verbs, int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct arguments arguments;
+    struct run_options options;
+    struct outcome outcome = {0};
+    struct error *error = &outcome.error;
+
+    /* Each step goes on after an error, so that a report is written whenever one was asked for. */
+    if (arguments_parse(&arena, argc, argv, NULL, false, &arguments, error) &&
+        arguments.values[OPTION_HELP])
+        return verbs ? help_print_all(verbs) : help_print(&verb_run, NULL, true);
+    bool read = error->count == 0;
+    if (arguments_for_run(&arena, &arguments, &options, error) && read)
+        check_command(&arena, &arguments, &options, verbs, error);
+    if (arguments.values[OPTION_DRY_RUN])
+        return error->count ? verbs_refuse(error) : explain(&arena, &arguments, true);
+
+    struct layers layers;
+    struct policy policy;
+    struct runner runner;
+    struct destination report;
+    bool loaded = trust_load(&arena, &arguments.request, false, &layers, &policy, error);
+    runner_open(&arena, &runner, error);
+    front_open_report(&arena, &arguments, &layers, loaded ? &policy : NULL, &options, &report,
+                      error);
+    note_closed_descriptors(&arena, &options);
+    if (error->count == 0 && policy_number(&policy, KEY_BACKEND) == BACKEND_NONE)
+        say("the back end is none: nothing is isolated");
+    const struct policy *supplied =
+        error->count == 0 ? store_supply(&arena, &runner, &policy, &options, &outcome) : NULL;
+    if (supplied)
+        run(&arena, &runner, supplied, &options, &outcome);
+    int status = front_conclude(&arena, &arguments, &outcome, &report);
+#ifndef __SANITIZE_ADDRESS__
+    /* Since the fork, each page that freeing or exit(3) writes to costs a fault. */
+    _exit(status);
+#endif
+    return status;
+}
+
+static int run_main(int argc, char **argv)
+{
+    return run_command(NULL, argc, argv);
+}
+
+int verb_run_unnamed(const struct verb *const *verbs, int argc, char **argv)
+{
+    return run_command(verbs, argc, argv);
+}
+
+const struct verb verb_run = {"run", run_main, "[OPTION...] [--] COMMAND [ARG...]",
+                              "run a command in a sandbox"};

@@ -1,0 +1,240 @@
+/* sbx session exec: the supervisor of one command, whose init the keeper starts. It loads no policy
+ * and makes no plan; see exec_params.h. */
+#include "cmd/session/verb.h"
+
+#include "base/io.h"
+#include "cmd/front.h"
+#include "cmd/session/exec_params.h"
+#include "cmd/session/server.h"
+#include "cmd/verbs.h"
+#include "policy/value.h"
+#include "run/attempt.h"
+#include "run/git_watch.h"
+#include "run/run.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+    ALLOWED = 1U << OPTION_SHELL | 1U << OPTION_STDIN | 1U << OPTION_STDOUT | 1U << OPTION_STDERR |
+              1U << OPTION_REPORT | 1U << OPTION_REPORT_FD | 1U << OPTION_SUMMARY |
+              1U << OPTION_CAPTURE | 1U << OPTION_QUIET
+};
+
+struct exec {
+    struct arena arena;
+    struct session session;
+    struct arguments arguments;
+    struct run_options options;
+    struct layers layers;
+    struct plan plan;
+    struct outcome outcome;
+    int channel;
+    int signals;
+};
+
+static const char usage[] =
+    "session exec needs a name and then a command, as in `sbx session exec work -- make`";
+
+static void check_arguments(const struct exec *e, struct error *error)
+{
+    session_refuse_options("exec", &e->arguments, ALLOWED, error);
+    vec_each (override, &e->arguments.request.overrides)
+        if (!terms_allow(override->key))
+            error_add(error, false,
+                      "session exec does not take %s, which holds for a whole session; give it to "
+                      "`sbx session open`",
+                      override->name);
+    if (e->options.argv.count == 0)
+        error_add(error, false, "%s", usage);
+}
+
+static int help(const char *verb)
+{
+    AUTO_ARENA struct arena arena = {0};
+    VEC(struct run_option) taken = {0};
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (ALLOWED >> id & 1)
+            vec_push(&arena, &taken, *arguments_option(id));
+    for (enum key_id id = 0; id < KEY_COUNT; id++)
+        if (terms_allow(id))
+            vec_push(&arena, &taken,
+                     (struct run_option){key_flag(&arena, id) + strlen("--"), key_get(id)->letter,
+                                         value_placeholder(&arena, id), key_get(id)->help});
+    vec_push(&arena, &taken, (struct run_option){0});
+    return session_help(verb, taken.items);
+}
+
+static bool restart(struct exec *e, struct error *error)
+{
+    struct session *session = &e->session;
+    struct error cause = {0};
+    fields record;
+    /* A holder that no longer listens may still be on its way out. */
+    if (!session_stop(session, error) || !session_read_record(session, &record, error))
+        return false;
+    if (!holder_start(session, &record, !e->options.notify, &cause))
+        return fail_with(error, text_format(&e->arena, "cannot start \"%s\" again", session->name),
+                         &cause);
+    if (e->options.notify)
+        e->options.notify("the session had stopped, and starts again; its overlays are as they "
+                          "were, but its processes and temporary files are gone");
+    return true;
+}
+
+static bool call(struct exec *e)
+{
+    e->channel = holder_call(&e->session, PACKET_EXEC, NULL, 0);
+    return e->channel >= 0 || (errno != ECONNREFUSED && errno != ENOENT);
+}
+
+static bool reach(struct exec *e, fields *terms, struct error *error)
+{
+    if (!call(e)) {
+        bool going = session_claim(&e->session, error) && (call(e) || restart(e, error));
+        if (going && e->channel < 0)
+            call(e);
+        int cause = errno;
+        session_unclaim(&e->session);
+        errno = cause;
+        if (!going)
+            return false;
+    }
+    return (e->channel >= 0 || fail_errno(error, "cannot reach \"%s\"", e->session.name)) &&
+           wire_await(&e->arena, e->channel, terms, error);
+}
+
+static bool send_command(struct exec *e, struct streams *streams, struct error *error)
+{
+    struct packet command = {.kind = PACKET_COMMAND};
+    int fds[PACKET_FDS];
+    size_t count = terms_write_command(&e->plan, &command.fields, fds);
+    /* One who has hung up may have left the reason. */
+    bool sent = wire_send(e->channel, &command, fds, count) || errno == EPIPE ||
+                fail_errno(error, "cannot send the command");
+    streams_launched(streams);
+    return sent;
+}
+
+/* With no reader, a background process would die at its next line of output. */
+static void hand_over_outputs(struct exec *e, struct supervisor *s)
+{
+    struct error ignored = {0};
+    fields answer;
+    if (s->still_written.count == 0)
+        return;
+    AUTO_CLOSE int holder =
+        holder_call(&e->session, PACKET_DRAIN, s->still_written.items, s->still_written.count);
+    if (holder >= 0)
+        wire_await(&e->arena, holder, &answer, &ignored);
+    vec_each (fd, &s->still_written)
+        io_close(fd);
+}
+
+/* No mount protects the report's file, so only an empty session cannot change it. */
+static void check_report(struct exec *e)
+{
+    struct error ignored = {0};
+    fields listed;
+    if (!holder_ask(&e->session, PACKET_PS, NULL, &listed, &ignored) || listed.count > 0)
+        vec_push(&e->arena, &e->outcome.warnings,
+                 "the session still has processes, and they can change the report's file; use "
+                 "--report -, or a directory that the session cannot write");
+}
+
+static bool is_exposed(struct exec *e, const fields *terms)
+{
+    int fd = e->options.report_fd;
+    const char *path = fd < 0 ? NULL : io_path_of(&e->arena, fd);
+    strings writable = path ? fields_all(&e->arena, terms, "writable") : (strings){0};
+    return trees_hold(&writable, path);
+}
+
+static void supervise(struct exec *e, struct error *error)
+{
+    __attribute__((cleanup(streams_close))) struct streams streams;
+    struct plan *plan = &e->plan;
+    struct plan_request *request = arena_alloc(&e->arena, 1, sizeof *request);
+    struct supervisor s = {.plan = plan,
+                           .options = &e->options,
+                           .streams = &streams,
+                           .outcome = &e->outcome,
+                           .signals = e->signals,
+                           .began = clock_now(),
+                           .launch = {.supervisor_end = e->channel},
+                           .scratch = -1,
+                           .artifacts = -1};
+    e->options.spool_directory = path_join(&e->arena, e->session.path, "spools");
+    plan->request = request;
+    plan->task.argv = e->options.argv;
+    if (!streams_open_inputs(&e->arena, plan->policy, &plan->view.trees, &e->options, &streams,
+                             request, error) ||
+        !streams_open_outputs(plan, &e->options, &streams, error) ||
+        !streams_connect(plan, &e->options, &streams, &e->outcome, error) ||
+        !send_command(e, &streams, error))
+        return;
+    supervisor_watch(&s);
+    io_close(&e->channel);
+    if (!s.reported && error->count == 0)
+        error_add(error, false,
+                  "the session was stopped or closed, or a process in it killed or stopped a "
+                  "command's init; "
+                  "either way, all of its processes were killed");
+    if (s.started)
+        attempt_conclude(&s);
+    if (e->outcome.verdict == VERDICT_SIGNAL && e->outcome.ending.dismissed)
+        vec_push(
+            &e->arena, &e->outcome.notices,
+            "the command was ended from outside, as by `sbx session kill`, stop, apply or close");
+    hand_over_outputs(e, &s);
+}
+
+int session_exec(int argc, char **argv)
+{
+    struct exec e = {.session = NO_SESSION, .channel = -1};
+    struct error *error = &e.outcome.error;
+    const char *name = argc > 1 && argv[1][0] != '-' ? argv[1] : NULL;
+    int skipped = name != NULL;
+
+    /* Each step goes on after an error, so that a report is written whenever one was asked for. */
+    if (arguments_parse(&e.arena, argc - skipped, argv + skipped, NULL, false, &e.arguments,
+                        error) &&
+        e.arguments.values[OPTION_HELP]) {
+        arena_release(&e.arena);
+        return help(argv[0]);
+    }
+    if (!name)
+        error_add(error, false, "%s", usage);
+    if (arguments_for_run(&e.arena, &e.arguments, &e.options, error) && error->count == 0)
+        check_arguments(&e, error);
+    fields terms = {0};
+    struct runner runner;
+    struct destination report;
+    layers_locate(&e.arena, &e.layers, error);
+    if (name && error->count == 0 && session_find(&e.arena, name, &e.session, error) &&
+        reach(&e, &terms, error))
+        terms_adopt(&e.arena, &terms, &e.arguments.request, &e.layers, &e.plan, error);
+    for (size_t i = 0; i < RUN_INPUT_LISTS; i++) {
+        struct run_input_list list = overwrite_list(&e.options.inputs, i);
+        *list.items = fields_all(&e.arena, &terms, list.name);
+    }
+    runner_open(&e.arena, &runner, error);
+    e.signals = runner.signals;
+    front_open_report(&e.arena, &e.arguments, &e.layers, e.plan.policy, &e.options, &report, error);
+    bool ready = error->count == 0;
+    bool exposed = ready && is_exposed(&e, &terms); /* while the file still has its name */
+    if (ready) {
+        struct git_watch git = git_watch_begin(&e.plan);
+        supervise(&e, error);
+        git_watch_finish(&git, &e.plan, &e.outcome);
+    }
+    io_close(&e.channel);
+    if (exposed)
+        check_report(&e);
+    if (e.options.notify && e.session.directory >= 0)
+        session_pass_notes(&e.session);
+    int status = front_conclude(&e.arena, &e.arguments, &e.outcome, &report);
+    session_leave(&e.session);
+    arena_release(&e.arena);
+    return status;
+}

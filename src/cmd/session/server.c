@@ -1,0 +1,289 @@
+/* The holder's start and end; see server.h. */
+#include "cmd/session/server.h"
+
+#include "base/io.h"
+#include "base/system.h"
+#include "cmd/session/session_init.h"
+#include "features/overlay/store.h"
+#include "features/packages/store.h"
+#include "plan/trust.h"
+#include "run/run.h"
+#include "run/supervisor.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define NOTES_REST (100 * MILLISECOND)
+
+const struct run_option *holder_options(void)
+{
+    static const struct run_option options[] = {
+        [OPEN_IDLE] = {"idle", 0, "TIME", "close the session after so long without a command"},
+        {0},
+    };
+    return options;
+}
+
+/* Those that shape a policy. Others may hold secrets, and are never written down. */
+static bool is_recorded(const char *variable)
+{
+    return text_starts(variable, "SBX_") || text_starts(variable, "HOME=");
+}
+
+bool holder_describe(struct arena *arena, char **argv, fields *record, struct error *error)
+{
+    struct layers layers = {0};
+    if (!layers_locate(arena, &layers, error))
+        return false;
+    fields_add_number(arena, record, "opened_at", clock_read(CLOCK_REALTIME));
+    fields_add(arena, record, "directory", layers.cwd);
+    for (; *argv; argv++)
+        fields_add(arena, record, "argument", *argv);
+    for (char **entry = environ; *entry; entry++)
+        if (is_recorded(*entry))
+            fields_add(arena, record, "variable", *entry);
+    return true;
+}
+
+static bool recall(struct arena *arena, const fields *record, struct arguments *arguments,
+                   struct error *error)
+{
+    strings variables = fields_all(arena, record, "variable");
+    strings words = fields_all(arena, record, "argument");
+    const char *directory = fields_get(record, "directory", "");
+    if (fields_get(record, "stream", NULL))
+        return fail(error, "its policy came from a stream, which cannot be read again; close the "
+                           "session and open it again");
+    for (char **entry = environ; *entry; entry++)
+        if (!is_recorded(*entry))
+            vec_push(arena, &variables, *entry);
+    if (variables.count > 0)
+        environ = (char **)variables.items;
+    return (chdir(directory) == 0 ||
+            fail_errno(error, "cannot enter %s, where the session was opened", directory)) &&
+           (words.count > 0 || fail(error, "the session's record is damaged; close it")) &&
+           arguments_parse(arena, (int)words.count, (char **)words.items, holder_options(), true,
+                           arguments, error);
+}
+
+/* Of what the user asked for. A preset may gain hidden paths from one release to the next. */
+static const char *digest_policy(struct arena *arena, const struct layers *layers)
+{
+    struct buffer all = {0};
+    char digest[DIGEST_SIZE];
+    buffer_format(arena, &all, "%s\n", layers->project);
+    vec_each (item, &layers->stack) {
+        const struct setting *setting = *item;
+        const char *text = setting->clears ? "" : setting->text;
+        if (setting->origin.kind != FROM_PRESET)
+            buffer_format(arena, &all, "%s %zu %s %d %s\n", key_get(setting->key)->name,
+                          strlen(text), text, setting->writable,
+                          setting->second ? setting->second : "");
+        else if (item == layers->stack.items || item[-1]->origin.name != setting->origin.name)
+            buffer_format(arena, &all, "preset %s\n", setting->origin.name);
+    }
+    system_digest(all.data, all.length, digest);
+    return text_copy(arena, digest);
+}
+
+/* A session never starts again under another policy than the one that it was opened with. */
+static bool keep_policy(const struct session *session, fields record, const struct layers *layers,
+                        struct error *error)
+{
+    const char *digest = digest_policy(session->arena, layers);
+    const char *recorded = fields_get(&record, "policy", NULL);
+    if (recorded)
+        return text_equal(recorded, digest) ||
+               fail(error, "its policy has changed since it was opened; undo that, or close the "
+                           "session and open it again");
+    fields_add(session->arena, &record, "policy", digest);
+    vec_each (file, &layers->files)
+        if (file->is_stream)
+            fields_add(session->arena, &record, "stream", file->path);
+    return session_write_record(session, &record, error);
+}
+
+/* Keeps nothing of the caller's open: a script that reads its output would wait for the end. */
+static bool detach(struct holder *holder, struct error *error)
+{
+    struct session *session = holder->session;
+    const int own[] = {session->directory, session->lock, holder->ready};
+    if (!io_close_others(own, COUNT(own)))
+        return fail_errno(error, "cannot close descriptors");
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int notes = session_open_file(session, "notes", O_WRONLY | O_APPEND);
+    if (nothing < 0 || notes < 0 || dup2(nothing, STDIN_FILENO) < 0 ||
+        dup2(nothing, STDOUT_FILENO) < 0 || dup2(notes, STDERR_FILENO) < 0 || setsid() < 0)
+        return fail_errno(error, "cannot move the session's holder to the background");
+    /* What the caller's shell ignores has no bearing on later commands. */
+    const int ignorable[] = {SIGHUP, SIGINT, SIGQUIT};
+    for (size_t i = 0; i < COUNT(ignorable); i++)
+        if (signal(ignorable[i], SIG_DFL) == SIG_ERR)
+            return fail_errno(error, "cannot reset a signal");
+    return true;
+}
+
+static bool prepare(struct residence *self, struct plan *plan, struct error *error)
+{
+    struct holder *holder = (struct holder *)self;
+    struct keeper_orders *orders = holder->orders;
+    const char *cause = plan->machine->broken[BACKEND_NATIVE];
+    if (plan->backend != BACKEND_NATIVE)
+        return fail(error, "the %s back end cannot hold a session; only native can%s%s",
+                    key_word(plan->arena, KEY_BACKEND, plan->backend),
+                    cause ? ", and it cannot run here: " : "", cause ? cause : "");
+    orders->covered.count = 0;
+    vec_each (mount, &plan->mounts)
+        if (mount->show >= SHOW_PROTECT && mount->source && !mount->whiteout &&
+            mount->point != POINT_ONLY)
+            vec_push(plan->arena, &orders->covered, mount->path);
+    int directory = holder->session->directory;
+    if (orders->spools <= 0 &&
+        ((mkdirat(directory, "spools", S_IRWXU) < 0 && errno != EEXIST) ||
+         fchmodat(directory, "spools", S_IRWXU, 0) < 0 ||
+         (orders->spools = openat(directory, "spools", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0))
+        return fail_errno(error, "cannot make %s/spools", holder->session->path);
+    plan->task.keep = keeper_run;
+    plan->task.keep_context = orders;
+    return true;
+}
+
+static bool equip(struct holder *holder, const struct arguments *arguments, struct error *error)
+{
+    const char *idle = arguments->verb_values[OPEN_IDLE];
+    struct error cause = {0};
+    if (idle && !units_parse(TYPE_TIME, idle, MILLISECOND, &holder->idle, &cause))
+        return fail_with(error, "--idle", &cause);
+    holder->orders->ledger =
+        mmap(NULL, sizeof(struct ledger), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    return holder->orders->ledger != MAP_FAILED || fail_errno(error, "cannot share memory");
+}
+
+static void say_last_words(const struct outcome *outcome)
+{
+    vec_each (notice, &outcome->notices)
+        say("%s", *notice);
+    vec_each (warning, &outcome->warnings)
+        say("warning: %s", *warning);
+    error_print(&outcome->error);
+}
+
+/* Changes that have not been applied outlast the time. */
+static void close_idle(struct holder *holder)
+{
+    struct error error = {0};
+    size_t changes = 0;
+    if (session_try_claim(holder->session) &&
+        store_count_changes(holder->store, &changes, &error) && changes == 0)
+        session_remove(holder->session, &error);
+    error_print(&error);
+}
+
+static _Noreturn void become_holder(struct session *session, const fields *record, int ready)
+{
+    struct arena *arena = session->arena;
+    struct holder holder = {.residence = {prepare, holder_attend},
+                            .session = session,
+                            .orders = &(struct keeper_orders){0},
+                            .store = session_store(session),
+                            .idle = UNLIMITED,
+                            .listener = -1,
+                            .ready = ready};
+    struct outcome outcome = {0};
+    struct error *error = &outcome.error;
+    struct arguments arguments;
+    struct run_options options;
+    struct layers layers;
+    struct policy policy;
+    struct runner runner;
+    if (recall(arena, record, &arguments, error) && equip(&holder, &arguments, error) &&
+        trust_load(arena, &arguments.request, false, &layers, &policy, error) &&
+        detach(&holder, error) && runner_open(arena, &runner, error) &&
+        session_hold(session, &holder.orders->presence, error) &&
+        keep_policy(session, *record, &layers, error) &&
+        arguments_for_run(arena, &arguments, &options, error)) {
+        runner.machine.no_cgroup = "a session's limits are kept by the watchdog alone";
+        options.argv = (strings){0};
+        options.streams[STDERR_FILENO] = STDOUT_FILENO;
+        options.residence = &holder.residence;
+        options.store = holder.store;
+        if (options.notify && policy_lists(&policy, KEY_PIP, "auto"))
+            options.notify("pip = auto installs nothing for a session, which opens with no script; "
+                           "name the packages with --pip");
+        const struct policy *supplied = store_supply(arena, &runner, &policy, &options, &outcome);
+        if (supplied)
+            run(arena, &runner, supplied, &options, &outcome);
+    }
+    if (holder.ready >= 0) {
+        wire_refuse(holder.ready, error->count ? error : &(struct error){.text = "it was stopped"});
+        _exit(EXIT_SBX_FAILED);
+    }
+    say_last_words(&outcome);
+    if (holder.idled)
+        close_idle(&holder);
+    _exit(0);
+}
+
+/* An image or an installer can take minutes, and the holder is out of the terminal's reach. */
+static bool await_start(const struct session *session, int ready, bool quiet, struct error *error)
+{
+    fields answer;
+    AUTO_CLOSE int signals = supervisor_watch_signals();
+    struct pollfd fds[] = {{.fd = ready, .events = POLLIN}, {.fd = signals, .events = POLLIN}};
+    while (!fds[0].revents) {
+        if (signals < 0 || !system_poll(fds, COUNT(fds), NOTES_REST))
+            return fail_errno(error, "cannot wait for the holder");
+        if (!quiet)
+            session_pass_notes(session);
+        for (int signo; (signo = system_next_signal(signals));)
+            if (supervisor_stops_on(signo))
+                return fail(error, "interrupted before the session had started");
+    }
+    return wire_await(session->arena, ready, &answer, error);
+}
+
+bool holder_start(struct session *session, const fields *record, bool quiet, struct error *error)
+{
+    int ready[2];
+    if (!io_channel(ready))
+        return fail_errno(error, "cannot make a channel to the holder");
+    pid_t pid = fork();
+    if (pid == 0)
+        become_holder(session, record, ready[1]);
+    AUTO_CLOSE int own_end = ready[0];
+    io_close(&ready[1]);
+    if (pid < 0)
+        return fail_errno(error, "cannot start the holder");
+    if (await_start(session, own_end, quiet, error))
+        return true;
+    kill(pid, SIGTERM);
+    waitpid(pid, NULL, 0);
+    return false;
+}
+
+int holder_call(const struct session *session, enum packet_kind kind, const int *fds,
+                size_t fd_count)
+{
+    AUTO_CLOSE int fd = session_connect(session->directory);
+    /* One who has hung up may have left the reason. */
+    return fd >= 0 &&
+                   (wire_send(fd, &(struct packet){.kind = kind}, fds, fd_count) || errno == EPIPE)
+               ? io_take(&fd)
+               : -1;
+}
+
+bool holder_ask(const struct session *session, enum packet_kind kind, const struct packet *more,
+                fields *answer, struct error *error)
+{
+    AUTO_CLOSE int holder = holder_call(session, kind, NULL, 0);
+    *answer = (fields){0};
+    if (holder < 0 && (errno == ECONNREFUSED || errno == ENOENT))
+        return true;
+    if (holder < 0 || (more && !wire_send(holder, more, NULL, 0) && errno != EPIPE))
+        return fail_errno(error, "cannot reach \"%s\"", session->name);
+    return wire_await(session->arena, holder, answer, error);
+}

@@ -1,0 +1,45 @@
+/* The holder: the supervisor of a session, in the background. It makes the plan and launches it as
+ * any run does, with the keeper as init, and then lets clients in. It trusts its owner. */
+#pragma once
+
+#include "cmd/arguments.h"
+#include "cmd/session/home.h"
+
+enum {
+    OPEN_IDLE
+};
+
+/* The options of `open`, besides the shared ones. */
+const struct run_option *holder_options(void);
+
+/* The record of a session that is opened here and now, with the arguments after the verb. */
+bool holder_describe(struct arena *arena, char **argv, fields *record, struct error *error);
+
+/* With a claim on the session: starts a holder, and returns when it is ready. A new session's
+ * holder writes the record. Its notes are passed on meanwhile, unless `quiet`. A signal that stops
+ * sbx stops the holder, and those that a run handles stay blocked afterwards. */
+bool holder_start(struct session *session, const fields *record, bool quiet, struct error *error);
+
+/* For a client: connects and sends its first packet. Returns -1 with errno ECONNREFUSED or ENOENT
+ * if no holder listens. */
+int holder_call(const struct session *session, enum packet_kind kind, const int *fds,
+                size_t fd_count);
+
+/* Calls, sends `more` unless it is NULL, and takes the answer. That of a stopped session is empty.
+ */
+bool holder_ask(const struct session *session, enum packet_kind kind, const struct packet *more,
+                fields *answer, struct error *error);
+
+/* What `attend` works with; see server_loop.c. */
+struct holder {
+    struct residence residence; /* first, so that a pointer to it is one to the holder */
+    struct session *session;
+    struct keeper_orders *orders;
+    const char *store;
+    nanos idle; /* or UNLIMITED */
+    int listener;
+    int ready; /* to the verb that waits for the start, or -1 */
+    bool idled;
+};
+
+void holder_attend(struct residence *self, struct supervisor *supervisor);

@@ -1,0 +1,114 @@
+/* sbx trust: approves checked-in policies, lists the approvals, and takes them back. */
+#include "plan/trust.h"
+
+#include "cmd/verbs.h"
+#include "policy/discover.h"
+
+#include <stdio.h>
+
+enum {
+    REVOKE,
+    LIST
+};
+
+static const struct run_option own[] = {
+    [REVOKE] = {"revoke", 0, NULL, "end the trust in a file"},
+    [LIST] = {"list", 0, NULL, "print the files that are trusted"},
+    {0},
+};
+
+/* The path under which discovery would find the file. */
+static const char *discovered_path(struct arena *arena, const struct layers *layers,
+                                   const char *name)
+{
+    const char *path = path_join(arena, layers->cwd, name);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        path = path_join(arena, path, "sbx.ini");
+    return path_join(arena, path_resolve(arena, "/", path_parent(arena, path)).path,
+                     path_name(path));
+}
+
+static bool approve(struct arena *arena, const char *only, struct error *error)
+{
+    struct policy_request request = {.ignore_variables = true, .checked_in = only};
+    struct layers layers;
+    struct policy policy;
+    size_t count = 0;
+    if (only && !text_equal(path_name(only), "sbx.ini"))
+        return fail(
+            error,
+            "only a file called sbx.ini is discovered and needs trust; name any other with -p");
+    if (!trust_load(arena, &request, true, &layers, &policy, error))
+        return false;
+    vec_each (file, &layers.discovered) {
+        strings approved = {0};
+        if (only && !text_equal(file->path, only))
+            continue;
+        if (!trust_grant(arena, &layers, file, &approved, error))
+            return false;
+        printf("trusted %s%s\n", text_printable(arena, file->path),
+               approved.count ? ", with these lines:" : ", which widens nothing");
+        vec_each (line, &approved)
+            puts(text_printable(arena, *line));
+        count++;
+    }
+    return count > 0 || fail(error, "there is no %s to trust", only ? only : "sbx.ini here");
+}
+
+/* Without a name, it undoes what `sbx trust` does here. */
+static bool revoke_trust(struct arena *arena, const struct layers *layers, const char *name,
+                         struct error *error)
+{
+    const char *path = discovered_path(arena, layers, name ? name : ".");
+    strings found = {0};
+    strings trusted = {0};
+    if (!name && (!discover_policies(arena, path, &found, error) ||
+                  !trust_list(arena, layers, &trusted, error)))
+        return false;
+    size_t count = 0;
+    vec_each (file, &found)
+        if (strings_have(&trusted, *file)) {
+            if (!trust_revoke(arena, layers, *file, error))
+                return false;
+            count++;
+        }
+    return count > 0 || trust_revoke(arena, layers, path, error);
+}
+
+static bool list(struct arena *arena, const struct layers *layers, struct error *error)
+{
+    strings paths = {0};
+    if (!trust_list(arena, layers, &paths, error))
+        return false;
+    vec_each (path, &paths)
+        puts(text_printable(arena, *path));
+    return true;
+}
+
+static int trust_main(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct arguments arguments;
+    struct error error = {0};
+    struct layers layers = {0};
+    int status = verbs_read_plain(&arena, &verb_trust, argc, argv, own, &arguments);
+    if (status >= 0)
+        return status;
+    const char *const *given = arguments.verb_values;
+    if (arguments.words.count > (given[LIST] ? 0 : 1) || (given[LIST] && given[REVOKE]))
+        error_add(&error, false,
+                  "usage: sbx trust [FILE], sbx trust --revoke [FILE], or sbx trust --list");
+    if (error.count > 0 || !layers_locate(&arena, &layers, &error))
+        return verbs_refuse(&error);
+
+    const char *name = arguments.words.count ? arguments.words.items[0] : NULL;
+    bool done = given[LIST] ? list(&arena, &layers, &error)
+                : given[REVOKE]
+                    ? revoke_trust(&arena, &layers, name, &error)
+                    : approve(&arena, name ? discovered_path(&arena, &layers, name) : NULL, &error);
+    return done ? verbs_finish() : verbs_refuse(&error);
+}
+
+const struct verb verb_trust = {"trust", trust_main, "[--revoke|--list] [FILE]",
+                                "approve a checked-in policy"};

@@ -1,0 +1,43 @@
+/* What the verbs share; see verbs.h. */
+#include "cmd/verbs.h"
+
+#include <stdio.h>
+
+const struct verb *verbs_find(const struct verb *const *verbs, const char *name)
+{
+    while (*verbs && !text_equal((*verbs)->name, name))
+        verbs++;
+    return *verbs;
+}
+
+int verbs_refuse(const struct error *error)
+{
+    error_print(error);
+    return EXIT_SBX_FAILED;
+}
+
+int verbs_finish(void)
+{
+    struct error error = {0};
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return 0;
+    error_add(&error, true, "cannot write to standard output");
+    return verbs_refuse(&error);
+}
+
+int verbs_read_plain(struct arena *arena, const struct verb *verb, int argc, char **argv,
+                     const struct run_option *own, struct arguments *arguments)
+{
+    struct error error = {0};
+    if (!arguments_parse(arena, argc, argv, own, true, arguments, &error))
+        return verbs_refuse(&error);
+    if (arguments->values[OPTION_HELP])
+        return help_print(verb, own, false);
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (arguments->values[id] && id != OPTION_QUIET)
+            error_add(&error, false, "%s does not take --%s", verb->name,
+                      arguments_option(id)->name);
+    vec_each (override, &arguments->request.overrides)
+        error_add(&error, false, "%s does not take %s", verb->name, override->name);
+    return error.count ? verbs_refuse(&error) : -1;
+}

@@ -1,0 +1,180 @@
+/* Finds what changed on the host meanwhile; see conflict.h. */
+#include "features/overlay/conflict.h"
+
+#include "base/io.h"
+#include "base/path.h"
+#include "features/overlay/directories.h"
+#include "features/overlay/platform.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+struct judge {
+    struct arena *arena;
+    const struct layer *layer;
+    const struct scan *sides;
+    strings vacated; /* the likenesses of the host files that the session replaced or removed */
+    bool moved_and_edited; /* it may have: it removed a file that shows up nowhere else */
+    bool moved_special;    /* it may have: it removed a FIFO or a socket, and made one */
+};
+
+/* Leaves out what applying other changes can alter: all of a directory's times, and the change time
+ * of a file, which another name of it shares. */
+bool conflict_same(const struct node *then, const struct node *now)
+{
+    return then->mode == now->mode && then->inode == now->inode &&
+           (S_ISDIR(now->mode) || (then->size == now->size && then->modified == now->modified &&
+                                   (then->links > 1 || then->changed == now->changed)));
+}
+
+static const char *stamp(struct arena *arena, const struct change *change, bool with_change_time)
+{
+    struct node node = change->before;
+    if (S_ISDIR(node.mode))
+        node.size = node.modified = node.changed = 0;
+    return text_format(arena, "%o %" PRIu64 " %" PRId64 " %" PRId64 " %" PRId64 " %s",
+                       (unsigned)node.mode, node.inode, node.size, node.modified,
+                       with_change_time ? node.changed : 0, change->path);
+}
+
+const char *conflict_likeness(struct arena *arena, const struct node *node)
+{
+    return text_format(arena, "%" PRId64 " %" PRId64, node->size, node->modified);
+}
+
+/* Whether a directory above the path, or the one that a change deletes, was moved into place. The
+ * files in it keep their times, but its own change time moves, and then differs from its modify
+ * time. Once its entries have changed too, only its inode number tells. A layer that has no list of
+ * those assumes the worst only of a directory that is to be deleted. */
+static bool lies_in_a_newcomer(const struct judge *judge, const struct change *change)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const strings *known = &judge->layer->directories;
+    strings steps = text_split(&arena, change->path, "/");
+    size_t count = steps.count + S_ISDIR(change->before.mode);
+    const char *path = "";
+    bool parent_changed = true;
+    AUTO_CLOSE int at = path_open(judge->sides->lower, "", O_RDONLY | O_DIRECTORY, 0);
+    for (size_t i = 0; i < count; i++) {
+        struct node node;
+        if (at < 0 || !scan_node(at, "", &node))
+            return true;
+        bool changed = node.changed > judge->layer->since;
+        if (changed && (node.changed != node.modified ||
+                        (parent_changed && (known->count > 0 || i == steps.count) &&
+                         !directories_have(known, path, &node))))
+            return true;
+        if (i + 1 == count)
+            break;
+        parent_changed = changed;
+        path = scan_join(&arena, path, steps.items[i]);
+        AUTO_CLOSE int above = at;
+        at = path_open(above, steps.items[i], O_RDONLY | O_DIRECTORY, 0);
+    }
+    return false;
+}
+
+/* What looks added, but is a copy of something of the host's, was either moved by the session or
+ * removed by the host. In doubt it was moved. */
+static bool was_removed(const struct judge *judge, const struct change *change)
+{
+    const struct node *after = &change->after;
+    if (S_ISLNK(after->mode) ||
+        (S_ISREG(after->mode) &&
+         (after->links > 1 || judge->moved_and_edited ||
+          scan_sorted_have(&judge->vacated, conflict_likeness(judge->arena, after)))))
+        return false;
+    struct node around;
+    AUTO_CLOSE int parent = scan_open_parent(judge->arena, judge->sides->lower, change->path);
+    if (parent < 0 || !scan_node(parent, "", &around) || around.changed <= judge->layer->since)
+        return false;
+    AUTO_CLOSE int fd = path_open(judge->sides->upper, change->path, O_RDONLY | O_NONBLOCK, 0);
+    return fd >= 0 && platform_is_copy(fd);
+}
+
+static bool is_stale(const struct judge *judge, const struct change *change)
+{
+    const strings *vetted = &judge->layer->lists[LAYER_VETTED];
+    if (judge->moved_special && node_is_special(&change->before))
+        return true;
+    if (scan_sorted_have(vetted, stamp(judge->arena, change, true)) ||
+        scan_sorted_have(vetted, stamp(judge->arena, change, false)))
+        return false;
+    if (conflict_found(judge->layer, change))
+        return true;
+    if (!change->before.mode)
+        return was_removed(judge, change);
+    /* Each entry of a directory that is deleted is judged for itself. */
+    if (S_ISDIR(change->before.mode))
+        return change->after.mode ? change->before.changed > judge->layer->since
+                                  : lies_in_a_newcomer(judge, change);
+    return change->before.changed > judge->layer->since || lies_in_a_newcomer(judge, change);
+}
+
+/* Apply makes no FIFO or socket, so it would lose one that the session moved. */
+static bool may_move_special(const struct scan *sides, const changeset *pending)
+{
+    AUTO_ARENA struct arena arena = {0};
+    bool removed = false;
+    vec_each (change, pending)
+        removed |= node_is_special(&change->before);
+    changeset all = removed ? scan_tree(&arena, sides) : (changeset){0};
+    vec_each (change, &all)
+        if (!change->before.mode && node_is_special(&change->after))
+            return true;
+    return false;
+}
+
+static void note_moves(struct judge *judge, const changeset *pending)
+{
+    struct arena *arena = judge->arena;
+    strings arrived = {0};
+    vec_each (change, pending) {
+        if (S_ISREG(change->before.mode))
+            vec_push(arena, &judge->vacated, conflict_likeness(arena, &change->before));
+        if (S_ISREG(change->after.mode))
+            vec_push(arena, &arrived, conflict_likeness(arena, &change->after));
+    }
+    strings_sort(&judge->vacated);
+    strings_sort(&arrived);
+    vec_each (change, pending)
+        if (S_ISREG(change->before.mode) && !change->after.mode &&
+            change->before.changed <= judge->layer->since &&
+            !conflict_found(judge->layer, change) &&
+            !scan_sorted_have(&arrived, conflict_likeness(arena, &change->before)))
+            judge->moved_and_edited = true;
+}
+
+void conflict_settle(struct arena *arena, struct layer *layer, const struct scan *sides,
+                     const changeset *pending)
+{
+    struct judge judge = {.arena = arena, .layer = layer, .sides = sides};
+    strings vetted = {0};
+    strings stale = {0};
+    judge.moved_special = may_move_special(sides, pending);
+    note_moves(&judge, pending);
+    vec_each (change, pending) {
+        if (is_stale(&judge, change))
+            vec_push(arena, &stale, change->path);
+        else
+            vec_push(arena, &vetted, stamp(arena, change, change->before.links == 1));
+    }
+    strings_sort(&vetted);
+    strings_sort(&stale);
+    layer->lists[LAYER_VETTED] = vetted;
+    layer->lists[LAYER_STALE] = stale;
+}
+
+void conflict_excuse(struct arena *arena, struct layer *layer, const changeset *changes)
+{
+    vec_each (change, changes)
+        if (!conflict_found(layer, change))
+            vec_push(arena, &layer->lists[LAYER_VETTED], stamp(arena, change, false));
+    strings_sort(&layer->lists[LAYER_VETTED]);
+}
+
+bool conflict_found(const struct layer *layer, const struct change *change)
+{
+    return scan_sorted_have(&layer->lists[LAYER_STALE], change->path);
+}

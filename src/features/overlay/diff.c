@@ -1,0 +1,209 @@
+/* Prints a store's changes; see store_diff in store.h. Runs in the child of owner_run, but for
+ * diff(1), which runs in a sandbox. That sees only copies of the text files that were edited: in
+ * the layer itself, a running command could turn one into a link to something hidden. */
+#include "features/overlay/store.h"
+
+#include "base/io.h"
+#include "base/system.h"
+#include "features/overlay/choice.h"
+#include "features/overlay/guard.h"
+#include "features/overlay/owner.h"
+#include "features/overlay/patch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* For each pair of copies: its number, a line feed, what diff prints, and a NUL. */
+static const char script[] = "for old in *.old; do n=${old%.old}; echo $n;"
+                             " diff -a -u $old $n.new; [ $? -le 1 ] || exit 1; printf '\\0'; done";
+
+struct review {
+    const struct layer *layer;
+    const struct choice *choice;
+    const char *prefix; /* of each name */
+    const char *copies; /* the directory for them */
+    int out;
+    changeset list;
+    const char **hunks; /* for each change, or NULL */
+};
+
+static bool read_sides(struct arena *arena, const struct scan *tree, const struct change *change,
+                       struct side sides[2])
+{
+    return patch_read_side(arena, tree->lower, change->path, &change->before, &sides[0]) &&
+           patch_read_side(arena, tree->upper, change->path, &change->after, &sides[1]);
+}
+
+static bool list_job(struct arena *arena, const void *context, struct buffer *result,
+                     struct error *error)
+{
+    AUTO_SIDES struct scan tree;
+    if (!layer_open(arena, context, &tree, error))
+        return false;
+    changeset list = layer_pending(arena, &tree);
+    scan_pack(arena, &list, result);
+    return true;
+}
+
+static bool write_copy(const char *path, const struct buffer *bytes)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
+    return fd >= 0 && io_write_all(fd, bytes->data, bytes->length);
+}
+
+/* The result is empty if there is nothing to compare. */
+static bool copy_job(struct arena *arena, const void *context, struct buffer *result,
+                     struct error *error)
+{
+    const struct review *r = context;
+    AUTO_SIDES struct scan tree;
+    if (!layer_open(arena, r->layer, &tree, error))
+        return false;
+    vec_each (change, &r->list) {
+        AUTO_ARENA struct arena own = {0};
+        struct side sides[2];
+        if (!change->rewritten || !S_ISREG(change->after.mode) || guard_forbids(r->layer, change) ||
+            !read_sides(&own, &tree, change, sides) || !sides[0].is_text || !sides[1].is_text)
+            continue;
+        const char *stem = text_format(&own, "%s/%td", r->copies, change - r->list.items);
+        const char *old = text_format(&own, "%s.old", stem);
+        if (path_make_directories(r->copies, S_IRWXU) && write_copy(old, &sides[0].bytes) &&
+            write_copy(text_format(&own, "%s.new", stem), &sides[1].bytes))
+            buffer_add(arena, result, "", 1);
+        /* On a full disk the file gets no hunks, and is printed as replaced whole. */
+        else if (!layer_disk_is_full() || !path_remove_tree(AT_FDCWD, old))
+            return fail_errno(error, "cannot copy the edited files to %s", r->copies);
+    }
+    return true;
+}
+
+static bool compare_copies(struct arena *arena, struct review *r, tool_runner *run_tool,
+                           struct error *error)
+{
+    struct tool_call call = {.script = script, .backend = BACKEND_NATIVE};
+    struct buffer output = {0};
+    struct error cause = {0};
+    vec_push(arena, &call.shown, r->copies);
+    if (!run_tool(arena, &call, &output, &cause))
+        return fail_with(error, "cannot run diff", &cause);
+    for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1) {
+        size_t number = strtoul(output.data + at, NULL, 10);
+        const char *first = strstr(output.data + at, "\n@@ ");
+        if (number < r->list.count)
+            r->hunks[number] = first ? first + 1 : "";
+    }
+    return true;
+}
+
+/* What a diff has no way to say is said in a comment. A directory that is made or removed with
+ * something in it needs none, unless its mode is a risk. */
+static const char *remark(struct arena *arena, const struct review *r, const struct change *change)
+{
+    mode_t before = change->before.mode;
+    mode_t after = change->after.mode;
+    const struct change *next = change + 1;
+    if (change->problem)
+        return text_format(arena, "cannot be listed (%s)", strerror(change->problem));
+    if (!S_ISDIR(before | after))
+        return before && guard_forbids(r->layer, change) ? "changed, but hidden or protected"
+               : S_ISREG(before | after) || S_ISLNK(before | after) ? NULL
+                                                                    : "deleted special file";
+    if (before && after)
+        return text_format(arena, "directory changed mode from %o to %o", before & NODE_PERMISSIONS,
+                           after & NODE_PERMISSIONS);
+    if (after & S_IWOTH)
+        return "new directory that anyone may write in";
+    if (next < r->list.items + r->list.count && path_within(next->path, change->path) &&
+        !text_equal(next->path, change->path))
+        return "";
+    return after ? "new empty directory" : "deleted empty directory";
+}
+
+static void describe(struct arena *arena, const struct review *r, const struct scan *tree,
+                     const struct change *change, struct buffer *text)
+{
+    const char *name = scan_join(arena, r->prefix, change->path);
+    const char *hunks = r->hunks[change - r->list.items];
+    const char *said = remark(arena, r, change);
+    bool whole = !hunks && (change->rewritten || !change->before.mode || !change->after.mode);
+    struct side sides[2];
+    if (!said && whole && !read_sides(arena, tree, change, sides))
+        said = text_format(arena, "changed, but cannot be read (%s)", strerror(errno));
+    if (said) {
+        if (*said)
+            buffer_format(arena, text, "# %s: %s\n", patch_name(arena, "", *name ? name : "."),
+                          said);
+        return;
+    }
+    patch_add_header(arena, text, name, change);
+    if (whole)
+        patch_add_whole(arena, text, name, change, sides);
+    else if (hunks && *hunks)
+        patch_add_hunks(arena, text, name, change, hunks);
+}
+
+static bool print_job(struct arena *arena, const void *context, struct buffer *result,
+                      struct error *error)
+{
+    (void)result;
+    const struct review *r = context;
+    AUTO_SIDES struct scan tree;
+    if (!layer_open(arena, r->layer, &tree, error))
+        return false;
+    /* A reader that has seen enough, as head(1) has, is no failure. */
+    if (signal(SIGPIPE, SIG_IGN) == SIG_ERR)
+        return fail_errno(error, "cannot write the diff");
+    vec_each (change, &r->list) {
+        AUTO_ARENA struct arena own = {0};
+        struct buffer text = {0};
+        describe(&own, r, &tree, change, &text);
+        if (!patch_write(r->out, &text))
+            return errno == EPIPE || fail_errno(error, "cannot write the diff");
+    }
+    return true;
+}
+
+static bool review_layer(struct arena *arena, struct review *r, tool_runner *run_tool,
+                         struct error *error)
+{
+    struct buffer said;
+    if (!owner_run(arena, list_job, r->layer, &said, error))
+        return false;
+    changeset all = scan_unpack(arena, &said);
+    vec_each (change, &all)
+        if (choice_takes(r->choice, r->layer, change))
+            vec_push(arena, &r->list, *change);
+    r->hunks = arena_alloc(arena, r->list.count + 1, sizeof *r->hunks);
+    bool compared = owner_run(arena, copy_job, r, &said, error) &&
+                    (said.length == 0 || compare_copies(arena, r, run_tool, error));
+    return (path_remove_tree(AT_FDCWD, r->copies) ||
+            fail_errno(error, "cannot remove %s", r->copies)) &&
+           compared && owner_run(arena, print_job, r, &said, error);
+}
+
+bool store_diff(const char *store, const strings *paths, int out, tool_runner *run_tool,
+                struct error *error)
+{
+    AUTO_ARENA struct arena arena = {0};
+    layer_list all;
+    struct choice choice;
+    if (!choice_read(&arena, store, paths, &all, &choice, error))
+        return false;
+    const char *base = all.items[0].tree;
+    vec_each (layer, &all)
+        while (!path_within(layer->tree, base))
+            base = path_parent(&arena, base);
+    const char *copies =
+        text_format(&arena, "%s/" LAYER_PASSING "%s", store, system_unique_name(&arena));
+    vec_each (layer, &all) {
+        struct review review = {.layer = layer,
+                                .choice = &choice,
+                                .prefix = path_rest(layer->tree, base),
+                                .copies = copies,
+                                .out = out};
+        if (!review_layer(&arena, &review, run_tool, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,11 @@
+/* Asks git which changes it ignores. Runs in the supervisor; git runs in a sandbox, since the
+ * command may have written what it reads. */
+#pragma once
+
+#include "features/overlay/scan.h"
+#include "features/overlay/tool.h"
+#include "plan/plan.h"
+
+/* Takes them out of the changes to a host tree. Outside a repository, and on failure, all stay. */
+bool ignored_drop(const struct plan *plan, const char *tree, tool_runner *run_tool, changeset *list,
+                  struct error *error);

@@ -1,0 +1,165 @@
+/* Runs the image unpacker or an installer in its own sandbox; see struct helper_run in entry.h.
+ * From the run's policy it takes only restrictions, and the back end and waivers that this machine
+ * needs. */
+#include "features/packages/entry.h"
+
+#include "base/io.h"
+#include "run/supervisor.h"
+
+enum {
+    SHOWN_LINES = 12,
+    SHOWN_WIDTH = 240
+};
+
+void helper_run_grant(struct store *store, struct helper_run *helper, enum key_id key,
+                      const char *text)
+{
+    vec_push(store->arena, &helper->grants.overrides,
+             (struct override){key, text,
+                               text_format(store->arena, "the sandbox for %s", helper->name)});
+}
+
+void helper_run_setenv(struct store *store, struct helper_run *helper, const char *name,
+                       const char *value)
+{
+    helper_run_grant(store, helper, KEY_ENV, text_format(store->arena, "%s=%s", name, value));
+}
+
+static void add_base_settings(struct store *store, struct helper_run *base)
+{
+    static const struct override fixed[] = {
+        {.key = KEY_DISCOVER, .text = "no"},
+        {.key = KEY_ROOT, .text = "system"},
+        {.key = KEY_WRITE},
+        {.key = KEY_READ},
+        {.key = KEY_NETWORK, .text = "none"},
+        {.key = KEY_ENV_INHERIT, .text = "none"},
+        {.key = KEY_ENV, .text = "PATH=" USUAL_PATH},
+        {.key = KEY_ENV, .text = "LANG=C.UTF-8"},
+        {.key = KEY_TIMEOUT, .text = "1h"},
+        {.key = KEY_OUTPUT_SIZE, .text = "16M"},
+        {.key = KEY_OUTPUT_OVERFLOW, .text = "truncate"},
+    };
+    const struct policy *policy = store->policy;
+    for (size_t i = 0; i < COUNT(fixed); i++)
+        helper_run_grant(store, base, fixed[i].key, fixed[i].text);
+    helper_run_grant(store, base, KEY_WRITE, store->scratch);
+    helper_run_grant(store, base, KEY_WORKDIR, store->scratch);
+    if (policy_number(policy, KEY_BACKEND) <= BACKEND_BWRAP)
+        helper_run_grant(store, base, KEY_BACKEND, policy_get(policy, KEY_BACKEND)->text);
+    vec_each (waiver, &policy->values[KEY_WAIVE])
+        if ((*waiver)->number >= KEY_COUNT || (*waiver)->number == KEY_HOSTNAME)
+            helper_run_grant(store, base, KEY_WAIVE, (*waiver)->text);
+}
+
+/* Adds to the first policy layer, so that the helper's own grants take precedence. */
+static void add_hidden_path(struct store *store, struct layers *layers, const char *path)
+{
+    struct setting *setting = arena_alloc(store->arena, 1, sizeof *setting);
+    *setting = (struct setting){.key = KEY_HIDE,
+                                .origin = {.kind = FROM_FLAG, .name = "the run's policy"},
+                                .text = path,
+                                .written = path};
+    vec_push(store->arena, &layers->stack, setting);
+}
+
+/* The project or a hidden file may be inside a system directory, such as /usr/src/app. */
+static void hide_secrets(struct store *store, struct layers *layers)
+{
+    const struct layers *run_layers = store->policy->layers;
+    bool hide_project = !trees_too_wide(store->arena, run_layers, run_layers->project);
+    if (hide_project)
+        add_hidden_path(store, layers, run_layers->project);
+    vec_each (item, &store->policy->values[KEY_HIDE]) {
+        if (!(*item)->pattern)
+            add_hidden_path(store, layers,
+                            path_join(store->arena, run_layers->project, (*item)->text));
+        vec_each (path, &(*item)->matches)
+            if (!hide_project || !path_within(*path, run_layers->project))
+                add_hidden_path(store, layers, *path);
+    }
+}
+
+static bool explain_failure(struct store *store, const struct helper_run *helper,
+                            const struct outcome *outcome)
+{
+    setting_error(store->error, store->setting, "%s failed in its sandbox%s%s", helper->name,
+                  outcome->message ? ": " : "", outcome->message ? outcome->message : "");
+    vec_each (refusal, &outcome->refusals)
+        error_add(store->error, false,
+                  "  a connection to %s was refused; only the registry is allowed",
+                  refusal->target);
+    const char *stderr_text = outcome->output[STREAM_ERR].bytes.data;
+    strings lines = text_split(store->arena, stderr_text ? stderr_text : "", "\r\n");
+    /* Show both ends of the output: npm prints the cause first, and pip prints it last. */
+    for (size_t i = 0; i < lines.count; i++)
+        if (i < SHOWN_LINES / 2 || i + SHOWN_LINES / 2 >= lines.count)
+            error_add(store->error, false, "  %.*s", SHOWN_WIDTH, lines.items[i]);
+        else if (i == SHOWN_LINES / 2)
+            error_add(store->error, false, "  ...");
+    return fail_with(store->error, NULL, &outcome->error);
+}
+
+struct space_monitor {
+    struct residence residence; /* must be first: watch_space casts a pointer to it */
+    const struct store *store;
+    struct error error;
+};
+
+static bool prepare(struct residence *self, struct plan *plan, struct error *error)
+{
+    (void)self, (void)plan, (void)error;
+    return true;
+}
+
+static void watch_space(struct residence *self, struct supervisor *supervisor)
+{
+    struct space_monitor *space_monitor = (struct space_monitor *)self;
+    supervisor->backstop = NEVER;
+    for (bool running = true; running;) {
+        running = supervisor_turn(supervisor, NULL, 0, clock_now() + 20 * MILLISECOND);
+        if (space_monitor->error.count == 0 &&
+            !entry_check_space(space_monitor->store, &space_monitor->error))
+            supervisor_end(supervisor, SIGKILL);
+    }
+    if (supervisor->reported)
+        supervisor_watch(supervisor); /* collect the remaining output */
+}
+
+bool helper_run_execute(struct store *store, const struct helper_run *helper, const strings *argv)
+{
+    struct arena *arena = store->arena;
+    struct helper_run base = {helper->name, .grants = {.ignore_variables = true}};
+    struct layers layers;
+    struct policy policy;
+    struct outcome outcome;
+    add_base_settings(store, &base);
+    if (!layers_load(arena, &base.grants, &layers, store->error))
+        return false;
+    hide_secrets(store, &layers);
+    layers.project = layers.cwd = store->scratch;
+    layers.supplies.filling = true;
+    if (!layers_add(arena, &helper->grants, &layers, store->error))
+        return false;
+    if (helper->use_run_root) {
+        vec_push(arena, &layers.stack, store->policy->values[KEY_ROOT].items[0]);
+        layers.supplies.made[SUPPLY_IMAGE] = store->policy->layers->supplies.made[SUPPLY_IMAGE];
+    }
+    policy_merge(arena, &layers, 0, 0, &policy);
+
+    AUTO_CLOSE int dev_null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    struct space_monitor space_monitor = {.residence = {prepare, watch_space}, .store = store};
+    struct run_options options = {.argv = *argv,
+                                  .residence = &space_monitor.residence,
+                                  .streams = {dev_null, -1, -1},
+                                  .capture = {false, true},
+                                  .no_terminal = true,
+                                  .report_fd = -1};
+    if (dev_null < 0)
+        return fail_errno(store->error, "cannot open /dev/null");
+    run(arena, store->runner, &policy, &options, &outcome);
+    store->stop_signal = outcome.stop_signal;
+    if (space_monitor.error.count > 0)
+        return fail_with(store->error, NULL, &space_monitor.error);
+    return outcome.verdict == VERDICT_OK || explain_failure(store, helper, &outcome);
+}

@@ -1,0 +1,61 @@
+/* Code shared by pip and npm: finds the program that the run would use, and runs it with access to
+ * the registry. Runs in the supervisor. Trusts the caller's own configuration, never a
+ * project's. */
+#pragma once
+
+#include "features/packages/entry.h"
+#include "plan/manifest.h"
+
+/* A file to write into the installer's working directory. */
+struct input_file {
+    const char *name;
+    struct buffer content;
+};
+
+struct installer {
+    struct helper_run helper;
+    const char *program;
+    struct manifest manifest;
+    strings packages;   /* named directly rather than in a file */
+    strings registries; /* URLs */
+    struct buffer key;  /* the cache key: everything that determines what is installed */
+    VEC(struct input_file) files;
+    VEC(strings) commands;
+    const char *output;
+};
+
+/* Sets the installer's root to the run's, and reads the packages and files in the setting. */
+bool installer_init(struct store *store, struct installer *installer);
+
+/* Finds a program on the run's PATH, makes it readable in the sandbox, and adds it to the cache
+ * key. Returns NULL if there is none. */
+const char *installer_find(struct store *store, struct installer *installer, const char *name);
+
+/* Makes a path from the caller's configuration, such as a certificate, readable in the sandbox.
+ * Returns its absolute path. */
+const char *installer_allow_read(struct store *store, struct installer *installer,
+                                 const char *path);
+
+/* Returns the host of a URL, with its port if it has one. */
+const char *url_authority(struct arena *arena, const char *url);
+
+void installer_add_file(struct store *store, struct installer *installer, const char *name,
+                        struct buffer content);
+
+/* Adds a command: the program, the space-separated `options`, and `packages`. */
+void installer_add_command(struct store *store, struct installer *installer, const char *options,
+                           const strings *packages);
+
+/* Finds the entry, or creates it: writes the files, runs the commands in the scratch directory with
+ * access to the registries, and keeps the subdirectory `output`. */
+bool installer_prepare(struct store *store, struct installer *installer, const char *output,
+                       struct supply *supply);
+
+/* Reads the lines of a configuration file. A missing file has no lines. */
+bool installer_read_lines(struct store *store, const char *path, strings *lines);
+
+/* Adds the dependencies in the PEP 723 block of the command's script, if there is one. */
+bool script_dependencies(struct store *store, strings *packages);
+
+/* Whether a program's name is "python" with an optional version, such as python3.12. */
+bool script_is_python(const char *program);

@@ -1,0 +1,210 @@
+/* Installs Python packages. From the caller's pip configuration, the installer receives only the
+ * options that select registries and packages. */
+#include "features/packages/installer.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum use {
+    USE_REGISTRY,
+    USE_FILE,
+    USE_CACHE_KEY, /* affects what is installed */
+    USE_PLAIN
+};
+
+static const struct option {
+    const char *name; /* the variable's name without PIP_ */
+    enum use use;
+} options[] = {
+    {"INDEX_URL", USE_REGISTRY},
+    {"EXTRA_INDEX_URL", USE_REGISTRY},
+    {"FIND_LINKS", USE_REGISTRY},
+    {"CERT", USE_FILE},
+    {"CLIENT_CERT", USE_FILE},
+    {"NO_INDEX", USE_CACHE_KEY},
+    {"ONLY_BINARY", USE_CACHE_KEY},
+    {"NO_BINARY", USE_CACHE_KEY},
+    {"PREFER_BINARY", USE_CACHE_KEY},
+    {"PRE", USE_CACHE_KEY},
+    {"REQUIRE_HASHES", USE_CACHE_KEY},
+    {"TRUSTED_HOST", USE_PLAIN},
+    {"TIMEOUT", USE_PLAIN},
+    {"RETRIES", USE_PLAIN},
+};
+
+/* In pip, [install] overrides [global] regardless of the file, and variables override both. */
+enum rank {
+    RANK_GLOBAL,
+    RANK_INSTALL,
+    RANKS
+};
+
+struct values {
+    const char *of[RANKS][COUNT(options)];
+};
+
+static bool read_file(struct store *store, const char *path, struct values *values)
+{
+    struct arena *arena = store->arena;
+    enum rank rank = RANKS;
+    const char **value = NULL;
+    size_t key_indent = 0;
+    strings lines;
+    if (!installer_read_lines(store, path, &lines))
+        return false;
+    vec_each (raw, &lines) {
+        const char *line = text_trim(arena, *raw);
+        size_t indent = strspn(*raw, " \t");
+        size_t length = strcspn(line, "=:");
+        if (!*line || strchr("#;", *line))
+            continue;
+        if (value && indent > key_indent) {
+            *value = text_trim(arena, text_format(arena, "%s %s", *value, line));
+            continue;
+        }
+        value = NULL;
+        key_indent = indent;
+        if (*line == '[')
+            rank = text_starts(line, "[global]")    ? RANK_GLOBAL
+                   : text_starts(line, "[install]") ? RANK_INSTALL
+                                                    : RANKS;
+        const char *name = text_trim(arena, text_slice(arena, line, length));
+        for (size_t i = 0; rank < RANKS && line[length] && i < COUNT(options); i++)
+            if (text_same_word(name, options[i].name))
+                *(value = &values->of[rank][i]) = text_trim(arena, line + length + 1);
+    }
+    return true;
+}
+
+/* Lists the files in the order given under "Configuration" in pip's manual. */
+static strings configuration_files(struct store *store, const char *python)
+{
+    struct arena *arena = store->arena;
+    const char *home = store->policy->layers->home;
+    const char *config_file = getenv("PIP_CONFIG_FILE");
+    const char *config_home = getenv("XDG_CONFIG_HOME");
+    const char *config_dirs = getenv("XDG_CONFIG_DIRS");
+    strings files = {0};
+    if (config_file && text_equal(config_file, "/dev/null"))
+        return files;
+    strings directories =
+        text_split(arena, config_dirs && *config_dirs ? config_dirs : "/etc/xdg", ":");
+    vec_each (directory, &directories)
+        vec_push(arena, &files, path_join(arena, *directory, "pip/pip.conf"));
+    vec_push(arena, &files, "/etc/pip.conf");
+    if (home && !(config_file && entry_exists(config_file))) {
+        vec_push(arena, &files, path_join(arena, home, ".pip/pip.conf"));
+        vec_push(arena, &files,
+                 path_join(arena,
+                           config_home && *config_home == '/' ? config_home
+                                                              : path_join(arena, home, ".config"),
+                           "pip/pip.conf"));
+    }
+    if (policy_number(store->policy, KEY_ROOT) < ROOT_PATH)
+        vec_push(arena, &files,
+                 path_join(arena, path_parent(arena, path_parent(arena, python)), "pip.conf"));
+    if (config_file && *config_file)
+        vec_push(arena, &files, config_file);
+    return files;
+}
+
+/* find-links may also name a directory of wheels. */
+static const char *add_registries(struct store *store, struct installer *pip, const char *value)
+{
+    strings urls = text_split(store->arena, value, " \t\n");
+    vec_each (url, &urls) {
+        const char *path = *url + (text_starts(*url, "file://") ? strlen("file://") : 0);
+        if (*path == '/' || *path == '~') {
+            *url = text_format(store->arena, "file://%s", installer_allow_read(store, pip, path));
+            buffer_format(store->arena, &pip->key, "%s\n", *url);
+            continue;
+        }
+        vec_push(store->arena, &pip->registries, *url);
+        if (text_equal(url_authority(store->arena, *url), "pypi.org"))
+            vec_push(store->arena, &pip->registries, "https://files.pythonhosted.org");
+    }
+    return text_join(store->arena, &urls, " ");
+}
+
+static bool configure(struct store *store, struct installer *pip)
+{
+    struct values values = {.of = {{"https://pypi.org/simple"}}};
+    strings files = configuration_files(store, pip->program);
+    vec_each (file, &files)
+        if (!read_file(store, *file, &values))
+            return false;
+    for (size_t i = 0; i < COUNT(options); i++) {
+        const char *name = text_format(store->arena, "PIP_%s", options[i].name);
+        const char *value = getenv(name);
+        for (size_t rank = RANKS; rank > 0 && !(value && *value); rank--)
+            value = values.of[rank - 1][i];
+        if (!value || !*value)
+            continue;
+        if (options[i].use == USE_REGISTRY)
+            value = add_registries(store, pip, value);
+        else if (options[i].use == USE_FILE)
+            value = installer_allow_read(store, pip, value);
+        else if (options[i].use == USE_CACHE_KEY)
+            buffer_format(store->arena, &pip->key, "%s=%s\n", name, value);
+        helper_run_setenv(store, &pip->helper, name, value);
+    }
+    helper_run_setenv(store, &pip->helper, "PIP_CONFIG_FILE", "/dev/null");
+    helper_run_setenv(store, &pip->helper, "PIP_ROOT_USER_ACTION", "ignore");
+    return true;
+}
+
+/* pyenv's shim selects a version from files that the installer cannot see or that may change, so
+ * read them here and set PYENV_VERSION. */
+static bool pin_pyenv_version(struct store *store, struct installer *pip)
+{
+    struct arena *arena = store->arena;
+    const char *shims = path_parent(arena, pip->program);
+    const char *version = getenv("PYENV_VERSION");
+    const char *const files[] = {
+        path_join(arena, store->policy->layers->project, ".python-version"),
+        path_join(arena, path_parent(arena, shims), "version")};
+    if (pip->helper.use_run_root || !text_equal(path_name(shims), "shims"))
+        return true;
+    for (size_t i = 0; i < COUNT(files) && !version; i++) {
+        struct resolved found = path_resolve(arena, "/", files[i]);
+        struct buffer text = {0};
+        if (found.missing || found.links.count > 0 || !S_ISREG(found.status.st_mode))
+            continue;
+        if (!manifest_load(arena, store->policy->layers, store->setting, found, &text,
+                           store->error))
+            return false;
+        strings lines = text_split(arena, text.data, "\r\n");
+        if (lines.count > 0 && isalnum((unsigned char)*lines.items[0]) &&
+            !strchr(lines.items[0], '/'))
+            version = text_trim(arena, lines.items[0]);
+    }
+    if (version) {
+        helper_run_setenv(store, &pip->helper, "PYENV_VERSION", version);
+        buffer_format(arena, &pip->key, "%s\n", version);
+    }
+    return true;
+}
+
+bool pip_prepare(struct store *store, struct supply *supply)
+{
+    const strings *argv = &store->options->argv;
+    struct installer pip;
+    if (!installer_init(store, &pip) || (policy_lists(store->policy, KEY_PIP, "auto") &&
+                                         !script_dependencies(store, &pip.packages)))
+        return false;
+    if (pip.packages.count == 0 && pip.manifest.wanted.length == 0)
+        return true;
+    pip.program = installer_find(
+        store, &pip, argv->count && script_is_python(argv->items[0]) ? argv->items[0] : "python3");
+    installer_add_file(store, &pip, "requirements.txt", pip.manifest.wanted);
+    installer_add_file(store, &pip, "constraints.txt", pip.manifest.pinned);
+    /* Given "-m pip" as two words, pyenv rewrites its shims, which fails in the sandbox. */
+    installer_add_command(store, &pip,
+                          "-mpip install --quiet --no-input --no-cache-dir "
+                          "--disable-pip-version-check --no-warn-script-location "
+                          "--target packages -r requirements.txt -c constraints.txt",
+                          &pip.packages);
+    return pip.program && pin_pyenv_version(store, &pip) && configure(store, &pip) &&
+           installer_prepare(store, &pip, "packages", supply);
+}

@@ -1,0 +1,26 @@
+/* The store: a cache of unpacked images and installed packages, each created once in a sandbox of
+ * its own. A verb calls it after loading a policy and before running it. */
+#pragma once
+
+#include "run/run.h"
+
+/* Returns the policy with its image and packages filled in, or NULL with the reason in `outcome`.
+ * Uses only `argv` and `notify` of `options`. If `runner` is NULL, it uses existing entries and
+ * runs nothing. */
+const struct policy *store_supply(struct arena *arena, struct runner *runner,
+                                  const struct policy *policy, const struct run_options *options,
+                                  struct outcome *outcome);
+
+/* Like store_supply, ahead of many commands: records the result in the `layers` on which their
+ * policies will be stacked. Skips what depends on the command (pip = auto). */
+bool store_supply_layers(struct arena *arena, struct runner *runner, struct layers *layers,
+                         const struct policy *policy, const struct run_options *options,
+                         struct error *error);
+
+/* Removes an entry, or the whole store: first renames it away atomically, then deletes it. */
+bool store_evict(struct arena *arena, const char *store, const char *path, struct error *error);
+
+/* The internal verb by which sbx executes itself in a sandbox to unpack an image into the working
+ * directory. */
+#define STORE_UNPACK_VERB "--unpack-image"
+_Noreturn void store_unpack_main(const char *archive);

@@ -1,0 +1,24 @@
+/* Pure functions that decide what the proxy may connect to. Runs in the gateway; the targets come
+ * from the command and the addresses from a name server, and neither is trusted. */
+#pragma once
+
+#include "policy/network_rules.h"
+
+struct access_refusal {
+    const char *reason; /* the cause and the fix; NULL if access is allowed */
+    const char *allow;  /* the policy line that would allow access, or NULL */
+};
+
+/* Call access_check_target before resolving a name, because a DNS query would leak a refused name.
+ * Then call access_check_address on each address that the name resolves to. */
+struct access_refusal access_check_target(struct arena *arena, const struct network_plan *plan,
+                                          const struct endpoint *target);
+struct access_refusal access_check_address(struct arena *arena, const struct network_plan *plan,
+                                           const struct endpoint *target,
+                                           const struct endpoint *address);
+
+/* Returns the first rule that matches `target`, or NULL. */
+const struct host_rule *access_find_rule(const host_rules *rules, const struct endpoint *target);
+
+/* Whether a rule names `host` specifically, on any port. A catch-all such as "*" does not count. */
+bool access_names_host(const host_rules *rules, const struct endpoint *host);

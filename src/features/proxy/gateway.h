@@ -1,0 +1,59 @@
+/* The supervisor's interface to the gateway, the process outside the sandbox that serves the proxy
+ * and forwards allowed and published ports. The gateway parses data from the command, so the
+ * supervisor does not trust its messages. */
+#pragma once
+
+#include "features/proxy/gateway_event.h"
+#include "policy/network_rules.h"
+
+#include <sys/types.h>
+
+/* One entry of the report's `blocked` list. Its strings are printable ASCII. */
+struct network_refusal {
+    const char *kind;   /* "network", or "network_limit" */
+    const char *target; /* HOST:PORT, or the name of a limit */
+    const char *notice; /* the cause and the fix, for a person */
+    uint64_t count;
+    const char *allow; /* the policy line that would allow it, or NULL */
+};
+
+/* A zeroed struct means "not started"; gateway_read and gateway_stop then do nothing. */
+struct gateway {
+    pid_t pid; /* only gateway_stop may reap this child */
+    VEC(struct network_refusal) blocked;
+
+    /* The rest is private. */
+    struct arena *arena;
+    int channel;
+    bool ended;
+    const char *failure;
+    size_t shown;
+    struct gateway_event event;
+    size_t event_length;
+};
+
+/* Forks the gateway and returns without waiting. Pass the gateway's end of the socket broker's
+ * channel as `broker`, and -1 as `proxy_fd`. Without a network namespace, pass -1 and the result of
+ * gateway_listen; the gateway then serves only the proxy. The caller must still close its own copy
+ * of the descriptor. The gateway's reports are stored in `arena`. */
+bool gateway_start(struct gateway *gateway, struct arena *arena, const struct network_plan *plan,
+                   int broker, int proxy_fd, struct error *error);
+
+/* Listens on a free port of the host's loopback. Returns -1 on failure. */
+int gateway_listen(uint16_t *port, struct error *error);
+
+/* The descriptor to poll for input, or -1 if there is nothing to wait for. */
+int gateway_fd(const struct gateway *gateway);
+
+/* Reads the gateway's pending events without blocking. Returns false once the gateway has failed or
+ * died, which leaves the sandbox without network access; gateway_stop then gives the reason. */
+bool gateway_read(struct gateway *gateway);
+
+/* Returns the next notice in `blocked` that has not been returned yet, or NULL. Call it after
+ * gateway_read and after gateway_stop. */
+const char *gateway_next_notice(struct gateway *gateway);
+
+/* Call it after the sandbox's processes have exited. Waits up to one second (usually not at all)
+ * for the gateway to deliver the command's last data, then kills and reaps the gateway. `blocked`
+ * is then complete. Returns false, with the reason, if the gateway had failed. */
+bool gateway_stop(struct gateway *gateway, struct error *error);

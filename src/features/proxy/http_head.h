@@ -1,0 +1,76 @@
+/* Parses the heads of HTTP/1 messages and formats them anew, so that the recipient cannot interpret
+ * them differently. Pure functions; run in the gateway on untrusted bytes from the command and from
+ * servers. */
+#pragma once
+
+#include "base/text.h"
+#include "features/proxy/http_body.h"
+#include "policy/network_rules.h"
+
+enum {
+    MAX_HEAD_BYTES = 32 * 1024,
+    MAX_HTTP_FIELDS = 256
+};
+
+enum http_status {
+    HTTP_SWITCHING_PROTOCOLS = 101,
+    HTTP_OK = 200,
+    HTTP_NO_CONTENT = 204,
+    HTTP_MULTIPLE_CHOICES = 300,
+    HTTP_NOT_MODIFIED = 304,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_FORBIDDEN = 403,
+    HTTP_PROXY_AUTH_REQUIRED = 407,
+    HTTP_REQUEST_TIMEOUT = 408,
+    HTTP_HEAD_TOO_LARGE = 431,
+    HTTP_BAD_GATEWAY = 502,
+    HTTP_UNAVAILABLE = 503,
+    HTTP_GATEWAY_TIMEOUT = 504
+};
+
+struct http_field {
+    const char *name;
+    const char *value;
+};
+
+typedef VEC(struct http_field) http_fields;
+
+struct http_request {
+    const char *method;
+    struct endpoint target;
+    bool tunnel;      /* CONNECT; the members below do not apply to it */
+    const char *path; /* with the query */
+    const char *version;
+    http_fields fields;
+    struct http_body body;
+    bool last; /* the client will send no further request on this connection */
+};
+
+struct http_response {
+    unsigned status;
+    const char *reason;
+    http_fields fields;
+    struct http_body body;
+};
+
+/* Returns the length of the head at `bytes`, or 0 if it is incomplete. The first `searched` bytes
+ * are already known not to contain its end. */
+size_t http_head_length(const char *bytes, size_t length, size_t searched);
+
+/* Both take a complete head, and return NULL or a description of the error. */
+const char *http_parse_request(struct arena *arena, const char *head, size_t length,
+                               struct http_request *request);
+const char *http_parse_response(struct arena *arena, const char *head, size_t length,
+                                const char *method, struct http_response *response);
+
+/* Formats the head to forward to the target, or to `upstream` if that is not NULL. The Host field
+ * is always the checked target, whatever the client sent, as RFC 9112 section 3.2.2 requires. */
+const char *http_format_request(struct arena *arena, const struct http_request *request,
+                                const struct upstream *upstream);
+const char *http_format_connect(struct arena *arena, const struct endpoint *target,
+                                const struct upstream *upstream);
+const char *http_format_response(struct arena *arena, const struct http_response *response,
+                                 bool last);
+
+/* Formats a complete error response from the proxy itself, with `message` as its body. */
+const char *http_format_error(struct arena *arena, enum http_status status, const char *message);

@@ -1,0 +1,157 @@
+/* Makes the proxy's outgoing connections; see proxy_connect.h. */
+#include "features/proxy/proxy_connect.h"
+
+#include "features/proxy/access_check.h"
+#include "features/proxy/tcp.h"
+#include "features/proxy/upstream_proxy.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <string.h>
+
+typedef VEC(struct endpoint) endpoints;
+
+struct proxy_error proxy_error_from_errno(struct arena *arena, const char *action, const char *name)
+{
+    int cause = errno;
+    return (struct proxy_error){
+        cause == ETIMEDOUT ? HTTP_GATEWAY_TIMEOUT : HTTP_BAD_GATEWAY,
+        text_format(arena, "cannot %s %s: %s", action, name, strerror(cause))};
+}
+
+static struct proxy_error resolve(struct gateway_state *state, struct arena *arena,
+                                  const struct endpoint *host, endpoints *found)
+{
+    if (host->numeric) {
+        vec_push(arena, found, *host);
+        return (struct proxy_error){0};
+    }
+    struct addrinfo *list = NULL;
+    state->lookups++;
+    int code = getaddrinfo(host->host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list);
+    state->lookups--;
+    if (code != 0)
+        return (struct proxy_error){HTTP_BAD_GATEWAY, text_format(arena, "cannot resolve %s: %s",
+                                                                  host->host, gai_strerror(code))};
+    for (const struct addrinfo *entry = list; entry; entry = entry->ai_next)
+        vec_push(arena, found, endpoint_from_socket(entry->ai_addr, host->port));
+    freeaddrinfo(list);
+    return (struct proxy_error){0};
+}
+
+/* Removes the addresses that the rules refuse. Returns the first refusal, if any. */
+static struct access_refusal filter_addresses(struct gateway_state *state, struct arena *arena,
+                                              const struct endpoint *target, endpoints *found)
+{
+    struct access_refusal first = {0};
+    size_t kept = 0;
+    vec_each (address, found) {
+        struct access_refusal refusal = access_check_address(arena, state->plan, target, address);
+        if (!refusal.reason)
+            found->items[kept++] = *address;
+        else if (!first.reason)
+            first = refusal;
+    }
+    found->count = kept;
+    return first;
+}
+
+/* Alternates between IPv4 and IPv6, so that little time is lost if one of them is unreachable. */
+static struct addresses interleave(const endpoints *found)
+{
+    struct addresses chosen = {0};
+    size_t next[2] = {0, 0}; /* next index in the first address's family, and in the other */
+    for (size_t turn = 0; chosen.count < found->count && chosen.count < MAX_ADDRESSES; turn ^= 1)
+        while (next[turn] < found->count) {
+            const struct endpoint *address = &found->items[next[turn]++];
+            if ((endpoint_family(address) != endpoint_family(found->items)) == (turn == 1)) {
+                chosen.items[chosen.count++] = *address;
+                break;
+            }
+        }
+    return chosen;
+}
+
+static struct proxy_error connect_to(struct gateway_state *state, struct arena *arena,
+                                     const endpoints *found, const char *name, struct peer *server)
+{
+    struct addresses addresses = interleave(found);
+    server->fd = tcp_connect(state, SIDE_HOST, &addresses, state->supervisor);
+    return server->fd < 0 ? proxy_error_from_errno(arena, "connect to", name)
+                          : (struct proxy_error){0};
+}
+
+struct proxy_error proxy_read_response(struct gateway_state *state, struct arena *arena,
+                                       struct peer *server, const char *name, const char *method,
+                                       struct http_response *response)
+{
+    size_t length = 0;
+    if (!peer_await_head(state, server, &length))
+        return proxy_error_from_errno(arena, "read the response of", name);
+    const char *problem = http_parse_response(arena, peer_bytes(server), length, method, response);
+    server->start += length;
+    if (!problem && response->status == HTTP_SWITCHING_PROTOCOLS)
+        problem = "101 Switching Protocols, but no upgrade was requested";
+    if (!problem && response->status == HTTP_PROXY_AUTH_REQUIRED)
+        problem = "407, the caller's proxy wants other credentials";
+    if (!problem)
+        return (struct proxy_error){0};
+    return (struct proxy_error){HTTP_BAD_GATEWAY,
+                                text_format(arena, "bad response from %s: %s", name, problem)};
+}
+
+static struct proxy_error connect_upstream(struct gateway_state *state, struct arena *arena,
+                                           const struct upstream *upstream,
+                                           const struct endpoint *target, bool tunnel,
+                                           struct peer *server)
+{
+    const char *name = text_format(arena, "the proxy in %s", upstream->variable);
+    endpoints found = {0};
+    struct proxy_error refusal = resolve(state, arena, &upstream->endpoint, &found);
+    if (!refusal.status)
+        refusal = connect_to(state, arena, &found, name, server);
+    if (refusal.status || !tunnel)
+        return refusal;
+
+    if (!peer_send_text(state, server, http_format_connect(arena, target, upstream)))
+        return proxy_error_from_errno(arena, "write to", name);
+    struct http_response response = {0};
+    while (!refusal.status && response.status < HTTP_OK)
+        refusal = proxy_read_response(state, arena, server, name, "CONNECT", &response);
+    if (refusal.status || response.status < HTTP_MULTIPLE_CHOICES)
+        return refusal;
+    /* Pass on only the status code: the upstream proxy's error page may quote the credentials. */
+    return (struct proxy_error){HTTP_BAD_GATEWAY,
+                                text_format(arena, "%s answered %u for %s", name, response.status,
+                                            endpoint_text(arena, target, 0))};
+}
+
+static struct proxy_error reject_target(struct gateway_state *state, const char *name,
+                                        struct access_refusal refusal)
+{
+    state_report(state, EVENT_BLOCKED, name, refusal.reason, refusal.allow);
+    return (struct proxy_error){HTTP_FORBIDDEN, refusal.reason};
+}
+
+struct proxy_error proxy_connect(struct gateway_state *state, struct arena *arena,
+                                 const struct endpoint *target, bool tunnel, struct peer *server)
+{
+    const char *name = endpoint_text(arena, target, 0);
+    struct access_refusal refusal = access_check_target(arena, state->plan, target);
+    if (refusal.reason)
+        return reject_target(state, name, refusal);
+
+    endpoints found = {0};
+    struct proxy_error unresolved = resolve(state, arena, target, &found);
+    if (!target->numeric)
+        refusal = filter_addresses(state, arena, target, &found);
+
+    /* An upstream proxy picks the address itself, so every address must be allowed. It may also
+     * resolve names that this machine cannot, so a failed lookup is not an error. */
+    const struct upstream *upstream = upstream_for(state->plan, target, tunnel);
+    if (refusal.reason && (upstream || found.count == 0))
+        return reject_target(state, name, refusal);
+    if (upstream)
+        return connect_upstream(state, arena, upstream, target, tunnel, server);
+    return unresolved.status ? unresolved : connect_to(state, arena, &found, name, server);
+}

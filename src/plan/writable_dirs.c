@@ -1,0 +1,72 @@
+/* The directories that an earlier run may have written; see writable_dirs.h. */
+#include "plan/writable_dirs.h"
+
+#include "base/system.h"
+
+bool trees_too_wide(struct arena *arena, const struct layers *layers, const char *directory)
+{
+    static const char *const system[] = {"/dev", "/proc", "/sys"};
+    for (size_t i = 0; i < COUNT(system); i++)
+        if (path_within(directory, system[i]) && !text_starts(directory, "/dev/shm/"))
+            return true;
+    /* A home that lies on the way to the current directory is real as it is spelled. */
+    if (layers->home && path_within(layers->cwd, layers->home))
+        return path_within(layers->home, directory);
+    return text_equal(directory, "/") ||
+           (layers->home && path_within(path_resolve(arena, "/", layers->home).path, directory));
+}
+
+strings trees_of(struct arena *arena, const struct layers *layers, const struct policy *policy)
+{
+    strings trees = {0};
+    if (!trees_too_wide(arena, layers, layers->project))
+        vec_push(arena, &trees, layers->project);
+    const enum key_id keys[] = {KEY_WRITE, KEY_OVERLAY, KEY_MOUNT};
+    for (size_t i = 0; policy && i < COUNT(keys); i++)
+        vec_each (item, &policy->values[keys[i]])
+            if ((*item)->text[0] == '/' && (keys[i] != KEY_MOUNT || (*item)->writable))
+                vec_push(arena, &trees, path_resolve(arena, "/", (*item)->text).path);
+    return trees;
+}
+
+bool trees_hold(const strings *trees, const char *path)
+{
+    vec_each (tree, trees)
+        if (path_within(path, *tree))
+            return true;
+    return false;
+}
+
+bool trees_check(const strings *trees, const struct resolved *found, bool *steered,
+                 struct error *error)
+{
+    *steered = false;
+    vec_each (link, &found->links) {
+        bool inside = false;
+        bool stays = false;
+        vec_each (tree, trees)
+            if (path_within(link->path, *tree)) {
+                inside = true;
+                stays |= path_within(found->path, *tree);
+            }
+        if (inside && !stays)
+            return fail(error,
+                        "%s is a symbolic link that leads out of a writable directory, and a "
+                        "run could have left it; name its target instead",
+                        link->path);
+        *steered |= inside;
+    }
+    return true;
+}
+
+bool trees_untouched(const struct layers *layers, const struct resolved *found, struct error *error)
+{
+    bool steered = false;
+    return trees_check(&layers->job_trees, found, &steered, error) &&
+           (!trees_hold(&layers->job_trees, found->path) ||
+            (!steered && clock_from_timespec(found->status.st_ctim) < layers->jobs_began) ||
+            fail(error,
+                 "%s is a link or has changed during the batch, where jobs can write; keep a job's "
+                 "policy and package lists outside the writable directories",
+                 found->path));
+}

@@ -1,0 +1,76 @@
+/* The items of a policy's [network] section, and the plan that the gateway carries out. Runs in the
+ * supervisor, on text that may come from an untrusted policy file. */
+#pragma once
+
+#include "base/error.h"
+#include "policy/network_address.h"
+
+/* One item of allow_host or deny_host. */
+struct host_rule {
+    enum {
+        RULE_NAME,
+        RULE_SUBDOMAINS, /* *.name */
+        RULE_CIDR,       /* an address, or a CIDR block */
+        RULE_ANY         /* a lone asterisk */
+    } kind;
+    const char *name; /* canonical; for RULE_NAME and RULE_SUBDOMAINS */
+    struct cidr cidr; /* for RULE_CIDR */
+    uint16_t port;    /* 0: any */
+    const char *text; /* as it was written */
+};
+
+typedef VEC(struct host_rule) host_rules;
+
+struct published_port {
+    uint16_t host;
+    uint16_t inside;
+};
+
+struct passed_listener {
+    struct endpoint address;
+    const char *socket; /* as written; the caller expands it and makes it absolute */
+};
+
+/* Each parses one item. The error gives the cause and the fix, but not the key or the line. */
+bool network_parse_host(struct arena *arena, const char *item, struct host_rule *rule,
+                        struct error *error);
+bool network_parse_port(const char *item, uint16_t *port, struct error *error);
+bool network_parse_publish(const char *item, struct published_port *ports, struct error *error);
+bool network_parse_listener(struct arena *arena, const char *item, struct passed_listener *listener,
+                            struct error *error);
+
+/* An upstream HTTP proxy, taken from the caller's environment. */
+struct upstream {
+    const char *variable; /* the variable that named it; NULL if there is no proxy */
+    struct endpoint endpoint;
+    const char *authorization; /* a whole header line, or "". A secret: never print it */
+};
+
+/* A zeroed plan has nothing to do. */
+struct network_plan {
+    /* The planner fills these. */
+    bool proxy;
+    host_rules allow;
+    host_rules deny;
+    VEC(uint16_t) ports; /* allow_port */
+    VEC(struct published_port) published;
+    VEC(struct passed_listener) listeners;
+
+    /* network_complete fills these, if there is a proxy. */
+    uint16_t proxy_port;    /* in the sandbox; differs from all the ports above */
+    struct upstream plain;  /* for plain HTTP */
+    struct upstream tunnel; /* for CONNECT and SOCKS5 */
+    host_rules direct;      /* NO_PROXY */
+};
+
+/* Call it after adding all items. Removes duplicate ports, refuses conflicting ones, picks the
+ * proxy's port, and reads the proxy variables from the caller's `environment`. */
+bool network_complete(struct arena *arena, struct network_plan *plan, char *const *environment,
+                      struct error *error);
+
+/* Whether a run needs the gateway and the socket broker. */
+bool network_needs_gateway(const struct network_plan *plan);
+
+/* The NAME=VALUE variables that point programs at a proxy on `port`; none if the plan has no proxy.
+ * They must replace inherited ones of the same names, which may hold the caller's credentials. */
+strings network_variables(struct arena *arena, const struct network_plan *plan, uint16_t port);

@@ -1,0 +1,184 @@
+/* One launch of one plan; see attempt.h. Runs in the supervisor. */
+#include "run/attempt.h"
+
+#include "backend/seatbelt.h"
+#include "base/io.h"
+#include "base/system.h"
+#include "run/cgroup.h"
+#include "run/discards.h"
+#include "run/postrun.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static bool open_gateway(struct supervisor *s, struct error *error)
+{
+    int well[2];
+    if (s->plan->backend == BACKEND_SEATBELT)
+        return seatbelt_start_gateway(s->plan, &s->gateway, error);
+    if (!network_needs_gateway(&s->plan->gateway))
+        return true;
+    if (!io_channel(well))
+        return fail_errno(error, "cannot make a channel for the gateway");
+    AUTO_CLOSE int outer = well[0];
+    s->launch.fds.well = well[1];
+    return gateway_start(&s->gateway, s->plan->arena, &s->plan->gateway, outer, -1, error);
+}
+
+static bool open_cgroup(struct supervisor *s, struct error *error)
+{
+    if (!s->plan->cgroup_path || (s->launch.fds.cgroup = cgroup_create(s->plan, error)) >= 0)
+        return true;
+    s->launch.obstacle = OBSTACLE_CGROUP;
+    return false;
+}
+
+void attempt_trace(const struct supervisor *s, const char *step)
+{
+    if (s->options->trace)
+        s->options->trace(step, clock_now() - s->began);
+}
+
+static bool launch(struct supervisor *s, struct error *error)
+{
+    int channel[2];
+    s->plan->task.options.verbose = s->options->trace != NULL;
+    s->plan->task.options.manner = s->options->manner;
+    s->plan->task.options.may_block = s->options->redirects.count > 0; /* on a FIFO */
+    s->plan->task.redirects = s->options->redirects;
+    s->launch.stock = s->options->stock;
+    s->launch.lent_network = s->options->lent_network && s->plan->network == NETWORK_NONE;
+    if (s->options->explain_denials && !observer_prepare(&s->observer, s->plan, error))
+        return false;
+    /* The cgroup first: sbx may have to step out of its parent while it is the only process. */
+    if (!open_cgroup(s, error) || !open_gateway(s, error) ||
+        !streams_connect(s->plan, s->options, s->streams, s->outcome, error))
+        return false;
+    if (!io_channel(channel))
+        return fail_errno(error, "cannot make a channel to init");
+    s->launch.supervisor_end = channel[0];
+    s->launch.fds.channel = channel[1];
+    attempt_trace(s, "ready to launch");
+    bool launched = backend_launch(s->plan, &s->launch, error);
+    io_close(&s->launch.fds.channel);
+    io_close(&s->launch.fds.well);
+    streams_launched(s->streams);
+    return launched;
+}
+
+/* Why init went without a word. A helper program's failure is never the command's status. */
+static void explain_silence(struct supervisor *s)
+{
+    char said[512] = "";
+    ssize_t length =
+        s->launch.helper_errors < 0 ? 0 : read(s->launch.helper_errors, said, sizeof said - 1);
+    if (s->started || length <= 0) {
+        error_add(&s->outcome->error, false, "the sandbox's init was killed");
+        return;
+    }
+    error_add(&s->outcome->error, false, "%s", text_trim(s->plan->arena, said));
+    /* Its status does not say why. An older bubblewrap has no overlays, so that is ruled out first.
+     */
+    s->launch.obstacle = s->plan->view.scratch_home ? OBSTACLE_OVERLAY : OBSTACLE_BACKEND;
+}
+
+/* An init that has not reported gets a moment to kill its tree: without a PID namespace, killing
+ * init would leave the tree behind. */
+static void collect(struct supervisor *s)
+{
+    struct pollfd channel = {.fd = s->launch.supervisor_end};
+    if (s->launch.pid <= 0)
+        return;
+    if (!s->reported) {
+        kill(s->launch.pid, SIGCONT);
+        shutdown(channel.fd, SHUT_WR);
+        if (!s->ended)
+            system_poll(&channel, 1, SECOND);
+        kill(s->launch.pid, SIGKILL);
+    }
+    if (!s->reported || !s->options->reaps_later || !plan_mounts_things(s->plan))
+        waitpid(s->launch.pid, NULL, 0);
+    if (s->ended && !s->reported && s->outcome->error.count == 0)
+        explain_silence(s);
+}
+
+static void close_gateway(struct supervisor *s)
+{
+    struct outcome *outcome = s->outcome;
+    struct error cause = {0};
+    if (!gateway_stop(&s->gateway, &cause) && s->launch.obstacle == OBSTACLE_NONE)
+        outcome->error = cause;
+    for (const char *notice; (notice = gateway_next_notice(&s->gateway));)
+        vec_push(s->plan->arena, &outcome->notices, notice);
+    outcome->lists_refusals |= s->plan->gateway.proxy;
+    vec_each (blocked, &s->gateway.blocked)
+        vec_push(s->plan->arena, &outcome->refusals,
+                 (struct refusal){blocked->kind, blocked->target, blocked->allow, blocked->count});
+}
+
+static void close_observer(struct supervisor *s)
+{
+    struct outcome *outcome = s->outcome;
+    observer_finish(&s->observer, &outcome->ending);
+    outcome->lists_refusals |= s->options->explain_denials;
+    vec_each (denial, &s->observer.denials.list)
+        vec_push(s->plan->arena, &outcome->refusals,
+                 (struct refusal){denial->kind, denial->target, denial->line, denial->count});
+}
+
+void attempt_conclude(struct supervisor *s)
+{
+    struct outcome *outcome = s->outcome;
+    struct arena *arena = s->plan->arena;
+    struct ending *ending = &outcome->ending;
+    outcome->plan = s->plan;
+    outcome->measured = s->reported;
+    ending->hit[LIMIT_OUTPUT_SIZE] = s->streams->output.exceeded;
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        const struct pump *pump = &s->streams->pumps[i];
+        ending->hit[LIMIT_FILE_SIZE] |= pump->own.exceeded;
+        /* It was not the command's doing, and its output is not whole. */
+        if (pump->failure && pump->failure != EPIPE)
+            error_add(&outcome->error, false, "cannot write the command's output: %s",
+                      strerror(pump->failure));
+    }
+    if (s->plan->task.options.follow_forks && !ending->traced)
+        s->plan->enforced[KEY_CPU_TIME].mechanism = "watchdog";
+    outcome->interrupted = s->streams->terminal.typed_interrupt && WIFSIGNALED(ending->status) &&
+                           WTERMSIG(ending->status) == SIGINT;
+    if (s->options->artifacts) /* before the private /tmp is removed */
+        outcome->artifacts = artifacts_collect(arena, s->artifacts, &outcome->warnings);
+    aftermath_inspect(s->plan, s->scratch, outcome);
+    if (outcome->error.count == 0)
+        outcome_judge(arena, outcome);
+}
+
+enum obstacle attempt_run(struct supervisor s)
+{
+    s.launch = (struct launch){.fds = {-1, -1, -1, -1}, .supervisor_end = -1, .helper_errors = -1};
+    s.scratch = s.artifacts = -1;
+    struct residence *residence = s.options->residence;
+    bool launched = launch(&s, &s.outcome->error);
+    if (launched && residence)
+        residence->watch(residence, &s);
+    else if (launched)
+        supervisor_watch(&s);
+    collect(&s);
+    close_gateway(&s);
+    close_observer(&s);
+    if (s.started)
+        attempt_conclude(&s);
+    else
+        discards_remove_layers(s.plan);
+    if (s.launch.fds.cgroup >= 0)
+        cgroup_remove(s.plan, &s.launch.fds.cgroup);
+    attempt_trace(&s, "finished");
+    int *fds[] = {&s.launch.supervisor_end, &s.launch.helper_errors, &s.launch.fds.well, &s.scratch,
+                  &s.artifacts};
+    for (size_t i = 0; i < COUNT(fds); i++)
+        io_close(fds[i]);
+    return s.started ? OBSTACLE_NONE : s.launch.obstacle;
+}

@@ -1,0 +1,164 @@
+/* Names the file that kept git from doing its work; see git_watch.h. */
+#include "run/git_watch.h"
+
+#include "base/io.h"
+#include "run/creations.h"
+#include "run/git_index.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum {
+    GIT_FATAL_STATUS = 128,
+    NAMED_FILES = 5
+};
+
+static int open_index(const struct git_plan *git)
+{
+    return path_open(AT_FDCWD, git->index, O_RDONLY | O_NONBLOCK, 0);
+}
+
+static ino_t inode_of(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+struct git_watch git_watch_begin(const struct plan *plan)
+{
+    struct git_watch watch = {.index = -1, .creations = -1};
+    if (plan->task.keep) /* a session, each of whose commands is watched by itself */
+        return watch;
+    if (plan->git.protected.count > 0)
+        watch.index = open_index(&plan->git);
+    vec_each (config, &plan->git.configs) {
+        vec_push(plan->arena, &watch.locks, text_format(plan->arena, "%s.lock", *config));
+        vec_push(plan->arena, &watch.inodes, inode_of(*config));
+    }
+    watch.creations = creations_watch(plan->arena, &watch.locks);
+    return watch;
+}
+
+/* Git writes a new configuration to config.lock and renames that, which fails with EBUSY on a
+ * mount point. If the file was replaced all the same, the lock was that of a git on the host. */
+static void check_configs(const struct git_watch *watch, const struct plan *plan, strings *warnings)
+{
+    strings created = creations_read(plan->arena, watch->creations, &watch->locks);
+    for (size_t i = 0; i < watch->locks.count; i++) {
+        const char *config = plan->git.configs.items[i];
+        if (strings_have(&created, watch->locks.items[i]) &&
+            inode_of(config) == watch->inodes.items[i])
+            vec_push(plan->arena, warnings,
+                     text_format(plan->arena,
+                                 "git could not change %s, which is protected, so a setting such "
+                                 "as a branch's upstream was not saved; set it outside the sandbox",
+                                 config));
+    }
+}
+
+static const char *list_files(struct arena *arena, const strings *paths)
+{
+    strings words = {0};
+    for (size_t i = 0; i < paths->count && i < NAMED_FILES; i++)
+        vec_push(arena, &words, text_shell_word(arena, paths->items[i]));
+    if (paths->count > NAMED_FILES)
+        vec_push(arena, &words, "...");
+    return text_join(arena, &words, " ");
+}
+
+/* Whether a file disagrees with a change to its index entry. Either entry may be NULL. Git records
+ * a file's modification time in the entry only once the two are the same. */
+static bool is_left_behind(const struct git_entry *before, const struct git_entry *after)
+{
+    struct stat status;
+    if (!after)
+        return lstat(before->path, &status) == 0 && !S_ISDIR(status.st_mode);
+    if (after->assumed_current ||
+        (before && memcmp(before->hash, after->hash, sizeof after->hash) == 0))
+        return false;
+    return lstat(after->path, &status) < 0 ||
+           (!S_ISDIR(status.st_mode) && (uint32_t)status.st_mtime != after->mtime);
+}
+
+/* `git checkout` updates the index and exits 0 even if it could not replace a file. */
+static void check_protected(const struct git_watch *watch, const struct plan *plan,
+                            strings *warnings)
+{
+    struct arena *arena = plan->arena;
+    const struct git_plan *git = &plan->git;
+    struct stat status;
+    if (watch->index < 0 || fstat(watch->index, &status) < 0 ||
+        status.st_ino == inode_of(git->index))
+        return;
+    AUTO_CLOSE int index = open_index(git);
+    git_entries old = {0};
+    git_entries new = {0};
+    if (!git_index_read(arena, watch->index, git, &git->protected, &old) ||
+        !git_index_read(arena, index, git, &git->protected, &new))
+        return;
+    strings stale = {0};
+    for (size_t i = 0, j = 0; i < old.count || j < new.count;) {
+        int order = i == old.count   ? 1
+                    : j == new.count ? -1
+                                     : strcmp(old.items[i].path, new.items[j].path);
+        const struct git_entry *before = order <= 0 ? &old.items[i++] : NULL;
+        const struct git_entry *after = order >= 0 ? &new.items[j++] : NULL;
+        const char *path = order >= 0 ? new.items[j - 1].path : old.items[i - 1].path;
+        if (is_left_behind(before, after) &&
+            (stale.count == 0 || !text_equal(stale.items[stale.count - 1], path)))
+            vec_push(arena, &stale, path);
+    }
+    if (stale.count > 0)
+        vec_push(arena, warnings,
+                 text_format(arena,
+                             "git changed its index, but cannot change these protected files to "
+                             "match: %s; see `git status`, and update them outside the sandbox",
+                             list_files(arena, &stale)));
+}
+
+/* Whether the command failed, and git may be why. */
+static bool git_may_have_failed(const struct plan *plan, const struct outcome *outcome)
+{
+    int status = outcome->ending.status;
+    if (!WIFEXITED(status) || WEXITSTATUS(status) == 0)
+        return false;
+    vec_each (argument, &plan->task.argv) {
+        strings words = text_split(plan->arena, *argument, " \t\n;&|()`/");
+        if (strings_have(&words, "git"))
+            return true;
+    }
+    return WEXITSTATUS(status) == GIT_FATAL_STATUS;
+}
+
+static void check_hidden(const struct plan *plan, struct outcome *outcome)
+{
+    if (plan->git.hidden.count == 0 || !git_may_have_failed(plan, outcome))
+        return;
+    AUTO_CLOSE int index = open_index(&plan->git);
+    git_entries entries = {0};
+    strings tracked = {0};
+    if (!git_index_read(plan->arena, index, &plan->git, &plan->git.hidden, &entries))
+        return;
+    vec_each (entry, &entries)
+        if (!entry->assumed_current)
+            vec_push(plan->arena, &tracked, entry->path);
+    if (tracked.count > 0)
+        vec_push(plan->arena, &outcome->warnings,
+                 text_format(plan->arena,
+                             "git fails when it reads a tracked file that is hidden; to have git "
+                             "treat it as unchanged, run this outside the sandbox: "
+                             "git update-index --skip-worktree %s",
+                             list_files(plan->arena, &tracked)));
+}
+
+void git_watch_finish(struct git_watch *watch, const struct plan *plan, struct outcome *outcome)
+{
+    if (outcome->measured) {
+        check_configs(watch, plan, &outcome->warnings);
+        check_protected(watch, plan, &outcome->warnings);
+        check_hidden(plan, outcome);
+    }
+    io_close(&watch->index);
+    io_close(&watch->creations);
+}

@@ -1,0 +1,19 @@
+/* Opens the host files that a run's options name. They may lie where an earlier run could write, so
+ * no link is followed out of such a tree and nothing in one can block. Runs in the supervisor. */
+#pragma once
+
+#include "plan/writable_dirs.h"
+
+/* `flags` is O_RDONLY, or O_WRONLY to create; neither truncates. `option` is for messages. Returns
+ * -1 after an error. */
+int hostfile_open(struct arena *arena, const char *cwd, const strings *trees, const char *option,
+                  const char *path, int flags, struct error *error);
+
+/* Whether two descriptors are the same file. */
+bool hostfile_same(int a, int b);
+bool hostfile_is(int fd, const char *path);
+
+bool hostfile_is_regular(int fd);
+
+/* Truncates a regular file, unless it was named as a stream that is in use, like /dev/stderr. */
+bool hostfile_empty(int fd);

@@ -1,0 +1,50 @@
+/* The options of one run, which no policy file may set. */
+#pragma once
+
+#include "run/outcome.h"
+#include "run/overwrite.h"
+#include "sandbox/root_template.h"
+
+struct supervisor;
+
+/* What a front does in place of a command, to keep the sandbox for many. */
+struct residence {
+    bool (*prepare)(struct residence *self, struct plan *plan, struct error *error);
+    void (*watch)(struct residence *self, struct supervisor *supervisor);
+};
+
+struct run_options {
+    strings argv;
+
+    const char *files[3]; /* host files for the standard streams, or NULL */
+    int streams[3];       /* where there is no file; -1 drops an output */
+    bool capture[OUTPUT_STREAMS];
+    strings redirects; /* see struct task */
+    struct manner manner;
+    int stop_fd; /* a byte on it ends the run as SIGTERM does, but cancels nothing; or 0 */
+    VEC(int) kept_fds;
+    struct run_inputs inputs; /* that no output may replace, besides those that the policy names */
+    const char *spool_directory; /* the only place for spools, or NULL; see spool.h */
+    bool no_terminal;            /* pass terminals like any other device */
+
+    int report_fd;      /* that the command must not reach, or -1 */
+    bool report_remade; /* see struct plan_request */
+    const char *store;  /* likewise */
+    bool artifacts;
+    enum listing changes;
+    bool explain_denials;
+    bool reaps_later;    /* the caller reaps its children itself, so init need not be waited for */
+    bool lent_network;   /* the caller is in an empty network namespace, which may serve `none` */
+    struct stock *stock; /* NULL unless more runs will follow */
+
+    /* Each may be NULL. */
+    struct residence *residence;
+    void (*notify)(const char *text);
+    void (*trace)(const char *step, nanos since_start);
+};
+
+/* The caller's own streams, and nothing more. */
+#define RUN_OPTIONS_USUAL                                                                          \
+    {                                                                                              \
+        .streams = {0, 1, 2}, .report_fd = -1                                                      \
+    }

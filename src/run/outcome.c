@@ -1,0 +1,129 @@
+/* Verdicts and exit statuses; see outcome.h. */
+#include "run/outcome.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum {
+    EXIT_TIMED_OUT = 124,
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_BY_SIGNAL = 128
+};
+
+enum key_id outcome_limit_key(enum limit_id limit)
+{
+    static const enum key_id keys[LIMIT_COUNT] = {
+        KEY_MEMORY,    KEY_CPU_TIME,  KEY_TIMEOUT,  KEY_OUTPUT_SIZE,
+        KEY_FILE_SIZE, KEY_PROCESSES, KEY_TMP_SIZE,
+    };
+    return keys[limit];
+}
+
+static const char *exceeded(struct arena *arena, const struct outcome *outcome, enum limit_id limit)
+{
+    enum key_id key = outcome_limit_key(limit);
+    const struct setting *setting = policy_get(outcome->plan->policy, key);
+    /* An outer cgroup can run out of memory too. */
+    return setting
+               ? text_format(arena, "%s limit of %s exceeded", key_get(key)->name, setting->text)
+               : "the machine ran out of memory";
+}
+
+static void judge_exec(struct arena *arena, struct outcome *outcome)
+{
+    const struct ending *ending = &outcome->ending;
+    const char *name = outcome->plan->task.argv.items[0];
+    bool missing = ending->exec_errno == ENOENT || ending->exec_errno == ENOTDIR;
+    const char *cause = strerror(ending->exec_errno);
+    if (missing && ending->exists)
+        cause = "the interpreter on its #! line, or its loader, is not in the sandbox; check that "
+                "line (and for CRLF), or show it with read or program";
+    else if (missing)
+        cause = strchr(name, '/')
+                    ? "not found in the sandbox; if it is on the host, show it with read"
+                    : "not found on the sandbox's PATH";
+    outcome->verdict = missing ? VERDICT_NOT_FOUND : VERDICT_NOT_EXECUTABLE;
+    outcome->message = text_format(arena, "%s: %s", name, cause);
+    outcome->measured = false;
+}
+
+/* The limits that decide no verdict, where they did more than make a call fail. Returns the notice
+ * of one that ended the run, or NULL. */
+static const char *note_lesser_limits(struct arena *arena, struct outcome *outcome)
+{
+    const struct ending *ending = &outcome->ending;
+    bool killed = WIFSIGNALED(ending->status) && WTERMSIG(ending->status) == SIGKILL;
+    if (ending->hit[LIMIT_OUTPUT_SIZE])
+        vec_push(arena, &outcome->notices,
+                 text_format(arena, "%s; the rest was dropped",
+                             exceeded(arena, outcome, LIMIT_OUTPUT_SIZE)));
+    size_t first = outcome->notices.count;
+    if (killed && ending->hit[LIMIT_PROCESSES] && !outcome->plan->task.options.fork_fails)
+        vec_push(arena, &outcome->notices, exceeded(arena, outcome, LIMIT_PROCESSES));
+    if (killed && ending->hit[LIMIT_TMP_SIZE] && outcome->plan->backend == BACKEND_BWRAP)
+        vec_push(arena, &outcome->notices, exceeded(arena, outcome, LIMIT_TMP_SIZE));
+    return outcome->notices.count > first ? outcome->notices.items[first] : NULL;
+}
+
+void outcome_judge(struct arena *arena, struct outcome *outcome)
+{
+    const struct ending *ending = &outcome->ending;
+    if (ending->exec_errno) {
+        judge_exec(arena, outcome);
+        return;
+    }
+    for (enum limit_id limit = 0; limit <= LIMIT_FILE_SIZE; limit++)
+        if (ending->hit[limit] &&
+            !(limit == LIMIT_OUTPUT_SIZE && outcome->plan->task.options.limits.truncate_output)) {
+            outcome->verdict = (enum verdict)(VERDICT_MEMORY + (unsigned)limit);
+            outcome->message = exceeded(arena, outcome, limit);
+            return;
+        }
+    const char *cause = note_lesser_limits(arena, outcome);
+    if (outcome->stop_signal) {
+        outcome->verdict = VERDICT_CANCELLED;
+        outcome->message = text_format(arena, "sbx was stopped by signal %d (%s)",
+                                       outcome->stop_signal, strsignal(outcome->stop_signal));
+    } else if (WIFSIGNALED(ending->status)) {
+        int signo = WTERMSIG(ending->status);
+        outcome->verdict = VERDICT_SIGNAL;
+        outcome->message = text_format(arena, "ended by signal %d (%s)", signo, strsignal(signo));
+        if (cause)
+            outcome->message = text_format(arena, "%s: %s", outcome->message, cause);
+    } else if (WEXITSTATUS(ending->status) != 0) {
+        outcome->verdict = VERDICT_EXIT;
+        outcome->message = text_format(arena, "exited with status %d", WEXITSTATUS(ending->status));
+    } else {
+        outcome->verdict = VERDICT_OK;
+    }
+}
+
+int outcome_status(const struct outcome *outcome)
+{
+    switch (outcome->verdict) {
+    case VERDICT_OK:
+    case VERDICT_EXIT:
+        return WEXITSTATUS(outcome->ending.status);
+    case VERDICT_SIGNAL:
+        return EXIT_BY_SIGNAL + WTERMSIG(outcome->ending.status);
+    case VERDICT_CANCELLED:
+        return EXIT_BY_SIGNAL + outcome->stop_signal;
+    case VERDICT_NOT_FOUND:
+        return EXIT_NOT_FOUND;
+    case VERDICT_NOT_EXECUTABLE:
+        return EXIT_NOT_EXECUTABLE;
+    case VERDICT_MEMORY:
+        return EXIT_BY_SIGNAL + SIGKILL;
+    case VERDICT_CPU_TIME:
+    case VERDICT_TIMEOUT:
+        return EXIT_TIMED_OUT;
+    case VERDICT_OUTPUT_SIZE:
+    case VERDICT_FILE_SIZE:
+        return EXIT_BY_SIGNAL + SIGXFSZ;
+    default:
+        return EXIT_SBX_FAILED;
+    }
+}

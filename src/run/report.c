@@ -1,0 +1,191 @@
+/* Renders an outcome; see report.h. */
+#include "run/report.h"
+
+#include "base/json.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum {
+    REPORT_VERSION = 1
+};
+
+const char *report_verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {"error",          "ok",       "exit", "signal", "not_found",
+                                        "not_executable", "cancelled"};
+    return verdict < VERDICT_MEMORY
+               ? names[verdict]
+               : key_get(outcome_limit_key((enum limit_id)(verdict - VERDICT_MEMORY)))->name;
+}
+
+json_t *report_time(nanos time)
+{
+    time_t whole = time / SECOND;
+    struct tm parts;
+    char text[40] = "";
+    size_t length =
+        gmtime_r(&whole, &parts) ? strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &parts) : 0;
+    snprintf(text + length, sizeof text - length, ".%03dZ", (int)(time % SECOND / MILLISECOND));
+    return json_string(text);
+}
+
+static double seconds(nanos time)
+{
+    int64_t whole_microseconds = time / MICROSECOND;
+    return (double)whole_microseconds / 1e6;
+}
+
+static void put(json_t *report, const char *name, json_t *value)
+{
+    json_object_set_new_nocheck(report, name, value);
+}
+
+static void put_figures(json_t *report, const struct outcome *outcome)
+{
+    const struct ending *ending = &outcome->ending;
+    bool known = outcome->measured;
+    nanos began = known ? ending->started_at : clock_read(CLOCK_REALTIME);
+    nanos user = ending->user / MICROSECOND * MICROSECOND;
+    put(report, "started_at", report_time(began));
+    put(report, "finished_at", report_time(began + (known ? ending->wall : 0)));
+    put(report, "wall_seconds", known ? json_real(seconds(ending->wall)) : json_null());
+    put(report, "cpu_seconds", known ? json_real(seconds(user + ending->system)) : json_null());
+    put(report, "user_seconds", known ? json_real(seconds(user)) : json_null());
+    put(report, "system_seconds", known ? json_real(seconds(ending->system)) : json_null());
+    put(report, "peak_memory_bytes", known ? json_integer(ending->peak_bytes) : json_null());
+    json_t *hit = json_array();
+    for (enum limit_id limit = 0; known && limit < LIMIT_COUNT; limit++)
+        if (ending->hit[limit])
+            json_array_append_new(hit, json_string(key_get(outcome_limit_key(limit))->name));
+    put(report, "limits_hit", hit);
+}
+
+static bool is_reported(enum key_id item)
+{
+    if (item >= KEY_COUNT || item == KEY_NETWORK || item == KEY_SECCOMP)
+        return true;
+    enum value_type type = key_get(item)->type;
+    return type >= TYPE_SIZE && type <= TYPE_CPU_LIST && item != KEY_GRACE && item != KEY_SWAP;
+}
+
+static void put_enforcement(struct arena *arena, json_t *report, const struct plan *plan)
+{
+    json_t *enforced = json_object();
+    json_t *waived = json_array();
+    for (enum key_id item = 0; plan && item < ITEM_COUNT; item++) {
+        if (plan->enforced[item].waived)
+            json_array_append_new(waived, json_string(key_get(item)->name));
+        if (plan->enforced[item].mechanism && is_reported(item))
+            put(enforced, key_get(item)->name, json_string(plan->enforced[item].mechanism));
+    }
+    put(report, "backend", json_text(plan ? key_word(arena, KEY_BACKEND, plan->backend) : NULL));
+    put(report, "enforced", enforced);
+    put(report, "waived", waived);
+}
+
+static void put_output(struct arena *arena, json_t *report, const char *name,
+                       const struct captured *captured)
+{
+    bool replaced = false;
+    if (!captured->wanted)
+        return;
+    put(report, name, json_bytes(captured->bytes.data, captured->bytes.length, &replaced));
+    put(report, text_format(arena, "%s_truncated", name), json_boolean(captured->truncated));
+    if (replaced)
+        put(report, text_format(arena, "%s_base64", name),
+            json_string_nocheck(text_base64(arena, captured->bytes.data, captured->bytes.length)));
+}
+
+static json_t *list_refusals(const struct outcome *outcome)
+{
+    json_t *list = json_array();
+    vec_each (refusal, &outcome->refusals)
+        json_array_append_new(list, json_pack("{s:s, s:o, s:I, s:o}", "kind", refusal->kind,
+                                              "target", json_text(refusal->target), "count",
+                                              (json_int_t)refusal->count, "allow",
+                                              json_text(refusal->allow)));
+    return list;
+}
+
+static json_t *describe_change(struct arena *arena, const struct change *change)
+{
+    const struct node *after = &change->after;
+    mode_t mode = change->before.mode | after->mode;
+    size_t length = strlen(change->path);
+    bool replaced = false;
+    json_t *entry = json_object();
+    put(entry, "path", json_bytes(change->path, length, &replaced));
+    if (replaced)
+        put(entry, "path_base64", json_string(text_base64(arena, change->path, length)));
+    put(entry, "change", json_string(changes_verb(change)));
+    put(entry, "type",
+        json_string(S_ISREG(mode)   ? "file"
+                    : S_ISDIR(mode) ? "directory"
+                    : S_ISLNK(mode) ? "link"
+                                    : "special"));
+    put(entry, "size", after->mode && !S_ISDIR(mode) ? json_integer(after->size) : json_null());
+    put(entry, "modified_at", after->mode ? report_time(larger(after->modified, 0)) : json_null());
+    return entry;
+}
+
+static json_t *list_changes(struct arena *arena, const struct change_list *list)
+{
+    if (!list->known)
+        return json_null();
+    json_t *entries = json_array();
+    vec_each (change, &list->found)
+        json_array_append_new(entries, describe_change(arena, change));
+    return entries;
+}
+
+json_t *report_json(struct arena *arena, const struct outcome *outcome)
+{
+    json_t *report = json_object();
+    int status = outcome->ending.status;
+    put(report, "version", json_integer(REPORT_VERSION));
+    put(report, "verdict", json_string(report_verdict_name(outcome->verdict)));
+    put(report, "exit_code",
+        outcome->measured && WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : json_null());
+    put(report, "signal",
+        outcome->measured && WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : json_null());
+    put(report, "message",
+        json_text(outcome->verdict == VERDICT_ERROR ? outcome->error.text : outcome->message));
+    put_figures(report, outcome);
+    put_enforcement(arena, report, outcome->plan);
+    put(report, "warnings", json_texts(&outcome->warnings));
+    put_output(arena, report, "stdout", &outcome->output[STREAM_OUT]);
+    put_output(arena, report, "stderr", &outcome->output[STREAM_ERR]);
+    if (outcome->changes.listing != LIST_NOTHING)
+        put(report, "changes", list_changes(arena, &outcome->changes));
+    if (outcome->artifacts.collected)
+        put(report, "artifacts", artifacts_json(arena, &outcome->artifacts));
+    if (outcome->lists_refusals)
+        put(report, "blocked", list_refusals(outcome));
+    return report;
+}
+
+const char *report_size(struct arena *arena, int64_t bytes)
+{
+    double size = (double)bytes / 1024;
+    const char *unit = "KMGT";
+    for (; size >= 1024 && unit[1]; unit++)
+        size /= 1024;
+    return text_format(arena, "%.1f%c", size, *unit);
+}
+
+const char *report_summary(struct arena *arena, const struct outcome *outcome)
+{
+    const struct ending *ending = &outcome->ending;
+    const char *verdict = report_verdict_name(outcome->verdict);
+    if (!outcome->measured)
+        return verdict;
+    if (outcome->verdict == VERDICT_EXIT || outcome->verdict == VERDICT_SIGNAL)
+        verdict = text_format(arena, "%s %d", verdict,
+                              WIFEXITED(ending->status) ? WEXITSTATUS(ending->status)
+                                                        : WTERMSIG(ending->status));
+    return text_format(arena, "%s: %.3fs wall, %.3fs CPU, %s peak memory", verdict,
+                       seconds(ending->wall), seconds(ending->user + ending->system),
+                       report_size(arena, ending->peak_bytes));
+}

@@ -1,0 +1,19 @@
+/* Where a report goes. It is opened before the run, so that a bad name runs nothing and so that the
+ * plan can protect it. Runs in the supervisor. */
+#pragma once
+
+#include "run/options.h"
+
+struct destination {
+    int fd;           /* -1 if no report is wanted */
+    const char *path; /* real, if it is a regular file that sbx opened */
+};
+
+/* Refuses a file that the run reads. `policy` may be NULL, if it could not be loaded. Nothing is
+ * emptied yet. */
+bool destination_open(struct arena *arena, const struct layers *layers, const struct policy *policy,
+                      const struct run_options *options, const char *option, const char *name,
+                      struct destination *destination, struct error *error);
+
+/* Makes `text` the whole of a file, or adds it to a stream. */
+bool destination_write(struct destination *destination, const char *text, struct error *error);

@@ -1,0 +1,141 @@
+/* One run, from a policy to an outcome; see run.h. Runs in the supervisor. */
+#include "run/run.h"
+
+#include "backend/bwrap.h"
+#include "base/io.h"
+#include "base/system.h"
+#include "plan/state.h"
+#include "run/attempt.h"
+#include "run/git_watch.h"
+#include "run/hostfile.h"
+#include "run/postrun.h"
+#include "run/quarantine.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    MAX_ATTEMPTS = 20
+};
+
+bool runner_open(struct arena *arena, struct runner *runner, struct error *error)
+{
+    *runner = (struct runner){machine_here(), arena, supervisor_watch_signals()};
+    return runner->signals >= 0 || fail_errno(error, "cannot watch signals");
+}
+
+/* mkdir -p that follows no link. Root gives each new directory to the owner of the one above. */
+static int make_directory(struct arena *arena, const char *path, mode_t mode)
+{
+    int fd = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    AUTO_CLOSE int parent = make_directory(arena, path_parent(arena, path), mode);
+    const char *name = path_name(path);
+    struct stat above;
+    if (parent < 0 || fstat(parent, &above) < 0 ||
+        (mkdirat(parent, name, mode) < 0 && errno != EEXIST) ||
+        (mode != S_IRWXU && geteuid() == 0 && above.st_uid != 0 &&
+         fchownat(parent, name, above.st_uid, above.st_gid, AT_SYMLINK_NOFOLLOW) < 0))
+        return -1;
+    return path_open(parent, name, O_PATH | O_DIRECTORY, 0);
+}
+
+static bool make_directories(const struct plan *plan, struct error *error)
+{
+    vec_each (creation, &plan->view.creations) {
+        AUTO_UMASK mode_t callers = path_own_umask();
+        if (!creation->is_state)
+            umask(callers);
+        AUTO_CLOSE int fd =
+            make_directory(plan->arena, creation->path, creation->is_state ? S_IRWXU : 0777);
+        if (fd < 0)
+            return fail_errno(error, "cannot make %s", creation->path);
+    }
+    vec_each (rule, &plan->view.asked)
+        if (rule->setting && rule->setting->key == KEY_CACHE)
+            return state_label_project(plan->arena, plan->policy->layers, error);
+    return true;
+}
+
+static bool cancelled_already(struct arena *arena, const struct runner *runner,
+                              struct outcome *outcome)
+{
+    for (int signo; (signo = system_next_signal(runner->signals));)
+        if (supervisor_stops_on(signo) && !outcome->stop_signal)
+            outcome->stop_signal = signo;
+    if (outcome->stop_signal)
+        outcome_judge(arena, outcome);
+    return outcome->stop_signal;
+}
+
+static struct plan_request *make_request(struct arena *arena, const struct run_options *options)
+{
+    struct plan_request *request = arena_alloc(arena, 1, sizeof *request);
+    *request = (struct plan_request){.argv = options->argv,
+                                     .lists_changes = options->changes != LIST_NOTHING,
+                                     .store = options->store,
+                                     .artifacts = options->artifacts,
+                                     .report_remade = options->report_remade,
+                                     .report = hostfile_is_regular(options->report_fd)
+                                                   ? io_path_of(arena, options->report_fd)
+                                                   : NULL};
+    return request;
+}
+
+/* The outputs are emptied only once there is a plan, and not again for the next. */
+static bool prepare_host(const struct supervisor *s, bool first)
+{
+    struct residence *residence = s->options->residence;
+    struct error *error = &s->outcome->error;
+    return (!residence || residence->prepare(residence, s->plan, error)) &&
+           make_directories(s->plan, error) &&
+           (!first || streams_open_outputs(s->plan, s->options, s->streams, error)) &&
+           aftermath_prepare(s->plan, s->options->changes, s->outcome);
+}
+
+void run(struct arena *arena, struct runner *runner, const struct policy *policy,
+         const struct run_options *options, struct outcome *outcome)
+{
+    __attribute__((cleanup(streams_close))) struct streams streams;
+    struct supervisor s = {.options = options,
+                           .streams = &streams,
+                           .outcome = outcome,
+                           .signals = runner->signals,
+                           .began = clock_now()};
+    struct plan_request *request = make_request(arena, options);
+    strings trees = trees_of(arena, policy->layers, policy);
+    *outcome = (struct outcome){0};
+    if (!streams_open_inputs(arena, policy, &trees, options, &streams, request, &outcome->error))
+        return;
+    if (supplies_missing(policy)) {
+        setting_error(&outcome->error, supplies_missing(policy), "this verb cannot supply it");
+        return;
+    }
+
+    quarantine_recover(arena, policy, options, outcome);
+    for (int attempt = 1;; attempt++) {
+        s.plan = arena_alloc(arena, 1, sizeof *s.plan);
+        if (!plan_choose(arena, policy, request, &runner->machine, s.plan, &outcome->error) ||
+            cancelled_already(arena, runner, outcome) || !prepare_host(&s, attempt == 1))
+            return;
+        attempt_trace(&s, "planned");
+        struct quarantine_record record = quarantine_begin(s.plan);
+        struct git_watch git = git_watch_begin(s.plan);
+        enum obstacle obstacle = attempt_run(s);
+        git_watch_finish(&git, s.plan, outcome);
+        quarantine_forget(&record);
+        if (obstacle == OBSTACLE_NONE)
+            return;
+        /* A socket that went away says nothing about the machine, and a new plan leaves it out. */
+        bool again = bwrap_lost_socket(s.plan)
+                         ? attempt < MAX_ATTEMPTS
+                         : machine_note(&runner->machine, s.plan->backend, obstacle,
+                                        text_copy(runner->arena, outcome->error.text));
+        if (!again)
+            return;
+        attempt_trace(&s, outcome->error.text);
+        *outcome =
+            (struct outcome){.stop_signal = outcome->stop_signal, .warnings = outcome->warnings};
+    }
+}

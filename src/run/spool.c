@@ -1,0 +1,434 @@
+/* Copies a spool to its host file; see spool.h.
+ *
+ * The kernel does not say which bytes of a file have changed. So growth is found by fstat(2) on a
+ * timer, and rewriting by a checksum when the command has ended. */
+#include "run/spool.h"
+
+#include "base/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define SHORTEST_INTERVAL (2 * MILLISECOND)
+#define LIMITED_INTERVAL (10 * MILLISECOND) /* the longest under output_size */
+#define LONGEST_INTERVAL (40 * MILLISECOND)
+/* How long a command may go on with a full spool before it counts as having passed file_size. */
+#define FULL_PATIENCE (500 * MILLISECOND)
+
+enum {
+    BLOCK_BYTES = 256 << 10,
+    PAGE_BYTES = 4096,
+    STAT_BLOCK_BYTES = 512,
+    RECENT_BYTES = 16 << 20, /* the end of the spool, which is never freed */
+    MAX_KEPT_BYTES = 1 << 30,
+    LEAST_ROOM_BYTES = 4 * RECENT_BYTES
+};
+
+static int64_t free_bytes(int fd)
+{
+    struct statvfs space;
+    return fstatvfs(fd, &space) == 0 ? (int64_t)space.f_bavail * (int64_t)space.f_frsize : 0;
+}
+
+/* The host file's own file system comes first, as it must have room for the output anyway. */
+static int create(struct arena *arena, int host, const char *only, bool on_disk)
+{
+    const char *path = io_path_of(arena, host);
+    const char *beside = path ? path_parent(arena, path) : NULL;
+    const char *directories[] = {only ? only : beside, "/var/tmp", "/tmp"};
+    for (size_t i = directories[0] ? 0 : 1; i < (only ? 1 : COUNT(directories)); i++) {
+        AUTO_CLOSE int fd = spool_create(arena, directories[i], only || i > 0, on_disk);
+        if (fd >= 0 && free_bytes(fd) >= LEAST_ROOM_BYTES)
+            return io_take(&fd);
+    }
+    return -1;
+}
+
+int spool_open(struct arena *arena, struct spool *spool, struct pump *pump, const char *directory,
+               bool on_disk)
+{
+    int flags = fcntl(pump->to, F_GETFL);
+    AUTO_CLOSE int fd = flags < 0 ? -1 : create(arena, pump->to, directory, on_disk);
+    /* Outside, /dev/stdout can be opened for reading too. Inside, that follows this mode. */
+    int mode = (flags & O_ACCMODE) == O_RDONLY ? O_RDONLY : O_RDWR;
+    int command_fd = fd < 0 ? -1 : spool_reopen(arena, fd, mode | (flags & O_APPEND));
+    if (command_fd < 0)
+        return -1;
+    *spool = (struct spool){.pump = pump,
+                            .arena = arena,
+                            .command_fd = command_fd,
+                            .appends = flags & O_APPEND,
+                            .examined = BLOCK_BYTES, /* formats patch their headers last */
+                            .may_keep = smaller(free_bytes(fd) / 4, MAX_KEPT_BYTES),
+                            .file_limit = pump->own.left,
+                            .full_since = NEVER,
+                            .interval = SHORTEST_INTERVAL,
+                            .next_check = clock_now() + LIMITED_INTERVAL};
+    spool->fd = io_take(&fd);
+    return command_fd;
+}
+
+/* Records errno as the reason why the output is incomplete. */
+static bool give_up(struct spool *spool)
+{
+    spool->pump->failure = errno;
+    spool->discards = true;
+    return false;
+}
+
+/* A sum of 32-bit words, each multiplied by a hash of its position. It is linear, so ranges can be
+ * added and subtracted in any order, and a hole counts for nothing. */
+static uint64_t checksum(const char *bytes, size_t length, off_t offset)
+{
+    uint64_t sum = 0;
+    for (size_t done = 0; done < length;) {
+        uint64_t at = (uint64_t)offset + done;
+        uint32_t word = 0;
+        size_t skipped = at % sizeof word;
+        size_t taken = (size_t)smaller((int64_t)(sizeof word - skipped), (int64_t)(length - done));
+        if (taken == sizeof word)
+            memcpy(&word, bytes + done, sizeof word);
+        else
+            memcpy((char *)&word + skipped, bytes + done, taken);
+        uint64_t weight = (at / sizeof word + 1) * 0x9e3779b97f4a7c15;
+        sum += word * ((weight ^ weight >> 29) | 1);
+        done += taken;
+    }
+    return sum;
+}
+
+/* Reads up to a block of [from, to) into the buffer. Returns 0 at the end or after an error. */
+static size_t read_block(struct spool *spool, off_t from, off_t to)
+{
+    if (from >= to)
+        return 0;
+    size_t wanted = (size_t)smaller(to - from, BLOCK_BYTES);
+    if (!spool->buffer)
+        spool->buffer = arena_alloc(spool->arena, BLOCK_BYTES, 1);
+    ssize_t got = pread(spool->fd, spool->buffer, wanted, from);
+    if (got < 0)
+        give_up(spool);
+    return (size_t)larger(got, 0);
+}
+
+/* The first offset in [from, to) that is not in a hole, or `to`. */
+static off_t next_data(const struct spool *spool, off_t from, off_t to)
+{
+    off_t found = lseek(spool->fd, from, SEEK_DATA);
+    return found >= 0 ? smaller(found, to) : errno == ENXIO ? to : from;
+}
+
+/* Notes where `length` more bytes went, given the host file's offset before they were written. */
+static void advance(struct spool *spool, off_t before, off_t length)
+{
+    if (spool->copied == 0)
+        spool->base = before;
+    spool->appends |= before != spool->base + spool->copied ||
+                      lseek(spool->pump->to, 0, SEEK_CUR) != before + length;
+    spool->copied += length;
+    if (!spool->appends)
+        spool->placed = spool->copied;
+}
+
+/* Leaves a hole in the host file too, so that ftruncate(2) to a terabyte stays cheap. */
+static bool copy_hole(struct spool *spool)
+{
+    struct pump *pump = spool->pump;
+    struct stat host;
+    off_t length = next_data(spool, spool->copied, spool->size) - spool->copied;
+    if (length < RECENT_BYTES || pump->captured || fstat(pump->to, &host) < 0)
+        return false;
+    off_t allowed = (off_t)pump_allow(pump, (size_t)smaller(length, SSIZE_MAX));
+    off_t before = lseek(pump->to, 0, SEEK_CUR);
+    off_t end = (fcntl(pump->to, F_GETFL) & O_APPEND ? host.st_size : before) + allowed;
+    spool->discards = allowed < length;
+    spool->tail_length = 0;
+    spool->may_keep = UNLIMITED; /* a file that is sized first is then filled in any order */
+    if ((end > host.st_size && ftruncate(pump->to, end) < 0) || lseek(pump->to, end, SEEK_SET) < 0)
+        give_up(spool);
+    else
+        advance(spool, before, allowed);
+    return true;
+}
+
+/* Returns whether anything was copied. Unless `size` is known to lie between two writes, the copy
+ * ends with a line, so that another writer's lines do not land inside one. */
+static bool copy_block(struct spool *spool, bool size_is_settled)
+{
+    struct pump *pump = spool->pump;
+    if (spool->discards || spool->copied >= spool->size)
+        return false;
+    if (spool->size - spool->copied >= RECENT_BYTES && copy_hole(spool))
+        return true;
+    size_t length = read_block(spool, spool->copied, spool->size);
+    if (!size_is_settled || spool->copied + (off_t)length < spool->size) {
+        size_t lines = length;
+        while (lines > 0 && spool->buffer[lines - 1] != '\n')
+            lines--;
+        length = lines > 0 || length < BLOCK_BYTES ? lines : length;
+    }
+    if (length == 0)
+        return false;
+    size_t allowed = pump_admit(spool->arena, pump, spool->buffer, length);
+    off_t before = lseek(pump->to, 0, SEEK_CUR);
+    if (!io_write_all(pump->to, spool->buffer, allowed))
+        return give_up(spool);
+    spool->discards = allowed < length;
+    spool->checksum += checksum(spool->buffer, allowed, spool->copied);
+    spool->tail_length = (size_t)smaller((int64_t)allowed, SPOOL_TAIL_BYTES);
+    memcpy(spool->tail, spool->buffer + allowed - spool->tail_length, spool->tail_length);
+    advance(spool, before, (off_t)allowed);
+    return true;
+}
+
+/* Frees the next old block of the spool. Binary formats such as zip go back to patch their
+ * headers, so a block with a NUL in it is kept while there is room. */
+static bool free_block(struct spool *spool)
+{
+    off_t end = spool->copied - RECENT_BYTES;
+    if (spool->examined + BLOCK_BYTES > end)
+        return false;
+    off_t from = next_data(spool, spool->examined, end) / BLOCK_BYTES * BLOCK_BYTES;
+    struct byte_range block = {from, from + BLOCK_BYTES};
+    size_t length = read_block(spool, block.from, block.to);
+    spool->examined = block.to;
+    if (!spool->appends && spool->may_keep > 0 && memchr(spool->buffer, '\0', length)) {
+        spool->may_keep -= BLOCK_BYTES;
+        return true;
+    }
+    /* The block may have been rewritten since it was copied. */
+    if (block.to <= spool->placed &&
+        pwrite(spool->pump->to, spool->buffer, length, spool->base + from) != (ssize_t)length)
+        return give_up(spool);
+    if (!spool_punch_hole(spool->fd, block))
+        return true;
+    spool->checksum -= checksum(spool->buffer, length, from);
+    if (spool->freed.count > 0 && spool->freed.items[spool->freed.count - 1].to == from)
+        spool->freed.items[spool->freed.count - 1].to = block.to;
+    else
+        vec_push(spool->arena, &spool->freed, block);
+    return true;
+}
+
+static bool was_freed(const struct spool *spool, off_t offset)
+{
+    vec_each (range, &spool->freed)
+        if (offset < range->to)
+            return offset >= range->from;
+    return false;
+}
+
+/* Writes the buffer over the host file's copy of it. In a freed block, a NUL is taken for a byte
+ * that the command did not rewrite. */
+static bool rewrite_block(struct spool *spool, off_t offset, size_t length)
+{
+    const char *bytes = spool->buffer;
+    struct captured *captured = spool->pump->captured;
+    bool freed = was_freed(spool, offset);
+    if (freed)
+        spool->warning = "the command rewrote a part of its output file that sbx no longer held; "
+                         "any NUL bytes that it wrote there were not copied";
+    for (size_t at = 0, count = 0; at < length; at += count + 1) {
+        off_t place = offset + (off_t)at;
+        count = freed ? strnlen(bytes + at, length - at) : length;
+        errno = ENOSPC; /* the cause of a short write */
+        if (count > 0 &&
+            pwrite(spool->pump->to, bytes + at, count, spool->base + place) != (ssize_t)count)
+            return give_up(spool);
+        if (captured && place < (off_t)captured->bytes.length)
+            memcpy(captured->bytes.data + place, bytes + at,
+                   (size_t)smaller((int64_t)count, (off_t)captured->bytes.length - place));
+    }
+    return true;
+}
+
+static void rewrite_zeros(struct spool *spool, off_t from, off_t to)
+{
+    struct byte_range host = {spool->base + from, spool->base + to};
+    if (from >= to || (!spool->pump->captured && spool_punch_hole(spool->pump->to, host)))
+        return;
+    for (size_t length;
+         (length = read_block(spool, from, to)) > 0 && rewrite_block(spool, from, length);)
+        from += (off_t)length;
+}
+
+/* A hole that sbx did not punch may stand where a truncation has removed copied bytes. */
+static void rewrite_hole(struct spool *spool, off_t from, off_t to)
+{
+    vec_each (range, &spool->freed) {
+        rewrite_zeros(spool, from, smaller(range->from, to));
+        from = larger(from, range->to);
+    }
+    rewrite_zeros(spool, from, to);
+}
+
+/* Returns the checksum of the spool up to `end`. With `rewrite`, copies that part again. */
+static uint64_t scan(struct spool *spool, off_t end, bool rewrite)
+{
+    uint64_t sum = 0;
+    for (off_t at = 0; at < end;) {
+        off_t data = next_data(spool, at, end);
+        if (rewrite)
+            rewrite_hole(spool, at, data);
+        at = data;
+        size_t length = read_block(spool, at, smaller(end, (at / BLOCK_BYTES + 1) * BLOCK_BYTES));
+        if (length == 0 || (rewrite && !rewrite_block(spool, at, length)))
+            break;
+        sum += checksum(spool->buffer, length, at);
+        at += (off_t)length;
+    }
+    return sum;
+}
+
+static bool tail_is_unchanged(const struct spool *spool)
+{
+    char now[SPOOL_TAIL_BYTES];
+    size_t length = spool->tail_length;
+    return pread(spool->fd, now, length, spool->copied - (off_t)length) == (ssize_t)length &&
+           memcmp(now, spool->tail, length) == 0;
+}
+
+/* The command has truncated the spool, and may have written to it again. The host file follows
+ * only if all that it loses is this command's; otherwise the spool's new content is added. */
+static void follow_truncation(struct spool *spool)
+{
+    struct pump *pump = spool->pump;
+    struct stat host;
+    off_t end = spool->base + spool->copied;
+    spool->appends |=
+        fstat(pump->to, &host) < 0 || host.st_size != end || lseek(pump->to, 0, SEEK_CUR) != end;
+    /* What was freed cannot be copied again, so it stays. */
+    off_t kept = spool->freed.count > 0 && !spool->appends ? spool->size : 0;
+    while (spool->freed.count > 0 && spool->freed.items[spool->freed.count - 1].from >= kept)
+        spool->freed.count--;
+    if (spool->freed.count == 0)
+        kept = 0;
+    vec_each (range, &spool->freed)
+        range->to = smaller(range->to, kept);
+    if (!spool->appends) {
+        if (ftruncate(pump->to, spool->base + kept) < 0 ||
+            lseek(pump->to, spool->base + kept, SEEK_SET) < 0)
+            give_up(spool);
+        pump_take_back(pump, kept, spool->copied);
+    }
+    spool->copied = spool->placed = kept;
+    spool->checksum = scan(spool, kept, true);
+    spool->examined = larger(smaller(spool->examined, kept), BLOCK_BYTES);
+    spool->tail_length = 0;
+}
+
+/* Reads the spool's size, and deals with a truncation. */
+static void measure(struct spool *spool)
+{
+    struct stat status;
+    struct allowance *output = spool->pump->shared;
+    if (fstat(spool->fd, &status) < 0) {
+        give_up(spool);
+        return;
+    }
+    spool->size = status.st_size;
+    if (spool->size < spool->copied || (spool->appends && !tail_is_unchanged(spool)))
+        follow_truncation(spool);
+    if (output->left == UNLIMITED)
+        return;
+    /* fallocate(2) can take disk space without changing the size. File systems preallocate too. */
+    bool hoards = (status.st_blocks * STAT_BLOCK_BYTES - LEAST_ROOM_BYTES) / 2 >
+                  larger(spool->size, output->left);
+    /* Do not let the command run on while the part within the limit is copied. */
+    output->exceeded |= hoards || spool->size - spool->copied > output->left;
+    spool->discards |= hoards;
+}
+
+/* With O_APPEND, the command's offset follows the truncations, and so stays below file_size. */
+static void start_discarding(const struct spool *spool)
+{
+    fcntl(spool->command_fd, F_SETFL, O_APPEND); /* the spool is emptied either way */
+}
+
+/* Carries over to the host file whatever the command has changed in the part already copied. */
+static void follow_rewrites(struct spool *spool)
+{
+    if (spool->pump->failure || scan(spool, spool->copied, false) == spool->checksum)
+        return;
+    scan(spool, spool->placed, true);
+    if (spool->placed < spool->copied)
+        spool->warning = "the command rewrote its output file, which is open for appending or has "
+                         "another writer; the earlier bytes were kept";
+}
+
+void spool_step(struct spool *spool)
+{
+    nanos now = clock_now();
+    off_t size_before = spool->size;
+    bool busy = false;
+    if (!spool->discards) {
+        measure(spool);
+        /* During a write(2), the size grows a page at a time. */
+        busy = copy_block(spool, spool->size == size_before || spool->size % PAGE_BYTES != 0);
+        busy |= free_block(spool);
+        if (spool->discards)
+            start_discarding(spool);
+    }
+    /* Past the limit, the spool is cut back so that it holds no more than the limit. */
+    int64_t left = spool->discards ? 0 : spool->pump->shared->left;
+    if (spool->discards || (left != UNLIMITED && spool->size - spool->copied - 1 > left))
+        if (ftruncate(spool->fd, spool->discards ? 0 : spool->copied + left + 1) < 0)
+            give_up(spool);
+
+    spool->full_since = spool_is_full(spool) ? smaller(spool->full_since, now) : NEVER;
+    spool->pump->own.exceeded |= now - spool->full_since > FULL_PATIENCE;
+    nanos longest = left == UNLIMITED ? LONGEST_INTERVAL : LIMITED_INTERVAL;
+    spool->interval =
+        busy || spool->discards ? SHORTEST_INTERVAL : smaller(2 * spool->interval, longest);
+    bool behind = spool->copied < spool->size ||
+                  spool->examined + BLOCK_BYTES <= spool->copied - RECENT_BYTES;
+    spool->next_check = busy && behind ? now : now + spool->interval;
+}
+
+void spool_finish(struct spool *spool)
+{
+    if (!spool->discards)
+        measure(spool);
+    if (!spool->discards)
+        follow_rewrites(spool);
+}
+
+bool spool_flush(struct spool *spool)
+{
+    if (!copy_block(spool, true))
+        return false;
+    free_block(spool);
+    return true;
+}
+
+bool spool_is_full(const struct spool *spool)
+{
+    return !spool->discards && spool->size >= spool->file_limit;
+}
+
+int spool_detach(struct spool *spool)
+{
+    start_discarding(spool);
+    io_close(&spool->command_fd);
+    int fd = spool_is_open_elsewhere(spool->fd) ? io_take(&spool->fd) : -1;
+    spool_close(spool);
+    return fd;
+}
+
+void spool_close(struct spool *spool)
+{
+    if (!spool->pump)
+        return;
+    io_close(&spool->fd);
+    io_close(&spool->command_fd);
+    spool->pump = NULL;
+}
+
+bool spool_discard(int fd)
+{
+    return ftruncate(fd, 0) < 0 || spool_is_open_elsewhere(fd);
+}

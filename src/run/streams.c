@@ -1,0 +1,313 @@
+/* The descriptors that the command gets; see streams.h. */
+#include "run/streams.h"
+
+#include "base/io.h"
+#include "run/hostfile.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *const option_names[] = {"--stdin", "--stdout", "--stderr"};
+static const char *const stream_names[] = {"standard input", "standard output", "standard error"};
+
+static bool open_file(struct arena *arena, const char *cwd, const strings *trees,
+                      const struct run_options *options, int number, struct streams *streams,
+                      struct error *error)
+{
+    if (!options->files[number])
+        return true;
+    if (text_equal(options->files[number], "-"))
+        return fail(error, "%s -: leave the option out to use sbx's own stream, or write ./-",
+                    option_names[number]);
+    streams->ends[number] =
+        hostfile_open(arena, cwd, trees, option_names[number], options->files[number],
+                      number == STDIN_FILENO ? O_RDONLY : O_WRONLY, error);
+    vec_push(arena, &streams->owned, streams->ends[number]);
+    return streams->ends[number] >= 0;
+}
+
+/* A directory would lead out of the sandbox by "..". */
+static bool inspect(struct arena *arena, int fd, int number, const char *name,
+                    struct plan_request *request, struct error *error)
+{
+    struct stat status;
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || fstat(fd, &status) < 0)
+        return fail(error, "%s is not open", name);
+    if (S_ISDIR(status.st_mode))
+        return fail(
+            error,
+            "%s is a directory, which would lead out of the sandbox; show it with read instead",
+            name);
+    const char *path =
+        S_ISREG(status.st_mode) && (flags & O_ACCMODE) == O_RDONLY ? io_path_of(arena, fd) : NULL;
+    if (path && !path_within(path, "/proc") && access(path, R_OK) == 0)
+        vec_push(arena, &request->inputs, (struct input){number, path});
+    return true;
+}
+
+bool streams_open_inputs(struct arena *arena, const struct policy *policy, const strings *trees,
+                         const struct run_options *options, struct streams *streams,
+                         struct plan_request *request, struct error *error)
+{
+    *streams =
+        (struct streams){.ends = {options->streams[0], options->streams[1], options->streams[2]},
+                         .pumps = {pump_make(-1, -1), pump_make(-1, -1)},
+                         .feed = pump_make(-1, -1),
+                         .fed = -1,
+                         .terminal = terminal_none()};
+    vec_each (fd, &options->kept_fds) {
+        const char *name = text_format(arena, "--keep-fd: descriptor %d", *fd);
+        if (!inspect(arena, *fd, *fd, name, request, error))
+            return false;
+        if (fcntl(*fd, F_GETFD) & FD_CLOEXEC)
+            return fail(error, "%s is not open", name); /* it is one of sbx's own */
+        if (hostfile_same(*fd, options->report_fd))
+            return fail(error, "%s is the report's, which the command must not write", name);
+    }
+    if (!open_file(arena, policy->layers->cwd, trees, options, STDIN_FILENO, streams, error))
+        return false;
+    for (int number = 0; number < 3; number++)
+        if (streams->ends[number] >= 0 && (number == STDIN_FILENO || !options->files[number]) &&
+            !inspect(arena, streams->ends[number], number, stream_names[number], request, error))
+            return false;
+    return true;
+}
+
+/* A link in a writable tree may stay within it and still be aimed at a hidden file. */
+static bool check_input(const struct plan *plan, const char *name, struct error *error)
+{
+    const char *path = path_join(plan->arena, plan->policy->layers->cwd, name);
+    struct resolved found = path_resolve(plan->arena, "/", path);
+    bool steered = false;
+    if (!trees_check(&plan->view.trees, &found, &steered, error))
+        return false;
+    if (steered && plan->task.options.in_session)
+        return fail(error,
+                    "--stdin: a symbolic link, which a command could have left, leads %s to %s; "
+                    "name that instead",
+                    name, found.path);
+    return (!steered || rules_covering(&plan->view.settled, found.path)->show != SHOW_HIDE ||
+            fail(error,
+                 "--stdin: a symbolic link, which a run could have left, leads %s to the hidden "
+                 "%s; name that instead",
+                 name, found.path));
+}
+
+bool streams_check_outputs(struct arena *arena, const struct layers *layers,
+                           const struct policy *policy, const struct run_options *options,
+                           struct error *error)
+{
+    for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++)
+        if (options->files[number] &&
+            !overwrite_check(arena, layers, policy, options, option_names[number],
+                             options->files[number], error))
+            return false;
+    return true;
+}
+
+bool streams_open_outputs(const struct plan *plan, const struct run_options *options,
+                          struct streams *streams, struct error *error)
+{
+    int *ends = streams->ends;
+    if (options->files[STDIN_FILENO] && !check_input(plan, options->files[STDIN_FILENO], error))
+        return false;
+    if (!streams_check_outputs(plan->arena, plan->policy->layers, plan->policy, options, error))
+        return false;
+    for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++)
+        if (!open_file(plan->arena, plan->policy->layers->cwd, &plan->view.trees, options, number,
+                       streams, error))
+            return false;
+    if (options->files[STDOUT_FILENO] && options->files[STDERR_FILENO] &&
+        hostfile_same(ends[STDOUT_FILENO], ends[STDERR_FILENO]))
+        ends[STDERR_FILENO] = ends[STDOUT_FILENO];
+    for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++)
+        if (options->files[number] && !hostfile_empty(ends[number]))
+            return fail_errno(error, "%s: cannot empty %s", option_names[number],
+                              options->files[number]);
+    return true;
+}
+
+/* A root caller's command has another id, and could not open /dev/stdin and its kind again. A pipe
+ * or a deleted file has no name, so its mode matters to nobody else. */
+static bool lend(struct arena *arena, int fd)
+{
+    struct stat status;
+    int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
+    if (fstat(fd, &status) < 0)
+        return false;
+    bool nameless = S_ISFIFO(status.st_mode) ? !io_path_of(arena, fd)
+                                             : S_ISREG(status.st_mode) && status.st_nlink == 0;
+    return !nameless || fchmod(fd, (status.st_mode & 0777) | (mode != O_WRONLY ? S_IROTH : 0) |
+                                       (mode != O_RDONLY ? S_IWOTH : 0)) == 0;
+}
+
+static bool pass(struct plan *plan, int number, int fd, struct error *error)
+{
+    struct passed passed = {number, fd, false};
+    vec_each (input, &plan->request->inputs)
+        passed.reopen |=
+            input->number == number &&
+            rules_at(&plan->mounts, text_format(plan->arena, TASK_INPUTS "/%d", number));
+    vec_push(plan->arena, &plan->task.passed, passed);
+    return fd == THE_TERMINAL || !plan->task.options.change_ids || lend(plan->arena, fd) ||
+           fail_errno(error, "cannot lend descriptor %d to the command", number);
+}
+
+static bool connect_input(struct plan *plan, struct streams *streams, struct error *error)
+{
+    int end = streams->ends[STDIN_FILENO];
+    if (!plan->task.options.in_session || !hostfile_is_regular(end))
+        return pass(plan, STDIN_FILENO, end, error);
+    int ends[2];
+    if (!io_pipe(ends))
+        return fail_errno(error, "cannot make a pipe for standard input");
+    streams->fed = ends[0];
+    streams->feed = pump_make(fcntl(end, F_DUPFD_CLOEXEC, 0), ends[1]);
+    streams->feed.to_file = true; /* it never blocks, so it may be given all there is */
+    return ((streams->feed.from >= 0 && io_set_nonblocking(ends[1])) ||
+            fail_errno(error, "cannot set up a pipe")) &&
+           pass(plan, STDIN_FILENO, ends[0], error);
+}
+
+void streams_step_feed(struct arena *arena, struct streams *streams)
+{
+    pump_step(arena, &streams->feed, false);
+    if (pump_wants(&streams->feed).fd < 0)
+        io_close(&streams->feed.to);
+}
+
+/* Leaves the file where the command stopped reading. */
+static void close_feed(struct streams *streams)
+{
+    struct pump *feed = &streams->feed;
+    int unread = 0;
+    if (streams->fed >= 0 && ioctl(streams->fed, FIONREAD, &unread) == 0)
+        lseek(streams->ends[STDIN_FILENO], -(off_t)(feed->end - feed->start) - unread, SEEK_CUR);
+    io_close(&feed->from);
+    io_close(&feed->to);
+    io_close(&streams->fed);
+}
+
+/* RLIMIT_FSIZE also counts the output that output_overflow = truncate is about to drop from a
+ * spool. Unless there is room for that, only a pipe lets the command go on. */
+static bool can_spool(const struct limits *limits)
+{
+    const int64_t room = 32 << 20;
+    return !limits->truncate_output || limits->output_bytes > limits->file_bytes ||
+           limits->file_bytes == UNLIMITED || limits->file_bytes - limits->output_bytes >= room;
+}
+
+/* Returns the command's descriptor, or -1 if a pipe has to serve. */
+static int open_spool(const struct plan *plan, const struct run_options *options, int stream,
+                      struct streams *streams, struct outcome *outcome)
+{
+    const struct limits *limits = &plan->task.options.limits;
+    const char *directory = options->spool_directory;
+    /* A session that an older release started has no such directory. */
+    if (options->residence || !can_spool(limits) || (directory && access(directory, F_OK) < 0))
+        return -1;
+    /* A cgroup charges a tmpfs file to its writer, and cannot reclaim it. */
+    bool on_disk = plan->task.options.controllers & CONTROL_MEMORY;
+    int fd = spool_open(plan->arena, &streams->spools[stream], &streams->pumps[stream], directory,
+                        on_disk);
+    if (fd < 0 && spool_is_supported())
+        vec_push(plan->arena, &outcome->notices,
+                 text_format(plan->arena,
+                             "%s was a pipe instead of a file; sbx needs 64M of free space%s in %s",
+                             stream_names[STDOUT_FILENO + stream], on_disk ? " on a disk" : "",
+                             directory ? directory : "the file's directory, /var/tmp or /tmp"));
+    return fd;
+}
+
+static bool connect_output(struct plan *plan, const struct run_options *options, int number,
+                           struct streams *streams, struct outcome *outcome, struct error *error)
+{
+    const struct limits *limits = &plan->task.options.limits;
+    int stream = number - STDOUT_FILENO;
+    int end = streams->ends[number];
+    bool captures = outcome->output[stream].wanted = options->capture[stream];
+    /* With a file's own descriptor the command could read it, truncate it or change its mode.
+     * In a session, a process that it leaves could keep the caller waiting for the end of a pipe.
+     */
+    if (!captures && end >= 0 && !plan->task.options.in_session &&
+        limits->output_bytes == UNLIMITED &&
+        (plan->backend == BACKEND_NONE || !hostfile_is_regular(end)))
+        return pass(plan, number, end, error);
+
+    /* Two streams that go to one place share a pipe or a spool, and so keep their order. */
+    if (stream == STREAM_ERR && !captures && streams->pumps[STREAM_OUT].shared &&
+        !options->capture[STREAM_OUT] && hostfile_same(end, streams->ends[STDOUT_FILENO]))
+        return pass(plan, number, plan->task.passed.items[plan->task.passed.count - 1].fd, error);
+    struct pump *pump = &streams->pumps[stream];
+    *pump = pump_make(-1, end);
+    pump->shared = &streams->output;
+    pump->captured = captures ? &outcome->output[stream] : NULL;
+    if (pump->to_file)
+        pump->own.left = limits->file_bytes;
+    int spool = pump->to_file ? open_spool(plan, options, stream, streams, outcome) : -1;
+    if (spool >= 0)
+        return pass(plan, number, spool, error);
+    int ends[2];
+    if (!io_pipe(ends))
+        return fail_errno(error, "cannot make a pipe for %s", stream_names[number]);
+    vec_push(plan->arena, &streams->inner, ends[1]);
+    pump->from = ends[0];
+    return (io_set_nonblocking(ends[0]) || fail_errno(error, "cannot set up a pipe")) &&
+           pass(plan, number, ends[1], error);
+}
+
+static void close_pumps(struct streams *streams)
+{
+    streams_launched(streams);
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        io_close(&streams->pumps[i].from);
+        streams->pumps[i] = pump_make(-1, -1);
+        spool_close(&streams->spools[i]);
+    }
+    terminal_close(&streams->terminal);
+}
+
+bool streams_connect(struct plan *plan, const struct run_options *options, struct streams *streams,
+                     struct outcome *outcome, struct error *error)
+{
+    close_pumps(streams); /* of an earlier launch that failed */
+    streams->output = (struct allowance){.left = plan->task.options.limits.output_bytes};
+    int candidates[3];
+    bool inside[3] = {false};
+    for (int number = 0; number < 3; number++)
+        candidates[number] = options->no_terminal || (number > 0 && options->capture[number - 1])
+                                 ? -1
+                                 : streams->ends[number];
+    if (!terminal_open(&streams->terminal, candidates, streams->ends[STDOUT_FILENO], inside,
+                       &plan->task.options, error))
+        return false;
+    streams->terminal.output.shared = &streams->output;
+
+    for (int number = 0; number < 3; number++)
+        if (!(inside[number] ? pass(plan, number, THE_TERMINAL, error)
+              : number == STDIN_FILENO
+                  ? connect_input(plan, streams, error)
+                  : connect_output(plan, options, number, streams, outcome, error)))
+            return false;
+    vec_each (fd, &options->kept_fds)
+        if (!pass(plan, *fd, *fd, error))
+            return false;
+    return true;
+}
+
+void streams_launched(struct streams *streams)
+{
+    vec_each (fd, &streams->inner)
+        io_close(fd);
+    streams->inner.count = 0;
+}
+
+void streams_close(struct streams *streams)
+{
+    close_pumps(streams);
+    close_feed(streams);
+    vec_each (fd, &streams->owned)
+        io_close(fd);
+}

@@ -1,0 +1,42 @@
+/* The descriptors that the command gets, and the pumps behind those that pass through sbx. Runs in
+ * the supervisor. */
+#pragma once
+
+#include "run/options.h"
+#include "run/spool.h"
+#include "run/terminal.h"
+
+struct streams {
+    int ends[3];    /* the caller's side of each standard stream, or -1 */
+    VEC(int) owned; /* to close at the end */
+    VEC(int) inner; /* the command's ends of pipes, to close once init has them */
+    struct pump pumps[OUTPUT_STREAMS];
+    struct spool spools[OUTPUT_STREAMS]; /* in place of a pump's pipe, for a regular file */
+    struct allowance output;
+    struct pump feed; /* an input file, where no mount can keep it read-only */
+    int fed;          /* the command's end of that pipe, or -1 */
+    struct terminal terminal;
+};
+
+/* Before planning: opens the input, and tells the plan of files that must stay read-only. */
+bool streams_open_inputs(struct arena *arena, const struct policy *policy, const strings *trees,
+                         const struct run_options *options, struct streams *streams,
+                         struct plan_request *request, struct error *error);
+
+/* Refuses a --stdout or --stderr that the run reads. `policy` may be NULL. */
+bool streams_check_outputs(struct arena *arena, const struct layers *layers,
+                           const struct policy *policy, const struct run_options *options,
+                           struct error *error);
+
+/* Once the policy is known to be good: opens and empties the output files. */
+bool streams_open_outputs(const struct plan *plan, const struct run_options *options,
+                          struct streams *streams, struct error *error);
+
+/* For each launch: fills in the descriptors of the plan's task. */
+bool streams_connect(struct plan *plan, const struct run_options *options, struct streams *streams,
+                     struct outcome *outcome, struct error *error);
+void streams_launched(struct streams *streams);
+
+void streams_step_feed(struct arena *arena, struct streams *streams);
+
+void streams_close(struct streams *streams);

@@ -1,0 +1,390 @@
+/* The supervisor's poll loop; see supervisor.h. */
+#include "run/supervisor.h"
+
+#include "base/io.h"
+#include "base/system.h"
+#include "run/discards.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Init enforces the time limits. This is how much longer the supervisor waits before it ends init.
+ */
+#define PATIENCE (5 * SECOND)
+
+static const int stopping[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGALRM, SIGXCPU, SIGVTALRM};
+static const int handled[] = {SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT,
+                              SIGPIPE, SIGXFSZ, SIGTTOU,  SIGTTIN};
+
+bool supervisor_stops_on(int signo)
+{
+    for (size_t i = 0; i < COUNT(stopping); i++)
+        if (stopping[i] == signo)
+            return true;
+    return false;
+}
+
+int supervisor_watch_signals(void)
+{
+    sigset_t watched;
+    sigemptyset(&watched);
+    for (size_t i = 0; i < COUNT(handled); i++)
+        sigaddset(&watched, handled[i]);
+    for (size_t i = 0; i < COUNT(stopping); i++) {
+        /* What nohup or a shell's & has set to be ignored stays so. */
+        struct sigaction action;
+        if (sigaction(stopping[i], NULL, &action) == 0 &&
+            (action.sa_handler != SIG_IGN || stopping[i] == SIGTERM))
+            sigaddset(&watched, stopping[i]);
+    }
+    return signal(SIGCHLD, SIG_DFL) == SIG_ERR ? -1 : system_watch_signals(&watched);
+}
+
+/* If init has gone, the end of the channel says so next. */
+static void tell(const struct supervisor *s, enum message_kind kind, int value)
+{
+    message_send(s->launch.supervisor_end, kind, value, NULL, -1);
+}
+
+static void notify(const struct supervisor *s, const char *text)
+{
+    if (!s->options->notify)
+        return;
+    s->options->notify(text);
+    if (s->streams->terminal.taken)
+        io_write_all(s->streams->terminal.fd, "\r", 1);
+}
+
+static void allow_until(struct supervisor *s, nanos time)
+{
+    nanos grace = s->plan->task.options.limits.grace;
+    if (time != UNLIMITED && grace != UNLIMITED)
+        s->backstop = smaller(s->backstop, clock_now() + time + grace + PATIENCE);
+}
+
+void supervisor_end(struct supervisor *s, int signo)
+{
+    tell(s, MESSAGE_END, signo);
+    allow_until(s, 0);
+}
+
+/* Stops as the command did, so that the caller's shell sees its job stop. */
+static void suspend(struct supervisor *s, int signo, bool with_group)
+{
+    struct terminal *terminal = &s->streams->terminal;
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, signo);
+    terminal_flush(s->plan->arena, terminal); /* an editor has just left its own screen */
+    terminal_restore(terminal);
+    nanos stopped_at = clock_now();
+    kill(with_group ? 0 : getpid(), signo);
+    if (sigprocmask(SIG_UNBLOCK, &one, NULL) == 0)
+        sigprocmask(SIG_BLOCK, &one, NULL);
+    if (s->backstop != NEVER)
+        s->backstop += clock_now() - stopped_at;
+    s->suspending = terminal->typed_suspend = false;
+    tell(s, MESSAGE_RESUME, terminal_take(terminal));
+}
+
+static void on_stopped(struct supervisor *s, int signo)
+{
+    struct terminal *terminal = &s->streams->terminal;
+    if (terminal->fd >= 0 && (signo == SIGTTIN || signo == SIGTTOU)) {
+        bool had = terminal->taken;
+        terminal->wanted = true;
+        if (terminal_take(terminal))
+            tell(s, MESSAGE_RESUME, true);
+        else if (!had)
+            suspend(s, signo, false);
+    } else if (s->suspending || terminal->typed_suspend) {
+        suspend(s, SIGTSTP, !s->suspending);
+    } else if (terminal->taken && s->plan->task.options.limits.timeout == UNLIMITED) {
+        /* Under a timeout, a command that stops itself must not hold up its caller. */
+        suspend(s, SIGTSTP, false);
+    }
+}
+
+static void on_signal(struct supervisor *s, int signo)
+{
+    struct terminal *terminal = &s->streams->terminal;
+    if ((signo == SIGINT || signo == SIGQUIT) && s->started && terminal_sends_signals(terminal)) {
+        tell(s, MESSAGE_SIGNAL_GROUP, signo);
+    } else if (supervisor_stops_on(signo)) {
+        if (!s->outcome->stop_signal)
+            s->outcome->stop_signal = signo;
+        supervisor_end(s, signo);
+    } else if (signo == SIGWINCH && terminal->fd >= 0) {
+        terminal_resize(terminal);
+    } else if (signo == SIGTSTP) {
+        s->suspending = true;
+        tell(s, MESSAGE_SIGNAL_GROUP, SIGTSTP);
+    } else if (signo == SIGCONT) {
+        if (!terminal->taken && terminal_take(terminal))
+            tell(s, MESSAGE_RESUME, true);
+    } else if (signo == SIGUSR1 || signo == SIGUSR2 || signo == SIGWINCH) {
+        tell(s, MESSAGE_SIGNAL, signo);
+    }
+}
+
+static void announce(const struct supervisor *s)
+{
+    const struct plan *plan = s->plan;
+    strings waived = {0};
+    vec_each (notice, &plan->view.notices)
+        notify(s, *notice);
+    for (enum key_id item = 0; item < ITEM_COUNT; item++)
+        if (plan->enforced[item].waived)
+            vec_push(plan->arena, &waived, key_get(item)->name);
+    if (waived.count > 0 && plan->backend != BACKEND_NONE)
+        notify(s, text_format(plan->arena,
+                              "waived, since the %s back end cannot enforce them in full here: %s",
+                              key_word(plan->arena, KEY_BACKEND, plan->backend),
+                              text_join(plan->arena, &waived, ", ")));
+}
+
+static void on_started(struct supervisor *s, int master)
+{
+    s->started = true;
+    discards_watch(s->plan, s->scratch, s->launch.pid, s->outcome);
+    if (!s->plan->task.options.in_session)
+        announce(s);
+    if (master >= 0 && !terminal_attach(&s->streams->terminal, master)) {
+        error_add(&s->outcome->error, true, "cannot relay the terminal");
+        supervisor_end(s, SIGKILL);
+    }
+}
+
+static void on_message(struct supervisor *s)
+{
+    struct message message;
+    AUTO_CLOSE int fd = -1;
+    if (!message_receive(s->launch.supervisor_end, &message, &fd)) {
+        s->ended = true;
+        return;
+    }
+    if (message.kind == MESSAGE_STEP && s->options->trace) {
+        s->options->trace(message.text, message.value - s->began);
+    } else if (message.kind == MESSAGE_SCRATCH && s->scratch < 0) {
+        s->scratch = io_take(&fd);
+    } else if (message.kind == MESSAGE_ARTIFACTS && s->artifacts < 0) {
+        s->artifacts = io_take(&fd);
+    } else if (message.kind == MESSAGE_STOCK && s->options->stock && s->options->stock->fd < 0) {
+        s->options->stock->fd = io_take(&fd);
+    } else if (message.kind == MESSAGE_LISTENER) {
+        observer_listen(&s->observer, io_take(&fd));
+    } else if (message.kind == MESSAGE_STARTED) {
+        on_started(s, io_take(&fd));
+    } else if (message.kind == MESSAGE_STOPPED) {
+        on_stopped(s, (int)message.value);
+    } else if (message.kind == MESSAGE_FAILED) {
+        s->ended = true;
+        s->launch.obstacle = (enum obstacle)message.value;
+        error_add(&s->outcome->error, false, "%s", message.text);
+    } else if (message.kind == MESSAGE_ENDED) {
+        s->ended = s->reported = true;
+        s->outcome->ending = message.ending;
+        if (*message.text)
+            error_add(&s->outcome->error, false, "%s", message.text);
+    }
+}
+
+static void on_gateway(struct supervisor *s)
+{
+    if (!gateway_read(&s->gateway))
+        supervisor_end(s, SIGKILL);
+    for (const char *notice; (notice = gateway_next_notice(&s->gateway));)
+        notify(s, notice);
+}
+
+static void step_spools(struct streams *streams)
+{
+    for (struct spool *spool = streams->spools; spool < streams->spools + OUTPUT_STREAMS; spool++)
+        if (spool->pump && clock_now() >= spool->next_check)
+            spool_step(spool);
+}
+
+static void check_output(struct supervisor *s)
+{
+    const struct streams *streams = s->streams;
+    bool cut = streams->output.exceeded && !s->plan->task.options.limits.truncate_output;
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        const struct pump *pump = &streams->pumps[i];
+        cut |= pump->own.exceeded && !s->options->manner.survives_file_size;
+        /* Behind a spool, no broken pipe tells the command that its output is being lost. */
+        cut |= pump->failure && streams->spools[i].pump;
+    }
+    if (cut && !s->output_cut)
+        supervisor_end(s, SIGKILL);
+    s->output_cut = cut;
+}
+
+enum {
+    WATCH_OUT,
+    WATCH_ERR,
+    WATCH_SCREEN,
+    PUMPS,
+    WATCH_KEYS = PUMPS,
+    WATCH_FEED,
+    WATCH_SIGNALS,
+    WATCH_INIT,
+    WATCH_GATEWAY,
+    WATCH_OBSERVER,
+    WATCH_STOP,
+    WATCHES
+};
+
+static struct pump *output_pump(const struct supervisor *s, size_t index)
+{
+    return index == WATCH_SCREEN ? &s->streams->terminal.output : &s->streams->pumps[index];
+}
+
+bool supervisor_turn(struct supervisor *s, struct pollfd *extra, size_t count, nanos until)
+{
+    struct terminal *terminal = &s->streams->terminal;
+    struct pollfd fds[WATCHES + MAX_EXTRA_WATCHES];
+    for (size_t i = 0; i < PUMPS; i++)
+        fds[i] = pump_wants(output_pump(s, i));
+    fds[WATCH_KEYS] = terminal_wants_input(terminal);
+    fds[WATCH_FEED] = pump_wants(&s->streams->feed);
+    fds[WATCH_SIGNALS] = (struct pollfd){.fd = s->signals, .events = POLLIN};
+    fds[WATCH_INIT] = (struct pollfd){.fd = s->launch.supervisor_end, .events = POLLIN};
+    fds[WATCH_GATEWAY] = (struct pollfd){.fd = gateway_fd(&s->gateway), .events = POLLIN};
+    fds[WATCH_OBSERVER] = (struct pollfd){.fd = observer_fd(&s->observer), .events = POLLIN};
+    fds[WATCH_STOP] =
+        (struct pollfd){.fd = s->options->stop_fd ? s->options->stop_fd : -1, .events = POLLIN};
+    for (size_t i = 0; i < count; i++)
+        fds[WATCHES + i] = extra[i];
+    for (size_t i = 0; s->started && i < OUTPUT_STREAMS; i++)
+        if (s->streams->spools[i].pump)
+            until = smaller(until, s->streams->spools[i].next_check);
+    if (!system_poll(fds, WATCHES + count, clock_until(smaller(s->backstop, until))))
+        return fail_errno(&s->outcome->error, "cannot wait for the command");
+    for (size_t i = 0; i < count; i++)
+        extra[i] = fds[WATCHES + i];
+
+    for (size_t i = 0; i < PUMPS; i++)
+        if (fds[i].revents)
+            pump_step(s->plan->arena, output_pump(s, i), false);
+    if (s->started) /* so that the notices at the start come before the output */
+        step_spools(s->streams);
+    check_output(s);
+    if (fds[WATCH_KEYS].revents && terminal_step_input(s->plan->arena, terminal))
+        tell(s, MESSAGE_RESUME, true);
+    if (fds[WATCH_FEED].revents)
+        streams_step_feed(s->plan->arena, s->streams);
+    for (int signo; fds[WATCH_SIGNALS].revents && (signo = system_next_signal(s->signals));)
+        on_signal(s, signo);
+    if (fds[WATCH_GATEWAY].revents)
+        on_gateway(s);
+    if (fds[WATCH_OBSERVER].revents)
+        observer_step(&s->observer, fds[WATCH_OBSERVER].revents);
+    if (fds[WATCH_STOP].revents && read(s->options->stop_fd, &(char){0}, 1) == 1)
+        supervisor_end(s, SIGTERM);
+    if (fds[WATCH_INIT].revents)
+        on_message(s);
+    else if (clock_now() >= s->backstop)
+        return fail(&s->outcome->error, "init did not end the run in time, and was killed");
+    return !s->ended;
+}
+
+/* In a session, a process that the command left may hold an output open, and write for ever. So
+ * the pump takes what has come by now, and a copy of its source is kept for the holder. */
+static void bound_output(struct supervisor *s, size_t index)
+{
+    enum {
+        TERMINAL_BYTES = 128 << 10 /* more than one holds; FIONREAD shows only a part */
+    };
+    struct pump *pump = output_pump(s, index);
+    struct pollfd source = {.fd = pump->from};
+    int waiting = TERMINAL_BYTES;
+    if (pump->from < 0 || !system_poll(&source, 1, 0) || (source.revents & POLLHUP))
+        return;
+    vec_push(s->plan->arena, &s->still_written, fcntl(pump->from, F_DUPFD_CLOEXEC, 0));
+    if (index != WATCH_SCREEN)
+        ioctl(pump->from, FIONREAD, &waiting);
+    pump->unread = waiting;
+}
+
+/* Passes on what the dead tree wrote last. Returns false if the reader has not taken it by the
+ * deadline, or within a second of sbx being told to stop. */
+static bool deliver(struct supervisor *s, struct pump *pump, nanos deadline)
+{
+    for (struct pollfd wanted; (wanted = pump_wants(pump)).fd >= 0;) {
+        struct pollfd fds[] = {wanted, {.fd = s->signals, .events = POLLIN}};
+        nanos patience = s->outcome->stop_signal ? SECOND : larger(clock_until(deadline), SECOND);
+        if (wanted.events == POLLOUT && !system_poll(fds, COUNT(fds), patience))
+            return false;
+        for (int signo; fds[1].revents && (signo = system_next_signal(s->signals));)
+            if (supervisor_stops_on(signo) && !s->outcome->stop_signal)
+                s->outcome->stop_signal = signo;
+        if (wanted.events == POLLIN || fds[0].revents)
+            pump_step(s->plan->arena, pump, true);
+        else if (!fds[1].revents)
+            return false;
+    }
+    return true;
+}
+
+/* Only a signal that arrives now ends this early, as the command was told its writes succeeded. */
+static void flush_spool(struct supervisor *s, struct spool *spool)
+{
+    spool_finish(spool);
+    while (spool_flush(spool)) {
+        int signo = spool->copied < spool->size ? system_next_signal(s->signals) : 0;
+        if (supervisor_stops_on(signo)) {
+            s->outcome->stop_signal = signo;
+            spool->warning = "sbx was stopped before it had copied all of the command's output";
+            break;
+        }
+    }
+}
+
+/* The kernel stops a spool at file_size, so a write past it leaves no trace but SIGXFSZ or EFBIG.
+ */
+static void judge_full_spool(struct supervisor *s, struct spool *spool)
+{
+    const struct ending *ending = &s->outcome->ending;
+    struct allowance *own = &spool->pump->own;
+    if (!spool_is_full(spool))
+        return;
+    own->exceeded |= ending->hit[LIMIT_FILE_SIZE] || ending->status != 0;
+    s->streams->output.exceeded |= own->exceeded && s->streams->output.left == 0;
+    if (!own->exceeded && !s->options->manner.names_no_keys)
+        spool->warning = "the output has reached file_size, so any further write failed";
+}
+
+static void finish_spool(struct supervisor *s, struct spool *spool)
+{
+    flush_spool(s, spool);
+    judge_full_spool(s, spool);
+    if (spool->warning)
+        vec_push(s->plan->arena, &s->outcome->warnings, spool->warning);
+    int still_open = s->plan->task.options.in_session ? spool_detach(spool) : -1;
+    if (still_open >= 0)
+        vec_push(s->plan->arena, &s->still_written, still_open);
+}
+
+void supervisor_watch(struct supervisor *s)
+{
+    struct streams *streams = s->streams;
+    s->backstop = NEVER;
+    nanos timeout = s->plan->task.options.limits.timeout;
+    nanos deadline = timeout == UNLIMITED ? NEVER : clock_now() + timeout;
+    allow_until(s, timeout);
+    while (supervisor_turn(s, NULL, 0, NEVER))
+        continue;
+    for (size_t i = 0; s->plan->task.options.in_session && i < PUMPS; i++)
+        bound_output(s, i);
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        if (streams->spools[i].pump)
+            finish_spool(s, &streams->spools[i]);
+    /* Without sbx in between, the command would have waited for that reader until its time was up.
+     */
+    for (size_t i = 0; s->reported && i < PUMPS; i++)
+        if (!deliver(s, output_pump(s, i), deadline) && !s->outcome->stop_signal &&
+            timeout != UNLIMITED)
+            s->outcome->ending.hit[LIMIT_TIMEOUT] = true;
+    terminal_restore(&streams->terminal);
+}

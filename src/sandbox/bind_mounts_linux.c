@@ -1,0 +1,189 @@
+/* Opens what the plan's mounts show, as detached mounts; see sources_open in namespaces.h. A path
+ * is opened without following any link, so one that changed since it was planned is refused. */
+#include "sandbox/mount_api.h"
+#include "sandbox/namespaces.h"
+
+#include "base/io.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <sys/wait.h>
+
+/* A user namespace that exists only to say how a mount's ids are mapped. */
+struct id_map {
+    uid_t uid;
+    gid_t gid;
+    int fd;
+};
+
+typedef VEC(struct id_map) id_maps;
+
+int mount_new(const char *type, const char *const *options, unsigned attributes)
+{
+    AUTO_CLOSE int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
+    for (; context >= 0 && *options; options += 2)
+        if (syscall(SYS_fsconfig, context, options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
+                    options[0], options[1], 0) < 0)
+            return -1;
+    if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return -1;
+    return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
+}
+
+/* The owner becomes the unused id. The rest stay themselves: the kernel refuses every write to a
+ * file whose user or group a mount leaves unmapped. */
+static const char *map_text(struct arena *arena, unsigned owner)
+{
+    struct buffer text = {0};
+    buffer_format(arena, &text, "%u %u 1\n", owner, UNUSED_ID);
+    if (owner > 0)
+        buffer_format(arena, &text, "0 0 %u\n", owner < UNUSED_ID ? owner : UNUSED_ID);
+    if (owner < UNUSED_ID - 1)
+        buffer_format(arena, &text, "%u %u %u\n", owner + 1, owner + 1, UNUSED_ID - owner - 1);
+    return text.data;
+}
+
+__attribute__((no_sanitize("address"))) static int end_at_once(void *unused)
+{
+    (void)unused;
+    return 0;
+}
+
+/* A zombie keeps its user namespace, so the child has nothing to do. */
+static int make_id_map(struct native *native, uid_t uid, gid_t gid)
+{
+    struct arena *arena = native->plan->arena;
+    alignas(16) char stack[4096];
+    pid_t child = clone(end_at_once, stack + sizeof stack,
+                        CLONE_NEWUSER | CLONE_VM | CLONE_FILES | CLONE_VFORK | SIGCHLD, NULL);
+    if (child < 0) {
+        native->obstacle = OBSTACLE_BACKEND;
+        error_add(&native->error, true, "cannot make a user namespace");
+        return -1;
+    }
+    int fd = -1;
+    if (!io_write_small(AT_FDCWD, text_format(arena, "/proc/%d/uid_map", child),
+                        map_text(arena, uid)) ||
+        !io_write_small(AT_FDCWD, text_format(arena, "/proc/%d/gid_map", child),
+                        map_text(arena, gid)) ||
+        (fd = open(text_format(arena, "/proc/%d/ns/user", child), O_RDONLY | O_CLOEXEC)) < 0) {
+        native->obstacle = OBSTACLE_ID_MAP;
+        error_add(&native->error, true, "no unused id can be mapped here");
+    }
+    waitpid(child, NULL, 0);
+    return fd;
+}
+
+static int find_id_map(struct native *native, id_maps *maps, const struct rule *mount)
+{
+    vec_each (map, maps)
+        if (map->uid == mount->uid && map->gid == mount->gid)
+            return map->fd;
+    vec_push(native->plan->arena, maps,
+             (struct id_map){mount->uid, mount->gid, make_id_map(native, mount->uid, mount->gid)});
+    return maps->items[maps->count - 1].fd;
+}
+
+/* Whether the command can do all that the rule means it to, even as a stranger. */
+static bool serves_unmapped(const struct rule *mount)
+{
+    mode_t needed = S_IROTH | (S_ISDIR(mount->mode) ? S_IXOTH : 0) |
+                    (S_ISSOCK(mount->mode) || mount->show == SHOW_DEVICE ? S_IWOTH : 0);
+    return mount->show != SHOW_WRITE && mount->show != SHOW_OVERLAY &&
+           (mount->mode & needed) == needed;
+}
+
+/* An overlay shows nothing that is mounted beneath its lower directory. The kernel refuses such a
+ * directory to an ordinary user, but would leave root with holes in it. */
+static bool check_lower(struct native *native, const struct rule *mount)
+{
+    strings points = {0};
+    if (!path_mounts_beneath(native->plan->arena, mount->source, &points))
+        return fail_errno(&native->error, "cannot list the mounts");
+    if (points.count == 0)
+        return true;
+    native->obstacle = mount->is_home ? OBSTACLE_OVERLAY : OBSTACLE_NONE;
+    return fail(&native->error, "%s has a mount beneath it, so it cannot be overlaid",
+                mount->source);
+}
+
+static bool open_host_path(struct native *native, const struct rule *mount, id_maps *maps,
+                           int *source)
+{
+    bool as_root = native->plan->task.options.change_ids;
+    int map = as_root && mount->named ? find_id_map(native, maps, mount) : -1;
+    bool checked = mount->show == SHOW_OVERLAY && (as_root || !mount->is_home);
+    if ((as_root && mount->named && map < 0) || (checked && !check_lower(native, mount)))
+        return false;
+    AUTO_CLOSE int place = path_open(AT_FDCWD, mount->source, O_PATH, 0);
+    if (place < 0)
+        return fail_errno(&native->error, "cannot open %s", mount->source);
+
+    /* Private, or the host's later mounts would show up inside, and root's would spread outside. A
+     * device can be written through a read-only mount, but its mode cannot be changed. */
+    struct mount_attr flags = {.attr_set = MOUNT_ATTR_NOSUID |
+                                           (mount->show == SHOW_DEVICE ? 0 : MOUNT_ATTR_NODEV) |
+                                           (mount->show == SHOW_WRITE ? 0 : MOUNT_ATTR_RDONLY),
+                               .propagation = MS_PRIVATE};
+    *source = mount_clone(place, "", AT_RECURSIVE);
+    if (*source < 0 || !mount_change(*source, AT_RECURSIVE, flags)) {
+        if (errno == EPERM || errno == EACCES || errno == ENOSYS)
+            native->obstacle = as_root && errno != ENOSYS ? OBSTACLE_ID_MAP : OBSTACLE_BACKEND;
+        return fail_errno(&native->error, "cannot mount %s", mount->source);
+    }
+    if (map < 0 ||
+        mount_change(
+            *source, AT_RECURSIVE,
+            (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)map}) ||
+        serves_unmapped(mount))
+        return true;
+    native->obstacle = OBSTACLE_ID_MAP;
+    return fail_errno(&native->error, "the file system of %s cannot be id-mapped", mount->source);
+}
+
+/* Writable, and id-mapped like the tree that it serves. */
+static bool open_store(struct native *native, const struct rule *mount, id_maps *maps, int *source)
+{
+    struct rule store = *mount;
+    store.source = mount->store;
+    store.show = SHOW_WRITE;
+    return open_host_path(native, &store, maps, source);
+}
+
+/* A copy of the host's / that root made would hold any mount namespace pinned beneath it, as snapd
+ * pins them, and could not be attached (ELOOP). Init's own namespace has left those behind. */
+static bool falls_to_init(const struct native *native, const struct rule *mount)
+{
+    return !native->plan->task.options.change_ids ||
+           (!mount->named && text_equal(mount->source, "/"));
+}
+
+bool sources_open(struct native *native, bool in_init)
+{
+    const rules *mounts = &native->plan->mounts;
+    id_maps maps = {0};
+    /* First, so that a machine with no user namespaces is known for one. */
+    bool opened = in_init || find_id_map(native, &maps, &(struct rule){0}) >= 0;
+    bool in_stock = native->stock && native->stock->fd >= 0;
+    for (size_t i = 0; opened && i < mounts->count; i++)
+        if (rule_access(&mounts->items[i]) != ACCESS_NONE && mounts->items[i].show != SHOW_PROC &&
+            !mounts->items[i].from_cover && !(in_stock && native->stocked[i] == STOCKED_WHOLE) &&
+            falls_to_init(native, &mounts->items[i]) == in_init)
+            opened = open_host_path(native, &mounts->items[i], &maps, &native->sources[i]);
+    for (size_t i = 0; opened && i < mounts->count; i++)
+        if (mounts->items[i].store && falls_to_init(native, &mounts->items[i]) == in_init)
+            opened = open_store(native, &mounts->items[i], &maps, &native->stores[i]);
+    vec_each (map, &maps)
+        io_close(&map->fd);
+    return opened;
+}
+
+void sources_close(struct native *native)
+{
+    for (size_t i = 0; i < native->plan->mounts.count; i++) {
+        io_close(&native->sources[i]);
+        io_close(&native->stores[i]);
+    }
+}

@@ -1,0 +1,199 @@
+/* The command's tree of processes; see process_tree.h. Runs in init, and trusts only the kernel. */
+#include "sandbox/process_tree.h"
+
+#include "base/io.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+bool tree_open(struct arena *arena, const struct task *task, struct tree *tree, struct error *error)
+{
+    *tree = (struct tree){.arena = arena, .options = &task->options};
+    /* The first is what makes kill(-1, ...) safe. */
+    if (task->options.own_namespaces)
+        return getpid() == 1 || fail(error, "init is not process 1 of the sandbox");
+    char children[2];
+    if (!io_read_small(AT_FDCWD, "/proc/thread-self/children", children, sizeof children))
+        return fail_errno(error, "cannot list processes: this back end needs /proc, and a kernel "
+                                 "with CONFIG_PROC_CHILDREN");
+    return prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0 ||
+           fail_errno(error, "cannot become the reaper of the command's processes");
+}
+
+static pid_t *find_followed(const struct tree *tree, pid_t pid)
+{
+    for (size_t i = tree->followed.count; i-- > 0;)
+        if (tree->followed.items[i] == pid)
+            return &tree->followed.items[i];
+    return NULL;
+}
+
+void tree_note_followed(struct tree *tree, pid_t pid)
+{
+    if (!find_followed(tree, pid))
+        vec_push(tree->arena, &tree->followed, pid);
+    size_t alive = (size_t)larger((int64_t)tree->followed.count, 1 + tree->forked);
+    if (alive > tree->most_followed)
+        tree->most_followed = alive;
+}
+
+/* A tracer sees each zombie first, even one whose parent ignores SIGCHLD, and a zombie's clock can
+ * still be read. Only a process has such a clock; it covers all of its threads. */
+static void count_zombie(struct tree *tree, pid_t pid)
+{
+    pid_t *entry = find_followed(tree, pid);
+    clockid_t clock = 0;
+    if (!entry)
+        return;
+    *entry = tree->followed.items[--tree->followed.count];
+    tree->forked--;
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        tree->ended_cpu += clock_read(clock);
+}
+
+/* Lets a followed process go on as if nothing were watching. It may be dead already. */
+static void release(struct tree *tree, struct tree_event *event)
+{
+    int cause = event->status >> 16;
+    bool group_stop = cause == PTRACE_EVENT_STOP && event->signal != SIGTRAP;
+    tree->forked += cause >= PTRACE_EVENT_FORK && cause <= PTRACE_EVENT_CLONE;
+    tree_note_followed(tree, event->pid);
+    if (cause && !group_stop)
+        event->signal = 0;
+    event->kind = group_stop ? TREE_STOPPED : TREE_OTHER;
+    ptrace(group_stop ? PTRACE_LISTEN : PTRACE_CONT, event->pid, NULL,
+           (void *)(long)(cause ? 0 : event->signal));
+}
+
+bool tree_next(struct tree *tree, bool wait, struct tree_event *event)
+{
+    int flags = __WALL | WUNTRACED | (wait ? 0 : WNOHANG);
+    siginfo_t peeked = {0};
+    *event = (struct tree_event){.pid = -1};
+    if (tree->traced && waitid(P_ALL, 0, &peeked, flags | WEXITED | WNOWAIT) == 0) {
+        if (peeked.si_pid == 0)
+            return false;
+        event->pid = peeked.si_pid;
+        flags |= WNOHANG;
+        if (peeked.si_code != CLD_TRAPPED && peeked.si_code != CLD_STOPPED)
+            count_zombie(tree, event->pid);
+    }
+    pid_t asked = event->pid;
+    event->pid = wait4(asked, &event->status, flags, &event->usage);
+    tree->empty = event->pid < 0 && asked < 0 && errno != EINTR;
+    if (event->pid <= 0)
+        return asked > 0;
+
+    if (!WIFSTOPPED(event->status)) {
+        event->kind = TREE_ENDED;
+        event->signal = WIFSIGNALED(event->status) ? WTERMSIG(event->status) : 0;
+        count_zombie(tree, event->pid); /* if it was killed between the two calls */
+        return true;
+    }
+    event->kind = TREE_STOPPED;
+    event->signal = WSTOPSIG(event->status);
+    if (tree->traced)
+        release(tree, event);
+    return true;
+}
+
+static bool list_numbers(struct arena *arena, const char *path, pid_t least, pids *list)
+{
+    AUTO_CLOSEDIR DIR *directory = io_open_directory(AT_FDCWD, path);
+    if (!directory)
+        return false;
+    for (const struct dirent *entry; (entry = io_next_entry(directory));)
+        if (isdigit((unsigned char)entry->d_name[0]) && strtol(entry->d_name, NULL, 10) >= least)
+            vec_push(arena, list, (pid_t)strtol(entry->d_name, NULL, 10));
+    return errno == 0;
+}
+
+static bool list_children(struct arena *arena, pid_t parent, pids *list)
+{
+    pids threads = {0};
+    if (!list_numbers(arena, text_format(arena, "/proc/%d/task", parent), 1, &threads))
+        return errno == ENOENT || errno == ESRCH;
+    vec_each (thread, &threads) {
+        struct buffer text = {0};
+        const char *path = text_format(arena, "/proc/%d/task/%d/children", parent, *thread);
+        if (!io_read_file(arena, AT_FDCWD, path, SIZE_MAX, &text) && errno != ENOENT &&
+            errno != ESRCH)
+            return false;
+        long child = 0;
+        for (char *at = text.data; at && (child = strtol(at, &at, 10)) > 0;)
+            vec_push(arena, list, (pid_t)child);
+    }
+    return true;
+}
+
+bool tree_list(const struct tree *tree, struct arena *arena, pids *list)
+{
+    if (tree->options->own_namespaces)
+        return list_numbers(arena, "/proc", 2, list);
+    bool listed = list_children(arena, getpid(), list);
+    for (size_t i = 0; listed && i < list->count; i++)
+        listed = list_children(arena, list->items[i], list);
+    return listed;
+}
+
+/* Returns how often the threads have gone to sleep, or -1 if one is in state R or D. */
+static int64_t count_sleeps(const struct tree *tree)
+{
+    static const char label[] = "\nvoluntary_ctxt_switches:";
+    AUTO_ARENA struct arena arena = {0};
+    pids processes = {0};
+    pids threads = {0};
+    int64_t sleeps = 0;
+    /* A process or thread that cannot be read has exited, and is not counted. */
+    tree_list(tree, &arena, &processes);
+    vec_each (pid, &processes)
+        list_numbers(&arena, text_format(&arena, "/proc/%d/task", *pid), 1, &threads);
+    vec_each (thread, &threads) {
+        struct buffer status = {0};
+        if (!io_read_file(&arena, AT_FDCWD, text_format(&arena, "/proc/%d/status", *thread),
+                          SIZE_MAX, &status))
+            continue;
+        if (strstr(status.data, "\nState:\tR") || strstr(status.data, "\nState:\tD"))
+            return -1;
+        const char *count = strstr(status.data, label);
+        sleeps += count ? strtoll(count + strlen(label), NULL, 10) : 0;
+    }
+    return sleeps;
+}
+
+/* The threads are read one by one, so each process of a busy pipeline may be seen asleep. A second
+ * pass with the same count shows that none ran in between. */
+bool tree_is_busy(const struct tree *tree)
+{
+    int64_t sleeps = count_sleeps(tree);
+    return sleeps < 0 || sleeps != count_sleeps(tree);
+}
+
+void tree_signal(const struct tree *tree, int signo)
+{
+    if (tree->options->own_namespaces && tree->spared.count == 0) {
+        kill(-1, signo);
+        return;
+    }
+    /* Whatever is missed comes to init when its parent dies, and the caller tries again. */
+    AUTO_ARENA struct arena arena = {0};
+    pids list = {0};
+    /* A kill must not depend on /proc, so where that cannot be read nobody is spared. */
+    if (!tree_list(tree, &arena, &list) && tree->options->own_namespaces && signo == SIGKILL)
+        kill(-1, SIGKILL);
+    vec_each (pid, &list) {
+        bool spared = false;
+        vec_each (other, &tree->spared)
+            spared |= *other == *pid;
+        if (!spared)
+            kill(*pid, signo);
+    }
+}

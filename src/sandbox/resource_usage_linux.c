@@ -1,0 +1,351 @@
+/* What the tree is using now, from /proc; see resource_usage.h. Trusts only the kernel: a process's
+ * name and its files' names are the command's to choose, and are never searched for fields. */
+#include "sandbox/resource_usage.h"
+
+#include "base/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/kcmp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+enum {
+    KIB = 1024,
+    BLOCK_BYTES = 512,
+    USUAL_STATUS_BYTES = 8192
+};
+
+struct memory_file {
+    ino_t inode;
+    int64_t bytes;
+};
+
+/* What one process holds, in bytes. All is 0 for one that has gone. */
+struct holding {
+    pid_t pid; /* of a thread that still has the memory */
+    pid_t parent;
+    int64_t threads;
+    int64_t anonymous;
+    int64_t tables;
+    int64_t shared;
+    int64_t mapped;
+};
+
+struct look {
+    struct arena arena;
+    VEC(struct holding) holdings;
+    dev_t anonymous; /* the kernel's own tmpfs, which holds memfds and shared mappings */
+    VEC(struct memory_file) files;
+};
+
+static bool is_gone(void)
+{
+    return errno == ENOENT || errno == ESRCH;
+}
+
+static bool read_proc(pid_t pid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return io_read_small(AT_FDCWD, path, text, size);
+}
+
+/* `label` starts with a newline, which the kernel escapes in any name. */
+static int64_t field(const char *text, const char *label)
+{
+    const char *found = strstr(text, label);
+    return found ? strtoll(found + strlen(label), NULL, 10) : 0;
+}
+
+/* A process whose first thread has exited shows its memory only under the others. */
+static pid_t living_thread(struct arena *arena, pid_t pid)
+{
+    AUTO_CLOSEDIR DIR *threads =
+        io_open_directory(AT_FDCWD, text_format(arena, "/proc/%d/task", pid));
+    for (const struct dirent *entry; threads && (entry = io_next_entry(threads));)
+        if (strtol(entry->d_name, NULL, 10) != pid)
+            return (pid_t)strtol(entry->d_name, NULL, 10);
+    return pid;
+}
+
+static void find_memory_files(struct look *look, pid_t pid)
+{
+    AUTO_CLOSEDIR DIR *fds =
+        io_open_directory(AT_FDCWD, text_format(&look->arena, "/proc/%d/fd", pid));
+    for (const struct dirent *entry; fds && (entry = io_next_entry(fds));) {
+        /* Without DONT_SYNC, a descriptor on a stalled network file system would stall init. */
+        struct statx file;
+        if (statx(dirfd(fds), entry->d_name, AT_STATX_DONT_SYNC, STATX_INO | STATX_BLOCKS, &file) ==
+                0 &&
+            makedev(file.stx_dev_major, file.stx_dev_minor) == look->anonymous)
+            vec_push(&look->arena, &look->files,
+                     (struct memory_file){file.stx_ino, (int64_t)file.stx_blocks * BLOCK_BYTES});
+    }
+}
+
+static int by_inode(const void *a, const void *b)
+{
+    ino_t left = ((const struct memory_file *)a)->inode;
+    ino_t right = ((const struct memory_file *)b)->inode;
+    return (left > right) - (left < right);
+}
+
+/* Whether a mapping's first line, "RANGE MODE OFFSET MAJOR:MINOR INODE NAME", is of shared memory
+ * that is not already counted as a file or a segment. */
+static bool is_uncounted(const struct look *look, char *line, bool segments_counted)
+{
+    char *at = line;
+    for (int skipped = 0; skipped < 3; skipped++)
+        at += strcspn(at, " ") + (strchr(at, ' ') != NULL);
+    unsigned long major = strtoul(at, &at, 16);
+    unsigned long minor = strtoul(at + (*at == ':'), &at, 16);
+    struct memory_file file = {.inode = strtoul(at, &at, 10)};
+    if (makedev((unsigned)major, (unsigned)minor) != look->anonymous)
+        return false;
+    if (text_starts(at + strspn(at, " "), "/SYSV"))
+        return !segments_counted;
+    return look->files.count == 0 ||
+           !bsearch(&file, look->files.items, look->files.count, sizeof file, by_inode);
+}
+
+static int64_t share_of_mappings(struct look *look, pid_t pid, bool segments_counted)
+{
+    AUTO_FCLOSE FILE *maps = fopen(text_format(&look->arena, "/proc/%d/smaps", pid), "re");
+    AUTO_FREE char *line = NULL;
+    size_t size = 0;
+    int64_t bytes = 0;
+    for (bool counts = false; maps && getline(&line, &size, maps) > 0;)
+        if (line[strcspn(line, ":-")] == '-')
+            counts = is_uncounted(look, line, segments_counted);
+        else if (counts && (text_starts(line, "Pss:") || text_starts(line, "Swap:")))
+            bytes += KIB * strtoll(strchr(line, ':') + 1, NULL, 10);
+    return bytes;
+}
+
+/* Returns the bytes in memory files and segments, and leaves each holding its share of the rest. */
+static int64_t count_shared(struct look *look, bool own_segments)
+{
+    int64_t bytes = 0;
+    if (look->files.count > 1)
+        qsort(look->files.items, look->files.count, sizeof *look->files.items, by_inode);
+    vec_each (file, &look->files)
+        if (file == look->files.items || file->inode != file[-1].inode)
+            bytes += file->bytes;
+    struct shm_info segments;
+    bool counted = own_segments && shmctl(0, SHM_INFO, (struct shmid_ds *)&segments) >= 0;
+    if (counted)
+        bytes += (int64_t)(segments.shm_rss + segments.shm_swp) * getpagesize();
+    vec_each (held, &look->holdings)
+        if (held->shared > 0)
+            held->shared = share_of_mappings(look, held->pid, counted);
+    return bytes;
+}
+
+/* A process's status, or NULL. Its groups come before its figures, and can be too many for `room`.
+ */
+static const char *read_status(struct arena *arena, pid_t pid, char room[USUAL_STATUS_BYTES])
+{
+    struct buffer whole = {0};
+    if (!read_proc(pid, "status", room, USUAL_STATUS_BYTES))
+        return NULL;
+    if (strlen(room) < USUAL_STATUS_BYTES - 1)
+        return room;
+    return io_read_file(arena, AT_FDCWD, text_format(arena, "/proc/%d/status", pid), SIZE_MAX,
+                        &whole)
+               ? whole.data
+               : NULL;
+}
+
+static bool read_holding(struct arena *arena, pid_t pid, struct holding *held)
+{
+    char room[USUAL_STATUS_BYTES];
+    const char *status = read_status(arena, pid, room);
+    *held = (struct holding){.pid = pid};
+    if (!status)
+        return is_gone();
+    held->threads = field(status, "\nThreads:");
+    if (!strstr(status, "\nVmRSS:") && held->threads > 1 &&
+        !(status = read_status(arena, held->pid = living_thread(arena, pid), room)))
+        return is_gone();
+    held->parent = (pid_t)field(status, "\nPPid:");
+    held->anonymous = KIB * (field(status, "\nRssAnon:") + field(status, "\nVmSwap:"));
+    held->tables = KIB * field(status, "\nVmPTE:");
+    held->shared = KIB * field(status, "\nRssShmem:");
+    held->mapped = KIB * field(status, "\nRssFile:");
+    return true;
+}
+
+/* Divides each anonymous page among the processes that have it. This walks the page tables. */
+static void take_share(struct holding *held)
+{
+    char rollup[2048];
+    /* Between vfork and exec, a child shows all of its parent's memory as its own. */
+    if (syscall(SYS_kcmp, held->pid, held->parent, KCMP_VM, 0, 0) == 0)
+        held->anonymous = held->tables = held->shared = 0;
+    else if (read_proc(held->pid, "smaps_rollup", rollup, sizeof rollup) &&
+             strstr(rollup, "\nPss_Anon:"))
+        held->anonymous = KIB * (field(rollup, "\nPss_Anon:") + field(rollup, "\nSwapPss:"));
+}
+
+/* A process that exits or execs during a look leaves its share to the others, and those read later
+ * show it again. So each keeps no more than it still holds once all have been read. */
+static bool drop_released(struct arena *arena, struct holding *held)
+{
+    struct holding now;
+    if (!read_holding(arena, held->pid, &now))
+        return false;
+    held->anonymous = smaller(held->anonymous, now.anonymous);
+    held->tables = smaller(held->tables, now.tables);
+    held->shared = now.shared > 0 ? held->shared : 0;
+    return true;
+}
+
+static bool find_anonymous_device(dev_t *device)
+{
+    AUTO_CLOSE int fd = memfd_create("probe", MFD_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return false;
+    *device = status.st_dev;
+    return true;
+}
+
+static bool make_exact(struct look *look, bool own_segments, int64_t *shared_bytes)
+{
+    bool several = look->holdings.count > 1;
+    if (look->holdings.count > 0 && !find_anonymous_device(&look->anonymous))
+        return false;
+    vec_each (held, &look->holdings) {
+        if (several)
+            take_share(held);
+        find_memory_files(look, held->pid);
+    }
+    *shared_bytes = count_shared(look, own_segments);
+    vec_each (held, &look->holdings) {
+        if (several && !drop_released(&look->arena, held))
+            return false;
+        *shared_bytes += held->shared;
+    }
+    return true;
+}
+
+bool usage_of_memory(const struct tree *tree, bool exact, struct usage *usage)
+{
+    struct look look = {0};
+    pids list = {0};
+    *usage = (struct usage){0};
+    bool seen = tree->empty || tree_list(tree, &look.arena, &list);
+    for (size_t i = 0; seen && i < list.count; i++) {
+        struct holding held;
+        seen = read_holding(&look.arena, list.items[i], &held);
+        if (held.threads > 0)
+            vec_push(&look.arena, &look.holdings, held);
+    }
+    seen =
+        seen && (!exact || make_exact(&look, tree->options->own_namespaces, &usage->shared_bytes));
+    vec_each (held, &look.holdings) {
+        usage->processes++;
+        usage->threads += held->threads;
+        usage->private_bytes += held->anonymous + held->tables;
+        usage->mapped_bytes = larger(usage->mapped_bytes, held->mapped);
+    }
+    arena_release(&look.arena);
+    return seen;
+}
+
+static nanos own_cpu(pid_t pid)
+{
+    clockid_t clock = 0;
+    return clock_getcpuclockid(pid, &clock) == 0 ? clock_read(clock) : 0;
+}
+
+/* Numbered as in proc_pid_stat(5). */
+enum stat_field {
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
+    STAT_WAITED_USER = 16,
+    STAT_WAITED_SYSTEM = 17,
+    STAT_THREADS = 20,
+    STAT_START_TIME = 22,
+    STAT_RESIDENT = 24
+};
+
+/* The second field is the name, which ends at the last parenthesis. */
+static int64_t stat_number(const char *stat, enum stat_field field)
+{
+    const char *at = strrchr(stat, ')');
+    for (unsigned number = 2; at && number < field; number++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoll(at, NULL, 10) : 0;
+}
+
+static nanos waited_for_cpu(const char *stat)
+{
+    return (stat_number(stat, STAT_WAITED_USER) + stat_number(stat, STAT_WAITED_SYSTEM)) *
+           (SECOND / sysconf(_SC_CLK_TCK));
+}
+
+bool usage_of_activity(const struct tree *tree, struct activity *activity)
+{
+    const uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
+    AUTO_ARENA struct arena arena = {0};
+    pids list = {0};
+    *activity = (struct activity){0};
+    if (!tree_list(tree, &arena, &list))
+        return false;
+    vec_each (pid, &list) {
+        char stat[1024];
+        if (!read_proc(*pid, "stat", stat, sizeof stat))
+            return false;
+        uint64_t member = (uint64_t)stat_number(stat, STAT_START_TIME) << 32 | (uint64_t)*pid;
+        activity->members = (activity->members + member) * odd_multiplier;
+        activity->threads += stat_number(stat, STAT_THREADS);
+        activity->faults +=
+            stat_number(stat, STAT_MINOR_FAULTS) + stat_number(stat, STAT_MAJOR_FAULTS);
+        activity->resident_pages += stat_number(stat, STAT_RESIDENT);
+    }
+    return true;
+}
+
+bool usage_of_cpu(const struct tree *tree, nanos *cpu)
+{
+    if (tree->traced) {
+        *cpu = tree->ended_cpu;
+        vec_each (pid, &tree->followed)
+            *cpu += own_cpu(*pid);
+        return true;
+    }
+    AUTO_ARENA struct arena arena = {0};
+    pids list = {0};
+    struct rusage reaped;
+    if (getrusage(RUSAGE_CHILDREN, &reaped) < 0 || !tree_list(tree, &arena, &list))
+        return false;
+    *cpu = clock_from_timeval(reaped.ru_utime) + clock_from_timeval(reaped.ru_stime);
+    vec_each (pid, &list) {
+        char stat[1024];
+        if (read_proc(*pid, "stat", stat, sizeof stat))
+            *cpu += waited_for_cpu(stat) + own_cpu(*pid);
+        else if (!is_gone())
+            return false;
+    }
+    return true;
+}
+
+int64_t usage_machine_shared_bytes(void)
+{
+    struct sysinfo machine;
+    return sysinfo(&machine) == 0 ? (int64_t)(machine.sharedram * machine.mem_unit) : 0;
+}
+
+int64_t usage_maxrss_unit(void)
+{
+    return KIB;
+}

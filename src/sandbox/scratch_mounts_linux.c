@@ -1,0 +1,212 @@
+/* Makes what is not the host's; see scratch_mounts.h. */
+#include "sandbox/scratch_mounts.h"
+
+#include "base/io.h"
+#include "features/overlay/layer.h"
+#include "sandbox/mount_api.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    PAGE_BYTES = 4096,
+    SPARE_INODES = 1024
+};
+
+static const char *entry_name(const struct native *native, const struct rule *mount)
+{
+    return text_format(native->plan->arena, "%td", mount - native->plan->mounts.items);
+}
+
+/* A mount must be attached before its parts can be cloned. Nothing needs the old /proc any more. */
+bool scratch_open(struct native *native)
+{
+    const struct plan *plan = native->plan;
+    int64_t size = plan->task.options.limits.tmp_bytes;
+    const char *options[] = {"mode", "0755", NULL, NULL, NULL, NULL, NULL};
+    if (size != UNLIMITED) {
+        options[4] = "nr_inodes";
+        options[5] =
+            text_format(plan->arena, "%" PRId64,
+                        size / PAGE_BYTES + SPARE_INODES + 4 * (int64_t)plan->mounts.count);
+        vec_each (mount, &plan->mounts)
+            if (mount->show == SHOW_TEXT &&
+                native->stocked[mount - plan->mounts.items] != STOCKED_WHOLE)
+                size += ((int64_t)strlen(mount->text) + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+        options[2] = "size";
+        options[3] = text_format(plan->arena, "%" PRId64, size);
+    }
+    native->scratch = mount_new("tmpfs", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    return (native->scratch >= 0 && mount_attach(native->scratch, AT_FDCWD, "/proc") &&
+            fchdir(native->scratch) == 0 && mkdirat(native->scratch, "root", 0755) == 0) ||
+           fail_errno(&native->error, "cannot mount a tmpfs");
+}
+
+int scratch_make_parent(struct arena *arena, int at, const char *path, int model)
+{
+    const char *parent = path_parent(arena, path);
+    int fd = path_open(at, parent, O_PATH | O_DIRECTORY, 0);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    struct stat like = {.st_mode = 0755};
+    AUTO_CLOSE int above = scratch_make_parent(arena, at, parent, model);
+    if (above < 0 || (model >= 0 && fstatat(model, parent, &like, 0) < 0) ||
+        mkdirat(above, path_name(parent), like.st_mode & 07777) < 0)
+        return -1;
+    return path_open(above, path_name(parent), O_PATH | O_DIRECTORY, 0);
+}
+
+bool scratch_make_entry(const struct native *native, const struct rule *mount, int at,
+                        const char *name)
+{
+    if (mount->show == SHOW_LINK)
+        return symlinkat(mount->text, at, name) == 0;
+    if (mount->show == SHOW_TEXT) {
+        AUTO_CLOSE int fd =
+            openat(at, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mount->mode & 0777);
+        return fd >= 0 && io_write_all(fd, mount->text, strlen(mount->text));
+    }
+    if (mount->show != SHOW_HIDE)
+        return mkdirat(at, name, mount->mode & 07777) == 0;
+    if (S_ISDIR(mount->mode))
+        return mkdirat(at, name, mount->has_children ? 0111 : 0) == 0;
+    /* A mask must never read as an empty file. Capabilities get past a mode, but nothing opens a
+     * socket. */
+    bool capable = native->plan->nested || native->plan->task.options.capabilities;
+    return mknodat(at, name, capable ? S_IFSOCK : S_IFREG, 0) == 0;
+}
+
+static bool make_whiteouts(const struct native *native, const struct rule *overlay, int lower,
+                           const char *upper)
+{
+    const struct plan *plan = native->plan;
+    AUTO_CLOSE int top = openat(native->scratch, upper, O_PATH | O_CLOEXEC);
+    for (const struct rule *mount = overlay + 1;
+         mount < plan->mounts.items + plan->mounts.count && path_within(mount->path, overlay->path);
+         mount++) {
+        if (!mount->whiteout)
+            continue;
+        AUTO_CLOSE int parent =
+            scratch_make_parent(plan->arena, top, path_rest(mount->path, overlay->path), lower);
+        if (parent < 0 || mknodat(parent, path_name(mount->path), S_IFCHR, 0) < 0)
+            return false;
+    }
+    return true;
+}
+
+static int make_overlay(struct native *native, const struct rule *mount, int lower)
+{
+    struct arena *arena = native->plan->arena;
+    const char *upper = entry_name(native, mount);
+    const char *below = text_format(arena, "%s.lower", upper);
+    const char *work = text_format(arena, "%s.work", upper);
+    if (!scratch_make_entry(native, mount, native->scratch, upper) ||
+        mkdirat(native->scratch, below, 0700) < 0 || mkdirat(native->scratch, work, 0700) < 0 ||
+        !make_whiteouts(native, mount, lower, upper) ||
+        !mount_attach(lower, native->scratch, below))
+        return -1;
+    if (mount->store) {
+        if (!mount_attach(native->stores[mount - native->plan->mounts.items], native->scratch,
+                          upper))
+            return -1;
+        work = text_format(arena, "%s/" LAYER_WORK, upper);
+        upper = text_format(arena, "%s/" LAYER_UPPER, upper);
+    }
+    int overlay = mount_new("overlay",
+                            (const char *const[]){"lowerdir", below, "upperdir", upper, "workdir",
+                                                  work, "userxattr", NULL, NULL},
+                            MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    if (overlay < 0 && !rule_is_workspace(mount))
+        native->obstacle = OBSTACLE_OVERLAY;
+    return overlay;
+}
+
+bool scratch_make_source(struct native *native, const struct rule *mount, int *source)
+{
+    if (mount->show == SHOW_OVERLAY) {
+        AUTO_CLOSE int lower = *source;
+        *source = make_overlay(native, mount, lower);
+    } else if (mount->show == SHOW_PTS) {
+        *source =
+            mount_new("devpts", (const char *const[]){"ptmxmode", "0666", "mode", "0620", NULL},
+                      MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+    } else if (mount->show == SHOW_MQUEUE) {
+        *source = mount_new("mqueue", (const char *const[]){NULL},
+                            MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+    } else if (*source < 0 &&
+               scratch_make_entry(native, mount, native->scratch, entry_name(native, mount))) {
+        *source = mount_clone(native->scratch, entry_name(native, mount), 0);
+    }
+    return *source >= 0 && (!mount->setting || !mount->setting->noexec ||
+                            mount_change(*source, AT_RECURSIVE,
+                                         (struct mount_attr){.attr_set = MOUNT_ATTR_NOEXEC}));
+}
+
+/* Mounts a copy of `from`'s entry on `to`'s. The host may have removed the entry since it was
+ * listed, and a hidden one has a whiteout. */
+static bool bind_entry(int from, int to, const char *name, unsigned flags, uint64_t attributes)
+{
+    AUTO_CLOSE int copy = mount_clone(from, name, AT_SYMLINK_NOFOLLOW | flags);
+    if (copy < 0)
+        return errno == ENOENT;
+    return (!attributes || mount_change(copy, 0, (struct mount_attr){.attr_set = attributes})) &&
+           mount_attach(copy, to, name);
+}
+
+/* Makes the directory a mount, which stays writable when the entry above becomes read-only. Go
+ * makes ~/go/pkg on first use, which would then be too late. */
+static bool keep_writable(const struct plan *plan, const struct rule *home, int top,
+                          const char *name)
+{
+    if (rules_covering(&plan->mounts, path_join(plan->arena, home->path, name)) != home)
+        return true;
+    AUTO_CLOSE int parent = path_open(top, path_parent(plan->arena, name), O_PATH | O_DIRECTORY, 0);
+    return parent < 0 ||
+           (text_starts(name, "go/") && mkdirat(parent, path_name(name), 0755) < 0 &&
+            errno != EEXIST) ||
+           bind_entry(parent, parent, path_name(name), AT_RECURSIVE, 0);
+}
+
+static bool protect_entry(const struct plan *plan, const struct rule *home, int top, int read_only,
+                          const char *name)
+{
+    const rules *mounts = &plan->mounts;
+    const char *path = path_join(plan->arena, home->path, name);
+    if (rules_at(mounts, path))
+        return true;
+    size_t next = rules_from(mounts, path);
+    bool has_mounts = next < mounts->count && path_within(mounts->items[next].path, path);
+    vec_each (writable, &plan->home.writable)
+        has_mounts |= path_within(*writable, name);
+    return has_mounts ? bind_entry(top, top, name, AT_RECURSIVE, MOUNT_ATTR_RDONLY)
+                      : bind_entry(read_only, top, name, 0, 0);
+}
+
+/* The entries are bound from the overlay rather than from the host, so that whiteouts still apply,
+ * and the host's sockets and FIFOs stay out of reach. open_tree(2) goes through all the mounts on
+ * its source, so most come from a second, read-only mount of the overlay, which has none. */
+bool scratch_protect_home(struct native *native)
+{
+    const struct plan *plan = native->plan;
+    const struct rule *home = plan->view.home ? rules_at(&plan->mounts, plan->view.home) : NULL;
+    if (!home || !rule_is_scratch_home(home) || plan->home.read_only.count == 0)
+        return true;
+    int top = native->sources[home - plan->mounts.items];
+    AUTO_CLOSE int read_only = mount_clone(top, "", 0);
+    if (read_only < 0 ||
+        !mount_change(read_only, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}) ||
+        mkdirat(native->scratch, "home", 0700) < 0 ||
+        !mount_attach(read_only, native->scratch, "home"))
+        return fail_errno(&native->error, "cannot mount %s read-only", home->path);
+    vec_each (name, &plan->home.writable)
+        if (!keep_writable(plan, home, top, *name))
+            return fail_errno(&native->error, "cannot mount %s/%s", home->path, *name);
+    vec_each (name, &plan->home.read_only)
+        if (!protect_entry(plan, home, top, read_only, *name)) {
+            native->obstacle = OBSTACLE_OVERLAY;
+            return fail_errno(&native->error, "cannot make %s/%s read-only", home->path, *name);
+        }
+    return true;
+}

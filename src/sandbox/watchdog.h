@@ -1,0 +1,62 @@
+/* Measures the tree and holds it to its limits: by reading the run's cgroup where there is one, and
+ * otherwise as the watchdog. Runs in init. With no limit set, it does nothing until the end. */
+#pragma once
+
+#include "sandbox/init.h"
+#include "sandbox/resource_usage.h"
+
+struct meter {
+    const struct task_options *options;
+    struct tree *tree;
+    int cgroup;
+    VEC(int) tmp_dirs;
+    int64_t tmp_before; /* what set-up put there */
+    int64_t cores;
+
+    nanos next_check; /* the earliest of the three below */
+    nanos next_cpu;
+    nanos next_memory;
+    nanos next_share;
+    nanos next_exact;
+    const char *blinded; /* why the run was ended unmeasured, or NULL */
+
+    nanos cpu;        /* the most seen */
+    bool cpu_final;   /* nothing later is the command's */
+    nanos share_at;   /* when `share_owed` was last brought up to date */
+    nanos share_cpu;  /* and the CPU time then */
+    nanos share_owed; /* CPU time used beyond the share */
+    bool throttled;
+
+    int64_t peak_bytes;
+    int64_t mapped_bytes;
+    int64_t summed_bytes;           /* the most that a cheap look showed before an exact one */
+    int64_t shared_bytes;           /* at the last exact look */
+    int64_t private_bytes;          /* likewise */
+    struct activity exact_activity; /* likewise; zeroed unless there were several processes */
+    int64_t machine_shared;         /* likewise */
+    int64_t largest_bytes;          /* the highest mark of a process that ended */
+    nanos looked_at;
+    int64_t looked_bytes;  /* in use at that look */
+    int64_t looked_cores;  /* that the tree could then run on */
+    int64_t unseen_bytes;  /* the most that it could have reached between two looks */
+    int64_t touched_bytes; /* the same, as far as page faults can account for it */
+    nanos exits_user;      /* summed over each exit; only their ratio is used */
+    nanos exits_system;
+};
+
+bool meter_open(struct arena *arena, const struct task *task, struct tree *tree,
+                struct init_fds fds, struct meter *meter, struct error *error);
+
+/* Takes the looks that are due, and marks limits in `hit`. Returns false if the run must end now.
+ * `setup_cpu` is what the command's process used before its exec. */
+bool meter_check(struct meter *meter, nanos setup_cpu, bool hit[LIMIT_COUNT]);
+
+void meter_note_exit(struct meter *meter, const struct rusage *usage);
+
+/* Before what is left of the tree is killed. */
+void meter_last_look(struct meter *meter, bool hit[LIMIT_COUNT]);
+
+void meter_kill_group(const struct meter *meter);
+
+/* Once the tree is dead: fills in the figures, and the limits that they pass. */
+void meter_total(const struct meter *meter, nanos setup_cpu, struct ending *ending);

@@ -1,0 +1,71 @@
+/* What init and the supervisor tell each other: records of one size, over a close-on-exec channel
+ * that the command never holds. Its end means that the other side has died.
+ *
+ * A session's client and its inits may be different builds, so a change to a type here needs a new
+ * WIRE_VERSION. tests/behaviour/session_guards.c checks. */
+#pragma once
+
+#include "spec/spec.h"
+
+enum message_kind {
+    /* From init. */
+    MESSAGE_STEP,      /* `text` is done, at the time `value` */
+    MESSAGE_SCRATCH,   /* with the descriptor of the scratch file system */
+    MESSAGE_LISTENER,  /* with the descriptor of the filter's notifications */
+    MESSAGE_STARTED,   /* with the master of the terminal, if there is one */
+    MESSAGE_STOPPED,   /* the command, by the signal `value` */
+    MESSAGE_FAILED,    /* `text` says why, and `value` is an enum obstacle; nothing ran */
+    MESSAGE_ENDED,     /* the tree is dead */
+    MESSAGE_ARTIFACTS, /* with the descriptor of that directory, before the command starts */
+    MESSAGE_STOCK,     /* with the descriptor of the stock root that init has made */
+    /* From the supervisor. */
+    MESSAGE_SIGNAL,       /* pass the signal `value` on */
+    MESSAGE_SIGNAL_GROUP, /* likewise to the command's process group, as a terminal would */
+    MESSAGE_END,          /* send the signal `value` to the tree, and kill it after the grace */
+    MESSAGE_RESUME,       /* continue it, in the terminal's foreground if `value` */
+    /* From a session's holder to its keeper. */
+    MESSAGE_CLIENT, /* with a connection, which asks for the enum packet_kind `value` */
+    MESSAGE_EVICT,  /* end every process, for the enum limit_id `value` */
+};
+
+/* A failure that another plan may get round. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_BACKEND, /* this back end does not work here */
+    OBSTACLE_OVERLAY, /* home cannot be given a scratch layer */
+    OBSTACLE_ID_MAP,  /* a mount cannot be id-mapped */
+    OBSTACLE_CGROUP,
+    OBSTACLE_STOCK, /* a root cannot be kept for later runs */
+};
+
+/* How the command ended, and what it used. */
+struct ending {
+    int status;     /* of wait(2) */
+    int exec_errno; /* not 0 if it could not be executed */
+    bool exists;    /* ...though its file was found */
+    bool traced;
+    bool dismissed; /* its session's owner had it signalled */
+    bool hit[LIMIT_COUNT];
+    nanos started_at; /* since the epoch */
+    nanos wall;
+    nanos user;
+    nanos system;
+    int64_t peak_bytes;
+    int64_t largest_bytes; /* the high-water mark of the largest process */
+    int64_t voluntary_switches;
+    int64_t forced_switches;
+};
+
+struct message {
+    enum message_kind kind;
+    int64_t value;
+    struct ending ending;
+    char text[1024];
+};
+
+/* `text` may be NULL, and `fd` -1. */
+bool message_send(int channel, enum message_kind kind, int64_t value, const char *text, int fd);
+bool message_receive(int channel, struct message *message, int *fd);
+
+/* Tells a verbose supervisor that a step of set-up is done. */
+void message_step(int channel, const struct task *task, const char *step);

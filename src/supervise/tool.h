@@ -1,7 +1,0 @@
-/* Runs one of the host's programs for sbx, in a sandbox that can change nothing and has no network.
- * Runs in the supervisor. */
-#pragma once
-
-#include "workspace/tool.h"
-
-tool_runner tool_run;

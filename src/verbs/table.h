@@ -1,9 +1,0 @@
-/* The table of verbs, which stands above everything that implements one. */
-#pragma once
-
-#include "cli/verbs.h"
-
-/* In the order of the help. Ends in NULL. */
-extern const struct verb *const verb_table[];
-
-extern const struct verb verb_completion;
