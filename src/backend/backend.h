@@ -8,13 +8,13 @@
 
 struct launch {
     struct init_fds fds;
-    int supervisor_end;  /* of the channel, which init must not hold */
-    bool lent_network;   /* the supervisor is in an empty network namespace, for init to stay in */
-    struct stock *stock; /* NULL unless more runs will follow */
+    int supervisor_end; /* of the channel, which init must not hold */
+    bool shared_netns;  /* the supervisor is in an empty network namespace, for init to stay in */
+    struct root_template *root_template; /* NULL unless more runs will follow */
 
     pid_t pid;
-    int helper_errors;      /* where a helper program complains, or -1 */
-    enum obstacle obstacle; /* if it failed */
+    int helper_errors;                    /* where a helper program complains, or -1 */
+    enum fallback_reason fallback_reason; /* if it failed */
 };
 
 /* Runs in the supervisor. A failure after the process has started comes over the channel. */

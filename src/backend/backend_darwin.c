@@ -45,8 +45,8 @@ bool backend_launch(struct plan *plan, struct launch *launch, struct error *erro
         return fail(error, "this back end needs Linux");
     if (!check_spelling(plan, error) || !list_own_files(plan->arena, &own, error))
         return false;
-    plan->task.wrapper = seatbelt_arguments(plan, &own);
-    vec_push(plan->arena, &plan->task.wrapper, own.items[0]);
-    vec_push(plan->arena, &plan->task.wrapper, WRAPPER_VERB);
+    plan->spec.wrapper = seatbelt_arguments(plan, &own);
+    vec_push(plan->arena, &plan->spec.wrapper, own.items[0]);
+    vec_push(plan->arena, &plan->spec.wrapper, WRAPPER_VERB);
     return plain_launch(plan, launch, error);
 }

@@ -11,18 +11,18 @@
  * the supervisor does it meanwhile. */
 static bool landlock_launch(struct plan *plan, struct launch *launch, struct error *error)
 {
-    struct task *task = &plan->task;
-    if (!task->options.late_files)
+    struct spec *spec = &plan->spec;
+    if (!spec->options.late_files)
         return plan_grant_reading(plan, error) && plain_launch(plan, launch, error);
-    size_t known = task->grants.count;
+    size_t known = spec->landlock_rules.count;
     AUTO_CLOSE int ready = -1;
-    bool launched = confine_share(task, &ready, error) && plain_launch(plan, launch, error);
-    if (launched && !launch->stock)
+    bool launched = confine_share(spec, &ready, error) && plain_launch(plan, launch, error);
+    if (launched && !launch->root_template)
         system_move_aside(0);
     launched = launched && plan_grant_reading(plan, error) &&
-               confine_fill_shared(task, known, ready, error);
-    io_close(&task->late.ruleset);
-    io_close(&task->late.ready);
+               confine_fill_shared(spec, known, ready, error);
+    io_close(&spec->late.ruleset);
+    io_close(&spec->late.ready);
     return launched;
 }
 

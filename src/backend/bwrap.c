@@ -36,9 +36,10 @@ static const char *octal(struct arena *arena, mode_t mode)
 static bool comes_with_dev(const struct plan *plan, const struct rule *mount)
 {
     const struct rule *cover = rules_above(&plan->mounts, mount->path);
-    return cover && cover->show == SHOW_SKELETON && text_equal(cover->path, "/dev") &&
+    return cover && cover->kind == MOUNT_SKELETON && text_equal(cover->path, "/dev") &&
            !mount->setting &&
-           (mount->show == SHOW_DEVICE || mount->show == SHOW_PTS || mount->show == SHOW_LINK);
+           (mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_DEVPTS ||
+            mount->kind == MOUNT_SYMLINK);
 }
 
 const char *bwrap_layer(const struct plan *plan, const struct rule *mount, const char *suffix)
@@ -82,40 +83,40 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
                       strings *sealed)
 {
     const char *path = mount->path;
-    int64_t size = plan->task.options.limits.tmp_bytes;
-    switch (mount->show) {
-    case SHOW_SKELETON:
+    int64_t size = plan->spec.options.limits.tmp_bytes;
+    switch (mount->kind) {
+    case MOUNT_SKELETON:
         if (text_equal(path, "/dev"))
             add(b, "--dev", path);
         else if (!text_equal(path, "/"))
             add(b, "--tmpfs", path);
         vec_push(b->arena, sealed, path);
         break;
-    case SHOW_LINK:
+    case MOUNT_SYMLINK:
         add(b, "--symlink", mount->text, path);
         break;
-    case SHOW_TEXT:
+    case MOUNT_TEXT_FILE:
         add(b, "--perms", octal(b->arena, mount->mode));
         add_input(b, "--ro-bind-data", mount->text, strlen(mount->text));
         add(b, path);
         break;
-    case SHOW_PROC:
+    case MOUNT_PROC:
         add(b, "--proc", path);
         if (plan->stays_root)
             vec_push(b->arena, sealed, path);
         break;
-    case SHOW_MQUEUE:
+    case MOUNT_MQUEUE:
         add(b, "--mqueue", path);
         break;
-    case SHOW_DEVICE:
+    case MOUNT_DEVICE:
         add(b, "--dev-bind", mount->source, path);
         break;
-    case SHOW_TMPFS:
+    case MOUNT_TMPFS:
         if (size != UNLIMITED)
             add(b, "--size", text_format(b->arena, "%" PRId64, size));
         add(b, "--perms", octal(b->arena, mount->mode), "--tmpfs", path);
         break;
-    case SHOW_OVERLAY:
+    case MOUNT_OVERLAY:
         add(b, "--overlay-src", mount->source);
         if (rule_is_scratch_home(mount) && plan->home_layers)
             add(b, "--overlay", bwrap_layer(plan, mount, ""), bwrap_layer(plan, mount, ".work"),
@@ -125,7 +126,7 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
         if (rule_is_scratch_home(mount) && !mount->link_name)
             add_home_entries(b, plan, mount, sealed);
         break;
-    case SHOW_HIDE:
+    case MOUNT_HIDE:
         /* A device on a mount that allows none cannot be opened, so it never reads as empty. */
         if (!S_ISDIR(mount->mode)) {
             add(b, "--ro-bind", "/dev/null", path);
@@ -135,7 +136,7 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
         vec_push(b->arena, sealed, path);
         break;
     default:
-        add(b, mount->show == SHOW_WRITE ? "--bind" : "--ro-bind", mount->source, path);
+        add(b, mount->kind == MOUNT_WRITE ? "--bind" : "--ro-bind", mount->source, path);
     }
 }
 
@@ -143,13 +144,13 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
  * The others are heap wrappers and copies of configuration files, which isolate nothing. */
 static bool is_extra_file(const struct rule *mount)
 {
-    return mount->show == SHOW_TEXT && (mount->mode & S_IXUSR || mount->forced);
+    return mount->kind == MOUNT_TEXT_FILE && (mount->mode & S_IXUSR || mount->forced);
 }
 
 static struct bwrap_line describe(const struct plan *plan, bool with_extra_files)
 {
     struct builder b = {.arena = plan->arena};
-    const struct task_options *options = &plan->task.options;
+    const struct spec_options *options = &plan->spec.options;
     add(&b, plan->helper ? plan->helper : "bwrap", "--unshare-user", "--unshare-pid",
         "--unshare-ipc", "--unshare-uts");
     if (plan->network != NETWORK_HOST)
@@ -182,7 +183,7 @@ bool bwrap_lost_socket(const struct plan *plan)
 {
     struct stat status;
     vec_each (mount, &plan->mounts)
-        if (plan->backend == BACKEND_BWRAP && mount->show == SHOW_HIDE && S_ISSOCK(mount->mode) &&
+        if (plan->backend == BACKEND_BWRAP && mount->kind == MOUNT_HIDE && S_ISSOCK(mount->mode) &&
             lstat(mount->source, &status) < 0 && errno == ENOENT)
             return true;
     return false;
@@ -210,13 +211,13 @@ const char *bwrap_shell_command(const struct plan *plan)
     struct builder b = {plan->arena, describe(plan, false)};
     struct arena *arena = plan->arena;
     for (size_t i = 0; i < MAX_FILTERS; i++)
-        if (plan->task.filters[i].bytes > 0)
-            add_input(&b, "--add-seccomp-fd", plan->task.filters[i].code,
-                      plan->task.filters[i].bytes);
-    add(&b, "--die-with-parent", "--new-session", "--chdir", plan->task.workdir, "--");
-    vec_each (word, &plan->task.argv)
+        if (plan->spec.filters[i].bytes > 0)
+            add_input(&b, "--add-seccomp-fd", plan->spec.filters[i].code,
+                      plan->spec.filters[i].bytes);
+    add(&b, "--die-with-parent", "--new-session", "--chdir", plan->spec.workdir, "--");
+    vec_each (word, &plan->spec.argv)
         add(&b, *word);
-    if (plan->task.argv.count == 0)
+    if (plan->spec.argv.count == 0)
         add(&b, "/bin/sh");
     for (size_t i = 0; i < b.line.inputs.count; i++)
         b.line.arguments.items[b.line.inputs.items[i].argument] = text_format(arena, "%zu", i + 3);

@@ -63,7 +63,7 @@ static void add_init(struct plan *plan, const struct launch *launch, strings *ar
 
     /* A root that is not the host's has no libraries, or none that init can trust. */
     struct linkage linkage = {.arena = arena, .fds = fds};
-    if (plan->mounts.items[0].show == SHOW_SKELETON || plan->view.image)
+    if (plan->mounts.items[0].kind == MOUNT_SKELETON || plan->view.image)
         dl_iterate_phdr(carry_library, &linkage);
     if (linkage.loader) {
         vec_push(arena, &words, linkage.loader);
@@ -102,7 +102,7 @@ bool bwrap_launch(struct plan *plan, struct launch *launch, struct error *error)
 {
     struct arena *arena = plan->arena;
     if (!make_home_layers(plan)) {
-        launch->obstacle = OBSTACLE_OVERLAY;
+        launch->fallback_reason = FALLBACK_OVERLAY;
         return fail_errno(error, "cannot make a layer for the home directory in /dev/shm");
     }
     struct bwrap_line line = bwrap_describe(plan);
@@ -113,8 +113,8 @@ bool bwrap_launch(struct plan *plan, struct launch *launch, struct error *error)
     }
     /* Here each is a file system of its own, which init has to find and add up. */
     vec_each (mount, &plan->mounts)
-        if (mount->show == SHOW_TMPFS)
-            vec_push(arena, &plan->task.tmp_dirs, mount->path);
+        if (mount->kind == MOUNT_TMPFS)
+            vec_push(arena, &plan->spec.tmp_dirs, mount->path);
     add_init(plan, launch, &line.arguments, &fds);
 
     bool ready = true;

@@ -41,8 +41,9 @@ static const char *find_bwrap(const struct plan *plan)
     strings directories = text_split(plan->arena, search ? search : "/usr/bin:/bin", ":");
     vec_each (directory, &directories) {
         const char *path = path_find_program(plan->arena, "bwrap", *directory);
-        if (path && !trees_hold(&plan->view.trees, path) &&
-            !trees_hold(&plan->view.trees, path_resolve(plan->arena, "/", path).path))
+        if (path && !writable_dirs_contain(&plan->view.writable_dirs, path) &&
+            !writable_dirs_contain(&plan->view.writable_dirs,
+                                   path_resolve(plan->arena, "/", path).path))
             return path;
     }
     return NULL;
@@ -150,7 +151,7 @@ bool plan_choose(struct arena *arena, const struct policy *policy,
     /* The nearest miss may be a back end that was never launched. A waiver for it would lead only
      * to another refusal, if it cannot start. */
     if (choice.broken[BACKEND_NATIVE] || choice.broken[BACKEND_BWRAP] ||
-        (plan->arena && plan_mounts_things(plan)))
+        (plan->arena && has_mount_namespace(plan)))
         choice.diagnosis = diagnose_namespaces(arena);
     return (!choice.diagnosis.cause || find_best(&choice, plan, error)) &&
            refuse(&choice, plan, error);

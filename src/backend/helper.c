@@ -15,7 +15,7 @@ bool plain_launch(struct plan *plan, struct launch *launch, struct error *error)
     launch->pid = fork();
     if (launch->pid == 0) {
         io_close(&launch->supervisor_end);
-        init_run(&plan->task, launch->fds);
+        init_run(&plan->spec, launch->fds);
     }
     return launch->pid > 0 || fail_errno(error, "cannot start init");
 }
@@ -23,7 +23,7 @@ bool plain_launch(struct plan *plan, struct launch *launch, struct error *error)
 const char *helper_init_argument(struct plan *plan, const struct launch *launch)
 {
     return text_format(plan->arena, "%d,%d,%d", launch->fds.channel, launch->fds.cgroup,
-                       launch->fds.well);
+                       launch->fds.socket_broker);
 }
 
 static bool inherit(int fd)
@@ -33,17 +33,17 @@ static bool inherit(int fd)
 
 /* The helper gets none of the command's streams at their usual numbers: what it says is sbx's to
  * report, and a copy that it held would keep a pipe from ending. */
-static _Noreturn void run_helper(const struct task *task, const strings *argv, const int *extra,
+static _Noreturn void run_helper(const struct spec *spec, const strings *argv, const int *extra,
                                  size_t extra_count, const struct launch *launch, int errors)
 {
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     bool ready = nothing >= 0 && dup2(errors, STDERR_FILENO) >= 0 &&
                  dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 &&
                  setsid() >= 0 && inherit(launch->fds.channel) && inherit(launch->fds.cgroup) &&
-                 inherit(launch->fds.well);
+                 inherit(launch->fds.socket_broker);
     for (size_t i = 0; i < extra_count; i++)
         ready = ready && inherit(extra[i]);
-    vec_each (passed, &task->passed)
+    vec_each (passed, &spec->fds)
         ready = ready && inherit(passed->fd);
     char *const none[] = {NULL};
     if (ready)
@@ -55,27 +55,27 @@ static _Noreturn void run_helper(const struct task *task, const strings *argv, c
 bool helper_launch(struct plan *plan, const strings *argv, const int *extra, size_t extra_count,
                    struct launch *launch, struct error *error)
 {
-    struct task task = plan->task;
+    struct spec spec = plan->spec;
     VEC(int) copies = {0};
     int errors[2];
     bool ready = io_pipe(errors);
     if (!ready)
         return fail_errno(error, "cannot start %s", argv->items[0]);
     launch->helper_errors = errors[0];
-    task.passed.items = NULL;
-    task.passed.count = task.passed.capacity = 0;
-    vec_each (given, &plan->task.passed) {
-        struct passed passed = *given;
-        if (passed.fd != THE_TERMINAL) {
+    spec.fds.items = NULL;
+    spec.fds.count = spec.fds.capacity = 0;
+    vec_each (given, &plan->spec.fds) {
+        struct fd_mapping passed = *given;
+        if (passed.fd != FD_TERMINAL) {
             ready &= (passed.fd = fcntl(passed.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) >= 0;
             vec_push(plan->arena, &copies, passed.fd);
         }
-        vec_push(plan->arena, &task.passed, passed);
+        vec_push(plan->arena, &spec.fds, passed);
     }
 
     launch->pid = ready && io_set_nonblocking(errors[0]) ? fork() : -1;
     if (launch->pid == 0)
-        run_helper(&task, argv, extra, extra_count, launch, errors[1]);
+        run_helper(&spec, argv, extra, extra_count, launch, errors[1]);
     io_close(&errors[1]);
     vec_each (copy, &copies)
         io_close(copy);
@@ -83,7 +83,7 @@ bool helper_launch(struct plan *plan, const strings *argv, const int *extra, siz
         return fail_errno(error, "cannot start %s", argv->items[0]);
 
     /* If the helper fails, so does this, and the supervisor learns why when the channel ends. */
-    struct buffer bytes = task_encode(plan->arena, &task);
+    struct buffer bytes = spec_encode(plan->arena, &spec);
     io_close(&launch->fds.channel);
     if (io_send(launch->supervisor_end, &bytes.length, sizeof bytes.length, NULL, 0))
         io_send(launch->supervisor_end, bytes.data, bytes.length, NULL, 0);
@@ -100,13 +100,14 @@ _Noreturn void backend_resume_init(const char *argument)
     }
     struct arena arena = {0};
     struct buffer bytes = {0};
-    struct task task;
+    struct spec spec;
     if (io_receive(fds[0], &bytes.length, sizeof bytes.length, NULL, 0) &&
-        bytes.length <= MAX_TASK_BYTES &&
+        bytes.length <= MAX_SPEC_BYTES &&
         io_receive(fds[0], bytes.data = arena_alloc(&arena, bytes.length, 1), bytes.length, NULL,
                    0) &&
-        task_decode(&arena, bytes, &task))
-        init_run(&task, (struct init_fds){
-                            .channel = fds[0], .cgroup = fds[1], .well = fds[2], .scratch = -1});
+        spec_decode(&arena, bytes, &spec))
+        init_run(&spec,
+                 (struct init_fds){
+                     .channel = fds[0], .cgroup = fds[1], .socket_broker = fds[2], .scratch = -1});
     _exit(EXIT_SBX_FAILED);
 }

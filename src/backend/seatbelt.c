@@ -117,7 +117,7 @@ static void add_path(struct profile *p, const struct rule *rule)
 {
     enum access around = access_of(rules_above(p->view, rule->path));
     enum access access = access_of(rule);
-    if (rule->show == SHOW_DEVICE) {
+    if (rule->kind == MOUNT_DEVICE) {
         add_rule(p, "allow " READING " file-write-data file-ioctl", "literal", rule->path);
         return;
     }
@@ -142,19 +142,19 @@ static void add_view(struct profile *p)
 {
     add(p, "; Files.\n");
     vec_each (rule, p->view) {
-        if (rule->inert || rule->show == SHOW_PROC || rule->show == SHOW_PTS)
+        if (rule->inert || rule->kind == MOUNT_PROC || rule->kind == MOUNT_DEVPTS)
             continue;
         add_path(p, rule);
-        if (text_equal(rule->path, "/dev") && rule->show != SHOW_HIDE)
+        if (text_equal(rule->path, "/dev") && rule->kind != MOUNT_HIDE)
             add(p, devices);
     }
     add(p, "(deny file-ioctl (ioctl-command TIOCSTI))\n");
-    vec_each (waypoint, &p->plan->view.waypoints) {
-        const char *path = waypoint->link.path;
+    vec_each (followed_link, &p->plan->view.followed_links) {
+        const char *path = followed_link->link.path;
         const struct rule *cover = rules_covering(p->view, path);
-        if (waypoint->pinned)
+        if (followed_link->pinned)
             pin(p, path);
-        if (access_of(cover) == ACCESS_NONE && cover->show != SHOW_HIDE &&
+        if (access_of(cover) == ACCESS_NONE && cover->kind != MOUNT_HIDE &&
             !path_within(path, "/dev"))
             add_rule(p, "allow file-read-metadata", "literal", path);
     }
@@ -173,7 +173,7 @@ static void add_pins(struct profile *p)
 static void add_commands(struct profile *p)
 {
     strings allowed = {0};
-    vec_each (grant, &p->plan->task.grants)
+    vec_each (grant, &p->plan->spec.landlock_rules)
         if (grant->rights & RIGHT_EXECUTE &&
             access_of(rules_covering(p->view, grant->path)) != ACCESS_NONE)
             vec_push(p->arena, &allowed, grant->path);
@@ -207,7 +207,7 @@ static void add_network(struct profile *p)
     vec_each (port, &gateway->ports)
         add_port(p, *port);
     vec_each (rule, p->view)
-        if (rule->setting && rule->setting->key == KEY_ALLOW_SOCKET && rule->show == SHOW_READ)
+        if (rule->setting && rule->setting->key == KEY_ALLOW_SOCKET && rule->kind == MOUNT_READ)
             buffer_format(p->arena, &p->text,
                           "(allow network-outbound (remote unix-socket (path-literal %s)))\n",
                           parameter(p, rule->path));
@@ -249,7 +249,7 @@ strings seatbelt_arguments(const struct plan *plan, const strings *own)
         vec_push(arena, &arguments, "-D");
         vec_push(arena, &arguments,
                  i < p.paths.count ? text_format(arena, "P%zu=%s", i + 1, p.paths.items[i])
-                                   : text_format(arena, "TMP=%s", plan->task.private_tmp));
+                                   : text_format(arena, "TMP=%s", plan->spec.private_tmp));
     }
     vec_push(arena, &arguments, "--");
     return arguments;
@@ -264,9 +264,9 @@ const char *seatbelt_shell_command(const struct plan *plan)
     for (size_t i = 3; i < arguments.count; i++)
         buffer_format(arena, &line, i % 2 ? " \\\n  %s" : " %s",
                       text_shell_word(arena, arguments.items[i]));
-    vec_each (word, &plan->task.argv)
+    vec_each (word, &plan->spec.argv)
         buffer_format(arena, &line, " %s", text_shell_word(arena, *word));
-    return text_format(arena, "%s%s\n", line.data, plan->task.argv.count ? "" : " /bin/sh");
+    return text_format(arena, "%s%s\n", line.data, plan->spec.argv.count ? "" : " /bin/sh");
 }
 
 bool seatbelt_start_gateway(struct plan *plan, struct gateway *gateway, struct error *error)
@@ -280,7 +280,7 @@ bool seatbelt_start_gateway(struct plan *plan, struct gateway *gateway, struct e
         return false;
     /* A variable that the policy has set to something else stays so. */
     strings actual = network_variables(plan->arena, network, network->proxy_port);
-    vec_each (entry, &plan->task.environment)
+    vec_each (entry, &plan->spec.environment)
         for (size_t i = 0; i < planned.count; i++)
             if (text_equal(*entry, planned.items[i]))
                 *entry = actual.items[i];

@@ -54,7 +54,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 
 void arena_release(struct arena *arena)
 {
-    arena->doubt = NULL;
+    arena->lookup_error = NULL;
     while (arena->newest) {
         struct arena_block *block = arena->newest;
         arena->newest = block->older;

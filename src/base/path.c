@@ -89,16 +89,16 @@ static bool is_conclusive(int cause)
 void path_note_failure(struct arena *arena, const char *path)
 {
     int cause = errno;
-    if (!arena->doubt && !is_conclusive(cause))
-        arena->doubt = text_format(arena, "cannot look at %s: %s", path, strerror(cause));
+    if (!arena->lookup_error && !is_conclusive(cause))
+        arena->lookup_error = text_format(arena, "cannot look at %s: %s", path, strerror(cause));
     errno = cause;
 }
 
 bool path_all_known(struct arena *arena, struct error *error)
 {
-    const char *doubt = arena->doubt;
-    arena->doubt = NULL;
-    return !doubt || fail(error, "%s", doubt);
+    const char *lookup_error = arena->lookup_error;
+    arena->lookup_error = NULL;
+    return !lookup_error || fail(error, "%s", lookup_error);
 }
 
 bool path_look(struct arena *arena, const char *path, struct stat *status)
@@ -129,7 +129,7 @@ static const char *examine(struct arena *arena, const char *host_path, struct re
     return text_slice(arena, target, (size_t)length);
 }
 
-static struct resolved resolve(struct arena *arena, const char *root, const char *trail,
+static struct resolved resolve(struct arena *arena, const char *root, const char *last_dir,
                                const char *path)
 {
     struct resolved found = {0};
@@ -154,7 +154,7 @@ static struct resolved resolve(struct arena *arena, const char *root, const char
         } else {
             buffer_add(arena, &walked, "/", 1);
             buffer_add(arena, &walked, step, length);
-            bool known = trail && path_within(trail, walked.data);
+            bool known = last_dir && path_within(last_dir, walked.data);
             const char *target =
                 found.missing || known ? NULL : examine(arena, walked.data, &found);
             examined = !target && !known;
@@ -180,11 +180,11 @@ struct resolved path_resolve(struct arena *arena, const char *root, const char *
     return resolve(arena, root, NULL, path);
 }
 
-struct resolved path_follow(struct arena *arena, const char **trail, const char *path)
+struct resolved path_follow(struct arena *arena, const char **last_dir, const char *path)
 {
-    struct resolved found = resolve(arena, "/", *trail, path);
-    if (!found.missing && !(*trail && path_within(*trail, found.path)))
-        *trail = S_ISDIR(found.status.st_mode) ? found.path : path_parent(arena, found.path);
+    struct resolved found = resolve(arena, "/", *last_dir, path);
+    if (!found.missing && !(*last_dir && path_within(*last_dir, found.path)))
+        *last_dir = S_ISDIR(found.status.st_mode) ? found.path : path_parent(arena, found.path);
     return found;
 }
 

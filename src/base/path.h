@@ -50,7 +50,7 @@ struct resolved path_resolve(struct arena *arena, const char *root, const char *
 
 /* The same from the real root, for one of many paths. `*trail` starts as NULL, and is then the
  * directory last reached, whose steps are not looked at again. */
-struct resolved path_follow(struct arena *arena, const char **trail, const char *path);
+struct resolved path_follow(struct arena *arena, const char **last_dir, const char *path);
 
 /* Opens a clean path beneath `at` without following any link. An absolute path starts at `at` too,
  * or at the root if that is AT_FDCWD. Returns -1 with errno set on failure. */

@@ -83,7 +83,7 @@ static int by_name(const void *left, const void *right)
     return strcmp(((const struct row *)left)->name, ((const struct row *)right)->name);
 }
 
-static bool list(struct arena *arena, const struct layers *layers, struct error *error)
+static bool list(struct arena *arena, const struct policy_layers *layers, struct error *error)
 {
     const char *projects = state_projects(arena, layers);
     const char *cache = path_parent(arena, projects);
@@ -111,11 +111,11 @@ static bool remove_tree(const char *path, struct error *error)
 }
 
 /* The directory itself stays: it may be a link to another disk, and running sandboxes hide it. */
-static bool clear_all(struct arena *arena, const struct layers *layers, struct error *error)
+static bool clear_all(struct arena *arena, const struct policy_layers *layers, struct error *error)
 {
     const char *directory = state_directory(arena, layers, STATE_CACHE);
     const char *store = state_store(arena, layers);
-    if (!store_evict(arena, store, store, error))
+    if (!package_cache_evict(arena, store, store, error))
         return false;
     AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, text_format(arena, "%s/.", directory));
     if (!entries)
@@ -128,7 +128,7 @@ static bool clear_all(struct arena *arena, const struct layers *layers, struct e
 }
 
 /* A project that is named need not exist any more. Without a name it is the current one. */
-static bool clear_project(struct arena *arena, struct layers *layers, const char *name,
+static bool clear_project(struct arena *arena, struct policy_layers *layers, const char *name,
                           struct error *error)
 {
     strings policies = {0};
@@ -149,12 +149,12 @@ static bool clear_project(struct arena *arena, struct layers *layers, const char
     return remove_tree(store, error);
 }
 
-static bool clear_named(struct arena *arena, struct layers *layers, const char *name,
+static bool clear_named(struct arena *arena, struct policy_layers *layers, const char *name,
                         struct error *error)
 {
     const char *store = state_store(arena, layers);
     const char *entry = name && !strpbrk(name, "/.") ? path_join(arena, store, name) : NULL;
-    return entry && access(entry, F_OK) == 0 ? store_evict(arena, store, entry, error)
+    return entry && access(entry, F_OK) == 0 ? package_cache_evict(arena, store, entry, error)
                                              : clear_project(arena, layers, name, error);
 }
 
@@ -163,7 +163,7 @@ static int cache_main(int argc, char **argv)
     AUTO_ARENA struct arena arena = {0};
     struct arguments arguments;
     struct error error = {0};
-    struct layers layers = {0};
+    struct policy_layers layers = {0};
     int status = verbs_read_plain(&arena, &verb_cache, argc, argv, own, &arguments);
     if (status >= 0)
         return status;

@@ -12,7 +12,7 @@ static bool check(struct arena *arena, const char *file, struct error *error)
     struct policy_request request = {.ignore_variables = true};
     struct plan_request nothing = {0};
     struct machine machine = machine_here();
-    struct layers layers;
+    struct policy_layers layers;
     struct policy policy;
     struct plan plan;
     if (file && access(file, F_OK) < 0)
@@ -31,7 +31,7 @@ static bool check(struct arena *arena, const char *file, struct error *error)
 static void note_trust(struct arena *arena, const char *file)
 {
     struct policy_request request = {.ignore_variables = true};
-    struct layers layers = {0};
+    struct policy_layers layers = {0};
     struct policy policy;
     struct error refusal = {0};
     if (file &&

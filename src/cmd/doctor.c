@@ -35,7 +35,7 @@ static bool foresee(const struct checkup *checkup, struct prospect *prospect, st
     struct policy_request request = {.ignore_variables = true};
     struct plan_request nothing = {0};
     struct error refusal = {0};
-    struct layers layers;
+    struct policy_layers layers;
     struct policy policy;
     struct plan plan;
     vec_push(arena, &request.overrides, (struct override){KEY_DISCOVER, "no", "doctor"});

@@ -62,7 +62,7 @@ int explain(struct arena *arena, const struct arguments *arguments, bool dry_run
 {
     struct error error = {0};
     struct run_options options;
-    struct layers layers;
+    struct policy_layers layers;
     struct policy policy;
     struct plan plan;
     struct machine machine = machine_here();
@@ -81,11 +81,11 @@ int explain(struct arena *arena, const struct arguments *arguments, bool dry_run
         error_add(&error, false, "--format ini prints the whole policy, and takes no paths");
     struct outcome lookup = {0};
     options.argv = request.argv;
-    const struct policy *supplied = store_supply(arena, NULL, &policy, &options, &lookup);
+    const struct policy *supplied = packages_provide(arena, NULL, &policy, &options, &lookup);
     if (!supplied)
         return verbs_refuse(&lookup.error);
-    if (format >= FORMAT_BWRAP && supplies_missing(supplied))
-        setting_error(&error, supplies_missing(supplied),
+    if (format >= FORMAT_BWRAP && dependency_first_missing(supplied))
+        setting_error(&error, dependency_first_missing(supplied),
                       "explain fetches and unpacks nothing; run the command once first");
     if (error.count > 0 || !plan_for(arena, supplied, &request, format, &machine, &plan, &error))
         return verbs_refuse(&error);

@@ -41,8 +41,8 @@ static const struct rule *winner(const struct view *view, const struct rule *ask
 static bool lost_to_grant(const struct view *view, const struct rule *asked)
 {
     const struct rule *won = rules_at(&view->settled, asked->path);
-    return won && won->layer > asked->layer && won->show < SHOW_HIDE &&
-           (won->show < SHOW_PROTECT || asked->show == SHOW_HIDE);
+    return won && won->layer > asked->layer && won->kind < MOUNT_HIDE &&
+           (won->kind < MOUNT_PROTECT || asked->kind == MOUNT_HIDE);
 }
 
 static void add_restriction(struct dump *dump, const struct setting *setting)
@@ -69,14 +69,14 @@ static void add_grant(struct dump *dump, const struct setting *setting)
         return; /* the directory was too wide to be a project */
     const struct rule *won = asked ? winner(view, asked) : NULL;
     const struct rule *other = asked ? rules_at(&view->settled, asked->path) : NULL;
-    if (asked && !won && (!other || other->show < SHOW_PROTECT))
+    if (asked && !won && (!other || other->kind < MOUNT_PROTECT))
         return;
     struct setting kept = *setting;
-    if (won && won->show == SHOW_READ && asked->show != SHOW_READ) {
+    if (won && won->kind == MOUNT_READ && asked->kind != MOUNT_READ) {
         kept.key = kept.key == KEY_MOUNT ? KEY_MOUNT : KEY_READ;
         kept.writable = kept.create = false;
     }
-    if (won && won->show == SHOW_OVERLAY && asked->show == SHOW_WRITE) {
+    if (won && won->kind == MOUNT_OVERLAY && asked->kind == MOUNT_WRITE) {
         if (kept.key != KEY_WRITE || !S_ISDIR(won->mode))
             return; /* the overlay around it shows the same */
         kept.key = KEY_OVERLAY;

@@ -93,9 +93,9 @@ static bool landlock_leaves_writable(const struct plan *plan, const char *path)
 
 static const char *with_gap(const struct plan *plan, const struct rule *rule, const char *why)
 {
-    enum key_id key = rule->setting             ? rule->setting->key
-                      : rule->show == SHOW_HIDE ? KEY_HIDE
-                                                : KEY_PROTECT;
+    enum key_id key = rule->setting              ? rule->setting->key
+                      : rule->kind == MOUNT_HIDE ? KEY_HIDE
+                                                 : KEY_PROTECT;
     return text_format(plan->arena, "%s; %s is %s", why, key_get(key)->name,
                        plan->enforced[key].waived ? "waived" : "not enforced");
 }
@@ -135,15 +135,15 @@ static struct finding apply_rule(const struct plan *plan, const char *path)
         return (struct finding){"writable", "backend = none isolates nothing"};
     if (!writes_in_place(rule) && landlock_leaves_writable(plan, path))
         return (struct finding){"writable", with_gap(plan, rule, why)};
-    if (!plan_mounts_things(plan) && rule->show != SHOW_HIDE) {
+    if (!has_mount_namespace(plan) && rule->kind != MOUNT_HIDE) {
         if (rule_access(rule) == ACCESS_NONE || !text_equal(rule->source, rule->path))
             return (struct finding){"hidden",
                                     text_format(arena, "%s; closed, as nothing is mounted", why)};
-        if (rule->show == SHOW_OVERLAY)
+        if (rule->kind == MOUNT_OVERLAY)
             return (struct finding){"read-only", with_gap(plan, rule, why)};
     }
-    switch (rule->show) {
-    case SHOW_HIDE:
+    switch (rule->kind) {
+    case MOUNT_HIDE:
         return (struct finding){
             "hidden",
             rule->source
@@ -151,12 +151,12 @@ static struct finding apply_rule(const struct plan *plan, const char *path)
                 : text_format(arena,
                               "%s; it does not exist yet, and is covered only if it does at launch",
                               why)};
-    case SHOW_SKELETON:
+    case MOUNT_SKELETON:
         return (struct finding){"absent", why};
-    case SHOW_TMPFS:
+    case MOUNT_TMPFS:
         return (struct finding){"writable",
                                 text_format(arena, "%s; private and empty at first", why)};
-    case SHOW_OVERLAY:
+    case MOUNT_OVERLAY:
         if (rule_is_scratch_home(rule) && policy_number(plan->policy, KEY_HOME) == HOME_SCRATCH)
             return apply_scratch_home(plan, rule, path, why);
         return (struct finding){"writable", text_format(arena, "%s; changes are thrown away", why)};
@@ -168,11 +168,11 @@ static struct finding apply_rule(const struct plan *plan, const char *path)
 /* Only the native back end keeps a hidden or protected link of a writable tree in place. */
 static bool is_loose(const struct plan *plan, const char *link)
 {
-    vec_each (waypoint, &plan->view.waypoints)
-        if (waypoint->pinned && text_equal(waypoint->link.path, link))
+    vec_each (followed_link, &plan->view.followed_links)
+        if (followed_link->pinned && text_equal(followed_link->link.path, link))
             return landlock_leaves_writable(plan, link) ||
                    (plan->backend == BACKEND_BWRAP &&
-                    rules_covering(&plan->view.settled, link)->show == SHOW_WRITE);
+                    rules_covering(&plan->view.settled, link)->kind == MOUNT_WRITE);
     return false;
 }
 

@@ -14,7 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool open_descriptor(const char *option, int fd, struct destination *report,
+static bool open_descriptor(const char *option, int fd, struct report_file *report,
                             struct error *error)
 {
     int flags = fcntl(fd, F_GETFL);
@@ -26,7 +26,7 @@ static bool open_descriptor(const char *option, int fd, struct destination *repo
 }
 
 /* The command could add a line of its own to a stream that it shares with the report. */
-static bool check_apart(const struct run_options *options, const struct destination *report,
+static bool check_apart(const struct run_options *options, const struct report_file *report,
                         const char *option, struct error *error)
 {
     struct stat status;
@@ -58,15 +58,15 @@ static bool may_be_the_command(const struct run_options *options, const char *na
 }
 
 static bool open_report(struct arena *arena, const struct arguments *arguments,
-                        const struct layers *layers, const struct policy *policy,
-                        struct run_options *options, struct destination *report,
+                        const struct policy_layers *layers, const struct policy *policy,
+                        struct run_options *options, struct report_file *report,
                         struct error *error)
 {
     const char *name = arguments->values[OPTION_REPORT];
     const char *number = arguments->values[OPTION_REPORT_FD];
     const char *option = name ? "--report" : "--report-fd";
     int fd = STDOUT_FILENO;
-    *report = (struct destination){.fd = -1};
+    *report = (struct report_file){.fd = -1};
     if (name && number)
         return fail(error, "--report and --report-fd each name the report's place; keep one");
     if (!name && !number && arguments->values[OPTION_ARTIFACTS])
@@ -82,7 +82,7 @@ static bool open_report(struct arena *arena, const struct arguments *arguments,
     if (is_file && error->count > 0 && may_be_the_command(options, name))
         return fail(error, "--report: %s is not an earlier report, so it is left as it is", name);
     if (!(!is_file ? open_descriptor(option, fd, report, error)
-                   : destination_open(arena, layers, policy, options, option, name, report, error)))
+                   : report_file_open(arena, layers, policy, options, option, name, report, error)))
         return false;
 
     options->report_fd = report->fd;
@@ -94,12 +94,12 @@ static bool open_report(struct arena *arena, const struct arguments *arguments,
 }
 
 bool front_open_report(struct arena *arena, const struct arguments *arguments,
-                       const struct layers *layers, const struct policy *policy,
-                       struct run_options *options, struct destination *report, struct error *error)
+                       const struct policy_layers *layers, const struct policy *policy,
+                       struct run_options *options, struct report_file *report, struct error *error)
 {
     /* The run checks these again when it opens them, but only after packages are installed. */
-    bool spared = streams_check_outputs(arena, layers, policy, options, error);
-    return open_report(arena, arguments, layers, policy, options, report, error) && spared;
+    bool excluded = streams_check_outputs(arena, layers, policy, options, error);
+    return open_report(arena, arguments, layers, policy, options, report, error) && excluded;
 }
 
 static void print_refusals(const struct outcome *outcome)
@@ -172,7 +172,7 @@ static void become_stoppable(void)
 }
 
 int front_conclude(struct arena *arena, const struct arguments *arguments,
-                   const struct outcome *outcome, struct destination *report)
+                   const struct outcome *outcome, struct report_file *report)
 {
     struct error error = {0};
     if (report->fd < 0)
@@ -184,7 +184,7 @@ int front_conclude(struct arena *arena, const struct arguments *arguments,
         json_auto_t *json = report_json(arena, outcome);
         if (!hostfile_is_regular(report->fd))
             become_stoppable();
-        if (!destination_write(report, json_line(arena, json), &error))
+        if (!report_file_write(report, json_line(arena, json), &error))
             return verbs_refuse(&error);
     }
     if (outcome->interrupted)

@@ -7,10 +7,10 @@
 /* Opens the report that the arguments ask for, if any, and tells `options` of it. `policy` may be
  * NULL. */
 bool front_open_report(struct arena *arena, const struct arguments *arguments,
-                       const struct layers *layers, const struct policy *policy,
-                       struct run_options *options, struct destination *report,
+                       const struct policy_layers *layers, const struct policy *policy,
+                       struct run_options *options, struct report_file *report,
                        struct error *error);
 
 /* Writes the report, says what there is to say, and returns the exit status. */
 int front_conclude(struct arena *arena, const struct arguments *arguments,
-                   const struct outcome *outcome, struct destination *report);
+                   const struct outcome *outcome, struct report_file *report);

@@ -78,7 +78,7 @@ static bool needs_no_trust(struct arena *arena, const strings *presets, struct e
 {
     struct policy_request here = {.ignore_variables = true};
     struct policy_request added = {.policies = *presets};
-    struct layers layers;
+    struct policy_layers layers;
     struct widenings found;
     if (!layers_load(arena, &here, &layers, error))
         return false;

@@ -68,10 +68,10 @@ static int run_command(const struct verb *const *verbs, int argc, char **argv)
     if (arguments.values[OPTION_DRY_RUN])
         return error->count ? verbs_refuse(error) : explain(&arena, &arguments, true);
 
-    struct layers layers;
+    struct policy_layers layers;
     struct policy policy;
     struct runner runner;
-    struct destination report;
+    struct report_file report;
     bool loaded = trust_load(&arena, &arguments.request, false, &layers, &policy, error);
     runner_open(&arena, &runner, error);
     front_open_report(&arena, &arguments, &layers, loaded ? &policy : NULL, &options, &report,
@@ -80,7 +80,7 @@ static int run_command(const struct verb *const *verbs, int argc, char **argv)
     if (error->count == 0 && policy_number(&policy, KEY_BACKEND) == BACKEND_NONE)
         say("the back end is none: nothing is isolated");
     const struct policy *supplied =
-        error->count == 0 ? store_supply(&arena, &runner, &policy, &options, &outcome) : NULL;
+        error->count == 0 ? packages_provide(&arena, &runner, &policy, &options, &outcome) : NULL;
     if (supplied)
         run(&arena, &runner, supplied, &options, &outcome);
     int status = front_conclude(&arena, &arguments, &outcome, &report);

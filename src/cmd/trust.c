@@ -18,7 +18,7 @@ static const struct run_option own[] = {
 };
 
 /* The path under which discovery would find the file. */
-static const char *discovered_path(struct arena *arena, const struct layers *layers,
+static const char *discovered_path(struct arena *arena, const struct policy_layers *layers,
                                    const char *name)
 {
     const char *path = path_join(arena, layers->cwd, name);
@@ -32,7 +32,7 @@ static const char *discovered_path(struct arena *arena, const struct layers *lay
 static bool approve(struct arena *arena, const char *only, struct error *error)
 {
     struct policy_request request = {.ignore_variables = true, .checked_in = only};
-    struct layers layers;
+    struct policy_layers layers;
     struct policy policy;
     size_t count = 0;
     if (only && !text_equal(path_name(only), "sbx.ini"))
@@ -57,7 +57,7 @@ static bool approve(struct arena *arena, const char *only, struct error *error)
 }
 
 /* Without a name, it undoes what `sbx trust` does here. */
-static bool revoke_trust(struct arena *arena, const struct layers *layers, const char *name,
+static bool revoke_trust(struct arena *arena, const struct policy_layers *layers, const char *name,
                          struct error *error)
 {
     const char *path = discovered_path(arena, layers, name ? name : ".");
@@ -76,7 +76,7 @@ static bool revoke_trust(struct arena *arena, const struct layers *layers, const
     return count > 0 || trust_revoke(arena, layers, path, error);
 }
 
-static bool list(struct arena *arena, const struct layers *layers, struct error *error)
+static bool list(struct arena *arena, const struct policy_layers *layers, struct error *error)
 {
     strings paths = {0};
     if (!trust_list(arena, layers, &paths, error))
@@ -91,7 +91,7 @@ static int trust_main(int argc, char **argv)
     AUTO_ARENA struct arena arena = {0};
     struct arguments arguments;
     struct error error = {0};
-    struct layers layers = {0};
+    struct policy_layers layers = {0};
     int status = verbs_read_plain(&arena, &verb_trust, argc, argv, own, &arguments);
     if (status >= 0)
         return status;

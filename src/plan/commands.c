@@ -27,7 +27,7 @@ static strings places(const struct plan *plan, const struct setting *setting)
         text_split(arena, text_format(arena, "%s:" USUAL_PATH, search ? search : ""), ":");
     vec_each (directory, &directories) {
         const char *path =
-            path_join(arena, path_join(arena, plan->task.workdir, *directory), setting->text);
+            path_join(arena, path_join(arena, plan->spec.workdir, *directory), setting->text);
         struct stat status;
         if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
             vec_push(arena, &paths, path);
@@ -54,7 +54,8 @@ static void allow(struct plan *plan, const char *path, bool with_loader)
     const char *host = NULL;
     if (!locate(plan, path, &inside, &host))
         return;
-    vec_push(plan->arena, &plan->task.grants, (struct grant){inside, RIGHT_EXECUTE});
+    vec_push(plan->arena, &plan->spec.landlock_rules,
+             (struct landlock_rule){inside, RIGHT_EXECUTE});
     if (!with_loader)
         return;
     /* A directory's programs, and a script's interpreter, most likely use the shell's loader. */
@@ -78,6 +79,6 @@ void plan_commands(struct plan *plan)
         const char *host = NULL;
         vec_each (path, &paths)
             if (locate(plan, *path, &inside, &host))
-                view_restrict(&plan->view, SHOW_HIDE, host, LAYER_LAST, *setting);
+                view_restrict(&plan->view, MOUNT_HIDE, host, LAYER_LAST, *setting);
     }
 }

@@ -12,14 +12,14 @@
  * so that other runs make no system call for this. */
 static bool guard_store(struct plan *plan, struct error *error)
 {
-    const struct layers *layers = plan->policy->layers;
+    const struct policy_layers *layers = plan->policy->layers;
     strings own = {0};
     vec_each (rule, &plan->view.asked)
-        if (rule->show == SHOW_HIDE && !rule->setting && rule->source)
+        if (rule->kind == MOUNT_HIDE && !rule->setting && rule->source)
             vec_push(plan->arena, &own, rule->source);
     vec_each (rule, &plan->view.asked) {
-        bool writes = (rule->show == SHOW_WRITE || rule->show == SHOW_OVERLAY) && rule->source;
-        if (!writes || !rule->setting || layers->supplies.filling ||
+        bool writes = (rule->kind == MOUNT_WRITE || rule->kind == MOUNT_OVERLAY) && rule->source;
+        if (!writes || !rule->setting || layers->dependencies.filling ||
             (!strstr(rule->source, STATE_STORE) && !strings_have(&own, rule->source)))
             continue;
         const char *store = state_store(plan->arena, layers);
@@ -46,43 +46,43 @@ static void add_to_search(struct plan *plan, const char *name, const char *other
         variable->inherited |= inherited && text_equal(variable->name, name);
 }
 
-static bool show_packages(struct plan *plan, enum supply_kind kind, struct error *error)
+static bool show_packages(struct plan *plan, enum dependency_kind kind, struct error *error)
 {
-    const struct supply *supply = supply_of(plan->policy, kind);
+    const struct dependency *dependency = dependency_of(plan->policy, kind);
     struct stat status;
-    if (!supply || !supply->tree)
+    if (!dependency || !dependency->tree)
         return true;
-    bool moved = kind == SUPPLY_NPM && plan_mounts_things(plan);
-    if (lstat(supply->tree, &status) < 0)
-        return fail_errno(error, "cannot use %s", supply->tree);
-    if (!moved && strchr(supply->tree, ':'))
+    bool moved = kind == DEPENDENCY_NPM && has_mount_namespace(plan);
+    if (lstat(dependency->tree, &status) < 0)
+        return fail_errno(error, "cannot use %s", dependency->tree);
+    if (!moved && strchr(dependency->tree, ':'))
         return fail(error, "a search path cannot hold %s; set XDG_CACHE_HOME to one with no colon",
-                    supply->tree);
-    const char *path = moved ? NODE_MODULES : supply->tree;
-    struct rule *rule = view_place(&plan->view, SHOW_READ, path);
-    view_note_source(rule, supply->tree, &status);
+                    dependency->tree);
+    const char *path = moved ? NODE_MODULES : dependency->tree;
+    struct rule *rule = view_place(&plan->view, MOUNT_READ, path);
+    view_note_source(rule, dependency->tree, &status);
     rule->layer = LAYER_LAST;
-    rule->setting = supply->last;
+    rule->setting = dependency->last;
     rule->named = true;
     if (!moved)
-        add_to_search(plan, kind == SUPPLY_PIP ? "PYTHONPATH" : "NODE_PATH", "", path);
+        add_to_search(plan, kind == DEPENDENCY_PIP ? "PYTHONPATH" : "NODE_PATH", "", path);
     add_to_search(plan, "PATH", "/usr/local/bin:/usr/bin:/bin",
-                  path_join(plan->arena, path, kind == SUPPLY_PIP ? "bin" : ".bin"));
+                  path_join(plan->arena, path, kind == DEPENDENCY_PIP ? "bin" : ".bin"));
     return true;
 }
 
-bool plan_supplied(struct plan *plan, struct error *error)
+bool plan_dependencies(struct plan *plan, struct error *error)
 {
-    if (!plan_mounts_things(plan))
+    if (!has_mount_namespace(plan))
         vec_each (setting, &plan->policy->values[KEY_NPM])
-            plan_lacks(plan, KEY_NPM, *setting,
-                       "it cannot mount " NODE_MODULES ", so require finds the packages and "
-                       "import does not");
-    const struct setting *missing = supplies_missing(plan->policy);
+            plan_add_gap(plan, KEY_NPM, *setting,
+                         "it cannot mount " NODE_MODULES ", so require finds the packages and "
+                         "import does not");
+    const struct setting *missing = dependency_first_missing(plan->policy);
     if (missing)
         vec_push(plan->arena, &plan->view.notices,
                  text_format(plan->arena, "what %s names is left out here; a run brings it in",
                              key_get(missing->key)->name));
-    return guard_store(plan, error) && show_packages(plan, SUPPLY_PIP, error) &&
-           show_packages(plan, SUPPLY_NPM, error);
+    return guard_store(plan, error) && show_packages(plan, DEPENDENCY_PIP, error) &&
+           show_packages(plan, DEPENDENCY_NPM, error);
 }

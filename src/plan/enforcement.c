@@ -9,8 +9,8 @@ static bool is_users_own(const struct setting *setting)
     return setting && setting->origin.kind != FROM_PRESET;
 }
 
-void plan_lacks(struct plan *plan, enum key_id item, const struct setting *setting,
-                const char *cause)
+void plan_add_gap(struct plan *plan, enum key_id item, const struct setting *setting,
+                  const char *cause)
 {
     struct enforcement *enforced = &plan->enforced[item];
     if (!enforced->gap || (is_users_own(setting) && !is_users_own(enforced->setting))) {
@@ -27,15 +27,15 @@ static bool is_asked(const struct plan *plan, enum key_id item)
     return setting && setting->number != UNLIMITED;
 }
 
-static void lacks_all(struct plan *plan, enum key_id item, const char *cause)
+static void add_gap_if_set(struct plan *plan, enum key_id item, const char *cause)
 {
     if (!is_asked(plan, item))
         return;
     if (item >= KEY_COUNT)
-        plan_lacks(plan, item, NULL, cause);
+        plan_add_gap(plan, item, NULL, cause);
     else
         vec_each (setting, &plan->policy->values[item])
-            plan_lacks(plan, item, *setting, cause);
+            plan_add_gap(plan, item, *setting, cause);
 }
 
 /* Whether an item is about isolation, as against limits, variables and how a policy is read. */
@@ -60,34 +60,35 @@ static const char *usual_mechanism(const struct plan *plan, enum key_id item)
         return "capabilities";
     if (item >= KEY_SECCOMP && item <= KEY_NESTED)
         return "seccomp";
-    if (!plan_mounts_things(plan))
+    if (!has_mount_namespace(plan))
         return "landlock";
     if (item == KEY_HOSTNAME || item == KEY_USER || item == GUARANTEE_PRIVATE_PIDS)
         return "namespace";
     if (item == GUARANTEE_DROP_ROOT)
         return "id map";
-    return item == GUARANTEE_HOST_SOCKETS && plan->task.options.landlock_abi >= 9 && !plan->nested
+    return item == GUARANTEE_HOST_SOCKETS && plan->spec.options.landlock_abi >= 9 && !plan->nested
                ? "landlock"
                : "mount";
 }
 
 static void note_gaps_of_bwrap(struct plan *plan)
 {
-    const struct task_options *options = &plan->task.options;
+    const struct spec_options *options = &plan->spec.options;
     /* Any other ids come from a second user namespace, which owns none of the other namespaces. */
     if (options->uid != 0 || options->gid != 0)
-        lacks_all(plan, KEY_CAPABILITIES, "under bubblewrap they take effect only with user = 0:0");
+        add_gap_if_set(plan, KEY_CAPABILITIES,
+                       "under bubblewrap they take effect only with user = 0:0");
     if (plan->request->store || plan->request->lists_changes)
-        lacks_all(plan, KEY_OVERLAY, "sbx cannot reach bubblewrap's scratch layers");
+        add_gap_if_set(plan, KEY_OVERLAY, "sbx cannot reach bubblewrap's scratch layers");
     if (policy_number(plan->policy, KEY_TMP_SIZE) != UNLIMITED ||
         policy_number(plan->policy, KEY_MEMORY) != UNLIMITED)
-        lacks_all(plan, KEY_OVERLAY, "it cannot bound a scratch layer by tmp_size or memory");
+        add_gap_if_set(plan, KEY_OVERLAY, "it cannot bound a scratch layer by tmp_size or memory");
     if (!plan->view.image)
         return;
     /* A link that dangles in the image may lead somewhere once the mounts are there. */
     struct resolved preload = path_resolve(plan->arena, plan->view.image, "/etc/ld.so.preload");
     if (!preload.missing || preload.links.count > 0)
-        lacks_all(plan, KEY_ROOT, "its /etc/ld.so.preload would run inside sbx's init");
+        add_gap_if_set(plan, KEY_ROOT, "its /etc/ld.so.preload would run inside sbx's init");
 }
 
 static void note_gaps_with_namespaces(struct plan *plan)
@@ -95,55 +96,57 @@ static void note_gaps_with_namespaces(struct plan *plan)
     if (plan->backend == BACKEND_BWRAP)
         note_gaps_of_bwrap(plan);
     if (plan->stays_root && plan->nested)
-        lacks_all(plan, KEY_NESTED,
-                  "a command that stays root gets a read-only /proc, so it cannot map ids; run as "
-                  "an ordinary user");
+        add_gap_if_set(
+            plan, KEY_NESTED,
+            "a command that stays root gets a read-only /proc, so it cannot map ids; run as "
+            "an ordinary user");
     if (plan->network == NETWORK_HOST && plan->machine->landlock_abi < 6)
-        lacks_all(plan, GUARANTEE_HOST_SOCKETS,
-                  "network = host shares the host's abstract Unix "
-                  "sockets, and closing them needs Landlock from Linux 6.12");
+        add_gap_if_set(plan, GUARANTEE_HOST_SOCKETS,
+                       "network = host shares the host's abstract Unix "
+                       "sockets, and closing them needs Landlock from Linux 6.12");
     if (plan->stays_root)
-        lacks_all(plan, GUARANTEE_DROP_ROOT,
-                  plan->backend == BACKEND_NATIVE
-                      ? plan->machine->no_id_map
-                      : "it cannot id-map a mount; run as an ordinary user");
-    if (!(plan->task.options.withheld & RIGHT_EXECUTE))
-        lacks_all(plan, KEY_ALLOW_COMMAND, "it needs Landlock from Linux 5.19, and nested = no");
+        add_gap_if_set(plan, GUARANTEE_DROP_ROOT,
+                       plan->backend == BACKEND_NATIVE
+                           ? plan->machine->no_id_map
+                           : "it cannot id-map a mount; run as an ordinary user");
+    if (!(plan->spec.options.handled_rights & RIGHT_EXECUTE))
+        add_gap_if_set(plan, KEY_ALLOW_COMMAND,
+                       "it needs Landlock from Linux 5.19, and nested = no");
 }
 
 static void note_gaps_without_namespaces(struct plan *plan)
 {
     const struct policy *policy = plan->policy;
     bool seatbelt = plan->backend == BACKEND_SEATBELT;
-    lacks_all(plan, KEY_MOUNT, NO_MOUNTS);
-    lacks_all(plan, KEY_OVERLAY, NO_MOUNTS);
-    lacks_all(plan, KEY_TMPFS, NO_MOUNTS);
-    lacks_all(plan, KEY_TMP_SIZE, NO_MOUNTS);
+    add_gap_if_set(plan, KEY_MOUNT, NO_MOUNTS);
+    add_gap_if_set(plan, KEY_OVERLAY, NO_MOUNTS);
+    add_gap_if_set(plan, KEY_TMPFS, NO_MOUNTS);
+    add_gap_if_set(plan, KEY_TMP_SIZE, NO_MOUNTS);
     vec_each (setting, &policy->values[KEY_CACHE])
         if (is_users_own(*setting))
-            plan_lacks(plan, KEY_CACHE, *setting, NO_MOUNTS);
+            plan_add_gap(plan, KEY_CACHE, *setting, NO_MOUNTS);
     if (policy_number(policy, KEY_ROOT) >= ROOT_PATH)
-        lacks_all(plan, KEY_ROOT, NO_MOUNTS);
-    lacks_all(plan, KEY_HOSTNAME, NO_NAMESPACES);
-    lacks_all(plan, KEY_USER, NO_NAMESPACES);
-    lacks_all(plan, KEY_CAPABILITIES, NO_NAMESPACES);
+        add_gap_if_set(plan, KEY_ROOT, NO_MOUNTS);
+    add_gap_if_set(plan, KEY_HOSTNAME, NO_NAMESPACES);
+    add_gap_if_set(plan, KEY_USER, NO_NAMESPACES);
+    add_gap_if_set(plan, KEY_CAPABILITIES, NO_NAMESPACES);
     if (plan->nested)
-        lacks_all(plan, KEY_NESTED, "a command under it cannot mount");
-    lacks_all(plan, GUARANTEE_PRIVATE_TMP, "/tmp is closed, and only $TMPDIR is private");
-    lacks_all(plan, GUARANTEE_PRIVATE_PIDS,
-              seatbelt || plan->machine->landlock_abi >= 6
-                  ? "the host's processes can be seen"
-                  : "the host's processes can be seen, and signalled");
-    lacks_all(plan, GUARANTEE_DROP_ROOT, "the command stays uid 0; run as an ordinary user");
+        add_gap_if_set(plan, KEY_NESTED, "a command under it cannot mount");
+    add_gap_if_set(plan, GUARANTEE_PRIVATE_TMP, "/tmp is closed, and only $TMPDIR is private");
+    add_gap_if_set(plan, GUARANTEE_PRIVATE_PIDS,
+                   seatbelt || plan->machine->landlock_abi >= 6
+                       ? "the host's processes can be seen"
+                       : "the host's processes can be seen, and signalled");
+    add_gap_if_set(plan, GUARANTEE_DROP_ROOT, "the command stays uid 0; run as an ordinary user");
     if (!seatbelt) {
-        lacks_all(plan, GUARANTEE_METADATA, "Landlock does not stop chmod or touch");
+        add_gap_if_set(plan, GUARANTEE_METADATA, "Landlock does not stop chmod or touch");
         return;
     }
     for (enum key_id key = KEY_SECCOMP; key <= KEY_DENY_SYSCALL; key++)
         vec_each (setting, &policy->values[key])
             if ((*setting)->origin.layer > 0 &&
                 (key != KEY_SECCOMP || (*setting)->number != SECCOMP_NONE))
-                plan_lacks(plan, key, *setting, "macOS has no seccomp");
+                plan_add_gap(plan, key, *setting, "macOS has no seccomp");
 }
 
 /* A preset's scratch home is a convenience, and gives way to a read-only one. */
@@ -151,8 +154,8 @@ static void note_gap_of_home(struct plan *plan)
 {
     const struct setting *home = policy_get(plan->policy, KEY_HOME);
     if (is_users_own(home) && plan->view.home && plan->home.unavailable)
-        plan_lacks(plan, KEY_HOME, home,
-                   text_format(plan->arena, "%s, so home is read-only", plan->home.unavailable));
+        plan_add_gap(plan, KEY_HOME, home,
+                     text_format(plan->arena, "%s, so home is read-only", plan->home.unavailable));
 }
 
 static bool is_waived(const struct plan *plan, enum key_id item)
@@ -167,7 +170,7 @@ static bool is_waived(const struct plan *plan, enum key_id item)
 
 void plan_enforcement(struct plan *plan)
 {
-    if (plan_mounts_things(plan))
+    if (has_mount_namespace(plan))
         note_gaps_with_namespaces(plan);
     else if (plan->backend != BACKEND_NONE)
         note_gaps_without_namespaces(plan);
@@ -182,7 +185,7 @@ void plan_enforcement(struct plan *plan)
     for (enum key_id item = 0; item < ITEM_COUNT; item++) {
         struct enforcement *enforced = &plan->enforced[item];
         if (plan->backend == BACKEND_NONE && isolates(item))
-            lacks_all(plan, item, "it isolates nothing");
+            add_gap_if_set(plan, item, "it isolates nothing");
         if (enforced->gap || !is_asked(plan, item))
             enforced->mechanism = NULL;
         else if (!enforced->mechanism)

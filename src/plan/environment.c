@@ -159,7 +159,7 @@ static void replace(struct plan *plan, const char *name, const char *value)
 static void name_private_tmp(struct plan *plan)
 {
     const char *tmp = path_resolve(plan->arena, "/", "/tmp").path;
-    plan->task.private_tmp =
+    plan->spec.private_tmp =
         text_format(plan->arena, "%s/sbx-%s", tmp, system_unique_name(plan->arena));
 }
 
@@ -167,18 +167,18 @@ static void offer_artifacts(struct plan *plan)
 {
     if (plan->backend == BACKEND_NONE)
         name_private_tmp(plan);
-    plan->task.options.artifacts = true;
-    set(plan, "SBX_ARTIFACTS", task_artifacts(plan->arena, &plan->task), false);
+    plan->spec.options.artifacts = true;
+    set(plan, "SBX_ARTIFACTS", spec_artifacts_dir(plan->arena, &plan->spec), false);
 }
 
 /* Without mounts, a directory with a name that nobody can guess stands in for /tmp. */
 static const char *temporary_directory(struct plan *plan)
 {
-    if (plan_mounts_things(plan) || plan->backend == BACKEND_NONE)
+    if (has_mount_namespace(plan) || plan->backend == BACKEND_NONE)
         return "/tmp";
     name_private_tmp(plan);
-    set(plan, "TMPDIR", plan->task.private_tmp, false);
-    return plan->task.private_tmp;
+    set(plan, "TMPDIR", plan->spec.private_tmp, false);
+    return plan->spec.private_tmp;
 }
 
 static void point_caches(struct plan *plan, const char *tmp)
@@ -216,15 +216,15 @@ static void vouch_for_repository(struct plan *plan)
 static void keep_logical_directory(struct plan *plan)
 {
     const char *logical = getenv("PWD");
-    if (!logical || *logical != '/' || text_equal(logical, plan->task.workdir) ||
+    if (!logical || *logical != '/' || text_equal(logical, plan->spec.workdir) ||
         policy_number(plan->policy, KEY_ROOT) != ROOT_HOST ||
         strength(plan->policy, KEY_ENV_DROP, "PWD", false))
         return;
     struct resolved found = path_resolve(plan->arena, "/", logical);
-    if (!text_equal(found.path, plan->task.workdir))
+    if (!text_equal(found.path, plan->spec.workdir))
         return;
     vec_each (link, &found.links)
-        vec_push(plan->arena, &plan->view.waypoints, (struct waypoint){.link = *link});
+        vec_push(plan->arena, &plan->view.followed_links, (struct followed_link){.link = *link});
     set(plan, "PWD", logical, false);
 }
 
@@ -233,7 +233,7 @@ static void add_own(struct plan *plan, const char *tmp)
     const struct policy *policy = plan->policy;
     replace(plan, "USER", plan->user_name);
     replace(plan, "LOGNAME", plan->user_name);
-    replace(plan, "PWD", plan->task.workdir);
+    replace(plan, "PWD", plan->spec.workdir);
     if (policy_number(policy, KEY_ENV_INHERIT) == INHERIT_NONE)
         return;
     set(plan, "SBX", "1", false);
@@ -244,16 +244,16 @@ static void add_own(struct plan *plan, const char *tmp)
     if (plan->backend == BACKEND_NONE)
         return;
     /* No filter turns chown's EINVAL into EPERM here; see add_prefix in seccomp.c. */
-    if (plan->nested && plan->task.options.uid != 0)
+    if (plan->nested && plan->spec.options.uid != 0)
         set(plan, "FAKEROOTDONTTRYCHOWN", "1", false);
-    if (plan->task.options.change_ids)
+    if (plan->spec.options.change_ids)
         vouch_for_repository(plan);
     /* An overlay is a file system of its own, at whose top git would stop looking. */
     if (policy->values[KEY_OVERLAY].count > 0)
         set(plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1", false);
     if (policy_number(policy, KEY_HOME) >= HOME_SCRATCH && !plan->view.scratch_home)
         point_caches(plan, tmp);
-    if (policy_number(policy, KEY_HOME) == HOME_EMPTY && !plan_mounts_things(plan))
+    if (policy_number(policy, KEY_HOME) == HOME_EMPTY && !has_mount_namespace(plan))
         replace(plan, "HOME", tmp);
 }
 
@@ -310,7 +310,7 @@ static void drop_host_paths(struct plan *plan)
 
 /* They take the place of inherited ones, unless those were kept on purpose. So is HOME, since
  * the image's would be read-only. */
-static void add_images(struct plan *plan, const struct supply *image)
+static void add_images(struct plan *plan, const struct dependency *image)
 {
     vec_each (assignment, &image->environment) {
         const char *name = text_slice(plan->arena, *assignment, strcspn(*assignment, "="));
@@ -321,7 +321,7 @@ static void add_images(struct plan *plan, const struct supply *image)
 }
 
 /* A preset's PATH is a guess at where programs are, and an image knows. */
-static bool yields(const struct setting *setting, const struct supply *image)
+static bool yields(const struct setting *setting, const struct dependency *image)
 {
     if (image && setting->origin.kind == FROM_PRESET && text_starts(setting->text, "PATH="))
         vec_each (assignment, &image->environment)
@@ -337,10 +337,10 @@ void plan_environment(struct plan *plan)
         if (strchr(*entry, '=') && is_passed(plan->policy, name))
             set(plan, name, strchr(*entry, '=') + 1, true);
     }
-    if (plan->view.image && plan_mounts_things(plan))
+    if (plan->view.image && has_mount_namespace(plan))
         drop_host_paths(plan);
-    const struct supply *image =
-        plan_mounts_things(plan) ? supply_of(plan->policy, SUPPLY_IMAGE) : NULL;
+    const struct dependency *image =
+        has_mount_namespace(plan) ? dependency_of(plan->policy, DEPENDENCY_IMAGE) : NULL;
     if (image)
         add_images(plan, image);
     const char *tmp = temporary_directory(plan);

@@ -19,35 +19,35 @@ static bool rank_found(const struct view *view, const struct setting *setting,
                        const struct resolved *found, int *layer, struct error *error)
 {
     struct error cause = {0};
-    bool steered = false;
-    if (!trees_check(&view->trees, found, &steered, &cause))
+    bool via_untrusted_link = false;
+    if (!writable_dirs_check_links(&view->writable_dirs, found, &via_untrusted_link, &cause))
         return fail_setting(error, setting, "%s", cause.text);
-    *layer = steered ? LAYER_BUILT_IN : (int)setting->origin.layer;
+    *layer = via_untrusted_link ? LAYER_BUILT_IN : (int)setting->origin.layer;
     return true;
 }
 
 static bool rank(struct view *view, const struct setting *setting, const char *path, int *layer,
                  struct error *error)
 {
-    struct resolved found = path_follow(view->arena, &view->trail, view_path_of(view, path));
+    struct resolved found = path_follow(view->arena, &view->last_dir, view_path_of(view, path));
     return rank_found(view, setting, &found, layer, error);
 }
 
-static enum show writing(const struct view *view)
+static enum mount_kind writing(const struct view *view)
 {
-    return policy_says_yes(view->policy, KEY_READONLY) ? SHOW_READ : SHOW_WRITE;
+    return policy_says_yes(view->policy, KEY_READONLY) ? MOUNT_READ : MOUNT_WRITE;
 }
 
 /* Adds the rule for a setting's host path. `*rule` is NULL if that may be missing, and is. */
-static bool grant(struct view *view, const struct setting *setting, enum show show,
+static bool grant(struct view *view, const struct setting *setting, enum mount_kind kind,
                   struct rule **rule, struct error *error)
 {
     int layer = 0;
     struct resolved found =
-        path_follow(view->arena, &view->trail, view_path_of(view, setting->text));
+        path_follow(view->arena, &view->last_dir, view_path_of(view, setting->text));
     if (!rank_found(view, setting, &found, &layer, error))
         return false;
-    *rule = view_show_found(view, show, found, layer, setting);
+    *rule = view_show_found(view, kind, found, layer, setting);
     if (!*rule)
         return setting->optional || (setting->create && errno == ENOENT) ||
                fail_setting(error, setting, "cannot use %s: %s", setting->written, strerror(errno));
@@ -59,14 +59,14 @@ static bool grant(struct view *view, const struct setting *setting, enum show sh
 static bool gather_read(struct view *view, const struct setting *setting, struct error *error)
 {
     struct rule *rule = NULL;
-    return grant(view, setting, SHOW_READ, &rule, error);
+    return grant(view, setting, MOUNT_READ, &rule, error);
 }
 
 static bool gather_write(struct view *view, const struct setting *setting, struct error *error)
 {
-    const struct layers *layers = view->policy->layers;
+    const struct policy_layers *layers = view->policy->layers;
     if (setting->origin.kind == FROM_PRESET && text_equal(setting->text, ".") &&
-        trees_too_wide(view->arena, layers, layers->project)) {
+        project_is_too_wide(view->arena, layers, layers->project)) {
         vec_push(view->arena, &view->notices,
                  text_format(view->arena,
                              "%s is too wide to be a project, so changes to it are not "
@@ -84,7 +84,7 @@ static bool gather_write(struct view *view, const struct setting *setting, struc
     struct rule *rule = NULL;
     if (!grant(view, setting, writing(view), &rule, error))
         return false;
-    if (rule && rule->show == SHOW_WRITE && rule->layer >= 0 &&
+    if (rule && rule->kind == MOUNT_WRITE && rule->layer >= 0 &&
         text_equal(path_name(setting->text), ".git"))
         git_grant(view, rule);
     return true;
@@ -93,7 +93,7 @@ static bool gather_write(struct view *view, const struct setting *setting, struc
 static bool gather_overlay(struct view *view, const struct setting *setting, struct error *error)
 {
     struct rule *rule = NULL;
-    if (!grant(view, setting, SHOW_OVERLAY, &rule, error))
+    if (!grant(view, setting, MOUNT_OVERLAY, &rule, error))
         return false;
     if (rule && !S_ISDIR(rule->mode))
         return fail_setting(error, setting, "%s is not a directory; name the one that holds it",
@@ -105,7 +105,7 @@ static bool gather_overlay(struct view *view, const struct setting *setting, str
 static struct rule *relocate(struct view *view, const char *place)
 {
     struct rule moved = view->asked.items[--view->asked.count];
-    struct rule *rule = view_place(view, moved.show, view_path_of(view, place));
+    struct rule *rule = view_place(view, moved.kind, view_path_of(view, place));
     moved.path = rule->path;
     *rule = moved;
     return rule;
@@ -116,16 +116,16 @@ static void keep_verbatim(struct view *view, struct rule *rule, const char *plac
 {
     rule->path = place;
     rule->forced = true;
-    view->waypoints.count = links;
+    view->followed_links.count = links;
 }
 
 static bool gather_mount(struct view *view, const struct setting *setting, struct error *error)
 {
     struct rule *rule = NULL;
     int layer = 0;
-    size_t links = view->waypoints.count;
+    size_t links = view->followed_links.count;
     if ((!setting->verbatim && !rank(view, setting, setting->second, &layer, error)) ||
-        !grant(view, setting, setting->writable ? writing(view) : SHOW_READ, &rule, error))
+        !grant(view, setting, setting->writable ? writing(view) : MOUNT_READ, &rule, error))
         return false;
     if (rule) {
         rule->is_project = false;
@@ -140,11 +140,11 @@ static bool gather_mount(struct view *view, const struct setting *setting, struc
 static bool gather_tmpfs(struct view *view, const struct setting *setting, struct error *error)
 {
     int layer = (int)setting->origin.layer;
-    size_t links = view->waypoints.count;
+    size_t links = view->followed_links.count;
     if (!setting->verbatim && !rank(view, setting, setting->text, &layer, error))
         return false;
-    enum show show = setting->verbatim && !setting->writable ? SHOW_SKELETON : SHOW_TMPFS;
-    struct rule *rule = view_place(view, show, view_path_of(view, setting->text));
+    enum mount_kind kind = setting->verbatim && !setting->writable ? MOUNT_SKELETON : MOUNT_TMPFS;
+    struct rule *rule = view_place(view, kind, view_path_of(view, setting->text));
     rule->layer = layer;
     rule->setting = setting;
     if (setting->verbatim)
@@ -156,7 +156,7 @@ static bool gather_special(struct view *view, const struct setting *setting, str
 {
     bool device = setting->key == KEY_DEVICE;
     struct rule *rule = NULL;
-    if (!grant(view, setting, device ? SHOW_DEVICE : SHOW_READ, &rule, error))
+    if (!grant(view, setting, device ? MOUNT_DEVICE : MOUNT_READ, &rule, error))
         return false;
     if (!rule)
         return true;
@@ -174,13 +174,13 @@ static bool gather_program(struct view *view, const struct setting *setting, str
     struct rule *rule = NULL;
     struct error cause = {0};
     strings needed = {0};
-    if (!grant(view, setting, SHOW_READ, &rule, error))
+    if (!grant(view, setting, MOUNT_READ, &rule, error))
         return false;
     if (rule && !program_needs(view->arena, rule->source, &needed, &cause))
         return fail_setting(error, setting, "%s", cause.text);
     /* The program chose these names, so any hide beats them. */
     vec_each (path, &needed)
-        view_show(view, SHOW_READ, *path, LAYER_BUILT_IN, setting);
+        view_show(view, MOUNT_READ, *path, LAYER_BUILT_IN, setting);
     return true;
 }
 
@@ -199,7 +199,7 @@ static bool gather_cache(struct view *view, const struct setting *setting, struc
     if (!rank(view, setting, setting->text, &layer, error))
         return false;
     struct rule *rule = view_place(view, writing(view), path);
-    rule->source = path_follow(view->arena, &view->trail, store).path;
+    rule->source = path_follow(view->arena, &view->last_dir, store).path;
     rule->layer = layer;
     rule->setting = setting;
     rule->named = true;
@@ -210,7 +210,7 @@ static bool gather_cache(struct view *view, const struct setting *setting, struc
 }
 
 bool view_gather(struct arena *arena, const struct policy *policy, enum home_kind home,
-                 const struct view *survey, struct view *view, struct error *error)
+                 const struct view *system_view, struct view *view, struct error *error)
 {
     static const struct {
         enum key_id key;
@@ -225,8 +225,8 @@ bool view_gather(struct arena *arena, const struct policy *policy, enum home_kin
     size_t before = error->count;
     *view = (struct view){.arena = arena,
                           .policy = policy,
-                          .survey = survey,
-                          .trees = trees_of(arena, policy->layers, policy)};
+                          .system_view = system_view,
+                          .writable_dirs = writable_dirs_of(arena, policy->layers, policy)};
     if (!standard_gather(view, home, error) || !path_all_known(arena, error))
         return false;
     for (size_t i = 0; i < COUNT(steps); i++)

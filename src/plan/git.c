@@ -11,14 +11,14 @@ void git_grant(struct view *view, struct rule *rule)
     const struct setting *setting = rule->setting;
     const char *file = rule->source;
     const char *repository = git_linked_repository(arena, file);
-    rule->show = SHOW_READ; /* the file only says where the repository is */
-    if (repository && (rule = view_show(view, SHOW_WRITE, repository, rule->layer, setting))) {
+    rule->kind = MOUNT_READ; /* the file only says where the repository is */
+    if (repository && (rule = view_show(view, MOUNT_WRITE, repository, rule->layer, setting))) {
         rule->named = true;
         return;
     }
     struct git_repository found;
     if (!git_open(arena, path_parent(arena, file), &found) ||
-        !trees_hold(&view->trees, found.common))
+        !writable_dirs_contain(&view->writable_dirs, found.common))
         vec_push(arena, &view->notices,
                  text_format(arena,
                              "%s leads to no repository that names it back, so "
@@ -32,13 +32,13 @@ void git_grant(struct view *view, struct rule *rule)
 static void show_part(struct view *view, const char *path, bool reveal)
 {
     const struct rule *cover = rules_covering(&view->settled, path);
-    bool scratch = cover->show == SHOW_OVERLAY && cover->is_home;
-    bool private = cover->show == SHOW_TMPFS && !cover->setting && reveal &&
+    bool scratch = cover->kind == MOUNT_OVERLAY && cover->is_home;
+    bool private = cover->kind == MOUNT_TMPFS && !cover->setting && reveal &&
                    policy_number(view->policy, KEY_ROOT) == ROOT_HOST;
     if ((!scratch && !private) || text_equal(cover->path, path) ||
-        trees_too_wide(view->arena, view->policy->layers, path))
+        project_is_too_wide(view->arena, view->policy->layers, path))
         return;
-    struct rule *rule = view_show(view, SHOW_READ, path, LAYER_BUILT_IN, NULL);
+    struct rule *rule = view_show(view, MOUNT_READ, path, LAYER_BUILT_IN, NULL);
     if (rule)
         rule->named = true; /* or a root caller's command could not pass a directory of mode 700 */
     if (rule && scratch) {
@@ -82,23 +82,23 @@ static void give_lfs_scratch(struct plan *plan, const char *common, const git_va
     if (found.missing || !S_ISDIR(found.status.st_mode) || !path_within(found.path, common))
         return;
     const struct rule *cover = rules_covering(&view->settled, found.path);
-    if ((cover->show != SHOW_READ && cover->show != SHOW_PROTECT) ||
+    if ((cover->kind != MOUNT_READ && cover->kind != MOUNT_PROTECT) ||
         !text_equal(cover->source, cover->path) || !path_within(common, cover->path))
         return;
-    if (plan->task.options.change_ids && !cover->named && !is_public(arena, found.path, cover))
+    if (plan->spec.options.change_ids && !cover->named && !is_public(arena, found.path, cover))
         return;
     bool overlays =
         plan->backend == BACKEND_NATIVE ? !plan->machine->no_overlay : view->scratch_home;
     strings points = {0};
     if (overlays && path_mounts_beneath(arena, found.path, &points) && points.count == 0)
-        view_show_found(view, SHOW_OVERLAY, found, LAYER_LAST, NULL)->named = true;
+        view_show_found(view, MOUNT_OVERLAY, found, LAYER_LAST, NULL)->named = true;
     else /* enough for files whose content Git LFS has already */
-        view_place(view, SHOW_TMPFS, path_join(arena, found.path, "tmp"));
+        view_place(view, MOUNT_TMPFS, path_join(arena, found.path, "tmp"));
 }
 
 static bool is_writable(const struct view *view, const char *path)
 {
-    return rules_covering(&view->settled, path)->show == SHOW_WRITE;
+    return rules_covering(&view->settled, path)->kind == MOUNT_WRITE;
 }
 
 static struct git_plan describe(const struct view *view, const struct git_repository *repository,
@@ -111,11 +111,11 @@ static struct git_plan describe(const struct view *view, const struct git_reposi
                             .hash_size = format && text_equal(format, "sha256") ? 32 : 20};
     bool index_changes = is_writable(view, plan.index);
     vec_each (rule, &view->settled) {
-        if (rule->inert || rule->show < SHOW_PROTECT)
+        if (rule->inert || rule->kind < MOUNT_PROTECT)
             continue;
         const char *name = path_name(rule->path);
         if (!path_within(rule->path, repository->common)) {
-            if (path_within(rule->path, plan.top) && rule->show == SHOW_HIDE)
+            if (path_within(rule->path, plan.top) && rule->kind == MOUNT_HIDE)
                 vec_push(arena, &plan.hidden, rule->path);
             if (path_within(rule->path, plan.top) && index_changes)
                 vec_push(arena, &plan.protected, rule->path);
@@ -140,12 +140,12 @@ struct git_plan git_show(struct plan *plan)
     git_variables config =
         git_config_parse(view->arena, path_join(view->arena, repository.common, "config"));
     view_settle(view);
-    if (plan_mounts_things(plan) && !view->image) {
+    if (has_mount_namespace(plan) && !view->image) {
         show_parts(view, &repository);
         give_lfs_scratch(plan, repository.common, &config);
         /* The top is the home directory or /tmp itself, and so stays another file system. */
-        enum show top = rules_covering(&view->settled, repository.top)->show;
-        if ((top == SHOW_OVERLAY || top == SHOW_TMPFS) &&
+        enum mount_kind top = rules_covering(&view->settled, repository.top)->kind;
+        if ((top == MOUNT_OVERLAY || top == MOUNT_TMPFS) &&
             policy_number(plan->policy, KEY_ENV_INHERIT) != INHERIT_NONE &&
             !plan_variable(plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM"))
             plan_set_variable(plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");

@@ -55,7 +55,7 @@ static const struct rule *writer_of(struct search *s, const char *path)
         s->settled = true;
         const char *inside = path_join(s->arena, grant->path, path_rest(path, grant->source));
         const struct rule *rule = rules_covering(&s->view->settled, inside);
-        if (rule->show == SHOW_WRITE || rule_is_workspace(rule))
+        if (rule->kind == MOUNT_WRITE || rule_is_user_overlay(rule))
             return rule;
     }
     return NULL;
@@ -63,7 +63,7 @@ static const struct rule *writer_of(struct search *s, const char *path)
 
 static struct resolved follow(struct search *s, const char *path)
 {
-    return path_follow(s->arena, &s->view->trail, path);
+    return path_follow(s->arena, &s->view->last_dir, path);
 }
 
 /* Keeps the command from replacing the symbolic links on the way to a path. */
@@ -71,7 +71,8 @@ static void pin_links(struct search *s, const struct resolved *found)
 {
     vec_each (link, &found->links)
         if (writer_of(s, link->path))
-            vec_push(s->arena, &s->view->waypoints, (struct waypoint){*link, .pinned = true});
+            vec_push(s->arena, &s->view->followed_links,
+                     (struct followed_link){*link, .pinned = true});
 }
 
 /* Makes a path read-only, or has it quarantined if the run creates it. A grant that names the path
@@ -92,9 +93,9 @@ static struct resolved protect(struct search *s, const char *path)
     target.links.count = 0;
     /* One run could close a granted directory, for the next to open it and reach what is inside. */
     if (!found.missing || found.missing == EACCES)
-        view_restrict_found(s->view, SHOW_PROTECT, target, found.missing ? LAYER_LAST : 0, NULL);
+        view_restrict_found(s->view, MOUNT_PROTECT, target, found.missing ? LAYER_LAST : 0, NULL);
     else if (found.missing == ENOENT || found.missing == ENOTDIR)
-        vec_push(s->arena, &s->view->set_aside, found.path);
+        vec_push(s->arena, &s->view->quarantine, found.path);
     return found;
 }
 
@@ -222,7 +223,7 @@ static void search_working_tree(struct search *s, const char *top, int depth)
         if (path_look(s->arena, own, &status))
             search_working_tree(s, module.path, depth + 1);
         else if (writer_of(s, own))
-            view_restrict(s->view, SHOW_PROTECT, own, 0, NULL);
+            view_restrict(s->view, MOUNT_PROTECT, own, 0, NULL);
     }
 }
 
@@ -252,7 +253,7 @@ static void search_beneath(struct search *s, const char *directory, int depth)
         path_note_failure(s->arena, directory);
     /* One run could close a directory, for the next to open it and reach the hooks inside. */
     if (access(directory, R_OK | X_OK) < 0 && errno == EACCES && writer_of(s, directory))
-        view_restrict(s->view, SHOW_PROTECT, directory, LAYER_LAST, NULL);
+        view_restrict(s->view, MOUNT_PROTECT, directory, LAYER_LAST, NULL);
 }
 
 /* The working tree that a git directory names, or NULL. */
@@ -352,12 +353,12 @@ static void protect_separate_directory(struct search *s, const char *top)
 
 void git_protect(struct view *view)
 {
-    const struct layers *layers = view->policy->layers;
+    const struct policy_layers *layers = view->policy->layers;
     struct search s = {.view = view, .arena = view->arena, .home = layers->home};
     /* A policy that clears `protect` keeps this only for the .git that it grants. */
     bool everywhere = policy_lists(view->policy, KEY_PROTECT, ".git");
     vec_each (rule, &view->asked)
-        if ((rule->show == SHOW_WRITE || rule_is_workspace(rule)) && rule->setting &&
+        if ((rule->kind == MOUNT_WRITE || rule_is_user_overlay(rule)) && rule->setting &&
             rule->setting->key != KEY_CACHE && (everywhere || grants_git(rule)))
             vec_push(s.arena, &s.writable, *rule);
     if (s.writable.count == 0)

@@ -41,7 +41,7 @@ static const char *node_options(struct arena *arena, int64_t memory, int64_t sta
 static void pass_options(struct plan *plan, const char *program, const char *options)
 {
     struct arena *arena = plan->arena;
-    const strings *given = &plan->task.argv;
+    const strings *given = &plan->spec.argv;
     if (given->count > 0 && text_equal(path_name(given->items[0]), program)) {
         strings argv = {0};
         strings added = text_split(arena, options, " ");
@@ -50,13 +50,13 @@ static void pass_options(struct plan *plan, const char *program, const char *opt
             vec_push(arena, &argv, *option);
         for (size_t i = 1; i < given->count; i++)
             vec_push(arena, &argv, given->items[i]);
-        plan->task.argv = argv;
+        plan->spec.argv = argv;
         return;
     }
     const char *search = plan_variable(plan, "PATH");
-    if (!plan_mounts_things(plan) || !search || policy_get(plan->policy, KEY_ALLOW_COMMAND))
+    if (!has_mount_namespace(plan) || !search || policy_get(plan->policy, KEY_ALLOW_COMMAND))
         return;
-    struct rule *rule = view_place(&plan->view, SHOW_TEXT, path_join(arena, SHIMS, program));
+    struct rule *rule = view_place(&plan->view, MOUNT_TEXT_FILE, path_join(arena, SHIMS, program));
     rule->mode = S_IFREG | 0755;
     rule->text = text_format(arena,
                              "#!/bin/sh\nexec \"$(PATH=${PATH##*" SHIMS ":}; command -v %s || "
@@ -74,8 +74,8 @@ void plan_heap(struct plan *plan)
     /* /tmp is closed there, and Java ignores TMPDIR. */
     if (plan->backend == BACKEND_LANDLOCK && policy_lists(plan->policy, KEY_HEAP, "java"))
         pass_options(plan, "java",
-                     text_format(plan->arena, "-Djava.io.tmpdir=%s", plan->task.private_tmp));
-    int64_t memory = plan->task.options.limits.memory_bytes;
+                     text_format(plan->arena, "-Djava.io.tmpdir=%s", plan->spec.private_tmp));
+    int64_t memory = plan->spec.options.limits.memory_bytes;
     if (memory == UNLIMITED)
         return;
     const struct setting *limit = policy_get(plan->policy, KEY_STACK);

@@ -73,9 +73,9 @@ static bool read_id(struct plan *plan, const char *word, const char *text, unsig
 static bool choose_ids(struct plan *plan, const char *users, const char *groups,
                        struct error *error)
 {
-    struct task_options *options = &plan->task.options;
+    struct spec_options *options = &plan->spec.options;
     const struct setting *setting = policy_get(plan->policy, KEY_USER);
-    if (!setting || supply_is_missing(plan->policy, SUPPLY_IMAGE))
+    if (!setting || dependency_is_missing(plan->policy, DEPENDENCY_IMAGE))
         return true;
     strings parts = text_split(plan->arena, setting->text, ":");
     const char *entry = NULL;
@@ -89,7 +89,7 @@ static bool choose_ids(struct plan *plan, const char *users, const char *groups,
 
 static void show_text(struct plan *plan, const char *path, const char *before, const char *added)
 {
-    struct rule *rule = view_place(&plan->view, SHOW_TEXT, path);
+    struct rule *rule = view_place(&plan->view, MOUNT_TEXT_FILE, path);
     rule->mode = S_IFREG | 0644;
     rule->text = text_format(plan->arena, "%s%s%s", before,
                              *before && !text_ends(before, "\n") ? "\n" : "", added);
@@ -120,7 +120,7 @@ static const char *show_entry(struct plan *plan, const char *path, const char *t
 static void show_names(struct plan *plan, const char *users, const char *groups)
 {
     struct arena *arena = plan->arena;
-    const struct task_options *options = &plan->task.options;
+    const struct spec_options *options = &plan->spec.options;
     bool system = policy_number(plan->policy, KEY_ROOT) == ROOT_SYSTEM;
     const char *home = plan->view.home && is_plain_name(plan->view.home) ? plan->view.home : "/tmp";
     const char *name =
@@ -155,15 +155,15 @@ static void hide_in_account_home(struct plan *plan, const char *users)
         return;
     vec_each (item, &plan->policy->values[KEY_HIDE])
         if ((*item)->origin.layer == 0 && path_within((*item)->text, home))
-            view_restrict(&plan->view, SHOW_HIDE,
+            view_restrict(&plan->view, MOUNT_HIDE,
                           path_join(arena, own, path_rest((*item)->text, home)), 0, *item);
 }
 
 static void choose_capabilities(struct plan *plan)
 {
-    struct task_options *options = &plan->task.options;
+    struct spec_options *options = &plan->spec.options;
     struct stat project;
-    if (!plan_mounts_things(plan)) {
+    if (!has_mount_namespace(plan)) {
         /* Root in a container often builds in another's checkout. Landlock still bounds this. */
         if (plan->stays_root && stat(plan->policy->layers->project, &project) == 0 &&
             project.st_uid != 0)
@@ -179,7 +179,7 @@ static void choose_capabilities(struct plan *plan)
 
 bool plan_identity(struct plan *plan, struct error *error)
 {
-    struct task_options *options = &plan->task.options;
+    struct spec_options *options = &plan->spec.options;
     options->change_ids =
         plan->machine->root_caller && plan->backend == BACKEND_NATIVE && !plan->machine->no_id_map;
     plan->stays_root = plan->machine->root_caller && !options->change_ids;
@@ -191,7 +191,7 @@ bool plan_identity(struct plan *plan, struct error *error)
 
     const char *users = database(plan, "/etc/passwd");
     hide_in_account_home(plan, users);
-    if (plan_mounts_things(plan)) {
+    if (has_mount_namespace(plan)) {
         const char *groups = database(plan, "/etc/group");
         if (!choose_ids(plan, users, groups, error))
             return false;
@@ -203,7 +203,7 @@ bool plan_identity(struct plan *plan, struct error *error)
         static const char *const names[] = {"/etc/passwd", "/etc/group", "/etc/hosts",
                                             "/etc/nsswitch.conf"};
         for (size_t i = 0; i < COUNT(names); i++)
-            view_show(&plan->view, SHOW_READ, names[i], LAYER_BUILT_IN, NULL);
+            view_show(&plan->view, MOUNT_READ, names[i], LAYER_BUILT_IN, NULL);
     }
     choose_capabilities(plan);
     return true;

@@ -10,21 +10,22 @@
 
 static void grant(struct plan *plan, const char *path, unsigned rights)
 {
-    vec_push(plan->arena, &plan->task.grants, (struct grant){path, rights});
+    vec_push(plan->arena, &plan->spec.landlock_rules, (struct landlock_rule){path, rights});
 }
 
 static bool is_allowed_socket(const struct rule *rule)
 {
-    return rule->setting && rule->setting->key == KEY_ALLOW_SOCKET && rule->show == SHOW_READ;
+    return rule->setting && rule->setting->key == KEY_ALLOW_SOCKET && rule->kind == MOUNT_READ;
 }
 
 static void grant_beside_mounts(struct plan *plan)
 {
     vec_each (mount, &plan->mounts) {
-        if (mount->show == SHOW_WRITE || mount->show == SHOW_OVERLAY || mount->show == SHOW_TMPFS ||
-            mount->show == SHOW_PROC || mount->show == SHOW_MQUEUE ||
-            (mount->show == SHOW_DEVICE && !path_within(mount->path, "/dev")) ||
-            (mount->show == SHOW_SKELETON && text_equal(mount->path, "/dev")))
+        if (mount->kind == MOUNT_WRITE || mount->kind == MOUNT_OVERLAY ||
+            mount->kind == MOUNT_TMPFS || mount->kind == MOUNT_PROC ||
+            mount->kind == MOUNT_MQUEUE ||
+            (mount->kind == MOUNT_DEVICE && !path_within(mount->path, "/dev")) ||
+            (mount->kind == MOUNT_SKELETON && text_equal(mount->path, "/dev")))
             grant(plan, mount->path, RIGHT_WRITE);
         if (is_allowed_socket(mount))
             grant(plan, mount->path, RIGHT_CONNECT);
@@ -80,12 +81,12 @@ static void grant_alone(struct plan *plan)
             writable = NULL;
         if (rule->inert || (writable && (rights & RIGHT_WRITE)))
             continue;
-        if (writable && rule->show >= SHOW_READ && !is_allowed_socket(rule))
-            plan_lacks(
+        if (writable && rule->kind >= MOUNT_READ && !is_allowed_socket(rule))
+            plan_add_gap(
                 plan,
-                rule->setting             ? rule->setting->key
-                : rule->show == SHOW_HIDE ? KEY_HIDE
-                                          : KEY_PROTECT,
+                rule->setting              ? rule->setting->key
+                : rule->kind == MOUNT_HIDE ? KEY_HIDE
+                                           : KEY_PROTECT,
                 rule->setting,
                 text_format(plan->arena,
                             "Landlock cannot take a right away from %s, beneath the writable %s",
@@ -97,7 +98,7 @@ static void grant_alone(struct plan *plan)
         if (!writable && rights & RIGHT_WRITE)
             writable = rule->path;
     }
-    grant(plan, plan->task.private_tmp, RIGHT_READ | RIGHT_LIST | RIGHT_WRITE);
+    grant(plan, plan->spec.private_tmp, RIGHT_READ | RIGHT_LIST | RIGHT_WRITE);
 }
 
 bool plan_grant_reading(struct plan *plan, struct error *error)
@@ -107,20 +108,20 @@ bool plan_grant_reading(struct plan *plan, struct error *error)
     return path_all_known(plan->arena, error);
 }
 
-void plan_grants(struct plan *plan)
+void plan_landlock(struct plan *plan)
 {
-    struct task_options *options = &plan->task.options;
+    struct spec_options *options = &plan->spec.options;
     int abi = plan->machine->landlock_abi;
     unsigned executing = policy_get(plan->policy, KEY_ALLOW_COMMAND) ? RIGHT_EXECUTE : 0;
     if (plan->backend == BACKEND_LANDLOCK) {
         options->landlock_abi = abi;
-        options->withheld = RIGHT_READ | RIGHT_LIST | RIGHT_WRITE | RIGHT_CONNECT | executing;
+        options->handled_rights = RIGHT_READ | RIGHT_LIST | RIGHT_WRITE | RIGHT_CONNECT | executing;
         grant_alone(plan);
-    } else if (plan_mounts_things(plan)) {
+    } else if (has_mount_namespace(plan)) {
         /* Under file rights a process cannot mount, and with ABI 1 cannot move a file. */
         options->landlock_abi = abi;
         if (abi >= 2 && !plan->nested) {
-            options->withheld = RIGHT_WRITE | RIGHT_CONNECT | executing;
+            options->handled_rights = RIGHT_WRITE | RIGHT_CONNECT | executing;
             grant_beside_mounts(plan);
         }
     }

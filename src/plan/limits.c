@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-static void add_rlimit(struct task_options *options, resource_id resource, int64_t value)
+static void add_rlimit(struct spec_options *options, resource_id resource, int64_t value)
 {
     options->rlimits[options->rlimit_count++] = (struct resource_limit){resource, value};
 }
@@ -28,7 +28,7 @@ static bool plan_rlimits(struct plan *plan, struct error *error)
             continue;
         if (plan->backend == BACKEND_SEATBELT && setting->key == KEY_ADDRESS_SPACE &&
             setting->number != UNLIMITED) {
-            plan_lacks(plan, setting->key, setting, "macOS does not keep this limit; use memory");
+            plan_add_gap(plan, setting->key, setting, "macOS does not keep this limit; use memory");
             continue;
         }
         /* `unlimited` and a preset's number mean "as much as the caller has" at most. */
@@ -40,7 +40,7 @@ static bool plan_rlimits(struct plan *plan, struct error *error)
                 "that with ulimit -H",
                 setting->text,
                 units_format(plan->arena, key_get(setting->key)->type, (int64_t)own.rlim_max));
-        add_rlimit(&plan->task.options, rlimits[i].resource, setting->number);
+        add_rlimit(&plan->spec.options, rlimits[i].resource, setting->number);
         plan->enforced[rlimits[i].key].mechanism = "rlimit";
     }
     return true;
@@ -49,11 +49,11 @@ static bool plan_rlimits(struct plan *plan, struct error *error)
 static bool plan_cpuset(struct plan *plan, struct error *error)
 {
     const struct setting *setting = policy_get(plan->policy, KEY_CPUSET);
-    struct limits *limits = &plan->task.options.limits;
+    struct limits *limits = &plan->spec.options.limits;
     if (!setting)
         return true;
     if (plan->backend == BACKEND_SEATBELT) {
-        plan_lacks(plan, KEY_CPUSET, setting, "macOS cannot pin a process");
+        plan_add_gap(plan, KEY_CPUSET, setting, "macOS cannot pin a process");
         return true;
     }
     limits->pinned = true;
@@ -76,7 +76,7 @@ static bool delegates_to_namespaces(const struct plan *plan)
 
 static bool plan_cgroup(struct plan *plan, struct error *error)
 {
-    const struct limits *limits = &plan->task.options.limits;
+    const struct limits *limits = &plan->spec.options.limits;
     const struct setting *accounting = policy_get(plan->policy, KEY_ACCOUNTING);
     const struct setting *named = policy_get(plan->policy, KEY_CGROUP);
     unsigned wanted = (limits->memory_bytes != UNLIMITED ? CONTROL_MEMORY : 0U) |
@@ -106,10 +106,10 @@ static bool plan_cgroup(struct plan *plan, struct error *error)
         if (required && !policy_lists(plan->policy, KEY_WAIVE, key_get(asking->key)->name))
             return fail_setting(error, asking, "%s", cause.text);
         if (required)
-            plan_lacks(plan, asking->key, asking, text_copy(plan->arena, cause.text));
+            plan_add_gap(plan, asking->key, asking, text_copy(plan->arena, cause.text));
         return true;
     }
-    plan->task.options.controllers = (wanted | CONTROL_MEMORY) & plan->cgroup.controllers;
+    plan->spec.options.controllers = (wanted | CONTROL_MEMORY) & plan->cgroup.controllers;
     plan->cgroup_path =
         text_format(plan->arena, "%s/sbx-%s", plan->cgroup.parent, system_unique_name(plan->arena));
     return true;
@@ -118,12 +118,12 @@ static bool plan_cgroup(struct plan *plan, struct error *error)
 /* RLIMIT_NPROC counts within a user namespace, init included, but never binds the host's root. */
 static void plan_processes(struct plan *plan)
 {
-    struct task_options *options = &plan->task.options;
+    struct spec_options *options = &plan->spec.options;
     if (options->limits.processes == UNLIMITED)
         return;
     if (options->controllers & CONTROL_PIDS) {
         options->fork_fails = true;
-    } else if (plan_mounts_things(plan) && !plan->stays_root) {
+    } else if (has_mount_namespace(plan) && !plan->stays_root) {
         options->fork_fails = true;
         add_rlimit(options, RLIMIT_NPROC, options->limits.processes + 1);
     }
@@ -131,7 +131,7 @@ static void plan_processes(struct plan *plan)
 
 static void name_mechanisms(struct plan *plan)
 {
-    const struct task_options *options = &plan->task.options;
+    const struct spec_options *options = &plan->spec.options;
     unsigned controllers = options->controllers;
     struct enforcement *enforced = plan->enforced;
     enforced[KEY_TIMEOUT].mechanism = enforced[KEY_GRACE].mechanism = "timer";
@@ -150,7 +150,7 @@ static void name_mechanisms(struct plan *plan)
 bool plan_limits(struct plan *plan, struct error *error)
 {
     const struct policy *policy = plan->policy;
-    plan->task.options.limits = (struct limits){
+    plan->spec.options.limits = (struct limits){
         .timeout = policy_number(policy, KEY_TIMEOUT),
         .cpu_time = policy_number(policy, KEY_CPU_TIME),
         .grace = policy_number(policy, KEY_GRACE),
@@ -166,9 +166,9 @@ bool plan_limits(struct plan *plan, struct error *error)
     if (!plan_rlimits(plan, error) || !plan_cpuset(plan, error) || !plan_cgroup(plan, error))
         return false;
     if (policy_number(policy, KEY_MEMORY) != UNLIMITED &&
-        policy_number(policy, KEY_SWAP) == UNLIMITED && !plan->task.options.controllers)
-        plan_lacks(plan, KEY_MEMORY, policy_get(policy, KEY_SWAP),
-                   "the watchdog limits memory and swap together, so swap needs a size");
+        policy_number(policy, KEY_SWAP) == UNLIMITED && !plan->spec.options.controllers)
+        plan_add_gap(plan, KEY_MEMORY, policy_get(policy, KEY_SWAP),
+                     "the watchdog limits memory and swap together, so swap needs a size");
     plan_processes(plan);
     name_mechanisms(plan);
     return true;

@@ -1,19 +1,20 @@
 /* What is known of this machine; see machine.h. */
 #include "plan/machine.h"
 
-bool machine_note(struct machine *machine, enum backend_id backend, enum obstacle obstacle,
-                  const char *cause)
+bool machine_note(struct machine *machine, enum backend_id backend,
+                  enum fallback_reason fallback_reason, const char *cause)
 {
     const char **known[] = {
-        [OBSTACLE_NONE] = NULL,
-        [OBSTACLE_BACKEND] = &machine->broken[backend],
-        [OBSTACLE_OVERLAY] = &machine->no_overlay,
-        [OBSTACLE_ID_MAP] = &machine->no_id_map,
-        [OBSTACLE_CGROUP] = &machine->no_cgroup,
-        [OBSTACLE_STOCK] = &machine->no_stock,
+        [FALLBACK_NONE] = NULL,
+        [FALLBACK_BACKEND] = &machine->broken[backend],
+        [FALLBACK_OVERLAY] = &machine->no_overlay,
+        [FALLBACK_ID_MAP] = &machine->no_id_map,
+        [FALLBACK_CGROUP] = &machine->no_cgroup,
+        [FALLBACK_ROOT_TEMPLATE] = &machine->no_root_template,
     };
-    if ((size_t)obstacle >= COUNT(known) || !known[obstacle] || *known[obstacle])
+    if ((size_t)fallback_reason >= COUNT(known) || !known[fallback_reason] ||
+        *known[fallback_reason])
         return false;
-    *known[obstacle] = cause;
+    *known[fallback_reason] = cause;
     return true;
 }

@@ -39,8 +39,9 @@ static bool is_hidden(const struct reader *r, const char *real)
     return false;
 }
 
-bool manifest_load(struct arena *arena, const struct layers *layers, const struct setting *setting,
-                   struct resolved found, struct buffer *text, struct error *error)
+bool manifest_load(struct arena *arena, const struct policy_layers *layers,
+                   const struct setting *setting, struct resolved found, struct buffer *text,
+                   struct error *error)
 {
     AUTO_CLOSE int fd = path_open(AT_FDCWD, found.path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
     if (fd >= 0 && (fstat(fd, &found.status) < 0 || !S_ISREG(found.status.st_mode)))
@@ -51,21 +52,21 @@ bool manifest_load(struct arena *arena, const struct layers *layers, const struc
                           found.path);
     size_t mark = text_starts(text->data, "\xef\xbb\xbf") ? 3 : 0;
     *text = (struct buffer){text->data + mark, text->length - mark, text->capacity - mark};
-    return trees_untouched(layers, &found, error);
+    return writable_dirs_check_unmodified(layers, &found, error);
 }
 
 /* NULL after an error. */
 static const char *read_text(struct reader *r, const char *path)
 {
     struct resolved found = path_resolve(r->arena, "/", path);
-    strings trees = trees_of(r->arena, r->policy->layers, r->policy);
+    strings writable_dirs = writable_dirs_of(r->arena, r->policy->layers, r->policy);
     struct buffer text = {0};
-    bool steered = false;
+    bool via_untrusted_link = false;
     vec_push(r->arena, &r->manifest->files, path);
-    if (!trees_check(&trees, &found, &steered, r->error))
+    if (!writable_dirs_check_links(&writable_dirs, &found, &via_untrusted_link, r->error))
         return NULL;
     size_t held = r->manifest->wanted.length + r->manifest->pinned.length;
-    if ((steered || path != r->setting->text) && is_hidden(r, found.path))
+    if ((via_untrusted_link || path != r->setting->text) && is_hidden(r, found.path))
         setting_error(r->error, r->setting, "%s is hidden, so no installer may read it", path);
     else if (++r->files > MAX_FILES || held > MAX_MANIFEST_BYTES)
         setting_error(r->error, r->setting,
@@ -158,7 +159,7 @@ static bool read_npm_files(struct reader *r)
         return add_json(r, lock, &manifest->pinned);
     /* Only the directory's time shows that no earlier job has removed one. */
     struct resolved found = path_resolve(r->arena, "/", directory);
-    return trees_untouched(r->policy->layers, &found, r->error) ||
+    return writable_dirs_check_unmodified(r->policy->layers, &found, r->error) ||
            fail_setting(r->error, r->setting, "a job may have removed the lock file; add one");
 }
 

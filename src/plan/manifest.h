@@ -23,5 +23,6 @@ bool manifest_read(struct arena *arena, const struct policy *policy, const struc
 
 /* Reads a regular file that says what is to be installed, without its byte-order mark. In a batch,
  * it refuses one that an earlier job may have written. */
-bool manifest_load(struct arena *arena, const struct layers *layers, const struct setting *setting,
-                   struct resolved found, struct buffer *text, struct error *error);
+bool manifest_load(struct arena *arena, const struct policy_layers *layers,
+                   const struct setting *setting, struct resolved found, struct buffer *text,
+                   struct error *error);

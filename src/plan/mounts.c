@@ -10,14 +10,14 @@
 
 static bool is_bind(const struct rule *mount)
 {
-    return mount->show >= SHOW_WRITE && mount->show <= SHOW_PROTECT;
+    return mount->kind >= MOUNT_WRITE && mount->kind <= MOUNT_PROTECT;
 }
 
 /* Whether sbx can make a mount point under it. */
 static bool is_ours(const struct rule *mount)
 {
-    return mount->show == SHOW_SKELETON || mount->show == SHOW_TMPFS || mount->show == SHOW_HIDE ||
-           mount->show == SHOW_OVERLAY;
+    return mount->kind == MOUNT_SKELETON || mount->kind == MOUNT_TMPFS ||
+           mount->kind == MOUNT_HIDE || mount->kind == MOUNT_OVERLAY;
 }
 
 static bool shows_same(struct plan *plan, const struct rule *cover, const struct rule *rule)
@@ -29,7 +29,7 @@ static bool shows_same(struct plan *plan, const struct rule *cover, const struct
 /* Whether a root caller's command acts as another owner under `rule` than under `cover`. */
 static bool needs_id_map(const struct plan *plan, const struct rule *rule, const struct rule *cover)
 {
-    return plan->task.options.change_ids && rule->named &&
+    return plan->spec.options.change_ids && rule->named &&
            (!cover->named || cover->uid != rule->uid || cover->gid != rule->gid);
 }
 
@@ -38,11 +38,11 @@ static bool changes_nothing(struct plan *plan, const struct rule *rule, const st
     if (rule->inert || !cover || rule->forced)
         return rule->inert;
     /* A socket under an overlay is a copy that nobody listens on. */
-    if (rule->show == SHOW_HIDE)
+    if (rule->kind == MOUNT_HIDE)
         return !shows_same(plan, cover, rule) ||
-               (S_ISSOCK(rule->mode) && !rule->setting && cover->show == SHOW_OVERLAY);
+               (S_ISSOCK(rule->mode) && !rule->setting && cover->kind == MOUNT_OVERLAY);
     bool remaps = needs_id_map(plan, rule, cover);
-    if (rule_is_workspace(rule) && rule_is_workspace(cover))
+    if (rule_is_user_overlay(rule) && rule_is_user_overlay(cover))
         return shows_same(plan, cover, rule) && !(remaps && S_ISDIR(rule->mode));
     return is_bind(rule) && is_bind(cover) && rule_access(rule) == rule_access(cover) && !remaps &&
            shows_same(plan, cover, rule);
@@ -85,25 +85,26 @@ static struct rule part_of(struct plan *plan, const struct rule *cover, const ch
 static void pin(struct plan *plan)
 {
     rules added = {0};
-    vec_each (waypoint, &plan->view.waypoints) {
-        const struct rule *cover = rules_covering(&plan->mounts, waypoint->link.path);
-        if (!waypoint->pinned || (cover->show != SHOW_WRITE && !rule_is_workspace(cover)))
+    vec_each (followed_link, &plan->view.followed_links) {
+        const struct rule *cover = rules_covering(&plan->mounts, followed_link->link.path);
+        if (!followed_link->pinned || (cover->kind != MOUNT_WRITE && !rule_is_user_overlay(cover)))
             continue;
-        struct rule link = part_of(plan, cover, waypoint->link.path, S_IFLNK);
-        link.show = SHOW_PROTECT;
+        struct rule link = part_of(plan, cover, followed_link->link.path, S_IFLNK);
+        link.kind = MOUNT_PROTECT;
         if (plan->backend == BACKEND_NATIVE)
             vec_push(plan->arena, &added, link);
         else
-            plan_lacks(plan, waypoint->setting ? waypoint->setting->key : KEY_PROTECT,
-                       waypoint->setting,
-                       text_format(plan->arena, "it cannot keep the link %s in place", link.path));
+            plan_add_gap(
+                plan, followed_link->setting ? followed_link->setting->key : KEY_PROTECT,
+                followed_link->setting,
+                text_format(plan->arena, "it cannot keep the link %s in place", link.path));
     }
     merge(plan, &added);
 
     added.count = 0;
     vec_each (mount, &plan->mounts) {
         const struct rule *cover = rules_above(&plan->mounts, mount->path);
-        if (mount->show < SHOW_READ || !cover || cover->show != SHOW_WRITE)
+        if (mount->kind < MOUNT_READ || !cover || cover->kind != MOUNT_WRITE)
             continue;
         for (const char *path = mount->path;
              !text_equal(path = path_parent(plan->arena, path), cover->path);)
@@ -114,7 +115,7 @@ static void pin(struct plan *plan)
 
 static struct rule skeleton(const char *path)
 {
-    return (struct rule){.path = path, .show = SHOW_SKELETON, .mode = S_IFDIR | 0755};
+    return (struct rule){.path = path, .kind = MOUNT_SKELETON, .mode = S_IFDIR | 0755};
 }
 
 /* A root caller's command cannot pass through another's private directory on the way to its own.
@@ -155,7 +156,7 @@ static bool split(struct plan *plan, struct rule *cover, const char *path, struc
             part_of(plan, cover, path_join(plan->arena, path, entry->d_name), found.status.st_mode);
         if (found.links.count > 0)
             part = (struct rule){
-                .path = part.path, .show = SHOW_LINK, .text = found.links.items[0].target};
+                .path = part.path, .kind = MOUNT_SYMLINK, .text = found.links.items[0].target};
         if ((found.links.count > 0 || !found.missing) && !rules_at(&plan->mounts, part.path))
             vec_push(plan->arena, &added, part);
     }
@@ -193,7 +194,7 @@ static bool make_room(struct plan *plan, struct error *error)
                                 error);
         if (path == mount->path)
             continue;
-        if (cover->show == SHOW_WRITE)
+        if (cover->kind == MOUNT_WRITE)
             return refuse_point(
                 mount, "does not exist, and sbx leaves no placeholder on the host; create it first",
                 error);
@@ -208,14 +209,15 @@ static bool make_room(struct plan *plan, struct error *error)
 static void add_links(struct plan *plan)
 {
     rules added = {0};
-    vec_each (waypoint, &plan->view.waypoints) {
-        const char *path = waypoint->link.path;
+    vec_each (followed_link, &plan->view.followed_links) {
+        const char *path = followed_link->link.path;
         const struct rule *cover = rules_covering(&plan->mounts, path);
         size_t next = rules_from(&plan->mounts, path);
         bool taken = next < plan->mounts.count && path_within(plan->mounts.items[next].path, path);
-        if (!waypoint->pinned && !taken && is_ours(cover) && cover->show != SHOW_OVERLAY)
+        if (!followed_link->pinned && !taken && is_ours(cover) && cover->kind != MOUNT_OVERLAY)
             vec_push(plan->arena, &added,
-                     (struct rule){.path = path, .show = SHOW_LINK, .text = waypoint->link.target});
+                     (struct rule){
+                         .path = path, .kind = MOUNT_SYMLINK, .text = followed_link->link.target});
     }
     merge(plan, &added);
 }
@@ -229,19 +231,19 @@ static void choose_points(struct plan *plan)
         mount->has_children = i + 1 < mounts->count && path_within(mount[1].path, mount->path);
         if (!cover)
             continue;
-        bool already = (cover->show == SHOW_SKELETON &&
-                        (mount->show == SHOW_SKELETON || mount->show == SHOW_TEXT));
-        mount->point = mount->show == SHOW_LINK || already ? POINT_ONLY
-                       : is_ours(cover)                    ? POINT_MADE
-                                                           : POINT_EXISTS;
-        mount->from_cover = is_bind(mount) && cover->show == SHOW_WRITE &&
+        bool already = (cover->kind == MOUNT_SKELETON &&
+                        (mount->kind == MOUNT_SKELETON || mount->kind == MOUNT_TEXT_FILE));
+        mount->point = mount->kind == MOUNT_SYMLINK || already ? POINT_ONLY
+                       : is_ours(cover)                        ? POINT_MADE
+                                                               : POINT_EXISTS;
+        mount->from_cover = is_bind(mount) && cover->kind == MOUNT_WRITE &&
                             shows_same(plan, cover, mount) && !needs_id_map(plan, mount, cover) &&
                             !(cover->setting && cover->setting->noexec) &&
                             (mount->named || !cover->named);
         /* A whiteout costs no mount, outlasts the host replacing the file, and lets a tool that
          * insists on reading its configuration find none. */
-        mount->whiteout = mount->show == SHOW_HIDE && cover->is_home &&
-                          cover->show == SHOW_OVERLAY && !mount->has_children &&
+        mount->whiteout = mount->kind == MOUNT_HIDE && cover->is_home &&
+                          cover->kind == MOUNT_OVERLAY && !mount->has_children &&
                           mount->layer != LAYER_LAST && plan->backend == BACKEND_NATIVE;
     }
 }
@@ -249,10 +251,10 @@ static void choose_points(struct plan *plan)
 static bool is_only_overlaid(struct plan *plan, const char *path)
 {
     const struct rule *cover = rules_covering(&plan->mounts, path);
-    if (!cover || !rule_is_workspace(cover) || !text_equal(cover->source, cover->path))
+    if (!cover || !rule_is_user_overlay(cover) || !text_equal(cover->source, cover->path))
         return false;
     vec_each (mount, &plan->mounts)
-        if (mount->show == SHOW_WRITE && !text_equal(mount->source, mount->path) &&
+        if (mount->kind == MOUNT_WRITE && !text_equal(mount->source, mount->path) &&
             path_within(path, mount->source))
             return false;
     return path_resolve(plan->arena, "/", path).links.count == 0;
@@ -275,15 +277,15 @@ bool plan_mounts(struct plan *plan, struct error *error)
         if (!changes_nothing(plan, rule, rules_above(&plan->mounts, rule->path)))
             vec_push(plan->arena, &plan->mounts, *rule);
     pin(plan);
-    if (plan->task.options.change_ids)
+    if (plan->spec.options.change_ids)
         open_the_way(plan);
     if (!make_room(plan, error))
         return false;
     add_links(plan);
     choose_points(plan);
     if (plan->policy->values[KEY_OVERLAY].count > 0) {
-        drop_overlaid(plan, &plan->view.unborn);
-        drop_overlaid(plan, &plan->view.set_aside);
+        drop_overlaid(plan, &plan->view.missing_protected);
+        drop_overlaid(plan, &plan->view.quarantine);
     }
     return true;
 }

@@ -26,8 +26,8 @@ static void add_item(struct plan *plan, const struct setting *setting, struct er
         return;
     struct resolved socket = path_resolve(arena, "/", setting->second);
     struct error cause = {0};
-    bool steered = false;
-    if (!trees_check(&plan->view.trees, &socket, &steered, &cause))
+    bool via_untrusted_link = false;
+    if (!writable_dirs_check_links(&plan->view.writable_dirs, &socket, &via_untrusted_link, &cause))
         setting_error(error, setting, "%s", cause.text);
     else if (network_parse_listener(arena, text_format(arena, "%s=%s", setting->text, socket.path),
                                     &listener, error))
@@ -35,13 +35,13 @@ static void add_item(struct plan *plan, const struct setting *setting, struct er
 }
 
 /* Why the network that the plan has cannot carry a key, or NULL. */
-static const char *obstacle(const struct plan *plan, enum key_id key)
+static const char *fallback_reason(const struct plan *plan, enum key_id key)
 {
     bool of_proxy = key == KEY_ALLOW_HOST || key == KEY_DENY_HOST;
     if (plan->network == NETWORK_HOST)
         return key == KEY_ALLOW_PORT ? NULL
                                      : "network = host goes through no proxy or port of sbx's";
-    if (plan_mounts_things(plan) ||
+    if (has_mount_namespace(plan) ||
         (plan->backend == BACKEND_SEATBELT && (of_proxy || key == KEY_ALLOW_PORT)))
         return NULL;
     return key == KEY_DENY_HOST ? NULL : "it has no network namespace";
@@ -52,7 +52,7 @@ bool plan_network(struct plan *plan, struct error *error)
     const struct setting *network = policy_get(plan->policy, KEY_NETWORK);
     size_t before = error->count;
     plan->network = (enum network_kind)network->number;
-    bool gated = plan_mounts_things(plan) || plan->backend == BACKEND_SEATBELT;
+    bool gated = has_mount_namespace(plan) || plan->backend == BACKEND_SEATBELT;
 
     for (enum key_id key = KEY_ALLOW_HOST; key <= KEY_PASS_LISTENER; key++)
         for (size_t i = 0; key != KEY_ALLOW_SOCKET && i < plan->policy->values[key].count; i++) {
@@ -64,21 +64,21 @@ bool plan_network(struct plan *plan, struct error *error)
                 setting->origin.layer >= network->origin.layer)
                 setting_error(error, setting, "network is none (%s); set network = loopback too",
                               origin_text(plan->arena, &network->origin));
-            else if (plan->network != NETWORK_NONE && obstacle(plan, key))
-                plan_lacks(plan, key, setting, obstacle(plan, key));
+            else if (plan->network != NETWORK_NONE && fallback_reason(plan, key))
+                plan_add_gap(plan, key, setting, fallback_reason(plan, key));
             else if (plan->network != NETWORK_NONE && plan->network != NETWORK_HOST && gated)
                 add_item(plan, setting, error);
         }
 
     plan->gateway.proxy = plan->network == NETWORK_PROXY && gated;
     plan->enforced[KEY_NETWORK].mechanism = plan->network == NETWORK_HOST ? "none"
-                                            : plan_mounts_things(plan)    ? "namespace"
+                                            : has_mount_namespace(plan)   ? "namespace"
                                             : gated                       ? "seatbelt"
                                                                           : "seccomp";
-    if (!plan_mounts_things(plan) && plan->network == NETWORK_LOOPBACK)
-        plan_lacks(plan, KEY_NETWORK, network,
-                   "it has no private loopback to give, and allows no network at all");
+    if (!has_mount_namespace(plan) && plan->network == NETWORK_LOOPBACK)
+        plan_add_gap(plan, KEY_NETWORK, network,
+                     "it has no private loopback to give, and allows no network at all");
     if (plan->network == NETWORK_PROXY && !gated)
-        plan_lacks(plan, KEY_NETWORK, network, "it cannot confine the network to a proxy");
+        plan_add_gap(plan, KEY_NETWORK, network, "it cannot confine the network to a proxy");
     return error->count == before && network_complete(plan->arena, &plan->gateway, environ, error);
 }

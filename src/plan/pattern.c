@@ -126,7 +126,7 @@ struct start {
     cursors active;
 };
 
-bool pattern_expand(struct arena *arena, const struct layers *layers, size_t first,
+bool pattern_expand(struct arena *arena, const struct policy_layers *layers, size_t first,
                     struct error *error)
 {
     VEC(struct start) starts = {0};
@@ -159,10 +159,11 @@ bool pattern_expand(struct arena *arena, const struct layers *layers, size_t fir
     size_t before = error->count;
     for (size_t i = first; i < layers->stack.count; i++) {
         const struct setting *setting = layers->stack.items[i];
-        if (setting->pattern && setting->doubt && !setting->optional && setting->matches.count == 0)
+        if (setting->pattern && setting->lookup_error && !setting->optional &&
+            setting->matches.count == 0)
             error_add(error, false, "%s: %s: %s matches nothing: %s",
                       origin_text(arena, &setting->origin), key_get(setting->key)->name,
-                      setting->written, setting->doubt);
+                      setting->written, setting->lookup_error);
     }
     return error->count == before;
 }

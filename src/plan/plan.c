@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-bool plan_mounts_things(const struct plan *plan)
+bool has_mount_namespace(const struct plan *plan)
 {
     return plan->backend == BACKEND_NATIVE || plan->backend == BACKEND_BWRAP;
 }
@@ -18,12 +18,12 @@ bool plan_mounts_things(const struct plan *plan)
 static void choose_workdir(struct plan *plan)
 {
     const struct setting *setting = policy_get(plan->policy, KEY_WORKDIR);
-    plan->task.workdir =
+    plan->spec.workdir =
         setting ? view_path_of(&plan->view, setting->text) : plan->policy->layers->cwd;
     if (!setting || !policy_says_yes(plan->policy, KEY_DISCOVER))
         return;
     struct resolved policy =
-        path_resolve(plan->arena, "/", path_join(plan->arena, plan->task.workdir, "sbx.ini"));
+        path_resolve(plan->arena, "/", path_join(plan->arena, plan->spec.workdir, "sbx.ini"));
     vec_each (file, &plan->policy->layers->files)
         if (text_equal(path_resolve(plan->arena, "/", file->path).path, policy.path))
             return;
@@ -43,17 +43,17 @@ static bool show_own_file(struct plan *plan, struct error *error)
     bool replaced = false;
     vec_each (setting, &plan->policy->values[KEY_TMPFS])
         replaced |= !(*setting)->verbatim &&
-                    path_within(plan->task.workdir, view_path_of(view, (*setting)->text));
+                    path_within(plan->spec.workdir, view_path_of(view, (*setting)->text));
     if (!replaced || name[0] == '/' || !strchr(name, '/'))
         return true;
-    const char *path = path_join(plan->arena, plan->task.workdir, name);
+    const char *path = path_join(plan->arena, plan->spec.workdir, name);
     struct resolved found = path_resolve(plan->arena, "/", path);
-    bool steered = false;
+    bool via_untrusted_link = false;
     if (found.missing || !S_ISREG(found.status.st_mode))
         return true;
-    if (!trees_check(&view->trees, &found, &steered, error))
+    if (!writable_dirs_check_links(&view->writable_dirs, &found, &via_untrusted_link, error))
         return false;
-    struct rule *rule = view_show(view, SHOW_READ, path, LAYER_BUILT_IN, NULL);
+    struct rule *rule = view_show(view, MOUNT_READ, path, LAYER_BUILT_IN, NULL);
     if (rule)
         rule->named = true;
     return true;
@@ -63,7 +63,7 @@ static bool show_own_file(struct plan *plan, struct error *error)
 static void show_privately(struct plan *plan, const char *source, const char *path,
                            const struct stat *status)
 {
-    struct rule *rule = view_place(&plan->view, SHOW_READ, path);
+    struct rule *rule = view_place(&plan->view, MOUNT_READ, path);
     view_note_source(rule, source, status);
     rule->layer = LAYER_LAST;
     rule->forced = true;
@@ -76,7 +76,7 @@ static void show_inputs(struct plan *plan)
     vec_each (input, &plan->request->inputs)
         if (path_look(plan->arena, input->path, &status))
             show_privately(plan, input->path,
-                           text_format(plan->arena, TASK_INPUTS "/%d", input->number), &status);
+                           text_format(plan->arena, SPEC_INPUTS_DIR "/%d", input->number), &status);
     /* Java, Node and Go look for their limits there. */
     if (plan->cgroup_path && lstat(plan->cgroup.parent, &status) == 0)
         show_privately(plan, plan->cgroup_path, "/sys/fs/cgroup", &status);
@@ -89,7 +89,7 @@ static void show_message_queues(struct plan *plan)
     bool filtered = policy_number(plan->policy, KEY_SECCOMP) == SECCOMP_STRICT &&
                     !policy_lists(plan->policy, KEY_ALLOW_SYSCALL, "mq_open");
     if (!filtered && plan->machine->landlock_abi >= 2 && access("/proc/sys/fs/mqueue", F_OK) == 0)
-        view_place(&plan->view, SHOW_MQUEUE, "/dev/mqueue");
+        view_place(&plan->view, MOUNT_MQUEUE, "/dev/mqueue");
 }
 
 /* Where Landlock cannot refuse them, the sockets that exist now are masked one by one. */
@@ -107,7 +107,7 @@ static bool hide_sockets(struct plan *plan, struct error *error)
             allowed |=
                 text_equal(path_resolve(plan->arena, "/", (*setting)->text).path, found.path);
         if (!found.missing && S_ISSOCK(found.status.st_mode) && !allowed)
-            view_restrict(&plan->view, SHOW_HIDE, found.path, LAYER_LAST, NULL);
+            view_restrict(&plan->view, MOUNT_HIDE, found.path, LAYER_LAST, NULL);
     }
     return true;
 }
@@ -119,7 +119,7 @@ static bool check_workdir(const struct plan *plan, struct error *error)
     if (!setting || setting->verbatim || plan->view.image)
         return true;
     const rules *all = &plan->view.settled;
-    const char *path = path_resolve(plan->arena, "/", plan->task.workdir).path;
+    const char *path = path_resolve(plan->arena, "/", plan->spec.workdir).path;
     const char *source = rule_source_at(plan->arena, rules_covering(all, path), path);
     size_t next = rules_from(all, path);
     struct stat status;
@@ -137,22 +137,22 @@ static bool plan_view(struct plan *plan, struct error *error)
     if (!show_own_file(plan, error))
         return false;
     plan->git = git_show(plan);
-    if (plan_mounts_things(plan)) {
+    if (has_mount_namespace(plan)) {
         show_inputs(plan);
         show_message_queues(plan);
         if (plan->request->artifacts)
-            view_place(&plan->view, SHOW_TMPFS, task_artifacts(plan->arena, &plan->task))->layer =
-                LAYER_LAST;
+            view_place(&plan->view, MOUNT_TMPFS, spec_artifacts_dir(plan->arena, &plan->spec))
+                ->layer = LAYER_LAST;
         if (!hide_sockets(plan, error))
             return false;
     }
     if (plan->request->report &&
         (plan->backend != BACKEND_LANDLOCK || !plan->request->report_remade))
-        view_restrict(&plan->view, SHOW_PROTECT, plan->request->report, LAYER_LAST, NULL);
+        view_restrict(&plan->view, MOUNT_PROTECT, plan->request->report, LAYER_LAST, NULL);
     view_settle(&plan->view);
     scratch_home_follow_links(plan);
     const struct rule *root = &plan->view.settled.items[0];
-    if (root->show == SHOW_HIDE)
+    if (root->kind == MOUNT_HIDE)
         return fail_setting(error, root->setting,
                             "hiding / leaves nothing to run; set root = empty");
     return check_workdir(plan, error);
@@ -161,18 +161,18 @@ static bool plan_view(struct plan *plan, struct error *error)
 static void place_layers(struct plan *plan)
 {
     vec_each (mount, &plan->mounts)
-        if (plan->request->store && rule_is_workspace(mount) && plan->backend == BACKEND_NATIVE)
+        if (plan->request->store && rule_is_user_overlay(mount) && plan->backend == BACKEND_NATIVE)
             mount->store = path_join(plan->arena, plan->request->store,
                                      state_name(plan->arena, mount->source));
 }
 
-static void finish_task(struct plan *plan)
+static void finish_spec(struct plan *plan)
 {
     vec_each (variable, &plan->variables)
-        vec_push(plan->arena, &plan->task.environment,
+        vec_push(plan->arena, &plan->spec.environment,
                  text_format(plan->arena, "%s=%s", variable->name, variable->value));
-    plan->task.options.own_namespaces = plan_mounts_things(plan);
-    plan->task.options.cgroup_namespace = plan->backend == BACKEND_NATIVE;
+    plan->spec.options.own_namespaces = has_mount_namespace(plan);
+    plan->spec.options.cgroup_namespace = plan->backend == BACKEND_NATIVE;
 }
 
 bool plan_make(struct arena *arena, const struct policy *policy, const struct plan_request *request,
@@ -185,24 +185,24 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
                           .request = request,
                           .backend = backend,
                           .nested = policy_says_yes(policy, KEY_NESTED),
-                          .task = {.argv = request->argv, .private_tmp = ""}};
-    if (!view_gather(arena, policy, scratch_home_choose(plan), machine->survey, &plan->view,
+                          .spec = {.argv = request->argv, .private_tmp = ""}};
+    if (!view_gather(arena, policy, scratch_home_choose(plan), machine->system_view, &plan->view,
                      error) ||
         !plan_identity(plan, error) || !plan_network(plan, error) || !plan_limits(plan, error))
         return false;
     choose_workdir(plan);
     plan_environment(plan);
-    if (!plan_supplied(plan, error))
+    if (!plan_dependencies(plan, error))
         return false;
     plan_commands(plan); /* looks names up on the PATH that the environment gives */
     plan_heap(plan);
-    if (!plan_view(plan, error) || (plan_mounts_things(plan) && !plan_mounts(plan, error)))
+    if (!plan_view(plan, error) || (has_mount_namespace(plan) && !plan_mounts(plan, error)))
         return false;
     place_layers(plan);
-    plan_grants(plan);
+    plan_landlock(plan);
     if (!plan_filters(plan, error))
         return false;
-    finish_task(plan);
+    finish_spec(plan);
     plan_enforcement(plan);
     return path_all_known(arena, error);
 }

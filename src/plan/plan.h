@@ -61,7 +61,7 @@ struct plan {
     rules mounts;     /* sorted, for the back ends that mount */
     strings readable; /* see plan_grant_reading */
     VEC(struct variable) variables;
-    struct task task;
+    struct spec spec;
 
     const char *hostname;
     const char *user_name; /* if `user` is set */
@@ -92,15 +92,15 @@ bool plan_choose(struct arena *arena, const struct policy *policy,
                  const struct plan_request *request, const struct machine *machine,
                  struct plan *plan, struct error *error);
 
-bool plan_mounts_things(const struct plan *plan);
+bool has_mount_namespace(const struct plan *plan);
 
 /* Adds the Landlock back end's grants for the trees in `readable`. That takes listing directories,
  * so it is left until the launch, where init starts meanwhile. */
 bool plan_grant_reading(struct plan *plan, struct error *error);
 
 /* Records that a back end cannot keep a setting, or a guarantee if that is NULL. */
-void plan_lacks(struct plan *plan, enum key_id item, const struct setting *setting,
-                const char *cause);
+void plan_add_gap(struct plan *plan, enum key_id item, const struct setting *setting,
+                  const char *cause);
 
 /* Sets a variable, in place of any of its name. */
 void plan_set_variable(struct plan *plan, const char *assignment);
@@ -111,10 +111,10 @@ bool plan_identity(struct plan *plan, struct error *error);
 bool plan_network(struct plan *plan, struct error *error);
 bool plan_limits(struct plan *plan, struct error *error);
 void plan_environment(struct plan *plan);
-bool plan_supplied(struct plan *plan, struct error *error);
+bool plan_dependencies(struct plan *plan, struct error *error);
 void plan_heap(struct plan *plan);
 void plan_commands(struct plan *plan);
 bool plan_mounts(struct plan *plan, struct error *error);
-void plan_grants(struct plan *plan);
+void plan_landlock(struct plan *plan);
 bool plan_filters(struct plan *plan, struct error *error);
 void plan_enforcement(struct plan *plan);

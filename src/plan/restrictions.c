@@ -10,12 +10,12 @@
 static void restrict_path(struct view *view, const struct setting *setting, const char *path,
                           const rules *aliases)
 {
-    enum show show = setting->key == KEY_HIDE ? SHOW_HIDE : SHOW_PROTECT;
+    enum mount_kind kind = setting->key == KEY_HIDE ? MOUNT_HIDE : MOUNT_PROTECT;
     int layer = (int)setting->origin.layer;
-    view_restrict(view, show, path, layer, setting);
+    view_restrict(view, kind, path, layer, setting);
     vec_each (alias, aliases)
         if (path_within(path, alias->path))
-            view_restrict(view, show, rule_source_at(view->arena, alias, path), layer, setting);
+            view_restrict(view, kind, rule_source_at(view->arena, alias, path), layer, setting);
 }
 
 /* Patterns are looked for on the host, where a mount's destination is something else. */
@@ -34,17 +34,17 @@ static void check_pattern(const struct view *view, const struct setting *setting
 /* What the policy was read from must not change, nor what decides where discovery stops. */
 static void protect_policy(struct view *view)
 {
-    const struct layers *layers = view->policy->layers;
+    const struct policy_layers *layers = view->policy->layers;
     const struct setting *profile = policy_get(view->policy, KEY_SECCOMP);
     if (profile->number == SECCOMP_FILE)
-        view_restrict(view, SHOW_PROTECT, profile->text, 0, NULL);
+        view_restrict(view, MOUNT_PROTECT, profile->text, 0, NULL);
     vec_each (file, &layers->files)
         if (!file->is_stream && !path_within(file->path, "/proc"))
-            view_restrict(view, SHOW_PROTECT, file->path, 0, NULL);
+            view_restrict(view, MOUNT_PROTECT, file->path, 0, NULL);
     for (const char *below = layers->cwd; strlen(below) > strlen(layers->project);
          below = path_parent(view->arena, below)) {
-        view_restrict(view, SHOW_PROTECT, path_join(view->arena, below, ".git"), 0, NULL);
-        view_restrict(view, SHOW_PROTECT, path_join(view->arena, below, ".hg"), 0, NULL);
+        view_restrict(view, MOUNT_PROTECT, path_join(view->arena, below, ".git"), 0, NULL);
+        view_restrict(view, MOUNT_PROTECT, path_join(view->arena, below, ".hg"), 0, NULL);
     }
 }
 
@@ -53,7 +53,7 @@ static void protect_policy(struct view *view)
  * judged against them all the same. */
 static bool reaches_home(const struct view *view)
 {
-    const struct layers *layers = view->policy->layers;
+    const struct policy_layers *layers = view->policy->layers;
     bool reached = layers->discovered.count > 0;
     vec_each (rule, &view->asked)
         reached |= rule->source &&
@@ -82,7 +82,7 @@ static void hide_and_protect(struct view *view, struct error *error)
     vec_each (rule, &view->asked) {
         if (rule_access(rule) != ACCESS_NONE && !text_equal(rule->source, rule->path))
             vec_push(view->arena, &aliases, *rule);
-        if ((rule->show == SHOW_WRITE || rule_is_workspace(rule)) && S_ISDIR(rule->mode) &&
+        if ((rule->kind == MOUNT_WRITE || rule_is_user_overlay(rule)) && S_ISDIR(rule->mode) &&
             rule->setting->key != KEY_CACHE)
             vec_push(view->arena, &writable, rule->source);
     }
@@ -98,7 +98,7 @@ static void hide_and_protect(struct view *view, struct error *error)
                     restrict_path(view, setting, *path, &aliases);
             } else if (setting->origin.layer == 0 && key == KEY_PROTECT) {
                 vec_each (tree, &writable)
-                    view_restrict(view, SHOW_PROTECT, path_join(view->arena, *tree, setting->text),
+                    view_restrict(view, MOUNT_PROTECT, path_join(view->arena, *tree, setting->text),
                                   0, setting);
             } else {
                 restrict_path(view, setting, view_path_of(view, setting->text),
@@ -110,21 +110,22 @@ static void hide_and_protect(struct view *view, struct error *error)
 /* Where a run could make the directory for trust records, sbx makes it first, to hide it. */
 static void hide_own_state(struct view *view)
 {
-    const struct layers *layers = view->policy->layers;
+    const struct policy_layers *layers = view->policy->layers;
     for (enum state_kind kind = 0; kind < STATE_KINDS; kind++) {
         const char *path = state_directory(view->arena, layers, kind);
         struct stat status;
         if (!path)
             continue;
-        struct resolved found = path_follow(view->arena, &view->trail, path);
+        struct resolved found = path_follow(view->arena, &view->last_dir, path);
         const char *real = found.path;
         if (!found.missing)
-            view_restrict_found(view, SHOW_HIDE, found, 0, NULL);
+            view_restrict_found(view, MOUNT_HIDE, found, 0, NULL);
         else if (found.missing != ENOENT || found.links.count > 0)
-            view_restrict(view, SHOW_HIDE, path, 0, NULL);
-        if (found.missing && trees_hold(&view->trees, real) && lstat(path, &status) < 0) {
+            view_restrict(view, MOUNT_HIDE, path, 0, NULL);
+        if (found.missing && writable_dirs_contain(&view->writable_dirs, real) &&
+            lstat(path, &status) < 0) {
             vec_push(view->arena, &view->creations, (struct creation){real, .is_state = true});
-            struct rule *rule = view_place(view, SHOW_HIDE, real);
+            struct rule *rule = view_place(view, MOUNT_HIDE, real);
             rule->source = real;
             rule->layer = 0;
         }

@@ -10,28 +10,28 @@
 
 enum access rule_access(const struct rule *rule)
 {
-    switch (rule->show) {
-    case SHOW_WRITE:
-    case SHOW_DEVICE:
+    switch (rule->kind) {
+    case MOUNT_WRITE:
+    case MOUNT_DEVICE:
         return ACCESS_WRITE;
-    case SHOW_READ:
-    case SHOW_PROTECT:
-    case SHOW_OVERLAY:
-    case SHOW_PROC:
+    case MOUNT_READ:
+    case MOUNT_PROTECT:
+    case MOUNT_OVERLAY:
+    case MOUNT_PROC:
         return ACCESS_READ;
     default:
         return ACCESS_NONE;
     }
 }
 
-bool rule_is_workspace(const struct rule *rule)
+bool rule_is_user_overlay(const struct rule *rule)
 {
-    return rule->show == SHOW_OVERLAY && !rule->is_home && rule->setting;
+    return rule->kind == MOUNT_OVERLAY && !rule->is_home && rule->setting;
 }
 
 bool rule_is_scratch_home(const struct rule *rule)
 {
-    return rule->show == SHOW_OVERLAY && rule->setting && rule->setting->key == KEY_HOME;
+    return rule->kind == MOUNT_OVERLAY && rule->setting && rule->setting->key == KEY_HOME;
 }
 
 const char *rule_source_at(struct arena *arena, const struct rule *rule, const char *path)
@@ -43,9 +43,9 @@ const char *rule_source_at(struct arena *arena, const struct rule *rule, const c
                : path_join(arena, rule->source, path_rest(path, rule->path));
 }
 
-static unsigned strength(enum show show)
+static unsigned strength(enum mount_kind kind)
 {
-    return show == SHOW_OVERLAY ? SHOW_WRITE : show == SHOW_WRITE ? SHOW_OVERLAY : show;
+    return kind == MOUNT_OVERLAY ? MOUNT_WRITE : kind == MOUNT_WRITE ? MOUNT_OVERLAY : kind;
 }
 
 static int by_precedence(const void *left, const void *right)
@@ -57,8 +57,8 @@ static int by_precedence(const void *left, const void *right)
         return order;
     if (a->layer != b->layer)
         return a->layer < b->layer ? -1 : 1;
-    if (a->show != b->show)
-        return strength(a->show) < strength(b->show) ? -1 : 1;
+    if (a->kind != b->kind)
+        return strength(a->kind) < strength(b->kind) ? -1 : 1;
     return (a->order > b->order) - (a->order < b->order);
 }
 

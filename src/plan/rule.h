@@ -6,20 +6,20 @@
 #include <sys/types.h>
 
 /* On one path and in one layer, a later kind beats an earlier one; but an overlay beats a write. */
-enum show {
-    SHOW_SKELETON, /* a read-only directory that holds only what other rules put there */
-    SHOW_LINK,
-    SHOW_TEXT, /* a generated file */
-    SHOW_PROC,
-    SHOW_PTS,
-    SHOW_MQUEUE,
-    SHOW_DEVICE,
-    SHOW_TMPFS,
-    SHOW_OVERLAY,
-    SHOW_WRITE,
-    SHOW_READ,
-    SHOW_PROTECT,
-    SHOW_HIDE,
+enum mount_kind {
+    MOUNT_SKELETON, /* a read-only directory that holds only what other rules put there */
+    MOUNT_SYMLINK,
+    MOUNT_TEXT_FILE, /* a generated file */
+    MOUNT_PROC,
+    MOUNT_DEVPTS,
+    MOUNT_MQUEUE,
+    MOUNT_DEVICE,
+    MOUNT_TMPFS,
+    MOUNT_OVERLAY,
+    MOUNT_WRITE,
+    MOUNT_READ,
+    MOUNT_PROTECT,
+    MOUNT_HIDE,
 };
 
 /* What the command can do to the host's file at a path. */
@@ -39,7 +39,7 @@ struct rule {
     const char *path;   /* real, inside the sandbox */
     const char *source; /* real, on the host; NULL if the rule concerns no host file */
     const char *text;   /* a link's target, or a generated file's content */
-    enum show show;
+    enum mount_kind kind;
     int layer;
     const struct setting *setting; /* NULL for sbx's own rules */
 
@@ -75,7 +75,7 @@ typedef VEC(struct rule) rules;
 enum access rule_access(const struct rule *rule);
 
 /* An overlay that the policy's `overlay` asked for, as against the scratch home. */
-bool rule_is_workspace(const struct rule *rule);
+bool rule_is_user_overlay(const struct rule *rule);
 bool rule_is_scratch_home(const struct rule *rule);
 
 /* The host file that `rule` shows at `path`, which is at or beneath it; or NULL. */

@@ -118,7 +118,7 @@ static const char *find_obstacle(struct plan *plan)
     const char *home = plan->policy->layers->home;
     bool bwrap = plan->backend == BACKEND_BWRAP;
     size_t most = bwrap ? MAX_ENTRIES_BWRAP : MAX_ENTRIES_NATIVE;
-    if (!plan_mounts_things(plan))
+    if (!has_mount_namespace(plan))
         return "it cannot mount";
     if (plan->machine->no_overlay)
         return plan->machine->no_overlay;
@@ -167,10 +167,10 @@ static bool may_overlay(const struct plan *plan, const struct resolved *target, 
         path_within(view->home, target->path))
         return false;
     vec_each (link, &target->links)
-        if (trees_hold(&view->trees, link->path))
+        if (writable_dirs_contain(&view->writable_dirs, link->path))
             return false; /* an earlier run could have made the link */
     const struct rule *cover = rules_covering(&view->settled, target->path);
-    bool host_root = cover == view->settled.items && cover->show == SHOW_READ && !view->image;
+    bool host_root = cover == view->settled.items && cover->kind == MOUNT_READ && !view->image;
     strings points = {0};
     return (host_root || scratch_home_is_read_only(plan, cover, target->path)) &&
            path_mounts_beneath(plan->arena, target->path, &points) && points.count == 0;
@@ -190,7 +190,7 @@ static void follow_link(struct plan *plan, const struct rule *home, const char *
         path_resolve(plan->arena, "/", path_join(plan->arena, home->path, link_name));
     if (!may_overlay(plan, &target, home->uid))
         return;
-    struct rule *rule = view_show_found(view, SHOW_OVERLAY, target, LAYER_BUILT_IN, home->setting);
+    struct rule *rule = view_show_found(view, MOUNT_OVERLAY, target, LAYER_BUILT_IN, home->setting);
     rule->named = rule->is_home = true;
     rule->link_name = link_name;
     view_settle(view);
@@ -230,7 +230,7 @@ static bool hides(struct arena *arena, const struct setting *setting, const char
 bool scratch_home_is_hidden(const struct plan *plan, const char *name, const char *path)
 {
     AUTO_ARENA struct arena arena = {0};
-    const struct layers *layers = plan->policy->layers;
+    const struct policy_layers *layers = plan->policy->layers;
     const char *spelled = path_join(&arena, layers->home, name);
     vec_each (item, &plan->policy->values[KEY_HIDE]) {
         const char *text = (*item)->text;
@@ -238,5 +238,5 @@ bool scratch_home_is_hidden(const struct plan *plan, const char *name, const cha
         if (hides(&arena, *item, hidden, spelled) || hides(&arena, *item, hidden, path))
             return true;
     }
-    return rules_covering(&plan->view.settled, path)->show == SHOW_HIDE;
+    return rules_covering(&plan->view.settled, path)->kind == MOUNT_HIDE;
 }

@@ -23,7 +23,7 @@ static struct filter_request describe(const struct plan *plan)
     const struct setting *profile = policy_get(policy, KEY_SECCOMP);
     struct filter_request request = {.base = bases[profile->number],
                                      .path = profile->text,
-                                     .nested = plan->nested && plan_mounts_things(plan)};
+                                     .nested = plan->nested && has_mount_namespace(plan)};
     for (enum key_id key = KEY_ALLOW_SYSCALL; key <= KEY_DENY_SYSCALL; key++)
         vec_each (setting, &policy->values[key]) {
             const char *name = (*setting)->text;
@@ -42,7 +42,7 @@ static struct filter_request describe(const struct plan *plan)
 
 static unsigned choose_guards(struct plan *plan, const struct filter_request *request)
 {
-    const struct task_options *options = &plan->task.options;
+    const struct spec_options *options = &plan->spec.options;
     int abi = plan->machine->landlock_abi;
     unsigned guards =
         options->limits.pinned && !(options->controllers & CONTROL_CPUSET) ? GUARD_AFFINITY : 0;
@@ -52,7 +52,7 @@ static unsigned choose_guards(struct plan *plan, const struct filter_request *re
     /* What a root caller's command writes belongs to root on the host. */
     bool writes = false;
     vec_each (rule, &plan->view.settled)
-        writes |= rule->show == SHOW_WRITE || (plan->request->store && rule_is_workspace(rule));
+        writes |= rule->kind == MOUNT_WRITE || (plan->request->store && rule_is_user_overlay(rule));
     if (plan->machine->root_caller && (writes || plan->stays_root))
         guards |= GUARD_SETUID | (plan->nested ? GUARD_XATTR : 0U);
 
@@ -75,8 +75,8 @@ static unsigned choose_guards(struct plan *plan, const struct filter_request *re
  * profile cannot disagree with it. Otherwise it joins the guards, and the profile's errno wins. */
 static void add_prefix(struct plan *plan, const struct filter_request *request)
 {
-    const struct task_options *options = &plan->task.options;
-    bool mounts = plan_mounts_things(plan);
+    const struct spec_options *options = &plan->spec.options;
+    bool mounts = has_mount_namespace(plan);
     /* In a nested user namespace the command's ids have other numbers, which EPERM would refuse. */
     struct filter_prefix prefix = {.guard_init = mounts,
                                    .other_abis = request->base == FILTER_NONE,
@@ -85,12 +85,12 @@ static void add_prefix(struct plan *plan, const struct filter_request *request)
                                    .uid = options->uid,
                                    .gid = options->gid};
     bool joins_profile = !plan->guards && request->base < FILTER_NONE && request->deny.count == 0;
-    filter_add_prefix(plan->arena, &prefix, &plan->task.filters[joins_profile]);
+    filter_add_prefix(plan->arena, &prefix, &plan->spec.filters[joins_profile]);
 }
 
 bool plan_filters(struct plan *plan, struct error *error)
 {
-    struct task *task = &plan->task;
+    struct spec *spec = &plan->spec;
     if (plan->backend == BACKEND_SEATBELT)
         return true;
     struct filter_request request = describe(plan);
@@ -100,27 +100,27 @@ bool plan_filters(struct plan *plan, struct error *error)
     vec_each (setting, &plan->policy->values[KEY_ALLOW_SYSCALL])
         if (strings_have(&request.allow, (*setting)->text) &&
             filter_guards_refuse(plan->guards, (*setting)->text))
-            plan_lacks(plan, KEY_ALLOW_SYSCALL, *setting,
-                       text_format(plan->arena, "%s stays refused, since it would undo %s",
-                                   (*setting)->text,
-                                   plan->guards & GUARD_SETUID ? "the guards on a root caller"
-                                                               : "this back end's guards"));
+            plan_add_gap(plan, KEY_ALLOW_SYSCALL, *setting,
+                         text_format(plan->arena, "%s stays refused, since it would undo %s",
+                                     (*setting)->text,
+                                     plan->guards & GUARD_SETUID ? "the guards on a root caller"
+                                                                 : "this back end's guards"));
     if (plan->guards & GUARD_UNIX && policy_get(plan->policy, KEY_ALLOW_SOCKET))
-        plan_lacks(plan, KEY_ALLOW_SOCKET, policy_get(plan->policy, KEY_ALLOW_SOCKET),
-                   "this kernel's Landlock cannot tell one Unix socket from another");
+        plan_add_gap(plan, KEY_ALLOW_SOCKET, policy_get(plan->policy, KEY_ALLOW_SOCKET),
+                     "this kernel's Landlock cannot tell one Unix socket from another");
 
-    task->options.follow_forks = !task->options.controllers &&
-                                 task->options.limits.cpu_time != UNLIMITED &&
-                                 filter_suits_tracing(&request);
-    if (task->options.follow_forks)
+    spec->options.trace_forks = !spec->options.controllers &&
+                                spec->options.limits.cpu_time != UNLIMITED &&
+                                filter_suits_tracing(&request);
+    if (spec->options.trace_forks)
         plan->enforced[KEY_CPU_TIME].mechanism = "ptrace";
-    task->options.late_files =
+    spec->options.late_files =
         plan->backend == BACKEND_LANDLOCK && request.base != FILTER_FILE && request.deny.count == 0;
     if (request.base == FILTER_NONE)
         plan->enforced[KEY_SECCOMP].mechanism = "none";
     /* The profile goes last: it may refuse the call that loads a filter. */
-    if (!filter_build_guards(plan->arena, plan->guards, &task->filters[0], error) ||
-        !filter_build(plan->arena, &request, &task->filters[1], error))
+    if (!filter_build_guards(plan->arena, plan->guards, &spec->filters[0], error) ||
+        !filter_build(plan->arena, &request, &spec->filters[1], error))
         return false;
     add_prefix(plan, &request);
     return true;

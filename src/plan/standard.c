@@ -6,45 +6,45 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static void show_each(struct view *view, enum show show, const char *paths)
+static void show_each(struct view *view, enum mount_kind kind, const char *paths)
 {
     strings list = text_split(view->arena, paths, " ");
     vec_each (path, &list)
-        view_show(view, show, *path, LAYER_BUILT_IN, NULL);
+        view_show(view, kind, *path, LAYER_BUILT_IN, NULL);
 }
 
-static void survey_system(struct view *view)
+static void show_system_files(struct view *view)
 {
-    show_each(view, SHOW_READ,
+    show_each(view, MOUNT_READ,
               "/usr /bin /sbin /lib /lib32 /lib64 /etc/alternatives "
               "/etc/ld.so.cache /etc/localtime /nix/store");
     AUTO_CLOSEDIR DIR *etc = io_open_directory(AT_FDCWD, "/etc");
     for (const struct dirent *entry; etc && (entry = io_next_entry(etc));)
         if (text_starts(entry->d_name, "java"))
-            view_show(view, SHOW_READ, path_join(view->arena, "/etc", entry->d_name),
+            view_show(view, MOUNT_READ, path_join(view->arena, "/etc", entry->d_name),
                       LAYER_BUILT_IN, NULL);
 }
 
-const struct view *standard_survey(struct arena *arena)
+const struct view *standard_system_view(struct arena *arena)
 {
-    struct view *survey = arena_alloc(arena, 1, sizeof *survey);
-    survey->arena = arena;
-    survey_system(survey);
-    return survey;
+    struct view *system_view = arena_alloc(arena, 1, sizeof *system_view);
+    system_view->arena = arena;
+    show_system_files(system_view);
+    return system_view;
 }
 
 static void gather_system(struct view *view)
 {
-    if (view->survey) {
-        vec_each (rule, &view->survey->asked)
+    if (view->system_view) {
+        vec_each (rule, &view->system_view->asked)
             vec_push(view->arena, &view->asked, *rule);
-        vec_each (waypoint, &view->survey->waypoints)
-            vec_push(view->arena, &view->waypoints, *waypoint);
+        vec_each (followed_link, &view->system_view->followed_links)
+            vec_push(view->arena, &view->followed_links, *followed_link);
     } else {
-        survey_system(view);
+        show_system_files(view);
     }
     if (policy_number(view->policy, KEY_NETWORK) >= NETWORK_PROXY)
-        show_each(view, SHOW_READ,
+        show_each(view, MOUNT_READ,
                   "/etc/ssl/certs /etc/ssl/cert.pem /etc/ca-certificates "
                   "/etc/pki/tls/certs /etc/pki/ca-trust /etc/services");
 }
@@ -52,8 +52,8 @@ static void gather_system(struct view *view)
 /* One that is not unpacked yet is planned, for explain and check, as if it were empty. */
 static bool gather_image(struct view *view, const struct setting *root, struct error *error)
 {
-    const struct supply *image = supply_of(view->policy, SUPPLY_IMAGE);
-    struct rule *rule = view_place(view, image ? SHOW_READ : SHOW_SKELETON, "/");
+    const struct dependency *image = dependency_of(view->policy, DEPENDENCY_IMAGE);
+    struct rule *rule = view_place(view, image ? MOUNT_READ : MOUNT_SKELETON, "/");
     struct stat status;
     rule->setting = root;
     view->image = image ? image->tree : "/dev/null";
@@ -74,22 +74,23 @@ static bool gather_root(struct view *view, struct error *error)
         return gather_image(view, root, error);
     if (root->number != ROOT_PATH) {
         if (root->number == ROOT_HOST)
-            view_show(view, SHOW_READ, "/", LAYER_BUILT_IN, NULL);
+            view_show(view, MOUNT_READ, "/", LAYER_BUILT_IN, NULL);
         else
-            view_place(view, SHOW_SKELETON, "/");
+            view_place(view, MOUNT_SKELETON, "/");
         if (root->number == ROOT_SYSTEM)
             gather_system(view);
         return true;
     }
 
-    struct resolved found = path_follow(view->arena, &view->trail, view_path_of(view, root->text));
+    struct resolved found =
+        path_follow(view->arena, &view->last_dir, view_path_of(view, root->text));
     struct error cause = {0};
-    bool steered = false;
-    if (!trees_check(&view->trees, &found, &steered, &cause))
+    bool via_untrusted_link = false;
+    if (!writable_dirs_check_links(&view->writable_dirs, &found, &via_untrusted_link, &cause))
         return fail_setting(error, root, "%s", cause.text);
     if (found.missing || !S_ISDIR(found.status.st_mode))
         return fail_setting(error, root, "%s is not a directory", root->written);
-    struct rule *rule = view_place(view, SHOW_READ, "/");
+    struct rule *rule = view_place(view, MOUNT_READ, "/");
     view_note_source(rule, found.path, &found.status);
     rule->setting = root;
     rule->named = !text_equal(found.path, "/");
@@ -104,12 +105,13 @@ static void gather_devices(struct view *view)
         {"/dev/stdout", "/proc/self/fd/1"}, {"/dev/stderr", "/proc/self/fd/2"},
         {"/dev/ptmx", "pts/ptmx"},
     };
-    view_place(view, SHOW_SKELETON, "/dev");
-    view_place(view, SHOW_PTS, "/dev/pts");
-    show_each(view, SHOW_DEVICE, "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty");
+    view_place(view, MOUNT_SKELETON, "/dev");
+    view_place(view, MOUNT_DEVPTS, "/dev/pts");
+    show_each(view, MOUNT_DEVICE,
+              "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty");
     for (size_t i = 0; i < COUNT(links); i++)
-        vec_push(view->arena, &view->waypoints, (struct waypoint){.link = links[i]});
-    view_place(view, SHOW_PROC, "/proc")->source = "/proc";
+        vec_push(view->arena, &view->followed_links, (struct followed_link){.link = links[i]});
+    view_place(view, MOUNT_PROC, "/proc")->source = "/proc";
 }
 
 static void gather_temporary(struct view *view)
@@ -118,10 +120,10 @@ static void gather_temporary(struct view *view)
     int64_t root = policy_number(view->policy, KEY_ROOT);
     size_t count = root == ROOT_EMPTY ? 2 : root == ROOT_SYSTEM ? 3 : 4;
     for (size_t i = 0; i < count; i++)
-        view_place(view, SHOW_TMPFS, paths[i])->mode = S_IFDIR | S_ISVTX | 0777;
+        view_place(view, MOUNT_TMPFS, paths[i])->mode = S_IFDIR | S_ISVTX | 0777;
     /* udisks mounts removable drives there, so a copy to one must not appear to succeed. */
     if (count == COUNT(paths) && !view->image && access("/run/media", F_OK) == 0)
-        view_place(view, SHOW_SKELETON, "/run/media");
+        view_place(view, MOUNT_SKELETON, "/run/media");
 }
 
 static void gather_home(struct view *view, enum home_kind home)
@@ -129,7 +131,7 @@ static void gather_home(struct view *view, enum home_kind home)
     const struct policy *policy = view->policy;
     if (!policy->layers->home)
         return;
-    struct resolved found = path_follow(view->arena, &view->trail, policy->layers->home);
+    struct resolved found = path_follow(view->arena, &view->last_dir, policy->layers->home);
     if (found.missing || !S_ISDIR(found.status.st_mode))
         return;
     /* HOME=/ or HOME=/tmp is a way of having none. */
@@ -145,9 +147,9 @@ static void gather_home(struct view *view, enum home_kind home)
 
     const char *path = policy->layers->home;
     struct rule *rule = home == HOME_EMPTY
-                            ? view_place(view, SHOW_TMPFS, path)
-                            : view_show(view, home >= HOME_SCRATCH ? SHOW_OVERLAY : SHOW_READ, path,
-                                        LAYER_BUILT_IN, NULL);
+                            ? view_place(view, MOUNT_TMPFS, path)
+                            : view_show(view, home >= HOME_SCRATCH ? MOUNT_OVERLAY : MOUNT_READ,
+                                        path, LAYER_BUILT_IN, NULL);
     if (!rule)
         return;
     rule->setting = policy_get(policy, KEY_HOME);
@@ -167,7 +169,7 @@ bool standard_gather(struct view *view, enum home_kind home, struct error *error
     /* Often a link into /run, which is private. */
     if (policy_number(view->policy, KEY_NETWORK) == NETWORK_HOST &&
         policy_number(view->policy, KEY_ROOT) != ROOT_EMPTY) {
-        struct rule *rule = view_show(view, SHOW_READ, "/etc/resolv.conf", LAYER_BUILT_IN, NULL);
+        struct rule *rule = view_show(view, MOUNT_READ, "/etc/resolv.conf", LAYER_BUILT_IN, NULL);
         if (rule && view->image)
             rule->path = path_resolve(view->arena, view->image, "/etc/resolv.conf").path;
     }

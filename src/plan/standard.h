@@ -7,4 +7,4 @@
 bool standard_gather(struct view *view, enum home_kind home, struct error *error);
 
 /* Looks up what `root = system` shows, for many plans to use. */
-const struct view *standard_survey(struct arena *arena);
+const struct view *standard_system_view(struct arena *arena);

@@ -70,25 +70,27 @@ static void show_certificates(struct plan *plan, const char *name, const char *p
 {
     struct resolved found = path_resolve(plan->arena, "/", path);
     struct error ignored = {0};
-    bool steered = false;
+    bool via_untrusted_link = false;
     if (found.missing || !(S_ISREG(found.status.st_mode) || S_ISDIR(found.status.st_mode)) ||
-        !trees_check(&plan->view.trees, &found, &steered, &ignored))
+        !writable_dirs_check_links(&plan->view.writable_dirs, &found, &via_untrusted_link,
+                                   &ignored))
         return;
     const struct rule *rule = rule_for(plan, found.path);
     /* A rule on the directory itself, such as the private /tmp, must not give way to the host's. */
     bool taken = text_equal(rule->path, found.path);
     bool shown = shows_host_file(plan, rule, found.path);
-    if (!shown && (rule->show == SHOW_HIDE || taken))
+    if (!shown && (rule->kind == MOUNT_HIDE || taken))
         vec_push(plan->arena, &plan->view.notices,
                  text_format(plan->arena,
                              "%s names a path that is hidden, so TLS may fail; show it with read",
                              name));
     else if (!shown)
-        view_show_found(&plan->view, SHOW_READ, found, LAYER_BUILT_IN, NULL)->named =
+        view_show_found(&plan->view, MOUNT_READ, found, LAYER_BUILT_IN, NULL)->named =
             S_ISREG(found.status.st_mode);
     else if (!plan->view.image) /* a link on the way may lie in a private directory */
         vec_each (link, &found.links)
-            vec_push(plan->arena, &plan->view.waypoints, (struct waypoint){.link = *link});
+            vec_push(plan->arena, &plan->view.followed_links,
+                     (struct followed_link){.link = *link});
 }
 
 void tool_config_show_certificates(struct plan *plan)
@@ -118,9 +120,9 @@ static const char *hidden_by_default(struct plan *plan, const char *name)
         return NULL;
     const char *path = path_resolve(plan->arena, "/", path_join(plan->arena, home, name)).path;
     vec_each (rule, &plan->view.asked)
-        if (rule->show == SHOW_HIDE && rule->layer > 0 && path_within(path, rule->path))
+        if (rule->kind == MOUNT_HIDE && rule->layer > 0 && path_within(path, rule->path))
             return NULL;
-    return rule_for(plan, path)->show == SHOW_HIDE ? path : NULL;
+    return rule_for(plan, path)->kind == MOUNT_HIDE ? path : NULL;
 }
 
 /* The assignments of an npmrc(5) file, up to its first section, without quotes or comments. */
@@ -183,7 +185,7 @@ static strings npm_settings(struct arena *arena, const char *path)
 static void set_npm_variables(struct plan *plan, const strings *assignments)
 {
     struct arena *arena = plan->arena;
-    strings project = read_npmrc(arena, path_join(arena, plan->task.workdir, ".npmrc"));
+    strings project = read_npmrc(arena, path_join(arena, plan->spec.workdir, ".npmrc"));
     const char *overridden = text_format(arena, "\n%s", text_join(arena, &project, "\n"));
     vec_each (assignment, assignments) {
         const char *key = text_slice(arena, *assignment, strcspn(*assignment, "="));
@@ -203,7 +205,7 @@ static void set_npm_variables(struct plan *plan, const strings *assignments)
 
 static void show_copy(struct plan *plan, const char *path, const char *text)
 {
-    struct rule *rule = view_place(&plan->view, SHOW_TEXT, path);
+    struct rule *rule = view_place(&plan->view, MOUNT_TEXT_FILE, path);
     rule->mode = S_IFREG | 0644;
     rule->text = text;
     rule->forced = true;
@@ -216,7 +218,7 @@ static void pass_npm_settings(struct plan *plan)
     if (assignments.count == 0 || plan_variable(plan, "NPM_CONFIG_USERCONFIG") ||
         plan_variable(plan, "npm_config_userconfig"))
         return;
-    if (!plan_mounts_things(plan)) {
+    if (!has_mount_namespace(plan)) {
         set_npm_variables(plan, &assignments);
         return;
     }
@@ -298,7 +300,7 @@ void tool_config_copy_ssh_includes(struct plan *plan)
             found.status.st_mode & (S_IWGRP | S_IWOTH) || !is_public(arena, found.path))
             continue;
         const struct rule *rule = rule_for(plan, found.path);
-        if (rule->show != SHOW_READ || !shows_host_file(plan, rule, found.path))
+        if (rule->kind != MOUNT_READ || !shows_host_file(plan, rule, found.path))
             continue;
         const char *text = read_config(arena, found.path);
         show_copy(plan, found.path, text);

@@ -22,7 +22,7 @@ enum {
     RECORD_VERSION = 1
 };
 
-static const char *records_directory(struct arena *arena, const struct layers *layers,
+static const char *records_directory(struct arena *arena, const struct policy_layers *layers,
                                      struct error *error)
 {
     const char *state = state_directory(arena, layers, STATE_RECORDS);
@@ -49,7 +49,7 @@ static void add_file(struct arena *arena, const char *path, struct buffer conten
     buffer_add(arena, all, digest, sizeof digest);
 }
 
-static json_t *describe(struct arena *arena, const struct layers *layers,
+static json_t *describe(struct arena *arena, const struct policy_layers *layers,
                         const struct checked_in *file, const struct widenings *found)
 {
     json_t *files = json_array();
@@ -66,13 +66,13 @@ static json_t *describe(struct arena *arena, const struct layers *layers,
             io_read_file(arena, AT_FDCWD, setting->text, MAX_PROFILE_BYTES, &profile))
             add_file(arena, setting->text, profile, files, &all);
     }
-    vec_each (grant, &found->grants)
+    vec_each (grant, &found->landlock_rules)
         buffer_add(arena, &all, *grant, strlen(*grant) + 1);
     char digest[DIGEST_SIZE];
     system_digest(all.data, all.length, digest);
     return json_pack("{s:i, s:o, s:o, s:o, s:s}", "version", RECORD_VERSION, "path",
-                     json_text(file->path), "files", files, "grants", json_texts(&found->grants),
-                     "digest", digest);
+                     json_text(file->path), "files", files, "grants",
+                     json_texts(&found->landlock_rules), "digest", digest);
 }
 
 static const char *spell(struct arena *arena, const struct setting *setting)
@@ -82,8 +82,8 @@ static const char *spell(struct arena *arena, const struct setting *setting)
                        setting->clears ? "" : setting->written);
 }
 
-static bool check(struct arena *arena, const struct layers *layers, const struct checked_in *file,
-                  struct error *error)
+static bool check(struct arena *arena, const struct policy_layers *layers,
+                  const struct checked_in *file, struct error *error)
 {
     struct widenings found;
     if (!widen_find(arena, layers, file, &found, error))
@@ -121,10 +121,10 @@ static bool check(struct arena *arena, const struct layers *layers, const struct
 
 /* Looks for some of the patterns. With `file`, they are those of its layers that reach outside the
  * project; without, all that no discovered file has such a claim on. */
-static bool expand(struct arena *arena, const struct layers *layers, const struct checked_in *file,
-                   struct error *error)
+static bool expand(struct arena *arena, const struct policy_layers *layers,
+                   const struct checked_in *file, struct error *error)
 {
-    struct layers part = {.project = layers->project};
+    struct policy_layers part = {.project = layers->project};
     const char *project = item_escape(arena, layers->project);
     vec_each (item, &layers->stack) {
         const struct setting *setting = *item;
@@ -144,7 +144,7 @@ static bool expand(struct arena *arena, const struct layers *layers, const struc
 }
 
 bool trust_load(struct arena *arena, const struct policy_request *request, bool trusting,
-                struct layers *layers, struct policy *policy, struct error *error)
+                struct policy_layers *layers, struct policy *policy, struct error *error)
 {
     if (!layers_load(arena, request, layers, error) || !expand(arena, layers, NULL, error))
         return false;
@@ -157,8 +157,8 @@ bool trust_load(struct arena *arena, const struct policy_request *request, bool 
     return path_all_known(arena, error);
 }
 
-bool trust_grant(struct arena *arena, const struct layers *layers, const struct checked_in *file,
-                 strings *approved, struct error *error)
+bool trust_grant(struct arena *arena, const struct policy_layers *layers,
+                 const struct checked_in *file, strings *approved, struct error *error)
 {
     struct widenings found;
     const char *directory = records_directory(arena, layers, error);
@@ -174,7 +174,7 @@ bool trust_grant(struct arena *arena, const struct layers *layers, const struct 
            fail_errno(error, "cannot write a trust record in %s", directory);
 }
 
-bool trust_revoke(struct arena *arena, const struct layers *layers, const char *path,
+bool trust_revoke(struct arena *arena, const struct policy_layers *layers, const char *path,
                   struct error *error)
 {
     const char *directory = records_directory(arena, layers, error);
@@ -187,7 +187,7 @@ bool trust_revoke(struct arena *arena, const struct layers *layers, const char *
                : fail_errno(error, "cannot remove the trust record of %s", path);
 }
 
-bool trust_list(struct arena *arena, const struct layers *layers, strings *paths,
+bool trust_list(struct arena *arena, const struct policy_layers *layers, strings *paths,
                 struct error *error)
 {
     const char *directory = records_directory(arena, layers, error);

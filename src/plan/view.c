@@ -13,13 +13,14 @@ static void note_links(struct view *view, const struct resolved *found, bool pin
                        const struct setting *setting)
 {
     vec_each (link, &found->links)
-        vec_push(view->arena, &view->waypoints, (struct waypoint){*link, pinned, setting});
+        vec_push(view->arena, &view->followed_links,
+                 (struct followed_link){*link, pinned, setting});
 }
 
-static struct rule *add(struct view *view, enum show show, const char *path)
+static struct rule *add(struct view *view, enum mount_kind kind, const char *path)
 {
     struct rule rule = {
-        .path = path, .show = show, .layer = LAYER_BUILT_IN, .mode = S_IFDIR | 0755};
+        .path = path, .kind = kind, .layer = LAYER_BUILT_IN, .mode = S_IFDIR | 0755};
     vec_push(view->arena, &view->asked, rule);
     return &view->asked.items[view->asked.count - 1];
 }
@@ -38,26 +39,26 @@ static const char *landing(const struct view *view, const char *path)
     return view->image ? path_resolve(view->arena, view->image, path).path : path;
 }
 
-struct rule *view_place(struct view *view, enum show show, const char *path)
+struct rule *view_place(struct view *view, enum mount_kind kind, const char *path)
 {
     if (view->image || path_within(path, "/dev") || path_within(path, "/proc"))
-        return add(view, show, path_within(path, "/dev") ? path : landing(view, path));
-    struct resolved found = path_follow(view->arena, &view->trail, path);
+        return add(view, kind, path_within(path, "/dev") ? path : landing(view, path));
+    struct resolved found = path_follow(view->arena, &view->last_dir, path);
     note_links(view, &found, false, NULL);
-    return add(view, show, found.path);
+    return add(view, kind, found.path);
 }
 
-struct rule *view_show(struct view *view, enum show show, const char *path, int layer,
+struct rule *view_show(struct view *view, enum mount_kind kind, const char *path, int layer,
                        const struct setting *setting)
 {
-    return view_show_found(view, show, path_follow(view->arena, &view->trail, path), layer,
+    return view_show_found(view, kind, path_follow(view->arena, &view->last_dir, path), layer,
                            setting);
 }
 
-struct rule *view_show_found(struct view *view, enum show show, struct resolved found, int layer,
-                             const struct setting *setting)
+struct rule *view_show_found(struct view *view, enum mount_kind kind, struct resolved found,
+                             int layer, const struct setting *setting)
 {
-    bool coming = found.missing == ENOENT && show == SHOW_WRITE && setting && setting->create;
+    bool coming = found.missing == ENOENT && kind == MOUNT_WRITE && setting && setting->create;
     if (coming) {
         vec_push(view->arena, &view->creations, (struct creation){.path = found.path});
         /* It will belong to whoever owns the directory that it is made in. */
@@ -69,38 +70,40 @@ struct rule *view_show_found(struct view *view, enum show show, struct resolved 
     }
     note_links(view, &found, false, NULL);
     struct rule *rule =
-        add(view, show, show == SHOW_DEVICE ? found.path : landing(view, found.path));
+        add(view, kind, kind == MOUNT_DEVICE ? found.path : landing(view, found.path));
     view_note_source(rule, found.path, &found.status);
     rule->layer = layer;
     rule->setting = setting;
     return rule;
 }
 
-void view_restrict(struct view *view, enum show show, const char *path, int layer,
+void view_restrict(struct view *view, enum mount_kind kind, const char *path, int layer,
                    const struct setting *setting)
 {
     struct stat status;
     if (!path_look(view->arena, path, &status) && errno != EACCES) {
-        if (show == SHOW_PROTECT)
-            vec_push(view->arena, &view->unborn, path);
+        if (kind == MOUNT_PROTECT)
+            vec_push(view->arena, &view->missing_protected, path);
         return;
     }
-    view_restrict_found(view, show, path_follow(view->arena, &view->trail, path), layer, setting);
+    view_restrict_found(view, kind, path_follow(view->arena, &view->last_dir, path), layer,
+                        setting);
 }
 
-void view_restrict_found(struct view *view, enum show show, struct resolved found, int layer,
+void view_restrict_found(struct view *view, enum mount_kind kind, struct resolved found, int layer,
                          const struct setting *setting)
 {
     note_links(view, &found, true, setting);
     /* One run could close a directory and the next reopen it, so the rule goes on the directory. */
     bool closed = found.missing == EACCES;
     while (found.missing == EACCES)
-        found = path_follow(view->arena, &view->trail, path_parent(view->arena, found.path));
-    if (found.missing == ENOENT && show == SHOW_PROTECT)
-        vec_push(view->arena, &view->unborn, found.path); /* a link that leads nowhere yet */
+        found = path_follow(view->arena, &view->last_dir, path_parent(view->arena, found.path));
+    if (found.missing == ENOENT && kind == MOUNT_PROTECT)
+        vec_push(view->arena, &view->missing_protected,
+                 found.path); /* a link that leads nowhere yet */
     if (found.missing || (closed && found.status.st_uid != geteuid()))
         return;
-    struct rule *rule = add(view, show, landing(view, found.path));
+    struct rule *rule = add(view, kind, landing(view, found.path));
     view_note_source(rule, found.path, &found.status);
     rule->layer = layer;
     rule->setting = setting;
@@ -108,7 +111,7 @@ void view_restrict_found(struct view *view, enum show show, struct resolved foun
 
 static bool restricts(const struct rule *rule)
 {
-    return rule->show >= SHOW_PROTECT;
+    return rule->kind >= MOUNT_PROTECT;
 }
 
 /* A host file that shows under a second name is hidden or protected there too. */
@@ -146,11 +149,11 @@ static bool survives(struct rule *grant, const struct rule *cover, int hidden, i
     if (grant->is_project || !cover)
         return true;
     if (grant->layer < hidden &&
-        (cover->show == SHOW_HIDE || (around == ACCESS_NONE && grant->source)))
+        (cover->kind == MOUNT_HIDE || (around == ACCESS_NONE && grant->source)))
         return false;
-    bool writes = grant->show == SHOW_WRITE || grant->show == SHOW_OVERLAY;
+    bool writes = grant->kind == MOUNT_WRITE || grant->kind == MOUNT_OVERLAY;
     if (writes && around != ACCESS_WRITE && (grant->layer < hidden || grant->layer < protected))
-        grant->show = SHOW_READ;
+        grant->kind = MOUNT_READ;
     return true;
 }
 
@@ -158,18 +161,19 @@ static bool survives(struct rule *grant, const struct rule *cover, int hidden, i
  * it, such as the project's own, becomes a part of it. */
 static void absorb(struct arena *arena, struct rule *grant, const struct rule *cover)
 {
-    if (grant->show != SHOW_WRITE || !cover || !rule_is_workspace(cover) ||
+    if (grant->kind != MOUNT_WRITE || !cover || !rule_is_user_overlay(cover) ||
         grant->layer >= cover->layer ||
         !text_equal(grant->source, rule_source_at(arena, cover, grant->path)))
         return;
-    grant->show = SHOW_OVERLAY;
+    grant->kind = MOUNT_OVERLAY;
     grant->layer = cover->layer;
 }
 
 static bool shows_source(struct arena *arena, const struct rule *shown, const struct rule *rule)
 {
-    const char *source =
-        shown && shown->show == SHOW_TEXT ? rule->source : rule_source_at(arena, shown, rule->path);
+    const char *source = shown && shown->kind == MOUNT_TEXT_FILE
+                             ? rule->source
+                             : rule_source_at(arena, shown, rule->path);
     return source && text_equal(source, rule->source);
 }
 
@@ -181,13 +185,13 @@ static void contest(struct arena *arena, struct rule rule, const struct rule *co
     const struct rule *shown = held->path && !held->inert ? held : cover;
     if (restricts(&rule)) {
         bool bites = shown && shows_source(arena, shown, &rule) &&
-                     (rule.show == SHOW_HIDE || shown->show >= SHOW_OVERLAY);
-        if (!bites && shown == held && (rule.show == SHOW_PROTECT || held->show == SHOW_HIDE))
+                     (rule.kind == MOUNT_HIDE || shown->kind >= MOUNT_OVERLAY);
+        if (!bites && shown == held && (rule.kind == MOUNT_PROTECT || held->kind == MOUNT_HIDE))
             return;
         if (!bites && shown == held)
             bites = true; /* a hide on one of sbx's own places, or on another's mount point */
         rule.inert = !bites;
-        if (bites && rule.show == SHOW_PROTECT) {
+        if (bites && rule.kind == MOUNT_PROTECT) {
             rule.named = shown->named;
             rule.uid = shown->uid;
             rule.gid = shown->gid;
@@ -230,9 +234,9 @@ void view_settle(struct view *view)
         }
         if (!held.path)
             continue;
-        held.hidden_since = held.show == SHOW_HIDE && held.layer > hidden ? held.layer : hidden;
+        held.hidden_since = held.kind == MOUNT_HIDE && held.layer > hidden ? held.layer : hidden;
         held.protected_since =
-            held.show == SHOW_PROTECT && held.layer > protected ? held.layer : protected;
+            held.kind == MOUNT_PROTECT && held.layer > protected ? held.layer : protected;
         vec_push(view->arena, &above, view->settled.count);
         vec_push(view->arena, &view->settled, held);
     }
@@ -250,7 +254,7 @@ const struct rule *view_deciding(const struct view *view, const char *path)
             (int)setting->origin.layer < rule->layer || lstat(hidden, &status) == 0)
             continue;
         struct rule *absent = arena_alloc(view->arena, 1, sizeof *absent);
-        *absent = (struct rule){.path = hidden, .show = SHOW_HIDE, .setting = setting};
+        *absent = (struct rule){.path = hidden, .kind = MOUNT_HIDE, .setting = setting};
         return absent;
     }
     return rule;

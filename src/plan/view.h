@@ -6,7 +6,7 @@
 #include "plan/writable_dirs.h"
 
 /* A link that a rule's path led through. */
-struct waypoint {
+struct followed_link {
     struct link link;
     bool pinned;                   /* the command must not replace it */
     const struct setting *setting; /* that pins it; may be NULL */
@@ -21,43 +21,43 @@ struct creation {
 struct view {
     struct arena *arena;
     const struct policy *policy;
-    strings trees;
+    strings writable_dirs;
     const char *home; /* real; NULL if there is none to show */
     bool scratch_home;
-    bool reaches_home;         /* some rule may show a part of it */
-    const char *image;         /* the directory that is the root, or NULL */
-    const char *trail;         /* see path_follow */
-    const struct view *survey; /* see standard_survey; may be NULL */
+    bool reaches_home;              /* some rule may show a part of it */
+    const char *image;              /* the directory that is the root, or NULL */
+    const char *last_dir;           /* see path_follow */
+    const struct view *system_view; /* see standard_system_view; may be NULL */
 
     rules asked;   /* every rule */
     rules settled; /* the winner on each path, sorted */
-    VEC(struct waypoint) waypoints;
+    VEC(struct followed_link) followed_links;
     VEC(struct creation) creations;
-    strings unborn;    /* protected names that do not exist yet */
-    strings set_aside; /* names that must not exist once the run is over */
-    strings overlaid;  /* of those two kinds, the names that an overlay keeps the command from */
+    strings missing_protected; /* protected names that do not exist yet */
+    strings quarantine;        /* names that must not exist once the run is over */
+    strings overlaid; /* of those two kinds, the names that an overlay keeps the command from */
     strings notices;
 };
 
 /* Turns the policy's paths, and what every sandbox has, into rules. */
 bool view_gather(struct arena *arena, const struct policy *policy, enum home_kind home,
-                 const struct view *survey, struct view *view, struct error *error);
+                 const struct view *system_view, struct view *view, struct error *error);
 
 /* Adds a rule for a host path, shown at the same place, and returns it; it is valid until the next
  * rule is added. Returns NULL if the path is missing. A `_found` form takes the path resolved. */
-struct rule *view_show(struct view *view, enum show show, const char *path, int layer,
+struct rule *view_show(struct view *view, enum mount_kind kind, const char *path, int layer,
                        const struct setting *setting);
-struct rule *view_show_found(struct view *view, enum show show, struct resolved found, int layer,
-                             const struct setting *setting);
+struct rule *view_show_found(struct view *view, enum mount_kind kind, struct resolved found,
+                             int layer, const struct setting *setting);
 
 /* Adds a rule that shows nothing of the host's, or a file from somewhere else, and returns it. */
-struct rule *view_place(struct view *view, enum show show, const char *path);
+struct rule *view_place(struct view *view, enum mount_kind kind, const char *path);
 void view_note_source(struct rule *rule, const char *source, const struct stat *status);
 
 /* Adds a hide or protect rule for a host path, wherever that shows. */
-void view_restrict(struct view *view, enum show show, const char *path, int layer,
+void view_restrict(struct view *view, enum mount_kind kind, const char *path, int layer,
                    const struct setting *setting);
-void view_restrict_found(struct view *view, enum show show, struct resolved found, int layer,
+void view_restrict_found(struct view *view, enum mount_kind kind, struct resolved found, int layer,
                          const struct setting *setting);
 
 /* Decides the winner on each path. It can be called again after more rules are added. */

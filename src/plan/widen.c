@@ -13,7 +13,7 @@
 
 struct comparison {
     struct arena *arena;
-    const struct layers *layers;
+    const struct policy_layers *layers;
     const struct checked_in *file;
     const char *own; /* the directory that the file may grant; NULL if it is too wide for that */
     struct policy without;
@@ -43,9 +43,9 @@ static bool is_harmless(struct comparison *c, const char *name)
         return true;
     if (!c->add_ons.layers) {
         struct policy_request request = {.policies = preset_names(c->arena)};
-        struct layers *layers = arena_alloc(c->arena, 1, sizeof *layers);
+        struct policy_layers *layers = arena_alloc(c->arena, 1, sizeof *layers);
         struct error ignored = {0};
-        *layers = (struct layers){.cwd = c->layers->cwd, .project = c->layers->project};
+        *layers = (struct policy_layers){.cwd = c->layers->cwd, .project = c->layers->project};
         layers_add(c->arena, &request, layers, &ignored);
         policy_merge(c->arena, layers, 0, 0, &c->add_ons);
     }
@@ -115,7 +115,7 @@ static bool is_inside(const struct comparison *c, const char *path)
 
 static bool is_read_line(const struct rule *rule)
 {
-    return rule->show == SHOW_READ && rule->setting && rule->setting->key == KEY_READ;
+    return rule->kind == MOUNT_READ && rule->setting && rule->setting->key == KEY_READ;
 }
 
 static bool grants_too_much(const struct comparison *c, const struct rule *rule,
@@ -124,7 +124,7 @@ static bool grants_too_much(const struct comparison *c, const struct rule *rule,
     enum key_id key = rule->setting->key;
     bool of_host = rule_access(rule) != ACCESS_NONE && key != KEY_CACHE;
     /* A session's apply takes what is written in an overlay to the host. */
-    bool writes = rule_access(rule) == ACCESS_WRITE || rule_is_workspace(rule);
+    bool writes = rule_access(rule) == ACCESS_WRITE || rule_is_user_overlay(rule);
     if (key == KEY_HOME || (key == KEY_CACHE && rule->setting->origin.kind == FROM_PRESET))
         return false;
     if ((of_host && !is_inside(c, rule->source)) || !is_inside(c, rule->path))
@@ -132,8 +132,8 @@ static bool grants_too_much(const struct comparison *c, const struct rule *rule,
     if (!of_host || rule->is_project)
         return false;
     vec_each (other, &without->asked) {
-        bool bars = other->show == SHOW_HIDE ||
-                    (writes && (other->show == SHOW_PROTECT || is_read_line(other)));
+        bool bars = other->kind == MOUNT_HIDE ||
+                    (writes && (other->kind == MOUNT_PROTECT || is_read_line(other)));
         if (bars && path_within(rule->source, other->source) && is_inside(c, other->source))
             return true;
         if (writes && key == KEY_MOUNT && is_read_line(other) &&
@@ -142,7 +142,7 @@ static bool grants_too_much(const struct comparison *c, const struct rule *rule,
     }
     /* The file's whole directory may lie in something hidden. */
     const struct rule *cover = rules_covering(&without->settled, rule->source);
-    return cover->show == SHOW_HIDE;
+    return cover->kind == MOUNT_HIDE;
 }
 
 /* Access can also grow where no line grants anything: by a cleared list, or another root. */
@@ -151,7 +151,7 @@ static void compare_access(struct comparison *c, const char *path, const struct 
 {
     const struct rule *before = rules_covering(&without->settled, path);
     const struct rule *after = rules_covering(&with->settled, path);
-    bool barred = before->show >= SHOW_PROTECT || is_read_line(before);
+    bool barred = before->kind >= MOUNT_PROTECT || is_read_line(before);
     if (rule_access(after) <= rule_access(before) || (is_inside(c, path) && !barred) ||
         (after->setting && after->setting->key == KEY_CACHE))
         return;
@@ -182,7 +182,7 @@ static bool compare_views(struct comparison *c, struct error *error)
     view_settle(&without);
     view_settle(&with);
     vec_each (rule, &with.asked)
-        if (rule->show < SHOW_PROTECT && is_own(c, rule->setting) &&
+        if (rule->kind < MOUNT_PROTECT && is_own(c, rule->setting) &&
             grants_too_much(c, rule, &without))
             blame(c, rule->setting);
     vec_each (rule, &without.settled)
@@ -196,12 +196,14 @@ static void note_grant(struct comparison *c, enum key_id key, const char *path)
 {
     const char *real =
         path_resolve(c->arena, "/", path_join(c->arena, c->layers->project, path)).path;
-    vec_push(c->arena, &c->found->grants, text_format(c->arena, "%s %s", key_get(key)->name, real));
+    vec_push(c->arena, &c->found->landlock_rules,
+             text_format(c->arena, "%s %s", key_get(key)->name, real));
     const char *repository = key == KEY_WRITE && text_equal(path_name(path), ".git")
                                  ? git_linked_repository(c->arena, real)
                                  : NULL;
     if (repository)
-        vec_push(c->arena, &c->found->grants, text_format(c->arena, "write %s", repository));
+        vec_push(c->arena, &c->found->landlock_rules,
+                 text_format(c->arena, "write %s", repository));
 }
 
 /* A run can edit such a file, and must not thereby choose what is fetched. */
@@ -210,7 +212,7 @@ static void note_manifest(struct comparison *c, const struct setting *setting)
     struct manifest manifest = {0};
     struct error left_to_the_run = {0};
     if (manifest_read(c->arena, &c->with, setting, &manifest, &left_to_the_run))
-        vec_push(c->arena, &c->found->grants,
+        vec_push(c->arena, &c->found->landlock_rules,
                  text_format(c->arena, "%s content %s %s", key_get(setting->key)->name,
                              state_name(c->arena, manifest.wanted.data),
                              state_name(c->arena, manifest.pinned.data)));
@@ -240,12 +242,12 @@ static bool note_grants(struct comparison *c)
     return reshapes;
 }
 
-bool widen_find(struct arena *arena, const struct layers *layers, const struct checked_in *file,
-                struct widenings *found, struct error *error)
+bool widen_find(struct arena *arena, const struct policy_layers *layers,
+                const struct checked_in *file, struct widenings *found, struct error *error)
 {
     struct comparison c = {arena, layers, file, path_parent(arena, file->path), .found = found};
     *found = (struct widenings){0};
-    if (trees_too_wide(arena, layers, c.own))
+    if (project_is_too_wide(arena, layers, c.own))
         c.own = NULL;
     /* Deeper files are judged in their own turn. */
     unsigned end = layers->discovered.items[layers->discovered.count - 1].last_layer + 1;

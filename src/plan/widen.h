@@ -5,9 +5,9 @@
 #include "plan/view.h"
 
 struct widenings {
-    settings lines; /* each once */
-    strings grants; /* what the file's paths resolve to now, widening or not */
+    settings lines;         /* each once */
+    strings landlock_rules; /* what the file's paths resolve to now, widening or not */
 };
 
-bool widen_find(struct arena *arena, const struct layers *layers, const struct checked_in *file,
-                struct widenings *found, struct error *error);
+bool widen_find(struct arena *arena, const struct policy_layers *layers,
+                const struct checked_in *file, struct widenings *found, struct error *error);

@@ -3,7 +3,8 @@
 
 #include "base/system.h"
 
-bool trees_too_wide(struct arena *arena, const struct layers *layers, const char *directory)
+bool project_is_too_wide(struct arena *arena, const struct policy_layers *layers,
+                         const char *directory)
 {
     static const char *const system[] = {"/dev", "/proc", "/sys"};
     for (size_t i = 0; i < COUNT(system); i++)
@@ -16,35 +17,36 @@ bool trees_too_wide(struct arena *arena, const struct layers *layers, const char
            (layers->home && path_within(path_resolve(arena, "/", layers->home).path, directory));
 }
 
-strings trees_of(struct arena *arena, const struct layers *layers, const struct policy *policy)
+strings writable_dirs_of(struct arena *arena, const struct policy_layers *layers,
+                         const struct policy *policy)
 {
-    strings trees = {0};
-    if (!trees_too_wide(arena, layers, layers->project))
-        vec_push(arena, &trees, layers->project);
+    strings writable_dirs = {0};
+    if (!project_is_too_wide(arena, layers, layers->project))
+        vec_push(arena, &writable_dirs, layers->project);
     const enum key_id keys[] = {KEY_WRITE, KEY_OVERLAY, KEY_MOUNT};
     for (size_t i = 0; policy && i < COUNT(keys); i++)
         vec_each (item, &policy->values[keys[i]])
             if ((*item)->text[0] == '/' && (keys[i] != KEY_MOUNT || (*item)->writable))
-                vec_push(arena, &trees, path_resolve(arena, "/", (*item)->text).path);
-    return trees;
+                vec_push(arena, &writable_dirs, path_resolve(arena, "/", (*item)->text).path);
+    return writable_dirs;
 }
 
-bool trees_hold(const strings *trees, const char *path)
+bool writable_dirs_contain(const strings *writable_dirs, const char *path)
 {
-    vec_each (tree, trees)
+    vec_each (tree, writable_dirs)
         if (path_within(path, *tree))
             return true;
     return false;
 }
 
-bool trees_check(const strings *trees, const struct resolved *found, bool *steered,
-                 struct error *error)
+bool writable_dirs_check_links(const strings *writable_dirs, const struct resolved *found,
+                               bool *via_untrusted_link, struct error *error)
 {
-    *steered = false;
+    *via_untrusted_link = false;
     vec_each (link, &found->links) {
         bool inside = false;
         bool stays = false;
-        vec_each (tree, trees)
+        vec_each (tree, writable_dirs)
             if (path_within(link->path, *tree)) {
                 inside = true;
                 stays |= path_within(found->path, *tree);
@@ -54,17 +56,20 @@ bool trees_check(const strings *trees, const struct resolved *found, bool *steer
                         "%s is a symbolic link that leads out of a writable directory, and a "
                         "run could have left it; name its target instead",
                         link->path);
-        *steered |= inside;
+        *via_untrusted_link |= inside;
     }
     return true;
 }
 
-bool trees_untouched(const struct layers *layers, const struct resolved *found, struct error *error)
+bool writable_dirs_check_unmodified(const struct policy_layers *layers,
+                                    const struct resolved *found, struct error *error)
 {
-    bool steered = false;
-    return trees_check(&layers->job_trees, found, &steered, error) &&
-           (!trees_hold(&layers->job_trees, found->path) ||
-            (!steered && clock_from_timespec(found->status.st_ctim) < layers->jobs_began) ||
+    bool via_untrusted_link = false;
+    return writable_dirs_check_links(&layers->job_writable_dirs, found, &via_untrusted_link,
+                                     error) &&
+           (!writable_dirs_contain(&layers->job_writable_dirs, found->path) ||
+            (!via_untrusted_link &&
+             clock_from_timespec(found->status.st_ctim) < layers->jobs_began) ||
             fail(error,
                  "%s is a link or has changed during the batch, where jobs can write; keep a job's "
                  "policy and package lists outside the writable directories",

@@ -3,35 +3,35 @@
 
 #include "policy/policy.h"
 
-enum key_id supply_key(enum supply_kind kind)
+enum key_id dependency_key(enum dependency_kind kind)
 {
-    return kind == SUPPLY_IMAGE ? KEY_ROOT : kind == SUPPLY_PIP ? KEY_PIP : KEY_NPM;
+    return kind == DEPENDENCY_IMAGE ? KEY_ROOT : kind == DEPENDENCY_PIP ? KEY_PIP : KEY_NPM;
 }
 
-static const struct setting *asking(const struct policy *policy, enum supply_kind kind)
+static const struct setting *asking(const struct policy *policy, enum dependency_kind kind)
 {
-    const struct setting *last = policy_get(policy, supply_key(kind));
-    return kind == SUPPLY_IMAGE && last->number <= ROOT_PATH ? NULL : last;
+    const struct setting *last = policy_get(policy, dependency_key(kind));
+    return kind == DEPENDENCY_IMAGE && last->number <= ROOT_PATH ? NULL : last;
 }
 
-const struct supply *supply_of(const struct policy *policy, enum supply_kind kind)
+const struct dependency *dependency_of(const struct policy *policy, enum dependency_kind kind)
 {
-    const struct supply *made = &policy->layers->supplies.made[kind];
+    const struct dependency *made = &policy->layers->dependencies.made[kind];
     return made->last && made->last == asking(policy, kind) &&
                    made->root == policy_get(policy, KEY_ROOT)
                ? made
                : NULL;
 }
 
-bool supply_is_missing(const struct policy *policy, enum supply_kind kind)
+bool dependency_is_missing(const struct policy *policy, enum dependency_kind kind)
 {
-    return asking(policy, kind) && !supply_of(policy, kind);
+    return asking(policy, kind) && !dependency_of(policy, kind);
 }
 
-const struct setting *supplies_missing(const struct policy *policy)
+const struct setting *dependency_first_missing(const struct policy *policy)
 {
-    for (enum supply_kind kind = 0; kind < SUPPLY_KINDS; kind++)
-        if (supply_is_missing(policy, kind))
+    for (enum dependency_kind kind = 0; kind < DEPENDENCY_KINDS; kind++)
+        if (dependency_is_missing(policy, kind))
             return asking(policy, kind);
     return NULL;
 }

@@ -4,32 +4,32 @@
 
 #include "policy/setting.h"
 
-enum supply_kind {
-    SUPPLY_IMAGE,
-    SUPPLY_PIP,
-    SUPPLY_NPM,
-    SUPPLY_KINDS
+enum dependency_kind {
+    DEPENDENCY_IMAGE,
+    DEPENDENCY_PIP,
+    DEPENDENCY_NPM,
+    DEPENDENCY_KINDS
 };
 
-struct supply {
+struct dependency {
     const struct setting *last; /* of the key that it was made for */
     const struct setting *root; /* at that time */
     const char *tree;           /* real; NULL if there was nothing to install */
     strings environment;        /* an image's assignments */
 };
 
-struct supplies {
-    struct supply made[SUPPLY_KINDS];
+struct dependencies {
+    struct dependency made[DEPENDENCY_KINDS];
     bool filling; /* the policy is the store's own, and may write there */
 };
 
 struct policy;
 
-enum key_id supply_key(enum supply_kind kind);
+enum key_id dependency_key(enum dependency_kind kind);
 
 /* NULL unless the policy asks for it and it has been made. */
-const struct supply *supply_of(const struct policy *policy, enum supply_kind kind);
-bool supply_is_missing(const struct policy *policy, enum supply_kind kind);
+const struct dependency *dependency_of(const struct policy *policy, enum dependency_kind kind);
+bool dependency_is_missing(const struct policy *policy, enum dependency_kind kind);
 
 /* A setting that still needs the store, or NULL. */
-const struct setting *supplies_missing(const struct policy *policy);
+const struct setting *dependency_first_missing(const struct policy *policy);

@@ -224,16 +224,18 @@ const char *item_path(struct arena *arena, const char *item, const struct item_c
         return NULL;
     setting->create = text_ends(pattern.data, "/");
     if (context->literal && context->wildcards && (item[0] == '~' || strpbrk(item, ",[{")))
-        setting->doubt = "a flag takes one path, and does not expand ~, [] or {}; repeat the flag, "
-                         "or write the path out";
+        setting->lookup_error =
+            "a flag takes one path, and does not expand ~, [] or {}; repeat the flag, "
+            "or write the path out";
     else if (!context->literal && context->base)
-        setting->doubt = mistake_hint(arena, item);
+        setting->lookup_error = mistake_hint(arena, item);
     /* A pattern or list that is quoted by mistake would match nothing, and so hide nothing.
      * Absolute paths are exempt, because `sbx explain` prints them quoted. */
     if (!context->literal && context->wildcards && !setting->pattern && item[0] == '"' &&
         item[1] != '/' && strpbrk(item, "*?,"))
-        setting->doubt = "within quotes, wildcards and commas are plain text; remove the quotes, "
-                         "or start it with - if it may be missing";
+        setting->lookup_error =
+            "within quotes, wildcards and commas are plain text; remove the quotes, "
+            "or start it with - if it may be missing";
 
     const char *path = pattern.data;
     if (context->base || path[0] == '/')

@@ -24,7 +24,7 @@ enum {
 /* A preset, a file, the variables or the flags, while it is being read. */
 struct source {
     struct arena *arena;
-    struct layers *layers;
+    struct policy_layers *layers;
     struct error *error;
     struct origin origin;
     struct item_context context;
@@ -57,7 +57,7 @@ static void add_item(void *context, enum key_id key, const char *item, unsigned 
 /* Loads the policies that the source extends, then adds its own settings as the next layer. */
 static void push_layer(struct source *source)
 {
-    struct layers *layers = source->layers;
+    struct policy_layers *layers = source->layers;
     vec_each (setting, &source->own)
         if ((*setting)->key == KEY_EXTENDS && !(*setting)->clears)
             include(source, *setting);
@@ -150,7 +150,7 @@ static bool read_policy(const struct source *source, const char *path, bool pipe
                : fail_errno(source->error, "cannot read %s", name);
 }
 
-static const char *short_name(const struct layers *layers, const char *path)
+static const char *short_name(const struct policy_layers *layers, const char *path)
 {
     return path_within(path, layers->cwd) && *path_rest(path, layers->cwd)
                ? path_rest(path, layers->cwd)
@@ -163,12 +163,12 @@ static const char *short_name(const struct layers *layers, const char *path)
 static void parse_file(struct source *source, struct buffer content, const char *where)
 {
     struct error *error = source->error;
-    struct error withheld = {0};
+    struct error handled_rights = {0};
     if (source->checked_in && !path_within(source->identity, source->layers->project))
-        source->error = &withheld;
+        source->error = &handled_rights;
     ini_read(source->arena, source->origin.name, content, add_item, source, source->error);
     source->error = error;
-    if (withheld.count > 0)
+    if (handled_rights.count > 0)
         error_add(error, false,
                   "%s: %s lies outside the project and is not a valid policy; `sbx check %s` shows "
                   "why",
@@ -271,7 +271,7 @@ static bool last_discover(const settings *list, unsigned first_layer, bool disco
 
 static void include_discovered(const struct source *top, const char *last)
 {
-    struct layers *layers = top->layers;
+    struct policy_layers *layers = top->layers;
     struct source repository = *top;
     strings paths = {0};
     repository.checked_in = true;
@@ -289,7 +289,7 @@ static void include_discovered(const struct source *top, const char *last)
     }
 }
 
-bool layers_locate(struct arena *arena, struct layers *layers, struct error *error)
+bool layers_locate(struct arena *arena, struct policy_layers *layers, struct error *error)
 {
     char cwd[PATH_MAX];
     if (!getcwd(cwd, sizeof cwd))
@@ -305,11 +305,11 @@ bool layers_locate(struct arena *arena, struct layers *layers, struct error *err
     return true;
 }
 
-bool layers_load(struct arena *arena, const struct policy_request *request, struct layers *layers,
-                 struct error *error)
+bool layers_load(struct arena *arena, const struct policy_request *request,
+                 struct policy_layers *layers, struct error *error)
 {
     size_t before = error->count;
-    *layers = (struct layers){0};
+    *layers = (struct policy_layers){0};
     if (!layers_locate(arena, layers, error))
         return false;
     struct source top = {.arena = arena, .layers = layers, .error = error};
@@ -340,8 +340,8 @@ bool layers_load(struct arena *arena, const struct policy_request *request, stru
     return error->count == before;
 }
 
-bool layers_add(struct arena *arena, const struct policy_request *request, struct layers *layers,
-                struct error *error)
+bool layers_add(struct arena *arena, const struct policy_request *request,
+                struct policy_layers *layers, struct error *error)
 {
     size_t before = error->count;
     /* Remove spare capacity, so that vec_push copies these vectors and leaves the originals

@@ -27,7 +27,7 @@ struct checked_in {
     unsigned last_layer;
 };
 
-struct layers {
+struct policy_layers {
     const char *cwd;     /* real */
     const char *home;    /* from $HOME or passwd, links not resolved; NULL if there is none */
     const char *project; /* real */
@@ -35,9 +35,9 @@ struct layers {
     unsigned count;
     VEC(struct policy_file) files;
     VEC(struct checked_in) discovered;
-    struct supplies supplies;
-    strings job_trees; /* in a batch, the directories that earlier jobs could write to */
-    nanos jobs_began;  /* when the first of those jobs began, since the epoch */
+    struct dependencies dependencies;
+    strings job_writable_dirs; /* in a batch, the directories that earlier jobs could write to */
+    nanos jobs_began;          /* when the first of those jobs began, since the epoch */
 };
 
 /* A key's value from a flag or a job's field. A NULL text clears a list. */
@@ -56,12 +56,12 @@ struct policy_request {
 
 /* Sets `cwd`, `home` and `project` even on failure, unless the current directory no longer
  * exists. */
-bool layers_load(struct arena *arena, const struct policy_request *request, struct layers *layers,
-                 struct error *error);
+bool layers_load(struct arena *arena, const struct policy_request *request,
+                 struct policy_layers *layers, struct error *error);
 
 /* Adds a request's policies and overrides on top of layers that are already loaded. */
-bool layers_add(struct arena *arena, const struct policy_request *request, struct layers *layers,
-                struct error *error);
+bool layers_add(struct arena *arena, const struct policy_request *request,
+                struct policy_layers *layers, struct error *error);
 
 /* Sets only `cwd`, `home` and `project`, as if no file were discovered. */
-bool layers_locate(struct arena *arena, struct layers *layers, struct error *error);
+bool layers_locate(struct arena *arena, struct policy_layers *layers, struct error *error);

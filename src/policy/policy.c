@@ -94,7 +94,7 @@ static void cancel_earlier_hosts(const struct setting *network, struct policy *p
     hosts->count = kept;
 }
 
-void policy_merge(struct arena *arena, const struct layers *layers, unsigned skip_from,
+void policy_merge(struct arena *arena, const struct policy_layers *layers, unsigned skip_from,
                   unsigned skip_to, struct policy *policy)
 {
     *policy = (struct policy){.layers = layers};

@@ -4,13 +4,13 @@
 #include "policy/layers.h"
 
 struct policy {
-    const struct layers *layers;
+    const struct policy_layers *layers;
     settings values[KEY_COUNT];               /* at most one for a key that is not a list */
     const struct setting *cleared[KEY_COUNT]; /* what last emptied each list */
 };
 
 /* Merges the layers, leaving out those from `skip_from` up to but not including `skip_to`. */
-void policy_merge(struct arena *arena, const struct layers *layers, unsigned skip_from,
+void policy_merge(struct arena *arena, const struct policy_layers *layers, unsigned skip_from,
                   unsigned skip_to, struct policy *policy);
 
 /* A key's value, or its last item. NULL if nothing set it. */

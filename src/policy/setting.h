@@ -43,8 +43,8 @@ struct setting {
     bool as_stranger; /* a root caller's command does not get the mount owner's permissions */
     bool noexec;
 
-    const char *doubt; /* a hint at the likely mistake if nothing matches, or NULL */
-    strings matches;   /* the paths that a pattern matches, after the search */
+    const char *lookup_error; /* a hint at the likely mistake if nothing matches, or NULL */
+    strings matches;          /* the paths that a pattern matches, after the search */
 };
 
 typedef VEC(struct setting *) settings;

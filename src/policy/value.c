@@ -113,12 +113,12 @@ static bool check_exists(const struct parse *p, const char *item, bool needed)
     const struct setting *setting = p->setting;
     struct stat status;
     if (setting->text[0] != '/' || setting->pattern || setting->optional ||
-        (!needed && !setting->doubt) || stat(setting->text, &status) == 0)
+        (!needed && !setting->lookup_error) || stat(setting->text, &status) == 0)
         return true;
     if (errno != ENOENT)
         return fail_errno(p->error, "cannot use %s", item);
-    if (setting->doubt)
-        return fail(p->error, "%s names nothing: %s", item, setting->doubt);
+    if (setting->lookup_error)
+        return fail(p->error, "%s names nothing: %s", item, setting->lookup_error);
     const char *fix = "check the name";
     if (setting->key == KEY_WRITE)
         fix = "end it with / to have the directory made";
@@ -205,17 +205,17 @@ static bool parse_mount(const struct parse *p)
 {
     const char *rest = p->item;
     const char *source = next_piece(p, &rest, ":");
-    const char *destination = next_piece(p, &rest, ":");
+    const char *report_file = next_piece(p, &rest, ":");
     const char *mode = item_trim(p->arena, rest);
     p->setting->writable = text_same_word(mode, "rw");
-    if (!*source || !*destination ||
+    if (!*source || !*report_file ||
         (*mode && !p->setting->writable && !text_same_word(mode, "ro")))
         return fail(p->error,
                     "%s is not a mount; write SOURCE:DESTINATION, then :rw if it is to be "
                     "writable",
                     p->item);
     return read_path(p, source) && check_exists(p, source, true) &&
-           read_second_path(p, destination);
+           read_second_path(p, report_file);
 }
 
 static bool parse_command(const struct parse *p)

@@ -16,15 +16,15 @@
 
 static bool open_gateway(struct supervisor *s, struct error *error)
 {
-    int well[2];
+    int socket_broker[2];
     if (s->plan->backend == BACKEND_SEATBELT)
         return seatbelt_start_gateway(s->plan, &s->gateway, error);
     if (!network_needs_gateway(&s->plan->gateway))
         return true;
-    if (!io_channel(well))
+    if (!io_channel(socket_broker))
         return fail_errno(error, "cannot make a channel for the gateway");
-    AUTO_CLOSE int outer = well[0];
-    s->launch.fds.well = well[1];
+    AUTO_CLOSE int outer = socket_broker[0];
+    s->launch.fds.socket_broker = socket_broker[1];
     return gateway_start(&s->gateway, s->plan->arena, &s->plan->gateway, outer, -1, error);
 }
 
@@ -32,7 +32,7 @@ static bool open_cgroup(struct supervisor *s, struct error *error)
 {
     if (!s->plan->cgroup_path || (s->launch.fds.cgroup = cgroup_create(s->plan, error)) >= 0)
         return true;
-    s->launch.obstacle = OBSTACLE_CGROUP;
+    s->launch.fallback_reason = FALLBACK_CGROUP;
     return false;
 }
 
@@ -45,12 +45,12 @@ void attempt_trace(const struct supervisor *s, const char *step)
 static bool launch(struct supervisor *s, struct error *error)
 {
     int channel[2];
-    s->plan->task.options.verbose = s->options->trace != NULL;
-    s->plan->task.options.manner = s->options->manner;
-    s->plan->task.options.may_block = s->options->redirects.count > 0; /* on a FIFO */
-    s->plan->task.redirects = s->options->redirects;
-    s->launch.stock = s->options->stock;
-    s->launch.lent_network = s->options->lent_network && s->plan->network == NETWORK_NONE;
+    s->plan->spec.options.verbose = s->options->trace != NULL;
+    s->plan->spec.options.compat = s->options->compat;
+    s->plan->spec.options.may_block = s->options->redirects.count > 0; /* on a FIFO */
+    s->plan->spec.redirects = s->options->redirects;
+    s->launch.root_template = s->options->root_template;
+    s->launch.shared_netns = s->options->shared_netns && s->plan->network == NETWORK_NONE;
     if (s->options->explain_denials && !observer_prepare(&s->observer, s->plan, error))
         return false;
     /* The cgroup first: sbx may have to step out of its parent while it is the only process. */
@@ -64,7 +64,7 @@ static bool launch(struct supervisor *s, struct error *error)
     attempt_trace(s, "ready to launch");
     bool launched = backend_launch(s->plan, &s->launch, error);
     io_close(&s->launch.fds.channel);
-    io_close(&s->launch.fds.well);
+    io_close(&s->launch.fds.socket_broker);
     streams_launched(s->streams);
     return launched;
 }
@@ -82,7 +82,7 @@ static void explain_silence(struct supervisor *s)
     error_add(&s->outcome->error, false, "%s", text_trim(s->plan->arena, said));
     /* Its status does not say why. An older bubblewrap has no overlays, so that is ruled out first.
      */
-    s->launch.obstacle = s->plan->view.scratch_home ? OBSTACLE_OVERLAY : OBSTACLE_BACKEND;
+    s->launch.fallback_reason = s->plan->view.scratch_home ? FALLBACK_OVERLAY : FALLBACK_BACKEND;
 }
 
 /* An init that has not reported gets a moment to kill its tree: without a PID namespace, killing
@@ -99,7 +99,7 @@ static void collect(struct supervisor *s)
             system_poll(&channel, 1, SECOND);
         kill(s->launch.pid, SIGKILL);
     }
-    if (!s->reported || !s->options->reaps_later || !plan_mounts_things(s->plan))
+    if (!s->reported || !s->options->reaps_later || !has_mount_namespace(s->plan))
         waitpid(s->launch.pid, NULL, 0);
     if (s->ended && !s->reported && s->outcome->error.count == 0)
         explain_silence(s);
@@ -109,7 +109,7 @@ static void close_gateway(struct supervisor *s)
 {
     struct outcome *outcome = s->outcome;
     struct error cause = {0};
-    if (!gateway_stop(&s->gateway, &cause) && s->launch.obstacle == OBSTACLE_NONE)
+    if (!gateway_stop(&s->gateway, &cause) && s->launch.fallback_reason == FALLBACK_NONE)
         outcome->error = cause;
     for (const char *notice; (notice = gateway_next_notice(&s->gateway));)
         vec_push(s->plan->arena, &outcome->notices, notice);
@@ -122,7 +122,7 @@ static void close_gateway(struct supervisor *s)
 static void close_observer(struct supervisor *s)
 {
     struct outcome *outcome = s->outcome;
-    observer_finish(&s->observer, &outcome->ending);
+    observer_finish(&s->observer, &outcome->exit_info);
     outcome->lists_refusals |= s->options->explain_denials;
     vec_each (denial, &s->observer.denials.list)
         vec_push(s->plan->arena, &outcome->refusals,
@@ -133,30 +133,30 @@ void attempt_conclude(struct supervisor *s)
 {
     struct outcome *outcome = s->outcome;
     struct arena *arena = s->plan->arena;
-    struct ending *ending = &outcome->ending;
+    struct exit_info *exit_info = &outcome->exit_info;
     outcome->plan = s->plan;
     outcome->measured = s->reported;
-    ending->hit[LIMIT_OUTPUT_SIZE] = s->streams->output.exceeded;
+    exit_info->hit[LIMIT_OUTPUT_SIZE] = s->streams->output.exceeded;
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         const struct pump *pump = &s->streams->pumps[i];
-        ending->hit[LIMIT_FILE_SIZE] |= pump->own.exceeded;
+        exit_info->hit[LIMIT_FILE_SIZE] |= pump->own.exceeded;
         /* It was not the command's doing, and its output is not whole. */
         if (pump->failure && pump->failure != EPIPE)
             error_add(&outcome->error, false, "cannot write the command's output: %s",
                       strerror(pump->failure));
     }
-    if (s->plan->task.options.follow_forks && !ending->traced)
+    if (s->plan->spec.options.trace_forks && !exit_info->traced)
         s->plan->enforced[KEY_CPU_TIME].mechanism = "watchdog";
-    outcome->interrupted = s->streams->terminal.typed_interrupt && WIFSIGNALED(ending->status) &&
-                           WTERMSIG(ending->status) == SIGINT;
+    outcome->interrupted = s->streams->terminal.typed_interrupt && WIFSIGNALED(exit_info->status) &&
+                           WTERMSIG(exit_info->status) == SIGINT;
     if (s->options->artifacts) /* before the private /tmp is removed */
         outcome->artifacts = artifacts_collect(arena, s->artifacts, &outcome->warnings);
-    aftermath_inspect(s->plan, s->scratch, outcome);
+    postrun_inspect(s->plan, s->scratch, outcome);
     if (outcome->error.count == 0)
         outcome_judge(arena, outcome);
 }
 
-enum obstacle attempt_run(struct supervisor s)
+enum fallback_reason attempt_run(struct supervisor s)
 {
     s.launch = (struct launch){.fds = {-1, -1, -1, -1}, .supervisor_end = -1, .helper_errors = -1};
     s.scratch = s.artifacts = -1;
@@ -176,9 +176,9 @@ enum obstacle attempt_run(struct supervisor s)
     if (s.launch.fds.cgroup >= 0)
         cgroup_remove(s.plan, &s.launch.fds.cgroup);
     attempt_trace(&s, "finished");
-    int *fds[] = {&s.launch.supervisor_end, &s.launch.helper_errors, &s.launch.fds.well, &s.scratch,
-                  &s.artifacts};
+    int *fds[] = {&s.launch.supervisor_end, &s.launch.helper_errors, &s.launch.fds.socket_broker,
+                  &s.scratch, &s.artifacts};
     for (size_t i = 0; i < COUNT(fds); i++)
         io_close(fds[i]);
-    return s.started ? OBSTACLE_NONE : s.launch.obstacle;
+    return s.started ? FALLBACK_NONE : s.launch.fallback_reason;
 }

@@ -5,7 +5,7 @@
 #include "run/supervisor.h"
 
 /* Launches the plan and sees it to its end. Returns what stood in its way, if anything did. */
-enum obstacle attempt_run(struct supervisor supervisor);
+enum fallback_reason attempt_run(struct supervisor supervisor);
 
 /* Once the command has ended: completes the outcome. `attempt_run` does this itself. */
 void attempt_conclude(struct supervisor *supervisor);

@@ -76,7 +76,7 @@ static bool set(struct arena *arena, int group, const char *file, int64_t value)
 
 static bool set_memory(const struct plan *plan, int group)
 {
-    const struct limits *limits = &plan->task.options.limits;
+    const struct limits *limits = &plan->spec.options.limits;
     struct sysinfo machine;
     if (limits->memory_bytes == UNLIMITED)
         return true;
@@ -93,8 +93,8 @@ static bool set_limits(const struct plan *plan, int group)
         MOST_PIDS = 1 << 22
     };
     struct arena *arena = plan->arena;
-    const struct limits *limits = &plan->task.options.limits;
-    unsigned controllers = plan->task.options.controllers;
+    const struct limits *limits = &plan->spec.options.limits;
+    unsigned controllers = plan->spec.options.controllers;
     return set_memory(plan, group) &&
            (!(controllers & CONTROL_PIDS) ||
             set(arena, group, "pids.max", smaller(limits->processes, MOST_PIDS))) &&

@@ -168,12 +168,13 @@ static int by_size(const void *left, const void *right)
                                                    : 1;
 }
 
-static void tell(struct arena *arena, strings *messages, const strings *names, const char *ending)
+static void tell(struct arena *arena, strings *messages, const strings *names,
+                 const char *exit_info)
 {
     if (names->count > 0)
         vec_push(arena, messages,
                  text_format(arena, "changes to the home directory were thrown away: %s; %s",
-                             text_join(arena, names, ", "), ending));
+                             text_join(arena, names, ", "), exit_info));
 }
 
 /* The smallest files go first, so that one large file does not crowd out many. */

@@ -100,17 +100,18 @@ bool git_index_read(struct arena *arena, int fd, const struct git_plan *git, con
                        .version = read_u32(file.data + 4),
                        .hash_size = git->hash_size};
     /* `paths` is in the order of path_compare, so dropping the nested ones lets bsearch work. */
-    strings trees = {0};
+    strings writable_dirs = {0};
     vec_each (path, paths)
-        if (trees.count == 0 ||
-            !path_within(path_rest(*path, git->top), trees.items[trees.count - 1]))
-            vec_push(&scratch, &trees, path_rest(*path, git->top));
+        if (writable_dirs.count == 0 ||
+            !path_within(path_rest(*path, git->top), writable_dirs.items[writable_dirs.count - 1]))
+            vec_push(&scratch, &writable_dirs, path_rest(*path, git->top));
     for (uint32_t left = read_u32(file.data + 8); left > 0; left--) {
         struct git_entry entry;
         if (r.version < 2 || r.version > 4 || !read_entry(&r, &entry))
             return false;
-        if (trees.count > 0 &&
-            bsearch(r.name, (const void *)trees.items, trees.count, sizeof *trees.items, by_name)) {
+        if (writable_dirs.count > 0 &&
+            bsearch(r.name, (const void *)writable_dirs.items, writable_dirs.count,
+                    sizeof *writable_dirs.items, by_name)) {
             entry.path = path_join(arena, git->top, r.name);
             vec_push(arena, entries, entry);
         }

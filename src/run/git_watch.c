@@ -28,7 +28,7 @@ static ino_t inode_of(const char *path)
 struct git_watch git_watch_begin(const struct plan *plan)
 {
     struct git_watch watch = {.index = -1, .creations = -1};
-    if (plan->task.keep) /* a session, each of whose commands is watched by itself */
+    if (plan->spec.keep) /* a session, each of whose commands is watched by itself */
         return watch;
     if (plan->git.protected.count > 0)
         watch.index = open_index(&plan->git);
@@ -120,10 +120,10 @@ static void check_protected(const struct git_watch *watch, const struct plan *pl
 /* Whether the command failed, and git may be why. */
 static bool git_may_have_failed(const struct plan *plan, const struct outcome *outcome)
 {
-    int status = outcome->ending.status;
+    int status = outcome->exit_info.status;
     if (!WIFEXITED(status) || WEXITSTATUS(status) == 0)
         return false;
-    vec_each (argument, &plan->task.argv) {
+    vec_each (argument, &plan->spec.argv) {
         strings words = text_split(plan->arena, *argument, " \t\n;&|()`/");
         if (strings_have(&words, "git"))
             return true;

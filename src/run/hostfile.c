@@ -33,21 +33,21 @@ static bool is_descriptor(const struct resolved *found)
     return false;
 }
 
-static int open_checked(struct arena *arena, const strings *trees, const char *path, int flags,
-                        struct error *error)
+static int open_checked(struct arena *arena, const strings *writable_dirs, const char *path,
+                        int flags, struct error *error)
 {
     struct resolved found = path_resolve(arena, "/", path);
     struct stat named;
-    bool steered = false;
-    if (!trees_check(trees, &found, &steered, error))
+    bool via_untrusted_link = false;
+    if (!writable_dirs_check_links(writable_dirs, &found, &via_untrusted_link, error))
         return -1;
-    if (steered && flags != O_RDONLY) {
+    if (via_untrusted_link && flags != O_RDONLY) {
         error_add(error, false,
                   "a symbolic link, which a run could have left, leads it to %s; name that instead",
                   found.path);
         return -1;
     }
-    if (is_descriptor(&found) && !steered)
+    if (is_descriptor(&found) && !via_untrusted_link)
         return open_interruptibly(path, flags | O_CLOEXEC | O_NOCTTY |
                                             (flags == O_RDONLY ? 0 : O_APPEND));
     /* Any directory may have been writable in an earlier run, and a write does lasting harm. */
@@ -60,7 +60,7 @@ static int open_checked(struct arena *arena, const strings *trees, const char *p
     }
     bool special =
         !found.missing && !S_ISREG(found.status.st_mode) && !S_ISDIR(found.status.st_mode);
-    if (special && !trees_hold(trees, found.path))
+    if (special && !writable_dirs_contain(writable_dirs, found.path))
         return open_interruptibly(found.path, flags | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW);
 
     AUTO_CLOSE int fd =
@@ -77,11 +77,11 @@ static int open_checked(struct arena *arena, const strings *trees, const char *p
     return fd >= 0 && fcntl(fd, F_SETFL, 0) == 0 ? io_take(&fd) : -1;
 }
 
-int hostfile_open(struct arena *arena, const char *cwd, const strings *trees, const char *option,
-                  const char *path, int flags, struct error *error)
+int hostfile_open(struct arena *arena, const char *cwd, const strings *writable_dirs,
+                  const char *option, const char *path, int flags, struct error *error)
 {
     struct error cause = {0};
-    int fd = open_checked(arena, trees, path_join(arena, cwd, path), flags, &cause);
+    int fd = open_checked(arena, writable_dirs, path_join(arena, cwd, path), flags, &cause);
     if (fd < 0 && cause.count > 0)
         error_add(error, false, "%s: cannot open %s: %s", option, path, cause.text);
     else if (fd < 0)

@@ -6,8 +6,8 @@
 
 /* `flags` is O_RDONLY, or O_WRONLY to create; neither truncates. `option` is for messages. Returns
  * -1 after an error. */
-int hostfile_open(struct arena *arena, const char *cwd, const strings *trees, const char *option,
-                  const char *path, int flags, struct error *error);
+int hostfile_open(struct arena *arena, const char *cwd, const strings *writable_dirs,
+                  const char *option, const char *path, int flags, struct error *error);
 
 /* Whether two descriptors are the same file. */
 bool hostfile_same(int a, int b);

@@ -20,7 +20,7 @@ struct run_options {
     int streams[3];       /* where there is no file; -1 drops an output */
     bool capture[OUTPUT_STREAMS];
     strings redirects; /* see struct task */
-    struct manner manner;
+    struct compat_options compat;
     int stop_fd; /* a byte on it ends the run as SIGTERM does, but cancels nothing; or 0 */
     VEC(int) kept_fds;
     struct run_inputs inputs; /* that no output may replace, besides those that the policy names */
@@ -33,9 +33,9 @@ struct run_options {
     bool artifacts;
     enum listing changes;
     bool explain_denials;
-    bool reaps_later;    /* the caller reaps its children itself, so init need not be waited for */
-    bool lent_network;   /* the caller is in an empty network namespace, which may serve `none` */
-    struct stock *stock; /* NULL unless more runs will follow */
+    bool reaps_later;  /* the caller reaps its children itself, so init need not be waited for */
+    bool shared_netns; /* the caller is in an empty network namespace, which may serve `none` */
+    struct root_template *root_template; /* NULL unless more runs will follow */
 
     /* Each may be NULL. */
     struct residence *residence;

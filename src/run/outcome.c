@@ -34,11 +34,11 @@ static const char *exceeded(struct arena *arena, const struct outcome *outcome, 
 
 static void judge_exec(struct arena *arena, struct outcome *outcome)
 {
-    const struct ending *ending = &outcome->ending;
-    const char *name = outcome->plan->task.argv.items[0];
-    bool missing = ending->exec_errno == ENOENT || ending->exec_errno == ENOTDIR;
-    const char *cause = strerror(ending->exec_errno);
-    if (missing && ending->exists)
+    const struct exit_info *exit_info = &outcome->exit_info;
+    const char *name = outcome->plan->spec.argv.items[0];
+    bool missing = exit_info->exec_errno == ENOENT || exit_info->exec_errno == ENOTDIR;
+    const char *cause = strerror(exit_info->exec_errno);
+    if (missing && exit_info->exists)
         cause = "the interpreter on its #! line, or its loader, is not in the sandbox; check that "
                 "line (and for CRLF), or show it with read or program";
     else if (missing)
@@ -54,30 +54,30 @@ static void judge_exec(struct arena *arena, struct outcome *outcome)
  * of one that ended the run, or NULL. */
 static const char *note_lesser_limits(struct arena *arena, struct outcome *outcome)
 {
-    const struct ending *ending = &outcome->ending;
-    bool killed = WIFSIGNALED(ending->status) && WTERMSIG(ending->status) == SIGKILL;
-    if (ending->hit[LIMIT_OUTPUT_SIZE])
+    const struct exit_info *exit_info = &outcome->exit_info;
+    bool killed = WIFSIGNALED(exit_info->status) && WTERMSIG(exit_info->status) == SIGKILL;
+    if (exit_info->hit[LIMIT_OUTPUT_SIZE])
         vec_push(arena, &outcome->notices,
                  text_format(arena, "%s; the rest was dropped",
                              exceeded(arena, outcome, LIMIT_OUTPUT_SIZE)));
     size_t first = outcome->notices.count;
-    if (killed && ending->hit[LIMIT_PROCESSES] && !outcome->plan->task.options.fork_fails)
+    if (killed && exit_info->hit[LIMIT_PROCESSES] && !outcome->plan->spec.options.fork_fails)
         vec_push(arena, &outcome->notices, exceeded(arena, outcome, LIMIT_PROCESSES));
-    if (killed && ending->hit[LIMIT_TMP_SIZE] && outcome->plan->backend == BACKEND_BWRAP)
+    if (killed && exit_info->hit[LIMIT_TMP_SIZE] && outcome->plan->backend == BACKEND_BWRAP)
         vec_push(arena, &outcome->notices, exceeded(arena, outcome, LIMIT_TMP_SIZE));
     return outcome->notices.count > first ? outcome->notices.items[first] : NULL;
 }
 
 void outcome_judge(struct arena *arena, struct outcome *outcome)
 {
-    const struct ending *ending = &outcome->ending;
-    if (ending->exec_errno) {
+    const struct exit_info *exit_info = &outcome->exit_info;
+    if (exit_info->exec_errno) {
         judge_exec(arena, outcome);
         return;
     }
     for (enum limit_id limit = 0; limit <= LIMIT_FILE_SIZE; limit++)
-        if (ending->hit[limit] &&
-            !(limit == LIMIT_OUTPUT_SIZE && outcome->plan->task.options.limits.truncate_output)) {
+        if (exit_info->hit[limit] &&
+            !(limit == LIMIT_OUTPUT_SIZE && outcome->plan->spec.options.limits.truncate_output)) {
             outcome->verdict = (enum verdict)(VERDICT_MEMORY + (unsigned)limit);
             outcome->message = exceeded(arena, outcome, limit);
             return;
@@ -87,15 +87,16 @@ void outcome_judge(struct arena *arena, struct outcome *outcome)
         outcome->verdict = VERDICT_CANCELLED;
         outcome->message = text_format(arena, "sbx was stopped by signal %d (%s)",
                                        outcome->stop_signal, strsignal(outcome->stop_signal));
-    } else if (WIFSIGNALED(ending->status)) {
-        int signo = WTERMSIG(ending->status);
+    } else if (WIFSIGNALED(exit_info->status)) {
+        int signo = WTERMSIG(exit_info->status);
         outcome->verdict = VERDICT_SIGNAL;
         outcome->message = text_format(arena, "ended by signal %d (%s)", signo, strsignal(signo));
         if (cause)
             outcome->message = text_format(arena, "%s: %s", outcome->message, cause);
-    } else if (WEXITSTATUS(ending->status) != 0) {
+    } else if (WEXITSTATUS(exit_info->status) != 0) {
         outcome->verdict = VERDICT_EXIT;
-        outcome->message = text_format(arena, "exited with status %d", WEXITSTATUS(ending->status));
+        outcome->message =
+            text_format(arena, "exited with status %d", WEXITSTATUS(exit_info->status));
     } else {
         outcome->verdict = VERDICT_OK;
     }
@@ -106,9 +107,9 @@ int outcome_status(const struct outcome *outcome)
     switch (outcome->verdict) {
     case VERDICT_OK:
     case VERDICT_EXIT:
-        return WEXITSTATUS(outcome->ending.status);
+        return WEXITSTATUS(outcome->exit_info.status);
     case VERDICT_SIGNAL:
-        return EXIT_BY_SIGNAL + WTERMSIG(outcome->ending.status);
+        return EXIT_BY_SIGNAL + WTERMSIG(outcome->exit_info.status);
     case VERDICT_CANCELLED:
         return EXIT_BY_SIGNAL + outcome->stop_signal;
     case VERDICT_NOT_FOUND:

@@ -52,7 +52,7 @@ struct outcome {
 
     const struct plan *plan; /* NULL if none was launched */
     bool measured;           /* the command ran, and `ending` holds */
-    struct ending ending;
+    struct exit_info exit_info;
 
     struct captured output[OUTPUT_STREAMS];
     struct artifacts artifacts;

@@ -51,8 +51,9 @@ static void add_requirements(struct arena *arena, struct run_inputs *inputs,
         overwrite_add_file(arena, inputs, *file, "a file of dependencies");
 }
 
-static void add_setting(struct arena *arena, struct run_inputs *inputs, const struct layers *layers,
-                        const struct policy *policy, const struct setting *setting)
+static void add_setting(struct arena *arena, struct run_inputs *inputs,
+                        const struct policy_layers *layers, const struct policy *policy,
+                        const struct setting *setting)
 {
     enum key_id key = setting->key;
     const char *path = path_join(arena, layers->project, setting->text);
@@ -76,7 +77,7 @@ static void add_setting(struct arena *arena, struct run_inputs *inputs, const st
 
 /* Settings that a later layer replaces count too, so the list does not depend on a valid policy. */
 void overwrite_add_policy(struct arena *arena, struct run_inputs *inputs,
-                          const struct layers *layers, const struct policy *policy)
+                          const struct policy_layers *layers, const struct policy *policy)
 {
     vec_each (file, &layers->files)
         overwrite_add_file(arena, inputs, file->path, "a policy in use");
@@ -128,7 +129,7 @@ static bool is_command(struct arena *arena, const struct run_inputs *inputs,
     if (options->argv.count == 0)
         return false;
     const char *name = options->argv.items[0];
-    if (strchr(name, '/') || options->manner.exact_program)
+    if (strchr(name, '/') || options->compat.exact_program)
         return is_inside_at(arena, inputs, output, name);
     vec_each (directory, &inputs->search)
         if ((output->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) &&
@@ -159,7 +160,7 @@ static const char *role_as_file(const struct run_inputs *inputs, const struct st
     return NULL;
 }
 
-static const char *find_role(struct arena *arena, const struct layers *layers,
+static const char *find_role(struct arena *arena, const struct policy_layers *layers,
                              const struct policy *policy, const struct run_options *options,
                              const struct stat *output)
 {
@@ -184,9 +185,9 @@ static const char *find_role(struct arena *arena, const struct layers *layers,
     return role ? role : role_as_file(&inputs, output);
 }
 
-bool overwrite_check(struct arena *arena, const struct layers *layers, const struct policy *policy,
-                     const struct run_options *options, const char *option, const char *name,
-                     struct error *error)
+bool overwrite_check(struct arena *arena, const struct policy_layers *layers,
+                     const struct policy *policy, const struct run_options *options,
+                     const char *option, const char *name, struct error *error)
 {
     struct stat output;
     if (stat(name, &output) < 0 || !(S_ISREG(output.st_mode) || S_ISFIFO(output.st_mode)))

@@ -34,10 +34,10 @@ void overwrite_add_file(struct arena *arena, struct run_inputs *inputs, const ch
 
 /* Adds what the layers name. `policy` is NULL if they could not all be loaded. */
 void overwrite_add_policy(struct arena *arena, struct run_inputs *inputs,
-                          const struct layers *layers, const struct policy *policy);
+                          const struct policy_layers *layers, const struct policy *policy);
 
 /* Fails if the file `name`, given by `option`, is an input of the policy or of `options`, or their
  * report. Files are compared by inode, so no link or other spelling gets past. */
-bool overwrite_check(struct arena *arena, const struct layers *layers, const struct policy *policy,
-                     const struct run_options *options, const char *option, const char *name,
-                     struct error *error);
+bool overwrite_check(struct arena *arena, const struct policy_layers *layers,
+                     const struct policy *policy, const struct run_options *options,
+                     const char *option, const char *name, struct error *error);

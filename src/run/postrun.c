@@ -15,10 +15,10 @@
 /* rename(2) fails with EBUSY on a mount point, and the command's own message does not say why. */
 static void explain_mounted_files(const struct plan *plan, struct outcome *outcome)
 {
-    if (!WIFEXITED(outcome->ending.status) || WEXITSTATUS(outcome->ending.status) == 0)
+    if (!WIFEXITED(outcome->exit_info.status) || WEXITSTATUS(outcome->exit_info.status) == 0)
         return;
     vec_each (mount, &plan->mounts)
-        if (mount->show == SHOW_WRITE && S_ISREG(mount->mode) && mount->setting &&
+        if (mount->kind == MOUNT_WRITE && S_ISREG(mount->mode) && mount->setting &&
             mount->setting->key == KEY_WRITE) {
             vec_push(plan->arena, &outcome->notices,
                      text_format(plan->arena,
@@ -30,22 +30,22 @@ static void explain_mounted_files(const struct plan *plan, struct outcome *outco
         }
 }
 
-bool aftermath_prepare(const struct plan *plan, enum listing listing, struct outcome *outcome)
+bool postrun_prepare(const struct plan *plan, enum listing listing, struct outcome *outcome)
 {
     outcome->changes.listing = listing;
-    return store_prepare(plan, &outcome->error) &&
+    return overlay_state_prepare(plan, &outcome->error) &&
            changes_begin(plan, &outcome->changes, &outcome->error);
 }
 
-void aftermath_inspect(const struct plan *plan, int scratch, struct outcome *outcome)
+void postrun_inspect(const struct plan *plan, int scratch, struct outcome *outcome)
 {
     struct arena *arena = plan->arena;
     discards_finish(plan, scratch, outcome);
     explain_mounted_files(plan, outcome);
     quarantine_finish(plan, outcome);
     changes_finish(plan, scratch, tool_run, &outcome->changes, &outcome->warnings);
-    if (*plan->task.private_tmp && !path_remove_tree(AT_FDCWD, plan->task.private_tmp))
+    if (*plan->spec.private_tmp && !path_remove_tree(AT_FDCWD, plan->spec.private_tmp))
         vec_push(
             arena, &outcome->warnings,
-            text_format(arena, "cannot remove %s: %s", plan->task.private_tmp, strerror(errno)));
+            text_format(arena, "cannot remove %s: %s", plan->spec.private_tmp, strerror(errno)));
 }

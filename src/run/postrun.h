@@ -6,7 +6,7 @@
 
 /* Just before the launch: makes what the run's changes are kept in, and notes what they are
  * measured from. */
-bool aftermath_prepare(const struct plan *plan, enum listing listing, struct outcome *outcome);
+bool postrun_prepare(const struct plan *plan, enum listing listing, struct outcome *outcome);
 
 /* `scratch` is the descriptor of the scratch file system, or -1. */
-void aftermath_inspect(const struct plan *plan, int scratch, struct outcome *outcome);
+void postrun_inspect(const struct plan *plan, int scratch, struct outcome *outcome);

@@ -24,7 +24,7 @@ static bool launch_empty(struct arena *arena, enum key_id key, const char *value
     struct run_options options = {.streams = {nothing, nothing, nothing}, .report_fd = -1};
     struct runner runner = {*machine, arena, -1};
     struct outcome outcome = {0};
-    struct layers layers;
+    struct policy_layers layers;
     struct policy policy;
     if (nothing < 0)
         return fail_errno(error, "cannot open /dev/null");

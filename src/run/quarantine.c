@@ -14,7 +14,7 @@ enum {
     MAX_RECORD_SIZE = 64 << 20
 };
 
-static void set_aside(struct arena *arena, const char *maker, const char *path, strings *warnings)
+static void quarantine(struct arena *arena, const char *maker, const char *path, strings *warnings)
 {
     struct stat status;
     if (lstat(path, &status) < 0 && (errno == ENOENT || errno == ENOTDIR))
@@ -42,7 +42,7 @@ static void set_aside(struct arena *arena, const char *maker, const char *path, 
 }
 
 /* Each file in it holds absolute paths, each ended by a NUL. The number is the format's version. */
-static const char *records_directory(struct arena *arena, const struct layers *layers)
+static const char *records_directory(struct arena *arena, const struct policy_layers *layers)
 {
     const char *state = state_directory(arena, layers, STATE_RECORDS);
     return state ? path_join(arena, state, "quarantine-1") : NULL;
@@ -53,11 +53,11 @@ struct quarantine_record quarantine_begin(const struct plan *plan)
     struct arena *arena = plan->arena;
     struct quarantine_record record = {.fd = -1};
     const char *directory =
-        plan->view.set_aside.count > 0 ? records_directory(arena, plan->policy->layers) : NULL;
+        plan->view.quarantine.count > 0 ? records_directory(arena, plan->policy->layers) : NULL;
     if (!directory || !path_make_directories(directory, S_IRWXU))
         return record;
     struct buffer names = {0};
-    vec_each (path, &plan->view.set_aside)
+    vec_each (path, &plan->view.quarantine)
         buffer_add(arena, &names, *path, strlen(*path) + 1);
     record.path = path_join(arena, directory, system_unique_name(arena));
     record.fd = open(record.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
@@ -88,7 +88,7 @@ static void recover(struct arena *arena, int directory, const char *name, string
         return;
     const char *end = names.data + names.length;
     for (const char *path = names.data; path + strlen(path) < end; path += strlen(path) + 1)
-        set_aside(arena, "an earlier run, whose sbx was killed,", path, warnings);
+        quarantine(arena, "an earlier run, whose sbx was killed,", path, warnings);
     unlinkat(directory, name, 0); /* if this fails, the next run checks the names again */
 }
 
@@ -126,9 +126,9 @@ void quarantine_finish(const struct plan *plan, struct outcome *outcome)
 {
     struct arena *arena = plan->arena;
     struct stat status;
-    vec_each (path, &plan->view.set_aside)
-        set_aside(arena, "the run", *path, &outcome->warnings);
-    vec_each (path, &plan->view.unborn) {
+    vec_each (path, &plan->view.quarantine)
+        quarantine(arena, "the run", *path, &outcome->warnings);
+    vec_each (path, &plan->view.missing_protected) {
         if (lstat(*path, &status) < 0 ||
             (plan->request->report && text_equal(*path, plan->request->report)))
             continue;

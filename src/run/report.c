@@ -44,20 +44,20 @@ static void put(json_t *report, const char *name, json_t *value)
 
 static void put_figures(json_t *report, const struct outcome *outcome)
 {
-    const struct ending *ending = &outcome->ending;
+    const struct exit_info *exit_info = &outcome->exit_info;
     bool known = outcome->measured;
-    nanos began = known ? ending->started_at : clock_read(CLOCK_REALTIME);
-    nanos user = ending->user / MICROSECOND * MICROSECOND;
+    nanos began = known ? exit_info->started_at : clock_read(CLOCK_REALTIME);
+    nanos user = exit_info->user / MICROSECOND * MICROSECOND;
     put(report, "started_at", report_time(began));
-    put(report, "finished_at", report_time(began + (known ? ending->wall : 0)));
-    put(report, "wall_seconds", known ? json_real(seconds(ending->wall)) : json_null());
-    put(report, "cpu_seconds", known ? json_real(seconds(user + ending->system)) : json_null());
+    put(report, "finished_at", report_time(began + (known ? exit_info->wall : 0)));
+    put(report, "wall_seconds", known ? json_real(seconds(exit_info->wall)) : json_null());
+    put(report, "cpu_seconds", known ? json_real(seconds(user + exit_info->system)) : json_null());
     put(report, "user_seconds", known ? json_real(seconds(user)) : json_null());
-    put(report, "system_seconds", known ? json_real(seconds(ending->system)) : json_null());
-    put(report, "peak_memory_bytes", known ? json_integer(ending->peak_bytes) : json_null());
+    put(report, "system_seconds", known ? json_real(seconds(exit_info->system)) : json_null());
+    put(report, "peak_memory_bytes", known ? json_integer(exit_info->peak_bytes) : json_null());
     json_t *hit = json_array();
     for (enum limit_id limit = 0; known && limit < LIMIT_COUNT; limit++)
-        if (ending->hit[limit])
+        if (exit_info->hit[limit])
             json_array_append_new(hit, json_string(key_get(outcome_limit_key(limit))->name));
     put(report, "limits_hit", hit);
 }
@@ -143,7 +143,7 @@ static json_t *list_changes(struct arena *arena, const struct change_list *list)
 json_t *report_json(struct arena *arena, const struct outcome *outcome)
 {
     json_t *report = json_object();
-    int status = outcome->ending.status;
+    int status = outcome->exit_info.status;
     put(report, "version", json_integer(REPORT_VERSION));
     put(report, "verdict", json_string(report_verdict_name(outcome->verdict)));
     put(report, "exit_code",
@@ -177,15 +177,15 @@ const char *report_size(struct arena *arena, int64_t bytes)
 
 const char *report_summary(struct arena *arena, const struct outcome *outcome)
 {
-    const struct ending *ending = &outcome->ending;
+    const struct exit_info *exit_info = &outcome->exit_info;
     const char *verdict = report_verdict_name(outcome->verdict);
     if (!outcome->measured)
         return verdict;
     if (outcome->verdict == VERDICT_EXIT || outcome->verdict == VERDICT_SIGNAL)
         verdict = text_format(arena, "%s %d", verdict,
-                              WIFEXITED(ending->status) ? WEXITSTATUS(ending->status)
-                                                        : WTERMSIG(ending->status));
+                              WIFEXITED(exit_info->status) ? WEXITSTATUS(exit_info->status)
+                                                           : WTERMSIG(exit_info->status));
     return text_format(arena, "%s: %.3fs wall, %.3fs CPU, %s peak memory", verdict,
-                       seconds(ending->wall), seconds(ending->user + ending->system),
-                       report_size(arena, ending->peak_bytes));
+                       seconds(exit_info->wall), seconds(exit_info->user + exit_info->system),
+                       report_size(arena, exit_info->peak_bytes));
 }

@@ -8,44 +8,46 @@
 #include <string.h>
 #include <unistd.h>
 
-bool destination_open(struct arena *arena, const struct layers *layers, const struct policy *policy,
-                      const struct run_options *options, const char *option, const char *name,
-                      struct destination *destination, struct error *error)
+bool report_file_open(struct arena *arena, const struct policy_layers *layers,
+                      const struct policy *policy, const struct run_options *options,
+                      const char *option, const char *name, struct report_file *report_file,
+                      struct error *error)
 {
-    strings trees = layers->cwd ? trees_of(arena, layers, policy) : (strings){0};
-    *destination = (struct destination){.fd = -1};
+    strings writable_dirs = layers->cwd ? writable_dirs_of(arena, layers, policy) : (strings){0};
+    *report_file = (struct report_file){.fd = -1};
     if ((!layers->cwd && name[0] != '/') ||
         !overwrite_check(arena, layers, policy, options, option, name, error))
         return false;
-    AUTO_CLOSE int fd = hostfile_open(arena, layers->cwd, &trees, option, name, O_WRONLY, error);
+    AUTO_CLOSE int fd =
+        hostfile_open(arena, layers->cwd, &writable_dirs, option, name, O_WRONLY, error);
     if (fd < 0)
         return false;
     if (hostfile_is_regular(fd) && !(fcntl(fd, F_GETFL) & O_APPEND))
-        destination->path = io_path_of(arena, fd);
-    destination->fd = io_take(&fd);
+        report_file->path = io_path_of(arena, fd);
+    report_file->fd = io_take(&fd);
     return true;
 }
 
 /* A back end that cannot mount cannot keep the command from the file; but the tree is dead by now,
  * and whatever it left under that name gives way. */
-static bool reclaim(struct destination *destination)
+static bool reclaim(struct report_file *report_file)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *path = destination->path;
-    const char *now = io_path_of(&arena, destination->fd);
+    const char *path = report_file->path;
+    const char *now = io_path_of(&arena, report_file->fd);
     if (now && text_equal(now, path))
-        return hostfile_empty(destination->fd);
+        return hostfile_empty(report_file->fd);
     AUTO_CLOSE int parent =
         path_open(AT_FDCWD, path_parent(&arena, path), O_RDONLY | O_DIRECTORY, 0);
-    io_close(&destination->fd);
+    io_close(&report_file->fd);
     return parent >= 0 && path_remove_tree(parent, path_name(path)) &&
-           (destination->fd =
+           (report_file->fd =
                 path_open(parent, path_name(path), O_WRONLY | O_CREAT | O_EXCL, 0666)) >= 0;
 }
 
-bool destination_write(struct destination *destination, const char *text, struct error *error)
+bool report_file_write(struct report_file *report_file, const char *text, struct error *error)
 {
-    return ((!destination->path || reclaim(destination)) &&
-            io_write_all(destination->fd, text, strlen(text))) ||
+    return ((!report_file->path || reclaim(report_file)) &&
+            io_write_all(report_file->fd, text, strlen(text))) ||
            fail_errno(error, "cannot write the report");
 }

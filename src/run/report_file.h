@@ -4,16 +4,17 @@
 
 #include "run/options.h"
 
-struct destination {
+struct report_file {
     int fd;           /* -1 if no report is wanted */
     const char *path; /* real, if it is a regular file that sbx opened */
 };
 
 /* Refuses a file that the run reads. `policy` may be NULL, if it could not be loaded. Nothing is
  * emptied yet. */
-bool destination_open(struct arena *arena, const struct layers *layers, const struct policy *policy,
-                      const struct run_options *options, const char *option, const char *name,
-                      struct destination *destination, struct error *error);
+bool report_file_open(struct arena *arena, const struct policy_layers *layers,
+                      const struct policy *policy, const struct run_options *options,
+                      const char *option, const char *name, struct report_file *report_file,
+                      struct error *error);
 
 /* Makes `text` the whole of a file, or adds it to a stream. */
-bool destination_write(struct destination *destination, const char *text, struct error *error);
+bool report_file_write(struct report_file *report_file, const char *text, struct error *error);

@@ -91,7 +91,7 @@ static bool prepare_host(const struct supervisor *s, bool first)
     return (!residence || residence->prepare(residence, s->plan, error)) &&
            make_directories(s->plan, error) &&
            (!first || streams_open_outputs(s->plan, s->options, s->streams, error)) &&
-           aftermath_prepare(s->plan, s->options->changes, s->outcome);
+           postrun_prepare(s->plan, s->options->changes, s->outcome);
 }
 
 void run(struct arena *arena, struct runner *runner, const struct policy *policy,
@@ -104,12 +104,14 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
                            .signals = runner->signals,
                            .began = clock_now()};
     struct plan_request *request = make_request(arena, options);
-    strings trees = trees_of(arena, policy->layers, policy);
+    strings writable_dirs = writable_dirs_of(arena, policy->layers, policy);
     *outcome = (struct outcome){0};
-    if (!streams_open_inputs(arena, policy, &trees, options, &streams, request, &outcome->error))
+    if (!streams_open_inputs(arena, policy, &writable_dirs, options, &streams, request,
+                             &outcome->error))
         return;
-    if (supplies_missing(policy)) {
-        setting_error(&outcome->error, supplies_missing(policy), "this verb cannot supply it");
+    if (dependency_first_missing(policy)) {
+        setting_error(&outcome->error, dependency_first_missing(policy),
+                      "this verb cannot supply it");
         return;
     }
 
@@ -122,15 +124,15 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
         attempt_trace(&s, "planned");
         struct quarantine_record record = quarantine_begin(s.plan);
         struct git_watch git = git_watch_begin(s.plan);
-        enum obstacle obstacle = attempt_run(s);
+        enum fallback_reason fallback_reason = attempt_run(s);
         git_watch_finish(&git, s.plan, outcome);
         quarantine_forget(&record);
-        if (obstacle == OBSTACLE_NONE)
+        if (fallback_reason == FALLBACK_NONE)
             return;
         /* A socket that went away says nothing about the machine, and a new plan leaves it out. */
         bool again = bwrap_lost_socket(s.plan)
                          ? attempt < MAX_ATTEMPTS
-                         : machine_note(&runner->machine, s.plan->backend, obstacle,
+                         : machine_note(&runner->machine, s.plan->backend, fallback_reason,
                                         text_copy(runner->arena, outcome->error.text));
         if (!again)
             return;

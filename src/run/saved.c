@@ -23,7 +23,7 @@ static int64_t space_for(int64_t size)
     return size == 0 ? BLOCK_BYTES : (size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
 }
 
-struct saved saved_begin(struct arena *arena, const struct layers *layers)
+struct saved saved_begin(struct arena *arena, const struct policy_layers *layers)
 {
     return (struct saved){.arena = arena, .parent = state_discarded(arena, layers), .fd = -1};
 }

@@ -23,7 +23,7 @@ struct saved {
     int64_t bytes;
 };
 
-struct saved saved_begin(struct arena *arena, const struct layers *layers);
+struct saved saved_begin(struct arena *arena, const struct policy_layers *layers);
 bool saved_has_room(const struct saved *copy, int64_t size);
 
 /* Adds a regular file, or a symbolic link whose target is `content`. False leaves errno set. */

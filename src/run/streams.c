@@ -11,7 +11,7 @@
 static const char *const option_names[] = {"--stdin", "--stdout", "--stderr"};
 static const char *const stream_names[] = {"standard input", "standard output", "standard error"};
 
-static bool open_file(struct arena *arena, const char *cwd, const strings *trees,
+static bool open_file(struct arena *arena, const char *cwd, const strings *writable_dirs,
                       const struct run_options *options, int number, struct streams *streams,
                       struct error *error)
 {
@@ -21,7 +21,7 @@ static bool open_file(struct arena *arena, const char *cwd, const strings *trees
         return fail(error, "%s -: leave the option out to use sbx's own stream, or write ./-",
                     option_names[number]);
     streams->ends[number] =
-        hostfile_open(arena, cwd, trees, option_names[number], options->files[number],
+        hostfile_open(arena, cwd, writable_dirs, option_names[number], options->files[number],
                       number == STDIN_FILENO ? O_RDONLY : O_WRONLY, error);
     vec_push(arena, &streams->owned, streams->ends[number]);
     return streams->ends[number] >= 0;
@@ -47,9 +47,9 @@ static bool inspect(struct arena *arena, int fd, int number, const char *name,
     return true;
 }
 
-bool streams_open_inputs(struct arena *arena, const struct policy *policy, const strings *trees,
-                         const struct run_options *options, struct streams *streams,
-                         struct plan_request *request, struct error *error)
+bool streams_open_inputs(struct arena *arena, const struct policy *policy,
+                         const strings *writable_dirs, const struct run_options *options,
+                         struct streams *streams, struct plan_request *request, struct error *error)
 {
     *streams =
         (struct streams){.ends = {options->streams[0], options->streams[1], options->streams[2]},
@@ -66,7 +66,8 @@ bool streams_open_inputs(struct arena *arena, const struct policy *policy, const
         if (hostfile_same(*fd, options->report_fd))
             return fail(error, "%s is the report's, which the command must not write", name);
     }
-    if (!open_file(arena, policy->layers->cwd, trees, options, STDIN_FILENO, streams, error))
+    if (!open_file(arena, policy->layers->cwd, writable_dirs, options, STDIN_FILENO, streams,
+                   error))
         return false;
     for (int number = 0; number < 3; number++)
         if (streams->ends[number] >= 0 && (number == STDIN_FILENO || !options->files[number]) &&
@@ -80,22 +81,23 @@ static bool check_input(const struct plan *plan, const char *name, struct error 
 {
     const char *path = path_join(plan->arena, plan->policy->layers->cwd, name);
     struct resolved found = path_resolve(plan->arena, "/", path);
-    bool steered = false;
-    if (!trees_check(&plan->view.trees, &found, &steered, error))
+    bool via_untrusted_link = false;
+    if (!writable_dirs_check_links(&plan->view.writable_dirs, &found, &via_untrusted_link, error))
         return false;
-    if (steered && plan->task.options.in_session)
+    if (via_untrusted_link && plan->spec.options.in_session)
         return fail(error,
                     "--stdin: a symbolic link, which a command could have left, leads %s to %s; "
                     "name that instead",
                     name, found.path);
-    return (!steered || rules_covering(&plan->view.settled, found.path)->show != SHOW_HIDE ||
+    return (!via_untrusted_link ||
+            rules_covering(&plan->view.settled, found.path)->kind != MOUNT_HIDE ||
             fail(error,
                  "--stdin: a symbolic link, which a run could have left, leads %s to the hidden "
                  "%s; name that instead",
                  name, found.path));
 }
 
-bool streams_check_outputs(struct arena *arena, const struct layers *layers,
+bool streams_check_outputs(struct arena *arena, const struct policy_layers *layers,
                            const struct policy *policy, const struct run_options *options,
                            struct error *error)
 {
@@ -116,8 +118,8 @@ bool streams_open_outputs(const struct plan *plan, const struct run_options *opt
     if (!streams_check_outputs(plan->arena, plan->policy->layers, plan->policy, options, error))
         return false;
     for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++)
-        if (!open_file(plan->arena, plan->policy->layers->cwd, &plan->view.trees, options, number,
-                       streams, error))
+        if (!open_file(plan->arena, plan->policy->layers->cwd, &plan->view.writable_dirs, options,
+                       number, streams, error))
             return false;
     if (options->files[STDOUT_FILENO] && options->files[STDERR_FILENO] &&
         hostfile_same(ends[STDOUT_FILENO], ends[STDERR_FILENO]))
@@ -145,20 +147,20 @@ static bool lend(struct arena *arena, int fd)
 
 static bool pass(struct plan *plan, int number, int fd, struct error *error)
 {
-    struct passed passed = {number, fd, false};
+    struct fd_mapping passed = {number, fd, false};
     vec_each (input, &plan->request->inputs)
         passed.reopen |=
             input->number == number &&
-            rules_at(&plan->mounts, text_format(plan->arena, TASK_INPUTS "/%d", number));
-    vec_push(plan->arena, &plan->task.passed, passed);
-    return fd == THE_TERMINAL || !plan->task.options.change_ids || lend(plan->arena, fd) ||
+            rules_at(&plan->mounts, text_format(plan->arena, SPEC_INPUTS_DIR "/%d", number));
+    vec_push(plan->arena, &plan->spec.fds, passed);
+    return fd == FD_TERMINAL || !plan->spec.options.change_ids || lend(plan->arena, fd) ||
            fail_errno(error, "cannot lend descriptor %d to the command", number);
 }
 
 static bool connect_input(struct plan *plan, struct streams *streams, struct error *error)
 {
     int end = streams->ends[STDIN_FILENO];
-    if (!plan->task.options.in_session || !hostfile_is_regular(end))
+    if (!plan->spec.options.in_session || !hostfile_is_regular(end))
         return pass(plan, STDIN_FILENO, end, error);
     int ends[2];
     if (!io_pipe(ends))
@@ -203,13 +205,13 @@ static bool can_spool(const struct limits *limits)
 static int open_spool(const struct plan *plan, const struct run_options *options, int stream,
                       struct streams *streams, struct outcome *outcome)
 {
-    const struct limits *limits = &plan->task.options.limits;
+    const struct limits *limits = &plan->spec.options.limits;
     const char *directory = options->spool_directory;
     /* A session that an older release started has no such directory. */
     if (options->residence || !can_spool(limits) || (directory && access(directory, F_OK) < 0))
         return -1;
     /* A cgroup charges a tmpfs file to its writer, and cannot reclaim it. */
-    bool on_disk = plan->task.options.controllers & CONTROL_MEMORY;
+    bool on_disk = plan->spec.options.controllers & CONTROL_MEMORY;
     int fd = spool_open(plan->arena, &streams->spools[stream], &streams->pumps[stream], directory,
                         on_disk);
     if (fd < 0 && spool_is_supported())
@@ -224,14 +226,14 @@ static int open_spool(const struct plan *plan, const struct run_options *options
 static bool connect_output(struct plan *plan, const struct run_options *options, int number,
                            struct streams *streams, struct outcome *outcome, struct error *error)
 {
-    const struct limits *limits = &plan->task.options.limits;
+    const struct limits *limits = &plan->spec.options.limits;
     int stream = number - STDOUT_FILENO;
     int end = streams->ends[number];
     bool captures = outcome->output[stream].wanted = options->capture[stream];
     /* With a file's own descriptor the command could read it, truncate it or change its mode.
      * In a session, a process that it leaves could keep the caller waiting for the end of a pipe.
      */
-    if (!captures && end >= 0 && !plan->task.options.in_session &&
+    if (!captures && end >= 0 && !plan->spec.options.in_session &&
         limits->output_bytes == UNLIMITED &&
         (plan->backend == BACKEND_NONE || !hostfile_is_regular(end)))
         return pass(plan, number, end, error);
@@ -239,7 +241,7 @@ static bool connect_output(struct plan *plan, const struct run_options *options,
     /* Two streams that go to one place share a pipe or a spool, and so keep their order. */
     if (stream == STREAM_ERR && !captures && streams->pumps[STREAM_OUT].shared &&
         !options->capture[STREAM_OUT] && hostfile_same(end, streams->ends[STDOUT_FILENO]))
-        return pass(plan, number, plan->task.passed.items[plan->task.passed.count - 1].fd, error);
+        return pass(plan, number, plan->spec.fds.items[plan->spec.fds.count - 1].fd, error);
     struct pump *pump = &streams->pumps[stream];
     *pump = pump_make(-1, end);
     pump->shared = &streams->output;
@@ -273,7 +275,7 @@ bool streams_connect(struct plan *plan, const struct run_options *options, struc
                      struct outcome *outcome, struct error *error)
 {
     close_pumps(streams); /* of an earlier launch that failed */
-    streams->output = (struct allowance){.left = plan->task.options.limits.output_bytes};
+    streams->output = (struct allowance){.left = plan->spec.options.limits.output_bytes};
     int candidates[3];
     bool inside[3] = {false};
     for (int number = 0; number < 3; number++)
@@ -281,12 +283,12 @@ bool streams_connect(struct plan *plan, const struct run_options *options, struc
                                  ? -1
                                  : streams->ends[number];
     if (!terminal_open(&streams->terminal, candidates, streams->ends[STDOUT_FILENO], inside,
-                       &plan->task.options, error))
+                       &plan->spec.options, error))
         return false;
     streams->terminal.output.shared = &streams->output;
 
     for (int number = 0; number < 3; number++)
-        if (!(inside[number] ? pass(plan, number, THE_TERMINAL, error)
+        if (!(inside[number] ? pass(plan, number, FD_TERMINAL, error)
               : number == STDIN_FILENO
                   ? connect_input(plan, streams, error)
                   : connect_output(plan, options, number, streams, outcome, error)))

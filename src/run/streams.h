@@ -19,12 +19,13 @@ struct streams {
 };
 
 /* Before planning: opens the input, and tells the plan of files that must stay read-only. */
-bool streams_open_inputs(struct arena *arena, const struct policy *policy, const strings *trees,
-                         const struct run_options *options, struct streams *streams,
-                         struct plan_request *request, struct error *error);
+bool streams_open_inputs(struct arena *arena, const struct policy *policy,
+                         const strings *writable_dirs, const struct run_options *options,
+                         struct streams *streams, struct plan_request *request,
+                         struct error *error);
 
 /* Refuses a --stdout or --stderr that the run reads. `policy` may be NULL. */
-bool streams_check_outputs(struct arena *arena, const struct layers *layers,
+bool streams_check_outputs(struct arena *arena, const struct policy_layers *layers,
                            const struct policy *policy, const struct run_options *options,
                            struct error *error);
 

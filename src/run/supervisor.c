@@ -58,7 +58,7 @@ static void notify(const struct supervisor *s, const char *text)
 
 static void allow_until(struct supervisor *s, nanos time)
 {
-    nanos grace = s->plan->task.options.limits.grace;
+    nanos grace = s->plan->spec.options.limits.grace;
     if (time != UNLIMITED && grace != UNLIMITED)
         s->backstop = smaller(s->backstop, clock_now() + time + grace + PATIENCE);
 }
@@ -100,7 +100,7 @@ static void on_stopped(struct supervisor *s, int signo)
             suspend(s, signo, false);
     } else if (s->suspending || terminal->typed_suspend) {
         suspend(s, SIGTSTP, !s->suspending);
-    } else if (terminal->taken && s->plan->task.options.limits.timeout == UNLIMITED) {
+    } else if (terminal->taken && s->plan->spec.options.limits.timeout == UNLIMITED) {
         /* Under a timeout, a command that stops itself must not hold up its caller. */
         suspend(s, SIGTSTP, false);
     }
@@ -148,7 +148,7 @@ static void on_started(struct supervisor *s, int master)
 {
     s->started = true;
     discards_watch(s->plan, s->scratch, s->launch.pid, s->outcome);
-    if (!s->plan->task.options.in_session)
+    if (!s->plan->spec.options.in_session)
         announce(s);
     if (master >= 0 && !terminal_attach(&s->streams->terminal, master)) {
         error_add(&s->outcome->error, true, "cannot relay the terminal");
@@ -170,8 +170,9 @@ static void on_message(struct supervisor *s)
         s->scratch = io_take(&fd);
     } else if (message.kind == MESSAGE_ARTIFACTS && s->artifacts < 0) {
         s->artifacts = io_take(&fd);
-    } else if (message.kind == MESSAGE_STOCK && s->options->stock && s->options->stock->fd < 0) {
-        s->options->stock->fd = io_take(&fd);
+    } else if (message.kind == MESSAGE_ROOT_TEMPLATE && s->options->root_template &&
+               s->options->root_template->fd < 0) {
+        s->options->root_template->fd = io_take(&fd);
     } else if (message.kind == MESSAGE_LISTENER) {
         observer_listen(&s->observer, io_take(&fd));
     } else if (message.kind == MESSAGE_STARTED) {
@@ -180,11 +181,11 @@ static void on_message(struct supervisor *s)
         on_stopped(s, (int)message.value);
     } else if (message.kind == MESSAGE_FAILED) {
         s->ended = true;
-        s->launch.obstacle = (enum obstacle)message.value;
+        s->launch.fallback_reason = (enum fallback_reason)message.value;
         error_add(&s->outcome->error, false, "%s", message.text);
     } else if (message.kind == MESSAGE_ENDED) {
         s->ended = s->reported = true;
-        s->outcome->ending = message.ending;
+        s->outcome->exit_info = message.exit_info;
         if (*message.text)
             error_add(&s->outcome->error, false, "%s", message.text);
     }
@@ -208,10 +209,10 @@ static void step_spools(struct streams *streams)
 static void check_output(struct supervisor *s)
 {
     const struct streams *streams = s->streams;
-    bool cut = streams->output.exceeded && !s->plan->task.options.limits.truncate_output;
+    bool cut = streams->output.exceeded && !s->plan->spec.options.limits.truncate_output;
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         const struct pump *pump = &streams->pumps[i];
-        cut |= pump->own.exceeded && !s->options->manner.survives_file_size;
+        cut |= pump->own.exceeded && !s->options->compat.survives_file_size;
         /* Behind a spool, no broken pipe tells the command that its output is being lost. */
         cut |= pump->failure && streams->spools[i].pump;
     }
@@ -345,13 +346,13 @@ static void flush_spool(struct supervisor *s, struct spool *spool)
  */
 static void judge_full_spool(struct supervisor *s, struct spool *spool)
 {
-    const struct ending *ending = &s->outcome->ending;
+    const struct exit_info *exit_info = &s->outcome->exit_info;
     struct allowance *own = &spool->pump->own;
     if (!spool_is_full(spool))
         return;
-    own->exceeded |= ending->hit[LIMIT_FILE_SIZE] || ending->status != 0;
+    own->exceeded |= exit_info->hit[LIMIT_FILE_SIZE] || exit_info->status != 0;
     s->streams->output.exceeded |= own->exceeded && s->streams->output.left == 0;
-    if (!own->exceeded && !s->options->manner.names_no_keys)
+    if (!own->exceeded && !s->options->compat.names_no_keys)
         spool->warning = "the output has reached file_size, so any further write failed";
 }
 
@@ -361,7 +362,7 @@ static void finish_spool(struct supervisor *s, struct spool *spool)
     judge_full_spool(s, spool);
     if (spool->warning)
         vec_push(s->plan->arena, &s->outcome->warnings, spool->warning);
-    int still_open = s->plan->task.options.in_session ? spool_detach(spool) : -1;
+    int still_open = s->plan->spec.options.in_session ? spool_detach(spool) : -1;
     if (still_open >= 0)
         vec_push(s->plan->arena, &s->still_written, still_open);
 }
@@ -370,12 +371,12 @@ void supervisor_watch(struct supervisor *s)
 {
     struct streams *streams = s->streams;
     s->backstop = NEVER;
-    nanos timeout = s->plan->task.options.limits.timeout;
+    nanos timeout = s->plan->spec.options.limits.timeout;
     nanos deadline = timeout == UNLIMITED ? NEVER : clock_now() + timeout;
     allow_until(s, timeout);
     while (supervisor_turn(s, NULL, 0, NEVER))
         continue;
-    for (size_t i = 0; s->plan->task.options.in_session && i < PUMPS; i++)
+    for (size_t i = 0; s->plan->spec.options.in_session && i < PUMPS; i++)
         bound_output(s, i);
     for (size_t i = 0; i < OUTPUT_STREAMS; i++)
         if (streams->spools[i].pump)
@@ -385,6 +386,6 @@ void supervisor_watch(struct supervisor *s)
     for (size_t i = 0; s->reported && i < PUMPS; i++)
         if (!deliver(s, output_pump(s, i), deadline) && !s->outcome->stop_signal &&
             timeout != UNLIMITED)
-            s->outcome->ending.hit[LIMIT_TIMEOUT] = true;
+            s->outcome->exit_info.hit[LIMIT_TIMEOUT] = true;
     terminal_restore(&streams->terminal);
 }

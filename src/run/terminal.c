@@ -33,7 +33,7 @@ static bool is_pipe(int fd)
 }
 
 bool terminal_open(struct terminal *terminal, const int candidates[3], int standard_output,
-                   bool inside[3], struct task_options *options, struct error *error)
+                   bool inside[3], struct spec_options *options, struct error *error)
 {
     int first = -1;
     *terminal = terminal_none();

@@ -27,7 +27,7 @@ struct terminal terminal_none(void);
 /* Looks for a terminal among three descriptors, marks those that are it in `inside`, and describes
  * it in `options`. */
 bool terminal_open(struct terminal *terminal, const int candidates[3], int standard_output,
-                   bool inside[3], struct task_options *options, struct error *error);
+                   bool inside[3], struct spec_options *options, struct error *error);
 
 /* Starts relaying to the private terminal's master, which it now owns. */
 bool terminal_attach(struct terminal *terminal, int master);

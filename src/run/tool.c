@@ -56,7 +56,7 @@ bool tool_run(struct arena *arena, const struct tool_call *call, struct buffer *
         .streams = {fileno(input), -1, -1}, .capture = {true, true}, .report_fd = -1};
     struct runner runner = {machine_here(), arena, -1};
     struct outcome outcome = {0};
-    struct layers layers;
+    struct policy_layers layers;
     struct policy policy;
     if (!layers_load(arena, &request, &layers, error))
         return false;

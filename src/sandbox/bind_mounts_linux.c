@@ -52,15 +52,15 @@ __attribute__((no_sanitize("address"))) static int end_at_once(void *unused)
 }
 
 /* A zombie keeps its user namespace, so the child has nothing to do. */
-static int make_id_map(struct native *native, uid_t uid, gid_t gid)
+static int make_id_map(struct setup *setup, uid_t uid, gid_t gid)
 {
-    struct arena *arena = native->plan->arena;
+    struct arena *arena = setup->plan->arena;
     alignas(16) char stack[4096];
     pid_t child = clone(end_at_once, stack + sizeof stack,
                         CLONE_NEWUSER | CLONE_VM | CLONE_FILES | CLONE_VFORK | SIGCHLD, NULL);
     if (child < 0) {
-        native->obstacle = OBSTACLE_BACKEND;
-        error_add(&native->error, true, "cannot make a user namespace");
+        setup->fallback_reason = FALLBACK_BACKEND;
+        error_add(&setup->error, true, "cannot make a user namespace");
         return -1;
     }
     int fd = -1;
@@ -69,20 +69,20 @@ static int make_id_map(struct native *native, uid_t uid, gid_t gid)
         !io_write_small(AT_FDCWD, text_format(arena, "/proc/%d/gid_map", child),
                         map_text(arena, gid)) ||
         (fd = open(text_format(arena, "/proc/%d/ns/user", child), O_RDONLY | O_CLOEXEC)) < 0) {
-        native->obstacle = OBSTACLE_ID_MAP;
-        error_add(&native->error, true, "no unused id can be mapped here");
+        setup->fallback_reason = FALLBACK_ID_MAP;
+        error_add(&setup->error, true, "no unused id can be mapped here");
     }
     waitpid(child, NULL, 0);
     return fd;
 }
 
-static int find_id_map(struct native *native, id_maps *maps, const struct rule *mount)
+static int find_id_map(struct setup *setup, id_maps *maps, const struct rule *mount)
 {
     vec_each (map, maps)
         if (map->uid == mount->uid && map->gid == mount->gid)
             return map->fd;
-    vec_push(native->plan->arena, maps,
-             (struct id_map){mount->uid, mount->gid, make_id_map(native, mount->uid, mount->gid)});
+    vec_push(setup->plan->arena, maps,
+             (struct id_map){mount->uid, mount->gid, make_id_map(setup, mount->uid, mount->gid)});
     return maps->items[maps->count - 1].fd;
 }
 
@@ -90,48 +90,49 @@ static int find_id_map(struct native *native, id_maps *maps, const struct rule *
 static bool serves_unmapped(const struct rule *mount)
 {
     mode_t needed = S_IROTH | (S_ISDIR(mount->mode) ? S_IXOTH : 0) |
-                    (S_ISSOCK(mount->mode) || mount->show == SHOW_DEVICE ? S_IWOTH : 0);
-    return mount->show != SHOW_WRITE && mount->show != SHOW_OVERLAY &&
+                    (S_ISSOCK(mount->mode) || mount->kind == MOUNT_DEVICE ? S_IWOTH : 0);
+    return mount->kind != MOUNT_WRITE && mount->kind != MOUNT_OVERLAY &&
            (mount->mode & needed) == needed;
 }
 
 /* An overlay shows nothing that is mounted beneath its lower directory. The kernel refuses such a
  * directory to an ordinary user, but would leave root with holes in it. */
-static bool check_lower(struct native *native, const struct rule *mount)
+static bool check_lower(struct setup *setup, const struct rule *mount)
 {
     strings points = {0};
-    if (!path_mounts_beneath(native->plan->arena, mount->source, &points))
-        return fail_errno(&native->error, "cannot list the mounts");
+    if (!path_mounts_beneath(setup->plan->arena, mount->source, &points))
+        return fail_errno(&setup->error, "cannot list the mounts");
     if (points.count == 0)
         return true;
-    native->obstacle = mount->is_home ? OBSTACLE_OVERLAY : OBSTACLE_NONE;
-    return fail(&native->error, "%s has a mount beneath it, so it cannot be overlaid",
+    setup->fallback_reason = mount->is_home ? FALLBACK_OVERLAY : FALLBACK_NONE;
+    return fail(&setup->error, "%s has a mount beneath it, so it cannot be overlaid",
                 mount->source);
 }
 
-static bool open_host_path(struct native *native, const struct rule *mount, id_maps *maps,
+static bool open_host_path(struct setup *setup, const struct rule *mount, id_maps *maps,
                            int *source)
 {
-    bool as_root = native->plan->task.options.change_ids;
-    int map = as_root && mount->named ? find_id_map(native, maps, mount) : -1;
-    bool checked = mount->show == SHOW_OVERLAY && (as_root || !mount->is_home);
-    if ((as_root && mount->named && map < 0) || (checked && !check_lower(native, mount)))
+    bool as_root = setup->plan->spec.options.change_ids;
+    int map = as_root && mount->named ? find_id_map(setup, maps, mount) : -1;
+    bool checked = mount->kind == MOUNT_OVERLAY && (as_root || !mount->is_home);
+    if ((as_root && mount->named && map < 0) || (checked && !check_lower(setup, mount)))
         return false;
     AUTO_CLOSE int place = path_open(AT_FDCWD, mount->source, O_PATH, 0);
     if (place < 0)
-        return fail_errno(&native->error, "cannot open %s", mount->source);
+        return fail_errno(&setup->error, "cannot open %s", mount->source);
 
     /* Private, or the host's later mounts would show up inside, and root's would spread outside. A
      * device can be written through a read-only mount, but its mode cannot be changed. */
     struct mount_attr flags = {.attr_set = MOUNT_ATTR_NOSUID |
-                                           (mount->show == SHOW_DEVICE ? 0 : MOUNT_ATTR_NODEV) |
-                                           (mount->show == SHOW_WRITE ? 0 : MOUNT_ATTR_RDONLY),
+                                           (mount->kind == MOUNT_DEVICE ? 0 : MOUNT_ATTR_NODEV) |
+                                           (mount->kind == MOUNT_WRITE ? 0 : MOUNT_ATTR_RDONLY),
                                .propagation = MS_PRIVATE};
     *source = mount_clone(place, "", AT_RECURSIVE);
     if (*source < 0 || !mount_change(*source, AT_RECURSIVE, flags)) {
         if (errno == EPERM || errno == EACCES || errno == ENOSYS)
-            native->obstacle = as_root && errno != ENOSYS ? OBSTACLE_ID_MAP : OBSTACLE_BACKEND;
-        return fail_errno(&native->error, "cannot mount %s", mount->source);
+            setup->fallback_reason =
+                as_root && errno != ENOSYS ? FALLBACK_ID_MAP : FALLBACK_BACKEND;
+        return fail_errno(&setup->error, "cannot mount %s", mount->source);
     }
     if (map < 0 ||
         mount_change(
@@ -139,51 +140,52 @@ static bool open_host_path(struct native *native, const struct rule *mount, id_m
             (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)map}) ||
         serves_unmapped(mount))
         return true;
-    native->obstacle = OBSTACLE_ID_MAP;
-    return fail_errno(&native->error, "the file system of %s cannot be id-mapped", mount->source);
+    setup->fallback_reason = FALLBACK_ID_MAP;
+    return fail_errno(&setup->error, "the file system of %s cannot be id-mapped", mount->source);
 }
 
 /* Writable, and id-mapped like the tree that it serves. */
-static bool open_store(struct native *native, const struct rule *mount, id_maps *maps, int *source)
+static bool open_store(struct setup *setup, const struct rule *mount, id_maps *maps, int *source)
 {
     struct rule store = *mount;
     store.source = mount->store;
-    store.show = SHOW_WRITE;
-    return open_host_path(native, &store, maps, source);
+    store.kind = MOUNT_WRITE;
+    return open_host_path(setup, &store, maps, source);
 }
 
 /* A copy of the host's / that root made would hold any mount namespace pinned beneath it, as snapd
  * pins them, and could not be attached (ELOOP). Init's own namespace has left those behind. */
-static bool falls_to_init(const struct native *native, const struct rule *mount)
+static bool falls_to_init(const struct setup *setup, const struct rule *mount)
 {
-    return !native->plan->task.options.change_ids ||
+    return !setup->plan->spec.options.change_ids ||
            (!mount->named && text_equal(mount->source, "/"));
 }
 
-bool sources_open(struct native *native, bool in_init)
+bool sources_open(struct setup *setup, bool in_init)
 {
-    const rules *mounts = &native->plan->mounts;
+    const rules *mounts = &setup->plan->mounts;
     id_maps maps = {0};
     /* First, so that a machine with no user namespaces is known for one. */
-    bool opened = in_init || find_id_map(native, &maps, &(struct rule){0}) >= 0;
-    bool in_stock = native->stock && native->stock->fd >= 0;
+    bool opened = in_init || find_id_map(setup, &maps, &(struct rule){0}) >= 0;
+    bool has_template = setup->root_template && setup->root_template->fd >= 0;
     for (size_t i = 0; opened && i < mounts->count; i++)
-        if (rule_access(&mounts->items[i]) != ACCESS_NONE && mounts->items[i].show != SHOW_PROC &&
-            !mounts->items[i].from_cover && !(in_stock && native->stocked[i] == STOCKED_WHOLE) &&
-            falls_to_init(native, &mounts->items[i]) == in_init)
-            opened = open_host_path(native, &mounts->items[i], &maps, &native->sources[i]);
+        if (rule_access(&mounts->items[i]) != ACCESS_NONE && mounts->items[i].kind != MOUNT_PROC &&
+            !mounts->items[i].from_cover &&
+            !(has_template && setup->in_template[i] == TEMPLATE_MOUNT) &&
+            falls_to_init(setup, &mounts->items[i]) == in_init)
+            opened = open_host_path(setup, &mounts->items[i], &maps, &setup->sources[i]);
     for (size_t i = 0; opened && i < mounts->count; i++)
-        if (mounts->items[i].store && falls_to_init(native, &mounts->items[i]) == in_init)
-            opened = open_store(native, &mounts->items[i], &maps, &native->stores[i]);
+        if (mounts->items[i].store && falls_to_init(setup, &mounts->items[i]) == in_init)
+            opened = open_store(setup, &mounts->items[i], &maps, &setup->stores[i]);
     vec_each (map, &maps)
         io_close(&map->fd);
     return opened;
 }
 
-void sources_close(struct native *native)
+void sources_close(struct setup *setup)
 {
-    for (size_t i = 0; i < native->plan->mounts.count; i++) {
-        io_close(&native->sources[i]);
-        io_close(&native->stores[i]);
+    for (size_t i = 0; i < setup->plan->mounts.count; i++) {
+        io_close(&setup->sources[i]);
+        io_close(&setup->stores[i]);
     }
 }

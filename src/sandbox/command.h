@@ -6,7 +6,7 @@
 #include "sandbox/process_tree.h"
 
 /* Shared with the command's process until it execs, so that it can speak after its filter is on. */
-struct birth {
+struct exec_status {
     volatile nanos exec_at; /* 0 until then */
     volatile nanos cpu;     /* that set-up took */
     int exec_errno;
@@ -17,12 +17,12 @@ struct birth {
 struct command {
     pid_t pid;
     nanos forked_at;
-    struct birth *birth;
-    enum obstacle obstacle; /* if it could not be started */
+    struct exec_status *exec_status;
+    enum fallback_reason fallback_reason; /* if it could not be started */
 };
 
-bool command_start(const struct task *task, const struct passing *passing, struct init_fds fds,
-                   struct tree *tree, struct command *command, struct error *error);
+bool command_start(const struct spec *spec, const struct fd_map *fd_map, struct init_fds fds,
+                   struct process_tree *tree, struct command *command, struct error *error);
 
 /* Goes on from where a wrapper program has executed sbx again; see exec_wrapper.h. */
 _Noreturn void command_resume(const char *argument);

@@ -8,28 +8,28 @@
  * and the second adds the grants from `first` on, which init does not know of. The command's
  * process applies the ruleset after its filters, and does not run if `ready` is closed before that.
  * Linux only. */
-bool confine_share(struct task *task, int *ready, struct error *error);
-bool confine_fill_shared(const struct task *task, size_t first, int ready, struct error *error);
+bool confine_share(struct spec *spec, int *ready, struct error *error);
+bool confine_fill_shared(const struct spec *spec, size_t first, int ready, struct error *error);
 
 /* In init, before the fork: builds the file rules. `ruleset` stays -1 if there are none. */
-bool confine_prepare(const struct task *task, const struct passing *passing, int *ruleset,
+bool confine_prepare(const struct spec *spec, const struct fd_map *fd_map, int *ruleset,
                      struct error *error);
 
 /* In init, after the fork: keeps no more than it needs to watch the tree. */
-bool confine_init(const struct task *task, struct error *error);
+bool confine_init(const struct spec *spec, struct error *error);
 
 /* In a session's keeper: likewise, but it keeps what it has to hand on to commands. */
-bool confine_keeper(const struct task *task, struct error *error);
+bool confine_session_init(const struct spec *spec, struct error *error);
 
 /* Adds the right to write beneath an open directory, which the sandbox need not show. */
-bool confine_allow_writing(const struct task *task, int ruleset, int directory,
+bool confine_allow_writing(const struct spec *spec, int ruleset, int directory,
                            struct error *error);
 
 /* In the command's process, in this order. */
-bool confine_drop_privilege(const struct task *task, struct error *error);
-bool confine_resources(const struct task *task, struct error *error);
+bool confine_drop_privilege(const struct spec *spec, struct error *error);
+bool confine_resources(const struct spec *spec, struct error *error);
 bool confine_files(int ruleset, struct error *error);
-bool confine_system_calls(const struct task *task, int channel, struct error *error);
+bool confine_system_calls(const struct spec *spec, int channel, struct error *error);
 
 /* The running kernel's Landlock version, or 0. */
 int confine_landlock_abi(void);

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static bool take_ids(const struct task_options *options, struct error *error)
+static bool take_ids(const struct spec_options *options, struct error *error)
 {
     uid_t uid = options->uid;
     return !options->change_ids || syscall(SYS_setresuid, uid, uid, uid) == 0 ||
@@ -56,40 +56,40 @@ static bool keep_capabilities(uint64_t kept, bool across_exec, struct error *err
 /* With CAP_SYS_PTRACE init can measure a process that made itself undumpable. And since the command
  * lacks it, the kernel lets the command neither trace init nor lower its priority.
  * CAP_KILL is for a command that has not yet given up root's id when the run is ended. */
-static bool become_watcher(const struct task *task, uint64_t more, struct error *error)
+static bool become_watcher(const struct spec *spec, uint64_t more, struct error *error)
 {
-    return take_ids(&task->options, error) &&
+    return take_ids(&spec->options, error) &&
            keep_capabilities(1U << CAP_SYS_PTRACE | 1U << CAP_KILL | more, false, error) &&
            /* A change of id resets this to whatever fs.suid_dumpable says. */
            (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 ||
             fail_errno(error, "cannot close init to tracers"));
 }
 
-bool confine_init(const struct task *task, struct error *error)
+bool confine_init(const struct spec *spec, struct error *error)
 {
-    return (!task->options.own_namespaces && !task->options.in_session) ||
-           become_watcher(task, 0, error);
+    return (!spec->options.own_namespaces && !spec->options.in_session) ||
+           become_watcher(spec, 0, error);
 }
 
-bool confine_keeper(const struct task *task, struct error *error)
+bool confine_session_init(const struct spec *spec, struct error *error)
 {
-    uint64_t handed_on = task->options.capabilities;
-    return bound_capabilities(handed_on, error) && become_watcher(task, handed_on, error);
+    uint64_t handed_on = spec->options.capabilities;
+    return bound_capabilities(handed_on, error) && become_watcher(spec, handed_on, error);
 }
 
-bool confine_drop_privilege(const struct task *task, struct error *error)
+bool confine_drop_privilege(const struct spec *spec, struct error *error)
 {
-    return take_ids(&task->options, error) &&
-           keep_capabilities(task->options.capabilities, true, error) &&
+    return take_ids(&spec->options, error) &&
+           keep_capabilities(spec->options.capabilities, true, error) &&
            (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 ||
             fail_errno(error, "cannot set no_new_privs"));
 }
 
-bool confine_resources(const struct task *task, struct error *error)
+bool confine_resources(const struct spec *spec, struct error *error)
 {
-    const struct limits *limits = &task->options.limits;
+    const struct limits *limits = &spec->options.limits;
     /* With huge pages a program gains memory five times as fast, between two looks. */
-    if (limits->memory_bytes != UNLIMITED && !(task->options.controllers & CONTROL_MEMORY) &&
+    if (limits->memory_bytes != UNLIMITED && !(spec->options.controllers & CONTROL_MEMORY) &&
         prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) < 0)
         return fail_errno(error, "cannot turn huge pages off");
     if (!limits->pinned)
@@ -103,13 +103,13 @@ bool confine_resources(const struct task *task, struct error *error)
            fail_errno(error, "cpuset: cannot run on those processors");
 }
 
-bool confine_system_calls(const struct task *task, int channel, struct error *error)
+bool confine_system_calls(const struct spec *spec, int channel, struct error *error)
 {
     for (size_t i = 0; i < MAX_FILTERS; i++) {
-        const struct filter_program *filter = &task->filters[i];
+        const struct filter_program *filter = &spec->filters[i];
         struct sock_fprog program = {(unsigned short)(filter->bytes / sizeof(struct sock_filter)),
                                      (struct sock_filter *)filter->code};
-        bool listened = task->options.observe && i == MAX_FILTERS - 1;
+        bool listened = spec->options.observe && i == MAX_FILTERS - 1;
         if (filter->bytes == 0)
             continue;
         long listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,

@@ -10,25 +10,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct birth *map_birth(int file)
+static struct exec_status *map_exec_status(int file)
 {
-    void *birth = mmap(NULL, sizeof(struct birth), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    return birth == MAP_FAILED ? NULL : birth;
+    void *exec_status =
+        mmap(NULL, sizeof(struct exec_status), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    return exec_status == MAP_FAILED ? NULL : exec_status;
 }
 
-struct birth *wrapper_prepare(const struct task *task, const char *program, int *file)
+struct exec_status *wrapper_prepare(const struct spec *spec, const char *program, int *file)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *path = text_format(&arena, "%s/task", task->private_tmp);
-    struct buffer bytes = task_encode(&arena, task);
-    struct birth *birth = arena_alloc(&arena, 1, sizeof *birth);
-    error_add(&birth->error, false,
+    const char *path = text_format(&arena, "%s/task", spec->private_tmp);
+    struct buffer bytes = spec_encode(&arena, spec);
+    struct exec_status *exec_status = arena_alloc(&arena, 1, sizeof *exec_status);
+    error_add(&exec_status->error, false,
               "%s did not start the command; any reason that it gave is on standard error",
               program);
     *file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    return *file >= 0 && unlink(path) == 0 && io_write_all(*file, birth, sizeof *birth) &&
+    return *file >= 0 && unlink(path) == 0 &&
+                   io_write_all(*file, exec_status, sizeof *exec_status) &&
                    io_write_all(*file, bytes.data, bytes.length)
-               ? map_birth(*file)
+               ? map_exec_status(*file)
                : NULL;
 }
 
@@ -45,14 +47,14 @@ void wrapper_exec(struct arena *arena, const strings *wrapper, int file, struct 
     error_add(error, true, "cannot execute %s", argv.items[0]);
 }
 
-struct birth *wrapper_resume(struct arena *arena, const char *argument, struct task *task)
+struct exec_status *wrapper_resume(struct arena *arena, const char *argument, struct spec *spec)
 {
     AUTO_CLOSE int file = (int)strtol(argument, NULL, 10);
     struct buffer bytes = {0};
-    struct birth *birth = NULL;
-    if (file > STDERR_FILENO && lseek(file, sizeof *birth, SEEK_SET) >= 0 &&
-        io_read_all(arena, file, MAX_TASK_BYTES, &bytes) && task_decode(arena, bytes, task) &&
-        (birth = map_birth(file)))
-        birth->error = (struct error){0};
-    return birth;
+    struct exec_status *exec_status = NULL;
+    if (file > STDERR_FILENO && lseek(file, sizeof *exec_status, SEEK_SET) >= 0 &&
+        io_read_all(arena, file, MAX_SPEC_BYTES, &bytes) && spec_decode(arena, bytes, spec) &&
+        (exec_status = map_exec_status(file)))
+        exec_status->error = (struct error){0};
+    return exec_status;
 }

@@ -9,11 +9,11 @@
 
 /* In init. Puts the task in a nameless file in its private directory, after a birth record, which
  * it maps and returns. The record blames `program` until sbx has started again. NULL on failure. */
-struct birth *wrapper_prepare(const struct task *task, const char *program, int *file);
+struct exec_status *wrapper_prepare(const struct spec *spec, const char *program, int *file);
 
 /* In the command's process. Executes `wrapper`, with the file's number as one more argument. It
  * returns only on failure. */
 void wrapper_exec(struct arena *arena, const strings *wrapper, int file, struct error *error);
 
 /* In sbx, started again with that argument. Closes the file. NULL on failure. */
-struct birth *wrapper_resume(struct arena *arena, const char *argument, struct task *task);
+struct exec_status *wrapper_resume(struct arena *arena, const char *argument, struct spec *spec);

@@ -9,28 +9,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool open_terminal(const struct task_options *options, struct passing *passing,
+static bool open_terminal(const struct spec_options *options, struct fd_map *fd_map,
                           struct error *error)
 {
     const char *name = NULL;
-    passing->master = posix_openpt(O_RDWR | O_NOCTTY);
-    if (passing->master < 0 || fcntl(passing->master, F_SETFD, FD_CLOEXEC) < 0 ||
-        grantpt(passing->master) < 0 || unlockpt(passing->master) < 0 ||
-        !(name = ptsname(passing->master)) ||
-        (passing->terminal = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
-        ioctl(passing->terminal, TIOCSCTTY, 0) < 0 ||
-        tcsetattr(passing->terminal, TCSANOW, &options->modes) < 0 ||
-        ioctl(passing->terminal, TIOCSWINSZ, &options->window) < 0)
+    fd_map->master = posix_openpt(O_RDWR | O_NOCTTY);
+    if (fd_map->master < 0 || fcntl(fd_map->master, F_SETFD, FD_CLOEXEC) < 0 ||
+        grantpt(fd_map->master) < 0 || unlockpt(fd_map->master) < 0 ||
+        !(name = ptsname(fd_map->master)) ||
+        (fd_map->terminal = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
+        ioctl(fd_map->terminal, TIOCSCTTY, 0) < 0 ||
+        tcsetattr(fd_map->terminal, TCSANOW, &options->modes) < 0 ||
+        ioctl(fd_map->terminal, TIOCSWINSZ, &options->window) < 0)
         return fail_errno(error, "cannot make a terminal for the command");
     return true;
 }
 
-static bool reopen(struct arena *arena, struct passing_fd *passed, struct error *error)
+static bool reopen(struct arena *arena, struct mapped_fd *passed, struct error *error)
 {
     struct stat given;
     struct stat found;
     passed->original = passed->fd;
-    passed->fd = open(text_format(arena, TASK_INPUTS "/%d", passed->number),
+    passed->fd = open(text_format(arena, SPEC_INPUTS_DIR "/%d", passed->number),
                       O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     off_t offset = lseek(passed->original, 0, SEEK_CUR);
     if (passed->fd < 0 || offset < 0 || lseek(passed->fd, offset, SEEK_SET) < 0 ||
@@ -41,32 +41,32 @@ static bool reopen(struct arena *arena, struct passing_fd *passed, struct error 
            fail(error, "the file on descriptor %d was replaced during set-up", passed->number);
 }
 
-bool passed_prepare(struct arena *arena, const struct task *task, struct passing *passing,
-                    struct error *error)
+bool fd_map_open(struct arena *arena, const struct spec *spec, struct fd_map *fd_map,
+                 struct error *error)
 {
-    *passing = (struct passing){.master = -1, .terminal = -1};
-    if (task->options.has_terminal && !open_terminal(&task->options, passing, error))
+    *fd_map = (struct fd_map){.master = -1, .terminal = -1};
+    if (spec->options.has_terminal && !open_terminal(&spec->options, fd_map, error))
         return false;
     int highest = STDERR_FILENO;
-    vec_each (given, &task->passed)
+    vec_each (given, &spec->fds)
         highest = given->number > highest ? given->number : highest;
 
-    vec_each (given, &task->passed) {
+    vec_each (given, &spec->fds) {
         /* Above every target, so that installing one cannot close another. */
-        int from = given->fd == THE_TERMINAL ? passing->terminal : given->fd;
-        struct passing_fd passed = {given->number, fcntl(from, F_DUPFD_CLOEXEC, highest + 1), -1};
+        int from = given->fd == FD_TERMINAL ? fd_map->terminal : given->fd;
+        struct mapped_fd passed = {given->number, fcntl(from, F_DUPFD_CLOEXEC, highest + 1), -1};
         if (passed.fd < 0)
             return fail_errno(error, "cannot pass descriptor %d", given->number);
         if (given->reopen && !reopen(arena, &passed, error))
             return false;
-        vec_push(arena, &passing->fds, passed);
+        vec_push(arena, &fd_map->fds, passed);
     }
 
     /* What is left at the old numbers is the caller's, and must not reach the command. A kept
      * descriptor's own number stays taken, so that nothing of init's lands there. */
     AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (size_t i = 0; i < task->passed.count; i++) {
-        const struct passed *given = &task->passed.items[i];
+    for (size_t i = 0; i < spec->fds.count; i++) {
+        const struct fd_mapping *given = &spec->fds.items[i];
         if (nothing < 0 || dup2(nothing, given->number) < 0 ||
             (given->fd > STDERR_FILENO &&
              (dup2(nothing, given->fd) < 0 || fcntl(given->fd, F_SETFD, FD_CLOEXEC) < 0)))
@@ -75,32 +75,32 @@ bool passed_prepare(struct arena *arena, const struct task *task, struct passing
     return true;
 }
 
-bool passed_install(const struct passing *passing, struct error *error)
+bool fd_map_install(const struct fd_map *fd_map, struct error *error)
 {
-    vec_each (passed, &passing->fds)
+    vec_each (passed, &fd_map->fds)
         if (dup2(passed->fd, passed->number) < 0)
             return fail_errno(error, "cannot pass descriptor %d", passed->number);
     return true;
 }
 
-void passed_release(struct passing *passing)
+void fd_map_release(struct fd_map *fd_map)
 {
-    io_close(&passing->master);
-    vec_each (passed, &passing->fds)
+    io_close(&fd_map->master);
+    vec_each (passed, &fd_map->fds)
         if (passed->original < 0)
             io_close(&passed->fd);
 }
 
-void passed_set_foreground(const struct passing *passing, pid_t group)
+void fd_map_set_foreground(const struct fd_map *fd_map, pid_t group)
 {
-    if (passing->terminal >= 0)
-        tcsetpgrp(passing->terminal, group); /* it fails only once the group or terminal is gone */
+    if (fd_map->terminal >= 0)
+        tcsetpgrp(fd_map->terminal, group); /* it fails only once the group or terminal is gone */
 }
 
-void passed_finish(struct passing *passing)
+void fd_map_finish(struct fd_map *fd_map)
 {
-    vec_each (passed, &passing->fds)
+    vec_each (passed, &fd_map->fds)
         if (passed->original >= 0)
             lseek(passed->original, lseek(passed->fd, 0, SEEK_CUR), SEEK_SET);
-    io_close(&passing->terminal);
+    io_close(&fd_map->terminal);
 }

@@ -21,42 +21,43 @@ enum {
 
 struct init {
     struct arena arena;
-    struct task *task;
+    struct spec *spec;
     struct init_fds fds;
-    struct passing passing;
+    struct fd_map fd_map;
     struct command command;
-    struct tree tree;
-    struct meter meter;
+    struct process_tree tree;
+    struct watchdog watchdog;
     int signals;
     bool made_tmp;
 
     nanos kill_at;  /* the end of the grace; NEVER until the tree is told to end */
     nanos ended_at; /* 0 while the command lives */
-    struct ending ending;
+    struct exit_info exit_info;
 };
 
-_Noreturn void init_fail(int channel, enum obstacle obstacle, const struct error *error)
+_Noreturn void init_fail(int channel, enum fallback_reason fallback_reason,
+                         const struct error *error)
 {
-    message_send(channel, MESSAGE_FAILED, obstacle, error->text, -1);
+    message_send(channel, MESSAGE_FAILED, fallback_reason, error->text, -1);
     _exit(EXIT_SBX_FAILED);
 }
 
 static bool close_inherited(struct init *init, struct error *error)
 {
     VEC(int) keep = {0};
-    bool late = init->task->options.late_files;
+    bool late = init->spec->options.late_files;
     const int own[] = {init->fds.channel,
                        init->fds.cgroup,
-                       init->fds.well,
+                       init->fds.socket_broker,
                        init->fds.scratch,
-                       late ? init->task->late.ruleset : -1,
-                       late ? init->task->late.ready : -1};
+                       late ? init->spec->late.ruleset : -1,
+                       late ? init->spec->late.ready : -1};
     for (size_t i = 0; i < COUNT(own); i++) {
         vec_push(&init->arena, &keep, own[i]);
         if (own[i] >= 0 && fcntl(own[i], F_SETFD, FD_CLOEXEC) < 0)
             return fail_errno(error, "cannot keep init's descriptors from the command");
     }
-    vec_each (passed, &init->task->passed)
+    vec_each (passed, &init->spec->fds)
         vec_push(&init->arena, &keep, passed->fd);
     return io_close_others(keep.items, keep.count) || fail_errno(error, "cannot close descriptors");
 }
@@ -84,7 +85,7 @@ int init_detach(struct error *error)
 static bool make_private_tmp(struct init *init, struct error *error)
 {
     AUTO_UMASK mode_t mask = path_own_umask();
-    const char *path = init->task->private_tmp;
+    const char *path = init->spec->private_tmp;
     init->made_tmp = *path && mkdir(path, S_IRWXU) == 0;
     return !*path || init->made_tmp || fail_errno(error, "cannot make %s", path);
 }
@@ -93,9 +94,9 @@ static bool make_private_tmp(struct init *init, struct error *error)
 static bool share_artifacts(struct init *init, struct error *error)
 {
     AUTO_UMASK mode_t mask = path_own_umask();
-    if (!init->task->options.artifacts)
+    if (!init->spec->options.artifacts)
         return true;
-    const char *path = task_artifacts(&init->arena, init->task);
+    const char *path = spec_artifacts_dir(&init->arena, init->spec);
     if (init->made_tmp && mkdir(path, S_IRWXU) < 0)
         return fail_errno(error, "cannot make %s", path);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -105,7 +106,7 @@ static bool share_artifacts(struct init *init, struct error *error)
 
 static bool open_network(const struct init *init, struct error *error)
 {
-    return init->fds.well < 0 || well_serve_setup(init->fds.well) ||
+    return init->fds.socket_broker < 0 || socket_broker_serve_setup(init->fds.socket_broker) ||
            fail(error, "the network gateway did not start");
 }
 
@@ -123,25 +124,25 @@ static bool still_wanted(const struct init *init, struct error *error)
 
 static bool start(struct init *init, struct error *error)
 {
-    struct task *task = init->task;
+    struct spec *spec = init->spec;
     return close_inherited(init, error) && (init->signals = init_detach(error)) >= 0 &&
-           passed_prepare(&init->arena, task, &init->passing, error) &&
-           tree_open(&init->arena, task, &init->tree, error) &&
-           meter_open(&init->arena, task, &init->tree, init->fds, &init->meter, error) &&
+           fd_map_open(&init->arena, spec, &init->fd_map, error) &&
+           process_tree_open(&init->arena, spec, &init->tree, error) &&
+           watchdog_open(&init->arena, spec, &init->tree, init->fds, &init->watchdog, error) &&
            make_private_tmp(init, error) && share_artifacts(init, error) &&
            open_network(init, error) && still_wanted(init, error) &&
-           command_start(task, &init->passing, init->fds, &init->tree, &init->command, error) &&
-           confine_init(task, error) &&
-           (message_send(init->fds.channel, MESSAGE_STARTED, 0, NULL, init->passing.master) ||
+           command_start(spec, &init->fd_map, init->fds, &init->tree, &init->command, error) &&
+           confine_init(spec, error) &&
+           (message_send(init->fds.channel, MESSAGE_STARTED, 0, NULL, init->fd_map.master) ||
             fail_errno(error, "cannot reach the supervisor"));
 }
 
-static void begin_ending(struct init *init, int signo)
+static void terminate(struct init *init, int signo)
 {
-    nanos grace = signo == SIGKILL ? 0 : init->task->options.limits.grace;
+    nanos grace = signo == SIGKILL ? 0 : init->spec->options.limits.grace;
     if (grace > 0 && init->kill_at == NEVER) {
-        tree_signal(&init->tree, signo);
-        tree_signal(&init->tree, SIGCONT);
+        process_tree_signal(&init->tree, signo);
+        process_tree_signal(&init->tree, SIGCONT);
     }
     init->kill_at = smaller(init->kill_at, grace == UNLIMITED ? NEVER - 1 : clock_now() + grace);
 }
@@ -154,7 +155,7 @@ static bool obey(struct init *init)
         return false;
     pid_t command = init->command.pid;
     if (order.kind == MESSAGE_END) {
-        begin_ending(init, (int)order.value);
+        terminate(init, (int)order.value);
     } else if (init->ended_at) {
         return true; /* the command's id may be another's by now */
     } else if (order.kind == MESSAGE_SIGNAL) {
@@ -162,7 +163,7 @@ static bool obey(struct init *init)
     } else if (order.kind == MESSAGE_SIGNAL_GROUP) {
         kill(-command, (int)order.value);
     } else if (order.kind == MESSAGE_RESUME) {
-        passed_set_foreground(&init->passing, order.value ? command : getpid());
+        fd_map_set_foreground(&init->fd_map, order.value ? command : getpid());
         kill(-command, SIGCONT);
     }
     return true;
@@ -170,22 +171,22 @@ static bool obey(struct init *init)
 
 static bool is_throttling(const struct init *init, int signo)
 {
-    const struct lodging *lodging = init->task->lodging;
-    return init->meter.throttled || (lodging && lodging->throttled && signo == SIGSTOP);
+    const struct command_slot *slot = init->spec->slot;
+    return init->watchdog.throttled || (slot && slot->throttled && signo == SIGSTOP);
 }
 
-static void note_event(struct init *init, const struct tree_event *event)
+static void note_event(struct init *init, const struct process_event *event)
 {
     bool own = event->pid == init->command.pid && !init->ended_at;
-    if (event->signal == SIGXFSZ && init->task->options.limits.file_bytes != UNLIMITED &&
-        !init->task->options.manner.survives_file_size)
-        init->ending.hit[LIMIT_FILE_SIZE] = true;
-    if (event->kind == TREE_ENDED)
-        meter_note_exit(&init->meter, &event->usage);
-    if (event->kind == TREE_ENDED && own) {
+    if (event->signal == SIGXFSZ && init->spec->options.limits.file_bytes != UNLIMITED &&
+        !init->spec->options.compat.survives_file_size)
+        init->exit_info.hit[LIMIT_FILE_SIZE] = true;
+    if (event->kind == PROCESS_ENDED)
+        watchdog_note_exit(&init->watchdog, &event->usage);
+    if (event->kind == PROCESS_ENDED && own) {
         init->ended_at = clock_now();
-        init->ending.status = event->status;
-    } else if (event->kind == TREE_STOPPED && own && !is_throttling(init, event->signal)) {
+        init->exit_info.status = event->status;
+    } else if (event->kind == PROCESS_STOPPED && own && !is_throttling(init, event->signal)) {
         message_send(init->fds.channel, MESSAGE_STOPPED, event->signal, NULL, -1);
     }
 }
@@ -195,9 +196,9 @@ static bool reap(struct init *init)
 {
     while (system_next_signal(init->signals))
         continue;
-    struct tree_event event;
+    struct process_event event;
     for (int i = 0; i < EVENTS_PER_TURN; i++) {
-        if (!tree_next(&init->tree, false, &event))
+        if (!process_tree_next_event(&init->tree, false, &event))
             return false;
         note_event(init, &event);
     }
@@ -206,31 +207,31 @@ static bool reap(struct init *init)
 
 static bool is_evicted(struct init *init)
 {
-    const struct lodging *lodging = init->task->lodging;
+    const struct command_slot *slot = init->spec->slot;
     bool evicted = false;
-    for (enum limit_id limit = 0; lodging && limit < LIMIT_COUNT; limit++)
-        if (lodging->hit[limit])
-            evicted = init->ending.hit[limit] = true;
+    for (enum limit_id limit = 0; slot && limit < LIMIT_COUNT; limit++)
+        if (slot->hit[limit])
+            evicted = init->exit_info.hit[limit] = true;
     return evicted;
 }
 
 /* Applies the limits. Returns when to look again. */
 static nanos enforce(struct init *init)
 {
-    const bool *hit = init->ending.hit;
-    nanos timeout = init->task->options.limits.timeout;
+    const bool *hit = init->exit_info.hit;
+    nanos timeout = init->spec->options.limits.timeout;
     nanos deadline = timeout == UNLIMITED ? NEVER : command_started(&init->command) + timeout;
     if (clock_now() >= deadline) {
         if (init->kill_at == NEVER && !init->ended_at) {
-            init->ending.hit[LIMIT_TIMEOUT] = true;
-            begin_ending(init, SIGTERM);
+            init->exit_info.hit[LIMIT_TIMEOUT] = true;
+            terminate(init, SIGTERM);
         }
         deadline = NEVER;
     }
-    if (!meter_check(&init->meter, init->command.birth->cpu, init->ending.hit) ||
+    if (!watchdog_check(&init->watchdog, init->command.exec_status->cpu, init->exit_info.hit) ||
         hit[LIMIT_FILE_SIZE] || is_evicted(init))
-        begin_ending(init, SIGKILL);
-    return smaller(smaller(deadline, init->meter.next_check), init->kill_at);
+        terminate(init, SIGKILL);
+    return smaller(smaller(deadline, init->watchdog.next_check), init->kill_at);
 }
 
 /* A shell does not wait for a process substitution, so after `exec > >(tee log)` the command exits
@@ -238,8 +239,8 @@ static nanos enforce(struct init *init)
  * cpu_time, where that could change the verdict, nor in a session, which leaves them running. */
 static bool is_finishing(const struct init *init)
 {
-    const struct task_options *options = &init->task->options;
-    return !init->task->lodging && options->limits.cpu_time == UNLIMITED &&
+    const struct spec_options *options = &init->spec->options;
+    return !init->spec->slot && options->limits.cpu_time == UNLIMITED &&
            clock_now() - init->ended_at < smaller(options->limits.grace, SECOND) &&
            tree_is_busy(&init->tree);
 }
@@ -256,12 +257,12 @@ static void watch(struct init *init)
             next = smaller(next, clock_now() + 5 * MILLISECOND);
         struct pollfd fds[] = {{.fd = init->signals, .events = POLLIN},
                                {.fd = init->fds.channel, .events = POLLIN},
-                               {.fd = init->fds.well, .events = POLLIN}};
+                               {.fd = init->fds.socket_broker, .events = POLLIN}};
         if (!system_poll(fds, COUNT(fds), busy ? 0 : clock_until(next)) ||
             (fds[1].revents && !obey(init)))
             return;
-        if (fds[2].revents && !well_serve(init->fds.well))
-            io_close(&init->fds.well);
+        if (fds[2].revents && !socket_broker_serve(init->fds.socket_broker))
+            io_close(&init->fds.socket_broker);
         if (busy || fds[0].revents)
             busy = reap(init);
         if (init->ended_at && (init->tree.empty || (init->kill_at == NEVER && !is_finishing(init))))
@@ -272,9 +273,9 @@ static void watch(struct init *init)
 /* In a session, a command that ends by itself and within its limits may leave processes running. */
 static bool may_leave_tree(struct init *init)
 {
-    bool may = init->task->lodging && init->ended_at && init->kill_at == NEVER && !is_evicted(init);
+    bool may = init->spec->slot && init->ended_at && init->kill_at == NEVER && !is_evicted(init);
     for (enum limit_id limit = 0; may && limit <= LIMIT_FILE_SIZE; limit++)
-        may = !init->ending.hit[limit];
+        may = !init->exit_info.hit[limit];
     return may;
 }
 
@@ -283,16 +284,16 @@ static void clear(struct init *init)
 {
     nanos killed_at = clock_now();
     bool ended = init->ended_at != 0;
-    meter_last_look(&init->meter, init->ending.hit);
+    watchdog_last_sample(&init->watchdog, init->exit_info.hit);
     if (may_leave_tree(init)) {
         /* Init's exit hangs up on the terminal's foreground. */
-        passed_set_foreground(&init->passing, getpid());
+        fd_map_set_foreground(&init->fd_map, getpid());
         return;
     }
-    for (struct tree_event event; !init->tree.empty;) {
-        meter_kill_group(&init->meter);
-        tree_signal(&init->tree, SIGKILL);
-        for (bool wait = true; tree_next(&init->tree, wait, &event); wait = false)
+    for (struct process_event event; !init->tree.empty;) {
+        watchdog_kill_cgroup(&init->watchdog);
+        process_tree_signal(&init->tree, SIGKILL);
+        for (bool wait = true; process_tree_next_event(&init->tree, wait, &event); wait = false)
             note_event(init, &event);
     }
     if (!ended)
@@ -302,55 +303,56 @@ static void clear(struct init *init)
 /* A supervisor that has artifacts to read removes it afterwards. It checks that it is gone. */
 static void remove_private_tmp(const struct init *init, bool ran)
 {
-    if (init->made_tmp && !(ran && init->task->options.artifacts && has_supervisor(init)))
-        path_remove_tree(AT_FDCWD, init->task->private_tmp);
+    if (init->made_tmp && !(ran && init->spec->options.artifacts && has_supervisor(init)))
+        path_remove_tree(AT_FDCWD, init->spec->private_tmp);
 }
 
-static bool check_birth(const struct init *init, struct error *error)
+static bool check_exec_status(const struct init *init, struct error *error)
 {
-    const struct birth *birth = init->command.birth;
-    *error = birth->error;
+    const struct exec_status *exec_status = init->command.exec_status;
+    *error = exec_status->error;
     return error->count == 0 &&
-           (birth->exec_at || !WIFEXITED(init->ending.status) ||
+           (exec_status->exec_at || !WIFEXITED(init->exit_info.status) ||
             fail(error, "the command's process ended before it could run the command"));
 }
 
 static bool report(struct init *init)
 {
-    const struct birth *birth = init->command.birth;
-    struct message last = {.kind = MESSAGE_ENDED, .ending = init->ending};
+    const struct exec_status *exec_status = init->command.exec_status;
+    struct message last = {.kind = MESSAGE_ENDED, .exit_info = init->exit_info};
     nanos began = command_started(&init->command);
-    last.ending.exec_errno = birth->exec_errno;
-    last.ending.exists = birth->exists;
-    last.ending.traced = init->tree.traced;
-    last.ending.dismissed = init->task->lodging && init->task->lodging->dismissed;
-    last.ending.wall = larger(init->ended_at - began, 0);
-    last.ending.started_at = clock_read(CLOCK_REALTIME) - (clock_now() - began);
-    last.ending.hit[LIMIT_TIMEOUT] |=
-        last.ending.wall > init->task->options.limits.timeout && init->kill_at == NEVER;
-    meter_total(&init->meter, birth->cpu, &last.ending);
-    snprintf(last.text, sizeof last.text, "%s", init->meter.blinded ? init->meter.blinded : "");
-    passed_finish(&init->passing);
+    last.exit_info.exec_errno = exec_status->exec_errno;
+    last.exit_info.exists = exec_status->exists;
+    last.exit_info.traced = init->tree.traced;
+    last.exit_info.killed_by_owner = init->spec->slot && init->spec->slot->killed_by_owner;
+    last.exit_info.wall = larger(init->ended_at - began, 0);
+    last.exit_info.started_at = clock_read(CLOCK_REALTIME) - (clock_now() - began);
+    last.exit_info.hit[LIMIT_TIMEOUT] |=
+        last.exit_info.wall > init->spec->options.limits.timeout && init->kill_at == NEVER;
+    watchdog_total(&init->watchdog, exec_status->cpu, &last.exit_info);
+    snprintf(last.text, sizeof last.text, "%s",
+             init->watchdog.sample_error ? init->watchdog.sample_error : "");
+    fd_map_finish(&init->fd_map);
     return io_send(init->fds.channel, &last, sizeof last, NULL, 0);
 }
 
-_Noreturn void init_run(struct task *task, struct init_fds fds)
+_Noreturn void init_run(struct spec *spec, struct init_fds fds)
 {
-    if (task->keep)
-        task->keep(task, &fds);
-    struct init init = {.task = task, .fds = fds, .kill_at = NEVER};
+    if (spec->keep)
+        spec->keep(spec, &fds);
+    struct init init = {.spec = spec, .fds = fds, .kill_at = NEVER};
     struct error error = {0};
     bool started = start(&init, &error);
     if (started) {
-        passed_release(&init.passing);
+        fd_map_release(&init.fd_map);
         watch(&init);
     }
     if (init.command.pid > 0)
         clear(&init);
-    if (task->lodging)
-        task->lodging->settled = true;
-    remove_private_tmp(&init, started && init.command.birth->exec_at);
-    if (!started || !check_birth(&init, &error))
-        init_fail(fds.channel, init.command.obstacle, &error);
+    if (spec->slot)
+        spec->slot->settled = true;
+    remove_private_tmp(&init, started && init.command.exec_status->exec_at);
+    if (!started || !check_exec_status(&init, &error))
+        init_fail(fds.channel, init.command.fallback_reason, &error);
     _exit(report(&init) ? 0 : EXIT_SBX_FAILED);
 }

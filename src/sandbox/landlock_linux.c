@@ -44,12 +44,12 @@ int confine_landlock_abi(void)
     return abi < 0 ? 0 : (int)abi;
 }
 
-static uint64_t kernel_rights(const struct task_options *options, unsigned rights)
+static uint64_t kernel_rights(const struct spec_options *options, unsigned rights)
 {
     int abi = options->landlock_abi;
     uint64_t writing = FS_WRITE_FILE | FS_REMOVE_AND_MAKE | (abi >= 2 ? FS_REFER : 0) |
                        (abi >= 3 ? FS_TRUNCATE : 0);
-    rights &= options->withheld;
+    rights &= options->handled_rights;
     return (rights & RIGHT_READ ? FS_READ_FILE : 0) | (rights & RIGHT_LIST ? FS_READ_DIR : 0) |
            (rights & RIGHT_WRITE ? writing : 0) | (rights & RIGHT_EXECUTE ? FS_EXECUTE : 0) |
            (rights & RIGHT_CONNECT && abi >= 9 ? FS_RESOLVE_UNIX : 0);
@@ -65,7 +65,7 @@ static bool add_rule(int ruleset, int fd, uint64_t access)
 }
 
 /* The kernel answers EINVAL to a directory's rights on any other file. */
-static bool allow(const struct task_options *options, int ruleset, int fd, unsigned rights)
+static bool allow(const struct spec_options *options, int ruleset, int fd, unsigned rights)
 {
     uint64_t access = kernel_rights(options, rights);
     return add_rule(ruleset, fd, access) ||
@@ -73,21 +73,21 @@ static bool allow(const struct task_options *options, int ruleset, int fd, unsig
             add_rule(ruleset, fd, access & ~(uint64_t)FS_OF_DIRECTORIES));
 }
 
-static bool allow_grants(const struct task *task, size_t first, int ruleset, struct error *error)
+static bool allow_grants(const struct spec *spec, size_t first, int ruleset, struct error *error)
 {
-    for (size_t i = first; i < task->grants.count; i++) {
-        const struct grant *grant = &task->grants.items[i];
+    for (size_t i = first; i < spec->landlock_rules.count; i++) {
+        const struct landlock_rule *grant = &spec->landlock_rules.items[i];
         /* What cannot be reached needs no grant, and leaving one out only takes access away. */
         AUTO_CLOSE int fd = path_open(AT_FDCWD, grant->path, O_PATH, 0);
         if (fd < 0 ? errno != ENOENT && errno != EACCES && errno != ENOTDIR
-                   : !allow(&task->options, ruleset, fd, grant->rights))
+                   : !allow(&spec->options, ruleset, fd, grant->rights))
             return fail_errno(error, "cannot add the Landlock rule for %s", grant->path);
     }
     return true;
 }
 
 /* So that /dev/stdout and its kind can be opened again, for what the descriptor already allows. */
-static bool allow_reopening(const struct task_options *options, int ruleset, int fd)
+static bool allow_reopening(const struct spec_options *options, int ruleset, int fd)
 {
     int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
     return allow(options, ruleset, fd,
@@ -95,10 +95,10 @@ static bool allow_reopening(const struct task_options *options, int ruleset, int
 }
 
 /* `*ruleset` stays as it is if there is nothing to restrict. */
-static bool make_ruleset(const struct task_options *options, int *ruleset, struct error *error)
+static bool make_ruleset(const struct spec_options *options, int *ruleset, struct error *error)
 {
     struct ruleset_attr attributes = {
-        .handled_access_fs = kernel_rights(options, options->withheld),
+        .handled_access_fs = kernel_rights(options, options->handled_rights),
         .scoped = options->landlock_abi >= 6 ? SCOPE_ABSTRACT_UNIX_SOCKET | SCOPE_SIGNAL : 0};
     if (options->landlock_abi == 0 || (!attributes.handled_access_fs && !attributes.scoped))
         return true;
@@ -106,45 +106,45 @@ static bool make_ruleset(const struct task_options *options, int *ruleset, struc
     return *ruleset >= 0 || fail_errno(error, "cannot make a Landlock ruleset");
 }
 
-bool confine_share(struct task *task, int *ready, struct error *error)
+bool confine_share(struct spec *spec, int *ready, struct error *error)
 {
     int ends[2] = {-1, -1};
     bool made = io_pipe(ends) || fail_errno(error, "cannot make a pipe");
-    task->late.ruleset = -1;
-    task->late.ready = ends[0];
+    spec->late.ruleset = -1;
+    spec->late.ready = ends[0];
     *ready = ends[1];
-    return made && make_ruleset(&task->options, &task->late.ruleset, error);
+    return made && make_ruleset(&spec->options, &spec->late.ruleset, error);
 }
 
-bool confine_fill_shared(const struct task *task, size_t first, int ready, struct error *error)
+bool confine_fill_shared(const struct spec *spec, size_t first, int ready, struct error *error)
 {
-    return allow_grants(task, first, task->late.ruleset, error) &&
+    return allow_grants(spec, first, spec->late.ruleset, error) &&
            (io_write_all(ready, "go", 2) ||
             fail_errno(error, "cannot reach the command's process"));
 }
 
-bool confine_prepare(const struct task *task, const struct passing *passing, int *ruleset,
+bool confine_prepare(const struct spec *spec, const struct fd_map *fd_map, int *ruleset,
                      struct error *error)
 {
-    const struct task_options *options = &task->options;
+    const struct spec_options *options = &spec->options;
     if (options->late_files)
-        *ruleset = task->late.ruleset;
+        *ruleset = spec->late.ruleset;
     else if (!make_ruleset(options, ruleset, error))
         return false;
     if (*ruleset < 0)
         return true;
-    if (!allow_grants(task, 0, *ruleset, error))
+    if (!allow_grants(spec, 0, *ruleset, error))
         return false;
-    vec_each (passed, &passing->fds)
+    vec_each (passed, &fd_map->fds)
         if (!allow_reopening(options, *ruleset, passed->fd))
             return fail_errno(error, "cannot add the Landlock rule for descriptor %d",
                               passed->number);
     return true;
 }
 
-bool confine_allow_writing(const struct task *task, int ruleset, int directory, struct error *error)
+bool confine_allow_writing(const struct spec *spec, int ruleset, int directory, struct error *error)
 {
-    return ruleset < 0 || allow(&task->options, ruleset, directory, RIGHT_WRITE) ||
+    return ruleset < 0 || allow(&spec->options, ruleset, directory, RIGHT_WRITE) ||
            fail_errno(error, "cannot add the Landlock rule for a directory");
 }
 

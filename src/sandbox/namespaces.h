@@ -14,23 +14,23 @@ struct netns {
 };
 
 /* How much of a mount the stock root has. */
-enum stocked {
-    STOCKED_NOT,
-    STOCKED_POINT,
-    STOCKED_WHOLE
+enum template_part {
+    TEMPLATE_NONE,
+    TEMPLATE_MOUNT_POINT,
+    TEMPLATE_MOUNT
 };
 
 /* One set-up, shared by the supervisor before the clone and by init after it. */
-struct native {
+struct setup {
     struct plan *plan;
     int channel;
     int *sources; /* a detached mount for each of the plan's mounts, or -1 */
     int *stores;  /* likewise, for the directory that keeps an overlay's layer on disk */
-    const struct stock *stock; /* that the root is a copy of, or NULL */
-    enum stocked *stocked;     /* for each of the plan's mounts */
+    const struct root_template *root_template; /* that the root is a copy of, or NULL */
+    enum template_part *in_template;           /* for each of the plan's mounts */
     int scratch;
     struct netns netns;
-    enum obstacle obstacle;
+    enum fallback_reason fallback_reason;
     struct error error;
 };
 
@@ -38,16 +38,16 @@ bool native_launch(struct plan *plan, struct launch *launch, struct error *error
 
 /* Sets `native->stock` and `stocked` if this run's root can be a copy of `stock`, which may be
  * NULL. */
-void stock_choose(struct native *native, struct stock *stock);
+void root_template_choose(struct setup *setup, struct root_template *root_template);
 
 /* Opens each host path once, as a detached mount with its final flags. Init does it; but for a
  * root caller the supervisor opens most, since only root can id-map a mount. */
-bool sources_open(struct native *native, bool in_init);
-void sources_close(struct native *native);
+bool sources_open(struct setup *setup, bool in_init);
+void sources_close(struct setup *setup);
 
 /* In init: builds the new root from the sources and moves into it. */
-bool root_build(struct native *native);
+bool root_build(struct setup *setup);
 
 /* In init: start making the network namespace, and move into it once it is made. */
-bool netns_begin(struct native *native);
-bool netns_join(struct native *native);
+bool netns_begin(struct setup *setup);
+bool netns_join(struct setup *setup);

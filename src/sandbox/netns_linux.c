@@ -40,39 +40,39 @@ __attribute__((no_sanitize("address"))) static int make(void *argument)
     return 0;
 }
 
-bool netns_begin(struct native *native)
+bool netns_begin(struct setup *setup)
 {
-    struct netns *netns = &native->netns;
+    struct netns *netns = &setup->netns;
     if (!netns->wanted)
         return true;
     netns->fd = -1;
-    netns->loopback = native->plan->network != NETWORK_NONE;
+    netns->loopback = setup->plan->network != NETWORK_NONE;
 
     /* Growing a descriptor table that two threads share waits for an RCU grace period. */
-    int highest = fcntl(native->channel, F_DUPFD_CLOEXEC,
-                        native->channel + (int)native->plan->mounts.count + SPARE_FDS);
+    int highest = fcntl(setup->channel, F_DUPFD_CLOEXEC,
+                        setup->channel + (int)setup->plan->mounts.count + SPARE_FDS);
     io_close(&highest);
-    char *stack = arena_alloc(native->plan->arena, STACK_BYTES, 1);
+    char *stack = arena_alloc(setup->plan->arena, STACK_BYTES, 1);
     int flags =
         CLONE_VM | CLONE_FILES | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_CHILD_CLEARTID;
     netns->running = 1;
     netns->thread = clone(make, stack + STACK_BYTES, flags, netns, NULL, NULL, &netns->running);
     if (netns->thread < 0)
-        return fail_errno(&native->error, "cannot start a thread for the network namespace");
+        return fail_errno(&setup->error, "cannot start a thread for the network namespace");
     if (netns->alone)
         system_move_aside(netns->thread);
     return true;
 }
 
-bool netns_join(struct native *native)
+bool netns_join(struct setup *setup)
 {
-    struct netns *netns = &native->netns;
+    struct netns *netns = &setup->netns;
     if (!netns->wanted)
         return true;
     while (__atomic_load_n(&netns->running, __ATOMIC_ACQUIRE))
         if (syscall(SYS_futex, &netns->running, FUTEX_WAIT, 1, NULL) < 0 && errno != EAGAIN &&
             errno != EINTR)
-            return fail_errno(&native->error, "cannot wait for the network namespace");
+            return fail_errno(&setup->error, "cannot wait for the network namespace");
     /* Until the kernel has released it, the thread would count against `processes`. */
     while (syscall(SYS_tgkill, getpid(), netns->thread, 0) == 0)
         sched_yield();
@@ -81,6 +81,6 @@ bool netns_join(struct native *native)
     errno = netns->cause;
     if (fd >= 0 && setns(fd, CLONE_NEWNET) == 0)
         return true;
-    native->obstacle = OBSTACLE_BACKEND;
-    return fail_errno(&native->error, "cannot make a network namespace");
+    setup->fallback_reason = FALLBACK_BACKEND;
+    return fail_errno(&setup->error, "cannot make a network namespace");
 }

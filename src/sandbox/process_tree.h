@@ -8,28 +8,28 @@
 
 typedef VEC(pid_t) pids;
 
-struct tree {
+struct process_tree {
     struct arena *arena;
-    const struct task_options *options;
+    const struct spec_options *options;
     bool empty;       /* init has no child left */
-    pids spared;      /* from tree_signal: in a session's keeper, the commands' inits */
+    pids excluded;    /* from process_tree_signal: in a session's keeper, the commands' inits */
     const char *mark; /* on macOS, a name that only this run's profile allows; or "" */
 
     bool traced;
-    pids followed;        /* each thread and process, while `traced` */
-    size_t most_followed; /* at one time */
-    int64_t forked;       /* less those that ended; a fork is heard of before or after its child */
-    nanos ended_cpu;      /* of the processes that were followed to their end */
+    pids tracees;       /* each thread and process, while `traced` */
+    size_t max_tracees; /* at one time */
+    int64_t forked;     /* less those that ended; a fork is heard of before or after its child */
+    nanos ended_cpu;    /* of the processes that were followed to their end */
 };
 
-enum tree_event_kind {
-    TREE_OTHER,
-    TREE_STOPPED,
-    TREE_ENDED,
+enum process_event_kind {
+    PROCESS_OTHER,
+    PROCESS_STOPPED,
+    PROCESS_ENDED,
 };
 
-struct tree_event {
-    enum tree_event_kind kind;
+struct process_event {
+    enum process_event_kind kind;
     pid_t pid;
     int signal;          /* that stopped it, ended it, or is being delivered to it; or 0 */
     int status;          /* of wait(2), if it ended */
@@ -37,24 +37,25 @@ struct tree_event {
 };
 
 /* Makes init the reaper of all its descendants. */
-bool tree_open(struct arena *arena, const struct task *task, struct tree *tree,
-               struct error *error);
+bool process_tree_open(struct arena *arena, const struct spec *spec, struct process_tree *tree,
+                       struct error *error);
 
 /* Runs `become`, which must exec or exit, in a new process: in the cgroup if that is not -1, and
  * followed if the task asks and the machine allows. It may share init's memory until then, while
  * init waits. Init is closed to tracers and to readers of its memory before it runs. */
-pid_t tree_start(struct tree *tree, int cgroup, void (*become)(void *), void *argument);
+pid_t process_tree_spawn(struct process_tree *tree, int cgroup, void (*become)(void *),
+                         void *argument);
 
 /* Takes the next change of state. Returns false if there is none. */
-bool tree_next(struct tree *tree, bool wait, struct tree_event *event);
+bool process_tree_next_event(struct process_tree *tree, bool wait, struct process_event *event);
 
 /* Lists the processes, parents mostly before their children. */
-bool tree_list(const struct tree *tree, struct arena *arena, pids *list);
+bool process_tree_list(const struct process_tree *tree, struct arena *arena, pids *list);
 
 /* Whether some thread is running or waiting for a disk. False if the tree cannot be listed. */
-bool tree_is_busy(const struct tree *tree);
+bool tree_is_busy(const struct process_tree *tree);
 
-void tree_signal(const struct tree *tree, int signo);
+void process_tree_signal(const struct process_tree *tree, int signo);
 
-/* For tree_start, on Linux: adds to `followed`. */
-void tree_note_followed(struct tree *tree, pid_t pid);
+/* For process_tree_spawn, on Linux: adds to `followed`. */
+void process_tree_add_tracee(struct process_tree *tree, pid_t pid);

@@ -34,7 +34,7 @@ static bool may_look_up(pid_t pid, const char *name)
 
 /* Only this run's profile tells the two names apart. The refusal is asked for first, so that a
  * stranger that confines itself between the questions does not match. */
-static bool is_marked(const struct tree *tree, const char *unmarked, pid_t pid)
+static bool is_marked(const struct process_tree *tree, const char *unmarked, pid_t pid)
 {
     return *tree->mark && !may_look_up(pid, unmarked) && may_look_up(pid, tree->mark);
 }
@@ -51,7 +51,7 @@ static bool list_machine(struct arena *arena, pids *all)
     return false;
 }
 
-bool tree_list(const struct tree *tree, struct arena *arena, pids *list)
+bool process_tree_list(const struct process_tree *tree, struct arena *arena, pids *list)
 {
     const char *unmarked = text_format(arena, "%s-not", tree->mark);
     VEC(struct process) others = {0};
@@ -81,15 +81,17 @@ bool tree_list(const struct tree *tree, struct arena *arena, pids *list)
     return true;
 }
 
-bool tree_open(struct arena *arena, const struct task *task, struct tree *tree, struct error *error)
+bool process_tree_open(struct arena *arena, const struct spec *spec, struct process_tree *tree,
+                       struct error *error)
 {
     pids all = {0};
-    *tree = (struct tree){.arena = arena, .options = &task->options, .mark = task->private_tmp};
+    *tree =
+        (struct process_tree){.arena = arena, .options = &spec->options, .mark = spec->private_tmp};
     return list_machine(arena, &all) || fail_errno(error, "cannot list processes");
 }
 
 /* No facility follows forks here, and `traced` stays false to say so. */
-pid_t tree_start(struct tree *tree, int cgroup, void (*become)(void *), void *data)
+pid_t process_tree_spawn(struct process_tree *tree, int cgroup, void (*become)(void *), void *data)
 {
     (void)tree;
     errno = ENOTSUP;
@@ -99,20 +101,20 @@ pid_t tree_start(struct tree *tree, int cgroup, void (*become)(void *), void *da
     return pid;
 }
 
-bool tree_next(struct tree *tree, bool wait, struct tree_event *event)
+bool process_tree_next_event(struct process_tree *tree, bool wait, struct process_event *event)
 {
-    *event = (struct tree_event){0};
+    *event = (struct process_event){0};
     event->pid = wait4(-1, &event->status, WUNTRACED | (wait ? 0 : WNOHANG), &event->usage);
     if (event->pid < 0 && errno != EINTR) {
         AUTO_ARENA struct arena arena = {0};
         pids orphans = {0};
-        tree->empty = tree_list(tree, &arena, &orphans) && orphans.count == 0;
+        tree->empty = process_tree_list(tree, &arena, &orphans) && orphans.count == 0;
         if (wait && !tree->empty)
             nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
     }
     if (event->pid <= 0)
         return false;
-    event->kind = WIFSTOPPED(event->status) ? TREE_STOPPED : TREE_ENDED;
+    event->kind = WIFSTOPPED(event->status) ? PROCESS_STOPPED : PROCESS_ENDED;
     event->signal = WIFSTOPPED(event->status)    ? WSTOPSIG(event->status)
                     : WIFSIGNALED(event->status) ? WTERMSIG(event->status)
                                                  : 0;
@@ -120,25 +122,25 @@ bool tree_next(struct tree *tree, bool wait, struct tree_event *event)
 }
 
 /* Whatever is missed is listed the next time, and the caller tries again. */
-bool tree_is_busy(const struct tree *tree)
+bool tree_is_busy(const struct process_tree *tree)
 {
     AUTO_ARENA struct arena arena = {0};
     pids list = {0};
-    tree_list(tree, &arena, &list);
+    process_tree_list(tree, &arena, &list);
     vec_each (pid, &list) {
-        struct proc_taskinfo task;
-        if (proc_pidinfo(*pid, PROC_PIDTASKINFO, 0, &task, sizeof task) == sizeof task &&
-            task.pti_numrunning > 0)
+        struct proc_taskinfo spec;
+        if (proc_pidinfo(*pid, PROC_PIDTASKINFO, 0, &spec, sizeof spec) == sizeof spec &&
+            spec.pti_numrunning > 0)
             return true;
     }
     return false;
 }
 
-void tree_signal(const struct tree *tree, int signo)
+void process_tree_signal(const struct process_tree *tree, int signo)
 {
     AUTO_ARENA struct arena arena = {0};
     pids list = {0};
-    tree_list(tree, &arena, &list);
+    process_tree_list(tree, &arena, &list);
     vec_each (pid, &list)
         kill(*pid, signo);
 }

@@ -14,11 +14,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-bool tree_open(struct arena *arena, const struct task *task, struct tree *tree, struct error *error)
+bool process_tree_open(struct arena *arena, const struct spec *spec, struct process_tree *tree,
+                       struct error *error)
 {
-    *tree = (struct tree){.arena = arena, .options = &task->options};
+    *tree = (struct process_tree){.arena = arena, .options = &spec->options};
     /* The first is what makes kill(-1, ...) safe. */
-    if (task->options.own_namespaces)
+    if (spec->options.own_namespaces)
         return getpid() == 1 || fail(error, "init is not process 1 of the sandbox");
     char children[2];
     if (!io_read_small(AT_FDCWD, "/proc/thread-self/children", children, sizeof children))
@@ -28,56 +29,56 @@ bool tree_open(struct arena *arena, const struct task *task, struct tree *tree, 
            fail_errno(error, "cannot become the reaper of the command's processes");
 }
 
-static pid_t *find_followed(const struct tree *tree, pid_t pid)
+static pid_t *find_tracee(const struct process_tree *tree, pid_t pid)
 {
-    for (size_t i = tree->followed.count; i-- > 0;)
-        if (tree->followed.items[i] == pid)
-            return &tree->followed.items[i];
+    for (size_t i = tree->tracees.count; i-- > 0;)
+        if (tree->tracees.items[i] == pid)
+            return &tree->tracees.items[i];
     return NULL;
 }
 
-void tree_note_followed(struct tree *tree, pid_t pid)
+void process_tree_add_tracee(struct process_tree *tree, pid_t pid)
 {
-    if (!find_followed(tree, pid))
-        vec_push(tree->arena, &tree->followed, pid);
-    size_t alive = (size_t)larger((int64_t)tree->followed.count, 1 + tree->forked);
-    if (alive > tree->most_followed)
-        tree->most_followed = alive;
+    if (!find_tracee(tree, pid))
+        vec_push(tree->arena, &tree->tracees, pid);
+    size_t alive = (size_t)larger((int64_t)tree->tracees.count, 1 + tree->forked);
+    if (alive > tree->max_tracees)
+        tree->max_tracees = alive;
 }
 
 /* A tracer sees each zombie first, even one whose parent ignores SIGCHLD, and a zombie's clock can
  * still be read. Only a process has such a clock; it covers all of its threads. */
-static void count_zombie(struct tree *tree, pid_t pid)
+static void count_zombie(struct process_tree *tree, pid_t pid)
 {
-    pid_t *entry = find_followed(tree, pid);
+    pid_t *entry = find_tracee(tree, pid);
     clockid_t clock = 0;
     if (!entry)
         return;
-    *entry = tree->followed.items[--tree->followed.count];
+    *entry = tree->tracees.items[--tree->tracees.count];
     tree->forked--;
     if (clock_getcpuclockid(pid, &clock) == 0)
         tree->ended_cpu += clock_read(clock);
 }
 
 /* Lets a followed process go on as if nothing were watching. It may be dead already. */
-static void release(struct tree *tree, struct tree_event *event)
+static void release(struct process_tree *tree, struct process_event *event)
 {
     int cause = event->status >> 16;
     bool group_stop = cause == PTRACE_EVENT_STOP && event->signal != SIGTRAP;
     tree->forked += cause >= PTRACE_EVENT_FORK && cause <= PTRACE_EVENT_CLONE;
-    tree_note_followed(tree, event->pid);
+    process_tree_add_tracee(tree, event->pid);
     if (cause && !group_stop)
         event->signal = 0;
-    event->kind = group_stop ? TREE_STOPPED : TREE_OTHER;
+    event->kind = group_stop ? PROCESS_STOPPED : PROCESS_OTHER;
     ptrace(group_stop ? PTRACE_LISTEN : PTRACE_CONT, event->pid, NULL,
            (void *)(long)(cause ? 0 : event->signal));
 }
 
-bool tree_next(struct tree *tree, bool wait, struct tree_event *event)
+bool process_tree_next_event(struct process_tree *tree, bool wait, struct process_event *event)
 {
     int flags = __WALL | WUNTRACED | (wait ? 0 : WNOHANG);
     siginfo_t peeked = {0};
-    *event = (struct tree_event){.pid = -1};
+    *event = (struct process_event){.pid = -1};
     if (tree->traced && waitid(P_ALL, 0, &peeked, flags | WEXITED | WNOWAIT) == 0) {
         if (peeked.si_pid == 0)
             return false;
@@ -93,12 +94,12 @@ bool tree_next(struct tree *tree, bool wait, struct tree_event *event)
         return asked > 0;
 
     if (!WIFSTOPPED(event->status)) {
-        event->kind = TREE_ENDED;
+        event->kind = PROCESS_ENDED;
         event->signal = WIFSIGNALED(event->status) ? WTERMSIG(event->status) : 0;
         count_zombie(tree, event->pid); /* if it was killed between the two calls */
         return true;
     }
-    event->kind = TREE_STOPPED;
+    event->kind = PROCESS_STOPPED;
     event->signal = WSTOPSIG(event->status);
     if (tree->traced)
         release(tree, event);
@@ -134,7 +135,7 @@ static bool list_children(struct arena *arena, pid_t parent, pids *list)
     return true;
 }
 
-bool tree_list(const struct tree *tree, struct arena *arena, pids *list)
+bool process_tree_list(const struct process_tree *tree, struct arena *arena, pids *list)
 {
     if (tree->options->own_namespaces)
         return list_numbers(arena, "/proc", 2, list);
@@ -145,7 +146,7 @@ bool tree_list(const struct tree *tree, struct arena *arena, pids *list)
 }
 
 /* Returns how often the threads have gone to sleep, or -1 if one is in state R or D. */
-static int64_t count_sleeps(const struct tree *tree)
+static int64_t count_sleeps(const struct process_tree *tree)
 {
     static const char label[] = "\nvoluntary_ctxt_switches:";
     AUTO_ARENA struct arena arena = {0};
@@ -153,7 +154,7 @@ static int64_t count_sleeps(const struct tree *tree)
     pids threads = {0};
     int64_t sleeps = 0;
     /* A process or thread that cannot be read has exited, and is not counted. */
-    tree_list(tree, &arena, &processes);
+    process_tree_list(tree, &arena, &processes);
     vec_each (pid, &processes)
         list_numbers(&arena, text_format(&arena, "/proc/%d/task", *pid), 1, &threads);
     vec_each (thread, &threads) {
@@ -171,15 +172,15 @@ static int64_t count_sleeps(const struct tree *tree)
 
 /* The threads are read one by one, so each process of a busy pipeline may be seen asleep. A second
  * pass with the same count shows that none ran in between. */
-bool tree_is_busy(const struct tree *tree)
+bool tree_is_busy(const struct process_tree *tree)
 {
     int64_t sleeps = count_sleeps(tree);
     return sleeps < 0 || sleeps != count_sleeps(tree);
 }
 
-void tree_signal(const struct tree *tree, int signo)
+void process_tree_signal(const struct process_tree *tree, int signo)
 {
-    if (tree->options->own_namespaces && tree->spared.count == 0) {
+    if (tree->options->own_namespaces && tree->excluded.count == 0) {
         kill(-1, signo);
         return;
     }
@@ -187,13 +188,14 @@ void tree_signal(const struct tree *tree, int signo)
     AUTO_ARENA struct arena arena = {0};
     pids list = {0};
     /* A kill must not depend on /proc, so where that cannot be read nobody is spared. */
-    if (!tree_list(tree, &arena, &list) && tree->options->own_namespaces && signo == SIGKILL)
+    if (!process_tree_list(tree, &arena, &list) && tree->options->own_namespaces &&
+        signo == SIGKILL)
         kill(-1, SIGKILL);
     vec_each (pid, &list) {
-        bool spared = false;
-        vec_each (other, &tree->spared)
-            spared |= *other == *pid;
-        if (!spared)
+        bool excluded = false;
+        vec_each (other, &tree->excluded)
+            excluded |= *other == *pid;
+        if (!excluded)
             kill(*pid, signo);
     }
 }

@@ -14,7 +14,7 @@ struct usage {
     int64_t threads; /* of all processes */
 };
 
-bool usage_of_memory(const struct tree *tree, bool exact, struct usage *usage);
+bool usage_of_memory(const struct process_tree *tree, bool exact, struct usage *usage);
 
 /* What the tree has done that can gain memory. It costs less to read than the memory itself. */
 struct activity {
@@ -24,10 +24,10 @@ struct activity {
     int64_t resident_pages;
 };
 
-bool usage_of_activity(const struct tree *tree, struct activity *activity);
+bool usage_of_activity(const struct process_tree *tree, struct activity *activity);
 
 /* Of all processes so far. Unless the tree is traced, it misses those that ended unwaited for. */
-bool usage_of_cpu(const struct tree *tree, nanos *cpu);
+bool usage_of_cpu(const struct process_tree *tree, nanos *cpu);
 
 /* All shared memory on the machine. Its growth is a cheap hint that an exact look is due. */
 int64_t usage_machine_shared_bytes(void);

@@ -12,13 +12,13 @@ static bool read_usage(pid_t pid, struct rusage_info_v2 *info)
 
 /* The footprint is the kernel's own account of a process's dirty and compressed pages, shared ones
  * included, so no second kind of look is more exact. */
-bool usage_of_memory(const struct tree *tree, bool exact, struct usage *usage)
+bool usage_of_memory(const struct process_tree *tree, bool exact, struct usage *usage)
 {
     AUTO_ARENA struct arena arena = {0};
     pids list = {0};
     (void)exact;
     *usage = (struct usage){0};
-    if (!tree_list(tree, &arena, &list))
+    if (!process_tree_list(tree, &arena, &list))
         return false;
     vec_each (pid, &list) {
         struct rusage_info_v2 info;
@@ -40,7 +40,7 @@ bool usage_of_memory(const struct tree *tree, bool exact, struct usage *usage)
 }
 
 /* A look at the memory itself costs no more here. */
-bool usage_of_activity(const struct tree *tree, struct activity *activity)
+bool usage_of_activity(const struct process_tree *tree, struct activity *activity)
 {
     (void)tree;
     (void)activity;
@@ -49,7 +49,7 @@ bool usage_of_activity(const struct tree *tree, struct activity *activity)
 }
 
 /* libproc counts in the ticks of mach_absolute_time, which are not nanoseconds on Apple's chips. */
-bool usage_of_cpu(const struct tree *tree, nanos *cpu)
+bool usage_of_cpu(const struct process_tree *tree, nanos *cpu)
 {
     AUTO_ARENA struct arena arena = {0};
     pids list = {0};
@@ -57,7 +57,7 @@ bool usage_of_cpu(const struct tree *tree, nanos *cpu)
     mach_timebase_info_data_t tick;
     uint64_t ticks = 0;
     if (mach_timebase_info(&tick) != KERN_SUCCESS || getrusage(RUSAGE_CHILDREN, &reaped) < 0 ||
-        !tree_list(tree, &arena, &list))
+        !process_tree_list(tree, &arena, &list))
         return false;
     vec_each (pid, &list) {
         struct rusage_info_v2 info;

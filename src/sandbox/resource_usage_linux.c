@@ -237,12 +237,12 @@ static bool make_exact(struct look *look, bool own_segments, int64_t *shared_byt
     return true;
 }
 
-bool usage_of_memory(const struct tree *tree, bool exact, struct usage *usage)
+bool usage_of_memory(const struct process_tree *tree, bool exact, struct usage *usage)
 {
     struct look look = {0};
     pids list = {0};
     *usage = (struct usage){0};
-    bool seen = tree->empty || tree_list(tree, &look.arena, &list);
+    bool seen = tree->empty || process_tree_list(tree, &look.arena, &list);
     for (size_t i = 0; seen && i < list.count; i++) {
         struct holding held;
         seen = read_holding(&look.arena, list.items[i], &held);
@@ -293,13 +293,13 @@ static nanos waited_for_cpu(const char *stat)
            (SECOND / sysconf(_SC_CLK_TCK));
 }
 
-bool usage_of_activity(const struct tree *tree, struct activity *activity)
+bool usage_of_activity(const struct process_tree *tree, struct activity *activity)
 {
     const uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
     AUTO_ARENA struct arena arena = {0};
     pids list = {0};
     *activity = (struct activity){0};
-    if (!tree_list(tree, &arena, &list))
+    if (!process_tree_list(tree, &arena, &list))
         return false;
     vec_each (pid, &list) {
         char stat[1024];
@@ -315,18 +315,18 @@ bool usage_of_activity(const struct tree *tree, struct activity *activity)
     return true;
 }
 
-bool usage_of_cpu(const struct tree *tree, nanos *cpu)
+bool usage_of_cpu(const struct process_tree *tree, nanos *cpu)
 {
     if (tree->traced) {
         *cpu = tree->ended_cpu;
-        vec_each (pid, &tree->followed)
+        vec_each (pid, &tree->tracees)
             *cpu += own_cpu(*pid);
         return true;
     }
     AUTO_ARENA struct arena arena = {0};
     pids list = {0};
     struct rusage reaped;
-    if (getrusage(RUSAGE_CHILDREN, &reaped) < 0 || !tree_list(tree, &arena, &list))
+    if (getrusage(RUSAGE_CHILDREN, &reaped) < 0 || !process_tree_list(tree, &arena, &list))
         return false;
     *cpu = clock_from_timeval(reaped.ru_utime) + clock_from_timeval(reaped.ru_stime);
     vec_each (pid, &list) {

@@ -6,17 +6,17 @@
 #include "base/io.h"
 #include "base/text.h"
 
-struct stock {
+struct root_template {
     struct arena arena;
     struct buffer shape; /* of the last run's root */
     int fd;              /* -1 until it is made */
 };
 
-#define STOCK_NONE ((struct stock){.fd = -1})
+#define ROOT_TEMPLATE_INIT ((struct root_template){.fd = -1})
 
-static inline void stock_forget(struct stock *stock)
+static inline void root_template_discard(struct root_template *root_template)
 {
-    io_close(&stock->fd);
-    arena_release(&stock->arena);
-    *stock = STOCK_NONE;
+    io_close(&root_template->fd);
+    arena_release(&root_template->arena);
+    *root_template = ROOT_TEMPLATE_INIT;
 }

@@ -14,25 +14,25 @@ enum {
 };
 
 /* The kernel makes a new /proc only while a whole one is in sight, so this comes first. */
-static bool open_proc(struct native *native, int *source)
+static bool open_proc(struct setup *setup, int *source)
 {
-    const struct plan *plan = native->plan;
+    const struct plan *plan = setup->plan;
     *source = mount_new("proc", (const char *const[]){NULL},
                         MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
     if (*source < 0) {
-        native->obstacle = OBSTACLE_BACKEND;
+        setup->fallback_reason = FALLBACK_BACKEND;
         return fail_errno(
-            &native->error,
+            &setup->error,
             "cannot mount a new /proc, as happens where part of the host's is masked");
     }
     /* This limit belongs to the sandbox's own user namespace. */
     if (plan->unfiltered_namespaces &&
         !io_write_small(*source, "sys/user/max_user_namespaces", "0"))
-        return fail_errno(&native->error, "cannot forbid nested user namespaces");
+        return fail_errno(&setup->error, "cannot forbid nested user namespaces");
     /* The host's uid 0 needs no capability to write /proc/sys. */
     return !plan->stays_root ||
            mount_change(*source, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}) ||
-           fail_errno(&native->error, "cannot make /proc read-only");
+           fail_errno(&setup->error, "cannot make /proc read-only");
 }
 
 /* The directory that the last mount went into. The list is sorted, so the next often does too. */
@@ -59,13 +59,13 @@ static bool move_to_parent(struct arena *arena, struct cursor *cursor, const cha
     return cursor->fd >= 0;
 }
 
-static bool make_point(const struct native *native, const struct rule *mount, struct cursor *cursor)
+static bool make_point(const struct setup *setup, const struct rule *mount, struct cursor *cursor)
 {
     const char *name = path_name(mount->path);
-    if (!move_to_parent(native->plan->arena, cursor, mount->path, true))
+    if (!move_to_parent(setup->plan->arena, cursor, mount->path, true))
         return false;
     if (mount->point == POINT_ONLY)
-        return scratch_make_entry(native, mount, cursor->fd, name);
+        return scratch_make_entry(setup, mount, cursor->fd, name);
     return (S_ISDIR(mount->mode) ? mkdirat(cursor->fd, name, 0755)
                                  : mknodat(cursor->fd, name, S_IFREG | 0644, 0)) == 0 ||
            errno == EEXIST;
@@ -80,129 +80,132 @@ static bool copy_cover(const struct rule *mount, const struct cursor *cursor, in
 {
     AUTO_CLOSE int part = path_open(cursor->fd, path_name(mount->path), O_PATH, 0);
     return part >= 0 && (*source = mount_clone(part, "", AT_RECURSIVE)) >= 0 &&
-           (mount->show == SHOW_WRITE || make_read_only(*source, AT_RECURSIVE));
+           (mount->kind == MOUNT_WRITE || make_read_only(*source, AT_RECURSIVE));
 }
 
-static bool place(struct native *native, const struct rule *mount, int *source,
-                  struct cursor *cursor)
+static bool place(struct setup *setup, const struct rule *mount, int *source, struct cursor *cursor)
 {
-    enum stocked stocked = native->stocked[mount - native->plan->mounts.items];
-    bool ready = mount->point == POINT_EXISTS || stocked == STOCKED_POINT
-                     ? move_to_parent(native->plan->arena, cursor, mount->path, false)
-                     : make_point(native, mount, cursor);
+    enum template_part in_template = setup->in_template[mount - setup->plan->mounts.items];
+    bool ready = mount->point == POINT_EXISTS || in_template == TEMPLATE_MOUNT_POINT
+                     ? move_to_parent(setup->plan->arena, cursor, mount->path, false)
+                     : make_point(setup, mount, cursor);
     return ready && (mount->point == POINT_ONLY ||
                      ((!mount->from_cover || copy_cover(mount, cursor, source)) &&
-                      scratch_make_source(native, mount, source) &&
+                      scratch_make_source(setup, mount, source) &&
                       mount_attach(*source, cursor->fd, path_name(mount->path))));
 }
 
 /* Mounting on a detached tree, and copying one, came with Linux 6.15. */
-static int make_stock(struct native *native)
+static int make_template(struct setup *setup)
 {
-    const rules *mounts = &native->plan->mounts;
+    const rules *mounts = &setup->plan->mounts;
     AUTO_CLOSE int root = mount_new("tmpfs", (const char *const[]){"mode", "0755", NULL},
                                     MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
     __attribute__((cleanup(close_cursor))) struct cursor cursor = {.root = root, .fd = -1};
     bool made = root >= 0;
     for (size_t i = 1; made && i < mounts->count; i++)
-        if (native->stocked[i] == STOCKED_WHOLE)
-            made = place(native, &mounts->items[i], &native->sources[i], &cursor);
-        else if (native->stocked[i] == STOCKED_POINT)
-            made = make_point(native, &mounts->items[i], &cursor);
+        if (setup->in_template[i] == TEMPLATE_MOUNT)
+            made = place(setup, &mounts->items[i], &setup->sources[i], &cursor);
+        else if (setup->in_template[i] == TEMPLATE_MOUNT_POINT)
+            made = make_point(setup, &mounts->items[i], &cursor);
     return made && make_read_only(root, 0) &&
-                   message_send(native->channel, MESSAGE_STOCK, 0, NULL, root)
+                   message_send(setup->channel, MESSAGE_ROOT_TEMPLATE, 0, NULL, root)
                ? io_take(&root)
                : -1;
 }
 
-static bool copy_stock(struct native *native)
+static bool copy_template(struct setup *setup)
 {
-    int stock = native->stock->fd >= 0 ? native->stock->fd : make_stock(native);
-    if (stock >= 0 && (native->sources[0] = mount_clone(stock, "", AT_RECURSIVE)) >= 0)
+    int root_template =
+        setup->root_template->fd >= 0 ? setup->root_template->fd : make_template(setup);
+    if (root_template >= 0 &&
+        (setup->sources[0] = mount_clone(root_template, "", AT_RECURSIVE)) >= 0)
         return true;
-    native->obstacle = OBSTACLE_STOCK;
-    return fail_errno(&native->error, "cannot share a root between runs");
+    setup->fallback_reason = FALLBACK_ROOT_TEMPLATE;
+    return fail_errno(&setup->error, "cannot share a root between runs");
 }
 
 /* Any program of the host's may remove its socket at any moment, which takes the mask off too. So
  * the mask is finished before it is placed, and a socket that has gone needs none. */
-static bool mask_socket(struct native *native, const struct rule *mount, struct cursor *cursor)
+static bool mask_socket(struct setup *setup, const struct rule *mount, struct cursor *cursor)
 {
     AUTO_CLOSE int mask = -1;
-    if (!scratch_make_source(native, mount, &mask) || !make_read_only(mask, 0))
+    if (!scratch_make_source(setup, mount, &mask) || !make_read_only(mask, 0))
         return false;
-    if (place(native, mount, &mask, cursor))
+    if (place(setup, mount, &mask, cursor))
         return true;
     AUTO_CLOSE int socket = errno == ENOENT ? path_open(cursor->root, mount->path, O_PATH, 0) : -1;
     return socket < 0 && errno == ENOENT;
 }
 
 /* sbx's own mounts stay writable until the mount points in them are made. */
-static bool seal(struct native *native, size_t index)
+static bool seal(struct setup *setup, size_t index)
 {
-    const struct rule *mount = &native->plan->mounts.items[index];
-    bool own = mount->show == SHOW_SKELETON || mount->show == SHOW_TEXT || mount->show == SHOW_HIDE;
-    return !own || native->sources[index] < 0 || make_read_only(native->sources[index], 0) ||
-           fail_errno(&native->error, "cannot make %s read-only", mount->path);
+    const struct rule *mount = &setup->plan->mounts.items[index];
+    bool own = mount->kind == MOUNT_SKELETON || mount->kind == MOUNT_TEXT_FILE ||
+               mount->kind == MOUNT_HIDE;
+    return !own || setup->sources[index] < 0 || make_read_only(setup->sources[index], 0) ||
+           fail_errno(&setup->error, "cannot make %s read-only", mount->path);
 }
 
-static bool place_all(struct native *native)
+static bool place_all(struct setup *setup)
 {
-    const rules *mounts = &native->plan->mounts;
-    if (!scratch_make_source(native, mounts->items, native->sources) ||
-        !mount_attach(native->sources[0], native->scratch, "root"))
-        return fail_errno(&native->error, "cannot mount /");
-    __attribute__((cleanup(close_cursor))) struct cursor cursor = {native->sources[0], NULL, -1};
+    const rules *mounts = &setup->plan->mounts;
+    if (!scratch_make_source(setup, mounts->items, setup->sources) ||
+        !mount_attach(setup->sources[0], setup->scratch, "root"))
+        return fail_errno(&setup->error, "cannot mount /");
+    __attribute__((cleanup(close_cursor))) struct cursor cursor = {setup->sources[0], NULL, -1};
     for (size_t i = 1; i < mounts->count; i++) {
         const struct rule *mount = &mounts->items[i];
-        if (mount->whiteout || native->stocked[i] == STOCKED_WHOLE)
+        if (mount->whiteout || setup->in_template[i] == TEMPLATE_MOUNT)
             continue;
-        if (!(mount->show == SHOW_HIDE && S_ISSOCK(mount->mode)
-                  ? mask_socket(native, mount, &cursor)
-                  : place(native, mount, &native->sources[i], &cursor)))
-            return fail_errno(&native->error, "cannot mount %s", mount->path);
+        if (!(mount->kind == MOUNT_HIDE && S_ISSOCK(mount->mode)
+                  ? mask_socket(setup, mount, &cursor)
+                  : place(setup, mount, &setup->sources[i], &cursor)))
+            return fail_errno(&setup->error, "cannot mount %s", mount->path);
         /* A policy may have more rules than a process may have descriptors. */
-        if (mount->show != SHOW_OVERLAY && (!mount->has_children || mount->from_cover)) {
-            if (!seal(native, i))
+        if (mount->kind != MOUNT_OVERLAY && (!mount->has_children || mount->from_cover)) {
+            if (!seal(setup, i))
                 return false;
-            io_close(&native->sources[i]);
+            io_close(&setup->sources[i]);
         }
     }
     return true;
 }
 
-static bool seal_all(struct native *native)
+static bool seal_all(struct setup *setup)
 {
-    const rules *mounts = &native->plan->mounts;
+    const rules *mounts = &setup->plan->mounts;
     for (size_t i = 0; i < mounts->count; i++)
-        if (!seal(native, i))
+        if (!seal(setup, i))
             return false;
     return true;
 }
 
 /* pivot_root(".", ".") stacks the old root on the new one, from where it is detached. */
-static bool pivot(struct native *native)
+static bool pivot(struct setup *setup)
 {
-    if (fchdir(native->sources[0]) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
+    if (fchdir(setup->sources[0]) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
         syscall(SYS_umount2, ".", UMOUNT_DETACH) == 0 && chdir("/") == 0)
         return true;
-    native->obstacle = OBSTACLE_BACKEND;
-    return fail_errno(&native->error, "cannot move into the new root");
+    setup->fallback_reason = FALLBACK_BACKEND;
+    return fail_errno(&setup->error, "cannot move into the new root");
 }
 
-bool root_build(struct native *native)
+bool root_build(struct setup *setup)
 {
-    const rules *mounts = &native->plan->mounts;
+    const rules *mounts = &setup->plan->mounts;
     bool layered = false;
     for (size_t i = 0; i < mounts->count; i++) {
-        layered |= mounts->items[i].show == SHOW_OVERLAY;
-        if (mounts->items[i].show == SHOW_PROC && !open_proc(native, &native->sources[i]))
+        layered |= mounts->items[i].kind == MOUNT_OVERLAY;
+        if (mounts->items[i].kind == MOUNT_PROC && !open_proc(setup, &setup->sources[i]))
             return false;
     }
-    if (!scratch_open(native) || (native->stock && !copy_stock(native)) || !place_all(native))
+    if (!scratch_open(setup) || (setup->root_template && !copy_template(setup)) ||
+        !place_all(setup))
         return false;
-    message_step(native->channel, &native->plan->task, "mounts placed");
-    return seal_all(native) && scratch_protect_home(native) && pivot(native) &&
-           (!layered || message_send(native->channel, MESSAGE_SCRATCH, 0, NULL, native->scratch) ||
-            fail_errno(&native->error, "cannot reach the supervisor"));
+    message_step(setup->channel, &setup->plan->spec, "mounts placed");
+    return seal_all(setup) && scratch_protect_home(setup) && pivot(setup) &&
+           (!layered || message_send(setup->channel, MESSAGE_SCRATCH, 0, NULL, setup->scratch) ||
+            fail_errno(&setup->error, "cannot reach the supervisor"));
 }

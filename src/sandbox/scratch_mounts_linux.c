@@ -15,16 +15,16 @@ enum {
     SPARE_INODES = 1024
 };
 
-static const char *entry_name(const struct native *native, const struct rule *mount)
+static const char *entry_name(const struct setup *setup, const struct rule *mount)
 {
-    return text_format(native->plan->arena, "%td", mount - native->plan->mounts.items);
+    return text_format(setup->plan->arena, "%td", mount - setup->plan->mounts.items);
 }
 
 /* A mount must be attached before its parts can be cloned. Nothing needs the old /proc any more. */
-bool scratch_open(struct native *native)
+bool scratch_open(struct setup *setup)
 {
-    const struct plan *plan = native->plan;
-    int64_t size = plan->task.options.limits.tmp_bytes;
+    const struct plan *plan = setup->plan;
+    int64_t size = plan->spec.options.limits.tmp_bytes;
     const char *options[] = {"mode", "0755", NULL, NULL, NULL, NULL, NULL};
     if (size != UNLIMITED) {
         options[4] = "nr_inodes";
@@ -32,16 +32,16 @@ bool scratch_open(struct native *native)
             text_format(plan->arena, "%" PRId64,
                         size / PAGE_BYTES + SPARE_INODES + 4 * (int64_t)plan->mounts.count);
         vec_each (mount, &plan->mounts)
-            if (mount->show == SHOW_TEXT &&
-                native->stocked[mount - plan->mounts.items] != STOCKED_WHOLE)
+            if (mount->kind == MOUNT_TEXT_FILE &&
+                setup->in_template[mount - plan->mounts.items] != TEMPLATE_MOUNT)
                 size += ((int64_t)strlen(mount->text) + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
         options[2] = "size";
         options[3] = text_format(plan->arena, "%" PRId64, size);
     }
-    native->scratch = mount_new("tmpfs", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-    return (native->scratch >= 0 && mount_attach(native->scratch, AT_FDCWD, "/proc") &&
-            fchdir(native->scratch) == 0 && mkdirat(native->scratch, "root", 0755) == 0) ||
-           fail_errno(&native->error, "cannot mount a tmpfs");
+    setup->scratch = mount_new("tmpfs", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    return (setup->scratch >= 0 && mount_attach(setup->scratch, AT_FDCWD, "/proc") &&
+            fchdir(setup->scratch) == 0 && mkdirat(setup->scratch, "root", 0755) == 0) ||
+           fail_errno(&setup->error, "cannot mount a tmpfs");
 }
 
 int scratch_make_parent(struct arena *arena, int at, const char *path, int model)
@@ -58,31 +58,31 @@ int scratch_make_parent(struct arena *arena, int at, const char *path, int model
     return path_open(above, path_name(parent), O_PATH | O_DIRECTORY, 0);
 }
 
-bool scratch_make_entry(const struct native *native, const struct rule *mount, int at,
+bool scratch_make_entry(const struct setup *setup, const struct rule *mount, int at,
                         const char *name)
 {
-    if (mount->show == SHOW_LINK)
+    if (mount->kind == MOUNT_SYMLINK)
         return symlinkat(mount->text, at, name) == 0;
-    if (mount->show == SHOW_TEXT) {
+    if (mount->kind == MOUNT_TEXT_FILE) {
         AUTO_CLOSE int fd =
             openat(at, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mount->mode & 0777);
         return fd >= 0 && io_write_all(fd, mount->text, strlen(mount->text));
     }
-    if (mount->show != SHOW_HIDE)
+    if (mount->kind != MOUNT_HIDE)
         return mkdirat(at, name, mount->mode & 07777) == 0;
     if (S_ISDIR(mount->mode))
         return mkdirat(at, name, mount->has_children ? 0111 : 0) == 0;
     /* A mask must never read as an empty file. Capabilities get past a mode, but nothing opens a
      * socket. */
-    bool capable = native->plan->nested || native->plan->task.options.capabilities;
+    bool capable = setup->plan->nested || setup->plan->spec.options.capabilities;
     return mknodat(at, name, capable ? S_IFSOCK : S_IFREG, 0) == 0;
 }
 
-static bool make_whiteouts(const struct native *native, const struct rule *overlay, int lower,
+static bool make_whiteouts(const struct setup *setup, const struct rule *overlay, int lower,
                            const char *upper)
 {
-    const struct plan *plan = native->plan;
-    AUTO_CLOSE int top = openat(native->scratch, upper, O_PATH | O_CLOEXEC);
+    const struct plan *plan = setup->plan;
+    AUTO_CLOSE int top = openat(setup->scratch, upper, O_PATH | O_CLOEXEC);
     for (const struct rule *mount = overlay + 1;
          mount < plan->mounts.items + plan->mounts.count && path_within(mount->path, overlay->path);
          mount++) {
@@ -96,20 +96,18 @@ static bool make_whiteouts(const struct native *native, const struct rule *overl
     return true;
 }
 
-static int make_overlay(struct native *native, const struct rule *mount, int lower)
+static int make_overlay(struct setup *setup, const struct rule *mount, int lower)
 {
-    struct arena *arena = native->plan->arena;
-    const char *upper = entry_name(native, mount);
+    struct arena *arena = setup->plan->arena;
+    const char *upper = entry_name(setup, mount);
     const char *below = text_format(arena, "%s.lower", upper);
     const char *work = text_format(arena, "%s.work", upper);
-    if (!scratch_make_entry(native, mount, native->scratch, upper) ||
-        mkdirat(native->scratch, below, 0700) < 0 || mkdirat(native->scratch, work, 0700) < 0 ||
-        !make_whiteouts(native, mount, lower, upper) ||
-        !mount_attach(lower, native->scratch, below))
+    if (!scratch_make_entry(setup, mount, setup->scratch, upper) ||
+        mkdirat(setup->scratch, below, 0700) < 0 || mkdirat(setup->scratch, work, 0700) < 0 ||
+        !make_whiteouts(setup, mount, lower, upper) || !mount_attach(lower, setup->scratch, below))
         return -1;
     if (mount->store) {
-        if (!mount_attach(native->stores[mount - native->plan->mounts.items], native->scratch,
-                          upper))
+        if (!mount_attach(setup->stores[mount - setup->plan->mounts.items], setup->scratch, upper))
             return -1;
         work = text_format(arena, "%s/" LAYER_WORK, upper);
         upper = text_format(arena, "%s/" LAYER_UPPER, upper);
@@ -118,26 +116,26 @@ static int make_overlay(struct native *native, const struct rule *mount, int low
                             (const char *const[]){"lowerdir", below, "upperdir", upper, "workdir",
                                                   work, "userxattr", NULL, NULL},
                             MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-    if (overlay < 0 && !rule_is_workspace(mount))
-        native->obstacle = OBSTACLE_OVERLAY;
+    if (overlay < 0 && !rule_is_user_overlay(mount))
+        setup->fallback_reason = FALLBACK_OVERLAY;
     return overlay;
 }
 
-bool scratch_make_source(struct native *native, const struct rule *mount, int *source)
+bool scratch_make_source(struct setup *setup, const struct rule *mount, int *source)
 {
-    if (mount->show == SHOW_OVERLAY) {
+    if (mount->kind == MOUNT_OVERLAY) {
         AUTO_CLOSE int lower = *source;
-        *source = make_overlay(native, mount, lower);
-    } else if (mount->show == SHOW_PTS) {
+        *source = make_overlay(setup, mount, lower);
+    } else if (mount->kind == MOUNT_DEVPTS) {
         *source =
             mount_new("devpts", (const char *const[]){"ptmxmode", "0666", "mode", "0620", NULL},
                       MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
-    } else if (mount->show == SHOW_MQUEUE) {
+    } else if (mount->kind == MOUNT_MQUEUE) {
         *source = mount_new("mqueue", (const char *const[]){NULL},
                             MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
     } else if (*source < 0 &&
-               scratch_make_entry(native, mount, native->scratch, entry_name(native, mount))) {
-        *source = mount_clone(native->scratch, entry_name(native, mount), 0);
+               scratch_make_entry(setup, mount, setup->scratch, entry_name(setup, mount))) {
+        *source = mount_clone(setup->scratch, entry_name(setup, mount), 0);
     }
     return *source >= 0 && (!mount->setting || !mount->setting->noexec ||
                             mount_change(*source, AT_RECURSIVE,
@@ -187,26 +185,26 @@ static bool protect_entry(const struct plan *plan, const struct rule *home, int 
 /* The entries are bound from the overlay rather than from the host, so that whiteouts still apply,
  * and the host's sockets and FIFOs stay out of reach. open_tree(2) goes through all the mounts on
  * its source, so most come from a second, read-only mount of the overlay, which has none. */
-bool scratch_protect_home(struct native *native)
+bool scratch_protect_home(struct setup *setup)
 {
-    const struct plan *plan = native->plan;
+    const struct plan *plan = setup->plan;
     const struct rule *home = plan->view.home ? rules_at(&plan->mounts, plan->view.home) : NULL;
     if (!home || !rule_is_scratch_home(home) || plan->home.read_only.count == 0)
         return true;
-    int top = native->sources[home - plan->mounts.items];
+    int top = setup->sources[home - plan->mounts.items];
     AUTO_CLOSE int read_only = mount_clone(top, "", 0);
     if (read_only < 0 ||
         !mount_change(read_only, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}) ||
-        mkdirat(native->scratch, "home", 0700) < 0 ||
-        !mount_attach(read_only, native->scratch, "home"))
-        return fail_errno(&native->error, "cannot mount %s read-only", home->path);
+        mkdirat(setup->scratch, "home", 0700) < 0 ||
+        !mount_attach(read_only, setup->scratch, "home"))
+        return fail_errno(&setup->error, "cannot mount %s read-only", home->path);
     vec_each (name, &plan->home.writable)
         if (!keep_writable(plan, home, top, *name))
-            return fail_errno(&native->error, "cannot mount %s/%s", home->path, *name);
+            return fail_errno(&setup->error, "cannot mount %s/%s", home->path, *name);
     vec_each (name, &plan->home.read_only)
         if (!protect_entry(plan, home, top, read_only, *name)) {
-            native->obstacle = OBSTACLE_OVERLAY;
-            return fail_errno(&native->error, "cannot make %s/%s read-only", home->path, *name);
+            setup->fallback_reason = FALLBACK_OVERLAY;
+            return fail_errno(&setup->error, "cannot make %s/%s read-only", home->path, *name);
         }
     return true;
 }

@@ -24,7 +24,7 @@ static bool send_socket(int broker, char request)
     return io_send(broker, &cause, sizeof cause, &fd, fd < 0 ? 0 : 1);
 }
 
-bool well_serve_setup(int broker)
+bool socket_broker_serve_setup(int broker)
 {
     for (char request = 0; io_receive(broker, &request, 1, NULL, 0);) {
         if (request == READY)
@@ -35,7 +35,7 @@ bool well_serve_setup(int broker)
     return false;
 }
 
-bool well_serve(int broker)
+bool socket_broker_serve(int broker)
 {
     char request = 0;
     return io_receive(broker, &request, 1, NULL, 0) ? send_socket(broker, request)

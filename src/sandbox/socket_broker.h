@@ -9,11 +9,11 @@
 /* Called by init after the loopback is up and before the command starts. Serves requests until the
  * gateway is listening and confined. Returns false if the gateway failed; gateway_stop then gives
  * the supervisor the reason. */
-bool well_serve_setup(int broker);
+bool socket_broker_serve_setup(int broker);
 
 /* Called by init whenever the channel is readable after that. Never blocks. Returns false if the
  * gateway has exited; the caller must then stop polling the channel and close it. */
-bool well_serve(int broker);
+bool socket_broker_serve(int broker);
 
 /* Called by the gateway, from one thread at a time. Returns a socket of `family`, or -1. EPIPE
  * means that init has exited. */

@@ -1,4 +1,4 @@
-/* Starts the command's process; see tree_start in process_tree.h. Runs in init.
+/* Starts the command's process; see process_tree_spawn in process_tree.h. Runs in init.
  *
  * The process shares init's memory until its exec, as after vfork(2): copying the page tables, and
  * then faulting every page in again, would be a tenth of a launch. */
@@ -42,7 +42,7 @@ static int run_child(void *data)
     return EXIT_SBX_FAILED;
 }
 
-static pid_t start_in_cgroup(const struct tree *tree, int cgroup, struct start *start)
+static pid_t start_in_cgroup(const struct process_tree *tree, int cgroup, struct start *start)
 {
     /* A root caller's init has done its set-up under the command's file-system id. Entering a
      * cgroup needs root's back, and setreuid(2) resets that id to the effective one. */
@@ -73,13 +73,13 @@ static void await_exec(pid_t child, int gate)
 
 /* The child must be followed before it can fork, and can be only while init is still open to
  * tracers. If that fails halfway, the gate closes unopened and the child exits. */
-static bool follow(struct tree *tree, pid_t child, int gate)
+static bool follow(struct process_tree *tree, pid_t child, int gate)
 {
     long options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
                    (tree->options->in_session ? 0 : PTRACE_O_EXITKILL);
     tree->traced = ptrace(PTRACE_SEIZE, child, NULL, (void *)options) == 0;
     if (tree->traced)
-        tree_note_followed(tree, child);
+        process_tree_add_tracee(tree, child);
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || !io_send(gate, "", 1, NULL, 0))
         return false;
     if (!tree->options->may_block)
@@ -87,7 +87,8 @@ static bool follow(struct tree *tree, pid_t child, int gate)
     return true;
 }
 
-pid_t tree_start(struct tree *tree, int cgroup, void (*become)(void *), void *argument)
+pid_t process_tree_spawn(struct process_tree *tree, int cgroup, void (*become)(void *),
+                         void *argument)
 {
     struct start *start = arena_alloc(tree->arena, 1, sizeof *start);
     *start = (struct start){become, argument, {-1, -1}};
@@ -98,7 +99,7 @@ pid_t tree_start(struct tree *tree, int cgroup, void (*become)(void *), void *ar
     uid_t uid = tree->options->uid;
     if (tree->options->change_ids && syscall(SYS_setresuid, uid, uid, uid) < 0)
         return -1;
-    bool follows = tree->options->follow_forks;
+    bool follows = tree->options->trace_forks;
     char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     if (stack == MAP_FAILED || (follows && !io_channel(start->gate)) ||

@@ -5,9 +5,9 @@
 #include "sandbox/init.h"
 #include "sandbox/resource_usage.h"
 
-struct meter {
-    const struct task_options *options;
-    struct tree *tree;
+struct watchdog {
+    const struct spec_options *options;
+    struct process_tree *tree;
     int cgroup;
     VEC(int) tmp_dirs;
     int64_t tmp_before; /* what set-up put there */
@@ -18,7 +18,7 @@ struct meter {
     nanos next_memory;
     nanos next_share;
     nanos next_exact;
-    const char *blinded; /* why the run was ended unmeasured, or NULL */
+    const char *sample_error; /* why the run was ended unmeasured, or NULL */
 
     nanos cpu;        /* the most seen */
     bool cpu_final;   /* nothing later is the command's */
@@ -35,28 +35,28 @@ struct meter {
     struct activity exact_activity; /* likewise; zeroed unless there were several processes */
     int64_t machine_shared;         /* likewise */
     int64_t largest_bytes;          /* the highest mark of a process that ended */
-    nanos looked_at;
-    int64_t looked_bytes;  /* in use at that look */
-    int64_t looked_cores;  /* that the tree could then run on */
+    nanos sampled_at;
+    int64_t sampled_bytes; /* in use at that look */
+    int64_t sampled_cores; /* that the tree could then run on */
     int64_t unseen_bytes;  /* the most that it could have reached between two looks */
     int64_t touched_bytes; /* the same, as far as page faults can account for it */
     nanos exits_user;      /* summed over each exit; only their ratio is used */
     nanos exits_system;
 };
 
-bool meter_open(struct arena *arena, const struct task *task, struct tree *tree,
-                struct init_fds fds, struct meter *meter, struct error *error);
+bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_tree *tree,
+                   struct init_fds fds, struct watchdog *watchdog, struct error *error);
 
 /* Takes the looks that are due, and marks limits in `hit`. Returns false if the run must end now.
  * `setup_cpu` is what the command's process used before its exec. */
-bool meter_check(struct meter *meter, nanos setup_cpu, bool hit[LIMIT_COUNT]);
+bool watchdog_check(struct watchdog *watchdog, nanos setup_cpu, bool hit[LIMIT_COUNT]);
 
-void meter_note_exit(struct meter *meter, const struct rusage *usage);
+void watchdog_note_exit(struct watchdog *watchdog, const struct rusage *usage);
 
 /* Before what is left of the tree is killed. */
-void meter_last_look(struct meter *meter, bool hit[LIMIT_COUNT]);
+void watchdog_last_sample(struct watchdog *watchdog, bool hit[LIMIT_COUNT]);
 
-void meter_kill_group(const struct meter *meter);
+void watchdog_kill_cgroup(const struct watchdog *watchdog);
 
 /* Once the tree is dead: fills in the figures, and the limits that they pass. */
-void meter_total(const struct meter *meter, nanos setup_cpu, struct ending *ending);
+void watchdog_total(const struct watchdog *watchdog, nanos setup_cpu, struct exit_info *exit_info);

@@ -19,8 +19,8 @@ bool message_receive(int channel, struct message *message, int *fd)
     return true;
 }
 
-void message_step(int channel, const struct task *task, const char *step)
+void message_step(int channel, const struct spec *spec, const char *step)
 {
-    if (task->options.verbose)
+    if (spec->options.verbose)
         message_send(channel, MESSAGE_STEP, clock_now(), step, -1);
 }

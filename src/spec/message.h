@@ -9,15 +9,15 @@
 
 enum message_kind {
     /* From init. */
-    MESSAGE_STEP,      /* `text` is done, at the time `value` */
-    MESSAGE_SCRATCH,   /* with the descriptor of the scratch file system */
-    MESSAGE_LISTENER,  /* with the descriptor of the filter's notifications */
-    MESSAGE_STARTED,   /* with the master of the terminal, if there is one */
-    MESSAGE_STOPPED,   /* the command, by the signal `value` */
-    MESSAGE_FAILED,    /* `text` says why, and `value` is an enum obstacle; nothing ran */
-    MESSAGE_ENDED,     /* the tree is dead */
-    MESSAGE_ARTIFACTS, /* with the descriptor of that directory, before the command starts */
-    MESSAGE_STOCK,     /* with the descriptor of the stock root that init has made */
+    MESSAGE_STEP,          /* `text` is done, at the time `value` */
+    MESSAGE_SCRATCH,       /* with the descriptor of the scratch file system */
+    MESSAGE_LISTENER,      /* with the descriptor of the filter's notifications */
+    MESSAGE_STARTED,       /* with the master of the terminal, if there is one */
+    MESSAGE_STOPPED,       /* the command, by the signal `value` */
+    MESSAGE_FAILED,        /* `text` says why, and `value` is an enum obstacle; nothing ran */
+    MESSAGE_ENDED,         /* the tree is dead */
+    MESSAGE_ARTIFACTS,     /* with the descriptor of that directory, before the command starts */
+    MESSAGE_ROOT_TEMPLATE, /* with the descriptor of the stock root that init has made */
     /* From the supervisor. */
     MESSAGE_SIGNAL,       /* pass the signal `value` on */
     MESSAGE_SIGNAL_GROUP, /* likewise to the command's process group, as a terminal would */
@@ -29,22 +29,22 @@ enum message_kind {
 };
 
 /* A failure that another plan may get round. */
-enum obstacle {
-    OBSTACLE_NONE,
-    OBSTACLE_BACKEND, /* this back end does not work here */
-    OBSTACLE_OVERLAY, /* home cannot be given a scratch layer */
-    OBSTACLE_ID_MAP,  /* a mount cannot be id-mapped */
-    OBSTACLE_CGROUP,
-    OBSTACLE_STOCK, /* a root cannot be kept for later runs */
+enum fallback_reason {
+    FALLBACK_NONE,
+    FALLBACK_BACKEND, /* this back end does not work here */
+    FALLBACK_OVERLAY, /* home cannot be given a scratch layer */
+    FALLBACK_ID_MAP,  /* a mount cannot be id-mapped */
+    FALLBACK_CGROUP,
+    FALLBACK_ROOT_TEMPLATE, /* a root cannot be kept for later runs */
 };
 
 /* How the command ended, and what it used. */
-struct ending {
+struct exit_info {
     int status;     /* of wait(2) */
     int exec_errno; /* not 0 if it could not be executed */
     bool exists;    /* ...though its file was found */
     bool traced;
-    bool dismissed; /* its session's owner had it signalled */
+    bool killed_by_owner; /* its session's owner had it signalled */
     bool hit[LIMIT_COUNT];
     nanos started_at; /* since the epoch */
     nanos wall;
@@ -59,7 +59,7 @@ struct ending {
 struct message {
     enum message_kind kind;
     int64_t value;
-    struct ending ending;
+    struct exit_info exit_info;
     char text[1024];
 };
 
@@ -68,4 +68,4 @@ bool message_send(int channel, enum message_kind kind, int64_t value, const char
 bool message_receive(int channel, struct message *message, int *fd);
 
 /* Tells a verbose supervisor that a step of set-up is done. */
-void message_step(int channel, const struct task *task, const char *step);
+void message_step(int channel, const struct spec *spec, const char *step);

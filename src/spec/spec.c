@@ -58,43 +58,44 @@ static void list(struct codec *c, strings *items)
         string(c, item);
 }
 
-static void layout(struct codec *c, struct task *task)
+static void layout(struct codec *c, struct spec *spec)
 {
-    raw(c, &task->options, sizeof task->options);
-    list(c, &task->argv);
-    list(c, &task->environment);
-    list(c, &task->tmp_dirs);
-    list(c, &task->redirects);
-    string(c, &task->workdir);
-    string(c, &task->private_tmp);
-    task->grants.items = array(c, task->grants.items, &task->grants.count, sizeof(struct grant));
-    vec_each (grant, &task->grants) {
+    raw(c, &spec->options, sizeof spec->options);
+    list(c, &spec->argv);
+    list(c, &spec->environment);
+    list(c, &spec->tmp_dirs);
+    list(c, &spec->redirects);
+    string(c, &spec->workdir);
+    string(c, &spec->private_tmp);
+    spec->landlock_rules.items = array(c, spec->landlock_rules.items, &spec->landlock_rules.count,
+                                       sizeof(struct landlock_rule));
+    vec_each (grant, &spec->landlock_rules) {
         string(c, &grant->path);
         raw(c, &grant->rights, sizeof grant->rights);
     }
-    task->passed.items = block(c, task->passed.items, &task->passed.count, sizeof(struct passed));
+    spec->fds.items = block(c, spec->fds.items, &spec->fds.count, sizeof(struct fd_mapping));
     for (size_t i = 0; i < MAX_FILTERS; i++)
-        task->filters[i].code = block(c, task->filters[i].code, &task->filters[i].bytes, 1);
+        spec->filters[i].code = block(c, spec->filters[i].code, &spec->filters[i].bytes, 1);
 }
 
-const char *task_artifacts(struct arena *arena, const struct task *task)
+const char *spec_artifacts_dir(struct arena *arena, const struct spec *spec)
 {
-    return text_format(arena, "%s/.artifacts", *task->private_tmp ? task->private_tmp : "/dev");
+    return text_format(arena, "%s/.artifacts", *spec->private_tmp ? spec->private_tmp : "/dev");
 }
 
-struct buffer task_encode(struct arena *arena, const struct task *task)
+struct buffer spec_encode(struct arena *arena, const struct spec *spec)
 {
     struct codec codec = {.arena = arena};
-    struct task copy = *task;
+    struct spec copy = *spec;
     layout(&codec, &copy);
     return codec.bytes;
 }
 
-bool task_decode(struct arena *arena, struct buffer bytes, struct task *task)
+bool spec_decode(struct arena *arena, struct buffer bytes, struct spec *spec)
 {
     struct codec codec = {.arena = arena, .bytes = bytes, .decoding = true};
-    *task = (struct task){0};
-    layout(&codec, task);
-    return !codec.broken && codec.at == bytes.length && task->argv.count > 0 &&
-           task->options.rlimit_count <= MAX_RESOURCE_LIMITS;
+    *spec = (struct spec){0};
+    layout(&codec, spec);
+    return !codec.broken && codec.at == bytes.length && spec->argv.count > 0 &&
+           spec->options.rlimit_count <= MAX_RESOURCE_LIMITS;
 }

@@ -58,7 +58,7 @@ enum right {
     RIGHT_CONNECT = 16,
 };
 
-struct grant {
+struct landlock_rule {
     const char *path;
     unsigned rights;
 };
@@ -76,23 +76,23 @@ struct resource_limit {
 };
 
 enum {
-    THE_TERMINAL = -1,
+    FD_TERMINAL = -1,
     MAX_FILTERS = 2,
-    MAX_TASK_BYTES = 64 << 20,
+    MAX_SPEC_BYTES = 64 << 20,
     MAX_RESOURCE_LIMITS = 6
 };
 
 /* A descriptor that the command gets. */
-struct passed {
+struct fd_mapping {
     int number;
-    int fd;      /* init's own number for it, or THE_TERMINAL */
-    bool reopen; /* through its read-only mount in TASK_INPUTS, so that it stays read-only */
+    int fd;      /* init's own number for it, or FD_TERMINAL */
+    bool reopen; /* through its read-only mount in SPEC_INPUTS_DIR, so that it stays read-only */
 };
 
-#define TASK_INPUTS "/dev/.fd"
+#define SPEC_INPUTS_DIR "/dev/.fd"
 
 /* Where another tool's callers expect the command to be started differently. Zero is sbx's way. */
-struct manner {
+struct compat_options {
     bool exact_program;      /* no PATH is searched, and no shell runs a file without #! */
     bool tells_exec_failure; /* on the command's own standard error */
     bool errors_to_output;   /* standard error becomes a copy of standard output */
@@ -101,13 +101,13 @@ struct manner {
 };
 
 /* The part of a task that holds no pointer. */
-struct task_options {
+struct spec_options {
     struct limits limits;
     struct resource_limit rlimits[MAX_RESOURCE_LIMITS];
     size_t rlimit_count;
     unsigned controllers;
     bool fork_fails;       /* at `processes`, so the watchdog need not end the run there */
-    bool follow_forks;     /* by ptrace, to count every process's CPU time */
+    bool trace_forks;      /* by ptrace, to count every process's CPU time */
     bool own_namespaces;   /* init is process 1, with IPC objects to itself */
     bool in_session;       /* init is one of several, and a command's processes may outlive it */
     bool cgroup_namespace; /* init may give the command one of its own */
@@ -117,15 +117,15 @@ struct task_options {
     gid_t gid;
     uint64_t capabilities;
 
-    int landlock_abi;  /* 0 applies no Landlock */
-    unsigned withheld; /* rights, except where granted */
-    bool late_files;   /* see confine_share */
-    bool observe;      /* the last filter notifies the supervisor */
+    int landlock_abi;        /* 0 applies no Landlock */
+    unsigned handled_rights; /* rights, except where granted */
+    bool late_files;         /* see confine_share */
+    bool observe;            /* the last filter notifies the supervisor */
 
-    struct manner manner;
+    struct compat_options compat;
     bool may_block; /* before its exec, so init must not wait for that */
 
-    bool artifacts; /* see task_artifacts */
+    bool artifacts; /* see spec_artifacts_dir */
     bool has_terminal;
     bool foreground;
     struct termios modes;
@@ -134,17 +134,17 @@ struct task_options {
 };
 
 /* Shared by a session's keeper and the init of one of its commands. */
-struct lodging {
+struct command_slot {
     volatile bool hit[LIMIT_COUNT]; /* the session's limits for which the command must end */
     volatile bool settled;          /* init has done its work, so its exit is no attack */
-    volatile bool dismissed;        /* see struct ending */
+    volatile bool killed_by_owner;  /* see struct ending */
     bool throttled;                 /* the keeper stops the tree now and then */
 };
 
 struct init_fds;
 
-struct task {
-    struct task_options options;
+struct spec {
+    struct spec_options options;
     strings argv;
     strings environment;
     strings wrapper; /* see exec_wrapper.h; usually empty, and never encoded */
@@ -152,8 +152,8 @@ struct task {
     const char *private_tmp; /* a host directory that init makes and removes, or "" */
     strings tmp_dirs;        /* one on each file system whose files are the command's memory */
     strings redirects;       /* none, or for each standard stream a path inside or "" */
-    VEC(struct grant) grants;
-    VEC(struct passed) passed;
+    VEC(struct landlock_rule) landlock_rules;
+    VEC(struct fd_mapping) fds;
     struct filter_program filters[MAX_FILTERS];
     struct {
         int ruleset;
@@ -162,14 +162,14 @@ struct task {
 
     /* For sessions; otherwise NULL, and never encoded. With `keep`, init runs that for good, in
      * place of a command. */
-    void (*keep)(struct task *task, const struct init_fds *fds);
+    void (*keep)(struct spec *spec, const struct init_fds *fds);
     void *keep_context;
-    struct lodging *lodging;
+    struct command_slot *slot;
 };
 
 /* The directory that $SBX_ARTIFACTS names: in `private_tmp` if there is one, or else a mount. */
-const char *task_artifacts(struct arena *arena, const struct task *task);
+const char *spec_artifacts_dir(struct arena *arena, const struct spec *spec);
 
 /* For an init that is not a fork of the supervisor. The two must be the same build. */
-struct buffer task_encode(struct arena *arena, const struct task *task);
-bool task_decode(struct arena *arena, struct buffer bytes, struct task *task);
+struct buffer spec_encode(struct arena *arena, const struct spec *spec);
+bool spec_decode(struct arena *arena, struct buffer bytes, struct spec *spec);

@@ -72,7 +72,7 @@ static struct step read_step(struct arena *arena, const char *line)
     return (struct step){text_join(arena, &words, ":"), name ? name : words.items[2]};
 }
 
-static void survey(struct subject *subject)
+static void system_view(struct subject *subject)
 {
     make_files();
     struct result control = sabotage(subject, "list");
@@ -119,7 +119,7 @@ static void prepare(struct subject *subject, const char *options, const char *br
     *subject = (struct subject){.options = fmt("%s --open-files 100 --hide $OUTSIDE/hidden "
                                                "--hide \"$OUTSIDE/**/*.key\"",
                                                options)};
-    survey(subject);
+    system_view(subject);
     strings found = text_split(&subject->arena, subject->confined, "\n");
     for (size_t i = 1; i < found.count; i++)
         cr_assert(strstr(breaches, found.items[i]), "not confined:\n%s", subject->confined);

@@ -229,7 +229,7 @@ Test(seatbelt, it_is_refused_on_linux)
 static struct plan *plan_with(enum key_id key, const char *value)
 {
     struct policy_request request = {.ignore_variables = true};
-    struct layers *layers = arena_alloc(memory(), 1, sizeof *layers);
+    struct policy_layers *layers = arena_alloc(memory(), 1, sizeof *layers);
     struct policy *policy = arena_alloc(memory(), 1, sizeof *policy);
     struct plan *plan = arena_alloc(memory(), 1, sizeof *plan);
     struct error error = {0};
@@ -270,7 +270,7 @@ Test(seatbelt, the_profile_and_the_variables_name_the_port_that_the_proxy_got)
                      port));
     cr_assert(gateway_stop(&gateway, &error), "%s", error.text);
     assert_contains(answer, " 403 ");
-    cr_assert(strings_have(&plan->task.environment, fmt("https_proxy=http://127.0.0.1:%u", port)));
+    cr_assert(strings_have(&plan->spec.environment, fmt("https_proxy=http://127.0.0.1:%u", port)));
     assert_contains(seatbelt_arguments(plan, &(strings){0}).items[2], fmt("localhost:%u\"", port));
 }
 
@@ -278,12 +278,12 @@ Test(seatbelt, the_profile_and_the_variables_name_the_port_that_the_proxy_got)
 static struct message through(const char *script, const char *command)
 {
     struct plan *plan = plan_with(KEY_ENV, "TOKEN=hunter2");
-    struct task *task = &plan->task;
+    struct spec *spec = &plan->spec;
     const char *words[] = {"/bin/sh",   "-c", script, "sh", fmt("%s/sbx", getenv("TEST_BUILD")),
                            WRAPPER_VERB};
     for (size_t i = 0; i < COUNT(words); i++)
-        vec_push(memory(), &task->wrapper, words[i]);
-    task->argv = text_split(memory(), command, "|");
+        vec_push(memory(), &spec->wrapper, words[i]);
+    spec->argv = text_split(memory(), command, "|");
 
     int channel[2];
     struct error error = {0};
@@ -297,7 +297,7 @@ static struct message through(const char *script, const char *command)
     while (message.kind == MESSAGE_STARTED);
     cr_assert(waitpid(launch.pid, NULL, 0) > 0);
     io_close(&channel[0]);
-    cr_assert(access(task->private_tmp, F_OK) < 0);
+    cr_assert(access(spec->private_tmp, F_OK) < 0);
     return message;
 }
 
@@ -307,7 +307,7 @@ Test(seatbelt, the_command_gets_its_variables_and_the_wrapper_does_not)
         through("{ echo \"$@\"; env; } >seen; exec \"$@\"",
                 "sh|-c|echo $TOKEN $(ls -A $TMPDIR) >got; ls -l /proc/$$/fd/ >fds; exit 7");
     cr_assert_eq(last.kind, MESSAGE_ENDED, "%s", last.text);
-    cr_assert_eq(WEXITSTATUS(last.ending.status), 7);
+    cr_assert_eq(WEXITSTATUS(last.exit_info.status), 7);
     holds("got", "hunter2\n");
     assert_lacks(read_file("seen"), "hunter2");
     assert_lacks(read_file("fds"), "/task");
@@ -329,6 +329,6 @@ Test(seatbelt, a_missing_command_is_told_from_one_that_cannot_run)
     write_file("data", "");
     struct message missing = through("exec \"$@\"", "no-such-command");
     struct message closed = through("exec \"$@\"", "./data");
-    cr_assert(missing.kind == MESSAGE_ENDED && missing.ending.exec_errno == ENOENT);
-    cr_assert(closed.kind == MESSAGE_ENDED && closed.ending.exec_errno == EACCES);
+    cr_assert(missing.kind == MESSAGE_ENDED && missing.exit_info.exec_errno == ENOENT);
+    cr_assert(closed.kind == MESSAGE_ENDED && closed.exit_info.exec_errno == EACCES);
 }

@@ -78,14 +78,14 @@ Test(session_guards, a_keeper_that_cannot_tell_which_process_to_evict_ends_them_
 {
     need_root();
     open_with_a_glutton();
-    const char *keeper = succeeds(fmt("printf %%s $(cat /proc/%s/task/*/children)", holder_pid()));
-    if (sh(fmt("nsenter -m -p -t %s true", keeper)).status != 0)
+    const char *init = succeeds(fmt("printf %%s $(cat /proc/%s/task/*/children)", holder_pid()));
+    if (sh(fmt("nsenter -m -p -t %s true", init)).status != 0)
         skip("the session's namespaces cannot be entered here");
     succeeds(UNTIL("sbx session stats s | grep -q 'running  *0'"));
     succeeds(fmt("for pid in $(cat pids); do"
                  " nsenter -m -p -t %s mount -n --bind /dev/null /proc/$pid/stat || exit; done",
-                 keeper));
-    const char *children = fmt("$(cat /proc/%s/task/*/children | wc -w)", keeper);
+                 init));
+    const char *children = fmt("$(cat /proc/%s/task/*/children | wc -w)", init);
     prints(fmt("echo %s", children), "2\n");
     succeeds(fmt("touch go" UNTIL("[ %s = 0 ]"), children));
     prints(EXEC "-- echo on 2>&1", "on\n");

@@ -74,7 +74,7 @@ static const char *explained(struct arena *arena, const char *text, struct error
     struct policy_request request = {.ignore_variables = true};
     struct plan_request nothing = {0};
     struct machine machine = {.landlock_abi = 9};
-    struct layers layers;
+    struct policy_layers layers;
     struct policy policy;
     struct plan plan;
     vec_push(arena, &request.policies, name_of(arena, fd));

@@ -6,14 +6,14 @@
 /* Whatever a client says, a command's limits are no looser than the session's. */
 static void check_command(struct arena *arena, const fields *command)
 {
-    struct task task = {.workdir = "/",
+    struct spec spec = {.workdir = "/",
                         .options = {.limits = {.timeout = SECOND, .memory_bytes = 1 << 30},
                                     .rlimits = {{RLIMIT_NPROC, 9}, {RLIMIT_NOFILE, 64}},
                                     .rlimit_count = 2}};
-    if (!terms_read_command(arena, command, (const int[PACKET_FDS]){7, 8, -1}, &task))
+    if (!exec_params_read_command(arena, command, (const int[PACKET_FDS]){7, 8, -1}, &spec))
         return;
-    const struct task_options *options = &task.options;
-    assert(task.argv.count > 0 && task.passed.count == PACKET_FDS && options->has_terminal);
+    const struct spec_options *options = &spec.options;
+    assert(spec.argv.count > 0 && spec.fds.count == PACKET_FDS && options->has_terminal);
     assert(options->limits.timeout >= 0 && options->limits.timeout <= SECOND);
     assert(options->limits.memory_bytes > 0 && options->limits.memory_bytes <= 1 << 30);
     assert(options->rlimit_count <= MAX_RESOURCE_LIMITS && options->rlimits[0].value == 9);
@@ -22,11 +22,12 @@ static void check_command(struct arena *arena, const fields *command)
 
 static void check_terms(struct arena *arena, const fields *terms)
 {
-    struct layers layers = {.cwd = "/", .project = "/"};
+    struct policy_layers layers = {.cwd = "/", .project = "/"};
     struct error error = {0};
     struct plan plan;
-    check_error(terms_adopt(arena, terms, &(struct policy_request){0}, &layers, &plan, &error),
-                &error);
+    check_error(
+        exec_params_adopt(arena, terms, &(struct policy_request){0}, &layers, &plan, &error),
+        &error);
 }
 
 /* A packet has one spelling. */

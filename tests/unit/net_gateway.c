@@ -134,10 +134,10 @@ Test(net_gateway, init_never_waits_for_the_gateway_once_it_is_ready)
 {
     int broker[2] = {-1, -1};
     cr_assert(io_channel(broker) && socket_broker_send_ready(broker[0]) &&
-              well_serve_setup(broker[1]));
-    cr_assert(well_serve(broker[1]));
+              socket_broker_serve_setup(broker[1]));
+    cr_assert(socket_broker_serve(broker[1]));
     cr_assert(io_write_all(broker[0], "?", 1));
-    cr_assert_not(well_serve(broker[1]));
+    cr_assert_not(socket_broker_serve(broker[1]));
 }
 
 enum ability {

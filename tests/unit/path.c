@@ -56,7 +56,7 @@ Test(util_path, resolve_agrees_with_realpath)
              " ln -s loop loop; ln -s gone a/broken");
     const char *steps[] = {"a", "a", "b", "f", "down", "up", "abs", "loop", "broken", ".", ".."};
     struct dice dice = dice_seeded(21);
-    const char *trail = NULL;
+    const char *last_dir = NULL;
     for (int round = 0; round < 3000; round++) {
         AUTO_ARENA struct arena arena = {0};
         const char *path = project();
@@ -67,12 +67,12 @@ Test(util_path, resolve_agrees_with_realpath)
         struct resolved found = path_resolve(&arena, "/", path);
         if (found.missing != missing || (!missing && !text_equal(found.path, real)))
             cr_assert_fail("%s: errno %d, not %d; %s", path, found.missing, missing, found.path);
-        struct resolved again = path_follow(&arena, &trail, path);
+        struct resolved again = path_follow(&arena, &last_dir, path);
         if (again.missing != missing || !text_equal(again.path, found.path) ||
             again.links.count != found.links.count ||
             (!missing && again.status.st_ino != found.status.st_ino))
             cr_assert_fail("%s: a trail leads to %s, not %s", path, again.path, found.path);
-        trail = trail ? fmt("%s", trail) : NULL; /* past this round's arena */
+        last_dir = last_dir ? fmt("%s", last_dir) : NULL; /* past this round's arena */
     }
 }
 

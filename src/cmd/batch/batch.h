@@ -14,7 +14,7 @@ struct own_file {
 
 struct batch {
     struct arguments arguments;
-    struct layers layers;
+    struct policy_layers layers;
     struct policy policy;
     VEC(struct own_file) own_files;
     VEC(int) front_fds; /* that no worker may hold */

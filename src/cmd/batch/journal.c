@@ -16,9 +16,9 @@
 bool journal_open(struct arena *arena, const struct batch *batch, const char *name,
                   struct journal *journal, struct error *error)
 {
-    strings trees = trees_of(arena, &batch->layers, &batch->policy);
+    strings writable_dirs = writable_dirs_of(arena, &batch->layers, &batch->policy);
     AUTO_CLOSE int fd =
-        hostfile_open(arena, batch->layers.cwd, &trees, "--resume", name, O_RDWR, error);
+        hostfile_open(arena, batch->layers.cwd, &writable_dirs, "--resume", name, O_RDWR, error);
     if (fd < 0)
         return false;
     if (!hostfile_is_regular(fd))

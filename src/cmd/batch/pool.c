@@ -56,7 +56,7 @@ bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool
 {
     pool->batch = batch;
     pool->places = arena_alloc(arena, batch->places, sizeof *pool->places);
-    pool->first = worker_may_lend(&batch->policy) ? WORKER_OFFLINE : WORKER_PLAIN;
+    pool->first = worker_can_share_netns(&batch->policy) ? WORKER_OFFLINE : WORKER_PLAIN;
     for (size_t i = 0; i < batch->places; i++)
         if (!hire(pool, i, pool->first, error))
             return false;

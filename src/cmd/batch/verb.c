@@ -145,7 +145,7 @@ static bool open_reports(struct arena *arena, struct batch *batch, struct dispat
                          struct error *error)
 {
     const char *name = batch->arguments.values[OPTION_REPORT];
-    struct destination reports = {.fd = STDOUT_FILENO};
+    struct report_file reports = {.fd = STDOUT_FILENO};
     struct run_options no_streams = describe_inputs(arena, batch);
     if ((name || batch->arguments.values[OPTION_REPORT_FD]) &&
         !front_open_report(arena, &batch->arguments, &batch->layers, &batch->policy, &no_streams,
@@ -212,9 +212,10 @@ static int run_batch(struct arena *arena, struct batch *batch, struct dispatch *
     vec_push(arena, &batch->front_fds, d->signals);
     struct runner runner = {machine_here(), arena, d->signals};
     struct run_options options;
-    if (supplies_missing(&batch->policy) &&
+    if (dependency_first_missing(&batch->policy) &&
         (!arguments_for_run(arena, &batch->arguments, &options, &d->error) ||
-         !store_supply_layers(arena, &runner, &batch->layers, &batch->policy, &options, &d->error)))
+         !packages_provide_layers(arena, &runner, &batch->layers, &batch->policy, &options,
+                                  &d->error)))
         return verbs_refuse(&d->error);
     int group = hold_cgroup(arena, batch, &plan);
     d->pool = (struct pool){.forget = release, .front = d};

@@ -32,20 +32,21 @@ struct worker {
     int channel;
     struct runner runner;
     bool has_spoken;
-    struct stock stock;
-    struct arena survey_arena;
+    struct root_template root_template;
+    struct arena system_view_arena;
     nanos stale_at;               /* when the stock and the survey are made anew */
     struct empty_network network; /* of an offline worker */
-    bool swollen;                 /* it has freed much memory since it last shrank */
-    struct layers layers;         /* the batch's, and this place's core */
+    bool needs_trim;              /* it has freed much memory since it last shrank */
+    struct policy_layers layers;  /* the batch's, and this place's core */
     const struct policy *usual;   /* for a job that sets no key */
 };
 
 /* The built-in filters allow only the socket families whose traces are looked for. */
-bool worker_may_lend(const struct policy *policy)
+bool worker_can_share_netns(const struct policy *policy)
 {
     int64_t backend = policy_number(policy, KEY_BACKEND);
-    return policy_number(policy, KEY_NETWORK) == NETWORK_NONE && !supplies_missing(policy) &&
+    return policy_number(policy, KEY_NETWORK) == NETWORK_NONE &&
+           !dependency_first_missing(policy) &&
            (backend == BACKEND_AUTO || backend == BACKEND_NATIVE) &&
            policy_number(policy, KEY_SECCOMP) <= SECCOMP_DEFAULT &&
            !policy_get(policy, KEY_ALLOW_SYSCALL) && !policy_get(policy, KEY_CAPABILITIES) &&
@@ -64,21 +65,23 @@ static bool ready_network(struct worker *worker)
 }
 
 /* An earlier job must not be the author of a later one's policy. */
-static bool is_untouched(struct arena *arena, const struct layers *layers, const char *path,
+static bool is_untouched(struct arena *arena, const struct policy_layers *layers, const char *path,
                          struct error *error)
 {
     struct resolved found = path_resolve(arena, "/", path);
-    return trees_untouched(layers, &found, error);
+    return writable_dirs_check_unmodified(layers, &found, error);
 }
 
-static void add_job_trees(struct arena *arena, const struct policy *policy, struct layers *layers)
+static void add_job_writable_dirs(struct arena *arena, const struct policy *policy,
+                                  struct policy_layers *layers)
 {
-    layers->job_trees.capacity = layers->job_trees.count; /* so it is copied to grow */
+    layers->job_writable_dirs.capacity =
+        layers->job_writable_dirs.count; /* so it is copied to grow */
     strings own = policy_get(policy, KEY_WRITE) || policy_get(policy, KEY_MOUNT)
-                      ? trees_of(arena, layers, policy)
+                      ? writable_dirs_of(arena, layers, policy)
                       : (strings){0};
     vec_each (tree, &own)
-        vec_push(arena, &layers->job_trees, *tree);
+        vec_push(arena, &layers->job_writable_dirs, *tree);
 }
 
 /* The batch's own files come last, so that no job's keys uncover them. A command that could write
@@ -86,7 +89,7 @@ static void add_job_trees(struct arena *arena, const struct policy *policy, stru
 static const struct policy *stack_policy(struct arena *arena, const struct worker *worker,
                                          const struct policy_request *request, struct error *error)
 {
-    struct layers *layers = arena_alloc(arena, 1, sizeof *layers);
+    struct policy_layers *layers = arena_alloc(arena, 1, sizeof *layers);
     struct policy *policy = arena_alloc(arena, 1, sizeof *policy);
     struct policy_request guards = {0};
     vec_each (file, &worker->batch->own_files)
@@ -103,8 +106,8 @@ static const struct policy *stack_policy(struct arena *arena, const struct worke
         profile->number != SECCOMP_FILE || is_untouched(arena, layers, profile->text, error);
     for (size_t i = worker->layers.files.count; sound && i < layers->files.count; i++)
         sound = is_untouched(arena, layers, layers->files.items[i].path, error);
-    if (supplies_missing(policy)) /* earlier jobs may have had the same grants */
-        add_job_trees(arena, policy, layers);
+    if (dependency_first_missing(policy)) /* earlier jobs may have had the same grants */
+        add_job_writable_dirs(arena, policy, layers);
     return sound ? policy : NULL;
 }
 
@@ -141,15 +144,15 @@ static void refresh_shared(struct worker *worker)
 {
     if (clock_now() < worker->stale_at)
         return;
-    stock_forget(&worker->stock);
-    arena_release(&worker->survey_arena);
-    worker->runner.machine.survey = standard_survey(&worker->survey_arena);
+    root_template_discard(&worker->root_template);
+    arena_release(&worker->system_view_arena);
+    worker->runner.machine.system_view = standard_system_view(&worker->system_view_arena);
     worker->stale_at = clock_now() + SECOND;
 }
 
 /* `copy` is where the job itself asks for its report. */
 static void run_job(struct arena *arena, struct worker *worker, const struct job *job,
-                    const struct policy *policy, struct destination *copy, struct outcome *outcome)
+                    const struct policy *policy, struct report_file *copy, struct outcome *outcome)
 {
     const char *const *values = job->arguments.values;
     struct error *error = &outcome->error;
@@ -175,24 +178,24 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
         json_string_set(job->input, "");
     }
     /* The command starts as a copy of this process, whose size would show in its peak. */
-    if (worker->swollen)
+    if (worker->needs_trim)
         process_shrink();
-    worker->swollen = false;
+    worker->needs_trim = false;
     if (policy_number(policy, KEY_BACKEND) == BACKEND_NONE &&
         policy_number(worker->usual, KEY_BACKEND) != BACKEND_NONE)
         say("a job's back end is none: nothing is isolated");
     refresh_shared(worker);
-    options.stock = &worker->stock;
-    options.lent_network = worker->kind == WORKER_OFFLINE;
-    if ((policy = store_supply(arena, &worker->runner, policy, &options, outcome)))
+    options.root_template = &worker->root_template;
+    options.shared_netns = worker->kind == WORKER_OFFLINE;
+    if ((policy = packages_provide(arena, &worker->runner, policy, &options, outcome)))
         run(arena, &worker->runner, policy, &options, outcome);
 }
 
 /* A descriptor of the caller's stays open, for later jobs to name. */
-static void deliver_copy(const struct job *job, struct destination *copy, const char *report)
+static void deliver_copy(const struct job *job, struct report_file *copy, const char *report)
 {
     struct error error = {0};
-    if (!destination_write(copy, report, &error))
+    if (!report_file_write(copy, report, &error))
         error_print(&error);
     if (job->arguments.values[OPTION_REPORT_FD])
         fcntl(copy->fd, F_SETFD, 0);
@@ -211,7 +214,7 @@ static bool answer(const struct worker *worker, enum answer answer, enum verdict
 static bool take_job(struct worker *worker, uint64_t line, json_t *object, struct outcome *outcome)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct destination copy = {.fd = -1};
+    struct report_file copy = {.fd = -1};
     struct job job = {0};
     const struct policy_request *request = &job.arguments.request;
     const struct policy *policy = NULL;
@@ -219,7 +222,7 @@ static bool take_job(struct worker *worker, uint64_t line, json_t *object, struc
         policy = request->policies.count + request->overrides.count == 0
                      ? worker->usual
                      : stack_policy(&arena, worker, request, &outcome->error);
-    if (policy && worker->kind == WORKER_OFFLINE && !worker_may_lend(policy))
+    if (policy && worker->kind == WORKER_OFFLINE && !worker_can_share_netns(policy))
         return answer(worker, ANSWER_NOT_THIS_JOB, VERDICT_ERROR, "");
     if (policy && !ready_network(worker)) {
         answer(worker, ANSWER_NOT_HERE, VERDICT_ERROR, "");
@@ -229,7 +232,7 @@ static bool take_job(struct worker *worker, uint64_t line, json_t *object, struc
         run_job(&arena, worker, &job, policy, &copy, outcome);
 
     const char *report = job_report(&arena, job_id(object), line, outcome);
-    worker->swollen |= strlen(report) > LARGE_BYTES;
+    worker->needs_trim |= strlen(report) > LARGE_BYTES;
     if (copy.fd >= 0)
         deliver_copy(&job, &copy, report);
     if (job.arguments.values[OPTION_SUMMARY])
@@ -251,7 +254,7 @@ static bool serve(struct worker *worker)
     json_auto_t *object =
         job_parse(&(struct line){.text = text, .length = order.length}, &outcome.error);
     arena_release(&arena);
-    worker->swollen |= order.length > LARGE_BYTES;
+    worker->needs_trim |= order.length > LARGE_BYTES;
     if (!take_job(worker, order.line, object, &outcome))
         return false;
     /* An init that has reported is left to take its namespaces down while the next job runs. */
@@ -276,10 +279,10 @@ static bool settle(struct worker *worker, size_t place, struct error *error)
                                    text_format(arena, "%d", worker->batch->cores.items[place]),
                                    "--pin"});
     worker->layers.jobs_began = worker->batch->began;
-    add_job_trees(arena, &worker->batch->policy, &worker->layers);
+    add_job_writable_dirs(arena, &worker->batch->policy, &worker->layers);
     /* A file's time can lag by a tick, and no job's write may seem older than the batch. */
     nanos lag = worker->batch->began + LONGEST_TICK - clock_read(CLOCK_REALTIME);
-    if (worker->layers.job_trees.count > 0 && lag > 0 &&
+    if (worker->layers.job_writable_dirs.count > 0 && lag > 0 &&
         !system_poll(NULL, 0, smaller(lag, LONGEST_TICK)))
         return fail_errno(error, "cannot set up a worker");
     return runner_open(arena, &worker->runner, error) &&
@@ -293,9 +296,9 @@ _Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_
     struct worker worker = {.batch = batch,
                             .kind = kind,
                             .channel = channel,
-                            .stock = STOCK_NONE,
+                            .root_template = ROOT_TEMPLATE_INIT,
                             .layers = batch->layers,
-                            .swollen = true};
+                            .needs_trim = true};
     struct error error = {0};
     if (!settle(&worker, place, &error)) {
         error_print(&error);

@@ -30,7 +30,7 @@ struct reply {
 };
 
 /* Whether a job under this policy may be given a network namespace that others have used. */
-bool worker_may_lend(const struct policy *policy);
+bool worker_can_share_netns(const struct policy *policy);
 
 /* In a new child of `front`, which has closed the front's descriptors. */
 _Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_kind kind,

@@ -47,8 +47,8 @@ static bool lock(struct box *box, bool create, bool wait, struct error *error)
     }
 }
 
-bool box_open(struct arena *arena, const struct layers *layers, int64_t id, bool create, bool wait,
-              struct box *box, struct error *error)
+bool box_open(struct arena *arena, const struct policy_layers *layers, int64_t id, bool create,
+              bool wait, struct box *box, struct error *error)
 {
     const char *state = state_directory(arena, layers, STATE_RECORDS);
     *box = (struct box){.arena = arena, .fd = -1};
@@ -109,11 +109,12 @@ bool box_clear_name(const struct box *box, const char *path, struct error *error
 {
     const char *name = path_name(path);
     struct resolved parent = path_resolve(box->arena, "/", path_parent(box->arena, path));
-    bool steered = false;
+    bool via_untrusted_link = false;
     vec_each (link, &parent.links)
-        steered |= box_holds(box, link->path);
+        via_untrusted_link |= box_holds(box, link->path);
     /* Opening the name refuses each of these. */
-    if (steered || parent.missing || text_equal(name, "..") || !box_holds(box, parent.path))
+    if (via_untrusted_link || parent.missing || text_equal(name, "..") ||
+        !box_holds(box, parent.path))
         return true;
     AUTO_CLOSE int above = path_open(AT_FDCWD, parent.path, O_PATH | O_DIRECTORY, 0);
     return (above >= 0 && path_remove_tree(above, name)) ||

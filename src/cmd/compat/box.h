@@ -11,8 +11,8 @@ struct box {
 };
 
 /* Finds a box and locks it. A missing one is made if `create`, and otherwise is no error. */
-bool box_open(struct arena *arena, const struct layers *layers, int64_t id, bool create, bool wait,
-              struct box *box, struct error *error);
+bool box_open(struct arena *arena, const struct policy_layers *layers, int64_t id, bool create,
+              bool wait, struct box *box, struct error *error);
 void box_close(struct box *box);
 
 /* Leaves nothing but an empty box/ and tmp/. */

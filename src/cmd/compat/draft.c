@@ -94,7 +94,7 @@ void draft_finish(const struct draft *draft, struct policy *policy)
 
 bool draft_open_result(const struct draft *draft, const strings *writable,
                        const struct run_options *options, const char *option, const char *name,
-                       struct destination *result, struct error *error)
+                       struct report_file *result, struct error *error)
 {
     struct arena *arena = draft->arena;
     struct policy policy = {.layers = &draft->layers};
@@ -104,7 +104,7 @@ bool draft_open_result(const struct draft *draft, const strings *writable,
                                     .text = path_join(arena, draft->layers.project, *path)};
         vec_push(arena, &policy.values[KEY_WRITE], setting);
     }
-    return destination_open(arena, &draft->layers, &policy, options, option,
+    return report_file_open(arena, &draft->layers, &policy, options, option,
                             draft_path(draft, name), result, error) &&
            (hostfile_empty(result->fd) || fail_errno(error, "%s: cannot empty %s", option, name));
 }

@@ -7,7 +7,7 @@
 
 struct draft {
     struct arena *arena;
-    struct layers layers;
+    struct policy_layers layers;
     const char *cwd; /* the caller's */
 };
 
@@ -43,4 +43,4 @@ void draft_finish(const struct draft *draft, struct policy *policy);
  * paths start at the project. */
 bool draft_open_result(const struct draft *draft, const strings *writable,
                        const struct run_options *options, const char *option, const char *name,
-                       struct destination *result, struct error *error);
+                       struct report_file *result, struct error *error);

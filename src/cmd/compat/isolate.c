@@ -17,7 +17,7 @@ struct call {
     struct isolate_options options;
     struct draft draft;
     struct box box;
-    struct destination meta;
+    struct report_file meta;
     bool meta_tried;
     struct outcome outcome;
 };
@@ -29,10 +29,10 @@ static struct run_options describe_command(const struct call *call)
     const char *const *streams = options->streams;
     struct run_options described = RUN_OPTIONS_USUAL;
     described.argv = options->command;
-    described.manner = (struct manner){.exact_program = true,
-                                       .names_no_keys = true,
-                                       .tells_exec_failure = true,
-                                       .errors_to_output = options->stderr_to_stdout};
+    described.compat = (struct compat_options){.exact_program = true,
+                                               .names_no_keys = true,
+                                               .tells_exec_failure = true,
+                                               .errors_to_output = options->stderr_to_stdout};
     for (size_t i = 0; i < 3 && (streams[0] || streams[1] || streams[2]); i++)
         vec_push(call->arena, &described.redirects, streams[i] ? streams[i] : "");
     return described;
@@ -66,7 +66,7 @@ static bool open_meta(struct call *call, struct error *error)
 
 static bool open_box(struct call *call, bool create, struct error *error)
 {
-    struct layers *layers = &call->draft.layers;
+    struct policy_layers *layers = &call->draft.layers;
     bool opened = box_open(call->arena, layers, call->options.box, create, call->options.wait,
                            &call->box, error);
     /* No link is followed out of the project. */
@@ -178,7 +178,7 @@ static enum isolate_status conclude(struct call *call)
         error_print(&call->outcome.error);
     else if (!call->options.silent)
         fprintf(stderr, "%s\n", result.line);
-    if (call->meta.fd < 0 || destination_write(&call->meta, result.meta, &error))
+    if (call->meta.fd < 0 || report_file_write(&call->meta, result.meta, &error))
         return result.status;
     error_print(&error);
     return ISOLATE_SANDBOX_FAILED;

@@ -37,24 +37,24 @@ static struct fate signalled(struct arena *arena, const char *before, int signo)
 static struct fate fate_of(struct arena *arena, const struct isolate_options *options,
                            const struct outcome *outcome)
 {
-    const struct ending *ending = &outcome->ending;
-    int signo = WIFSIGNALED(ending->status) ? WTERMSIG(ending->status) : 0;
-    bool at_limit = ending->hit[LIMIT_CPU_TIME] || ending->hit[LIMIT_TIMEOUT];
+    const struct exit_info *exit_info = &outcome->exit_info;
+    int signo = WIFSIGNALED(exit_info->status) ? WTERMSIG(exit_info->status) : 0;
+    bool at_limit = exit_info->hit[LIMIT_CPU_TIME] || exit_info->hit[LIMIT_TIMEOUT];
     const char *killed = at_limit && signo == SIGKILL ? "killed:1\n" : "";
-    if (ending->exec_errno)
+    if (exit_info->exec_errno)
         return exited(arena, EXIT_NOT_EXECUTED);
     if (outcome->verdict == VERDICT_CANCELLED)
         return (struct fate){text_format(arena, "exitsig:%d\nkilled:1\n", outcome->stop_signal),
                              "SG", "Interrupted"};
-    if (ending->hit[LIMIT_MEMORY])
+    if (exit_info->hit[LIMIT_MEMORY])
         return signalled(arena, "cg-oom-killed:1\n", SIGKILL);
-    if (ending->hit[LIMIT_CPU_TIME] || ending->user + ending->system > options->time)
+    if (exit_info->hit[LIMIT_CPU_TIME] || exit_info->user + exit_info->system > options->time)
         return (struct fate){killed, "TO", "Time limit exceeded"};
-    if (ending->hit[LIMIT_TIMEOUT])
+    if (exit_info->hit[LIMIT_TIMEOUT])
         return (struct fate){killed, "TO", "Time limit exceeded (wall clock)"};
-    if (ending->hit[LIMIT_FILE_SIZE])
+    if (exit_info->hit[LIMIT_FILE_SIZE])
         return signalled(arena, "", SIGXFSZ);
-    return signo ? signalled(arena, "", signo) : exited(arena, WEXITSTATUS(ending->status));
+    return signo ? signalled(arena, "", signo) : exited(arena, WEXITSTATUS(exit_info->status));
 }
 
 static struct isolate_result render_failure(struct arena *arena, const struct error *error)
@@ -70,18 +70,18 @@ struct isolate_result isolate_render(struct arena *arena, const struct isolate_o
 {
     if (outcome->error.count > 0)
         return render_failure(arena, &outcome->error);
-    const struct ending *ending = &outcome->ending;
-    const char *cpu = seconds(arena, ending->user + ending->system);
-    const char *wall = seconds(arena, ending->wall);
+    const struct exit_info *exit_info = &outcome->exit_info;
+    const char *cpu = seconds(arena, exit_info->user + exit_info->system);
+    const char *wall = seconds(arena, exit_info->wall);
     struct fate fate = fate_of(arena, options, outcome);
     struct buffer meta = {0};
     buffer_format(arena, &meta,
                   "time:%s\ntime-wall:%s\nmax-rss:%" PRId64 "\ncsw-voluntary:%" PRId64
                   "\ncsw-forced:%" PRId64 "\n",
-                  cpu, wall, ending->largest_bytes / KIB, ending->voluntary_switches,
-                  ending->forced_switches);
+                  cpu, wall, exit_info->largest_bytes / KIB, exit_info->voluntary_switches,
+                  exit_info->forced_switches);
     if (options->cg || options->memory_bytes != UNLIMITED)
-        buffer_format(arena, &meta, "cg-mem:%" PRId64 "\n", ending->peak_bytes / KIB);
+        buffer_format(arena, &meta, "cg-mem:%" PRId64 "\n", exit_info->peak_bytes / KIB);
     buffer_format(arena, &meta, "%s", fate.lines);
     if (!fate.status)
         return (struct isolate_result){

@@ -132,7 +132,7 @@ static bool open_stop_fifo(const char *path, int *fd, struct error *error)
 }
 
 static bool open_usage(const struct libsandbox_options *options, const struct draft *draft,
-                       const struct run_options *described, struct destination *usage,
+                       const struct run_options *described, struct report_file *usage,
                        struct error *error)
 {
     strings writable = {0};
@@ -144,11 +144,11 @@ static bool open_usage(const struct libsandbox_options *options, const struct dr
                              usage, error);
 }
 
-static const char *usage_text(struct arena *arena, const struct ending *ending)
+static const char *usage_text(struct arena *arena, const struct exit_info *exit_info)
 {
     return text_format(
         arena, "cpu_user\t%" PRId64 "\ncpu_system\t%" PRId64 "\nmemory\t%" PRId64 "\n",
-        ending->user / MICROSECOND, ending->system / MICROSECOND, ending->peak_bytes);
+        exit_info->user / MICROSECOND, exit_info->system / MICROSECOND, exit_info->peak_bytes);
 }
 
 static bool run_command(struct arena *arena, const struct libsandbox_options *options,
@@ -158,13 +158,14 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
     struct draft draft;
     struct policy policy;
     struct runner runner;
-    struct destination usage = {.fd = -1};
+    struct report_file usage = {.fd = -1};
     AUTO_CLOSE int stop = -1;
     struct run_options described = RUN_OPTIONS_USUAL;
     described.argv = options->command;
-    described.manner = (struct manner){.exact_program = true,
-                                       .names_no_keys = true,
-                                       .survives_file_size = options->file_bytes != UNLIMITED};
+    described.compat =
+        (struct compat_options){.exact_program = true,
+                                .names_no_keys = true,
+                                .survives_file_size = options->file_bytes != UNLIMITED};
     if (!draft_open(arena, &draft, error))
         return false;
     /* Even after a failure, so that no earlier run's figures stay in the usage file. */
@@ -180,20 +181,20 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
     described.report_fd = usage.path ? usage.fd : -1;
     described.report_remade = true;
     run(arena, &runner, &policy, &described, outcome);
-    if (outcome->ending.exec_errno)
+    if (outcome->exit_info.exec_errno)
         return fail(
             error, "cannot execute %s: %s", options->command.items[0],
-            outcome->ending.exec_errno == ENOENT && outcome->ending.exists
+            outcome->exit_info.exec_errno == ENOENT && outcome->exit_info.exists
                 ? "its loader or interpreter is missing; show the program with --add_elf_file"
-                : strerror(outcome->ending.exec_errno));
+                : strerror(outcome->exit_info.exec_errno));
     return error->count == 0 &&
            (usage.fd < 0 || !outcome->measured ||
-            destination_write(&usage, usage_text(arena, &outcome->ending), error));
+            report_file_write(&usage, usage_text(arena, &outcome->exit_info), error));
 }
 
 static int status_of(const struct outcome *outcome)
 {
-    int status = outcome->ending.status;
+    int status = outcome->exit_info.status;
     if (!outcome->measured)
         return EXIT_BY_SIGNAL + outcome->stop_signal;
     if (outcome->verdict == VERDICT_MEMORY)

@@ -26,7 +26,7 @@ struct exec {
     struct session session;
     struct arguments arguments;
     struct run_options options;
-    struct layers layers;
+    struct policy_layers layers;
     struct plan plan;
     struct outcome outcome;
     int channel;
@@ -40,7 +40,7 @@ static void check_arguments(const struct exec *e, struct error *error)
 {
     session_refuse_options("exec", &e->arguments, ALLOWED, error);
     vec_each (override, &e->arguments.request.overrides)
-        if (!terms_allow(override->key))
+        if (!exec_params_allow(override->key))
             error_add(error, false,
                       "session exec does not take %s, which holds for a whole session; give it to "
                       "`sbx session open`",
@@ -57,7 +57,7 @@ static int help(const char *verb)
         if (ALLOWED >> id & 1)
             vec_push(&arena, &taken, *arguments_option(id));
     for (enum key_id id = 0; id < KEY_COUNT; id++)
-        if (terms_allow(id))
+        if (exec_params_allow(id))
             vec_push(&arena, &taken,
                      (struct run_option){key_flag(&arena, id) + strlen("--"), key_get(id)->letter,
                                          value_placeholder(&arena, id), key_get(id)->help});
@@ -73,7 +73,7 @@ static bool restart(struct exec *e, struct error *error)
     /* A holder that no longer listens may still be on its way out. */
     if (!session_stop(session, error) || !session_read_record(session, &record, error))
         return false;
-    if (!holder_start(session, &record, !e->options.notify, &cause))
+    if (!server_start(session, &record, !e->options.notify, &cause))
         return fail_with(error, text_format(&e->arena, "cannot start \"%s\" again", session->name),
                          &cause);
     if (e->options.notify)
@@ -84,7 +84,7 @@ static bool restart(struct exec *e, struct error *error)
 
 static bool call(struct exec *e)
 {
-    e->channel = holder_call(&e->session, PACKET_EXEC, NULL, 0);
+    e->channel = server_connect(&e->session, PACKET_EXEC, NULL, 0);
     return e->channel >= 0 || (errno != ECONNREFUSED && errno != ENOENT);
 }
 
@@ -108,7 +108,7 @@ static bool send_command(struct exec *e, struct streams *streams, struct error *
 {
     struct packet command = {.kind = PACKET_COMMAND};
     int fds[PACKET_FDS];
-    size_t count = terms_write_command(&e->plan, &command.fields, fds);
+    size_t count = exec_params_write_command(&e->plan, &command.fields, fds);
     /* One who has hung up may have left the reason. */
     bool sent = wire_send(e->channel, &command, fds, count) || errno == EPIPE ||
                 fail_errno(error, "cannot send the command");
@@ -123,10 +123,10 @@ static void hand_over_outputs(struct exec *e, struct supervisor *s)
     fields answer;
     if (s->still_written.count == 0)
         return;
-    AUTO_CLOSE int holder =
-        holder_call(&e->session, PACKET_DRAIN, s->still_written.items, s->still_written.count);
-    if (holder >= 0)
-        wire_await(&e->arena, holder, &answer, &ignored);
+    AUTO_CLOSE int server =
+        server_connect(&e->session, PACKET_DRAIN, s->still_written.items, s->still_written.count);
+    if (server >= 0)
+        wire_await(&e->arena, server, &answer, &ignored);
     vec_each (fd, &s->still_written)
         io_close(fd);
 }
@@ -136,7 +136,7 @@ static void check_report(struct exec *e)
 {
     struct error ignored = {0};
     fields listed;
-    if (!holder_ask(&e->session, PACKET_PS, NULL, &listed, &ignored) || listed.count > 0)
+    if (!server_request(&e->session, PACKET_PS, NULL, &listed, &ignored) || listed.count > 0)
         vec_push(&e->arena, &e->outcome.warnings,
                  "the session still has processes, and they can change the report's file; use "
                  "--report -, or a directory that the session cannot write");
@@ -147,7 +147,7 @@ static bool is_exposed(struct exec *e, const fields *terms)
     int fd = e->options.report_fd;
     const char *path = fd < 0 ? NULL : io_path_of(&e->arena, fd);
     strings writable = path ? fields_all(&e->arena, terms, "writable") : (strings){0};
-    return trees_hold(&writable, path);
+    return writable_dirs_contain(&writable, path);
 }
 
 static void supervise(struct exec *e, struct error *error)
@@ -166,9 +166,9 @@ static void supervise(struct exec *e, struct error *error)
                            .artifacts = -1};
     e->options.spool_directory = path_join(&e->arena, e->session.path, "spools");
     plan->request = request;
-    plan->task.argv = e->options.argv;
-    if (!streams_open_inputs(&e->arena, plan->policy, &plan->view.trees, &e->options, &streams,
-                             request, error) ||
+    plan->spec.argv = e->options.argv;
+    if (!streams_open_inputs(&e->arena, plan->policy, &plan->view.writable_dirs, &e->options,
+                             &streams, request, error) ||
         !streams_open_outputs(plan, &e->options, &streams, error) ||
         !streams_connect(plan, &e->options, &streams, &e->outcome, error) ||
         !send_command(e, &streams, error))
@@ -182,7 +182,7 @@ static void supervise(struct exec *e, struct error *error)
                   "either way, all of its processes were killed");
     if (s.started)
         attempt_conclude(&s);
-    if (e->outcome.verdict == VERDICT_SIGNAL && e->outcome.ending.dismissed)
+    if (e->outcome.verdict == VERDICT_SIGNAL && e->outcome.exit_info.killed_by_owner)
         vec_push(
             &e->arena, &e->outcome.notices,
             "the command was ended from outside, as by `sbx session kill`, stop, apply or close");
@@ -209,11 +209,11 @@ int session_exec(int argc, char **argv)
         check_arguments(&e, error);
     fields terms = {0};
     struct runner runner;
-    struct destination report;
+    struct report_file report;
     layers_locate(&e.arena, &e.layers, error);
     if (name && error->count == 0 && session_find(&e.arena, name, &e.session, error) &&
         reach(&e, &terms, error))
-        terms_adopt(&e.arena, &terms, &e.arguments.request, &e.layers, &e.plan, error);
+        exec_params_adopt(&e.arena, &terms, &e.arguments.request, &e.layers, &e.plan, error);
     for (size_t i = 0; i < RUN_INPUT_LISTS; i++) {
         struct run_input_list list = overwrite_list(&e.options.inputs, i);
         *list.items = fields_all(&e.arena, &terms, list.name);

@@ -42,7 +42,7 @@ static int64_t *place_of(struct limits *limits, const struct tightened *limit)
     return (int64_t *)(void *)((char *)limits + limit->offset);
 }
 
-bool terms_allow(enum key_id key)
+bool exec_params_allow(enum key_id key)
 {
     return find_tightened(key) || key == KEY_OUTPUT_OVERFLOW || key == KEY_WORKDIR ||
            key == KEY_ENV;
@@ -75,7 +75,7 @@ static struct git_plan adopt_git(struct arena *arena, const fields *terms)
                              .hidden = fields_all(arena, terms, "git_hidden")};
 }
 
-fields terms_describe(const struct plan *plan)
+fields exec_params_describe(const struct plan *plan)
 {
     struct arena *arena = plan->arena;
     fields terms = {0};
@@ -91,15 +91,15 @@ fields terms_describe(const struct plan *plan)
         if (enforced->waived)
             fields_add(arena, &terms, prefixed(arena, "waived.", item), "");
     }
-    fields_add_number(arena, &terms, "change_ids", plan->task.options.change_ids);
-    fields_add_number(arena, &terms, "fork_fails", plan->task.options.fork_fails);
-    fields_add_number(arena, &terms, "follow_forks", plan->task.options.follow_forks);
-    fields_add_all(arena, &terms, "tree", &plan->view.trees);
+    fields_add_number(arena, &terms, "change_ids", plan->spec.options.change_ids);
+    fields_add_number(arena, &terms, "fork_fails", plan->spec.options.fork_fails);
+    fields_add_number(arena, &terms, "follow_forks", plan->spec.options.trace_forks);
+    fields_add_all(arena, &terms, "tree", &plan->view.writable_dirs);
     vec_each (mount, &plan->mounts)
-        if (mount->show == SHOW_WRITE && mount->source)
+        if (mount->kind == MOUNT_WRITE && mount->source)
             fields_add(arena, &terms, "writable", mount->source);
-    fields_add_all(arena, &terms, "set_aside", &plan->view.set_aside);
-    fields_add_all(arena, &terms, "unborn", &plan->view.unborn);
+    fields_add_all(arena, &terms, "set_aside", &plan->view.quarantine);
+    fields_add_all(arena, &terms, "unborn", &plan->view.missing_protected);
     describe_git(arena, &plan->git, &terms);
     return terms;
 }
@@ -127,14 +127,14 @@ static void adopt_field(const struct field *field, struct policy *policy, struct
         plan->enforced[item].waived = true;
     } else if (text_equal(field->name, "tree")) {
         /* So that no link which a command left there is followed out of it. */
-        vec_push(plan->arena, &plan->view.trees, field->value);
+        vec_push(plan->arena, &plan->view.writable_dirs, field->value);
         add_setting(plan->arena, policy, (struct setting){.key = KEY_WRITE, .text = field->value});
     } else if (text_equal(field->name, "set_aside")) {
-        vec_push(plan->arena, &plan->view.set_aside, field->value);
+        vec_push(plan->arena, &plan->view.quarantine, field->value);
     } else if (text_equal(field->name, "unborn")) {
         struct stat status;
         if (lstat(field->value, &status) < 0) /* otherwise it is no news */
-            vec_push(plan->arena, &plan->view.unborn, field->value);
+            vec_push(plan->arena, &plan->view.missing_protected, field->value);
     }
 }
 
@@ -168,8 +168,8 @@ static bool adopt_own(struct setting *setting, const struct policy *session, str
     return true;
 }
 
-bool terms_adopt(struct arena *arena, const fields *terms, const struct policy_request *own,
-                 struct layers *layers, struct plan *plan, struct error *error)
+bool exec_params_adopt(struct arena *arena, const fields *terms, const struct policy_request *own,
+                       struct policy_layers *layers, struct plan *plan, struct error *error)
 {
     size_t before = error->count;
     struct policy *policy = arena_alloc(arena, 1, sizeof *policy);
@@ -178,7 +178,7 @@ bool terms_adopt(struct arena *arena, const fields *terms, const struct policy_r
                           .policy = policy,
                           .backend = BACKEND_NATIVE,
                           .git = adopt_git(arena, terms),
-                          .task = {.private_tmp = "", .options = {.in_session = true}}};
+                          .spec = {.private_tmp = "", .options = {.in_session = true}}};
     vec_each (field, terms)
         adopt_field(field, policy, plan);
     layers_add(arena, own, layers, error);
@@ -187,10 +187,10 @@ bool terms_adopt(struct arena *arena, const fields *terms, const struct policy_r
     vec_each (setting, &layers->stack)
         vec_push(arena, &policy->values[(*setting)->key], *setting);
 
-    struct task_options *options = &plan->task.options;
+    struct spec_options *options = &plan->spec.options;
     options->change_ids = fields_number(terms, "change_ids", 0);
     options->fork_fails = fields_number(terms, "fork_fails", 0);
-    options->follow_forks = fields_number(terms, "follow_forks", 0);
+    options->trace_forks = fields_number(terms, "follow_forks", 0);
     options->limits.truncate_output =
         policy_number(policy, KEY_OUTPUT_OVERFLOW) == OVERFLOW_TRUNCATE;
     for (size_t i = 0; i < COUNT(tightened); i++)
@@ -220,11 +220,11 @@ static bool get_bytes(const fields *list, const char *name, void *bytes, size_t 
     return true;
 }
 
-size_t terms_write_command(const struct plan *plan, fields *command, int fds[PACKET_FDS])
+size_t exec_params_write_command(const struct plan *plan, fields *command, int fds[PACKET_FDS])
 {
     struct arena *arena = plan->arena;
-    const struct task_options *options = &plan->task.options;
-    fields_add_all(arena, command, "argument", &plan->task.argv);
+    const struct spec_options *options = &plan->spec.options;
+    fields_add_all(arena, command, "argument", &plan->spec.argv);
     vec_each (item, &plan->policy->layers->stack) {
         const struct setting *setting = *item;
         const char *text = setting->text;
@@ -241,15 +241,15 @@ size_t terms_write_command(const struct plan *plan, fields *command, int fds[PAC
         add_bytes(arena, command, "window", &options->window, sizeof options->window);
     }
     size_t count = 0;
-    vec_each (passed, &plan->task.passed) {
-        fields_add(arena, command, "stream", passed->fd == THE_TERMINAL ? "terminal" : "sent");
-        if (passed->fd != THE_TERMINAL)
+    vec_each (passed, &plan->spec.fds) {
+        fields_add(arena, command, "stream", passed->fd == FD_TERMINAL ? "terminal" : "sent");
+        if (passed->fd != FD_TERMINAL)
             fds[count++] = passed->fd;
     }
     return count;
 }
 
-static void tighten_resource(struct task_options *options, resource_id resource, int64_t value)
+static void tighten_resource(struct spec_options *options, resource_id resource, int64_t value)
 {
     size_t i = 0;
     while (i < options->rlimit_count && options->rlimits[i].resource != resource)
@@ -259,7 +259,7 @@ static void tighten_resource(struct task_options *options, resource_id resource,
     options->rlimits[i].value = smaller(options->rlimits[i].value, value);
 }
 
-static bool read_limits(const fields *command, struct task_options *options)
+static bool read_limits(const fields *command, struct spec_options *options)
 {
     for (const struct tightened *limit = tightened; limit < tightened + COUNT(tightened); limit++) {
         int64_t value = fields_number(command, key_get(limit->key)->name, UNLIMITED);
@@ -285,38 +285,38 @@ static void set_variable(struct arena *arena, strings *environment, const char *
 }
 
 static bool read_streams(struct arena *arena, const fields *command, const int *fds,
-                         struct task *task)
+                         struct spec *spec)
 {
-    struct task_options *options = &task->options;
+    struct spec_options *options = &spec->options;
     strings streams = fields_all(arena, command, "stream");
     options->has_terminal = get_bytes(command, "modes", &options->modes, sizeof options->modes) &&
                             get_bytes(command, "window", &options->window, sizeof options->window);
     options->foreground = options->has_terminal && fields_number(command, "foreground", 0);
-    task->passed.count = 0;
+    spec->fds.count = 0;
     if (streams.count != PACKET_FDS)
         return false;
     for (int number = 0; number < PACKET_FDS; number++) {
         bool terminal = text_equal(streams.items[number], "terminal");
         if (terminal ? !options->has_terminal : *fds < 0)
             return false;
-        vec_push(arena, &task->passed,
-                 (struct passed){.number = number, .fd = terminal ? THE_TERMINAL : *fds++});
+        vec_push(arena, &spec->fds,
+                 (struct fd_mapping){.number = number, .fd = terminal ? FD_TERMINAL : *fds++});
     }
     return true;
 }
 
-bool terms_read_command(struct arena *arena, const fields *command, const int fds[PACKET_FDS],
-                        struct task *task)
+bool exec_params_read_command(struct arena *arena, const fields *command, const int fds[PACKET_FDS],
+                              struct spec *spec)
 {
     strings assignments = fields_all(arena, command, "env");
     const char *workdir = fields_get(command, "workdir", NULL);
-    vec_each (entry, &task->environment)
+    vec_each (entry, &spec->environment)
         if (workdir && text_starts(*entry, "PWD="))
             *entry = text_format(arena, "PWD=%s", workdir);
     vec_each (assignment, &assignments)
-        set_variable(arena, &task->environment, *assignment);
-    task->argv = fields_all(arena, command, "argument");
-    task->workdir = workdir ? workdir : task->workdir;
-    return task->argv.count > 0 && read_limits(command, &task->options) &&
-           read_streams(arena, command, fds, task);
+        set_variable(arena, &spec->environment, *assignment);
+    spec->argv = fields_all(arena, command, "argument");
+    spec->workdir = workdir ? workdir : spec->workdir;
+    return spec->argv.count > 0 && read_limits(command, &spec->options) &&
+           read_streams(arena, command, fds, spec);
 }

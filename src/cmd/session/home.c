@@ -32,7 +32,7 @@ static bool is_name(const char *name)
 
 static const char *sessions_directory(struct arena *arena, struct error *error)
 {
-    struct layers layers = {0};
+    struct policy_layers layers = {0};
     if (!layers_locate(arena, &layers, error))
         return NULL;
     const char *state = state_directory(arena, &layers, STATE_RECORDS);
@@ -139,7 +139,7 @@ bool session_create(struct arena *arena, const char *name, struct session *sessi
     if (!path_remove_tree(session->directory, "notes") ||
         !path_remove_tree(session->directory, "passed"))
         return fail_errno(error, "cannot clear %s", session->path);
-    return store_remove(session_store(session), error);
+    return overlay_state_remove(session_store(session), error);
 }
 
 bool session_names(struct arena *arena, strings *names, struct error *error)
@@ -191,20 +191,20 @@ bool session_hold(struct session *session, int *presence, struct error *error)
 
 bool session_is_held(struct session *session, pid_t *pid)
 {
-    struct flock *holder = BYTE(HELD, F_WRLCK);
-    bool held = lock(session, F_GETLK, holder) && holder->l_type != F_UNLCK;
-    *pid = held ? holder->l_pid : 0;
+    struct flock *server = BYTE(HELD, F_WRLCK);
+    bool held = lock(session, F_GETLK, server) && server->l_type != F_UNLCK;
+    *pid = held ? server->l_pid : 0;
     return held;
 }
 
 /* By a signal, which a holder of any version understands. */
 bool session_stop(struct session *session, struct error *error)
 {
-    pid_t holder = 0;
-    if (session_is_held(session, &holder) && holder <= 0)
+    pid_t server = 0;
+    if (session_is_held(session, &server) && server <= 0)
         return fail(error, "the holder of \"%s\" is in another PID namespace; stop it from there",
                     session->name);
-    if (holder > 0 && (kill(holder, SIGTERM) < 0 || kill(holder, SIGCONT) < 0) && errno != ESRCH)
+    if (server > 0 && (kill(server, SIGTERM) < 0 || kill(server, SIGCONT) < 0) && errno != ESRCH)
         return fail_errno(error, "cannot stop the holder of \"%s\"", session->name);
     AUTO_CLOSE int presence = await_presence(session);
     return (presence >= 0 && lock(session, F_SETLKW, BYTE(HELD, F_WRLCK)) &&
@@ -216,7 +216,7 @@ bool session_stop(struct session *session, struct error *error)
  * the directory by then. */
 bool session_remove(struct session *session, struct error *error)
 {
-    if (!store_remove(session_store(session), error))
+    if (!overlay_state_remove(session_store(session), error))
         return false;
     AUTO_CLOSEDIR DIR *entries = io_open_directory(session->directory, ".");
     bool removed = entries && path_remove_tree(session->directory, "record");

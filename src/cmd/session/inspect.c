@@ -42,12 +42,12 @@ static json_t *describe(struct session *session)
 {
     struct error ignored = {0};
     fields record = {0};
-    pid_t holder = 0;
-    bool held = session_is_held(session, &holder);
+    pid_t server = 0;
+    bool held = session_is_held(session, &server);
     bool known = session_read_record(session, &record, &ignored);
     return json_pack("{s:s, s:s, s:o, s:o, s:o}", "name", session->name, "state",
                      held ? "running" : "stopped", "holder",
-                     holder > 0 ? json_integer(holder) : json_null(), "opened_at",
+                     server > 0 ? json_integer(server) : json_null(), "opened_at",
                      known ? report_time(fields_number(&record, "opened_at", 0)) : json_null(),
                      "directory", json_text(known ? fields_get(&record, "directory", NULL) : NULL));
 }
@@ -107,7 +107,7 @@ int session_ps(int argc, char **argv)
     int status = session_read(&arena, argc, argv, as_json, 1, &arguments, &session);
     if (status >= 0)
         return status;
-    if (!holder_ask(&session, PACKET_PS, NULL, &rest, &error))
+    if (!server_request(&session, PACKET_PS, NULL, &rest, &error))
         return verbs_refuse(&error);
     if (!arguments.values[OPTION_QUIET] && !session_is_held(&session, &(pid_t){0}))
         say("the session has stopped; the next exec starts it again");
@@ -163,8 +163,8 @@ int session_stats(int argc, char **argv)
     int status = session_read(&arena, argc, argv, as_json, 1, &arguments, &session);
     if (status >= 0)
         return status;
-    if (!holder_ask(&session, PACKET_STATS, NULL, &sums, &error) ||
-        !store_bytes(session_store(&session), &stored, &error))
+    if (!server_request(&session, PACKET_STATS, NULL, &sums, &error) ||
+        !overlay_state_bytes(session_store(&session), &stored, &error))
         return verbs_refuse(&error);
     bool live = sums.count > 0;
     json_auto_t *stats = describe(&session);
@@ -197,10 +197,10 @@ int session_kill(int argc, char **argv)
         !arguments_number("PID", arguments.words.items[1], 1, INT_MAX, &pid, &error))
         return verbs_refuse(&error);
     fields_add_number(&arena, &which.fields, "pid", pid);
-    pid_t holder = 0;
-    if (pid && !session_is_held(&session, &holder))
+    pid_t server = 0;
+    if (pid && !session_is_held(&session, &server))
         error_add(&error, false, "the session has stopped, so it has no process %d", pid);
-    return error.count == 0 && holder_ask(&session, PACKET_KILL, &which, &answer, &error)
+    return error.count == 0 && server_request(&session, PACKET_KILL, &which, &answer, &error)
                ? 0
                : verbs_refuse(&error);
 }

@@ -30,14 +30,14 @@ int session_open(int argc, char **argv)
     struct arguments arguments;
     struct error error = {0};
     fields record = {0};
-    if (!arguments_parse(&arena, argc, argv, holder_options(), true, &arguments, &error))
+    if (!arguments_parse(&arena, argc, argv, server_options(), true, &arguments, &error))
         return verbs_refuse(&error);
     if (arguments.values[OPTION_HELP])
-        return session_help(argv[0], holder_options());
-    if (!check_open(&arguments, &error) || !holder_describe(&arena, argv, &record, &error) ||
+        return session_help(argv[0], server_options());
+    if (!check_open(&arguments, &error) || !server_describe(&arena, argv, &record, &error) ||
         !session_create(&arena, arguments.words.items[0], &session, &error))
         return verbs_refuse(&error);
-    bool started = holder_start(&session, &record, arguments.values[OPTION_QUIET], &error);
+    bool started = server_start(&session, &record, arguments.values[OPTION_QUIET], &error);
     session_pass_notes(&session);
     if (started)
         return 0;
@@ -63,7 +63,7 @@ int session_diff(int argc, char **argv)
     if (status >= 0)
         return status;
     strings paths = paths_of(&arena, &arguments);
-    return store_diff(session_store(&session), &paths, STDOUT_FILENO, tool_run, &error)
+    return overlay_state_diff(session_store(&session), &paths, STDOUT_FILENO, tool_run, &error)
                ? 0
                : verbs_refuse(&error);
 }
@@ -93,9 +93,9 @@ int session_apply(int argc, char **argv)
                                     .atomic = arguments.verb_values[1] != NULL};
     size_t applied = 0;
     bool whole = session_claim(&session, &error) &&
-                 store_check_request(session_store(&session), &request, &error) &&
+                 overlay_state_check_request(session_store(&session), &request, &error) &&
                  stop(&session, &error) &&
-                 store_apply(session_store(&session), &request, &applied, &error);
+                 overlay_state_apply(session_store(&session), &request, &applied, &error);
     if (!arguments.values[OPTION_QUIET] && (whole || applied > 0))
         say("applied %zu change%s", applied, applied == 1 ? "" : "s");
     return whole ? 0 : verbs_refuse(&error);
@@ -116,7 +116,7 @@ int session_stop_verb(int argc, char **argv)
 static bool check_applied(const struct session *session, struct error *error)
 {
     size_t count = 0;
-    if (!store_count_changes(session_store(session), &count, error))
+    if (!overlay_state_count_changes(session_store(session), &count, error))
         return fail(error, "to close the session all the same, pass --discard");
     return count == 0 ||
            fail(error,

@@ -19,7 +19,7 @@
 
 #define NOTES_REST (100 * MILLISECOND)
 
-const struct run_option *holder_options(void)
+const struct run_option *server_options(void)
 {
     static const struct run_option options[] = {
         [OPEN_IDLE] = {"idle", 0, "TIME", "close the session after so long without a command"},
@@ -34,9 +34,9 @@ static bool is_recorded(const char *variable)
     return text_starts(variable, "SBX_") || text_starts(variable, "HOME=");
 }
 
-bool holder_describe(struct arena *arena, char **argv, fields *record, struct error *error)
+bool server_describe(struct arena *arena, char **argv, fields *record, struct error *error)
 {
-    struct layers layers = {0};
+    struct policy_layers layers = {0};
     if (!layers_locate(arena, &layers, error))
         return false;
     fields_add_number(arena, record, "opened_at", clock_read(CLOCK_REALTIME));
@@ -66,12 +66,12 @@ static bool recall(struct arena *arena, const fields *record, struct arguments *
     return (chdir(directory) == 0 ||
             fail_errno(error, "cannot enter %s, where the session was opened", directory)) &&
            (words.count > 0 || fail(error, "the session's record is damaged; close it")) &&
-           arguments_parse(arena, (int)words.count, (char **)words.items, holder_options(), true,
+           arguments_parse(arena, (int)words.count, (char **)words.items, server_options(), true,
                            arguments, error);
 }
 
 /* Of what the user asked for. A preset may gain hidden paths from one release to the next. */
-static const char *digest_policy(struct arena *arena, const struct layers *layers)
+static const char *digest_policy(struct arena *arena, const struct policy_layers *layers)
 {
     struct buffer all = {0};
     char digest[DIGEST_SIZE];
@@ -91,8 +91,8 @@ static const char *digest_policy(struct arena *arena, const struct layers *layer
 }
 
 /* A session never starts again under another policy than the one that it was opened with. */
-static bool keep_policy(const struct session *session, fields record, const struct layers *layers,
-                        struct error *error)
+static bool keep_policy(const struct session *session, fields record,
+                        const struct policy_layers *layers, struct error *error)
 {
     const char *digest = digest_policy(session->arena, layers);
     const char *recorded = fields_get(&record, "policy", NULL);
@@ -108,10 +108,10 @@ static bool keep_policy(const struct session *session, fields record, const stru
 }
 
 /* Keeps nothing of the caller's open: a script that reads its output would wait for the end. */
-static bool detach(struct holder *holder, struct error *error)
+static bool detach(struct session_server *server, struct error *error)
 {
-    struct session *session = holder->session;
-    const int own[] = {session->directory, session->lock, holder->ready};
+    struct session *session = server->session;
+    const int own[] = {session->directory, session->lock, server->ready};
     if (!io_close_others(own, COUNT(own)))
         return fail_errno(error, "cannot close descriptors");
     AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -129,38 +129,39 @@ static bool detach(struct holder *holder, struct error *error)
 
 static bool prepare(struct residence *self, struct plan *plan, struct error *error)
 {
-    struct holder *holder = (struct holder *)self;
-    struct keeper_orders *orders = holder->orders;
+    struct session_server *server = (struct session_server *)self;
+    struct session_init_config *config = server->config;
     const char *cause = plan->machine->broken[BACKEND_NATIVE];
     if (plan->backend != BACKEND_NATIVE)
         return fail(error, "the %s back end cannot hold a session; only native can%s%s",
                     key_word(plan->arena, KEY_BACKEND, plan->backend),
                     cause ? ", and it cannot run here: " : "", cause ? cause : "");
-    orders->covered.count = 0;
+    config->covered.count = 0;
     vec_each (mount, &plan->mounts)
-        if (mount->show >= SHOW_PROTECT && mount->source && !mount->whiteout &&
+        if (mount->kind >= MOUNT_PROTECT && mount->source && !mount->whiteout &&
             mount->point != POINT_ONLY)
-            vec_push(plan->arena, &orders->covered, mount->path);
-    int directory = holder->session->directory;
-    if (orders->spools <= 0 &&
+            vec_push(plan->arena, &config->covered, mount->path);
+    int directory = server->session->directory;
+    if (config->spools <= 0 &&
         ((mkdirat(directory, "spools", S_IRWXU) < 0 && errno != EEXIST) ||
          fchmodat(directory, "spools", S_IRWXU, 0) < 0 ||
-         (orders->spools = openat(directory, "spools", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0))
-        return fail_errno(error, "cannot make %s/spools", holder->session->path);
-    plan->task.keep = keeper_run;
-    plan->task.keep_context = orders;
+         (config->spools = openat(directory, "spools", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0))
+        return fail_errno(error, "cannot make %s/spools", server->session->path);
+    plan->spec.keep = session_init_run;
+    plan->spec.keep_context = config;
     return true;
 }
 
-static bool equip(struct holder *holder, const struct arguments *arguments, struct error *error)
+static bool equip(struct session_server *server, const struct arguments *arguments,
+                  struct error *error)
 {
     const char *idle = arguments->verb_values[OPEN_IDLE];
     struct error cause = {0};
-    if (idle && !units_parse(TYPE_TIME, idle, MILLISECOND, &holder->idle, &cause))
+    if (idle && !units_parse(TYPE_TIME, idle, MILLISECOND, &server->idle, &cause))
         return fail_with(error, "--idle", &cause);
-    holder->orders->ledger =
-        mmap(NULL, sizeof(struct ledger), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
-    return holder->orders->ledger != MAP_FAILED || fail_errno(error, "cannot share memory");
+    server->config->shared = mmap(NULL, sizeof(struct session_shared), PROT_READ | PROT_WRITE,
+                                  MAP_SHARED | MAP_ANON, -1, 0);
+    return server->config->shared != MAP_FAILED || fail_errno(error, "cannot share memory");
 }
 
 static void say_last_words(const struct outcome *outcome)
@@ -173,58 +174,59 @@ static void say_last_words(const struct outcome *outcome)
 }
 
 /* Changes that have not been applied outlast the time. */
-static void close_idle(struct holder *holder)
+static void close_idle(struct session_server *server)
 {
     struct error error = {0};
     size_t changes = 0;
-    if (session_try_claim(holder->session) &&
-        store_count_changes(holder->store, &changes, &error) && changes == 0)
-        session_remove(holder->session, &error);
+    if (session_try_claim(server->session) &&
+        overlay_state_count_changes(server->store, &changes, &error) && changes == 0)
+        session_remove(server->session, &error);
     error_print(&error);
 }
 
-static _Noreturn void become_holder(struct session *session, const fields *record, int ready)
+static _Noreturn void become_server(struct session *session, const fields *record, int ready)
 {
     struct arena *arena = session->arena;
-    struct holder holder = {.residence = {prepare, holder_attend},
-                            .session = session,
-                            .orders = &(struct keeper_orders){0},
-                            .store = session_store(session),
-                            .idle = UNLIMITED,
-                            .listener = -1,
-                            .ready = ready};
+    struct session_server server = {.residence = {prepare, server_loop},
+                                    .session = session,
+                                    .config = &(struct session_init_config){0},
+                                    .store = session_store(session),
+                                    .idle = UNLIMITED,
+                                    .listener = -1,
+                                    .ready = ready};
     struct outcome outcome = {0};
     struct error *error = &outcome.error;
     struct arguments arguments;
     struct run_options options;
-    struct layers layers;
+    struct policy_layers layers;
     struct policy policy;
     struct runner runner;
-    if (recall(arena, record, &arguments, error) && equip(&holder, &arguments, error) &&
+    if (recall(arena, record, &arguments, error) && equip(&server, &arguments, error) &&
         trust_load(arena, &arguments.request, false, &layers, &policy, error) &&
-        detach(&holder, error) && runner_open(arena, &runner, error) &&
-        session_hold(session, &holder.orders->presence, error) &&
+        detach(&server, error) && runner_open(arena, &runner, error) &&
+        session_hold(session, &server.config->presence, error) &&
         keep_policy(session, *record, &layers, error) &&
         arguments_for_run(arena, &arguments, &options, error)) {
         runner.machine.no_cgroup = "a session's limits are kept by the watchdog alone";
         options.argv = (strings){0};
         options.streams[STDERR_FILENO] = STDOUT_FILENO;
-        options.residence = &holder.residence;
-        options.store = holder.store;
+        options.residence = &server.residence;
+        options.store = server.store;
         if (options.notify && policy_lists(&policy, KEY_PIP, "auto"))
             options.notify("pip = auto installs nothing for a session, which opens with no script; "
                            "name the packages with --pip");
-        const struct policy *supplied = store_supply(arena, &runner, &policy, &options, &outcome);
+        const struct policy *supplied =
+            packages_provide(arena, &runner, &policy, &options, &outcome);
         if (supplied)
             run(arena, &runner, supplied, &options, &outcome);
     }
-    if (holder.ready >= 0) {
-        wire_refuse(holder.ready, error->count ? error : &(struct error){.text = "it was stopped"});
+    if (server.ready >= 0) {
+        wire_refuse(server.ready, error->count ? error : &(struct error){.text = "it was stopped"});
         _exit(EXIT_SBX_FAILED);
     }
     say_last_words(&outcome);
-    if (holder.idled)
-        close_idle(&holder);
+    if (server.idled)
+        close_idle(&server);
     _exit(0);
 }
 
@@ -246,14 +248,14 @@ static bool await_start(const struct session *session, int ready, bool quiet, st
     return wire_await(session->arena, ready, &answer, error);
 }
 
-bool holder_start(struct session *session, const fields *record, bool quiet, struct error *error)
+bool server_start(struct session *session, const fields *record, bool quiet, struct error *error)
 {
     int ready[2];
     if (!io_channel(ready))
         return fail_errno(error, "cannot make a channel to the holder");
     pid_t pid = fork();
     if (pid == 0)
-        become_holder(session, record, ready[1]);
+        become_server(session, record, ready[1]);
     AUTO_CLOSE int own_end = ready[0];
     io_close(&ready[1]);
     if (pid < 0)
@@ -265,8 +267,8 @@ bool holder_start(struct session *session, const fields *record, bool quiet, str
     return false;
 }
 
-int holder_call(const struct session *session, enum packet_kind kind, const int *fds,
-                size_t fd_count)
+int server_connect(const struct session *session, enum packet_kind kind, const int *fds,
+                   size_t fd_count)
 {
     AUTO_CLOSE int fd = session_connect(session->directory);
     /* One who has hung up may have left the reason. */
@@ -276,14 +278,14 @@ int holder_call(const struct session *session, enum packet_kind kind, const int 
                : -1;
 }
 
-bool holder_ask(const struct session *session, enum packet_kind kind, const struct packet *more,
-                fields *answer, struct error *error)
+bool server_request(const struct session *session, enum packet_kind kind, const struct packet *more,
+                    fields *answer, struct error *error)
 {
-    AUTO_CLOSE int holder = holder_call(session, kind, NULL, 0);
+    AUTO_CLOSE int server = server_connect(session, kind, NULL, 0);
     *answer = (fields){0};
-    if (holder < 0 && (errno == ECONNREFUSED || errno == ENOENT))
+    if (server < 0 && (errno == ECONNREFUSED || errno == ENOENT))
         return true;
-    if (holder < 0 || (more && !wire_send(holder, more, NULL, 0) && errno != EPIPE))
+    if (server < 0 || (more && !wire_send(server, more, NULL, 0) && errno != EPIPE))
         return fail_errno(error, "cannot reach \"%s\"", session->name);
-    return wire_await(session->arena, holder, answer, error);
+    return wire_await(session->arena, server, answer, error);
 }

@@ -10,31 +10,31 @@ enum {
 };
 
 /* The options of `open`, besides the shared ones. */
-const struct run_option *holder_options(void);
+const struct run_option *server_options(void);
 
 /* The record of a session that is opened here and now, with the arguments after the verb. */
-bool holder_describe(struct arena *arena, char **argv, fields *record, struct error *error);
+bool server_describe(struct arena *arena, char **argv, fields *record, struct error *error);
 
 /* With a claim on the session: starts a holder, and returns when it is ready. A new session's
  * holder writes the record. Its notes are passed on meanwhile, unless `quiet`. A signal that stops
  * sbx stops the holder, and those that a run handles stay blocked afterwards. */
-bool holder_start(struct session *session, const fields *record, bool quiet, struct error *error);
+bool server_start(struct session *session, const fields *record, bool quiet, struct error *error);
 
 /* For a client: connects and sends its first packet. Returns -1 with errno ECONNREFUSED or ENOENT
  * if no holder listens. */
-int holder_call(const struct session *session, enum packet_kind kind, const int *fds,
-                size_t fd_count);
+int server_connect(const struct session *session, enum packet_kind kind, const int *fds,
+                   size_t fd_count);
 
 /* Calls, sends `more` unless it is NULL, and takes the answer. That of a stopped session is empty.
  */
-bool holder_ask(const struct session *session, enum packet_kind kind, const struct packet *more,
-                fields *answer, struct error *error);
+bool server_request(const struct session *session, enum packet_kind kind, const struct packet *more,
+                    fields *answer, struct error *error);
 
 /* What `attend` works with; see server_loop.c. */
-struct holder {
+struct session_server {
     struct residence residence; /* first, so that a pointer to it is one to the holder */
     struct session *session;
-    struct keeper_orders *orders;
+    struct session_init_config *config;
     const char *store;
     nanos idle; /* or UNLIMITED */
     int listener;
@@ -42,4 +42,4 @@ struct holder {
     bool idled;
 };
 
-void holder_attend(struct residence *self, struct supervisor *supervisor);
+void server_loop(struct residence *self, struct supervisor *supervisor);

@@ -26,10 +26,10 @@ enum {
     STORE_REST_FACTOR = 20
 };
 
-struct attendance {
-    struct holder *holder;
+struct server_state {
+    struct session_server *server;
     struct supervisor *supervisor;
-    const struct ledger *ledger;
+    const struct session_shared *shared;
     struct packet terms;
     struct pollfd watched[1 + MAX_DRAINS]; /* the listener, then the drains */
     size_t drains;
@@ -39,36 +39,36 @@ struct attendance {
     int64_t commands; /* referred to the keeper, which may not have begun them yet */
     nanos used_at;
     nanos store_at; /* NEVER while nothing can be writing */
-    int64_t store_bytes;
+    int64_t overlay_state_bytes;
     bool evicted; /* since then, and the evicted may have written more before they went */
-    int supplies[SUPPLY_KINDS]; /* the directory of each that there is */
+    int dependencies[DEPENDENCY_KINDS]; /* the directory of each that there is */
 };
 
-static nanos first_store_look(const struct attendance *a)
+static nanos first_store_look(const struct server_state *a)
 {
     const struct plan *plan = a->supervisor->plan;
-    return plan->task.options.limits.tmp_bytes != UNLIMITED && access(a->holder->store, F_OK) == 0
+    return plan->spec.options.limits.tmp_bytes != UNLIMITED && access(a->server->store, F_OK) == 0
                ? clock_now() + STORE_REST
                : NEVER;
 }
 
 /* If the keeper has gone, the end of its channel says so next. */
-static bool refer(const struct attendance *a, enum packet_kind kind, int client)
+static bool refer(const struct server_state *a, enum packet_kind kind, int client)
 {
     return message_send(a->supervisor->launch.supervisor_end, MESSAGE_CLIENT, kind, NULL, client);
 }
 
 /* Only growth past the limit ends anything, so that a command can still make room. */
-static void bound_store(struct attendance *a)
+static void bound_store(struct server_state *a)
 {
     const struct supervisor *s = a->supervisor;
     struct error error = {0};
-    bool inhabited = a->commands != a->ledger->commands || a->ledger->inhabited;
+    bool has_processes = a->commands != a->shared->commands || a->shared->has_processes;
     nanos began = clock_now();
     int64_t bytes = 0;
-    bool measured = store_bytes(a->holder->store, &bytes, &error);
-    a->evicted = !measured || (!a->evicted && bytes > larger(s->plan->task.options.limits.tmp_bytes,
-                                                             a->store_bytes));
+    bool measured = overlay_state_bytes(a->server->store, &bytes, &error);
+    a->evicted = !measured || (!a->evicted && bytes > larger(s->plan->spec.options.limits.tmp_bytes,
+                                                             a->overlay_state_bytes));
     if (a->evicted) {
         error_print(&error);
         if (measured)
@@ -80,36 +80,36 @@ static void bound_store(struct attendance *a)
         /* Last, since a client looks for notes as soon as its command has ended. */
         message_send(s->launch.supervisor_end, MESSAGE_EVICT, LIMIT_TMP_SIZE, NULL, -1);
     }
-    a->store_bytes = bytes;
+    a->overlay_state_bytes = bytes;
     nanos now = clock_now();
     /* The evicted may write for any time yet, so the next look waits for the next command. */
-    a->store_at = inhabited && !a->evicted
+    a->store_at = has_processes && !a->evicted
                       ? now + larger(STORE_REST, STORE_REST_FACTOR * (now - began))
                       : NEVER;
 }
 
-static const char *supplied_tree(const struct attendance *a, enum supply_kind kind)
+static const char *dependency_dir(const struct server_state *a, enum dependency_kind kind)
 {
-    const struct supply *supply = supply_of(a->supervisor->plan->policy, kind);
-    return supply ? supply->tree : NULL;
+    const struct dependency *dependency = dependency_of(a->supervisor->plan->policy, kind);
+    return dependency ? dependency->tree : NULL;
 }
 
 /* A run may have made the entry anew, while the session still shows the emptied one. */
-static bool check_supplies(const struct attendance *a, struct error *error)
+static bool check_dependencies(const struct server_state *a, struct error *error)
 {
-    for (enum supply_kind kind = 0; kind < SUPPLY_KINDS; kind++)
-        if (supplied_tree(a, kind) && !hostfile_is(a->supplies[kind], supplied_tree(a, kind)))
+    for (enum dependency_kind kind = 0; kind < DEPENDENCY_KINDS; kind++)
+        if (dependency_dir(a, kind) && !hostfile_is(a->dependencies[kind], dependency_dir(a, kind)))
             return fail(error,
                         "the files for this session's \"%s\" were cleared from the cache; after "
                         "`sbx session stop`, the next exec prepares them again",
-                        key_get(supply_key(kind))->name);
+                        key_get(dependency_key(kind))->name);
     return true;
 }
 
-static void admit(struct attendance *a)
+static void admit(struct server_state *a)
 {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_CLOSE int client = session_accept(a->holder->listener);
+    AUTO_CLOSE int client = session_accept(a->server->listener);
     struct error error = {0};
     struct packet packet;
     int fds[PACKET_FDS] = {-1, -1, -1};
@@ -121,7 +121,7 @@ static void admit(struct attendance *a)
                   "only in the user namespace where they did");
         wire_refuse(client, &error);
     } else if (!wire_receive(&arena, client, &packet, fds, &error) ||
-               (packet.kind == PACKET_EXEC && !check_supplies(a, &error))) {
+               (packet.kind == PACKET_EXEC && !check_dependencies(a, &error))) {
         wire_refuse(client, &error);
     } else if (packet.kind == PACKET_EXEC) {
         if (a->evicted)
@@ -143,7 +143,7 @@ static void admit(struct attendance *a)
         io_close(&fds[i]);
 }
 
-static void drain(struct attendance *a)
+static void drain(struct server_state *a)
 {
     char dropped[DRAIN_BYTES];
     for (size_t i = a->drains; i > 0; i--) {
@@ -159,7 +159,7 @@ static void drain(struct attendance *a)
     }
 }
 
-static void empty_spools(struct attendance *a)
+static void empty_spools(struct server_state *a)
 {
     for (size_t i = a->spools.count; i-- > 0;)
         if (!spool_discard(a->spools.items[i])) {
@@ -169,13 +169,13 @@ static void empty_spools(struct attendance *a)
     a->spools_at = clock_now() + SPOOL_REST;
 }
 
-static nanos idle_at(const struct attendance *a)
+static nanos idle_at(const struct server_state *a)
 {
-    nanos idle = a->holder->idle;
-    if (idle == UNLIMITED || a->holder->idled)
+    nanos idle = a->server->idle;
+    if (idle == UNLIMITED || a->server->idled)
         return NEVER;
-    bool busy = a->commands != a->ledger->commands || a->ledger->running;
-    return (busy ? clock_now() : larger(a->used_at, a->ledger->used_at)) + idle;
+    bool busy = a->commands != a->shared->commands || a->shared->running;
+    return (busy ? clock_now() : larger(a->used_at, a->shared->used_at)) + idle;
 }
 
 /* So that exec, which loads no policy, can refuse an output that would destroy one of them. */
@@ -189,35 +189,35 @@ static void describe_inputs(const struct plan *plan, fields *terms)
     }
 }
 
-static bool open_doors(struct attendance *a)
+static bool start_listening(struct server_state *a)
 {
-    struct holder *holder = a->holder;
+    struct session_server *server = a->server;
     struct error *error = &a->supervisor->outcome->error;
-    if ((holder->listener = session_listen(holder->session->directory)) < 0)
-        return fail_errno(error, "cannot listen in %s", holder->session->path);
-    if (chdir("/") < 0 ||
-        (first_store_look(a) != NEVER && !store_bytes(holder->store, &a->store_bytes, error)))
+    if ((server->listener = session_listen(server->session->directory)) < 0)
+        return fail_errno(error, "cannot listen in %s", server->session->path);
+    if (chdir("/") < 0 || (first_store_look(a) != NEVER &&
+                           !overlay_state_bytes(server->store, &a->overlay_state_bytes, error)))
         return fail_errno(error, "cannot settle the holder");
-    for (enum supply_kind kind = 0; kind < SUPPLY_KINDS; kind++)
-        if (supplied_tree(a, kind) &&
-            (a->supplies[kind] = open(supplied_tree(a, kind), O_RDONLY | O_CLOEXEC)) < 0)
-            return fail_errno(error, "cannot open %s", supplied_tree(a, kind));
-    a->terms = (struct packet){PACKET_ANSWER, terms_describe(a->supervisor->plan)};
+    for (enum dependency_kind kind = 0; kind < DEPENDENCY_KINDS; kind++)
+        if (dependency_dir(a, kind) &&
+            (a->dependencies[kind] = open(dependency_dir(a, kind), O_RDONLY | O_CLOEXEC)) < 0)
+            return fail_errno(error, "cannot open %s", dependency_dir(a, kind));
+    a->terms = (struct packet){PACKET_ANSWER, exec_params_describe(a->supervisor->plan)};
     describe_inputs(a->supervisor->plan, &a->terms.fields);
     a->used_at = clock_now();
-    wire_send(holder->ready, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
-    io_close(&holder->ready);
+    wire_send(server->ready, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
+    io_close(&server->ready);
     return true;
 }
 
-static bool turn(struct attendance *a)
+static bool turn(struct server_state *a)
 {
     struct supervisor *s = a->supervisor;
     bool resting = clock_now() < a->drain_at;
     nanos until = smaller(smaller(idle_at(a), a->store_at), resting ? a->drain_at : NEVER);
     if (a->spools.count > 0)
         until = smaller(until, a->spools_at);
-    a->watched[0] = (struct pollfd){.fd = a->holder->listener, .events = POLLIN};
+    a->watched[0] = (struct pollfd){.fd = a->server->listener, .events = POLLIN};
     if (!supervisor_turn(s, a->watched, resting ? 1 : 1 + a->drains, until))
         return false;
     if (!resting)
@@ -229,26 +229,26 @@ static bool turn(struct attendance *a)
     if (a->watched[0].revents) {
         admit(a);
     } else if (clock_now() >= idle_at(a)) {
-        a->holder->idled = true;
+        a->server->idled = true;
         supervisor_end(s, SIGTERM);
     }
-    if (s->outcome->stop_signal || a->holder->idled)
-        io_close(&a->holder->listener);
+    if (s->outcome->stop_signal || a->server->idled)
+        io_close(&a->server->listener);
     return true;
 }
 
-void holder_attend(struct residence *self, struct supervisor *supervisor)
+void server_loop(struct residence *self, struct supervisor *supervisor)
 {
-    struct holder *holder = (struct holder *)self;
-    struct attendance a = {.holder = holder,
-                           .supervisor = supervisor,
-                           .ledger = holder->orders->ledger,
-                           .store_at = NEVER};
+    struct session_server *server = (struct session_server *)self;
+    struct server_state a = {.server = server,
+                             .supervisor = supervisor,
+                             .shared = server->config->shared,
+                             .store_at = NEVER};
     supervisor->backstop = NEVER;
     while (!supervisor->started)
         if (!supervisor_turn(supervisor, NULL, 0, NEVER))
             return;
-    for (bool open = open_doors(&a); open;)
+    for (bool open = start_listening(&a); open;)
         open = turn(&a);
-    io_close(&holder->listener);
+    io_close(&server->listener);
 }

@@ -30,7 +30,7 @@ struct process {
 typedef VEC(struct process) processes;
 
 /* In the keeper: every other process of the sandbox, in the order of their ids. */
-bool session_list_processes(struct arena *arena, const struct tree *tree, processes *list);
+bool session_list_processes(struct arena *arena, const struct process_tree *tree, processes *list);
 
 /* Its memory other than files, with each page divided among those that share it. This is slow. */
 int64_t session_share_of(struct arena *arena, const struct process *process);

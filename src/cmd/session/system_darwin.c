@@ -39,7 +39,7 @@ bool session_is_uncovered(const char *path)
     return true;
 }
 
-bool session_list_processes(struct arena *arena, const struct tree *tree, processes *list)
+bool session_list_processes(struct arena *arena, const struct process_tree *tree, processes *list)
 {
     (void)arena;
     (void)tree;

@@ -104,11 +104,11 @@ static bool read_process(struct arena *arena, pid_t pid, struct process *process
     return true;
 }
 
-bool session_list_processes(struct arena *arena, const struct tree *tree, processes *list)
+bool session_list_processes(struct arena *arena, const struct process_tree *tree, processes *list)
 {
     pids all = {0};
     struct process process;
-    if (!tree_list(tree, arena, &all))
+    if (!process_tree_list(tree, arena, &all))
         return false;
     vec_each (pid, &all)
         if (read_process(arena, *pid, &process)) /* otherwise it has gone */

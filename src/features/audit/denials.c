@@ -61,7 +61,7 @@ static const struct denial *widest(const struct denials *denials, const struct d
 }
 
 /* A relative path starts at the directory of the file that it is pasted into. */
-static bool pasted_in_project(struct arena *arena, const struct layers *layers)
+static bool pasted_in_project(struct arena *arena, const struct policy_layers *layers)
 {
     vec_each (file, &layers->files)
         if (!text_equal(path_parent(arena, file->path), layers->project))
@@ -72,12 +72,12 @@ static bool pasted_in_project(struct arena *arena, const struct layers *layers)
 static const char *spell_path(const struct plan *plan, enum key_id key, const char *path)
 {
     struct arena *arena = plan->arena;
-    const struct layers *layers = plan->policy->layers;
+    const struct policy_layers *layers = plan->policy->layers;
     /* To allow_command, a word without a slash is a name on the PATH. */
     if (key == KEY_ALLOW_COMMAND)
         return item_quote(arena, path, false);
-    if (path_within(path, layers->project) && !trees_too_wide(arena, layers, layers->project) &&
-        pasted_in_project(arena, layers)) {
+    if (path_within(path, layers->project) &&
+        !project_is_too_wide(arena, layers, layers->project) && pasted_in_project(arena, layers)) {
         const char *rest = path_rest(path, layers->project);
         return *rest ? item_quote(arena, rest, false) : ".";
     }

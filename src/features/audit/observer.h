@@ -28,4 +28,4 @@ int observer_fd(const struct observer *observer);
 void observer_step(struct observer *observer, int events);
 
 /* Completes `denials`, once the tree is dead. */
-void observer_finish(struct observer *observer, const struct ending *ending);
+void observer_finish(struct observer *observer, const struct exit_info *exit_info);

@@ -27,8 +27,8 @@ void observer_step(struct observer *observer, int events)
     (void)events;
 }
 
-void observer_finish(struct observer *observer, const struct ending *ending)
+void observer_finish(struct observer *observer, const struct exit_info *exit_info)
 {
     (void)observer;
-    (void)ending;
+    (void)exit_info;
 }

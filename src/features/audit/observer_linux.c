@@ -25,7 +25,7 @@ static bool can_hand_over(struct filter_program profile)
 
 bool observer_prepare(struct observer *observer, struct plan *plan, struct error *error)
 {
-    struct filter_program *filters = plan->task.filters;
+    struct filter_program *filters = plan->spec.filters;
     *observer =
         (struct observer){.denials.plan = plan, .guards = filters[0], .profile = filters[1]};
     if (plan->backend == BACKEND_NONE)
@@ -42,7 +42,7 @@ bool observer_prepare(struct observer *observer, struct plan *plan, struct error
         filters[0] = (struct filter_program){0};
     }
     call_numbers watched = calls_watched(plan->arena);
-    plan->task.options.observe = true;
+    plan->spec.options.observe = true;
     return bpf_make_notifying(plan->arena, observer->profile, joined, &watched, &filters[1]) ||
            fail(error, "--explain-denials makes the seccomp profile too long for the kernel; "
                        "shorten the profile, or leave the flag out");
@@ -109,14 +109,14 @@ void observer_step(struct observer *observer, int events)
         stop_listening(observer);
 }
 
-void observer_finish(struct observer *observer, const struct ending *ending)
+void observer_finish(struct observer *observer, const struct exit_info *exit_info)
 {
     AUTO_ARENA struct arena arena = {0};
     const struct plan *plan = observer->denials.plan;
     stop_listening(observer);
-    if (!plan || !plan->task.options.observe)
+    if (!plan || !plan->spec.options.observe)
         return;
-    if (ending->exec_errno)
-        paths_judge_command(&(struct scene){&arena, &observer->denials, "/"}, ending->exists);
+    if (exit_info->exec_errno)
+        paths_judge_command(&(struct scene){&arena, &observer->denials, "/"}, exit_info->exists);
     denials_advise(&observer->denials);
 }

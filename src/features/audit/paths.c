@@ -23,10 +23,10 @@ struct place {
 static struct place place_at(const struct scene *scene, const char *path, bool shows)
 {
     const struct plan *plan = scene->denials->plan;
-    const rules *all = plan_mounts_things(plan) ? &plan->mounts : &plan->view.settled;
+    const rules *all = has_mount_namespace(plan) ? &plan->mounts : &plan->view.settled;
     struct place place = {.path = path, .rule = rules_covering(all, path), .shows = shows};
     place.host = path;
-    if (place.rule->source && plan_mounts_things(plan))
+    if (place.rule->source && has_mount_namespace(plan))
         place.host = path_join(scene->arena, place.rule->source, path_rest(path, place.rule->path));
     /* Links that show inside have been followed already. */
     place.on_host = (shows ? lstat : stat)(place.host, &place.status) == 0;
@@ -42,10 +42,10 @@ static struct place place_of(const struct scene *scene, const char *path)
 
 static bool landlock_allows(const struct plan *plan, const char *path, enum right right)
 {
-    vec_each (grant, &plan->task.grants)
+    vec_each (grant, &plan->spec.landlock_rules)
         if (grant->rights & right && *grant->path && path_within(path, grant->path))
             return true;
-    return !(plan->task.options.withheld & right);
+    return !(plan->spec.options.handled_rights & right);
 }
 
 /* Whether a host file is masked or left out. */
@@ -53,17 +53,17 @@ static bool is_concealed(const struct place *place)
 {
     const struct rule *rule = place->rule;
     return place->on_host && rule_access(rule) == ACCESS_NONE &&
-           (!place->shows || (rule->show == SHOW_HIDE && !rule->whiteout));
+           (!place->shows || (rule->kind == MOUNT_HIDE && !rule->whiteout));
 }
 
 static bool can_read(const struct plan *plan, const struct place *place)
 {
     const struct stat *status = &place->status;
-    if (!plan_mounts_things(plan))
+    if (!has_mount_namespace(plan))
         return landlock_allows(plan, place->path,
                                S_ISDIR(status->st_mode) ? RIGHT_LIST : RIGHT_READ);
     /* A root caller's command is a stranger wherever the policy names no path. */
-    bool stranger = plan->task.options.change_ids && place->rule->show == SHOW_READ &&
+    bool stranger = plan->spec.options.change_ids && place->rule->kind == MOUNT_READ &&
                     !place->rule->named && status->st_uid != plan->host_uid;
     return !is_concealed(place) && (!stranger || status->st_mode & S_IROTH);
 }
@@ -71,31 +71,31 @@ static bool can_read(const struct plan *plan, const struct place *place)
 /* A write that is thrown away afterwards still succeeds. */
 static bool can_write(const struct plan *plan, const struct place *place)
 {
-    enum show show = place->rule->show;
-    if (!plan_mounts_things(plan))
+    enum mount_kind kind = place->rule->kind;
+    if (!has_mount_namespace(plan))
         return landlock_allows(plan, place->path, RIGHT_WRITE);
     if (scratch_home_is_read_only(plan, place->rule, place->path))
         return false;
-    return place->shows && ((show >= SHOW_PROC && show <= SHOW_WRITE) || place->rule->whiteout);
+    return place->shows && ((kind >= MOUNT_PROC && kind <= MOUNT_WRITE) || place->rule->whiteout);
 }
 
 /* Whether a grant on `path`, added to the user's policy file, would win over the rule. */
 static bool can_be_beaten(const struct rule *rule, const char *path)
 {
     const struct setting *setting = rule->setting;
-    if (rule->layer == LAYER_LAST || (rule->show == SHOW_HIDE && !setting))
+    if (rule->layer == LAYER_LAST || (rule->kind == MOUNT_HIDE && !setting))
         return false;
     if (!setting || setting->origin.kind == FROM_PRESET || rule->layer == LAYER_BUILT_IN ||
-        rule->show < SHOW_READ)
+        rule->kind < MOUNT_READ)
         return true;
     return !text_equal(path, rule->path) &&
-           (rule->show == SHOW_READ || setting->origin.kind == FROM_FILE);
+           (rule->kind == MOUNT_READ || setting->origin.kind == FROM_FILE);
 }
 
 /* Without a /dev/pts of the sandbox's own, a grant would be for the user's terminals. */
 static bool is_hosts_terminal(const struct plan *plan, const char *path)
 {
-    return !plan_mounts_things(plan) &&
+    return !has_mount_namespace(plan) &&
            (text_equal(path, "/dev/ptmx") || path_within(path, "/dev/pts"));
 }
 
@@ -119,12 +119,12 @@ static void refuse(const struct scene *scene, const char *kind, const char *targ
 static const char *repository_of(const struct scene *scene, const struct place *place)
 {
     const struct rule *rule = place->rule;
-    if (rule->show == SHOW_PROTECT)
+    if (rule->kind == MOUNT_PROTECT)
         return text_equal(path_name(rule->path), ".git") ? rule->path : NULL;
     const char *file =
         path_join(scene->arena, scene->denials->plan->policy->layers->project, ".git");
     struct stat status;
-    if (rule->show != SHOW_READ || lstat(file, &status) < 0 || !S_ISREG(status.st_mode))
+    if (rule->kind != MOUNT_READ || lstat(file, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
     const char *linked = git_linked_repository(scene->arena, file);
     return linked && path_within(place->path, linked) ? file : NULL;
@@ -151,7 +151,7 @@ static void refuse_write(const struct scene *scene, const char *target, struct p
 static void judge_write(const struct scene *scene, const struct place *place, enum need need)
 {
     const struct plan *plan = scene->denials->plan;
-    bool mounted = plan_mounts_things(plan);
+    bool mounted = has_mount_namespace(plan);
     if (need == NEED_ATTRIBUTES && !mounted)
         return; /* Landlock has no right for them */
     if (!can_write(plan, place) && (place->shows || is_concealed(place)) &&
@@ -172,7 +172,7 @@ static void judge_entry(const struct scene *scene, const struct place *place, en
         if ((parent.shows || is_concealed(&parent)) && S_ISDIR(parent.status.st_mode) &&
             caller_may(&parent, W_OK))
             refuse_write(scene, place->path, parent);
-    } else if (place->shows && (place->rule->show >= SHOW_READ || place->rule->is_home) &&
+    } else if (place->shows && (place->rule->kind >= MOUNT_READ || place->rule->is_home) &&
                !can_write(plan, place)) {
         refuse_write(scene, place->path, *place);
     }
@@ -187,7 +187,7 @@ static void judge_read(const struct scene *scene, const struct place *place, enu
         return;
     if (setting && setting->key == KEY_DENY_COMMAND)
         denials_add(scene->denials, (struct denial){.kind = "command", .target = place->path});
-    else if (!plan_mounts_things(plan) && rule_access(place->rule) != ACCESS_NONE)
+    else if (!has_mount_namespace(plan) && rule_access(place->rule) != ACCESS_NONE)
         /* Landlock cannot list a directory with something hidden beneath it. */
         denials_add(scene->denials, (struct denial){.kind = "read", .target = place->path});
     else
@@ -250,7 +250,7 @@ void paths_judge(const struct scene *scene, const char *path, enum need need, bo
                                 : place_of(scene, path_join(arena, found.path, path_name(path)));
     if (need == NEED_WRITE_OR_CREATE)
         need = place.shows || (is_concealed(&place) && path_within(place.path, "/dev") &&
-                               place.rule->show == SHOW_SKELETON)
+                               place.rule->kind == MOUNT_SKELETON)
                    ? NEED_WRITE
                    : NEED_CREATE;
     if (need <= NEED_READ)
@@ -272,7 +272,7 @@ void paths_judge_socket(const struct scene *scene, const char *path)
         (setting && setting->key == KEY_ALLOW_SOCKET))
         return;
     /* sbx's own mask on a socket gives way to allow_socket. */
-    if (place.rule->show == SHOW_HIDE && place.rule->layer == LAYER_LAST)
+    if (place.rule->kind == MOUNT_HIDE && place.rule->layer == LAYER_LAST)
         place.rule = rules_above(&plan->view.settled, path);
     refuse(scene, "socket", path, KEY_ALLOW_SOCKET, &place);
 }
@@ -280,10 +280,10 @@ void paths_judge_socket(const struct scene *scene, const char *path)
 void paths_judge_command(const struct scene *scene, bool exists)
 {
     const struct plan *plan = scene->denials->plan;
-    const char *name = plan->task.argv.items[0];
+    const char *name = plan->spec.argv.items[0];
     const char *search = plan_variable(plan, "PATH");
     const char *path = strchr(name, '/')
-                           ? path_join(scene->arena, plan->task.workdir, name)
+                           ? path_join(scene->arena, plan->spec.workdir, name)
                            : path_find_program(scene->arena, name, search ? search : "/usr/bin");
     if (!path || plan->view.image)
         return;

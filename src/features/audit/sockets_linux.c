@@ -84,7 +84,7 @@ void sockets_judge_name(const struct scene *scene, const strings *bound, const c
         return;
     if (*name == '/')
         paths_judge_socket(scene, name);
-    else if ((plan->network != NETWORK_HOST || plan->task.options.landlock_abi >= 6) &&
+    else if ((plan->network != NETWORK_HOST || plan->spec.options.landlock_abi >= 6) &&
              host_has_abstract(scene->arena, name))
         denials_add(scene->denials, (struct denial){.kind = "socket", .target = name});
 }

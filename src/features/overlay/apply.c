@@ -1,5 +1,5 @@
-/* Makes a store's changes on the host; see store_apply in store.h. Runs unconfined, in the child of
- * owner_run.
+/* Makes a store's changes on the host; see overlay_state_apply in store.h. Runs unconfined, in the
+ * child of owner_run.
  *
  * Every change of every layer is judged, and everything new is staged on the host's disk, before
  * the first name changes. So a conflict or a full disk is known before anything is deleted.
@@ -358,16 +358,16 @@ static bool apply_job(struct arena *arena, const void *context, struct buffer *r
     return error->count == 0;
 }
 
-bool store_check_request(const char *store, const struct apply_request *request,
-                         struct error *error)
+bool overlay_state_check_request(const char *store, const struct apply_request *request,
+                                 struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     struct order order;
     return choice_read(&arena, store, &request->paths, &order.layers, &order.choice, error);
 }
 
-bool store_apply(const char *store, const struct apply_request *request, size_t *applied,
-                 struct error *error)
+bool overlay_state_apply(const char *store, const struct apply_request *request, size_t *applied,
+                         struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     struct order order = {.force = request->force, .atomic = request->atomic};

@@ -23,8 +23,8 @@ const char *changes_verb(const struct change *change)
 
 static bool is_watched(const struct rule *rule)
 {
-    return rule_is_workspace(rule) ||
-           (rule->show == SHOW_WRITE && rule->setting && rule->setting->key != KEY_CACHE);
+    return rule_is_user_overlay(rule) ||
+           (rule->kind == MOUNT_WRITE && rule->setting && rule->setting->key != KEY_CACHE);
 }
 
 /* What beneath a tree is not the tree's. Without mounts, that is only the other trees: a waived
@@ -32,10 +32,10 @@ static bool is_watched(const struct rule *rule)
 static strings find_points(const struct plan *plan, const struct rule *tree)
 {
     strings points = {0};
-    if (plan_mounts_things(plan))
+    if (has_mount_namespace(plan))
         return guard_points(plan, tree);
     vec_each (rule, &plan->view.settled)
-        if (rule > tree && rule->show == SHOW_WRITE && path_within(rule->path, tree->path))
+        if (rule > tree && rule->kind == MOUNT_WRITE && path_within(rule->path, tree->path))
             vec_push(plan->arena, &points, path_rest(rule->path, tree->path));
     strings_sort(&points);
     return points;
@@ -65,9 +65,9 @@ static bool look_job(struct arena *arena, const void *context, struct buffer *re
             return fail_errno(error, "cannot look at %s", source);
     } else {
         scan.upper = path_open(AT_FDCWD, source, O_RDONLY | O_DIRECTORY, 0);
-        if (scan.upper < 0 && errno == ENOENT && look->rule->show == SHOW_WRITE)
+        if (scan.upper < 0 && errno == ENOENT && look->rule->kind == MOUNT_WRITE)
             return true; /* no mount held it in place */
-        if (scan.upper >= 0 && look->rule->show == SHOW_OVERLAY) {
+        if (scan.upper >= 0 && look->rule->kind == MOUNT_OVERLAY) {
             scan.lower = scan.upper;
             scan.upper = open_upper(look);
         }
@@ -90,7 +90,7 @@ static bool take_look(struct look look, changeset *found, struct error *error)
 
 bool changes_begin(const struct plan *plan, struct change_list *list, struct error *error)
 {
-    const rules *all = plan_mounts_things(plan) ? &plan->mounts : &plan->view.settled;
+    const rules *all = has_mount_namespace(plan) ? &plan->mounts : &plan->view.settled;
     nanos newest = 0;
     if (list->listing == LIST_NOTHING)
         return true;
@@ -98,13 +98,13 @@ bool changes_begin(const struct plan *plan, struct change_list *list, struct err
         struct watched tree = {.rule = rule};
         if (!is_watched(rule))
             continue;
-        if (rule->show == SHOW_WRITE &&
+        if (rule->kind == MOUNT_WRITE &&
             !take_look((struct look){plan, rule, -1}, &tree.before, error))
             return false;
         nanos now = clock_read(CLOCK_REALTIME);
         vec_each (entry, &tree.before)
             newest = larger(newest, smaller(entry->after.changed, now));
-        vec_push(plan->arena, &list->trees, tree);
+        vec_push(plan->arena, &list->writable_dirs, tree);
     }
     scan_outwait(newest);
     return true;
@@ -174,18 +174,18 @@ void changes_finish(const struct plan *plan, int scratch, tool_runner *run_tool,
                     struct change_list *list, strings *warnings)
 {
     list->known = list->listing != LIST_NOTHING;
-    vec_each (tree, &list->trees) {
+    vec_each (tree, &list->writable_dirs) {
         const struct rule *rule = tree->rule;
         struct error error = {0};
         changeset found = {0};
-        if (rule->show == SHOW_OVERLAY && !plan_mounts_things(plan))
+        if (rule->kind == MOUNT_OVERLAY && !has_mount_namespace(plan))
             continue; /* it was waived */
         if (!take_look((struct look){plan, rule, scratch}, &found, &error)) {
             vec_push(plan->arena, warnings, text_trim(plan->arena, error.text));
             list->known = false;
             return;
         }
-        if (rule->show == SHOW_WRITE)
+        if (rule->kind == MOUNT_WRITE)
             found = compare(plan->arena, &tree->before, &found);
         if (list->listing == LIST_UNIGNORED && S_ISDIR(rule->mode) &&
             !ignored_drop(plan, rule->source, run_tool, &found, &error))

@@ -20,7 +20,7 @@ struct watched {
 /* A zeroed one was not asked for. */
 struct change_list {
     enum listing listing;
-    VEC(struct watched) trees;
+    VEC(struct watched) writable_dirs;
     bool known;      /* the run is over, and `found` holds */
     changeset found; /* each path is from the project, or absolute if it lies outside */
 };

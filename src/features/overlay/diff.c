@@ -1,6 +1,6 @@
-/* Prints a store's changes; see store_diff in store.h. Runs in the child of owner_run, but for
- * diff(1), which runs in a sandbox. That sees only copies of the text files that were edited: in
- * the layer itself, a running command could turn one into a link to something hidden. */
+/* Prints a store's changes; see overlay_state_diff in store.h. Runs in the child of owner_run, but
+ * for diff(1), which runs in a sandbox. That sees only copies of the text files that were edited:
+ * in the layer itself, a running command could turn one into a link to something hidden. */
 #include "features/overlay/store.h"
 
 #include "base/io.h"
@@ -182,8 +182,8 @@ static bool review_layer(struct arena *arena, struct review *r, tool_runner *run
            compared && owner_run(arena, print_job, r, &said, error);
 }
 
-bool store_diff(const char *store, const strings *paths, int out, tool_runner *run_tool,
-                struct error *error)
+bool overlay_state_diff(const char *store, const strings *paths, int out, tool_runner *run_tool,
+                        struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     layer_list all;

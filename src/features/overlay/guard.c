@@ -93,13 +93,13 @@ void guard_record(const struct plan *plan, const struct rule *mount, struct laye
         guard(arena, layer, path_join(arena, layer->tree, *point));
     }
     vec_each (rule, &plan->view.settled)
-        if (rule->show >= SHOW_PROTECT && rule->source)
+        if (rule->kind >= MOUNT_PROTECT && rule->source)
             guard(arena, layer, rule->source);
-    vec_each (waypoint, &plan->view.waypoints)
-        if (waypoint->pinned)
-            guard(arena, layer, waypoint->link.path);
-    guard_each(arena, layer, &plan->view.unborn);
-    guard_each(arena, layer, &plan->view.set_aside);
+    vec_each (followed_link, &plan->view.followed_links)
+        if (followed_link->pinned)
+            guard(arena, layer, followed_link->link.path);
+    guard_each(arena, layer, &plan->view.missing_protected);
+    guard_each(arena, layer, &plan->view.quarantine);
     guard_each(arena, layer, &plan->view.overlaid);
     guard_settings(plan, KEY_HIDE, layer);
     guard_settings(plan, KEY_PROTECT, layer);

@@ -25,7 +25,7 @@ static bool make_side(const struct plan *plan, const struct rule *mount, const c
     const char *early = text_format(plan->arena, "%s.new", path);
     return access(path, F_OK) == 0 ||
            ((mkdir(early, S_IRWXU) == 0 || errno == EEXIST) &&
-            (!plan->task.options.change_ids || chown(early, mount->uid, mount->gid) == 0) &&
+            (!plan->spec.options.change_ids || chown(early, mount->uid, mount->gid) == 0) &&
             chmod(early, mode) == 0 && rename(early, path) == 0);
 }
 
@@ -100,7 +100,7 @@ static bool prepare_layer(const struct plan *plan, const struct rule *mount, str
             fail_errno(error, "cannot make a layer in %s", mount->store));
 }
 
-bool store_prepare(const struct plan *plan, struct error *error)
+bool overlay_state_prepare(const struct plan *plan, struct error *error)
 {
     vec_each (mount, &plan->mounts)
         if (mount->store && !prepare_layer(plan, mount, error))
@@ -111,7 +111,7 @@ bool store_prepare(const struct plan *plan, struct error *error)
 typedef bool measure(struct arena *arena, const struct layer *layer, int64_t *total,
                      struct error *error);
 
-struct survey {
+struct system_view {
     const char *store;
     measure *add;
 };
@@ -119,13 +119,13 @@ struct survey {
 static bool survey_job(struct arena *arena, const void *context, struct buffer *result,
                        struct error *error)
 {
-    const struct survey *survey = context;
+    const struct system_view *system_view = context;
     layer_list all;
     int64_t total = 0;
-    if (!layer_read_all(arena, survey->store, &all, error))
+    if (!layer_read_all(arena, system_view->store, &all, error))
         return false;
     vec_each (layer, &all)
-        if (!survey->add(arena, layer, &total, error))
+        if (!system_view->add(arena, layer, &total, error))
             return false;
     buffer_add(arena, result, &total, sizeof total);
     return true;
@@ -136,7 +136,7 @@ static bool sum_layers(const char *store, measure *add, int64_t *total, struct e
     AUTO_ARENA struct arena arena = {0};
     struct buffer result;
     *total = 0;
-    if (!owner_run(&arena, survey_job, &(struct survey){store, add}, &result, error))
+    if (!owner_run(&arena, survey_job, &(struct system_view){store, add}, &result, error))
         return false;
     memcpy(total, result.data, sizeof *total);
     return true;
@@ -163,7 +163,7 @@ static bool add_bytes(struct arena *arena, const struct layer *layer, int64_t *t
     return true;
 }
 
-bool store_bytes(const char *store, int64_t *bytes, struct error *error)
+bool overlay_state_bytes(const char *store, int64_t *bytes, struct error *error)
 {
     return sum_layers(store, add_bytes, bytes, error);
 }
@@ -180,7 +180,7 @@ static bool add_changes(struct arena *arena, const struct layer *layer, int64_t 
     return true;
 }
 
-bool store_count_changes(const char *store, size_t *count, struct error *error)
+bool overlay_state_count_changes(const char *store, size_t *count, struct error *error)
 {
     int64_t total = 0;
     bool counted = sum_layers(store, add_changes, &total, error);
@@ -189,7 +189,7 @@ bool store_count_changes(const char *store, size_t *count, struct error *error)
 }
 
 /* A layer that was half removed would read as other changes, so each first stops being one. */
-bool store_remove(const char *store, struct error *error)
+bool overlay_state_remove(const char *store, struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, store);

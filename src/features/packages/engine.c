@@ -23,12 +23,13 @@ struct engine_image {
 static const char *find_engine(const struct store *store, const char *name)
 {
     struct arena *arena = store->arena;
-    strings writable_dirs = trees_of(arena, store->policy->layers, store->policy);
+    strings writable_dirs = writable_dirs_of(arena, store->policy->layers, store->policy);
     strings directories = text_split(arena, getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin", ":");
     vec_each (directory, &directories) {
         const char *path = path_find_program(arena, name, *directory);
-        if (path && !trees_hold(&writable_dirs, path_resolve(arena, "/", *directory).path) &&
-            !trees_hold(&writable_dirs, path_resolve(arena, "/", path).path))
+        if (path &&
+            !writable_dirs_contain(&writable_dirs, path_resolve(arena, "/", *directory).path) &&
+            !writable_dirs_contain(&writable_dirs, path_resolve(arena, "/", path).path))
             return path;
     }
     return NULL;

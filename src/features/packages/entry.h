@@ -64,7 +64,7 @@ bool store_wait(struct store *store, int fd, nanos time);
  * and can write only to the scratch directory. `grants` adds settings to that. */
 struct helper_run {
     const char *name; /* for messages */
-    struct policy_request grants;
+    struct policy_request landlock_rules;
     bool use_run_root; /* use the run's root directory or image instead of the system's files */
 };
 
@@ -78,6 +78,6 @@ bool helper_run_execute(struct store *store, const struct helper_run *helper, co
 bool flush_file_system(int fd);
 
 /* Each sets `supply->tree`. Without a runner, a missing entry gives false and no error. */
-bool image_prepare(struct store *store, struct supply *supply);
-bool pip_prepare(struct store *store, struct supply *supply);
-bool npm_prepare(struct store *store, struct supply *supply);
+bool image_prepare(struct store *store, struct dependency *dependency);
+bool pip_prepare(struct store *store, struct dependency *dependency);
+bool npm_prepare(struct store *store, struct dependency *dependency);

@@ -14,7 +14,7 @@ enum {
 void helper_run_grant(struct store *store, struct helper_run *helper, enum key_id key,
                       const char *text)
 {
-    vec_push(store->arena, &helper->grants.overrides,
+    vec_push(store->arena, &helper->landlock_rules.overrides,
              (struct override){key, text,
                                text_format(store->arena, "the sandbox for %s", helper->name)});
 }
@@ -53,7 +53,7 @@ static void add_base_settings(struct store *store, struct helper_run *base)
 }
 
 /* Adds to the first policy layer, so that the helper's own grants take precedence. */
-static void add_hidden_path(struct store *store, struct layers *layers, const char *path)
+static void add_hidden_path(struct store *store, struct policy_layers *layers, const char *path)
 {
     struct setting *setting = arena_alloc(store->arena, 1, sizeof *setting);
     *setting = (struct setting){.key = KEY_HIDE,
@@ -64,10 +64,10 @@ static void add_hidden_path(struct store *store, struct layers *layers, const ch
 }
 
 /* The project or a hidden file may be inside a system directory, such as /usr/src/app. */
-static void hide_secrets(struct store *store, struct layers *layers)
+static void hide_secrets(struct store *store, struct policy_layers *layers)
 {
-    const struct layers *run_layers = store->policy->layers;
-    bool hide_project = !trees_too_wide(store->arena, run_layers, run_layers->project);
+    const struct policy_layers *run_layers = store->policy->layers;
+    bool hide_project = !project_is_too_wide(store->arena, run_layers, run_layers->project);
     if (hide_project)
         add_hidden_path(store, layers, run_layers->project);
     vec_each (item, &store->policy->values[KEY_HIDE]) {
@@ -129,21 +129,22 @@ static void watch_space(struct residence *self, struct supervisor *supervisor)
 bool helper_run_execute(struct store *store, const struct helper_run *helper, const strings *argv)
 {
     struct arena *arena = store->arena;
-    struct helper_run base = {helper->name, .grants = {.ignore_variables = true}};
-    struct layers layers;
+    struct helper_run base = {helper->name, .landlock_rules = {.ignore_variables = true}};
+    struct policy_layers layers;
     struct policy policy;
     struct outcome outcome;
     add_base_settings(store, &base);
-    if (!layers_load(arena, &base.grants, &layers, store->error))
+    if (!layers_load(arena, &base.landlock_rules, &layers, store->error))
         return false;
     hide_secrets(store, &layers);
     layers.project = layers.cwd = store->scratch;
-    layers.supplies.filling = true;
-    if (!layers_add(arena, &helper->grants, &layers, store->error))
+    layers.dependencies.filling = true;
+    if (!layers_add(arena, &helper->landlock_rules, &layers, store->error))
         return false;
     if (helper->use_run_root) {
         vec_push(arena, &layers.stack, store->policy->values[KEY_ROOT].items[0]);
-        layers.supplies.made[SUPPLY_IMAGE] = store->policy->layers->supplies.made[SUPPLY_IMAGE];
+        layers.dependencies.made[DEPENDENCY_IMAGE] =
+            store->policy->layers->dependencies.made[DEPENDENCY_IMAGE];
     }
     policy_merge(arena, &layers, 0, 0, &policy);
 

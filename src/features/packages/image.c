@@ -140,14 +140,14 @@ static const char *file_entry(struct store *store)
     struct arena *arena = store->arena;
     struct resolved found = path_resolve(arena, "/", store->setting->text);
     strings writable_dirs = found.links.count > 0
-                                ? trees_of(arena, store->policy->layers, store->policy)
+                                ? writable_dirs_of(arena, store->policy->layers, store->policy)
                                 : (strings){0};
     bool via_untrusted_link = false;
     /* pip and npm are taken from the image and decide what is fetched, so a job of this batch must
      * not have been able to change it. */
     bool installs = policy_get(store->policy, KEY_PIP) || policy_get(store->policy, KEY_NPM);
-    if (!trees_check(&writable_dirs, &found, &via_untrusted_link, store->error) ||
-        (installs && !trees_untouched(store->policy->layers, &found, store->error)))
+    if (!writable_dirs_check_links(&writable_dirs, &found, &via_untrusted_link, store->error) ||
+        (installs && !writable_dirs_check_unmodified(store->policy->layers, &found, store->error)))
         return NULL;
     if (found.missing || !S_ISREG(found.status.st_mode)) {
         setting_error(store->error, store->setting, "%s is no longer a file",
@@ -175,7 +175,7 @@ static const char *file_entry(struct store *store)
     return NULL;
 }
 
-bool image_prepare(struct store *store, struct supply *supply)
+bool image_prepare(struct store *store, struct dependency *dependency)
 {
     const char *entry = store->setting->number == ROOT_ENGINE
                             ? engine_image_entry(store, store->setting->text + strlen(IMAGE_PREFIX))
@@ -188,7 +188,7 @@ bool image_prepare(struct store *store, struct supply *supply)
         return fail_errno(store->error, "cannot read %s", path);
     for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1)
         if (strchr(all.data + at, '='))
-            vec_push(store->arena, &supply->environment, all.data + at);
-    supply->tree = path_join(store->arena, entry, "tree");
+            vec_push(store->arena, &dependency->environment, all.data + at);
+    dependency->tree = path_join(store->arena, entry, "tree");
     return true;
 }

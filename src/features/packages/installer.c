@@ -20,7 +20,7 @@ enum {
 /* Returns the run's root directory, or NULL if the run uses the host's programs. */
 static const char *custom_root(const struct store *store)
 {
-    const struct supply *image = supply_of(store->policy, SUPPLY_IMAGE);
+    const struct dependency *image = dependency_of(store->policy, DEPENDENCY_IMAGE);
     const struct setting *root = policy_get(store->policy, KEY_ROOT);
     if (root->number != ROOT_PATH)
         return image ? image->tree : NULL;
@@ -30,7 +30,7 @@ static const char *custom_root(const struct store *store)
 
 static const char *search_path(const struct store *store)
 {
-    const struct supply *image = supply_of(store->policy, SUPPLY_IMAGE);
+    const struct dependency *image = dependency_of(store->policy, DEPENDENCY_IMAGE);
     bool inherits = policy_number(store->policy, KEY_ENV_INHERIT) != INHERIT_NONE;
     const char *search = inherits ? getenv("PATH") : NULL;
     const char *image_path = NULL;
@@ -71,9 +71,9 @@ bool installer_init(struct store *store, struct installer *installer)
 static void allow_install_prefix(struct store *store, struct installer *installer,
                                  const char *program)
 {
-    const struct layers *layers = store->policy->layers;
+    const struct policy_layers *layers = store->policy->layers;
     const char *prefix = path_parent(store->arena, path_parent(store->arena, program));
-    bool too_wide = trees_too_wide(store->arena, layers, prefix) ||
+    bool too_wide = project_is_too_wide(store->arena, layers, prefix) ||
                     path_within(layers->project, prefix) || text_equal(path_name(prefix), ".local");
     if (!path_within(program, "/usr"))
         helper_run_grant(store, &installer->helper, KEY_READ, too_wide ? program : prefix);
@@ -86,10 +86,11 @@ static const char *trusted_program(struct store *store, struct installer *instal
                                    const char *path, const char *real)
 {
     struct arena *arena = store->arena;
-    strings writable_dirs = trees_of(arena, store->policy->layers, store->policy);
+    strings writable_dirs = writable_dirs_of(arena, store->policy->layers, store->policy);
     const char *directory = path_resolve(arena, "/", path_parent(arena, path)).path;
-    bool in_writable_dir = trees_hold(&writable_dirs, directory);
-    if (trees_hold(&writable_dirs, real) || (in_writable_dir && !script_is_python(real)) ||
+    bool in_writable_dir = writable_dirs_contain(&writable_dirs, directory);
+    if (writable_dirs_contain(&writable_dirs, real) ||
+        (in_writable_dir && !script_is_python(real)) ||
         (policy_number(store->policy, KEY_ROOT) < ROOT_HOST && !path_within(real, "/usr") &&
          !path_within(real, "/nix/store")))
         return NULL;
@@ -107,9 +108,10 @@ const char *installer_find(struct store *store, struct installer *installer, con
 {
     struct arena *arena = store->arena;
     const char *root = custom_root(store);
-    strings writable_dirs = trees_of(arena, store->policy->layers, store->policy);
+    strings writable_dirs = writable_dirs_of(arena, store->policy->layers, store->policy);
     strings directories = text_split(arena, search_path(store), ":");
-    if (root && !supply_of(store->policy, SUPPLY_IMAGE) && trees_hold(&writable_dirs, root))
+    if (root && !dependency_of(store->policy, DEPENDENCY_IMAGE) &&
+        writable_dirs_contain(&writable_dirs, root))
         directories = (strings){0};
     vec_each (directory, &directories) {
         const char *path =
@@ -134,7 +136,7 @@ const char *installer_find(struct store *store, struct installer *installer, con
 
 const char *installer_allow_read(struct store *store, struct installer *installer, const char *path)
 {
-    const struct layers *layers = store->policy->layers;
+    const struct policy_layers *layers = store->policy->layers;
     path = text_starts(path, "~/") && layers->home ? path_join(store->arena, layers->home, path + 2)
                                                    : path_join(store->arena, layers->cwd, path);
     path = path_resolve(store->arena, "/", path).path;
@@ -239,7 +241,7 @@ static bool run_installer(struct store *store, void *context)
 }
 
 bool installer_prepare(struct store *store, struct installer *installer, const char *output,
-                       struct supply *supply)
+                       struct dependency *dependency)
 {
     struct arena *arena = store->arena;
     strings items = {0};
@@ -262,7 +264,7 @@ bool installer_prepare(struct store *store, struct installer *installer, const c
     const char *label = text_format(arena, "%s = %.*s", installer->helper.name, LABEL_WIDTH,
                                     text_join(arena, &items, ", "));
     installer->output = output;
-    supply->tree = path_join(arena, entry, "tree");
+    dependency->tree = path_join(arena, entry, "tree");
     return entry_make(store, entry, label, run_installer, installer);
 }
 

@@ -49,7 +49,7 @@ void installer_add_command(struct store *store, struct installer *installer, con
 /* Finds the entry, or creates it: writes the files, runs the commands in the scratch directory with
  * access to the registries, and keeps the subdirectory `output`. */
 bool installer_prepare(struct store *store, struct installer *installer, const char *output,
-                       struct supply *supply);
+                       struct dependency *dependency);
 
 /* Reads the lines of a configuration file. A missing file has no lines. */
 bool installer_read_lines(struct store *store, const char *path, strings *lines);

@@ -182,7 +182,7 @@ static bool trim_package_file(struct store *store, struct manifest *manifest)
     return true;
 }
 
-bool npm_prepare(struct store *store, struct supply *supply)
+bool npm_prepare(struct store *store, struct dependency *dependency)
 {
     struct installer npm;
     if (!installer_init(store, &npm) || !trim_package_file(store, &npm.manifest))
@@ -199,5 +199,5 @@ bool npm_prepare(struct store *store, struct supply *supply)
     }
     if (npm.commands.count == 0 || npm.packages.count > 0)
         installer_add_command(store, &npm, "install" OPTIONS, &npm.packages);
-    return installer_prepare(store, &npm, "node_modules", supply);
+    return installer_prepare(store, &npm, "node_modules", dependency);
 }

@@ -186,7 +186,7 @@ static bool pin_pyenv_version(struct store *store, struct installer *pip)
     return true;
 }
 
-bool pip_prepare(struct store *store, struct supply *supply)
+bool pip_prepare(struct store *store, struct dependency *dependency)
 {
     const strings *argv = &store->options->argv;
     struct installer pip;
@@ -206,5 +206,5 @@ bool pip_prepare(struct store *store, struct supply *supply)
                           "--target packages -r requirements.txt -c constraints.txt",
                           &pip.packages);
     return pip.program && pin_pyenv_version(store, &pip) && configure(store, &pip) &&
-           installer_prepare(store, &pip, "packages", supply);
+           installer_prepare(store, &pip, "packages", dependency);
 }

@@ -31,7 +31,7 @@ static bool has_shebang(const char *path)
 /* Finds the first word of the command that names a script. */
 static bool find_script(const struct store *store, struct resolved *found)
 {
-    const struct layers *layers = store->policy->layers;
+    const struct policy_layers *layers = store->policy->layers;
     const struct setting *workdir = policy_get(store->policy, KEY_WORKDIR);
     const char *base =
         workdir ? path_join(store->arena, layers->project, workdir->text) : layers->cwd;

@@ -21,25 +21,27 @@ bool store_wait(struct store *store, int fd, nanos time)
 }
 
 /* Prepare the image first, because the installers run in it. */
-static bool prepare_all(struct store *store, struct layers *layers, bool command_known)
+static bool prepare_all(struct store *store, struct policy_layers *layers, bool command_known)
 {
-    static bool (*const prepare[])(struct store *, struct supply *) = {
-        [SUPPLY_IMAGE] = image_prepare, [SUPPLY_PIP] = pip_prepare, [SUPPLY_NPM] = npm_prepare};
+    static bool (*const prepare[])(struct store *,
+                                   struct dependency *) = {[DEPENDENCY_IMAGE] = image_prepare,
+                                                           [DEPENDENCY_PIP] = pip_prepare,
+                                                           [DEPENDENCY_NPM] = npm_prepare};
     const struct policy *policy = store->policy;
     if (!(store->path = state_store(store->arena, layers)))
-        return fail_setting(store->error, supplies_missing(policy),
+        return fail_setting(store->error, dependency_first_missing(policy),
                             "there is no cache directory; set HOME or XDG_CACHE_HOME");
-    for (enum supply_kind kind = 0; kind < SUPPLY_KINDS; kind++) {
-        if (!supply_is_missing(policy, kind) ||
-            (kind == SUPPLY_PIP && !command_known && policy_lists(policy, KEY_PIP, "auto")))
+    for (enum dependency_kind kind = 0; kind < DEPENDENCY_KINDS; kind++) {
+        if (!dependency_is_missing(policy, kind) ||
+            (kind == DEPENDENCY_PIP && !command_known && policy_lists(policy, KEY_PIP, "auto")))
             continue;
-        store->setting = policy_get(policy, supply_key(kind));
-        struct supply made = {.last = store->setting, .root = policy_get(policy, KEY_ROOT)};
+        store->setting = policy_get(policy, dependency_key(kind));
+        struct dependency made = {.last = store->setting, .root = policy_get(policy, KEY_ROOT)};
         if (prepare[kind](store, &made))
-            layers->supplies.made[kind] = made;
+            layers->dependencies.made[kind] = made;
         else if (store->runner || store->error->count > 0)
             return false;
-        else if (kind == SUPPLY_IMAGE)
+        else if (kind == DEPENDENCY_IMAGE)
             break;
     }
     return true;
@@ -48,9 +50,9 @@ static bool prepare_all(struct store *store, struct layers *layers, bool command
 static const struct policy *prepare_policy_copy(struct store *store, bool command_known,
                                                 struct outcome *outcome)
 {
-    if (!supplies_missing(store->policy))
+    if (!dependency_first_missing(store->policy))
         return store->policy;
-    struct layers *layers = arena_alloc(store->arena, 1, sizeof *layers);
+    struct policy_layers *layers = arena_alloc(store->arena, 1, sizeof *layers);
     struct policy *policy = arena_alloc(store->arena, 1, sizeof *policy);
     *layers = *store->policy->layers;
     *policy = *store->policy;
@@ -66,17 +68,17 @@ static const struct policy *prepare_policy_copy(struct store *store, bool comman
     return NULL;
 }
 
-const struct policy *store_supply(struct arena *arena, struct runner *runner,
-                                  const struct policy *policy, const struct run_options *options,
-                                  struct outcome *outcome)
+const struct policy *packages_provide(struct arena *arena, struct runner *runner,
+                                      const struct policy *policy,
+                                      const struct run_options *options, struct outcome *outcome)
 {
     struct store store = {.arena = arena, .runner = runner, .policy = policy, .options = options};
     return prepare_policy_copy(&store, true, outcome);
 }
 
-bool store_supply_layers(struct arena *arena, struct runner *runner, struct layers *layers,
-                         const struct policy *policy, const struct run_options *options,
-                         struct error *error)
+bool packages_provide_layers(struct arena *arena, struct runner *runner,
+                             struct policy_layers *layers, const struct policy *policy,
+                             const struct run_options *options, struct error *error)
 {
     struct store store = {.arena = arena, .runner = runner, .policy = policy, .options = options};
     struct outcome outcome = {0};
@@ -84,11 +86,12 @@ bool store_supply_layers(struct arena *arena, struct runner *runner, struct laye
     if (!supplied)
         return outcome.message ? fail(error, "%s", outcome.message)
                                : fail_with(error, NULL, &outcome.error);
-    layers->supplies = supplied->layers->supplies;
+    layers->dependencies = supplied->layers->dependencies;
     return true;
 }
 
-bool store_evict(struct arena *arena, const char *store, const char *path, struct error *error)
+bool package_cache_evict(struct arena *arena, const char *store, const char *path,
+                         struct error *error)
 {
     const char *trash =
         text_format(arena, "%s/removed-%s", path_parent(arena, store), system_unique_name(arena));
