@@ -36,11 +36,6 @@ int system_next_signal(int fd);
 /* How many processors this process may run on. */
 unsigned system_cpu_count(void);
 
-/* Moves a thread of this process, or the caller for 0, off the caller's processor if there is
- * another. The scheduler may otherwise keep new work waiting there while others sleep. Linux only.
- */
-void system_move_aside(pid_t thread);
-
 /* SHA-256, as 64 hexadecimal digits and a NUL. */
 enum {
     DIGEST_SIZE = 65

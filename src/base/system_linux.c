@@ -8,7 +8,6 @@
 #include <sched.h>
 #include <sha2.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -77,20 +76,6 @@ unsigned system_cpu_count(void)
     if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
         return CPU_SETSIZE; /* it fails only on a machine that has more */
     return (unsigned)CPU_COUNT(&allowed);
-}
-
-/* A failure leaves the thread where it is, or with one processor fewer. The caller's own filter
- * could make the attempt fatal, as systemd's ~@resources does. */
-void system_move_aside(pid_t thread)
-{
-    cpu_set_t allowed;
-    int here = sched_getcpu();
-    if (here < 0 || prctl(PR_GET_SECCOMP) > 0 || sched_getaffinity(0, sizeof allowed, &allowed) < 0)
-        return;
-    cpu_set_t others = allowed;
-    CPU_CLR((size_t)here, &others);
-    if (sched_setaffinity(thread, sizeof others, &others) == 0)
-        sched_setaffinity(thread, sizeof allowed, &allowed);
 }
 
 void system_digest(const void *bytes, size_t length, char digest[DIGEST_SIZE])

@@ -2,6 +2,7 @@
  * and leaves nothing behind. */
 #include "cmd/doctor.h"
 
+#include "base/landlock.h"
 #include "base/path.h"
 #include "plan/diagnosis.h"
 #include "run/probe.h"
@@ -148,27 +149,24 @@ static void examine_bwrap(struct checkup *checkup, bool has_namespaces)
 
 static void examine_landlock(struct checkup *checkup)
 {
-    enum {
-        CREATE_RULESET_VERSION = 1
-    };
     struct arena *arena = checkup->arena;
     struct machine *machine = &checkup->machine;
-    long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, CREATE_RULESET_VERSION);
-    if (abi < 0 && errno == EOPNOTSUPP) {
+    int abi = landlock_abi_version();
+    if (abi == 0 && errno == EOPNOTSUPP) {
         doctor_note(checkup, "landlock", NULL, "Landlock was not enabled at boot",
                     "add landlock to the lsm= list on the kernel's command line, and reboot");
-    } else if (abi < 0 && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0) {
+    } else if (abi == 0 && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0) {
         doctor_note(checkup, "landlock", NULL,
                     "a seccomp filter refuses Landlock, or the kernel has none",
                     "allow the three landlock_* calls in the container's profile, on Linux 5.13 or "
                     "later");
-    } else if (abi < 0) {
+    } else if (abi == 0) {
         doctor_note(checkup, "landlock", NULL, "this kernel has no Landlock",
                     "boot Linux 5.13 or later, with CONFIG_SECURITY_LANDLOCK");
     } else {
         probe_machine(arena, BACKEND_LANDLOCK, machine);
         doctor_note(checkup, "landlock",
-                    text_format(arena, "the back end starts, with ABI %ld%s", abi,
+                    text_format(arena, "the back end starts, with ABI %d%s", abi,
                                 abi < 6   ? "; it leaves signals open, and refuses all Unix sockets"
                                 : abi < 9 ? "; it refuses all Unix sockets"
                                           : ""),

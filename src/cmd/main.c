@@ -4,6 +4,7 @@
 #include "cmd/compat/verbs.h"
 #include "cmd/verb_table.h"
 #include "features/packages/store.h"
+#include "sandbox/command.h"
 #include "sandbox/exec_wrapper.h"
 
 #include <fcntl.h>

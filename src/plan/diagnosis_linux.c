@@ -2,6 +2,7 @@
  * nothing outside that child. */
 #include "plan/diagnosis.h"
 
+#include "base/credentials.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/system.h"
@@ -34,15 +35,13 @@ long diagnosis_sysctl(struct arena *arena, const char *name)
                : -1;
 }
 
-static bool has_rights(struct arena *arena, uid_t uid, gid_t gid)
+static bool has_rights(uid_t uid, gid_t gid)
 {
-    return io_write_small(AT_FDCWD, "/proc/self/setgroups", "deny") &&
-           io_write_small(AT_FDCWD, "/proc/self/uid_map", text_format(arena, "1 %u 1", uid)) &&
-           io_write_small(AT_FDCWD, "/proc/self/gid_map", text_format(arena, "1 %u 1", gid)) &&
-           sethostname("sbx", 3) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
+    return userns_map_ids(0, 1, uid, 1, gid) && sethostname("sbx", 3) == 0 &&
+           mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
 }
 
-static struct trial try_stages(struct arena *arena)
+static struct trial try_stages(void)
 {
     const long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUTS | CLONE_NEWIPC |
                        CLONE_NEWNET | SIGCHLD;
@@ -58,7 +57,7 @@ static struct trial try_stages(struct arena *arena)
         return (struct trial){STAGE_USER_NAMESPACE, errno};
     struct trial trial = {STAGE_RIGHTS, 0};
     if (child == 0) {
-        if (has_rights(arena, uid, gid))
+        if (has_rights(uid, gid))
             trial.failed = mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL)
                                ? STAGE_PROC
                                : STAGE_COUNT;
@@ -192,7 +191,7 @@ struct diagnosis diagnose_namespaces(struct arena *arena)
         [STAGE_RIGHTS] = why_no_rights,
         [STAGE_PROC] = why_no_proc,
     };
-    struct trial trial = try_stages(arena);
+    struct trial trial = try_stages();
     struct diagnosis diagnosis = {0};
     if (trial.failed < STAGE_COUNT)
         diagnosis = why[trial.failed](arena, trial.code);

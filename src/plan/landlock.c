@@ -94,18 +94,11 @@ static void grant_alone(struct plan *plan)
         else if (rights & (RIGHT_WRITE | RIGHT_CONNECT))
             grant(plan, rule->path, rights);
         else if (rights)
-            vec_push(plan->arena, &plan->readable, rule->path);
+            carve(plan, rule->path);
         if (!writable && rights & RIGHT_WRITE)
             writable = rule->path;
     }
     grant(plan, plan->spec.private_tmp, RIGHT_READ | RIGHT_LIST | RIGHT_WRITE);
-}
-
-bool plan_grant_reading(struct plan *plan, struct error *error)
-{
-    vec_each (path, &plan->readable)
-        carve(plan, *path);
-    return path_all_known(plan->arena, error);
 }
 
 void plan_landlock(struct plan *plan)

@@ -3,7 +3,7 @@
 #include "plan/machine.h"
 
 #include "base/io.h"
-#include "sandbox/confine.h"
+#include "base/landlock.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -29,7 +29,7 @@ static bool has_roots_power(void)
 struct machine machine_here(void)
 {
     struct machine machine = {.root_caller = has_roots_power(),
-                              .landlock_abi = confine_landlock_abi(),
+                              .landlock_abi = landlock_abi_version(),
                               .foreign = {[BACKEND_SEATBELT] = true}};
     machine.broken[BACKEND_SEATBELT] = "it needs macOS";
     if (machine.landlock_abi == 0)

@@ -59,7 +59,6 @@ struct plan {
     struct git_plan git;
     struct home_entries home;
     rules mounts;     /* sorted, for the back ends that mount */
-    strings readable; /* see plan_grant_reading */
     VEC(struct variable) variables;
     struct spec spec;
 
@@ -93,10 +92,6 @@ bool plan_choose(struct arena *arena, const struct policy *policy,
                  struct plan *plan, struct error *error);
 
 bool has_mount_namespace(const struct plan *plan);
-
-/* Adds the Landlock back end's grants for the trees in `readable`. That takes listing directories,
- * so it is left until the launch, where init starts meanwhile. */
-bool plan_grant_reading(struct plan *plan, struct error *error);
 
 /* Records that a back end cannot keep a setting, or a guarantee if that is NULL. */
 void plan_add_gap(struct plan *plan, enum key_id item, const struct setting *setting,

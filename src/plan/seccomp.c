@@ -114,8 +114,6 @@ bool plan_filters(struct plan *plan, struct error *error)
                                 filter_suits_tracing(&request);
     if (spec->options.trace_forks)
         plan->enforced[KEY_CPU_TIME].mechanism = "ptrace";
-    spec->options.late_files =
-        plan->backend == BACKEND_LANDLOCK && request.base != FILTER_FILE && request.deny.count == 0;
     if (request.base == FILTER_NONE)
         plan->enforced[KEY_SECCOMP].mechanism = "none";
     /* The profile goes last: it may refuse the call that loads a filter. */

@@ -47,7 +47,6 @@ static bool launch(struct supervisor *s, struct error *error)
     int channel[2];
     s->plan->spec.options.verbose = s->options->trace != NULL;
     s->plan->spec.options.compat = s->options->compat;
-    s->plan->spec.options.may_block = s->options->redirects.count > 0; /* on a FIFO */
     s->plan->spec.redirects = s->options->redirects;
     s->launch.root_template = s->options->root_template;
     s->launch.shared_netns = s->options->shared_netns && s->plan->network == NETWORK_NONE;

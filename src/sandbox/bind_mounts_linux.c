@@ -3,6 +3,7 @@
 #include "sandbox/mount_api.h"
 #include "sandbox/namespaces.h"
 
+#include "base/credentials.h"
 #include "base/io.h"
 
 #include <errno.h>
@@ -64,10 +65,7 @@ static int make_id_map(struct setup *setup, uid_t uid, gid_t gid)
         return -1;
     }
     int fd = -1;
-    if (!io_write_small(AT_FDCWD, text_format(arena, "/proc/%d/uid_map", child),
-                        map_text(arena, uid)) ||
-        !io_write_small(AT_FDCWD, text_format(arena, "/proc/%d/gid_map", child),
-                        map_text(arena, gid)) ||
+    if (!userns_write_maps(child, map_text(arena, uid), map_text(arena, gid)) ||
         (fd = open(text_format(arena, "/proc/%d/ns/user", child), O_RDONLY | O_CLOEXEC)) < 0) {
         setup->fallback_reason = FALLBACK_ID_MAP;
         error_add(&setup->error, true, "no unused id can be mapped here");

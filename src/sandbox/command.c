@@ -1,8 +1,11 @@
-/* The command's process, from its fork to its exec; see command.h. It trusts the task. */
+/* The command's process, from fork to exec; see command.h. It trusts the spec.
+ *
+ * `steps` lists the confinement in its one order. The process may share init's memory (see
+ * spawn_linux.c), so no step allocates or takes a lock. A step that fails leaves errno set, and
+ * init writes the message. */
 #include "sandbox/command.h"
 
 #include "base/io.h"
-#include "base/path.h"
 #include "base/system.h"
 #include "sandbox/confine.h"
 #include "sandbox/exec_wrapper.h"
@@ -10,81 +13,170 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    LAST_CLASSIC_SIGNAL = 31
+    LAST_STANDARD_SIGNAL = 31
 };
 
 struct child {
-    struct arena arena;
     const struct spec *spec;
     const struct fd_map *fd_map;
-    struct exec_status *exec_status;
+    struct exec_status *status;
     int ruleset;
     int channel;
-    int wrapper_file;
-    const char *path;
-    strings as_script;
+    struct exec_wrapper wrapper;
+    strings script_argv; /* "sh", `path` and the arguments, for a script with no #! line */
+    char path[PATH_MAX];
 };
 
-static bool join_terminal(const struct child *child, struct error *error)
+static bool join_process_group(struct child *child)
 {
-    return (setpgid(0, 0) == 0 && (!child->spec->options.foreground ||
-                                   tcsetpgrp(child->fd_map->terminal, getpid()) == 0)) ||
-           fail_errno(error, "cannot give the command a process group");
+    return setpgid(0, 0) == 0 &&
+           (!child->spec->options.foreground || tcsetpgrp(child->fd_map->terminal, getpid()) == 0);
 }
 
-static bool enter_workdir(const struct spec *spec, struct error *error)
+static bool install_fds(struct child *child)
 {
-    return chdir(spec->workdir) == 0 ||
-           (spec->options.compat.names_no_keys
-                ? fail_errno(error, "cannot start in %s in the sandbox", spec->workdir)
-                : fail(error,
-                       "workdir: cannot start in %s (%s); show it with read or write%s, or choose "
-                       "another with -C",
-                       spec->workdir, strerror(errno),
-                       spec->options.in_session ? " at `sbx session open`" : ""));
+    return fd_map_install(child->fd_map);
 }
 
-/* Unlike execvp(3), this tells a missing program from a directory of the PATH that is closed. */
-static void find_program(struct child *child)
+static bool run_wrapper(struct child *child)
 {
-    const char *name = child->path = child->spec->argv.items[0];
+    return child->spec->wrapper.count == 0 || exec_wrapper_run(&child->wrapper);
+}
+
+static bool drop_privileges(struct child *child)
+{
+    return confine_drop_privileges(&child->spec->options);
+}
+
+static bool enter_workdir(struct child *child)
+{
+    return chdir(child->spec->workdir) == 0;
+}
+
+static bool set_scheduling(struct child *child)
+{
+    return confine_resources(&child->spec->options);
+}
+
+static bool apply_landlock(struct child *child)
+{
+    return confine_apply_ruleset(child->ruleset);
+}
+
+static bool redirect_streams(struct child *child)
+{
+    const strings *redirects = &child->spec->redirects;
+    for (int stream = 0; stream < (int)redirects->count; stream++) {
+        const char *path = redirects->items[stream];
+        int flags = stream == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_CREAT | O_TRUNC;
+        child->status->stream = stream;
+        AUTO_CLOSE int fd = *path ? open(path, flags | O_CLOEXEC | O_NOCTTY, 0666) : -1;
+        if (*path && (fd < 0 || dup2(fd, stream) < 0))
+            return false;
+    }
+    return true;
+}
+
+static bool merge_streams(struct child *child)
+{
+    return !child->spec->options.compat.errors_to_output || dup2(STDOUT_FILENO, STDERR_FILENO) >= 0;
+}
+
+/* No limit is raised past the caller's hard limit. */
+static bool set_rlimits(struct child *child)
+{
+    const struct spec_options *options = &child->spec->options;
+    for (size_t i = 0; i < options->rlimit_count; i++) {
+        struct resource_limit wanted = options->rlimits[i];
+        struct rlimit limit;
+        if (getrlimit(wanted.resource, &limit) < 0)
+            return false;
+        if (wanted.value != UNLIMITED && (rlim_t)wanted.value < limit.rlim_max)
+            limit.rlim_max = (rlim_t)wanted.value;
+        limit.rlim_cur = limit.rlim_max;
+        if (setrlimit(wanted.resource, &limit) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* Only the signals that nohup and a shell's & ignore may stay ignored. Any other that the caller
+ * ignores could change the verdict. */
+static bool reset_signals(struct child *child)
+{
+    for (int signo = 1; signo <= LAST_STANDARD_SIGNAL; signo++)
+        if (signo != SIGHUP && signo != SIGINT && signo != SIGQUIT)
+            signal(signo, SIG_DFL); /* fails only for SIGKILL and SIGSTOP */
+    sigset_t none;
+    sigemptyset(&none);
+    return (!child->spec->options.compat.survives_file_size ||
+            signal(SIGXFSZ, SIG_IGN) != SIG_ERR) &&
+           sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+}
+
+static bool load_filters(struct child *child)
+{
+    return confine_load_filters(child->spec, child->channel);
+}
+
+/* Unlike execvp(3), this skips a PATH directory that cannot be searched, so that a missing program
+ * is not reported as EACCES. It prefers an executable file, and otherwise takes the first. */
+static bool find_program(struct child *child)
+{
+    const char *name = child->spec->argv.items[0];
     const char *search = "/usr/local/bin:/usr/bin:/bin";
     struct stat status;
     vec_each (entry, &child->spec->environment)
         if (text_starts(*entry, "PATH="))
             search = *entry + strlen("PATH=");
     if (strchr(name, '/') || child->spec->options.compat.exact_program) {
-        child->exec_status->exists = stat(name, &status) == 0;
-        return;
+        child->script_argv.items[1] = name;
+        child->status->exists = stat(name, &status) == 0;
+        return true;
     }
-    child->path = "";
     for (const char *at = search; at; at = strchr(at, ':') ? strchr(at, ':') + 1 : NULL) {
+        char path[PATH_MAX];
         int length = (int)strcspn(at, ":");
-        const char *path =
-            text_format(&child->arena, "%.*s/%s", length ? length : 1, length ? at : ".", name);
-        if (stat(path, &status) < 0 || S_ISDIR(status.st_mode))
+        if (snprintf(path, sizeof path, "%.*s/%s", length ? length : 1, length ? at : ".", name) >=
+                PATH_MAX ||
+            stat(path, &status) < 0 || S_ISDIR(status.st_mode))
             continue;
-        bool runs = access(path, X_OK) == 0;
-        if (runs || !child->exec_status->exists)
-            child->path = path;
-        child->exec_status->exists = true;
-        if (runs)
-            return;
+        bool executable = access(path, X_OK) == 0;
+        if (executable || !child->status->exists)
+            memcpy(child->path, path, sizeof path);
+        child->status->exists = true;
+        if (executable)
+            break;
     }
+    return true;
 }
 
-/* A shell runs a text file that has no #! line as a script, and so does sbx. */
-static void prepare_script(struct child *child)
-{
-    vec_push(&child->arena, &child->as_script, "sh");
-    vec_push(&child->arena, &child->as_script, child->path);
-    for (size_t i = 1; i < child->spec->argv.count; i++)
-        vec_push(&child->arena, &child->as_script, child->spec->argv.items[i]);
-}
+static const struct step {
+    bool (*run)(struct child *child);
+    const char *failure; /* NULL where command_check_setup names a path */
+} steps[] = {
+    {join_process_group, "cannot give the command a process group"},
+    {install_fds, "cannot pass the command its descriptors"},
+    {run_wrapper, NULL},
+    /* From here on, paths are looked up with the command's own permissions. */
+    {drop_privileges, "cannot drop the command's privileges"},
+    {enter_workdir, NULL},
+    {find_program, "cannot search for the command"},
+    {set_scheduling, "cannot set the command's processors, or turn huge pages off"},
+    {apply_landlock, "cannot apply the Landlock rules"},
+    /* After Landlock, so that a link left by an earlier run reaches nothing that is forbidden. */
+    {redirect_streams, NULL},
+    {merge_streams, "cannot join standard error to standard output"},
+    {set_rlimits, "cannot set a resource limit"},
+    {reset_signals, "cannot reset the command's signals"},
+    /* Last, because the filters may refuse any of the calls above. */
+    {load_filters, "seccomp: cannot load the filter"},
+};
 
 static bool is_text(const char *path)
 {
@@ -94,175 +186,128 @@ static bool is_text(const char *path)
     return length > 0 && start[0] != '\x7f' && !memchr(start, '\0', (size_t)length);
 }
 
-/* With the command's own rights and view, so a link that an earlier run left leads nowhere new. */
-static bool redirect_streams(const struct spec *spec, struct error *error)
-{
-    for (int number = 0; number < (int)spec->redirects.count; number++) {
-        const char *path = spec->redirects.items[number];
-        int flags = number == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_CREAT | O_TRUNC;
-        AUTO_CLOSE int fd = *path ? open(path, flags | O_CLOEXEC | O_NOCTTY, 0666) : -1;
-        if (*path && (fd < 0 || dup2(fd, number) < 0))
-            return fail_errno(error, "cannot open %s in the sandbox", path);
-    }
-    return !spec->options.compat.errors_to_output || dup2(STDOUT_FILENO, STDERR_FILENO) >= 0 ||
-           fail_errno(error, "cannot join standard error to standard output");
-}
-
-/* A limit is never raised past the caller's own hard one. */
-static bool set_rlimits(const struct spec_options *options, struct error *error)
-{
-    for (size_t i = 0; i < options->rlimit_count; i++) {
-        struct resource_limit wanted = options->rlimits[i];
-        struct rlimit limit;
-        if (getrlimit(wanted.resource, &limit) < 0)
-            return fail_errno(error, "cannot read a resource limit");
-        if (wanted.value != UNLIMITED && (rlim_t)wanted.value < limit.rlim_max)
-            limit.rlim_max = (rlim_t)wanted.value;
-        limit.rlim_cur = limit.rlim_max;
-        if (setrlimit(wanted.resource, &limit) < 0)
-            return fail_errno(error, "cannot set a resource limit");
-    }
-    return true;
-}
-
-/* Only what nohup and a shell's & ignore stays ignored; a caller's habits must not sway verdicts.
- */
-static bool reset_signals(const struct compat_options *compat, struct error *error)
-{
-    for (int signo = 1; signo <= LAST_CLASSIC_SIGNAL; signo++)
-        if (signo != SIGHUP && signo != SIGINT && signo != SIGQUIT)
-            signal(signo, SIG_DFL); /* fails for those that cannot be changed */
-    if (compat->survives_file_size && signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
-        return fail_errno(error, "cannot ignore SIGXFSZ");
-    sigset_t none;
-    sigemptyset(&none);
-    return sigprocmask(SIG_SETMASK, &none, NULL) == 0 ||
-           fail_errno(error, "cannot unblock signals");
-}
-
-/* The plan sets `late_files` only where the filters allow these two calls. */
-static bool take_on_rules(const struct child *child, struct error *error)
-{
-    return (!child->spec->options.late_files || read(child->spec->late.ready, &(char){0}, 1) == 1 ||
-            fail(error, "the supervisor did not finish the Landlock rules")) &&
-           confine_files(child->ruleset, error);
-}
-
-static bool prepare(struct child *child, struct error *error)
+/* Like a shell, it runs a text file that has no #! line as a script. Returns only on failure. */
+static void execute(const struct child *child)
 {
     const struct spec *spec = child->spec;
-    /* From here on, paths are looked up with the command's own rights. */
-    if (!confine_drop_privilege(spec, error) || !enter_workdir(spec, error))
-        return false;
-    find_program(child);
-    prepare_script(child);
-    /* A redirect opens a file, and so must come under the rules. */
-    bool late = spec->options.late_files && spec->redirects.count == 0;
-    return confine_resources(spec, error) && (late || take_on_rules(child, error)) &&
-           redirect_streams(spec, error) &&
-           /* Nothing may allocate after the rlimits, nor count on a call after the filters. */
-           set_rlimits(&spec->options, error) && reset_signals(&spec->options.compat, error) &&
-           confine_system_calls(spec, child->channel, error) &&
-           (!late || take_on_rules(child, error));
-}
-
-static void tell_exec_failure(const char *path, int cause)
-{
-    const char *const parts[] = {"cannot execute ", path, ": ", strerror(cause), "\n"};
-    for (size_t i = 0; i < COUNT(parts); i++)
-        io_write_all(STDERR_FILENO, parts[i], strlen(parts[i]));
-}
-
-static _Noreturn void become_command(struct child *child)
-{
-    struct exec_status *exec_status = child->exec_status;
-    const struct compat_options *compat = &child->spec->options.compat;
+    const char *path = child->script_argv.items[1];
     char *const none[] = {NULL};
     char *const *environment =
-        child->spec->environment.count ? (char *const *)child->spec->environment.items : none;
-    if (prepare(child, &exec_status->error)) {
-        exec_status->cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID);
-        exec_status->exec_at = clock_now();
-        execve(child->path, (char *const *)child->spec->argv.items, environment);
-        int cause = errno;
-        if (cause == ENOEXEC && !compat->exact_program && is_text(child->path))
-            execve("/bin/sh", (char *const *)child->as_script.items, environment);
-        exec_status->exec_errno = cause;
-        if (compat->tells_exec_failure)
-            tell_exec_failure(child->path, cause);
+        spec->environment.count ? (char *const *)spec->environment.items : none;
+    child->status->cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    child->status->exec_at = clock_now();
+    execve(path, (char *const *)spec->argv.items, environment);
+    int cause = errno;
+    if (cause == ENOEXEC && !spec->options.compat.exact_program && is_text(path))
+        execve("/bin/sh", (char *const *)child->script_argv.items, environment);
+    child->status->exec_errno = cause;
+    if (spec->options.compat.tells_exec_failure) {
+        const char *const parts[] = {"cannot execute ", path, ": ", strerror(cause), "\n"};
+        for (size_t i = 0; i < COUNT(parts); i++)
+            io_write_all(STDERR_FILENO, parts[i], strlen(parts[i]));
     }
+}
+
+static _Noreturn void run_child(void *data)
+{
+    struct child *child = data;
+    struct exec_status *status = child->status;
+    for (; status->step < COUNT(steps); status->step++)
+        if (!steps[status->step].run(child)) {
+            status->step_errno = errno ? errno : EIO;
+            _exit(EXIT_SBX_FAILED);
+        }
+    execute(child);
     _exit(EXIT_SBX_FAILED);
 }
 
-static _Noreturn void begin(void *data)
+/* Allocates everything that the steps will need. */
+static struct child *new_child(struct arena *arena, const struct spec *spec)
 {
-    struct child *child = data;
-    struct error *error = &child->exec_status->error;
-    if (join_terminal(child, error) && fd_map_install(child->fd_map, error)) {
-        if (child->wrapper_file < 0)
-            become_command(child);
-        wrapper_exec(&child->arena, &child->spec->wrapper, child->wrapper_file, error);
-    }
-    _exit(EXIT_SBX_FAILED);
+    struct child *child = arena_alloc(arena, 1, sizeof *child);
+    child->spec = spec;
+    child->ruleset = child->channel = child->wrapper.file = -1;
+    vec_push(arena, &child->script_argv, "sh");
+    vec_push(arena, &child->script_argv, child->path);
+    for (size_t i = 1; i < spec->argv.count; i++)
+        vec_push(arena, &child->script_argv, spec->argv.items[i]);
+    return child;
 }
 
 _Noreturn void command_resume(const char *argument)
 {
+    struct arena arena = {0};
     struct spec spec;
-    struct child child = {.spec = &spec, .ruleset = -1, .channel = -1};
-    if (!(child.exec_status = wrapper_resume(&child.arena, argument, &spec)))
+    struct exec_status *status = exec_wrapper_resume(&arena, argument, &spec);
+    if (!status)
         _exit(EXIT_SBX_FAILED);
-    become_command(&child);
-}
-
-static struct exec_status *share_exec_status(const struct spec *spec, int *wrapper_file)
-{
-    if (spec->wrapper.count > 0)
-        return wrapper_prepare(spec, spec->wrapper.items[0], wrapper_file);
-    void *exec_status = mmap(NULL, sizeof(struct exec_status), PROT_READ | PROT_WRITE,
-                             MAP_SHARED | MAP_ANON, -1, 0);
-    return exec_status == MAP_FAILED ? NULL : exec_status;
-}
-
-/* The time limit must not count the wait for the supervisor's rules. */
-static bool await_rules(const struct spec *spec, struct command *command, struct error *error)
-{
-    struct pollfd ready = {.fd = spec->late.ready, .events = POLLIN};
-    if (!spec->options.late_files || command->exec_status->exec_at)
-        return true;
-    while (!ready.revents)
-        if (!system_poll(&ready, 1, NEVER))
-            return fail_errno(error, "cannot wait for the Landlock rules");
-    command->forked_at = clock_now();
-    return true;
+    struct child *child = new_child(&arena, &spec);
+    child->status = status;
+    status->step++; /* past run_wrapper */
+    run_child(child);
 }
 
 bool command_start(const struct spec *spec, const struct fd_map *fd_map, struct init_fds fds,
                    struct process_tree *tree, struct command *command, struct error *error)
 {
+    struct child *child = new_child(tree->arena, spec);
+    void *shared = spec->wrapper.count > 0
+                       ? exec_wrapper_prepare(tree->arena, spec, &child->wrapper)
+                       : mmap(NULL, sizeof(struct exec_status), PROT_READ | PROT_WRITE,
+                              MAP_SHARED | MAP_ANON, -1, 0);
+    AUTO_CLOSE int wrapper_file = child->wrapper.file;
     AUTO_CLOSE int ruleset = -1;
-    AUTO_CLOSE int wrapper_file = -1;
-    if (!(command->exec_status = share_exec_status(spec, &wrapper_file)))
+    if (shared == MAP_FAILED)
         return fail_errno(error, "cannot prepare the command's process");
-    if (!confine_prepare(spec, fd_map, &ruleset, error))
+    if (!confine_build_ruleset(spec, fd_map, &ruleset, error))
         return false;
     message_step(fds.channel, spec, "init ready");
 
-    struct child *child = arena_alloc(tree->arena, 1, sizeof *child);
-    *child = (struct child){.spec = spec,
-                            .fd_map = fd_map,
-                            .exec_status = command->exec_status,
-                            .ruleset = ruleset,
-                            .channel = fds.channel,
-                            .wrapper_file = wrapper_file};
+    child->status = command->exec_status = shared;
+    child->fd_map = fd_map;
+    child->ruleset = ruleset;
+    child->channel = fds.channel;
     command->forked_at = clock_now();
-    command->pid = process_tree_spawn(tree, fds.cgroup, begin, child);
+    /* A redirect can block on a FIFO, and init must keep its timers running meanwhile. */
+    command->pid =
+        process_tree_spawn(tree, fds.cgroup, spec->redirects.count > 0, run_child, child);
     if (command->pid < 0 && fds.cgroup >= 0)
         command->fallback_reason = FALLBACK_CGROUP;
     if (command->pid < 0)
         return fail_errno(error, "cannot start the command's process%s",
                           fds.cgroup >= 0 ? " in its cgroup" : "");
-    return await_rules(spec, command, error);
+    /* Init may have to signal the group before the child has made it. EACCES: the child has. */
+    setpgid(command->pid, command->pid);
+    return true;
+}
+
+bool command_check_setup(const struct spec *spec, const struct command *command, int status,
+                         struct error *error)
+{
+    const struct exec_status *exec = command->exec_status;
+    const struct step *step = exec->step < COUNT(steps) ? &steps[exec->step] : NULL;
+    if (step && step->run == run_wrapper && spec->wrapper.count > 0 && !exec->step_errno)
+        return fail(error,
+                    "%s did not start the command; any reason that it gave is on standard error",
+                    spec->wrapper.items[0]);
+    if (!step || !exec->step_errno)
+        return exec->exec_at || !WIFEXITED(status) ||
+               fail(error, "the command's process ended before it could run the command");
+    errno = exec->step_errno;
+    if (step->failure)
+        return fail_errno(error, "%s", step->failure);
+    if (step->run == run_wrapper)
+        return fail_errno(error, "cannot execute %s", spec->wrapper.items[0]);
+    if (step->run == redirect_streams)
+        return fail_errno(error, "cannot open %s in the sandbox",
+                          spec->redirects.items[exec->stream]);
+    if (spec->options.compat.names_no_keys)
+        return fail_errno(error, "cannot start in %s in the sandbox", spec->workdir);
+    return fail(error,
+                "workdir: cannot start in %s (%s); show it with read or write%s, or choose "
+                "another with -C",
+                spec->workdir, strerror(errno),
+                spec->options.in_session ? " at `sbx session open`" : "");
 }
 
 nanos command_started(const struct command *command)

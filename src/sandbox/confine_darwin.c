@@ -1,59 +1,51 @@
-/* On macOS, sandbox-exec confines the command; see confine.h. What is left to do here, in init and
- * in the command's process, is to refuse a task that counts on something of Linux's. */
+/* On macOS, sandbox-exec confines the command; see confine.h. These functions only refuse a spec
+ * that depends on a Linux facility. They run in init and in the command's process. */
 #include "sandbox/confine.h"
 
-#include <sys/resource.h>
+#include <errno.h>
 
-bool confine_prepare(const struct spec *spec, const struct fd_map *fd_map, int *ruleset,
-                     struct error *error)
+static bool unsupported(void)
+{
+    errno = ENOTSUP;
+    return false;
+}
+
+bool confine_build_ruleset(const struct spec *spec, const struct fd_map *fd_map, int *ruleset,
+                           struct error *error)
 {
     (void)fd_map;
     *ruleset = -1;
     return !spec->options.handled_rights || fail(error, "macOS has no Landlock");
 }
 
-bool confine_init(const struct spec *spec, struct error *error)
+bool confine_init(const struct spec_options *options, bool starts_more, struct error *error)
 {
-    return !spec->options.own_namespaces || fail(error, "macOS has no namespaces");
+    return (!options->own_namespaces && !starts_more) || fail(error, "macOS has no namespaces");
 }
 
-bool confine_session_init(const struct spec *spec, struct error *error)
+bool confine_drop_privileges(const struct spec_options *options)
 {
-    return confine_init(spec, error);
+    return !options->change_ids || unsupported();
 }
 
-bool confine_drop_privilege(const struct spec *spec, struct error *error)
+bool confine_resources(const struct spec_options *options)
 {
-    return !spec->options.change_ids || fail(error, "macOS cannot map ids");
+    return !options->limits.pinned || unsupported();
 }
 
-bool confine_resources(const struct spec *spec, struct error *error)
+bool confine_allow_writing(const struct spec_options *options, int ruleset, int directory)
 {
-    const struct spec_options *options = &spec->options;
-    for (size_t i = 0; i < options->rlimit_count; i++)
-        if (options->rlimits[i].resource == RLIMIT_AS && options->rlimits[i].value != UNLIMITED)
-            return fail(error, "address_space: macOS does not keep this limit; use memory");
-    return !options->limits.pinned || fail(error, "cpuset: macOS cannot pin a process; use cpus");
+    (void)options, (void)directory;
+    return ruleset < 0 || unsupported();
 }
 
-bool confine_allow_writing(const struct spec *spec, int ruleset, int directory, struct error *error)
+bool confine_apply_ruleset(int ruleset)
 {
-    (void)spec, (void)directory;
-    return confine_files(ruleset, error);
+    return ruleset < 0 || unsupported();
 }
 
-bool confine_files(int ruleset, struct error *error)
-{
-    return ruleset < 0 || fail(error, "macOS has no Landlock");
-}
-
-bool confine_system_calls(const struct spec *spec, int channel, struct error *error)
+bool confine_load_filters(const struct spec *spec, int channel)
 {
     (void)channel;
-    return !spec->options.observe || fail(error, "macOS has no seccomp to watch the command with");
-}
-
-int confine_landlock_abi(void)
-{
-    return 0;
+    return !spec->options.observe || unsupported();
 }

@@ -1,19 +1,26 @@
-/* Starting the command through a program that confines it, as macOS's sandbox-exec does. That
- * program executes sbx again, which then finds and executes the command. So its failure is never
- * taken for the command's status, and it sees neither the command nor its variables. */
+/* Starts the command through a wrapper program that confines it, such as macOS's sandbox-exec. The
+ * wrapper executes sbx again, and that sbx finds and executes the command. A failure of the wrapper
+ * is therefore never taken for the command's status, and the wrapper sees neither the command line
+ * nor the environment. */
 #pragma once
 
-#include "sandbox/command.h"
+#include "spec/spec.h"
 
 #define WRAPPER_VERB "--as-command"
 
-/* In init. Puts the task in a nameless file in its private directory, after a birth record, which
- * it maps and returns. The record blames `program` until sbx has started again. NULL on failure. */
-struct exec_status *wrapper_prepare(const struct spec *spec, const char *program, int *file);
+struct exec_wrapper {
+    strings argv; /* the spec's `wrapper`, and the number of `file` */
+    int file;     /* unlinked; holds a struct exec_status and then the encoded spec */
+};
 
-/* In the command's process. Executes `wrapper`, with the file's number as one more argument. It
- * returns only on failure. */
-void wrapper_exec(struct arena *arena, const strings *wrapper, int file, struct error *error);
+/* In init. Returns the file's mapped exec_status, or MAP_FAILED. */
+void *exec_wrapper_prepare(struct arena *arena, const struct spec *spec,
+                           struct exec_wrapper *wrapper);
 
-/* In sbx, started again with that argument. Closes the file. NULL on failure. */
-struct exec_status *wrapper_resume(struct arena *arena, const char *argument, struct spec *spec);
+/* In the command's process. Returns only on failure. */
+bool exec_wrapper_run(const struct exec_wrapper *wrapper);
+
+/* In the sbx that the wrapper has executed, with its last argument. Closes the file. Returns the
+ * mapped exec_status, or NULL. */
+struct exec_status *exec_wrapper_resume(struct arena *arena, const char *argument,
+                                        struct spec *spec);

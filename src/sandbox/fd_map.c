@@ -75,11 +75,11 @@ bool fd_map_open(struct arena *arena, const struct spec *spec, struct fd_map *fd
     return true;
 }
 
-bool fd_map_install(const struct fd_map *fd_map, struct error *error)
+bool fd_map_install(const struct fd_map *fd_map)
 {
-    vec_each (passed, &fd_map->fds)
-        if (dup2(passed->fd, passed->number) < 0)
-            return fail_errno(error, "cannot pass descriptor %d", passed->number);
+    vec_each (mapped, &fd_map->fds)
+        if (dup2(mapped->fd, mapped->number) < 0)
+            return false;
     return true;
 }
 

@@ -45,13 +45,8 @@ _Noreturn void init_fail(int channel, enum fallback_reason fallback_reason,
 static bool close_inherited(struct init *init, struct error *error)
 {
     VEC(int) keep = {0};
-    bool late = init->spec->options.late_files;
-    const int own[] = {init->fds.channel,
-                       init->fds.cgroup,
-                       init->fds.socket_broker,
-                       init->fds.scratch,
-                       late ? init->spec->late.ruleset : -1,
-                       late ? init->spec->late.ready : -1};
+    const int own[] = {init->fds.channel, init->fds.cgroup, init->fds.socket_broker,
+                       init->fds.scratch};
     for (size_t i = 0; i < COUNT(own); i++) {
         vec_push(&init->arena, &keep, own[i]);
         if (own[i] >= 0 && fcntl(own[i], F_SETFD, FD_CLOEXEC) < 0)
@@ -132,7 +127,7 @@ static bool start(struct init *init, struct error *error)
            make_private_tmp(init, error) && share_artifacts(init, error) &&
            open_network(init, error) && still_wanted(init, error) &&
            command_start(spec, &init->fd_map, init->fds, &init->tree, &init->command, error) &&
-           confine_init(spec, error) &&
+           confine_init(&spec->options, false, error) &&
            (message_send(init->fds.channel, MESSAGE_STARTED, 0, NULL, init->fd_map.master) ||
             fail_errno(error, "cannot reach the supervisor"));
 }
@@ -307,15 +302,6 @@ static void remove_private_tmp(const struct init *init, bool ran)
         path_remove_tree(AT_FDCWD, init->spec->private_tmp);
 }
 
-static bool check_exec_status(const struct init *init, struct error *error)
-{
-    const struct exec_status *exec_status = init->command.exec_status;
-    *error = exec_status->error;
-    return error->count == 0 &&
-           (exec_status->exec_at || !WIFEXITED(init->exit_info.status) ||
-            fail(error, "the command's process ended before it could run the command"));
-}
-
 static bool report(struct init *init)
 {
     const struct exec_status *exec_status = init->command.exec_status;
@@ -352,7 +338,7 @@ _Noreturn void init_run(struct spec *spec, struct init_fds fds)
     if (spec->slot)
         spec->slot->settled = true;
     remove_private_tmp(&init, started && init.command.exec_status->exec_at);
-    if (!started || !check_exec_status(&init, &error))
+    if (!started || !command_check_setup(spec, &init.command, init.exit_info.status, &error))
         init_fail(fds.channel, init.command.fallback_reason, &error);
     _exit(report(&init) ? 0 : EXIT_SBX_FAILED);
 }

@@ -3,12 +3,14 @@
 
 #include "backend/backend.h"
 
+#include <pthread.h>
+
 struct netns {
     bool wanted;
     bool loopback;
     bool alone; /* no other run is likely to want the other processors */
-    pid_t thread;
-    pid_t running; /* the kernel clears this as the thread ends */
+    pthread_t thread;
+    pid_t tid;
     int fd;
     int cause; /* the errno, if `fd` is -1 */
 };

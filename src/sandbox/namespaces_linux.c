@@ -2,6 +2,7 @@
  * steps. It trusts the plan. */
 #include "sandbox/namespaces.h"
 
+#include "base/credentials.h"
 #include "base/io.h"
 
 #include <errno.h>
@@ -20,15 +21,10 @@ static bool blocked(struct setup *setup, const char *what)
     return fail_errno(&setup->error, "cannot %s", what);
 }
 
-static bool write_maps(const struct plan *plan, const char *process)
+static bool write_maps(const struct plan *plan, pid_t pid)
 {
     const struct spec_options *options = &plan->spec.options;
-    struct arena *arena = plan->arena;
-    return (options->change_ids || io_write_small(AT_FDCWD, "/proc/self/setgroups", "deny")) &&
-           io_write_small(AT_FDCWD, text_format(arena, "/proc/%s/uid_map", process),
-                          text_format(arena, "%u %u 1", options->uid, plan->host_uid)) &&
-           io_write_small(AT_FDCWD, text_format(arena, "/proc/%s/gid_map", process),
-                          text_format(arena, "%u %u 1", options->gid, plan->host_gid));
+    return userns_map_ids(pid, options->uid, plan->host_uid, options->gid, plan->host_gid);
 }
 
 /* An ordinary user may map only its own ids, and init does that itself. Root's supervisor maps an
@@ -38,7 +34,7 @@ static bool take_identity(struct setup *setup)
 {
     const struct spec_options *options = &setup->plan->spec.options;
     if (!options->change_ids)
-        return write_maps(setup->plan, "self") || blocked(setup, "map the ids in a user namespace");
+        return write_maps(setup->plan, 0) || blocked(setup, "map the ids in a user namespace");
     char mapped = 0;
     gid_t gid = options->gid;
     if (read(setup->channel, &mapped, 1) != 1 || syscall(SYS_setgroups, 0, NULL) < 0 ||
@@ -107,8 +103,7 @@ static bool clone_init(struct setup *setup, struct launch *launch, const struct 
     if (launch->pid < 0)
         return blocked(setup, "make a user namespace");
     if (!plan->spec.options.change_ids ||
-        (write_maps(plan, text_format(plan->arena, "%d", launch->pid)) &&
-         io_send(launch->supervisor_end, "", 1, NULL, 0)))
+        (write_maps(plan, launch->pid) && io_send(launch->supervisor_end, "", 1, NULL, 0)))
         return true;
     setup->fallback_reason = FALLBACK_ID_MAP;
     return fail_errno(&setup->error, "no unused id can be mapped here");

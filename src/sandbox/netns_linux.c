@@ -1,67 +1,71 @@
 /* The sandbox's network namespace; see namespaces.h. Runs in init.
  *
- * Making one is the largest single cost of a launch, and no mount depends on it. So a thread makes
- * it while init builds the root, and init then joins it. It is a bare thread that only makes system
- * calls: one of the C library's would cost twenty more page faults. */
+ * Creating one is the largest single cost of a launch, and no mount depends on it. A second thread
+ * therefore creates it while init builds the root, and init then joins it with setns(2). */
 #include "sandbox/namespaces.h"
 
 #include "base/io.h"
-#include "base/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <linux/sockios.h>
 #include <net/if.h>
-#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    STACK_BYTES = 4096,
     SPARE_FDS = 24
 };
 
-/* It shares init's errno, but sets that only on a failure, after which nothing is run. */
-__attribute__((no_sanitize("address"))) static int make(void *argument)
+static void *create_namespace(void *argument)
 {
     struct netns *netns = argument;
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    long inside = syscall(SYS_unshare, CLONE_NEWNET) < 0
-                      ? -1
-                      : syscall(SYS_socket, AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (inside >= 0 &&
-        (!netns->loopback || syscall(SYS_ioctl, inside, SIOCSIFFLAGS, &loopback) == 0))
-        netns->fd = (int)syscall(SYS_ioctl, inside, SIOCGSKNS);
+    netns->tid = (pid_t)syscall(SYS_gettid);
+    AUTO_CLOSE int inside =
+        unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    bool ready = inside >= 0 && (!netns->loopback || ioctl(inside, SIOCSIFFLAGS, &loopback) == 0);
+    netns->fd = ready ? ioctl(inside, SIOCGSKNS) : -1;
     netns->cause = errno;
-    if (inside >= 0)
-        syscall(SYS_close, inside);
-    return 0;
+    return NULL;
+}
+
+/* The scheduler often queues a new thread behind its creator even while other processors are idle.
+ * This is skipped under a seccomp filter, which could kill init for calling sched_setaffinity, as
+ * systemd's ~@resources does. */
+static bool find_other_cpus(cpu_set_t *cpus)
+{
+    int here = sched_getcpu();
+    if (here < 0 || prctl(PR_GET_SECCOMP) > 0 || sched_getaffinity(0, sizeof *cpus, cpus) < 0)
+        return false;
+    CPU_CLR((size_t)here, cpus);
+    return CPU_COUNT(cpus) > 0;
 }
 
 bool netns_begin(struct setup *setup)
 {
     struct netns *netns = &setup->netns;
+    pthread_attr_t attributes;
+    cpu_set_t cpus;
     if (!netns->wanted)
         return true;
-    netns->fd = -1;
     netns->loopback = setup->plan->network != NETWORK_NONE;
 
-    /* Growing a descriptor table that two threads share waits for an RCU grace period. */
+    /* Grow the descriptor table now: once two threads share it, that waits for an RCU period. */
     int highest = fcntl(setup->channel, F_DUPFD_CLOEXEC,
                         setup->channel + (int)setup->plan->mounts.count + SPARE_FDS);
     io_close(&highest);
-    char *stack = arena_alloc(setup->plan->arena, STACK_BYTES, 1);
-    int flags =
-        CLONE_VM | CLONE_FILES | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_CHILD_CLEARTID;
-    netns->running = 1;
-    netns->thread = clone(make, stack + STACK_BYTES, flags, netns, NULL, NULL, &netns->running);
-    if (netns->thread < 0)
-        return fail_errno(&setup->error, "cannot start a thread for the network namespace");
-    if (netns->alone)
-        system_move_aside(netns->thread);
-    return true;
+    if ((errno = pthread_attr_init(&attributes)) == 0) {
+        if (netns->alone && find_other_cpus(&cpus))
+            pthread_attr_setaffinity_np(&attributes, sizeof cpus, &cpus); /* only for speed */
+        errno = pthread_create(&netns->thread, &attributes, create_namespace, netns);
+        pthread_attr_destroy(&attributes);
+    }
+    return errno == 0 ||
+           fail_errno(&setup->error, "cannot start a thread for the network namespace");
 }
 
 bool netns_join(struct setup *setup)
@@ -69,12 +73,10 @@ bool netns_join(struct setup *setup)
     struct netns *netns = &setup->netns;
     if (!netns->wanted)
         return true;
-    while (__atomic_load_n(&netns->running, __ATOMIC_ACQUIRE))
-        if (syscall(SYS_futex, &netns->running, FUTEX_WAIT, 1, NULL) < 0 && errno != EAGAIN &&
-            errno != EINTR)
-            return fail_errno(&setup->error, "cannot wait for the network namespace");
-    /* Until the kernel has released it, the thread would count against `processes`. */
-    while (syscall(SYS_tgkill, getpid(), netns->thread, 0) == 0)
+    if ((errno = pthread_join(netns->thread, NULL)) != 0)
+        return fail_errno(&setup->error, "cannot wait for the network namespace");
+    /* The thread counts against RLIMIT_NPROC until the kernel has released it. */
+    while (syscall(SYS_tgkill, getpid(), netns->tid, 0) == 0)
         sched_yield();
 
     AUTO_CLOSE int fd = netns->fd;

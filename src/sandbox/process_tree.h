@@ -40,10 +40,10 @@ struct process_event {
 bool process_tree_open(struct arena *arena, const struct spec *spec, struct process_tree *tree,
                        struct error *error);
 
-/* Runs `become`, which must exec or exit, in a new process: in the cgroup if that is not -1, and
- * followed if the task asks and the machine allows. It may share init's memory until then, while
- * init waits. Init is closed to tracers and to readers of its memory before it runs. */
-pid_t process_tree_spawn(struct process_tree *tree, int cgroup, void (*become)(void *),
+/* Calls `run`, which must exec or exit and must not allocate, in a new process. That starts in the
+ * cgroup unless it is -1, and is traced if the spec asks and the kernel allows. Unless `may_block`,
+ * init may be suspended until the exec. Init is undumpable before `run` is called. */
+pid_t process_tree_spawn(struct process_tree *tree, int cgroup, bool may_block, void (*run)(void *),
                          void *argument);
 
 /* Takes the next change of state. Returns false if there is none. */

@@ -91,13 +91,14 @@ bool process_tree_open(struct arena *arena, const struct spec *spec, struct proc
 }
 
 /* No facility follows forks here, and `traced` stays false to say so. */
-pid_t process_tree_spawn(struct process_tree *tree, int cgroup, void (*become)(void *), void *data)
+pid_t process_tree_spawn(struct process_tree *tree, int cgroup, bool may_block, void (*run)(void *),
+                         void *data)
 {
-    (void)tree;
+    (void)tree, (void)may_block;
     errno = ENOTSUP;
     pid_t pid = cgroup < 0 ? fork() : -1;
     if (pid == 0)
-        become(data);
+        run(data);
     return pid;
 }
 

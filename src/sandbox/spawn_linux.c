@@ -1,118 +1,82 @@
-/* Starts the command's process; see process_tree_spawn in process_tree.h. Runs in init.
- *
- * The process shares init's memory until its exec, as after vfork(2): copying the page tables, and
- * then faulting every page in again, would be a tenth of a launch. */
+/* Creates the command's process; see process_tree_spawn in process_tree.h. Runs in init. */
 #include "sandbox/process_tree.h"
 
 #include "base/io.h"
-#include "base/system.h"
 
 #include <linux/sched.h>
-#include <sched.h>
-#include <sys/mman.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    STACK_BYTES = 256 << 10
-};
-
-/* AddressSanitizer cannot follow a second stack in one address space. */
-#ifdef __SANITIZE_ADDRESS__
-#define SHARE_MEMORY 0
-#else
-#define SHARE_MEMORY CLONE_VM
-#endif
-
-struct start {
-    void (*become)(void *);
-    void *argument;
-    int gate[2]; /* init's end and the child's, or -1 */
-};
-
-static int run_child(void *data)
+static bool set_dumpable(bool dumpable)
 {
-    const struct start *start = data;
-    char go = 0;
-    if (start->gate[0] < 0 || (close(start->gate[0]) == 0 && read(start->gate[1], &go, 1) == 1))
-        start->become(start->argument);
-    return EXIT_SBX_FAILED;
+    return prctl(PR_SET_DUMPABLE, dumpable, 0, 0, 0) == 0;
 }
 
-static pid_t start_in_cgroup(const struct process_tree *tree, int cgroup, struct start *start)
+static pid_t fork_into_cgroup(const struct spec_options *options, int cgroup)
 {
-    /* A root caller's init has done its set-up under the command's file-system id. Entering a
-     * cgroup needs root's back, and setreuid(2) resets that id to the effective one. */
-    if ((tree->options->change_ids && syscall(SYS_setreuid, -1, -1) < 0) ||
-        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+    /* A root caller's init has done its set-up under the command's file-system uid. Entering a
+     * cgroup needs root's, and setreuid(2) resets the file-system uid to the effective one. */
+    if ((options->change_ids && syscall(SYS_setreuid, -1, -1) < 0) || !set_dumpable(false))
         return -1;
     struct clone_args arguments = {.flags = CLONE_INTO_CGROUP |
-                                            (tree->options->cgroup_namespace ? CLONE_NEWCGROUP : 0),
+                                            (options->cgroup_namespace ? CLONE_NEWCGROUP : 0),
                                    .exit_signal = SIGCHLD,
                                    .cgroup = (unsigned)cgroup};
-    pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
-    if (pid == 0)
-        _exit(run_child(start));
-    return pid;
+    return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
 }
 
-/* The child's end of the gate closes at its exec or exit. A signal can stop it for its tracer only
- * at its very last steps, when it no longer touches what init uses. */
-static void await_exec(pid_t child, int gate)
+/* The child waits for one byte, so that it cannot fork before init has attached to it. It must be
+ * dumpable until then. If init fails first, the child reads end-of-file and exits. */
+static pid_t fork_traced(struct process_tree *tree)
 {
-    struct pollfd closed = {.fd = gate, .events = POLLIN};
-    siginfo_t stopped = {0};
-    while (system_poll(&closed, 1, 10 * MILLISECOND) && !closed.revents &&
-           waitid(P_PID, (id_t)child, &stopped, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
-           !stopped.si_pid)
-        continue;
-}
-
-/* The child must be followed before it can fork, and can be only while init is still open to
- * tracers. If that fails halfway, the gate closes unopened and the child exits. */
-static bool follow(struct process_tree *tree, pid_t child, int gate)
-{
+    int ends[2];
+    if (!io_channel(ends))
+        return -1;
+    AUTO_CLOSE int init_end = ends[0];
+    AUTO_CLOSE int child_end = ends[1];
+    pid_t pid = set_dumpable(true) ? fork() : -1;
+    if (pid == 0) {
+        io_close(&init_end);
+        if (read(child_end, &(char){0}, 1) != 1 || !set_dumpable(false))
+            _exit(EXIT_SBX_FAILED);
+    }
+    if (pid <= 0)
+        return pid;
     long options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
                    (tree->options->in_session ? 0 : PTRACE_O_EXITKILL);
-    tree->traced = ptrace(PTRACE_SEIZE, child, NULL, (void *)options) == 0;
+    tree->traced = ptrace(PTRACE_SEIZE, pid, NULL, (void *)options) == 0;
     if (tree->traced)
-        process_tree_add_tracee(tree, child);
-    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || !io_send(gate, "", 1, NULL, 0))
-        return false;
-    if (!tree->options->may_block)
-        await_exec(child, gate);
-    return true;
+        process_tree_add_tracee(tree, pid);
+    return set_dumpable(false) && io_send(init_end, "", 1, NULL, 0) ? pid : -1;
 }
 
-pid_t process_tree_spawn(struct process_tree *tree, int cgroup, void (*become)(void *),
+pid_t process_tree_spawn(struct process_tree *tree, int cgroup, bool may_block, void (*run)(void *),
                          void *argument)
 {
-    struct start *start = arena_alloc(tree->arena, 1, sizeof *start);
-    *start = (struct start){become, argument, {-1, -1}};
+    const struct spec_options *options = tree->options;
+    uid_t uid = options->uid;
+    pid_t pid = -1;
+    /* Init gives up uid 0 first, because RLIMIT_NPROC is planned with init counted against it. */
+    if (cgroup < 0 && options->change_ids && syscall(SYS_setresuid, uid, uid, uid) < 0)
+        return -1;
     if (cgroup >= 0)
-        return start_in_cgroup(tree, cgroup, start);
-
-    /* Now rather than once the command runs, or init would not yet count against `processes`. */
-    uid_t uid = tree->options->uid;
-    if (tree->options->change_ids && syscall(SYS_setresuid, uid, uid, uid) < 0)
+        pid = fork_into_cgroup(options, cgroup);
+    else if (options->trace_forks)
+        pid = fork_traced(tree);
+    else if (!set_dumpable(false))
         return -1;
-    bool follows = tree->options->trace_forks;
-    char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (stack == MAP_FAILED || (follows && !io_channel(start->gate)) ||
-        prctl(PR_SET_DUMPABLE, follows, 0, 0, 0) < 0)
-        return -1;
-    AUTO_CLOSE int own_end = start->gate[0];
-    int childs_end = start->gate[1];
-    pid_t pid = SHARE_MEMORY && !tree->options->may_block
-                    ? clone(run_child, stack + STACK_BYTES,
-                            SHARE_MEMORY | (follows ? 0 : CLONE_VFORK) | SIGCHLD, start)
-                    : fork();
+    else if (may_block || options->in_session)
+        pid = fork();
+    else
+        /* vfork saves about 5% of a launch. It is safe here for the same reasons as in
+         * posix_spawn(3): the kernel suspends init until the child has called execve or exited,
+         * init has no other thread and no signal handler, and `run` neither allocates nor returns.
+         * No untrusted process exists yet that could stop the child, as one could in a session. */
+        pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (pid == 0)
-        _exit(run_child(start));
-    io_close(&childs_end);
-    return pid < 0 || !follows || follow(tree, pid, own_end) ? pid : -1;
+        run(argument); // NOLINT(clang-analyzer-unix.Vfork)
+    return pid;
 }

@@ -119,11 +119,9 @@ struct spec_options {
 
     int landlock_abi;        /* 0 applies no Landlock */
     unsigned handled_rights; /* rights, except where granted */
-    bool late_files;         /* see confine_share */
     bool observe;            /* the last filter notifies the supervisor */
 
     struct compat_options compat;
-    bool may_block; /* before its exec, so init must not wait for that */
 
     bool artifacts; /* see spec_artifacts_dir */
     bool has_terminal;
@@ -155,10 +153,6 @@ struct spec {
     VEC(struct landlock_rule) landlock_rules;
     VEC(struct fd_mapping) fds;
     struct filter_program filters[MAX_FILTERS];
-    struct {
-        int ruleset;
-        int ready; /* once the ruleset is whole: a byte for the command, and one for init to see */
-    } late;        /* with late_files; never encoded */
 
     /* For sessions; otherwise NULL, and never encoded. With `keep`, init runs that for good, in
      * place of a command. */

@@ -3,9 +3,9 @@
 #include "support/sandbox.h"
 
 #include "base/io.h"
+#include "base/landlock.h"
 #include "base/text.h"
 #include "policy/keys.h"
-#include "sandbox/confine.h"
 
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -266,7 +266,7 @@ static const char *read_manual(void)
 static const char *promised(const char *word, enum key_id key)
 {
     if (text_starts(word, "ABI"))
-        return confine_landlock_abi() >= strtol(word + strlen("ABI"), NULL, 10) ? "yes" : "no";
+        return landlock_abi_version() >= strtol(word + strlen("ABI"), NULL, 10) ? "yes" : "no";
     if (text_equal(word, "user"))
         return is_root() ? "no" : "yes";
     if (!text_equal(word, "cgroup"))

@@ -1,6 +1,6 @@
 /* Rules that apply only in uncommon places or on older kernels, which no other suite reaches. */
 #include "base/arena.h"
-#include "sandbox/confine.h"
+#include "base/landlock.h"
 #include "support/sandbox.h"
 
 SANDBOX_SUITE(coverage);
@@ -8,7 +8,7 @@ SANDBOX_SUITE(coverage);
 /* The start of a command line on which sbx takes Landlock to be of an older version. */
 static const char *with_abi(int abi)
 {
-    if (confine_landlock_abi() < abi || sh("$PROGRAMS/sabotage abi=1 $T/log true").status != 0)
+    if (landlock_abi_version() < abi || sh("$PROGRAMS/sabotage abi=1 $T/log true").status != 0)
         skip(fmt("needs Landlock ABI %d and seccomp's listener", abi));
     return fmt("$PROGRAMS/sabotage abi=%d $T/log sbx", abi);
 }

@@ -59,8 +59,8 @@ Test(launch, under_landlock_the_command_holds_only_the_descriptors_that_it_was_g
            "kept\n3\n9\n");
 }
 
-/* Upsets the supervisor at a rule for a hidden file's neighbour; init adds far fewer rules. Strace
- * ends with the last process of the run, and lists the directories that they made in $T/log. */
+/* Makes strace interfere with the Landlock rule for one of a hidden file's neighbours. Strace ends
+ * with the last process of the run, and lists the directories that they made in $T/log. */
 static const char *upset(const char *how)
 {
     need_landlock();
@@ -79,7 +79,7 @@ static void left_nothing(void)
     succeeds("made=$(grep -o -m1 '/tmp/sbx-[^\"/]*' $T/log) && test ! -e $made -a ! -e ran");
 }
 
-Test(launch, a_rule_that_the_supervisor_cannot_add_runs_nothing_and_leaves_nothing)
+Test(launch, a_rule_that_cannot_be_added_runs_nothing_and_leaves_nothing)
 {
     refused(upset("error=ENOMEM"), "cannot add the Landlock rule");
     left_nothing();
@@ -87,13 +87,12 @@ Test(launch, a_rule_that_the_supervisor_cannot_add_runs_nothing_and_leaves_nothi
     holds("ran", "\n");
 }
 
-Test(launch, nothing_runs_if_the_supervisor_dies_before_the_rules_are_whole)
+Test(launch, nothing_runs_if_init_dies_before_the_rules_are_whole)
 {
-    exits(upset("error=ENOMEM:signal=KILL"), 137, "");
+    refused(upset("error=ENOMEM:signal=KILL"), "init was killed");
     left_nothing();
 }
 
-/* It matters where init does not wait for the exec: in a cgroup, and under the sanitizers. */
 Test(launch, the_wait_for_the_rules_does_not_count_against_the_timeout)
 {
     const char *delayed = upset(fmt("delay_enter=%.0f", 1.1e6 * slowdown()));

@@ -2,8 +2,8 @@
  * line still builds a project safely, nothing is weaker in silence, and doctor says why. */
 #include "support/sandbox.h"
 
+#include "base/landlock.h"
 #include "base/text.h"
-#include "sandbox/confine.h"
 
 #include <string.h>
 
@@ -336,7 +336,7 @@ Test(machines, bwraps_temporary_directories_count_together)
 Test(machines, a_host_fifo_takes_no_writes_on_any_back_end)
 {
     need_bwrap();
-    if (confine_landlock_abi() < 2)
+    if (landlock_abi_version() < 2)
         skip("needs Landlock ABI 2");
     succeeds("mkfifo -m 666 ../outside/fifo");
     const char *backends[] = {"native", "bwrap", "landlock"};
@@ -353,7 +353,7 @@ Test(machines, a_socket_made_inside_works_on_every_back_end)
     need_bwrap();
     bring_program("endpoint");
     const char *backends[] = {"native", "bwrap", "landlock"};
-    for (size_t i = 0; i < COUNT(backends) - (confine_landlock_abi() < 9); i++)
+    for (size_t i = 0; i < COUNT(backends) - (landlock_abi_version() < 9); i++)
         succeeds(fmt("sbx -p ci --backend %s -- ./endpoint listen ./%zu ./endpoint connect ./%zu",
                      backends[i], i, i));
 }
@@ -368,7 +368,7 @@ Test(machines, landlock_leaves_no_process_and_no_temporary_directory)
 
 Test(machines, landlock_keeps_outside_processes_out_of_reach)
 {
-    if (confine_landlock_abi() < 6)
+    if (landlock_abi_version() < 6)
         skip("needs Landlock ABI 6");
     const char *attempts[] = {"kill -0 $$", "cat /proc/$$/environ"};
     for (size_t i = 0; i < COUNT(attempts); i++) {

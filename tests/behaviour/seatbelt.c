@@ -310,7 +310,7 @@ Test(seatbelt, the_command_gets_its_variables_and_the_wrapper_does_not)
     cr_assert_eq(WEXITSTATUS(last.exit_info.status), 7);
     holds("got", "hunter2\n");
     assert_lacks(read_file("seen"), "hunter2");
-    assert_lacks(read_file("fds"), "/task");
+    assert_lacks(read_file("fds"), "/spec");
 }
 
 Test(seatbelt, a_wrappers_failure_is_never_the_commands_status)

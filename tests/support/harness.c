@@ -3,9 +3,9 @@
 
 #include "base/arena.h"
 #include "base/io.h"
+#include "base/landlock.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "sandbox/confine.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -261,7 +261,7 @@ bool is_root(void)
 
 void need_landlock(void)
 {
-    if (confine_landlock_abi() == 0)
+    if (landlock_abi_version() == 0)
         skip("this machine has no Landlock");
 }
 

@@ -1,11 +1,11 @@
 /* What a worker asks of Linux; see process.h. */
 #include "cmd/batch/process.h"
 
+#include "base/credentials.h"
 #include "base/io.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <malloc.h>
 #include <sched.h>
 #include <signal.h>
@@ -13,7 +13,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 bool process_die_with(pid_t front)
@@ -21,43 +20,26 @@ bool process_die_with(pid_t front)
     return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == front;
 }
 
-struct capabilities {
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-};
-
-static bool capabilities_call(long call, struct capabilities *capabilities)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    return syscall(call, &header, capabilities->sets) == 0;
-}
-
 /* An ordinary user needs a user namespace to own its networks. Its capabilities there would let a
  * job's `stdout` open files that the user has made read-only, so none that is new stays in effect.
  */
-static bool enter_user_namespace(struct arena *arena)
+static bool enter_user_namespace(void)
 {
     struct capabilities kept;
-    const char *users = text_format(arena, "%u %u 1", geteuid(), geteuid());
-    const char *groups = text_format(arena, "%u %u 1", getegid(), getegid());
-    if (!capabilities_call(SYS_capget, &kept))
+    if (!capabilities_get(&kept))
         return false;
-    kept.sets[0].permitted |= CAP_TO_MASK(CAP_SYS_ADMIN);
-    return unshare(CLONE_NEWUSER) == 0 &&
-           io_write_small(AT_FDCWD, "/proc/self/setgroups", "deny") &&
-           io_write_small(AT_FDCWD, "/proc/self/uid_map", users) &&
-           io_write_small(AT_FDCWD, "/proc/self/gid_map", groups) &&
-           capabilities_call(SYS_capset, &kept);
+    kept.permitted |= CAP_TO_MASK(CAP_SYS_ADMIN);
+    return userns_enter() && capabilities_set(kept);
 }
 
 static bool enter_network_namespace(void)
 {
     struct capabilities usual;
-    if (!capabilities_call(SYS_capget, &usual))
+    if (!capabilities_get(&usual))
         return false;
     struct capabilities raised = usual;
-    raised.sets[0].effective |= CAP_TO_MASK(CAP_SYS_ADMIN);
-    return capabilities_call(SYS_capset, &raised) && unshare(CLONE_NEWNET) == 0 &&
-           capabilities_call(SYS_capset, &usual);
+    raised.effective |= CAP_TO_MASK(CAP_SYS_ADMIN);
+    return capabilities_set(raised) && unshare(CLONE_NEWNET) == 0 && capabilities_set(usual);
 }
 
 static const char *read_table(struct arena *arena, int fd)
@@ -92,7 +74,7 @@ bool process_leave_network(bool root_caller, struct empty_network *network)
 {
     *network = (struct empty_network){0};
     memset(network->tables, -1, sizeof network->tables);
-    return (root_caller || enter_user_namespace(&network->arena)) && process_renew_network(network);
+    return (root_caller || enter_user_namespace()) && process_renew_network(network);
 }
 
 bool process_network_is_untouched(const struct empty_network *network)

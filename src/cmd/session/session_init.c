@@ -40,9 +40,10 @@ static bool enter_domain(struct spec *spec, int spool_directory, struct error *e
 {
     AUTO_CLOSE int spools = spool_directory > 0 ? spool_directory : -1;
     AUTO_CLOSE int ruleset = -1;
-    bool entered = confine_prepare(spec, &(struct fd_map){0}, &ruleset, error) &&
-                   (spools < 0 || confine_allow_writing(spec, ruleset, spools, error)) &&
-                   confine_files(ruleset, error);
+    bool entered = confine_build_ruleset(spec, &(struct fd_map){0}, &ruleset, error) &&
+                   (((spools < 0 || confine_allow_writing(&spec->options, ruleset, spools)) &&
+                     confine_apply_ruleset(ruleset)) ||
+                    fail_errno(error, "cannot apply the Landlock rules"));
     spec->options.landlock_abi = 0;
     return entered;
 }
@@ -75,7 +76,7 @@ static bool start(struct session_init *init, struct error *error)
            (init->fds.socket_broker < 0 || socket_broker_serve_setup(init->fds.socket_broker) ||
             fail(error, "the network gateway did not start")) &&
            enter_domain(init->spec, init->config->spools, error) &&
-           confine_session_init(init->spec, error) &&
+           confine_init(&init->spec->options, true, error) &&
            (message_send(init->fds.channel, MESSAGE_STARTED, 0, NULL, -1) ||
             fail_errno(error, "cannot reach the holder"));
 }

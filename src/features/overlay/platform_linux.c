@@ -2,12 +2,11 @@
  * a mount with userxattr. Overlayfs keeps a command from setting them. */
 #include "features/overlay/platform.h"
 
-#include "base/io.h"
+#include "base/credentials.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -15,23 +14,12 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-/* In a user namespace that maps only the caller, the capabilities count for the caller's files and
- * for no others. Without one, a closed file is reported when it is met. */
-static bool take_capabilities(void)
-{
-    AUTO_ARENA struct arena arena = {0};
-    const char *users = text_format(&arena, "%u %u 1", geteuid(), geteuid());
-    const char *groups = text_format(&arena, "%u %u 1", getegid(), getegid());
-    return prctl(PR_SET_DUMPABLE, 1) == 0 && unshare(CLONE_NEWUSER) == 0 &&
-           io_write_small(AT_FDCWD, "/proc/self/setgroups", "deny") &&
-           io_write_small(AT_FDCWD, "/proc/self/uid_map", users) &&
-           io_write_small(AT_FDCWD, "/proc/self/gid_map", groups);
-}
-
 bool platform_become_owner(pid_t parent)
 {
-    if (geteuid() != 0)
-        take_capabilities();
+    /* In a user namespace that maps only the caller, capabilities apply to the caller's files and
+     * no others. If there can be none, an unreadable file is reported when it is met. */
+    if (geteuid() != 0 && prctl(PR_SET_DUMPABLE, 1) == 0)
+        userns_enter();
     return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent;
 }
 

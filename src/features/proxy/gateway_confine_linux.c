@@ -1,13 +1,13 @@
 /* Confines the gateway on Linux; see gateway_confine.h. */
 #include "features/proxy/gateway_confine.h"
 
+#include "base/credentials.h"
 #include "base/io.h"
+#include "base/landlock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/capability.h>
-#include <linux/landlock.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -34,11 +34,9 @@ static bool drop_privilege(void)
                             succeeded_or_unavailable(setresgid(NOBODY, NOBODY, NOBODY)) &&
                             succeeded_or_unavailable(setresuid(NOBODY, NOBODY, NOBODY))))
         return false;
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     /* Changing ids resets PR_SET_DUMPABLE and PR_SET_PDEATHSIG, so set them afterwards. If the
      * supervisor has already died, the gateway sees end-of-file on its channel. */
-    return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+    return capabilities_set((struct capabilities){0}) && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
            prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 &&
            prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0;
 }
@@ -62,19 +60,15 @@ static bool restrict_files(void)
 {
     /* Handle every access right of Landlock ABI 1. The rights added later control system calls that
      * the seccomp filter denies anyway. */
-    struct landlock_ruleset_attr handled = {.handled_access_fs =
-                                                (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1};
-    AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-    if (ruleset < 0)
+    AUTO_CLOSE int ruleset = landlock_new_ruleset(FS_REFER - 1, 0);
+if (ruleset < 0)
         return errno == ENOSYS || errno == EOPNOTSUPP || errno == EPERM;
     for (size_t i = 0; i < COUNT(readable); i++) {
         AUTO_CLOSE int fd = open(readable[i], O_PATH | O_CLOEXEC);
-        struct landlock_path_beneath_attr rule = {LANDLOCK_ACCESS_FS_READ_FILE, fd};
-        if (fd >= 0 &&
-            syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
+        if (fd >= 0 && !landlock_allow(ruleset, fd, FS_READ_FILE))
             return false;
     }
-    return syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+    return landlock_enforce(ruleset);
 }
 
 /* Listed by name, because not every architecture has all of these calls. */
