@@ -40,7 +40,7 @@ bool backend_launch(struct plan *plan, struct launch *launch, struct error *erro
 {
     strings own = {0};
     if (plan->backend == BACKEND_NONE)
-        return plain_launch(plan, launch, error);
+        return launch_by_fork(&plan->spec, launch, error);
     if (plan->backend != BACKEND_SEATBELT)
         return fail(error, "this back end needs Linux");
     if (!check_spelling(plan, error) || !list_own_files(plan->arena, &own, error))
@@ -48,5 +48,5 @@ bool backend_launch(struct plan *plan, struct launch *launch, struct error *erro
     plan->spec.wrapper = seatbelt_arguments(plan, &own);
     vec_push(plan->arena, &plan->spec.wrapper, own.items[0]);
     vec_push(plan->arena, &plan->spec.wrapper, WRAPPER_VERB);
-    return plain_launch(plan, launch, error);
+    return launch_by_fork(&plan->spec, launch, error);
 }

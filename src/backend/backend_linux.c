@@ -2,14 +2,13 @@
 #include "backend/backend.h"
 
 #include "backend/helper.h"
-#include "sandbox/namespaces.h"
 
 bool backend_launch(struct plan *plan, struct launch *launch, struct error *error)
 {
     if (plan->backend == BACKEND_NATIVE)
-        return native_launch(plan, launch, error);
+        return launch_in_namespaces(&plan->spec, launch, error);
     if (plan->backend == BACKEND_BWRAP)
         return bwrap_launch(plan, launch, error);
 
-    return plain_launch(plan, launch, error);
+    return launch_by_fork(&plan->spec, launch, error);
 }

@@ -159,8 +159,8 @@ static struct bwrap_line describe(const struct plan *plan, bool with_extra_files
     if (!plan->cgroup_path)
         add(&b, "--unshare-cgroup");
     add(&b, "--uid", text_format(b.arena, "%u", (unsigned)options->uid), "--gid",
-        text_format(b.arena, "%u", (unsigned)options->gid), "--hostname", plan->hostname,
-        "--cap-drop", "ALL");
+        text_format(b.arena, "%u", (unsigned)options->gid), "--hostname",
+        plan->spec.namespaces.hostname, "--cap-drop", "ALL");
     for (unsigned bit = 0; bit < 64; bit++)
         if (options->capabilities >> bit & 1)
             add(&b, "--cap-add", capability_name(b.arena, bit));

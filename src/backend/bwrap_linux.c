@@ -71,7 +71,7 @@ static void add_init(struct plan *plan, const struct launch *launch, strings *ar
         vec_push(arena, &words, text_join(arena, &linkage.directories, ":"));
     }
     vec_push(arena, &words, carry(arena, fds, "/proc/self/exe"));
-    vec_push(arena, &words, BACKEND_INIT_VERB);
+    vec_push(arena, &words, LAUNCH_INIT_VERB);
     vec_push(arena, &words, helper_init_argument(plan, launch));
     vec_each (word, &words)
         vec_push(arena, argv, *word);

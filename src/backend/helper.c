@@ -10,16 +10,6 @@
 #include <string.h>
 #include <unistd.h>
 
-bool plain_launch(struct plan *plan, struct launch *launch, struct error *error)
-{
-    launch->pid = fork();
-    if (launch->pid == 0) {
-        io_close(&launch->supervisor_end);
-        init_run(&plan->spec, launch->fds);
-    }
-    return launch->pid > 0 || fail_errno(error, "cannot start init");
-}
-
 const char *helper_init_argument(struct plan *plan, const struct launch *launch)
 {
     return text_format(plan->arena, "%d,%d,%d", launch->fds.channel, launch->fds.cgroup,
@@ -83,31 +73,7 @@ bool helper_launch(struct plan *plan, const strings *argv, const int *extra, siz
         return fail_errno(error, "cannot start %s", argv->items[0]);
 
     /* If the helper fails, so does this, and the supervisor learns why when the channel ends. */
-    struct buffer bytes = spec_encode(plan->arena, &spec);
     io_close(&launch->fds.channel);
-    if (io_send(launch->supervisor_end, &bytes.length, sizeof bytes.length, NULL, 0))
-        io_send(launch->supervisor_end, bytes.data, bytes.length, NULL, 0);
+    spec_send(launch->supervisor_end, &spec, NULL, 0);
     return true;
-}
-
-_Noreturn void backend_resume_init(const char *argument)
-{
-    int fds[3];
-    for (size_t i = 0; i < COUNT(fds); i++) {
-        fds[i] = (int)strtol(argument, NULL, 10);
-        argument += strcspn(argument, ",");
-        argument += *argument == ',';
-    }
-    struct arena arena = {0};
-    struct buffer bytes = {0};
-    struct spec spec;
-    if (io_receive(fds[0], &bytes.length, sizeof bytes.length, NULL, 0) &&
-        bytes.length <= MAX_SPEC_BYTES &&
-        io_receive(fds[0], bytes.data = arena_alloc(&arena, bytes.length, 1), bytes.length, NULL,
-                   0) &&
-        spec_decode(&arena, bytes, &spec))
-        init_run(&spec,
-                 (struct init_fds){
-                     .channel = fds[0], .cgroup = fds[1], .socket_broker = fds[2], .scratch = -1});
-    _exit(EXIT_SBX_FAILED);
 }

@@ -3,9 +3,6 @@
 
 #include "backend/backend.h"
 
-/* Landlock and none: init is a plain fork, and the command restricts itself. */
-bool plain_launch(struct plan *plan, struct launch *launch, struct error *error);
-
 bool bwrap_launch(struct plan *plan, struct launch *launch, struct error *error);
 
 /* The last argument for an sbx that a helper program starts as init. */

@@ -1,11 +1,11 @@
 /* sbx: runs a command in a sandbox that an INI policy describes. This file only picks the verb. */
-#include "backend/backend.h"
 #include "base/path.h"
 #include "cmd/compat/verbs.h"
 #include "cmd/verb_table.h"
 #include "features/packages/store.h"
 #include "sandbox/command.h"
 #include "sandbox/exec_wrapper.h"
+#include "sandbox/launch.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -33,8 +33,8 @@ int main(int argc, char **argv)
         return EXIT_SBX_FAILED;
     }
     const char *first = argc > 1 ? argv[1] : "";
-    if (argc == 3 && text_equal(first, BACKEND_INIT_VERB))
-        backend_resume_init(argv[2]);
+    if (argc == 3 && text_equal(first, LAUNCH_INIT_VERB))
+        launch_resume(argv[2]);
     if (argc == 3 && text_equal(first, WRAPPER_VERB))
         command_resume(argv[2]);
     if (argc == 3 && text_equal(first, STORE_UNPACK_VERB))

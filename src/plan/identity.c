@@ -136,7 +136,7 @@ static void show_names(struct plan *plan, const char *users, const char *groups)
               strstr(hosts, "localhost")
                   ? hosts
                   : text_format(arena, "127.0.0.1 localhost\n::1 localhost\n%s", hosts),
-              text_format(arena, "127.0.0.1 %s\n", plan->hostname));
+              text_format(arena, "127.0.0.1 %s\n", plan->spec.namespaces.hostname));
     if (system)
         show_text(plan, "/etc/nsswitch.conf", "",
                   "passwd: files\ngroup: files\nhosts: files dns\n");
@@ -185,9 +185,9 @@ bool plan_identity(struct plan *plan, struct error *error)
     plan->stays_root = plan->machine->root_caller && !options->change_ids;
     options->uid = geteuid();
     options->gid = getegid();
-    plan->host_uid = options->change_ids ? UNUSED_ID : options->uid;
-    plan->host_gid = options->change_ids ? UNUSED_ID : options->gid;
-    plan->hostname = policy_get(plan->policy, KEY_HOSTNAME)->text;
+    plan->spec.namespaces.host_uid = options->change_ids ? UNUSED_ID : options->uid;
+    plan->spec.namespaces.host_gid = options->change_ids ? UNUSED_ID : options->gid;
+    plan->spec.namespaces.hostname = policy_get(plan->policy, KEY_HOSTNAME)->text;
 
     const char *users = database(plan, "/etc/passwd");
     hide_in_account_home(plan, users);

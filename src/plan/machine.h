@@ -5,12 +5,6 @@
 #include "policy/policy.h"
 #include "spec/message.h"
 
-/* The host id of a root caller's command. No distribution hands it out, and systemd leaves its
- * range unused. */
-enum {
-    UNUSED_ID = 1999999999
-};
-
 struct machine {
     bool root_caller;
     int landlock_abi;

@@ -203,6 +203,8 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
     if (!plan_filters(plan, error))
         return false;
     finish_spec(plan);
+    if (plan->backend == BACKEND_NATIVE)
+        plan_namespaces(plan);
     plan_enforcement(plan);
     return path_all_known(arena, error);
 }

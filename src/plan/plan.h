@@ -6,6 +6,8 @@
 #include "plan/machine.h"
 #include "plan/view.h"
 #include "policy/network_rules.h"
+#include "policy/units.h"
+#include "seccomp/filter.h"
 #include "spec/spec.h"
 
 /* A file that the command gets open for reading only. */
@@ -19,6 +21,7 @@ struct plan_request {
     strings argv; /* may be empty, for a plan that is only shown */
     VEC(struct input) inputs;
     bool lists_changes;
+    bool shared_netns; /* the caller is in an empty network namespace, which may serve `none` */
     const char
         *store; /* keep the overlays' layers on disk, in this store of features/overlay/store.h */
     bool artifacts;     /* give the command $SBX_ARTIFACTS */
@@ -58,19 +61,15 @@ struct plan {
     struct view view;
     struct git_plan git;
     struct home_entries home;
-    rules mounts;     /* sorted, for the back ends that mount */
+    rules mounts; /* sorted, for the back ends that mount */
     VEC(struct variable) variables;
     struct spec spec;
 
-    const char *hostname;
     const char *user_name; /* if `user` is set */
     enum network_kind network;
     struct network_plan gateway;
-    uid_t host_uid; /* what task.options.uid stands for outside */
-    gid_t host_gid;
     bool stays_root; /* the command is the host's uid 0, though without capabilities */
     bool nested;
-    bool unfiltered_namespaces; /* no filter refuses user namespaces, though `nested` is off */
     unsigned guards;
     struct cgroup_place cgroup;
     const char *cgroup_path; /* the run's own group, or NULL */
@@ -110,6 +109,7 @@ bool plan_dependencies(struct plan *plan, struct error *error);
 void plan_heap(struct plan *plan);
 void plan_commands(struct plan *plan);
 bool plan_mounts(struct plan *plan, struct error *error);
+void plan_namespaces(struct plan *plan);
 void plan_landlock(struct plan *plan);
 bool plan_filters(struct plan *plan, struct error *error);
 void plan_enforcement(struct plan *plan);

@@ -2,25 +2,9 @@
 #pragma once
 
 #include "policy/setting.h"
+#include "spec/namespaces.h"
 
 #include <sys/types.h>
-
-/* On one path and in one layer, a later kind beats an earlier one; but an overlay beats a write. */
-enum mount_kind {
-    MOUNT_SKELETON, /* a read-only directory that holds only what other rules put there */
-    MOUNT_SYMLINK,
-    MOUNT_TEXT_FILE, /* a generated file */
-    MOUNT_PROC,
-    MOUNT_DEVPTS,
-    MOUNT_MQUEUE,
-    MOUNT_DEVICE,
-    MOUNT_TMPFS,
-    MOUNT_OVERLAY,
-    MOUNT_WRITE,
-    MOUNT_READ,
-    MOUNT_PROTECT,
-    MOUNT_HIDE,
-};
 
 /* What the command can do to the host's file at a path. */
 enum access {
@@ -59,11 +43,7 @@ struct rule {
     int protected_since; /* likewise */
 
     /* Set in the list of mounts. */
-    enum {
-        POINT_EXISTS,
-        POINT_MADE,
-        POINT_ONLY
-    } point;           /* ONLY: making it is all it takes */
+    enum mount_point point;
     bool whiteout;     /* hidden by an overlay's upper layer rather than by a mount */
     bool from_cover;   /* a copy of what the mount above shows here, so it needs no host path */
     bool has_children; /* other mounts lie beneath */

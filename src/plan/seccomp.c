@@ -57,7 +57,7 @@ static unsigned choose_guards(struct plan *plan, const struct filter_request *re
         guards |= GUARD_SETUID | (plan->nested ? GUARD_XATTR : 0U);
 
     bool open = !request->nested && (request->base >= FILTER_NONE || request->allow.count > 0);
-    plan->unfiltered_namespaces = open && plan->backend == BACKEND_NATIVE;
+    plan->spec.namespaces.forbid_userns = open && plan->backend == BACKEND_NATIVE;
     if (open && plan->backend != BACKEND_NATIVE)
         guards |= GUARD_NAMESPACES;
     /* bubblewrap always brings its loopback up. */

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "base/arena.h"
+#include "spec/limits.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#define UNLIMITED INT64_MAX
 #define IMAGE_PREFIX "image:"
 
 enum key_id {

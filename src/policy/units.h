@@ -12,14 +12,6 @@ bool units_parse(enum value_type type, const char *text, int64_t least, int64_t 
 /* Returns the shortest text that parses to the same number. */
 const char *units_format(struct arena *arena, enum value_type type, int64_t number);
 
-enum {
-    MAX_CPUS = 1024
-};
-
-struct cpu_list {
-    bool has[MAX_CPUS];
-};
-
 /* Parses a list such as 0-3,6. */
 bool units_parse_cpus(const char *text, struct cpu_list *cpus, struct error *error);
 const char *units_format_cpus(struct arena *arena, const struct cpu_list *cpus);

@@ -49,7 +49,10 @@ static bool launch(struct supervisor *s, struct error *error)
     s->plan->spec.options.compat = s->options->compat;
     s->plan->spec.redirects = s->options->redirects;
     s->launch.root_template = s->options->root_template;
-    s->launch.shared_netns = s->options->shared_netns && s->plan->network == NETWORK_NONE;
+    if (s->options->residence) {
+        s->launch.serve = s->options->residence->serve;
+        s->launch.context = s->options->residence->context;
+    }
     if (s->options->explain_denials && !observer_prepare(&s->observer, s->plan, error))
         return false;
     /* The cgroup first: sbx may have to step out of its parent while it is the only process. */

@@ -28,7 +28,7 @@ static ino_t inode_of(const char *path)
 struct git_watch git_watch_begin(const struct plan *plan)
 {
     struct git_watch watch = {.index = -1, .creations = -1};
-    if (plan->spec.keep) /* a session, each of whose commands is watched by itself */
+    if (plan->request->store) /* a session, each of whose commands is watched by itself */
         return watch;
     if (plan->git.protected.count > 0)
         watch.index = open_index(&plan->git);

@@ -3,6 +3,7 @@
 
 #include "run/outcome.h"
 #include "run/overwrite.h"
+#include "sandbox/init.h"
 #include "sandbox/root_template.h"
 
 struct supervisor;
@@ -11,6 +12,8 @@ struct supervisor;
 struct residence {
     bool (*prepare)(struct residence *self, struct plan *plan, struct error *error);
     void (*watch)(struct residence *self, struct supervisor *supervisor);
+    void (*serve)(const struct spec *spec, struct init_fds fds, void *context);
+    void *context;
 };
 
 struct run_options {

@@ -75,6 +75,7 @@ static struct plan_request *make_request(struct arena *arena, const struct run_o
     *request = (struct plan_request){.argv = options->argv,
                                      .lists_changes = options->changes != LIST_NOTHING,
                                      .store = options->store,
+                                     .shared_netns = options->shared_netns,
                                      .artifacts = options->artifacts,
                                      .report_remade = options->report_remade,
                                      .report = hostfile_is_regular(options->report_fd)

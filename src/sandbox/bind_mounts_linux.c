@@ -1,10 +1,11 @@
-/* Opens what the plan's mounts show, as detached mounts; see sources_open in namespaces.h. A path
+/* Opens what the spec's mounts show, as detached mounts; see sources_open in namespaces.h. A path
  * is opened without following any link, so one that changed since it was planned is refused. */
 #include "sandbox/mount_api.h"
 #include "sandbox/namespaces.h"
 
 #include "base/credentials.h"
 #include "base/io.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -55,7 +56,7 @@ __attribute__((no_sanitize("address"))) static int end_at_once(void *unused)
 /* A zombie keeps its user namespace, so the child has nothing to do. */
 static int make_id_map(struct setup *setup, uid_t uid, gid_t gid)
 {
-    struct arena *arena = setup->plan->arena;
+    struct arena *arena = &setup->arena;
     alignas(16) char stack[4096];
     pid_t child = clone(end_at_once, stack + sizeof stack,
                         CLONE_NEWUSER | CLONE_VM | CLONE_FILES | CLONE_VFORK | SIGCHLD, NULL);
@@ -74,18 +75,18 @@ static int make_id_map(struct setup *setup, uid_t uid, gid_t gid)
     return fd;
 }
 
-static int find_id_map(struct setup *setup, id_maps *maps, const struct rule *mount)
+static int find_id_map(struct setup *setup, id_maps *maps, const struct mount *mount)
 {
     vec_each (map, maps)
         if (map->uid == mount->uid && map->gid == mount->gid)
             return map->fd;
-    vec_push(setup->plan->arena, maps,
+    vec_push(&setup->arena, maps,
              (struct id_map){mount->uid, mount->gid, make_id_map(setup, mount->uid, mount->gid)});
     return maps->items[maps->count - 1].fd;
 }
 
 /* Whether the command can do all that the rule means it to, even as a stranger. */
-static bool serves_unmapped(const struct rule *mount)
+static bool serves_unmapped(const struct mount *mount)
 {
     mode_t needed = S_IROTH | (S_ISDIR(mount->mode) ? S_IXOTH : 0) |
                     (S_ISSOCK(mount->mode) || mount->kind == MOUNT_DEVICE ? S_IWOTH : 0);
@@ -95,25 +96,25 @@ static bool serves_unmapped(const struct rule *mount)
 
 /* An overlay shows nothing that is mounted beneath its lower directory. The kernel refuses such a
  * directory to an ordinary user, but would leave root with holes in it. */
-static bool check_lower(struct setup *setup, const struct rule *mount)
+static bool check_lower(struct setup *setup, const struct mount *mount)
 {
     strings points = {0};
-    if (!path_mounts_beneath(setup->plan->arena, mount->source, &points))
+    if (!path_mounts_beneath(&setup->arena, mount->source, &points))
         return fail_errno(&setup->error, "cannot list the mounts");
     if (points.count == 0)
         return true;
-    setup->fallback_reason = mount->is_home ? FALLBACK_OVERLAY : FALLBACK_NONE;
+    setup->fallback_reason = mount->optional ? FALLBACK_OVERLAY : FALLBACK_NONE;
     return fail(&setup->error, "%s has a mount beneath it, so it cannot be overlaid",
                 mount->source);
 }
 
-static bool open_host_path(struct setup *setup, const struct rule *mount, id_maps *maps,
+static bool open_host_path(struct setup *setup, const struct mount *mount, id_maps *maps,
                            int *source)
 {
-    bool as_root = setup->plan->spec.options.change_ids;
-    int map = as_root && mount->named ? find_id_map(setup, maps, mount) : -1;
-    bool checked = mount->kind == MOUNT_OVERLAY && (as_root || !mount->is_home);
-    if ((as_root && mount->named && map < 0) || (checked && !check_lower(setup, mount)))
+    bool as_root = setup->spec->options.change_ids;
+    int map = mount->id_mapped ? find_id_map(setup, maps, mount) : -1;
+    bool checked = mount->kind == MOUNT_OVERLAY && (as_root || !mount->optional);
+    if ((mount->id_mapped && map < 0) || (checked && !check_lower(setup, mount)))
         return false;
     AUTO_CLOSE int place = path_open(AT_FDCWD, mount->source, O_PATH, 0);
     if (place < 0)
@@ -142,48 +143,35 @@ static bool open_host_path(struct setup *setup, const struct rule *mount, id_map
     return fail_errno(&setup->error, "the file system of %s cannot be id-mapped", mount->source);
 }
 
-/* Writable, and id-mapped like the tree that it serves. */
-static bool open_store(struct setup *setup, const struct rule *mount, id_maps *maps, int *source)
-{
-    struct rule store = *mount;
-    store.source = mount->store;
-    store.kind = MOUNT_WRITE;
-    return open_host_path(setup, &store, maps, source);
-}
-
 /* A copy of the host's / that root made would hold any mount namespace pinned beneath it, as snapd
  * pins them, and could not be attached (ELOOP). Init's own namespace has left those behind. */
-static bool falls_to_init(const struct setup *setup, const struct rule *mount)
+static bool falls_to_init(struct setup *setup, const struct mount *mount)
 {
-    return !setup->plan->spec.options.change_ids ||
-           (!mount->named && text_equal(mount->source, "/"));
+    return !setup->spec->options.change_ids ||
+           (!mount->id_mapped && text_equal(mount->source, "/"));
 }
 
 bool sources_open(struct setup *setup, bool in_init)
 {
-    const rules *mounts = &setup->plan->mounts;
+    const struct namespaces *ns = setup->ns;
     id_maps maps = {0};
     /* First, so that a machine with no user namespaces is known for one. */
-    bool opened = in_init || find_id_map(setup, &maps, &(struct rule){0}) >= 0;
+    bool opened = in_init || find_id_map(setup, &maps, &(struct mount){0}) >= 0;
     bool has_template = setup->root_template && setup->root_template->fd >= 0;
-    for (size_t i = 0; opened && i < mounts->count; i++)
-        if (rule_access(&mounts->items[i]) != ACCESS_NONE && mounts->items[i].kind != MOUNT_PROC &&
-            !mounts->items[i].from_cover &&
-            !(has_template && setup->in_template[i] == TEMPLATE_MOUNT) &&
-            falls_to_init(setup, &mounts->items[i]) == in_init)
-            opened = open_host_path(setup, &mounts->items[i], &maps, &setup->sources[i]);
-    for (size_t i = 0; opened && i < mounts->count; i++)
-        if (mounts->items[i].store && falls_to_init(setup, &mounts->items[i]) == in_init)
-            opened = open_store(setup, &mounts->items[i], &maps, &setup->stores[i]);
+    for (size_t i = 0; opened && i < ns->mounts.count; i++) {
+        const struct mount *mount = &ns->mounts.items[i];
+        if (!mount->source || (has_template && mount->in_template == TEMPLATE_MOUNT) ||
+            falls_to_init(setup, mount) != in_init)
+            continue;
+        /* Writable, and id-mapped like the directory that it overlays. */
+        struct mount layer_dir = *mount;
+        layer_dir.source = mount->layer_dir;
+        layer_dir.kind = MOUNT_WRITE;
+        opened =
+            open_host_path(setup, mount, &maps, &setup->sources[i]) &&
+            (!mount->layer_dir || open_host_path(setup, &layer_dir, &maps, &setup->layer_dirs[i]));
+    }
     vec_each (map, &maps)
         io_close(&map->fd);
     return opened;
-}
-
-void sources_close(struct setup *setup)
-{
-    for (size_t i = 0; i < setup->plan->mounts.count; i++) {
-        io_close(&setup->sources[i]);
-        io_close(&setup->stores[i]);
-    }
 }

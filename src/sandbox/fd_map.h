@@ -1,6 +1,7 @@
 /* The descriptors that the command gets, its private terminal among them. Runs in init. */
 #pragma once
 
+#include "base/error.h"
 #include "spec/spec.h"
 
 struct mapped_fd {

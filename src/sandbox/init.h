@@ -1,23 +1,27 @@
-/* Init: the process that starts the command, reaps its tree, enforces the limits that need
- * watching, and tells the supervisor how it ended. Every back end ends its set-up by calling it. */
+/* Init: the process that starts the command, reaps its descendants, enforces the limits that need
+ * watching, and tells the supervisor how the command ended. Every back end ends in init_run. */
 #pragma once
 
 #include "spec/message.h"
 
 /* Init's own descriptors. All but the channel may be -1. */
 struct init_fds {
-    int channel;
-    int cgroup;        /* the directory of the run's group */
+    int channel;       /* to the supervisor */
+    int cgroup;        /* the directory of the run's cgroup */
     int socket_broker; /* to the network gateway */
-    int scratch;       /* a file system whose files are the command's memory, besides tmp_dirs */
+    int scratch;       /* a tmpfs that counts as the command's memory, besides `tmp_dirs` */
 };
 
-_Noreturn void init_run(struct spec *spec, struct init_fds fds);
+/* Memory that an init shares with the PID 1 above it, where several commands have one sandbox. */
+struct command_slot {
+    volatile bool hit[LIMIT_COUNT]; /* the sandbox's limits for which this command must end */
+    volatile bool settled;          /* init has finished, so its exit is expected */
+    volatile bool killed_by_owner;  /* see struct exit_info */
+    bool throttled;                 /* PID 1 stops the processes now and then, to limit CPU use */
+};
 
-/* Blocks all signals and leaves the caller's session. Returns a descriptor that tells of SIGCHLD,
- * or -1. */
-int init_detach(struct error *error);
+/* `slot` is NULL unless the spec is `in_session`. */
+_Noreturn void init_run(const struct spec *spec, struct init_fds fds, struct command_slot *slot);
 
 /* Reports that set-up failed, and exits. */
-_Noreturn void init_fail(int channel, enum fallback_reason fallback_reason,
-                         const struct error *error);
+_Noreturn void init_fail(int channel, enum fallback_reason reason, const struct error *error);

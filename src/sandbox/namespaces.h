@@ -1,55 +1,43 @@
-/* The native back end: namespaces and mounts, made by sbx itself. Linux only. */
+/* The steps that build a sandbox's namespaces; namespaces_linux.c lists them. Linux only. */
 #pragma once
 
-#include "backend/backend.h"
+#include "sandbox/launch.h"
 
 #include <pthread.h>
 
-struct netns {
-    bool wanted;
-    bool loopback;
-    bool alone; /* no other run is likely to want the other processors */
-    pthread_t thread;
-    pid_t tid;
-    int fd;
-    int cause; /* the errno, if `fd` is -1 */
-};
-
-/* How much of a mount the stock root has. */
-enum template_part {
-    TEMPLATE_NONE,
-    TEMPLATE_MOUNT_POINT,
-    TEMPLATE_MOUNT
-};
-
-/* One set-up, shared by the supervisor before the clone and by init after it. */
+/* The state of one set-up: the supervisor's before the clone, and init's after it. */
 struct setup {
-    struct plan *plan;
+    struct arena arena;
+    const struct spec *spec;
+    const struct namespaces *ns; /* the spec's */
     int channel;
-    int *sources; /* a detached mount for each of the plan's mounts, or -1 */
-    int *stores;  /* likewise, for the directory that keeps an overlay's layer on disk */
+    int *sources;    /* for each mount, a detached mount or -1 */
+    int *layer_dirs; /* likewise, for its `layer_dir` */
+    int scratch;     /* see scratch_mounts.h */
+    bool in_batch;   /* other runs are likely to be using the other processors */
     const struct root_template *root_template; /* that the root is a copy of, or NULL */
-    enum template_part *in_template;           /* for each of the plan's mounts */
-    int scratch;
-    struct netns netns;
+    struct {
+        pthread_t thread;
+        pid_t tid;
+        int fd;
+        int cause; /* the errno, if `fd` is -1 */
+    } netns;
     enum fallback_reason fallback_reason;
     struct error error;
 };
 
-bool native_launch(struct plan *plan, struct launch *launch, struct error *error);
+static inline enum template_part template_part(const struct setup *setup, const struct mount *mount)
+{
+    return setup->root_template ? mount->in_template : TEMPLATE_NONE;
+}
 
-/* Sets `native->stock` and `stocked` if this run's root can be a copy of `stock`, which may be
- * NULL. */
-void root_template_choose(struct setup *setup, struct root_template *root_template);
-
-/* Opens each host path once, as a detached mount with its final flags. Init does it; but for a
- * root caller the supervisor opens most, since only root can id-map a mount. */
+/* Opens each host path once, as a detached mount with its final flags. Init does this, except that
+ * a root caller's supervisor opens most paths, because only root can id-map a mount. */
 bool sources_open(struct setup *setup, bool in_init);
-void sources_close(struct setup *setup);
 
 /* In init: builds the new root from the sources and moves into it. */
 bool root_build(struct setup *setup);
 
-/* In init: start making the network namespace, and move into it once it is made. */
+/* In init: start creating the network namespace, and move into it once it exists. */
 bool netns_begin(struct setup *setup);
 bool netns_join(struct setup *setup);

@@ -1,5 +1,5 @@
-/* The native back end; see namespaces.h. This file has the clone, and the list of init's set-up
- * steps. It trusts the plan. */
+/* Clones init into new namespaces, and lists the steps of its set-up; see launch_in_namespaces in
+ * launch.h. It trusts the spec. */
 #include "sandbox/namespaces.h"
 
 #include "base/credentials.h"
@@ -21,10 +21,10 @@ static bool blocked(struct setup *setup, const char *what)
     return fail_errno(&setup->error, "cannot %s", what);
 }
 
-static bool write_maps(const struct plan *plan, pid_t pid)
+static bool write_maps(const struct spec *spec, pid_t pid)
 {
-    const struct spec_options *options = &plan->spec.options;
-    return userns_map_ids(pid, options->uid, plan->host_uid, options->gid, plan->host_gid);
+    return userns_map_ids(pid, spec->options.uid, spec->namespaces.host_uid, spec->options.gid,
+                          spec->namespaces.host_gid);
 }
 
 /* An ordinary user may map only its own ids, and init does that itself. Root's supervisor maps an
@@ -32,9 +32,9 @@ static bool write_maps(const struct plan *plan, pid_t pid)
  * starts the command. */
 static bool take_identity(struct setup *setup)
 {
-    const struct spec_options *options = &setup->plan->spec.options;
+    const struct spec_options *options = &setup->spec->options;
     if (!options->change_ids)
-        return write_maps(setup->plan, 0) || blocked(setup, "map the ids in a user namespace");
+        return write_maps(setup->spec, 0) || blocked(setup, "map the ids in a user namespace");
     char mapped = 0;
     gid_t gid = options->gid;
     if (read(setup->channel, &mapped, 1) != 1 || syscall(SYS_setgroups, 0, NULL) < 0 ||
@@ -47,7 +47,7 @@ static bool take_identity(struct setup *setup)
 
 static bool name_host(struct setup *setup)
 {
-    const char *name = setup->plan->hostname;
+    const char *name = setup->ns->hostname;
     return sethostname(name, strlen(name)) == 0 || blocked(setup, "use the new user namespace");
 }
 
@@ -68,7 +68,7 @@ static _Noreturn void become_init(struct setup *setup, struct launch *launch,
         {open_sources, "host paths opened"}, /* while the old root can still be seen */
         {root_build, "root built"},          {netns_join, "network joined"},
     };
-    struct spec *spec = &setup->plan->spec;
+    const struct spec *spec = setup->spec;
     io_close(&launch->supervisor_end); /* or init would not see the supervisor die */
     message_step(setup->channel, spec, "namespaces made");
     mode_t callers_mask = umask(0);
@@ -82,19 +82,18 @@ static _Noreturn void become_init(struct setup *setup, struct launch *launch,
         !fail_errno(&setup->error, "cannot restore the descriptor limit"))
         init_fail(setup->channel, FALLBACK_NONE, &setup->error);
     launch->fds.scratch = setup->scratch;
-    init_run(spec, launch->fds);
+    if (launch->serve)
+        launch->serve(spec, launch->fds, launch->context);
+    init_run(spec, launch->fds, NULL);
 }
 
 static bool clone_init(struct setup *setup, struct launch *launch, const struct rlimit *files)
 {
-    const struct plan *plan = setup->plan;
-    if (plan->spec.options.change_ids && !sources_open(setup, false))
+    const struct spec *spec = setup->spec;
+    if (spec->options.change_ids && !sources_open(setup, false))
         return false;
-    /* With a cgroup, the command gets that namespace later, so that its own group is the top. */
     long flags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
-                 (plan->cgroup_path ? 0 : CLONE_NEWCGROUP);
-    setup->netns.wanted = plan->network != NETWORK_HOST && !launch->shared_netns;
-    setup->netns.alone = !launch->root_template;
+                 (setup->ns->new_cgroup ? CLONE_NEWCGROUP : 0);
     launch->pid = (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL);
     if (launch->pid == 0)
         become_init(setup, launch, files);
@@ -102,32 +101,39 @@ static bool clone_init(struct setup *setup, struct launch *launch, const struct 
         return fail_errno(&setup->error, "cannot start init");
     if (launch->pid < 0)
         return blocked(setup, "make a user namespace");
-    if (!plan->spec.options.change_ids ||
-        (write_maps(plan, launch->pid) && io_send(launch->supervisor_end, "", 1, NULL, 0)))
+    if (!spec->options.change_ids ||
+        (write_maps(spec, launch->pid) && io_send(launch->supervisor_end, "", 1, NULL, 0)))
         return true;
     setup->fallback_reason = FALLBACK_ID_MAP;
     return fail_errno(&setup->error, "no unused id can be mapped here");
 }
 
-bool native_launch(struct plan *plan, struct launch *launch, struct error *error)
+bool launch_in_namespaces(const struct spec *spec, struct launch *launch, struct error *error)
 {
-    struct setup setup = {.plan = plan, .channel = launch->fds.channel, .scratch = -1};
-    setup.sources = arena_alloc(plan->arena, 2 * plan->mounts.count, sizeof(int));
-    memset(setup.sources, -1, 2 * plan->mounts.count * sizeof(int));
-    setup.stores = setup.sources + plan->mounts.count;
-    setup.in_template = arena_alloc(plan->arena, plan->mounts.count, sizeof *setup.in_template);
-    root_template_choose(&setup, launch->root_template);
-
-    /* Each mount holds a descriptor during set-up. */
+    /* Set-up may hold a descriptor for each mount. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) < 0 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) < 0)
         return fail_errno(error, "cannot raise the descriptor limit");
-    bool started = clone_init(&setup, launch, &files);
-    sources_close(&setup);
+
+    const struct namespaces *ns = &spec->namespaces;
+    struct setup setup = {.spec = spec,
+                          .ns = ns,
+                          .channel = launch->fds.channel,
+                          .scratch = -1,
+                          .in_batch = launch->root_template != NULL};
+    size_t count = 2 * ns->mounts.count;
+    setup.sources = memset(arena_alloc(&setup.arena, count, sizeof(int)), -1, count * sizeof(int));
+    setup.layer_dirs = setup.sources + ns->mounts.count;
+    if (launch->root_template && ns->allows_template &&
+        root_template_matches(launch->root_template, ns))
+        setup.root_template = launch->root_template;
+
+    bool started = clone_init(&setup, launch, &files) || fail_with(error, NULL, &setup.error);
     launch->fallback_reason = setup.fallback_reason;
-    if (!started)
-        fail_with(error, NULL, &setup.error);
+    for (size_t i = 0; i < count; i++)
+        io_close(&setup.sources[i]);
+    arena_release(&setup.arena);
     return (setrlimit(RLIMIT_NOFILE, &files) == 0 ||
             fail_errno(error, "cannot restore the descriptor limit")) &&
            started;

@@ -22,14 +22,15 @@ enum {
 
 static void *create_namespace(void *argument)
 {
-    struct netns *netns = argument;
+    struct setup *setup = argument;
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    netns->tid = (pid_t)syscall(SYS_gettid);
+    setup->netns.tid = (pid_t)syscall(SYS_gettid);
     AUTO_CLOSE int inside =
         unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    bool ready = inside >= 0 && (!netns->loopback || ioctl(inside, SIOCSIFFLAGS, &loopback) == 0);
-    netns->fd = ready ? ioctl(inside, SIOCGSKNS) : -1;
-    netns->cause = errno;
+    bool ready =
+        inside >= 0 && (!setup->ns->loopback || ioctl(inside, SIOCSIFFLAGS, &loopback) == 0);
+    setup->netns.fd = ready ? ioctl(inside, SIOCGSKNS) : -1;
+    setup->netns.cause = errno;
     return NULL;
 }
 
@@ -47,21 +48,19 @@ static bool find_other_cpus(cpu_set_t *cpus)
 
 bool netns_begin(struct setup *setup)
 {
-    struct netns *netns = &setup->netns;
     pthread_attr_t attributes;
     cpu_set_t cpus;
-    if (!netns->wanted)
+    if (!setup->ns->new_network)
         return true;
-    netns->loopback = setup->plan->network != NETWORK_NONE;
 
     /* Grow the descriptor table now: once two threads share it, that waits for an RCU period. */
     int highest = fcntl(setup->channel, F_DUPFD_CLOEXEC,
-                        setup->channel + (int)setup->plan->mounts.count + SPARE_FDS);
+                        setup->channel + (int)setup->ns->mounts.count + SPARE_FDS);
     io_close(&highest);
     if ((errno = pthread_attr_init(&attributes)) == 0) {
-        if (netns->alone && find_other_cpus(&cpus))
+        if (!setup->in_batch && find_other_cpus(&cpus))
             pthread_attr_setaffinity_np(&attributes, sizeof cpus, &cpus); /* only for speed */
-        errno = pthread_create(&netns->thread, &attributes, create_namespace, netns);
+        errno = pthread_create(&setup->netns.thread, &attributes, create_namespace, setup);
         pthread_attr_destroy(&attributes);
     }
     return errno == 0 ||
@@ -70,17 +69,16 @@ bool netns_begin(struct setup *setup)
 
 bool netns_join(struct setup *setup)
 {
-    struct netns *netns = &setup->netns;
-    if (!netns->wanted)
+    if (!setup->ns->new_network)
         return true;
-    if ((errno = pthread_join(netns->thread, NULL)) != 0)
+    if ((errno = pthread_join(setup->netns.thread, NULL)) != 0)
         return fail_errno(&setup->error, "cannot wait for the network namespace");
     /* The thread counts against RLIMIT_NPROC until the kernel has released it. */
-    while (syscall(SYS_tgkill, getpid(), netns->tid, 0) == 0)
+    while (syscall(SYS_tgkill, getpid(), setup->netns.tid, 0) == 0)
         sched_yield();
 
-    AUTO_CLOSE int fd = netns->fd;
-    errno = netns->cause;
+    AUTO_CLOSE int fd = setup->netns.fd;
+    errno = setup->netns.cause;
     if (fd >= 0 && setns(fd, CLONE_NEWNET) == 0)
         return true;
     setup->fallback_reason = FALLBACK_BACKEND;

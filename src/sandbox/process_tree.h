@@ -2,6 +2,7 @@
  * own file. */
 #pragma once
 
+#include "base/error.h"
 #include "spec/spec.h"
 
 #include <sys/resource.h>
@@ -53,7 +54,7 @@ bool process_tree_next_event(struct process_tree *tree, bool wait, struct proces
 bool process_tree_list(const struct process_tree *tree, struct arena *arena, pids *list);
 
 /* Whether some thread is running or waiting for a disk. False if the tree cannot be listed. */
-bool tree_is_busy(const struct process_tree *tree);
+bool process_tree_is_busy(const struct process_tree *tree);
 
 void process_tree_signal(const struct process_tree *tree, int signo);
 

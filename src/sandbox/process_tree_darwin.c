@@ -123,7 +123,7 @@ bool process_tree_next_event(struct process_tree *tree, bool wait, struct proces
 }
 
 /* Whatever is missed is listed the next time, and the caller tries again. */
-bool tree_is_busy(const struct process_tree *tree)
+bool process_tree_is_busy(const struct process_tree *tree)
 {
     AUTO_ARENA struct arena arena = {0};
     pids list = {0};

@@ -2,6 +2,7 @@
 #include "sandbox/process_tree.h"
 
 #include "base/io.h"
+#include "base/procfs.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -148,7 +149,6 @@ bool process_tree_list(const struct process_tree *tree, struct arena *arena, pid
 /* Returns how often the threads have gone to sleep, or -1 if one is in state R or D. */
 static int64_t count_sleeps(const struct process_tree *tree)
 {
-    static const char label[] = "\nvoluntary_ctxt_switches:";
     AUTO_ARENA struct arena arena = {0};
     pids processes = {0};
     pids threads = {0};
@@ -164,15 +164,14 @@ static int64_t count_sleeps(const struct process_tree *tree)
             continue;
         if (strstr(status.data, "\nState:\tR") || strstr(status.data, "\nState:\tD"))
             return -1;
-        const char *count = strstr(status.data, label);
-        sleeps += count ? strtoll(count + strlen(label), NULL, 10) : 0;
+        sleeps += procfs_number(status.data, "\nvoluntary_ctxt_switches:");
     }
     return sleeps;
 }
 
 /* The threads are read one by one, so each process of a busy pipeline may be seen asleep. A second
  * pass with the same count shows that none ran in between. */
-bool tree_is_busy(const struct process_tree *tree)
+bool process_tree_is_busy(const struct process_tree *tree)
 {
     int64_t sleeps = count_sleeps(tree);
     return sleeps < 0 || sleeps != count_sleeps(tree);

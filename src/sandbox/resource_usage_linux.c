@@ -3,6 +3,7 @@
 #include "sandbox/resource_usage.h"
 
 #include "base/io.h"
+#include "base/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -49,20 +50,6 @@ struct look {
 static bool is_gone(void)
 {
     return errno == ENOENT || errno == ESRCH;
-}
-
-static bool read_proc(pid_t pid, const char *name, char *text, size_t size)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return io_read_small(AT_FDCWD, path, text, size);
-}
-
-/* `label` starts with a newline, which the kernel escapes in any name. */
-static int64_t field(const char *text, const char *label)
-{
-    const char *found = strstr(text, label);
-    return found ? strtoll(found + strlen(label), NULL, 10) : 0;
 }
 
 /* A process whose first thread has exited shows its memory only under the others. */
@@ -154,7 +141,7 @@ static int64_t count_shared(struct look *look, bool own_segments)
 static const char *read_status(struct arena *arena, pid_t pid, char room[USUAL_STATUS_BYTES])
 {
     struct buffer whole = {0};
-    if (!read_proc(pid, "status", room, USUAL_STATUS_BYTES))
+    if (!procfs_read(pid, "status", room, USUAL_STATUS_BYTES))
         return NULL;
     if (strlen(room) < USUAL_STATUS_BYTES - 1)
         return room;
@@ -171,15 +158,16 @@ static bool read_holding(struct arena *arena, pid_t pid, struct holding *held)
     *held = (struct holding){.pid = pid};
     if (!status)
         return is_gone();
-    held->threads = field(status, "\nThreads:");
+    held->threads = procfs_number(status, "\nThreads:");
     if (!strstr(status, "\nVmRSS:") && held->threads > 1 &&
         !(status = read_status(arena, held->pid = living_thread(arena, pid), room)))
         return is_gone();
-    held->parent = (pid_t)field(status, "\nPPid:");
-    held->anonymous = KIB * (field(status, "\nRssAnon:") + field(status, "\nVmSwap:"));
-    held->tables = KIB * field(status, "\nVmPTE:");
-    held->shared = KIB * field(status, "\nRssShmem:");
-    held->mapped = KIB * field(status, "\nRssFile:");
+    held->parent = (pid_t)procfs_number(status, "\nPPid:");
+    held->anonymous =
+        KIB * (procfs_number(status, "\nRssAnon:") + procfs_number(status, "\nVmSwap:"));
+    held->tables = KIB * procfs_number(status, "\nVmPTE:");
+    held->shared = KIB * procfs_number(status, "\nRssShmem:");
+    held->mapped = KIB * procfs_number(status, "\nRssFile:");
     return true;
 }
 
@@ -190,9 +178,10 @@ static void take_share(struct holding *held)
     /* Between vfork and exec, a child shows all of its parent's memory as its own. */
     if (syscall(SYS_kcmp, held->pid, held->parent, KCMP_VM, 0, 0) == 0)
         held->anonymous = held->tables = held->shared = 0;
-    else if (read_proc(held->pid, "smaps_rollup", rollup, sizeof rollup) &&
+    else if (procfs_read(held->pid, "smaps_rollup", rollup, sizeof rollup) &&
              strstr(rollup, "\nPss_Anon:"))
-        held->anonymous = KIB * (field(rollup, "\nPss_Anon:") + field(rollup, "\nSwapPss:"));
+        held->anonymous =
+            KIB * (procfs_number(rollup, "\nPss_Anon:") + procfs_number(rollup, "\nSwapPss:"));
 }
 
 /* A process that exits or execs during a look leaves its share to the others, and those read later
@@ -267,32 +256,6 @@ static nanos own_cpu(pid_t pid)
     return clock_getcpuclockid(pid, &clock) == 0 ? clock_read(clock) : 0;
 }
 
-/* Numbered as in proc_pid_stat(5). */
-enum stat_field {
-    STAT_MINOR_FAULTS = 10,
-    STAT_MAJOR_FAULTS = 12,
-    STAT_WAITED_USER = 16,
-    STAT_WAITED_SYSTEM = 17,
-    STAT_THREADS = 20,
-    STAT_START_TIME = 22,
-    STAT_RESIDENT = 24
-};
-
-/* The second field is the name, which ends at the last parenthesis. */
-static int64_t stat_number(const char *stat, enum stat_field field)
-{
-    const char *at = strrchr(stat, ')');
-    for (unsigned number = 2; at && number < field; number++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoll(at, NULL, 10) : 0;
-}
-
-static nanos waited_for_cpu(const char *stat)
-{
-    return (stat_number(stat, STAT_WAITED_USER) + stat_number(stat, STAT_WAITED_SYSTEM)) *
-           (SECOND / sysconf(_SC_CLK_TCK));
-}
-
 bool usage_of_activity(const struct process_tree *tree, struct activity *activity)
 {
     const uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
@@ -302,15 +265,14 @@ bool usage_of_activity(const struct process_tree *tree, struct activity *activit
     if (!process_tree_list(tree, &arena, &list))
         return false;
     vec_each (pid, &list) {
-        char stat[1024];
-        if (!read_proc(*pid, "stat", stat, sizeof stat))
+        struct proc_stat stat;
+        if (!procfs_stat(*pid, &stat))
             return false;
-        uint64_t member = (uint64_t)stat_number(stat, STAT_START_TIME) << 32 | (uint64_t)*pid;
-        activity->members = (activity->members + member) * odd_multiplier;
-        activity->threads += stat_number(stat, STAT_THREADS);
-        activity->faults +=
-            stat_number(stat, STAT_MINOR_FAULTS) + stat_number(stat, STAT_MAJOR_FAULTS);
-        activity->resident_pages += stat_number(stat, STAT_RESIDENT);
+        activity->members = (activity->members + (uint64_t)stat.started_at) * odd_multiplier;
+        activity->members = (activity->members + (uint64_t)*pid) * odd_multiplier;
+        activity->threads += stat.threads;
+        activity->faults += stat.faults;
+        activity->resident_pages += stat.resident_pages;
     }
     return true;
 }
@@ -330,9 +292,9 @@ bool usage_of_cpu(const struct process_tree *tree, nanos *cpu)
         return false;
     *cpu = clock_from_timeval(reaped.ru_utime) + clock_from_timeval(reaped.ru_stime);
     vec_each (pid, &list) {
-        char stat[1024];
-        if (read_proc(*pid, "stat", stat, sizeof stat))
-            *cpu += waited_for_cpu(stat) + own_cpu(*pid);
+        struct proc_stat stat;
+        if (procfs_stat(*pid, &stat))
+            *cpu += stat.children_cpu + own_cpu(*pid);
         else if (!is_gone())
             return false;
     }

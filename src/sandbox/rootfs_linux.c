@@ -1,10 +1,11 @@
 /* Builds the sandbox's root and moves into it; see root_build in namespaces.h. Runs in init, and
- * trusts the plan. */
+ * trusts the spec. */
 #include "sandbox/mount_api.h"
 #include "sandbox/namespaces.h"
 #include "sandbox/scratch_mounts.h"
 
 #include "base/io.h"
+#include "base/path.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -16,7 +17,6 @@ enum {
 /* The kernel makes a new /proc only while a whole one is in sight, so this comes first. */
 static bool open_proc(struct setup *setup, int *source)
 {
-    const struct plan *plan = setup->plan;
     *source = mount_new("proc", (const char *const[]){NULL},
                         MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
     if (*source < 0) {
@@ -26,11 +26,10 @@ static bool open_proc(struct setup *setup, int *source)
             "cannot mount a new /proc, as happens where part of the host's is masked");
     }
     /* This limit belongs to the sandbox's own user namespace. */
-    if (plan->unfiltered_namespaces &&
-        !io_write_small(*source, "sys/user/max_user_namespaces", "0"))
+    if (setup->ns->forbid_userns && !io_write_small(*source, "sys/user/max_user_namespaces", "0"))
         return fail_errno(&setup->error, "cannot forbid nested user namespaces");
     /* The host's uid 0 needs no capability to write /proc/sys. */
-    return !plan->stays_root ||
+    return !setup->ns->read_only_proc ||
            mount_change(*source, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}) ||
            fail_errno(&setup->error, "cannot make /proc read-only");
 }
@@ -59,10 +58,10 @@ static bool move_to_parent(struct arena *arena, struct cursor *cursor, const cha
     return cursor->fd >= 0;
 }
 
-static bool make_point(const struct setup *setup, const struct rule *mount, struct cursor *cursor)
+static bool make_point(struct setup *setup, const struct mount *mount, struct cursor *cursor)
 {
     const char *name = path_name(mount->path);
-    if (!move_to_parent(setup->plan->arena, cursor, mount->path, true))
+    if (!move_to_parent(&setup->arena, cursor, mount->path, true))
         return false;
     if (mount->point == POINT_ONLY)
         return scratch_make_entry(setup, mount, cursor->fd, name);
@@ -76,18 +75,18 @@ static bool make_read_only(int mount, unsigned flags)
     return mount_change(mount, flags, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY});
 }
 
-static bool copy_cover(const struct rule *mount, const struct cursor *cursor, int *source)
+static bool copy_cover(const struct mount *mount, const struct cursor *cursor, int *source)
 {
     AUTO_CLOSE int part = path_open(cursor->fd, path_name(mount->path), O_PATH, 0);
     return part >= 0 && (*source = mount_clone(part, "", AT_RECURSIVE)) >= 0 &&
            (mount->kind == MOUNT_WRITE || make_read_only(*source, AT_RECURSIVE));
 }
 
-static bool place(struct setup *setup, const struct rule *mount, int *source, struct cursor *cursor)
+static bool place(struct setup *setup, const struct mount *mount, int *source,
+                  struct cursor *cursor)
 {
-    enum template_part in_template = setup->in_template[mount - setup->plan->mounts.items];
-    bool ready = mount->point == POINT_EXISTS || in_template == TEMPLATE_MOUNT_POINT
-                     ? move_to_parent(setup->plan->arena, cursor, mount->path, false)
+    bool ready = mount->point == POINT_EXISTS || template_part(setup, mount) == TEMPLATE_MOUNT_POINT
+                     ? move_to_parent(&setup->arena, cursor, mount->path, false)
                      : make_point(setup, mount, cursor);
     return ready && (mount->point == POINT_ONLY ||
                      ((!mount->from_cover || copy_cover(mount, cursor, source)) &&
@@ -98,16 +97,16 @@ static bool place(struct setup *setup, const struct rule *mount, int *source, st
 /* Mounting on a detached tree, and copying one, came with Linux 6.15. */
 static int make_template(struct setup *setup)
 {
-    const rules *mounts = &setup->plan->mounts;
+    const struct namespaces *ns = setup->ns;
     AUTO_CLOSE int root = mount_new("tmpfs", (const char *const[]){"mode", "0755", NULL},
                                     MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
     __attribute__((cleanup(close_cursor))) struct cursor cursor = {.root = root, .fd = -1};
     bool made = root >= 0;
-    for (size_t i = 1; made && i < mounts->count; i++)
-        if (setup->in_template[i] == TEMPLATE_MOUNT)
-            made = place(setup, &mounts->items[i], &setup->sources[i], &cursor);
-        else if (setup->in_template[i] == TEMPLATE_MOUNT_POINT)
-            made = make_point(setup, &mounts->items[i], &cursor);
+    for (size_t i = 1; made && i < ns->mounts.count; i++)
+        if (template_part(setup, &ns->mounts.items[i]) == TEMPLATE_MOUNT)
+            made = place(setup, &ns->mounts.items[i], &setup->sources[i], &cursor);
+        else if (template_part(setup, &ns->mounts.items[i]) == TEMPLATE_MOUNT_POINT)
+            made = make_point(setup, &ns->mounts.items[i], &cursor);
     return made && make_read_only(root, 0) &&
                    message_send(setup->channel, MESSAGE_ROOT_TEMPLATE, 0, NULL, root)
                ? io_take(&root)
@@ -127,7 +126,7 @@ static bool copy_template(struct setup *setup)
 
 /* Any program of the host's may remove its socket at any moment, which takes the mask off too. So
  * the mask is finished before it is placed, and a socket that has gone needs none. */
-static bool mask_socket(struct setup *setup, const struct rule *mount, struct cursor *cursor)
+static bool mask_socket(struct setup *setup, const struct mount *mount, struct cursor *cursor)
 {
     AUTO_CLOSE int mask = -1;
     if (!scratch_make_source(setup, mount, &mask) || !make_read_only(mask, 0))
@@ -141,7 +140,7 @@ static bool mask_socket(struct setup *setup, const struct rule *mount, struct cu
 /* sbx's own mounts stay writable until the mount points in them are made. */
 static bool seal(struct setup *setup, size_t index)
 {
-    const struct rule *mount = &setup->plan->mounts.items[index];
+    const struct mount *mount = &setup->ns->mounts.items[index];
     bool own = mount->kind == MOUNT_SKELETON || mount->kind == MOUNT_TEXT_FILE ||
                mount->kind == MOUNT_HIDE;
     return !own || setup->sources[index] < 0 || make_read_only(setup->sources[index], 0) ||
@@ -150,14 +149,14 @@ static bool seal(struct setup *setup, size_t index)
 
 static bool place_all(struct setup *setup)
 {
-    const rules *mounts = &setup->plan->mounts;
-    if (!scratch_make_source(setup, mounts->items, setup->sources) ||
+    const struct namespaces *ns = setup->ns;
+    if (!scratch_make_source(setup, ns->mounts.items, setup->sources) ||
         !mount_attach(setup->sources[0], setup->scratch, "root"))
         return fail_errno(&setup->error, "cannot mount /");
     __attribute__((cleanup(close_cursor))) struct cursor cursor = {setup->sources[0], NULL, -1};
-    for (size_t i = 1; i < mounts->count; i++) {
-        const struct rule *mount = &mounts->items[i];
-        if (mount->whiteout || setup->in_template[i] == TEMPLATE_MOUNT)
+    for (size_t i = 1; i < ns->mounts.count; i++) {
+        const struct mount *mount = &ns->mounts.items[i];
+        if (mount->whiteout || template_part(setup, &ns->mounts.items[i]) == TEMPLATE_MOUNT)
             continue;
         if (!(mount->kind == MOUNT_HIDE && S_ISSOCK(mount->mode)
                   ? mask_socket(setup, mount, &cursor)
@@ -175,8 +174,8 @@ static bool place_all(struct setup *setup)
 
 static bool seal_all(struct setup *setup)
 {
-    const rules *mounts = &setup->plan->mounts;
-    for (size_t i = 0; i < mounts->count; i++)
+    const struct namespaces *ns = setup->ns;
+    for (size_t i = 0; i < ns->mounts.count; i++)
         if (!seal(setup, i))
             return false;
     return true;
@@ -194,17 +193,17 @@ static bool pivot(struct setup *setup)
 
 bool root_build(struct setup *setup)
 {
-    const rules *mounts = &setup->plan->mounts;
+    const struct namespaces *ns = setup->ns;
     bool layered = false;
-    for (size_t i = 0; i < mounts->count; i++) {
-        layered |= mounts->items[i].kind == MOUNT_OVERLAY;
-        if (mounts->items[i].kind == MOUNT_PROC && !open_proc(setup, &setup->sources[i]))
+    for (size_t i = 0; i < ns->mounts.count; i++) {
+        layered |= ns->mounts.items[i].kind == MOUNT_OVERLAY;
+        if (ns->mounts.items[i].kind == MOUNT_PROC && !open_proc(setup, &setup->sources[i]))
             return false;
     }
     if (!scratch_open(setup) || (setup->root_template && !copy_template(setup)) ||
         !place_all(setup))
         return false;
-    message_step(setup->channel, &setup->plan->spec, "mounts placed");
+    message_step(setup->channel, setup->spec, "mounts placed");
     return seal_all(setup) && scratch_protect_home(setup) && pivot(setup) &&
            (!layered || message_send(setup->channel, MESSAGE_SCRATCH, 0, NULL, setup->scratch) ||
             fail_errno(&setup->error, "cannot reach the supervisor"));

@@ -1,6 +1,6 @@
-/* Makes what a sandbox shows that is not the host's. Runs in init, and trusts the plan. Linux only.
+/* Makes what a sandbox shows that is not the host's. Runs in init, and trusts the spec. Linux only.
  *
- * One tmpfs, the scratch, backs it. The entry for the plan's Nth mount is called N, and is all of
+ * One tmpfs, the scratch, backs it. The entry for the spec's Nth mount is called N, and is all of
  * the scratch that the command ever sees. */
 #pragma once
 
@@ -14,11 +14,10 @@ bool scratch_open(struct setup *setup);
 int scratch_make_parent(struct arena *arena, int at, const char *path, int model);
 
 /* Makes the directory, file or link that a mount of sbx's own shows. */
-bool scratch_make_entry(const struct setup *setup, const struct rule *mount, int at,
-                        const char *name);
+bool scratch_make_entry(struct setup *setup, const struct mount *mount, int at, const char *name);
 
 /* Completes `*source` for the mounts that are not simply the host's. */
-bool scratch_make_source(struct setup *setup, const struct rule *mount, int *source);
+bool scratch_make_source(struct setup *setup, const struct mount *mount, int *source);
 
 /* Once every mount is placed and sealed: makes the scratch home's read-only entries so. */
 bool scratch_protect_home(struct setup *setup);

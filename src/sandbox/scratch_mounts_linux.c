@@ -2,7 +2,7 @@
 #include "sandbox/scratch_mounts.h"
 
 #include "base/io.h"
-#include "features/overlay/layer.h"
+#include "base/path.h"
 #include "sandbox/mount_api.h"
 
 #include <errno.h>
@@ -15,28 +15,26 @@ enum {
     SPARE_INODES = 1024
 };
 
-static const char *entry_name(const struct setup *setup, const struct rule *mount)
+static const char *entry_name(struct setup *setup, const struct mount *mount)
 {
-    return text_format(setup->plan->arena, "%td", mount - setup->plan->mounts.items);
+    return text_format(&setup->arena, "%td", mount - setup->ns->mounts.items);
 }
 
 /* A mount must be attached before its parts can be cloned. Nothing needs the old /proc any more. */
 bool scratch_open(struct setup *setup)
 {
-    const struct plan *plan = setup->plan;
-    int64_t size = plan->spec.options.limits.tmp_bytes;
+    const struct namespaces *ns = setup->ns;
+    int64_t size = setup->spec->options.limits.tmp_bytes;
     const char *options[] = {"mode", "0755", NULL, NULL, NULL, NULL, NULL};
     if (size != UNLIMITED) {
         options[4] = "nr_inodes";
-        options[5] =
-            text_format(plan->arena, "%" PRId64,
-                        size / PAGE_BYTES + SPARE_INODES + 4 * (int64_t)plan->mounts.count);
-        vec_each (mount, &plan->mounts)
-            if (mount->kind == MOUNT_TEXT_FILE &&
-                setup->in_template[mount - plan->mounts.items] != TEMPLATE_MOUNT)
+        options[5] = text_format(&setup->arena, "%" PRId64,
+                                 size / PAGE_BYTES + SPARE_INODES + 4 * (int64_t)ns->mounts.count);
+        vec_each (mount, &ns->mounts)
+            if (mount->kind == MOUNT_TEXT_FILE && template_part(setup, mount) != TEMPLATE_MOUNT)
                 size += ((int64_t)strlen(mount->text) + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
         options[2] = "size";
-        options[3] = text_format(plan->arena, "%" PRId64, size);
+        options[3] = text_format(&setup->arena, "%" PRId64, size);
     }
     setup->scratch = mount_new("tmpfs", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
     return (setup->scratch >= 0 && mount_attach(setup->scratch, AT_FDCWD, "/proc") &&
@@ -58,8 +56,7 @@ int scratch_make_parent(struct arena *arena, int at, const char *path, int model
     return path_open(above, path_name(parent), O_PATH | O_DIRECTORY, 0);
 }
 
-bool scratch_make_entry(const struct setup *setup, const struct rule *mount, int at,
-                        const char *name)
+bool scratch_make_entry(struct setup *setup, const struct mount *mount, int at, const char *name)
 {
     if (mount->kind == MOUNT_SYMLINK)
         return symlinkat(mount->text, at, name) == 0;
@@ -74,31 +71,30 @@ bool scratch_make_entry(const struct setup *setup, const struct rule *mount, int
         return mkdirat(at, name, mount->has_children ? 0111 : 0) == 0;
     /* A mask must never read as an empty file. Capabilities get past a mode, but nothing opens a
      * socket. */
-    bool capable = setup->plan->nested || setup->plan->spec.options.capabilities;
-    return mknodat(at, name, capable ? S_IFSOCK : S_IFREG, 0) == 0;
+    return mknodat(at, name, setup->ns->socket_masks ? S_IFSOCK : S_IFREG, 0) == 0;
 }
 
-static bool make_whiteouts(const struct setup *setup, const struct rule *overlay, int lower,
+static bool make_whiteouts(struct setup *setup, const struct mount *overlay, int lower,
                            const char *upper)
 {
-    const struct plan *plan = setup->plan;
+    const struct namespaces *ns = setup->ns;
     AUTO_CLOSE int top = openat(setup->scratch, upper, O_PATH | O_CLOEXEC);
-    for (const struct rule *mount = overlay + 1;
-         mount < plan->mounts.items + plan->mounts.count && path_within(mount->path, overlay->path);
+    for (const struct mount *mount = overlay + 1;
+         mount < ns->mounts.items + ns->mounts.count && path_within(mount->path, overlay->path);
          mount++) {
         if (!mount->whiteout)
             continue;
         AUTO_CLOSE int parent =
-            scratch_make_parent(plan->arena, top, path_rest(mount->path, overlay->path), lower);
+            scratch_make_parent(&setup->arena, top, path_rest(mount->path, overlay->path), lower);
         if (parent < 0 || mknodat(parent, path_name(mount->path), S_IFCHR, 0) < 0)
             return false;
     }
     return true;
 }
 
-static int make_overlay(struct setup *setup, const struct rule *mount, int lower)
+static int make_overlay(struct setup *setup, const struct mount *mount, int lower)
 {
-    struct arena *arena = setup->plan->arena;
+    struct arena *arena = &setup->arena;
     const char *upper = entry_name(setup, mount);
     const char *below = text_format(arena, "%s.lower", upper);
     const char *work = text_format(arena, "%s.work", upper);
@@ -106,8 +102,9 @@ static int make_overlay(struct setup *setup, const struct rule *mount, int lower
         mkdirat(setup->scratch, below, 0700) < 0 || mkdirat(setup->scratch, work, 0700) < 0 ||
         !make_whiteouts(setup, mount, lower, upper) || !mount_attach(lower, setup->scratch, below))
         return -1;
-    if (mount->store) {
-        if (!mount_attach(setup->stores[mount - setup->plan->mounts.items], setup->scratch, upper))
+    if (mount->layer_dir) {
+        if (!mount_attach(setup->layer_dirs[mount - setup->ns->mounts.items], setup->scratch,
+                          upper))
             return -1;
         work = text_format(arena, "%s/" LAYER_WORK, upper);
         upper = text_format(arena, "%s/" LAYER_UPPER, upper);
@@ -116,12 +113,12 @@ static int make_overlay(struct setup *setup, const struct rule *mount, int lower
                             (const char *const[]){"lowerdir", below, "upperdir", upper, "workdir",
                                                   work, "userxattr", NULL, NULL},
                             MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-    if (overlay < 0 && !rule_is_user_overlay(mount))
+    if (overlay < 0 && mount->optional)
         setup->fallback_reason = FALLBACK_OVERLAY;
     return overlay;
 }
 
-bool scratch_make_source(struct setup *setup, const struct rule *mount, int *source)
+bool scratch_make_source(struct setup *setup, const struct mount *mount, int *source)
 {
     if (mount->kind == MOUNT_OVERLAY) {
         AUTO_CLOSE int lower = *source;
@@ -137,9 +134,9 @@ bool scratch_make_source(struct setup *setup, const struct rule *mount, int *sou
                scratch_make_entry(setup, mount, setup->scratch, entry_name(setup, mount))) {
         *source = mount_clone(setup->scratch, entry_name(setup, mount), 0);
     }
-    return *source >= 0 && (!mount->setting || !mount->setting->noexec ||
-                            mount_change(*source, AT_RECURSIVE,
-                                         (struct mount_attr){.attr_set = MOUNT_ATTR_NOEXEC}));
+    return *source >= 0 &&
+           (!mount->noexec || mount_change(*source, AT_RECURSIVE,
+                                           (struct mount_attr){.attr_set = MOUNT_ATTR_NOEXEC}));
 }
 
 /* Mounts a copy of `from`'s entry on `to`'s. The host may have removed the entry since it was
@@ -153,33 +150,14 @@ static bool bind_entry(int from, int to, const char *name, unsigned flags, uint6
            mount_attach(copy, to, name);
 }
 
-/* Makes the directory a mount, which stays writable when the entry above becomes read-only. Go
- * makes ~/go/pkg on first use, which would then be too late. */
-static bool keep_writable(const struct plan *plan, const struct rule *home, int top,
-                          const char *name)
+/* A writable bind stays writable when the entry above it becomes read-only. */
+static bool bind_writable(struct arena *arena, int home, const struct home_bind *bind)
 {
-    if (rules_covering(&plan->mounts, path_join(plan->arena, home->path, name)) != home)
-        return true;
-    AUTO_CLOSE int parent = path_open(top, path_parent(plan->arena, name), O_PATH | O_DIRECTORY, 0);
-    return parent < 0 ||
-           (text_starts(name, "go/") && mkdirat(parent, path_name(name), 0755) < 0 &&
-            errno != EEXIST) ||
-           bind_entry(parent, parent, path_name(name), AT_RECURSIVE, 0);
-}
-
-static bool protect_entry(const struct plan *plan, const struct rule *home, int top, int read_only,
-                          const char *name)
-{
-    const rules *mounts = &plan->mounts;
-    const char *path = path_join(plan->arena, home->path, name);
-    if (rules_at(mounts, path))
-        return true;
-    size_t next = rules_from(mounts, path);
-    bool has_mounts = next < mounts->count && path_within(mounts->items[next].path, path);
-    vec_each (writable, &plan->home.writable)
-        has_mounts |= path_within(*writable, name);
-    return has_mounts ? bind_entry(top, top, name, AT_RECURSIVE, MOUNT_ATTR_RDONLY)
-                      : bind_entry(read_only, top, name, 0, 0);
+    const char *name = path_name(bind->name);
+    AUTO_CLOSE int parent =
+        path_open(home, path_parent(arena, bind->name), O_PATH | O_DIRECTORY, 0);
+    return parent < 0 || (bind->create && mkdirat(parent, name, 0755) < 0 && errno != EEXIST) ||
+           bind_entry(parent, parent, name, AT_RECURSIVE, 0);
 }
 
 /* The entries are bound from the overlay rather than from the host, so that whiteouts still apply,
@@ -187,24 +165,23 @@ static bool protect_entry(const struct plan *plan, const struct rule *home, int 
  * its source, so most come from a second, read-only mount of the overlay, which has none. */
 bool scratch_protect_home(struct setup *setup)
 {
-    const struct plan *plan = setup->plan;
-    const struct rule *home = plan->view.home ? rules_at(&plan->mounts, plan->view.home) : NULL;
-    if (!home || !rule_is_scratch_home(home) || plan->home.read_only.count == 0)
+    const struct mount *home = &setup->ns->mounts.items[setup->ns->home];
+    if (setup->ns->home_binds.count == 0)
         return true;
-    int top = setup->sources[home - plan->mounts.items];
+    int top = setup->sources[setup->ns->home];
     AUTO_CLOSE int read_only = mount_clone(top, "", 0);
     if (read_only < 0 ||
         !mount_change(read_only, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}) ||
         mkdirat(setup->scratch, "home", 0700) < 0 ||
         !mount_attach(read_only, setup->scratch, "home"))
         return fail_errno(&setup->error, "cannot mount %s read-only", home->path);
-    vec_each (name, &plan->home.writable)
-        if (!keep_writable(plan, home, top, *name))
-            return fail_errno(&setup->error, "cannot mount %s/%s", home->path, *name);
-    vec_each (name, &plan->home.read_only)
-        if (!protect_entry(plan, home, top, read_only, *name)) {
+    vec_each (bind, &setup->ns->home_binds)
+        if (!(bind->writable    ? bind_writable(&setup->arena, top, bind)
+              : bind->recursive ? bind_entry(top, top, bind->name, AT_RECURSIVE, MOUNT_ATTR_RDONLY)
+                                : bind_entry(read_only, top, bind->name, 0, 0))) {
             setup->fallback_reason = FALLBACK_OVERLAY;
-            return fail_errno(&setup->error, "cannot make %s/%s read-only", home->path, *name);
+            return fail_errno(&setup->error, "cannot mount %s/%s%s", home->path, bind->name,
+                              bind->writable ? "" : " read-only");
         }
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "spec/spec.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -38,12 +39,6 @@ struct filter_request {
     strings allow;
     strings deny;
     strings capabilities; /* kept ones, which an OCI profile's rules can depend on */
-};
-
-/* Classic BPF instructions. An empty program is not loaded. */
-struct filter_program {
-    const void *code;
-    size_t bytes;
 };
 
 bool filter_build(struct arena *arena, const struct filter_request *request,

@@ -5,6 +5,7 @@
  * WIRE_VERSION. tests/behaviour/session_guards.c checks. */
 #pragma once
 
+#include "base/error.h"
 #include "spec/spec.h"
 
 enum message_kind {

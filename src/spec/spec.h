@@ -1,55 +1,22 @@
-/* A task: all that init needs to start one command and watch over it. The plan makes it, and it is
- * the same for every back end. */
+/* A spec is everything that is needed to build a sandbox, start one command in it and watch that
+ * command. It is plain data, with no pointer to a policy and no callback. The planner makes it, the
+ * supervisor adds the descriptors, and it is constant from the launch on. */
 #pragma once
 
-#include "base/clock.h"
 #include "base/text.h"
-#include "policy/units.h"
-#include "seccomp/filter.h"
+#include "spec/limits.h"
+#include "spec/namespaces.h"
 
 #include <sys/ioctl.h>
-#include <sys/resource.h>
-#include <sys/types.h>
 #include <termios.h>
 
-/* In the order in which they decide a verdict. The last two never do. */
-enum limit_id {
-    LIMIT_MEMORY,
-    LIMIT_CPU_TIME,
-    LIMIT_TIMEOUT,
-    LIMIT_OUTPUT_SIZE,
-    LIMIT_FILE_SIZE,
-    LIMIT_PROCESSES,
-    LIMIT_TMP_SIZE,
-    LIMIT_COUNT,
+enum {
+    FD_TERMINAL = -1,
+    MAX_FILTERS = 2,
+    MAX_SPEC_BYTES = 64 << 20
 };
 
-/* Each is UNLIMITED unless the policy sets it. */
-struct limits {
-    nanos timeout;
-    nanos cpu_time;
-    nanos grace;
-    int64_t memory_bytes;
-    int64_t swap_bytes;
-    int64_t tmp_bytes;
-    int64_t output_bytes;
-    int64_t file_bytes;
-    int64_t millicpus;
-    int64_t processes;
-    bool truncate_output;
-    bool pinned; /* to `cpus` */
-    struct cpu_list cpus;
-};
-
-/* The limits that the run's cgroup enforces. */
-enum controller {
-    CONTROL_MEMORY = 1,
-    CONTROL_CPU = 2,
-    CONTROL_CPUSET = 4,
-    CONTROL_PIDS = 8
-};
-
-/* What Landlock can withhold. */
+/* The kinds of file access that Landlock can restrict. */
 enum right {
     RIGHT_READ = 1,
     RIGHT_LIST = 2,
@@ -63,107 +30,88 @@ struct landlock_rule {
     unsigned rights;
 };
 
-/* An enum in glibc, and an int elsewhere. */
-#ifdef __GLIBC__
-typedef __rlimit_resource_t resource_id;
-#else
-typedef int resource_id;
-#endif
-
-struct resource_limit {
-    resource_id resource;
-    int64_t value;
-};
-
-enum {
-    FD_TERMINAL = -1,
-    MAX_FILTERS = 2,
-    MAX_SPEC_BYTES = 64 << 20,
-    MAX_RESOURCE_LIMITS = 6
+/* A seccomp filter, as classic BPF instructions. An empty one is not loaded. */
+struct filter_program {
+    const void *code;
+    size_t bytes;
 };
 
 /* A descriptor that the command gets. */
 struct fd_mapping {
     int number;
-    int fd;      /* init's own number for it, or FD_TERMINAL */
+    int fd;      /* its number in init, or FD_TERMINAL */
     bool reopen; /* through its read-only mount in SPEC_INPUTS_DIR, so that it stays read-only */
 };
 
 #define SPEC_INPUTS_DIR "/dev/.fd"
 
-/* Where another tool's callers expect the command to be started differently. Zero is sbx's way. */
+/* Where callers of isolate or libsandbox expect other behaviour. All false is sbx's own. */
 struct compat_options {
-    bool exact_program;      /* no PATH is searched, and no shell runs a file without #! */
+    bool exact_program;      /* PATH is not searched, and no shell runs a file without #! */
     bool tells_exec_failure; /* on the command's own standard error */
     bool errors_to_output;   /* standard error becomes a copy of standard output */
-    bool survives_file_size; /* SIGXFSZ is ignored, and passing the limit ends nothing */
-    bool names_no_keys;      /* in messages, since the caller has none */
+    bool survives_file_size; /* SIGXFSZ is ignored, and passing the limit does not end the run */
+    bool names_no_keys;      /* messages mention no policy key */
 };
 
-/* The part of a task that holds no pointer. */
+/* The part of a spec that holds no pointer. */
 struct spec_options {
     struct limits limits;
     struct resource_limit rlimits[MAX_RESOURCE_LIMITS];
     size_t rlimit_count;
     unsigned controllers;
-    bool fork_fails;       /* at `processes`, so the watchdog need not end the run there */
-    bool trace_forks;      /* by ptrace, to count every process's CPU time */
-    bool own_namespaces;   /* init is process 1, with IPC objects to itself */
-    bool in_session;       /* init is one of several, and a command's processes may outlive it */
-    bool cgroup_namespace; /* init may give the command one of its own */
+    bool fork_fails;       /* at the process limit, so the watchdog need not end the run */
+    bool trace_forks;      /* with ptrace, to count every process's CPU time */
+    bool own_namespaces;   /* init is PID 1, in an IPC namespace of its own */
+    bool in_session;       /* init is one of several, and processes may outlive the command */
+    bool cgroup_namespace; /* the command gets one if it starts in a cgroup */
 
-    bool change_ids; /* a root caller's ids give way to these */
+    bool change_ids; /* the caller is root, and the command takes `uid` and `gid` instead */
     uid_t uid;
     gid_t gid;
     uint64_t capabilities;
 
     int landlock_abi;        /* 0 applies no Landlock */
-    unsigned handled_rights; /* rights, except where granted */
-    bool observe;            /* the last filter notifies the supervisor */
+    unsigned handled_rights; /* refused except where a rule allows them */
+    bool observe;            /* the last filter sends notifications to the supervisor */
 
     struct compat_options compat;
+    bool artifacts; /* init sends the supervisor the directory of spec_artifacts_dir */
+    bool verbose;
 
-    bool artifacts; /* see spec_artifacts_dir */
     bool has_terminal;
     bool foreground;
     struct termios modes;
     struct winsize window;
-    bool verbose;
 };
-
-/* Shared by a session's keeper and the init of one of its commands. */
-struct command_slot {
-    volatile bool hit[LIMIT_COUNT]; /* the session's limits for which the command must end */
-    volatile bool settled;          /* init has done its work, so its exit is no attack */
-    volatile bool killed_by_owner;  /* see struct ending */
-    bool throttled;                 /* the keeper stops the tree now and then */
-};
-
-struct init_fds;
 
 struct spec {
     struct spec_options options;
     strings argv;
     strings environment;
-    strings wrapper; /* see exec_wrapper.h; usually empty, and never encoded */
     const char *workdir;
-    const char *private_tmp; /* a host directory that init makes and removes, or "" */
-    strings tmp_dirs;        /* one on each file system whose files are the command's memory */
-    strings redirects;       /* none, or for each standard stream a path inside or "" */
+    const char *private_tmp; /* a host directory that init creates and removes, or "" */
+    strings tmp_dirs;        /* one on each tmpfs that counts as the command's memory */
+    strings redirects;       /* empty, or for each standard stream a path inside or "" */
     VEC(struct landlock_rule) landlock_rules;
     VEC(struct fd_mapping) fds;
     struct filter_program filters[MAX_FILTERS];
 
-    /* For sessions; otherwise NULL, and never encoded. With `keep`, init runs that for good, in
-     * place of a command. */
-    void (*keep)(struct spec *spec, const struct init_fds *fds);
-    void *keep_context;
-    struct command_slot *slot;
+    /* These have been used by the time a spec is sent anywhere, so they are not encoded. */
+    struct namespaces namespaces;
+    strings wrapper; /* usually empty; see sandbox/exec_wrapper.h */
 };
 
 /* The directory that $SBX_ARTIFACTS names: in `private_tmp` if there is one, or else a mount. */
-const char *spec_artifacts_dir(struct arena *arena, const struct spec *spec);
+static inline const char *spec_artifacts_dir(struct arena *arena, const struct spec *spec)
+{
+    return text_format(arena, "%s/.artifacts", *spec->private_tmp ? spec->private_tmp : "/dev");
+}
 
-/* For an init that is not a fork of the supervisor. The two must be the same build. */
+/* For a process that is not a fork of the planner. Both must have the same types. */
 struct buffer spec_encode(struct arena *arena, const struct spec *spec);
 bool spec_decode(struct arena *arena, struct buffer bytes, struct spec *spec);
+
+/* The same over a Unix stream socket, with descriptors as for io_send. */
+bool spec_send(int socket, const struct spec *spec, const int *fds, size_t fd_count);
+bool spec_receive(struct arena *arena, int socket, struct spec *spec, int *fds, size_t fd_count);

@@ -290,7 +290,7 @@ static struct message through(const char *script, const char *command)
     struct message message;
     cr_assert(io_channel(channel));
     struct launch launch = {.fds = {channel[1], -1, -1, -1}, .supervisor_end = channel[0]};
-    cr_assert(plain_launch(plan, &launch, &error), "%s", error.text);
+    cr_assert(launch_by_fork(&plan->spec, &launch, &error), "%s", error.text);
     io_close(&channel[1]);
     do
         cr_assert(message_receive(channel[0], &message, NULL));

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #define POLL_INTERVAL (5 * MILLISECOND)
 #define LONGEST_GRACE (60 * SECOND)
@@ -17,21 +18,21 @@ enum {
 
 static int by_pid(const void *pid, const void *process)
 {
-    return *(const pid_t *)pid - ((const struct process *)process)->pid;
+    return *(const pid_t *)pid - ((const struct proc_stat *)process)->pid;
 }
 
-static struct process *find(const processes *all, pid_t pid)
+static struct proc_stat *find(const processes *all, pid_t pid)
 {
     return all->count ? bsearch(&pid, all->items, all->count, sizeof *all->items, by_pid) : NULL;
 }
 
 /* The process `top` if it is this one or above it, or else the keeper's child that is. */
-static const struct process *ancestor(const processes *all, const struct process *process,
-                                      pid_t top)
+static const struct proc_stat *ancestor(const processes *all, const struct proc_stat *process,
+                                        pid_t top)
 {
     /* The list was not read in one instant, so it may hold a cycle. */
     for (size_t steps = 0; process->pid != top && steps < all->count; steps++) {
-        const struct process *parent = find(all, process->parent);
+        const struct proc_stat *parent = find(all, process->parent);
         if (!parent)
             break;
         process = parent;
@@ -57,24 +58,23 @@ static void signal_each(const pids *list, int signo)
 int64_t session_init_tmp_bytes(const struct session_init *init)
 {
     struct statvfs space;
-    return fstatvfs(init->fds.scratch, &space) < 0
+    return fstatvfs(init->loop.fds.scratch, &space) < 0
                ? -1
                : (int64_t)((space.f_blocks - space.f_bfree) * space.f_frsize);
 }
 
 /* Once files alone fill the memory, a small command that adds to none may still remove some. */
-static bool may_make_room(struct arena *arena, const struct session_init *init,
-                          const processes *all)
+static bool may_make_room(const struct session_init *init, const processes *all)
 {
     struct usage usage;
     if (session_init_tmp_bytes(init) > init->tmp_before ||
         init->tmp_before < init->whole.options.limits.memory_bytes / 2 ||
-        !usage_of_memory(&init->tree, true, &usage))
+        !usage_of_memory(&init->loop.tree, true, &usage))
         return false;
     int64_t held = usage.private_bytes + usage.shared_bytes;
     vec_each (process, all)
         if (session_init_slot_of(init, process->pid))
-            held -= session_share_of(arena, process);
+            held -= session_share_of(process);
     return held < smaller(SMALL_BYTES, init->whole.options.limits.memory_bytes / 4);
 }
 
@@ -86,11 +86,11 @@ static bool is_relieved(const struct session_init *init, enum limit_id limit, in
     const struct limits *limits = &init->whole.options.limits;
     struct usage usage;
     if (limit != LIMIT_MEMORY)
-        return listed <= limits->processes && usage_of_memory(&init->tree, false, &usage) &&
+        return listed <= limits->processes && usage_of_memory(&init->loop.tree, false, &usage) &&
                usage.threads <= limits->processes;
     int64_t tmp = session_init_tmp_bytes(init);
     int64_t room = limits->memory_bytes + limits->swap_bytes - tmp;
-    return tmp >= 0 && listed <= room && usage_of_memory(&init->tree, true, &usage) &&
+    return tmp >= 0 && listed <= room && usage_of_memory(&init->loop.tree, true, &usage) &&
            usage.private_bytes + usage.shared_bytes <= room;
 }
 
@@ -98,8 +98,8 @@ void processes_kill_largest(struct session_init *init, enum limit_id limit)
 {
     AUTO_ARENA struct arena arena = {0};
     processes all = {0};
-    if (!session_list_processes(&arena, &init->tree, &all) || all.count == 0) {
-        process_tree_signal(&init->tree, SIGKILL);
+    if (!session_list_processes(&arena, &init->loop.tree, &all) || all.count == 0) {
+        process_tree_signal(&init->loop.tree, SIGKILL);
         return;
     }
     int64_t *sums = arena_alloc(&arena, all.count, sizeof *sums);
@@ -107,15 +107,14 @@ void processes_kill_largest(struct session_init *init, enum limit_id limit)
     ptrdiff_t largest = 0;
     vec_each (process, &all) {
         ptrdiff_t top = ancestor(&all, process, 0) - all.items;
-        int64_t share =
-            limit == LIMIT_MEMORY ? session_share_of(&arena, process) : process->threads;
+        int64_t share = limit == LIMIT_MEMORY ? session_share_of(process) : process->threads;
         listed += share;
         sums[top] += share;
         largest = sums[top] > sums[largest] ? top : largest;
     }
     if (is_relieved(init, limit, listed))
         return;
-    if (limit == LIMIT_MEMORY && may_make_room(&arena, init, &all)) {
+    if (limit == LIMIT_MEMORY && may_make_room(init, &all)) {
         init->sample_from = clock_now() + 4 * POLL_INTERVAL;
         return;
     }
@@ -149,18 +148,18 @@ void processes_terminate_all(struct session_init *init, int signo)
     nanos kill_at = end_of_grace(init, signo);
     for (size_t i = 0; signo != SIGKILL && i < MAX_COMMANDS; i++)
         init->shared->slots[i].killed_by_owner = true;
-    process_tree_signal(&init->tree, signo);
-    process_tree_signal(&init->tree, SIGCONT);
-    while (!init->tree.empty && clock_now() < kill_at + 2 * LAST_WORDS) {
+    process_tree_signal(&init->loop.tree, signo);
+    process_tree_signal(&init->loop.tree, SIGCONT);
+    while (!init->loop.tree.empty && clock_now() < kill_at + 2 * LAST_WORDS) {
         if (clock_now() >= kill_at + LAST_WORDS)
             processes_kill_all(init);
         else if (clock_now() >= kill_at)
-            process_tree_signal(&init->tree, SIGKILL);
-        session_init_poll(init, false, clock_now() + POLL_INTERVAL);
+            process_tree_signal(&init->loop.tree, SIGKILL);
+        session_init_wait(init, clock_now() + POLL_INTERVAL);
     }
 }
 
-static bool is_dead(const struct process *process)
+static bool is_dead(const struct proc_stat *process)
 {
     return !process || (process->state == 'Z' && process->threads <= 1);
 }
@@ -170,7 +169,7 @@ static bool any_lives(const struct session_init *init, pids *list)
 {
     AUTO_ARENA struct arena arena = {0};
     processes all = {0};
-    session_list_processes(&arena, &init->tree, &all);
+    session_list_processes(&arena, &init->loop.tree, &all);
     for (size_t i = list->count; i-- > 0;)
         if (is_dead(find(&all, list->items[i])))
             list->items[i] = list->items[--list->count];
@@ -192,7 +191,7 @@ static bool end_family(struct arena *arena, struct session_init *init, const pro
     while (any_lives(init, &family) && clock_now() < kill_at + LAST_WORDS) {
         if (clock_now() >= kill_at)
             signal_each(&family, SIGKILL);
-        session_init_poll(init, false, clock_now() + POLL_INTERVAL);
+        session_init_wait(init, clock_now() + POLL_INTERVAL);
     }
     return family.count == 0 || fail(error, "process %d was killed, but has not ended yet", pid);
 }
@@ -207,10 +206,11 @@ static bool end_asked(struct arena *arena, struct session_init *init, const proc
     if (pid)
         return end_family(arena, init, all, pid, error);
     processes_terminate_all(init, SIGTERM);
-    return init->tree.empty || fail(error, "the processes were killed, but have not ended yet");
+    return init->loop.tree.empty ||
+           fail(error, "the processes were killed, but have not ended yet");
 }
 
-static bool is_shown(const struct session_init *init, const struct process *process)
+static bool is_shown(const struct session_init *init, const struct proc_stat *process)
 {
     return !is_dead(process) && !session_init_slot_of(init, process->pid);
 }
@@ -227,9 +227,9 @@ static void list(struct arena *arena, const struct session_init *init, const pro
         fields_add_number(arena, answer, "parent",
                           session_init_slot_of(init, process->parent) ? 1 : process->parent);
         fields_add_number(arena, answer, "threads", process->threads);
-        fields_add_number(arena, answer, "memory", process->resident_bytes);
+        fields_add_number(arena, answer, "memory", process->resident_pages * getpagesize());
         fields_add_number(arena, answer, "cpu", process->cpu);
-        fields_add_number(arena, answer, "age", process->age);
+        fields_add_number(arena, answer, "age", session_age_of(process));
         fields_add_all(arena, answer, "argument", &arguments);
     }
 }
@@ -240,7 +240,8 @@ static bool add_up(struct arena *arena, const struct session_init *init, const p
     struct usage usage;
     int64_t tmp = session_init_tmp_bytes(init);
     nanos cpu = 0;
-    if (!usage_of_memory(&init->tree, true, &usage) || !usage_of_cpu(&init->tree, &cpu) || tmp < 0)
+    if (!usage_of_memory(&init->loop.tree, true, &usage) || !usage_of_cpu(&init->loop.tree, &cpu) ||
+        tmp < 0)
         return fail_errno(error, "cannot measure the session");
     int64_t shown = 0;
     vec_each (process, all)
@@ -260,7 +261,7 @@ void processes_answer(struct session_init *init, enum packet_kind kind, int clie
     struct packet answer = {.kind = PACKET_ANSWER};
     struct error error = {0};
     processes all = {0};
-    if (!session_list_processes(&arena, &init->tree, &all))
+    if (!session_list_processes(&arena, &init->loop.tree, &all))
         error_add(&error, true, "cannot list the session's processes");
     else if (kind == PACKET_PS)
         list(&arena, init, &all, &answer.fields);

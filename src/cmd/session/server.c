@@ -136,19 +136,12 @@ static bool prepare(struct residence *self, struct plan *plan, struct error *err
         return fail(error, "the %s back end cannot hold a session; only native can%s%s",
                     key_word(plan->arena, KEY_BACKEND, plan->backend),
                     cause ? ", and it cannot run here: " : "", cause ? cause : "");
-    config->covered.count = 0;
-    vec_each (mount, &plan->mounts)
-        if (mount->kind >= MOUNT_PROTECT && mount->source && !mount->whiteout &&
-            mount->point != POINT_ONLY)
-            vec_push(plan->arena, &config->covered, mount->path);
     int directory = server->session->directory;
     if (config->spools <= 0 &&
         ((mkdirat(directory, "spools", S_IRWXU) < 0 && errno != EEXIST) ||
          fchmodat(directory, "spools", S_IRWXU, 0) < 0 ||
          (config->spools = openat(directory, "spools", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0))
         return fail_errno(error, "cannot make %s/spools", server->session->path);
-    plan->spec.keep = session_init_run;
-    plan->spec.keep_context = config;
     return true;
 }
 
@@ -187,9 +180,10 @@ static void close_idle(struct session_server *server)
 static _Noreturn void become_server(struct session *session, const fields *record, int ready)
 {
     struct arena *arena = session->arena;
-    struct session_server server = {.residence = {prepare, server_loop},
+    struct session_init_config config = {0};
+    struct session_server server = {.residence = {prepare, server_loop, session_init_run, &config},
                                     .session = session,
-                                    .config = &(struct session_init_config){0},
+                                    .config = &config,
                                     .store = session_store(session),
                                     .idle = UNLIMITED,
                                     .listener = -1,

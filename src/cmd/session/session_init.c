@@ -1,22 +1,16 @@
-/* The keeper's set-up and its loop; see session_init.h. */
+/* PID 1 of a session; see session_init.h. */
 #include "cmd/session/session_init.h"
 
 #include "base/io.h"
 #include "base/system.h"
 #include "cmd/session/exec_params.h"
 #include "sandbox/confine.h"
-#include "sandbox/socket_broker.h"
 
-#include <errno.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A command's own init watches it from the start, so a short one need not pay for a second look. */
+/* A command's own init watches it from the start, so a short command need not be sampled twice. */
 #define FIRST_SAMPLE_DELAY (10 * MILLISECOND)
-
-enum {
-    EVENTS_PER_TURN = 64
-};
 
 struct command_slot *session_init_slot_of(const struct session_init *init, pid_t pid)
 {
@@ -26,116 +20,101 @@ struct command_slot *session_init_slot_of(const struct session_init *init, pid_t
     return NULL;
 }
 
-static bool close_inherited(const struct session_init *init, struct error *error)
-{
-    const int own[] = {init->fds.channel, init->fds.socket_broker, init->fds.scratch,
-                       init->config->presence, init->config->spools};
-    return (dup2(STDIN_FILENO, STDERR_FILENO) >= 0 && io_close_others(own, COUNT(own))) ||
-           fail_errno(error, "cannot close descriptors");
-}
-
-/* No rule can be added later, so a command can open /dev/stdout again only if its spool is in a
- * directory that is granted now. That directory is closed here, as it leads out of the sandbox. */
-static bool enter_domain(struct spec *spec, int spool_directory, struct error *error)
-{
-    AUTO_CLOSE int spools = spool_directory > 0 ? spool_directory : -1;
-    AUTO_CLOSE int ruleset = -1;
-    bool entered = confine_build_ruleset(spec, &(struct fd_map){0}, &ruleset, error) &&
-                   (((spools < 0 || confine_allow_writing(&spec->options, ruleset, spools)) &&
-                     confine_apply_ruleset(ruleset)) ||
-                    fail_errno(error, "cannot apply the Landlock rules"));
-    spec->options.landlock_abi = 0;
-    return entered;
-}
-
-/* Each limit is watched either over the whole sandbox or for each command. Memory is both, which
- * gives each command a peak of its own. */
+/* Each limit applies either to the whole sandbox or to each command. Memory is watched both ways,
+ * which gives each command a peak of its own. */
 static void divide_limits(struct session_init *init)
 {
-    struct spec_options *each = &init->spec->options;
+    struct spec_options *each = &init->each.options;
     struct limits *whole = &init->whole.options.limits;
-    init->whole = *init->spec;
     whole->cpu_time = whole->tmp_bytes = UNLIMITED;
     if (each->fork_fails)
         whole->processes = UNLIMITED;
     each->limits.millicpus = UNLIMITED;
     each->own_namespaces = false;
     each->in_session = true;
-    init->spec->keep = NULL;
+    each->landlock_abi = 0; /* inherited from PID 1 */
     for (size_t i = 0; i < each->rlimit_count; i++)
-        each->rlimits[i].value += each->rlimits[i].resource == RLIMIT_NPROC; /* for the keeper */
+        each->rlimits[i].value += each->rlimits[i].resource == RLIMIT_NPROC; /* for PID 1 */
 }
 
-static bool start(struct session_init *init, struct error *error)
+/* No rule can be added later, so a command can reopen /dev/stdout only if its spool is in a
+ * directory that is allowed now. */
+static bool enter_landlock_domain(const struct spec *spec, int spools, struct error *error)
 {
-    divide_limits(init);
-    return close_inherited(init, error) && (init->signals = init_detach(error)) >= 0 &&
-           process_tree_open(&init->arena, &init->whole, &init->tree, error) &&
-           watchdog_open(&init->arena, &init->whole, &init->tree, init->fds, &init->watchdog,
-                         error) &&
-           (init->fds.socket_broker < 0 || socket_broker_serve_setup(init->fds.socket_broker) ||
-            fail(error, "the network gateway did not start")) &&
-           enter_domain(init->spec, init->config->spools, error) &&
-           confine_init(&init->spec->options, true, error) &&
-           (message_send(init->fds.channel, MESSAGE_STARTED, 0, NULL, -1) ||
-            fail_errno(error, "cannot reach the holder"));
+    AUTO_CLOSE int ruleset = -1;
+    return confine_build_ruleset(spec, &(struct fd_map){0}, &ruleset, error) &&
+           (((spools <= 0 || confine_allow_writing(&spec->options, ruleset, spools)) &&
+             confine_apply_ruleset(ruleset)) ||
+            fail_errno(error, "cannot apply the Landlock rules"));
 }
 
-static bool check_covers(const struct session_init *init, struct error *error)
+/* init_loop_open closes the spools' directory, which leads out of the sandbox. */
+static bool start(struct session_init *init, const struct session_init_config *config,
+                  struct error *error)
 {
-    vec_each (path, &init->config->covered)
-        if (session_is_uncovered(*path))
+    init->whole.fds.count = 0;
+    return (dup2(STDIN_FILENO, STDERR_FILENO) >= 0 || fail_errno(error, "cannot close stderr")) &&
+           enter_landlock_domain(&init->whole, config->spools, error) &&
+           init_loop_open(&init->loop, &init->whole, config->presence, error) &&
+           confine_init(&init->whole.options, true, error) &&
+           (message_send(init->loop.fds.channel, MESSAGE_STARTED, 0, NULL, -1) ||
+            fail_errno(error, "cannot reach the session's server"));
+}
+
+/* When the host replaces a file by rename(2), the mount that hid or protected it is gone. */
+static bool check_masks(const struct spec *spec, struct error *error)
+{
+    vec_each (mount, &spec->namespaces.mounts)
+        if (mount->kind >= MOUNT_PROTECT && !mount->whiteout && mount->point != POINT_ONLY &&
+            session_is_uncovered(mount->path))
             return fail(error,
                         "the host has replaced %s, which this session no longer hides or protects; "
                         "after `sbx session stop`, the next exec starts it afresh",
-                        *path);
+                        mount->path);
     return true;
 }
 
 static _Noreturn void become_init(struct session_init *init, struct command_slot *slot, int client)
 {
-    struct spec *spec = init->spec;
+    struct spec *spec = &init->each;
     struct error error = {0};
     struct packet packet;
     int fds[PACKET_FDS];
-    struct pollfd sent = {.fd = client, .events = POLLIN};
-    system_poll(&sent, 1, NEVER); /* the client may be waiting to open a FIFO */
-    if (wire_receive(&init->arena, client, &packet, fds, &error) &&
+    /* Wait past the socket's receive timeout: the client may be blocked opening a FIFO. */
+    system_poll(&(struct pollfd){.fd = client, .events = POLLIN}, 1, NEVER);
+    if (wire_receive(&init->loop.arena, client, &packet, fds, &error) &&
         ((packet.kind == PACKET_COMMAND &&
-          exec_params_read_command(&init->arena, &packet.fields, fds, spec)) ||
+          exec_params_read_command(&init->loop.arena, &packet.fields, fds, spec)) ||
          fail(&error, "the session cannot make sense of the command")) &&
-        check_covers(init, &error)) {
-        spec->slot = slot;
-        init_run(spec, (struct init_fds){.channel = client,
-                                         .cgroup = -1,
-                                         .socket_broker = -1,
-                                         .scratch = init->fds.scratch});
-    }
+        check_masks(spec, &error))
+        init_run(spec, (struct init_fds){client, -1, -1, .scratch = init->loop.fds.scratch}, slot);
     slot->settled = true;
     init_fail(client, FALLBACK_NONE, &error);
 }
 
 static void note_inits(struct session_init *init)
 {
-    init->tree.excluded.count = 0;
+    pids *inits = &init->loop.tree.excluded;
+    inits->count = 0;
     for (size_t i = 0; i < MAX_COMMANDS; i++)
         if (init->inits[i])
-            vec_push(&init->arena, &init->tree.excluded, init->inits[i]);
+            vec_push(&init->loop.arena, inits, init->inits[i]);
     init->shared->used_at = clock_now();
-    init->shared->running = (int64_t)init->tree.excluded.count;
+    init->shared->running = (int64_t)inits->count;
 }
 
-/* A client has its answer, and may send the next command, before the last one's init has gone. */
-static bool is_vacant(const struct session_init *init)
+/* Inits that have finished do not count: a client may send its next command before the last one's
+ * init has exited. */
+static bool is_empty(const struct session_init *init)
 {
     AUTO_ARENA struct arena arena = {0};
-    const pids *inits = &init->tree.excluded;
+    const struct process_tree *tree = &init->loop.tree;
     pids all = {0};
-    vec_each (pid, inits)
+    vec_each (pid, &tree->excluded)
         if (!session_init_slot_of(init, *pid)->settled)
             return false;
-    return init->tree.empty || (inits->count > 0 && process_tree_list(&init->tree, &arena, &all) &&
-                                all.count == inits->count);
+    return tree->empty || (tree->excluded.count > 0 && process_tree_list(tree, &arena, &all) &&
+                           all.count == tree->excluded.count);
 }
 
 static bool begin_command(struct session_init *init, int client, struct error *error)
@@ -144,33 +123,35 @@ static bool begin_command(struct session_init *init, int client, struct error *e
     if (!slot)
         return fail(error, "the session is running %d commands, the most that it can; wait for one",
                     MAX_COMMANDS);
-    *slot = (struct command_slot){.throttled = init->watchdog.next_share != NEVER};
+    *slot = (struct command_slot){.throttled = init->loop.watchdog.next_share != NEVER};
     int64_t tmp = session_init_tmp_bytes(init);
-    bool vacant = is_vacant(init);
+    bool was_empty = is_empty(init);
     pid_t pid = fork();
     if (pid == 0)
         become_init(init, slot, client);
     if (pid < 0)
         return fail_errno(error, "cannot start the command's init");
-    if (vacant) {
+    if (was_empty) {
         init->sample_from = clock_now() + FIRST_SAMPLE_DELAY;
         init->tmp_before = tmp;
     }
-    init->tree.empty = false;
+    init->loop.tree.empty = false;
     init->inits[slot - init->shared->slots] = pid;
     init->shared->has_processes = true;
     note_inits(init);
     return true;
 }
 
-static void note_event(struct session_init *init, const struct process_event *event)
+static void on_process(void *context, const struct process_event *event)
 {
+    struct session_init *init = context;
     struct command_slot *slot = session_init_slot_of(init, event->pid);
     if (event->kind == PROCESS_ENDED && event->pid == init->evicted)
         init->evicted = 0;
     if (!slot)
         return;
-    /* Its command is now unwatched, and nothing says which of the orphans are that command's. */
+    /* An init was killed or stopped. Its command is unwatched, and the kernel does not tell which
+     * of the orphans belong to that command. */
     if (!slot->settled)
         processes_kill_all(init);
     if (event->kind != PROCESS_ENDED) {
@@ -181,97 +162,79 @@ static void note_event(struct session_init *init, const struct process_event *ev
     note_inits(init);
 }
 
-/* Returns whether more events may be waiting. */
-static bool reap(struct session_init *init)
+static void on_message(void *context, const struct message *message, int client)
 {
-    struct process_event event;
-    int taken = 0;
-    while (system_next_signal(init->signals))
-        continue;
-    for (; taken < EVENTS_PER_TURN && process_tree_next_event(&init->tree, false, &event); taken++)
-        note_event(init, &event);
-    init->shared->has_processes = !init->tree.empty;
-    return taken == EVENTS_PER_TURN;
+    struct session_init *init = context;
+    struct error error = {0};
+    if (message->kind == MESSAGE_CLIENT && client >= 0 && message->value == PACKET_EXEC) {
+        if (!begin_command(init, client, &error))
+            message_send(client, MESSAGE_FAILED, FALLBACK_NONE, error.text, -1);
+        init->shared->commands++;
+    } else if (message->kind == MESSAGE_CLIENT && client >= 0) {
+        processes_answer(init, (enum packet_kind)message->value, client);
+    } else if (message->kind == MESSAGE_EVICT) {
+        for (size_t i = 0; i < MAX_COMMANDS; i++)
+            init->shared->slots[i].hit[message->value] = true;
+        processes_terminate_all(init, SIGKILL);
+    } else if (message->kind == MESSAGE_END) {
+        processes_terminate_all(init, (int)message->value);
+        init->ending = true;
+    }
 }
 
-/* Returns when to look again. An empty sandbox costs nothing. */
+/* Applies the limits. Returns when to do so again; an empty sandbox is not sampled. */
 static nanos enforce(struct session_init *init)
 {
+    struct watchdog *watchdog = &init->loop.watchdog;
     bool hit[LIMIT_COUNT] = {false};
-    if (init->tree.empty)
+    if (init->loop.tree.empty)
         return NEVER;
     if (clock_now() < init->sample_from)
         return init->sample_from;
-    if (watchdog_check(&init->watchdog, 0, hit))
-        return init->watchdog.next_check;
-    if (init->watchdog.sample_error)
-        process_tree_signal(&init->tree, SIGKILL);
+    if (watchdog_check(watchdog, 0, hit))
+        return watchdog->next_check;
+    if (watchdog->sample_error)
+        process_tree_signal(&init->loop.tree, SIGKILL);
     else if (!init->evicted)
         processes_kill_largest(init, hit[LIMIT_MEMORY] ? LIMIT_MEMORY : LIMIT_PROCESSES);
-    init->watchdog.sample_error = NULL;
-    return larger(init->watchdog.next_check, clock_now() + MILLISECOND);
+    watchdog->sample_error = NULL;
+    return larger(watchdog->next_check, clock_now() + MILLISECOND);
 }
 
-/* The kernel would kill the rest too, but only after it has closed the keeper's files. */
-static _Noreturn void abandon(void)
+static void turn(struct session_init *init, nanos until)
 {
+    bool has_server = init_loop_turn(&init->loop, smaller(enforce(init), until));
+    init->shared->has_processes = !init->loop.tree.empty;
+    if (has_server)
+        return;
+    /* The kernel would kill them too, but only after it has released the `presence` lock. */
     kill(-1, SIGKILL);
     while (wait(NULL) > 0)
         continue;
     _exit(EXIT_SBX_FAILED);
 }
 
-bool session_init_poll(struct session_init *init, bool listening, nanos until)
+void session_init_wait(struct session_init *init, nanos until)
 {
-    struct pollfd fds[] = {{.fd = init->signals, .events = POLLIN},
-                           {.fd = init->fds.channel, .events = listening ? POLLIN : 0},
-                           {.fd = init->fds.socket_broker, .events = POLLIN}};
-    if (!system_poll(fds, COUNT(fds), clock_until(smaller(enforce(init), until))) ||
-        (fds[1].revents & POLLHUP))
-        abandon();
-    if (fds[2].revents && !socket_broker_serve(init->fds.socket_broker))
-        io_close(&init->fds.socket_broker);
-    if (fds[0].revents && reap(init))
-        kill(getpid(), SIGCHLD);
-    return fds[1].revents;
+    init->loop.on_message = NULL;
+    turn(init, until);
+    init->loop.on_message = on_message;
 }
 
-static void serve(struct session_init *init, enum packet_kind kind, int client)
+void session_init_run(const struct spec *spec, struct init_fds fds, void *context)
 {
-    struct error error = {0};
-    if (kind != PACKET_EXEC)
-        processes_answer(init, kind, client);
-    else if (!begin_command(init, client, &error))
-        message_send(client, MESSAGE_FAILED, FALLBACK_NONE, error.text, -1);
-    init->shared->commands += kind == PACKET_EXEC;
-}
-
-/* Returns false when the session is to end. */
-static bool obey(struct session_init *init)
-{
-    struct message order;
-    AUTO_CLOSE int client = -1;
-    if (!message_receive(init->fds.channel, &order, &client))
-        abandon();
-    if (order.kind == MESSAGE_CLIENT && client >= 0)
-        serve(init, (enum packet_kind)order.value, client);
-    for (size_t i = 0; order.kind == MESSAGE_EVICT && i < MAX_COMMANDS; i++)
-        init->shared->slots[i].hit[order.value] = true;
-    if (order.kind == MESSAGE_EVICT || order.kind == MESSAGE_END)
-        processes_terminate_all(init, order.kind == MESSAGE_END ? (int)order.value : SIGKILL);
-    return order.kind != MESSAGE_END;
-}
-
-void session_init_run(struct spec *spec, const struct init_fds *fds)
-{
-    const struct session_init_config *config = spec->keep_context;
+    const struct session_init_config *config = context;
     struct session_init init = {
-        .config = config, .shared = config->shared, .spec = spec, .fds = *fds};
+        .loop = {.fds = fds, .context = &init, .on_process = on_process, .on_message = on_message},
+        .shared = config->shared,
+        .each = *spec,
+        .whole = *spec};
     struct error error = {0};
-    if (!start(&init, &error))
-        init_fail(fds->channel, FALLBACK_NONE, &error);
-    init.tree.empty = true;
-    while (!session_init_poll(&init, true, NEVER) || obey(&init))
-        continue;
-    _exit(message_send(fds->channel, MESSAGE_ENDED, 0, NULL, -1) ? 0 : EXIT_SBX_FAILED);
+    divide_limits(&init);
+    if (!start(&init, config, &error))
+        init_fail(fds.channel, FALLBACK_NONE, &error);
+    init.loop.tree.empty = true;
+    while (!init.ending)
+        turn(&init, NEVER);
+    _exit(message_send(fds.channel, MESSAGE_ENDED, 0, NULL, -1) ? 0 : EXIT_SBX_FAILED);
 }

@@ -2,6 +2,7 @@
  * in errno. */
 #pragma once
 
+#include "base/procfs.h"
 #include "sandbox/process_tree.h"
 
 /* The socket in a session's directory, however long that one's path is. */
@@ -17,23 +18,15 @@ bool session_is_owner(int connection);
 /* Whether a path that a mount once covered now shows a file with no mount on it. */
 bool session_is_uncovered(const char *path);
 
-struct process {
-    pid_t pid;
-    pid_t parent;
-    char state;
-    int64_t threads;
-    int64_t resident_bytes;
-    nanos cpu;
-    nanos age;
-};
-
-typedef VEC(struct process) processes;
+typedef VEC(struct proc_stat) processes;
 
 /* In the keeper: every other process of the sandbox, in the order of their ids. */
 bool session_list_processes(struct arena *arena, const struct process_tree *tree, processes *list);
 
+nanos session_age_of(const struct proc_stat *process);
+
 /* Its memory other than files, with each page divided among those that share it. This is slow. */
-int64_t session_share_of(struct arena *arena, const struct process *process);
+int64_t session_share_of(const struct proc_stat *process);
 
 /* A process's arguments, as far as a few thousand bytes. They are its own to choose. */
 strings session_arguments_of(struct arena *arena, pid_t pid);

@@ -47,9 +47,8 @@ bool session_list_processes(struct arena *arena, const struct process_tree *tree
     return unsupported() == 0;
 }
 
-int64_t session_share_of(struct arena *arena, const struct process *process)
+int64_t session_share_of(const struct proc_stat *process)
 {
-    (void)arena;
     return process->resident_bytes;
 }
 
@@ -58,4 +57,10 @@ strings session_arguments_of(struct arena *arena, pid_t pid)
     (void)arena;
     (void)pid;
     return (strings){0};
+}
+
+nanos session_age_of(const struct proc_stat *process)
+{
+    (void)process;
+    return 0;
 }

@@ -13,16 +13,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* The fields of /proc/PID/stat, numbered as in proc(5). */
-enum {
-    STAT_PARENT = 4,
-    STAT_USER_TIME = 14,
-    STAT_SYSTEM_TIME = 15,
-    STAT_THREADS = 20,
-    STAT_STARTED = 22,
-    STAT_RESIDENT = 24,
-};
-
 static struct sockaddr_un address_in(int directory)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -80,55 +70,30 @@ bool session_is_uncovered(const char *path)
            !(file.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
-static bool read_process(struct arena *arena, pid_t pid, struct process *process)
-{
-    char text[1024];
-    char *at = NULL;
-    if (!io_read_small(AT_FDCWD, text_format(arena, "/proc/%d/stat", pid), text, sizeof text) ||
-        !(at = strrchr(text, ')')) || strlen(at) < strlen(") S"))
-        return false;
-    char state = at[2];
-    int64_t numbers[STAT_RESIDENT + 1] = {0};
-    at += strlen(") S");
-    for (size_t i = STAT_PARENT; i < COUNT(numbers); i++)
-        numbers[i] = strtoll(at, &at, 10);
-    nanos tick = SECOND / sysconf(_SC_CLK_TCK);
-    *process = (struct process){
-        .pid = pid,
-        .parent = (pid_t)numbers[STAT_PARENT],
-        .state = state,
-        .threads = numbers[STAT_THREADS],
-        .resident_bytes = numbers[STAT_RESIDENT] * getpagesize(),
-        .cpu = (numbers[STAT_USER_TIME] + numbers[STAT_SYSTEM_TIME]) * tick,
-        .age = larger(clock_read(CLOCK_BOOTTIME) - numbers[STAT_STARTED] * tick, 0)};
-    return true;
-}
-
 bool session_list_processes(struct arena *arena, const struct process_tree *tree, processes *list)
 {
     pids all = {0};
-    struct process process;
+    struct proc_stat process;
     if (!process_tree_list(tree, arena, &all))
         return false;
     vec_each (pid, &all)
-        if (read_process(arena, *pid, &process)) /* otherwise it has gone */
+        if (procfs_stat(*pid, &process)) /* otherwise it has gone */
             vec_push(arena, list, process);
     return true;
 }
 
-int64_t session_share_of(struct arena *arena, const struct process *process)
+nanos session_age_of(const struct proc_stat *process)
 {
-    static const char *const labels[] = {"\nPss_Anon:", "\nPss_Shmem:", "\nSwapPss:"};
+    return larger(clock_read(CLOCK_BOOTTIME) - process->started_at, 0);
+}
+
+int64_t session_share_of(const struct proc_stat *process)
+{
     char text[2048];
-    int64_t bytes = 0;
-    if (!io_read_small(AT_FDCWD, text_format(arena, "/proc/%d/smaps_rollup", process->pid), text,
-                       sizeof text))
-        return process->resident_bytes;
-    for (size_t i = 0; i < COUNT(labels); i++) {
-        const char *found = strstr(text, labels[i]);
-        bytes += found ? strtoll(found + strlen(labels[i]), NULL, 10) << 10 : 0;
-    }
-    return bytes;
+    if (!procfs_read(process->pid, "smaps_rollup", text, sizeof text))
+        return process->resident_pages * getpagesize();
+    return 1024 * (procfs_number(text, "\nPss_Anon:") + procfs_number(text, "\nPss_Shmem:") +
+                   procfs_number(text, "\nSwapPss:"));
 }
 
 strings session_arguments_of(struct arena *arena, pid_t pid)

@@ -64,7 +64,7 @@ static bool can_read(const struct plan *plan, const struct place *place)
                                S_ISDIR(status->st_mode) ? RIGHT_LIST : RIGHT_READ);
     /* A root caller's command is a stranger wherever the policy names no path. */
     bool stranger = plan->spec.options.change_ids && place->rule->kind == MOUNT_READ &&
-                    !place->rule->named && status->st_uid != plan->host_uid;
+                    !place->rule->named && status->st_uid != plan->spec.namespaces.host_uid;
     return !is_concealed(place) && (!stranger || status->st_mode & S_IROTH);
 }
 

@@ -3,9 +3,7 @@
 #pragma once
 
 #include "features/overlay/scan.h"
-
-#define LAYER_UPPER "upper"
-#define LAYER_WORK "work"
+#include "spec/namespaces.h"
 
 /* Names in a store that start with this are no layers. */
 #define LAYER_PASSING "passing-"

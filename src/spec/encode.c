@@ -1,5 +1,6 @@
-/* A task as bytes; see spec.h. One function describes the layout for both directions. The bytes
+/* A spec as bytes; see spec.h. One function describes the layout for both directions. The bytes
  * come from sbx itself, but every length is checked. */
+#include "base/io.h"
 #include "spec/spec.h"
 
 #include <string.h>
@@ -78,11 +79,6 @@ static void layout(struct codec *c, struct spec *spec)
         spec->filters[i].code = block(c, spec->filters[i].code, &spec->filters[i].bytes, 1);
 }
 
-const char *spec_artifacts_dir(struct arena *arena, const struct spec *spec)
-{
-    return text_format(arena, "%s/.artifacts", *spec->private_tmp ? spec->private_tmp : "/dev");
-}
-
 struct buffer spec_encode(struct arena *arena, const struct spec *spec)
 {
     struct codec codec = {.arena = arena};
@@ -96,6 +92,24 @@ bool spec_decode(struct arena *arena, struct buffer bytes, struct spec *spec)
     struct codec codec = {.arena = arena, .bytes = bytes, .decoding = true};
     *spec = (struct spec){0};
     layout(&codec, spec);
-    return !codec.broken && codec.at == bytes.length && spec->argv.count > 0 &&
+    return !codec.broken && codec.at == bytes.length &&
            spec->options.rlimit_count <= MAX_RESOURCE_LIMITS;
+}
+
+bool spec_send(int socket, const struct spec *spec, const int *fds, size_t fd_count)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer bytes = spec_encode(&arena, spec);
+    return io_send(socket, &bytes.length, sizeof bytes.length, fds, fd_count) &&
+           io_send(socket, bytes.data, bytes.length, NULL, 0);
+}
+
+bool spec_receive(struct arena *arena, int socket, struct spec *spec, int *fds, size_t fd_count)
+{
+    struct buffer bytes = {0};
+    if (!io_receive(socket, &bytes.length, sizeof bytes.length, fds, fd_count) ||
+        bytes.length > MAX_SPEC_BYTES)
+        return false;
+    bytes.data = arena_alloc(arena, bytes.length, 1);
+    return io_receive(socket, bytes.data, bytes.length, NULL, 0) && spec_decode(arena, bytes, spec);
 }
