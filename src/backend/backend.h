@@ -1,9 +1,23 @@
-/* A back end applies a plan: it starts a process that sets the sandbox up and then becomes init.
- * It never reads a policy. */
+/* Finds and chooses back ends. No code outside this directory names a particular one. */
 #pragma once
 
 #include "plan/plan.h"
 #include "sandbox/launch.h"
 
-/* Runs in the supervisor. A failure after the process has started comes over the channel. */
-bool backend_launch(struct plan *plan, struct launch *launch, struct error *error);
+/* In the order in which `auto` tries them. It ends with NULL. */
+extern const struct backend *const backends[];
+
+/* The back end that a word of the `backend` key names; NULL for `auto`. */
+const struct backend *backend_find(const char *name);
+
+/* The one that a policy names or, for `auto`, the first. */
+const struct backend *backend_preferred(const struct policy *policy);
+
+/* Why a back end is known not to run on this machine, or NULL. */
+const char *backend_broken(const struct backend *backend, const struct machine *machine);
+
+/* Plans for the back end that the policy names, or for the best that there is. Refuses a gap that
+ * no waiver covers; `plan` is then still the nearest miss, unless `plan->arena` is NULL. */
+bool backend_choose(struct arena *arena, const struct policy *policy,
+                    const struct plan_request *request, const struct machine *machine,
+                    struct plan *plan, struct error *error);

@@ -1,243 +1,115 @@
-/* A plan as bubblewrap's arguments; see bwrap.h and bwrap(1). */
+/* The bwrap back end: bubblewrap builds the namespaces and mounts, and then executes sbx again as
+ * PID 1, so that filters, limits and verdicts are the same as on the native back end. */
 #include "backend/bwrap.h"
 
-#include "policy/capability.h"
+#include "base/system.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <string.h>
+#include <stdlib.h>
 
-struct builder {
-    struct arena *arena;
-    struct bwrap_line line;
-};
-
-#define add(builder, ...) add_words(builder, (const char *const[]){__VA_ARGS__, NULL})
-
-static void add_words(struct builder *b, const char *const *words)
+/* It runs outside the sandbox, so it must not come from where a run can write. */
+static const char *find_bwrap(const struct plan *plan)
 {
-    for (; *words; words++)
-        vec_push(b->arena, &b->line.arguments, *words);
-}
-
-static void add_input(struct builder *b, const char *option, const char *bytes, size_t length)
-{
-    add(b, option, "");
-    vec_push(b->arena, &b->line.inputs,
-             (struct bwrap_input){b->line.arguments.count - 1, bytes, length});
-}
-
-static const char *octal(struct arena *arena, mode_t mode)
-{
-    return text_format(arena, "%04o", (unsigned)mode & 07777);
-}
-
-/* What --dev makes by itself. */
-static bool comes_with_dev(const struct plan *plan, const struct rule *mount)
-{
-    const struct rule *cover = rules_above(&plan->mounts, mount->path);
-    return cover && cover->kind == MOUNT_SKELETON && text_equal(cover->path, "/dev") &&
-           !mount->setting &&
-           (mount->kind == MOUNT_DEVICE || mount->kind == MOUNT_DEVPTS ||
-            mount->kind == MOUNT_SYMLINK);
-}
-
-const char *bwrap_layer(const struct plan *plan, const struct rule *mount, const char *suffix)
-{
-    return text_format(plan->arena, "%s/%td%s", plan->home_layers, mount - plan->mounts.items,
-                       suffix);
-}
-
-/* A directory gets an overlay of its own, which is made read-only at the end. A bind mount would
- * expose the host's sockets and FIFOs, and leave nowhere to make a mount point. */
-static void add_home_entries(struct builder *b, const struct plan *plan, const struct rule *home,
-                             strings *sealed)
-{
-    struct stat status;
-    vec_each (name, &plan->home.read_only) {
-        const char *path = path_join(b->arena, home->path, *name);
-        const char *source = path_join(b->arena, home->source, *name);
-        if (rules_at(&plan->mounts, path) || lstat(source, &status) < 0)
-            continue;
-        if (S_ISREG(status.st_mode))
-            add(b, "--ro-bind-try", source, path);
-        if (!S_ISDIR(status.st_mode))
-            continue;
-        add(b, "--overlay-src", source, "--tmp-overlay", path);
-        vec_push(b->arena, sealed, path);
+    const char *search = getenv("PATH");
+    strings directories = text_split(plan->arena, search ? search : "/usr/bin:/bin", ":");
+    vec_each (directory, &directories) {
+        const char *path = path_find_program(plan->arena, "bwrap", *directory);
+        if (path && !writable_dirs_contain(&plan->view.writable_dirs, path) &&
+            !writable_dirs_contain(&plan->view.writable_dirs,
+                                   path_resolve(plan->arena, "/", path).path))
+            return path;
     }
-    vec_each (name, &plan->home.writable) {
-        const char *path = path_join(b->arena, home->path, *name);
-        struct resolved found = path_resolve(b->arena, home->source, *name);
-        if (rules_covering(&plan->mounts, path) != home || found.links.count > 0)
-            continue;
-        if (found.missing == ENOENT)
-            add(b, "--tmpfs", path);
-        else if (!found.missing && S_ISDIR(found.status.st_mode))
-            add(b, "--overlay-src", path_join(b->arena, home->source, *name), "--tmp-overlay",
-                path);
-    }
+    return NULL;
 }
 
-static void add_mount(struct builder *b, const struct plan *plan, const struct rule *mount,
-                      strings *sealed)
+static void add_gaps(struct plan *plan)
 {
-    const char *path = mount->path;
-    int64_t size = plan->spec.options.limits.tmp_bytes;
-    switch (mount->kind) {
-    case MOUNT_SKELETON:
-        if (text_equal(path, "/dev"))
-            add(b, "--dev", path);
-        else if (!text_equal(path, "/"))
-            add(b, "--tmpfs", path);
-        vec_push(b->arena, sealed, path);
-        break;
-    case MOUNT_SYMLINK:
-        add(b, "--symlink", mount->text, path);
-        break;
-    case MOUNT_TEXT_FILE:
-        add(b, "--perms", octal(b->arena, mount->mode));
-        add_input(b, "--ro-bind-data", mount->text, strlen(mount->text));
-        add(b, path);
-        break;
-    case MOUNT_PROC:
-        add(b, "--proc", path);
-        if (plan->stays_root)
-            vec_push(b->arena, sealed, path);
-        break;
-    case MOUNT_MQUEUE:
-        add(b, "--mqueue", path);
-        break;
-    case MOUNT_DEVICE:
-        add(b, "--dev-bind", mount->source, path);
-        break;
-    case MOUNT_TMPFS:
-        if (size != UNLIMITED)
-            add(b, "--size", text_format(b->arena, "%" PRId64, size));
-        add(b, "--perms", octal(b->arena, mount->mode), "--tmpfs", path);
-        break;
-    case MOUNT_OVERLAY:
-        add(b, "--overlay-src", mount->source);
-        if (rule_is_scratch_home(mount) && plan->home_layers)
-            add(b, "--overlay", bwrap_layer(plan, mount, ""), bwrap_layer(plan, mount, ".work"),
-                path);
-        else
-            add(b, "--tmp-overlay", path);
-        if (rule_is_scratch_home(mount) && !mount->link_name)
-            add_home_entries(b, plan, mount, sealed);
-        break;
-    case MOUNT_HIDE:
-        /* A device on a mount that allows none cannot be opened, so it never reads as empty. */
-        if (!S_ISDIR(mount->mode)) {
-            add(b, "--ro-bind", "/dev/null", path);
-            break;
-        }
-        add(b, "--perms", mount->has_children ? "0311" : "0000", "--tmpfs", path);
-        vec_push(b->arena, sealed, path);
-        break;
-    default:
-        add(b, mount->kind == MOUNT_WRITE ? "--bind" : "--ro-bind", mount->source, path);
-    }
-}
-
-/* A shell has descriptors only for the four generated files of /etc; see bwrap_shell_command.
- * The others are heap wrappers and copies of configuration files, which isolate nothing. */
-static bool is_extra_file(const struct rule *mount)
-{
-    return mount->kind == MOUNT_TEXT_FILE && (mount->mode & S_IXUSR || mount->forced);
-}
-
-static struct bwrap_line describe(const struct plan *plan, bool with_extra_files)
-{
-    struct builder b = {.arena = plan->arena};
     const struct spec_options *options = &plan->spec.options;
-    add(&b, plan->helper ? plan->helper : "bwrap", "--unshare-user", "--unshare-pid",
-        "--unshare-ipc", "--unshare-uts");
-    if (plan->network != NETWORK_HOST)
-        add(&b, "--unshare-net");
-    /* From a cgroup namespace of its own, init could not put the command in the run's group. */
-    if (!plan->cgroup_path)
-        add(&b, "--unshare-cgroup");
-    add(&b, "--uid", text_format(b.arena, "%u", (unsigned)options->uid), "--gid",
-        text_format(b.arena, "%u", (unsigned)options->gid), "--hostname",
-        plan->spec.namespaces.hostname, "--cap-drop", "ALL");
-    for (unsigned bit = 0; bit < 64; bit++)
-        if (options->capabilities >> bit & 1)
-            add(&b, "--cap-add", capability_name(b.arena, bit));
-
-    strings sealed = {0};
-    vec_each (mount, &plan->mounts)
-        if (!comes_with_dev(plan, mount) && (with_extra_files || !is_extra_file(mount)))
-            add_mount(&b, plan, mount, &sealed);
-    vec_each (path, &sealed)
-        add(&b, "--remount-ro", *path);
-    return b.line;
+    /* Any other ids come from a second user namespace, which owns none of the other namespaces. */
+    if (options->uid != 0 || options->gid != 0)
+        plan_add_gap_if_set(plan, KEY_CAPABILITIES,
+                            "under bubblewrap they take effect only with user = 0:0");
+    if (plan->request->store || plan->request->lists_changes)
+        plan_add_gap_if_set(plan, KEY_OVERLAY, "sbx cannot reach bubblewrap's scratch layers");
+    if (policy_number(plan->policy, KEY_TMP_SIZE) != UNLIMITED ||
+        policy_number(plan->policy, KEY_MEMORY) != UNLIMITED)
+        plan_add_gap_if_set(plan, KEY_OVERLAY,
+                            "it cannot bound a scratch layer by tmp_size or memory");
+    if (!plan->view.image)
+        return;
+    /* A link that dangles in the image may lead somewhere once the mounts are there. */
+    struct resolved preload = path_resolve(plan->arena, plan->view.image, "/etc/ld.so.preload");
+    if (!preload.missing || preload.links.count > 0)
+        plan_add_gap_if_set(plan, KEY_ROOT, "its /etc/ld.so.preload would run inside sbx's init");
 }
 
-struct bwrap_line bwrap_describe(const struct plan *plan)
+static void complete(struct plan *plan)
 {
-    return describe(plan, true);
+    backend_complete_with_namespaces(plan);
+    add_gaps(plan);
+    if (!(plan->helper = find_bwrap(plan)))
+        plan->unavailable =
+            "no bwrap is on the PATH outside the writable trees; install bubblewrap";
+    /* bubblewrap always brings its loopback interface up. */
+    if (plan->network == NETWORK_NONE)
+        plan->guards |= GUARD_NETWORK;
+    vec_each (mount, &plan->mounts) {
+        /* Each is a file system of its own, which the watchdog must add up. */
+        if (mount->kind == MOUNT_TMPFS)
+            vec_push(plan->arena, &plan->spec.tmp_dirs, mount->path);
+        if (rule_is_scratch_home(mount) && !plan->home_layers)
+            plan->home_layers = text_format(plan->arena, "%s/sbx-home-%s",
+                                            path_resolve(plan->arena, "/", "/dev/shm").path,
+                                            system_unique_name(plan->arena));
+    }
 }
 
-bool bwrap_lost_socket(const struct plan *plan)
+static void destroy(const struct plan *plan)
+{
+    if (plan->home_layers)
+        path_remove_tree(AT_FDCWD, plan->home_layers);
+}
+
+/* bubblewrap fails if a host socket that the plan masks has been removed since. */
+static bool is_stale(const struct plan *plan)
 {
     struct stat status;
     vec_each (mount, &plan->mounts)
-        if (plan->backend == BACKEND_BWRAP && mount->kind == MOUNT_HIDE && S_ISSOCK(mount->mode) &&
+        if (mount->kind == MOUNT_HIDE && S_ISSOCK(mount->mode) &&
             lstat(mount->source, &status) < 0 && errno == ENOENT)
             return true;
     return false;
 }
 
-static const char *printf_command(struct arena *arena, const struct bwrap_input *input)
+static struct backend_health diagnose(struct arena *arena, const struct machine *machine)
 {
-    struct buffer text = {0};
-    buffer_format(arena, &text, "printf '");
-    for (size_t i = 0; i < input->length; i++) {
-        unsigned char byte = (unsigned char)input->bytes[i];
-        if (byte >= ' ' && byte <= '~' && !strchr("'%\\-", byte))
-            buffer_add(arena, &text, &byte, 1);
-        else
-            buffer_format(arena, &text, "\\%03o", byte);
-    }
-    return text_format(arena, "%s'", text.data);
+    const char *search = getenv("PATH");
+    (void)machine;
+    if (search && !path_find_program(arena, "bwrap", search))
+        return (struct backend_health){
+            .cause = "bubblewrap is not installed; it is only a fallback",
+            .fix = "sudo apt install bubblewrap, or your system's equivalent"};
+    return (struct backend_health){.fix = "install bubblewrap 0.8 or later, outside the project"};
 }
 
-/* A POSIX shell has descriptors up to 9, and no way to feed one but a pipe. So standard input waits
- * on 9 while each piece of content is piped in and moved to a number of its own. There are at most
- * six: four files of /etc and two filters. */
-const char *bwrap_shell_command(const struct plan *plan)
-{
-    struct builder b = {plan->arena, describe(plan, false)};
-    struct arena *arena = plan->arena;
-    for (size_t i = 0; i < MAX_FILTERS; i++)
-        if (plan->spec.filters[i].bytes > 0)
-            add_input(&b, "--add-seccomp-fd", plan->spec.filters[i].code,
-                      plan->spec.filters[i].bytes);
-    add(&b, "--die-with-parent", "--new-session", "--chdir", plan->spec.workdir, "--");
-    vec_each (word, &plan->spec.argv)
-        add(&b, *word);
-    if (plan->spec.argv.count == 0)
-        add(&b, "/bin/sh");
-    for (size_t i = 0; i < b.line.inputs.count; i++)
-        b.line.arguments.items[b.line.inputs.items[i].argument] = text_format(arena, "%zu", i + 3);
-
-    struct buffer text = {0};
-    buffer_format(arena, &text, "env -i");
-    vec_each (variable, &plan->variables)
-        buffer_format(arena, &text, " %s=%s", text_shell_word(arena, variable->name),
-                      variable->inherited ? text_format(arena, "\"$(printenv %s)\"",
-                                                        text_shell_word(arena, variable->name))
-                                          : text_shell_word(arena, variable->value));
-    vec_each (word, &b.line.arguments)
-        buffer_format(arena, &text, "%s%s", text_starts(*word, "--") ? " \\\n    " : " ",
-                      text_shell_word(arena, *word));
-    const char *command = text_format(arena, "%s <&9 9<&-", text.data);
-    for (size_t i = 0; i < b.line.inputs.count; i++)
-        command = text_format(arena, "%s | {\n%s\n} %zu<&0",
-                              printf_command(arena, &b.line.inputs.items[i]), command, i + 3);
-    vec_each (creation, &plan->view.creations)
-        command = text_format(arena, "mkdir -p %s &&\n%s", text_shell_word(arena, creation->path),
-                              command);
-    return text_format(arena, "{\n%s\n} 9<&0\n", command);
-}
+const struct backend backend_bwrap = {
+    .name = "bwrap",
+    .id = BACKEND_BWRAP,
+    .isolates = true,
+    .mounts = true,
+    .seccomp = true,
+    .mechanisms = (const struct mechanism[]){MECHANISMS_OF_SBX,
+                                             MECHANISMS_OF_NAMESPACES,
+                                             {"tmpfs+watchdog", ITEMS(KEY_TMP_SIZE), NULL},
+                                             {NULL, ITEMS(GUARANTEE_DROP_ROOT),
+                                              "it cannot id-map a mount; run as an ordinary user"},
+                                             {0}},
+    .complete = complete,
+    .probe = backend_needs_linux,
+    .launch = ON_LINUX(bwrap_launch),
+    .stop = backend_stop_init,
+    .destroy = destroy,
+    .is_stale = is_stale,
+    .shell_command = bwrap_shell_command,
+    .diagnose = diagnose,
+};

@@ -1,7 +1,7 @@
 /* A plan as bubblewrap's arguments. Runs in the supervisor, on any system. */
 #pragma once
 
-#include "plan/plan.h"
+#include "backend/tables.h"
 
 /* Content that bubblewrap reads from a descriptor, whose number goes at `argument`. */
 struct bwrap_input {
@@ -20,8 +20,8 @@ struct bwrap_line bwrap_describe(const struct plan *plan);
 /* In `plan->home_layers`, an overlay's upper directory; with ".work", its work directory. */
 const char *bwrap_layer(const struct plan *plan, const struct rule *mount, const char *suffix);
 
-/* Whether the plan masks a host socket that has gone since, for which bubblewrap would fail. */
-bool bwrap_lost_socket(const struct plan *plan);
+bool bwrap_launch(const struct plan *plan, const struct spec *spec, struct launch *launch,
+                  struct error *error);
 
 /* One command for a POSIX shell that builds the same sandbox without sbx, and so without its
  * limits, Landlock rules or report. */

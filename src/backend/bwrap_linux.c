@@ -1,13 +1,10 @@
-/* The bwrap back end: bubblewrap builds the namespaces and mounts, and then executes sbx again as
- * process 1, so that filters, limits and verdicts are the same as on the native back end. */
+/* Launches bubblewrap; see bwrap.h. */
 #include "backend/bwrap.h"
-#include "backend/helper.h"
 
 #include "base/io.h"
 
 #include <fcntl.h>
 #include <link.h>
-#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -53,7 +50,7 @@ static int carry_library(struct dl_phdr_info *object, size_t size, void *data)
     return 0;
 }
 
-static void add_init(struct plan *plan, const struct launch *launch, strings *argv,
+static void add_init(const struct plan *plan, const struct launch *launch, strings *argv,
                      descriptors *fds)
 {
     struct arena *arena = plan->arena;
@@ -72,23 +69,23 @@ static void add_init(struct plan *plan, const struct launch *launch, strings *ar
     }
     vec_push(arena, &words, carry(arena, fds, "/proc/self/exe"));
     vec_push(arena, &words, LAUNCH_INIT_VERB);
-    vec_push(arena, &words, helper_init_argument(plan, launch));
+    vec_push(arena, &words,
+             text_format(arena, "%d,%d,%d", launch->fds.channel, launch->fds.cgroup,
+                         launch->fds.socket_broker));
     vec_each (word, &words)
         vec_push(arena, argv, *word);
 }
 
 /* sbx cannot reach the layer of a --tmp-overlay, so it gives bubblewrap directories of its own.
  * They are in memory, because overlayfs syncs its upper file system when it is unmounted. */
-static bool make_home_layers(struct plan *plan)
+static bool make_home_layers(const struct plan *plan)
 {
+    if (plan->home_layers &&
+        (mkdir(plan->home_layers, S_IRWXU) < 0 || chmod(plan->home_layers, S_IRWXU) < 0))
+        return false;
     vec_each (mount, &plan->mounts) {
         if (!rule_is_scratch_home(mount))
             continue;
-        if (!plan->home_layers && (!(plan->home_layers = mkdtemp(text_format(
-                                         plan->arena, "%s/sbx-home-XXXXXX",
-                                         path_resolve(plan->arena, "/", "/dev/shm").path))) ||
-                                   chmod(plan->home_layers, S_IRWXU) < 0))
-            return false;
         const char *upper = bwrap_layer(plan, mount, "");
         const char *work = bwrap_layer(plan, mount, ".work");
         if (mkdir(upper, S_IRWXU) < 0 || chmod(upper, mount->mode & 07777) < 0 ||
@@ -98,7 +95,8 @@ static bool make_home_layers(struct plan *plan)
     return true;
 }
 
-bool bwrap_launch(struct plan *plan, struct launch *launch, struct error *error)
+bool bwrap_launch(const struct plan *plan, const struct spec *spec, struct launch *launch,
+                  struct error *error)
 {
     struct arena *arena = plan->arena;
     if (!make_home_layers(plan)) {
@@ -111,17 +109,14 @@ bool bwrap_launch(struct plan *plan, struct launch *launch, struct error *error)
         vec_push(arena, &fds, memory_file(input));
         line.arguments.items[input->argument] = text_format(arena, "%d", fds.items[fds.count - 1]);
     }
-    /* Here each is a file system of its own, which init has to find and add up. */
-    vec_each (mount, &plan->mounts)
-        if (mount->kind == MOUNT_TMPFS)
-            vec_push(arena, &plan->spec.tmp_dirs, mount->path);
     add_init(plan, launch, &line.arguments, &fds);
 
     bool ready = true;
     vec_each (fd, &fds)
         ready &= *fd >= 0;
-    bool started = ready ? helper_launch(plan, &line.arguments, fds.items, fds.count, launch, error)
-                         : fail_errno(error, "cannot prepare bubblewrap's files");
+    bool started =
+        ready ? helper_launch(arena, spec, &line.arguments, fds.items, fds.count, launch, error)
+              : fail_errno(error, "cannot prepare bubblewrap's files");
     vec_each (fd, &fds)
         io_close(fd);
     return started;

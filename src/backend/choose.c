@@ -1,20 +1,15 @@
-/* Chooses the back end, and never a weaker one in silence; see plan_choose in plan.h. */
-#include "plan/plan.h"
+/* Chooses the back end, and never a weaker one silently; see backend_choose in backend.h. */
+#include "backend/tables.h"
 
 #include "plan/diagnosis.h"
-
-#include <stdlib.h>
-
-static const char no_bwrap[] =
-    "no bwrap is on the PATH outside the writable trees; install bubblewrap";
 
 struct choice {
     struct arena *arena;
     const struct policy *policy;
     const struct plan_request *request;
     const struct machine *machine;
-    struct diagnosis diagnosis;           /* made only for a refusal */
-    const char *broken[BACKEND_NONE + 1]; /* the causes that a refusal would name */
+    struct diagnosis diagnosis;       /* made only for a refusal */
+    const char *broken[MAX_BACKENDS]; /* the causes that a refusal would name */
 };
 
 static size_t count_gaps(const struct plan *plan, bool waived)
@@ -34,21 +29,6 @@ static bool is_better(const struct plan *plan, const struct plan *best)
     return count_gaps(plan, false) == 0 && count_gaps(plan, true) < count_gaps(best, true);
 }
 
-/* It runs outside the sandbox, so it must not come from where a run can write. */
-static const char *find_bwrap(const struct plan *plan)
-{
-    const char *search = getenv("PATH");
-    strings directories = text_split(plan->arena, search ? search : "/usr/bin:/bin", ":");
-    vec_each (directory, &directories) {
-        const char *path = path_find_program(plan->arena, "bwrap", *directory);
-        if (path && !writable_dirs_contain(&plan->view.writable_dirs, path) &&
-            !writable_dirs_contain(&plan->view.writable_dirs,
-                                   path_resolve(plan->arena, "/", path).path))
-            return path;
-    }
-    return NULL;
-}
-
 /* Where namespaces are the trouble, their one cause says more than each back end's symptom. */
 static void name_broken(const struct choice *choice, struct error *error)
 {
@@ -62,10 +42,10 @@ static void name_broken(const struct choice *choice, struct error *error)
                   diagnosis->cause);
         error_add(error, false, "to mend that: %s", diagnosis->fix);
     }
-    for (enum backend_id id = diagnosis->cause ? BACKEND_LANDLOCK : 0; id < BACKEND_NONE; id++)
-        if (broken[id])
-            error_add(error, false, "the %s back end cannot run here: %s",
-                      key_word(choice->arena, KEY_BACKEND, id), broken[id]);
+    for (size_t id = 0; backends[id]; id++)
+        if (broken[id] && !(diagnosis->cause && backends[id]->mounts))
+            error_add(error, false, "the %s back end cannot run here: %s", backends[id]->name,
+                      broken[id]);
 }
 
 /* Whether `-p ci` would waive this gap. */
@@ -90,8 +70,8 @@ static bool refuse(const struct choice *choice, const struct plan *nearest, stru
         if (!enforced->gap || enforced->waived)
             continue;
         const struct setting *setting = enforced->setting;
-        error_add(error, false, "the %s back end cannot enforce %s%s: %s",
-                  key_word(arena, KEY_BACKEND, nearest->backend), key_get(item)->name,
+        error_add(error, false, "the %s back end cannot enforce %s%s: %s", nearest->backend->name,
+                  key_get(item)->name,
                   setting ? text_format(arena, " (%s)", origin_text(arena, &setting->origin)) : "",
                   enforced->gap);
         vec_push(arena, &flags, text_format(arena, "--waive %s", key_get(item)->name));
@@ -104,29 +84,29 @@ static bool refuse(const struct choice *choice, const struct plan *nearest, stru
 /* Leaves the best plan there is, or one with no arena. False is for bad input. */
 static bool find_best(struct choice *choice, struct plan *best, struct error *error)
 {
-    int64_t named = policy_number(choice->policy, KEY_BACKEND);
+    const struct backend *named = backend_find(policy_get(choice->policy, KEY_BACKEND)->text);
     *best = (struct plan){0};
-    for (enum backend_id id = 0; id <= BACKEND_NONE; id++) {
-        if (named == BACKEND_AUTO ? id == BACKEND_AUTO || id == BACKEND_NONE : id != named)
+    for (size_t id = 0; backends[id]; id++) {
+        const struct backend *backend = backends[id];
+        /* `auto` does not mention the back ends of other systems. */
+        if (named ? backend != named : !backend->isolates || !backend->launch)
             continue;
-        const char *cause = choice->machine->broken[id];
-        if (!cause && id <= BACKEND_BWRAP)
+        const char *cause = backend_broken(backend, choice->machine);
+        if (!cause && backend->mounts)
             cause = choice->diagnosis.cause;
         if (cause) {
-            /* Another system's back ends are no news. */
-            if (named != BACKEND_AUTO || !choice->machine->foreign[id])
-                choice->broken[id] = cause;
+            choice->broken[id] = cause;
             continue;
         }
         struct plan candidate;
-        if (!plan_make(choice->arena, choice->policy, choice->request, choice->machine, id,
+        if (!plan_make(choice->arena, choice->policy, choice->request, choice->machine, backend,
                        &candidate, error)) {
             best->arena = NULL;
             return false;
         }
-        if (id == BACKEND_BWRAP && !(candidate.helper = find_bwrap(&candidate))) {
+        if (candidate.unavailable) {
             if (!best->arena)
-                choice->broken[id] = no_bwrap;
+                choice->broken[id] = candidate.unavailable;
             continue;
         }
         if (is_better(&candidate, best))
@@ -137,9 +117,9 @@ static bool find_best(struct choice *choice, struct plan *best, struct error *er
     return true;
 }
 
-bool plan_choose(struct arena *arena, const struct policy *policy,
-                 const struct plan_request *request, const struct machine *machine,
-                 struct plan *plan, struct error *error)
+bool backend_choose(struct arena *arena, const struct policy *policy,
+                    const struct plan_request *request, const struct machine *machine,
+                    struct plan *plan, struct error *error)
 {
     struct choice choice = {
         .arena = arena, .policy = policy, .request = request, .machine = machine};
@@ -151,7 +131,7 @@ bool plan_choose(struct arena *arena, const struct policy *policy,
     /* The nearest miss may be a back end that was never launched. A waiver for it would lead only
      * to another refusal, if it cannot start. */
     if (choice.broken[BACKEND_NATIVE] || choice.broken[BACKEND_BWRAP] ||
-        (plan->arena && has_mount_namespace(plan)))
+        (plan->arena && plan->backend->mounts))
         choice.diagnosis = diagnose_namespaces(arena);
     return (!choice.diagnosis.cause || find_best(&choice, plan, error)) &&
            refuse(&choice, plan, error);

@@ -1,6 +1,7 @@
 /* sbx check: finds what is wrong with policy files, without running anything. That one needs trust
  * is worth a notice, but is nothing wrong.
  */
+#include "backend/backend.h"
 #include "cmd/verbs.h"
 #include "plan/plan.h"
 #include "plan/trust.h"
@@ -24,7 +25,7 @@ static bool check(struct arena *arena, const char *file, struct error *error)
         return false;
     if (!file && layers.discovered.count == 0)
         return fail(error, "there is no sbx.ini here; name a file, or write one with `sbx init`");
-    return plan_make(arena, &policy, &nothing, &machine, BACKEND_NATIVE, &plan, error);
+    return plan_make(arena, &policy, &nothing, &machine, backends[0], &plan, error);
 }
 
 /* Only a file that discovery can find is ever asked for trust. */

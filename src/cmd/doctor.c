@@ -1,9 +1,11 @@
 /* sbx doctor: prints what the system's own file found out, and what that means for a run. */
 #include "cmd/doctor.h"
 
+#include "backend/backend.h"
 #include "base/json.h"
 #include "cmd/verbs.h"
 #include "plan/plan.h"
+#include "run/probe.h"
 
 #include <stdio.h>
 
@@ -29,6 +31,24 @@ void doctor_note(struct checkup *checkup, const char *name, const char *use, con
                    : (struct finding){name, HEALTH_WORKS, use, NULL});
 }
 
+bool doctor_try_backend(struct checkup *checkup, const struct backend *backend, bool has_namespaces)
+{
+    struct machine machine = checkup->machine;
+    struct backend_health health = backend->diagnose(checkup->arena, &machine);
+    bool works = probe_machine(checkup->arena, backend, &machine);
+    /* What a helper program lacks says nothing about the machine. */
+    if (backend->own_mounts)
+        checkup->machine = machine;
+    checkup->machine.broken[backend->id] = machine.broken[backend->id];
+    doctor_note(
+        checkup, backend->name,
+        text_format(checkup->arena, "the back end starts%s", health.detail ? health.detail : ""),
+        health.cause ? health.cause : backend_broken(backend, &machine),
+        health.cause || has_namespaces || !backend->mounts ? health.fix
+                                                           : "mend what is missing above");
+    return works;
+}
+
 static bool foresee(const struct checkup *checkup, struct prospect *prospect, struct error *error)
 {
     struct arena *arena = checkup->arena;
@@ -42,9 +62,10 @@ static bool foresee(const struct checkup *checkup, struct prospect *prospect, st
     if (!layers_load(arena, &request, &layers, error))
         return false;
     policy_merge(arena, &layers, 0, 0, &policy);
-    if (!plan_choose(arena, &policy, &nothing, &checkup->machine, &plan, &refusal) && !plan.arena)
+    if (!backend_choose(arena, &policy, &nothing, &checkup->machine, &plan, &refusal) &&
+        !plan.arena)
         return true;
-    prospect->backend = key_word(arena, KEY_BACKEND, plan.backend);
+    prospect->backend = plan.backend->name;
     for (enum key_id item = 0; item < ITEM_COUNT; item++)
         if (plan.enforced[item].gap)
             vec_push(arena, &prospect->gaps, key_get(item)->name);

@@ -1,7 +1,7 @@
 /* sbx doctor: what this machine can enforce, and how to get the rest. */
 #pragma once
 
-#include "plan/machine.h"
+#include "backend/backend.h"
 
 enum health {
     HEALTH_WORKS,
@@ -28,3 +28,7 @@ void doctor_examine(struct checkup *checkup);
 /* Adds a finding: that it works and gives `use`, unless there is a `cause`. */
 void doctor_note(struct checkup *checkup, const char *name, const char *use, const char *cause,
                  const char *fix);
+
+/* Adds the finding of a trial launch, and returns whether the back end works. */
+bool doctor_try_backend(struct checkup *checkup, const struct backend *backend,
+                        bool has_namespaces);

@@ -2,7 +2,6 @@
  * and leaves nothing behind. */
 #include "cmd/doctor.h"
 
-#include "base/landlock.h"
 #include "base/path.h"
 #include "plan/diagnosis.h"
 #include "run/probe.h"
@@ -18,8 +17,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define SEE_ABOVE "mend what is missing above"
 
 static void skip(struct checkup *checkup, const char *name, const char *reason)
 {
@@ -100,13 +97,10 @@ static void examine_ptrace(struct checkup *checkup)
                     : "start the container with `--cap-add SYS_PTRACE`, and under no debugger");
 }
 
-static void examine_native(struct checkup *checkup, bool has_namespaces)
+/* What the trial of the first back end has shown. */
+static void examine_mounts(struct checkup *checkup, bool works)
 {
-    struct machine *machine = &checkup->machine;
-    bool works = probe_machine(checkup->arena, BACKEND_NATIVE, machine);
-    doctor_note(checkup, "native", "the back end starts", machine->broken[BACKEND_NATIVE],
-                has_namespaces ? "use Linux 5.12 or later, or install bubblewrap" : SEE_ABOVE);
-
+    const struct machine *machine = &checkup->machine;
     if (!machine->root_caller)
         skip(checkup, "id_mapped_mounts", "only root needs them");
     else if (!works)
@@ -129,50 +123,6 @@ static void examine_native(struct checkup *checkup, bool has_namespaces)
                                         : NULL,
                     "unmount what `findmnt` shows beneath the home directory, or else load the "
                     "module with `sudo modprobe overlay`");
-}
-
-static void examine_bwrap(struct checkup *checkup, bool has_namespaces)
-{
-    /* What an older bubblewrap lacks says nothing about the native back end. */
-    struct machine own = checkup->machine;
-    const char *search = getenv("PATH");
-    probe_machine(checkup->arena, BACKEND_BWRAP, &own);
-    checkup->machine.broken[BACKEND_BWRAP] = own.broken[BACKEND_BWRAP];
-    if (search && !path_find_program(checkup->arena, "bwrap", search))
-        doctor_note(checkup, "bwrap", NULL, "bubblewrap is not installed; it is only a fallback",
-                    "sudo apt install bubblewrap, or your system's equivalent");
-    else
-        doctor_note(checkup, "bwrap", "the back end starts", own.broken[BACKEND_BWRAP],
-                    has_namespaces ? "install bubblewrap 0.8 or later, outside the project"
-                                   : SEE_ABOVE);
-}
-
-static void examine_landlock(struct checkup *checkup)
-{
-    struct arena *arena = checkup->arena;
-    struct machine *machine = &checkup->machine;
-    int abi = landlock_abi_version();
-    if (abi == 0 && errno == EOPNOTSUPP) {
-        doctor_note(checkup, "landlock", NULL, "Landlock was not enabled at boot",
-                    "add landlock to the lsm= list on the kernel's command line, and reboot");
-    } else if (abi == 0 && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0) {
-        doctor_note(checkup, "landlock", NULL,
-                    "a seccomp filter refuses Landlock, or the kernel has none",
-                    "allow the three landlock_* calls in the container's profile, on Linux 5.13 or "
-                    "later");
-    } else if (abi == 0) {
-        doctor_note(checkup, "landlock", NULL, "this kernel has no Landlock",
-                    "boot Linux 5.13 or later, with CONFIG_SECURITY_LANDLOCK");
-    } else {
-        probe_machine(arena, BACKEND_LANDLOCK, machine);
-        doctor_note(checkup, "landlock",
-                    text_format(arena, "the back end starts, with ABI %d%s", abi,
-                                abi < 6   ? "; it leaves signals open, and refuses all Unix sockets"
-                                : abi < 9 ? "; it refuses all Unix sockets"
-                                          : ""),
-                    machine->broken[BACKEND_LANDLOCK],
-                    "see that $TMPDIR, or /tmp, is writable and that seccomp works");
-    }
 }
 
 static void examine_cgroup(struct checkup *checkup)
@@ -200,9 +150,10 @@ void doctor_examine(struct checkup *checkup)
     signal(SIGCHLD, SIG_DFL); /* ignored, it would lose each child's status */
     bool has_namespaces = examine_namespaces(checkup);
     examine_seccomp(checkup);
-    examine_native(checkup, has_namespaces);
-    examine_bwrap(checkup, has_namespaces);
-    examine_landlock(checkup);
+    examine_mounts(checkup, doctor_try_backend(checkup, backends[0], has_namespaces));
+    for (const struct backend *const *backend = backends + 1; *backend; backend++)
+        if ((*backend)->launch && (*backend)->diagnose)
+            doctor_try_backend(checkup, *backend, has_namespaces);
     examine_ptrace(checkup);
     examine_cgroup(checkup);
 }

@@ -1,8 +1,7 @@
 /* sbx explain: plans a run, and prints the plan instead. */
 #include "cmd/explain.h"
 
-#include "backend/bwrap.h"
-#include "backend/seatbelt.h"
+#include "backend/backend.h"
 #include "cmd/verbs.h"
 #include "features/packages/store.h"
 #include "plan/trust.h"
@@ -15,18 +14,16 @@ enum format {
     FORMAT_TEXT,
     FORMAT_INI,
     FORMAT_JSON,
-    FORMAT_BWRAP,
-    FORMAT_SEATBELT,
-    FORMATS
+    FORMAT_BACKEND /* and those after it: the shell command of the back end of that name */
 };
 
 static bool read_format(struct arena *arena, const char *word, enum format *format,
                         struct error *error)
 {
     strings names = text_split(arena, arguments_option(OPTION_FORMAT)->placeholder, "|");
-    for (*format = 0; word && *format < FORMATS && !text_same_word(names.items[*format], word);)
+    for (*format = 0; word && *format < names.count && !text_same_word(names.items[*format], word);)
         ++*format;
-    return *format < FORMATS ||
+    return *format < names.count ||
            fail(error, "--format: \"%s\" is not one of %s%s", word, text_join(arena, &names, ", "),
                 value_suggestion(arena, word, &names));
 }
@@ -34,17 +31,14 @@ static bool read_format(struct arena *arena, const char *word, enum format *form
 /* A policy that this machine cannot enforce is still explained, with its gaps. */
 static bool plan_for(struct arena *arena, const struct policy *policy,
                      const struct plan_request *request, enum format format,
-                     struct machine *machine, struct plan *plan, struct error *error)
+                     const struct backend *printer, struct machine *machine, struct plan *plan,
+                     struct error *error)
 {
-    int64_t named = policy_number(policy, KEY_BACKEND);
-    enum backend_id backend = format == FORMAT_BWRAP      ? BACKEND_BWRAP
-                              : format == FORMAT_SEATBELT ? BACKEND_SEATBELT
-                              : named == BACKEND_AUTO     ? BACKEND_NATIVE
-                                                          : (enum backend_id)named;
+    const struct backend *backend = printer ? printer : backend_preferred(policy);
     struct error refusal = {0};
     if (format == FORMAT_TEXT || format == FORMAT_JSON) {
-        probe_machine(arena, (enum backend_id)named, machine);
-        if (plan_choose(arena, policy, request, machine, plan, &refusal))
+        probe_machine(arena, backend_find(policy_get(policy, KEY_BACKEND)->text), machine);
+        if (backend_choose(arena, policy, request, machine, plan, &refusal))
             return true;
         if (plan->arena)
             backend = plan->backend;
@@ -72,7 +66,9 @@ int explain(struct arena *arena, const struct arguments *arguments, bool dry_run
         !trust_load(arena, &arguments->request, false, &layers, &policy, &error))
         return verbs_refuse(&error);
 
-    bool command = dry_run || arguments->values[OPTION_SHELL] || format >= FORMAT_BWRAP;
+    const struct backend *printer =
+        format >= FORMAT_BACKEND ? backend_find(arguments->values[OPTION_FORMAT]) : NULL;
+    bool command = dry_run || arguments->values[OPTION_SHELL] || printer;
     strings paths = command ? (strings){0} : arguments->words;
     struct plan_request request = {.argv = command ? options.argv : (strings){0},
                                    .lists_changes = options.changes != LIST_NOTHING,
@@ -84,18 +80,17 @@ int explain(struct arena *arena, const struct arguments *arguments, bool dry_run
     const struct policy *supplied = packages_provide(arena, NULL, &policy, &options, &lookup);
     if (!supplied)
         return verbs_refuse(&lookup.error);
-    if (format >= FORMAT_BWRAP && dependency_first_missing(supplied))
+    if (printer && dependency_first_missing(supplied))
         setting_error(&error, dependency_first_missing(supplied),
                       "explain fetches and unpacks nothing; run the command once first");
-    if (error.count > 0 || !plan_for(arena, supplied, &request, format, &machine, &plan, &error))
+    if (error.count > 0 ||
+        !plan_for(arena, supplied, &request, format, printer, &machine, &plan, &error))
         return verbs_refuse(&error);
 
     if (format == FORMAT_JSON)
         explain_json(&plan, &paths);
-    else if (format == FORMAT_BWRAP)
-        explain_print(arena, bwrap_shell_command(&plan));
-    else if (format == FORMAT_SEATBELT)
-        explain_print(arena, seatbelt_shell_command(&plan));
+    else if (printer)
+        explain_print(arena, printer->shell_command(&plan));
     else if (format == FORMAT_INI && !explain_ini(&plan, &error))
         return verbs_refuse(&error);
     else if (format == FORMAT_TEXT && paths.count > 0)

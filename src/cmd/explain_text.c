@@ -57,8 +57,7 @@ void explain_text(const struct plan *plan)
     struct arena *arena = plan->arena;
     strings names = variable_names(plan);
     printf("project:   %s\nback end:  %s\nvariables: %s\n\n",
-           text_printable(arena, plan->policy->layers->project),
-           key_word(arena, KEY_BACKEND, plan->backend),
+           text_printable(arena, plan->policy->layers->project), plan->backend->name,
            text_printable(arena, text_join(arena, &names, " ")));
     print_row(plan, "KEY", "VALUE", "FROM", "ENFORCED BY");
     for (enum key_id key = 0; key < KEY_COUNT; key++)
@@ -87,7 +86,7 @@ static bool landlock_leaves_writable(const struct plan *plan, const char *path)
 {
     vec_each (rule, &plan->view.settled)
         if (!rule->inert && writes_in_place(rule) && path_within(path, rule->path))
-            return plan->backend == BACKEND_LANDLOCK;
+            return plan->backend->grants_only;
     return false;
 }
 
@@ -131,11 +130,11 @@ static struct finding apply_rule(const struct plan *plan, const char *path)
                                             shown_value(plan, setting, true),
                                             origin_text(arena, &setting->origin))
                               : text_format(arena, "sbx's own rule for %s", rule->path);
-    if (plan->backend == BACKEND_NONE)
+    if (!plan->backend->isolates)
         return (struct finding){"writable", "backend = none isolates nothing"};
     if (!writes_in_place(rule) && landlock_leaves_writable(plan, path))
         return (struct finding){"writable", with_gap(plan, rule, why)};
-    if (!has_mount_namespace(plan) && rule->kind != MOUNT_HIDE) {
+    if (!plan->backend->mounts && rule->kind != MOUNT_HIDE) {
         if (rule_access(rule) == ACCESS_NONE || !text_equal(rule->source, rule->path))
             return (struct finding){"hidden",
                                     text_format(arena, "%s; closed, as nothing is mounted", why)};
@@ -171,7 +170,7 @@ static bool is_loose(const struct plan *plan, const char *link)
     vec_each (followed_link, &plan->view.followed_links)
         if (followed_link->pinned && text_equal(followed_link->link.path, link))
             return landlock_leaves_writable(plan, link) ||
-                   (plan->backend == BACKEND_BWRAP &&
+                   (plan->backend->mounts && !plan->backend->own_mounts &&
                     rules_covering(&plan->view.settled, link)->kind == MOUNT_WRITE);
     return false;
 }
@@ -238,10 +237,9 @@ void explain_json(const struct plan *plan, const strings *paths)
                               json_pack("{s:o, s:s, s:o}", "path", json_text(*path), "access",
                                         finding.access, "rule", json_text(finding.rule)));
     }
-    json_auto_t *all =
-        json_pack("{s:i, s:o, s:s, s:o, s:o, s:o, s:o}", "version", 1, "project",
-                  json_text(plan->policy->layers->project), "backend",
-                  key_word(plan->arena, KEY_BACKEND, plan->backend), "keys", keys, "guarantees",
-                  guarantees, "variables", json_texts(&names), "paths", findings);
+    json_auto_t *all = json_pack("{s:i, s:o, s:s, s:o, s:o, s:o, s:o}", "version", 1, "project",
+                                 json_text(plan->policy->layers->project), "backend",
+                                 plan->backend->name, "keys", keys, "guarantees", guarantees,
+                                 "variables", json_texts(&names), "paths", findings);
     fputs(json_line(plan->arena, all), stdout);
 }

@@ -1,6 +1,7 @@
 /* sbx run: one command under one policy. */
 #include "run/run.h"
 
+#include "backend/backend.h"
 #include "cmd/front.h"
 #include "cmd/verbs.h"
 #include "features/packages/store.h"
@@ -77,7 +78,7 @@ static int run_command(const struct verb *const *verbs, int argc, char **argv)
     front_open_report(&arena, &arguments, &layers, loaded ? &policy : NULL, &options, &report,
                       error);
     note_closed_descriptors(&arena, &options);
-    if (error->count == 0 && policy_number(&policy, KEY_BACKEND) == BACKEND_NONE)
+    if (error->count == 0 && !backend_preferred(&policy)->isolates)
         say("the back end is none: nothing is isolated");
     const struct policy *supplied =
         error->count == 0 ? packages_provide(&arena, &runner, &policy, &options, &outcome) : NULL;

@@ -54,8 +54,7 @@ static void allow(struct plan *plan, const char *path, bool with_loader)
     const char *host = NULL;
     if (!locate(plan, path, &inside, &host))
         return;
-    vec_push(plan->arena, &plan->spec.landlock_rules,
-             (struct landlock_rule){inside, RIGHT_EXECUTE});
+    plan_add_landlock_rule(plan, inside, RIGHT_EXECUTE);
     if (!with_loader)
         return;
     /* A directory's programs, and a script's interpreter, most likely use the shell's loader. */

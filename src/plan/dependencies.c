@@ -52,7 +52,7 @@ static bool show_packages(struct plan *plan, enum dependency_kind kind, struct e
     struct stat status;
     if (!dependency || !dependency->tree)
         return true;
-    bool moved = kind == DEPENDENCY_NPM && has_mount_namespace(plan);
+    bool moved = kind == DEPENDENCY_NPM && plan->backend->mounts;
     if (lstat(dependency->tree, &status) < 0)
         return fail_errno(error, "cannot use %s", dependency->tree);
     if (!moved && strchr(dependency->tree, ':'))
@@ -73,7 +73,7 @@ static bool show_packages(struct plan *plan, enum dependency_kind kind, struct e
 
 bool plan_dependencies(struct plan *plan, struct error *error)
 {
-    if (!has_mount_namespace(plan))
+    if (!plan->backend->mounts)
         vec_each (setting, &plan->policy->values[KEY_NPM])
             plan_add_gap(plan, KEY_NPM, *setting,
                          "it cannot mount " NODE_MODULES ", so require finds the packages and "

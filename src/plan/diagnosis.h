@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include <stdbool.h>
 
 /* What the back ends that mount need, in the order in which they need it. */
 enum stage {
@@ -23,3 +24,6 @@ struct diagnosis diagnose_namespaces(struct arena *arena);
 
 /* The number in a file of /proc/sys, such as "kernel/yama/ptrace_scope"; -1 if there is none. */
 long diagnosis_sysctl(struct arena *arena, const char *name);
+
+/* Whether this process runs under a seccomp filter. */
+bool diagnosis_is_filtered(void);

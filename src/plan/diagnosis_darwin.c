@@ -6,3 +6,8 @@ struct diagnosis diagnose_namespaces(struct arena *arena)
     (void)arena;
     return (struct diagnosis){.failed = STAGE_COUNT};
 }
+
+bool diagnosis_is_filtered(void)
+{
+    return false;
+}

@@ -71,7 +71,7 @@ static struct trial try_stages(void)
     return trial;
 }
 
-static bool is_filtered(void)
+bool diagnosis_is_filtered(void)
 {
     return prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0;
 }
@@ -79,7 +79,7 @@ static bool is_filtered(void)
 /* Takes the result of a call that the kernel itself rejects as invalid, whoever makes it. */
 static bool filter_answered(long result)
 {
-    return result < 0 && errno != EINVAL && is_filtered();
+    return result < 0 && errno != EINVAL && diagnosis_is_filtered();
 }
 
 static struct diagnosis sysctl_is_off(struct arena *arena, const char *name, const char *value)
@@ -149,7 +149,7 @@ static struct diagnosis why_no_rights(struct arena *arena, int code)
                      "(kernel.apparmor_restrict_unprivileged_userns is 1)",
             .fix = how_to_load_profile(arena)};
     const char *said = code ? strerror(code) : "the process was killed";
-    if (is_filtered())
+    if (diagnosis_is_filtered())
         return (struct diagnosis){
             .cause = text_format(
                 arena, "a user namespace has no rights (%s), and a seccomp filter is in force",

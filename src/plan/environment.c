@@ -165,7 +165,7 @@ static void name_private_tmp(struct plan *plan)
 
 static void offer_artifacts(struct plan *plan)
 {
-    if (plan->backend == BACKEND_NONE)
+    if (!plan->backend->isolates)
         name_private_tmp(plan);
     plan->spec.options.artifacts = true;
     set(plan, "SBX_ARTIFACTS", spec_artifacts_dir(plan->arena, &plan->spec), false);
@@ -174,7 +174,7 @@ static void offer_artifacts(struct plan *plan)
 /* Without mounts, a directory with a name that nobody can guess stands in for /tmp. */
 static const char *temporary_directory(struct plan *plan)
 {
-    if (has_mount_namespace(plan) || plan->backend == BACKEND_NONE)
+    if (plan->backend->mounts || !plan->backend->isolates)
         return "/tmp";
     name_private_tmp(plan);
     set(plan, "TMPDIR", plan->spec.private_tmp, false);
@@ -241,7 +241,7 @@ static void add_own(struct plan *plan, const char *tmp)
     if (!find(plan, "LANG") && !find(plan, "LC_ALL") && !find(plan, "LC_CTYPE") &&
         is_passed(policy, "LANG"))
         set(plan, "LANG", "C.UTF-8", false);
-    if (plan->backend == BACKEND_NONE)
+    if (!plan->backend->isolates)
         return;
     /* No filter turns chown's EINVAL into EPERM here; see add_prefix in seccomp.c. */
     if (plan->nested && plan->spec.options.uid != 0)
@@ -253,7 +253,7 @@ static void add_own(struct plan *plan, const char *tmp)
         set(plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1", false);
     if (policy_number(policy, KEY_HOME) >= HOME_SCRATCH && !plan->view.scratch_home)
         point_caches(plan, tmp);
-    if (policy_number(policy, KEY_HOME) == HOME_EMPTY && !has_mount_namespace(plan))
+    if (policy_number(policy, KEY_HOME) == HOME_EMPTY && !plan->backend->mounts)
         replace(plan, "HOME", tmp);
 }
 
@@ -337,10 +337,10 @@ void plan_environment(struct plan *plan)
         if (strchr(*entry, '=') && is_passed(plan->policy, name))
             set(plan, name, strchr(*entry, '=') + 1, true);
     }
-    if (plan->view.image && has_mount_namespace(plan))
+    if (plan->view.image && plan->backend->mounts)
         drop_host_paths(plan);
     const struct dependency *image =
-        has_mount_namespace(plan) ? dependency_of(plan->policy, DEPENDENCY_IMAGE) : NULL;
+        plan->backend->mounts ? dependency_of(plan->policy, DEPENDENCY_IMAGE) : NULL;
     if (image)
         add_images(plan, image);
     const char *tmp = temporary_directory(plan);
@@ -358,7 +358,7 @@ void plan_environment(struct plan *plan)
         else if (getenv(text))
             set(plan, text, getenv(text), true);
     }
-    if (plan->backend != BACKEND_NONE) {
+    if (plan->backend->isolates) {
         tool_config_show_certificates(plan);
         tool_config_pass_settings(plan);
     }

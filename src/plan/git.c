@@ -87,8 +87,7 @@ static void give_lfs_scratch(struct plan *plan, const char *common, const git_va
         return;
     if (plan->spec.options.change_ids && !cover->named && !is_public(arena, found.path, cover))
         return;
-    bool overlays =
-        plan->backend == BACKEND_NATIVE ? !plan->machine->no_overlay : view->scratch_home;
+    bool overlays = plan->backend->own_mounts ? !plan->machine->no_overlay : view->scratch_home;
     strings points = {0};
     if (overlays && path_mounts_beneath(arena, found.path, &points) && points.count == 0)
         view_show_found(view, MOUNT_OVERLAY, found, LAYER_LAST, NULL)->named = true;
@@ -140,7 +139,7 @@ struct git_plan git_show(struct plan *plan)
     git_variables config =
         git_config_parse(view->arena, path_join(view->arena, repository.common, "config"));
     view_settle(view);
-    if (has_mount_namespace(plan) && !view->image) {
+    if (plan->backend->mounts && !view->image) {
         show_parts(view, &repository);
         give_lfs_scratch(plan, repository.common, &config);
         /* The top is the home directory or /tmp itself, and so stays another file system. */

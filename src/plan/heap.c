@@ -54,7 +54,7 @@ static void pass_options(struct plan *plan, const char *program, const char *opt
         return;
     }
     const char *search = plan_variable(plan, "PATH");
-    if (!has_mount_namespace(plan) || !search || policy_get(plan->policy, KEY_ALLOW_COMMAND))
+    if (!plan->backend->mounts || !search || policy_get(plan->policy, KEY_ALLOW_COMMAND))
         return;
     struct rule *rule = view_place(&plan->view, MOUNT_TEXT_FILE, path_join(arena, SHIMS, program));
     rule->mode = S_IFREG | 0755;
@@ -72,7 +72,8 @@ static void pass_options(struct plan *plan, const char *program, const char *opt
 void plan_heap(struct plan *plan)
 {
     /* /tmp is closed there, and Java ignores TMPDIR. */
-    if (plan->backend == BACKEND_LANDLOCK && policy_lists(plan->policy, KEY_HEAP, "java"))
+    if (plan->backend->isolates && !plan->backend->mounts &&
+        policy_lists(plan->policy, KEY_HEAP, "java"))
         pass_options(plan, "java",
                      text_format(plan->arena, "-Djava.io.tmpdir=%s", plan->spec.private_tmp));
     int64_t memory = plan->spec.options.limits.memory_bytes;

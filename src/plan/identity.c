@@ -163,7 +163,7 @@ static void choose_capabilities(struct plan *plan)
 {
     struct spec_options *options = &plan->spec.options;
     struct stat project;
-    if (!has_mount_namespace(plan)) {
+    if (!plan->backend->mounts) {
         /* Root in a container often builds in another's checkout. Landlock still bounds this. */
         if (plan->stays_root && stat(plan->policy->layers->project, &project) == 0 &&
             project.st_uid != 0)
@@ -181,7 +181,7 @@ bool plan_identity(struct plan *plan, struct error *error)
 {
     struct spec_options *options = &plan->spec.options;
     options->change_ids =
-        plan->machine->root_caller && plan->backend == BACKEND_NATIVE && !plan->machine->no_id_map;
+        plan->machine->root_caller && plan->backend->own_mounts && !plan->machine->no_id_map;
     plan->stays_root = plan->machine->root_caller && !options->change_ids;
     options->uid = geteuid();
     options->gid = getegid();
@@ -191,7 +191,7 @@ bool plan_identity(struct plan *plan, struct error *error)
 
     const char *users = database(plan, "/etc/passwd");
     hide_in_account_home(plan, users);
-    if (has_mount_namespace(plan)) {
+    if (plan->backend->mounts) {
         const char *groups = database(plan, "/etc/group");
         if (!choose_ids(plan, users, groups, error))
             return false;

@@ -24,13 +24,8 @@ static bool plan_rlimits(struct plan *plan, struct error *error)
     for (size_t i = 0; i < COUNT(rlimits); i++) {
         const struct setting *setting = policy_get(plan->policy, rlimits[i].key);
         struct rlimit own;
-        if (!setting)
+        if (!setting || !plan_mechanism(plan, setting->key)->name)
             continue;
-        if (plan->backend == BACKEND_SEATBELT && setting->key == KEY_ADDRESS_SPACE &&
-            setting->number != UNLIMITED) {
-            plan_add_gap(plan, setting->key, setting, "macOS does not keep this limit; use memory");
-            continue;
-        }
         /* `unlimited` and a preset's number mean "as much as the caller has" at most. */
         if (setting->origin.kind != FROM_PRESET && setting->number != UNLIMITED &&
             getrlimit(rlimits[i].resource, &own) == 0 && (rlim_t)setting->number > own.rlim_max)
@@ -41,7 +36,6 @@ static bool plan_rlimits(struct plan *plan, struct error *error)
                 setting->text,
                 units_format(plan->arena, key_get(setting->key)->type, (int64_t)own.rlim_max));
         add_rlimit(&plan->spec.options, rlimits[i].resource, setting->number);
-        plan->enforced[rlimits[i].key].mechanism = "rlimit";
     }
     return true;
 }
@@ -50,12 +44,8 @@ static bool plan_cpuset(struct plan *plan, struct error *error)
 {
     const struct setting *setting = policy_get(plan->policy, KEY_CPUSET);
     struct limits *limits = &plan->spec.options.limits;
-    if (!setting)
+    if (!setting || !plan_mechanism(plan, KEY_CPUSET)->name)
         return true;
-    if (plan->backend == BACKEND_SEATBELT) {
-        plan_add_gap(plan, KEY_CPUSET, setting, "macOS cannot pin a process");
-        return true;
-    }
     limits->pinned = true;
     if (!units_parse_cpus(setting->text, &limits->cpus, error))
         return false;
@@ -123,7 +113,7 @@ static void plan_processes(struct plan *plan)
         return;
     if (options->controllers & CONTROL_PIDS) {
         options->fork_fails = true;
-    } else if (has_mount_namespace(plan) && !plan->stays_root) {
+    } else if (plan->backend->mounts && !plan->stays_root) {
         options->fork_fails = true;
         add_rlimit(options, RLIMIT_NPROC, options->limits.processes + 1);
     }
@@ -131,20 +121,17 @@ static void plan_processes(struct plan *plan)
 
 static void name_mechanisms(struct plan *plan)
 {
-    const struct spec_options *options = &plan->spec.options;
-    unsigned controllers = options->controllers;
+    unsigned controllers = plan->spec.options.controllers;
     struct enforcement *enforced = plan->enforced;
-    enforced[KEY_TIMEOUT].mechanism = enforced[KEY_GRACE].mechanism = "timer";
-    enforced[KEY_OUTPUT_SIZE].mechanism = enforced[KEY_OUTPUT_OVERFLOW].mechanism = "supervisor";
-    enforced[KEY_TMP_SIZE].mechanism = plan->backend == BACKEND_BWRAP ? "tmpfs+watchdog" : "tmpfs";
-    enforced[KEY_CPU_TIME].mechanism = enforced[KEY_MEMORY].mechanism =
-        enforced[KEY_SWAP].mechanism = enforced[KEY_ACCOUNTING].mechanism =
-            controllers ? "cgroup" : "watchdog";
-    enforced[KEY_CPUS].mechanism = controllers & CONTROL_CPU ? "cgroup" : "watchdog";
-    enforced[KEY_CPUSET].mechanism = controllers & CONTROL_CPUSET ? "cgroup" : "affinity";
-    enforced[KEY_PROCESSES].mechanism = controllers & CONTROL_PIDS ? "cgroup"
-                                        : options->fork_fails      ? "rlimit"
-                                                                   : "watchdog";
+    if (controllers)
+        enforced[KEY_CPU_TIME].mechanism = enforced[KEY_MEMORY].mechanism =
+            enforced[KEY_SWAP].mechanism = enforced[KEY_ACCOUNTING].mechanism = "cgroup";
+    if (controllers & CONTROL_CPU)
+        enforced[KEY_CPUS].mechanism = "cgroup";
+    if (controllers & CONTROL_CPUSET)
+        enforced[KEY_CPUSET].mechanism = "cgroup";
+    if (plan->spec.options.fork_fails)
+        enforced[KEY_PROCESSES].mechanism = controllers & CONTROL_PIDS ? "cgroup" : "rlimit";
 }
 
 bool plan_limits(struct plan *plan, struct error *error)

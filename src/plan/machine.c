@@ -1,8 +1,8 @@
 /* What is known of this machine; see machine.h. */
 #include "plan/machine.h"
 
-bool machine_note(struct machine *machine, enum backend_id backend,
-                  enum fallback_reason fallback_reason, const char *cause)
+bool machine_note(struct machine *machine, size_t backend, enum fallback_reason fallback_reason,
+                  const char *cause)
 {
     const char **known[] = {
         [FALLBACK_NONE] = NULL,

@@ -5,26 +5,29 @@
 #include "policy/policy.h"
 #include "spec/message.h"
 
+enum {
+    MAX_BACKENDS = 8
+};
+
 struct machine {
     bool root_caller;
     int landlock_abi;
+    int landlock_errno;             /* if that is 0 */
     pid_t on_host_network;          /* a process that is, if this one has left it; else 0 */
     const struct view *system_view; /* see standard_system_view; NULL unless many runs share one */
                                     /* Each is NULL, or the cause. */
-    const char *broken[BACKEND_NONE + 1];
+    const char *broken[MAX_BACKENDS];
     const char *no_overlay;
     const char *no_id_map;
     const char *no_cgroup;
     const char *no_root_template;
-
-    bool foreign[BACKEND_NONE + 1]; /* another system's, and so broken too */
 };
 
 struct machine machine_here(void);
 
 /* Notes an obstacle. Returns false if it is none, or was known: then another try is pointless. */
-bool machine_note(struct machine *machine, enum backend_id backend,
-                  enum fallback_reason fallback_reason, const char *cause);
+bool machine_note(struct machine *machine, size_t backend, enum fallback_reason fallback_reason,
+                  const char *cause);
 
 /* Where a run's cgroup can be made. */
 struct cgroup_place {

@@ -8,12 +8,7 @@
 
 struct machine machine_here(void)
 {
-    struct machine machine = {.root_caller = geteuid() == 0, .no_cgroup = "macOS has no cgroups"};
-    machine.broken[BACKEND_NATIVE] = machine.broken[BACKEND_BWRAP] =
-        machine.broken[BACKEND_LANDLOCK] = "it needs Linux";
-    machine.foreign[BACKEND_NATIVE] = machine.foreign[BACKEND_BWRAP] =
-        machine.foreign[BACKEND_LANDLOCK] = true;
-    return machine;
+    return (struct machine){.root_caller = geteuid() == 0, .no_cgroup = "macOS has no cgroups"};
 }
 
 bool machine_find_cgroup(struct arena *arena, const char *named, struct cgroup_place *place,

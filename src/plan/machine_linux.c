@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "base/landlock.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -28,12 +29,9 @@ static bool has_roots_power(void)
 
 struct machine machine_here(void)
 {
-    struct machine machine = {.root_caller = has_roots_power(),
-                              .landlock_abi = landlock_abi_version(),
-                              .foreign = {[BACKEND_SEATBELT] = true}};
-    machine.broken[BACKEND_SEATBELT] = "it needs macOS";
-    if (machine.landlock_abi == 0)
-        machine.broken[BACKEND_LANDLOCK] = "this kernel has no Landlock, or a filter refuses it";
+    struct machine machine = {.root_caller = has_roots_power()};
+    machine.landlock_abi = landlock_abi_version();
+    machine.landlock_errno = errno;
     return machine;
 }
 

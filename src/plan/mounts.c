@@ -91,7 +91,7 @@ static void pin(struct plan *plan)
             continue;
         struct rule link = part_of(plan, cover, followed_link->link.path, S_IFLNK);
         link.kind = MOUNT_PROTECT;
-        if (plan->backend == BACKEND_NATIVE)
+        if (plan->backend->own_mounts)
             vec_push(plan->arena, &added, link);
         else
             plan_add_gap(
@@ -244,7 +244,7 @@ static void choose_points(struct plan *plan)
          * insists on reading its configuration find none. */
         mount->whiteout = mount->kind == MOUNT_HIDE && cover->is_home &&
                           cover->kind == MOUNT_OVERLAY && !mount->has_children &&
-                          mount->layer != LAYER_LAST && plan->backend == BACKEND_NATIVE;
+                          mount->layer != LAYER_LAST && plan->backend->own_mounts;
     }
 }
 

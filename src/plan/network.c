@@ -34,48 +34,33 @@ static void add_item(struct plan *plan, const struct setting *setting, struct er
         vec_push(arena, &gateway->listeners, listener);
 }
 
-/* Why the network that the plan has cannot carry a key, or NULL. */
-static const char *fallback_reason(const struct plan *plan, enum key_id key)
-{
-    bool of_proxy = key == KEY_ALLOW_HOST || key == KEY_DENY_HOST;
-    if (plan->network == NETWORK_HOST)
-        return key == KEY_ALLOW_PORT ? NULL
-                                     : "network = host goes through no proxy or port of sbx's";
-    if (has_mount_namespace(plan) ||
-        (plan->backend == BACKEND_SEATBELT && (of_proxy || key == KEY_ALLOW_PORT)))
-        return NULL;
-    return key == KEY_DENY_HOST ? NULL : "it has no network namespace";
-}
-
 bool plan_network(struct plan *plan, struct error *error)
 {
     const struct setting *network = policy_get(plan->policy, KEY_NETWORK);
     size_t before = error->count;
     plan->network = (enum network_kind)network->number;
-    bool gated = has_mount_namespace(plan) || plan->backend == BACKEND_SEATBELT;
+    bool gated = plan_mechanism(plan, KEY_ALLOW_HOST)->name;
 
     for (enum key_id key = KEY_ALLOW_HOST; key <= KEY_PASS_LISTENER; key++)
         for (size_t i = 0; key != KEY_ALLOW_SOCKET && i < plan->policy->values[key].count; i++) {
             const struct setting *setting = plan->policy->values[key].items[i];
-            plan->enforced[key].mechanism = key <= KEY_DENY_HOST                ? "proxy"
-                                            : plan->backend == BACKEND_SEATBELT ? "seatbelt"
-                                                                                : "gateway";
             if (plan->network == NETWORK_NONE && key != KEY_DENY_HOST &&
                 setting->origin.layer >= network->origin.layer)
                 setting_error(error, setting, "network is none (%s); set network = loopback too",
                               origin_text(plan->arena, &network->origin));
-            else if (plan->network != NETWORK_NONE && fallback_reason(plan, key))
-                plan_add_gap(plan, key, setting, fallback_reason(plan, key));
-            else if (plan->network != NETWORK_NONE && plan->network != NETWORK_HOST && gated)
+            else if (plan->network == NETWORK_HOST && key != KEY_ALLOW_PORT)
+                plan_add_gap(plan, key, setting,
+                             "network = host goes through no proxy or port of sbx's");
+            else if (plan->network == NETWORK_NONE || plan->network == NETWORK_HOST)
+                plan->enforced[key].unused = key <= KEY_DENY_HOST ? "proxy" : "gateway";
+            else if (gated && plan_mechanism(plan, key)->name)
                 add_item(plan, setting, error);
         }
 
     plan->gateway.proxy = plan->network == NETWORK_PROXY && gated;
-    plan->enforced[KEY_NETWORK].mechanism = plan->network == NETWORK_HOST ? "none"
-                                            : has_mount_namespace(plan)   ? "namespace"
-                                            : gated                       ? "seatbelt"
-                                                                          : "seccomp";
-    if (!has_mount_namespace(plan) && plan->network == NETWORK_LOOPBACK)
+    if (plan->network == NETWORK_HOST)
+        plan->enforced[KEY_NETWORK].mechanism = "none";
+    if (!plan->backend->mounts && plan->network == NETWORK_LOOPBACK)
         plan_add_gap(plan, KEY_NETWORK, network,
                      "it has no private loopback to give, and allows no network at all");
     if (plan->network == NETWORK_PROXY && !gated)

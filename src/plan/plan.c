@@ -10,9 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
-bool has_mount_namespace(const struct plan *plan)
+void plan_add_landlock_rule(struct plan *plan, const char *path, unsigned rights)
 {
-    return plan->backend == BACKEND_NATIVE || plan->backend == BACKEND_BWRAP;
+    vec_push(plan->arena, &plan->spec.landlock_rules, (struct landlock_rule){path, rights});
 }
 
 static void choose_workdir(struct plan *plan)
@@ -137,7 +137,7 @@ static bool plan_view(struct plan *plan, struct error *error)
     if (!show_own_file(plan, error))
         return false;
     plan->git = git_show(plan);
-    if (has_mount_namespace(plan)) {
+    if (plan->backend->mounts) {
         show_inputs(plan);
         show_message_queues(plan);
         if (plan->request->artifacts)
@@ -146,8 +146,7 @@ static bool plan_view(struct plan *plan, struct error *error)
         if (!hide_sockets(plan, error))
             return false;
     }
-    if (plan->request->report &&
-        (plan->backend != BACKEND_LANDLOCK || !plan->request->report_remade))
+    if (plan->request->report && (!plan->backend->grants_only || !plan->request->report_remade))
         view_restrict(&plan->view, MOUNT_PROTECT, plan->request->report, LAYER_LAST, NULL);
     view_settle(&plan->view);
     scratch_home_follow_links(plan);
@@ -161,7 +160,7 @@ static bool plan_view(struct plan *plan, struct error *error)
 static void place_layers(struct plan *plan)
 {
     vec_each (mount, &plan->mounts)
-        if (plan->request->store && rule_is_user_overlay(mount) && plan->backend == BACKEND_NATIVE)
+        if (plan->request->store && rule_is_user_overlay(mount) && plan->backend->own_mounts)
             mount->store = path_join(plan->arena, plan->request->store,
                                      state_name(plan->arena, mount->source));
 }
@@ -171,12 +170,12 @@ static void finish_spec(struct plan *plan)
     vec_each (variable, &plan->variables)
         vec_push(plan->arena, &plan->spec.environment,
                  text_format(plan->arena, "%s=%s", variable->name, variable->value));
-    plan->spec.options.own_namespaces = has_mount_namespace(plan);
-    plan->spec.options.cgroup_namespace = plan->backend == BACKEND_NATIVE;
+    plan->spec.options.own_namespaces = plan->backend->mounts;
+    plan->spec.options.cgroup_namespace = plan->backend->own_mounts;
 }
 
 bool plan_make(struct arena *arena, const struct policy *policy, const struct plan_request *request,
-               const struct machine *machine, enum backend_id backend, struct plan *plan,
+               const struct machine *machine, const struct backend *backend, struct plan *plan,
                struct error *error)
 {
     *plan = (struct plan){.arena = arena,
@@ -196,14 +195,15 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
         return false;
     plan_commands(plan); /* looks names up on the PATH that the environment gives */
     plan_heap(plan);
-    if (!plan_view(plan, error) || (has_mount_namespace(plan) && !plan_mounts(plan, error)))
+    if (!plan_view(plan, error) || (plan->backend->mounts && !plan_mounts(plan, error)))
         return false;
     place_layers(plan);
-    plan_landlock(plan);
+    if (backend->complete)
+        backend->complete(plan);
     if (!plan_filters(plan, error))
         return false;
     finish_spec(plan);
-    if (plan->backend == BACKEND_NATIVE)
+    if (plan->backend->own_mounts)
         plan_namespaces(plan);
     plan_enforcement(plan);
     return path_all_known(arena, error);

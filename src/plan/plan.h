@@ -2,8 +2,8 @@
  * one changes nothing. */
 #pragma once
 
+#include "plan/backend.h"
 #include "plan/git_plan.h"
-#include "plan/machine.h"
 #include "plan/view.h"
 #include "policy/network_rules.h"
 #include "policy/units.h"
@@ -41,6 +41,7 @@ struct enforcement {
     const char *gap;               /* the cause, if it cannot be kept in full */
     const struct setting *setting; /* that it cannot keep: the user's own, if one is */
     bool waived;
+    const char *unused; /* if another key leaves it no effect: the mechanism to report anyway */
 };
 
 /* The top of the scratch home; see scratch_home.h. */
@@ -56,7 +57,8 @@ struct plan {
     const struct policy *policy;
     const struct machine *machine;
     const struct plan_request *request;
-    enum backend_id backend;
+    const struct backend *backend;
+    const char *unavailable; /* why the back end cannot run this plan, or NULL */
 
     struct view view;
     struct git_plan git;
@@ -74,27 +76,27 @@ struct plan {
     struct cgroup_place cgroup;
     const char *cgroup_path; /* the run's own group, or NULL */
     const char *helper;      /* the program that the back end runs, if it runs one */
-    const char *home_layers; /* where bwrap_launch put the scratch home's upper layers, or NULL */
+    const char *home_layers; /* where the back end puts the scratch home's upper layers, or NULL */
 
     struct enforcement enforced[ITEM_COUNT];
 };
 
 /* Plans for one back end, whether or not that can keep every promise. False is for bad input. */
 bool plan_make(struct arena *arena, const struct policy *policy, const struct plan_request *request,
-               const struct machine *machine, enum backend_id backend, struct plan *plan,
+               const struct machine *machine, const struct backend *backend, struct plan *plan,
                struct error *error);
-
-/* Plans for the back end that the policy names, or for the best there is. Refuses a gap that no
- * waiver covers; `plan->backend` is then still the nearest miss, unless `plan->arena` is NULL. */
-bool plan_choose(struct arena *arena, const struct policy *policy,
-                 const struct plan_request *request, const struct machine *machine,
-                 struct plan *plan, struct error *error);
-
-bool has_mount_namespace(const struct plan *plan);
 
 /* Records that a back end cannot keep a setting, or a guarantee if that is NULL. */
 void plan_add_gap(struct plan *plan, enum key_id item, const struct setting *setting,
                   const char *cause);
+
+/* The same for each of an item's settings, if the policy asks for it. */
+void plan_add_gap_if_set(struct plan *plan, enum key_id item, const char *cause);
+
+/* The row of the back end's table for an item. Never NULL. */
+const struct mechanism *plan_mechanism(const struct plan *plan, enum key_id item);
+
+void plan_add_landlock_rule(struct plan *plan, const char *path, unsigned rights);
 
 /* Sets a variable, in place of any of its name. */
 void plan_set_variable(struct plan *plan, const char *assignment);
@@ -110,6 +112,5 @@ void plan_heap(struct plan *plan);
 void plan_commands(struct plan *plan);
 bool plan_mounts(struct plan *plan, struct error *error);
 void plan_namespaces(struct plan *plan);
-void plan_landlock(struct plan *plan);
 bool plan_filters(struct plan *plan, struct error *error);
 void plan_enforcement(struct plan *plan);

@@ -111,3 +111,8 @@ struct rule *rules_covering(const rules *list, const char *path)
     struct rule *rule = rules_at(list, path);
     return rule && !rule->inert ? rule : rules_above(list, path);
 }
+
+bool rule_is_allowed_socket(const struct rule *rule)
+{
+    return rule->setting && rule->setting->key == KEY_ALLOW_SOCKET && rule->kind == MOUNT_READ;
+}

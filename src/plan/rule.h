@@ -57,6 +57,7 @@ enum access rule_access(const struct rule *rule);
 /* An overlay that the policy's `overlay` asked for, as against the scratch home. */
 bool rule_is_user_overlay(const struct rule *rule);
 bool rule_is_scratch_home(const struct rule *rule);
+bool rule_is_allowed_socket(const struct rule *rule);
 
 /* The host file that `rule` shows at `path`, which is at or beneath it; or NULL. */
 const char *rule_source_at(struct arena *arena, const struct rule *rule, const char *path);

@@ -11,8 +11,8 @@
 
 /* Each read-only entry takes a mount. bubblewrap reads the whole mount table again for each. */
 enum {
-    MAX_ENTRIES_NATIVE = 10000,
-    MAX_ENTRIES_BWRAP = 200
+    MAX_ENTRIES = 10000,
+    MAX_ENTRIES_BY_HELPER = 200
 };
 
 /* sbx.ini(5) repeats both lists. */
@@ -108,7 +108,7 @@ static bool list_entries(struct plan *plan, const char *home)
     /* Beneath a read-only entry, bubblewrap can only start a new layer, which is not saved. */
     for (size_t i = 0; i < COUNT(toolchains); i++)
         if (starts_in(&entries->read_only, toolchains[i]) &&
-            (plan->backend == BACKEND_NATIVE || scratch_home_is_cache(toolchains[i])))
+            (plan->backend->own_mounts || scratch_home_is_cache(toolchains[i])))
             vec_push(arena, &entries->writable, toolchains[i]);
     return true;
 }
@@ -116,15 +116,15 @@ static bool list_entries(struct plan *plan, const char *home)
 static const char *find_obstacle(struct plan *plan)
 {
     const char *home = plan->policy->layers->home;
-    bool bwrap = plan->backend == BACKEND_BWRAP;
-    size_t most = bwrap ? MAX_ENTRIES_BWRAP : MAX_ENTRIES_NATIVE;
-    if (!has_mount_namespace(plan))
+    bool by_helper = !plan->backend->own_mounts;
+    size_t most = by_helper ? MAX_ENTRIES_BY_HELPER : MAX_ENTRIES;
+    if (!plan->backend->mounts)
         return "it cannot mount";
     if (plan->machine->no_overlay)
         return plan->machine->no_overlay;
     /* bubblewrap's layers have no bound, and init cannot measure them. */
-    if (bwrap && (policy_number(plan->policy, KEY_TMP_SIZE) != UNLIMITED ||
-                  policy_number(plan->policy, KEY_MEMORY) != UNLIMITED))
+    if (by_helper && (policy_number(plan->policy, KEY_TMP_SIZE) != UNLIMITED ||
+                      policy_number(plan->policy, KEY_MEMORY) != UNLIMITED))
         return "it cannot bound a scratch layer";
     if (home && !list_entries(plan, home))
         return text_format(plan->arena, "it cannot list %s (%s)", home, strerror(errno));

@@ -23,7 +23,7 @@ static struct filter_request describe(const struct plan *plan)
     const struct setting *profile = policy_get(policy, KEY_SECCOMP);
     struct filter_request request = {.base = bases[profile->number],
                                      .path = profile->text,
-                                     .nested = plan->nested && has_mount_namespace(plan)};
+                                     .nested = plan->nested && plan->backend->mounts};
     for (enum key_id key = KEY_ALLOW_SYSCALL; key <= KEY_DENY_SYSCALL; key++)
         vec_each (setting, &policy->values[key]) {
             const char *name = (*setting)->text;
@@ -43,10 +43,9 @@ static struct filter_request describe(const struct plan *plan)
 static unsigned choose_guards(struct plan *plan, const struct filter_request *request)
 {
     const struct spec_options *options = &plan->spec.options;
-    int abi = plan->machine->landlock_abi;
     unsigned guards =
         options->limits.pinned && !(options->controllers & CONTROL_CPUSET) ? GUARD_AFFINITY : 0;
-    if (plan->backend == BACKEND_NONE)
+    if (!plan->backend->isolates)
         return guards;
 
     /* What a root caller's command writes belongs to root on the host. */
@@ -57,17 +56,9 @@ static unsigned choose_guards(struct plan *plan, const struct filter_request *re
         guards |= GUARD_SETUID | (plan->nested ? GUARD_XATTR : 0U);
 
     bool open = !request->nested && (request->base >= FILTER_NONE || request->allow.count > 0);
-    plan->spec.namespaces.forbid_userns = open && plan->backend == BACKEND_NATIVE;
-    if (open && plan->backend != BACKEND_NATIVE)
+    plan->spec.namespaces.forbid_userns = open && plan->backend->own_mounts;
+    if (open && !plan->backend->own_mounts)
         guards |= GUARD_NAMESPACES;
-    /* bubblewrap always brings its loopback up. */
-    if (plan->backend == BACKEND_BWRAP && plan->network == NETWORK_NONE)
-        guards |= GUARD_NETWORK;
-    if (plan->backend == BACKEND_LANDLOCK) {
-        guards |= GUARD_HOST_OBJECTS | (plan->network != NETWORK_HOST ? GUARD_NETWORK : 0U) |
-                  (abi < 9 ? GUARD_UNIX : 0U) | (abi < 3 ? GUARD_TRUNCATE : 0U);
-        plan->enforced[GUARANTEE_HOST_SOCKETS].mechanism = abi < 9 ? "seccomp" : "landlock";
-    }
     return guards;
 }
 
@@ -76,11 +67,11 @@ static unsigned choose_guards(struct plan *plan, const struct filter_request *re
 static void add_prefix(struct plan *plan, const struct filter_request *request)
 {
     const struct spec_options *options = &plan->spec.options;
-    bool mounts = has_mount_namespace(plan);
+    bool mounts = plan->backend->mounts;
     /* In a nested user namespace the command's ids have other numbers, which EPERM would refuse. */
     struct filter_prefix prefix = {.guard_init = mounts,
                                    .other_abis = request->base == FILTER_NONE,
-                                   .answer_chown = options->uid == 0 ? plan->backend != BACKEND_NONE
+                                   .answer_chown = options->uid == 0 ? plan->backend->isolates
                                                                      : mounts && !plan->nested,
                                    .uid = options->uid,
                                    .gid = options->gid};
@@ -91,12 +82,12 @@ static void add_prefix(struct plan *plan, const struct filter_request *request)
 bool plan_filters(struct plan *plan, struct error *error)
 {
     struct spec *spec = &plan->spec;
-    if (plan->backend == BACKEND_SEATBELT)
+    if (!plan->backend->seccomp)
         return true;
     struct filter_request request = describe(plan);
-    if (plan->backend == BACKEND_NONE)
+    if (!plan->backend->isolates)
         request = (struct filter_request){.base = FILTER_NONE};
-    plan->guards = choose_guards(plan, &request);
+    plan->guards |= choose_guards(plan, &request);
     vec_each (setting, &plan->policy->values[KEY_ALLOW_SYSCALL])
         if (strings_have(&request.allow, (*setting)->text) &&
             filter_guards_refuse(plan->guards, (*setting)->text))

@@ -218,7 +218,7 @@ static void pass_npm_settings(struct plan *plan)
     if (assignments.count == 0 || plan_variable(plan, "NPM_CONFIG_USERCONFIG") ||
         plan_variable(plan, "npm_config_userconfig"))
         return;
-    if (!has_mount_namespace(plan)) {
+    if (!plan->backend->mounts) {
         set_npm_variables(plan, &assignments);
         return;
     }

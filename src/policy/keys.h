@@ -120,14 +120,6 @@ enum widening {
 };
 
 /* Each key's words, strictest first. */
-enum backend_id {
-    BACKEND_NATIVE,
-    BACKEND_AUTO,
-    BACKEND_BWRAP,
-    BACKEND_LANDLOCK,
-    BACKEND_SEATBELT,
-    BACKEND_NONE,
-};
 enum root_kind {
     ROOT_EMPTY,
     ROOT_SYSTEM,

@@ -1,7 +1,6 @@
 /* One launch of one plan; see attempt.h. Runs in the supervisor. */
 #include "run/attempt.h"
 
-#include "backend/seatbelt.h"
 #include "base/io.h"
 #include "base/system.h"
 #include "run/cgroup.h"
@@ -10,15 +9,16 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static bool open_gateway(struct supervisor *s, struct error *error)
 {
     int socket_broker[2];
-    if (s->plan->backend == BACKEND_SEATBELT)
-        return seatbelt_start_gateway(s->plan, &s->gateway, error);
+    if (!s->plan->backend->mounts)
+        return !s->plan->gateway.proxy ||
+               gateway_start_on_host(&s->gateway, s->plan->arena, &s->plan->gateway,
+                                     &s->plan->spec.environment, &s->launch.proxy_port, error);
     if (!network_needs_gateway(&s->plan->gateway))
         return true;
     if (!io_channel(socket_broker))
@@ -64,7 +64,7 @@ static bool launch(struct supervisor *s, struct error *error)
     s->launch.supervisor_end = channel[0];
     s->launch.fds.channel = channel[1];
     attempt_trace(s, "ready to launch");
-    bool launched = backend_launch(s->plan, &s->launch, error);
+    bool launched = s->plan->backend->launch(s->plan, &s->plan->spec, &s->launch, error);
     io_close(&s->launch.fds.channel);
     io_close(&s->launch.fds.socket_broker);
     streams_launched(s->streams);
@@ -87,21 +87,13 @@ static void explain_silence(struct supervisor *s)
     s->launch.fallback_reason = s->plan->view.scratch_home ? FALLBACK_OVERLAY : FALLBACK_BACKEND;
 }
 
-/* An init that has not reported gets a moment to kill its tree: without a PID namespace, killing
- * init would leave the tree behind. */
 static void collect(struct supervisor *s)
 {
-    struct pollfd channel = {.fd = s->launch.supervisor_end};
     if (s->launch.pid <= 0)
         return;
-    if (!s->reported) {
-        kill(s->launch.pid, SIGCONT);
-        shutdown(channel.fd, SHUT_WR);
-        if (!s->ended)
-            system_poll(&channel, 1, SECOND);
-        kill(s->launch.pid, SIGKILL);
-    }
-    if (!s->reported || !s->options->reaps_later || !has_mount_namespace(s->plan))
+    if (!s->reported)
+        s->plan->backend->stop(&s->launch, s->ended);
+    if (!s->reported || !s->options->reaps_later || !s->plan->backend->mounts)
         waitpid(s->launch.pid, NULL, 0);
     if (s->ended && !s->reported && s->outcome->error.count == 0)
         explain_silence(s);
@@ -173,8 +165,8 @@ enum fallback_reason attempt_run(struct supervisor s)
     close_observer(&s);
     if (s.started)
         attempt_conclude(&s);
-    else
-        discards_remove_layers(s.plan);
+    if (s.plan->backend->destroy)
+        s.plan->backend->destroy(s.plan);
     if (s.launch.fds.cgroup >= 0)
         cgroup_remove(s.plan, &s.launch.fds.cgroup);
     attempt_trace(&s, "finished");

@@ -11,6 +11,3 @@ void discards_watch(const struct plan *plan, int scratch, pid_t init, struct out
 
 /* Saves the copy, adds a warning with its path, and ends that child. */
 void discards_finish(const struct plan *plan, int scratch, struct outcome *outcome);
-
-/* Removes the layers that bubblewrap was given, if any. */
-void discards_remove_layers(const struct plan *plan);

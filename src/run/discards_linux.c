@@ -218,13 +218,6 @@ static void inspect(const struct plan *plan, int scratch, struct outcome *outcom
         vec_each (file, &d.files)
             note(&d, &d.removed, file->name);
     tell(d.arena, &outcome->notices, &d.removed, "keep such a path with write or cache");
-    discards_remove_layers(plan);
-}
-
-void discards_remove_layers(const struct plan *plan)
-{
-    if (plan->home_layers)
-        path_remove_tree(AT_FDCWD, plan->home_layers);
 }
 
 static int open_process(pid_t pid)
@@ -251,6 +244,8 @@ static _Noreturn void outlive(const struct plan *plan, int scratch, int supervis
         !io_close_others(kept, COUNT(kept)) || !await_exit(supervisor) || !await_exit(init))
         _exit(EXIT_SBX_FAILED);
     inspect(plan, scratch, &outcome);
+    if (plan->backend->destroy)
+        plan->backend->destroy(plan);
     vec_each (warning, &outcome.warnings)
         say("warning: %s", *warning);
     _exit(0);

@@ -63,7 +63,7 @@ static const char *note_lesser_limits(struct arena *arena, struct outcome *outco
     size_t first = outcome->notices.count;
     if (killed && exit_info->hit[LIMIT_PROCESSES] && !outcome->plan->spec.options.fork_fails)
         vec_push(arena, &outcome->notices, exceeded(arena, outcome, LIMIT_PROCESSES));
-    if (killed && exit_info->hit[LIMIT_TMP_SIZE] && outcome->plan->backend == BACKEND_BWRAP)
+    if (killed && exit_info->hit[LIMIT_TMP_SIZE] && outcome->plan->spec.tmp_dirs.count > 0)
         vec_push(arena, &outcome->notices, exceeded(arena, outcome, LIMIT_TMP_SIZE));
     return outcome->notices.count > first ? outcome->notices.items[first] : NULL;
 }

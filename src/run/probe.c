@@ -2,6 +2,7 @@
  * nothing. */
 #include "run/probe.h"
 
+#include "backend/backend.h"
 #include "base/io.h"
 #include "run/run.h"
 
@@ -40,13 +41,13 @@ static bool launch_empty(struct arena *arena, enum key_id key, const char *value
                                    : fail(error, "an empty sandbox was killed");
 }
 
-bool probe_machine(struct arena *arena, enum backend_id backend, struct machine *machine)
+bool probe_machine(struct arena *arena, const struct backend *backend, struct machine *machine)
 {
     struct error error = {0};
     bool works =
-        launch_empty(arena, KEY_BACKEND, key_word(arena, KEY_BACKEND, backend), machine, &error);
-    if (!works && backend != BACKEND_AUTO && !machine->broken[backend])
-        machine->broken[backend] = text_slice(arena, error.text, strcspn(error.text, "\n"));
+        launch_empty(arena, KEY_BACKEND, backend ? backend->name : "auto", machine, &error);
+    if (!works && backend && !backend_broken(backend, machine))
+        machine->broken[backend->id] = text_slice(arena, error.text, strcspn(error.text, "\n"));
     return works;
 }
 

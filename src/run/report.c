@@ -70,7 +70,7 @@ static bool is_reported(enum key_id item)
     return type >= TYPE_SIZE && type <= TYPE_CPU_LIST && item != KEY_GRACE && item != KEY_SWAP;
 }
 
-static void put_enforcement(struct arena *arena, json_t *report, const struct plan *plan)
+static void put_enforcement(json_t *report, const struct plan *plan)
 {
     json_t *enforced = json_object();
     json_t *waived = json_array();
@@ -80,7 +80,7 @@ static void put_enforcement(struct arena *arena, json_t *report, const struct pl
         if (plan->enforced[item].mechanism && is_reported(item))
             put(enforced, key_get(item)->name, json_string(plan->enforced[item].mechanism));
     }
-    put(report, "backend", json_text(plan ? key_word(arena, KEY_BACKEND, plan->backend) : NULL));
+    put(report, "backend", json_text(plan ? plan->backend->name : NULL));
     put(report, "enforced", enforced);
     put(report, "waived", waived);
 }
@@ -153,7 +153,7 @@ json_t *report_json(struct arena *arena, const struct outcome *outcome)
     put(report, "message",
         json_text(outcome->verdict == VERDICT_ERROR ? outcome->error.text : outcome->message));
     put_figures(report, outcome);
-    put_enforcement(arena, report, outcome->plan);
+    put_enforcement(report, outcome->plan);
     put(report, "warnings", json_texts(&outcome->warnings));
     put_output(arena, report, "stdout", &outcome->output[STREAM_OUT]);
     put_output(arena, report, "stderr", &outcome->output[STREAM_ERR]);

@@ -1,7 +1,7 @@
 /* One run, from a policy to an outcome; see run.h. Runs in the supervisor. */
 #include "run/run.h"
 
-#include "backend/bwrap.h"
+#include "backend/backend.h"
 #include "base/io.h"
 #include "base/system.h"
 #include "plan/state.h"
@@ -119,7 +119,7 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
     quarantine_recover(arena, policy, options, outcome);
     for (int attempt = 1;; attempt++) {
         s.plan = arena_alloc(arena, 1, sizeof *s.plan);
-        if (!plan_choose(arena, policy, request, &runner->machine, s.plan, &outcome->error) ||
+        if (!backend_choose(arena, policy, request, &runner->machine, s.plan, &outcome->error) ||
             cancelled_already(arena, runner, outcome) || !prepare_host(&s, attempt == 1))
             return;
         attempt_trace(&s, "planned");
@@ -131,9 +131,9 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
         if (fallback_reason == FALLBACK_NONE)
             return;
         /* A socket that went away says nothing about the machine, and a new plan leaves it out. */
-        bool again = bwrap_lost_socket(s.plan)
+        bool again = s.plan->backend->is_stale && s.plan->backend->is_stale(s.plan)
                          ? attempt < MAX_ATTEMPTS
-                         : machine_note(&runner->machine, s.plan->backend, fallback_reason,
+                         : machine_note(&runner->machine, s.plan->backend->id, fallback_reason,
                                         text_copy(runner->arena, outcome->error.text));
         if (!again)
             return;

@@ -235,7 +235,7 @@ static bool connect_output(struct plan *plan, const struct run_options *options,
      */
     if (!captures && end >= 0 && !plan->spec.options.in_session &&
         limits->output_bytes == UNLIMITED &&
-        (plan->backend == BACKEND_NONE || !hostfile_is_regular(end)))
+        (!plan->backend->isolates || !hostfile_is_regular(end)))
         return pass(plan, number, end, error);
 
     /* Two streams that go to one place share a pipe or a spool, and so keep their order. */

@@ -137,11 +137,10 @@ static void announce(const struct supervisor *s)
     for (enum key_id item = 0; item < ITEM_COUNT; item++)
         if (plan->enforced[item].waived)
             vec_push(plan->arena, &waived, key_get(item)->name);
-    if (waived.count > 0 && plan->backend != BACKEND_NONE)
+    if (waived.count > 0 && plan->backend->isolates)
         notify(s, text_format(plan->arena,
                               "waived, since the %s back end cannot enforce them in full here: %s",
-                              key_word(plan->arena, KEY_BACKEND, plan->backend),
-                              text_join(plan->arena, &waived, ", ")));
+                              plan->backend->name, text_join(plan->arena, &waived, ", ")));
 }
 
 static void on_started(struct supervisor *s, int master)

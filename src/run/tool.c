@@ -19,7 +19,7 @@ static struct policy_request describe(struct arena *arena, const struct tool_cal
 {
     struct policy_request request = {.ignore_variables = true};
     set(arena, &request, KEY_DISCOVER, "no");
-    set(arena, &request, KEY_BACKEND, key_word(arena, KEY_BACKEND, call->backend));
+    set(arena, &request, KEY_BACKEND, call->backend->name);
     set(arena, &request, KEY_HOME, "readonly");
     set(arena, &request, KEY_WRITE, NULL);
     set(arena, &request, KEY_NETWORK, "none");

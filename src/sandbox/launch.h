@@ -6,7 +6,8 @@
 
 struct launch {
     struct init_fds fds;
-    int supervisor_end;                  /* of the channel; init closes it */
+    int supervisor_end;  /* of the channel; init closes it */
+    uint16_t proxy_port; /* on the host's loopback, where there is no network namespace */
     struct root_template *root_template; /* NULL unless more runs will follow */
     /* What PID 1 runs in place of init_run, for a sandbox that holds many commands; or NULL. */
     void (*serve)(const struct spec *spec, struct init_fds fds, void *context);

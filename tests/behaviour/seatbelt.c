@@ -2,9 +2,9 @@
  * that are refused, and the way through a wrapper program. No test here loads a profile. */
 #include "support/sandbox.h"
 
-#include "backend/helper.h"
 #include "backend/seatbelt.h"
 #include "base/io.h"
+#include "features/proxy/gateway.h"
 #include "plan/trust.h"
 #include "sandbox/exec_wrapper.h"
 
@@ -236,8 +236,8 @@ static struct plan *plan_with(enum key_id key, const char *value)
     vec_push(memory(), &request.overrides, (struct override){key, value, "test"});
     cr_assert(trust_load(memory(), &request, false, layers, policy, &error) &&
                   plan_make(memory(), policy, arena_alloc(memory(), 1, sizeof *plan->request),
-                            arena_alloc(memory(), 1, sizeof *plan->machine), BACKEND_SEATBELT, plan,
-                            &error),
+                            arena_alloc(memory(), 1, sizeof *plan->machine), &backend_seatbelt,
+                            plan, &error),
               "%s", error.text);
     return plan;
 }
@@ -261,8 +261,10 @@ Test(seatbelt, the_profile_and_the_variables_name_the_port_that_the_proxy_got)
     struct plan *plan = plan_with(KEY_ALLOW_HOST, "example.org");
     struct gateway gateway;
     struct error error = {0};
-    cr_assert(seatbelt_start_gateway(plan, &gateway, &error), "%s", error.text);
-    unsigned port = plan->gateway.proxy_port;
+    uint16_t port = 0;
+    cr_assert(gateway_start_on_host(&gateway, memory(), &plan->gateway, &plan->spec.environment,
+                                    &port, &error),
+              "%s", error.text);
     const char *answer =
         succeeds(fmt("exec 3<>/dev/tcp/127.0.0.1/%u\n"
                      "printf 'CONNECT unlisted.invalid:443 HTTP/1.1\\r\\n\\r\\n' >&3\n"
@@ -271,7 +273,8 @@ Test(seatbelt, the_profile_and_the_variables_name_the_port_that_the_proxy_got)
     cr_assert(gateway_stop(&gateway, &error), "%s", error.text);
     assert_contains(answer, " 403 ");
     cr_assert(strings_have(&plan->spec.environment, fmt("https_proxy=http://127.0.0.1:%u", port)));
-    assert_contains(seatbelt_arguments(plan, &(strings){0}).items[2], fmt("localhost:%u\"", port));
+    assert_contains(seatbelt_arguments(plan, &(strings){0}, port).items[2],
+                    fmt("localhost:%u\"", port));
 }
 
 /* Runs init with a shell script in sandbox-exec's place. Returns its last message. */

@@ -1,5 +1,6 @@
 /* Reads one input as a policy file. Saving it as Windows does changes nothing; each value reads
  * back the same once it is spelled; and so does all that `explain --format ini` prints. */
+#include "backend/backend.h"
 #include "cmd/explain.h"
 #include "policy/ini.h"
 #include "policy/value.h"
@@ -81,7 +82,7 @@ static const char *explained(struct arena *arena, const char *text, struct error
     if (!layers_load(arena, &request, &layers, error))
         return NULL;
     policy_merge(arena, &layers, 0, 0, &policy);
-    if (!plan_make(arena, &policy, &nothing, &machine, BACKEND_NATIVE, &plan, error))
+    if (!plan_make(arena, &policy, &nothing, &machine, backends[0], &plan, error))
         return NULL;
 
     AUTO_FREE char *printed = NULL;

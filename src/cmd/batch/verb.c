@@ -2,6 +2,7 @@
  * the caller. */
 #include "cmd/batch/verb.h"
 
+#include "backend/backend.h"
 #include "base/io.h"
 #include "cmd/batch/dispatch.h"
 #include "cmd/front.h"
@@ -166,7 +167,7 @@ static int hold_cgroup(struct arena *arena, struct batch *batch, struct plan *pl
     struct plan_request *request = arena_alloc(arena, 1, sizeof *request);
     struct error ignored = {0};
     *machine = machine_here();
-    if (!plan_choose(arena, &batch->policy, request, machine, plan, &ignored) ||
+    if (!backend_choose(arena, &batch->policy, request, machine, plan, &ignored) ||
         !plan->cgroup_path || !plan->cgroup.occupied)
         return -1;
     int group = cgroup_create(plan, &ignored);
@@ -203,7 +204,7 @@ static int run_batch(struct arena *arena, struct batch *batch, struct dispatch *
     const char *terminal = getenv("TERM");
     d->tally.live = !batch->arguments.values[OPTION_QUIET] && isatty(STDERR_FILENO) &&
                     !isatty(d->lines.fd) && terminal && !text_equal(terminal, "dumb");
-    if (policy_number(&batch->policy, KEY_BACKEND) == BACKEND_NONE)
+    if (!backend_preferred(&batch->policy)->isolates)
         say("the back end is none: nothing is isolated");
     if ((d->signals = supervisor_watch_signals()) < 0) {
         error_add(&d->error, true, "cannot watch signals");

@@ -1,6 +1,7 @@
 /* A worker; see worker.h. */
 #include "cmd/batch/worker.h"
 
+#include "backend/backend.h"
 #include "base/io.h"
 #include "base/json.h"
 #include "base/system.h"
@@ -44,10 +45,8 @@ struct worker {
 /* The built-in filters allow only the socket families whose traces are looked for. */
 bool worker_can_share_netns(const struct policy *policy)
 {
-    int64_t backend = policy_number(policy, KEY_BACKEND);
     return policy_number(policy, KEY_NETWORK) == NETWORK_NONE &&
-           !dependency_first_missing(policy) &&
-           (backend == BACKEND_AUTO || backend == BACKEND_NATIVE) &&
+           !dependency_first_missing(policy) && backend_preferred(policy)->own_mounts &&
            policy_number(policy, KEY_SECCOMP) <= SECCOMP_DEFAULT &&
            !policy_get(policy, KEY_ALLOW_SYSCALL) && !policy_get(policy, KEY_CAPABILITIES) &&
            !policy_says_yes(policy, KEY_NESTED);
@@ -181,8 +180,7 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
     if (worker->needs_trim)
         process_shrink();
     worker->needs_trim = false;
-    if (policy_number(policy, KEY_BACKEND) == BACKEND_NONE &&
-        policy_number(worker->usual, KEY_BACKEND) != BACKEND_NONE)
+    if (!backend_preferred(policy)->isolates && backend_preferred(worker->usual)->isolates)
         say("a job's back end is none: nothing is isolated");
     refresh_shared(worker);
     options.root_template = &worker->root_template;

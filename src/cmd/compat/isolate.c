@@ -139,8 +139,9 @@ static bool print_cgroup(struct arena *arena, struct error *error)
 static bool check_machine(struct arena *arena, struct error *error)
 {
     struct machine machine = machine_here();
-    if (!probe_machine(arena, BACKEND_NATIVE, &machine))
-        return fail(error, "--check-config: %s; see `sbx doctor`", machine.broken[BACKEND_NATIVE]);
+    if (!probe_machine(arena, backends[0], &machine))
+        return fail(error, "--check-config: %s; see `sbx doctor`",
+                    backend_broken(backends[0], &machine));
     return !machine.no_id_map ||
            fail(error, "--check-config: %s; run as an ordinary user", machine.no_id_map);
 }

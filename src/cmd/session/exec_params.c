@@ -1,5 +1,6 @@
 /* The terms of an exec, and its command; see exec_params.h. */
 #include "cmd/session/exec_params.h"
+#include "backend/backend.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -176,7 +177,7 @@ bool exec_params_adopt(struct arena *arena, const fields *terms, const struct po
     policy->layers = layers;
     *plan = (struct plan){.arena = arena,
                           .policy = policy,
-                          .backend = BACKEND_NATIVE,
+                          .backend = backends[0],
                           .git = adopt_git(arena, terms),
                           .spec = {.private_tmp = "", .options = {.in_session = true}}};
     vec_each (field, terms)

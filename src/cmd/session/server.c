@@ -1,6 +1,7 @@
 /* The holder's start and end; see server.h. */
 #include "cmd/session/server.h"
 
+#include "backend/backend.h"
 #include "base/io.h"
 #include "base/system.h"
 #include "cmd/session/session_init.h"
@@ -131,10 +132,10 @@ static bool prepare(struct residence *self, struct plan *plan, struct error *err
 {
     struct session_server *server = (struct session_server *)self;
     struct session_init_config *config = server->config;
-    const char *cause = plan->machine->broken[BACKEND_NATIVE];
-    if (plan->backend != BACKEND_NATIVE)
-        return fail(error, "the %s back end cannot hold a session; only native can%s%s",
-                    key_word(plan->arena, KEY_BACKEND, plan->backend),
+    const char *cause = backend_broken(backends[0], plan->machine);
+    if (!plan->backend->own_mounts)
+        return fail(error, "the %s back end cannot hold a session; only %s can%s%s",
+                    plan->backend->name, backends[0]->name,
                     cause ? ", and it cannot run here: " : "", cause ? cause : "");
     int directory = server->session->directory;
     if (config->spools <= 0 &&

@@ -221,7 +221,7 @@ void calls_note_filtered(struct denials *denials, const struct seccomp_data *dat
         denial.value = NULL;
     } else if ((data->nr == SYS_clone || data->nr == SYS_unshare) && first & CLONE_NEWUSER) {
         denial.key = KEY_NESTED;
-        denial.value = has_mount_namespace(plan) && !plan->nested ? "yes" : NULL;
+        denial.value = plan->backend->mounts && !plan->nested ? "yes" : NULL;
     } else if (data->nr == SYS_socket && guarded && (first == AF_INET || first == AF_INET6)) {
         denial = (struct denial){"network", "any address", KEY_NETWORK, .value = "host"};
     } else if ((data->nr == SYS_socket && first == AF_NETLINK) ||

@@ -28,7 +28,7 @@ bool observer_prepare(struct observer *observer, struct plan *plan, struct error
     struct filter_program *filters = plan->spec.filters;
     *observer =
         (struct observer){.denials.plan = plan, .guards = filters[0], .profile = filters[1]};
-    if (plan->backend == BACKEND_NONE)
+    if (!plan->backend->isolates)
         return true;
     if (!can_hand_over(observer->profile))
         return fail(error, "--explain-denials needs the system call sendmsg, which the policy "

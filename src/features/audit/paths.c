@@ -23,10 +23,10 @@ struct place {
 static struct place place_at(const struct scene *scene, const char *path, bool shows)
 {
     const struct plan *plan = scene->denials->plan;
-    const rules *all = has_mount_namespace(plan) ? &plan->mounts : &plan->view.settled;
+    const rules *all = plan->backend->mounts ? &plan->mounts : &plan->view.settled;
     struct place place = {.path = path, .rule = rules_covering(all, path), .shows = shows};
     place.host = path;
-    if (place.rule->source && has_mount_namespace(plan))
+    if (place.rule->source && plan->backend->mounts)
         place.host = path_join(scene->arena, place.rule->source, path_rest(path, place.rule->path));
     /* Links that show inside have been followed already. */
     place.on_host = (shows ? lstat : stat)(place.host, &place.status) == 0;
@@ -59,7 +59,7 @@ static bool is_concealed(const struct place *place)
 static bool can_read(const struct plan *plan, const struct place *place)
 {
     const struct stat *status = &place->status;
-    if (!has_mount_namespace(plan))
+    if (!plan->backend->mounts)
         return landlock_allows(plan, place->path,
                                S_ISDIR(status->st_mode) ? RIGHT_LIST : RIGHT_READ);
     /* A root caller's command is a stranger wherever the policy names no path. */
@@ -72,7 +72,7 @@ static bool can_read(const struct plan *plan, const struct place *place)
 static bool can_write(const struct plan *plan, const struct place *place)
 {
     enum mount_kind kind = place->rule->kind;
-    if (!has_mount_namespace(plan))
+    if (!plan->backend->mounts)
         return landlock_allows(plan, place->path, RIGHT_WRITE);
     if (scratch_home_is_read_only(plan, place->rule, place->path))
         return false;
@@ -95,7 +95,7 @@ static bool can_be_beaten(const struct rule *rule, const char *path)
 /* Without a /dev/pts of the sandbox's own, a grant would be for the user's terminals. */
 static bool is_hosts_terminal(const struct plan *plan, const char *path)
 {
-    return !has_mount_namespace(plan) &&
+    return !plan->backend->mounts &&
            (text_equal(path, "/dev/ptmx") || path_within(path, "/dev/pts"));
 }
 
@@ -151,7 +151,7 @@ static void refuse_write(const struct scene *scene, const char *target, struct p
 static void judge_write(const struct scene *scene, const struct place *place, enum need need)
 {
     const struct plan *plan = scene->denials->plan;
-    bool mounted = has_mount_namespace(plan);
+    bool mounted = plan->backend->mounts;
     if (need == NEED_ATTRIBUTES && !mounted)
         return; /* Landlock has no right for them */
     if (!can_write(plan, place) && (place->shows || is_concealed(place)) &&
@@ -187,7 +187,7 @@ static void judge_read(const struct scene *scene, const struct place *place, enu
         return;
     if (setting && setting->key == KEY_DENY_COMMAND)
         denials_add(scene->denials, (struct denial){.kind = "command", .target = place->path});
-    else if (!has_mount_namespace(plan) && rule_access(place->rule) != ACCESS_NONE)
+    else if (!plan->backend->mounts && rule_access(place->rule) != ACCESS_NONE)
         /* Landlock cannot list a directory with something hidden beneath it. */
         denials_add(scene->denials, (struct denial){.kind = "read", .target = place->path});
     else

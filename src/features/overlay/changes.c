@@ -32,7 +32,7 @@ static bool is_watched(const struct rule *rule)
 static strings find_points(const struct plan *plan, const struct rule *tree)
 {
     strings points = {0};
-    if (has_mount_namespace(plan))
+    if (plan->backend->mounts)
         return guard_points(plan, tree);
     vec_each (rule, &plan->view.settled)
         if (rule > tree && rule->kind == MOUNT_WRITE && path_within(rule->path, tree->path))
@@ -90,7 +90,7 @@ static bool take_look(struct look look, changeset *found, struct error *error)
 
 bool changes_begin(const struct plan *plan, struct change_list *list, struct error *error)
 {
-    const rules *all = has_mount_namespace(plan) ? &plan->mounts : &plan->view.settled;
+    const rules *all = plan->backend->mounts ? &plan->mounts : &plan->view.settled;
     nanos newest = 0;
     if (list->listing == LIST_NOTHING)
         return true;
@@ -178,7 +178,7 @@ void changes_finish(const struct plan *plan, int scratch, tool_runner *run_tool,
         const struct rule *rule = tree->rule;
         struct error error = {0};
         changeset found = {0};
-        if (rule->kind == MOUNT_OVERLAY && !has_mount_namespace(plan))
+        if (rule->kind == MOUNT_OVERLAY && !plan->backend->mounts)
             continue; /* it was waived */
         if (!take_look((struct look){plan, rule, scratch}, &found, &error)) {
             vec_push(plan->arena, warnings, text_trim(plan->arena, error.text));

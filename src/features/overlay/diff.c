@@ -81,7 +81,7 @@ static bool copy_job(struct arena *arena, const void *context, struct buffer *re
 static bool compare_copies(struct arena *arena, struct review *r, tool_runner *run_tool,
                            struct error *error)
 {
-    struct tool_call call = {.script = script, .backend = BACKEND_NATIVE};
+    struct tool_call call = {.script = script, .backend = backends[0]};
     struct buffer output = {0};
     struct error cause = {0};
     vec_push(arena, &call.shown, r->copies);

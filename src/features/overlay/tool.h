@@ -2,15 +2,15 @@
  * a later stage, so the caller passes in tool_run of run/tool.h. */
 #pragma once
 
+#include "backend/backend.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "policy/keys.h"
 
 struct tool_call {
     const char *script; /* for /bin/sh */
     struct buffer input;
     strings shown; /* real host paths, read-only; it starts in the first */
-    enum backend_id backend;
+    const struct backend *backend;
     const char *timeout; /* as a policy has it, or NULL */
 };
 

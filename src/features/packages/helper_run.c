@@ -3,6 +3,7 @@
  * needs. */
 #include "features/packages/entry.h"
 
+#include "backend/backend.h"
 #include "base/io.h"
 #include "run/supervisor.h"
 
@@ -45,7 +46,7 @@ static void add_base_settings(struct store *store, struct helper_run *base)
         helper_run_grant(store, base, fixed[i].key, fixed[i].text);
     helper_run_grant(store, base, KEY_WRITE, store->scratch);
     helper_run_grant(store, base, KEY_WORKDIR, store->scratch);
-    if (policy_number(policy, KEY_BACKEND) <= BACKEND_BWRAP)
+    if (backend_preferred(policy)->mounts)
         helper_run_grant(store, base, KEY_BACKEND, policy_get(policy, KEY_BACKEND)->text);
     vec_each (waiver, &policy->values[KEY_WAIVE])
         if ((*waiver)->number >= KEY_COUNT || (*waiver)->number == KEY_HOSTNAME)

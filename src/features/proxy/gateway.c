@@ -154,3 +154,23 @@ bool gateway_stop(struct gateway *gateway, struct error *error)
     io_close(&gateway->channel);
     return !gateway->failure || fail(error, "%s", gateway->failure);
 }
+
+bool gateway_start_on_host(struct gateway *gateway, struct arena *arena,
+                           const struct network_plan *plan, strings *environment, uint16_t *port,
+                           struct error *error)
+{
+    AUTO_CLOSE int listener = gateway_listen(port, error);
+    if (listener < 0)
+        return false;
+    strings planned = network_variables(arena, plan, plan->proxy_port);
+    strings actual = network_variables(arena, plan, *port);
+    strings updated = {0};
+    vec_each (entry, environment) {
+        size_t i = 0;
+        while (i < planned.count && !text_equal(*entry, planned.items[i]))
+            i++;
+        vec_push(arena, &updated, i < planned.count ? actual.items[i] : *entry);
+    }
+    *environment = updated;
+    return gateway_start(gateway, arena, plan, -1, listener, error);
+}

@@ -1,9 +1,6 @@
-/* The back ends of macOS; see backend.h. Init is a plain fork and stays outside the sandbox, where
- * the command cannot signal it. */
-#include "backend/backend.h"
-
-#include "backend/helper.h"
+/* Launches the seatbelt back end; see seatbelt.h. */
 #include "backend/seatbelt.h"
+
 #include "base/system.h"
 #include "sandbox/exec_wrapper.h"
 
@@ -36,17 +33,15 @@ static bool list_own_files(struct arena *arena, strings *own, struct error *erro
     return true;
 }
 
-bool backend_launch(struct plan *plan, struct launch *launch, struct error *error)
+bool seatbelt_launch(const struct plan *plan, const struct spec *spec, struct launch *launch,
+                     struct error *error)
 {
+    struct spec wrapped = *spec;
     strings own = {0};
-    if (plan->backend == BACKEND_NONE)
-        return launch_by_fork(&plan->spec, launch, error);
-    if (plan->backend != BACKEND_SEATBELT)
-        return fail(error, "this back end needs Linux");
     if (!check_spelling(plan, error) || !list_own_files(plan->arena, &own, error))
         return false;
-    plan->spec.wrapper = seatbelt_arguments(plan, &own);
-    vec_push(plan->arena, &plan->spec.wrapper, own.items[0]);
-    vec_push(plan->arena, &plan->spec.wrapper, WRAPPER_VERB);
-    return launch_by_fork(&plan->spec, launch, error);
+    wrapped.wrapper = seatbelt_arguments(plan, &own, launch->proxy_port);
+    vec_push(plan->arena, &wrapped.wrapper, own.items[0]);
+    vec_push(plan->arena, &wrapped.wrapper, WRAPPER_VERB);
+    return launch_by_fork(&wrapped, launch, error);
 }

@@ -1,20 +1,10 @@
-/* Starts init by a plain fork, or through a helper program; see helper.h. The task reaches a
- * re-executed init over the channel, so no variable's value is ever in an argument list. */
-#include "backend/helper.h"
+/* Starts init through a helper program; see helper_launch in tables.h. */
+#include "backend/tables.h"
 
 #include "base/io.h"
 
 #include <fcntl.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-
-const char *helper_init_argument(struct plan *plan, const struct launch *launch)
-{
-    return text_format(plan->arena, "%d,%d,%d", launch->fds.channel, launch->fds.cgroup,
-                       launch->fds.socket_broker);
-}
 
 static bool inherit(int fd)
 {
@@ -42,10 +32,10 @@ static _Noreturn void run_helper(const struct spec *spec, const strings *argv, c
     _exit(EXIT_SBX_FAILED);
 }
 
-bool helper_launch(struct plan *plan, const strings *argv, const int *extra, size_t extra_count,
-                   struct launch *launch, struct error *error)
+bool helper_launch(struct arena *arena, const struct spec *given_spec, const strings *argv,
+                   const int *extra, size_t extra_count, struct launch *launch, struct error *error)
 {
-    struct spec spec = plan->spec;
+    struct spec spec = *given_spec;
     VEC(int) copies = {0};
     int errors[2];
     bool ready = io_pipe(errors);
@@ -54,13 +44,13 @@ bool helper_launch(struct plan *plan, const strings *argv, const int *extra, siz
     launch->helper_errors = errors[0];
     spec.fds.items = NULL;
     spec.fds.count = spec.fds.capacity = 0;
-    vec_each (given, &plan->spec.fds) {
+    vec_each (given, &given_spec->fds) {
         struct fd_mapping passed = *given;
         if (passed.fd != FD_TERMINAL) {
             ready &= (passed.fd = fcntl(passed.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) >= 0;
-            vec_push(plan->arena, &copies, passed.fd);
+            vec_push(arena, &copies, passed.fd);
         }
-        vec_push(plan->arena, &spec.fds, passed);
+        vec_push(arena, &spec.fds, passed);
     }
 
     launch->pid = ready && io_set_nonblocking(errors[0]) ? fork() : -1;

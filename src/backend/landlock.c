@@ -1,0 +1,147 @@
+/* The landlock back end: no namespaces, so Landlock and seccomp are the whole sandbox. */
+#include "backend/tables.h"
+
+#include "base/io.h"
+#include "plan/diagnosis.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+/* What a rule lets the command do to the host's own path. */
+static unsigned rights_of(const struct rule *rule)
+{
+    if (rule_access(rule) == ACCESS_NONE || !text_equal(rule->source, rule->path))
+        return 0;
+    return RIGHT_READ | RIGHT_LIST | (rule_access(rule) == ACCESS_WRITE ? RIGHT_WRITE : 0U) |
+           (rule_is_allowed_socket(rule) ? RIGHT_CONNECT : 0U);
+}
+
+/* The rights that every rule beneath a path has too, so that a grant there gives none too many. */
+static unsigned common_rights(const rules *all, const char *path)
+{
+    unsigned rights = RIGHT_READ | RIGHT_LIST;
+    for (size_t i = rules_from(all, path);
+         rights && i < all->count && path_within(all->items[i].path, path); i++)
+        if (!all->items[i].inert)
+            rights &= rights_of(&all->items[i]) | (S_ISDIR(all->items[i].mode) ? 0U : RIGHT_LIST);
+    return rights;
+}
+
+/* Landlock only grants. To leave something out, it grants each neighbour on the way there. */
+static void allow_reading(struct plan *plan, const char *path)
+{
+    const rules *all = &plan->view.settled;
+    unsigned rights = common_rights(all, path);
+    if (rights)
+        plan_add_landlock_rule(plan, path, rights);
+    if (rights & RIGHT_READ)
+        return;
+    AUTO_CLOSEDIR DIR *directory = io_open_directory(AT_FDCWD, path);
+    for (const struct dirent *entry; directory && (entry = io_next_entry(directory));) {
+        const char *child = path_join(plan->arena, path, entry->d_name);
+        const struct rule *own = rules_at(all, child);
+        if (entry->d_type != DT_LNK && (!own || own->inert))
+            allow_reading(plan, child);
+    }
+    if (errno != 0)
+        path_note_failure(plan->arena, path);
+}
+
+static void add_rules(struct plan *plan)
+{
+    const char *writable = NULL; /* the outermost writable tree around the current rule */
+    vec_each (rule, &plan->view.settled) {
+        unsigned rights = rights_of(rule);
+        if (writable && !path_within(rule->path, writable))
+            writable = NULL;
+        if (rule->inert || (writable && (rights & RIGHT_WRITE)))
+            continue;
+        if (writable && rule->kind >= MOUNT_READ && !rule_is_allowed_socket(rule))
+            plan_add_gap(
+                plan,
+                rule->setting              ? rule->setting->key
+                : rule->kind == MOUNT_HIDE ? KEY_HIDE
+                                           : KEY_PROTECT,
+                rule->setting,
+                text_format(plan->arena,
+                            "Landlock cannot take a right away from %s, beneath the writable %s",
+                            rule->path, writable));
+        else if (rights & (RIGHT_WRITE | RIGHT_CONNECT))
+            plan_add_landlock_rule(plan, rule->path, rights);
+        else if (rights)
+            allow_reading(plan, rule->path);
+        if (!writable && rights & RIGHT_WRITE)
+            writable = rule->path;
+    }
+    plan_add_landlock_rule(plan, plan->spec.private_tmp, RIGHT_READ | RIGHT_LIST | RIGHT_WRITE);
+}
+
+static void complete(struct plan *plan)
+{
+    int abi = plan->spec.options.landlock_abi = plan->machine->landlock_abi;
+    plan->spec.options.handled_rights =
+        RIGHT_READ | RIGHT_LIST | RIGHT_WRITE | RIGHT_CONNECT |
+        (policy_get(plan->policy, KEY_ALLOW_COMMAND) ? RIGHT_EXECUTE : 0U);
+    add_rules(plan);
+    plan->guards |= GUARD_HOST_OBJECTS | (plan->network != NETWORK_HOST ? GUARD_NETWORK : 0U) |
+                    (abi < 9 ? GUARD_UNIX : 0U) | (abi < 3 ? GUARD_TRUNCATE : 0U);
+    if (abi < 9)
+        plan->enforced[GUARANTEE_HOST_SOCKETS].mechanism = "seccomp";
+    if (abi < 6)
+        plan_add_gap_if_set(plan, GUARANTEE_PRIVATE_PIDS,
+                            "the host's processes can be seen, and signalled");
+    backend_complete_without_namespaces(plan);
+}
+
+static const char *probe(const struct machine *machine)
+{
+    const char *cause = backend_needs_linux(machine);
+    return cause || machine->landlock_abi ? cause
+                                          : "this kernel has no Landlock, or a filter refuses it";
+}
+
+static struct backend_health diagnose(struct arena *arena, const struct machine *machine)
+{
+    int abi = machine->landlock_abi;
+    if (abi > 0)
+        return (struct backend_health){
+            .fix = "see that $TMPDIR, or /tmp, is writable and that seccomp works",
+            .detail = text_format(arena, ", with ABI %d%s", abi,
+                                  abi < 6 ? "; it leaves signals open, and refuses all Unix sockets"
+                                  : abi < 9 ? "; it refuses all Unix sockets"
+                                            : "")};
+    if (machine->landlock_errno == EOPNOTSUPP)
+        return (struct backend_health){
+            .cause = "Landlock was not enabled at boot",
+            .fix = "add landlock to the lsm= list on the kernel's command line, and reboot"};
+    if (diagnosis_is_filtered())
+        return (struct backend_health){
+            .cause = "a seccomp filter refuses Landlock, or the kernel has none",
+            .fix = "allow the three landlock_* calls in the container's profile, on Linux 5.13 or "
+                   "later"};
+    return (struct backend_health){.cause = "this kernel has no Landlock",
+                                   .fix =
+                                       "boot Linux 5.13 or later, with CONFIG_SECURITY_LANDLOCK"};
+}
+
+const struct backend backend_landlock = {
+    .name = "landlock",
+    .id = BACKEND_LANDLOCK,
+    .isolates = true,
+    .grants_only = true,
+    .seccomp = true,
+    .mechanisms =
+        (const struct mechanism[]){
+            MECHANISMS_OF_SBX,
+            {"landlock", ITEMS(PATH_ITEMS, KEY_ALLOW_COMMAND), NULL},
+            {"seccomp", ITEMS(SECCOMP_ITEMS, KEY_NETWORK), NULL},
+            {"proxy", ITEMS(KEY_DENY_HOST), NULL}, /* no host can be reached */
+            {NULL, ITEMS(GUARANTEE_METADATA), "Landlock does not stop chmod or touch"},
+            GAPS_WITHOUT_NAMESPACES,
+            {0}},
+    .complete = complete,
+    .probe = probe,
+    .launch = ON_LINUX(backend_launch_by_fork),
+    .stop = backend_stop_init,
+    .diagnose = diagnose,
+};
