@@ -139,7 +139,7 @@ static void print_last_words(struct arena *arena, const struct arguments *argume
             say("%s", *notice);
     vec_each (warning, &outcome->warnings)
         say("warning: %s", *warning);
-    if (arguments->values[OPTION_EXPLAIN_DENIALS] && outcome->plan)
+    if (arguments->values[OPTION_EXPLAIN_DENIALS] && outcome->spec)
         print_refusals(outcome);
     error_print(&outcome->error);
     if (verdict == VERDICT_NOT_FOUND || verdict == VERDICT_NOT_EXECUTABLE ||
@@ -176,9 +176,8 @@ int front_conclude(struct arena *arena, const struct arguments *arguments,
 {
     struct error error = {0};
     if (report->fd < 0)
-        vec_each (change, &outcome->changes.found)
-            say("%s %s%s", changes_verb(change), change->path,
-                S_ISDIR(change->before.mode | change->after.mode) ? "/" : "");
+        vec_each (change, &outcome->changes)
+            say("%s %s%s", change->verb, change->path, S_ISDIR(change->mode) ? "/" : "");
     print_last_words(arena, arguments, outcome);
     if (report->fd >= 0) {
         json_auto_t *json = report_json(arena, outcome);

@@ -4,6 +4,7 @@
 #include "backend/backend.h"
 #include "cmd/front.h"
 #include "cmd/verbs.h"
+#include "features/features.h"
 #include "features/packages/store.h"
 #include "plan/trust.h"
 #include "policy/value.h"
@@ -74,7 +75,7 @@ static int run_command(const struct verb *const *verbs, int argc, char **argv)
     struct runner runner;
     struct report_file report;
     bool loaded = trust_load(&arena, &arguments.request, false, &layers, &policy, error);
-    runner_open(&arena, &runner, error);
+    runner_open(&arena, all_features, &runner, error);
     front_open_report(&arena, &arguments, &layers, loaded ? &policy : NULL, &options, &report,
                       error);
     note_closed_descriptors(&arena, &options);

@@ -56,3 +56,6 @@ struct backend {
     const char *(*shell_command)(const struct plan *plan); /* for `explain --format NAME` */
     struct backend_health (*diagnose)(struct arena *arena, const struct machine *machine);
 };
+
+/* The row of a back end's table for an item. Never NULL. */
+const struct mechanism *backend_mechanism(const struct backend *backend, enum key_id item);

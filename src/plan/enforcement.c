@@ -63,15 +63,15 @@ static bool is_waived(const struct plan *plan, enum key_id item)
     return !plan->backend->isolates && isolates(item);
 }
 
-const struct mechanism *plan_mechanism(const struct plan *plan, enum key_id item)
+const struct mechanism *backend_mechanism(const struct backend *backend, enum key_id item)
 {
     static const struct mechanism none = {.gap = "it isolates nothing"};
     static const struct mechanism missing = {.gap = "it has no mechanism for this"};
-    for (const struct mechanism *row = plan->backend->mechanisms; row->items; row++)
+    for (const struct mechanism *row = backend->mechanisms; row->items; row++)
         for (const enum key_id *listed = row->items; *listed != ITEM_COUNT; listed++)
             if (*listed == item)
                 return row;
-    return plan->backend->isolates ? &missing : &none;
+    return backend->isolates ? &missing : &none;
 }
 
 void plan_enforcement(struct plan *plan)
@@ -86,7 +86,7 @@ void plan_enforcement(struct plan *plan)
 
     for (enum key_id item = 0; item < ITEM_COUNT; item++) {
         struct enforcement *enforced = &plan->enforced[item];
-        const struct mechanism *mechanism = plan_mechanism(plan, item);
+        const struct mechanism *mechanism = backend_mechanism(plan->backend, item);
         if (!mechanism->name && !(enforced->unused && plan->backend->isolates))
             plan_add_gap_if_set(plan, item, mechanism->gap);
         if (enforced->gap || !is_asked(plan, item))

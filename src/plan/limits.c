@@ -24,7 +24,7 @@ static bool plan_rlimits(struct plan *plan, struct error *error)
     for (size_t i = 0; i < COUNT(rlimits); i++) {
         const struct setting *setting = policy_get(plan->policy, rlimits[i].key);
         struct rlimit own;
-        if (!setting || !plan_mechanism(plan, setting->key)->name)
+        if (!setting || !backend_mechanism(plan->backend, setting->key)->name)
             continue;
         /* `unlimited` and a preset's number mean "as much as the caller has" at most. */
         if (setting->origin.kind != FROM_PRESET && setting->number != UNLIMITED &&
@@ -44,7 +44,7 @@ static bool plan_cpuset(struct plan *plan, struct error *error)
 {
     const struct setting *setting = policy_get(plan->policy, KEY_CPUSET);
     struct limits *limits = &plan->spec.options.limits;
-    if (!setting || !plan_mechanism(plan, KEY_CPUSET)->name)
+    if (!setting || !backend_mechanism(plan->backend, KEY_CPUSET)->name)
         return true;
     limits->pinned = true;
     if (!units_parse_cpus(setting->text, &limits->cpus, error))

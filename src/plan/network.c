@@ -39,7 +39,7 @@ bool plan_network(struct plan *plan, struct error *error)
     const struct setting *network = policy_get(plan->policy, KEY_NETWORK);
     size_t before = error->count;
     plan->network = (enum network_kind)network->number;
-    bool gated = plan_mechanism(plan, KEY_ALLOW_HOST)->name;
+    bool gated = backend_mechanism(plan->backend, KEY_ALLOW_HOST)->name;
 
     for (enum key_id key = KEY_ALLOW_HOST; key <= KEY_PASS_LISTENER; key++)
         for (size_t i = 0; key != KEY_ALLOW_SOCKET && i < plan->policy->values[key].count; i++) {
@@ -53,7 +53,7 @@ bool plan_network(struct plan *plan, struct error *error)
                              "network = host goes through no proxy or port of sbx's");
             else if (plan->network == NETWORK_NONE || plan->network == NETWORK_HOST)
                 plan->enforced[key].unused = key <= KEY_DENY_HOST ? "proxy" : "gateway";
-            else if (gated && plan_mechanism(plan, key)->name)
+            else if (gated && backend_mechanism(plan->backend, key)->name)
                 add_item(plan, setting, error);
         }
 

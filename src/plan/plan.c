@@ -178,13 +178,17 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
                const struct machine *machine, const struct backend *backend, struct plan *plan,
                struct error *error)
 {
-    *plan = (struct plan){.arena = arena,
-                          .policy = policy,
-                          .machine = machine,
-                          .request = request,
-                          .backend = backend,
-                          .nested = policy_says_yes(policy, KEY_NESTED),
-                          .spec = {.argv = request->argv, .private_tmp = ""}};
+    *plan =
+        (struct plan){.arena = arena,
+                      .policy = policy,
+                      .machine = machine,
+                      .request = request,
+                      .backend = backend,
+                      .nested = policy_says_yes(policy, KEY_NESTED),
+                      .spec = {.options = {.compat = request->compat, .verbose = request->verbose},
+                               .argv = request->argv,
+                               .redirects = request->redirects,
+                               .private_tmp = ""}};
     if (!view_gather(arena, policy, scratch_home_choose(plan), machine->system_view, &plan->view,
                      error) ||
         !plan_identity(plan, error) || !plan_network(plan, error) || !plan_limits(plan, error))
@@ -207,4 +211,15 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
         plan_namespaces(plan);
     plan_enforcement(plan);
     return path_all_known(arena, error);
+}
+
+struct plan_summary *plan_summarize(const struct plan *plan)
+{
+    struct plan_summary *summary = arena_alloc(plan->arena, 1, sizeof *summary);
+    *summary = (struct plan_summary){.backend = plan->backend,
+                                     .quarantine = plan->view.quarantine,
+                                     .missing_protected = plan->view.missing_protected,
+                                     .git = plan->git};
+    memcpy(summary->enforced, plan->enforced, sizeof plan->enforced);
+    return summary;
 }

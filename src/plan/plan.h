@@ -20,6 +20,9 @@ struct input {
 struct plan_request {
     strings argv; /* may be empty, for a plan that is only shown */
     VEC(struct input) inputs;
+    strings redirects; /* see struct spec */
+    struct compat_options compat;
+    bool verbose;
     bool lists_changes;
     bool shared_netns; /* the caller is in an empty network namespace, which may serve `none` */
     const char
@@ -81,6 +84,17 @@ struct plan {
     struct enforcement enforced[ITEM_COUNT];
 };
 
+/* What the supervisor needs from a plan once its command runs, besides the spec. */
+struct plan_summary {
+    const struct backend *backend;
+    struct enforcement enforced[ITEM_COUNT];
+    strings quarantine;        /* see struct view */
+    strings missing_protected; /* likewise */
+    struct git_plan git;
+};
+
+struct plan_summary *plan_summarize(const struct plan *plan);
+
 /* Plans for one back end, whether or not that can keep every promise. False is for bad input. */
 bool plan_make(struct arena *arena, const struct policy *policy, const struct plan_request *request,
                const struct machine *machine, const struct backend *backend, struct plan *plan,
@@ -92,9 +106,6 @@ void plan_add_gap(struct plan *plan, enum key_id item, const struct setting *set
 
 /* The same for each of an item's settings, if the policy asks for it. */
 void plan_add_gap_if_set(struct plan *plan, enum key_id item, const char *cause);
-
-/* The row of the back end's table for an item. Never NULL. */
-const struct mechanism *plan_mechanism(const struct plan *plan, enum key_id item);
 
 void plan_add_landlock_rule(struct plan *plan, const char *path, unsigned rights);
 

@@ -25,7 +25,8 @@ const char *state_project_cache(struct arena *arena, const struct policy_layers 
 #define STATE_STORE "store-1"
 const char *state_store(struct arena *arena, const struct policy_layers *layers);
 
-/* Holds the copies of what scratch homes discarded; run/saved.h has the layout. */
+/* Holds the copies of what scratch homes discarded; features/scratch_home/saved.h has the layout.
+ */
 const char *state_discarded(struct arena *arena, const struct policy_layers *layers);
 
 /* A short name that stands for some text. */

@@ -1,14 +1,16 @@
-/* One launch of one plan: all that is opened for it, and closed after it. A run makes another
- * attempt, with another plan, if the machine stood in the way of this one. */
+/* One launch of one plan: everything that is opened for it and closed after it. If the machine
+ * stands in its way, the run makes another attempt with another plan. */
 #pragma once
 
 #include "run/supervisor.h"
 
-/* Launches the plan and sees it to its end. Returns what stood in its way, if anything did. */
+/* Launches the plan and supervises it to its end. Returns what stood in its way, if anything. */
 enum fallback_reason attempt_run(struct supervisor supervisor);
 
-/* Once the command has ended: completes the outcome. `attempt_run` does this itself. */
-void attempt_conclude(struct supervisor *supervisor);
+/* The first and last parts of that, for a command that a session launches. The first prepares the
+ * features and the streams; the second must follow in any case, and completes the outcome. */
+bool attempt_prepare(struct supervisor *s);
+void attempt_conclude(struct supervisor *s);
 
 /* Tells a verbose caller that a step is done. */
-void attempt_trace(const struct supervisor *supervisor, const char *step);
+void attempt_trace(const struct supervisor *s, const char *step);

@@ -3,17 +3,15 @@
 
 #include "run/outcome.h"
 #include "run/overwrite.h"
-#include "sandbox/init.h"
 #include "sandbox/root_template.h"
 
-struct supervisor;
+struct feature;
 
-/* What a front does in place of a command, to keep the sandbox for many. */
-struct residence {
-    bool (*prepare)(struct residence *self, struct plan *plan, struct error *error);
-    void (*watch)(struct residence *self, struct supervisor *supervisor);
-    void (*serve)(const struct spec *spec, struct init_fds fds, void *context);
-    void *context;
+/* Which of a run's changes to files are listed. */
+enum listing {
+    LIST_NOTHING,
+    LIST_UNIGNORED, /* all but what git ignores */
+    LIST_ALL
 };
 
 struct run_options {
@@ -27,6 +25,7 @@ struct run_options {
     int stop_fd; /* a byte on it ends the run as SIGTERM does, but cancels nothing; or 0 */
     VEC(int) kept_fds;
     struct run_inputs inputs; /* that no output may replace, besides those that the policy names */
+    strings writable_dirs;    /* besides the policy's; see plan/writable_dirs.h */
     const char *spool_directory; /* the only place for spools, or NULL; see spool.h */
     bool no_terminal;            /* pass terminals like any other device */
 
@@ -41,7 +40,8 @@ struct run_options {
     struct root_template *root_template; /* NULL unless more runs will follow */
 
     /* Each may be NULL. */
-    struct residence *residence;
+    const struct feature *own_feature; /* the caller's, whose hooks come first */
+    void *own_state;
     void (*notify)(const char *text);
     void (*trace)(const char *step, nanos since_start);
 };

@@ -24,18 +24,21 @@ enum key_id outcome_limit_key(enum limit_id limit)
 
 static const char *exceeded(struct arena *arena, const struct outcome *outcome, enum limit_id limit)
 {
-    enum key_id key = outcome_limit_key(limit);
-    const struct setting *setting = policy_get(outcome->plan->policy, key);
+    const struct limits *limits = &outcome->spec->options.limits;
+    const int64_t values[LIMIT_COUNT] = {
+        limits->memory_bytes, limits->cpu_time,  limits->timeout,  limits->output_bytes,
+        limits->file_bytes,   limits->processes, limits->tmp_bytes};
+    const struct key *key = key_get(outcome_limit_key(limit));
     /* An outer cgroup can run out of memory too. */
-    return setting
-               ? text_format(arena, "%s limit of %s exceeded", key_get(key)->name, setting->text)
-               : "the machine ran out of memory";
+    return values[limit] == UNLIMITED ? "the machine ran out of memory"
+                                      : text_format(arena, "%s limit of %s exceeded", key->name,
+                                                    units_format(arena, key->type, values[limit]));
 }
 
 static void judge_exec(struct arena *arena, struct outcome *outcome)
 {
     const struct exit_info *exit_info = &outcome->exit_info;
-    const char *name = outcome->plan->spec.argv.items[0];
+    const char *name = outcome->spec->argv.items[0];
     bool missing = exit_info->exec_errno == ENOENT || exit_info->exec_errno == ENOTDIR;
     const char *cause = strerror(exit_info->exec_errno);
     if (missing && exit_info->exists)
@@ -61,9 +64,9 @@ static const char *note_lesser_limits(struct arena *arena, struct outcome *outco
                  text_format(arena, "%s; the rest was dropped",
                              exceeded(arena, outcome, LIMIT_OUTPUT_SIZE)));
     size_t first = outcome->notices.count;
-    if (killed && exit_info->hit[LIMIT_PROCESSES] && !outcome->plan->spec.options.fork_fails)
+    if (killed && exit_info->hit[LIMIT_PROCESSES] && !outcome->spec->options.fork_fails)
         vec_push(arena, &outcome->notices, exceeded(arena, outcome, LIMIT_PROCESSES));
-    if (killed && exit_info->hit[LIMIT_TMP_SIZE] && outcome->plan->spec.tmp_dirs.count > 0)
+    if (killed && exit_info->hit[LIMIT_TMP_SIZE] && outcome->spec->tmp_dirs.count > 0)
         vec_push(arena, &outcome->notices, exceeded(arena, outcome, LIMIT_TMP_SIZE));
     return outcome->notices.count > first ? outcome->notices.items[first] : NULL;
 }
@@ -77,7 +80,7 @@ void outcome_judge(struct arena *arena, struct outcome *outcome)
     }
     for (enum limit_id limit = 0; limit <= LIMIT_FILE_SIZE; limit++)
         if (exit_info->hit[limit] &&
-            !(limit == LIMIT_OUTPUT_SIZE && outcome->plan->spec.options.limits.truncate_output)) {
+            !(limit == LIMIT_OUTPUT_SIZE && outcome->spec->options.limits.truncate_output)) {
             outcome->verdict = (enum verdict)(VERDICT_MEMORY + (unsigned)limit);
             outcome->message = exceeded(arena, outcome, limit);
             return;

@@ -1,8 +1,6 @@
 /* How a run ended: all that a report is made from. */
 #pragma once
 
-#include "features/overlay/artifacts.h"
-#include "features/overlay/changes.h"
 #include "plan/plan.h"
 #include "spec/message.h"
 
@@ -42,6 +40,25 @@ struct refusal {
     uint64_t count;
 };
 
+/* A file that the command left in $SBX_ARTIFACTS. */
+struct artifact {
+    const char *name; /* relative to the directory; printable UTF-8 */
+    const char *mime;
+    struct buffer content;
+};
+
+typedef VEC(struct artifact) artifacts;
+
+/* A file that the run changed. */
+struct file_change {
+    const char *path; /* relative to the project, or absolute if it lies outside */
+    const char *verb; /* "added", "modified" or "deleted" */
+    mode_t mode;
+    bool exists; /* and so has a size and a time */
+    int64_t size;
+    nanos modified;
+};
+
 /* A zeroed outcome is an error before anything ran. */
 struct outcome {
     enum verdict verdict;
@@ -50,14 +67,17 @@ struct outcome {
     int stop_signal;     /* that told sbx to stop, or 0 */
     bool interrupted;    /* the user typed the interrupt character, and the command died of it */
 
-    const struct plan *plan; /* NULL if none was launched */
-    bool measured;           /* the command ran, and `ending` holds */
+    const struct spec *spec;            /* NULL unless a sandbox started */
+    const struct plan_summary *summary; /* likewise */
+    bool measured;                      /* the command ran, and `ending` holds */
     struct exit_info exit_info;
 
     struct captured output[OUTPUT_STREAMS];
-    struct artifacts artifacts;
-    struct change_list changes;
-    int discards_watcher; /* a pidfd if above 0; see discards_watch */
+    bool lists_artifacts;
+    artifacts artifacts;
+    bool lists_changes;
+    bool changes_known;
+    VEC(struct file_change) changes;
     strings warnings;
     strings notices; /* for a person, after the run */
     bool lists_refusals;

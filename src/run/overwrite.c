@@ -9,15 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-struct run_input_list overwrite_list(struct run_inputs *inputs, size_t index)
-{
-    const struct run_input_list lists[RUN_INPUT_LISTS] = {
-        {"input_file", &inputs->files},           {"input_role", &inputs->roles},
-        {"input_search", &inputs->search},        {"input_workdir", &inputs->workdirs},
-        {"input_source", &inputs->mount_sources}, {"input_place", &inputs->mount_places}};
-    return lists[index];
-}
-
 void overwrite_add_file(struct arena *arena, struct run_inputs *inputs, const char *path,
                         const char *role)
 {
@@ -169,10 +160,10 @@ static const char *find_role(struct arena *arena, const struct policy_layers *la
     if (role || !S_ISREG(output->st_mode))
         return role;
     /* A full vector is copied when it grows, which leaves the caller's as it is. */
-    for (size_t i = 0; i < RUN_INPUT_LISTS; i++) {
-        strings *list = overwrite_list(&inputs, i).items;
-        list->capacity = list->count;
-    }
+    strings *lists[] = {&inputs.files,    &inputs.roles,         &inputs.search,
+                        &inputs.workdirs, &inputs.mount_sources, &inputs.mount_places};
+    for (size_t i = 0; i < COUNT(lists); i++)
+        lists[i]->capacity = lists[i]->count;
     if (layers->cwd)
         overwrite_add_policy(arena, &inputs, layers, policy);
     if (is_command(arena, &inputs, options, output))

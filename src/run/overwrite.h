@@ -18,17 +18,6 @@ struct run_inputs {
     strings mount_places;  /* ...at these places */
 };
 
-enum {
-    RUN_INPUT_LISTS = 6
-};
-
-struct run_input_list {
-    const char *name; /* of its field in a session's terms */
-    strings *items;
-};
-
-struct run_input_list overwrite_list(struct run_inputs *inputs, size_t index);
-
 void overwrite_add_file(struct arena *arena, struct run_inputs *inputs, const char *path,
                         const char *role);
 

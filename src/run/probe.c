@@ -23,7 +23,7 @@ static bool launch_empty(struct arena *arena, enum key_id key, const char *value
 
     AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     struct run_options options = {.streams = {nothing, nothing, nothing}, .report_fd = -1};
-    struct runner runner = {*machine, arena, -1};
+    struct runner runner = {*machine, arena, -1, NULL};
     struct outcome outcome = {0};
     struct policy_layers layers;
     struct policy policy;

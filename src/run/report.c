@@ -70,7 +70,7 @@ static bool is_reported(enum key_id item)
     return type >= TYPE_SIZE && type <= TYPE_CPU_LIST && item != KEY_GRACE && item != KEY_SWAP;
 }
 
-static void put_enforcement(json_t *report, const struct plan *plan)
+static void put_enforcement(json_t *report, const struct plan_summary *plan)
 {
     json_t *enforced = json_object();
     json_t *waived = json_array();
@@ -109,35 +109,45 @@ static json_t *list_refusals(const struct outcome *outcome)
     return list;
 }
 
-static json_t *describe_change(struct arena *arena, const struct change *change)
+static json_t *describe_change(struct arena *arena, const struct file_change *change)
 {
-    const struct node *after = &change->after;
-    mode_t mode = change->before.mode | after->mode;
+    mode_t mode = change->mode;
     size_t length = strlen(change->path);
     bool replaced = false;
     json_t *entry = json_object();
     put(entry, "path", json_bytes(change->path, length, &replaced));
     if (replaced)
         put(entry, "path_base64", json_string(text_base64(arena, change->path, length)));
-    put(entry, "change", json_string(changes_verb(change)));
+    put(entry, "change", json_string(change->verb));
     put(entry, "type",
         json_string(S_ISREG(mode)   ? "file"
                     : S_ISDIR(mode) ? "directory"
                     : S_ISLNK(mode) ? "link"
                                     : "special"));
-    put(entry, "size", after->mode && !S_ISDIR(mode) ? json_integer(after->size) : json_null());
-    put(entry, "modified_at", after->mode ? report_time(larger(after->modified, 0)) : json_null());
+    put(entry, "size", change->exists && !S_ISDIR(mode) ? json_integer(change->size) : json_null());
+    put(entry, "modified_at",
+        change->exists ? report_time(larger(change->modified, 0)) : json_null());
     return entry;
 }
 
-static json_t *list_changes(struct arena *arena, const struct change_list *list)
+static json_t *list_changes(struct arena *arena, const struct outcome *outcome)
 {
-    if (!list->known)
+    if (!outcome->changes_known)
         return json_null();
     json_t *entries = json_array();
-    vec_each (change, &list->found)
+    vec_each (change, &outcome->changes)
         json_array_append_new(entries, describe_change(arena, change));
     return entries;
+}
+
+static json_t *list_artifacts(struct arena *arena, const struct outcome *outcome)
+{
+    json_t *list = json_array();
+    vec_each (file, &outcome->artifacts)
+        json_array_append_new(
+            list, json_pack("{s:s, s:s, s:s}", "name", file->name, "mime", file->mime, "base64",
+                            text_base64(arena, file->content.data, file->content.length)));
+    return list;
 }
 
 json_t *report_json(struct arena *arena, const struct outcome *outcome)
@@ -153,14 +163,14 @@ json_t *report_json(struct arena *arena, const struct outcome *outcome)
     put(report, "message",
         json_text(outcome->verdict == VERDICT_ERROR ? outcome->error.text : outcome->message));
     put_figures(report, outcome);
-    put_enforcement(report, outcome->plan);
+    put_enforcement(report, outcome->summary);
     put(report, "warnings", json_texts(&outcome->warnings));
     put_output(arena, report, "stdout", &outcome->output[STREAM_OUT]);
     put_output(arena, report, "stderr", &outcome->output[STREAM_ERR]);
-    if (outcome->changes.listing != LIST_NOTHING)
-        put(report, "changes", list_changes(arena, &outcome->changes));
-    if (outcome->artifacts.collected)
-        put(report, "artifacts", artifacts_json(arena, &outcome->artifacts));
+    if (outcome->lists_changes)
+        put(report, "changes", list_changes(arena, outcome));
+    if (outcome->lists_artifacts)
+        put(report, "artifacts", list_artifacts(arena, outcome));
     if (outcome->lists_refusals)
         put(report, "blocked", list_refusals(outcome));
     return report;

@@ -14,6 +14,8 @@ bool report_file_open(struct arena *arena, const struct policy_layers *layers,
                       struct error *error)
 {
     strings writable_dirs = layers->cwd ? writable_dirs_of(arena, layers, policy) : (strings){0};
+    vec_each (path, &options->writable_dirs)
+        vec_push(arena, &writable_dirs, *path);
     *report_file = (struct report_file){.fd = -1};
     if ((!layers->cwd && name[0] != '/') ||
         !overwrite_check(arena, layers, policy, options, option, name, error))

@@ -6,10 +6,7 @@
 #include "base/system.h"
 #include "plan/state.h"
 #include "run/attempt.h"
-#include "run/git_watch.h"
 #include "run/hostfile.h"
-#include "run/postrun.h"
-#include "run/quarantine.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -18,9 +15,10 @@ enum {
     MAX_ATTEMPTS = 20
 };
 
-bool runner_open(struct arena *arena, struct runner *runner, struct error *error)
+bool runner_open(struct arena *arena, const struct feature *const *features, struct runner *runner,
+                 struct error *error)
 {
-    *runner = (struct runner){machine_here(), arena, supervisor_watch_signals()};
+    *runner = (struct runner){machine_here(), arena, supervisor_watch_signals(), features};
     return runner->signals >= 0 || fail_errno(error, "cannot watch signals");
 }
 
@@ -73,6 +71,9 @@ static struct plan_request *make_request(struct arena *arena, const struct run_o
 {
     struct plan_request *request = arena_alloc(arena, 1, sizeof *request);
     *request = (struct plan_request){.argv = options->argv,
+                                     .redirects = options->redirects,
+                                     .compat = options->compat,
+                                     .verbose = options->trace != NULL,
                                      .lists_changes = options->changes != LIST_NOTHING,
                                      .store = options->store,
                                      .shared_netns = options->shared_netns,
@@ -84,31 +85,23 @@ static struct plan_request *make_request(struct arena *arena, const struct run_o
     return request;
 }
 
-/* The outputs are emptied only once there is a plan, and not again for the next. */
-static bool prepare_host(const struct supervisor *s, bool first)
-{
-    struct residence *residence = s->options->residence;
-    struct error *error = &s->outcome->error;
-    return (!residence || residence->prepare(residence, s->plan, error)) &&
-           make_directories(s->plan, error) &&
-           (!first || streams_open_outputs(s->plan, s->options, s->streams, error)) &&
-           postrun_prepare(s->plan, s->options->changes, s->outcome);
-}
-
 void run(struct arena *arena, struct runner *runner, const struct policy *policy,
          const struct run_options *options, struct outcome *outcome)
 {
     __attribute__((cleanup(streams_close))) struct streams streams;
-    struct supervisor s = {.options = options,
+    struct supervisor s = {.arena = arena,
+                           .options = options,
+                           .features = runner->features,
+                           .layers = policy->layers,
+                           .writable_dirs = writable_dirs_of(arena, policy->layers, policy),
                            .streams = &streams,
                            .outcome = outcome,
                            .signals = runner->signals,
-                           .began = clock_now()};
+                           .began = clock_now(),
+                           .policy = policy};
     struct plan_request *request = make_request(arena, options);
-    strings writable_dirs = writable_dirs_of(arena, policy->layers, policy);
     *outcome = (struct outcome){0};
-    if (!streams_open_inputs(arena, policy, &writable_dirs, options, &streams, request,
-                             &outcome->error))
+    if (!streams_open_inputs(&s, request))
         return;
     if (dependency_first_missing(policy)) {
         setting_error(&outcome->error, dependency_first_missing(policy),
@@ -116,18 +109,19 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
         return;
     }
 
-    quarantine_recover(arena, policy, options, outcome);
+    for (const struct feature *const *hooks = s.features; hooks && *hooks; hooks++)
+        if ((*hooks)->begin)
+            (*hooks)->begin(&s);
     for (int attempt = 1;; attempt++) {
-        s.plan = arena_alloc(arena, 1, sizeof *s.plan);
-        if (!backend_choose(arena, policy, request, &runner->machine, s.plan, &outcome->error) ||
-            cancelled_already(arena, runner, outcome) || !prepare_host(&s, attempt == 1))
+        struct plan *plan = arena_alloc(arena, 1, sizeof *plan);
+        s.plan = plan;
+        /* The outputs are emptied only once there is a plan, and not again for the next. */
+        if (!backend_choose(arena, policy, request, &runner->machine, plan, &outcome->error) ||
+            cancelled_already(arena, runner, outcome) || !make_directories(plan, &outcome->error) ||
+            (attempt == 1 && !streams_open_outputs(&s)))
             return;
         attempt_trace(&s, "planned");
-        struct quarantine_record record = quarantine_begin(s.plan);
-        struct git_watch git = git_watch_begin(s.plan);
         enum fallback_reason fallback_reason = attempt_run(s);
-        git_watch_finish(&git, s.plan, outcome);
-        quarantine_forget(&record);
         if (fallback_reason == FALLBACK_NONE)
             return;
         /* A socket that went away says nothing about the machine, and a new plan leaves it out. */

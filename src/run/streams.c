@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "run/hostfile.h"
+#include "run/supervisor.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -11,19 +12,20 @@
 static const char *const option_names[] = {"--stdin", "--stdout", "--stderr"};
 static const char *const stream_names[] = {"standard input", "standard output", "standard error"};
 
-static bool open_file(struct arena *arena, const char *cwd, const strings *writable_dirs,
-                      const struct run_options *options, int number, struct streams *streams,
-                      struct error *error)
+static bool open_file(const struct supervisor *s, int number)
 {
+    const struct run_options *options = s->options;
+    struct streams *streams = s->streams;
+    struct error *error = &s->outcome->error;
     if (!options->files[number])
         return true;
     if (text_equal(options->files[number], "-"))
         return fail(error, "%s -: leave the option out to use sbx's own stream, or write ./-",
                     option_names[number]);
     streams->ends[number] =
-        hostfile_open(arena, cwd, writable_dirs, option_names[number], options->files[number],
-                      number == STDIN_FILENO ? O_RDONLY : O_WRONLY, error);
-    vec_push(arena, &streams->owned, streams->ends[number]);
+        hostfile_open(s->arena, s->layers->cwd, &s->writable_dirs, option_names[number],
+                      options->files[number], number == STDIN_FILENO ? O_RDONLY : O_WRONLY, error);
+    vec_push(s->arena, &streams->owned, streams->ends[number]);
     return streams->ends[number] >= 0;
 }
 
@@ -47,10 +49,12 @@ static bool inspect(struct arena *arena, int fd, int number, const char *name,
     return true;
 }
 
-bool streams_open_inputs(struct arena *arena, const struct policy *policy,
-                         const strings *writable_dirs, const struct run_options *options,
-                         struct streams *streams, struct plan_request *request, struct error *error)
+bool streams_open_inputs(const struct supervisor *s, struct plan_request *request)
 {
+    struct arena *arena = s->arena;
+    const struct run_options *options = s->options;
+    struct streams *streams = s->streams;
+    struct error *error = &s->outcome->error;
     *streams =
         (struct streams){.ends = {options->streams[0], options->streams[1], options->streams[2]},
                          .pumps = {pump_make(-1, -1), pump_make(-1, -1)},
@@ -66,8 +70,7 @@ bool streams_open_inputs(struct arena *arena, const struct policy *policy,
         if (hostfile_same(*fd, options->report_fd))
             return fail(error, "%s is the report's, which the command must not write", name);
     }
-    if (!open_file(arena, policy->layers->cwd, writable_dirs, options, STDIN_FILENO, streams,
-                   error))
+    if (!open_file(s, STDIN_FILENO))
         return false;
     for (int number = 0; number < 3; number++)
         if (streams->ends[number] >= 0 && (number == STDIN_FILENO || !options->files[number]) &&
@@ -77,20 +80,21 @@ bool streams_open_inputs(struct arena *arena, const struct policy *policy,
 }
 
 /* A link in a writable tree may stay within it and still be aimed at a hidden file. */
-static bool check_input(const struct plan *plan, const char *name, struct error *error)
+static bool check_input(const struct supervisor *s, const char *name)
 {
-    const char *path = path_join(plan->arena, plan->policy->layers->cwd, name);
-    struct resolved found = path_resolve(plan->arena, "/", path);
+    struct error *error = &s->outcome->error;
+    const char *path = path_join(s->arena, s->layers->cwd, name);
+    struct resolved found = path_resolve(s->arena, "/", path);
     bool via_untrusted_link = false;
-    if (!writable_dirs_check_links(&plan->view.writable_dirs, &found, &via_untrusted_link, error))
+    if (!writable_dirs_check_links(&s->writable_dirs, &found, &via_untrusted_link, error))
         return false;
-    if (via_untrusted_link && plan->spec.options.in_session)
+    if (via_untrusted_link && !s->plan)
         return fail(error,
                     "--stdin: a symbolic link, which a command could have left, leads %s to %s; "
                     "name that instead",
                     name, found.path);
     return (!via_untrusted_link ||
-            rules_covering(&plan->view.settled, found.path)->kind != MOUNT_HIDE ||
+            rules_covering(&s->plan->view.settled, found.path)->kind != MOUNT_HIDE ||
             fail(error,
                  "--stdin: a symbolic link, which a run could have left, leads %s to the hidden "
                  "%s; name that instead",
@@ -109,17 +113,18 @@ bool streams_check_outputs(struct arena *arena, const struct policy_layers *laye
     return true;
 }
 
-bool streams_open_outputs(const struct plan *plan, const struct run_options *options,
-                          struct streams *streams, struct error *error)
+bool streams_open_outputs(const struct supervisor *s)
 {
+    const struct run_options *options = s->options;
+    struct streams *streams = s->streams;
+    struct error *error = &s->outcome->error;
     int *ends = streams->ends;
-    if (options->files[STDIN_FILENO] && !check_input(plan, options->files[STDIN_FILENO], error))
+    if (options->files[STDIN_FILENO] && !check_input(s, options->files[STDIN_FILENO]))
         return false;
-    if (!streams_check_outputs(plan->arena, plan->policy->layers, plan->policy, options, error))
+    if (!streams_check_outputs(s->arena, s->layers, s->policy, options, error))
         return false;
     for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++)
-        if (!open_file(plan->arena, plan->policy->layers->cwd, &plan->view.writable_dirs, options,
-                       number, streams, error))
+        if (!open_file(s, number))
             return false;
     if (options->files[STDOUT_FILENO] && options->files[STDERR_FILENO] &&
         hostfile_same(ends[STDOUT_FILENO], ends[STDERR_FILENO]))
@@ -145,23 +150,23 @@ static bool lend(struct arena *arena, int fd)
                                        (mode != O_RDONLY ? S_IWOTH : 0)) == 0;
 }
 
-static bool pass(struct plan *plan, int number, int fd, struct error *error)
+static bool pass(const struct supervisor *s, int number, int fd)
 {
     struct fd_mapping passed = {number, fd, false};
-    vec_each (input, &plan->request->inputs)
-        passed.reopen |=
-            input->number == number &&
-            rules_at(&plan->mounts, text_format(plan->arena, SPEC_INPUTS_DIR "/%d", number));
-    vec_push(plan->arena, &plan->spec.fds, passed);
-    return fd == FD_TERMINAL || !plan->spec.options.change_ids || lend(plan->arena, fd) ||
-           fail_errno(error, "cannot lend descriptor %d to the command", number);
+    passed.reopen =
+        s->plan && rules_at(&s->plan->mounts, text_format(s->arena, SPEC_INPUTS_DIR "/%d", number));
+    vec_push(s->arena, &s->spec->fds, passed);
+    return fd == FD_TERMINAL || !s->spec->options.change_ids || lend(s->arena, fd) ||
+           fail_errno(&s->outcome->error, "cannot lend descriptor %d to the command", number);
 }
 
-static bool connect_input(struct plan *plan, struct streams *streams, struct error *error)
+static bool connect_input(const struct supervisor *s)
 {
+    struct streams *streams = s->streams;
+    struct error *error = &s->outcome->error;
     int end = streams->ends[STDIN_FILENO];
-    if (!plan->spec.options.in_session || !hostfile_is_regular(end))
-        return pass(plan, STDIN_FILENO, end, error);
+    if (!s->spec->options.in_session || !hostfile_is_regular(end))
+        return pass(s, STDIN_FILENO, end);
     int ends[2];
     if (!io_pipe(ends))
         return fail_errno(error, "cannot make a pipe for standard input");
@@ -170,7 +175,7 @@ static bool connect_input(struct plan *plan, struct streams *streams, struct err
     streams->feed.to_file = true; /* it never blocks, so it may be given all there is */
     return ((streams->feed.from >= 0 && io_set_nonblocking(ends[1])) ||
             fail_errno(error, "cannot set up a pipe")) &&
-           pass(plan, STDIN_FILENO, ends[0], error);
+           pass(s, STDIN_FILENO, ends[0]);
 }
 
 void streams_step_feed(struct arena *arena, struct streams *streams)
@@ -202,62 +207,66 @@ static bool can_spool(const struct limits *limits)
 }
 
 /* Returns the command's descriptor, or -1 if a pipe has to serve. */
-static int open_spool(const struct plan *plan, const struct run_options *options, int stream,
-                      struct streams *streams, struct outcome *outcome)
+static int open_spool(const struct supervisor *s, int stream)
 {
-    const struct limits *limits = &plan->spec.options.limits;
+    const struct run_options *options = s->options;
+    struct streams *streams = s->streams;
+    struct outcome *outcome = s->outcome;
+    const struct limits *limits = &s->spec->options.limits;
     const char *directory = options->spool_directory;
-    /* A session that an older release started has no such directory. */
-    if (options->residence || !can_spool(limits) || (directory && access(directory, F_OK) < 0))
+    if (options->store || !can_spool(limits))
         return -1;
     /* A cgroup charges a tmpfs file to its writer, and cannot reclaim it. */
-    bool on_disk = plan->spec.options.controllers & CONTROL_MEMORY;
-    int fd = spool_open(plan->arena, &streams->spools[stream], &streams->pumps[stream], directory,
-                        on_disk);
+    bool on_disk = s->spec->options.controllers & CONTROL_MEMORY;
+    int fd =
+        spool_open(s->arena, &streams->spools[stream], &streams->pumps[stream], directory, on_disk);
     if (fd < 0 && spool_is_supported())
-        vec_push(plan->arena, &outcome->notices,
-                 text_format(plan->arena,
+        vec_push(s->arena, &outcome->notices,
+                 text_format(s->arena,
                              "%s was a pipe instead of a file; sbx needs 64M of free space%s in %s",
                              stream_names[STDOUT_FILENO + stream], on_disk ? " on a disk" : "",
                              directory ? directory : "the file's directory, /var/tmp or /tmp"));
     return fd;
 }
 
-static bool connect_output(struct plan *plan, const struct run_options *options, int number,
-                           struct streams *streams, struct outcome *outcome, struct error *error)
+static bool connect_output(const struct supervisor *s, int number)
 {
-    const struct limits *limits = &plan->spec.options.limits;
+    const struct run_options *options = s->options;
+    struct streams *streams = s->streams;
+    struct outcome *outcome = s->outcome;
+    struct error *error = &s->outcome->error;
+    const struct limits *limits = &s->spec->options.limits;
     int stream = number - STDOUT_FILENO;
     int end = streams->ends[number];
     bool captures = outcome->output[stream].wanted = options->capture[stream];
     /* With a file's own descriptor the command could read it, truncate it or change its mode.
      * In a session, a process that it leaves could keep the caller waiting for the end of a pipe.
      */
-    if (!captures && end >= 0 && !plan->spec.options.in_session &&
+    if (!captures && end >= 0 && !s->spec->options.in_session &&
         limits->output_bytes == UNLIMITED &&
-        (!plan->backend->isolates || !hostfile_is_regular(end)))
-        return pass(plan, number, end, error);
+        (!s->summary->backend->isolates || !hostfile_is_regular(end)))
+        return pass(s, number, end);
 
     /* Two streams that go to one place share a pipe or a spool, and so keep their order. */
     if (stream == STREAM_ERR && !captures && streams->pumps[STREAM_OUT].shared &&
         !options->capture[STREAM_OUT] && hostfile_same(end, streams->ends[STDOUT_FILENO]))
-        return pass(plan, number, plan->spec.fds.items[plan->spec.fds.count - 1].fd, error);
+        return pass(s, number, s->spec->fds.items[s->spec->fds.count - 1].fd);
     struct pump *pump = &streams->pumps[stream];
     *pump = pump_make(-1, end);
     pump->shared = &streams->output;
     pump->captured = captures ? &outcome->output[stream] : NULL;
     if (pump->to_file)
         pump->own.left = limits->file_bytes;
-    int spool = pump->to_file ? open_spool(plan, options, stream, streams, outcome) : -1;
+    int spool = pump->to_file ? open_spool(s, stream) : -1;
     if (spool >= 0)
-        return pass(plan, number, spool, error);
+        return pass(s, number, spool);
     int ends[2];
     if (!io_pipe(ends))
         return fail_errno(error, "cannot make a pipe for %s", stream_names[number]);
-    vec_push(plan->arena, &streams->inner, ends[1]);
+    vec_push(s->arena, &streams->inner, ends[1]);
     pump->from = ends[0];
     return (io_set_nonblocking(ends[0]) || fail_errno(error, "cannot set up a pipe")) &&
-           pass(plan, number, ends[1], error);
+           pass(s, number, ends[1]);
 }
 
 static void close_pumps(struct streams *streams)
@@ -271,11 +280,13 @@ static void close_pumps(struct streams *streams)
     terminal_close(&streams->terminal);
 }
 
-bool streams_connect(struct plan *plan, const struct run_options *options, struct streams *streams,
-                     struct outcome *outcome, struct error *error)
+bool streams_connect(const struct supervisor *s)
 {
+    const struct run_options *options = s->options;
+    struct streams *streams = s->streams;
+    struct error *error = &s->outcome->error;
     close_pumps(streams); /* of an earlier launch that failed */
-    streams->output = (struct allowance){.left = plan->spec.options.limits.output_bytes};
+    streams->output = (struct allowance){.left = s->spec->options.limits.output_bytes};
     int candidates[3];
     bool inside[3] = {false};
     for (int number = 0; number < 3; number++)
@@ -283,18 +294,17 @@ bool streams_connect(struct plan *plan, const struct run_options *options, struc
                                  ? -1
                                  : streams->ends[number];
     if (!terminal_open(&streams->terminal, candidates, streams->ends[STDOUT_FILENO], inside,
-                       &plan->spec.options, error))
+                       &s->spec->options, error))
         return false;
     streams->terminal.output.shared = &streams->output;
 
     for (int number = 0; number < 3; number++)
-        if (!(inside[number] ? pass(plan, number, FD_TERMINAL, error)
-              : number == STDIN_FILENO
-                  ? connect_input(plan, streams, error)
-                  : connect_output(plan, options, number, streams, outcome, error)))
+        if (!(inside[number]           ? pass(s, number, FD_TERMINAL)
+              : number == STDIN_FILENO ? connect_input(s)
+                                       : connect_output(s, number)))
             return false;
     vec_each (fd, &options->kept_fds)
-        if (!pass(plan, *fd, *fd, error))
+        if (!pass(s, *fd, *fd))
             return false;
     return true;
 }

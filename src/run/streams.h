@@ -6,6 +6,8 @@
 #include "run/spool.h"
 #include "run/terminal.h"
 
+struct supervisor;
+
 struct streams {
     int ends[3];    /* the caller's side of each standard stream, or -1 */
     VEC(int) owned; /* to close at the end */
@@ -19,10 +21,7 @@ struct streams {
 };
 
 /* Before planning: opens the input, and tells the plan of files that must stay read-only. */
-bool streams_open_inputs(struct arena *arena, const struct policy *policy,
-                         const strings *writable_dirs, const struct run_options *options,
-                         struct streams *streams, struct plan_request *request,
-                         struct error *error);
+bool streams_open_inputs(const struct supervisor *s, struct plan_request *request);
 
 /* Refuses a --stdout or --stderr that the run reads. `policy` may be NULL. */
 bool streams_check_outputs(struct arena *arena, const struct policy_layers *layers,
@@ -30,12 +29,10 @@ bool streams_check_outputs(struct arena *arena, const struct policy_layers *laye
                            struct error *error);
 
 /* Once the policy is known to be good: opens and empties the output files. */
-bool streams_open_outputs(const struct plan *plan, const struct run_options *options,
-                          struct streams *streams, struct error *error);
+bool streams_open_outputs(const struct supervisor *s);
 
-/* For each launch: fills in the descriptors of the plan's task. */
-bool streams_connect(struct plan *plan, const struct run_options *options, struct streams *streams,
-                     struct outcome *outcome, struct error *error);
+/* For each launch: fills in the spec's descriptors. */
+bool streams_connect(const struct supervisor *s);
 void streams_launched(struct streams *streams);
 
 void streams_step_feed(struct arena *arena, struct streams *streams);

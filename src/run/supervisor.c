@@ -3,7 +3,6 @@
 
 #include "base/io.h"
 #include "base/system.h"
-#include "run/discards.h"
 
 #include <errno.h>
 #include <string.h>
@@ -47,7 +46,7 @@ static void tell(const struct supervisor *s, enum message_kind kind, int value)
     message_send(s->launch.supervisor_end, kind, value, NULL, -1);
 }
 
-static void notify(const struct supervisor *s, const char *text)
+void supervisor_notify(const struct supervisor *s, const char *text)
 {
     if (!s->options->notify)
         return;
@@ -58,7 +57,7 @@ static void notify(const struct supervisor *s, const char *text)
 
 static void allow_until(struct supervisor *s, nanos time)
 {
-    nanos grace = s->plan->spec.options.limits.grace;
+    nanos grace = s->spec->options.limits.grace;
     if (time != UNLIMITED && grace != UNLIMITED)
         s->backstop = smaller(s->backstop, clock_now() + time + grace + PATIENCE);
 }
@@ -76,7 +75,7 @@ static void suspend(struct supervisor *s, int signo, bool with_group)
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, signo);
-    terminal_flush(s->plan->arena, terminal); /* an editor has just left its own screen */
+    terminal_flush(s->arena, terminal); /* an editor has just left its own screen */
     terminal_restore(terminal);
     nanos stopped_at = clock_now();
     kill(with_group ? 0 : getpid(), signo);
@@ -100,7 +99,7 @@ static void on_stopped(struct supervisor *s, int signo)
             suspend(s, signo, false);
     } else if (s->suspending || terminal->typed_suspend) {
         suspend(s, SIGTSTP, !s->suspending);
-    } else if (terminal->taken && s->plan->spec.options.limits.timeout == UNLIMITED) {
+    } else if (terminal->taken && s->spec->options.limits.timeout == UNLIMITED) {
         /* Under a timeout, a command that stops itself must not hold up its caller. */
         suspend(s, SIGTSTP, false);
     }
@@ -133,21 +132,21 @@ static void announce(const struct supervisor *s)
     const struct plan *plan = s->plan;
     strings waived = {0};
     vec_each (notice, &plan->view.notices)
-        notify(s, *notice);
+        supervisor_notify(s, *notice);
     for (enum key_id item = 0; item < ITEM_COUNT; item++)
         if (plan->enforced[item].waived)
             vec_push(plan->arena, &waived, key_get(item)->name);
     if (waived.count > 0 && plan->backend->isolates)
-        notify(s, text_format(plan->arena,
-                              "waived, since the %s back end cannot enforce them in full here: %s",
-                              plan->backend->name, text_join(plan->arena, &waived, ", ")));
+        supervisor_notify(
+            s, text_format(plan->arena,
+                           "waived, since the %s back end cannot enforce them in full here: %s",
+                           plan->backend->name, text_join(plan->arena, &waived, ", ")));
 }
 
 static void on_started(struct supervisor *s, int master)
 {
     s->started = true;
-    discards_watch(s->plan, s->scratch, s->launch.pid, s->outcome);
-    if (!s->plan->spec.options.in_session)
+    if (s->plan)
         announce(s);
     if (master >= 0 && !terminal_attach(&s->streams->terminal, master)) {
         error_add(&s->outcome->error, true, "cannot relay the terminal");
@@ -167,13 +166,9 @@ static void on_message(struct supervisor *s)
         s->options->trace(message.text, message.value - s->began);
     } else if (message.kind == MESSAGE_SCRATCH && s->scratch < 0) {
         s->scratch = io_take(&fd);
-    } else if (message.kind == MESSAGE_ARTIFACTS && s->artifacts < 0) {
-        s->artifacts = io_take(&fd);
     } else if (message.kind == MESSAGE_ROOT_TEMPLATE && s->options->root_template &&
                s->options->root_template->fd < 0) {
         s->options->root_template->fd = io_take(&fd);
-    } else if (message.kind == MESSAGE_LISTENER) {
-        observer_listen(&s->observer, io_take(&fd));
     } else if (message.kind == MESSAGE_STARTED) {
         on_started(s, io_take(&fd));
     } else if (message.kind == MESSAGE_STOPPED) {
@@ -188,14 +183,9 @@ static void on_message(struct supervisor *s)
         if (*message.text)
             error_add(&s->outcome->error, false, "%s", message.text);
     }
-}
-
-static void on_gateway(struct supervisor *s)
-{
-    if (!gateway_read(&s->gateway))
-        supervisor_end(s, SIGKILL);
-    for (const char *notice; (notice = gateway_next_notice(&s->gateway));)
-        notify(s, notice);
+    vec_each (feature, &s->active)
+        if (feature->hooks->message)
+            feature->hooks->message(feature->state, s, &message, &fd);
 }
 
 static void step_spools(struct streams *streams)
@@ -208,7 +198,7 @@ static void step_spools(struct streams *streams)
 static void check_output(struct supervisor *s)
 {
     const struct streams *streams = s->streams;
-    bool cut = streams->output.exceeded && !s->plan->spec.options.limits.truncate_output;
+    bool cut = streams->output.exceeded && !s->spec->options.limits.truncate_output;
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         const struct pump *pump = &streams->pumps[i];
         cut |= pump->own.exceeded && !s->options->compat.survives_file_size;
@@ -229,8 +219,6 @@ enum {
     WATCH_FEED,
     WATCH_SIGNALS,
     WATCH_INIT,
-    WATCH_GATEWAY,
-    WATCH_OBSERVER,
     WATCH_STOP,
     WATCHES
 };
@@ -240,46 +228,47 @@ static struct pump *output_pump(const struct supervisor *s, size_t index)
     return index == WATCH_SCREEN ? &s->streams->terminal.output : &s->streams->pumps[index];
 }
 
-bool supervisor_turn(struct supervisor *s, struct pollfd *extra, size_t count, nanos until)
+/* Returns false once init has ended or failed. */
+static bool turn(struct supervisor *s)
 {
+    nanos until = s->backstop;
+    size_t count = WATCHES;
     struct terminal *terminal = &s->streams->terminal;
-    struct pollfd fds[WATCHES + MAX_EXTRA_WATCHES];
+    struct pollfd fds[WATCHES + MAX_FEATURE_FDS];
     for (size_t i = 0; i < PUMPS; i++)
         fds[i] = pump_wants(output_pump(s, i));
     fds[WATCH_KEYS] = terminal_wants_input(terminal);
     fds[WATCH_FEED] = pump_wants(&s->streams->feed);
     fds[WATCH_SIGNALS] = (struct pollfd){.fd = s->signals, .events = POLLIN};
     fds[WATCH_INIT] = (struct pollfd){.fd = s->launch.supervisor_end, .events = POLLIN};
-    fds[WATCH_GATEWAY] = (struct pollfd){.fd = gateway_fd(&s->gateway), .events = POLLIN};
-    fds[WATCH_OBSERVER] = (struct pollfd){.fd = observer_fd(&s->observer), .events = POLLIN};
     fds[WATCH_STOP] =
         (struct pollfd){.fd = s->options->stop_fd ? s->options->stop_fd : -1, .events = POLLIN};
-    for (size_t i = 0; i < count; i++)
-        fds[WATCHES + i] = extra[i];
+    vec_each (feature, &s->active) {
+        feature->first_fd = count;
+        if (feature->hooks->poll)
+            count += feature->hooks->poll(feature->state, fds + count, &until);
+    }
     for (size_t i = 0; s->started && i < OUTPUT_STREAMS; i++)
         if (s->streams->spools[i].pump)
             until = smaller(until, s->streams->spools[i].next_check);
-    if (!system_poll(fds, WATCHES + count, clock_until(smaller(s->backstop, until))))
+    if (!system_poll(fds, count, clock_until(until)))
         return fail_errno(&s->outcome->error, "cannot wait for the command");
-    for (size_t i = 0; i < count; i++)
-        extra[i] = fds[WATCHES + i];
 
     for (size_t i = 0; i < PUMPS; i++)
         if (fds[i].revents)
-            pump_step(s->plan->arena, output_pump(s, i), false);
+            pump_step(s->arena, output_pump(s, i), false);
     if (s->started) /* so that the notices at the start come before the output */
         step_spools(s->streams);
     check_output(s);
-    if (fds[WATCH_KEYS].revents && terminal_step_input(s->plan->arena, terminal))
+    if (fds[WATCH_KEYS].revents && terminal_step_input(s->arena, terminal))
         tell(s, MESSAGE_RESUME, true);
     if (fds[WATCH_FEED].revents)
-        streams_step_feed(s->plan->arena, s->streams);
+        streams_step_feed(s->arena, s->streams);
     for (int signo; fds[WATCH_SIGNALS].revents && (signo = system_next_signal(s->signals));)
         on_signal(s, signo);
-    if (fds[WATCH_GATEWAY].revents)
-        on_gateway(s);
-    if (fds[WATCH_OBSERVER].revents)
-        observer_step(&s->observer, fds[WATCH_OBSERVER].revents);
+    vec_each (feature, &s->active)
+        if (feature->hooks->event)
+            feature->hooks->event(feature->state, s, fds + feature->first_fd);
     if (fds[WATCH_STOP].revents && read(s->options->stop_fd, &(char){0}, 1) == 1)
         supervisor_end(s, SIGTERM);
     if (fds[WATCH_INIT].revents)
@@ -301,7 +290,7 @@ static void bound_output(struct supervisor *s, size_t index)
     int waiting = TERMINAL_BYTES;
     if (pump->from < 0 || !system_poll(&source, 1, 0) || (source.revents & POLLHUP))
         return;
-    vec_push(s->plan->arena, &s->still_written, fcntl(pump->from, F_DUPFD_CLOEXEC, 0));
+    vec_push(s->arena, &s->still_written, fcntl(pump->from, F_DUPFD_CLOEXEC, 0));
     if (index != WATCH_SCREEN)
         ioctl(pump->from, FIONREAD, &waiting);
     pump->unread = waiting;
@@ -320,7 +309,7 @@ static bool deliver(struct supervisor *s, struct pump *pump, nanos deadline)
             if (supervisor_stops_on(signo) && !s->outcome->stop_signal)
                 s->outcome->stop_signal = signo;
         if (wanted.events == POLLIN || fds[0].revents)
-            pump_step(s->plan->arena, pump, true);
+            pump_step(s->arena, pump, true);
         else if (!fds[1].revents)
             return false;
     }
@@ -360,22 +349,23 @@ static void finish_spool(struct supervisor *s, struct spool *spool)
     flush_spool(s, spool);
     judge_full_spool(s, spool);
     if (spool->warning)
-        vec_push(s->plan->arena, &s->outcome->warnings, spool->warning);
-    int still_open = s->plan->spec.options.in_session ? spool_detach(spool) : -1;
+        vec_push(s->arena, &s->outcome->warnings, spool->warning);
+    int still_open = s->spec->options.in_session ? spool_detach(spool) : -1;
     if (still_open >= 0)
-        vec_push(s->plan->arena, &s->still_written, still_open);
+        vec_push(s->arena, &s->still_written, still_open);
 }
 
 void supervisor_watch(struct supervisor *s)
 {
     struct streams *streams = s->streams;
     s->backstop = NEVER;
-    nanos timeout = s->plan->spec.options.limits.timeout;
+    /* In a sandbox that serves many commands, the timeout is each command's. */
+    nanos timeout = s->launch.serve ? UNLIMITED : s->spec->options.limits.timeout;
     nanos deadline = timeout == UNLIMITED ? NEVER : clock_now() + timeout;
     allow_until(s, timeout);
-    while (supervisor_turn(s, NULL, 0, NEVER))
+    while (turn(s))
         continue;
-    for (size_t i = 0; s->plan->spec.options.in_session && i < PUMPS; i++)
+    for (size_t i = 0; s->spec->options.in_session && i < PUMPS; i++)
         bound_output(s, i);
     for (size_t i = 0; i < OUTPUT_STREAMS; i++)
         if (streams->spools[i].pump)

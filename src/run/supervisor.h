@@ -1,29 +1,41 @@
 /* The supervisor's one poll loop, for every back end: init's messages, the caller's signals, the
- * terminal, the output and the gateway. It trusts init, and nothing of the command. */
+ * terminal, the output and the features. It trusts init, and nothing from the command. */
 #pragma once
 
 #include "backend/backend.h"
-#include "features/audit/observer.h"
-#include "features/proxy/gateway.h"
+#include "run/feature.h"
 #include "run/streams.h"
 
+struct active_feature {
+    const struct feature *hooks;
+    void *state;
+    size_t first_fd; /* in the current poll */
+};
+
 struct supervisor {
-    struct plan *plan;
+    struct arena *arena;
     const struct run_options *options;
+    const struct feature *const *features; /* ends with NULL; may be NULL */
+    const struct policy_layers *layers;
+    strings writable_dirs; /* see plan/writable_dirs.h */
     struct streams *streams;
     struct outcome *outcome;
     int signals;
     nanos began;
 
+    /* Both are NULL for a command of a session, which was planned when it was opened. */
+    const struct policy *policy;
+    const struct plan *plan;
+    struct plan_summary *summary;
+    struct spec *spec; /* a copy of the plan's, which gains its descriptors before the launch */
+
     struct launch launch;
-    struct gateway gateway;
-    struct observer observer;
-    int scratch;
-    int artifacts; /* the directory, or -1 */
+    VEC(struct active_feature) active;
+    int scratch; /* the tmpfs that holds the overlays' layers, or -1 */
 
     bool started;
-    bool ended;      /* init has said its last word, or died */
-    bool reported;   /* ...and that word was MESSAGE_ENDED */
+    bool ended;      /* init has sent its last message, or died */
+    bool reported;   /* that message was MESSAGE_ENDED */
     bool suspending; /* sbx has asked the command to stop */
     bool output_cut;
     VEC(int) still_written; /* in a session, outputs that the command's processes keep open */
@@ -36,18 +48,12 @@ int supervisor_watch_signals(void);
 /* Whether a signal from that descriptor tells sbx to stop. */
 bool supervisor_stops_on(int signo);
 
-/* Returns when the tree is dead and its output delivered, or when set-up has failed: then
- * `launch.obstacle` and the outcome's error say why. */
-void supervisor_watch(struct supervisor *supervisor);
+/* Returns when the command's processes are dead and their output is delivered, or when set-up has
+ * failed: then `launch.fallback_reason` and the outcome's error say why. */
+void supervisor_watch(struct supervisor *s);
 
-enum {
-    MAX_EXTRA_WATCHES = 256
-};
+/* Tells init to signal every process, and to kill them after the grace period. */
+void supervisor_end(struct supervisor *s, int signo);
 
-/* One turn of that loop, which also waits for `extra` and returns by `until`. Returns false once
- * init has ended or failed. Before the first, `backstop` must be set. */
-bool supervisor_turn(struct supervisor *supervisor, struct pollfd *extra, size_t count,
-                     nanos until);
-
-/* Tells init to send the tree a signal, and to kill it after the grace. */
-void supervisor_end(struct supervisor *supervisor, int signo);
+/* Prints a notice at once, unless the run is quiet. */
+void supervisor_notify(const struct supervisor *s, const char *text);

@@ -54,7 +54,7 @@ bool tool_run(struct arena *arena, const struct tool_call *call, struct buffer *
     struct policy_request request = describe(arena, call);
     struct run_options options = {
         .streams = {fileno(input), -1, -1}, .capture = {true, true}, .report_fd = -1};
-    struct runner runner = {machine_here(), arena, -1};
+    struct runner runner = {machine_here(), arena, -1, NULL};
     struct outcome outcome = {0};
     struct policy_layers layers;
     struct policy policy;

@@ -2,6 +2,16 @@
  * Runs in the supervisor. */
 #pragma once
 
-#include "features/overlay/tool.h"
+#include "backend/backend.h"
 
-tool_runner tool_run;
+struct tool_call {
+    const char *script; /* for /bin/sh */
+    struct buffer input;
+    strings shown; /* real host paths, read-only; it starts in the first */
+    const struct backend *backend;
+    const char *timeout; /* as a policy has it, or NULL */
+};
+
+/* True if the script exited with 0. */
+bool tool_run(struct arena *arena, const struct tool_call *call, struct buffer *output,
+              struct error *error);

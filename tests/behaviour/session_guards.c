@@ -228,9 +228,9 @@ Test(session_guards, the_types_that_two_builds_exchange_change_only_with_the_wir
     static const char *const by_version[] = {[2] = "645552113 1036"};
     const char *sum =
         succeeds("set -o pipefail; cd \"$SOURCE/src\" && { sed -n '/^\\(enum\\|struct\\) "
-                 ".*{/,/^}/p' spec/message.h &&"
-                 " sed -n '/^\\(enum limit_id\\|enum packet_kind\\|struct head\\) {/,/^}/p'"
-                 " spec/spec.h cmd/session/wire.h cmd/session/wire.c; } | tr -d ' \\n' |"
+                 ".*{/,/^}/p' spec/message.h spec/spec.h spec/limits.h &&"
+                 " sed -n '/^\\(enum packet_kind\\|struct head\\) {/,/^}/p'"
+                 " cmd/session/wire.h cmd/session/wire.c; } | tr -d ' \\n' |"
                  " sed -E 's,/[*]([^*]|[*]+[^*/])*[*]+/,,g' | cksum | tr -d '\\n'");
     cr_assert(COUNT(by_version) == WIRE_VERSION + 1 &&
                   text_equal(sum, by_version[COUNT(by_version) - 1]),

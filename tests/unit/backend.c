@@ -38,10 +38,10 @@ Test(backend, one_with_an_empty_table_enforces_nothing_and_waives_nothing)
 Test(backend, each_that_isolates_has_a_mechanism_or_a_reason_for_every_item)
 {
     for (size_t id = 0; backends[id]; id++) {
-        struct plan plan = {.backend = backends[id]};
+
         cr_assert(backends[id]->id == id && id < MAX_BACKENDS);
-        for (enum key_id item = 0; plan.backend->isolates && item < ITEM_COUNT; item++)
-            cr_assert_not_null(plan_mechanism(&plan, item)->items, "%s: %s", plan.backend->name,
-                               key_get(item)->name);
+        for (enum key_id item = 0; backends[id]->isolates && item < ITEM_COUNT; item++)
+            cr_assert_not_null(backend_mechanism(backends[id], item)->items, "%s: %s",
+                               backends[id]->name, key_get(item)->name);
     }
 }

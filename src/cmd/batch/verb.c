@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "cmd/batch/dispatch.h"
 #include "cmd/front.h"
+#include "features/features.h"
 #include "features/packages/store.h"
 #include "plan/trust.h"
 #include "policy/units.h"
@@ -211,7 +212,7 @@ static int run_batch(struct arena *arena, struct batch *batch, struct dispatch *
         return verbs_refuse(&d->error);
     }
     vec_push(arena, &batch->front_fds, d->signals);
-    struct runner runner = {machine_here(), arena, d->signals};
+    struct runner runner = {machine_here(), arena, d->signals, all_features};
     struct run_options options;
     if (dependency_first_missing(&batch->policy) &&
         (!arguments_for_run(arena, &batch->arguments, &options, &d->error) ||

@@ -8,6 +8,7 @@
 #include "cmd/batch/job.h"
 #include "cmd/batch/process.h"
 #include "cmd/front.h"
+#include "features/features.h"
 #include "features/packages/store.h"
 #include "plan/pattern.h"
 #include "plan/standard.h"
@@ -283,7 +284,7 @@ static bool settle(struct worker *worker, size_t place, struct error *error)
     if (worker->layers.job_writable_dirs.count > 0 && lag > 0 &&
         !system_poll(NULL, 0, smaller(lag, LONGEST_TICK)))
         return fail_errno(error, "cannot set up a worker");
-    return runner_open(arena, &worker->runner, error) &&
+    return runner_open(arena, all_features, &worker->runner, error) &&
            layers_add(arena, &pin, &worker->layers, error) &&
            (worker->usual = stack_policy(arena, worker, &(struct policy_request){0}, error));
 }

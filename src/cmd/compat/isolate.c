@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "cmd/compat/isolate_meta.h"
 #include "cmd/compat/isolate_policy.h"
+#include "features/features.h"
 #include "run/probe.h"
 #include "run/run.h"
 
@@ -113,7 +114,7 @@ static bool run_program(struct call *call, struct error *error)
         return false;
     if (call->box.fd < 0)
         return fail(error, "box %s does not exist; make it with --init", path_name(call->box.path));
-    if (!runner_open(call->arena, &runner, error) ||
+    if (!runner_open(call->arena, all_features, &runner, error) ||
         !stranger_begin(&call->draft, &call->box, &stranger, error) ||
         !isolate_draft(&call->options, &stranger, runner.machine.root_caller, error))
         return false;

@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "cmd/compat/draft.h"
 #include "cmd/compat/libsandbox_options.h"
+#include "features/features.h"
 #include "plan/program.h"
 #include "run/run.h"
 
@@ -174,7 +175,7 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
         return false;
     draft_finish(&draft, &policy);
     if ((options->stop_fifo && !open_stop_fifo(options->stop_fifo, &stop, error)) ||
-        !runner_open(arena, &runner, error))
+        !runner_open(arena, all_features, &runner, error))
         return false;
 
     described.stop_fd = stop < 0 ? 0 : stop;

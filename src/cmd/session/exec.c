@@ -7,10 +7,9 @@
 #include "cmd/session/exec_params.h"
 #include "cmd/session/server.h"
 #include "cmd/verbs.h"
+#include "features/features.h"
 #include "policy/value.h"
 #include "run/attempt.h"
-#include "run/git_watch.h"
-#include "run/run.h"
 
 #include <errno.h>
 #include <string.h>
@@ -27,10 +26,10 @@ struct exec {
     struct arguments arguments;
     struct run_options options;
     struct policy_layers layers;
-    struct plan plan;
+    struct spec spec;
+    struct supervisor supervisor;
     struct outcome outcome;
     int channel;
-    int signals;
 };
 
 static const char usage[] =
@@ -88,7 +87,7 @@ static bool call(struct exec *e)
     return e->channel >= 0 || (errno != ECONNREFUSED && errno != ENOENT);
 }
 
-static bool reach(struct exec *e, fields *terms, struct error *error)
+static bool reach(struct exec *e, fields *description, struct error *error)
 {
     if (!call(e)) {
         bool going = session_claim(&e->session, error) && (call(e) || restart(e, error));
@@ -101,16 +100,20 @@ static bool reach(struct exec *e, fields *terms, struct error *error)
             return false;
     }
     return (e->channel >= 0 || fail_errno(error, "cannot reach \"%s\"", e->session.name)) &&
-           wire_await(&e->arena, e->channel, terms, error);
+           wire_await(&e->arena, e->channel, description, error) &&
+           (spec_receive(&e->arena, e->channel, &e->spec, NULL, 0) ||
+            fail(error, "the session ended before it answered"));
 }
 
 static bool send_command(struct exec *e, struct streams *streams, struct error *error)
 {
-    struct packet command = {.kind = PACKET_COMMAND};
     int fds[PACKET_FDS];
-    size_t count = exec_params_write_command(&e->plan, &command.fields, fds);
-    /* One who has hung up may have left the reason. */
-    bool sent = wire_send(e->channel, &command, fds, count) || errno == EPIPE ||
+    size_t count = 0;
+    vec_each (mapping, &e->spec.fds)
+        if (mapping->fd != FD_TERMINAL)
+            fds[count++] = mapping->fd;
+    /* Ignore EPIPE: the session may have sent an error before closing. */
+    bool sent = spec_send(e->channel, &e->spec, fds, count) || errno == EPIPE ||
                 fail_errno(error, "cannot send the command");
     streams_launched(streams);
     return sent;
@@ -142,51 +145,36 @@ static void check_report(struct exec *e)
                  "--report -, or a directory that the session cannot write");
 }
 
-static bool is_exposed(struct exec *e, const fields *terms)
+static bool is_exposed(struct exec *e, const fields *description)
 {
     int fd = e->options.report_fd;
     const char *path = fd < 0 ? NULL : io_path_of(&e->arena, fd);
-    strings writable = path ? fields_all(&e->arena, terms, "writable") : (strings){0};
+    strings writable = path ? fields_all(&e->arena, description, "writable") : (strings){0};
     return writable_dirs_contain(&writable, path);
 }
 
 static void supervise(struct exec *e, struct error *error)
 {
     __attribute__((cleanup(streams_close))) struct streams streams;
-    struct plan *plan = &e->plan;
-    struct plan_request *request = arena_alloc(&e->arena, 1, sizeof *request);
-    struct supervisor s = {.plan = plan,
-                           .options = &e->options,
-                           .streams = &streams,
-                           .outcome = &e->outcome,
-                           .signals = e->signals,
-                           .began = clock_now(),
-                           .launch = {.supervisor_end = e->channel},
-                           .scratch = -1,
-                           .artifacts = -1};
+    struct supervisor *s = &e->supervisor;
+    s->streams = &streams;
+    s->launch.supervisor_end = e->channel;
     e->options.spool_directory = path_join(&e->arena, e->session.path, "spools");
-    plan->request = request;
-    plan->spec.argv = e->options.argv;
-    if (!streams_open_inputs(&e->arena, plan->policy, &plan->view.writable_dirs, &e->options,
-                             &streams, request, error) ||
-        !streams_open_outputs(plan, &e->options, &streams, error) ||
-        !streams_connect(plan, &e->options, &streams, &e->outcome, error) ||
-        !send_command(e, &streams, error))
-        return;
-    supervisor_watch(&s);
+    if (streams_open_inputs(s, &(struct plan_request){0}) && streams_open_outputs(s) &&
+        attempt_prepare(s) && send_command(e, &streams, error))
+        supervisor_watch(s);
     io_close(&e->channel);
-    if (!s.reported && error->count == 0)
+    if (!s->reported && error->count == 0)
         error_add(error, false,
                   "the session was stopped or closed, or a process in it killed or stopped a "
                   "command's init; "
                   "either way, all of its processes were killed");
-    if (s.started)
-        attempt_conclude(&s);
+    attempt_conclude(s);
     if (e->outcome.verdict == VERDICT_SIGNAL && e->outcome.exit_info.killed_by_owner)
         vec_push(
             &e->arena, &e->outcome.notices,
             "the command was ended from outside, as by `sbx session kill`, stop, apply or close");
-    hand_over_outputs(e, &s);
+    hand_over_outputs(e, s);
 }
 
 int session_exec(int argc, char **argv)
@@ -207,27 +195,32 @@ int session_exec(int argc, char **argv)
         error_add(error, false, "%s", usage);
     if (arguments_for_run(&e.arena, &e.arguments, &e.options, error) && error->count == 0)
         check_arguments(&e, error);
-    fields terms = {0};
-    struct runner runner;
+    fields description = {0};
+
     struct report_file report;
     layers_locate(&e.arena, &e.layers, error);
+    e.supervisor = (struct supervisor){.arena = &e.arena,
+                                       .options = &e.options,
+                                       .features = all_features,
+                                       .layers = &e.layers,
+                                       .outcome = &e.outcome,
+                                       .began = clock_now(),
+                                       .spec = &e.spec,
+                                       .scratch = -1};
     if (name && error->count == 0 && session_find(&e.arena, name, &e.session, error) &&
-        reach(&e, &terms, error))
-        exec_params_adopt(&e.arena, &terms, &e.arguments.request, &e.layers, &e.plan, error);
-    for (size_t i = 0; i < RUN_INPUT_LISTS; i++) {
-        struct run_input_list list = overwrite_list(&e.options.inputs, i);
-        *list.items = fields_all(&e.arena, &terms, list.name);
+        reach(&e, &description, error)) {
+        exec_params_read(&description, &e.supervisor, &e.options);
+        layers_add(&e.arena, &e.arguments.request, &e.layers, error);
+        exec_params_apply(&e.layers, &e.supervisor, error);
     }
-    runner_open(&e.arena, &runner, error);
-    e.signals = runner.signals;
-    front_open_report(&e.arena, &e.arguments, &e.layers, e.plan.policy, &e.options, &report, error);
+    e.supervisor.signals = supervisor_watch_signals();
+    if (e.supervisor.signals < 0)
+        error_add(error, true, "cannot watch signals");
+    front_open_report(&e.arena, &e.arguments, &e.layers, NULL, &e.options, &report, error);
     bool ready = error->count == 0;
-    bool exposed = ready && is_exposed(&e, &terms); /* while the file still has its name */
-    if (ready) {
-        struct git_watch git = git_watch_begin(&e.plan);
+    bool exposed = ready && is_exposed(&e, &description); /* while the file still has its name */
+    if (ready)
         supervise(&e, error);
-        git_watch_finish(&git, &e.plan, &e.outcome);
-    }
     io_close(&e.channel);
     if (exposed)
         check_report(&e);

@@ -1,25 +1,26 @@
-/* What an exec is made of, as fields: the terms that the holder gives its client, and the command
- * that the client sends back. Neither side makes a new plan. */
+/* How a command reaches a session. The server sends its client the session's spec and a summary of
+ * its plan. The client puts its command, streams and tighter limits in that spec, and sends it to
+ * the session's PID 1. Nothing is planned again. */
 #pragma once
 
 #include "cmd/session/wire.h"
-#include "plan/plan.h"
+#include "run/supervisor.h"
 
 /* Whether a command may set a key for itself. */
 bool exec_params_allow(enum key_id key);
 
-/* In the holder. */
-fields exec_params_describe(const struct plan *plan);
+/* In the server: what a client needs to know besides the spec. */
+fields exec_params_describe(const struct supervisor *session);
 
-/* In the client: as much of a plan as streams and a report need, with `own` settings on top of the
- * session's. It refuses a looser limit. `layers` is located, and gets the settings. */
-bool exec_params_adopt(struct arena *arena, const fields *terms, const struct policy_request *own,
-                       struct policy_layers *layers, struct plan *plan, struct error *error);
+/* In the client: reads that into the supervisor's summary and into `options`. */
+void exec_params_read(const fields *description, struct supervisor *s, struct run_options *options);
 
-/* In the client, once the streams are connected. `fds` gets those to send; returns how many. */
-size_t exec_params_write_command(const struct plan *plan, fields *command, int fds[PACKET_FDS]);
+/* In the client: applies the settings of `layers` to the supervisor's spec, and refuses a limit
+ * that is looser than the session's. */
+bool exec_params_apply(const struct policy_layers *layers, struct supervisor *s,
+                       struct error *error);
 
-/* In the command's init: turns a copy of the session's task into the command's. It can only
- * tighten a limit. Trusts nothing in the fields. */
-bool exec_params_read_command(struct arena *arena, const fields *command, const int fds[PACKET_FDS],
-                              struct spec *spec);
+/* In the command's init: copies the command line, environment, working directory and streams of the
+ * `received` spec into `spec`, the session's, and takes the lower of each limit. The confinement
+ * stays the session's, whatever was received. `fds` came with it. */
+bool exec_params_merge(const struct spec *received, const int fds[PACKET_FDS], struct spec *spec);

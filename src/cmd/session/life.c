@@ -63,7 +63,7 @@ int session_diff(int argc, char **argv)
     if (status >= 0)
         return status;
     strings paths = paths_of(&arena, &arguments);
-    return overlay_state_diff(session_store(&session), &paths, STDOUT_FILENO, tool_run, &error)
+    return overlay_state_diff(session_store(&session), &paths, STDOUT_FILENO, &error)
                ? 0
                : verbs_refuse(&error);
 }

@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "base/system.h"
 #include "cmd/session/session_init.h"
+#include "features/features.h"
 #include "features/overlay/store.h"
 #include "features/packages/store.h"
 #include "plan/trust.h"
@@ -128,24 +129,6 @@ static bool detach(struct session_server *server, struct error *error)
     return true;
 }
 
-static bool prepare(struct residence *self, struct plan *plan, struct error *error)
-{
-    struct session_server *server = (struct session_server *)self;
-    struct session_init_config *config = server->config;
-    const char *cause = backend_broken(backends[0], plan->machine);
-    if (!plan->backend->own_mounts)
-        return fail(error, "the %s back end cannot hold a session; only %s can%s%s",
-                    plan->backend->name, backends[0]->name,
-                    cause ? ", and it cannot run here: " : "", cause ? cause : "");
-    int directory = server->session->directory;
-    if (config->spools <= 0 &&
-        ((mkdirat(directory, "spools", S_IRWXU) < 0 && errno != EEXIST) ||
-         fchmodat(directory, "spools", S_IRWXU, 0) < 0 ||
-         (config->spools = openat(directory, "spools", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0))
-        return fail_errno(error, "cannot make %s/spools", server->session->path);
-    return true;
-}
-
 static bool equip(struct session_server *server, const struct arguments *arguments,
                   struct error *error)
 {
@@ -153,9 +136,9 @@ static bool equip(struct session_server *server, const struct arguments *argumen
     struct error cause = {0};
     if (idle && !units_parse(TYPE_TIME, idle, MILLISECOND, &server->idle, &cause))
         return fail_with(error, "--idle", &cause);
-    server->config->shared = mmap(NULL, sizeof(struct session_shared), PROT_READ | PROT_WRITE,
-                                  MAP_SHARED | MAP_ANON, -1, 0);
-    return server->config->shared != MAP_FAILED || fail_errno(error, "cannot share memory");
+    server->config.shared = mmap(NULL, sizeof(struct session_shared), PROT_READ | PROT_WRITE,
+                                 MAP_SHARED | MAP_ANON, -1, 0);
+    return server->config.shared != MAP_FAILED || fail_errno(error, "cannot share memory");
 }
 
 static void say_last_words(const struct outcome *outcome)
@@ -181,10 +164,8 @@ static void close_idle(struct session_server *server)
 static _Noreturn void become_server(struct session *session, const fields *record, int ready)
 {
     struct arena *arena = session->arena;
-    struct session_init_config config = {0};
-    struct session_server server = {.residence = {prepare, server_loop, session_init_run, &config},
-                                    .session = session,
-                                    .config = &config,
+    struct session_server server = {.session = session,
+                                    .store_at = NEVER,
                                     .store = session_store(session),
                                     .idle = UNLIMITED,
                                     .listener = -1,
@@ -198,14 +179,15 @@ static _Noreturn void become_server(struct session *session, const fields *recor
     struct runner runner;
     if (recall(arena, record, &arguments, error) && equip(&server, &arguments, error) &&
         trust_load(arena, &arguments.request, false, &layers, &policy, error) &&
-        detach(&server, error) && runner_open(arena, &runner, error) &&
-        session_hold(session, &server.config->presence, error) &&
+        detach(&server, error) && runner_open(arena, all_features, &runner, error) &&
+        session_hold(session, &server.config.presence, error) &&
         keep_policy(session, *record, &layers, error) &&
         arguments_for_run(arena, &arguments, &options, error)) {
         runner.machine.no_cgroup = "a session's limits are kept by the watchdog alone";
         options.argv = (strings){0};
         options.streams[STDERR_FILENO] = STDOUT_FILENO;
-        options.residence = &server.residence;
+        options.own_feature = &session_server_feature;
+        options.own_state = &server;
         options.store = server.store;
         if (options.notify && policy_lists(&policy, KEY_PIP, "auto"))
             options.notify("pip = auto installs nothing for a session, which opens with no script; "

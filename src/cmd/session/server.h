@@ -4,6 +4,7 @@
 
 #include "cmd/arguments.h"
 #include "cmd/session/home.h"
+#include "cmd/session/session_init.h"
 
 enum {
     OPEN_IDLE
@@ -30,16 +31,34 @@ int server_connect(const struct session *session, enum packet_kind kind, const i
 bool server_request(const struct session *session, enum packet_kind kind, const struct packet *more,
                     fields *answer, struct error *error);
 
-/* What `attend` works with; see server_loop.c. */
+enum {
+    MAX_DRAINS = 255
+};
+
+/* The state of the `session_server` feature; see server_loop.c. */
 struct session_server {
-    struct residence residence; /* first, so that a pointer to it is one to the holder */
     struct session *session;
-    struct session_init_config *config;
+    struct session_init_config config;
     const char *store;
     nanos idle; /* or UNLIMITED */
     int listener;
     int ready; /* to the verb that waits for the start, or -1 */
     bool idled;
+
+    struct supervisor *supervisor; /* NULL until the sandbox has started */
+    struct packet description;     /* for clients; see exec_params.h */
+    int drains[MAX_DRAINS];        /* pipes that background processes still write to */
+    size_t drain_count;
+    size_t drains_polled;
+    nanos drain_at;
+    VEC(int) spools; /* likewise */
+    nanos spools_at;
+    int64_t commands; /* passed to PID 1, which may not have begun them yet */
+    nanos used_at;
+    nanos store_at; /* when to measure the overlays; NEVER while nothing can be writing */
+    int64_t store_bytes;
+    bool evicted; /* since then, and the killed processes may have written more */
+    int dependencies[DEPENDENCY_KINDS]; /* the directory of each that there is */
 };
 
-void server_loop(struct residence *self, struct supervisor *supervisor);
+extern const struct feature session_server_feature;

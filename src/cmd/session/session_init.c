@@ -78,14 +78,13 @@ static _Noreturn void become_init(struct session_init *init, struct command_slot
 {
     struct spec *spec = &init->each;
     struct error error = {0};
-    struct packet packet;
+    struct spec received;
     int fds[PACKET_FDS];
     /* Wait past the socket's receive timeout: the client may be blocked opening a FIFO. */
     system_poll(&(struct pollfd){.fd = client, .events = POLLIN}, 1, NEVER);
-    if (wire_receive(&init->loop.arena, client, &packet, fds, &error) &&
-        ((packet.kind == PACKET_COMMAND &&
-          exec_params_read_command(&init->loop.arena, &packet.fields, fds, spec)) ||
-         fail(&error, "the session cannot make sense of the command")) &&
+    if (((spec_receive(&init->loop.arena, client, &received, fds, PACKET_FDS) &&
+          exec_params_merge(&received, fds, spec)) ||
+         fail(&error, "the session received no valid command")) &&
         check_masks(spec, &error))
         init_run(spec, (struct init_fds){client, -1, -1, .scratch = init->loop.fds.scratch}, slot);
     slot->settled = true;

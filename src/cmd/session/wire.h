@@ -1,14 +1,15 @@
 /* What a session's client and its holder send each other, and the fields that its record shares.
  * The two may be different builds, so each packet names its version, and names stand for keys.
  *
- * A client opens a connection with one packet. After PACKET_EXEC and the holder's PACKET_ANSWER it
- * sends PACKET_COMMAND, and from then on is the supervisor of that command's init (message.h). */
+ * A client opens a connection with one packet. The server answers PACKET_EXEC with PACKET_ANSWER
+ * and a spec. The client sends a spec back (exec_params.h), and from then on is the supervisor of
+ * that command's init (spec/message.h). */
 #pragma once
 
 #include "spec/message.h"
 
 enum {
-    WIRE_VERSION = 2,
+    WIRE_VERSION = 3,
     MAX_PACKET_BYTES = 16 << 20,
     PACKET_FDS = 3
 };
@@ -17,7 +18,6 @@ enum packet_kind {
     PACKET_REFUSAL, /* with "error" */
     PACKET_ANSWER,
     PACKET_EXEC,
-    PACKET_COMMAND,
     PACKET_PS,
     PACKET_STATS,
     PACKET_KILL,  /* then, to the keeper, a second one with "pid" if it is for one process */

@@ -1,9 +1,11 @@
-/* The observer, on seccomp_unotify(2); see observer.h. */
-#include "features/audit/observer.h"
-
+/* The observer behind --explain-denials, built on seccomp_unotify(2). It is notified of each call
+ * that a filter refuses, and gives the filter's own answer. It is also notified of each call that
+ * names a path or an address, which it records and lets continue for the kernel to decide. Runs in
+ * the supervisor, and trusts nothing from the command. */
 #include "base/io.h"
 #include "features/audit/calls.h"
 #include "features/audit/paths.h"
+#include "features/features.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -14,6 +16,15 @@
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define SYNC_WAKE_UP 1UL
 
+struct observer {
+    struct denials denials;
+    struct filter_program profile; /* as they were planned */
+    struct filter_program guards;
+    strings bound; /* the Unix sockets that were created inside */
+    int listener;  /* or -1 */
+    bool past_first_exec;
+};
+
 /* The listener leaves the command's process by sendmsg, when nobody can answer for it yet. */
 static bool can_hand_over(struct filter_program profile)
 {
@@ -23,12 +34,14 @@ static bool can_hand_over(struct filter_program profile)
            (ruling.action == SECCOMP_RET_ALLOW || ruling.action == SECCOMP_RET_LOG);
 }
 
-bool observer_prepare(struct observer *observer, struct plan *plan, struct error *error)
+static bool prepare(void *state, struct supervisor *s)
 {
-    struct filter_program *filters = plan->spec.filters;
-    *observer =
-        (struct observer){.denials.plan = plan, .guards = filters[0], .profile = filters[1]};
-    if (!plan->backend->isolates)
+    struct observer *observer = state;
+    struct error *error = &s->outcome->error;
+    struct filter_program *filters = s->spec->filters;
+    *observer = (struct observer){
+        .denials.plan = s->plan, .guards = filters[0], .profile = filters[1], .listener = -1};
+    if (!s->options->explain_denials || !s->plan->backend->isolates)
         return true;
     if (!can_hand_over(observer->profile))
         return fail(error, "--explain-denials needs the system call sendmsg, which the policy "
@@ -41,24 +54,29 @@ bool observer_prepare(struct observer *observer, struct plan *plan, struct error
         joined = observer->guards;
         filters[0] = (struct filter_program){0};
     }
-    call_numbers watched = calls_watched(plan->arena);
-    plan->spec.options.observe = true;
-    return bpf_make_notifying(plan->arena, observer->profile, joined, &watched, &filters[1]) ||
+    call_numbers watched = calls_watched(s->arena);
+    s->spec->options.observe = true;
+    return bpf_make_notifying(s->arena, observer->profile, joined, &watched, &filters[1]) ||
            fail(error, "--explain-denials makes the seccomp profile too long for the kernel; "
                        "shorten the profile, or leave the flag out");
 }
 
-void observer_listen(struct observer *observer, int listener)
+static void on_message(void *state, struct supervisor *s, const struct message *message, int *fd)
 {
-    observer->listener = listener;
-    observer->listening = listener >= 0;
+    struct observer *observer = state;
+    (void)s;
+    if (message->kind != MESSAGE_LISTENER)
+        return;
+    observer->listener = io_take(fd);
     /* Only for speed: it keeps both sides on one processor. */
-    (void)ioctl(listener, NOTIF_SET_FLAGS, SYNC_WAKE_UP);
+    (void)ioctl(observer->listener, NOTIF_SET_FLAGS, SYNC_WAKE_UP);
 }
 
-int observer_fd(const struct observer *observer)
+static size_t wait_for(void *state, struct pollfd *fds, nanos *until)
 {
-    return observer->listening ? observer->listener : -1;
+    (void)until;
+    *fds = (struct pollfd){.fd = ((const struct observer *)state)->listener, .events = POLLIN};
+    return 1;
 }
 
 /* Whether a call is refused depends on its registers alone, which the command cannot change. */
@@ -84,20 +102,16 @@ static struct seccomp_notif_resp answer(struct observer *observer, const struct 
     return response;
 }
 
-static void stop_listening(struct observer *observer)
-{
-    if (observer->listening)
-        io_close(&observer->listener);
-    observer->listening = false;
-}
-
 /* After POLLIN the kernel does not wait: a call that was given up meanwhile is ENOENT. If the
  * listener is closed, every call that would notify fails. */
-void observer_step(struct observer *observer, int events)
+static void on_event(void *state, struct supervisor *s, const struct pollfd *fds)
 {
+    struct observer *observer = state;
     struct seccomp_notif call = {0};
-    if (!(events & POLLIN)) {
-        stop_listening(observer);
+    (void)s;
+    if (!(fds->revents & POLLIN)) {
+        if (fds->revents)
+            io_close(&observer->listener);
         return;
     }
     bool done = ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0;
@@ -106,17 +120,27 @@ void observer_step(struct observer *observer, int events)
         done = ioctl(observer->listener, SECCOMP_IOCTL_NOTIF_SEND, &response) == 0;
     }
     if (!done && errno != ENOENT && errno != EINTR)
-        stop_listening(observer);
+        io_close(&observer->listener);
 }
 
-void observer_finish(struct observer *observer, const struct exit_info *exit_info)
+static void finish(void *state, struct supervisor *s)
 {
     AUTO_ARENA struct arena arena = {0};
-    const struct plan *plan = observer->denials.plan;
-    stop_listening(observer);
-    if (!plan || !plan->spec.options.observe)
+    struct observer *observer = state;
+    struct outcome *outcome = s->outcome;
+    io_close(&observer->listener);
+    outcome->lists_refusals |= s->options->explain_denials;
+    if (!s->spec->options.observe)
         return;
-    if (exit_info->exec_errno)
-        paths_judge_command(&(struct scene){&arena, &observer->denials, "/"}, exit_info->exists);
+    if (outcome->exit_info.exec_errno)
+        paths_judge_command(&(struct scene){&arena, &observer->denials, "/"},
+                            outcome->exit_info.exists);
     denials_advise(&observer->denials);
+    vec_each (denial, &observer->denials.list)
+        vec_push(s->arena, &outcome->refusals,
+                 (struct refusal){denial->kind, denial->target, denial->line, denial->count});
 }
+
+const struct feature feature_audit = {sizeof(struct observer), .prepare = prepare,
+                                      .poll = wait_for,        .event = on_event,
+                                      .message = on_message,   .finish = finish};

@@ -1,5 +1,7 @@
-/* Collects a run's artifacts; see artifacts.h. */
-#include "features/overlay/artifacts.h"
+/* Collects the regular files that a command leaves in $SBX_ARTIFACTS, up to the bounds that
+ * sbx-report(5) states. Runs in the supervisor once the command has ended, and trusts nothing in
+ * that directory. */
+#include "features/features.h"
 
 #include "base/io.h"
 
@@ -45,7 +47,7 @@ static const struct {
 
 struct collector {
     struct arena *arena;
-    struct artifacts *artifacts;
+    artifacts *artifacts;
     strings *warnings;
     size_t bytes_left;
     size_t entries; /* more than MAX_ENTRIES once some were not looked at */
@@ -89,7 +91,7 @@ static const char *objection(const struct collector *c, const struct stat *statu
     /* Its other name may be one that the command could link to but not read. */
     if (status->st_nlink > 1)
         return "it is a hard link; copy the file instead";
-    if (c->artifacts->files.count == MAX_FILES)
+    if (c->artifacts->count == MAX_FILES)
         return text_format(c->arena, "a report holds at most %d artifacts", MAX_FILES);
     if (status->st_size > (off_t)c->bytes_left)
         return text_format(c->arena, "a report holds at most %d MiB of artifacts", MAX_MEBIBYTES);
@@ -112,7 +114,7 @@ static const char *take_file(struct collector *c, int at, const char *name, cons
         return strerror(errno);
     artifact.mime = mime_of(name, &artifact.content);
     c->bytes_left -= artifact.content.length;
-    vec_push(c->arena, &c->artifacts->files, artifact);
+    vec_push(c->arena, c->artifacts, artifact);
     return NULL;
 }
 
@@ -161,11 +163,31 @@ static bool take_directory(struct collector *c, int at, const char *name, const 
     return true;
 }
 
-struct artifacts artifacts_collect(struct arena *arena, int directory, strings *warnings)
+/* The state is the directory, or -1. Init sends it before the command starts. */
+static bool prepare(void *state, struct supervisor *s)
 {
-    struct artifacts artifacts = {.collected = true};
+    (void)s;
+    *(int *)state = -1;
+    return true;
+}
+
+static void on_message(void *state, struct supervisor *s, const struct message *message, int *fd)
+{
+    int *directory = state;
+    if (message->kind == MESSAGE_ARTIFACTS && s->options->artifacts && *directory < 0)
+        *directory = io_take(fd);
+}
+
+static void finish(void *state, struct supervisor *s)
+{
+    AUTO_CLOSE int directory = *(int *)state;
+    struct arena *arena = s->arena;
+    strings *warnings = &s->outcome->warnings;
+    if (!s->started || !s->options->artifacts)
+        return;
+    s->outcome->lists_artifacts = true;
     struct collector c = {.arena = arena,
-                          .artifacts = &artifacts,
+                          .artifacts = &s->outcome->artifacts,
                           .warnings = warnings,
                           .bytes_left = (size_t)MAX_MEBIBYTES << 20};
     struct stat status;
@@ -182,15 +204,7 @@ struct artifacts artifacts_collect(struct arena *arena, int directory, strings *
         vec_push(arena, warnings,
                  text_format(arena, "only %d of the entries in $SBX_ARTIFACTS were looked at",
                              MAX_ENTRIES));
-    return artifacts;
 }
 
-json_t *artifacts_json(struct arena *arena, const struct artifacts *artifacts)
-{
-    json_t *list = json_array();
-    vec_each (file, &artifacts->files)
-        json_array_append_new(
-            list, json_pack("{s:s, s:s, s:s}", "name", file->name, "mime", file->mime, "base64",
-                            text_base64(arena, file->content.data, file->content.length)));
-    return list;
-}
+const struct feature feature_artifacts = {sizeof(int), .prepare = prepare, .message = on_message,
+                                          .finish = finish};

@@ -1,10 +1,12 @@
-/* Lists what one run changed; see changes.h. */
-#include "features/overlay/changes.h"
-
+/* Lists what one run added, modified and deleted in its overlays and writable directories. Runs in
+ * the supervisor, and trusts nothing that it finds. */
 #include "base/io.h"
+#include "features/features.h"
 #include "features/overlay/guard.h"
 #include "features/overlay/ignored.h"
+#include "features/overlay/layer.h"
 #include "features/overlay/owner.h"
+#include "features/overlay/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,10 +18,12 @@ struct look {
     int scratch;
 };
 
-const char *changes_verb(const struct change *change)
-{
-    return !change->before.mode ? "added" : !change->after.mode ? "deleted" : "modified";
-}
+struct watched {
+    const struct rule *rule;
+    changeset before; /* all that a writable directory held */
+};
+
+typedef VEC(struct watched) watched_dirs;
 
 static bool is_watched(const struct rule *rule)
 {
@@ -88,12 +92,19 @@ static bool take_look(struct look look, changeset *found, struct error *error)
     return true;
 }
 
-bool changes_begin(const struct plan *plan, struct change_list *list, struct error *error)
+/* A writable directory is walked whole before the launch, and an overlay not at all. */
+static bool prepare(void *state, struct supervisor *s)
 {
+    const struct plan *plan = s->plan;
+    struct error *error = &s->outcome->error;
+    watched_dirs *watched = state;
+    s->outcome->lists_changes = s->options->changes != LIST_NOTHING;
+    if (plan && !overlay_state_prepare(plan, error))
+        return false;
+    if (!plan || !s->outcome->lists_changes)
+        return true;
     const rules *all = plan->backend->mounts ? &plan->mounts : &plan->view.settled;
     nanos newest = 0;
-    if (list->listing == LIST_NOTHING)
-        return true;
     vec_each (rule, all) {
         struct watched tree = {.rule = rule};
         if (!is_watched(rule))
@@ -104,7 +115,7 @@ bool changes_begin(const struct plan *plan, struct change_list *list, struct err
         nanos now = clock_read(CLOCK_REALTIME);
         vec_each (entry, &tree.before)
             newest = larger(newest, smaller(entry->after.changed, now));
-        vec_push(plan->arena, &list->writable_dirs, tree);
+        vec_push(plan->arena, watched, tree);
     }
     scan_outwait(newest);
     return true;
@@ -149,8 +160,9 @@ static changeset compare(struct arena *arena, const changeset *old, const change
 }
 
 static void add_found(const struct plan *plan, const char *tree, const changeset *found,
-                      struct change_list *list, strings *warnings)
+                      struct outcome *outcome)
 {
+    strings *warnings = &outcome->warnings;
     struct arena *arena = plan->arena;
     const char *project = plan->policy->layers->project;
     bool warned = false;
@@ -166,32 +178,44 @@ static void add_found(const struct plan *plan, const char *tree, const changeset
             continue;
         if (path_within(change.path, project))
             change.path = text_equal(change.path, project) ? "." : path_rest(change.path, project);
-        vec_push(arena, &list->found, change);
+        const char *verb = !change.before.mode  ? "added"
+                           : !change.after.mode ? "deleted"
+                                                : "modified";
+        vec_push(arena, &outcome->changes,
+                 (struct file_change){change.path, verb, change.before.mode | change.after.mode,
+                                      change.after.mode != 0, change.after.size,
+                                      change.after.modified});
     }
 }
 
-void changes_finish(const struct plan *plan, int scratch, tool_runner *run_tool,
-                    struct change_list *list, strings *warnings)
+static void finish(void *state, struct supervisor *s)
 {
-    list->known = list->listing != LIST_NOTHING;
-    vec_each (tree, &list->writable_dirs) {
+    const struct plan *plan = s->plan;
+    const watched_dirs *watched = state;
+    strings *warnings = &s->outcome->warnings;
+    if (!s->started)
+        return;
+    s->outcome->changes_known = s->outcome->lists_changes;
+    vec_each (tree, watched) {
         const struct rule *rule = tree->rule;
         struct error error = {0};
         changeset found = {0};
         if (rule->kind == MOUNT_OVERLAY && !plan->backend->mounts)
             continue; /* it was waived */
-        if (!take_look((struct look){plan, rule, scratch}, &found, &error)) {
+        if (!take_look((struct look){plan, rule, s->scratch}, &found, &error)) {
             vec_push(plan->arena, warnings, text_trim(plan->arena, error.text));
-            list->known = false;
+            s->outcome->changes_known = false;
             return;
         }
         if (rule->kind == MOUNT_WRITE)
             found = compare(plan->arena, &tree->before, &found);
-        if (list->listing == LIST_UNIGNORED && S_ISDIR(rule->mode) &&
-            !ignored_drop(plan, rule->source, run_tool, &found, &error))
+        if (s->options->changes == LIST_UNIGNORED && S_ISDIR(rule->mode) &&
+            !ignored_drop(plan, rule->source, &found, &error))
             vec_push(plan->arena, warnings,
                      text_format(plan->arena, "the changes include what git ignores in %s: %s",
                                  rule->source, text_trim(plan->arena, error.text)));
-        add_found(plan, rule->source, &found, list, warnings);
+        add_found(plan, rule->source, &found, s->outcome);
     }
 }
+
+const struct feature feature_changes = {sizeof(watched_dirs), .prepare = prepare, .finish = finish};

@@ -78,14 +78,13 @@ static bool copy_job(struct arena *arena, const void *context, struct buffer *re
     return true;
 }
 
-static bool compare_copies(struct arena *arena, struct review *r, tool_runner *run_tool,
-                           struct error *error)
+static bool compare_copies(struct arena *arena, struct review *r, struct error *error)
 {
     struct tool_call call = {.script = script, .backend = backends[0]};
     struct buffer output = {0};
     struct error cause = {0};
     vec_push(arena, &call.shown, r->copies);
-    if (!run_tool(arena, &call, &output, &cause))
+    if (!tool_run(arena, &call, &output, &cause))
         return fail_with(error, "cannot run diff", &cause);
     for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1) {
         size_t number = strtoul(output.data + at, NULL, 10);
@@ -164,8 +163,7 @@ static bool print_job(struct arena *arena, const void *context, struct buffer *r
     return true;
 }
 
-static bool review_layer(struct arena *arena, struct review *r, tool_runner *run_tool,
-                         struct error *error)
+static bool review_layer(struct arena *arena, struct review *r, struct error *error)
 {
     struct buffer said;
     if (!owner_run(arena, list_job, r->layer, &said, error))
@@ -176,14 +174,13 @@ static bool review_layer(struct arena *arena, struct review *r, tool_runner *run
             vec_push(arena, &r->list, *change);
     r->hunks = arena_alloc(arena, r->list.count + 1, sizeof *r->hunks);
     bool compared = owner_run(arena, copy_job, r, &said, error) &&
-                    (said.length == 0 || compare_copies(arena, r, run_tool, error));
+                    (said.length == 0 || compare_copies(arena, r, error));
     return (path_remove_tree(AT_FDCWD, r->copies) ||
             fail_errno(error, "cannot remove %s", r->copies)) &&
            compared && owner_run(arena, print_job, r, &said, error);
 }
 
-bool overlay_state_diff(const char *store, const strings *paths, int out, tool_runner *run_tool,
-                        struct error *error)
+bool overlay_state_diff(const char *store, const strings *paths, int out, struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     layer_list all;
@@ -202,7 +199,7 @@ bool overlay_state_diff(const char *store, const strings *paths, int out, tool_r
                                 .prefix = path_rest(layer->tree, base),
                                 .copies = copies,
                                 .out = out};
-        if (!review_layer(&arena, &review, run_tool, error))
+        if (!review_layer(&arena, &review, error))
             return false;
     }
     return true;

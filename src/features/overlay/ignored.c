@@ -51,11 +51,11 @@ static const char **name_all(struct arena *arena, const changeset *list, struct 
     return names;
 }
 
-static bool ask(struct arena *arena, tool_runner *run_tool, const struct tool_call *call,
-                strings *answer, struct error *error)
+static bool ask(struct arena *arena, const struct tool_call *call, strings *answer,
+                struct error *error)
 {
     struct buffer output = {0};
-    if (!run_tool(arena, call, &output, error))
+    if (!tool_run(arena, call, &output, error))
         return false;
     for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1)
         vec_push(arena, answer, output.data + at);
@@ -63,8 +63,7 @@ static bool ask(struct arena *arena, tool_runner *run_tool, const struct tool_ca
     return true;
 }
 
-bool ignored_drop(const struct plan *plan, const char *tree, tool_runner *run_tool, changeset *list,
-                  struct error *error)
+bool ignored_drop(const struct plan *plan, const char *tree, changeset *list, struct error *error)
 {
     struct arena *arena = plan->arena;
     const char *top = list->count > 0 ? find_top(arena, tree) : NULL;
@@ -79,7 +78,7 @@ bool ignored_drop(const struct plan *plan, const char *tree, tool_runner *run_to
     vec_push(arena, &call.shown, top);
     if (linked)
         vec_push(arena, &call.shown, linked);
-    if (!ask(arena, run_tool, &call, &ignored, error))
+    if (!ask(arena, &call, &ignored, error))
         return false;
     bool maybe_tracked = false;
     for (size_t i = 0; i < list->count; i++) {
@@ -89,7 +88,7 @@ bool ignored_drop(const struct plan *plan, const char *tree, tool_runner *run_to
         maybe_tracked |= names[i] && before && !S_ISDIR(before);
     }
     call.script = ask_tracked;
-    if (maybe_tracked && !ask(arena, run_tool, &call, &tracked, error))
+    if (maybe_tracked && !ask(arena, &call, &tracked, error))
         return false;
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++)

@@ -3,9 +3,8 @@
 #pragma once
 
 #include "features/overlay/scan.h"
-#include "features/overlay/tool.h"
 #include "plan/plan.h"
+#include "run/tool.h"
 
 /* Takes them out of the changes to a host tree. Outside a repository, and on failure, all stay. */
-bool ignored_drop(const struct plan *plan, const char *tree, tool_runner *run_tool, changeset *list,
-                  struct error *error);
+bool ignored_drop(const struct plan *plan, const char *tree, changeset *list, struct error *error);

@@ -9,8 +9,8 @@
  * a sandbox on the store. */
 #pragma once
 
-#include "features/overlay/tool.h"
 #include "plan/plan.h"
+#include "run/tool.h"
 
 /* Makes, or reopens, the layers of a plan whose request names a store; does nothing for another
  * plan. It comes before backend_launch, and run() calls it when its options name a store. */
@@ -24,8 +24,7 @@ bool overlay_state_count_changes(const char *store, size_t *count, struct error 
 
 /* Writes a unified diff to a descriptor. `paths` are as in an apply_request. The sandbox may be
  * running. */
-bool overlay_state_diff(const char *store, const strings *paths, int out, tool_runner *run_tool,
-                        struct error *error);
+bool overlay_state_diff(const char *store, const strings *paths, int out, struct error *error);
 
 struct apply_request {
     strings paths; /* as the user gave them, from the current directory; none means all */

@@ -64,7 +64,7 @@ bool store_wait(struct store *store, int fd, nanos time);
  * and can write only to the scratch directory. `grants` adds settings to that. */
 struct helper_run {
     const char *name; /* for messages */
-    struct policy_request landlock_rules;
+    struct policy_request settings;
     bool use_run_root; /* use the run's root directory or image instead of the system's files */
 };
 

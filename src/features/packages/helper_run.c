@@ -15,7 +15,7 @@ enum {
 void helper_run_grant(struct store *store, struct helper_run *helper, enum key_id key,
                       const char *text)
 {
-    vec_push(store->arena, &helper->landlock_rules.overrides,
+    vec_push(store->arena, &helper->settings.overrides,
              (struct override){key, text,
                                text_format(store->arena, "the sandbox for %s", helper->name)});
 }
@@ -102,45 +102,39 @@ static bool explain_failure(struct store *store, const struct helper_run *helper
 }
 
 struct space_monitor {
-    struct residence residence; /* must be first: watch_space casts a pointer to it */
     const struct store *store;
     struct error error;
 };
 
-static bool prepare(struct residence *self, struct plan *plan, struct error *error)
+static size_t wake_soon(void *state, struct pollfd *fds, nanos *until)
 {
-    (void)self, (void)plan, (void)error;
-    return true;
+    (void)state, (void)fds;
+    *until = smaller(*until, clock_now() + 20 * MILLISECOND);
+    return 0;
 }
 
-static void watch_space(struct residence *self, struct supervisor *supervisor)
+static void check_space(void *state, struct supervisor *s, const struct pollfd *fds)
 {
-    struct space_monitor *space_monitor = (struct space_monitor *)self;
-    supervisor->backstop = NEVER;
-    for (bool running = true; running;) {
-        running = supervisor_turn(supervisor, NULL, 0, clock_now() + 20 * MILLISECOND);
-        if (space_monitor->error.count == 0 &&
-            !entry_check_space(space_monitor->store, &space_monitor->error))
-            supervisor_end(supervisor, SIGKILL);
-    }
-    if (supervisor->reported)
-        supervisor_watch(supervisor); /* collect the remaining output */
+    struct space_monitor *monitor = state;
+    (void)fds;
+    if (monitor->error.count == 0 && !entry_check_space(monitor->store, &monitor->error))
+        supervisor_end(s, SIGKILL);
 }
 
 bool helper_run_execute(struct store *store, const struct helper_run *helper, const strings *argv)
 {
     struct arena *arena = store->arena;
-    struct helper_run base = {helper->name, .landlock_rules = {.ignore_variables = true}};
+    struct helper_run base = {helper->name, .settings = {.ignore_variables = true}};
     struct policy_layers layers;
     struct policy policy;
     struct outcome outcome;
     add_base_settings(store, &base);
-    if (!layers_load(arena, &base.landlock_rules, &layers, store->error))
+    if (!layers_load(arena, &base.settings, &layers, store->error))
         return false;
     hide_secrets(store, &layers);
     layers.project = layers.cwd = store->scratch;
     layers.dependencies.filling = true;
-    if (!layers_add(arena, &helper->landlock_rules, &layers, store->error))
+    if (!layers_add(arena, &helper->settings, &layers, store->error))
         return false;
     if (helper->use_run_root) {
         vec_push(arena, &layers.stack, store->policy->values[KEY_ROOT].items[0]);
@@ -150,9 +144,11 @@ bool helper_run_execute(struct store *store, const struct helper_run *helper, co
     policy_merge(arena, &layers, 0, 0, &policy);
 
     AUTO_CLOSE int dev_null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    struct space_monitor space_monitor = {.residence = {prepare, watch_space}, .store = store};
+    struct space_monitor space_monitor = {.store = store};
     struct run_options options = {.argv = *argv,
-                                  .residence = &space_monitor.residence,
+                                  .own_feature =
+                                      &(struct feature){.poll = wake_soon, .event = check_space},
+                                  .own_state = &space_monitor,
                                   .streams = {dev_null, -1, -1},
                                   .capture = {false, true},
                                   .no_terminal = true,

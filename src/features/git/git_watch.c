@@ -1,9 +1,9 @@
-/* Names the file that kept git from doing its work; see git_watch.h. */
-#include "run/git_watch.h"
-
+/* Names the protected or hidden file that kept git from doing its work, since git exits 0 after
+ * some of these failures. Runs in the supervisor. */
 #include "base/io.h"
-#include "run/creations.h"
-#include "run/git_index.h"
+#include "features/features.h"
+#include "features/git/creations.h"
+#include "features/git/git_index.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -12,6 +12,13 @@
 enum {
     GIT_FATAL_STATUS = 128,
     NAMED_FILES = 5
+};
+
+struct git_watch {
+    int index;         /* as it was at launch, or -1; git replaces the file and never edits it */
+    int creations;     /* watches `locks`, or is -1 */
+    strings locks;     /* one for each of the plan's `configs` */
+    VEC(ino_t) inodes; /* of those `configs` at launch */
 };
 
 static int open_index(const struct git_plan *git)
@@ -25,32 +32,34 @@ static ino_t inode_of(const char *path)
     return lstat(path, &status) == 0 ? status.st_ino : 0;
 }
 
-struct git_watch git_watch_begin(const struct plan *plan)
+static bool prepare(void *state, struct supervisor *s)
 {
-    struct git_watch watch = {.index = -1, .creations = -1};
-    if (plan->request->store) /* a session, each of whose commands is watched by itself */
-        return watch;
-    if (plan->git.protected.count > 0)
-        watch.index = open_index(&plan->git);
-    vec_each (config, &plan->git.configs) {
-        vec_push(plan->arena, &watch.locks, text_format(plan->arena, "%s.lock", *config));
-        vec_push(plan->arena, &watch.inodes, inode_of(*config));
+    struct git_watch *watch = state;
+    watch->index = watch->creations = -1;
+    if (s->options->store) /* each command of a session is watched by itself */
+        return true;
+    if (s->summary->git.protected.count > 0)
+        watch->index = open_index(&s->summary->git);
+    vec_each (config, &s->summary->git.configs) {
+        vec_push(s->arena, &watch->locks, text_format(s->arena, "%s.lock", *config));
+        vec_push(s->arena, &watch->inodes, inode_of(*config));
     }
-    watch.creations = creations_watch(plan->arena, &watch.locks);
-    return watch;
+    watch->creations = creations_watch(s->arena, &watch->locks);
+    return true;
 }
 
 /* Git writes a new configuration to config.lock and renames that, which fails with EBUSY on a
  * mount point. If the file was replaced all the same, the lock was that of a git on the host. */
-static void check_configs(const struct git_watch *watch, const struct plan *plan, strings *warnings)
+static void check_configs(const struct git_watch *watch, const struct supervisor *s,
+                          strings *warnings)
 {
-    strings created = creations_read(plan->arena, watch->creations, &watch->locks);
+    strings created = creations_read(s->arena, watch->creations, &watch->locks);
     for (size_t i = 0; i < watch->locks.count; i++) {
-        const char *config = plan->git.configs.items[i];
+        const char *config = s->summary->git.configs.items[i];
         if (strings_have(&created, watch->locks.items[i]) &&
             inode_of(config) == watch->inodes.items[i])
-            vec_push(plan->arena, warnings,
-                     text_format(plan->arena,
+            vec_push(s->arena, warnings,
+                     text_format(s->arena,
                                  "git could not change %s, which is protected, so a setting such "
                                  "as a branch's upstream was not saved; set it outside the sandbox",
                                  config));
@@ -82,11 +91,11 @@ static bool is_left_behind(const struct git_entry *before, const struct git_entr
 }
 
 /* `git checkout` updates the index and exits 0 even if it could not replace a file. */
-static void check_protected(const struct git_watch *watch, const struct plan *plan,
+static void check_protected(const struct git_watch *watch, const struct supervisor *s,
                             strings *warnings)
 {
-    struct arena *arena = plan->arena;
-    const struct git_plan *git = &plan->git;
+    struct arena *arena = s->arena;
+    const struct git_plan *git = &s->summary->git;
     struct stat status;
     if (watch->index < 0 || fstat(watch->index, &status) < 0 ||
         status.st_ino == inode_of(git->index))
@@ -118,47 +127,51 @@ static void check_protected(const struct git_watch *watch, const struct plan *pl
 }
 
 /* Whether the command failed, and git may be why. */
-static bool git_may_have_failed(const struct plan *plan, const struct outcome *outcome)
+static bool git_may_have_failed(const struct supervisor *s, const struct outcome *outcome)
 {
     int status = outcome->exit_info.status;
     if (!WIFEXITED(status) || WEXITSTATUS(status) == 0)
         return false;
-    vec_each (argument, &plan->spec.argv) {
-        strings words = text_split(plan->arena, *argument, " \t\n;&|()`/");
+    vec_each (argument, &s->spec->argv) {
+        strings words = text_split(s->arena, *argument, " \t\n;&|()`/");
         if (strings_have(&words, "git"))
             return true;
     }
     return WEXITSTATUS(status) == GIT_FATAL_STATUS;
 }
 
-static void check_hidden(const struct plan *plan, struct outcome *outcome)
+static void check_hidden(const struct supervisor *s, struct outcome *outcome)
 {
-    if (plan->git.hidden.count == 0 || !git_may_have_failed(plan, outcome))
+    if (s->summary->git.hidden.count == 0 || !git_may_have_failed(s, outcome))
         return;
-    AUTO_CLOSE int index = open_index(&plan->git);
+    AUTO_CLOSE int index = open_index(&s->summary->git);
     git_entries entries = {0};
     strings tracked = {0};
-    if (!git_index_read(plan->arena, index, &plan->git, &plan->git.hidden, &entries))
+    if (!git_index_read(s->arena, index, &s->summary->git, &s->summary->git.hidden, &entries))
         return;
     vec_each (entry, &entries)
         if (!entry->assumed_current)
-            vec_push(plan->arena, &tracked, entry->path);
+            vec_push(s->arena, &tracked, entry->path);
     if (tracked.count > 0)
-        vec_push(plan->arena, &outcome->warnings,
-                 text_format(plan->arena,
+        vec_push(s->arena, &outcome->warnings,
+                 text_format(s->arena,
                              "git fails when it reads a tracked file that is hidden; to have git "
                              "treat it as unchanged, run this outside the sandbox: "
                              "git update-index --skip-worktree %s",
-                             list_files(plan->arena, &tracked)));
+                             list_files(s->arena, &tracked)));
 }
 
-void git_watch_finish(struct git_watch *watch, const struct plan *plan, struct outcome *outcome)
+static void finish(void *state, struct supervisor *s)
 {
-    if (outcome->measured) {
-        check_configs(watch, plan, &outcome->warnings);
-        check_protected(watch, plan, &outcome->warnings);
-        check_hidden(plan, outcome);
+    struct git_watch *watch = state;
+    if (s->outcome->measured) {
+        check_configs(watch, s, &s->outcome->warnings);
+        check_protected(watch, s, &s->outcome->warnings);
+        check_hidden(s, s->outcome);
     }
     io_close(&watch->index);
     io_close(&watch->creations);
 }
+
+const struct feature feature_git_warnings = {sizeof(struct git_watch), .prepare = prepare,
+                                             .finish = finish};

@@ -1,5 +1,5 @@
 /* Reads the entries of a git index; see git_index.h. */
-#include "run/git_index.h"
+#include "features/git/git_index.h"
 
 #include "base/io.h"
 #include "base/path.h"

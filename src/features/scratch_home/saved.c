@@ -1,5 +1,5 @@
 /* Writes and expires the saved copies; see saved.h. */
-#include "run/saved.h"
+#include "features/scratch_home/saved.h"
 
 #include "base/io.h"
 #include "base/path.h"

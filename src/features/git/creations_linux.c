@@ -1,6 +1,6 @@
 /* Notices new names with inotify(7); see creations.h. A watch is on the directory's inode, so it
  * also sees what is done through a bind mount in another mount namespace. */
-#include "run/creations.h"
+#include "features/git/creations.h"
 
 #include "base/path.h"
 

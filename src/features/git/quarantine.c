@@ -1,8 +1,9 @@
-/* Protected names that a run created; see quarantine.h. */
-#include "run/quarantine.h"
-
+/* Deals with protected names that did not exist at launch, and so could not be mounted read-only.
+ * After a run it renames new files that git would obey, and warns of the others. Runs in the
+ * supervisor. */
 #include "base/io.h"
 #include "base/system.h"
+#include "features/features.h"
 #include "plan/state.h"
 
 #include <errno.h>
@@ -12,6 +13,13 @@
 
 enum {
     MAX_RECORD_SIZE = 64 << 20
+};
+
+/* A file in sbx's state directory that lists the names to quarantine, in case sbx is killed before
+ * it can do so. The supervisor holds a lock on it for as long as the run lasts. */
+struct record {
+    const char *path;
+    int fd; /* -1 if there is none */
 };
 
 static void quarantine(struct arena *arena, const char *maker, const char *path, strings *warnings)
@@ -48,32 +56,32 @@ static const char *records_directory(struct arena *arena, const struct policy_la
     return state ? path_join(arena, state, "quarantine-1") : NULL;
 }
 
-struct quarantine_record quarantine_begin(const struct plan *plan)
-{
-    struct arena *arena = plan->arena;
-    struct quarantine_record record = {.fd = -1};
-    const char *directory =
-        plan->view.quarantine.count > 0 ? records_directory(arena, plan->policy->layers) : NULL;
-    if (!directory || !path_make_directories(directory, S_IRWXU))
-        return record;
-    struct buffer names = {0};
-    vec_each (path, &plan->view.quarantine)
-        buffer_add(arena, &names, *path, strlen(*path) + 1);
-    record.path = path_join(arena, directory, system_unique_name(arena));
-    record.fd = open(record.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
-    /* The lock comes before the content, since quarantine_recover leaves an empty record alone. */
-    if (record.fd < 0 || fchmod(record.fd, S_IRUSR | S_IWUSR) < 0 ||
-        flock(record.fd, LOCK_EX) < 0 || !io_write_all(record.fd, names.data, names.length))
-        quarantine_forget(&record);
-    return record;
-}
-
-void quarantine_forget(struct quarantine_record *record)
+static void remove_record(struct record *record)
 {
     if (record->fd >= 0)
         unlink(record->path); /* if this fails, the next run checks the names again */
     io_close(&record->fd);
-    record->path = NULL;
+}
+
+/* The run goes on without a record if there is nowhere to write one. */
+static bool write_record(void *state, struct supervisor *s)
+{
+    struct record *record = state;
+    const char *directory =
+        s->plan && s->summary->quarantine.count > 0 ? records_directory(s->arena, s->layers) : NULL;
+    record->fd = -1;
+    if (!directory || !path_make_directories(directory, S_IRWXU))
+        return true;
+    struct buffer names = {0};
+    vec_each (path, &s->summary->quarantine)
+        buffer_add(s->arena, &names, *path, strlen(*path) + 1);
+    record->path = path_join(s->arena, directory, system_unique_name(s->arena));
+    record->fd = open(record->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+    /* The lock comes before the content, since `recover` leaves an empty record alone. */
+    if (record->fd < 0 || fchmod(record->fd, S_IRUSR | S_IWUSR) < 0 ||
+        flock(record->fd, LOCK_EX) < 0 || !io_write_all(record->fd, names.data, names.length))
+        remove_record(record);
+    return true;
 }
 
 /* A record that is not locked, and that its run did not remove, is that of a killed run. */
@@ -102,9 +110,11 @@ static bool writes_users_files(struct arena *arena, const struct policy *policy)
     return false;
 }
 
-void quarantine_recover(struct arena *arena, const struct policy *policy,
-                        const struct run_options *options, struct outcome *outcome)
+/* Before planning, which would take the files of a killed run for the user's own. */
+static void recover_all(struct supervisor *s)
 {
+    struct arena *arena = s->arena;
+    const struct policy *policy = s->policy;
     const char *path =
         policy_lists(policy, KEY_PROTECT, ".git") && policy->values[KEY_WRITE].count > 0
             ? records_directory(arena, policy->layers)
@@ -115,22 +125,23 @@ void quarantine_recover(struct arena *arena, const struct policy *policy,
          records && (entry = io_next_entry(records)) && writes_users_files(arena, policy);)
         recover(arena, dirfd(records), entry->d_name, &warnings);
     vec_each (warning, &warnings) {
-        if (options->residence) /* a session's outcome is printed only when the session ends */
+        if (s->options->store) /* a session's outcome is printed only when the session ends */
             say("warning: %s", *warning);
         else
-            vec_push(arena, &outcome->warnings, *warning);
+            vec_push(arena, &s->outcome->warnings, *warning);
     }
 }
 
-void quarantine_finish(const struct plan *plan, struct outcome *outcome)
+static void check_names(struct supervisor *s)
 {
-    struct arena *arena = plan->arena;
+    struct arena *arena = s->arena;
+    struct outcome *outcome = s->outcome;
+    const char *report = s->plan ? s->plan->request->report : NULL;
     struct stat status;
-    vec_each (path, &plan->view.quarantine)
+    vec_each (path, &s->summary->quarantine)
         quarantine(arena, "the run", *path, &outcome->warnings);
-    vec_each (path, &plan->view.missing_protected) {
-        if (lstat(*path, &status) < 0 ||
-            (plan->request->report && text_equal(*path, plan->request->report)))
+    vec_each (path, &s->summary->missing_protected) {
+        if (lstat(*path, &status) < 0 || (report && text_equal(*path, report)))
             continue;
         const char *warning = text_format(
             arena, "the run made %s, a protected name; look at it before you use it", *path);
@@ -138,3 +149,13 @@ void quarantine_finish(const struct plan *plan, struct outcome *outcome)
             vec_push(arena, &outcome->warnings, warning);
     }
 }
+
+static void finish(void *state, struct supervisor *s)
+{
+    if (s->started)
+        check_names(s);
+    remove_record(state);
+}
+
+const struct feature feature_quarantine = {sizeof(struct record), .begin = recover_all,
+                                           .prepare = write_record, .finish = finish};

@@ -1,11 +1,13 @@
-/* Saves what the scratch home would lose; see discards.h. */
-#include "run/discards.h"
+/* Saves a copy of what a run wrote in the scratch home, before that is thrown away. Runs in the
+ * supervisor or, if that is killed, in a watcher process, once no process of the sandbox is left.
+ * It trusts nothing in a layer, and follows no link there. */
+#include "features/features.h"
 
 #include "base/io.h"
 #include "base/system.h"
 #include "features/overlay/scan.h"
+#include "features/scratch_home/saved.h"
 #include "plan/scratch_home.h"
-#include "run/saved.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -267,30 +269,39 @@ static int start_watcher(const struct plan *plan, int scratch, int supervisor, i
     return watcher;
 }
 
-void discards_watch(const struct plan *plan, int scratch, pid_t init, struct outcome *outcome)
+/* The state is the watcher's pidfd, or 0. */
+static void on_message(void *state, struct supervisor *s, const struct message *message, int *fd)
 {
-    if (!plan->home_layers && (scratch < 0 || !plan->view.scratch_home || !saves_copies(plan)))
+    const struct plan *plan = s->plan;
+    int *watcher = state;
+    (void)fd;
+    if (message->kind != MESSAGE_STARTED || !plan ||
+        (!plan->home_layers && (s->scratch < 0 || !plan->view.scratch_home || !saves_copies(plan))))
         return;
     AUTO_CLOSE int supervisor = open_process(getpid());
-    AUTO_CLOSE int sandbox = open_process(init);
-    outcome->discards_watcher =
-        supervisor >= 0 && sandbox >= 0 ? start_watcher(plan, scratch, supervisor, sandbox) : -1;
-    if (outcome->discards_watcher < 0)
-        vec_push(plan->arena, &outcome->notices,
-                 text_format(plan->arena,
+    AUTO_CLOSE int sandbox = open_process(s->launch.pid);
+    *watcher =
+        supervisor >= 0 && sandbox >= 0 ? start_watcher(plan, s->scratch, supervisor, sandbox) : -1;
+    if (*watcher < 0)
+        vec_push(s->arena, &s->outcome->notices,
+                 text_format(s->arena,
                              "changes to the home directory would have been lost had sbx been "
                              "killed: cannot start a process to save them: %s",
                              strerror(errno)));
 }
 
-void discards_finish(const struct plan *plan, int scratch, struct outcome *outcome)
+static void finish(void *state, struct supervisor *s)
 {
-    if (plan->home_layers || (scratch >= 0 && plan->view.scratch_home))
-        inspect(plan, scratch, outcome);
-    if (outcome->discards_watcher <= 0)
-        return;
+    const struct plan *plan = s->plan;
+    int *watcher = state;
     siginfo_t end;
-    if (syscall(SYS_pidfd_send_signal, outcome->discards_watcher, SIGKILL, NULL, 0) == 0)
-        waitid((idtype_t)WAIT_PIDFD, (id_t)outcome->discards_watcher, &end, WEXITED);
-    io_close(&outcome->discards_watcher);
+    if (s->started && plan && (plan->home_layers || (s->scratch >= 0 && plan->view.scratch_home)))
+        inspect(plan, s->scratch, s->outcome);
+    if (*watcher <= 0)
+        return;
+    if (syscall(SYS_pidfd_send_signal, *watcher, SIGKILL, NULL, 0) == 0)
+        waitid((idtype_t)WAIT_PIDFD, (id_t)*watcher, &end, WEXITED);
+    io_close(watcher);
 }
+
+const struct feature feature_scratch_home = {sizeof(int), .message = on_message, .finish = finish};

@@ -1,6 +1,6 @@
 /* See creations.h. kqueue(2) says that a directory changed, but not which name, so on macOS nothing
  * is noticed. */
-#include "run/creations.h"
+#include "features/git/creations.h"
 
 int creations_watch(struct arena *arena, const strings *paths)
 {

@@ -1,0 +1,11 @@
+/* The list of features; see features.h. */
+#include "features/features.h"
+
+/* Files are quarantined before the changes are listed, so that the list has their new names. */
+const struct feature *const all_features[] = {
+    &feature_proxy,        &feature_audit,   &feature_artifacts,
+#ifdef __linux__
+    &feature_scratch_home,
+#endif
+    &feature_quarantine,   &feature_changes, &feature_git_warnings, NULL,
+};
