@@ -324,3 +324,34 @@ const char *path_find_program(struct arena *arena, const char *name, const char 
     }
     return NULL;
 }
+
+const char *path_join_relative(struct arena *arena, const char *directory, const char *name)
+{
+    return text_format(arena, "%s%s%s", directory, *directory && *name ? "/" : "", name);
+}
+
+int path_open_parent(struct arena *arena, int top, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return path_open(top, text_slice(arena, path, slash ? (size_t)(slash - path) : 0),
+                     O_RDONLY | O_DIRECTORY, 0);
+}
+
+/* A running command may have put a FIFO there since the file was listed. */
+int path_open_regular(int top, const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = path_open(top, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -1;
+    errno = EINVAL;
+    return S_ISREG(status.st_mode) ? io_take(&fd) : -1;
+}
+
+const char *path_read_link(struct arena *arena, int top, const char *path)
+{
+    char target[PATH_MAX];
+    AUTO_CLOSE int parent = path_open_parent(arena, top, path);
+    ssize_t length = parent < 0 ? -1 : readlinkat(parent, path_name(path), target, sizeof target);
+    return length < 0 ? NULL : text_slice(arena, target, (size_t)length);
+}

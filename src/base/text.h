@@ -34,6 +34,7 @@ bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 bool strings_have(const strings *items, const char *text);
 void strings_sort(strings *items);
+bool strings_sorted_have(const strings *sorted, const char *text);
 
 /* Equal but for letter case, and for `-` against `_`. */
 bool text_same_word(const char *a, const char *b);

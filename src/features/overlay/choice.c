@@ -32,7 +32,7 @@ static bool may_exist(struct arena *arena, const char *top, const char *path)
 {
     struct node node;
     AUTO_CLOSE int fd = path_open(AT_FDCWD, top, O_RDONLY | O_DIRECTORY, 0);
-    AUTO_CLOSE int parent = fd < 0 ? -1 : scan_open_parent(arena, fd, path);
+    AUTO_CLOSE int parent = fd < 0 ? -1 : path_open_parent(arena, fd, path);
     return parent >= 0 && scan_node(parent, path_name(path), &node) ? node.links > 0
                                                                     : errno == EACCES;
 }
@@ -95,9 +95,9 @@ bool choice_takes(const struct choice *choice, const struct layer *layer,
     const char *path = path_join(&arena, layer->tree, change->path);
     bool on_the_way = !change->before.mode ? S_ISDIR(change->after.mode)
                                            : !change->after.mode && !S_ISDIR(change->before.mode);
-    if (on_the_way && scan_sorted_have(&choice->ways, path))
+    if (on_the_way && strings_sorted_have(&choice->ways, path))
         return true;
-    while (path[1] && !scan_sorted_have(&choice->paths, path))
+    while (path[1] && !strings_sorted_have(&choice->paths, path))
         path = path_parent(&arena, path);
-    return scan_sorted_have(&choice->paths, path);
+    return strings_sorted_have(&choice->paths, path);
 }

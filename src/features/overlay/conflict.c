@@ -68,7 +68,7 @@ static bool lies_in_a_newcomer(const struct judge *judge, const struct change *c
         if (i + 1 == count)
             break;
         parent_changed = changed;
-        path = scan_join(&arena, path, steps.items[i]);
+        path = path_join_relative(&arena, path, steps.items[i]);
         AUTO_CLOSE int above = at;
         at = path_open(above, steps.items[i], O_RDONLY | O_DIRECTORY, 0);
     }
@@ -83,10 +83,10 @@ static bool was_removed(const struct judge *judge, const struct change *change)
     if (S_ISLNK(after->mode) ||
         (S_ISREG(after->mode) &&
          (after->links > 1 || judge->moved_and_edited ||
-          scan_sorted_have(&judge->vacated, conflict_likeness(judge->arena, after)))))
+          strings_sorted_have(&judge->vacated, conflict_likeness(judge->arena, after)))))
         return false;
     struct node around;
-    AUTO_CLOSE int parent = scan_open_parent(judge->arena, judge->sides->lower, change->path);
+    AUTO_CLOSE int parent = path_open_parent(judge->arena, judge->sides->lower, change->path);
     if (parent < 0 || !scan_node(parent, "", &around) || around.changed <= judge->layer->since)
         return false;
     AUTO_CLOSE int fd = path_open(judge->sides->upper, change->path, O_RDONLY | O_NONBLOCK, 0);
@@ -98,8 +98,8 @@ static bool is_stale(const struct judge *judge, const struct change *change)
     const strings *vetted = &judge->layer->lists[LAYER_VETTED];
     if (judge->moved_special && node_is_special(&change->before))
         return true;
-    if (scan_sorted_have(vetted, stamp(judge->arena, change, true)) ||
-        scan_sorted_have(vetted, stamp(judge->arena, change, false)))
+    if (strings_sorted_have(vetted, stamp(judge->arena, change, true)) ||
+        strings_sorted_have(vetted, stamp(judge->arena, change, false)))
         return false;
     if (conflict_found(judge->layer, change))
         return true;
@@ -142,7 +142,7 @@ static void note_moves(struct judge *judge, const changeset *pending)
         if (S_ISREG(change->before.mode) && !change->after.mode &&
             change->before.changed <= judge->layer->since &&
             !conflict_found(judge->layer, change) &&
-            !scan_sorted_have(&arrived, conflict_likeness(arena, &change->before)))
+            !strings_sorted_have(&arrived, conflict_likeness(arena, &change->before)))
             judge->moved_and_edited = true;
 }
 
@@ -176,5 +176,5 @@ void conflict_excuse(struct arena *arena, struct layer *layer, const changeset *
 
 bool conflict_found(const struct layer *layer, const struct change *change)
 {
-    return scan_sorted_have(&layer->lists[LAYER_STALE], change->path);
+    return strings_sorted_have(&layer->lists[LAYER_STALE], change->path);
 }

@@ -122,7 +122,7 @@ static const char *remark(struct arena *arena, const struct review *r, const str
 static void describe(struct arena *arena, const struct review *r, const struct scan *tree,
                      const struct change *change, struct buffer *text)
 {
-    const char *name = scan_join(arena, r->prefix, change->path);
+    const char *name = path_join_relative(arena, r->prefix, change->path);
     const char *hunks = r->hunks[change - r->list.items];
     const char *said = remark(arena, r, change);
     bool whole = !hunks && (change->rewritten || !change->before.mode || !change->after.mode);

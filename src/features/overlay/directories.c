@@ -42,7 +42,7 @@ strings directories_list(struct arena *arena, int top)
             if (entry->d_type == DT_DIR ||
                 (entry->d_type == DT_UNKNOWN && scan_node(fd, entry->d_name, &node) &&
                  S_ISDIR(node.mode)))
-                vec_push(arena, &queue, scan_join(arena, path, entry->d_name));
+                vec_push(arena, &queue, path_join_relative(arena, path, entry->d_name));
     }
     vec_push(arena, &list, VERSION_FIELD);
     strings_sort(&list);
@@ -52,7 +52,7 @@ strings directories_list(struct arena *arena, int top)
 bool directories_have(const strings *list, const char *path, const struct node *node)
 {
     AUTO_ARENA struct arena arena = {0};
-    return scan_sorted_have(list, describe(&arena, path, node));
+    return strings_sorted_have(list, describe(&arena, path, node));
 }
 
 bool directories_read(struct arena *arena, const char *layer, strings *list, struct error *error)
@@ -64,7 +64,7 @@ bool directories_read(struct arena *arena, const char *layer, strings *list, str
         return errno == ENOENT || fail_errno(error, "cannot read %s", path);
     for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1)
         vec_push(arena, list, text.data + at);
-    return scan_sorted_have(list, VERSION_FIELD) ||
+    return strings_sorted_have(list, VERSION_FIELD) ||
            fail(error, "%s is damaged, or a newer sbx wrote it; use that one, or remove the file",
                 path);
 }

@@ -143,12 +143,12 @@ bool guard_forbids(const struct layer *layer, const struct change *change)
                 return true;
     for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
         *end = '\0';
-        if (scan_sorted_have(&layer->lists[LAYER_GUARDS], path))
+        if (strings_sorted_have(&layer->lists[LAYER_GUARDS], path))
             return true;
     }
     if (layer->lists[LAYER_PATTERNS].count == 0)
         return false;
-    strings names = text_split(&arena, scan_join(&arena, layer->tree, change->path), "/");
+    strings names = text_split(&arena, path_join_relative(&arena, layer->tree, change->path), "/");
     size_t above = text_split(&arena, layer->tree, "/").count;
     vec_each (pattern, &layer->lists[LAYER_PATTERNS])
         if (matches(&arena, *pattern, &names, above, S_ISLNK(change->after.mode)))

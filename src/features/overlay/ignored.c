@@ -40,7 +40,7 @@ static const char **name_all(struct arena *arena, const changeset *list, struct 
     strings_sort(&links);
     vec_each (change, list) {
         bool directory = S_ISDIR(change->before.mode | change->after.mode);
-        if (directory && scan_sorted_have(&links, change->path))
+        if (directory && strings_sorted_have(&links, change->path))
             swapped = change->path;
         if (!*change->path || (swapped && path_within(change->path, swapped)))
             continue;
@@ -83,7 +83,7 @@ bool ignored_drop(const struct plan *plan, const char *tree, changeset *list, st
     bool maybe_tracked = false;
     for (size_t i = 0; i < list->count; i++) {
         mode_t before = list->items[i].before.mode;
-        if (names[i] && !scan_sorted_have(&ignored, names[i]))
+        if (names[i] && !strings_sorted_have(&ignored, names[i]))
             names[i] = NULL;
         maybe_tracked |= names[i] && before && !S_ISDIR(before);
     }
@@ -92,7 +92,7 @@ bool ignored_drop(const struct plan *plan, const char *tree, changeset *list, st
         return false;
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++)
-        if (!names[i] || scan_sorted_have(&tracked, list->items[i].path))
+        if (!names[i] || strings_sorted_have(&tracked, list->items[i].path))
             list->items[kept++] = list->items[i];
     list->count = kept;
     return true;

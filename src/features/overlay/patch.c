@@ -17,12 +17,12 @@ bool patch_read_side(struct arena *arena, int top, const char *path, const struc
     *side = (struct side){.is_text = !node->mode};
     buffer_add(arena, &side->bytes, "", 0);
     if (S_ISLNK(node->mode)) {
-        const char *target = scan_read_link(arena, top, path);
+        const char *target = path_read_link(arena, top, path);
         if (!target)
             return false;
         buffer_add(arena, &side->bytes, target, strlen(target));
     } else if (S_ISREG(node->mode) && node->size <= MAX_TEXT_BYTES) {
-        AUTO_CLOSE int fd = scan_open_file(top, path);
+        AUTO_CLOSE int fd = path_open_regular(top, path);
         if (fd < 0 || !io_read_all(arena, fd, MAX_TEXT_BYTES, &side->bytes))
             return errno == EFBIG;
     } else {

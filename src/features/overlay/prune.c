@@ -22,12 +22,13 @@ static bool prune(struct arena *arena, const struct layer *layer, int upper, con
     if (!entries || (*path && !platform_is_opaque(fd, &opaque)))
         return false;
     for (const struct dirent *entry; !opaque && (entry = io_next_entry(entries));) {
-        const char *child = scan_join(arena, path, entry->d_name);
+        const char *child = path_join_relative(arena, path, entry->d_name);
         struct node node;
         if (!scan_node(fd, entry->d_name, &node))
             return false;
-        if (scan_sorted_have(needed, child)) {
-            if (S_ISDIR(node.mode) && !scan_sorted_have(needed, text_format(arena, "%s/", child)))
+        if (strings_sorted_have(needed, child)) {
+            if (S_ISDIR(node.mode) &&
+                !strings_sorted_have(needed, text_format(arena, "%s/", child)))
                 vec_push(arena, &deeper, child);
         } else if (!S_ISDIR(node.mode) ? unlinkat(fd, entry->d_name, 0) < 0
                                        : !path_remove_tree(AT_FDCWD, trash) ||
@@ -67,5 +68,5 @@ bool prune_layer(const struct layer *layer, const struct scan *sides, const chan
 {
     AUTO_ARENA struct arena arena = {0};
     strings needed = find_needed(&arena, pending);
-    return scan_sorted_have(&needed, "/") || prune(&arena, layer, sides->upper, &needed, "");
+    return strings_sorted_have(&needed, "/") || prune(&arena, layer, sides->upper, &needed, "");
 }

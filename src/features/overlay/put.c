@@ -51,7 +51,7 @@ static bool make_file(const struct scan *sides, const struct change *change, int
                       const char *name)
 {
     struct stat status;
-    AUTO_CLOSE int from = scan_open_file(sides->upper, change->path);
+    AUTO_CLOSE int from = path_open_regular(sides->upper, change->path);
     if (from < 0 || fstat(from, &status) < 0)
         return false;
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, status.st_mtim};
@@ -80,9 +80,9 @@ static const char *from_parent(const char *root, const char *path)
 static int open_staged_parent(const struct scan *sides, const char *root, const char *path)
 {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_CLOSE int parent = scan_open_parent(&arena, sides->lower, root);
+    AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, root);
     AUTO_CLOSE int staging = open_staging(sides, parent);
-    return staging < 0 ? -1 : scan_open_parent(&arena, staging, from_parent(root, path));
+    return staging < 0 ? -1 : path_open_parent(&arena, staging, from_parent(root, path));
 }
 
 bool put_stage(const struct scan *sides, const char *root, const struct change *change)
@@ -96,7 +96,7 @@ bool put_stage(const struct scan *sides, const char *root, const struct change *
     if (S_ISREG(node->mode))
         return make_file(sides, change, parent, name);
     if (S_ISLNK(node->mode)) {
-        const char *target = scan_read_link(&arena, sides->upper, change->path);
+        const char *target = path_read_link(&arena, sides->upper, change->path);
         return target && symlinkat(target, parent, name) == 0 &&
                (geteuid() != 0 ||
                 fchownat(parent, name, node->uid, node->gid, AT_SYMLINK_NOFOLLOW) == 0);
@@ -142,7 +142,7 @@ static bool is_tree_unchanged(int at, const changeset *changes)
         struct node now;
         if (!change->before.mode && change != changes->items)
             break;
-        AUTO_CLOSE int parent = scan_open_parent(&arena, at, from_parent(root, change->path));
+        AUTO_CLOSE int parent = path_open_parent(&arena, at, from_parent(root, change->path));
         if (parent < 0 || !scan_node(parent, path_name(change->path), &now))
             return false;
         errno = ESTALE;
@@ -162,7 +162,7 @@ static bool delete_in_place(const struct scan *sides, const changeset *changes)
         bool is_directory = S_ISDIR(change->before.mode);
         if (change->after.mode)
             continue;
-        AUTO_CLOSE int parent = scan_open_parent(&arena, sides->lower, change->path);
+        AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, change->path);
         if (parent < 0 || !is_unchanged(parent, name, change) ||
             (is_directory && !put_clean(sides, change->path)) ||
             unlinkat(parent, name, is_directory ? AT_REMOVEDIR : 0) < 0)
@@ -215,7 +215,7 @@ bool put_commit(const struct scan *sides, const changeset *changes, bool undoabl
         return set_mode(sides, root, false);
     if (!has_new(changes) && !undoable)
         return delete_in_place(sides, changes);
-    AUTO_CLOSE int parent = scan_open_parent(&arena, sides->lower, root->path);
+    AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, root->path);
     AUTO_CLOSE int staging = open_staging(sides, parent);
     if (staging < 0 || !is_tree_unchanged(parent, changes))
         return false;
@@ -236,7 +236,7 @@ bool put_undo(const struct scan *sides, const changeset *changes)
     AUTO_ARENA struct arena arena = {0};
     if (put_is_chmod(changes->items))
         return set_mode(sides, changes->items, true);
-    AUTO_CLOSE int parent = scan_open_parent(&arena, sides->lower, changes->items[0].path);
+    AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, changes->items[0].path);
     AUTO_CLOSE int staging = open_staging(sides, parent);
     return staging >= 0 && swap(parent, staging, changes);
 }

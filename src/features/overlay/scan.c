@@ -50,48 +50,6 @@ bool scan_node(int directory, const char *name, struct node *node)
     return true;
 }
 
-int scan_open_parent(struct arena *arena, int top, const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return path_open(top, text_slice(arena, path, slash ? (size_t)(slash - path) : 0),
-                     O_RDONLY | O_DIRECTORY, 0);
-}
-
-/* A running command may have put a FIFO there since the file was listed. */
-int scan_open_file(int top, const char *path)
-{
-    struct stat status;
-    AUTO_CLOSE int fd = path_open(top, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return -1;
-    errno = EINVAL;
-    return S_ISREG(status.st_mode) ? io_take(&fd) : -1;
-}
-
-const char *scan_read_link(struct arena *arena, int top, const char *path)
-{
-    char target[PATH_MAX];
-    AUTO_CLOSE int parent = scan_open_parent(arena, top, path);
-    ssize_t length = parent < 0 ? -1 : readlinkat(parent, path_name(path), target, sizeof target);
-    return length < 0 ? NULL : text_slice(arena, target, (size_t)length);
-}
-
-const char *scan_join(struct arena *arena, const char *directory, const char *name)
-{
-    return text_format(arena, "%s%s%s", directory, *directory && *name ? "/" : "", name);
-}
-
-static int by_text(const void *key, const void *item)
-{
-    return strcmp(key, *(const char *const *)item);
-}
-
-bool scan_sorted_have(const strings *sorted, const char *text)
-{
-    return sorted->count > 0 &&
-           bsearch(text, sorted->items, sorted->count, sizeof *sorted->items, by_text);
-}
-
 void scan_outwait(nanos moment)
 {
     for (nanos ahead; (ahead = moment - platform_file_clock()) >= 0 && ahead < SECOND;)
@@ -129,14 +87,14 @@ __attribute__((noinline)) static bool same_content(struct walk *walk, const stru
     if (change->before.size != change->after.size)
         return false;
     if (S_ISLNK(change->after.mode)) {
-        const char *old = scan_read_link(walk->arena, scan->lower, change->path);
-        const char *new = scan_read_link(walk->arena, scan->upper, change->path);
+        const char *old = path_read_link(walk->arena, scan->lower, change->path);
+        const char *new = path_read_link(walk->arena, scan->upper, change->path);
         return old && new &&text_equal(old, new);
     }
     if (!S_ISREG(change->after.mode))
         return true;
-    AUTO_CLOSE int old = scan_open_file(scan->lower, change->path);
-    AUTO_CLOSE int new = scan_open_file(scan->upper, change->path);
+    AUTO_CLOSE int old = path_open_regular(scan->lower, change->path);
+    AUTO_CLOSE int new = path_open_regular(scan->upper, change->path);
     return old >= 0 && new >= 0 && same_bytes(old, new, change->after.size);
 }
 
@@ -178,7 +136,7 @@ static bool list_entries(struct walk *walk, const struct change *parent, bool *r
         if ((name > names.items && text_equal(name[-1], *name)) ||
             (scan->spare && text_equal(*name, scan->spare)))
             continue;
-        struct change entry = {.path = scan_join(walk->arena, parent->path, *name)};
+        struct change entry = {.path = path_join_relative(walk->arena, parent->path, *name)};
         errno = ENAMETOOLONG;
         if (strlen(entry.path) >= PATH_MAX ||
             (upper && !scan_node(dirfd(upper), *name, &entry.after)) ||
@@ -196,7 +154,7 @@ static bool serves_a_mount(const struct walk *walk, const struct change *change)
     if (change->before.mode || walk->scan->lower < 0)
         return false;
     if (S_ISREG(change->after.mode))
-        return change->after.size == 0 && scan_sorted_have(&walk->scan->points, change->path);
+        return change->after.size == 0 && strings_sorted_have(&walk->scan->points, change->path);
     vec_each (point, &walk->scan->points)
         if (S_ISDIR(change->after.mode) && path_within(*point, change->path))
             return true;
@@ -208,7 +166,7 @@ static void visit(struct walk *walk, struct change change, bool replaces);
 static void visit_entries(struct walk *walk, const changeset *entries, bool replaces)
 {
     vec_each (entry, entries) {
-        if (walk->scan->lower < 0 && scan_sorted_have(&walk->scan->points, entry->path))
+        if (walk->scan->lower < 0 && strings_sorted_have(&walk->scan->points, entry->path))
             continue;
         if ((entry->before.mode & S_IFMT) == (entry->after.mode & S_IFMT)) {
             visit(walk, *entry, replaces);

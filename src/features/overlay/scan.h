@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <sys/stat.h>
@@ -58,18 +59,6 @@ changeset scan_unpack(struct arena *arena, const struct buffer *bytes);
 
 /* A missing name gives a zeroed node. The name "" is the directory itself. */
 bool scan_node(int directory, const char *name, struct node *node);
-
-/* Each returns -1 with errno set on failure. */
-int scan_open_parent(struct arena *arena, int top, const char *path);
-int scan_open_file(int top, const char *path);
-
-/* A link's target, or NULL. */
-const char *scan_read_link(struct arena *arena, int top, const char *path);
-
-/* The path of `name` in `directory`, where both are relative and either may be "". */
-const char *scan_join(struct arena *arena, const char *directory, const char *name);
-
-bool scan_sorted_have(const strings *sorted, const char *text);
 
 /* Waits until whatever changes from now on gets a later time than `moment`, which has passed. */
 void scan_outwait(nanos moment);

@@ -47,7 +47,7 @@ static const char *fingerprint(struct planner *p, int top, const struct change *
     char digest[DIGEST_SIZE];
     if (!S_ISREG(side->mode) || (change->before.mode && change->after.mode && !change->rewritten))
         return "";
-    AUTO_CLOSE int fd = scan_open_file(top, change->path);
+    AUTO_CLOSE int fd = path_open_regular(top, change->path);
     ssize_t length = fd < 0 ? -1 : read(fd, start, sizeof start);
     system_digest(start, (size_t)larger(length, 0), digest);
     return text_format(p->arena, "%s %s", conflict_likeness(p->arena, side), digest);
@@ -83,8 +83,8 @@ static enum refusal find_refusal(const struct planner *p, const struct work *wor
     if (!p->force && conflict_found(work->layer, change))
         return REFUSAL_CONFLICT;
     if (gitdir && (step->git == GIT_OBJECT
-                       ? !change->after.mode && scan_sorted_have(&p->partly_chosen, gitdir)
-                       : scan_sorted_have(&p->lacking_objects, gitdir)))
+                       ? !change->after.mode && strings_sorted_have(&p->partly_chosen, gitdir)
+                       : strings_sorted_have(&p->lacking_objects, gitdir)))
         return REFUSAL_PART_OF_GIT;
     return REFUSAL_NONE;
 }
@@ -112,7 +112,8 @@ static enum phase find_phase(struct planner *p, const struct work *work, const s
         return PHASE_ADD;
     /* If an equal file is deleted, that one keeps the content on the host for long enough. */
     const char *old = fingerprint(p, work->sides.lower, change, &change->before);
-    return scan_sorted_have(&p->new_contents, old) && !scan_sorted_have(&p->deleted_contents, old)
+    return strings_sorted_have(&p->new_contents, old) &&
+                   !strings_sorted_have(&p->deleted_contents, old)
                ? PHASE_EDIT_MOVED
                : PHASE_EDIT;
 }
@@ -132,8 +133,8 @@ static void plan_layer(struct planner *p, struct work *work)
         step->refusal = find_refusal(p, work, step, find_git(p, work, change, &step->git));
         step->is_moved_here =
             p->old_contents.count > 0 &&
-            scan_sorted_have(&p->old_contents,
-                             fingerprint(p, work->sides.upper, change, &change->after));
+            strings_sorted_have(&p->old_contents,
+                                fingerprint(p, work->sides.upper, change, &change->after));
         vec_push(p->arena, &root->beneath, *change);
     }
     vec_each (step, &work->steps)

@@ -1,9 +1,9 @@
 /* Makes the proxy's outgoing connections; see proxy_connect.h. */
 #include "features/proxy/proxy_connect.h"
 
-#include "features/proxy/access_check.h"
 #include "features/proxy/tcp.h"
-#include "features/proxy/upstream_proxy.h"
+#include "plan/upstream_proxy.h"
+#include "policy/network_access.h"
 
 #include <errno.h>
 #include <netdb.h>

@@ -5,7 +5,7 @@
 #include "features/proxy/relay.h"
 #include "features/proxy/socks5.h"
 #include "features/proxy/tcp.h"
-#include "features/proxy/upstream_proxy.h"
+#include "plan/upstream_proxy.h"
 
 #include <ctype.h>
 #include <errno.h>

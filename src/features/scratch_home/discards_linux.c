@@ -5,7 +5,6 @@
 
 #include "base/io.h"
 #include "base/system.h"
-#include "features/overlay/scan.h"
 #include "features/scratch_home/saved.h"
 #include "plan/scratch_home.h"
 
@@ -76,9 +75,9 @@ static void find_files(struct discards *d, int at, const struct file *parent, in
             ? io_open_directory(at, path_name(parent->upper))
             : NULL;
     for (const struct dirent *entry; directory && (entry = io_next_entry(directory));) {
-        struct file file = {.name = scan_join(d->arena, parent->name, entry->d_name),
-                            .upper = scan_join(d->arena, parent->upper, entry->d_name),
-                            .host = scan_join(d->arena, parent->host, entry->d_name)};
+        struct file file = {.name = path_join_relative(d->arena, parent->name, entry->d_name),
+                            .upper = path_join_relative(d->arena, parent->upper, entry->d_name),
+                            .host = path_join_relative(d->arena, parent->host, entry->d_name)};
         const mode_t *mode = &file.status.st_mode;
         if (scratch_home_is_cache(file.name))
             continue;
@@ -122,12 +121,12 @@ static bool read_content(struct arena *arena, int at, const char *path, const st
                          struct buffer *content)
 {
     if (S_ISLNK(status->st_mode)) {
-        const char *target = scan_read_link(arena, at, path);
+        const char *target = path_read_link(arena, at, path);
         if (target)
             buffer_add(arena, content, target, strlen(target));
         return target != NULL;
     }
-    AUTO_CLOSE int fd = scan_open_file(at, path);
+    AUTO_CLOSE int fd = path_open_regular(at, path);
     return fd >= 0 && io_read_all(arena, fd, (size_t)status->st_size, content);
 }
 

@@ -1,5 +1,5 @@
-/* Decides what the proxy may connect to; see access_check.h. */
-#include "features/proxy/access_check.h"
+/* Decides what the proxy may connect to; see network_access.h. */
+#include "policy/network_access.h"
 
 #include "base/text.h"
 

@@ -1,8 +1,8 @@
 /* Reads and selects the upstream proxy; see upstream_proxy.h. */
-#include "features/proxy/upstream_proxy.h"
+#include "plan/upstream_proxy.h"
 
 #include "base/text.h"
-#include "features/proxy/access_check.h"
+#include "policy/network_access.h"
 
 #include <ctype.h>
 #include <stdlib.h>
