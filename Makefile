@@ -10,6 +10,15 @@ all: $(BUILD)/sbx
 $(BUILD)/config.mk:
 	./configure --build-dir=$(BUILD)
 
+# One job for each processor, unless -j says otherwise. Several goals are made in the order given.
+ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(or $(JOBS),1)
+endif
+
+# A recipe that starts with $(call show,WORD) prints one short line; `make V=1` prints the command.
+SILENT := $(findstring s,$(filter-out --%,$(firstword $(MAKEFLAGS))))
+show = $(if $(V)$(SILENT),,@printf '  %-5s %s\n' $1 $@; )
+
 WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wvla -Wundef -Wimplicit-fallthrough
 THREADS = -pthread
@@ -33,23 +42,23 @@ STATIC_OBJECT = $(BUILD)/src/packaging/static_linux.o
 LINK = $(CC) $(THREADS) $(SANITIZE) $(CFLAGS) $(LINK_$(OS)) $(LDFLAGS) -o $@ $^
 
 $(BUILD)/sbx: $(OBJECTS) $(if $(STATIC),$(STATIC_OBJECT))
-	$(LINK) $(LIBS)
+	$(call show,LD)$(LINK) $(LIBS)
 
 $(BUILD)/%.o: %.c $(BUILD)/config.mk | $(GENERATED)
 	@mkdir -p $(@D)
-	$(COMPILE) -MMD -MP -c -o $@ $<
+	$(call show,CC)$(COMPILE) -MMD -MP -c -o $@ $<
 
 $(BUILD)/gen/presets.inc: src/packaging/generate_presets.awk $(PRESETS)
 	@mkdir -p $(@D)
-	awk -f src/packaging/generate_presets.awk $(PRESETS) >$@
+	$(call show,GEN)awk -f src/packaging/generate_presets.awk $(PRESETS) >$@
 
 FILTER_SOURCES = src/packaging/generate_filters_linux.c src/seccomp/compile_linux.c \
 	src/seccomp/profiles_linux.c src/base/arena.c src/base/error.c src/base/text.c \
 	src/base/io.c src/base/system_linux.c
 $(BUILD)/gen/filters.inc: $(FILTER_SOURCES) $(wildcard src/seccomp/*.h) $(BUILD)/config.mk
 	@mkdir -p $(@D)
-	$(CC_FOR_BUILD) $(LANGUAGE) -o $(@D)/filters $(FILTER_SOURCES) -lseccomp -lmd
-	$(@D)/filters $(ARCH) >$@
+	$(call show,GEN)$(CC_FOR_BUILD) $(LANGUAGE) -o $(@D)/filters $(FILTER_SOURCES) -lseccomp -lmd && \
+		$(@D)/filters $(ARCH) >$@
 
 BINDIR = $(PREFIX)/bin
 DATADIR = $(PREFIX)/share
@@ -109,7 +118,7 @@ deb: all
 static: $(BUILD)/sbx-static
 $(BUILD)/sbx-static: override STATIC = -static-pie
 $(BUILD)/sbx-static: $(OBJECTS) $(STATIC_OBJECT)
-	$(LINK) $(filter-out -Wl$(COMMA)-B%,$(LIBS))
+	$(call show,LD)$(LINK) $(filter-out -Wl$(COMMA)-B%,$(LIBS))
 COMMA = ,
 
 clean:

@@ -13,16 +13,16 @@ $(TEST_OBJECTS): LANGUAGE += -Itests
 
 $(BUILD)/tests/run: $(TEST_OBJECTS) $(filter-out %/src/cmd/main.o,$(OBJECTS))
 	$(if $(TEST_LIBS),,$(error Criterion is missing; run ./configure --install-deps))
-	$(CC) $(SANITIZE) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(TEST_LIBS)
+	$(call show,LD)$(CC) $(SANITIZE) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(TEST_LIBS)
 
 $(BUILD)/tests/programs/%: tests/programs/%.c
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -pthread -o $@ $<
+	$(call show,CC)$(CC) $(LANGUAGE) $(WARNINGS) -O2 -pthread -o $@ $<
 
 tests: $(BUILD)/sbx $(BUILD)/tests/run $(TEST_PROGRAMS)
 
 check: tests
-	sh tests/run.sh $(BUILD) $(TEST_FLAGS)
+	@sh tests/run.sh $(BUILD) $(TEST_FLAGS)
 
 demo: $(BUILD)/sbx
 	@sh tests/demo.sh $(BUILD)/sbx
@@ -48,7 +48,7 @@ TIDY_EFFORT = -Xclang -analyzer-config -Xclang max-nodes=25000
 
 $(BUILD)/lint/%.tidy: % .clang-tidy $(HEADERS) | $(GENERATED)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(LANGUAGE) $(LIB_CFLAGS) -Itests $(TIDY_EFFORT) 2>$@ || { cat $@; false; }
+	$(call show,TIDY)clang-tidy --quiet $< -- $(LANGUAGE) $(LIB_CFLAGS) -Itests $(TIDY_EFFORT) 2>$@ || { cat $@; false; }
 
 # gcc finds some faults only as it optimizes; clang finds all of its own before that.
 STRICT_clang = -Xclang -disable-llvm-passes -emit-llvm
@@ -56,7 +56,7 @@ STRICT_clang = -Xclang -disable-llvm-passes -emit-llvm
 define strict_rule
 $(BUILD)/lint/%.$1: % $(HEADERS) | $(GENERATED)
 	@mkdir -p $$(@D)
-	$1 $$(LANGUAGE) $$(LIB_CFLAGS) $$(WARNINGS) $$(HARDEN) -O2 -Werror $$(STRICT_$1) -c -o $$@ $$<
+	$$(call show,CHECK)$1 $$(LANGUAGE) $$(LIB_CFLAGS) $$(WARNINGS) $$(HARDEN) -O2 -Werror $$(STRICT_$1) -c -o $$@ $$<
 endef
 $(foreach cc,gcc clang,$(eval $(call strict_rule,$(cc))))
 

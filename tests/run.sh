@@ -22,8 +22,27 @@ cp -R "$build/tests/programs" "$build/tests/submissions" "$TEST_BUILD/tests"
 chmod -R a+rX "$TEST_BUILD"
 export TEST_BUILD TEST_SOURCE TEST_SCRATCH
 
-status=0
-"$build/tests/run" --tap="$TEST_SCRATCH/tap" "$@" </dev/null || status=$?
+# Criterion names each test only with --verbose, which is too much to read, so count them instead.
+show_progress() {
+    count=0
+    while IFS= read -r line; do
+        case $line in
+        '[PASS] '*)
+            count=$((count + 1))
+            [ $((count % 50)) != 0 ] || echo "  $count tests have passed"
+            ;;
+        '[RUN ] '* | '[SKIP] '* | '[====] Running '* | '[----] Criterion v'* | '[----] Writing tap'*) ;;
+        *) printf '%s\n' "$line" ;;
+        esac
+    done
+}
+
+{
+    status=0
+    "$build/tests/run" --verbose --color=never --tap="$TEST_SCRATCH/tap" "$@" </dev/null 2>&1 || status=$?
+    echo "$status" >"$TEST_SCRATCH/status"
+} | show_progress
+status=$(cat "$TEST_SCRATCH/status")
 
 touch "$TEST_SCRATCH/skipped"
 sort "$TEST_SCRATCH/skipped"

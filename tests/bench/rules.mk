@@ -6,13 +6,13 @@ BENCH_COMPILE = $(CC) $(LANGUAGE) -Itests $(WARNINGS) -Wno-missing-field-initial
 
 $(BUILD)/bench/%: tests/bench/%.c $(wildcard tests/bench/*.h)
 	@mkdir -p $(@D)
-	$(BENCH_COMPILE) -o $@ $<
+	$(call show,CC)$(BENCH_COMPILE) -o $@ $<
 
 $(BUILD)/bench/floor_landlock: $(GENERATED)
 
 $(BUILD)/bench/floor-static: tests/bench/floor.c
 	@mkdir -p $(@D)
-	$(BENCH_COMPILE) -static-pie -fPIE -o $@ $<
+	$(call show,CC)$(BENCH_COMPILE) -static-pie -fPIE -o $@ $<
 
 # The same objects, linked as --enable-static does.
 $(BUILD)/bench/sbx-static: $(OBJECTS)

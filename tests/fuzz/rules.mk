@@ -15,14 +15,14 @@ FUZZ_COMPILE = $(FUZZ_CC) $(LANGUAGE) $(LIB_CFLAGS) $(WARNINGS) $(FUZZ_CFLAGS) -
 
 $(BUILD)/fuzz/%.o: %.c $(BUILD)/config.mk | $(GENERATED)
 	@mkdir -p $(@D)
-	$(FUZZ_COMPILE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+	$(call show,CC)$(FUZZ_COMPILE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
 $(BUILD)/fuzz/sbx.a: $(FUZZ_OBJECTS)
 	rm -f $@
-	$(AR) rcs $@ $^
+	$(call show,AR)$(AR) rcs $@ $^
 
 $(FUZZ_NAMES:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(BUILD)/fuzz/tests/fuzz/%.o $(BUILD)/fuzz/sbx.a
-	$(FUZZ_COMPILE) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+	$(call show,LD)$(FUZZ_COMPILE) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
 # A small program that names a loader, a library and where to look for that.
 fuzz-elf: $(BUILD)/fuzz/elf.seeds

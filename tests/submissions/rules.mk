@@ -7,16 +7,16 @@ tests: $(addprefix $(SUBMISSIONS)/,submission-c submission-cpp Submission.class 
 
 $(SUBMISSIONS)/submission-c: tests/submissions/submission.c
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -pthread -o $@ $<
+	$(call show,CC)$(CC) $(LANGUAGE) $(WARNINGS) -O2 -pthread -o $@ $<
 
 $(SUBMISSIONS)/submission-cpp: tests/submissions/submission.cpp
 	@mkdir -p $(@D)
-	if command -v g++ >/dev/null; then g++ -Wall -Wextra -O2 -pthread -o $@ $<; fi
+	$(call show,CXX)if command -v g++ >/dev/null; then g++ -Wall -Wextra -O2 -pthread -o $@ $<; fi
 
 $(SUBMISSIONS)/Submission.class: tests/submissions/Submission.java
 	@mkdir -p $(@D)
-	if command -v javac >/dev/null; then javac -XDignore.symbol.file -d $(@D) $<; fi
+	$(call show,JAVAC)if command -v javac >/dev/null; then javac -XDignore.symbol.file -d $(@D) $<; fi
 
 $(SUBMISSIONS)/submission.%: tests/submissions/submission.%
 	@mkdir -p $(@D)
-	cp $< $@
+	$(call show,COPY)cp $< $@
