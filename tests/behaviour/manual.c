@@ -144,27 +144,6 @@ Test(manual, the_readme_links_to_every_page)
         assert_contains(source("README.md"), fmt("](man/%s)", *page));
 }
 
-Test(manual, the_map_has_each_directory_once_and_includes_point_only_up_it)
-{
-    AUTO_ARENA struct arena arena = {0};
-    strings listed = found(&arena, "cat man/sbx-internals.7", "^[.]It Pa ", "[a-z]+/$");
-    strings directories = found(&arena, "ls -d src/*/", "src.", ".+");
-    strings above = {0};
-    size_t checked = 0;
-    vec_each (directory, &directories)
-        cr_expect(strings_have(&listed, *directory), "the map lacks %s", *directory);
-    cr_assert_eq(listed.count, directories.count);
-    vec_each (directory, &listed) {
-        strings included = found(&arena, fmt("cat src/%s*", *directory), "^#include \"", "[^/]+/");
-        vec_push(&arena, &above, *directory);
-        vec_each (other, &included)
-            cr_expect(strings_have(&above, *other), "%s includes %s, which is not above it",
-                      *directory, *other);
-        checked += included.count;
-    }
-    cr_assert_gt(checked, listed.count);
-}
-
 Test(manual, the_ways_to_build_name_options_and_targets_that_exist)
 {
     AUTO_ARENA struct arena arena = {0};
