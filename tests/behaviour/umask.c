@@ -40,3 +40,17 @@ Test(umasks, a_box_of_isolate_is_made)
     succeeds("ln -s \"$(command -v sbx)\" isolate");
     leaves_usable_state("./isolate --init >/dev/null; ./isolate --run -- /bin/echo ran", "ran\n");
 }
+
+Test(umasks, an_image_is_unpacked)
+{
+    need_program("tar");
+    succeeds("mkdir base; cp -L --parents /bin/sh $(ldd /bin/sh | grep -o '/[^ ]* ') base\n"
+             "tar -C base -cf ../outside/base.tar .");
+    leaves_usable_state("sbx -q --root ../outside/base.tar -c umask", "0777\n");
+}
+
+Test(umasks, the_private_temporary_directory_of_landlock_can_be_written)
+{
+    need_landlock();
+    leaves_usable_state("sbx -q -p ci --backend landlock -c 'stat -c %a $TMPDIR'", "700\n");
+}

@@ -52,6 +52,7 @@ static const struct policy *prepare_policy_copy(struct store *store, bool comman
 {
     if (!dependency_first_missing(store->policy))
         return store->policy;
+    AUTO_UMASK mode_t mask = path_own_umask();
     struct policy_layers *layers = arena_alloc(store->arena, 1, sizeof *layers);
     struct policy *policy = arena_alloc(store->arena, 1, sizeof *policy);
     *layers = *store->policy->layers;
