@@ -1,7 +1,7 @@
 /* Chooses the back end, and never a weaker one silently; see backend_choose in backend.h. */
 #include "backend/tables.h"
 
-#include "plan/diagnosis.h"
+#include "plan/namespace_diagnosis.h"
 
 struct choice {
     struct arena *arena;

@@ -2,7 +2,7 @@
 #include "backend/tables.h"
 
 #include "base/io.h"
-#include "plan/diagnosis.h"
+#include "plan/namespace_diagnosis.h"
 
 #include <errno.h>
 #include <fcntl.h>

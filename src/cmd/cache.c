@@ -1,11 +1,11 @@
-/* sbx cache: lists and removes what sbx keeps between runs; plan/state.h has the layout. Commands
- * wrote what is in a cache, so no link in one is followed. */
+/* sbx cache: lists and removes what sbx keeps between runs; plan/state_dirs.h has the layout.
+ * Commands wrote what is in a cache, so no link in one is followed. */
 #include "base/io.h"
 #include "base/path.h"
 #include "base/system.h"
 #include "cmd/verbs.h"
-#include "features/packages/store.h"
-#include "plan/state.h"
+#include "features/packages/package_cache.h"
+#include "plan/state_dirs.h"
 #include "policy/discover.h"
 
 #include <errno.h>
@@ -114,7 +114,7 @@ static bool remove_tree(const char *path, struct error *error)
 static bool clear_all(struct arena *arena, const struct policy_layers *layers, struct error *error)
 {
     const char *directory = state_directory(arena, layers, STATE_CACHE);
-    const char *store = state_store(arena, layers);
+    const char *store = state_package_cache(arena, layers);
     if (!package_cache_evict(arena, store, store, error))
         return false;
     AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, text_format(arena, "%s/.", directory));
@@ -152,7 +152,7 @@ static bool clear_project(struct arena *arena, struct policy_layers *layers, con
 static bool clear_named(struct arena *arena, struct policy_layers *layers, const char *name,
                         struct error *error)
 {
-    const char *store = state_store(arena, layers);
+    const char *store = state_package_cache(arena, layers);
     const char *entry = name && !strpbrk(name, "/.") ? path_join(arena, store, name) : NULL;
     return entry && access(entry, F_OK) == 0 ? package_cache_evict(arena, store, entry, error)
                                              : clear_project(arena, layers, name, error);

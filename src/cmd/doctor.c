@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "cmd/verbs.h"
 #include "plan/plan.h"
-#include "run/probe.h"
+#include "run/trial_launch.h"
 
 #include <stdio.h>
 

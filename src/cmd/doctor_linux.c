@@ -3,8 +3,8 @@
 #include "cmd/doctor.h"
 
 #include "base/path.h"
-#include "plan/diagnosis.h"
-#include "run/probe.h"
+#include "plan/namespace_diagnosis.h"
+#include "run/trial_launch.h"
 
 #include <errno.h>
 #include <linux/filter.h>

@@ -3,10 +3,10 @@
 
 #include "backend/backend.h"
 #include "cmd/verbs.h"
-#include "features/packages/store.h"
+#include "features/packages/package_cache.h"
 #include "plan/trust.h"
 #include "policy/value.h"
-#include "run/probe.h"
+#include "run/trial_launch.h"
 
 #include <stdio.h>
 

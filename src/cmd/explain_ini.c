@@ -28,7 +28,7 @@ static const char *spell(const struct dump *dump, const struct setting *setting)
 {
     if (setting->expanded.count > 0)
         return setting->written;
-    return value_spell(dump->arena, setting, dump->plan->policy->layers->project);
+    return value_format(dump->arena, setting, dump->plan->policy->layers->project);
 }
 
 /* The rule that won where one of a setting's rules was asked for, if it is that setting's. */

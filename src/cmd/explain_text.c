@@ -17,7 +17,8 @@ static const char *shown_value(const struct plan *plan, const struct setting *se
     if (setting->expanded.count > 0)
         return setting->written;
     if (quoted || setting->second || setting->pattern)
-        return value_spell(plan->arena, setting, everywhere ? NULL : plan->policy->layers->project);
+        return value_format(plan->arena, setting,
+                            everywhere ? NULL : plan->policy->layers->project);
     return type >= TYPE_PATH && type <= TYPE_PATTERN && !everywhere
                ? view_path_of(&plan->view, setting->text)
                : setting->text;

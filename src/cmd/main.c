@@ -2,7 +2,7 @@
 #include "base/path.h"
 #include "cmd/compat/verbs.h"
 #include "cmd/verb_table.h"
-#include "features/packages/store.h"
+#include "features/packages/package_cache.h"
 #include "sandbox/command.h"
 #include "sandbox/exec_wrapper.h"
 #include "sandbox/launch.h"
@@ -37,8 +37,8 @@ int main(int argc, char **argv)
         launch_resume(argv[2]);
     if (argc == 3 && text_equal(first, WRAPPER_VERB))
         command_resume(argv[2]);
-    if (argc == 3 && text_equal(first, STORE_UNPACK_VERB))
-        store_unpack_main(argv[2]);
+    if (argc == 3 && text_equal(first, IMAGE_UNPACK_VERB))
+        image_unpack_main(argv[2]);
     if (text_equal(path_name(argv[0]), "isolate"))
         return verb_isolate(argc, argv);
     if (text_equal(path_name(argv[0]), "sandbox"))

@@ -2,10 +2,10 @@
 #include "run/run.h"
 
 #include "backend/backend.h"
-#include "cmd/front.h"
+#include "cmd/report_and_exit.h"
 #include "cmd/verbs.h"
 #include "features/features.h"
-#include "features/packages/store.h"
+#include "features/packages/package_cache.h"
 #include "plan/trust.h"
 #include "policy/value.h"
 

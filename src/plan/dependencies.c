@@ -1,7 +1,7 @@
 /* Shows installed packages to the command, and keeps it from writing to the store. */
 #include "plan/plan.h"
 
-#include "plan/state.h"
+#include "plan/state_dirs.h"
 
 #include <string.h>
 
@@ -22,7 +22,7 @@ static bool guard_store(struct plan *plan, struct error *error)
         if (!writes || !rule->setting || layers->dependencies.filling ||
             (!strstr(rule->source, STATE_STORE) && !strings_have(&own, rule->source)))
             continue;
-        const char *store = state_store(plan->arena, layers);
+        const char *store = state_package_cache(plan->arena, layers);
         if (store && (path_within(rule->source, store) ||
                       text_equal(rule->source, path_parent(plan->arena, store))))
             return fail_setting(error, rule->setting,

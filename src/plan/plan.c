@@ -4,7 +4,7 @@
 #include "base/system.h"
 #include "plan/git.h"
 #include "plan/scratch_home.h"
-#include "plan/state.h"
+#include "plan/state_dirs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -204,7 +204,7 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
     place_layers(plan);
     if (backend->complete)
         backend->complete(plan);
-    if (!plan_filters(plan, error))
+    if (!plan_seccomp(plan, error))
         return false;
     finish_spec(plan);
     if (plan->backend->own_mounts)

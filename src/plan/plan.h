@@ -3,8 +3,8 @@
 #pragma once
 
 #include "plan/backend.h"
+#include "plan/file_view.h"
 #include "plan/git_plan.h"
-#include "plan/view.h"
 #include "policy/network_rules.h"
 #include "policy/units.h"
 #include "seccomp/filter.h"
@@ -24,9 +24,9 @@ struct plan_request {
     struct compat_options compat;
     bool verbose;
     bool lists_changes;
-    bool shared_netns; /* the caller is in an empty network namespace, which may serve `none` */
-    const char
-        *store; /* keep the overlays' layers on disk, in this store of features/overlay/store.h */
+    bool shared_netns;  /* the caller is in an empty network namespace, which may serve `none` */
+    const char *store;  /* keep the overlays' layers on disk, in this store of
+                           features/overlay/overlay_state.h */
     bool artifacts;     /* give the command $SBX_ARTIFACTS */
     const char *report; /* a file that the command must not touch, or NULL */
     bool report_remade; /* it is written anew afterwards, whatever the command left there */
@@ -123,5 +123,5 @@ void plan_heap(struct plan *plan);
 void plan_commands(struct plan *plan);
 bool plan_mounts(struct plan *plan, struct error *error);
 void plan_namespaces(struct plan *plan);
-bool plan_filters(struct plan *plan, struct error *error);
+bool plan_seccomp(struct plan *plan, struct error *error);
 void plan_enforcement(struct plan *plan);

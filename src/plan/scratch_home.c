@@ -113,7 +113,7 @@ static bool list_entries(struct plan *plan, const char *home)
     return true;
 }
 
-static const char *find_obstacle(struct plan *plan)
+static const char *why_unavailable(struct plan *plan)
 {
     const char *home = plan->policy->layers->home;
     bool by_helper = !plan->backend->own_mounts;
@@ -137,7 +137,7 @@ enum home_kind scratch_home_choose(struct plan *plan)
 {
     enum home_kind kind = (enum home_kind)policy_number(plan->policy, KEY_HOME);
     if (kind >= HOME_SCRATCH)
-        plan->home.unavailable = find_obstacle(plan);
+        plan->home.unavailable = why_unavailable(plan);
     return plan->home.unavailable ? HOME_READONLY : kind;
 }
 

@@ -79,7 +79,7 @@ static void add_prefix(struct plan *plan, const struct filter_request *request)
     filter_add_prefix(plan->arena, &prefix, &plan->spec.filters[joins_profile]);
 }
 
-bool plan_filters(struct plan *plan, struct error *error)
+bool plan_seccomp(struct plan *plan, struct error *error)
 {
     struct spec *spec = &plan->spec;
     if (!plan->backend->seccomp)

@@ -8,9 +8,9 @@
 #include "base/io.h"
 #include "base/json.h"
 #include "base/system.h"
-#include "plan/pattern.h"
-#include "plan/state.h"
-#include "policy/item.h"
+#include "plan/glob_expand.h"
+#include "plan/state_dirs.h"
+#include "policy/item_syntax.h"
 #include "seccomp/filter.h"
 
 #include <errno.h>

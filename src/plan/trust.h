@@ -1,7 +1,7 @@
 /* Trust in checked-in policies, and the records of it. Runs in the supervisor. */
 #pragma once
 
-#include "plan/widen.h"
+#include "plan/policy_widening.h"
 
 /* Loads the layers, looks for their patterns, and merges them. With `trusting`, it does not ask
  * whether a discovered file is trusted. */

@@ -39,8 +39,8 @@ struct setting {
 
     /* A policy file cannot set these three. The front ends in compat/ use them, with the native
      * back end. */
-    bool verbatim;    /* do not resolve host symlinks in the path; a tmpfs also needs `writable` */
-    bool as_stranger; /* a root caller's command does not get the mount owner's permissions */
+    bool verbatim; /* do not resolve host symlinks in the path; a tmpfs also needs `writable` */
+    bool other_permissions; /* a root caller's command does not get the mount owner's permissions */
     bool noexec;
 
     const char *lookup_error; /* a hint at the likely mistake if nothing matches, or NULL */

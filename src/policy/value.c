@@ -468,7 +468,7 @@ static const char *spell_path(struct arena *arena, const struct setting *setting
                        item_quote(arena, path, setting->pattern));
 }
 
-const char *value_spell(struct arena *arena, const struct setting *setting, const char *project)
+const char *value_format(struct arena *arena, const struct setting *setting, const char *project)
 {
     const char *text = setting->text;
     switch (key_get(setting->key)->type) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "run/outcome.h"
-#include "run/overwrite.h"
+#include "run/overwrite_check.h"
 #include "sandbox/root_template.h"
 
 struct feature;

@@ -4,9 +4,9 @@
 #include "backend/backend.h"
 #include "base/io.h"
 #include "base/system.h"
-#include "plan/state.h"
-#include "run/attempt.h"
+#include "plan/state_dirs.h"
 #include "run/hostfile.h"
+#include "run/launch_attempt.h"
 
 #include <errno.h>
 #include <unistd.h>

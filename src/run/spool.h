@@ -4,7 +4,7 @@
  * trusts nothing about the spool's size or content, which the command can change at any time. */
 #pragma once
 
-#include "run/pump.h"
+#include "run/stream_copy.h"
 
 enum {
     SPOOL_TAIL_BYTES = 256

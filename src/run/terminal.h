@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "run/pump.h"
+#include "run/stream_copy.h"
 
 struct terminal {
     int fd; /* the caller's; -1 if there is none */

@@ -2,7 +2,7 @@
 #include "session.h"
 
 #include "base/io.h"
-#include "cmd/session/wire.h"
+#include "cmd/session/protocol.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -200,14 +200,14 @@ static const char *answer_to(struct buffer bytes)
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM, 0);
     cr_assert_eq(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
     cr_assert(io_send(fd, bytes.data, bytes.length, NULL, 0));
-    wire_await(&arena, fd, &answer, &error);
+    protocol_await(&arena, fd, &answer, &error);
     return fmt("%s", error.text);
 }
 
 Test(session_guards, another_version_of_the_protocol_or_the_record_is_refused_but_can_be_closed)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct buffer bytes = wire_encode(&arena, &(struct packet){.kind = PACKET_STATS});
+    struct buffer bytes = protocol_encode(&arena, &(struct packet){.kind = PACKET_STATS});
     open_session("");
     cr_assert_str_eq(answer_to(bytes), "");
     memcpy(bytes.data + 4, &(uint32_t){WIRE_VERSION + 1}, sizeof(uint32_t));
@@ -230,7 +230,7 @@ Test(session_guards, the_types_that_two_builds_exchange_change_only_with_the_wir
         succeeds("set -o pipefail; cd \"$SOURCE/src\" && { sed -n '/^\\(enum\\|struct\\) "
                  ".*{/,/^}/p' spec/message.h spec/spec.h spec/limits.h &&"
                  " sed -n '/^\\(enum packet_kind\\|struct head\\) {/,/^}/p'"
-                 " cmd/session/wire.h cmd/session/wire.c; } | tr -d ' \\n' |"
+                 " cmd/session/protocol.h cmd/session/protocol.c; } | tr -d ' \\n' |"
                  " sed -E 's,/[*]([^*]|[*]+[^*/])*[*]+/,,g' | cksum | tr -d '\\n'");
     cr_assert(COUNT(by_version) == WIRE_VERSION + 1 &&
                   text_equal(sum, by_version[COUNT(by_version) - 1]),

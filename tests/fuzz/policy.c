@@ -61,7 +61,7 @@ static void check_spelling(struct arena *arena, const struct reading *first)
         const struct key *key = key_get((*item)->key);
         buffer_format(arena, &text, "[%s]\n%s = %s\n", key->section, key->name,
                       (*item)->clears ? (*item)->written ? (*item)->written : ""
-                                      : value_spell(arena, *item, NULL));
+                                      : value_format(arena, *item, NULL));
     }
     const struct reading *again = read_text(arena, text.data, text.length);
     check_same(again->error.text, "");

@@ -51,11 +51,11 @@ static bool check_packet(struct arena *arena, struct buffer bytes)
 {
     struct error error = {0};
     struct packet packet;
-    bool accepted = wire_decode(arena, bytes, &packet, &error);
+    bool accepted = protocol_decode(arena, bytes, &packet, &error);
     check_error(accepted, &error);
     if (!accepted)
         return false;
-    struct buffer again = wire_encode(arena, &packet);
+    struct buffer again = protocol_encode(arena, &packet);
     assert(again.length == bytes.length && memcmp(again.data, bytes.data, bytes.length) == 0);
     check_description(arena, &packet.fields);
     return true;
@@ -69,7 +69,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_changed_spec(&arena, data, size);
     check_packet(&arena, (struct buffer){.data = (char *)data, .length = size});
     if (fields_decode(&arena, (const char *)data, size, &packet.fields)) {
-        bool accepted = check_packet(&arena, wire_encode(&arena, &packet));
+        bool accepted = check_packet(&arena, protocol_encode(&arena, &packet));
         assert(accepted);
     }
     return 0;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cmd/arguments.h"
-#include "cmd/batch/lines.h"
+#include "cmd/batch/line_reader.h"
 
 #include <jansson.h>
 

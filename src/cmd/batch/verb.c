@@ -4,10 +4,10 @@
 
 #include "backend/backend.h"
 #include "base/io.h"
-#include "cmd/batch/dispatch.h"
-#include "cmd/front.h"
+#include "cmd/batch/job_scheduler.h"
+#include "cmd/report_and_exit.h"
 #include "features/features.h"
-#include "features/packages/store.h"
+#include "features/packages/package_cache.h"
 #include "plan/trust.h"
 #include "policy/units.h"
 #include "run/cgroup.h"
@@ -136,13 +136,14 @@ static bool open_journal(struct arena *arena, struct batch *batch, struct dispat
 {
     const char *name = batch->arguments.verb_values[OWN_RESUME];
     struct run_options options = describe_inputs(arena, batch);
-    return !name || (overwrite_check(arena, &batch->layers, &batch->policy, &options, "--resume",
-                                     name, error) &&
-                     journal_open(arena, batch, name, &d->journal, error) &&
-                     own(arena, batch, journal_fd(&d->journal), "the file of --resume", error));
+    return !name ||
+           (overwrite_check(arena, &batch->layers, &batch->policy, &options, "--resume", name,
+                            error) &&
+            resume_file_open(arena, batch, name, &d->resume_file, error) &&
+            own(arena, batch, resume_file_fd(&d->resume_file), "the file of --resume", error));
 }
 
-/* Where the reports go to the journal's file anyway, they are written once. */
+/* Where the reports go to the resume_file's file anyway, they are written once. */
 static bool open_reports(struct arena *arena, struct batch *batch, struct dispatch *d,
                          struct error *error)
 {
@@ -153,8 +154,8 @@ static bool open_reports(struct arena *arena, struct batch *batch, struct dispat
         !front_open_report(arena, &batch->arguments, &batch->layers, &batch->policy, &no_streams,
                            &reports, error))
         return false;
-    bool twice = hostfile_same(reports.fd, journal_fd(&d->journal));
-    d->outbox = outbox_make(arena, batch, twice ? -1 : reports.fd);
+    bool twice = hostfile_same(reports.fd, resume_file_fd(&d->resume_file));
+    d->report_queue = report_queue_make(arena, batch, twice ? -1 : reports.fd);
     d->to_screen = isatty(reports.fd);
     return twice || own(arena, batch, reports.fd, "the report file", error);
 }
@@ -179,14 +180,14 @@ static int hold_cgroup(struct arena *arena, struct batch *batch, struct plan *pl
 static int conclude(struct arena *arena, const struct batch *batch, struct dispatch *d)
 {
     int signo = d->error.count == 0 ? d->pool.stop_signal : 0;
-    tally_erase(&d->tally);
+    progress_erase(&d->progress);
     error_print(&d->error);
     if (signo)
         say("stopped by signal %d (%s); no later job was started", signo, strsignal(signo));
     if (!batch->arguments.values[OPTION_QUIET])
-        say("%s", tally_text(arena, &d->tally));
-    return signo || d->error.count || d->tally.verdicts[VERDICT_ERROR] ||
-                   d->tally.verdicts[VERDICT_CANCELLED]
+        say("%s", progress_text(arena, &d->progress));
+    return signo || d->error.count || d->progress.verdicts[VERDICT_ERROR] ||
+                   d->progress.verdicts[VERDICT_CANCELLED]
                ? EXIT_SBX_FAILED
                : 0;
 }
@@ -194,8 +195,8 @@ static int conclude(struct arena *arena, const struct batch *batch, struct dispa
 static void release(void *front)
 {
     struct dispatch *d = front;
-    outbox_close(&d->outbox);
-    journal_close(&d->journal);
+    report_queue_close(&d->report_queue);
+    resume_file_close(&d->resume_file);
     lines_close(&d->lines);
 }
 
@@ -203,8 +204,8 @@ static int run_batch(struct arena *arena, struct batch *batch, struct dispatch *
 {
     struct plan plan;
     const char *terminal = getenv("TERM");
-    d->tally.live = !batch->arguments.values[OPTION_QUIET] && isatty(STDERR_FILENO) &&
-                    !isatty(d->lines.fd) && terminal && !text_equal(terminal, "dumb");
+    d->progress.live = !batch->arguments.values[OPTION_QUIET] && isatty(STDERR_FILENO) &&
+                       !isatty(d->lines.fd) && terminal && !text_equal(terminal, "dumb");
     if (!backend_preferred(&batch->policy)->isolates)
         say("the back end is none: nothing is isolated");
     if ((d->signals = supervisor_watch_signals()) < 0) {
@@ -221,8 +222,8 @@ static int run_batch(struct arena *arena, struct batch *batch, struct dispatch *
         return verbs_refuse(&d->error);
     int group = hold_cgroup(arena, batch, &plan);
     d->pool = (struct pool){.forget = release, .front = d};
-    bool began =
-        pool_open(arena, batch, &d->pool, &d->error) && journal_load(&d->journal, &d->error);
+    bool began = pool_open(arena, batch, &d->pool, &d->error) &&
+                 resume_file_load(&d->resume_file, &d->error);
     if (began)
         dispatch_run(arena, d);
     pool_close(&d->pool);

@@ -6,12 +6,12 @@
 #include "base/json.h"
 #include "base/system.h"
 #include "cmd/batch/job.h"
-#include "cmd/batch/process.h"
-#include "cmd/front.h"
+#include "cmd/batch/worker_setup.h"
+#include "cmd/report_and_exit.h"
 #include "features/features.h"
-#include "features/packages/store.h"
-#include "plan/pattern.h"
-#include "plan/standard.h"
+#include "features/packages/package_cache.h"
+#include "plan/builtin_rules.h"
+#include "plan/glob_expand.h"
 #include "run/report.h"
 #include "run/run.h"
 
@@ -56,12 +56,12 @@ bool worker_can_share_netns(const struct policy *policy)
 /* Until the last job's init has gone, its channel may be what is seen. */
 static bool ready_network(struct worker *worker)
 {
-    if (worker->kind != WORKER_OFFLINE || process_network_is_untouched(&worker->network))
+    if (worker->kind != WORKER_OFFLINE || worker_setup_network_is_untouched(&worker->network))
         return true;
     while (wait(NULL) > 0)
         continue;
-    return process_network_is_untouched(&worker->network) ||
-           process_renew_network(&worker->network);
+    return worker_setup_network_is_untouched(&worker->network) ||
+           worker_setup_renew_network(&worker->network);
 }
 
 /* An earlier job must not be the author of a later one's policy. */
@@ -146,7 +146,7 @@ static void refresh_shared(struct worker *worker)
         return;
     root_template_discard(&worker->root_template);
     arena_release(&worker->system_view_arena);
-    worker->runner.machine.system_view = standard_system_view(&worker->system_view_arena);
+    worker->runner.machine.system_view = builtin_rules_system_view(&worker->system_view_arena);
     worker->stale_at = clock_now() + SECOND;
 }
 
@@ -169,7 +169,8 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
     worker->has_spoken = true;
     AUTO_CLOSE int input = -1;
     if (job->input) {
-        input = process_input_file(json_string_value(job->input), json_string_length(job->input));
+        input =
+            worker_setup_input_file(json_string_value(job->input), json_string_length(job->input));
         if (input < 0) {
             error_add(error, true, "cannot hold the input");
             return;
@@ -179,7 +180,7 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
     }
     /* The command starts as a copy of this process, whose size would show in its peak. */
     if (worker->needs_trim)
-        process_shrink();
+        worker_setup_shrink();
     worker->needs_trim = false;
     if (!backend_preferred(policy)->isolates && backend_preferred(worker->usual)->isolates)
         say("a job's back end is none: nothing is isolated");
@@ -304,12 +305,12 @@ _Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_
         _exit(EXIT_SBX_FAILED);
     }
     if (kind == WORKER_OFFLINE &&
-        !process_leave_network(worker.runner.machine.root_caller, &worker.network))
+        !worker_setup_leave_network(worker.runner.machine.root_caller, &worker.network))
         _exit(answer(&worker, ANSWER_NOT_HERE, VERDICT_ERROR, "") ? 0 : EXIT_SBX_FAILED);
     if (kind == WORKER_OFFLINE)
         worker.runner.machine.on_host_network = front;
     /* Last, since a change of credentials can undo it. */
-    if (!process_die_with(front))
+    if (!worker_setup_die_with(front))
         _exit(EXIT_SBX_FAILED);
     while (serve(&worker))
         continue;

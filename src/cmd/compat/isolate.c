@@ -6,8 +6,8 @@
 #include "cmd/compat/isolate_meta.h"
 #include "cmd/compat/isolate_policy.h"
 #include "features/features.h"
-#include "run/probe.h"
 #include "run/run.h"
+#include "run/trial_launch.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -16,7 +16,7 @@
 struct call {
     struct arena *arena;
     struct isolate_options options;
-    struct draft draft;
+    struct policy_builder policy_builder;
     struct box box;
     struct report_file meta;
     bool meta_tried;
@@ -56,18 +56,19 @@ static bool open_meta(struct call *call, struct error *error)
             vec_push(call->arena, &writable, rule->outside);
     /* A name in the box is removed first. That loses nothing if it is only a link. */
     struct run_options command = describe_command(call);
-    const char *path = draft_path(&call->draft, name);
+    const char *path = policy_builder_path(&call->policy_builder, name);
     struct stat status;
     bool only_name = lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1;
-    return (!only_name || overwrite_check(call->arena, &call->draft.layers, NULL, &command,
+    return (!only_name || overwrite_check(call->arena, &call->policy_builder.layers, NULL, &command,
                                           "--meta", path, error)) &&
            (call->box.fd < 0 || box_clear_name(&call->box, path, error)) &&
-           draft_open_result(&call->draft, &writable, &command, "--meta", name, &call->meta, error);
+           policy_builder_open_result(&call->policy_builder, &writable, &command, "--meta", name,
+                                      &call->meta, error);
 }
 
 static bool open_box(struct call *call, bool create, struct error *error)
 {
-    struct policy_layers *layers = &call->draft.layers;
+    struct policy_layers *layers = &call->policy_builder.layers;
     bool opened = box_open(call->arena, layers, call->options.box, create, call->options.wait,
                            &call->box, error);
     /* No link is followed out of the project. */
@@ -115,16 +116,16 @@ static bool run_program(struct call *call, struct error *error)
     if (call->box.fd < 0)
         return fail(error, "box %s does not exist; make it with --init", path_name(call->box.path));
     if (!runner_open(call->arena, all_features, &runner, error) ||
-        !stranger_begin(&call->draft, &call->box, &stranger, error) ||
+        !other_permissions_begin(&call->policy_builder, &call->box, &stranger, error) ||
         !isolate_draft(&call->options, &stranger, runner.machine.root_caller, error))
         return false;
-    draft_finish(&call->draft, &policy);
+    policy_builder_finish(&call->policy_builder, &policy);
     if (!open_meta(call, error) || !describe_run(call, &described, error))
         return false;
     if (!runner.machine.root_caller || box_lend(&call->box, error))
         run(call->arena, &runner, &policy, &described, &call->outcome);
     return box_tidy(&call->box, call->options.special_files, error) &&
-           stranger_end(&stranger, error);
+           other_permissions_end(&stranger, error);
 }
 
 static bool print_cgroup(struct arena *arena, struct error *error)
@@ -193,7 +194,7 @@ int verb_isolate(int argc, char **argv)
     struct call call = {.arena = &arena, .box.fd = -1, .meta.fd = -1};
     struct error *error = &call.outcome.error;
     bool parsed = isolate_parse(&arena, argc, argv, &call.options, error);
-    bool located = draft_open(&arena, &call.draft, error);
+    bool located = policy_builder_open(&arena, &call.policy_builder, error);
     if (parsed && located) {
         act(&call, error);
         if (fflush(stdout) != 0 || ferror(stdout))

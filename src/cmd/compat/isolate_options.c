@@ -68,17 +68,17 @@ static bool read_path(const struct parse *p)
 
 static bool read_box(const struct parse *p)
 {
-    return words_number(p->flag, p->value, INT32_MAX, field(p), p->error);
+    return option_values_number(p->flag, p->value, INT32_MAX, field(p), p->error);
 }
 
 static bool read_count(const struct parse *p)
 {
-    return words_limit(p->flag, p->value ? p->value : "0", 1, field(p), p->error);
+    return option_values_limit(p->flag, p->value ? p->value : "0", 1, field(p), p->error);
 }
 
 static bool read_size(const struct parse *p)
 {
-    return words_limit(p->flag, p->value, KIB, field(p), p->error);
+    return option_values_limit(p->flag, p->value, KIB, field(p), p->error);
 }
 
 static bool read_core(const struct parse *p)
@@ -91,7 +91,7 @@ static bool read_core(const struct parse *p)
 
 static bool read_seconds(const struct parse *p)
 {
-    return words_seconds(p->flag, p->value, field(p), p->error);
+    return option_values_seconds(p->flag, p->value, field(p), p->error);
 }
 
 static bool read_variable(const struct parse *p)
@@ -196,13 +196,13 @@ static bool read_directory(const struct parse *p)
     const char *out = strchr(paths, '=') ? strchr(paths, '=') + 1 : NULL;
     struct directory_rule rule = {0};
     struct mount_words more = {0};
-    if (!words_place(p->arena, p->flag, in, &rule.inside, p->error) ||
+    if (!option_values_place(p->arena, p->flag, in, &rule.inside, p->error) ||
         !read_mount_words(p, &rule, &more))
         return false;
     if (is_built_in(&rule, out, more))
         return true;
     const char *cause =
-        words_is_reserved(rule.inside) ? WORDS_RESERVED : choose_source(&rule, out, more);
+        option_values_is_reserved(rule.inside) ? WORDS_RESERVED : choose_source(&rule, out, more);
     if (cause)
         return fail(p->error, "%s %s: %s", p->flag, p->value, cause);
 

@@ -1,7 +1,7 @@
 /* isolate's command line, as a struct. Parsing touches no file, and trusts nothing in the words. */
 #pragma once
 
-#include "cmd/compat/words.h"
+#include "cmd/compat/option_values.h"
 
 enum isolate_action {
     ISOLATE_NOTHING,
@@ -22,7 +22,7 @@ enum directory_kind {
 
 struct directory_rule {
     enum directory_kind kind;
-    const char *inside;  /* a place; see words_place */
+    const char *inside;  /* a place; see option_values_place */
     const char *outside; /* if it is bound: absolute, or from the box's own directory */
     bool writable;
     bool noexec;

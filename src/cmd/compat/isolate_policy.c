@@ -14,7 +14,7 @@ enum {
     FIRST_UID = 60000
 };
 
-static void add_limits(const struct isolate_options *options, struct draft *draft)
+static void add_limits(const struct isolate_options *options, struct policy_builder *policy_builder)
 {
     const struct {
         enum key_id key;
@@ -33,7 +33,7 @@ static void add_limits(const struct isolate_options *options, struct draft *draf
         {KEY_PROCESSES, "--processes", options->processes},
     };
     for (size_t i = 0; i < COUNT(limits); i++)
-        draft_number(draft, limits[i].key, limits[i].option, limits[i].number);
+        policy_builder_number(policy_builder, limits[i].key, limits[i].option, limits[i].number);
 }
 
 /* NAME=VALUE replaces any variable of that name, and NAME alone removes it. */
@@ -49,9 +49,10 @@ static void assign(struct arena *arena, strings *variables, const char *text)
         vec_push(arena, variables, text);
 }
 
-static void add_variables(const struct isolate_options *options, struct draft *draft)
+static void add_variables(const struct isolate_options *options,
+                          struct policy_builder *policy_builder)
 {
-    struct arena *arena = draft->arena;
+    struct arena *arena = policy_builder->arena;
     strings variables = {0};
     for (char **entry = environ; options->full_env && *entry; entry++)
         if (strchr(*entry, '='))
@@ -64,7 +65,7 @@ static void add_variables(const struct isolate_options *options, struct draft *d
         assign(arena, &variables, value ? text_format(arena, "%s=%s", name, value) : name);
     }
     vec_each (variable, &variables)
-        draft_add(draft, KEY_ENV, "--env", *variable);
+        policy_builder_add(policy_builder, KEY_ENV, "--env", *variable);
 }
 
 /* The rule that shows the directory in which `rule` lies, or NULL. */
@@ -94,7 +95,7 @@ static bool check_no_mounts(struct arena *arena, const char *source, struct erro
 static bool add_bound(const struct isolate_options *options, const struct directory_rule *rule,
                       struct stranger *stranger, bool root_caller, struct error *error)
 {
-    struct arena *arena = stranger->draft->arena;
+    struct arena *arena = stranger->policy_builder->arena;
     const char *source = path_join(arena, stranger->box->path, rule->outside);
     struct resolved found = path_resolve(arena, "/", source);
     if (found.missing && rule->standard && rule->writable)
@@ -115,14 +116,15 @@ static bool add_bound(const struct isolate_options *options, const struct direct
     const struct directory_rule *outer = around(options, rule);
     bool shown = outer && text_equal(outer->inside, outer->outside) &&
                  text_equal(rule->inside, rule->outside) && path_within(found.path, outer->inside);
-    struct setting *mount = draft_mount(stranger->draft, "--dir", source,
-                                        shown ? found.path : rule->inside, rule->writable);
+    struct setting *mount = policy_builder_mount(stranger->policy_builder, "--dir", source,
+                                                 shown ? found.path : rule->inside, rule->writable);
     mount->noexec = rule->noexec;
-    mount->as_stranger = true;
+    mount->other_permissions = true;
     if (root_caller)
         return true;
-    return in_box ? !rule->writable || stranger_spare_linked(stranger, mount, found.path, error)
-                  : stranger_narrow(stranger, mount, found.path, rule->standard, error);
+    return in_box ? !rule->writable ||
+                        other_permissions_spare_linked(stranger, mount, found.path, error)
+                  : other_permissions_narrow(stranger, mount, found.path, rule->standard, error);
 }
 
 static bool make_mount_point(const struct isolate_options *options,
@@ -143,30 +145,31 @@ static bool add_directory(const struct isolate_options *options, const struct di
     if (rule->kind == DIRECTORY_DROPPED) {
         /* Every sandbox has these two, so an empty one that is read-only stands for none. */
         if (text_equal(rule->inside, "/tmp") || text_equal(rule->inside, "/dev/shm"))
-            draft_directory(stranger->draft, "--dir", rule->inside, false);
+            policy_builder_directory(stranger->policy_builder, "--dir", rule->inside, false);
         return true;
     }
     if (rule->kind == DIRECTORY_BOUND && !add_bound(options, rule, stranger, root_caller, error))
         return false;
     if (rule->kind == DIRECTORY_FRESH && !rule->standard)
-        draft_directory(stranger->draft, "--dir", rule->inside, rule->writable)->noexec =
-            rule->noexec;
+        policy_builder_directory(stranger->policy_builder, "--dir", rule->inside, rule->writable)
+            ->noexec = rule->noexec;
     return make_mount_point(options, rule, stranger->box, error);
 }
 
 bool isolate_draft(const struct isolate_options *options, struct stranger *stranger,
                    bool root_caller, struct error *error)
 {
-    struct draft *draft = stranger->draft;
+    struct policy_builder *policy_builder = stranger->policy_builder;
     int64_t id = FIRST_UID + options->box;
-    draft_add(draft, KEY_USER, "--box-id",
-              text_format(draft->arena, "%" PRId64 ":%" PRId64, id, id));
-    draft_add(draft, KEY_WORKDIR, "--chdir", options->workdir)->verbatim = true;
-    add_limits(options, draft);
-    add_variables(options, draft);
+    policy_builder_add(policy_builder, KEY_USER, "--box-id",
+                       text_format(policy_builder->arena, "%" PRId64 ":%" PRId64, id, id));
+    policy_builder_add(policy_builder, KEY_WORKDIR, "--chdir", options->workdir)->verbatim = true;
+    add_limits(options, policy_builder);
+    add_variables(options, policy_builder);
     vec_each (rule, &options->directories)
         if (!add_directory(options, rule, stranger, root_caller, error))
             return false;
-    return draft_parse(draft, KEY_SECCOMP, "--run", "strict", error) &&
-           (!options->share_net || draft_share_network(draft, "--share-net", error));
+    return policy_builder_parse(policy_builder, KEY_SECCOMP, "--run", "strict", error) &&
+           (!options->share_net ||
+            policy_builder_share_network(policy_builder, "--share-net", error));
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cmd/compat/isolate_options.h"
-#include "cmd/compat/stranger.h"
+#include "cmd/compat/other_permissions.h"
 
-/* Adds to the draft of `stranger`. It also makes the mount points that lie in the box. */
+/* Adds to the policy_builder of `stranger`. It also makes the mount points that lie in the box. */
 bool isolate_draft(const struct isolate_options *options, struct stranger *stranger,
                    bool root_caller, struct error *error);

@@ -3,10 +3,10 @@
 #include "cmd/compat/verbs.h"
 
 #include "base/io.h"
-#include "cmd/compat/draft.h"
 #include "cmd/compat/libsandbox_options.h"
+#include "cmd/compat/policy_builder.h"
 #include "features/features.h"
-#include "plan/program.h"
+#include "plan/shared_libraries.h"
 #include "run/run.h"
 
 #include <errno.h>
@@ -31,10 +31,11 @@ static bool is_shown(const struct libsandbox_options *options, const char *place
 
 /* The program chose the name, so it lends none of root's rights. */
 static void add_library(const struct libsandbox_options *options, const char *source,
-                        const char *place, struct draft *draft)
+                        const char *place, struct policy_builder *policy_builder)
 {
-    if (!strstr(place, "/../") && !words_is_reserved(place) && !is_shown(options, place))
-        draft_mount(draft, "--add_elf_file", source, place, false)->as_stranger = true;
+    if (!strstr(place, "/../") && !option_values_is_reserved(place) && !is_shown(options, place))
+        policy_builder_mount(policy_builder, "--add_elf_file", source, place, false)
+            ->other_permissions = true;
 }
 
 /* Where `rest`, which the program finds from its own directory, must lie for it at `place`. */
@@ -49,9 +50,10 @@ static const char *beside(struct arena *arena, const char *place, const char *re
 /* Each goes where the loader will ask for it, unless the caller has put something there. One that
  * $ORIGIN may have led to goes along with the program too. */
 static bool add_libraries(const struct libsandbox_options *options, const char *program,
-                          const char *place, struct draft *draft, struct error *error)
+                          const char *place, struct policy_builder *policy_builder,
+                          struct error *error)
 {
-    struct arena *arena = draft->arena;
+    struct arena *arena = policy_builder->arena;
     const char *origin = path_parent(arena, program);
     strings needed = {0};
     struct error cause = {0};
@@ -60,18 +62,19 @@ static bool add_libraries(const struct libsandbox_options *options, const char *
     vec_each (path, &needed) {
         const char *source = path_resolve(arena, "/", *path).path;
         const char *name = path_join(arena, "/", *path);
-        add_library(options, source, strstr(name, "/../") ? source : name, draft);
+        add_library(options, source, strstr(name, "/../") ? source : name, policy_builder);
         if (path_within(name, origin))
-            add_library(options, source, beside(arena, place, path_rest(name, origin)), draft);
+            add_library(options, source, beside(arena, place, path_rest(name, origin)),
+                        policy_builder);
     }
     return true;
 }
 
 static bool add_shown(const struct libsandbox_options *options, const struct shown *shown,
-                      struct draft *draft, struct error *error)
+                      struct policy_builder *policy_builder, struct error *error)
 {
-    const char *source = draft_path(draft, shown->source);
-    struct resolved found = path_resolve(draft->arena, "/", source);
+    const char *source = policy_builder_path(policy_builder, shown->source);
+    struct resolved found = path_resolve(policy_builder->arena, "/", source);
     bool directory = shown->kind == SHOWN_DIRECTORY;
     if (found.missing)
         return fail(error, "%s: cannot use %s: %s", shown->option, shown->source,
@@ -80,46 +83,50 @@ static bool add_shown(const struct libsandbox_options *options, const struct sho
         return fail(error, "%s: %s is not a %s", shown->option, shown->source,
                     directory ? "directory" : "regular file");
     /* Callers mount /usr for its interpreters, and count on the command not being its owner. */
-    draft_mount(draft, shown->option, source, shown->place, directory)->as_stranger =
-        directory && libsandbox_is_system(found.path);
+    policy_builder_mount(policy_builder, shown->option, source, shown->place, directory)
+        ->other_permissions = directory && libsandbox_is_system(found.path);
     return shown->kind != SHOWN_PROGRAM ||
-           add_libraries(options, found.path, shown->place, draft, error);
+           add_libraries(options, found.path, shown->place, policy_builder, error);
 }
 
-static bool add_cgroup(const char *name, struct draft *draft, struct error *error)
+static bool add_cgroup(const char *name, struct policy_builder *policy_builder, struct error *error)
 {
-    const char *path = text_format(draft->arena, "/sys/fs/cgroup%s", name);
+    const char *path = text_format(policy_builder->arena, "/sys/fs/cgroup%s", name);
     struct cgroup_place place;
-    return !machine_find_cgroup(draft->arena, path, &place, &(struct error){0}) ||
-           (draft_parse(draft, KEY_CGROUP, "--cgroup", path, error) &&
-            draft_parse(draft, KEY_WAIVE, "--cgroup", "cgroup", error));
+    return !machine_find_cgroup(policy_builder->arena, path, &place, &(struct error){0}) ||
+           (policy_builder_parse(policy_builder, KEY_CGROUP, "--cgroup", path, error) &&
+            policy_builder_parse(policy_builder, KEY_WAIVE, "--cgroup", "cgroup", error));
 }
 
-static bool add_options(const struct libsandbox_options *options, struct draft *draft,
-                        struct error *error)
+static bool add_options(const struct libsandbox_options *options,
+                        struct policy_builder *policy_builder, struct error *error)
 {
-    draft_add(draft, KEY_USER, "--uid",
-              text_format(draft->arena, "%" PRId64 ":%" PRId64, options->uid, options->uid));
-    draft_add(draft, KEY_WORKDIR, "--exec_dir", options->workdir)->verbatim = true;
-    draft_directory(draft, "--exec_dir", "/root", false);
-    draft_number(draft, KEY_MEMORY, "--mem_limit", options->memory_bytes);
-    draft_number(draft, KEY_CPUS, "--cpu_max", options->millicpus);
-    draft_number(draft, KEY_TMP_SIZE, "--tmp_size", options->tmp_bytes);
-    draft_number(draft, KEY_GRACE, "--stop_grace", options->stop_grace);
+    policy_builder_add(
+        policy_builder, KEY_USER, "--uid",
+        text_format(policy_builder->arena, "%" PRId64 ":%" PRId64, options->uid, options->uid));
+    policy_builder_add(policy_builder, KEY_WORKDIR, "--exec_dir", options->workdir)->verbatim =
+        true;
+    policy_builder_directory(policy_builder, "--exec_dir", "/root", false);
+    policy_builder_number(policy_builder, KEY_MEMORY, "--mem_limit", options->memory_bytes);
+    policy_builder_number(policy_builder, KEY_CPUS, "--cpu_max", options->millicpus);
+    policy_builder_number(policy_builder, KEY_TMP_SIZE, "--tmp_size", options->tmp_bytes);
+    policy_builder_number(policy_builder, KEY_GRACE, "--stop_grace", options->stop_grace);
     if (options->file_bytes != UNLIMITED)
-        draft_number(draft, KEY_FILE_SIZE, "--fsize_max", options->file_bytes);
+        policy_builder_number(policy_builder, KEY_FILE_SIZE, "--fsize_max", options->file_bytes);
     vec_each (variable, &options->variables)
-        draft_add(draft, KEY_ENV, "--env", *variable);
+        policy_builder_add(policy_builder, KEY_ENV, "--env", *variable);
     vec_each (shown, &options->shown)
-        if (!add_shown(options, shown, draft, error))
+        if (!add_shown(options, shown, policy_builder, error))
             return false;
     vec_each (listener, &options->listeners)
-        if (!draft_parse(draft, KEY_PASS_LISTENER, "--pass_listener", *listener, error))
+        if (!policy_builder_parse(policy_builder, KEY_PASS_LISTENER, "--pass_listener", *listener,
+                                  error))
             return false;
     return (!options->cpuset ||
-            draft_parse(draft, KEY_CPUSET, "--cpuset", options->cpuset, error)) &&
-           (!options->share_net || draft_share_network(draft, "--no_new_net", error)) &&
-           (!options->cgroup || add_cgroup(options->cgroup, draft, error));
+            policy_builder_parse(policy_builder, KEY_CPUSET, "--cpuset", options->cpuset, error)) &&
+           (!options->share_net ||
+            policy_builder_share_network(policy_builder, "--no_new_net", error)) &&
+           (!options->cgroup || add_cgroup(options->cgroup, policy_builder, error));
 }
 
 /* Open for writing too, so that it never comes to an end. */
@@ -132,17 +139,19 @@ static bool open_stop_fifo(const char *path, int *fd, struct error *error)
     return *fd >= 0 || fail_errno(error, "--stop_fifo: cannot open %s", path);
 }
 
-static bool open_usage(const struct libsandbox_options *options, const struct draft *draft,
+static bool open_usage(const struct libsandbox_options *options,
+                       const struct policy_builder *policy_builder,
                        const struct run_options *described, struct report_file *usage,
                        struct error *error)
 {
     strings writable = {0};
     vec_each (shown, &options->shown)
         if (shown->kind == SHOWN_DIRECTORY)
-            vec_push(draft->arena, &writable, draft_path(draft, shown->source));
+            vec_push(policy_builder->arena, &writable,
+                     policy_builder_path(policy_builder, shown->source));
     return !options->usage_file ||
-           draft_open_result(draft, &writable, described, "--save_usage_stat", options->usage_file,
-                             usage, error);
+           policy_builder_open_result(policy_builder, &writable, described, "--save_usage_stat",
+                                      options->usage_file, usage, error);
 }
 
 static const char *usage_text(struct arena *arena, const struct exit_info *exit_info)
@@ -156,7 +165,7 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
                         struct outcome *outcome)
 {
     struct error *error = &outcome->error;
-    struct draft draft;
+    struct policy_builder policy_builder;
     struct policy policy;
     struct runner runner;
     struct report_file usage = {.fd = -1};
@@ -167,13 +176,13 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
         (struct compat_options){.exact_program = true,
                                 .names_no_keys = true,
                                 .survives_file_size = options->file_bytes != UNLIMITED};
-    if (!draft_open(arena, &draft, error))
+    if (!policy_builder_open(arena, &policy_builder, error))
         return false;
     /* Even after a failure, so that no earlier run's figures stay in the usage file. */
-    bool drafted = add_options(options, &draft, error);
-    if (!open_usage(options, &draft, &described, &usage, error) || !drafted)
+    bool drafted = add_options(options, &policy_builder, error);
+    if (!open_usage(options, &policy_builder, &described, &usage, error) || !drafted)
         return false;
-    draft_finish(&draft, &policy);
+    policy_builder_finish(&policy_builder, &policy);
     if ((options->stop_fifo && !open_stop_fifo(options->stop_fifo, &stop, error)) ||
         !runner_open(arena, all_features, &runner, error))
         return false;

@@ -39,9 +39,9 @@ static void *field(const struct parse *p)
 static bool read_shown(const struct parse *p)
 {
     struct shown shown = {(enum shown_kind)p->row->where, p->row->flag, p->values[0], NULL};
-    if (!words_place(p->arena, shown.option, p->values[1], &shown.place, p->error))
+    if (!option_values_place(p->arena, shown.option, p->values[1], &shown.place, p->error))
         return false;
-    if (words_is_reserved(shown.place))
+    if (option_values_is_reserved(shown.place))
         return fail(p->error, "%s: " WORDS_RESERVED, shown.option);
     vec_push(p->arena, &p->options->shown, shown);
     return p->options->shown.count <= MAX_SHOWN ||
@@ -56,7 +56,7 @@ static bool read_text(const struct parse *p)
 
 static bool read_place(const struct parse *p)
 {
-    return words_place(p->arena, p->row->flag, p->values[0], field(p), p->error);
+    return option_values_place(p->arena, p->row->flag, p->values[0], field(p), p->error);
 }
 
 static bool read_pair(const struct parse *p)
@@ -80,17 +80,17 @@ static bool read_nothing(const struct parse *p)
 
 static bool read_bytes(const struct parse *p)
 {
-    return words_limit(p->row->flag, p->values[0], 1, field(p), p->error);
+    return option_values_limit(p->row->flag, p->values[0], 1, field(p), p->error);
 }
 
 static bool read_uid(const struct parse *p)
 {
-    return words_number(p->row->flag, p->values[0], UINT32_MAX - 1, field(p), p->error);
+    return option_values_number(p->row->flag, p->values[0], UINT32_MAX - 1, field(p), p->error);
 }
 
 static bool read_seconds(const struct parse *p)
 {
-    return words_seconds(p->row->flag, p->values[0], field(p), p->error);
+    return option_values_seconds(p->row->flag, p->values[0], field(p), p->error);
 }
 
 /* As the kernel's cpu.max takes it. */
@@ -103,8 +103,9 @@ static bool read_share(const struct parse *p)
     if (words.count < 1 || words.count > 2)
         return fail(p->error, "%s: \"%s\" is not \"QUOTA PERIOD\"", flag, p->values[0]);
     bool unlimited = text_equal(words.items[0], "max");
-    if ((!unlimited && !words_number(flag, words.items[0], INT32_MAX, &quota, p->error)) ||
-        (words.count == 2 && !words_number(flag, words.items[1], INT32_MAX, &period, p->error)))
+    if ((!unlimited && !option_values_number(flag, words.items[0], INT32_MAX, &quota, p->error)) ||
+        (words.count == 2 &&
+         !option_values_number(flag, words.items[1], INT32_MAX, &period, p->error)))
         return false;
     p->options->millicpus = unlimited ? UNLIMITED : period ? quota * 1000 / period : 0;
     return p->options->millicpus >= key_get(KEY_CPUS)->least ||
@@ -155,7 +156,7 @@ static bool check_root(struct arena *arena, const char *root, struct error *erro
     const char *place = NULL;
     if (root[0] != '/')
         return fail(error, "ROOT, an absolute path, must come first; see --help");
-    return words_place(arena, "ROOT", root, &place, error) &&
+    return option_values_place(arena, "ROOT", root, &place, error) &&
            (!libsandbox_is_system(place) ||
             fail(error, "ROOT: %s is a system directory; name a place of its own", root));
 }

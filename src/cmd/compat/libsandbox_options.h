@@ -2,7 +2,7 @@
  * trusts nothing in the words. */
 #pragma once
 
-#include "cmd/compat/words.h"
+#include "cmd/compat/option_values.h"
 
 enum shown_kind {
     SHOWN_FILE,
@@ -14,7 +14,7 @@ struct shown {
     enum shown_kind kind;
     const char *option;
     const char *source;
-    const char *place; /* see words_place */
+    const char *place; /* see option_values_place */
 };
 
 /* A text that was not given is NULL, and a limit UNLIMITED. */

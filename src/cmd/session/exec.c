@@ -3,13 +3,13 @@
 #include "cmd/session/verb.h"
 
 #include "base/io.h"
-#include "cmd/front.h"
+#include "cmd/report_and_exit.h"
 #include "cmd/session/exec_params.h"
 #include "cmd/session/server.h"
 #include "cmd/verbs.h"
 #include "features/features.h"
 #include "policy/value.h"
-#include "run/attempt.h"
+#include "run/launch_attempt.h"
 
 #include <errno.h>
 #include <string.h>
@@ -100,7 +100,7 @@ static bool reach(struct exec *e, fields *description, struct error *error)
             return false;
     }
     return (e->channel >= 0 || fail_errno(error, "cannot reach \"%s\"", e->session.name)) &&
-           wire_await(&e->arena, e->channel, description, error) &&
+           protocol_await(&e->arena, e->channel, description, error) &&
            (spec_receive(&e->arena, e->channel, &e->spec, NULL, 0) ||
             fail(error, "the session ended before it answered"));
 }
@@ -129,7 +129,7 @@ static void hand_over_outputs(struct exec *e, struct supervisor *s)
     AUTO_CLOSE int server =
         server_connect(&e->session, PACKET_DRAIN, s->still_written.items, s->still_written.count);
     if (server >= 0)
-        wire_await(&e->arena, server, &answer, &ignored);
+        protocol_await(&e->arena, server, &answer, &ignored);
     vec_each (fd, &s->still_written)
         io_close(fd);
 }

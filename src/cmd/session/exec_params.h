@@ -3,7 +3,7 @@
  * the session's PID 1. Nothing is planned again. */
 #pragma once
 
-#include "cmd/session/wire.h"
+#include "cmd/session/protocol.h"
 #include "run/supervisor.h"
 
 /* Whether a command may set a key for itself. */

@@ -200,7 +200,7 @@ static bool end_asked(struct arena *arena, struct session_init *init, const proc
                       int client, struct error *error)
 {
     struct packet asked;
-    if (!wire_receive(arena, client, &asked, NULL, error))
+    if (!protocol_receive(arena, client, &asked, NULL, error))
         return false;
     pid_t pid = (pid_t)fields_number(&asked.fields, "pid", 0);
     if (pid)
@@ -270,7 +270,7 @@ void processes_answer(struct session_init *init, enum packet_kind kind, int clie
     else
         end_asked(&arena, init, &all, client, &error);
     if (error.count)
-        wire_refuse(client, &error);
+        protocol_refuse(client, &error);
     else
-        wire_send(client, &answer, NULL, 0);
+        protocol_send(client, &answer, NULL, 0);
 }

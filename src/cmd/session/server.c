@@ -6,8 +6,8 @@
 #include "base/system.h"
 #include "cmd/session/session_init.h"
 #include "features/features.h"
-#include "features/overlay/store.h"
-#include "features/packages/store.h"
+#include "features/overlay/overlay_state.h"
+#include "features/packages/package_cache.h"
 #include "plan/trust.h"
 #include "run/run.h"
 #include "run/supervisor.h"
@@ -166,7 +166,7 @@ static _Noreturn void become_server(struct session *session, const fields *recor
     struct arena *arena = session->arena;
     struct session_server server = {.session = session,
                                     .store_at = NEVER,
-                                    .store = session_store(session),
+                                    .store = session_overlay_state(session),
                                     .idle = UNLIMITED,
                                     .listener = -1,
                                     .ready = ready};
@@ -198,7 +198,8 @@ static _Noreturn void become_server(struct session *session, const fields *recor
             run(arena, &runner, supplied, &options, &outcome);
     }
     if (server.ready >= 0) {
-        wire_refuse(server.ready, error->count ? error : &(struct error){.text = "it was stopped"});
+        protocol_refuse(server.ready,
+                        error->count ? error : &(struct error){.text = "it was stopped"});
         _exit(EXIT_SBX_FAILED);
     }
     say_last_words(&outcome);
@@ -222,7 +223,7 @@ static bool await_start(const struct session *session, int ready, bool quiet, st
             if (supervisor_stops_on(signo))
                 return fail(error, "interrupted before the session had started");
     }
-    return wire_await(session->arena, ready, &answer, error);
+    return protocol_await(session->arena, ready, &answer, error);
 }
 
 bool server_start(struct session *session, const fields *record, bool quiet, struct error *error)
@@ -249,8 +250,8 @@ int server_connect(const struct session *session, enum packet_kind kind, const i
 {
     AUTO_CLOSE int fd = session_connect(session->directory);
     /* One who has hung up may have left the reason. */
-    return fd >= 0 &&
-                   (wire_send(fd, &(struct packet){.kind = kind}, fds, fd_count) || errno == EPIPE)
+    return fd >= 0 && (protocol_send(fd, &(struct packet){.kind = kind}, fds, fd_count) ||
+                       errno == EPIPE)
                ? io_take(&fd)
                : -1;
 }
@@ -262,7 +263,7 @@ bool server_request(const struct session *session, enum packet_kind kind, const 
     *answer = (fields){0};
     if (server < 0 && (errno == ECONNREFUSED || errno == ENOENT))
         return true;
-    if (server < 0 || (more && !wire_send(server, more, NULL, 0) && errno != EPIPE))
+    if (server < 0 || (more && !protocol_send(server, more, NULL, 0) && errno != EPIPE))
         return fail_errno(error, "cannot reach \"%s\"", session->name);
-    return wire_await(session->arena, server, answer, error);
+    return protocol_await(session->arena, server, answer, error);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cmd/arguments.h"
-#include "cmd/session/home.h"
+#include "cmd/session/session_dir.h"
 #include "cmd/session/session_init.h"
 
 enum {

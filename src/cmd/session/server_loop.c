@@ -5,7 +5,7 @@
 #include "base/io.h"
 #include "cmd/session/exec_params.h"
 #include "cmd/session/session_init.h"
-#include "features/overlay/store.h"
+#include "features/overlay/overlay_state.h"
 #include "run/hostfile.h"
 #include "run/supervisor.h"
 
@@ -99,7 +99,8 @@ static bool describe_session(const struct session_server *server, int client)
                         .environment = whole->environment,
                         .workdir = whole->workdir,
                         .private_tmp = ""};
-    return wire_send(client, &server->description, NULL, 0) && spec_send(client, &spec, NULL, 0);
+    return protocol_send(client, &server->description, NULL, 0) &&
+           spec_send(client, &spec, NULL, 0);
 }
 
 static void admit(struct session_server *server)
@@ -115,10 +116,10 @@ static void admit(struct session_server *server)
         error_add(&error, false,
                   "a session answers only the user and group that opened it, and "
                   "only in the user namespace where they did");
-        wire_refuse(client, &error);
-    } else if (!wire_receive(&arena, client, &packet, fds, &error) ||
+        protocol_refuse(client, &error);
+    } else if (!protocol_receive(&arena, client, &packet, fds, &error) ||
                (packet.kind == PACKET_EXEC && !check_dependencies(server, &error))) {
-        wire_refuse(client, &error);
+        protocol_refuse(client, &error);
     } else if (packet.kind == PACKET_EXEC) {
         if (server->evicted)
             bound_store(server);
@@ -131,7 +132,7 @@ static void admit(struct session_server *server)
                 vec_push(server->supervisor->plan->arena, &server->spools, io_take(&fds[i]));
             else if (server->drain_count < MAX_DRAINS)
                 server->drains[server->drain_count++] = io_take(&fds[i]);
-        wire_send(client, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
+        protocol_send(client, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
     } else if (packet.kind >= PACKET_PS) {
         refer(server, packet.kind, client);
     }
@@ -189,7 +190,7 @@ static bool start_listening(struct session_server *server)
             return fail_errno(error, "cannot open %s", dependency_dir(server, kind));
     server->description = (struct packet){PACKET_ANSWER, exec_params_describe(server->supervisor)};
     server->used_at = clock_now();
-    wire_send(server->ready, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
+    protocol_send(server->ready, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
     io_close(&server->ready);
     return true;
 }

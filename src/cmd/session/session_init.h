@@ -8,8 +8,8 @@
  * command can kill or stop an init, and PID 1 then kills everything in the sandbox. */
 #pragma once
 
-#include "cmd/session/system.h"
-#include "cmd/session/wire.h"
+#include "cmd/session/protocol.h"
+#include "cmd/session/socket_and_proc.h"
 #include "sandbox/init_loop.h"
 
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/arguments.h"
-#include "cmd/session/home.h"
+#include "cmd/session/session_dir.h"
 
 int verb_session(int argc, char **argv);
 

@@ -4,7 +4,7 @@
 #include "base/io.h"
 #include "base/system.h"
 #include "features/features.h"
-#include "plan/state.h"
+#include "plan/state_dirs.h"
 
 #include <errno.h>
 #include <string.h>
@@ -103,7 +103,7 @@ static void recover(struct arena *arena, int directory, const char *name, string
 /* sbx's own helper runs, whose warnings nobody sees, write to the package store or nowhere. */
 static bool writes_users_files(struct arena *arena, const struct policy *policy)
 {
-    const char *store = state_store(arena, policy->layers);
+    const char *store = state_package_cache(arena, policy->layers);
     vec_each (setting, &policy->values[KEY_WRITE])
         if (!store || !path_within((*setting)->text, store))
             return true;

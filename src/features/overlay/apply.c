@@ -1,21 +1,21 @@
-/* Makes a store's changes on the host; see overlay_state_apply in store.h. Runs unconfined, in the
- * child of owner_run.
+/* Makes a store's changes on the host; see overlay_state_apply in overlay_state.h. Runs unconfined,
+ * in the child of owner_run.
  *
  * Every change of every layer is judged, and everything new is staged on the host's disk, before
  * the first name changes. So a conflict or a full disk is known before anything is deleted.
  *
- * It needs no journal. A change is a difference between the layer and the host, so one that has
+ * It needs no resume_file. A change is a difference between the layer and the host, so one that has
  * been made is no longer found, and the layer gives up nothing until the host has it on disk. */
-#include "features/overlay/store.h"
+#include "features/overlay/overlay_state.h"
 
 #include "base/path.h"
+#include "features/overlay/apply_order.h"
+#include "features/overlay/apply_staging.h"
 #include "features/overlay/conflict.h"
-#include "features/overlay/directories.h"
-#include "features/overlay/owner.h"
-#include "features/overlay/platform.h"
-#include "features/overlay/prune.h"
-#include "features/overlay/put.h"
-#include "features/overlay/steps.h"
+#include "features/overlay/directory_inodes.h"
+#include "features/overlay/overlayfs.h"
+#include "features/overlay/prune_layer.h"
+#include "features/overlay/run_as_owner.h"
 
 #include <errno.h>
 #include <string.h>
@@ -363,7 +363,7 @@ bool overlay_state_check_request(const char *store, const struct apply_request *
 {
     AUTO_ARENA struct arena arena = {0};
     struct order order;
-    return choice_read(&arena, store, &request->paths, &order.layers, &order.choice, error);
+    return path_selection_read(&arena, store, &request->paths, &order.layers, &order.choice, error);
 }
 
 bool overlay_state_apply(const char *store, const struct apply_request *request, size_t *applied,
@@ -373,7 +373,7 @@ bool overlay_state_apply(const char *store, const struct apply_request *request,
     struct order order = {.force = request->force, .atomic = request->atomic};
     struct buffer result;
     *applied = 0;
-    if (!choice_read(&arena, store, &request->paths, &order.layers, &order.choice, error))
+    if (!path_selection_read(&arena, store, &request->paths, &order.layers, &order.choice, error))
         return false;
     bool whole = owner_run(&arena, apply_job, &order, &result, error);
     if (result.length == sizeof *applied)

@@ -3,8 +3,8 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "features/overlay/directories.h"
-#include "features/overlay/platform.h"
+#include "features/overlay/directory_inodes.h"
+#include "features/overlay/overlayfs.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -4,7 +4,7 @@
  * verdicts are first written to the record, where they outlast a crash and a partial apply. */
 #pragma once
 
-#include "features/overlay/layer.h"
+#include "features/overlay/overlay_layer.h"
 
 /* Replaces the layer's lists of what is vetted and what is stale with verdicts on `pending`. */
 void conflict_settle(struct arena *arena, struct layer *layer, const struct scan *sides,

@@ -1,14 +1,15 @@
-/* Prints a store's changes; see overlay_state_diff in store.h. Runs in the child of owner_run, but
- * for diff(1), which runs in a sandbox. That sees only copies of the text files that were edited:
- * in the layer itself, a running command could turn one into a link to something hidden. */
-#include "features/overlay/store.h"
+/* Prints a store's changes; see overlay_state_diff in overlay_state.h. Runs in the child of
+ * owner_run, but for diff(1), which runs in a sandbox. That sees only copies of the text files that
+ * were edited: in the layer itself, a running command could turn one into a link to something
+ * hidden. */
+#include "features/overlay/overlay_state.h"
 
 #include "base/io.h"
 #include "base/system.h"
-#include "features/overlay/choice.h"
-#include "features/overlay/guard.h"
-#include "features/overlay/owner.h"
-#include "features/overlay/patch.h"
+#include "features/overlay/path_selection.h"
+#include "features/overlay/protected_paths.h"
+#include "features/overlay/run_as_owner.h"
+#include "features/overlay/unified_diff.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -63,8 +64,9 @@ static bool copy_job(struct arena *arena, const void *context, struct buffer *re
     vec_each (change, &r->list) {
         AUTO_ARENA struct arena own = {0};
         struct side sides[2];
-        if (!change->rewritten || !S_ISREG(change->after.mode) || guard_forbids(r->layer, change) ||
-            !read_sides(&own, &tree, change, sides) || !sides[0].is_text || !sides[1].is_text)
+        if (!change->rewritten || !S_ISREG(change->after.mode) ||
+            protected_paths_forbids(r->layer, change) || !read_sides(&own, &tree, change, sides) ||
+            !sides[0].is_text || !sides[1].is_text)
             continue;
         const char *stem = text_format(&own, "%s/%td", r->copies, change - r->list.items);
         const char *old = text_format(&own, "%s.old", stem);
@@ -80,11 +82,11 @@ static bool copy_job(struct arena *arena, const void *context, struct buffer *re
 
 static bool compare_copies(struct arena *arena, struct review *r, struct error *error)
 {
-    struct tool_call call = {.script = script, .backend = backends[0]};
+    struct sandboxed_script call = {.script = script, .backend = backends[0]};
     struct buffer output = {0};
     struct error cause = {0};
     vec_push(arena, &call.shown, r->copies);
-    if (!tool_run(arena, &call, &output, &cause))
+    if (!sandboxed_script_run(arena, &call, &output, &cause))
         return fail_with(error, "cannot run diff", &cause);
     for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1) {
         size_t number = strtoul(output.data + at, NULL, 10);
@@ -105,7 +107,8 @@ static const char *remark(struct arena *arena, const struct review *r, const str
     if (change->problem)
         return text_format(arena, "cannot be listed (%s)", strerror(change->problem));
     if (!S_ISDIR(before | after))
-        return before && guard_forbids(r->layer, change) ? "changed, but hidden or protected"
+        return before && protected_paths_forbids(r->layer, change)
+                   ? "changed, but hidden or protected"
                : S_ISREG(before | after) || S_ISLNK(before | after) ? NULL
                                                                     : "deleted special file";
     if (before && after)
@@ -170,7 +173,7 @@ static bool review_layer(struct arena *arena, struct review *r, struct error *er
         return false;
     changeset all = scan_unpack(arena, &said);
     vec_each (change, &all)
-        if (choice_takes(r->choice, r->layer, change))
+        if (path_selection_takes(r->choice, r->layer, change))
             vec_push(arena, &r->list, *change);
     r->hunks = arena_alloc(arena, r->list.count + 1, sizeof *r->hunks);
     bool compared = owner_run(arena, copy_job, r, &said, error) &&
@@ -185,7 +188,7 @@ bool overlay_state_diff(const char *store, const strings *paths, int out, struct
     AUTO_ARENA struct arena arena = {0};
     layer_list all;
     struct choice choice;
-    if (!choice_read(&arena, store, paths, &all, &choice, error))
+    if (!path_selection_read(&arena, store, paths, &all, &choice, error))
         return false;
     const char *base = all.items[0].tree;
     vec_each (layer, &all)

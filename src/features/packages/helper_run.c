@@ -1,7 +1,7 @@
-/* Runs the image unpacker or an installer in its own sandbox; see struct helper_run in entry.h.
- * From the run's policy it takes only restrictions, and the back end and waivers that this machine
- * needs. */
-#include "features/packages/entry.h"
+/* Runs the image unpacker or an installer in its own sandbox; see struct helper_run in
+ * cache_entry.h. From the run's policy it takes only restrictions, and the back end and waivers
+ * that this machine needs. */
+#include "features/packages/cache_entry.h"
 
 #include "backend/backend.h"
 #include "base/io.h"

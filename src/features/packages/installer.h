@@ -3,8 +3,8 @@
  * project's. */
 #pragma once
 
-#include "features/packages/entry.h"
-#include "plan/manifest.h"
+#include "features/packages/cache_entry.h"
+#include "plan/requirements_files.h"
 
 /* A file to write into the installer's working directory. */
 struct input_file {

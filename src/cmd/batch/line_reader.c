@@ -1,0 +1,93 @@
+/* Cuts the batch's input into lines; see line_reader.h. */
+#include "cmd/batch/line_reader.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char byte_order_mark[] = {'\xef', '\xbb', '\xbf'};
+
+enum {
+    READ_BYTES = 64 << 10,
+    MAX_HELD_BYTES = MAX_LINE_BYTES + sizeof byte_order_mark + sizeof "\r"
+};
+
+/* Leaves room for one read after what is held, and gives back what a long line took. */
+static bool make_room(struct lines *lines)
+{
+    if (lines->end - lines->start > MAX_HELD_BYTES)
+        lines->dropping = true;
+    if (lines->dropping)
+        lines->start = lines->end;
+    lines->end -= lines->start;
+    if (lines->start > 0)
+        memmove(lines->bytes, lines->bytes + lines->start, lines->end);
+    lines->start = 0;
+    lines->scanned = lines->end;
+
+    size_t needed = lines->end + READ_BYTES;
+    if (needed <= lines->capacity && lines->capacity <= 4 * needed)
+        return true;
+    char *bytes = realloc(lines->bytes, 2 * needed);
+    if (!bytes)
+        return false;
+    lines->bytes = bytes;
+    lines->capacity = 2 * needed;
+    return true;
+}
+
+bool lines_fill(struct lines *lines)
+{
+    if (!make_room(lines))
+        return false;
+    ssize_t got = read(lines->fd, lines->bytes + lines->end, READ_BYTES);
+    if (got < 0)
+        return errno == EINTR || errno == EAGAIN;
+    lines->end += (size_t)got;
+    lines->ended = got == 0;
+    return true;
+}
+
+/* Files that were joined together have a mark on more than their first line. */
+static void strip(struct line *line)
+{
+    if (line->length >= sizeof byte_order_mark &&
+        memcmp(line->text, byte_order_mark, sizeof byte_order_mark) == 0) {
+        line->text += sizeof byte_order_mark;
+        line->length -= sizeof byte_order_mark;
+    }
+    for (; line->length > 0; line->length--) {
+        char last = line->text[line->length - 1];
+        if (last != '\r' && last != ' ' && last != '\t')
+            break;
+    }
+}
+
+bool lines_next(struct lines *lines, struct line *line)
+{
+    while (lines->start < lines->end || lines->dropping) {
+        const char *newline =
+            memchr(lines->bytes + lines->scanned, '\n', lines->end - lines->scanned);
+        lines->scanned = newline ? (size_t)(newline - lines->bytes) : lines->end;
+        if (!newline && !lines->ended)
+            return false;
+        *line = (struct line){.number = ++lines->count,
+                              .text = lines->bytes + lines->start,
+                              .length = lines->scanned - lines->start};
+        lines->start = lines->scanned += newline != NULL;
+        strip(line);
+        if (lines->dropping || line->length > MAX_LINE_BYTES)
+            *line = (struct line){.number = line->number, .too_long = true};
+        lines->dropping = false;
+        if (line->length > 0 || line->too_long)
+            return true;
+    }
+    return false;
+}
+
+void lines_close(struct lines *lines)
+{
+    free(lines->bytes);
+    lines->bytes = NULL;
+}

@@ -1,0 +1,37 @@
+/* What a worker asks of the system. Each system's file implements it; false or -1 leaves the cause
+ * in errno. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Has this process killed when its parent, `front`, dies. */
+bool worker_setup_die_with(pid_t front);
+
+enum {
+    NETWORK_TABLES = 5
+};
+
+/* The kernel's tables of a namespace, and what they said while it was new. */
+struct empty_network {
+    struct arena arena;
+    int tables[NETWORK_TABLES]; /* -1 for one that this kernel lacks */
+    const char *when_new[NETWORK_TABLES];
+};
+
+/* Moves this process for good into a network namespace with no interface up. It gains no right to
+ * any file by it. After a failure here or in a renewal, the process is fit only to exit. */
+bool worker_setup_leave_network(bool root_caller, struct empty_network *network);
+
+/* Even with no interface up, a command can move counters, and leave things that outlive it for a
+ * moment. */
+bool worker_setup_network_is_untouched(const struct empty_network *network);
+bool worker_setup_renew_network(struct empty_network *network);
+
+/* Gives freed memory back to the system. */
+void worker_setup_shrink(void);
+
+/* A file without a name that holds the bytes and cannot be written. */
+int worker_setup_input_file(const char *bytes, size_t length);

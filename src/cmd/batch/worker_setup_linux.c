@@ -1,0 +1,109 @@
+/* What a worker asks of Linux; see worker_setup.h. */
+#include "cmd/batch/worker_setup.h"
+
+#include "base/credentials.h"
+#include "base/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+bool worker_setup_die_with(pid_t front)
+{
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == front;
+}
+
+/* An ordinary user needs a user namespace to own its networks. Its capabilities there would let a
+ * job's `stdout` open files that the user has made read-only, so none that is new stays in effect.
+ */
+static bool enter_user_namespace(void)
+{
+    struct capabilities kept;
+    if (!capabilities_get(&kept))
+        return false;
+    kept.permitted |= CAP_TO_MASK(CAP_SYS_ADMIN);
+    return userns_enter() && capabilities_set(kept);
+}
+
+static bool enter_network_namespace(void)
+{
+    struct capabilities usual;
+    if (!capabilities_get(&usual))
+        return false;
+    struct capabilities raised = usual;
+    raised.effective |= CAP_TO_MASK(CAP_SYS_ADMIN);
+    return capabilities_set(raised) && unshare(CLONE_NEWNET) == 0 && capabilities_set(usual);
+}
+
+static const char *read_table(struct arena *arena, int fd)
+{
+    struct buffer text = {0};
+    return lseek(fd, 0, SEEK_SET) == 0 && io_read_all(arena, fd, SIZE_MAX, &text) ? text.data
+                                                                                  : NULL;
+}
+
+/* A socket outlives its process only while it is in flight on a Unix socket, which is then listed.
+ */
+bool worker_setup_renew_network(struct empty_network *network)
+{
+    static const char *const names[NETWORK_TABLES] = {"unix", "snmp", "snmp6", "netstat",
+                                                      "ip6_flowlabel"};
+    struct arena *arena = &network->arena;
+    arena_release(arena);
+    if (!enter_network_namespace())
+        return false;
+    for (size_t i = 0; i < NETWORK_TABLES; i++) {
+        io_close(&network->tables[i]);
+        int fd = open(text_format(arena, "/proc/self/net/%s", names[i]), O_RDONLY | O_CLOEXEC);
+        network->tables[i] = fd;
+        bool without_ipv6 = fd < 0 && errno == ENOENT && strchr(names[i], '6');
+        if (!without_ipv6 && (fd < 0 || !(network->when_new[i] = read_table(arena, fd))))
+            return false;
+    }
+    return true;
+}
+
+bool worker_setup_leave_network(bool root_caller, struct empty_network *network)
+{
+    *network = (struct empty_network){0};
+    memset(network->tables, -1, sizeof network->tables);
+    return (root_caller || enter_user_namespace()) && worker_setup_renew_network(network);
+}
+
+bool worker_setup_network_is_untouched(const struct empty_network *network)
+{
+    AUTO_ARENA struct arena arena = {0};
+    for (size_t i = 0; i < NETWORK_TABLES; i++) {
+        if (network->tables[i] < 0)
+            continue;
+        const char *now = read_table(&arena, network->tables[i]);
+        if (!now || !text_equal(now, network->when_new[i]))
+            return false;
+    }
+    return true;
+}
+
+/* Other C libraries do this as they free. */
+void worker_setup_shrink(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
+/* Unsealed, it would be memory that the command could fill past its limits. */
+int worker_setup_input_file(const char *bytes, size_t length)
+{
+    AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return fd >= 0 && io_write_all(fd, bytes, length) && lseek(fd, 0, SEEK_SET) == 0 &&
+                   fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) == 0
+               ? io_take(&fd)
+               : -1;
+}

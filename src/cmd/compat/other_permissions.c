@@ -1,0 +1,276 @@
+/* The mode bits for others, as mounts; see other_permissions.h. */
+#include "cmd/compat/other_permissions.h"
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/system.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* In the box's directory: a line from `identify` for each entry that a run made. */
+#define RECORD "made"
+
+enum {
+    MAX_GUARDS = 4096,
+    MAX_RECORD_BYTES = 256 << 20
+};
+
+struct walk {
+    struct stranger *stranger;
+    const struct setting *mount;
+    const char *source;
+    bool writes; /* the rule has rw */
+    bool system;
+    struct error *error;
+};
+
+/* Any change by the judge, even a chmod to the same mode, makes the entry the judge's. */
+static const char *identify(struct arena *arena, const struct stat *status)
+{
+    return text_format(arena, "%jx %jx %jo %jd.%09ld", (uintmax_t)status->st_dev,
+                       (uintmax_t)status->st_ino, (uintmax_t)status->st_mode,
+                       (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool has(const strings *sorted, const char *text)
+{
+    return sorted->count > 0 && bsearch(&text, sorted->items, sorted->count, sizeof text, by_text);
+}
+
+bool other_permissions_begin(struct policy_builder *policy_builder, const struct box *box,
+                             struct stranger *stranger, struct error *error)
+{
+    struct buffer record = {0};
+    *stranger = (struct stranger){.policy_builder = policy_builder, .box = box};
+    if (!io_read_file(policy_builder->arena, box->fd, RECORD, MAX_RECORD_BYTES, &record))
+        return errno == ENOENT || fail_errno(error, "cannot read %s/" RECORD, box->path);
+    stranger->made = text_split(policy_builder->arena, record.data, "\n");
+    strings_sort(&stranger->made);
+    return true;
+}
+
+static bool is_closed(mode_t mode)
+{
+    return !(mode & (S_ISDIR(mode) ? S_IXOTH : S_IRWXO));
+}
+
+static bool guard(const struct walk *walk, const char *path, bool hidden, bool writable)
+{
+    struct policy_builder *policy_builder = walk->stranger->policy_builder;
+    const char *option = walk->mount->origin.name;
+    vec_push(policy_builder->arena, &walk->stranger->guarded, path);
+    const char *place =
+        path_join(policy_builder->arena, walk->mount->second, path_rest(path, walk->source));
+    if (hidden)
+        policy_builder_add(policy_builder, KEY_HIDE, option, path);
+    else
+        policy_builder_mount(policy_builder, option, path, place, writable)->noexec =
+            walk->mount->noexec;
+    return walk->stranger->guarded.count <= MAX_GUARDS ||
+           fail(walk->error,
+                "%s: more than %d entries of %s each need a mount to protect them; give a "
+                "directory and its entries the same rights, and copy rather than link",
+                option, MAX_GUARDS, walk->source);
+}
+
+/* A judge keeps its passwords with the machine's settings, in a directory that is not its own. */
+static bool leads_to_settings(const char *path)
+{
+    static const char *const writable_dirs[] = {"/etc", "/usr/local/etc"};
+    for (size_t i = 0; i < COUNT(writable_dirs); i++)
+        if (path_within(path, writable_dirs[i]) || path_within(writable_dirs[i], path))
+            return true;
+    return false;
+}
+
+/* Elsewhere the kernel is likely to take the command for a stranger too. */
+static bool needs_walk(const struct walk *walk, const char *path, const struct stat *status)
+{
+    return walk->writes || leads_to_settings(path) ||
+           (!walk->system && (status->st_uid == geteuid() || text_equal(path, walk->source)));
+}
+
+/* Whether the kernel keeps the command out of an entry that is closed to others. */
+static bool is_closed_to_caller(const char *path, const struct stat *status)
+{
+    return status->st_uid != geteuid() && access(path, R_OK) < 0 && errno == EACCES &&
+           access(path, X_OK) < 0 && errno == EACCES;
+}
+
+static bool narrow_entries(const struct walk *walk, const char *path, uid_t owner, bool writable);
+
+/* `around` is whether the entry's directory shows writable. */
+static bool narrow(const struct walk *walk, const char *path, const struct stat *status,
+                   bool around)
+{
+    struct stranger *stranger = walk->stranger;
+    bool own = stranger->made.count > 0 &&
+               has(&stranger->made, identify(stranger->policy_builder->arena, status));
+    bool writable = walk->writes && (own || (status->st_mode & S_IWOTH));
+    if (!own && is_closed(status->st_mode))
+        return (!walk->writes && is_closed_to_caller(path, status)) ||
+               guard(walk, path, true, false);
+    if (writable != around && !guard(walk, path, false, writable))
+        return false;
+    if (writable && !own)
+        vec_push(stranger->policy_builder->arena, &stranger->exposed,
+                 (struct exposed){path, *status});
+    return own || !S_ISDIR(status->st_mode) || !needs_walk(walk, path, status) ||
+           narrow_entries(walk, path, status->st_uid, writable);
+}
+
+/* Lists first and descends afterwards, so that depth costs no descriptors. */
+static bool list(struct arena *arena, const char *path, strings *entries)
+{
+    AUTO_CLOSEDIR DIR *directory = io_open_directory(AT_FDCWD, path);
+    for (const struct dirent *entry; directory && (entry = io_next_entry(directory));)
+        if (entry->d_type != DT_LNK)
+            vec_push(arena, entries, path_join(arena, path, entry->d_name));
+    return directory && errno == 0;
+}
+
+static bool narrow_entries(const struct walk *walk, const char *path, uid_t owner, bool writable)
+{
+    struct arena *arena = walk->stranger->policy_builder->arena;
+    const char *option = walk->mount->origin.name;
+    strings entries = {0};
+    if (!list(arena, path, &entries))
+        return errno == ENOENT || (errno == EACCES && !writable && owner != geteuid()) ||
+               fail_errno(walk->error, "%s: cannot list %s", option, path);
+    vec_each (entry, &entries) {
+        struct stat status;
+        if (lstat(*entry, &status) < 0) {
+            if (errno != ENOENT)
+                return fail_errno(walk->error, "%s: cannot look at %s", option, *entry);
+        } else if (!S_ISLNK(status.st_mode) && !narrow(walk, *entry, &status, writable)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool other_permissions_narrow(struct stranger *stranger, struct setting *mount, const char *source,
+                              bool system, struct error *error)
+{
+    struct walk walk = {stranger, mount, source, mount->writable, system, error};
+    struct stat status;
+    if (lstat(source, &status) < 0)
+        return fail_errno(error, "%s: cannot use %s", mount->origin.name, source);
+    mount->writable &= (status.st_mode & S_IWOTH) != 0;
+    return narrow(&walk, source, &status, mount->writable);
+}
+
+typedef VEC(struct exposed) linked_files;
+
+/* A path that is too long to look at is a run's work, and must not stop the next run. */
+static bool find_linked(struct arena *arena, const char *path, linked_files *found)
+{
+    struct exposed entry = {.path = path};
+    strings entries = {0};
+    if (lstat(path, &entry.status) < 0)
+        return errno == ENAMETOOLONG || errno == ENOENT;
+    if (S_ISDIR(entry.status.st_mode) && !list(arena, path, &entries))
+        return false;
+    if (S_ISREG(entry.status.st_mode) && entry.status.st_nlink > 1 &&
+        !(entry.status.st_mode & S_IWOTH))
+        vec_push(arena, found, entry);
+    vec_each (name, &entries)
+        if (!find_linked(arena, *name, found))
+            return false;
+    return true;
+}
+
+static int by_inode(const void *a, const void *b)
+{
+    ino_t first = ((const struct exposed *)a)->status.st_ino;
+    ino_t second = ((const struct exposed *)b)->status.st_ino;
+    return (first > second) - (first < second);
+}
+
+bool other_permissions_spare_linked(struct stranger *stranger, const struct setting *mount,
+                                    const char *source, struct error *error)
+{
+    struct walk walk = {stranger, mount, source, .error = error};
+    linked_files found = {0};
+    if (!find_linked(stranger->policy_builder->arena, source, &found))
+        return fail_errno(error, "make the box again with --init: cannot look through %s", source);
+    if (found.count > 0)
+        qsort(found.items, found.count, sizeof *found.items, by_inode);
+    for (size_t first = 0, end = 0; first < found.count; first = end) {
+        while (end < found.count && by_inode(&found.items[first], &found.items[end]) == 0)
+            end++;
+        for (size_t i = first; i < end && end - first < found.items[i].status.st_nlink; i++)
+            if (!guard(&walk, found.items[i].path, false, false))
+                return false;
+    }
+    return true;
+}
+
+/* The same for as long as an entry is neither moved nor replaced. */
+static const char *locate(struct arena *arena, const char *path, const struct stat *status)
+{
+    return text_format(arena, "%jx %jo %s", (uintmax_t)status->st_ino,
+                       (uintmax_t)(status->st_mode & S_IFMT), path);
+}
+
+/* An entry that is neither guarded nor among the `judges` is this run's work. One that is missed
+ * here is only taken for the judge's in the next run. */
+static void find_made(const struct stranger *stranger, const strings *judges, const char *path,
+                      struct buffer *lines)
+{
+    struct arena *arena = stranger->policy_builder->arena;
+    strings entries = {0};
+    list(arena, path, &entries);
+    vec_each (entry, &entries) {
+        struct stat status;
+        if (!has(&stranger->guarded, *entry) && lstat(*entry, &status) == 0 &&
+            !has(judges, locate(arena, *entry, &status)) &&
+            !has(&stranger->made, identify(arena, &status)))
+            buffer_format(arena, lines, "%s\n", identify(arena, &status));
+    }
+}
+
+/* What the run removed or replaced, it was free to. */
+static bool restore_mode(struct arena *arena, const struct exposed *entry)
+{
+    struct stat now;
+    if (lstat(entry->path, &now) < 0 || now.st_ino != entry->status.st_ino ||
+        now.st_mode == entry->status.st_mode || (now.st_mode ^ entry->status.st_mode) & S_IFMT)
+        return true;
+    AUTO_CLOSE int parent =
+        path_open(AT_FDCWD, path_parent(arena, entry->path), O_PATH | O_DIRECTORY, 0);
+    return parent < 0 || fchmodat(parent, path_name(entry->path), entry->status.st_mode & 07777,
+                                  AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+bool other_permissions_end(struct stranger *stranger, struct error *error)
+{
+    struct arena *arena = stranger->policy_builder->arena;
+    struct buffer lines = {0};
+    strings judges = {0};
+    vec_each (entry, &stranger->exposed) {
+        if (!restore_mode(arena, entry))
+            return fail_errno(error, "cannot restore the mode of %s", entry->path);
+        vec_push(arena, &judges, locate(arena, entry->path, &entry->status));
+    }
+    strings_sort(&judges);
+    strings_sort(&stranger->guarded);
+    vec_each (entry, &stranger->exposed)
+        if (S_ISDIR(entry->status.st_mode))
+            find_made(stranger, &judges, entry->path, &lines);
+    if (lines.length == 0)
+        return true;
+    AUTO_CLOSE int fd =
+        path_open(stranger->box->fd, RECORD, O_WRONLY | O_CREAT | O_APPEND, S_IRUSR | S_IWUSR);
+    return (fd >= 0 && io_write_all(fd, lines.data, lines.length)) ||
+           fail_errno(error, "cannot write %s/" RECORD, stranger->box->path);
+}

@@ -1,0 +1,192 @@
+/* What every front that runs one command shares; see report_and_exit.h. */
+#include "cmd/report_and_exit.h"
+
+#include "base/io.h"
+#include "base/json.h"
+#include "cmd/verbs.h"
+#include "run/hostfile.h"
+#include "run/report.h"
+#include "run/streams.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool open_descriptor(const char *option, int fd, struct report_file *report,
+                            struct error *error)
+{
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY || (fcntl(fd, F_GETFD) & FD_CLOEXEC))
+        return fail(error, "%s: descriptor %d is not open for writing", option, fd);
+    report->fd = fd;
+    return fd <= STDERR_FILENO || fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 ||
+           fail_errno(error, "%s", option);
+}
+
+/* The command could add a line of its own to a stream that it shares with the report. */
+static bool check_apart(const struct run_options *options, const struct report_file *report,
+                        const char *option, struct error *error)
+{
+    struct stat status;
+    bool shareable = fstat(report->fd, &status) == 0 && !S_ISCHR(status.st_mode);
+    if (!options->files[1] && options->streams[1] >= 0 &&
+        (report->fd == STDOUT_FILENO || (shareable && hostfile_same(report->fd, STDOUT_FILENO))))
+        return fail(
+            error,
+            "%s would share standard output with the command; add --stdout FILE or --capture",
+            option);
+    if (!options->files[2] && options->streams[2] >= 0 && report->fd != STDOUT_FILENO &&
+        (report->fd == STDERR_FILENO || (shareable && hostfile_same(report->fd, STDERR_FILENO))))
+        return fail(
+            error, "%s would share standard error with the command; add --stderr FILE or --capture",
+            option);
+    return true;
+}
+
+/* After a mistake on the command line, the word after --report may have been meant as the command,
+ * as in `sbx --report ./build.sh`. The error's report then replaces only an earlier report. */
+static bool may_be_the_command(const struct run_options *options, const char *name)
+{
+    struct stat status;
+    if (stat(name, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
+        (options->argv.count > 0 && !(status.st_mode & S_IXUSR)))
+        return false;
+    json_auto_t *earlier = json_load_file(name, JSON_ALLOW_NUL, NULL);
+    return !json_object_get(earlier, "verdict");
+}
+
+static bool open_report(struct arena *arena, const struct arguments *arguments,
+                        const struct policy_layers *layers, const struct policy *policy,
+                        struct run_options *options, struct report_file *report,
+                        struct error *error)
+{
+    const char *name = arguments->values[OPTION_REPORT];
+    const char *number = arguments->values[OPTION_REPORT_FD];
+    const char *option = name ? "--report" : "--report-fd";
+    int fd = STDOUT_FILENO;
+    *report = (struct report_file){.fd = -1};
+    if (name && number)
+        return fail(error, "--report and --report-fd each name the report's place; keep one");
+    if (!name && !number && arguments->values[OPTION_ARTIFACTS])
+        return fail(error,
+                    "--artifacts puts the files in the report; add --report FILE, or --report -");
+    if (!name && !number)
+        return !arguments->values[OPTION_CAPTURE] ||
+               fail(error,
+                    "--capture puts the output in the report; add --report FILE, or --report -");
+    if (number && !arguments_number(option, number, 1, INT_MAX, &fd, error))
+        return false;
+    bool is_file = name && !text_equal(name, "-");
+    if (is_file && error->count > 0 && may_be_the_command(options, name))
+        return fail(error, "--report: %s is not an earlier report, so it is left as it is", name);
+    if (!(!is_file ? open_descriptor(option, fd, report, error)
+                   : report_file_open(arena, layers, policy, options, option, name, report, error)))
+        return false;
+
+    options->report_fd = report->fd;
+    options->report_remade = report->path != NULL;
+    /* So that a run which is killed leaves no earlier run's report behind. */
+    return check_apart(options, report, option, error) &&
+           (!report->path || hostfile_empty(report->fd) ||
+            fail_errno(error, "%s: cannot empty %s", option, name));
+}
+
+bool front_open_report(struct arena *arena, const struct arguments *arguments,
+                       const struct policy_layers *layers, const struct policy *policy,
+                       struct run_options *options, struct report_file *report, struct error *error)
+{
+    /* The run checks these again when it opens them, but only after packages are installed. */
+    bool excluded = streams_check_outputs(arena, layers, policy, options, error);
+    return open_report(arena, arguments, layers, policy, options, report, error) && excluded;
+}
+
+static void print_refusals(const struct outcome *outcome)
+{
+    AUTO_ARENA struct arena arena = {0};
+    strings printed = {0};
+    say(outcome->refusals.count
+            ? "these were refused:"
+            : "nothing was refused, as far as sbx can see; sbx(1) says what it cannot");
+    vec_each (refusal, &outcome->refusals)
+        say("  %s %s (%llu time%s)%s", refusal->kind, refusal->target,
+            (unsigned long long)refusal->count, refusal->count == 1 ? "" : "s",
+            refusal->allow ? "" : ", which no line allows");
+    /* Without "sbx:", so that the lines can be pasted as they are. */
+    for (enum key_id key = 0; key < KEY_COUNT; key++)
+        vec_each (refusal, &outcome->refusals) {
+            if (!refusal->allow || strings_have(&printed, refusal->allow) ||
+                !text_starts(refusal->allow, text_format(&arena, "%s =", key_get(key)->name)))
+                continue;
+            if (printed.count == 0)
+                say("to allow them, add to the policy:");
+            if (!strings_have(&printed, key_get(key)->section))
+                fprintf(stderr, "[%s]\n", key_get(key)->section);
+            fprintf(stderr, "%s\n", text_printable(&arena, refusal->allow));
+            vec_push(&arena, &printed, key_get(key)->section);
+            vec_push(&arena, &printed, refusal->allow);
+        }
+}
+
+static void print_last_words(struct arena *arena, const struct arguments *arguments,
+                             const struct outcome *outcome)
+{
+    bool quiet = arguments->values[OPTION_QUIET] != NULL;
+    enum verdict verdict = outcome->verdict;
+    vec_each (notice, &outcome->notices)
+        if (!quiet)
+            say("%s", *notice);
+    vec_each (warning, &outcome->warnings)
+        say("warning: %s", *warning);
+    if (arguments->values[OPTION_EXPLAIN_DENIALS] && outcome->spec)
+        print_refusals(outcome);
+    error_print(&outcome->error);
+    if (verdict == VERDICT_NOT_FOUND || verdict == VERDICT_NOT_EXECUTABLE ||
+        (verdict >= VERDICT_MEMORY && !quiet))
+        say("%s", outcome->message);
+    if (arguments->values[OPTION_SUMMARY])
+        say("%s", report_summary(arena, outcome));
+}
+
+/* The terminal was raw, so the caller's shell did not get the interrupt, and would go on with a
+ * loop. */
+static void pass_interrupt_on(void)
+{
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    kill(0, SIGINT);
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
+/* A reader that never comes must not make sbx unstoppable. A signal that is already pending has had
+ * its effect, and is dropped by being ignored for a moment. */
+static void become_stoppable(void)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    if (signal(SIGTERM, SIG_IGN) != SIG_ERR && signal(SIGTERM, SIG_DFL) != SIG_ERR)
+        sigprocmask(SIG_UNBLOCK, &stop, NULL);
+}
+
+int front_conclude(struct arena *arena, const struct arguments *arguments,
+                   const struct outcome *outcome, struct report_file *report)
+{
+    struct error error = {0};
+    if (report->fd < 0)
+        vec_each (change, &outcome->changes)
+            say("%s %s%s", change->verb, change->path, S_ISDIR(change->mode) ? "/" : "");
+    print_last_words(arena, arguments, outcome);
+    if (report->fd >= 0) {
+        json_auto_t *json = report_json(arena, outcome);
+        if (!hostfile_is_regular(report->fd))
+            become_stoppable();
+        if (!report_file_write(report, json_line(arena, json), &error))
+            return verbs_refuse(&error);
+    }
+    if (outcome->interrupted)
+        pass_interrupt_on();
+    return outcome_status(outcome);
+}

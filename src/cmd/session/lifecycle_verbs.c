@@ -1,0 +1,146 @@
+/* The verbs that begin and end a session, and those for the changes that outlast its holder: open,
+ * stop, diff, apply and close; see verb.h. */
+#include "cmd/session/verb.h"
+
+#include "cmd/session/server.h"
+#include "cmd/verbs.h"
+#include "features/overlay/overlay_state.h"
+#include "run/sandboxed_script.h"
+
+#include <unistd.h>
+
+static bool check_open(const struct arguments *arguments, struct error *error)
+{
+    session_refuse_options("open", arguments,
+                           1U << OPTION_POLICY | 1U << OPTION_QUIET | 1U << OPTION_VERBOSE, error);
+    if (arguments->words.count == 0)
+        return fail(error, "session open needs a name, as in `sbx session open work`");
+    if (arguments->words.count > 1)
+        return fail(error,
+                    "session open takes one name and no command, but \"%s\" follows; run "
+                    "commands with `sbx session exec`",
+                    arguments->words.items[1]);
+    return error->count == 0;
+}
+
+int session_open(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_SESSION struct session session = NO_SESSION;
+    struct arguments arguments;
+    struct error error = {0};
+    fields record = {0};
+    if (!arguments_parse(&arena, argc, argv, server_options(), true, &arguments, &error))
+        return verbs_refuse(&error);
+    if (arguments.values[OPTION_HELP])
+        return session_help(argv[0], server_options());
+    if (!check_open(&arguments, &error) || !server_describe(&arena, argv, &record, &error) ||
+        !session_create(&arena, arguments.words.items[0], &session, &error))
+        return verbs_refuse(&error);
+    bool started = server_start(&session, &record, arguments.values[OPTION_QUIET], &error);
+    session_pass_notes(&session);
+    if (started)
+        return 0;
+    session_remove(&session, &error);
+    return verbs_refuse(&error);
+}
+
+static strings paths_of(struct arena *arena, const struct arguments *arguments)
+{
+    strings paths = {0};
+    for (size_t i = 1; i < arguments->words.count; i++)
+        vec_push(arena, &paths, arguments->words.items[i]);
+    return paths;
+}
+
+int session_diff(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_SESSION struct session session = NO_SESSION;
+    struct arguments arguments;
+    struct error error = {0};
+    int status = session_read(&arena, argc, argv, NULL, SIZE_MAX, &arguments, &session);
+    if (status >= 0)
+        return status;
+    strings paths = paths_of(&arena, &arguments);
+    return overlay_state_diff(session_overlay_state(&session), &paths, STDOUT_FILENO, &error)
+               ? 0
+               : verbs_refuse(&error);
+}
+
+static bool stop(struct session *session, struct error *error)
+{
+    bool stopped = session_stop(session, error);
+    session_pass_notes(session);
+    return stopped;
+}
+
+int session_apply(int argc, char **argv)
+{
+    static const struct run_option own[] = {
+        {"force", 0, NULL, "also replace what changed on the host meanwhile"},
+        {"atomic", 0, NULL, "change nothing if any change is refused"},
+        {0}};
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_SESSION struct session session = NO_SESSION;
+    struct arguments arguments;
+    struct error error = {0};
+    int status = session_read(&arena, argc, argv, own, SIZE_MAX, &arguments, &session);
+    if (status >= 0)
+        return status;
+    struct apply_request request = {.paths = paths_of(&arena, &arguments),
+                                    .force = arguments.verb_values[0] != NULL,
+                                    .atomic = arguments.verb_values[1] != NULL};
+    size_t applied = 0;
+    bool whole = session_claim(&session, &error) &&
+                 overlay_state_check_request(session_overlay_state(&session), &request, &error) &&
+                 stop(&session, &error) &&
+                 overlay_state_apply(session_overlay_state(&session), &request, &applied, &error);
+    if (!arguments.values[OPTION_QUIET] && (whole || applied > 0))
+        say("applied %zu change%s", applied, applied == 1 ? "" : "s");
+    return whole ? 0 : verbs_refuse(&error);
+}
+
+int session_stop_verb(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_SESSION struct session session = NO_SESSION;
+    struct arguments arguments;
+    struct error error = {0};
+    int status = session_read(&arena, argc, argv, NULL, 1, &arguments, &session);
+    if (status >= 0)
+        return status;
+    return session_claim(&session, &error) && stop(&session, &error) ? 0 : verbs_refuse(&error);
+}
+
+static bool check_applied(const struct session *session, struct error *error)
+{
+    size_t count = 0;
+    if (!overlay_state_count_changes(session_overlay_state(session), &count, error))
+        return fail(error, "to close the session all the same, pass --discard");
+    return count == 0 ||
+           fail(error,
+                "the session \"%s\" has %zu unapplied change%s; see `sbx session diff %s`, then "
+                "apply, or close with --discard",
+                session->name, count, count == 1 ? "" : "s", session->name);
+}
+
+int session_close(int argc, char **argv)
+{
+    static const struct run_option own[] = {
+        {"discard", 0, NULL, "throw away the changes that were not applied"}, {0}};
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_SESSION struct session session = NO_SESSION;
+    struct arguments arguments;
+    struct error error = {0};
+    int status = session_read(&arena, argc, argv, own, 1, &arguments, &session);
+    if (status >= 0)
+        return status;
+    /* Before, so that a refusal disturbs nothing; and after, for what a process wrote last. */
+    bool discard = arguments.verb_values[0] != NULL;
+    return session_claim(&session, &error) && (discard || check_applied(&session, &error)) &&
+                   stop(&session, &error) && (discard || check_applied(&session, &error)) &&
+                   session_remove(&session, &error)
+               ? 0
+               : verbs_refuse(&error);
+}

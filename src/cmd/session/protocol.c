@@ -1,0 +1,179 @@
+/* Packets and fields; see protocol.h. Runs in clients, holders and keepers, and checks every
+ * length. */
+#include "cmd/session/protocol.h"
+
+#include "base/io.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Its first two members stay as they are in every version. */
+struct head {
+    char magic[4];
+    uint32_t version;
+    uint32_t message_bytes; /* which differs between a 32-bit and a 64-bit build */
+    uint32_t kind;
+    uint32_t length; /* of the fields that follow */
+};
+
+static const struct head own = {{'s', 'b', 'x', 'S'}, WIRE_VERSION, sizeof(struct message), 0, 0};
+
+void fields_add(struct arena *arena, fields *list, const char *name, const char *value)
+{
+    vec_push(arena, list, (struct field){name, value});
+}
+
+void fields_add_number(struct arena *arena, fields *list, const char *name, int64_t value)
+{
+    fields_add(arena, list, name, text_format(arena, "%" PRId64, value));
+}
+
+void fields_add_all(struct arena *arena, fields *list, const char *name, const strings *values)
+{
+    vec_each (value, values)
+        fields_add(arena, list, name, *value);
+}
+
+const char *fields_get(const fields *list, const char *name, const char *otherwise)
+{
+    for (size_t i = list->count; i-- > 0;)
+        if (text_equal(list->items[i].name, name))
+            return list->items[i].value;
+    return otherwise;
+}
+
+int64_t fields_number(const fields *list, const char *name, int64_t otherwise)
+{
+    const char *text = fields_get(list, name, NULL);
+    return text ? strtoll(text, NULL, 10) : otherwise;
+}
+
+strings fields_all(struct arena *arena, const fields *list, const char *name)
+{
+    strings values = {0};
+    vec_each (field, list)
+        if (text_equal(field->name, name))
+            vec_push(arena, &values, field->value);
+    return values;
+}
+
+void fields_encode(struct arena *arena, const fields *list, struct buffer *bytes)
+{
+    vec_each (field, list) {
+        buffer_add(arena, bytes, field->name, strlen(field->name));
+        buffer_add(arena, bytes, "=", 1);
+        buffer_add(arena, bytes, field->value, strlen(field->value) + 1);
+    }
+}
+
+bool fields_decode(struct arena *arena, const char *bytes, size_t length, fields *list)
+{
+    *list = (fields){0};
+    if (length > 0 && bytes[length - 1] != '\0')
+        return false;
+    for (size_t at = 0; at < length; at += strlen(bytes + at) + 1) {
+        size_t name = strcspn(bytes + at, "=");
+        if (!bytes[at + name])
+            return false;
+        fields_add(arena, list, text_slice(arena, bytes + at, name), bytes + at + name + 1);
+    }
+    return true;
+}
+
+struct buffer protocol_encode(struct arena *arena, const struct packet *packet)
+{
+    struct buffer bytes = {0};
+    struct head head = own;
+    buffer_add(arena, &bytes, &head, sizeof head);
+    fields_encode(arena, &packet->fields, &bytes);
+    head.kind = packet->kind;
+    head.length = (uint32_t)(bytes.length - sizeof head);
+    memcpy(bytes.data, &head, sizeof head);
+    return bytes;
+}
+
+static bool garbled(struct error *error)
+{
+    return fail(error, "the session's socket gave something other than a packet of sbx's");
+}
+
+static bool check_head(const struct head *head, struct error *error)
+{
+    if (memcmp(head->magic, own.magic, sizeof own.magic) != 0)
+        return garbled(error);
+    if (head->version != own.version || head->message_bytes != own.message_bytes)
+        return fail(error, "another version of sbx holds this session; use that one, or run "
+                           "`sbx session stop` with this one");
+    return (head->kind < PACKET_KINDS && head->length <= MAX_PACKET_BYTES) || garbled(error);
+}
+
+bool protocol_decode(struct arena *arena, struct buffer bytes, struct packet *packet,
+                     struct error *error)
+{
+    struct head head;
+    if (bytes.length < sizeof head)
+        return garbled(error);
+    memcpy(&head, bytes.data, sizeof head);
+    if (!check_head(&head, error))
+        return false;
+    packet->kind = (enum packet_kind)head.kind;
+    return (head.length == bytes.length - sizeof head &&
+            fields_decode(arena, bytes.data + sizeof head, head.length, &packet->fields)) ||
+           garbled(error);
+}
+
+bool protocol_send(int socket, const struct packet *packet, const int *fds, size_t fd_count)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer bytes = protocol_encode(&arena, packet);
+    errno = E2BIG;
+    return bytes.length <= MAX_PACKET_BYTES &&
+           io_send(socket, bytes.data, bytes.length, fds, fd_count);
+}
+
+static bool unanswered(struct error *error)
+{
+    return errno == EPIPE || errno == ECONNRESET
+               ? fail(error, "the session ended before it answered")
+               : fail_errno(error, "cannot hear from the session");
+}
+
+bool protocol_receive(struct arena *arena, int socket, struct packet *packet, int *fds,
+                      struct error *error)
+{
+    struct head head;
+    if (!io_receive(socket, &head, sizeof head, fds, fds ? PACKET_FDS : 0))
+        return unanswered(error);
+    if (!check_head(&head, error))
+        return false;
+    struct buffer bytes = {.length = sizeof head + head.length};
+    bytes.data = memcpy(arena_alloc(arena, bytes.length, 1), &head, sizeof head);
+    return io_receive(socket, bytes.data + sizeof head, head.length, NULL, 0)
+               ? protocol_decode(arena, bytes, packet, error)
+               : unanswered(error);
+}
+
+void protocol_refuse(int socket, const struct error *error)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct packet refusal = {.kind = PACKET_REFUSAL};
+    strings lines = text_split(&arena, error->text, "\n");
+    fields_add_all(&arena, &refusal.fields, "error", &lines);
+    protocol_send(socket, &refusal, NULL, 0); /* one who has gone needs no reason */
+}
+
+bool protocol_await(struct arena *arena, int socket, fields *answer, struct error *error)
+{
+    struct packet packet;
+    if (!protocol_receive(arena, socket, &packet, NULL, error))
+        return false;
+    *answer = packet.fields;
+    if (packet.kind == PACKET_ANSWER)
+        return true;
+    strings lines = fields_all(arena, answer, "error");
+    vec_each (line, &lines)
+        error_add(error, false, "%s", *line);
+    return lines.count == 0 && garbled(error);
+}

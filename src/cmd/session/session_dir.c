@@ -1,0 +1,298 @@
+/* A session's directory; see session_dir.h. */
+#include "cmd/session/session_dir.h"
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/system.h"
+#include "features/overlay/overlay_state.h"
+#include "plan/state_dirs.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum {
+    RECORD_VERSION = 1,
+    MAX_NAME_BYTES = 64,
+    MAX_NOTE_BYTES = 1 << 20
+};
+
+enum lock_byte {
+    HELD,
+    CLAIMED
+};
+
+static bool is_name(const char *name)
+{
+    size_t length =
+        strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
+    return length > 0 && length <= MAX_NAME_BYTES && !name[length] && !strchr(".-", name[0]);
+}
+
+static const char *sessions_directory(struct arena *arena, struct error *error)
+{
+    struct policy_layers layers = {0};
+    if (!layers_locate(arena, &layers, error))
+        return NULL;
+    const char *state = state_directory(arena, &layers, STATE_RECORDS);
+    if (!state)
+        error_add(error, false, "there is no place to keep sessions; set HOME or XDG_STATE_HOME");
+    return state ? path_join(arena, state, "sessions") : NULL;
+}
+
+static bool locate(struct arena *arena, const char *name, struct session *session,
+                   struct error *error)
+{
+    *session = (struct session){.arena = arena, .name = name, .directory = -1, .lock = -1};
+    if (!is_name(name))
+        return fail(error,
+                    "\"%s\" cannot name a session; use up to %d letters, digits, dots, dashes and "
+                    "underscores, with no dot or dash first",
+                    name, MAX_NAME_BYTES);
+    const char *all = sessions_directory(arena, error);
+    session->path = all ? path_join(arena, all, name) : NULL;
+    return all;
+}
+
+static bool unknown(const struct session *session, struct error *error)
+{
+    return fail(error,
+                "there is no session \"%s\": it was closed, perhaps by --idle, or never opened; "
+                "`sbx session list` "
+                "shows those there are",
+                session->name);
+}
+
+/* Whoever can write there chooses the policy that a session starts again with. */
+static bool enter(struct session *session, struct error *error)
+{
+    struct stat status;
+    session->directory = open(session->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (session->directory < 0 || fstat(session->directory, &status) < 0)
+        return errno == ENOENT ? unknown(session, error)
+                               : fail_errno(error, "cannot open %s", session->path);
+    return (status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH))) ||
+           fail(error,
+                "%s belongs to another user, or others can write it; only its owner can use a "
+                "session",
+                session->path);
+}
+
+static bool has_record(const struct session *session)
+{
+    return faccessat(session->directory, "record", F_OK, 0) == 0;
+}
+
+bool session_find(struct arena *arena, const char *name, struct session *session,
+                  struct error *error)
+{
+    return locate(arena, name, session, error) && enter(session, error) &&
+           (has_record(session) || unknown(session, error));
+}
+
+int session_open_file(const struct session *session, const char *name, int flags)
+{
+    AUTO_UMASK mode_t mask = path_own_umask();
+    return openat(session->directory, name, flags | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+}
+
+static bool lock(struct session *session, int command, struct flock *range)
+{
+    if (session->lock < 0)
+        session->lock = session_open_file(session, "lock", O_RDWR);
+    while (session->lock >= 0 && fcntl(session->lock, command, range) < 0)
+        if (errno != EINTR)
+            return false;
+    return session->lock >= 0;
+}
+
+#define BYTE(byte, type) (&(struct flock){.l_type = (type), .l_start = (byte), .l_len = 1})
+
+static bool is_removed(const struct session *session)
+{
+    struct stat status;
+    return session->lock < 0 ? errno == ENOENT
+                             : fstat(session->lock, &status) == 0 && status.st_nlink == 0;
+}
+
+bool session_create(struct arena *arena, const char *name, struct session *session,
+                    struct error *error)
+{
+    if (!locate(arena, name, session, error))
+        return false;
+    bool locked = false;
+    do {
+        session_leave(session);
+        if (!path_make_directories(session->path, S_IRWXU))
+            return fail_errno(error, "cannot make %s", session->path);
+        if (!enter(session, error))
+            return false;
+        locked = lock(session, F_SETLKW, BYTE(CLAIMED, F_WRLCK));
+    } while (is_removed(session));
+    if (!locked)
+        return fail_errno(error, "cannot lock %s", session->path);
+    if (has_record(session))
+        return fail(error, "the session \"%s\" is already open; close it, or choose another name",
+                    name);
+    /* An interrupted close can leave these. */
+    if (!path_remove_tree(session->directory, "notes") ||
+        !path_remove_tree(session->directory, "passed"))
+        return fail_errno(error, "cannot clear %s", session->path);
+    return overlay_state_remove(session_overlay_state(session), error);
+}
+
+bool session_names(struct arena *arena, strings *names, struct error *error)
+{
+    const char *path = sessions_directory(arena, error);
+    if (!path)
+        return false;
+    AUTO_CLOSEDIR DIR *all = io_open_directory(AT_FDCWD, path);
+    if (!all)
+        return errno == ENOENT || fail_errno(error, "cannot read %s", path);
+    for (const struct dirent *entry; (entry = io_next_entry(all));)
+        if (is_name(entry->d_name) &&
+            faccessat(dirfd(all), text_format(arena, "%s/record", entry->d_name), F_OK, 0) == 0)
+            vec_push(arena, names, text_copy(arena, entry->d_name));
+    strings_sort(names);
+    return true;
+}
+
+bool session_claim(struct session *session, struct error *error)
+{
+    if (!lock(session, F_SETLKW, BYTE(CLAIMED, F_WRLCK)) && errno != ENOENT)
+        return fail_errno(error, "cannot lock %s", session->path);
+    return has_record(session) || unknown(session, error);
+}
+
+bool session_try_claim(struct session *session)
+{
+    return lock(session, F_SETLK, BYTE(CLAIMED, F_WRLCK));
+}
+
+void session_unclaim(struct session *session)
+{
+    lock(session, F_SETLK, BYTE(CLAIMED, F_UNLCK)); /* or the process's exit does it */
+}
+
+/* Unlike the others, this kind of lock is shared with a child. */
+static int await_presence(const struct session *session)
+{
+    AUTO_CLOSE int fd = session_open_file(session, "present", O_RDWR);
+    return fd >= 0 && flock(fd, LOCK_EX) == 0 ? io_take(&fd) : -1;
+}
+
+bool session_hold(struct session *session, int *presence, struct error *error)
+{
+    return (lock(session, F_SETLK, BYTE(HELD, F_WRLCK)) &&
+            (*presence = await_presence(session)) >= 0) ||
+           fail_errno(error, "cannot become the holder of \"%s\"", session->name);
+}
+
+bool session_is_held(struct session *session, pid_t *pid)
+{
+    struct flock *server = BYTE(HELD, F_WRLCK);
+    bool held = lock(session, F_GETLK, server) && server->l_type != F_UNLCK;
+    *pid = held ? server->l_pid : 0;
+    return held;
+}
+
+/* By a signal, which a holder of any version understands. */
+bool session_stop(struct session *session, struct error *error)
+{
+    pid_t server = 0;
+    if (session_is_held(session, &server) && server <= 0)
+        return fail(error, "the holder of \"%s\" is in another PID namespace; stop it from there",
+                    session->name);
+    if (server > 0 && (kill(server, SIGTERM) < 0 || kill(server, SIGCONT) < 0) && errno != ESRCH)
+        return fail_errno(error, "cannot stop the holder of \"%s\"", session->name);
+    AUTO_CLOSE int presence = await_presence(session);
+    return (presence >= 0 && lock(session, F_SETLKW, BYTE(HELD, F_WRLCK)) &&
+            lock(session, F_SETLK, BYTE(HELD, F_UNLCK))) ||
+           fail_errno(error, "cannot wait for the holder of \"%s\"", session->name);
+}
+
+/* The record goes after all that is worth keeping, and the lock last. Another `open` may have taken
+ * the directory by then. */
+bool session_remove(struct session *session, struct error *error)
+{
+    if (!overlay_state_remove(session_overlay_state(session), error))
+        return false;
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(session->directory, ".");
+    bool removed = entries && path_remove_tree(session->directory, "record");
+    for (const struct dirent *entry; removed && (entry = io_next_entry(entries));)
+        removed = text_equal(entry->d_name, "lock") ||
+                  path_remove_tree(session->directory, entry->d_name);
+    return (removed && path_remove_tree(session->directory, "lock") &&
+            (rmdir(session->path) == 0 || errno == ENOTEMPTY)) ||
+           fail_errno(error, "cannot remove %s", session->path);
+}
+
+bool session_read_record(const struct session *session, fields *record, struct error *error)
+{
+    struct buffer bytes = {0};
+    if (!io_read_file(session->arena, session->directory, "record", MAX_PACKET_BYTES, &bytes))
+        return fail_errno(error, "cannot read %s/record", session->path);
+    return (fields_decode(session->arena, bytes.data, bytes.length, record) &&
+            fields_number(record, "version", 0) == RECORD_VERSION) ||
+           fail(error,
+                "%s/record is damaged, or a newer sbx wrote it; use that one, or close the session",
+                session->path);
+}
+
+bool session_write_record(const struct session *session, const fields *record, struct error *error)
+{
+    struct buffer bytes = {0};
+    fields version = {0};
+    fields_add_number(session->arena, &version, "version", RECORD_VERSION);
+    fields_encode(session->arena, &version, &bytes);
+    fields_encode(session->arena, record, &bytes);
+    return io_replace_file(path_join(session->arena, session->path, "record"), bytes.data,
+                           bytes.length, S_IRUSR | S_IWUSR) ||
+           fail_errno(error, "cannot write %s/record", session->path);
+}
+
+const char *session_overlay_state(const struct session *session)
+{
+    struct arena *arena = session->arena;
+    return path_join(arena, path_resolve(arena, "/", session->path).path, "store");
+}
+
+/* The holder appends without a lock, so emptying the file could lose a note. That is done only to
+ * one that has grown too long. */
+static struct buffer take_notes(const struct session *session)
+{
+    struct buffer notes = {0};
+    struct stat all;
+    struct stat mark;
+    AUTO_CLOSE int fd = openat(session->directory, "notes", O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int passed = session_open_file(session, "passed", O_RDWR);
+    bool marked = passed >= 0 && flock(passed, LOCK_EX) == 0 && fstat(passed, &mark) == 0;
+    if (fd < 0 || fstat(fd, &all) < 0)
+        return notes;
+    off_t start = marked && mark.st_size <= all.st_size ? mark.st_size : 0;
+    if (lseek(fd, start, SEEK_SET) < 0)
+        return notes;
+    io_read_all(session->arena, fd, MAX_NOTE_BYTES, &notes); /* what it got is still worth saying */
+    off_t end = start + (off_t)notes.length;
+    if (all.st_size > MAX_NOTE_BYTES && ftruncate(fd, 0) == 0)
+        end = 0;
+    if (!marked || ftruncate(passed, end) < 0)
+        buffer_format(session->arena, &notes, "sbx: these notes may be shown again\n");
+    return notes;
+}
+
+void session_pass_notes(const struct session *session)
+{
+    struct stat status;
+    if (fstatat(session->directory, "notes", &status, 0) < 0 || status.st_size == 0)
+        return;
+    struct buffer notes = take_notes(session);
+    io_write_all(STDERR_FILENO, notes.data, notes.length);
+}
+
+void session_leave(struct session *session)
+{
+    io_close(&session->directory);
+    io_close(&session->lock);
+}

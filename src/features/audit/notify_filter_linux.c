@@ -1,0 +1,121 @@
+/* Classic BPF, as far as seccomp filters use it; see notify_filter.h. */
+#include "features/audit/notify_filter.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <seccomp.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#define LOAD (BPF_LD | BPF_W | BPF_ABS)
+#define RETURN (BPF_RET | BPF_K)
+
+typedef VEC(struct sock_filter) instructions;
+
+static size_t length_of(struct filter_program program)
+{
+    return program.bytes / sizeof(struct sock_filter);
+}
+
+static bool holds(struct sock_filter jump, uint32_t value)
+{
+    switch (BPF_OP(jump.code)) {
+    case BPF_JEQ:
+        return value == jump.k;
+    case BPF_JGT:
+        return value > jump.k;
+    case BPF_JGE:
+        return value >= jump.k;
+    default:
+        return value & jump.k;
+    }
+}
+
+struct ruling bpf_evaluate(struct filter_program program, const struct seccomp_data *call)
+{
+    const struct sock_filter *code = program.code;
+    struct ruling ruling = {.action =
+                                program.bytes ? SECCOMP_RET_ERRNO | EPERM : SECCOMP_RET_ALLOW};
+    uint32_t value = 0;
+    for (size_t at = 0; at < length_of(program); at++) {
+        struct sock_filter step = code[at];
+        if (step.code == LOAD && step.k <= sizeof *call - sizeof value) {
+            memcpy(&value, (const char *)call + step.k, sizeof value);
+            ruling.by_arguments |= step.k >= offsetof(struct seccomp_data, args);
+        } else if (step.code == (BPF_ALU | BPF_AND)) {
+            value &= step.k;
+        } else if (step.code == (BPF_JMP | BPF_JA)) {
+            at += step.k;
+        } else if (BPF_CLASS(step.code) == BPF_JMP && BPF_SRC(step.code) == BPF_K) {
+            at += holds(step, value) ? step.jt : step.jf;
+        } else {
+            ruling.action = step.code == RETURN ? step.k : ruling.action;
+            break;
+        }
+    }
+    return ruling;
+}
+
+bool bpf_passes_otherwise(struct filter_program program)
+{
+    const struct sock_filter *code = program.code;
+    for (size_t at = 0; at < length_of(program); at++) {
+        uint32_t action = code[at].k & SECCOMP_RET_ACTION_FULL;
+        if (code[at].code == RETURN && (action == SECCOMP_RET_LOG || action == SECCOMP_RET_TRACE))
+            return true;
+    }
+    return false;
+}
+
+/* Appends a program whose allows go on to whatever is appended next. */
+static void chain(struct arena *arena, instructions *out, struct filter_program program)
+{
+    const struct sock_filter *code = program.code;
+    size_t length = length_of(program);
+    for (size_t at = 0; at < length; at++) {
+        struct sock_filter step = code[at];
+        if (step.code == RETURN && step.k == SECCOMP_RET_ALLOW)
+            step = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(length - at - 1));
+        else if (step.code == RETURN && (step.k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
+            step.k = SECCOMP_RET_USER_NOTIF;
+        vec_push(arena, out, step);
+    }
+}
+
+static void load(struct arena *arena, instructions *out, uint32_t offset)
+{
+    vec_push(arena, out, (struct sock_filter)BPF_STMT(LOAD, offset));
+}
+
+static void return_if(struct arena *arena, instructions *out, uint16_t test, uint32_t operand,
+                      bool outcome, uint32_t action)
+{
+    vec_push(arena, out, (struct sock_filter)BPF_JUMP(BPF_JMP | test, operand, !outcome, outcome));
+    vec_push(arena, out, (struct sock_filter)BPF_STMT(RETURN, action));
+}
+
+bool bpf_make_notifying(struct arena *arena, struct filter_program profile,
+                        struct filter_program guards, const call_numbers *watched,
+                        struct filter_program *notifying)
+{
+    instructions out = {0};
+    chain(arena, &out, profile);
+    chain(arena, &out, guards);
+    load(arena, &out, offsetof(struct seccomp_data, arch));
+    return_if(arena, &out, BPF_JEQ, seccomp_arch_native(), false, SECCOMP_RET_ALLOW);
+    load(arena, &out, offsetof(struct seccomp_data, nr));
+    vec_each (number, watched)
+        return_if(arena, &out, BPF_JEQ, *number, true, SECCOMP_RET_USER_NOTIF);
+
+    /* A later listener would get the notifications, and could let refused calls go on. The kernel
+     * says EBUSY to one only while the supervisor lives; this says it for good. */
+    return_if(arena, &out, BPF_JEQ, SYS_seccomp, false, SECCOMP_RET_ALLOW);
+    load(arena, &out,
+         offsetof(struct seccomp_data, args[1]) +
+             (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? sizeof(uint32_t) : 0));
+    return_if(arena, &out, BPF_JSET, SECCOMP_FILTER_FLAG_NEW_LISTENER, true,
+              SECCOMP_RET_ERRNO | EBUSY);
+    vec_push(arena, &out, (struct sock_filter)BPF_STMT(RETURN, SECCOMP_RET_ALLOW));
+    *notifying = (struct filter_program){out.items, out.count * sizeof *out.items};
+    return out.count <= BPF_MAXINSNS;
+}

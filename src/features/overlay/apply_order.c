@@ -1,0 +1,157 @@
+/* Plans an apply; see apply_order.h. Layers are planned together, since a file can be moved from
+ * one to another, and a repository can span several. */
+#include "features/overlay/apply_order.h"
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/system.h"
+#include "features/overlay/apply_staging.h"
+#include "features/overlay/conflict.h"
+#include "features/overlay/protected_paths.h"
+
+#include <unistd.h>
+
+enum {
+    FINGERPRINT_BYTES = 4096
+};
+
+/* Each list is sorted. */
+struct planner {
+    struct arena *arena;
+    const struct choice *choice;
+    bool force;
+    struct gitdir_cache cache;
+    strings old_contents; /* the fingerprints of the files that are rewritten */
+    strings deleted_contents;
+    strings new_contents;
+    strings partly_chosen;   /* git directories with a change that is not chosen */
+    strings lacking_objects; /* those where that is a new object */
+};
+
+static const char *find_git(struct planner *p, const struct work *work, const struct change *change,
+                            enum git_part *part)
+{
+    const char *path = path_join(p->arena, work->layer->tree, change->path);
+    const char *gitdir = gitdir_find(p->arena, &p->cache, path);
+    *part = gitdir_part(gitdir, path);
+    return gitdir;
+}
+
+/* What a file keeps when it is moved: its size, its modify time and its content, of which the start
+ * is enough to tell apart files that were written together. "" for a side that holds no file, and
+ * for a change of mode. */
+static const char *fingerprint(struct planner *p, int top, const struct change *change,
+                               const struct node *side)
+{
+    char start[FINGERPRINT_BYTES];
+    char digest[DIGEST_SIZE];
+    if (!S_ISREG(side->mode) || (change->before.mode && change->after.mode && !change->rewritten))
+        return "";
+    AUTO_CLOSE int fd = path_open_regular(top, change->path);
+    ssize_t length = fd < 0 ? -1 : read(fd, start, sizeof start);
+    system_digest(start, (size_t)larger(length, 0), digest);
+    return text_format(p->arena, "%s %s", conflict_likeness(p->arena, side), digest);
+}
+
+static void note_change(struct planner *p, const struct work *work, const struct change *change)
+{
+    enum git_part part;
+    if (path_selection_takes(p->choice, work->layer, change)) {
+        const char *old = fingerprint(p, work->sides.lower, change, &change->before);
+        const char *new = fingerprint(p, work->sides.upper, change, &change->after);
+        if (*old)
+            vec_push(p->arena, change->after.mode ? &p->old_contents : &p->deleted_contents, old);
+        if (*new)
+            vec_push(p->arena, &p->new_contents, new);
+        return;
+    }
+    const char *gitdir = find_git(p, work, change, &part);
+    if (gitdir)
+        vec_push(p->arena, &p->partly_chosen, gitdir);
+    if (part == GIT_OBJECT && !change->before.mode)
+        vec_push(p->arena, &p->lacking_objects, gitdir);
+}
+
+static enum refusal find_refusal(const struct planner *p, const struct work *work,
+                                 const struct step *step, const char *gitdir)
+{
+    const struct change *change = step->change;
+    if (protected_paths_forbids(work->layer, change))
+        return REFUSAL_GUARD;
+    if (change->problem)
+        return REFUSAL_UNLISTED;
+    if (!p->force && conflict_found(work->layer, change))
+        return REFUSAL_CONFLICT;
+    if (gitdir && (step->git == GIT_OBJECT
+                       ? !change->after.mode && strings_sorted_have(&p->partly_chosen, gitdir)
+                       : strings_sorted_have(&p->lacking_objects, gitdir)))
+        return REFUSAL_PART_OF_GIT;
+    return REFUSAL_NONE;
+}
+
+static enum phase find_phase(struct planner *p, const struct work *work, const struct step *root)
+{
+    const struct change *change = root->change;
+    if (!change->after.mode && root->beneath.items[root->beneath.count - 1].after.mode)
+        return PHASE_CHANGE_TYPE;
+    if (!change->after.mode)
+        return root->git == GIT_OBJECT ? PHASE_DELETE_OBJECT : PHASE_DELETE;
+    switch (root->git) {
+    case GIT_OBJECT:
+        return PHASE_ADD;
+    case GIT_OTHER:
+        return PHASE_GIT_OTHER;
+    case GIT_REF:
+        return PHASE_GIT_REF;
+    case GIT_HEAD:
+        return PHASE_GIT_HEAD;
+    case GIT_NONE:
+        break;
+    }
+    if (!change->before.mode)
+        return PHASE_ADD;
+    /* If an equal file is deleted, that one keeps the content on the host for long enough. */
+    const char *old = fingerprint(p, work->sides.lower, change, &change->before);
+    return strings_sorted_have(&p->new_contents, old) &&
+                   !strings_sorted_have(&p->deleted_contents, old)
+               ? PHASE_EDIT_MOVED
+               : PHASE_EDIT;
+}
+
+static void plan_layer(struct planner *p, struct work *work)
+{
+    struct step *root = NULL;
+    vec_reserve(p->arena, &work->steps, work->pending.count); /* so that no step moves */
+    vec_each (change, &work->pending) {
+        if (!path_selection_takes(p->choice, work->layer, change))
+            continue;
+        struct step *step = &work->steps.items[work->steps.count++];
+        if (!root || put_is_chmod(root->change) || !path_within(change->path, root->change->path))
+            root = step;
+        step->change = change;
+        step->root = root;
+        step->refusal = find_refusal(p, work, step, find_git(p, work, change, &step->git));
+        step->is_moved_here =
+            p->old_contents.count > 0 &&
+            strings_sorted_have(&p->old_contents,
+                                fingerprint(p, work->sides.upper, change, &change->after));
+        vec_push(p->arena, &root->beneath, *change);
+    }
+    vec_each (step, &work->steps)
+        step->phase = step == step->root ? find_phase(p, work, step) : step->root->phase;
+}
+
+void steps_plan(struct arena *arena, const work_list *all, const struct choice *choice, bool force)
+{
+    struct planner p = {.arena = arena, .choice = choice, .force = force};
+    vec_each (work, all)
+        vec_each (change, &work->pending)
+            note_change(&p, work, change);
+    strings_sort(&p.old_contents);
+    strings_sort(&p.deleted_contents);
+    strings_sort(&p.new_contents);
+    strings_sort(&p.partly_chosen);
+    strings_sort(&p.lacking_objects);
+    vec_each (work, all)
+        plan_layer(&p, work);
+}

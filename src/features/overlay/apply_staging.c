@@ -1,0 +1,242 @@
+/* Stages changes on the host and moves them into place; see apply_staging.h. */
+#include "features/overlay/apply_staging.h"
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/system.h"
+#include "features/overlay/conflict.h"
+#include "features/overlay/overlayfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    CHUNK_BYTES = 128 << 10
+};
+
+static bool copy_range(int from, int to, off_t start, off_t end)
+{
+    char chunk[CHUNK_BYTES];
+    if (lseek(to, start, SEEK_SET) < 0)
+        return false;
+    for (ssize_t length = 0; start < end; start += length) {
+        errno = EIO;
+        length = pread(from, chunk, (size_t)smaller(end - start, sizeof chunk), start);
+        if (length <= 0 || !io_write_all(to, chunk, (size_t)length))
+            return false;
+    }
+    return true;
+}
+
+/* Holes stay holes, or a small layer could fill the host's disk. */
+static bool copy_content(int from, int to, off_t size)
+{
+    for (off_t end = 0; end < size;) {
+        off_t start = lseek(from, end, SEEK_DATA);
+        if (start < 0)
+            return errno == ENXIO && ftruncate(to, size) == 0;
+        if ((end = lseek(from, start, SEEK_HOLE)) < 0 || !copy_range(from, to, start, end))
+            return false;
+    }
+    return true;
+}
+
+static bool give_to_owner(int fd, const struct node *node)
+{
+    return geteuid() != 0 || fchown(fd, node->uid, node->gid) == 0;
+}
+
+static bool make_file(const struct scan *sides, const struct change *change, int parent,
+                      const char *name)
+{
+    struct stat status;
+    AUTO_CLOSE int from = path_open_regular(sides->upper, change->path);
+    if (from < 0 || fstat(from, &status) < 0)
+        return false;
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, status.st_mtim};
+    AUTO_CLOSE int to =
+        openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return to >= 0 && copy_content(from, to, status.st_size) && give_to_owner(to, &change->after) &&
+           fchmod(to, status.st_mode & NODE_PERMISSIONS) == 0 && futimens(to, times) == 0 &&
+           close(io_take(&to)) == 0;
+}
+
+/* The staging directory in `parent`. What is made in it inherits the group and the default ACL
+ * that it would get in its real parent. */
+static int open_staging(const struct scan *sides, int parent)
+{
+    return parent >= 0 && (mkdirat(parent, sides->spare, S_IRWXU) == 0 || errno == EEXIST)
+               ? path_open(parent, sides->spare, O_RDONLY | O_DIRECTORY, 0)
+               : -1;
+}
+
+/* A path at or beneath `root`, from the directory that holds `root`. */
+static const char *from_parent(const char *root, const char *path)
+{
+    return path + (path_name(root) - root);
+}
+
+static int open_staged_parent(const struct scan *sides, const char *root, const char *path)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, root);
+    AUTO_CLOSE int staging = open_staging(sides, parent);
+    return staging < 0 ? -1 : path_open_parent(&arena, staging, from_parent(root, path));
+}
+
+bool put_stage(const struct scan *sides, const char *root, const struct change *change)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct node *node = &change->after;
+    const char *name = path_name(change->path);
+    AUTO_CLOSE int parent = open_staged_parent(sides, root, change->path);
+    if (parent < 0)
+        return false;
+    if (S_ISREG(node->mode))
+        return make_file(sides, change, parent, name);
+    if (S_ISLNK(node->mode)) {
+        const char *target = path_read_link(&arena, sides->upper, change->path);
+        return target && symlinkat(target, parent, name) == 0 &&
+               (geteuid() != 0 ||
+                fchownat(parent, name, node->uid, node->gid, AT_SYMLINK_NOFOLLOW) == 0);
+    }
+    if (mkdirat(parent, name, node->mode & NODE_PERMISSIONS) < 0)
+        return false;
+    AUTO_CLOSE int made = path_open(parent, name, O_RDONLY | O_DIRECTORY, 0);
+    return made >= 0 && give_to_owner(made, node);
+}
+
+bool put_unstage(const struct scan *sides, const char *root, const struct change *change)
+{
+    AUTO_CLOSE int parent = open_staged_parent(sides, root, change->path);
+    return parent < 0 ? errno == ENOENT : path_remove_tree(parent, path_name(change->path));
+}
+
+/* A path that is no directory of the host's, or one that cannot be entered, holds nothing staged.
+ */
+bool put_clean(const struct scan *sides, const char *directory)
+{
+    struct node node;
+    AUTO_CLOSE int fd = path_open(sides->lower, directory, O_PATH | O_DIRECTORY, 0);
+    return fd < 0 || !scan_node(fd, sides->spare, &node) || !node.mode ||
+           path_remove_tree(fd, sides->spare);
+}
+
+static bool is_unchanged(int parent, const char *name, const struct change *change)
+{
+    struct node now;
+    if (!scan_node(parent, name, &now))
+        return false;
+    errno = ESTALE;
+    return conflict_same(&change->before, &now);
+}
+
+/* Whether the tree that `at` holds under the root's name is what was listed. A directory that has
+ * gained an entry has a new modify time. */
+static bool is_tree_unchanged(int at, const changeset *changes)
+{
+    const char *root = changes->items[0].path;
+    vec_each (change, changes) {
+        AUTO_ARENA struct arena arena = {0};
+        struct node now;
+        if (!change->before.mode && change != changes->items)
+            break;
+        AUTO_CLOSE int parent = path_open_parent(&arena, at, from_parent(root, change->path));
+        if (parent < 0 || !scan_node(parent, path_name(change->path), &now))
+            return false;
+        errno = ESTALE;
+        if (!conflict_same(&change->before, &now) || now.modified != change->before.modified)
+            return false;
+    }
+    return true;
+}
+
+/* From the bottom up, so that rmdir(2) fails if the host has added an entry. */
+static bool delete_in_place(const struct scan *sides, const changeset *changes)
+{
+    for (size_t i = changes->count; i-- > 0;) {
+        AUTO_ARENA struct arena arena = {0};
+        const struct change *change = &changes->items[i];
+        const char *name = path_name(change->path);
+        bool is_directory = S_ISDIR(change->before.mode);
+        if (change->after.mode)
+            continue;
+        AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, change->path);
+        if (parent < 0 || !is_unchanged(parent, name, change) ||
+            (is_directory && !put_clean(sides, change->path)) ||
+            unlinkat(parent, name, is_directory ? AT_REMOVEDIR : 0) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* The host's own setgid bit stays: it only says which group new files get. */
+static bool set_mode(const struct scan *sides, const struct change *change, bool undo)
+{
+    mode_t mode = (undo ? change->before : change->after).mode & NODE_PERMISSIONS;
+    AUTO_CLOSE int fd = path_open(sides->lower, change->path, O_RDONLY | O_DIRECTORY, 0);
+    return fd >= 0 && (undo || is_unchanged(fd, "", change)) &&
+           fchmod(fd, mode | (change->before.mode & S_ISGID)) == 0;
+}
+
+static bool has_new(const changeset *changes)
+{
+    return changes->items[changes->count - 1].after.mode;
+}
+
+/* Moves what is new from `from` to `to`, and what is old the other way, in one call. */
+static bool swap(int from, int to, const changeset *changes)
+{
+    const char *name = path_name(changes->items[0].path);
+    if (!changes->items[0].before.mode)
+        return platform_rename_new(from, to, name);
+    return has_new(changes) ? platform_exchange(from, to, name)
+                            : platform_rename_new(to, from, name);
+}
+
+/* For a file system that cannot swap. rename(2) alone replaces anything but a directory. */
+static bool replace_in_place(const struct scan *sides, const changeset *changes, int staging,
+                             int parent)
+{
+    const char *name = path_name(changes->items[0].path);
+    bool in_one_call = has_new(changes) && changes->count <= 2 &&
+                       !S_ISDIR(changes->items[0].before.mode) &&
+                       !S_ISDIR(changes->items[changes->count - 1].after.mode);
+    return (in_one_call || delete_in_place(sides, changes)) &&
+           (!has_new(changes) || renameat(staging, name, parent, name) == 0);
+}
+
+bool put_commit(const struct scan *sides, const changeset *changes, bool undoable)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct change *root = changes->items;
+    if (put_is_chmod(root))
+        return set_mode(sides, root, false);
+    if (!has_new(changes) && !undoable)
+        return delete_in_place(sides, changes);
+    AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, root->path);
+    AUTO_CLOSE int staging = open_staging(sides, parent);
+    if (staging < 0 || !is_tree_unchanged(parent, changes))
+        return false;
+    /* overlayfs gives EXDEV for a directory of its lower layer. */
+    if (!swap(staging, parent, changes))
+        return (errno == EINVAL || errno == EXDEV) &&
+               replace_in_place(sides, changes, staging, parent);
+    /* Checking a large tree takes time, during which the host may have written in it. */
+    if (!S_ISDIR(root->before.mode) || is_tree_unchanged(staging, changes))
+        return true;
+    if (swap(parent, staging, changes))
+        errno = ESTALE;
+    return false;
+}
+
+bool put_undo(const struct scan *sides, const changeset *changes)
+{
+    AUTO_ARENA struct arena arena = {0};
+    if (put_is_chmod(changes->items))
+        return set_mode(sides, changes->items, true);
+    AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, changes->items[0].path);
+    AUTO_CLOSE int staging = open_staging(sides, parent);
+    return staging >= 0 && swap(parent, staging, changes);
+}

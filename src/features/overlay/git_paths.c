@@ -1,0 +1,49 @@
+/* Finds git directories; see git_paths.h. Runs unconfined, and only looks at names. */
+#include "features/overlay/git_paths.h"
+
+#include "base/path.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+static bool is_dot_git(const char *path)
+{
+    return strcasecmp(path_name(path), ".git") == 0;
+}
+
+static bool is_gitdir(struct arena *arena, const char *path)
+{
+    return is_dot_git(path) || (access(path_join(arena, path, "HEAD"), F_OK) == 0 &&
+                                access(path_join(arena, path, "objects"), F_OK) == 0 &&
+                                access(path_join(arena, path, "refs"), F_OK) == 0);
+}
+
+const char *gitdir_find(struct arena *arena, struct gitdir_cache *cache, const char *path)
+{
+    AUTO_ARENA struct arena own = {0};
+    const char *above = path_parent(&own, path);
+    if (is_dot_git(path))
+        return path;
+    if (!cache->parent || !text_equal(cache->parent, above)) {
+        cache->parent = text_copy(arena, above);
+        while (above[1] && !is_gitdir(&own, above))
+            above = path_parent(&own, above);
+        cache->gitdir = above[1] ? text_copy(arena, above) : NULL;
+    }
+    return cache->gitdir;
+}
+
+enum git_part gitdir_part(const char *gitdir, const char *path)
+{
+    if (!gitdir)
+        return GIT_NONE;
+    const char *rest = path_rest(path, gitdir);
+    if (path_within(rest, "objects/info") || text_starts(rest, "objects/pack/multi-pack-index"))
+        return GIT_OTHER;
+    if (path_within(rest, "objects") || path_within(rest, "lfs"))
+        return GIT_OBJECT;
+    if (path_within(rest, "refs") || path_within(rest, "reftable") ||
+        text_equal(rest, "packed-refs"))
+        return GIT_REF;
+    return text_equal(path_name(rest), "HEAD") ? GIT_HEAD : GIT_OTHER;
+}

@@ -1,0 +1,100 @@
+/* Asks git which changes it ignores; see gitignore.h. */
+#include "features/overlay/gitignore.h"
+
+#include "plan/git.h"
+
+#include <string.h>
+
+#define GIT "git -c 'safe.directory=*' -c core.fsmonitor=false "
+
+/* With the index, check-ignore would search all of it for each path, and give up at one in a
+ * submodule. So tracked files are asked for apart, and only if one may be among the ignored. */
+static const char ask_ignored[] = GIT "check-ignore --no-index -z --stdin; [ $? -le 1 ]";
+static const char ask_tracked[] = GIT "ls-files -z --cached --ignored --exclude-standard";
+
+/* The top of the work tree that holds a directory, or NULL. */
+static const char *find_top(struct arena *arena, const char *directory)
+{
+    for (struct stat status; !text_equal(path_name(directory), ".git");
+         directory = path_parent(arena, directory)) {
+        if (lstat(path_join(arena, directory, ".git"), &status) == 0 &&
+            (!S_ISDIR(status.st_mode) ||
+             lstat(path_join(arena, directory, ".git/HEAD"), &status) == 0))
+            return directory;
+        if (!directory[1])
+            break;
+    }
+    return NULL;
+}
+
+/* How each change is named to git, or NULL. "./" keeps a name from being read as magic. Git gives
+ * up at a path beyond a link, so nothing is asked of a directory that was a link, or became one. */
+static const char **name_all(struct arena *arena, const changeset *list, struct buffer *input)
+{
+    const char **names = arena_alloc(arena, list->count, sizeof *names);
+    strings links = {0};
+    const char *swapped = NULL;
+    vec_each (change, list)
+        if (S_ISLNK(change->before.mode | change->after.mode))
+            vec_push(arena, &links, change->path);
+    strings_sort(&links);
+    vec_each (change, list) {
+        bool directory = S_ISDIR(change->before.mode | change->after.mode);
+        if (directory && strings_sorted_have(&links, change->path))
+            swapped = change->path;
+        if (!*change->path || (swapped && path_within(change->path, swapped)))
+            continue;
+        const char *name = text_format(arena, "./%s%s", change->path, directory ? "/" : "");
+        buffer_add(arena, input, name, strlen(name) + 1);
+        names[change - list->items] = name;
+    }
+    return names;
+}
+
+static bool ask(struct arena *arena, const struct sandboxed_script *call, strings *answer,
+                struct error *error)
+{
+    struct buffer output = {0};
+    if (!sandboxed_script_run(arena, call, &output, error))
+        return false;
+    for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1)
+        vec_push(arena, answer, output.data + at);
+    strings_sort(answer);
+    return true;
+}
+
+bool ignored_drop(const struct plan *plan, const char *tree, changeset *list, struct error *error)
+{
+    struct arena *arena = plan->arena;
+    const char *top = list->count > 0 ? find_top(arena, tree) : NULL;
+    if (!top)
+        return true;
+    const char *linked = git_linked_repository(arena, path_join(arena, top, ".git"));
+    struct sandboxed_script call = {
+        .script = ask_ignored, .backend = plan->backend, .timeout = "20s"};
+    const char **names = name_all(arena, list, &call.input);
+    strings ignored = {0};
+    strings tracked = {0};
+    vec_push(arena, &call.shown, tree);
+    vec_push(arena, &call.shown, top);
+    if (linked)
+        vec_push(arena, &call.shown, linked);
+    if (!ask(arena, &call, &ignored, error))
+        return false;
+    bool maybe_tracked = false;
+    for (size_t i = 0; i < list->count; i++) {
+        mode_t before = list->items[i].before.mode;
+        if (names[i] && !strings_sorted_have(&ignored, names[i]))
+            names[i] = NULL;
+        maybe_tracked |= names[i] && before && !S_ISDIR(before);
+    }
+    call.script = ask_tracked;
+    if (maybe_tracked && !ask(arena, &call, &tracked, error))
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (!names[i] || strings_sorted_have(&tracked, list->items[i].path))
+            list->items[kept++] = list->items[i];
+    list->count = kept;
+    return true;
+}

@@ -1,0 +1,221 @@
+/* Lists what one run added, modified and deleted in its overlays and writable directories. Runs in
+ * the supervisor, and trusts nothing that it finds. */
+#include "base/io.h"
+#include "features/features.h"
+#include "features/overlay/gitignore.h"
+#include "features/overlay/overlay_layer.h"
+#include "features/overlay/overlay_state.h"
+#include "features/overlay/protected_paths.h"
+#include "features/overlay/run_as_owner.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+struct look {
+    const struct plan *plan;
+    const struct rule *rule;
+    int scratch;
+};
+
+struct watched {
+    const struct rule *rule;
+    changeset before; /* all that a writable directory held */
+};
+
+typedef VEC(struct watched) watched_dirs;
+
+static bool is_watched(const struct rule *rule)
+{
+    return rule_is_user_overlay(rule) ||
+           (rule->kind == MOUNT_WRITE && rule->setting && rule->setting->key != KEY_CACHE);
+}
+
+/* What beneath a tree is not the tree's. Without mounts, that is only the other trees: a waived
+ * `protect` stops nothing. */
+static strings find_points(const struct plan *plan, const struct rule *tree)
+{
+    strings points = {0};
+    if (plan->backend->mounts)
+        return protected_paths_points(plan, tree);
+    vec_each (rule, &plan->view.settled)
+        if (rule > tree && rule->kind == MOUNT_WRITE && path_within(rule->path, tree->path))
+            vec_push(plan->arena, &points, path_rest(rule->path, tree->path));
+    strings_sort(&points);
+    return points;
+}
+
+static int open_upper(const struct look *look)
+{
+    const struct plan *plan = look->plan;
+    const struct rule *rule = look->rule;
+    return path_open(rule->store ? AT_FDCWD : look->scratch,
+                     rule->store ? path_join(plan->arena, rule->store, LAYER_UPPER)
+                                 : text_format(plan->arena, "%td", rule - plan->mounts.items),
+                     O_RDONLY | O_DIRECTORY, 0);
+}
+
+/* An overlay's changes, or all that a writable tree or file holds. */
+static bool look_job(struct arena *arena, const void *context, struct buffer *result,
+                     struct error *error)
+{
+    const struct look *look = context;
+    const char *source = look->rule->source;
+    AUTO_SIDES struct scan scan = {-1, -1, find_points(look->plan, look->rule), NULL};
+    changeset found = {0};
+    if (!S_ISDIR(look->rule->mode)) {
+        vec_push(arena, &found, (struct change){.path = ""});
+        if (!scan_node(AT_FDCWD, source, &found.items[0].after))
+            return fail_errno(error, "cannot look at %s", source);
+    } else {
+        scan.upper = path_open(AT_FDCWD, source, O_RDONLY | O_DIRECTORY, 0);
+        if (scan.upper < 0 && errno == ENOENT && look->rule->kind == MOUNT_WRITE)
+            return true; /* no mount held it in place */
+        if (scan.upper >= 0 && look->rule->kind == MOUNT_OVERLAY) {
+            scan.lower = scan.upper;
+            scan.upper = open_upper(look);
+        }
+        if (scan.upper < 0)
+            return fail_errno(error, "cannot list the changes to %s", source);
+        found = scan_tree(arena, &scan);
+    }
+    scan_pack(arena, &found, result);
+    return true;
+}
+
+static bool take_look(struct look look, changeset *found, struct error *error)
+{
+    struct buffer bytes;
+    if (!owner_run(look.plan->arena, look_job, &look, &bytes, error))
+        return false;
+    *found = scan_unpack(look.plan->arena, &bytes);
+    return true;
+}
+
+/* A writable directory is walked whole before the launch, and an overlay not at all. */
+static bool prepare(void *state, struct supervisor *s)
+{
+    const struct plan *plan = s->plan;
+    struct error *error = &s->outcome->error;
+    watched_dirs *watched = state;
+    s->outcome->lists_changes = s->options->changes != LIST_NOTHING;
+    if (plan && !overlay_state_prepare(plan, error))
+        return false;
+    if (!plan || !s->outcome->lists_changes)
+        return true;
+    const rules *all = plan->backend->mounts ? &plan->mounts : &plan->view.settled;
+    nanos newest = 0;
+    vec_each (rule, all) {
+        struct watched tree = {.rule = rule};
+        if (!is_watched(rule))
+            continue;
+        if (rule->kind == MOUNT_WRITE &&
+            !take_look((struct look){plan, rule, -1}, &tree.before, error))
+            return false;
+        nanos now = clock_read(CLOCK_REALTIME);
+        vec_each (entry, &tree.before)
+            newest = larger(newest, smaller(entry->after.changed, now));
+        vec_push(plan->arena, watched, tree);
+    }
+    scan_outwait(newest);
+    return true;
+}
+
+static bool differs(const struct node *before, const struct node *after)
+{
+    return before->mode != after->mode ||
+           (!S_ISDIR(after->mode) &&
+            (before->inode != after->inode || before->size != after->size ||
+             before->modified != after->modified || before->changed != after->changed));
+}
+
+/* Both lists are in the order of path_compare. What lies in a directory that could not be listed
+ * one of the two times is not known to have changed. */
+static changeset compare(struct arena *arena, const changeset *old, const changeset *new)
+{
+    changeset found = {0};
+    const char *unlisted = NULL;
+    for (size_t i = 0, j = 0; i < old->count || j < new->count;) {
+        int order = i == old->count   ? 1
+                    : j == new->count ? -1
+                                      : path_compare(old->items[i].path, new->items[j].path);
+        struct change then = order <= 0 ? old->items[i++] : (struct change){0};
+        struct change now = order >= 0 ? new->items[j++] : (struct change){0};
+        struct change change = {order <= 0 ? then.path : now.path, then.after, now.after,
+                                .problem = now.problem ? now.problem : then.problem};
+        if (unlisted && (!*unlisted || path_within(change.path, unlisted)))
+            continue;
+        unlisted = change.problem ? change.path : NULL;
+        if (order == 0 && (change.before.mode & S_IFMT) != (change.after.mode & S_IFMT)) {
+            vec_push(arena, &found, (struct change){change.path, .before = change.before});
+            for (; i < old->count && path_within(old->items[i].path, change.path); i++)
+                vec_push(arena, &found,
+                         (struct change){old->items[i].path, .before = old->items[i].after});
+            change.before = (struct node){0};
+        }
+        if (change.problem || differs(&change.before, &change.after))
+            vec_push(arena, &found, change);
+    }
+    return found;
+}
+
+static void add_found(const struct plan *plan, const char *tree, const changeset *found,
+                      struct outcome *outcome)
+{
+    strings *warnings = &outcome->warnings;
+    struct arena *arena = plan->arena;
+    const char *project = plan->policy->layers->project;
+    bool warned = false;
+    vec_each (item, found) {
+        struct change change = *item;
+        change.path = path_join(arena, tree, change.path);
+        if (change.problem && !warned)
+            vec_push(arena, warnings,
+                     text_format(arena, "changes in %.200s are not listed: %s", change.path,
+                                 strerror(change.problem)));
+        warned |= change.problem != 0;
+        if (change.problem && change.before.mode == change.after.mode)
+            continue;
+        if (path_within(change.path, project))
+            change.path = text_equal(change.path, project) ? "." : path_rest(change.path, project);
+        const char *verb = !change.before.mode  ? "added"
+                           : !change.after.mode ? "deleted"
+                                                : "modified";
+        vec_push(arena, &outcome->changes,
+                 (struct file_change){change.path, verb, change.before.mode | change.after.mode,
+                                      change.after.mode != 0, change.after.size,
+                                      change.after.modified});
+    }
+}
+
+static void finish(void *state, struct supervisor *s)
+{
+    const struct plan *plan = s->plan;
+    const watched_dirs *watched = state;
+    strings *warnings = &s->outcome->warnings;
+    if (!s->started)
+        return;
+    s->outcome->changes_known = s->outcome->lists_changes;
+    vec_each (tree, watched) {
+        const struct rule *rule = tree->rule;
+        struct error error = {0};
+        changeset found = {0};
+        if (rule->kind == MOUNT_OVERLAY && !plan->backend->mounts)
+            continue; /* it was waived */
+        if (!take_look((struct look){plan, rule, s->scratch}, &found, &error)) {
+            vec_push(plan->arena, warnings, text_trim(plan->arena, error.text));
+            s->outcome->changes_known = false;
+            return;
+        }
+        if (rule->kind == MOUNT_WRITE)
+            found = compare(plan->arena, &tree->before, &found);
+        if (s->options->changes == LIST_UNIGNORED && S_ISDIR(rule->mode) &&
+            !ignored_drop(plan, rule->source, &found, &error))
+            vec_push(plan->arena, warnings,
+                     text_format(plan->arena, "the changes include what git ignores in %s: %s",
+                                 rule->source, text_trim(plan->arena, error.text)));
+        add_found(plan, rule->source, &found, s->outcome);
+    }
+}
+
+const struct feature feature_changes = {sizeof(watched_dirs), .prepare = prepare, .finish = finish};

@@ -1,0 +1,171 @@
+/* Reads and writes a layer's record; see overlay_layer.h. Paths are bytes, so a record is not JSON
+ * but a run of NAME=VALUE fields, each ended by a NUL. */
+#include "features/overlay/overlay_layer.h"
+
+#include "base/io.h"
+#include "base/path.h"
+#include "features/overlay/directory_inodes.h"
+#include "features/overlay/overlayfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define VERSION_FIELD "sbx-layer=1"
+#define LAST_FIELD "end="
+
+static const char *const list_names[LAYER_LISTS] = {
+    "guard=", "pattern=", "point=", "vetted=", "stale="};
+
+static const char *value_of(const char *field, const char *name)
+{
+    return text_starts(field, name) ? field + strlen(name) : NULL;
+}
+
+static bool read_field(struct arena *arena, const char *field, struct layer *layer)
+{
+    const char *value = NULL;
+    char *end = NULL;
+    for (size_t i = 0; i < LAYER_LISTS; i++)
+        if ((value = value_of(field, list_names[i]))) {
+            vec_push(arena, &layer->lists[i], value);
+            return true;
+        }
+    if ((value = value_of(field, "tree=")))
+        return *(layer->tree = value) == '/';
+    if ((value = value_of(field, "spare=")))
+        return *(layer->spare = value) && !strchr(value, '/');
+    if ((value = value_of(field, "since=")))
+        layer->since = strtoll(value, &end, 10);
+    return end && !*end;
+}
+
+bool layer_read(struct arena *arena, const char *directory, struct layer *layer,
+                struct error *error)
+{
+    const char *path = path_join(arena, directory, "record");
+    struct buffer text = {0};
+    *layer = (struct layer){.directory = directory};
+    if (!io_read_file(arena, AT_FDCWD, path, SIZE_MAX, &text))
+        return (errno == ENOENT && access(path_join(arena, directory, LAYER_UPPER), F_OK) < 0) ||
+               fail_errno(error, "cannot read %s", path);
+    if (text_starts(text.data, "sbx-layer=") && !text_equal(text.data, VERSION_FIELD))
+        return fail(error, "%s is of version %.20s, which this sbx cannot read; use a newer one",
+                    path, strchr(text.data, '=') + 1);
+    const char *end = text.data + text.length;
+    const char *field =
+        text_equal(text.data, VERSION_FIELD) ? text.data + sizeof VERSION_FIELD : end;
+    while (field < end && read_field(arena, field, layer))
+        field += strlen(field) + 1;
+    return (field < end && text_equal(field, LAST_FIELD) && layer->tree && layer->spare &&
+            layer->since) ||
+           fail(error, "%s is damaged; the changed files are in %s/" LAYER_UPPER, path, directory);
+}
+
+static void add_field(struct arena *arena, struct buffer *text, const char *name, const char *value)
+{
+    buffer_add(arena, text, name, strlen(name));
+    buffer_add(arena, text, value, strlen(value) + 1);
+}
+
+bool layer_write(struct arena *arena, struct layer *layer, struct error *error)
+{
+    const char *path = path_join(arena, layer->directory, "record");
+    struct buffer text = {0};
+    add_field(arena, &text, VERSION_FIELD, "");
+    add_field(arena, &text, "tree=", layer->tree);
+    add_field(arena, &text, "spare=", layer->spare);
+    add_field(arena, &text, "since=", text_format(arena, "%" PRId64, layer->since));
+    for (size_t i = 0; i < LAYER_LISTS; i++) {
+        strings *list = &layer->lists[i];
+        strings_sort(list);
+        vec_each (item, list)
+            if (item == list->items || !text_equal(item[-1], *item))
+                add_field(arena, &text, list_names[i], *item);
+    }
+    add_field(arena, &text, LAST_FIELD, "");
+    struct buffer old = {0};
+    if (io_read_file(arena, AT_FDCWD, path, text.length, &old) && old.length == text.length &&
+        memcmp(old.data, text.data, text.length) == 0)
+        return true;
+    return io_replace_file(path, text.data, text.length, S_IRUSR | S_IWUSR) ||
+           fail_errno(error, "cannot write %s", path);
+}
+
+static int by_tree(const void *left, const void *right)
+{
+    return path_compare(((const struct layer *)left)->tree, ((const struct layer *)right)->tree);
+}
+
+bool layer_read_all(struct arena *arena, const char *store, layer_list *all, struct error *error)
+{
+    *all = (layer_list){0};
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, store);
+    if (!entries)
+        return errno == ENOENT || fail_errno(error, "cannot read %s", store);
+    for (const struct dirent *entry; (entry = io_next_entry(entries));) {
+        const char *directory = path_join(arena, store, entry->d_name);
+        struct layer layer;
+        if (text_starts(entry->d_name, LAYER_PASSING))
+            continue;
+        if (!layer_read(arena, directory, &layer, error))
+            return false;
+        if (access(path_join(arena, directory, LAYER_UPPER), F_OK) == 0 || errno != ENOENT)
+            vec_push(arena, all, layer);
+    }
+    if (errno != 0)
+        return fail_errno(error, "cannot read %s", store);
+    if (all->count > 1)
+        qsort(all->items, all->count, sizeof *all->items, by_tree);
+    return true;
+}
+
+bool layer_disk_is_full(void)
+{
+    return errno == ENOSPC || errno == EDQUOT;
+}
+
+/* A store through a shared mapping updates the file's times only if the page is clean. syncfs(2)
+ * cleans every page, so each store after it is seen. */
+bool layer_start_anew(struct arena *arena, struct layer *layer, struct error *error)
+{
+    AUTO_CLOSE int top = path_open(AT_FDCWD, layer->tree, O_RDONLY | O_DIRECTORY, 0);
+    if (top < 0)
+        return fail_errno(error, "cannot open %s", layer->tree);
+    layer->directories = directories_list(arena, top);
+    layer->since = clock_read(CLOCK_REALTIME);
+    scan_outwait(layer->since);
+    return platform_sync(top) || fail_errno(error, "cannot write %s to its disk", layer->tree);
+}
+
+bool layer_open(struct arena *arena, const struct layer *layer, struct scan *sides,
+                struct error *error)
+{
+    const char *upper = path_join(arena, layer->directory, LAYER_UPPER);
+    *sides = (struct scan){-1, -1, layer->lists[LAYER_POINTS], layer->spare};
+    if ((sides->upper = path_open(AT_FDCWD, upper, O_RDONLY | O_DIRECTORY, 0)) < 0)
+        return fail_errno(error, "cannot open %s", upper);
+    sides->lower = path_open(AT_FDCWD, layer->tree, O_RDONLY | O_DIRECTORY, 0);
+    return sides->lower >= 0 ||
+           fail_errno(error, "cannot open %s, whose changed files are in %s", layer->tree, upper);
+}
+
+void layer_close(struct scan *sides)
+{
+    io_close(&sides->upper);
+    io_close(&sides->lower);
+}
+
+changeset layer_pending(struct arena *arena, const struct scan *sides)
+{
+    changeset list = scan_tree(arena, sides);
+    size_t kept = 0;
+    vec_each (change, &list)
+        if (!node_is_special(&change->after))
+            list.items[kept++] = *change;
+    list.count = kept;
+    return list;
+}

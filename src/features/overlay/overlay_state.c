@@ -1,0 +1,202 @@
+/* Makes, measures and removes a store; see overlay_state.h. */
+#include "features/overlay/overlay_state.h"
+
+#include "base/io.h"
+#include "base/system.h"
+#include "features/overlay/directory_inodes.h"
+#include "features/overlay/overlayfs.h"
+#include "features/overlay/protected_paths.h"
+#include "features/overlay/run_as_owner.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    LEAST_BYTES = 256 /* that an entry counts for, since an empty file takes an inode */
+};
+
+/* A root caller's layer is id-mapped like its tree, so it belongs to the tree's owner. It is made
+ * under another name, or a crash could leave it with a mode that looks like a change. */
+static bool make_side(const struct plan *plan, const struct rule *mount, const char *name,
+                      mode_t mode)
+{
+    const char *path = path_join(plan->arena, mount->store, name);
+    const char *early = text_format(plan->arena, "%s.new", path);
+    return access(path, F_OK) == 0 ||
+           ((mkdir(early, S_IRWXU) == 0 || errno == EEXIST) &&
+            (!plan->spec.options.change_ids || chown(early, mount->uid, mount->gid) == 0) &&
+            chmod(early, mode) == 0 && rename(early, path) == 0);
+}
+
+static bool is_empty(const char *path)
+{
+    AUTO_CLOSEDIR DIR *directory = io_open_directory(AT_FDCWD, path);
+    return directory ? !io_next_entry(directory) && errno == 0 : errno == ENOENT;
+}
+
+/* An empty layer can still differ from the tree in the mode of its top. */
+static bool holds_no_change(const char *upper, const struct rule *mount)
+{
+    struct node top;
+    return is_empty(upper) && scan_node(AT_FDCWD, upper, &top) &&
+           (!top.mode || !((top.mode ^ mount->mode) & NODE_PERMISSIONS));
+}
+
+/* On a full disk a layer keeps its old record, so that a command can start and make room. An
+ * earlier `since` can only add conflicts. */
+static bool restart_layer(const struct plan *plan, const struct rule *mount, struct layer *layer,
+                          struct error *error)
+{
+    struct layer fresh = {
+        .directory = layer->directory, .tree = layer->tree, .spare = layer->spare};
+    struct error cause = {0};
+    if (!layer_start_anew(plan->arena, &fresh, error))
+        return false;
+    protected_paths_record(plan, mount, &fresh);
+    bool written = layer_write(plan->arena, &fresh, &cause);
+    bool is_new = !layer->since;
+    if (written)
+        *layer = fresh;
+    return (written && directories_write(fresh.directory, &fresh.directories, &cause)) ||
+           (!is_new && layer_disk_is_full()) || fail_with(error, NULL, &cause);
+}
+
+static bool prepare_layer(const struct plan *plan, const struct rule *mount, struct error *error)
+{
+    struct arena *arena = plan->arena;
+    const char *store = path_parent(arena, mount->store);
+    AUTO_UMASK mode_t mask = path_own_umask();
+    struct layer layer;
+    if (path_within(store, mount->source))
+        return fail(error,
+                    "the changes to %s would be kept inside it, in %s; overlay a narrower "
+                    "directory, or set XDG_STATE_HOME to one outside",
+                    mount->source, store);
+    /* The store keeps others out. A root caller's init has to pass through the layer's directory.
+     */
+    if ((mkdir(store, S_IRWXU) < 0 && errno != EEXIST) ||
+        (mkdir(mount->store, S_IRWXU) < 0 && errno != EEXIST) ||
+        chmod(mount->store, S_IRWXU | S_IXGRP | S_IXOTH) < 0)
+        return fail_errno(error, "cannot make %s", mount->store);
+    if (!platform_can_hold_layer(mount->store))
+        return fail(error,
+                    "the file system of %s cannot hold an overlay's changes; set XDG_STATE_HOME "
+                    "to a directory on a local one, such as ext4, XFS or Btrfs",
+                    store);
+    if (!layer_read(arena, mount->store, &layer, error))
+        return false;
+    if (!layer.tree) {
+        layer.tree = mount->source;
+        layer.spare = text_format(arena, ".sbx-apply-%s", system_unique_name(arena));
+    }
+    if (holds_no_change(path_join(arena, mount->store, LAYER_UPPER), mount) &&
+        !restart_layer(plan, mount, &layer, error))
+        return false;
+    protected_paths_record(plan, mount, &layer);
+    return layer_write(arena, &layer, error) &&
+           ((make_side(plan, mount, LAYER_WORK, S_IRWXU) &&
+             make_side(plan, mount, LAYER_UPPER, mount->mode & 07777)) ||
+            fail_errno(error, "cannot make a layer in %s", mount->store));
+}
+
+bool overlay_state_prepare(const struct plan *plan, struct error *error)
+{
+    vec_each (mount, &plan->mounts)
+        if (mount->store && !prepare_layer(plan, mount, error))
+            return false;
+    return true;
+}
+
+typedef bool measure(struct arena *arena, const struct layer *layer, int64_t *total,
+                     struct error *error);
+
+struct system_view {
+    const char *store;
+    measure *add;
+};
+
+static bool survey_job(struct arena *arena, const void *context, struct buffer *result,
+                       struct error *error)
+{
+    const struct system_view *system_view = context;
+    layer_list all;
+    int64_t total = 0;
+    if (!layer_read_all(arena, system_view->store, &all, error))
+        return false;
+    vec_each (layer, &all)
+        if (!system_view->add(arena, layer, &total, error))
+            return false;
+    buffer_add(arena, result, &total, sizeof total);
+    return true;
+}
+
+static bool sum_layers(const char *store, measure *add, int64_t *total, struct error *error)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer result;
+    *total = 0;
+    if (!owner_run(&arena, survey_job, &(struct system_view){store, add}, &result, error))
+        return false;
+    memcpy(total, result.data, sizeof *total);
+    return true;
+}
+
+static bool add_bytes(struct arena *arena, const struct layer *layer, int64_t *total,
+                      struct error *error)
+{
+    AUTO_CLOSE int upper = path_open(AT_FDCWD, path_join(arena, layer->directory, LAYER_UPPER),
+                                     O_RDONLY | O_DIRECTORY, 0);
+    if (upper < 0)
+        return fail_errno(error, "cannot measure the changes to %s", layer->tree);
+    changeset all = scan_tree(arena, &(struct scan){.upper = upper, .lower = -1});
+    vec_each (change, &all) {
+        const struct node *node = &change->after;
+        /* The others come of a command that changes the tree while it is walked. */
+        if (change->problem && change->problem != ENOENT && change->problem != ENOTDIR &&
+            change->problem != ELOOP)
+            return fail(error, "cannot measure the changes to %s: %s", layer->tree,
+                        strerror(change->problem));
+        int64_t sharers = S_ISDIR(node->mode) ? 1 : larger((int64_t)node->links, 1);
+        *total += *change->path ? larger(node->stored / sharers, LEAST_BYTES) : 0;
+    }
+    return true;
+}
+
+bool overlay_state_bytes(const char *store, int64_t *bytes, struct error *error)
+{
+    return sum_layers(store, add_bytes, bytes, error);
+}
+
+static bool add_changes(struct arena *arena, const struct layer *layer, int64_t *total,
+                        struct error *error)
+{
+    if (access(layer->tree, F_OK) < 0 && is_empty(path_join(arena, layer->directory, LAYER_UPPER)))
+        return true;
+    AUTO_SIDES struct scan sides;
+    if (!layer_open(arena, layer, &sides, error))
+        return false;
+    *total += (int64_t)layer_pending(arena, &sides).count;
+    return true;
+}
+
+bool overlay_state_count_changes(const char *store, size_t *count, struct error *error)
+{
+    int64_t total = 0;
+    bool counted = sum_layers(store, add_changes, &total, error);
+    *count = (size_t)total;
+    return counted;
+}
+
+/* A layer that was half removed would read as other changes, so each first stops being one. */
+bool overlay_state_remove(const char *store, struct error *error)
+{
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, store);
+    for (const struct dirent *entry; entries && (entry = io_next_entry(entries));)
+        if (!text_starts(entry->d_name, LAYER_PASSING) &&
+            renameat(dirfd(entries), entry->d_name, dirfd(entries),
+                     text_format(&arena, LAYER_PASSING "%s", system_unique_name(&arena))) < 0)
+            return fail_errno(error, "cannot remove %s", store);
+    return path_remove_tree(AT_FDCWD, store) || fail_errno(error, "cannot remove %s", store);
+}

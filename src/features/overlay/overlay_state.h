@@ -1,0 +1,45 @@
+/* A store keeps the changes to a session's overlays on disk, with all that is needed to review and
+ * apply them later, when there may be no holder and no policy. sbx-workspace(7) has the format.
+ * Runs unconfined, and trusts nothing in a layer.
+ *
+ * `store` is the real path of a directory that only these functions touch. Its parent must exist.
+ * One that was never prepared holds no changes. The scratch home is not kept in it. Each function
+ * may start a child, which it waits for by its id. The caller keeps overlay_state_prepare,
+ * overlay_state_apply and overlay_state_remove from running at the same time as one another, or as
+ * a sandbox on the store. */
+#pragma once
+
+#include "plan/plan.h"
+#include "run/sandboxed_script.h"
+
+/* Makes, or reopens, the layers of a plan whose request names a store; does nothing for another
+ * plan. It comes before backend_launch, and run() calls it when its options name a store. */
+bool overlay_state_prepare(const struct plan *plan, struct error *error);
+
+/* The disk space that the layers take. It walks them, so the cost follows the changes. */
+bool overlay_state_bytes(const char *store, int64_t *bytes, struct error *error);
+
+/* How many changes have not been applied. */
+bool overlay_state_count_changes(const char *store, size_t *count, struct error *error);
+
+/* Writes a unified diff to a descriptor. `paths` are as in an apply_request. The sandbox may be
+ * running. */
+bool overlay_state_diff(const char *store, const strings *paths, int out, struct error *error);
+
+struct apply_request {
+    strings paths; /* as the user gave them, from the current directory; none means all */
+    bool force;    /* also replace what changed on the host meanwhile */
+    bool atomic;   /* change nothing if any change is refused */
+};
+
+/* Whether overlay_state_apply would take the request. The sandbox may be running. */
+bool overlay_state_check_request(const char *store, const struct apply_request *request,
+                                 struct error *error);
+
+/* Makes the changes on the host. False, with a line for each of the first few, if any that was
+ * asked for was refused or failed. Those stay in the store, and so do all deletions and all changes
+ * to a git directory; the other changes are made, unless the request is atomic. */
+bool overlay_state_apply(const char *store, const struct apply_request *request, size_t *applied,
+                         struct error *error);
+
+bool overlay_state_remove(const char *store, struct error *error);

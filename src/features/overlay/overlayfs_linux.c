@@ -1,0 +1,65 @@
+/* See overlayfs.h. The marks are those of the kernel's Documentation/filesystems/overlayfs.rst, for
+ * a mount with userxattr. Overlayfs keeps a command from setting them. */
+#include "features/overlay/overlayfs.h"
+
+#include "base/credentials.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/statfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+bool platform_become_owner(pid_t parent)
+{
+    /* In a user namespace that maps only the caller, capabilities apply to the caller's files and
+     * no others. If there can be none, an unreadable file is reported when it is met. */
+    if (geteuid() != 0 && prctl(PR_SET_DUMPABLE, 1) == 0)
+        userns_enter();
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent;
+}
+
+bool platform_is_opaque(int directory, bool *opaque)
+{
+    char value = 0;
+    ssize_t length = fgetxattr(directory, "user.overlay.opaque", &value, 1);
+    *opaque = length == 1 && value == 'y';
+    return length >= 0 || errno == ENODATA || errno == ERANGE || errno == EOPNOTSUPP;
+}
+
+bool platform_is_copy(int fd)
+{
+    return fgetxattr(fd, "user.overlay.origin", NULL, 0) >= 0;
+}
+
+bool platform_can_hold_layer(const char *path)
+{
+    struct statfs status;
+    return statfs(path, &status) == 0 && status.f_type != OVERLAYFS_SUPER_MAGIC &&
+           status.f_type != NFS_SUPER_MAGIC &&
+           (getxattr(path, "user.overlay.opaque", NULL, 0) >= 0 || errno != EOPNOTSUPP);
+}
+
+bool platform_exchange(int from, int to, const char *name)
+{
+    return renameat2(from, name, to, name, RENAME_EXCHANGE) == 0;
+}
+
+bool platform_rename_new(int from, int to, const char *name)
+{
+    return renameat2(from, name, to, name, RENAME_NOREPLACE) == 0;
+}
+
+bool platform_sync(int fd)
+{
+    return syncfs(fd) == 0;
+}
+
+nanos platform_file_clock(void)
+{
+    return clock_read(CLOCK_REALTIME_COARSE);
+}

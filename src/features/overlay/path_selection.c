@@ -1,0 +1,103 @@
+/* The paths that a user names; see path_selection.h. */
+#include "features/overlay/path_selection.h"
+
+#include "base/io.h"
+#include "base/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* Links are followed on the way to a tree, and not in it: there they are what is applied. */
+static const char *locate(struct arena *arena, const layer_list *all, const char *path)
+{
+    const char *place = "/";
+    strings steps = text_split(arena, path, "/");
+    vec_each (step, &steps) {
+        bool inside = false;
+        vec_each (layer, all)
+            inside |= path_within(place, layer->tree);
+        if (text_equal(*step, ".."))
+            place = path_parent(arena, place);
+        else if (inside)
+            place = path_join(arena, place, *step);
+        else
+            place = path_resolve(arena, "/", path_join(arena, place, *step)).path;
+    }
+    return place;
+}
+
+/* Behind a directory that is closed to its owner, it may. */
+static bool may_exist(struct arena *arena, const char *top, const char *path)
+{
+    struct node node;
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, top, O_RDONLY | O_DIRECTORY, 0);
+    AUTO_CLOSE int parent = fd < 0 ? -1 : path_open_parent(arena, fd, path);
+    return parent >= 0 && scan_node(parent, path_name(path), &node) ? node.links > 0
+                                                                    : errno == EACCES;
+}
+
+/* Why a path is a slip, or NULL. One that the layers hold nothing for may have been applied by a
+ * run that was then killed, so it is none if the host has something there. */
+static const char *objection(struct arena *arena, const layer_list *all, const char *path)
+{
+    const char *cause =
+        "is in none of the session's overlays; give paths from the current directory";
+    vec_each (layer, all) {
+        if (path_within(layer->tree, path))
+            return NULL;
+        if (!path_within(path, layer->tree))
+            continue;
+        const char *rest = path_rest(path, layer->tree);
+        if (may_exist(arena, path_join(arena, layer->directory, LAYER_UPPER), rest) ||
+            may_exist(arena, layer->tree, rest))
+            return NULL;
+        cause = "exists neither in the session nor on the host";
+    }
+    return cause;
+}
+
+bool path_selection_read(struct arena *arena, const char *store, const strings *written,
+                         layer_list *all, struct choice *choice, struct error *error)
+{
+    size_t errors = error->count;
+    *choice = (struct choice){0};
+    if (!layer_read_all(arena, store, all, error))
+        return false;
+    if (all->count == 0)
+        return fail(error, "the session has no overlay, so it keeps no changes; one that is opened "
+                           "with --overlay DIR does");
+    AUTO_FREE char *cwd = getcwd(NULL, 0);
+    vec_each (word, written) {
+        if (!**word)
+            return fail(error, "a path is empty; is a variable unset?");
+        if (!cwd && **word != '/')
+            return fail(error, "the current directory is gone; give %s from /", *word);
+        const char *path = locate(arena, all, path_join(arena, cwd ? cwd : "/", *word));
+        const char *cause = objection(arena, all, path);
+        if (cause)
+            error_add(error, false, "%s %s", *word, cause);
+        vec_push(arena, &choice->paths, path);
+        while (path[1])
+            vec_push(arena, &choice->ways, path = path_parent(arena, path));
+    }
+    strings_sort(&choice->paths);
+    strings_sort(&choice->ways);
+    return error->count == errors;
+}
+
+bool path_selection_takes(const struct choice *choice, const struct layer *layer,
+                          const struct change *change)
+{
+    if (choice->paths.count == 0)
+        return true;
+    AUTO_ARENA struct arena arena = {0};
+    const char *path = path_join(&arena, layer->tree, change->path);
+    bool on_the_way = !change->before.mode ? S_ISDIR(change->after.mode)
+                                           : !change->after.mode && !S_ISDIR(change->before.mode);
+    if (on_the_way && strings_sorted_have(&choice->ways, path))
+        return true;
+    while (path[1] && !strings_sorted_have(&choice->paths, path))
+        path = path_parent(&arena, path);
+    return strings_sorted_have(&choice->paths, path);
+}

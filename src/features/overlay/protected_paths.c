@@ -1,0 +1,157 @@
+/* What apply must leave alone; see protected_paths.h. Letter case does not count in a path, since
+ * it may not to the host's file system. */
+#include "features/overlay/protected_paths.h"
+
+#include "policy/item_syntax.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <string.h>
+
+static char *lower_case(struct arena *arena, const char *text)
+{
+    char *copy = text_copy(arena, text);
+    for (char *at = copy; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return copy;
+}
+
+strings protected_paths_points(const struct plan *plan, const struct rule *mount)
+{
+    const rules *all = &plan->mounts;
+    strings points = {0};
+    for (const struct rule *other = mount + 1;
+         other < all->items + all->count && path_within(other->path, mount->path); other++)
+        vec_push(plan->arena, &points, path_rest(other->path, mount->path));
+    strings_sort(&points);
+    return points;
+}
+
+static void guard(struct arena *arena, struct layer *layer, const char *path)
+{
+    if (path_within(path, layer->tree) && !text_equal(path, layer->tree))
+        vec_push(arena, &layer->lists[LAYER_GUARDS],
+                 lower_case(arena, path_rest(path, layer->tree)));
+}
+
+/* The real path for `path`. Whoever replaced a link on the way would choose another. */
+static const char *guard_way(struct arena *arena, struct layer *layer, const char *path)
+{
+    struct resolved found = path_resolve(arena, "/", path);
+    vec_each (link, &found.links)
+        guard(arena, layer, link->path);
+    return found.path;
+}
+
+static void guard_each(struct arena *arena, struct layer *layer, const strings *paths)
+{
+    vec_each (path, paths)
+        guard(arena, layer, guard_way(arena, layer, *path));
+}
+
+/* With the steps before its first wildcard made real, as they are when it is looked for. */
+static const char *real_pattern(const struct plan *plan, const char *text, struct layer *layer)
+{
+    struct arena *arena = plan->arena;
+    const char *project = item_escape(arena, plan->policy->layers->project);
+    strings steps = text_split(arena, path_join(arena, project, text), "/");
+    const char *start = "/";
+    size_t used = 0;
+    for (; used < steps.count; used++) {
+        const char *name = item_unescape(arena, steps.items[used]);
+        if (!text_equal(item_escape(arena, name), steps.items[used]))
+            break;
+        start = path_join(arena, start, name);
+    }
+    const char *pattern = item_escape(arena, guard_way(arena, layer, start));
+    for (; used < steps.count; used++)
+        pattern = path_join(arena, pattern, steps.items[used]);
+    return pattern;
+}
+
+static void guard_settings(const struct plan *plan, enum key_id key, struct layer *layer)
+{
+    struct arena *arena = plan->arena;
+    vec_each (item, &plan->policy->values[key]) {
+        if ((*item)->pattern) {
+            const char *pattern = real_pattern(plan, (*item)->text, layer);
+            vec_push(arena, &layer->lists[LAYER_PATTERNS], pattern);
+        } else if (key == KEY_HIDE) {
+            const char *path = view_path_of(&plan->view, (*item)->text);
+            if (path_resolve(arena, "/", path).missing)
+                guard(arena, layer, guard_way(arena, layer, path));
+        }
+    }
+}
+
+void protected_paths_record(const struct plan *plan, const struct rule *mount, struct layer *layer)
+{
+    struct arena *arena = plan->arena;
+    strings points = protected_paths_points(plan, mount);
+    vec_each (point, &points) {
+        vec_push(arena, &layer->lists[LAYER_POINTS], *point);
+        guard(arena, layer, path_join(arena, layer->tree, *point));
+    }
+    vec_each (rule, &plan->view.settled)
+        if (rule->kind >= MOUNT_PROTECT && rule->source)
+            guard(arena, layer, rule->source);
+    vec_each (followed_link, &plan->view.followed_links)
+        if (followed_link->pinned)
+            guard(arena, layer, followed_link->link.path);
+    guard_each(arena, layer, &plan->view.missing_protected);
+    guard_each(arena, layer, &plan->view.quarantine);
+    guard_each(arena, layer, &plan->view.overlaid);
+    guard_settings(plan, KEY_HIDE, layer);
+    guard_settings(plan, KEY_PROTECT, layer);
+}
+
+/* Whether a pattern matches a path, or a directory above it that is more than `skipped` steps deep.
+ * For a link it is enough that the pattern goes on through it, which ** does not.
+ * `reached[i]` says that the first i steps of the pattern match the names so far. */
+static bool matches(struct arena *arena, const char *pattern, const strings *names, size_t skipped,
+                    bool is_link)
+{
+    strings steps = text_split(arena, pattern, "/");
+    bool *reached = arena_alloc(arena, steps.count + 1, sizeof *reached);
+    reached[0] = true;
+    for (size_t depth = 0;; depth++) {
+        for (size_t i = 0; i < steps.count; i++)
+            reached[i + 1] |= reached[i] && text_equal(steps.items[i], "**");
+        if (depth == names->count || (reached[steps.count] && depth > skipped))
+            return reached[steps.count] && depth > skipped;
+        reached[steps.count] = false;
+        for (size_t i = steps.count; i-- > 0;) {
+            if (text_equal(steps.items[i], "**"))
+                continue;
+            bool fits = reached[i] && fnmatch(steps.items[i], names->items[depth], 0) == 0;
+            if (fits && is_link && depth + 1 == names->count)
+                return true;
+            reached[i + 1] |= fits;
+            reached[i] = false;
+        }
+    }
+}
+
+bool protected_paths_forbids(const struct layer *layer, const struct change *change)
+{
+    AUTO_ARENA struct arena arena = {0};
+    char *path = lower_case(&arena, change->path);
+    /* A link on the way to a protected name would choose what is found there. */
+    if (S_ISLNK(change->after.mode))
+        vec_each (guarded, &layer->lists[LAYER_GUARDS])
+            if (path_within(*guarded, path))
+                return true;
+    for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+        *end = '\0';
+        if (strings_sorted_have(&layer->lists[LAYER_GUARDS], path))
+            return true;
+    }
+    if (layer->lists[LAYER_PATTERNS].count == 0)
+        return false;
+    strings names = text_split(&arena, path_join_relative(&arena, layer->tree, change->path), "/");
+    size_t above = text_split(&arena, layer->tree, "/").count;
+    vec_each (pattern, &layer->lists[LAYER_PATTERNS])
+        if (matches(&arena, *pattern, &names, above, S_ISLNK(change->after.mode)))
+            return true;
+    return false;
+}

@@ -1,0 +1,65 @@
+/* Runs a job in a child that can open all the caller's files; see run_as_owner.h. */
+#include "features/overlay/run_as_owner.h"
+
+#include "base/io.h"
+#include "features/overlay/overlayfs.h"
+
+#include <errno.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Follows the result, so that a child that was killed is known by the lack of it. */
+struct last_word {
+    struct error error;
+    size_t length;
+    bool succeeded;
+};
+
+static _Noreturn void work(struct arena *arena, owner_job *job, const void *context, int out)
+{
+    struct buffer result = {0};
+    struct last_word last;
+    memset(&last, 0, sizeof last);
+    last.succeeded = job(arena, context, &result, &last.error);
+    last.length = result.length;
+    _exit(!io_write_all(out, result.data, result.length) || !io_write_all(out, &last, sizeof last));
+}
+
+bool owner_run(struct arena *arena, owner_job *job, const void *context, struct buffer *result,
+               struct error *error)
+{
+    int ends[2];
+    *result = (struct buffer){0};
+    if (!io_pipe(ends))
+        return fail_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int in = ends[0];
+    AUTO_CLOSE int out = ends[1];
+    pid_t parent = getpid();
+    pid_t child = fork();
+    if (child < 0)
+        return fail_errno(error, "cannot start a process to look at the files");
+    if (child == 0) {
+        io_close(&in);
+        umask(0);
+        if (platform_become_owner(parent))
+            work(arena, job, context, out);
+        _exit(1);
+    }
+    io_close(&out);
+    struct buffer said = {0};
+    struct last_word last = {.length = SIZE_MAX};
+    if (io_read_all(arena, in, SIZE_MAX, &said) && said.length >= sizeof last) {
+        said.length -= sizeof last;
+        memcpy(&last, said.data + said.length, sizeof last);
+    }
+    io_close(&in);
+    while (waitpid(child, NULL, 0) < 0 && errno == EINTR) {
+    }
+    if (last.length != said.length)
+        return fail(error, "the process that worked on the files was killed");
+    *result = said;
+    return last.succeeded || fail_with(error, NULL, &last.error);
+}

@@ -1,0 +1,231 @@
+/* Lists the changes in a layer; see tree_scan.h. It reads only the host's directories that the
+ * layer replaced or removed, so the cost follows the changes. */
+#include "features/overlay/tree_scan.h"
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/system.h"
+#include "features/overlay/overlayfs.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    BLOCK_BYTES = 512,
+    CHUNK_BYTES = 32 << 10
+};
+
+struct walk {
+    struct arena *arena;
+    const struct scan *scan;
+    changeset found;
+};
+
+/* A command can give its files any time at all. */
+static nanos time_of(struct timespec time)
+{
+    int64_t most = INT64_MAX / SECOND - 1;
+    return larger(-most, smaller(time.tv_sec, most)) * SECOND + time.tv_nsec;
+}
+
+bool scan_node(int directory, const char *name, struct node *node)
+{
+    struct stat status;
+    *node = (struct node){0};
+    if ((*name ? fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW)
+               : fstat(directory, &status)) < 0)
+        return errno == ENOENT;
+    bool whiteout = S_ISCHR(status.st_mode) && status.st_rdev == 0;
+    *node = (struct node){.mode = whiteout ? 0 : status.st_mode,
+                          .uid = status.st_uid,
+                          .gid = status.st_gid,
+                          .inode = status.st_ino,
+                          .links = status.st_nlink,
+                          .size = status.st_size,
+                          .stored = status.st_blocks * BLOCK_BYTES,
+                          .modified = time_of(status.st_mtim),
+                          .changed = time_of(status.st_ctim)};
+    return true;
+}
+
+void scan_outwait(nanos moment)
+{
+    for (nanos ahead; (ahead = moment - platform_file_clock()) >= 0 && ahead < SECOND;)
+        system_poll(NULL, 0, MILLISECOND / 4);
+}
+
+static off_t next_data(int fd, off_t from, off_t size)
+{
+    off_t found = lseek(fd, from, SEEK_DATA);
+    return found >= 0 ? found : errno == ENXIO ? size : from;
+}
+
+/* It skips the holes that both have, of which a command can make terabytes at no cost. */
+static bool same_bytes(int old, int new, off_t size)
+{
+    char left[CHUNK_BYTES];
+    char right[CHUNK_BYTES];
+    for (off_t at = 0; at < size;) {
+        at = smaller(next_data(old, at, size), next_data(new, at, size));
+        ssize_t length = pread(old, left, sizeof left, at);
+        if (length < 0 || (length == 0 && at < size) ||
+            pread(new, right, sizeof right, at) != length ||
+            memcmp(left, right, (size_t)length) != 0)
+            return false;
+        at += length;
+    }
+    return true;
+}
+
+/* What cannot be read counts as different. Inlined, its buffers would be on the stack once for each
+ * level of a deep tree. */
+__attribute__((noinline)) static bool same_content(struct walk *walk, const struct change *change)
+{
+    const struct scan *scan = walk->scan;
+    if (change->before.size != change->after.size)
+        return false;
+    if (S_ISLNK(change->after.mode)) {
+        const char *old = path_read_link(walk->arena, scan->lower, change->path);
+        const char *new = path_read_link(walk->arena, scan->upper, change->path);
+        return old && new &&text_equal(old, new);
+    }
+    if (!S_ISREG(change->after.mode))
+        return true;
+    AUTO_CLOSE int old = path_open_regular(scan->lower, change->path);
+    AUTO_CLOSE int new = path_open_regular(scan->upper, change->path);
+    return old >= 0 && new >= 0 && same_bytes(old, new, change->after.size);
+}
+
+static DIR *open_entries(int top, const char *path)
+{
+    AUTO_CLOSE int fd = path_open(top, path, O_RDONLY | O_DIRECTORY, 0);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (directory)
+        io_take(&fd);
+    return directory;
+}
+
+static bool add_names(struct arena *arena, DIR *directory, strings *names)
+{
+    for (const struct dirent *entry; (entry = io_next_entry(directory));)
+        vec_push(arena, names, text_copy(arena, entry->d_name));
+    return errno == 0;
+}
+
+/* Pairs the entries of a directory's two sides. `*replaces` says that the host's entries are gone
+ * unless the layer has them. No descriptor stays open, whatever the depth. */
+static bool list_entries(struct walk *walk, const struct change *parent, bool *replaces,
+                         changeset *entries)
+{
+    const struct scan *scan = walk->scan;
+    AUTO_CLOSEDIR DIR *upper = NULL;
+    AUTO_CLOSEDIR DIR *lower = NULL;
+    strings names = {0};
+    if ((parent->after.mode && !(upper = open_entries(scan->upper, parent->path))) ||
+        (parent->before.mode && !(lower = open_entries(scan->lower, parent->path))))
+        return false;
+    *replaces |= !upper;
+    if ((lower && !*replaces && *parent->path && !platform_is_opaque(dirfd(upper), replaces)) ||
+        (upper && !add_names(walk->arena, upper, &names)) ||
+        (lower && *replaces && !add_names(walk->arena, lower, &names)))
+        return false;
+    strings_sort(&names);
+    vec_each (name, &names) {
+        if ((name > names.items && text_equal(name[-1], *name)) ||
+            (scan->spare && text_equal(*name, scan->spare)))
+            continue;
+        struct change entry = {.path = path_join_relative(walk->arena, parent->path, *name)};
+        errno = ENAMETOOLONG;
+        if (strlen(entry.path) >= PATH_MAX ||
+            (upper && !scan_node(dirfd(upper), *name, &entry.after)) ||
+            (lower && !scan_node(dirfd(lower), *name, &entry.before)))
+            return false;
+        if (entry.after.links > 0 || *replaces) /* or it went while this was listed */
+            vec_push(walk->arena, entries, entry);
+    }
+    return true;
+}
+
+/* Whether sbx made it to mount something on, or on the way there. */
+static bool serves_a_mount(const struct walk *walk, const struct change *change)
+{
+    if (change->before.mode || walk->scan->lower < 0)
+        return false;
+    if (S_ISREG(change->after.mode))
+        return change->after.size == 0 && strings_sorted_have(&walk->scan->points, change->path);
+    vec_each (point, &walk->scan->points)
+        if (S_ISDIR(change->after.mode) && path_within(*point, change->path))
+            return true;
+    return false;
+}
+
+static void visit(struct walk *walk, struct change change, bool replaces);
+
+static void visit_entries(struct walk *walk, const changeset *entries, bool replaces)
+{
+    vec_each (entry, entries) {
+        if (walk->scan->lower < 0 && strings_sorted_have(&walk->scan->points, entry->path))
+            continue;
+        if ((entry->before.mode & S_IFMT) == (entry->after.mode & S_IFMT)) {
+            visit(walk, *entry, replaces);
+            continue;
+        }
+        visit(walk, (struct change){.path = entry->path, .before = entry->before}, replaces);
+        visit(walk, (struct change){.path = entry->path, .after = entry->after}, replaces);
+    }
+}
+
+static void visit(struct walk *walk, struct change change, bool replaces)
+{
+    mode_t before = change.before.mode;
+    mode_t after = change.after.mode;
+    changeset entries = {0};
+    if (S_ISDIR(before | after) && !list_entries(walk, &change, &replaces, &entries)) {
+        change.problem = errno;
+        entries.count = 0;
+    }
+    change.rewritten = before && after && !S_ISDIR(after) && !same_content(walk, &change);
+    size_t place = walk->found.count;
+    if (change.problem || change.rewritten || ((before ^ after) & (S_IFMT | NODE_PERMISSIONS)))
+        vec_push(walk->arena, &walk->found, change);
+    visit_entries(walk, &entries, replaces);
+    if (walk->found.count == place + 1 && !change.problem && serves_a_mount(walk, &change))
+        walk->found.count = place;
+}
+
+changeset scan_tree(struct arena *arena, const struct scan *scan)
+{
+    struct walk walk = {.arena = arena, .scan = scan};
+    struct change top = {.path = ""};
+    if (scan_node(scan->upper, "", &top.after) &&
+        (scan->lower < 0 || scan_node(scan->lower, "", &top.before))) {
+        visit(&walk, top, false);
+    } else {
+        top.problem = errno;
+        vec_push(arena, &walk.found, top);
+    }
+    return walk.found;
+}
+
+void scan_pack(struct arena *arena, const changeset *list, struct buffer *bytes)
+{
+    vec_each (change, list) {
+        buffer_add(arena, bytes, change, sizeof *change);
+        buffer_add(arena, bytes, change->path, strlen(change->path) + 1);
+    }
+}
+
+changeset scan_unpack(struct arena *arena, const struct buffer *bytes)
+{
+    changeset list = {0};
+    for (size_t at = 0; at < bytes->length;) {
+        struct change change;
+        memcpy(&change, bytes->data + at, sizeof change);
+        change.path = bytes->data + at + sizeof change;
+        at += sizeof change + strlen(change.path) + 1;
+        vec_push(arena, &list, change);
+    }
+    return list;
+}

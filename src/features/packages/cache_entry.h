@@ -1,0 +1,83 @@
+/* Store entries, and the helper sandboxes that fill them. Runs in the supervisor, and follows no
+ * symbolic link that a helper created. The layout under state_package_cache() is:
+ *
+ *   KIND-DIGEST/         an entry: a readable `label`, `tree/`, and an image's `environment`
+ *   .files/IDENTITY      a symbolic link from an archive's inode and times to its entry's name
+ *   .work/KIND-DIGEST/   locked while that entry is built in a uniquely named staging directory
+ *
+ * A complete entry is renamed into place, and never changes afterwards. */
+#pragma once
+
+#include "base/system.h"
+#include "run/run.h"
+
+#define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
+
+/* Adds an error about the request's setting, and evaluates to false. */
+#define store_fail(store, ...) fail_setting((store)->error, (store)->setting, __VA_ARGS__)
+
+/* An amount of free space on a file system. */
+struct disk_space {
+    uint64_t bytes;
+    uint64_t inodes;
+};
+
+/* One request to the store. */
+struct store {
+    struct arena *arena;
+    struct runner *runner; /* if NULL, only look up existing entries */
+    const struct policy *policy;
+    const struct run_options *options;
+    const struct setting *setting; /* the root, pip or npm setting being prepared */
+    const char *path;              /* the store's real path */
+    struct error *error;
+    int stop_signal;
+    const char *staging; /* the directory in which the new entry is built */
+    const char *scratch; /* a temporary directory in `staging`, initially empty */
+    struct disk_space min_free;
+};
+
+/* Creates `tree` in the staging directory. */
+typedef bool entry_fill_fn(struct store *store, void *context);
+
+/* Returns the path of the entry for `key`, which is any text that determines its content. */
+const char *entry_path(const struct store *store, const char *kind, const char *key);
+bool entry_exists(const char *entry);
+
+/* Creates the entry, unless it exists or another process creates it first. */
+bool entry_make(struct store *store, const char *entry, const char *label, entry_fill_fn *fill,
+                void *context);
+
+bool entry_write(struct store *store, const char *directory, const char *name, const char *bytes,
+                 size_t length);
+
+/* Fails if building the entry has left less than `min_free` on the store's file system. */
+bool entry_check_space(const struct store *store, struct error *error);
+
+void store_notify(const struct store *store, const char *action, const char *label);
+
+/* Waits up to `time` for `fd` (which may be -1) to be readable. Returns false if sbx has received a
+ * signal to stop. */
+bool store_wait(struct store *store, int fd, nanos time);
+
+/* A sandbox for a helper program. It has the system's files, no inherited variables and no network,
+ * and can write only to the scratch directory. `grants` adds settings to that. */
+struct helper_run {
+    const char *name; /* for messages */
+    struct policy_request settings;
+    bool use_run_root; /* use the run's root directory or image instead of the system's files */
+};
+
+void helper_run_grant(struct store *store, struct helper_run *helper, enum key_id key,
+                      const char *text);
+void helper_run_setenv(struct store *store, struct helper_run *helper, const char *name,
+                       const char *value);
+bool helper_run_execute(struct store *store, const struct helper_run *helper, const strings *argv);
+
+/* Flushes the file system that contains `fd` to disk. */
+bool flush_file_system(int fd);
+
+/* Each sets `supply->tree`. Without a runner, a missing entry gives false and no error. */
+bool image_prepare(struct store *store, struct dependency *dependency);
+bool pip_prepare(struct store *store, struct dependency *dependency);
+bool npm_prepare(struct store *store, struct dependency *dependency);

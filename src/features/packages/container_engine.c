@@ -1,0 +1,143 @@
+/* Gets a local image from podman or docker; nothing is pulled. The engine needs the caller's own
+ * privileges, so it runs outside any sandbox, and is never taken from a writable directory. */
+#include "features/packages/image_cache.h"
+
+#include "base/io.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    ID_LENGTH = DIGEST_SIZE - 1,
+    MAX_OUTPUT_BYTES = 2048
+};
+
+struct engine_image {
+    const char *engine;
+    const char *id;
+};
+
+static const char *find_engine(const struct store *store, const char *name)
+{
+    struct arena *arena = store->arena;
+    strings writable_dirs = writable_dirs_of(arena, store->policy->layers, store->policy);
+    strings directories = text_split(arena, getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin", ":");
+    vec_each (directory, &directories) {
+        const char *path = path_find_program(arena, name, *directory);
+        if (path &&
+            !writable_dirs_contain(&writable_dirs, path_resolve(arena, "/", *directory).path) &&
+            !writable_dirs_contain(&writable_dirs, path_resolve(arena, "/", path).path))
+            return path;
+    }
+    return NULL;
+}
+
+/* Starts a program with standard output and error on `fd`, and with no signal blocked. */
+static pid_t spawn(const char *const *argv, int fd)
+{
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid;
+    sigset_t none;
+    sigemptyset(&none);
+    if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
+        dup2(fd, STDOUT_FILENO) >= 0 && dup2(fd, STDERR_FILENO) >= 0 &&
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+        execv(argv[0], (char *const *)argv);
+    dprintf(fd, "%s", strerror(errno));
+    _exit(EXIT_SBX_FAILED);
+}
+
+/* Returns whether the engine succeeded. `output` receives the last part of what it printed, or the
+ * reason why it could not start. */
+static bool run_engine(struct store *store, const char *const *argv, struct buffer *output)
+{
+    int ends[2] = {-1, -1};
+    int status = 0;
+    pid_t pid = io_pipe(ends) && io_set_nonblocking(ends[0]) ? spawn(argv, ends[1]) : -1;
+    AUTO_CLOSE int reader = ends[0];
+    io_close(&ends[1]);
+    buffer_format(store->arena, output, "%s", pid < 0 ? strerror(errno) : "");
+    /* Read until the process exits, not until EOF: rootless podman leaves a background process that
+     * keeps the pipe open. */
+    for (pid_t ended = 0; pid > 0;) {
+        char bytes[MAX_OUTPUT_BYTES];
+        ssize_t length = read(reader, bytes, sizeof bytes);
+        if (length > 0 && output->length > MAX_OUTPUT_BYTES)
+            output->length = 0;
+        if (length > 0)
+            buffer_add(store->arena, output, bytes, (size_t)length);
+        else if (ended)
+            return ended == pid && WIFEXITED(status) && WEXITSTATUS(status) == 0;
+        if (!ended && !(ended = waitpid(pid, &status, WNOHANG)) &&
+            !store_wait(store, length == 0 ? -1 : reader, 10 * MILLISECOND)) {
+            kill(pid, SIGKILL);
+            waitpid(pid, NULL, 0);
+            break;
+        }
+    }
+    return false;
+}
+
+/* Finds the image id in output that may also contain warnings, or returns NULL. docker prefixes the
+ * id with "sha256:", and podman does not. */
+static const char *find_image_id(struct arena *arena, const char *text)
+{
+    strings lines = text_split(arena, text, "\r\n");
+    vec_each (line, &lines) {
+        const char *id = *line + (text_starts(*line, "sha256:") ? strlen("sha256:") : 0);
+        if (strlen(id) == ID_LENGTH && strspn(id, "0123456789abcdef") == ID_LENGTH)
+            return id;
+    }
+    return NULL;
+}
+
+/* Saves the image by id, because its name may refer to another image by now. */
+static bool fill_from_engine(struct store *store, void *context)
+{
+    const struct engine_image *image = context;
+    const char *archive = path_join(store->arena, store->scratch, "saved.tar");
+    const char *const argv[] = {image->engine, "save", "-o", archive, image->id, NULL};
+    struct buffer output = {0};
+    if (!run_engine(store, argv, &output))
+        return store_fail(store, "%s save failed: %s", image->engine,
+                          text_trim(store->arena, output.data));
+    return image_unpack(store, archive);
+}
+
+const char *engine_image_entry(struct store *store, const char *name)
+{
+    static const char *const engines[] = {"podman", "docker"};
+    struct arena *arena = store->arena;
+    struct engine_image image = {.id = find_image_id(arena, name)};
+    struct error causes = {0};
+    if (image.id && entry_exists(entry_path(store, "image", image.id)))
+        return entry_path(store, "image", image.id);
+    if (!store->runner)
+        return NULL;
+    for (size_t i = 0; i < COUNT(engines) && !store->stop_signal; i++) {
+        if (!(image.engine = find_engine(store, engines[i])))
+            continue;
+        const char *const argv[] = {image.engine, "image", "inspect", "--format",
+                                    "{{.Id}}",    name,    NULL};
+        struct buffer output = {0};
+        if (run_engine(store, argv, &output) && (image.id = find_image_id(arena, output.data))) {
+            const char *entry = entry_path(store, "image", image.id);
+            const char *label = text_format(arena, "root = %s", store->setting->text);
+            return entry_make(store, entry, label, fill_from_engine, &image) ? entry : NULL;
+        }
+        error_add(&causes, false, "  %s: %s", engines[i], text_trim(arena, output.data));
+    }
+    if (causes.count == 0)
+        setting_error(store->error, store->setting,
+                      "neither podman nor docker is on the PATH outside the writable trees; "
+                      "install one, or name a saved archive");
+    else
+        setting_error(store->error, store->setting, "cannot find the image %s; pull it first",
+                      name);
+    fail_with(store->error, NULL, &causes);
+    return NULL;
+}

@@ -1,0 +1,306 @@
+/* Saves a copy of what a run wrote in the scratch home, before that is thrown away. Runs in the
+ * supervisor or, if that is killed, in a watcher process, once no process of the sandbox is left.
+ * It trusts nothing in a layer, and follows no link there. */
+#include "features/features.h"
+
+#include "base/io.h"
+#include "base/system.h"
+#include "features/scratch_home/saved_copies.h"
+#include "plan/scratch_home.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    NAMES_IN_MESSAGE = 3,
+    MAX_DEPTH = 128,
+    MAX_FILES = 100000,
+    WAIT_PIDFD = 3 /* P_PIDFD, which older C libraries lack */
+};
+
+/* A regular file or symbolic link in an overlay's upper layer. */
+struct file {
+    const char *name;  /* relative to home */
+    const char *upper; /* relative to the scratch file system */
+    const char *host;  /* what it stands in for */
+    struct stat status;
+};
+
+struct discards {
+    const struct plan *plan;
+    struct arena *arena;
+    int scratch;
+    VEC(struct file) files;
+    strings removed; /* from here on, names as a message shows them */
+    strings hidden;
+    strings too_large;
+    strings failed;
+    int cause; /* the errno of the last failure */
+};
+
+static void note(struct discards *d, strings *list, const char *name)
+{
+    if (list == &d->failed)
+        d->cause = errno;
+    if (list->count <= NAMES_IN_MESSAGE)
+        vec_push(d->arena, list,
+                 list->count < NAMES_IN_MESSAGE ? text_format(d->arena, "~/%s", name) : "and more");
+}
+
+/* A command can take its own files' permissions away. They belong to the caller, unless that is
+ * root, who needs none. */
+static bool make_readable(int at, const char *name, mode_t mode)
+{
+    mode_t needed = S_ISDIR(mode) ? S_IRUSR | S_IXUSR : S_ISREG(mode) ? S_IRUSR : 0;
+    return (mode & needed) == needed || fchmodat(at, name, (mode & 0777) | needed, 0) == 0;
+}
+
+/* Whether sbx made it, as a mount point or as a whiteout for a hidden path. */
+static bool is_sbx_own(const struct discards *d, const struct file *file)
+{
+    return !S_ISDIR(file->status.st_mode) && file->status.st_size == 0 &&
+           rules_at(&d->plan->mounts, file->host);
+}
+
+static void find_files(struct discards *d, int at, const struct file *parent, int depth)
+{
+    errno = ENAMETOOLONG;
+    AUTO_CLOSEDIR DIR *directory =
+        depth < MAX_DEPTH && make_readable(at, path_name(parent->upper), parent->status.st_mode)
+            ? io_open_directory(at, path_name(parent->upper))
+            : NULL;
+    for (const struct dirent *entry; directory && (entry = io_next_entry(directory));) {
+        struct file file = {.name = path_join_relative(d->arena, parent->name, entry->d_name),
+                            .upper = path_join_relative(d->arena, parent->upper, entry->d_name),
+                            .host = path_join_relative(d->arena, parent->host, entry->d_name)};
+        const mode_t *mode = &file.status.st_mode;
+        if (scratch_home_is_cache(file.name))
+            continue;
+        if (d->files.count == MAX_FILES) {
+            note(d, &d->too_large, file.name);
+            return;
+        }
+        if (fstatat(dirfd(directory), entry->d_name, &file.status, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !make_readable(dirfd(directory), entry->d_name, *mode))
+            note(d, &d->failed, file.name);
+        else if (is_sbx_own(d, &file))
+            continue;
+        else if (S_ISDIR(*mode))
+            find_files(d, dirfd(directory), &file, depth + 1);
+        else if (S_ISCHR(*mode))
+            note(d, &d->removed, file.name);
+        else if (S_ISREG(*mode) || S_ISLNK(*mode))
+            vec_push(d->arena, &d->files, file);
+    }
+    if (errno != 0)
+        note(d, &d->failed, parent->name);
+}
+
+static void find_all_files(struct discards *d)
+{
+    const rules *mounts = &d->plan->mounts;
+    vec_each (mount, mounts) {
+        if (!rule_is_scratch_home(mount))
+            continue;
+        struct file top = {.name = scratch_home_name(d->arena, mount, mount->path),
+                           .upper = text_format(d->arena, "%td", mount - mounts->items),
+                           .host = mount->path};
+        if (fstatat(d->scratch, top.upper, &top.status, 0) < 0)
+            note(d, &d->failed, top.name);
+        else if (!scratch_home_is_cache(top.name))
+            find_files(d, d->scratch, &top, 0);
+    }
+}
+
+static bool read_content(struct arena *arena, int at, const char *path, const struct stat *status,
+                         struct buffer *content)
+{
+    if (S_ISLNK(status->st_mode)) {
+        const char *target = path_read_link(arena, at, path);
+        if (target)
+            buffer_add(arena, content, target, strlen(target));
+        return target != NULL;
+    }
+    AUTO_CLOSE int fd = path_open_regular(at, path);
+    return fd >= 0 && io_read_all(arena, fd, (size_t)status->st_size, content);
+}
+
+/* Overlayfs copies a file up as soon as it is opened for writing. Equal sizes and times would prove
+ * nothing, since mv(1) keeps a file's time. */
+static bool host_has(const struct file *file, const struct buffer *content)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer original = {0};
+    struct stat status;
+    return lstat(file->host, &status) == 0 && status.st_size == file->status.st_size &&
+           (status.st_mode & S_IFMT) == (file->status.st_mode & S_IFMT) &&
+           read_content(&arena, AT_FDCWD, file->host, &status, &original) &&
+           original.length == content->length &&
+           (content->length == 0 || memcmp(original.data, content->data, content->length) == 0);
+}
+
+static void save_file(struct discards *d, const struct file *file, struct saved *copy,
+                      strings *names)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer content = {0};
+    if (scratch_home_is_hidden(d->plan, file->name, file->host))
+        note(d, &d->hidden, file->name);
+    else if (!saved_has_room(copy, file->status.st_size))
+        note(d, &d->too_large, file->name);
+    else if (!read_content(&arena, d->scratch, file->upper, &file->status, &content))
+        note(d, &d->failed, file->name);
+    else if (!host_has(file, &content))
+        note(d, saved_add(copy, file->name, &file->status, &content) ? names : &d->failed,
+             file->name);
+}
+
+static int by_size(const void *left, const void *right)
+{
+    const struct file *a = left;
+    const struct file *b = right;
+    return a->status.st_size == b->status.st_size  ? strcmp(a->name, b->name)
+           : a->status.st_size < b->status.st_size ? -1
+                                                   : 1;
+}
+
+static void tell(struct arena *arena, strings *messages, const strings *names,
+                 const char *exit_info)
+{
+    if (names->count > 0)
+        vec_push(arena, messages,
+                 text_format(arena, "changes to the home directory were thrown away: %s; %s",
+                             text_join(arena, names, ", "), exit_info));
+}
+
+/* The smallest files go first, so that one large file does not crowd out many. */
+static void save_files(struct discards *d, strings *warnings)
+{
+    struct arena *arena = d->arena;
+    struct saved copy = saved_begin(arena, d->plan->policy->layers);
+    strings names = {0};
+    if (d->files.count > 1)
+        qsort(d->files.items, d->files.count, sizeof *d->files.items, by_size);
+    vec_each (file, &d->files)
+        save_file(d, file, &copy, &names);
+    saved_end(&copy);
+    if (names.count > 0)
+        tell(
+            arena, warnings, &names,
+            text_format(arena, "keep such a path with write or cache; a copy is in %s", copy.path));
+    tell(arena, warnings, &d->too_large,
+         text_format(arena, "too large to save, as a run's copy holds at most %d MiB",
+                     SAVED_RUN_BYTES >> 20));
+    tell(arena, warnings, &d->hidden, "no copy was saved, as the policy hides that name");
+    tell(arena, warnings, &d->failed,
+         text_format(arena, "cannot save a copy in %s: %s",
+                     copy.parent ? copy.parent : "the state directory", strerror(d->cause)));
+}
+
+static bool saves_copies(const struct plan *plan)
+{
+    return policy_number(plan->policy, KEY_HOME) == HOME_SCRATCH;
+}
+
+static void inspect(const struct plan *plan, int scratch, struct outcome *outcome)
+{
+    AUTO_CLOSE int layers =
+        plan->home_layers ? path_open(AT_FDCWD, plan->home_layers, O_PATH | O_DIRECTORY, 0) : -1;
+    struct discards d = {plan, plan->arena, .scratch = plan->home_layers ? layers : scratch};
+    find_all_files(&d);
+    if (saves_copies(plan))
+        save_files(&d, &outcome->warnings);
+    else
+        vec_each (file, &d.files)
+            note(&d, &d.removed, file->name);
+    tell(d.arena, &outcome->notices, &d.removed, "keep such a path with write or cache");
+}
+
+static int open_process(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+static bool await_exit(int process)
+{
+    struct pollfd exited = {.fd = process, .events = POLLIN};
+    while (!exited.revents)
+        if (!system_poll(&exited, 1, NEVER))
+            return false;
+    return true;
+}
+
+/* Init kills the sandbox when the supervisor's end of the channel closes, so this process must not
+ * keep that open. */
+static _Noreturn void outlive(const struct plan *plan, int scratch, int supervisor, int init)
+{
+    const int kept[] = {scratch, supervisor, init};
+    struct outcome outcome = {0};
+    if (!system_close_range(STDIN_FILENO, STDOUT_FILENO) || setpgid(0, 0) < 0 ||
+        !io_close_others(kept, COUNT(kept)) || !await_exit(supervisor) || !await_exit(init))
+        _exit(EXIT_SBX_FAILED);
+    inspect(plan, scratch, &outcome);
+    if (plan->backend->destroy)
+        plan->backend->destroy(plan);
+    vec_each (warning, &outcome.warnings)
+        say("warning: %s", *warning);
+    _exit(0);
+}
+
+/* Returns a pidfd, or -1. In a process group of its own, the child escapes a signal to the
+ * supervisor's group, such as timeout(1) sends. A session's supervisor is in the background
+ * already, and gets a sibling instead (CLONE_PARENT), so that the sandbox stays its only child. */
+static int start_watcher(const struct plan *plan, int scratch, int supervisor, int init)
+{
+    bool in_session = plan->request->store != NULL;
+    int watcher = -1;
+    pid_t pid = (pid_t)syscall(SYS_clone, CLONE_PIDFD | SIGCHLD | (in_session ? CLONE_PARENT : 0),
+                               NULL, &watcher, NULL, NULL);
+    if (pid == 0)
+        outlive(plan, scratch, supervisor, init);
+    if (pid > 0 && !in_session)
+        (void)setpgid(pid, pid); /* fails only if the child has gone */
+    return watcher;
+}
+
+/* The state is the watcher's pidfd, or 0. */
+static void on_message(void *state, struct supervisor *s, const struct message *message, int *fd)
+{
+    const struct plan *plan = s->plan;
+    int *watcher = state;
+    (void)fd;
+    if (message->kind != MESSAGE_STARTED || !plan ||
+        (!plan->home_layers && (s->scratch < 0 || !plan->view.scratch_home || !saves_copies(plan))))
+        return;
+    AUTO_CLOSE int supervisor = open_process(getpid());
+    AUTO_CLOSE int sandbox = open_process(s->launch.pid);
+    *watcher =
+        supervisor >= 0 && sandbox >= 0 ? start_watcher(plan, s->scratch, supervisor, sandbox) : -1;
+    if (*watcher < 0)
+        vec_push(s->arena, &s->outcome->notices,
+                 text_format(s->arena,
+                             "changes to the home directory would have been lost had sbx been "
+                             "killed: cannot start a process to save them: %s",
+                             strerror(errno)));
+}
+
+static void finish(void *state, struct supervisor *s)
+{
+    const struct plan *plan = s->plan;
+    int *watcher = state;
+    siginfo_t end;
+    if (s->started && plan && (plan->home_layers || (s->scratch >= 0 && plan->view.scratch_home)))
+        inspect(plan, s->scratch, s->outcome);
+    if (*watcher <= 0)
+        return;
+    if (syscall(SYS_pidfd_send_signal, *watcher, SIGKILL, NULL, 0) == 0)
+        waitid((idtype_t)WAIT_PIDFD, (id_t)*watcher, &end, WEXITED);
+    io_close(watcher);
+}
+
+const struct feature feature_scratch_home = {sizeof(int), .message = on_message, .finish = finish};

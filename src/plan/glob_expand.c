@@ -1,0 +1,169 @@
+/* Finds what patterns match; see glob_expand.h. */
+#include "plan/glob_expand.h"
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/system.h"
+#include "policy/item_syntax.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A pattern, and the steps of it that are still to match. */
+struct cursor {
+    struct setting *setting;
+    const char *const *steps; /* ends in NULL */
+    bool deep;                /* the first step is ** */
+    bool literal;
+};
+
+typedef VEC(struct cursor) cursors;
+
+struct walk {
+    struct arena *arena;
+    struct buffer path;
+    struct buffer inside; /* scratch, kept off the stack of a deep walk */
+};
+
+static void match(struct walk *walk, struct setting *setting)
+{
+    const char *path = walk->path.length ? walk->path.data : "/";
+    if (setting->matches.count == 0 ||
+        !text_equal(setting->matches.items[setting->matches.count - 1], path))
+        vec_push(walk->arena, &setting->matches, text_copy(walk->arena, path));
+}
+
+/* Goes on with `steps` from the current path. ** may also stand for no directory at all. */
+static void advance(struct walk *walk, struct arena *arena, struct setting *setting,
+                    const char *const *steps, cursors *next)
+{
+    const char *const *rest = steps;
+    while (*rest && text_equal(*rest, "**"))
+        rest++;
+    if (!*rest) {
+        match(walk, setting);
+        return;
+    }
+    for (const char *const *step = rest - (rest != steps); step <= rest; step++) {
+        bool known = false;
+        for (size_t i = next->count; i-- > 0 && next->items[i].setting == setting;)
+            known |= next->items[i].steps == step;
+        if (!known)
+            vec_push(arena, next,
+                     (struct cursor){setting, step, step < rest, !strpbrk(*step, "*?\\")});
+    }
+}
+
+/* A directory that cannot be read could hold a match, and the command could open it up or guess the
+ * name. So it counts as a match itself, unless it is closed to the command too. */
+static void give_up(struct walk *walk, int at, const char *name, const cursors *active)
+{
+    struct stat status;
+    if (fstatat(at, name, &status, 0) < 0)
+        path_note_failure(walk->arena, walk->path.data);
+    else if (S_ISDIR(status.st_mode) &&
+             (status.st_uid == geteuid() || faccessat(at, name, X_OK, 0) == 0))
+        vec_each (cursor, active)
+            match(walk, cursor->setting);
+}
+
+static bool is_kernel_directory(const char *path)
+{
+    return text_equal(path, "/proc") || text_equal(path, "/sys") || text_equal(path, "/dev");
+}
+
+static void walk_directory(struct walk *walk, int at, const char *name, const cursors *active);
+
+static void visit(struct walk *walk, int at, const struct dirent *entry, const cursors *active)
+{
+    AUTO_ARENA struct arena arena = {0};
+    cursors next = {0};
+    struct stat status;
+    bool directory =
+        entry->d_type == DT_DIR ||
+        (entry->d_type == DT_UNKNOWN &&
+         fstatat(at, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode));
+    size_t length = walk->path.length;
+    for (const struct cursor *cursor = active->items; cursor < active->items + active->count;
+         cursor++) {
+        /* ** enters no link, so every walk ends. */
+        if (cursor->deep      ? !directory
+            : cursor->literal ? !text_equal(*cursor->steps, entry->d_name)
+                              : fnmatch(*cursor->steps, entry->d_name, 0) != 0)
+            continue;
+        if (walk->path.length == length) {
+            buffer_add(walk->arena, &walk->path, "/", 1);
+            buffer_add(walk->arena, &walk->path, entry->d_name, strlen(entry->d_name));
+        }
+        advance(walk, &arena, cursor->setting, cursor->steps + !cursor->deep, &next);
+    }
+    if (next.count > 0 && entry->d_type != DT_REG && !is_kernel_directory(walk->path.data))
+        walk_directory(walk, at, entry->d_name, &next);
+    walk->path.data[walk->path.length = length] = '\0';
+}
+
+static void walk_directory(struct walk *walk, int at, const char *name, const cursors *active)
+{
+    /* "NAME/." opens only a directory that can be searched as well as listed. */
+    walk->inside.length = 0;
+    buffer_add(walk->arena, &walk->inside, name, strlen(name));
+    buffer_add(walk->arena, &walk->inside, "/.", 2);
+    bool too_deep = walk->path.length + NAME_MAX + 2 >= PATH_MAX;
+    AUTO_CLOSEDIR DIR *directory = too_deep ? NULL : io_open_directory(at, walk->inside.data);
+    for (const struct dirent *entry; directory && (entry = io_next_entry(directory));)
+        visit(walk, dirfd(directory), entry, active);
+    if (directory && errno == 0)
+        return;
+    if (!too_deep)
+        path_note_failure(walk->arena, walk->path.data);
+    give_up(walk, at, name, active);
+}
+
+struct start {
+    const char *directory;
+    cursors active;
+};
+
+bool pattern_expand(struct arena *arena, const struct policy_layers *layers, size_t first,
+                    struct error *error)
+{
+    VEC(struct start) starts = {0};
+    for (size_t i = first; i < layers->stack.count; i++) {
+        struct setting *setting = layers->stack.items[i];
+        if (!setting->pattern)
+            continue;
+        strings steps = text_split(
+            arena, path_join(arena, item_escape(arena, layers->project), setting->text), "/");
+        struct walk walk = {.arena = arena};
+        buffer_add(arena, &walk.path, "", 0);
+        const char *const *step = steps.items;
+        for (; text_equal(item_escape(arena, item_unescape(arena, *step)), *step); step++)
+            buffer_format(arena, &walk.path, "/%s", item_unescape(arena, *step));
+
+        size_t index = 0;
+        while (index < starts.count && !text_equal(starts.items[index].directory, walk.path.data))
+            index++;
+        if (index == starts.count)
+            vec_push(arena, &starts, (struct start){.directory = walk.path.data});
+        advance(&walk, arena, setting, step, &starts.items[index].active);
+    }
+    vec_each (start, &starts) {
+        struct walk walk = {.arena = arena};
+        buffer_add(arena, &walk.path, start->directory, strlen(start->directory));
+        if (start->active.count > 0)
+            walk_directory(&walk, AT_FDCWD, start->directory, &start->active);
+    }
+
+    size_t before = error->count;
+    for (size_t i = first; i < layers->stack.count; i++) {
+        const struct setting *setting = layers->stack.items[i];
+        if (setting->pattern && setting->lookup_error && !setting->optional &&
+            setting->matches.count == 0)
+            error_add(error, false, "%s: %s: %s matches nothing: %s",
+                      origin_text(arena, &setting->origin), key_get(setting->key)->name,
+                      setting->written, setting->lookup_error);
+    }
+    return error->count == before;
+}

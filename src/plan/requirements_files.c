@@ -1,0 +1,174 @@
+/* Reads requirements and lock files; see requirements_files.h. */
+#include "plan/requirements_files.h"
+
+#include "base/io.h"
+#include "plan/writable_dirs.h"
+#include "policy/item_syntax.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_FILES = 64
+};
+
+struct reader {
+    struct arena *arena;
+    const struct policy *policy;
+    const struct setting *setting;
+    struct manifest *manifest;
+    struct error *error;
+    size_t files;
+};
+
+static bool is_hidden(const struct reader *r, const char *real)
+{
+    const char *project = r->policy->layers->project;
+    vec_each (hide, &r->policy->values[KEY_HIDE]) {
+        strings paths = (*hide)->matches;
+        if (!(*hide)->pattern)
+            vec_push(r->arena, &paths, path_join(r->arena, project, (*hide)->text));
+        vec_each (path, &paths) {
+            const char *hidden = path_resolve(r->arena, "/", *path).path;
+            if (path_within(real, hidden) && !path_within(project, hidden))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool manifest_load(struct arena *arena, const struct policy_layers *layers,
+                   const struct setting *setting, struct resolved found, struct buffer *text,
+                   struct error *error)
+{
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, found.path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+    if (fd >= 0 && (fstat(fd, &found.status) < 0 || !S_ISREG(found.status.st_mode)))
+        return fail_setting(error, setting, "%s is not a regular file", found.path);
+    /* Its times are taken afterwards, since other jobs are running. */
+    if (fd < 0 || !io_read_all(arena, fd, MAX_MANIFEST_BYTES, text) || fstat(fd, &found.status) < 0)
+        return fail_errno(error, "%s: cannot read %s", origin_text(arena, &setting->origin),
+                          found.path);
+    size_t mark = text_starts(text->data, "\xef\xbb\xbf") ? 3 : 0;
+    *text = (struct buffer){text->data + mark, text->length - mark, text->capacity - mark};
+    return writable_dirs_check_unmodified(layers, &found, error);
+}
+
+/* NULL after an error. */
+static const char *read_text(struct reader *r, const char *path)
+{
+    struct resolved found = path_resolve(r->arena, "/", path);
+    strings writable_dirs = writable_dirs_of(r->arena, r->policy->layers, r->policy);
+    struct buffer text = {0};
+    bool via_untrusted_link = false;
+    vec_push(r->arena, &r->manifest->files, path);
+    if (!writable_dirs_check_links(&writable_dirs, &found, &via_untrusted_link, r->error))
+        return NULL;
+    size_t held = r->manifest->wanted.length + r->manifest->pinned.length;
+    if ((via_untrusted_link || path != r->setting->text) && is_hidden(r, found.path))
+        setting_error(r->error, r->setting, "%s is hidden, so no installer may read it", path);
+    else if (++r->files > MAX_FILES || held > MAX_MANIFEST_BYTES)
+        setting_error(r->error, r->setting,
+                      "more than 64 files or 32 MiB are included; does one include itself?");
+    else if (!manifest_load(r->arena, r->policy->layers, r->setting, found, &text, r->error))
+        return NULL;
+    else if (strlen(text.data) < text.length)
+        setting_error(r->error, r->setting, "%s has a NUL byte; save it as UTF-8 text", path);
+    else
+        return text.data;
+    return NULL;
+}
+
+/* What follows an option on a line, or NULL if it starts with another. */
+static const char *argument(const char *line, const char *brief, const char *full)
+{
+    const char *rest = text_starts(line, full)    ? line + strlen(full)
+                       : text_starts(line, brief) ? line + strlen(brief)
+                                                  : NULL;
+    return rest ? rest + strspn(rest, " \t=") : NULL;
+}
+
+static const char *without_comment(struct arena *arena, const char *line)
+{
+    const char *at = line;
+    while (*at && !(*at == '#' && (at == line || isblank((unsigned char)at[-1]))))
+        at++;
+    return item_trim(arena, text_slice(arena, line, (size_t)(at - line)));
+}
+
+static bool read_requirements(struct reader *r, const char *path, struct buffer *into)
+{
+    const char *text = read_text(r, path);
+    if (!text)
+        return false;
+    strings lines = text_split(r->arena, text, "\r\n");
+    vec_each (raw, &lines) {
+        const char *line = without_comment(r->arena, *raw);
+        const char *constraints = argument(line, "-c", "--constraint");
+        const char *name = constraints ? constraints : argument(line, "-r", "--requirement");
+        const char *wheels = argument(line, "-f", "--find-links");
+        if (line[0] == '.' || line[0] == '/' || argument(line, "-e", "--editable") ||
+            (wheels && *wheels != '/' && !strstr(wheels, "://")))
+            return fail_setting(r->error, r->setting,
+                                "%s: the installer sees no local directory; remove \"%s\"", path,
+                                line);
+        if (!name) {
+            buffer_format(r->arena, into, "%s%s", line, *line ? "\n" : "");
+            continue;
+        }
+        const char *next = path_join(r->arena, path_parent(r->arena, path), name);
+        const char *real = path_resolve(r->arena, "/", next).path;
+        const char *top = path_parent(r->arena, path_resolve(r->arena, "/", r->setting->text).path);
+        if (!path_within(real, top) && !path_within(real, r->policy->layers->project))
+            return fail_setting(r->error, r->setting,
+                                "%s includes %s, which is outside the project; name it in the "
+                                "policy instead",
+                                path, name);
+        if (!read_requirements(r, next, constraints ? &r->manifest->pinned : into))
+            return false;
+    }
+    return true;
+}
+
+static bool add_json(struct reader *r, const char *path, struct buffer *into)
+{
+    const char *text = read_text(r, path);
+    if (text)
+        buffer_add(r->arena, into, text, strlen(text));
+    return text != NULL;
+}
+
+/* Whichever of the pair is named, the other lies beside it. */
+static bool read_npm_files(struct reader *r)
+{
+    const char *named = r->setting->text;
+    const char *directory = path_parent(r->arena, named);
+    struct manifest *manifest = r->manifest;
+    if (manifest->wanted.length > 0)
+        return fail_setting(r->error, r->setting, "npm takes one package.json or lock file");
+    if (!text_equal(path_name(named), "package.json"))
+        return add_json(r, path_join(r->arena, directory, "package.json"), &manifest->wanted) &&
+               add_json(r, named, &manifest->pinned);
+    const char *lock = path_join(r->arena, directory, "npm-shrinkwrap.json");
+    if (access(lock, F_OK) < 0)
+        lock = path_join(r->arena, directory, "package-lock.json");
+    if (!add_json(r, named, &manifest->wanted))
+        return false;
+    if (access(lock, F_OK) == 0)
+        return add_json(r, lock, &manifest->pinned);
+    /* Only the directory's time shows that no earlier job has removed one. */
+    struct resolved found = path_resolve(r->arena, "/", directory);
+    return writable_dirs_check_unmodified(r->policy->layers, &found, r->error) ||
+           fail_setting(r->error, r->setting, "a job may have removed the lock file; add one");
+}
+
+bool manifest_read(struct arena *arena, const struct policy *policy, const struct setting *setting,
+                   struct manifest *manifest, struct error *error)
+{
+    struct reader reader = {arena, policy, setting, manifest, error, 0};
+    buffer_add(arena, &manifest->wanted, "", 0);
+    buffer_add(arena, &manifest->pinned, "", 0);
+    return setting->key == KEY_NPM ? read_npm_files(&reader)
+                                   : read_requirements(&reader, setting->text, &manifest->wanted);
+}
