@@ -75,6 +75,11 @@ char *text_trim(struct arena *arena, const char *text)
     return text_slice(arena, text, length);
 }
 
+size_t text_bom_length(const char *bytes, size_t length)
+{
+    return length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
 strings text_split(struct arena *arena, const char *text, const char *separators)
 {
     strings pieces = {0};

@@ -25,6 +25,9 @@ char *text_slice(struct arena *arena, const char *text, size_t length);
 char *text_copy(struct arena *arena, const char *text);
 char *text_trim(struct arena *arena, const char *text);
 
+/* The length of the UTF-8 byte-order mark that `bytes` starts with, or 0. */
+size_t text_bom_length(const char *bytes, size_t length);
+
 /* The non-empty pieces between any of the `separators`. */
 strings text_split(struct arena *arena, const char *text, const char *separators);
 char *text_join(struct arena *arena, const strings *items, const char *separator);

@@ -248,7 +248,7 @@ bool profile_read_oci(struct arena *arena, const struct filter_request *request,
     struct buffer text = {0};
     if (!io_read_file(arena, AT_FDCWD, request->path, MAX_PROFILE_BYTES, &text))
         return fail_errno(error, "cannot read the profile %s (of at most 1 MiB)", request->path);
-    size_t mark = text_starts(text.data, "\xef\xbb\xbf") ? 3 : 0;
+    size_t mark = text_bom_length(text.data, text.length);
     json_error_t problem;
     json_auto_t *top =
         json_loadb(text.data + mark, text.length - mark, JSON_REJECT_DUPLICATES, &problem);
