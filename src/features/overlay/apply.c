@@ -9,6 +9,7 @@
 #include "features/overlay/overlay_state.h"
 
 #include "base/path.h"
+#include "base/system.h"
 #include "features/overlay/apply_order.h"
 #include "features/overlay/apply_staging.h"
 #include "features/overlay/conflict.h"
@@ -29,6 +30,7 @@ struct order {
     struct choice choice;
     bool force;
     bool atomic;
+    const char *saved; /* the directory for the old versions of files */
 };
 
 struct applier {
@@ -40,6 +42,8 @@ struct applier {
     bool move_failed; /* a file may not reach the name that the session moved it to */
     bool conflicts;
     bool guarded;
+    const char *saved_in; /* the first directory that an old version was moved to */
+    bool saved_elsewhere; /* some went to other directories */
 };
 
 static const char *describe_refusal(const struct step *step)
@@ -139,8 +143,8 @@ static bool open_layers(struct applier *a)
             a->refused++;
             continue;
         }
-        work.pending = layer_pending(a->arena, &work.sides);
-        conflict_settle(a->arena, layer, &work.sides, &work.pending);
+        changeset all = scan_tree(a->arena, &work.sides);
+        work.pending = conflict_settle(a->arena, layer, &work.sides, &all);
         vec_push(a->arena, &a->works, work);
     }
     return true;
@@ -219,17 +223,34 @@ static void set_state(struct step *root, enum step_state from, enum step_state t
             step->state = to;
 }
 
+/* After a refusal, an edit may have replaced the host's only copy of something that the session
+ * keeps in a change that was not made, as `git stash` does. So the old version is saved. */
+static bool save_old_version(struct applier *a, const struct work *work, struct step *root)
+{
+    if (a->refused == 0 || !root->needs_saving)
+        return true;
+    const char *directory = put_save(a->arena, work, root->change->path, a->order->saved);
+    if (!directory)
+        return false;
+    root->needs_saving = false;
+    a->saved_in = a->saved_in ? a->saved_in : directory;
+    a->saved_elsewhere |= !text_equal(a->saved_in, directory);
+    return true;
+}
+
 static void commit(struct applier *a, const struct work *work, struct step *root)
 {
     if (must_hold(a, root)) {
         drop(a, root, STEP_HELD);
-    } else if (put_commit(&work->sides, &root->beneath, a->order->atomic)) {
+    } else if (put_commit(&work->sides, root, a->order->atomic, a->refused > 0)) {
         set_state(root, STEP_WAITING, STEP_DONE);
         set_state(root, STEP_STAGED, STEP_DONE);
     } else {
         refuse(a, work, root);
         a->move_failed = true; /* a later phase, which is now held back, may have a new name */
     }
+    if (!a->order->atomic)
+        save_old_version(a, work, root); /* restart tries again, and reports a failure */
 }
 
 static void commit_all(struct applier *a)
@@ -255,6 +276,7 @@ static bool undo_phase(struct applier *a, enum phase phase, const struct work *w
                            step->change->path);
         if (whole) {
             set_state(step, STEP_DONE, STEP_HELD);
+            step->needs_saving = false;
             vec_push(a->arena, &undone, *step->change);
         }
     }
@@ -274,13 +296,21 @@ static void undo_all(struct applier *a)
 static bool restart(struct applier *a, struct work *work)
 {
     struct layer next = *work->layer;
+    vec_each (step, &work->steps)
+        if (!save_old_version(a, work, step))
+            return fail_errno(a->error,
+                              "before you apply again, move the old version of %s/%s out of the "
+                              "%s beside it; it could not be saved",
+                              next.tree, step->change->path, next.spare);
     if (!clean(a, work) || !layer_start_anew(a->arena, &next, a->error))
         return false;
-    changeset left = layer_pending(a->arena, &work->sides);
-    conflict_settle(a->arena, work->layer, &work->sides, &left);
+    changeset all = scan_tree(a->arena, &work->sides);
+    changeset left = conflict_settle(a->arena, work->layer, &work->sides, &all);
     work->layer->since = next.since;
     work->layer->directories = next.directories;
-    return prune_layer(work->layer, &work->sides, &left) ||
+    /* FIFOs and sockets are never applied. They stay in the layer for as long as any change does.
+     */
+    return prune_layer(work->layer, &work->sides, left.count > 0 ? &all : &left) ||
            fail_errno(a->error, "cannot tidy %s", work->layer->directory);
 }
 
@@ -337,6 +367,9 @@ static void advise(const struct applier *a)
                   "%zu other change%s held back, as after a refusal nothing is deleted and no git "
                   "directory is changed; resolve the refusal, or name the paths to apply",
                   held, held == 1 ? " was" : "s were");
+    if (a->saved_in)
+        error_add(a->error, false, "the old versions of the files that were replaced are in %s%s",
+                  a->saved_in, a->saved_elsewhere ? ", and in .sbx-replaced-* beside them" : "");
     if (a->guarded)
         error_add(
             a->error, false,
@@ -371,6 +404,8 @@ bool overlay_state_apply(const char *store, const struct apply_request *request,
 {
     AUTO_ARENA struct arena arena = {0};
     struct order order = {.force = request->force, .atomic = request->atomic};
+    const char *state = path_parent(&arena, path_parent(&arena, path_parent(&arena, store)));
+    order.saved = text_format(&arena, "%s/replaced/%s", state, system_unique_name(&arena));
     struct buffer result;
     *applied = 0;
     if (!path_selection_read(&arena, store, &request->paths, &order.layers, &order.choice, error))

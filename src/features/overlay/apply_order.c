@@ -32,7 +32,7 @@ static const char *find_git(struct planner *p, const struct work *work, const st
                             enum git_part *part)
 {
     const char *path = path_join(p->arena, work->layer->tree, change->path);
-    const char *gitdir = gitdir_find(p->arena, &p->cache, path);
+    const char *gitdir = gitdir_find(p->arena, &p->cache, work->layer, path);
     *part = gitdir_part(gitdir, path);
     return gitdir;
 }

@@ -46,6 +46,7 @@ struct step {
     enum refusal refusal;
     enum step_state state;
     bool is_moved_here; /* its new content is that of a host file which is rewritten */
+    bool needs_saving;  /* the staging directory has host content that the session may lack */
 };
 
 /* The work on one layer. */

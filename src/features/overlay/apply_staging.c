@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -62,13 +63,18 @@ static bool make_file(const struct scan *sides, const struct change *change, int
            close(io_take(&to)) == 0;
 }
 
+static int open_private_directory(int parent, const char *name)
+{
+    return parent >= 0 && (mkdirat(parent, name, S_IRWXU) == 0 || errno == EEXIST)
+               ? path_open(parent, name, O_RDONLY | O_DIRECTORY, 0)
+               : -1;
+}
+
 /* The staging directory in `parent`. What is made in it inherits the group and the default ACL
  * that it would get in its real parent. */
 static int open_staging(const struct scan *sides, int parent)
 {
-    return parent >= 0 && (mkdirat(parent, sides->spare, S_IRWXU) == 0 || errno == EEXIST)
-               ? path_open(parent, sides->spare, O_RDONLY | O_DIRECTORY, 0)
-               : -1;
+    return open_private_directory(parent, sides->spare);
 }
 
 /* A path at or beneath `root`, from the directory that holds `root`. */
@@ -132,24 +138,42 @@ static bool is_unchanged(int parent, const char *name, const struct change *chan
     return conflict_same(&change->before, &now);
 }
 
-/* Whether the tree that `at` holds under the root's name is what was listed. A directory that has
- * gained an entry has a new modify time. */
-static bool is_tree_unchanged(int at, const changeset *changes)
+/* Whether the root, a directory in `at`, has as many entries as were listed. */
+static bool has_listed_entries(const struct scan *sides, int at, const changeset *changes)
 {
     const char *root = changes->items[0].path;
+    ptrdiff_t extra = 0;
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(at, path_name(root));
+    for (const struct dirent *entry; entries && (entry = io_next_entry(entries));)
+        extra += !text_equal(entry->d_name, sides->spare);
+    if (!entries || errno != 0)
+        return false;
+    vec_each (change, changes)
+        extra -= change->before.mode && path_name(change->path) == change->path + strlen(root) + 1;
+    errno = ESTALE;
+    return extra == 0;
+}
+
+/* Whether the tree that `at` holds under the root's name is what was listed. A subdirectory that
+ * has gained an entry has a new mtime. The root's own mtime proves nothing, because XFS updates it
+ * when RENAME_EXCHANGE gives the directory another parent. */
+static bool is_tree_unchanged(const struct scan *sides, int at, const changeset *changes)
+{
+    const struct change *root = changes->items;
     vec_each (change, changes) {
         AUTO_ARENA struct arena arena = {0};
         struct node now;
-        if (!change->before.mode && change != changes->items)
+        if (!change->before.mode && change != root)
             break;
-        AUTO_CLOSE int parent = path_open_parent(&arena, at, from_parent(root, change->path));
+        AUTO_CLOSE int parent = path_open_parent(&arena, at, from_parent(root->path, change->path));
         if (parent < 0 || !scan_node(parent, path_name(change->path), &now))
             return false;
         errno = ESTALE;
-        if (!conflict_same(&change->before, &now) || now.modified != change->before.modified)
+        if (!conflict_same(&change->before, &now) ||
+            (change != root && now.modified != change->before.modified))
             return false;
     }
-    return true;
+    return !S_ISDIR(root->before.mode) || has_listed_entries(sides, at, changes);
 }
 
 /* From the bottom up, so that rmdir(2) fails if the host has added an entry. */
@@ -195,40 +219,68 @@ static bool swap(int from, int to, const changeset *changes)
                             : platform_rename_new(to, from, name);
 }
 
-/* For a file system that cannot swap. rename(2) alone replaces anything but a directory. */
-static bool replace_in_place(const struct scan *sides, const changeset *changes, int staging,
-                             int parent)
+/* For a file system without RENAME_EXCHANGE. rename(2) alone replaces anything but a directory. A
+ * hard link keeps the old version of an edited file, under a name that no change can have. */
+static bool replace_in_place(const struct scan *sides, struct step *root, int staging, int parent,
+                             bool keep_old)
 {
-    const char *name = path_name(changes->items[0].path);
+    const changeset *changes = &root->beneath;
+    const char *name = path_name(root->change->path);
     bool in_one_call = has_new(changes) && changes->count <= 2 &&
-                       !S_ISDIR(changes->items[0].before.mode) &&
+                       !S_ISDIR(root->change->before.mode) &&
                        !S_ISDIR(changes->items[changes->count - 1].after.mode);
-    return (in_one_call || delete_in_place(sides, changes)) &&
-           (!has_new(changes) || renameat(staging, name, parent, name) == 0);
+    bool linked = root->change->rewritten && linkat(parent, name, staging, sides->spare, 0) == 0;
+    if ((root->change->rewritten && keep_old && !linked) ||
+        (!in_one_call && !delete_in_place(sides, changes)) ||
+        (has_new(changes) && renameat(staging, name, parent, name) < 0))
+        return false;
+    root->needs_saving = linked;
+    return !linked || renameat(staging, sides->spare, staging, name) == 0;
 }
 
-bool put_commit(const struct scan *sides, const changeset *changes, bool undoable)
+bool put_commit(const struct scan *sides, struct step *root, bool undoable, bool keep_old)
 {
     AUTO_ARENA struct arena arena = {0};
-    const struct change *root = changes->items;
-    if (put_is_chmod(root))
-        return set_mode(sides, root, false);
+    const changeset *changes = &root->beneath;
+    if (put_is_chmod(root->change))
+        return set_mode(sides, root->change, false);
     if (!has_new(changes) && !undoable)
         return delete_in_place(sides, changes);
-    AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, root->path);
+    AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, root->change->path);
     AUTO_CLOSE int staging = open_staging(sides, parent);
-    if (staging < 0 || !is_tree_unchanged(parent, changes))
+    if (staging < 0 || !is_tree_unchanged(sides, parent, changes))
         return false;
     /* overlayfs gives EXDEV for a directory of its lower layer. */
     if (!swap(staging, parent, changes))
         return (errno == EINVAL || errno == EXDEV) &&
-               replace_in_place(sides, changes, staging, parent);
+               replace_in_place(sides, root, staging, parent, keep_old);
+    root->needs_saving = root->change->rewritten;
     /* Checking a large tree takes time, during which the host may have written in it. */
-    if (!S_ISDIR(root->before.mode) || is_tree_unchanged(staging, changes))
+    if (!S_ISDIR(root->change->before.mode) || is_tree_unchanged(sides, staging, changes))
         return true;
-    if (swap(parent, staging, changes))
-        errno = ESTALE;
+    root->needs_saving = !swap(parent, staging, changes);
+    errno = ESTALE;
     return false;
+}
+
+const char *put_save(struct arena *arena, const struct work *work, const char *root,
+                     const char *saved)
+{
+    const char *name = path_name(root);
+    const char *path = path_join(arena, work->layer->tree, root);
+    const char *target = text_format(arena, "%s%s", saved, path);
+    const char *beside = text_format(arena, ".sbx-replaced-%s", path_name(saved));
+    AUTO_CLOSE int parent = path_open_parent(arena, work->sides.lower, root);
+    AUTO_CLOSE int staging = open_staging(&work->sides, parent);
+    if (staging < 0)
+        return NULL;
+    if (path_make_directories(path_parent(arena, target), S_IRWXU) &&
+        renameat(staging, name, AT_FDCWD, target) == 0)
+        return saved;
+    AUTO_CLOSE int fallback = open_private_directory(parent, beside);
+    return fallback >= 0 && renameat(staging, name, fallback, name) == 0
+               ? path_join(arena, path_parent(arena, path), beside)
+               : NULL;
 }
 
 bool put_undo(const struct scan *sides, const changeset *changes)

@@ -8,7 +8,7 @@
  * says. */
 #pragma once
 
-#include "features/overlay/tree_scan.h"
+#include "features/overlay/apply_order.h"
 
 /* A directory's new mode needs no staging. */
 static inline bool put_is_chmod(const struct change *change)
@@ -20,9 +20,16 @@ static inline bool put_is_chmod(const struct change *change)
 bool put_stage(const struct scan *sides, const char *root, const struct change *change);
 bool put_unstage(const struct scan *sides, const char *root, const struct change *change);
 
-/* Makes all the changes at and beneath one root, which is the path of the first. What they replace
- * goes to the staging directory, and with `undoable` so does what they only delete. */
-bool put_commit(const struct scan *sides, const changeset *changes, bool undoable);
+/* Makes all the changes at and beneath one root. What they replace goes to the staging directory,
+ * and with `undoable` so does what they only delete. With `keep_old`, it fails rather than destroy
+ * the old version of a file. Sets root->needs_saving. */
+bool put_commit(const struct scan *sides, struct step *root, bool undoable, bool keep_old);
+
+/* Moves the old version of a root out of the staging directory, to the same path under `saved`. If
+ * rename(2) cannot do that, as across file systems, it goes into a directory beside the root.
+ * Returns the directory to name to the user, or NULL. */
+const char *put_save(struct arena *arena, const struct work *work, const char *root,
+                     const char *saved);
 
 /* Takes back an undoable commit. It fails on a file system that cannot exchange two names. */
 bool put_undo(const struct scan *sides, const changeset *changes);

@@ -16,7 +16,7 @@ struct judge {
     const struct scan *sides;
     strings vacated; /* the likenesses of the host files that the session replaced or removed */
     bool moved_and_edited; /* it may have: it removed a file that shows up nowhere else */
-    bool moved_special;    /* it may have: it removed a FIFO or a socket, and made one */
+    bool made_special;     /* it made a FIFO or a socket */
 };
 
 /* Leaves out what applying other changes can alter: all of a directory's times, and the change time
@@ -96,7 +96,8 @@ static bool was_removed(const struct judge *judge, const struct change *change)
 static bool is_stale(const struct judge *judge, const struct change *change)
 {
     const strings *vetted = &judge->layer->lists[LAYER_VETTED];
-    if (judge->moved_special && node_is_special(&change->before))
+    /* Apply makes no FIFO or socket, so it would lose one that the session moved. */
+    if (judge->made_special && node_is_special(&change->before))
         return true;
     if (strings_sorted_have(vetted, stamp(judge->arena, change, true)) ||
         strings_sorted_have(vetted, stamp(judge->arena, change, false)))
@@ -110,20 +111,6 @@ static bool is_stale(const struct judge *judge, const struct change *change)
         return change->after.mode ? change->before.changed > judge->layer->since
                                   : lies_in_a_newcomer(judge, change);
     return change->before.changed > judge->layer->since || lies_in_a_newcomer(judge, change);
-}
-
-/* Apply makes no FIFO or socket, so it would lose one that the session moved. */
-static bool may_move_special(const struct scan *sides, const changeset *pending)
-{
-    AUTO_ARENA struct arena arena = {0};
-    bool removed = false;
-    vec_each (change, pending)
-        removed |= node_is_special(&change->before);
-    changeset all = removed ? scan_tree(&arena, sides) : (changeset){0};
-    vec_each (change, &all)
-        if (!change->before.mode && node_is_special(&change->after))
-            return true;
-    return false;
 }
 
 static void note_moves(struct judge *judge, const changeset *pending)
@@ -146,15 +133,21 @@ static void note_moves(struct judge *judge, const changeset *pending)
             judge->moved_and_edited = true;
 }
 
-void conflict_settle(struct arena *arena, struct layer *layer, const struct scan *sides,
-                     const changeset *pending)
+changeset conflict_settle(struct arena *arena, struct layer *layer, const struct scan *sides,
+                          const changeset *all)
 {
     struct judge judge = {.arena = arena, .layer = layer, .sides = sides};
+    changeset pending = {0};
     strings vetted = {0};
     strings stale = {0};
-    judge.moved_special = may_move_special(sides, pending);
-    note_moves(&judge, pending);
-    vec_each (change, pending) {
+    vec_each (change, all) {
+        if (!node_is_special(&change->after))
+            vec_push(arena, &pending, *change);
+        else if (!change->before.mode)
+            judge.made_special = true;
+    }
+    note_moves(&judge, &pending);
+    vec_each (change, &pending) {
         if (is_stale(&judge, change))
             vec_push(arena, &stale, change->path);
         else
@@ -164,6 +157,7 @@ void conflict_settle(struct arena *arena, struct layer *layer, const struct scan
     strings_sort(&stale);
     layer->lists[LAYER_VETTED] = vetted;
     layer->lists[LAYER_STALE] = stale;
+    return pending;
 }
 
 void conflict_excuse(struct arena *arena, struct layer *layer, const changeset *changes)

@@ -6,9 +6,10 @@
 
 #include "features/overlay/overlay_layer.h"
 
-/* Replaces the layer's lists of what is vetted and what is stale with verdicts on `pending`. */
-void conflict_settle(struct arena *arena, struct layer *layer, const struct scan *sides,
-                     const changeset *pending);
+/* Replaces the layer's lists of what is vetted and what is stale with verdicts on the changes in
+ * `all`, a scan of the layer. Returns those changes, as layer_pending would. */
+changeset conflict_settle(struct arena *arena, struct layer *layer, const struct scan *sides,
+                          const changeset *all);
 
 /* Tells the next conflict_settle that it was apply that moved the change time of these files. */
 void conflict_excuse(struct arena *arena, struct layer *layer, const changeset *changes);

@@ -11,14 +11,27 @@ static bool is_dot_git(const char *path)
     return strcasecmp(path_name(path), ".git") == 0;
 }
 
-static bool is_gitdir(struct arena *arena, const char *path)
+/* Whether the host or the layer has an entry in a directory. */
+static bool has_entry(struct arena *arena, const struct layer *layer, const char *directory,
+                      const char *name)
 {
-    return is_dot_git(path) || (access(path_join(arena, path, "HEAD"), F_OK) == 0 &&
-                                access(path_join(arena, path, "objects"), F_OK) == 0 &&
-                                access(path_join(arena, path, "refs"), F_OK) == 0);
+    const char *path = path_join(arena, directory, name);
+    return access(path, F_OK) == 0 ||
+           (path_within(path, layer->tree) &&
+            access(text_format(arena, "%s/" LAYER_UPPER "/%s", layer->directory,
+                               path_rest(path, layer->tree)),
+                   F_OK) == 0);
 }
 
-const char *gitdir_find(struct arena *arena, struct gitdir_cache *cache, const char *path)
+static bool is_gitdir(struct arena *arena, const struct layer *layer, const char *path)
+{
+    return is_dot_git(path) ||
+           (has_entry(arena, layer, path, "HEAD") && has_entry(arena, layer, path, "objects") &&
+            has_entry(arena, layer, path, "refs"));
+}
+
+const char *gitdir_find(struct arena *arena, struct gitdir_cache *cache, const struct layer *layer,
+                        const char *path)
 {
     AUTO_ARENA struct arena own = {0};
     const char *above = path_parent(&own, path);
@@ -26,7 +39,7 @@ const char *gitdir_find(struct arena *arena, struct gitdir_cache *cache, const c
         return path;
     if (!cache->parent || !text_equal(cache->parent, above)) {
         cache->parent = text_copy(arena, above);
-        while (above[1] && !is_gitdir(&own, above))
+        while (above[1] && !is_gitdir(&own, layer, above))
             above = path_parent(&own, above);
         cache->gitdir = above[1] ? text_copy(arena, above) : NULL;
     }

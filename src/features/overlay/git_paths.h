@@ -2,7 +2,7 @@
  * those of gitrepository-layout(5). */
 #pragma once
 
-#include "base/arena.h"
+#include "features/overlay/overlay_layer.h"
 
 enum git_part {
     GIT_NONE,
@@ -19,8 +19,10 @@ struct gitdir_cache {
 };
 
 /* The innermost git directory that holds an absolute path of the host's, or NULL. That is one named
- * .git, or one that has HEAD, objects and refs. A .git itself counts as lying in it. */
-const char *gitdir_find(struct arena *arena, struct gitdir_cache *cache, const char *path);
+ * .git, or one that has HEAD, objects and refs on the host or in the layer. A .git itself counts as
+ * lying in it. */
+const char *gitdir_find(struct arena *arena, struct gitdir_cache *cache, const struct layer *layer,
+                        const char *path);
 
 /* `gitdir` is what gitdir_find gave for `path`. */
 enum git_part gitdir_part(const char *gitdir, const char *path);

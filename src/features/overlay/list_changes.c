@@ -196,6 +196,8 @@ static void finish(void *state, struct supervisor *s)
     if (!s->started)
         return;
     s->outcome->changes_known = s->outcome->lists_changes;
+    strings overlays = {0}; /* those with changes */
+    bool host_changed = false;
     vec_each (tree, watched) {
         const struct rule *rule = tree->rule;
         struct error error = {0};
@@ -215,7 +217,15 @@ static void finish(void *state, struct supervisor *s)
                      text_format(plan->arena, "the changes include what git ignores in %s: %s",
                                  rule->source, text_trim(plan->arena, error.text)));
         add_found(plan, rule->source, &found, s->outcome);
+        if (found.count > 0 && rule->kind == MOUNT_OVERLAY && !rule->store)
+            vec_push(plan->arena, &overlays, rule->source);
+        host_changed |= found.count > 0 && rule->kind == MOUNT_WRITE;
     }
+    if (host_changed && overlays.count > 0)
+        vec_push(plan->arena, &s->outcome->notices,
+                 text_format(plan->arena,
+                             "the changes in %s were discarded; the others were made on the host",
+                             text_join(plan->arena, &overlays, ", ")));
 }
 
 const struct feature feature_changes = {sizeof(watched_dirs), .prepare = prepare, .finish = finish};

@@ -38,7 +38,9 @@ bool overlay_state_check_request(const char *store, const struct apply_request *
 
 /* Makes the changes on the host. False, with a line for each of the first few, if any that was
  * asked for was refused or failed. Those stay in the store, and so do all deletions and all changes
- * to a git directory; the other changes are made, unless the request is atomic. */
+ * to a git directory; the other changes are made, unless the request is atomic. The old
+ * versions of edited files then go to STATE/replaced, where `store` is STATE/sessions/NAME/store.
+ */
 bool overlay_state_apply(const char *store, const struct apply_request *request, size_t *applied,
                          struct error *error);
 
