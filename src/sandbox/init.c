@@ -8,6 +8,7 @@
 #include "sandbox/confine.h"
 #include "sandbox/init_loop.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #define FINISHING_INTERVAL (5 * MILLISECOND)
@@ -23,6 +24,7 @@ struct init {
     nanos kill_at;  /* the end of the grace period; NEVER until terminate is called */
     nanos ended_at; /* 0 while the command lives */
     struct exit_info exit_info;
+    struct exit_info *before_leftovers; /* see let_leftovers_finish; NULL if there were none */
 };
 
 _Noreturn void init_fail(int channel, enum fallback_reason reason, const struct error *error)
@@ -134,12 +136,17 @@ static bool is_evicted(struct init *init)
     return evicted;
 }
 
+static nanos deadline_of(const struct init *init)
+{
+    nanos timeout = init->spec->options.limits.timeout;
+    return timeout == UNLIMITED ? NEVER : command_started(&init->command) + timeout;
+}
+
 /* Applies the limits. Returns when to do so again. */
 static nanos enforce(struct init *init)
 {
     bool *hit = init->exit_info.hit;
-    nanos timeout = init->spec->options.limits.timeout;
-    nanos deadline = timeout == UNLIMITED ? NEVER : command_started(&init->command) + timeout;
+    nanos deadline = deadline_of(init);
     if (clock_now() >= deadline) {
         if (init->kill_at == NEVER && !init->ended_at) {
             hit[LIMIT_TIMEOUT] = true;
@@ -153,19 +160,8 @@ static nanos enforce(struct init *init)
     return smaller(smaller(deadline, init->loop.watchdog.next_check), init->kill_at);
 }
 
-/* A shell does not wait for a process substitution, so after `exec > >(tee log)` the command exits
- * while tee still has output to write. Processes that are busy get a moment to finish. Not under
- * cpu_time, where that could change the verdict, nor in a session, which leaves them running. */
-static bool is_finishing(const struct init *init)
-{
-    const struct limits *limits = &init->spec->options.limits;
-    return !init->slot && limits->cpu_time == UNLIMITED &&
-           clock_now() - init->ended_at < smaller(limits->grace, SECOND) &&
-           process_tree_is_busy(&init->loop.tree);
-}
-
-/* Returns when the command has ended and nothing that it left is finishing. After terminate, it
- * returns when every process has ended or the grace period is over. */
+/* Returns when the command has ended. After terminate, it returns when every process has ended or
+ * the grace period is over. */
 static void watch(struct init *init)
 {
     do {
@@ -174,17 +170,39 @@ static void watch(struct init *init)
             next = smaller(next, clock_now() + FINISHING_INTERVAL);
         if (clock_now() >= init->kill_at || !init_loop_turn(&init->loop, next))
             return;
-    } while (!init->ended_at ||
-             (!init->loop.tree.empty && (init->kill_at != NEVER || is_finishing(init))));
+    } while (!init->ended_at || (!init->loop.tree.empty && init->kill_at != NEVER));
 }
 
-/* In a session, a command that ends by itself and within its limits may leave processes running. */
-static bool may_leave_processes(struct init *init)
+static bool ended_within_limits(struct init *init)
 {
-    bool may = init->slot && init->ended_at && init->kill_at == NEVER && !is_evicted(init);
-    for (enum limit_id limit = 0; may && limit <= LIMIT_FILE_SIZE; limit++)
-        may = !init->exit_info.hit[limit];
-    return may;
+    bool within = init->ended_at && init->kill_at == NEVER && !is_evicted(init);
+    for (enum limit_id limit = 0; within && limit <= LIMIT_FILE_SIZE; limit++)
+        within = !init->exit_info.hit[limit];
+    return within;
+}
+
+/* A shell does not wait for a process substitution, so after `exec > >(tee log)` the command exits
+ * while tee still has output to write. Busy processes therefore get a moment to finish, except
+ * under cpu_time. A limit cuts that short, but no longer affects the verdict or the peak. */
+static void let_leftovers_finish(struct init *init)
+{
+    struct init_loop *loop = &init->loop;
+    const struct limits *limits = &init->spec->options.limits;
+    nanos until = smaller(init->ended_at + smaller(limits->grace, SECOND), deadline_of(init));
+    bool hit[LIMIT_COUNT] = {0};
+    if (loop->tree.empty || limits->cpu_time != UNLIMITED || loop->watchdog.sample_error)
+        return;
+    struct exit_info *before = arena_alloc(&loop->arena, 1, sizeof *before);
+    *before = init->exit_info;
+    watchdog_total(&loop->watchdog, 0, before);
+    while (clock_now() < until && init->kill_at == NEVER && process_tree_is_busy(&loop->tree)) {
+        nanos next = smaller(clock_now() + FINISHING_INTERVAL, until);
+        init->before_leftovers = before;
+        if (!watchdog_check(&loop->watchdog, 0, hit) ||
+            !init_loop_turn(loop, smaller(next, loop->watchdog.next_check)))
+            break;
+    }
+    loop->watchdog.sample_error = NULL;
 }
 
 /* The kernel would kill the processes when PID 1 exits, but their CPU time would not be counted. */
@@ -194,8 +212,10 @@ static void kill_remaining(struct init *init)
     nanos killed_at = clock_now();
     bool ended = init->ended_at != 0;
     watchdog_last_sample(&loop->watchdog, init->exit_info.hit);
-    if (may_leave_processes(init)) {
-        /* Init's exit sends SIGHUP to the terminal's foreground process group. */
+    if (ended_within_limits(init) && !init->slot) {
+        let_leftovers_finish(init);
+    } else if (ended_within_limits(init)) {
+        /* A session keeps them. Init's exit sends SIGHUP to the foreground process group. */
         fd_map_set_foreground(&init->fd_map, getpid());
         return;
     }
@@ -230,9 +250,14 @@ static bool report(struct init *init)
     info->killed_by_owner = init->slot && init->slot->killed_by_owner;
     info->wall = larger(init->ended_at - began, 0);
     info->started_at = clock_read(CLOCK_REALTIME) - (clock_now() - began);
+    watchdog_total(&init->loop.watchdog, exec->cpu, info);
+    if (init->before_leftovers) {
+        memcpy(info->hit, init->before_leftovers->hit, sizeof info->hit);
+        info->peak_bytes = init->before_leftovers->peak_bytes;
+        info->largest_bytes = init->before_leftovers->largest_bytes;
+    }
     info->hit[LIMIT_TIMEOUT] |=
         info->wall > init->spec->options.limits.timeout && init->kill_at == NEVER;
-    watchdog_total(&init->loop.watchdog, exec->cpu, info);
     snprintf(last.text, sizeof last.text, "%s", sample_error ? sample_error : "");
     fd_map_finish(&init->fd_map);
     return io_send(init->loop.fds.channel, &last, sizeof last, NULL, 0);
