@@ -72,12 +72,13 @@ struct builder {
     struct profile profile;
 };
 
-#define refuse_if(builder, name, ...)                                                              \
+#define answer_if(builder, name, code, ...)                                                        \
     vec_push((builder)->arena, &(builder)->profile.rules,                                          \
              (struct syscall_rule){name,                                                           \
-                                   SCMP_ACT_ERRNO(EPERM),                                          \
+                                   SCMP_ACT_ERRNO(code),                                           \
                                    COUNT(((struct scmp_arg_cmp[]){__VA_ARGS__})),                  \
                                    {__VA_ARGS__}})
+#define refuse_if(builder, name, ...) answer_if(builder, name, EPERM, __VA_ARGS__)
 
 static void answer(struct builder *b, const char *names, unsigned code)
 {
@@ -144,6 +145,9 @@ struct profile profile_built_in(struct arena *arena, uint32_t arch, enum filter_
     } else {
         refuse_unlisted(&b, arch, nested);
         refuse_rare_sockets(&b, AF_INET6);
+        /* Space that is reserved past a file's end does not count against RLIMIT_FSIZE. */
+        answer_if(&b, "fallocate", EOPNOTSUPP,
+                  BITS(1, FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE, FALLOC_FL_KEEP_SIZE));
         /* Each of these would hide something from the watchdog. */
         refuse_if(&b, "clone", HAS(0, CLONE_UNTRACED));
         refuse_if(&b, "prctl", IS(0, PR_SET_THP_DISABLE));
