@@ -49,6 +49,7 @@ bool filter_build_guards(struct arena *arena, unsigned guards, struct filter_pro
 /* Rules that go in front of a compiled program, and so hold under every profile. */
 struct filter_prefix {
     bool guard_init;   /* the resource limits of process 1 cannot be set */
+    bool any_pid;      /* nor those of any PID but 0, since a session's commands have other inits */
     bool other_abis;   /* nor by a 32-bit call, where no profile refuses those */
     bool answer_chown; /* to ids other than these: EPERM, or success with no change if uid is 0 */
     uid_t uid;

@@ -65,7 +65,7 @@ static void add_rule(struct builder *b, uint32_t arch, uint32_t number,
 
 /* The kernel refuses to change init's priority, affinity or memory, because init has a capability
  * that the command lacks. prlimit(2) compares only their ids, which are the same. */
-static void guard_init(struct builder *b, bool other_abis)
+static void guard_init(struct builder *b, const struct filter_prefix *prefix)
 {
     const uint32_t entries[][2] = {
         {seccomp_arch_native(), SYS_prlimit64},
@@ -78,9 +78,10 @@ static void guard_init(struct builder *b, bool other_abis)
         {AUDIT_ARCH_RISCV32, SYS_prlimit64},
 #endif
     };
-    const struct condition sets_limit[2][2] = {{IS(LOW(0), 1), IS_NOT(LOW(2), 0)},
-                                               {IS(LOW(0), 1), IS_NOT(HIGH(2), 0)}};
-    for (size_t i = 0; i < (other_abis ? COUNT(entries) : 1); i++)
+    struct condition target = prefix->any_pid ? IS_NOT(LOW(0), 0) : IS(LOW(0), 1);
+    const struct condition sets_limit[2][2] = {{target, IS_NOT(LOW(2), 0)},
+                                               {target, IS_NOT(HIGH(2), 0)}};
+    for (size_t i = 0; i < (prefix->other_abis ? COUNT(entries) : 1); i++)
         add_rule(b, entries[i][0], entries[i][1], sets_limit, EPERM);
 }
 
@@ -113,7 +114,7 @@ void filter_add_prefix(struct arena *arena, const struct filter_prefix *prefix,
 {
     struct builder b = {.arena = arena};
     if (prefix->guard_init)
-        guard_init(&b, prefix->other_abis);
+        guard_init(&b, prefix);
     if (prefix->answer_chown)
         answer_chown(&b, prefix->uid, prefix->gid);
     if (b.code.length == 0)
