@@ -3,6 +3,7 @@
 #include "backend/bwrap.h"
 
 #include "base/system.h"
+#include "plan/home_layers.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -58,9 +59,8 @@ static void complete(struct plan *plan)
         if (mount->kind == MOUNT_TMPFS)
             vec_push(plan->arena, &plan->spec.tmp_dirs, mount->path);
         if (rule_is_scratch_home(mount) && !plan->home_layers)
-            plan->home_layers = text_format(plan->arena, "%s/sbx-home-%s",
-                                            path_resolve(plan->arena, "/", "/dev/shm").path,
-                                            system_unique_name(plan->arena));
+            plan->home_layers = path_join(plan->arena, home_layers_directory(plan->arena),
+                                          system_unique_name(plan->arena));
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <sys/auxv.h>
@@ -76,30 +77,35 @@ static void add_init(const struct plan *plan, const struct launch *launch, strin
         vec_push(arena, argv, *word);
 }
 
+/* The mode is set again, because the caller's umask may deny even the owner. */
+static bool make_directory(const char *path, mode_t mode)
+{
+    return mkdir(path, S_IRWXU) == 0 && chmod(path, mode) == 0;
+}
+
 /* sbx cannot reach the layer of a --tmp-overlay, so it gives bubblewrap directories of its own.
  * They are in memory, because overlayfs syncs its upper file system when it is unmounted. */
 static bool make_home_layers(const struct plan *plan)
 {
-    if (plan->home_layers &&
-        (mkdir(plan->home_layers, S_IRWXU) < 0 || chmod(plan->home_layers, S_IRWXU) < 0))
+    const char *parent = path_parent(plan->arena, plan->home_layers);
+    struct stat status;
+    if ((!make_directory(parent, S_IRWXU) && errno != EEXIST) || lstat(parent, &status) < 0)
         return false;
-    vec_each (mount, &plan->mounts) {
-        if (!rule_is_scratch_home(mount))
-            continue;
-        const char *upper = bwrap_layer(plan, mount, "");
-        const char *work = bwrap_layer(plan, mount, ".work");
-        if (mkdir(upper, S_IRWXU) < 0 || chmod(upper, mount->mode & 07777) < 0 ||
-            mkdir(work, S_IRWXU) < 0 || chmod(work, S_IRWXU) < 0)
-            return false;
-    }
-    return true;
+    errno = EPERM; /* another user may have taken the name */
+    bool made = S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+                make_directory(plan->home_layers, S_IRWXU);
+    vec_each (mount, &plan->mounts)
+        if (made && rule_is_scratch_home(mount))
+            made = make_directory(bwrap_layer(plan, mount, ""), mount->mode & 07777) &&
+                   make_directory(bwrap_layer(plan, mount, ".work"), S_IRWXU);
+    return made;
 }
 
 bool bwrap_launch(const struct plan *plan, const struct spec *spec, struct launch *launch,
                   struct error *error)
 {
     struct arena *arena = plan->arena;
-    if (!make_home_layers(plan)) {
+    if (plan->home_layers && !make_home_layers(plan)) {
         launch->fallback_reason = FALLBACK_OVERLAY;
         return fail_errno(error, "cannot make a layer for the home directory in /dev/shm");
     }
