@@ -6,36 +6,18 @@
  *
  * It needs no resume_file. A change is a difference between the layer and the host, so one that has
  * been made is no longer found, and the layer gives up nothing until the host has it on disk. */
-#include "features/overlay/overlay_state.h"
-
-#include "base/path.h"
-#include "base/system.h"
-#include "features/overlay/apply_order.h"
-#include "features/overlay/apply_staging.h"
-#include "features/overlay/conflict.h"
-#include "features/overlay/directory_inodes.h"
-#include "features/overlay/overlayfs.h"
-#include "features/overlay/prune_layer.h"
-#include "features/overlay/run_as_owner.h"
-
-#include <errno.h>
-#include <string.h>
+#include "features/overlay/apply.h"
 
 enum {
     NAMED_REFUSALS = 10
 };
 
-struct order {
+struct applier {
+    const struct apply_request *request;
     layer_list layers;
     struct choice choice;
-    bool force;
-    bool atomic;
     const char *saved; /* the directory for the old versions of files */
-};
-
-struct applier {
     struct arena *arena;
-    const struct order *order;
     struct error *error;
     work_list works;
     size_t refused;
@@ -46,7 +28,7 @@ struct applier {
     bool saved_elsewhere; /* some went to other directories */
 };
 
-static const char *describe_refusal(const struct step *step)
+static const char *describe_refusal(const struct step *step, int cause)
 {
     const struct node *before = &step->change->before;
     switch (step->refusal) {
@@ -64,8 +46,8 @@ static const char *describe_refusal(const struct step *step)
     case REFUSAL_NONE:
         break;
     }
-    return errno == ESTALE || errno == EEXIST ? "something else is there on the host"
-                                              : strerror(errno);
+    return cause == ESTALE || cause == EEXIST ? "something else is there on the host"
+                                              : strerror(cause);
 }
 
 static bool is_live(const struct step *step)
@@ -95,7 +77,7 @@ static void drop(struct applier *a, struct step *step, enum step_state state)
 static void refuse(struct applier *a, const struct work *work, struct step *step)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *cause = describe_refusal(step);
+    const char *cause = describe_refusal(step, errno);
     const char *path = path_join(&arena, work->layer->tree, step->change->path);
     a->guarded |= step->refusal == REFUSAL_GUARD;
     a->conflicts |= step->refusal == REFUSAL_CONFLICT;
@@ -108,7 +90,7 @@ static void refuse(struct applier *a, const struct work *work, struct step *step
 static bool must_hold(const struct applier *a, const struct step *step)
 {
     return a->refused > 0 &&
-           (a->order->atomic || step->git != GIT_NONE || step->phase >= PHASE_CHANGE_TYPE ||
+           (a->request->atomic || step->git != GIT_NONE || step->phase >= PHASE_CHANGE_TYPE ||
             (step->phase == PHASE_EDIT_MOVED && a->move_failed));
 }
 
@@ -133,9 +115,9 @@ static void hold_back(struct applier *a)
 
 static bool open_layers(struct applier *a)
 {
-    vec_each (layer, &a->order->layers) {
+    vec_each (layer, &a->layers) {
         struct work work = {.layer = layer};
-        if (!directories_read(a->arena, layer->directory, &layer->directories, a->error))
+        if (!directories_read(a->arena, layer, a->error))
             return false;
         /* The changes in a layer that cannot be opened are refused. The child's exit closes it. */
         if (!layer_open(a->arena, layer, &work.sides, a->error)) {
@@ -156,9 +138,8 @@ static bool save_layer(struct applier *a, struct layer *layer, bool with_directo
 {
     struct error cause = {0};
     return (layer_write(a->arena, layer, &cause) &&
-            (!with_directories ||
-             directories_write(layer->directory, &layer->directories, &cause))) ||
-           layer_disk_is_full() || fail_with(a->error, NULL, &cause);
+            (!with_directories || directories_write(layer, &cause))) ||
+           is_disk_full(errno) || fail_with(a->error, NULL, &cause);
 }
 
 /* Removes the staging directories, also those of an apply that was killed. Each is beside a root,
@@ -186,41 +167,32 @@ static bool clean(struct applier *a, const struct work *work)
     return cleaned;
 }
 
-/* Stages either what is in git directories or the rest, which gets the disk's space first. */
-static void stage(struct applier *a, const struct work *work, bool git)
+static void stage(struct applier *a, const struct work *work, struct step *step)
 {
-    vec_each (step, &work->steps) {
-        const struct change *change = step->change;
-        if (!is_live(step) || (step->git != GIT_NONE) != git || !change->after.mode ||
-            put_is_chmod(change) || must_hold(a, step))
-            continue;
-        if (put_stage(&work->sides, step->root->change->path, change)) {
-            step->state = STEP_STAGED;
-        } else {
-            refuse(a, work, step);
-            unstage(a, work, step);
-        }
+    const struct change *change = step->change;
+    if (!is_live(step) || !change->after.mode || put_is_chmod(change) || must_hold(a, step))
+        return;
+    if (put_stage(&work->sides, step->root->change->path, change)) {
+        step->state = STEP_STAGED;
+    } else {
+        refuse(a, work, step);
+        unstage(a, work, step);
     }
 }
 
+/* What is in git directories goes last, so that the other files get the disk's space first. */
 static bool stage_all(struct applier *a)
 {
-    vec_each (work, &a->works)
-        stage(a, work, false);
-    vec_each (work, &a->works)
-        stage(a, work, true);
+    for (int git = false; git <= true; git++)
+        vec_each (work, &a->works)
+            vec_each (step, &work->steps)
+                if ((step->git != GIT_NONE) == git)
+                    stage(a, work, step);
     hold_back(a);
     vec_each (work, &a->works)
         if (work->steps.count > 0 && !platform_sync(work->sides.lower))
             return fail_errno(a->error, "cannot write %s to its disk", work->layer->tree);
     return true;
-}
-
-static void set_state(struct step *root, enum step_state from, enum step_state to)
-{
-    for (struct step *step = root; step < end_of(root); step++)
-        if (step->state == from)
-            step->state = to;
 }
 
 /* After a refusal, an edit may have replaced the host's only copy of something that the session
@@ -229,7 +201,7 @@ static bool save_old_version(struct applier *a, const struct work *work, struct 
 {
     if (a->refused == 0 || !root->needs_saving)
         return true;
-    const char *directory = put_save(a->arena, work, root->change->path, a->order->saved);
+    const char *directory = put_save(a->arena, work, root->change->path, a->saved);
     if (!directory)
         return false;
     root->needs_saving = false;
@@ -242,14 +214,15 @@ static void commit(struct applier *a, const struct work *work, struct step *root
 {
     if (must_hold(a, root)) {
         drop(a, root, STEP_HELD);
-    } else if (put_commit(&work->sides, root, a->order->atomic, a->refused > 0)) {
-        set_state(root, STEP_WAITING, STEP_DONE);
-        set_state(root, STEP_STAGED, STEP_DONE);
+    } else if (put_commit(&work->sides, root, a->request->atomic, a->refused > 0)) {
+        for (struct step *step = root; step < end_of(root); step++)
+            if (is_live(step))
+                step->state = STEP_DONE;
     } else {
         refuse(a, work, root);
         a->move_failed = true; /* a later phase, which is now held back, may have a new name */
     }
-    if (!a->order->atomic)
+    if (!a->request->atomic)
         save_old_version(a, work, root); /* restart tries again, and reports a failure */
 }
 
@@ -275,7 +248,9 @@ static bool undo_phase(struct applier *a, enum phase phase, const struct work *w
                 fail_errno(a->error, "the change to %s/%s cannot be undone", work->layer->tree,
                            step->change->path);
         if (whole) {
-            set_state(step, STEP_DONE, STEP_HELD);
+            for (struct step *inner = step; inner < end_of(step); inner++)
+                if (inner->state == STEP_DONE)
+                    inner->state = STEP_HELD;
             step->needs_saving = false;
             vec_push(a->arena, &undone, *step->change);
         }
@@ -314,35 +289,29 @@ static bool restart(struct applier *a, struct work *work)
            fail_errno(a->error, "cannot tidy %s", work->layer->directory);
 }
 
-/* All layers are pruned first, which makes room for the records. */
-static void finish(struct applier *a)
-{
-    bool *restarted = arena_alloc(a->arena, a->works.count + 1, sizeof *restarted);
-    for (size_t i = 0; i < a->works.count; i++)
-        restarted[i] = restart(a, &a->works.items[i]);
-    for (size_t i = 0; i < a->works.count; i++)
-        if (restarted[i])
-            save_layer(a, a->works.items[i].layer, true);
-}
-
 static void apply_all(struct applier *a)
 {
-    steps_plan(a->arena, &a->works, &a->order->choice, a->order->force);
+    steps_plan(a->arena, &a->works, &a->choice, a->request->force);
     vec_each (work, &a->works)
         vec_each (step, &work->steps)
             if (step->refusal != REFUSAL_NONE)
                 refuse(a, work, step);
     hold_back(a);
-    if (a->refused > 0 && a->order->atomic)
+    if (a->refused > 0 && a->request->atomic)
         return;
     vec_each (work, &a->works)
         if ((work->pending.count > 0 && !save_layer(a, work->layer, false)) || !clean(a, work))
             return;
     if (stage_all(a))
         commit_all(a);
-    if (a->refused > 0 && a->order->atomic)
+    if (a->refused > 0 && a->request->atomic)
         undo_all(a);
-    finish(a);
+    /* All layers are pruned first, which makes room for the records. */
+    vec_each (work, &a->works)
+        work->restarted = restart(a, work);
+    vec_each (work, &a->works)
+        if (work->restarted)
+            save_layer(a, work->layer, true);
 }
 
 static size_t count_steps(const struct applier *a, enum step_state state)
@@ -360,7 +329,7 @@ static void advise(const struct applier *a)
     if (a->refused > NAMED_REFUSALS)
         error_add(a->error, false, "%zu more changes stay in the session; its diff shows them",
                   a->refused - NAMED_REFUSALS);
-    if (a->refused > 0 && a->order->atomic && count_steps(a, STEP_DONE) == 0)
+    if (a->refused > 0 && a->request->atomic && count_steps(a, STEP_DONE) == 0)
         error_add(a->error, false, "nothing was changed, because of --atomic");
     else if (held > 0)
         error_add(a->error, false,
@@ -382,11 +351,13 @@ static void advise(const struct applier *a)
 static bool apply_job(struct arena *arena, const void *context, struct buffer *result,
                       struct error *error)
 {
-    struct applier a = {.arena = arena, .order = context, .error = error};
+    struct applier a = *(const struct applier *)context;
+    a.arena = arena;
+    a.error = error;
     if (open_layers(&a))
         apply_all(&a);
     advise(&a);
-    size_t applied = count_steps(&a, STEP_DONE);
+    int64_t applied = (int64_t)count_steps(&a, STEP_DONE);
     buffer_add(arena, result, &applied, sizeof applied);
     return error->count == 0;
 }
@@ -395,23 +366,20 @@ bool overlay_state_check_request(const char *store, const struct apply_request *
                                  struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct order order;
-    return path_selection_read(&arena, store, &request->paths, &order.layers, &order.choice, error);
+    struct applier a;
+    return path_selection_read(&arena, store, &request->paths, &a.layers, &a.choice, error);
 }
 
 bool overlay_state_apply(const char *store, const struct apply_request *request, size_t *applied,
                          struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct order order = {.force = request->force, .atomic = request->atomic};
+    struct applier a = {.request = request};
     const char *state = path_parent(&arena, path_parent(&arena, path_parent(&arena, store)));
-    order.saved = text_format(&arena, "%s/replaced/%s", state, system_unique_name(&arena));
-    struct buffer result;
-    *applied = 0;
-    if (!path_selection_read(&arena, store, &request->paths, &order.layers, &order.choice, error))
-        return false;
-    bool whole = owner_run(&arena, apply_job, &order, &result, error);
-    if (result.length == sizeof *applied)
-        memcpy(applied, result.data, sizeof *applied);
+    a.saved = text_format(&arena, "%s/replaced/%s", state, system_unique_name(&arena));
+    int64_t count = 0;
+    bool whole = path_selection_read(&arena, store, &request->paths, &a.layers, &a.choice, error) &&
+                 owner_count(apply_job, &a, &count, error);
+    *applied = (size_t)count;
     return whole;
 }

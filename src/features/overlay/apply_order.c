@@ -1,15 +1,6 @@
 /* Plans an apply; see apply_order.h. Layers are planned together, since a file can be moved from
  * one to another, and a repository can span several. */
-#include "features/overlay/apply_order.h"
-
-#include "base/io.h"
-#include "base/path.h"
-#include "base/system.h"
-#include "features/overlay/apply_staging.h"
-#include "features/overlay/conflict.h"
-#include "features/overlay/protected_paths.h"
-
-#include <unistd.h>
+#include "features/overlay/apply.h"
 
 enum {
     FINGERPRINT_BYTES = 4096
@@ -27,15 +18,6 @@ struct planner {
     strings partly_chosen;   /* git directories with a change that is not chosen */
     strings lacking_objects; /* those where that is a new object */
 };
-
-static const char *find_git(struct planner *p, const struct work *work, const struct change *change,
-                            enum git_part *part)
-{
-    const char *path = path_join(p->arena, work->layer->tree, change->path);
-    const char *gitdir = gitdir_find(p->arena, &p->cache, work->layer, path);
-    *part = gitdir_part(gitdir, path);
-    return gitdir;
-}
 
 /* What a file keeps when it is moved: its size, its modify time and its content, of which the start
  * is enough to tell apart files that were written together. "" for a side that holds no file, and
@@ -55,7 +37,6 @@ static const char *fingerprint(struct planner *p, int top, const struct change *
 
 static void note_change(struct planner *p, const struct work *work, const struct change *change)
 {
-    enum git_part part;
     if (path_selection_takes(p->choice, work->layer, change)) {
         const char *old = fingerprint(p, work->sides.lower, change, &change->before);
         const char *new = fingerprint(p, work->sides.upper, change, &change->after);
@@ -65,7 +46,8 @@ static void note_change(struct planner *p, const struct work *work, const struct
             vec_push(p->arena, &p->new_contents, new);
         return;
     }
-    const char *gitdir = find_git(p, work, change, &part);
+    const char *gitdir;
+    enum git_part part = git_part_of(p->arena, &p->cache, work->layer, change, &gitdir);
     if (gitdir)
         vec_push(p->arena, &p->partly_chosen, gitdir);
     if (part == GIT_OBJECT && !change->before.mode)
@@ -130,7 +112,9 @@ static void plan_layer(struct planner *p, struct work *work)
             root = step;
         step->change = change;
         step->root = root;
-        step->refusal = find_refusal(p, work, step, find_git(p, work, change, &step->git));
+        const char *gitdir;
+        step->git = git_part_of(p->arena, &p->cache, work->layer, change, &gitdir);
+        step->refusal = find_refusal(p, work, step, gitdir);
         step->is_moved_here =
             p->old_contents.count > 0 &&
             strings_sorted_have(&p->old_contents,

@@ -1,16 +1,5 @@
 /* Stages changes on the host and moves them into place; see apply_staging.h. */
-#include "features/overlay/apply_staging.h"
-
-#include "base/io.h"
-#include "base/path.h"
-#include "base/system.h"
-#include "features/overlay/conflict.h"
-#include "features/overlay/overlayfs.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
+#include "features/overlay/apply.h"
 
 enum {
     CHUNK_BYTES = 128 << 10
@@ -213,10 +202,8 @@ static bool has_new(const changeset *changes)
 static bool swap(int from, int to, const changeset *changes)
 {
     const char *name = path_name(changes->items[0].path);
-    if (!changes->items[0].before.mode)
-        return platform_rename_new(from, to, name);
-    return has_new(changes) ? platform_exchange(from, to, name)
-                            : platform_rename_new(to, from, name);
+    return has_new(changes) ? platform_rename(from, to, name, changes->items[0].before.mode != 0)
+                            : platform_rename(to, from, name, false);
 }
 
 /* For a file system without RENAME_EXCHANGE. rename(2) alone replaces anything but a directory. A

@@ -1,14 +1,7 @@
 /* Finds what changed on the host meanwhile; see conflict.h. */
-#include "features/overlay/conflict.h"
+#include "features/overlay/apply.h"
 
-#include "base/io.h"
-#include "base/path.h"
-#include "features/overlay/directory_inodes.h"
-#include "features/overlay/overlayfs.h"
-
-#include <fcntl.h>
 #include <inttypes.h>
-#include <string.h>
 
 struct judge {
     struct arena *arena;
@@ -166,9 +159,4 @@ void conflict_excuse(struct arena *arena, struct layer *layer, const changeset *
         if (!conflict_found(layer, change))
             vec_push(arena, &layer->lists[LAYER_VETTED], stamp(arena, change, false));
     strings_sort(&layer->lists[LAYER_VETTED]);
-}
-
-bool conflict_found(const struct layer *layer, const struct change *change)
-{
-    return strings_sorted_have(&layer->lists[LAYER_STALE], change->path);
 }

@@ -2,21 +2,14 @@
  * owner_run, but for diff(1), which runs in a sandbox. That sees only copies of the text files that
  * were edited: in the layer itself, a running command could turn one into a link to something
  * hidden. */
-#include "features/overlay/overlay_state.h"
+#include "features/overlay/internal.h"
 
-#include "base/io.h"
-#include "base/system.h"
-#include "features/overlay/path_selection.h"
-#include "features/overlay/protected_paths.h"
-#include "features/overlay/run_as_owner.h"
-#include "features/overlay/unified_diff.h"
+#include "run/sandboxed_script.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* For each pair of copies: its number, a line feed, what diff prints, and a NUL. */
-static const char script[] = "for old in *.old; do n=${old%.old}; echo $n;"
+static const char script[] = "for old in *.old; do [ -e $old ] || break; n=${old%.old}; echo $n;"
                              " diff -a -u $old $n.new; [ $? -le 1 ] || exit 1; printf '\\0'; done";
 
 struct review {
@@ -36,45 +29,40 @@ static bool read_sides(struct arena *arena, const struct scan *tree, const struc
            patch_read_side(arena, tree->upper, change->path, &change->after, &sides[1]);
 }
 
-static bool list_job(struct arena *arena, const void *context, struct buffer *result,
-                     struct error *error)
-{
-    AUTO_SIDES struct scan tree;
-    if (!layer_open(arena, context, &tree, error))
-        return false;
-    changeset list = layer_pending(arena, &tree);
-    scan_pack(arena, &list, result);
-    return true;
-}
-
 static bool write_copy(const char *path, const struct buffer *bytes)
 {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
     return fd >= 0 && io_write_all(fd, bytes->data, bytes->length);
 }
 
-/* The result is empty if there is nothing to compare. */
-static bool copy_job(struct arena *arena, const void *context, struct buffer *result,
+/* Lists the selected changes, and copies both sides of each edited text file. */
+static bool list_job(struct arena *arena, const void *context, struct buffer *result,
                      struct error *error)
 {
     const struct review *r = context;
     AUTO_SIDES struct scan tree;
     if (!layer_open(arena, r->layer, &tree, error))
         return false;
-    vec_each (change, &r->list) {
+    changeset all = layer_pending(arena, &tree);
+    changeset list = {0};
+    vec_each (change, &all)
+        if (path_selection_takes(r->choice, r->layer, change))
+            vec_push(arena, &list, *change);
+    scan_pack(arena, &list, result);
+    vec_each (change, &list) {
         AUTO_ARENA struct arena own = {0};
         struct side sides[2];
         if (!change->rewritten || !S_ISREG(change->after.mode) ||
             protected_paths_forbids(r->layer, change) || !read_sides(&own, &tree, change, sides) ||
             !sides[0].is_text || !sides[1].is_text)
             continue;
-        const char *stem = text_format(&own, "%s/%td", r->copies, change - r->list.items);
+        const char *stem = text_format(&own, "%s/%td", r->copies, change - list.items);
         const char *old = text_format(&own, "%s.old", stem);
-        if (path_make_directories(r->copies, S_IRWXU) && write_copy(old, &sides[0].bytes) &&
-            write_copy(text_format(&own, "%s.new", stem), &sides[1].bytes))
-            buffer_add(arena, result, "", 1);
+        bool copied = path_make_directories(r->copies, S_IRWXU) &&
+                      write_copy(old, &sides[0].bytes) &&
+                      write_copy(text_format(&own, "%s.new", stem), &sides[1].bytes);
         /* On a full disk the file gets no hunks, and is printed as replaced whole. */
-        else if (!layer_disk_is_full() || !path_remove_tree(AT_FDCWD, old))
+        if (!copied && (!is_disk_full(errno) || !path_remove_tree(AT_FDCWD, old)))
             return fail_errno(error, "cannot copy the edited files to %s", r->copies);
     }
     return true;
@@ -88,9 +76,10 @@ static bool compare_copies(struct arena *arena, struct review *r, struct error *
     vec_push(arena, &call.shown, r->copies);
     if (!sandboxed_script_run(arena, &call, &output, &cause))
         return fail_with(error, "cannot run diff", &cause);
-    for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1) {
-        size_t number = strtoul(output.data + at, NULL, 10);
-        const char *first = strstr(output.data + at, "\n@@ ");
+    strings parts = split_at_nuls(arena, &output);
+    vec_each (part, &parts) {
+        size_t number = strtoul(*part, NULL, 10);
+        const char *first = strstr(*part, "\n@@ ");
         if (number < r->list.count)
             r->hunks[number] = first ? first + 1 : "";
     }
@@ -169,15 +158,10 @@ static bool print_job(struct arena *arena, const void *context, struct buffer *r
 static bool review_layer(struct arena *arena, struct review *r, struct error *error)
 {
     struct buffer said;
-    if (!owner_run(arena, list_job, r->layer, &said, error))
-        return false;
-    changeset all = scan_unpack(arena, &said);
-    vec_each (change, &all)
-        if (path_selection_takes(r->choice, r->layer, change))
-            vec_push(arena, &r->list, *change);
+    bool listed = owner_run(arena, list_job, r, &said, error);
+    r->list = scan_unpack(arena, &said);
     r->hunks = arena_alloc(arena, r->list.count + 1, sizeof *r->hunks);
-    bool compared = owner_run(arena, copy_job, r, &said, error) &&
-                    (said.length == 0 || compare_copies(arena, r, error));
+    bool compared = listed && (access(r->copies, F_OK) < 0 || compare_copies(arena, r, error));
     return (path_remove_tree(AT_FDCWD, r->copies) ||
             fail_errno(error, "cannot remove %s", r->copies)) &&
            compared && owner_run(arena, print_job, r, &said, error);

@@ -1,13 +1,7 @@
 /* The host's directories when a layer started; see directory_inodes.h. */
-#include "features/overlay/directory_inodes.h"
+#include "features/overlay/internal.h"
 
-#include "base/io.h"
-#include "base/path.h"
-
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <string.h>
 
 #define FILE_NAME "directories"
 #define VERSION_FIELD "sbx-directories=1"
@@ -32,15 +26,14 @@ strings directories_list(struct arena *arena, int top)
     for (size_t i = 0; i < queue.count; i++) {
         const char *path = queue.items[i];
         struct node node;
-        AUTO_CLOSE int fd = path_open(top, path, O_RDONLY | O_DIRECTORY, 0);
-        AUTO_CLOSEDIR DIR *entries = fd < 0 ? NULL : io_open_directory(fd, ".");
-        if (!entries || !scan_node(fd, "", &node))
+        AUTO_CLOSEDIR DIR *entries = open_entries(top, path);
+        if (!entries || !scan_node(dirfd(entries), "", &node))
             continue;
         vec_push(arena, &list, describe(arena, path, &node));
         for (const struct dirent *entry; queue.count < MAX_DIRECTORIES && seen++ < MAX_ENTRIES &&
                                          (entry = io_next_entry(entries));)
             if (entry->d_type == DT_DIR ||
-                (entry->d_type == DT_UNKNOWN && scan_node(fd, entry->d_name, &node) &&
+                (entry->d_type == DT_UNKNOWN && scan_node(dirfd(entries), entry->d_name, &node) &&
                  S_ISDIR(node.mode)))
                 vec_push(arena, &queue, path_join_relative(arena, path, entry->d_name));
     }
@@ -55,26 +48,24 @@ bool directories_have(const strings *list, const char *path, const struct node *
     return strings_sorted_have(list, describe(&arena, path, node));
 }
 
-bool directories_read(struct arena *arena, const char *layer, strings *list, struct error *error)
+bool directories_read(struct arena *arena, struct layer *layer, struct error *error)
 {
-    const char *path = path_join(arena, layer, FILE_NAME);
+    const char *path = path_join(arena, layer->directory, FILE_NAME);
     struct buffer text = {0};
-    *list = (strings){0};
     if (!io_read_file(arena, AT_FDCWD, path, SIZE_MAX, &text))
         return errno == ENOENT || fail_errno(error, "cannot read %s", path);
-    for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1)
-        vec_push(arena, list, text.data + at);
-    return strings_sorted_have(list, VERSION_FIELD) ||
+    layer->directories = split_at_nuls(arena, &text);
+    return strings_sorted_have(&layer->directories, VERSION_FIELD) ||
            fail(error, "%s is damaged, or a newer sbx wrote it; use that one, or remove the file",
                 path);
 }
 
-bool directories_write(const char *layer, const strings *list, struct error *error)
+bool directories_write(const struct layer *layer, struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *path = path_join(&arena, layer, FILE_NAME);
+    const char *path = path_join(&arena, layer->directory, FILE_NAME);
     struct buffer text = {0};
-    vec_each (item, list)
+    vec_each (item, &layer->directories)
         buffer_add(&arena, &text, *item, strlen(*item) + 1);
     return io_replace_file(path, text.data, text.length, S_IRUSR | S_IWUSR) ||
            fail_errno(error, "cannot write %s", path);

@@ -1,10 +1,7 @@
 /* Finds git directories; see git_paths.h. Runs unconfined, and only looks at names. */
-#include "features/overlay/git_paths.h"
-
-#include "base/path.h"
+#include "features/overlay/apply.h"
 
 #include <strings.h>
-#include <unistd.h>
 
 static bool is_dot_git(const char *path)
 {
@@ -30,8 +27,8 @@ static bool is_gitdir(struct arena *arena, const struct layer *layer, const char
             has_entry(arena, layer, path, "refs"));
 }
 
-const char *gitdir_find(struct arena *arena, struct gitdir_cache *cache, const struct layer *layer,
-                        const char *path)
+static const char *gitdir_find(struct arena *arena, struct gitdir_cache *cache,
+                               const struct layer *layer, const char *path)
 {
     AUTO_ARENA struct arena own = {0};
     const char *above = path_parent(&own, path);
@@ -46,11 +43,14 @@ const char *gitdir_find(struct arena *arena, struct gitdir_cache *cache, const s
     return cache->gitdir;
 }
 
-enum git_part gitdir_part(const char *gitdir, const char *path)
+enum git_part git_part_of(struct arena *arena, struct gitdir_cache *cache,
+                          const struct layer *layer, const struct change *change,
+                          const char **gitdir)
 {
-    if (!gitdir)
+    const char *path = path_join(arena, layer->tree, change->path);
+    if (!(*gitdir = gitdir_find(arena, cache, layer, path)))
         return GIT_NONE;
-    const char *rest = path_rest(path, gitdir);
+    const char *rest = path_rest(path, *gitdir);
     if (path_within(rest, "objects/info") || text_starts(rest, "objects/pack/multi-pack-index"))
         return GIT_OTHER;
     if (path_within(rest, "objects") || path_within(rest, "lfs"))

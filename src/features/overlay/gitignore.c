@@ -1,9 +1,8 @@
 /* Asks git which changes it ignores; see gitignore.h. */
-#include "features/overlay/gitignore.h"
+#include "features/overlay/internal.h"
 
 #include "plan/git.h"
-
-#include <string.h>
+#include "run/sandboxed_script.h"
 
 #define GIT "git -c 'safe.directory=*' -c core.fsmonitor=false "
 
@@ -57,8 +56,7 @@ static bool ask(struct arena *arena, const struct sandboxed_script *call, string
     struct buffer output = {0};
     if (!sandboxed_script_run(arena, call, &output, error))
         return false;
-    for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1)
-        vec_push(arena, answer, output.data + at);
+    *answer = split_at_nuls(arena, &output);
     strings_sort(answer);
     return true;
 }

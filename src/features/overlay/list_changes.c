@@ -1,16 +1,7 @@
 /* Lists what one run added, modified and deleted in its overlays and writable directories. Runs in
  * the supervisor, and trusts nothing that it finds. */
-#include "base/io.h"
 #include "features/features.h"
-#include "features/overlay/gitignore.h"
-#include "features/overlay/overlay_layer.h"
-#include "features/overlay/overlay_state.h"
-#include "features/overlay/protected_paths.h"
-#include "features/overlay/run_as_owner.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
+#include "features/overlay/internal.h"
 
 struct look {
     const struct plan *plan;

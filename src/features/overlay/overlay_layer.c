@@ -1,18 +1,9 @@
 /* Reads and writes a layer's record; see overlay_layer.h. Paths are bytes, so a record is not JSON
  * but a run of NAME=VALUE fields, each ended by a NUL. */
-#include "features/overlay/overlay_layer.h"
+#include "features/overlay/internal.h"
 
-#include "base/io.h"
-#include "base/path.h"
-#include "features/overlay/directory_inodes.h"
-#include "features/overlay/overlayfs.h"
-
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #define VERSION_FIELD "sbx-layer=1"
 #define LAST_FIELD "end="
@@ -121,11 +112,6 @@ bool layer_read_all(struct arena *arena, const char *store, layer_list *all, str
     if (all->count > 1)
         qsort(all->items, all->count, sizeof *all->items, by_tree);
     return true;
-}
-
-bool layer_disk_is_full(void)
-{
-    return errno == ENOSPC || errno == EDQUOT;
 }
 
 /* A store through a shared mapping updates the file's times only if the page is clean. syncfs(2)

@@ -1,16 +1,5 @@
 /* Makes, measures and removes a store; see overlay_state.h. */
-#include "features/overlay/overlay_state.h"
-
-#include "base/io.h"
-#include "base/system.h"
-#include "features/overlay/directory_inodes.h"
-#include "features/overlay/overlayfs.h"
-#include "features/overlay/protected_paths.h"
-#include "features/overlay/run_as_owner.h"
-
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
+#include "features/overlay/internal.h"
 
 enum {
     LEAST_BYTES = 256 /* that an entry counts for, since an empty file takes an inode */
@@ -43,23 +32,29 @@ static bool holds_no_change(const char *upper, const struct rule *mount)
            (!top.mode || !((top.mode ^ mount->mode) & NODE_PERMISSIONS));
 }
 
-/* On a full disk a layer keeps its old record, so that a command can start and make room. An
- * earlier `since` can only add conflicts. */
-static bool restart_layer(const struct plan *plan, const struct rule *mount, struct layer *layer,
+/* Adds the plan's protected paths to a layer's record. A layer without changes starts again from
+ * the host's present state. On a full disk it keeps its old record instead, so that a command can
+ * start and make room: an earlier `since` can only add conflicts. */
+static bool update_record(const struct plan *plan, const struct rule *mount, struct layer *layer,
                           struct error *error)
 {
-    struct layer fresh = {
-        .directory = layer->directory, .tree = layer->tree, .spare = layer->spare};
-    struct error cause = {0};
-    if (!layer_start_anew(plan->arena, &fresh, error))
-        return false;
-    protected_paths_record(plan, mount, &fresh);
-    bool written = layer_write(plan->arena, &fresh, &cause);
-    bool is_new = !layer->since;
-    if (written)
-        *layer = fresh;
-    return (written && directories_write(fresh.directory, &fresh.directories, &cause)) ||
-           (!is_new && layer_disk_is_full()) || fail_with(error, NULL, &cause);
+    struct arena *arena = plan->arena;
+    if (holds_no_change(path_join(arena, mount->store, LAYER_UPPER), mount)) {
+        struct layer fresh = {layer->directory, layer->tree, .spare = layer->spare};
+        struct error cause = {0};
+        if (!layer_start_anew(arena, &fresh, error))
+            return false;
+        protected_paths_record(plan, mount, &fresh);
+        bool written = layer_write(arena, &fresh, &cause);
+        if (written && directories_write(&fresh, &cause))
+            return true;
+        if (!layer->since || !is_disk_full(errno))
+            return fail_with(error, NULL, &cause);
+        if (written)
+            return true;
+    }
+    protected_paths_record(plan, mount, layer);
+    return layer_write(arena, layer, error);
 }
 
 static bool prepare_layer(const struct plan *plan, const struct rule *mount, struct error *error)
@@ -90,11 +85,7 @@ static bool prepare_layer(const struct plan *plan, const struct rule *mount, str
         layer.tree = mount->source;
         layer.spare = text_format(arena, ".sbx-apply-%s", system_unique_name(arena));
     }
-    if (holds_no_change(path_join(arena, mount->store, LAYER_UPPER), mount) &&
-        !restart_layer(plan, mount, &layer, error))
-        return false;
-    protected_paths_record(plan, mount, &layer);
-    return layer_write(arena, &layer, error) &&
+    return update_record(plan, mount, &layer, error) &&
            ((make_side(plan, mount, LAYER_WORK, S_IRWXU) &&
              make_side(plan, mount, LAYER_UPPER, mount->mode & 07777)) ||
             fail_errno(error, "cannot make a layer in %s", mount->store));
@@ -105,40 +96,6 @@ bool overlay_state_prepare(const struct plan *plan, struct error *error)
     vec_each (mount, &plan->mounts)
         if (mount->store && !prepare_layer(plan, mount, error))
             return false;
-    return true;
-}
-
-typedef bool measure(struct arena *arena, const struct layer *layer, int64_t *total,
-                     struct error *error);
-
-struct system_view {
-    const char *store;
-    measure *add;
-};
-
-static bool survey_job(struct arena *arena, const void *context, struct buffer *result,
-                       struct error *error)
-{
-    const struct system_view *system_view = context;
-    layer_list all;
-    int64_t total = 0;
-    if (!layer_read_all(arena, system_view->store, &all, error))
-        return false;
-    vec_each (layer, &all)
-        if (!system_view->add(arena, layer, &total, error))
-            return false;
-    buffer_add(arena, result, &total, sizeof total);
-    return true;
-}
-
-static bool sum_layers(const char *store, measure *add, int64_t *total, struct error *error)
-{
-    AUTO_ARENA struct arena arena = {0};
-    struct buffer result;
-    *total = 0;
-    if (!owner_run(&arena, survey_job, &(struct system_view){store, add}, &result, error))
-        return false;
-    memcpy(total, result.data, sizeof *total);
     return true;
 }
 
@@ -163,11 +120,6 @@ static bool add_bytes(struct arena *arena, const struct layer *layer, int64_t *t
     return true;
 }
 
-bool overlay_state_bytes(const char *store, int64_t *bytes, struct error *error)
-{
-    return sum_layers(store, add_bytes, bytes, error);
-}
-
 static bool add_changes(struct arena *arena, const struct layer *layer, int64_t *total,
                         struct error *error)
 {
@@ -180,10 +132,36 @@ static bool add_changes(struct arena *arena, const struct layer *layer, int64_t 
     return true;
 }
 
+struct sum_request {
+    const char *store;
+    bool (*add)(struct arena *arena, const struct layer *layer, int64_t *total,
+                struct error *error);
+};
+
+static bool sum_job(struct arena *arena, const void *context, struct buffer *result,
+                    struct error *error)
+{
+    const struct sum_request *request = context;
+    layer_list all;
+    int64_t total = 0;
+    if (!layer_read_all(arena, request->store, &all, error))
+        return false;
+    vec_each (layer, &all)
+        if (!request->add(arena, layer, &total, error))
+            return false;
+    buffer_add(arena, result, &total, sizeof total);
+    return true;
+}
+
+bool overlay_state_bytes(const char *store, int64_t *bytes, struct error *error)
+{
+    return owner_count(sum_job, &(struct sum_request){store, add_bytes}, bytes, error);
+}
+
 bool overlay_state_count_changes(const char *store, size_t *count, struct error *error)
 {
     int64_t total = 0;
-    bool counted = sum_layers(store, add_changes, &total, error);
+    bool counted = owner_count(sum_job, &(struct sum_request){store, add_changes}, &total, error);
     *count = (size_t)total;
     return counted;
 }

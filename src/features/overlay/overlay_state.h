@@ -10,7 +10,6 @@
 #pragma once
 
 #include "plan/plan.h"
-#include "run/sandboxed_script.h"
 
 /* Makes, or reopens, the layers of a plan whose request names a store; does nothing for another
  * plan. It comes before backend_launch, and run() calls it when its options name a store. */

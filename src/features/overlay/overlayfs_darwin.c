@@ -1,9 +1,5 @@
 /* See overlayfs.h. macOS has no overlays, so only writable trees are ever looked at. */
-#include "features/overlay/overlayfs.h"
-
-#include <errno.h>
-#include <stdio.h>
-#include <unistd.h>
+#include "features/overlay/internal.h"
 
 bool platform_become_owner(pid_t parent)
 {
@@ -30,14 +26,9 @@ bool platform_can_hold_layer(const char *path)
     return false;
 }
 
-bool platform_exchange(int from, int to, const char *name)
+bool platform_rename(int from, int to, const char *name, bool exchange)
 {
-    return renameatx_np(from, name, to, name, RENAME_SWAP) == 0;
-}
-
-bool platform_rename_new(int from, int to, const char *name)
-{
-    return renameatx_np(from, name, to, name, RENAME_EXCL) == 0;
+    return renameatx_np(from, name, to, name, exchange ? RENAME_SWAP : RENAME_EXCL) == 0;
 }
 
 bool platform_sync(int fd)

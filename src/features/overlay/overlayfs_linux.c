@@ -1,18 +1,13 @@
 /* See overlayfs.h. The marks are those of the kernel's Documentation/filesystems/overlayfs.rst, for
  * a mount with userxattr. Overlayfs keeps a command from setting them. */
-#include "features/overlay/overlayfs.h"
+#include "features/overlay/internal.h"
 
 #include "base/credentials.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <linux/magic.h>
-#include <signal.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/statfs.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
 bool platform_become_owner(pid_t parent)
 {
@@ -44,14 +39,9 @@ bool platform_can_hold_layer(const char *path)
            (getxattr(path, "user.overlay.opaque", NULL, 0) >= 0 || errno != EOPNOTSUPP);
 }
 
-bool platform_exchange(int from, int to, const char *name)
+bool platform_rename(int from, int to, const char *name, bool exchange)
 {
-    return renameat2(from, name, to, name, RENAME_EXCHANGE) == 0;
-}
-
-bool platform_rename_new(int from, int to, const char *name)
-{
-    return renameat2(from, name, to, name, RENAME_NOREPLACE) == 0;
+    return renameat2(from, name, to, name, exchange ? RENAME_EXCHANGE : RENAME_NOREPLACE) == 0;
 }
 
 bool platform_sync(int fd)

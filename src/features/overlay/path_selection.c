@@ -1,12 +1,5 @@
 /* The paths that a user names; see path_selection.h. */
-#include "features/overlay/path_selection.h"
-
-#include "base/io.h"
-#include "base/path.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
+#include "features/overlay/internal.h"
 
 /* Links are followed on the way to a tree, and not in it: there they are what is applied. */
 static const char *locate(struct arena *arena, const layer_list *all, const char *path)

@@ -1,12 +1,11 @@
 /* What apply must leave alone; see protected_paths.h. Letter case does not count in a path, since
  * it may not to the host's file system. */
-#include "features/overlay/protected_paths.h"
+#include "features/overlay/internal.h"
 
 #include "policy/item_syntax.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <string.h>
 
 static char *lower_case(struct arena *arena, const char *text)
 {

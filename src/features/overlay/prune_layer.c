@@ -1,13 +1,5 @@
 /* Empties a layer of what was applied; see prune_layer.h. */
-#include "features/overlay/prune_layer.h"
-
-#include "base/io.h"
-#include "base/path.h"
-#include "features/overlay/overlayfs.h"
-
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
+#include "features/overlay/apply.h"
 
 /* Each entry goes in one step. An opaque directory goes whole or not at all, since what is missing
  * from it counts as deleted. */
@@ -17,8 +9,8 @@ static bool prune(struct arena *arena, const struct layer *layer, int upper, con
     const char *trash = path_join(arena, layer->directory, "trash");
     strings deeper = {0};
     bool opaque = false;
-    AUTO_CLOSE int fd = path_open(upper, path, O_RDONLY | O_DIRECTORY, 0);
-    AUTO_CLOSEDIR DIR *entries = fd < 0 ? NULL : io_open_directory(fd, ".");
+    AUTO_CLOSEDIR DIR *entries = open_entries(upper, path);
+    int fd = entries ? dirfd(entries) : -1;
     if (!entries || (*path && !platform_is_opaque(fd, &opaque)))
         return false;
     for (const struct dirent *entry; !opaque && (entry = io_next_entry(entries));) {
@@ -38,7 +30,6 @@ static bool prune(struct arena *arena, const struct layer *layer, int upper, con
         }
     }
     io_close_directory(&entries);
-    io_close(&fd);
     vec_each (child, &deeper)
         if (!prune(arena, layer, upper, needed, *child))
             return false;

@@ -1,15 +1,9 @@
 /* Runs a job in a child that can open all the caller's files; see run_as_owner.h. */
-#include "features/overlay/run_as_owner.h"
+#include "features/overlay/internal.h"
 
-#include "base/io.h"
-#include "features/overlay/overlayfs.h"
-
-#include <errno.h>
 #include <stdint.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 /* Follows the result, so that a child that was killed is known by the lack of it. */
 struct last_word {
@@ -62,4 +56,15 @@ bool owner_run(struct arena *arena, owner_job *job, const void *context, struct 
         return fail(error, "the process that worked on the files was killed");
     *result = said;
     return last.succeeded || fail_with(error, NULL, &last.error);
+}
+
+bool owner_count(owner_job *job, const void *context, int64_t *count, struct error *error)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer result;
+    bool succeeded = owner_run(&arena, job, context, &result, error);
+    *count = 0;
+    if (result.length == sizeof *count)
+        memcpy(count, result.data, sizeof *count);
+    return succeeded;
 }

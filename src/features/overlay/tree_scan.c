@@ -1,16 +1,8 @@
 /* Lists the changes in a layer; see tree_scan.h. It reads only the host's directories that the
  * layer replaced or removed, so the cost follows the changes. */
-#include "features/overlay/tree_scan.h"
+#include "features/overlay/internal.h"
 
-#include "base/io.h"
-#include "base/path.h"
-#include "base/system.h"
-#include "features/overlay/overlayfs.h"
-
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 enum {
     BLOCK_BYTES = 512,
@@ -98,7 +90,7 @@ __attribute__((noinline)) static bool same_content(struct walk *walk, const stru
     return old >= 0 && new >= 0 && same_bytes(old, new, change->after.size);
 }
 
-static DIR *open_entries(int top, const char *path)
+DIR *open_entries(int top, const char *path)
 {
     AUTO_CLOSE int fd = path_open(top, path, O_RDONLY | O_DIRECTORY, 0);
     DIR *directory = fd < 0 ? NULL : fdopendir(fd);

@@ -1,11 +1,5 @@
 /* Writes changes as a unified diff; see unified_diff.h. */
-#include "features/overlay/unified_diff.h"
-
-#include "base/io.h"
-
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
+#include "features/overlay/internal.h"
 
 enum {
     MAX_TEXT_BYTES = 16 << 20
@@ -108,7 +102,7 @@ void patch_add_whole(struct arena *arena, struct buffer *text, const char *name,
     const char *new = add_lines(arena, &lines, '+', sides[1].bytes.data);
     if (lines.length > 0)
         patch_add_hunks(arena, text, name, change,
-                        text_format(arena, "@@ -%s +%s @@\n%s", old, new, lines.data));
+                        text_format(arena, " -%s +%s \n%s", old, new, lines.data));
 }
 
 bool patch_write(int out, const struct buffer *text)

@@ -1,0 +1,143 @@
+/* The parts of apply. */
+#pragma once
+
+#include "features/overlay/internal.h"
+
+/* git_paths.c */
+
+enum git_part {
+    GIT_NONE,
+    GIT_OBJECT,
+    GIT_OTHER, /* such as the index, a reflog or a commit graph; these name objects */
+    GIT_REF,
+    GIT_HEAD
+};
+
+/* The git directory that holds a changed path. It starts zeroed, and caches the last look-up. */
+struct gitdir_cache {
+    const char *parent;
+    const char *gitdir;
+};
+
+/* Finds the innermost git directory that holds a change, or NULL, and the part of it that the
+ * change is in. A git directory is named .git, or has HEAD, objects and refs on the host or in the
+ * layer. A .git counts as lying in itself. */
+enum git_part git_part_of(struct arena *arena, struct gitdir_cache *cache,
+                          const struct layer *layer, const struct change *change,
+                          const char **gitdir);
+
+/* conflict.c */
+
+/* Replaces the layer's lists of what is vetted and what is stale with verdicts on the changes in
+ * `all`, a scan of the layer. Returns those changes, as layer_pending would. */
+changeset conflict_settle(struct arena *arena, struct layer *layer, const struct scan *sides,
+                          const changeset *all);
+
+/* Tells the next conflict_settle that it was apply that moved the change time of these files. */
+void conflict_excuse(struct arena *arena, struct layer *layer, const changeset *changes);
+
+/* A file's size and modify time, which stay the same when it is moved. */
+const char *conflict_likeness(struct arena *arena, const struct node *node);
+
+/* Once the lists are settled. */
+static inline bool conflict_found(const struct layer *layer, const struct change *change)
+{
+    return strings_sorted_have(&layer->lists[LAYER_STALE], change->path);
+}
+
+/* Whether two looks at a host path saw the same thing. */
+bool conflict_same(const struct node *then, const struct node *now);
+
+/* apply_order.c */
+
+/* Roots are committed in this order. Wherever that is interrupted, the host has the new name of a
+ * moved file before it loses the old one, and git has an object before anything names it. */
+enum phase {
+    PHASE_ADD,
+    PHASE_EDIT,
+    PHASE_EDIT_MOVED, /* the file's old content has another name in the session */
+    PHASE_GIT_OTHER,
+    PHASE_GIT_REF,
+    PHASE_CHANGE_TYPE,
+    PHASE_GIT_HEAD,
+    PHASE_DELETE,
+    PHASE_DELETE_OBJECT,
+    PHASES
+};
+
+enum step_state {
+    STEP_WAITING,
+    STEP_STAGED,
+    STEP_DONE,
+    STEP_HELD, /* back, because another was refused */
+    STEP_REFUSED
+};
+
+enum refusal {
+    REFUSAL_NONE,
+    REFUSAL_GUARD,
+    REFUSAL_UNLISTED, /* change.problem has the cause */
+    REFUSAL_CONFLICT,
+    REFUSAL_PART_OF_GIT /* it needs a change to its repository that was not chosen */
+};
+
+/* One for each chosen change. */
+struct step {
+    const struct change *change;
+    struct step *root; /* see apply_staging.h; the steps beneath a root follow it */
+    changeset beneath; /* for a root: its own change and theirs */
+    enum phase phase;  /* of its root */
+    enum git_part git;
+    enum refusal refusal;
+    enum step_state state;
+    bool is_moved_here; /* its new content is that of a host file which is rewritten */
+    bool needs_saving;  /* the staging directory has host content that the session may lack */
+};
+
+/* The work on one layer. */
+struct work {
+    struct layer *layer;
+    struct scan sides;
+    changeset pending;
+    VEC(struct step) steps;
+    bool restarted; /* it was pruned, and its record is to be written */
+};
+
+typedef VEC(struct work) work_list;
+
+/* Fills in the steps from the pending changes, whose conflicts must have been settled. */
+void steps_plan(struct arena *arena, const work_list *all, const struct choice *choice, bool force);
+
+/* apply_staging.c */
+
+/* A directory's new mode needs no staging. */
+static inline bool put_is_chmod(const struct change *change)
+{
+    return S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode);
+}
+
+/* Copies the new side of a change at or beneath `root`. Its parent must have been staged. */
+bool put_stage(const struct scan *sides, const char *root, const struct change *change);
+bool put_unstage(const struct scan *sides, const char *root, const struct change *change);
+
+/* Makes all the changes at and beneath one root. What they replace goes to the staging directory,
+ * and with `undoable` so does what they only delete. With `keep_old`, it fails rather than destroy
+ * the old version of a file. Sets root->needs_saving. */
+bool put_commit(const struct scan *sides, struct step *root, bool undoable, bool keep_old);
+
+/* Moves the old version of a root out of the staging directory, to the same path under `saved`. If
+ * rename(2) cannot do that, as across file systems, it goes into a directory beside the root.
+ * Returns the directory to name to the user, or NULL. */
+const char *put_save(struct arena *arena, const struct work *work, const char *root,
+                     const char *saved);
+
+/* Takes back an undoable commit. It fails on a file system that cannot exchange two names. */
+bool put_undo(const struct scan *sides, const changeset *changes);
+
+/* Removes the staging directory, if there is one, from a directory of the host's. */
+bool put_clean(const struct scan *sides, const char *directory);
+
+/* prune_layer.c */
+
+/* Keeps what `pending` needs. False leaves the cause in errno. */
+bool prune_layer(const struct layer *layer, const struct scan *sides, const changeset *pending);

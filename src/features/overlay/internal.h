@@ -1,0 +1,243 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "base/system.h"
+#include "features/overlay/overlay_state.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+static inline strings split_at_nuls(struct arena *arena, const struct buffer *bytes)
+{
+    strings items = {0};
+    for (size_t at = 0; at < bytes->length; at += strlen(bytes->data + at) + 1)
+        vec_push(arena, &items, bytes->data + at);
+    return items;
+}
+
+/* tree_scan.c */
+
+/* What is at a path. A zeroed one is nothing. */
+struct node {
+    mode_t mode;
+    uid_t uid;
+    gid_t gid;
+    uint64_t inode;
+    uint64_t links;
+    int64_t size;
+    int64_t stored; /* bytes of disk */
+    nanos modified;
+    nanos changed;
+};
+
+/* Whether it is a FIFO, a socket or a device. */
+static inline bool node_is_special(const struct node *node)
+{
+    return node->mode && !S_ISREG(node->mode) && !S_ISDIR(node->mode) && !S_ISLNK(node->mode);
+}
+
+/* The bits of a mode that are compared and applied: neither setuid nor setgid. */
+#define NODE_PERMISSIONS ((mode_t)01777)
+
+/* Where there is something both before and after, it is of one type. A path that changed its type
+ * is deleted, and then added. */
+struct change {
+    const char *path; /* from the top of the tree, which itself is "" */
+    struct node before;
+    struct node after;
+    bool rewritten; /* the content differs, and not just the mode */
+    int problem;    /* the errno for which a directory's entries are not listed, or 0 */
+};
+
+/* A directory comes before what is in it. */
+typedef VEC(struct change) changeset;
+
+struct scan {
+    int upper;
+    int lower;         /* -1 lists all of `upper` as added */
+    strings points;    /* sorted paths that something is mounted on */
+    const char *spare; /* a name that is sbx's own in every directory, or NULL */
+};
+
+changeset scan_tree(struct arena *arena, const struct scan *scan);
+
+/* Turns a list into bytes for owner_run, and back. */
+void scan_pack(struct arena *arena, const changeset *list, struct buffer *bytes);
+changeset scan_unpack(struct arena *arena, const struct buffer *bytes);
+
+/* Lists a directory beneath `top`, following no link. */
+DIR *open_entries(int top, const char *path);
+
+/* A missing name gives a zeroed node. The name "" is the directory itself. */
+bool scan_node(int directory, const char *name, struct node *node);
+
+/* Waits until whatever changes from now on gets a later time than `moment`, which has passed. */
+void scan_outwait(nanos moment);
+
+/* run_as_owner.c */
+
+typedef bool owner_job(struct arena *arena, const void *context, struct buffer *result,
+                       struct error *error);
+
+/* Runs a job in such a child, and gives back what it returned and wrote, also if it failed. The
+ * child has a umask of 0. */
+bool owner_run(struct arena *arena, owner_job *job, const void *context, struct buffer *result,
+               struct error *error);
+
+/* The same for a job whose result is one number, which is 0 if it gave none. */
+bool owner_count(owner_job *job, const void *context, int64_t *count, struct error *error);
+
+/* overlay_layer.c */
+
+/* Names in a store that start with this are no layers. */
+#define LAYER_PASSING "passing-"
+
+/* Each list is sorted. Paths are from the top of the tree. */
+enum layer_list {
+    LAYER_GUARDS,   /* paths that apply must leave alone, in lower case */
+    LAYER_PATTERNS, /* likewise; absolute, and escaped as in a setting */
+    LAYER_POINTS,   /* paths that something was mounted on */
+    LAYER_VETTED,   /* host files that are known to be what the session started from */
+    LAYER_STALE,    /* paths whose host files are known not to be */
+    LAYER_LISTS
+};
+
+struct layer {
+    const char *directory;
+    const char *tree;  /* on the host */
+    const char *spare; /* the name of apply's staging directories */
+    nanos since;       /* a host file that changed later may not be what the session saw */
+    strings lists[LAYER_LISTS];
+    strings directories; /* see directory_inodes.h; layer_read leaves it empty */
+};
+
+typedef VEC(struct layer) layer_list;
+
+/* A directory with nothing in it yet gives a layer without a tree. */
+bool layer_read(struct arena *arena, const char *directory, struct layer *layer,
+                struct error *error);
+
+/* Writes the record, unless it is unchanged. False leaves the cause in errno too. */
+bool layer_write(struct arena *arena, struct layer *layer, struct error *error);
+
+/* Every layer of a store, by tree. */
+bool layer_read_all(struct arena *arena, const char *store, layer_list *all, struct error *error);
+
+static inline bool is_disk_full(int error_number)
+{
+    return error_number == ENOSPC || error_number == EDQUOT;
+}
+
+/* Makes the host's tree, as it is now, what conflicts are judged against: moves `since` to the
+ * present, lists the directories and syncs the file system. It writes nothing to the store. */
+bool layer_start_anew(struct arena *arena, struct layer *layer, struct error *error);
+
+/* Opens a layer's two sides. layer_close can be called whether or not that worked. */
+bool layer_open(struct arena *arena, const struct layer *layer, struct scan *sides,
+                struct error *error);
+void layer_close(struct scan *sides);
+
+#define AUTO_SIDES __attribute__((cleanup(layer_close)))
+
+/* The changes, without the FIFOs and sockets that a command made, which are never applied. */
+changeset layer_pending(struct arena *arena, const struct scan *sides);
+
+/* directory_inodes.c */
+
+/* Lists the directories beneath `top`, breadth first and up to a limit. It leaves out those that it
+ * cannot read. The result is sorted and never empty. */
+strings directories_list(struct arena *arena, int top);
+
+bool directories_have(const strings *list, const char *path, const struct node *node);
+
+/* The list is a file in a layer's directory. A layer of an older sbx has none, which reads as an
+ * empty list. */
+bool directories_read(struct arena *arena, struct layer *layer, struct error *error);
+bool directories_write(const struct layer *layer, struct error *error);
+
+/* protected_paths.c */
+
+/* The paths beneath a mount, from its top, that others are mounted on; sorted. */
+strings protected_paths_points(const struct plan *plan, const struct rule *mount);
+
+/* Adds to a layer what the plan hides, protects or mounts in its tree. */
+void protected_paths_record(const struct plan *plan, const struct rule *mount, struct layer *layer);
+
+bool protected_paths_forbids(const struct layer *layer, const struct change *change);
+
+/* path_selection.c */
+
+/* Real paths, sorted. A zeroed one chooses all. */
+struct choice {
+    strings paths;
+    strings ways; /* the directories above them */
+};
+
+/* Reads a store's layers, and what `written` names in them from the current directory. Fails if
+ * there is no layer, or if a path is a slip. */
+bool path_selection_read(struct arena *arena, const char *store, const strings *written,
+                         layer_list *all, struct choice *choice, struct error *error);
+
+/* With a path come the directories that it needs, and whatever stands where they go. */
+bool path_selection_takes(const struct choice *choice, const struct layer *layer,
+                          const struct change *change);
+
+/* gitignore.c */
+
+/* Takes them out of the changes to a host tree. Outside a repository, and on failure, all stay. */
+bool ignored_drop(const struct plan *plan, const char *tree, changeset *list, struct error *error);
+
+/* unified_diff.c */
+
+/* One side of a change. */
+struct side {
+    bool is_text; /* or else it is binary, or too large; nothing at all is empty text */
+    struct buffer bytes;
+};
+
+bool patch_read_side(struct arena *arena, int top, const char *path, const struct node *node,
+                     struct side *side);
+
+/* The name as a diff has it: after `prefix`, and in C's quotes if it needs them. */
+const char *patch_name(struct arena *arena, const char *prefix, const char *name);
+
+/* The lines that open a file's part. */
+void patch_add_header(struct arena *arena, struct buffer *text, const char *name,
+                      const struct change *change);
+
+/* The lines that follow them: hunks that diff(1) made, or one that replaces all. */
+void patch_add_hunks(struct arena *arena, struct buffer *text, const char *name,
+                     const struct change *change, const char *hunks);
+void patch_add_whole(struct arena *arena, struct buffer *text, const char *name,
+                     const struct change *change, const struct side sides[2]);
+
+/* For a terminal, with control characters other than tabs and newlines spelt out. */
+bool patch_write(int out, const struct buffer *text);
+
+/* overlayfs_linux.c and overlayfs_darwin.c. False leaves the cause in errno. */
+
+/* In a new child: gets past the modes of the caller's own files, as far as the machine lets it,
+ * and ties the child's life to its parent's. */
+bool platform_become_owner(pid_t parent);
+
+/* The marks that overlayfs leaves in an upper layer: on a directory that hides the lower one, and
+ * on what began as a copy of something in the lower layer. */
+bool platform_is_opaque(int directory, bool *opaque);
+bool platform_is_copy(int fd);
+
+/* Whether overlayfs can keep an upper layer, with those marks, in a directory. */
+bool platform_can_hold_layer(const char *path);
+
+/* rename(2) that exchanges two entries, or that fails with EEXIST if the new name is taken. A file
+ * system that has no such call, as NFS has not, gives EINVAL. */
+bool platform_rename(int from, int to, const char *name, bool exchange);
+
+/* Waits until a file system holds all that was written to it. */
+bool platform_sync(int fd);
+
+/* The earliest time that a file changed from now on could be given. */
+nanos platform_file_clock(void);
