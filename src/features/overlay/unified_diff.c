@@ -102,7 +102,7 @@ void patch_add_whole(struct arena *arena, struct buffer *text, const char *name,
     const char *new = add_lines(arena, &lines, '+', sides[1].bytes.data);
     if (lines.length > 0)
         patch_add_hunks(arena, text, name, change,
-                        text_format(arena, " -%s +%s \n%s", old, new, lines.data));
+                        text_format(arena, "@@ -%s +%s @@\n%s", old, new, lines.data));
 }
 
 bool patch_write(int out, const struct buffer *text)
