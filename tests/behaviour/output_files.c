@@ -189,10 +189,10 @@ Test(output_files, a_patch_to_text_that_was_freed_arrives_with_a_warning)
     need_program("python3");
     write_file("patch",
                PYTHON("os.write(1, b\"abc\\n\" * (6 << 20))\n"
-                      "while os.pread(os.open(\"/dev/stdout\", 0), 1, 1 << 20) == b\"a\":\n"
+                      "while os.fstat(1).st_blocks > 20 << 11:\n"
                       "    time.sleep(0.01)\n"
                       "os.pwrite(1, b\"XY\", 1 << 20)"));
-    exits("sbx -- sh patch 1<>out", 0, "no longer held");
+    exits("sbx -m 200M -- sh patch >out", 0, "no longer held");
     prints("tail -c +$((1 << 20)) out | head -c 9; wc -c <out", "\nXYc\nabc\n25165824\n");
 }
 
