@@ -14,6 +14,10 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    MAX_EARLIER_REPORT_BYTES = 16 << 20
+};
+
 static bool open_descriptor(const char *option, int fd, struct report_file *report,
                             struct error *error)
 {
@@ -46,14 +50,17 @@ static bool check_apart(const struct run_options *options, const struct report_f
 }
 
 /* After a mistake on the command line, the word after --report may have been meant as the command,
- * as in `sbx --report ./build.sh`. The error's report then replaces only an earlier report. */
+ * as in `sbx --report ./build.sh`. The error's report then replaces only an earlier report,
+ * and a file too large to parse quickly is assumed not to be one. */
 static bool may_be_the_command(const struct run_options *options, const char *name)
 {
     struct stat status;
     if (stat(name, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
         (options->argv.count > 0 && !(status.st_mode & S_IXUSR)))
         return false;
-    json_auto_t *earlier = json_load_file(name, JSON_ALLOW_NUL, NULL);
+    json_auto_t *earlier = status.st_size <= MAX_EARLIER_REPORT_BYTES
+                               ? json_load_file(name, JSON_ALLOW_NUL, NULL)
+                               : NULL;
     return !json_object_get(earlier, "verdict");
 }
 
@@ -80,7 +87,9 @@ static bool open_report(struct arena *arena, const struct arguments *arguments,
         return false;
     bool is_file = name && !text_equal(name, "-");
     if (is_file && error->count > 0 && may_be_the_command(options, name))
-        return fail(error, "--report: %s is not an earlier report, so it is left as it is", name);
+        return fail(error,
+                    "--report: %s is not an earlier report of up to 16 MiB, so it is left as it is",
+                    name);
     if (!(!is_file ? open_descriptor(option, fd, report, error)
                    : report_file_open(arena, layers, policy, options, option, name, report, error)))
         return false;

@@ -24,7 +24,7 @@ struct batch {
     nanos began; /* since the epoch */
 };
 
-/* Its own files, which no output of the batch or of a job may replace. */
+/* The batch's own files, which no output of the batch or of a job may replace. */
 static inline struct run_inputs batch_inputs(struct arena *arena, const struct batch *batch)
 {
     struct run_inputs inputs = {0};
@@ -33,12 +33,11 @@ static inline struct run_inputs batch_inputs(struct arena *arena, const struct b
     return inputs;
 }
 
-/* The one of its own files that has this status, or NULL. */
-static inline const struct own_file *batch_own_file(const struct batch *batch,
-                                                    const struct stat *status)
+/* The role of the batch's own file that has this inode, or NULL. */
+static inline const char *batch_role_of(const struct batch *batch, const struct stat *status)
 {
     vec_each (file, &batch->own_files)
         if (file->status.st_dev == status->st_dev && file->status.st_ino == status->st_ino)
-            return file;
+            return file->role;
     return NULL;
 }

@@ -23,6 +23,7 @@ static void finish(struct dispatch *d, const struct finished *done)
         pool_stop(&d->pool, SIGTERM);
     }
     d->progress.verdicts[done->verdict]++;
+    d->progress.with_warnings += done->has_warnings;
     report_queue_put(&d->report_queue, done);
 }
 

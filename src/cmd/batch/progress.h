@@ -10,6 +10,7 @@ enum {
 struct progress {
     uint64_t verdicts[VERDICTS];
     uint64_t skipped;
+    uint64_t with_warnings;
     bool live;  /* a progress line is wanted */
     bool drawn; /* ...and is on the screen */
     nanos next_draw;

@@ -15,6 +15,7 @@
 #include "run/supervisor.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -96,9 +97,9 @@ static bool own(struct arena *arena, struct batch *batch, int fd, const char *ro
         return fail_errno(error, "cannot use %s", role);
     if (S_ISDIR(file.status.st_mode))
         return fail(error, "%s is a directory", role);
-    const struct own_file *other = batch_own_file(batch, &file.status);
+    const char *other = batch_role_of(batch, &file.status);
     if (other)
-        return fail(error, "%s is also %s; choose another file", role, other->role);
+        return fail(error, "%s is also %s; choose another file", role, other);
     if ((S_ISREG(file.status.st_mode) || S_ISFIFO(file.status.st_mode)) &&
         (file.path = io_path_of(arena, fd)))
         vec_push(arena, &batch->own_files, file);
@@ -150,6 +151,13 @@ static bool open_reports(struct arena *arena, struct batch *batch, struct dispat
     const char *name = batch->arguments.values[OPTION_REPORT];
     struct report_file reports = {.fd = STDOUT_FILENO};
     struct run_options no_streams = describe_inputs(arena, batch);
+    struct stat status;
+    const char *role = name && !text_equal(name, "-") && stat(name, &status) == 0
+                           ? batch_role_of(batch, &status)
+                           : NULL;
+    if (role)
+        return fail(error, "--report would empty %s: %s is also %s; choose another file", role,
+                    name, role);
     if ((name || batch->arguments.values[OPTION_REPORT_FD]) &&
         !front_open_report(arena, &batch->arguments, &batch->layers, &batch->policy, &no_streams,
                            &reports, error))
@@ -184,6 +192,9 @@ static int conclude(struct arena *arena, const struct batch *batch, struct dispa
     error_print(&d->error);
     if (signo)
         say("stopped by signal %d (%s); no later job was started", signo, strsignal(signo));
+    if (d->progress.with_warnings)
+        say("warning: %" PRIu64 " job%s had warnings; see \"warnings\" in the reports",
+            d->progress.with_warnings, d->progress.with_warnings == 1 ? "" : "s");
     if (!batch->arguments.values[OPTION_QUIET])
         say("%s", progress_text(arena, &d->progress));
     return signo || d->error.count || d->progress.verdicts[VERDICT_ERROR] ||

@@ -111,16 +111,21 @@ static const struct policy *stack_policy(struct arena *arena, const struct worke
     return sound ? policy : NULL;
 }
 
-static bool spares_reports(const struct job *job, struct error *error)
+static bool check_outputs(const struct batch *batch, const struct job *job, struct error *error)
 {
-    static const enum option_id written[] = {OPTION_STDOUT, OPTION_STDERR, OPTION_REPORT};
-    for (size_t i = 0; i < COUNT(written); i++) {
-        const char *path = job->arguments.values[written[i]];
+    for (enum option_id id = OPTION_STDOUT; id <= OPTION_REPORT; id++) {
+        const char *path = job->arguments.values[id];
+        const char *name = arguments_option(id)->name;
+        struct stat status;
         if (path && (text_equal(path, "/dev/stdout") || text_equal(path, "-")))
             return fail(
                 error,
                 "%s: standard output carries the reports; name a file, or leave the field out",
-                arguments_option(written[i])->name);
+                name);
+        const char *role = path && stat(path, &status) == 0 ? batch_role_of(batch, &status) : NULL;
+        if (role)
+            return fail(error, "%s: %s is %s, and an output that is also %s would destroy it", name,
+                        path, role, role);
     }
     return true;
 }
@@ -157,7 +162,7 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
     const char *const *values = job->arguments.values;
     struct error *error = &outcome->error;
     struct run_options options;
-    if (!spares_reports(job, error) || !choose_options(arena, job, &options, error))
+    if (!check_outputs(worker->batch, job, error) || !choose_options(arena, job, &options, error))
         return;
     options.inputs = batch_inputs(arena, worker->batch);
     if ((values[OPTION_REPORT] || values[OPTION_REPORT_FD]) &&
@@ -203,10 +208,10 @@ static void deliver_copy(const struct job *job, struct report_file *copy, const 
         io_close(&copy->fd);
 }
 
-static bool answer(const struct worker *worker, enum answer answer, enum verdict verdict,
+static bool answer(const struct worker *worker, enum answer answer, const struct outcome *outcome,
                    const char *report)
 {
-    struct reply reply = {answer, verdict, strlen(report)};
+    struct reply reply = {answer, outcome->verdict, outcome->warnings.count > 0, strlen(report)};
     return io_send(worker->channel, &reply, sizeof reply, NULL, 0) &&
            io_send(worker->channel, report, reply.length, NULL, 0);
 }
@@ -223,9 +228,9 @@ static bool take_job(struct worker *worker, uint64_t line, json_t *object, struc
                      ? worker->usual
                      : stack_policy(&arena, worker, request, &outcome->error);
     if (policy && worker->kind == WORKER_OFFLINE && !worker_can_share_netns(policy))
-        return answer(worker, ANSWER_NOT_THIS_JOB, VERDICT_ERROR, "");
+        return answer(worker, ANSWER_NOT_THIS_JOB, outcome, "");
     if (policy && !ready_network(worker)) {
-        answer(worker, ANSWER_NOT_HERE, VERDICT_ERROR, "");
+        answer(worker, ANSWER_NOT_HERE, outcome, "");
         return false;
     }
     if (policy)
@@ -237,7 +242,7 @@ static bool take_job(struct worker *worker, uint64_t line, json_t *object, struc
         deliver_copy(&job, &copy, report);
     if (job.arguments.values[OPTION_SUMMARY])
         say("line %" PRIu64 ": %s", line, report_summary(&arena, outcome));
-    return answer(worker, ANSWER_REPORT, outcome->verdict, report);
+    return answer(worker, ANSWER_REPORT, outcome, report);
 }
 
 /* Returns false when the front has no more, or this worker can take no more. */
@@ -306,7 +311,7 @@ _Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_
     }
     if (kind == WORKER_OFFLINE &&
         !worker_setup_leave_network(worker.runner.machine.root_caller, &worker.network))
-        _exit(answer(&worker, ANSWER_NOT_HERE, VERDICT_ERROR, "") ? 0 : EXIT_SBX_FAILED);
+        _exit(answer(&worker, ANSWER_NOT_HERE, &(struct outcome){0}, "") ? 0 : EXIT_SBX_FAILED);
     if (kind == WORKER_OFFLINE)
         worker.runner.machine.on_host_network = front;
     /* Last, since a change of credentials can undo it. */

@@ -26,6 +26,7 @@ struct order {
 struct reply {
     enum answer answer;
     enum verdict verdict;
+    bool has_warnings;
     size_t length;
 };
 

@@ -131,6 +131,7 @@ static bool receive(int channel, struct reply *reply, struct finished *done)
     done->text = text;
     done->length = reply->length;
     done->verdict = reply->verdict;
+    done->has_warnings = reply->has_warnings;
     return io_receive(channel, text, reply->length, NULL, 0);
 }
 

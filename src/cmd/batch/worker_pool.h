@@ -37,6 +37,7 @@ struct finished {
     const char *text;
     size_t length;
     enum verdict verdict;
+    bool has_warnings;
     uint64_t turn;
 };
 
