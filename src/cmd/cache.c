@@ -10,23 +10,11 @@
 
 #include <errno.h>
 #include <fts.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    ALL
-};
-
-struct row {
-    const char *name;
-    const char *size;
-};
-
-typedef VEC(struct row) table;
-
 static const struct run_option own[] = {
-    [ALL] = {"all", 0, NULL, "clear everything, not just one project's caches"},
+    {"all", 0, NULL, "clear everything, not just one project's caches"},
     {0},
 };
 
@@ -63,9 +51,9 @@ static const char *name_of(struct arena *arena, const char *path)
                : path;
 }
 
-/* Adds each entry but the store's own bookkeeping and those in `except`. */
-static bool add_rows(struct arena *arena, const char *directory, const strings *except, table *rows,
-                     struct error *error)
+/* Adds a row "NAME\tSIZE" for each entry, apart from dot files and the paths in `except`. */
+static bool add_rows(struct arena *arena, const char *directory, const strings *except,
+                     strings *rows, struct error *error)
 {
     AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, text_format(arena, "%s/.", directory));
     if (!entries)
@@ -73,14 +61,11 @@ static bool add_rows(struct arena *arena, const char *directory, const strings *
     for (const struct dirent *entry; (entry = io_next_entry(entries));) {
         const char *path = path_join(arena, directory, entry->d_name);
         if (entry->d_name[0] != '.' && !strings_have(except, path))
-            vec_push(arena, rows, (struct row){name_of(arena, path), space_used(arena, path)});
+            vec_push(arena, rows,
+                     text_format(arena, "%s\t%s", text_printable(arena, name_of(arena, path)),
+                                 space_used(arena, path)));
     }
     return errno == 0 || fail_errno(error, "cannot read %s", directory);
-}
-
-static int by_name(const void *left, const void *right)
-{
-    return strcmp(((const struct row *)left)->name, ((const struct row *)right)->name);
 }
 
 static bool list(struct arena *arena, const struct policy_layers *layers, struct error *error)
@@ -88,7 +73,7 @@ static bool list(struct arena *arena, const struct policy_layers *layers, struct
     const char *projects = state_projects(arena, layers);
     const char *cache = path_parent(arena, projects);
     strings layouts = {0};
-    table rows = {0};
+    strings rows = {0};
     vec_push(arena, &layouts, projects);
     vec_push(arena, &layouts, path_join(arena, cache, STATE_STORE));
     vec_each (layout, &layouts)
@@ -98,10 +83,11 @@ static bool list(struct arena *arena, const struct policy_layers *layers, struct
     if (!add_rows(arena, cache, &layouts, &rows, error) ||
         (discarded && !add_rows(arena, discarded, &layouts, &rows, error)))
         return false;
-    if (rows.count > 1)
-        qsort(rows.items, rows.count, sizeof *rows.items, by_name);
-    vec_each (row, &rows)
-        printf("%s\t%s\n", row->size, text_printable(arena, row->name));
+    strings_sort(&rows);
+    vec_each (row, &rows) {
+        int name_length = (int)strcspn(*row, "\t");
+        printf("%s\t%.*s\n", *row + name_length + 1, name_length, *row);
+    }
     return true;
 }
 
@@ -158,36 +144,30 @@ static bool clear_named(struct arena *arena, struct policy_layers *layers, const
                                              : clear_project(arena, layers, name, error);
 }
 
-static int cache_main(int argc, char **argv)
+static bool cache_main(struct arena *arena, const struct arguments *arguments, struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct arguments arguments;
-    struct error error = {0};
     struct policy_layers layers = {0};
-    int status = verbs_read_plain(&arena, &verb_cache, argc, argv, own, &arguments);
-    if (status >= 0)
-        return status;
-    const strings *words = &arguments.words;
-    bool all = arguments.verb_values[ALL] != NULL;
+    const strings *words = &arguments->words;
+    bool all = arguments->verb_values[0] != NULL;
     bool lists = words->count == 1 && !all && text_equal(words->items[0], "list");
     bool clears =
         words->count > 0 && words->count <= (all ? 1 : 2) && text_equal(words->items[0], "clear");
     if (!lists && !clears)
-        error_add(
-            &error, false,
+        return fail(
+            error,
             "usage: sbx cache list, sbx cache clear [PROJECT|ENTRY], or sbx cache clear --all");
-    else if (words->count == 2 && !*words->items[1])
-        error_add(&error, false, "the project's name is empty; is a variable unset?");
-    else if (layers_locate(&arena, &layers, &error) && !state_projects(&arena, &layers))
-        error_add(&error, false, "there is no place for caches; set HOME or XDG_CACHE_HOME");
-    if (error.count > 0)
-        return verbs_refuse(&error);
-
-    bool done = lists ? list(&arena, &layers, &error)
-                : all ? clear_all(&arena, &layers, &error)
-                      : clear_named(&arena, &layers, words->items[1], &error);
-    return done ? verbs_finish() : verbs_refuse(&error);
+    if (words->count == 2 && !*words->items[1])
+        return fail(error, "the project's name is empty; is a variable unset?");
+    if (!layers_locate(arena, &layers, error))
+        return false;
+    if (!state_projects(arena, &layers))
+        return fail(error, "there is no place for caches; set HOME or XDG_CACHE_HOME");
+    return lists ? list(arena, &layers, error)
+           : all ? clear_all(arena, &layers, error)
+                 : clear_named(arena, &layers, words->items[1], error);
 }
 
-const struct verb verb_cache = {"cache", cache_main, "list|clear [--all|PROJECT|ENTRY]",
-                                "show or remove what is kept between runs"};
+const struct parsed_verb verb_cache = {
+    {"cache", NULL, "list|clear [--all|PROJECT|ENTRY]", "show or remove what is kept between runs"},
+    .act = cache_main,
+    .options = own};

@@ -46,23 +46,20 @@ static void note_trust(struct arena *arena, const char *file)
         error_print(&refusal);
 }
 
-static int check_main(int argc, char **argv)
+static bool check_main(struct arena *arena, const struct arguments *arguments, struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct arguments arguments;
-    int status = verbs_read_plain(&arena, &verb_check, argc, argv, NULL, &arguments);
-    if (status >= 0)
-        return status;
-    status = 0;
-    for (size_t i = 0; i == 0 || i < arguments.words.count; i++) {
-        struct error error = {0};
-        const char *file = arguments.words.count ? arguments.words.items[i] : NULL;
-        if (!check(&arena, file, &error))
-            status = verbs_refuse(&error);
-        else if (!arguments.values[OPTION_QUIET])
-            note_trust(&arena, file);
+    bool all_valid = true;
+    for (size_t i = 0; i == 0 || i < arguments->words.count; i++) {
+        const char *file = arguments->words.count ? arguments->words.items[i] : NULL;
+        bool valid = check(arena, file, error);
+        error_print(error);
+        *error = (struct error){0};
+        if (valid && !arguments->values[OPTION_QUIET])
+            note_trust(arena, file);
+        all_valid &= valid;
     }
-    return status;
+    return all_valid;
 }
 
-const struct verb verb_check = {"check", check_main, "[FILE...]", "validate policy files"};
+const struct parsed_verb verb_check = {{"check", NULL, "[FILE...]", "validate policy files"},
+                                       .act = check_main};

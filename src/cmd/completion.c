@@ -207,24 +207,19 @@ static void print_zsh(struct arena *arena, const flags *all)
          "if [[ ${funcstack[1]} == _sbx ]]; then _sbx \"$@\"; else compdef _sbx sbx; fi");
 }
 
-static int completion_main(int argc, char **argv)
+static bool completion_main(struct arena *arena, const struct arguments *arguments,
+                            struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct arguments arguments;
-    struct error error = {0};
-    int status = verbs_read_plain(&arena, &verb_completion, argc, argv, NULL, &arguments);
-    if (status >= 0)
-        return status;
-    const char *shell = arguments.words.count == 1 ? arguments.words.items[0] : "";
-    flags all = shared_flags(&arena);
+    const char *shell = arguments->words.count == 1 ? arguments->words.items[0] : "";
+    flags all = shared_flags(arena);
     if (text_same_word(shell, "bash"))
-        print_bash(&arena, &all);
+        print_bash(arena, &all);
     else if (text_same_word(shell, "zsh"))
-        print_zsh(&arena, &all);
+        print_zsh(arena, &all);
     else
-        error_add(&error, false, "usage: sbx completion bash, or sbx completion zsh");
-    return error.count ? verbs_refuse(&error) : verbs_finish();
+        return fail(error, "usage: sbx completion bash, or sbx completion zsh");
+    return true;
 }
 
-const struct verb verb_completion = {"completion", completion_main, "bash|zsh",
-                                     "print a shell's completion script"};
+const struct parsed_verb verb_completion = {
+    {"completion", NULL, "bash|zsh", "print a shell's completion script"}, .act = completion_main};

@@ -8,6 +8,7 @@
 #include "run/trial_launch.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 static const struct run_option own[] = {
     {"json", 0, NULL, "print one JSON object instead of a table"},
@@ -106,30 +107,23 @@ static void print_json(const struct checkup *checkup, const struct prospect *pro
     json_decref(document);
 }
 
-static int doctor_main(int argc, char **argv)
+static bool doctor_main(struct arena *arena, const struct arguments *arguments, struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct arguments arguments;
-    struct error error = {0};
-    int status = verbs_read_plain(&arena, &verb_doctor, argc, argv, own, &arguments);
-    if (status >= 0)
-        return status;
-    if (arguments.words.count > 0) {
-        error_add(&error, false,
-                  "doctor takes no argument such as \"%s\"; its one option is --json",
-                  arguments.words.items[0]);
-        return verbs_refuse(&error);
-    }
-
-    struct checkup checkup = {.arena = &arena, .machine = machine_here()};
+    if (arguments->words.count > 0)
+        return fail(error, "doctor takes no argument such as \"%s\"; its one option is --json",
+                    arguments->words.items[0]);
+    struct checkup checkup = {.arena = arena, .machine = machine_here()};
     struct prospect prospect = {0};
     doctor_examine(&checkup);
-    if (!foresee(&checkup, &prospect, &error))
-        return verbs_refuse(&error);
-    (arguments.verb_values[0] ? print_json : print_table)(&checkup, &prospect);
-    status = verbs_finish();
-    return status ? status : !prospect.backend;
+    if (!foresee(&checkup, &prospect, error))
+        return false;
+    (arguments->verb_values[0] ? print_json : print_table)(&checkup, &prospect);
+    if (!prospect.backend)
+        exit(verbs_finish() ? EXIT_SBX_FAILED : EXIT_FAILURE);
+    return true;
 }
 
-const struct verb verb_doctor = {"doctor", doctor_main, "[--json]",
-                                 "show what this machine can enforce"};
+const struct parsed_verb verb_doctor = {
+    {"doctor", NULL, "[--json]", "show what this machine can enforce"},
+    .act = doctor_main,
+    .options = own};

@@ -52,19 +52,19 @@ static bool plan_for(struct arena *arena, const struct policy *policy,
     return true;
 }
 
-int explain(struct arena *arena, const struct arguments *arguments, bool dry_run)
+bool explain(struct arena *arena, const struct arguments *arguments, bool dry_run,
+             struct error *error)
 {
-    struct error error = {0};
     struct run_options options;
     struct policy_layers layers;
     struct policy policy;
     struct plan plan;
     struct machine machine = machine_here();
     enum format format = FORMAT_TEXT;
-    if (!read_format(arena, arguments->values[OPTION_FORMAT], &format, &error) ||
-        !arguments_for_run(arena, arguments, &options, &error) ||
-        !trust_load(arena, &arguments->request, false, &layers, &policy, &error))
-        return verbs_refuse(&error);
+    if (!read_format(arena, arguments->values[OPTION_FORMAT], &format, error) ||
+        !arguments_for_run(arena, arguments, &options, error) ||
+        !trust_load(arena, &arguments->request, false, &layers, &policy, error))
+        return false;
 
     const struct backend *printer =
         format >= FORMAT_BACKEND ? backend_find(arguments->values[OPTION_FORMAT]) : NULL;
@@ -74,42 +74,39 @@ int explain(struct arena *arena, const struct arguments *arguments, bool dry_run
                                    .lists_changes = options.changes != LIST_NOTHING,
                                    .artifacts = options.artifacts};
     if (paths.count > 0 && format == FORMAT_INI)
-        error_add(&error, false, "--format ini prints the whole policy, and takes no paths");
+        return fail(error, "--format ini prints the whole policy, and takes no paths");
     struct outcome lookup = {0};
     options.argv = request.argv;
     const struct policy *supplied = packages_provide(arena, NULL, &policy, &options, &lookup);
     if (!supplied)
-        return verbs_refuse(&lookup.error);
+        return fail_with(error, NULL, &lookup.error);
     if (printer && dependency_first_missing(supplied))
-        setting_error(&error, dependency_first_missing(supplied),
+        setting_error(error, dependency_first_missing(supplied),
                       "explain fetches and unpacks nothing; run the command once first");
-    if (error.count > 0 ||
-        !plan_for(arena, supplied, &request, format, printer, &machine, &plan, &error))
-        return verbs_refuse(&error);
+    if (error->count > 0 ||
+        !plan_for(arena, supplied, &request, format, printer, &machine, &plan, error))
+        return false;
 
     if (format == FORMAT_JSON)
         explain_json(&plan, &paths);
     else if (printer)
         explain_print(arena, printer->shell_command(&plan));
-    else if (format == FORMAT_INI && !explain_ini(&plan, &error))
-        return verbs_refuse(&error);
-    else if (format == FORMAT_TEXT && paths.count > 0)
+    else if (format == FORMAT_INI)
+        return explain_ini(&plan, error);
+    else if (paths.count > 0)
         explain_paths(&plan, &paths);
-    else if (format == FORMAT_TEXT)
+    else
         explain_text(&plan);
-    return verbs_finish();
+    return true;
 }
 
-static int explain_main(int argc, char **argv)
+static bool explain_main(struct arena *arena, const struct arguments *arguments,
+                         struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct arguments arguments;
-    struct error error = {0};
-    if (!arguments_parse(&arena, argc, argv, NULL, true, &arguments, &error))
-        return verbs_refuse(&error);
-    return arguments.values[OPTION_HELP] ? help_print(&verb_explain, NULL, true)
-                                         : explain(&arena, &arguments, false);
+    return explain(arena, arguments, false, error);
 }
 
-const struct verb verb_explain = {"explain", explain_main, "[OPTION...] [PATH...]",
-                                  "show the resolved policy; run nothing"};
+const struct parsed_verb verb_explain = {
+    {"explain", NULL, "[OPTION...] [PATH...]", "show the resolved policy; run nothing"},
+    .act = explain_main,
+    .takes_policy = true};

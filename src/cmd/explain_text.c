@@ -5,9 +5,8 @@
 #include "plan/scratch_home.h"
 #include "policy/value.h"
 
-#include <string.h>
-
 #include <stdio.h>
+#include <string.h>
 
 /* A path that a variable went into is shown as it was written. */
 static const char *shown_value(const struct plan *plan, const struct setting *setting, bool quoted)

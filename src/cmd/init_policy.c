@@ -112,31 +112,26 @@ static bool create(const char *text, struct error *error)
     return false;
 }
 
-static int init_main(int argc, char **argv)
+static bool init_main(struct arena *arena, const struct arguments *arguments, struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct arguments arguments;
-    struct error error = {0};
     struct stat existing;
-    int status = verbs_read_plain(&arena, &verb_init, argc, argv, NULL, &arguments);
-    if (status >= 0)
-        return status;
-    strings presets = arguments.words.count ? (strings){0} : detect(&arena);
-    vec_each (word, &arguments.words)
-        add_named(&arena, *word, &presets, &error);
+    strings presets = arguments->words.count ? (strings){0} : detect(arena);
+    vec_each (word, &arguments->words)
+        add_named(arena, *word, &presets, error);
     if (lstat(POLICY, &existing) == 0)
-        error_add(&error, false, TAKEN);
+        error_add(error, false, TAKEN);
 
-    const char *names = text_join(&arena, &presets, ", ");
+    const char *names = text_join(arena, &presets, ", ");
     const char *extends =
-        presets.count ? text_format(&arena, "extends = %s", names) : "# extends = c, python";
-    if (error.count > 0 || !needs_no_trust(&arena, &presets, &error) ||
-        !create(text_format(&arena, layout, extends), &error))
-        return verbs_refuse(&error);
-    if (!arguments.values[OPTION_QUIET])
+        presets.count ? text_format(arena, "extends = %s", names) : "# extends = c, python";
+    if (error->count > 0 || !needs_no_trust(arena, &presets, error) ||
+        !create(text_format(arena, layout, extends), error))
+        return false;
+    if (!arguments->values[OPTION_QUIET])
         printf("wrote " POLICY "%s%s\n", presets.count ? ", which extends " : "", names);
-    return verbs_finish();
+    return true;
 }
 
-const struct verb verb_init = {"init", init_main, "[PRESET...]",
-                               "write a commented sbx.ini that needs no trust"};
+const struct parsed_verb verb_init = {
+    {"init", NULL, "[PRESET...]", "write a commented sbx.ini that needs no trust"},
+    .act = init_main};

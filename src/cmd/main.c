@@ -1,6 +1,5 @@
 /* sbx: runs a command in a sandbox that an INI policy describes. This file only picks the verb. */
 #include "base/path.h"
-#include "cmd/compat/verbs.h"
 #include "cmd/verb_table.h"
 #include "features/packages/package_cache.h"
 #include "sandbox/command.h"
@@ -50,5 +49,5 @@ int main(int argc, char **argv)
     if (text_equal(first, "help"))
         return help_print_all(verb_table);
     const struct verb *verb = verbs_find(verb_table, first);
-    return verb ? verb->main(argc - 1, argv + 1) : verb_run_unnamed(verb_table, argc, argv);
+    return verb ? verbs_run(verb, argc - 1, argv + 1) : verb_run_command(verb_table, argc, argv);
 }

@@ -35,17 +35,14 @@ static bool check_apart(const struct run_options *options, const struct report_f
 {
     struct stat status;
     bool shareable = fstat(report->fd, &status) == 0 && !S_ISCHR(status.st_mode);
-    if (!options->files[1] && options->streams[1] >= 0 &&
-        (report->fd == STDOUT_FILENO || (shareable && hostfile_same(report->fd, STDOUT_FILENO))))
-        return fail(
-            error,
-            "%s would share standard output with the command; add --stdout FILE or --capture",
-            option);
-    if (!options->files[2] && options->streams[2] >= 0 && report->fd != STDOUT_FILENO &&
-        (report->fd == STDERR_FILENO || (shareable && hostfile_same(report->fd, STDERR_FILENO))))
-        return fail(
-            error, "%s would share standard error with the command; add --stderr FILE or --capture",
-            option);
+    int last = report->fd == STDOUT_FILENO ? STDOUT_FILENO : STDERR_FILENO;
+    for (int fd = STDOUT_FILENO; fd <= last; fd++)
+        if (!options->files[fd] && options->streams[fd] >= 0 &&
+            (report->fd == fd || (shareable && hostfile_same(report->fd, fd))))
+            return fail(error,
+                        "%s would share standard %s with the command; add --%s FILE or --capture",
+                        option, fd == STDOUT_FILENO ? "output" : "error",
+                        arguments_option(OPTION_STDIN + fd)->name);
     return true;
 }
 

@@ -51,8 +51,7 @@ static void note_closed_descriptors(struct arena *arena, const struct run_option
     }
 }
 
-/* `verbs` is NULL after the word `run`, where the command cannot be a mistyped verb. */
-static int run_command(const struct verb *const *verbs, int argc, char **argv)
+int verb_run_command(const struct verb *const *verbs, int argc, char **argv)
 {
     AUTO_ARENA struct arena arena = {0};
     struct arguments arguments;
@@ -68,7 +67,8 @@ static int run_command(const struct verb *const *verbs, int argc, char **argv)
     if (arguments_for_run(&arena, &arguments, &options, error) && read)
         check_command(&arena, &arguments, &options, verbs, error);
     if (arguments.values[OPTION_DRY_RUN])
-        return error->count ? verbs_refuse(error) : explain(&arena, &arguments, true);
+        return error->count == 0 && explain(&arena, &arguments, true, error) ? verbs_finish()
+                                                                             : verbs_refuse(error);
 
     struct policy_layers layers;
     struct policy policy;
@@ -95,12 +95,7 @@ static int run_command(const struct verb *const *verbs, int argc, char **argv)
 
 static int run_main(int argc, char **argv)
 {
-    return run_command(NULL, argc, argv);
-}
-
-int verb_run_unnamed(const struct verb *const *verbs, int argc, char **argv)
-{
-    return run_command(verbs, argc, argv);
+    return verb_run_command(NULL, argc, argv);
 }
 
 const struct verb verb_run = {"run", run_main, "[OPTION...] [--] COMMAND [ARG...]",

@@ -86,29 +86,24 @@ static bool list(struct arena *arena, const struct policy_layers *layers, struct
     return true;
 }
 
-static int trust_main(int argc, char **argv)
+static bool trust_main(struct arena *arena, const struct arguments *arguments, struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct arguments arguments;
-    struct error error = {0};
     struct policy_layers layers = {0};
-    int status = verbs_read_plain(&arena, &verb_trust, argc, argv, own, &arguments);
-    if (status >= 0)
-        return status;
-    const char *const *given = arguments.verb_values;
-    if (arguments.words.count > (given[LIST] ? 0 : 1) || (given[LIST] && given[REVOKE]))
-        error_add(&error, false,
-                  "usage: sbx trust [FILE], sbx trust --revoke [FILE], or sbx trust --list");
-    if (error.count > 0 || !layers_locate(&arena, &layers, &error))
-        return verbs_refuse(&error);
+    const char *const *given = arguments->verb_values;
+    if (arguments->words.count > (given[LIST] ? 0 : 1) || (given[LIST] && given[REVOKE]))
+        return fail(error,
+                    "usage: sbx trust [FILE], sbx trust --revoke [FILE], or sbx trust --list");
+    if (!layers_locate(arena, &layers, error))
+        return false;
 
-    const char *name = arguments.words.count ? arguments.words.items[0] : NULL;
-    bool done = given[LIST] ? list(&arena, &layers, &error)
-                : given[REVOKE]
-                    ? revoke_trust(&arena, &layers, name, &error)
-                    : approve(&arena, name ? discovered_path(&arena, &layers, name) : NULL, &error);
-    return done ? verbs_finish() : verbs_refuse(&error);
+    const char *name = arguments->words.count ? arguments->words.items[0] : NULL;
+    return given[LIST] ? list(arena, &layers, error)
+           : given[REVOKE]
+               ? revoke_trust(arena, &layers, name, error)
+               : approve(arena, name ? discovered_path(arena, &layers, name) : NULL, error);
 }
 
-const struct verb verb_trust = {"trust", trust_main, "[--revoke|--list] [FILE]",
-                                "approve a checked-in policy"};
+const struct parsed_verb verb_trust = {
+    {"trust", NULL, "[--revoke|--list] [FILE]", "approve a checked-in policy"},
+    .act = trust_main,
+    .options = own};

@@ -1,8 +1,6 @@
 /* The table of verbs; see verb_table.h. */
 #include "cmd/verb_table.h"
 
-#include "cmd/batch/verb.h"
-#include "cmd/compat/verbs.h"
 #include "cmd/session/verb.h"
 
 /* These print their own help, so only the table needs their descriptions. */
@@ -15,7 +13,17 @@ static const struct verb libsandbox = {"libsandbox", verb_libsandbox, "PATH ... 
                                        "take libsandbox's command line"};
 
 const struct verb *const verb_table[] = {
-    &verb_run,        &verb_explain, &verb_check,  &verb_init,  &verb_cache,
-    &verb_completion, &verb_trust,   &verb_doctor, &verb_batch, &session,
-    &isolate,         &libsandbox,   NULL,
+    &verb_run,
+    &verb_explain.verb,
+    &verb_check.verb,
+    &verb_init.verb,
+    &verb_cache.verb,
+    &verb_completion.verb,
+    &verb_trust.verb,
+    &verb_doctor.verb,
+    &verb_batch.verb,
+    &session,
+    &isolate,
+    &libsandbox,
+    NULL,
 };

@@ -5,5 +5,3 @@
 
 /* In the order of the help. Ends in NULL. */
 extern const struct verb *const verb_table[];
-
-extern const struct verb verb_completion;

@@ -25,19 +25,31 @@ int verbs_finish(void)
     return verbs_refuse(&error);
 }
 
-int verbs_read_plain(struct arena *arena, const struct verb *verb, int argc, char **argv,
-                     const struct run_option *own, struct arguments *arguments)
+static void refuse_shared_options(const char *verb, const struct arguments *arguments,
+                                  struct error *error)
 {
-    struct error error = {0};
-    if (!arguments_parse(arena, argc, argv, own, true, arguments, &error))
-        return verbs_refuse(&error);
-    if (arguments->values[OPTION_HELP])
-        return help_print(verb, own, false);
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
         if (arguments->values[id] && id != OPTION_QUIET)
-            error_add(&error, false, "%s does not take --%s", verb->name,
-                      arguments_option(id)->name);
+            error_add(error, false, "%s does not take --%s", verb, arguments_option(id)->name);
     vec_each (override, &arguments->request.overrides)
-        error_add(&error, false, "%s does not take %s", verb->name, override->name);
-    return error.count ? verbs_refuse(&error) : -1;
+        error_add(error, false, "%s does not take %s", verb, override->name);
+}
+
+int verbs_run(const struct verb *verb, int argc, char **argv)
+{
+    if (verb->main)
+        return verb->main(argc, argv);
+    const struct parsed_verb *parsed = (const struct parsed_verb *)verb;
+    AUTO_ARENA struct arena arena = {0};
+    struct arguments arguments;
+    struct error error = {0};
+    if (!arguments_parse(&arena, argc, argv, parsed->options, true, &arguments, &error))
+        return verbs_refuse(&error);
+    if (arguments.values[OPTION_HELP])
+        return help_print(verb, parsed->options, parsed->takes_policy);
+    if (!parsed->takes_policy)
+        refuse_shared_options(verb->name, &arguments, &error);
+    if (error.count > 0 || !parsed->act(&arena, &arguments, &error))
+        return verbs_refuse(&error);
+    return verbs_finish();
 }

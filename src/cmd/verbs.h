@@ -10,25 +10,39 @@ struct verb {
     const char *help;
 };
 
-extern const struct verb verb_run, verb_explain, verb_check, verb_init, verb_cache, verb_trust,
-    verb_doctor;
+/* A verb whose options may follow its other words. Its `main` is NULL: verbs_run reads the command
+ * line, answers --help, and calls `act`. That returns false for sbx's failure status. */
+struct parsed_verb {
+    struct verb verb;
+    bool (*act)(struct arena *arena, const struct arguments *arguments, struct error *error);
+    const struct run_option *options; /* its own, or NULL */
+    bool takes_policy;                /* otherwise -q is the only shared option that it accepts */
+};
+
+extern const struct verb verb_run;
+extern const struct parsed_verb verb_explain, verb_check, verb_init, verb_cache, verb_completion,
+    verb_trust, verb_doctor, verb_batch;
+
+/* These take another tool's command line, and return that tool's exit status. */
+int verb_isolate(int argc, char **argv);
+int verb_libsandbox(int argc, char **argv);
+
+int verbs_run(const struct verb *verb, int argc, char **argv);
 
 /* Here and below, `verbs` is the table of cmd/verb_table.h. */
 const struct verb *verbs_find(const struct verb *const *verbs, const char *name);
 
-/* `sbx [OPTION...] -- COMMAND` */
-int verb_run_unnamed(const struct verb *const *verbs, int argc, char **argv);
+/* `sbx [run] [OPTION...] -- COMMAND`. `verbs` is NULL after the word `run`, where the command
+ * cannot be a mistyped verb. */
+int verb_run_command(const struct verb *const *verbs, int argc, char **argv);
 
 /* explain, for arguments that are already read. With `dry_run`, the words are a command. */
-int explain(struct arena *arena, const struct arguments *arguments, bool dry_run);
+bool explain(struct arena *arena, const struct arguments *arguments, bool dry_run,
+             struct error *error);
 
 /* Prints help for a verb, with its own options and, if `shared`, the others. */
 int help_print(const struct verb *verb, const struct run_option *own, bool shared);
 int help_print_all(const struct verb *const *verbs);
-
-/* For verbs that take no policy: refuses the shared options. Returns -1 to go on, or a status. */
-int verbs_read_plain(struct arena *arena, const struct verb *verb, int argc, char **argv,
-                     const struct run_option *own, struct arguments *arguments);
 
 /* Prints the error and returns sbx's failure status. */
 int verbs_refuse(const struct error *error);

@@ -20,8 +20,7 @@ struct batch {
     VEC(int) front_fds; /* that no worker may hold */
     VEC(int) cores;     /* one for each place, or none */
     size_t places;      /* how many jobs run at once */
-    bool keep_order;
-    nanos began; /* since the epoch */
+    nanos began;        /* since the epoch */
 };
 
 /* The batch's own files, which no output of the batch or of a job may replace. */

@@ -182,8 +182,7 @@ static void refuse_unknown(const struct reader *r)
               value_suggestion(r->arena, r->name, &names));
 }
 
-/* Returns false for a field that is not known. */
-static bool read_field(const struct reader *r, json_t *value)
+static void read_field(const struct reader *r, json_t *value)
 {
     enum option_id option = 0;
     while (option < OPTION_COUNT && !text_same_word(arguments_option(option)->name, r->name))
@@ -193,10 +192,10 @@ static bool read_field(const struct reader *r, json_t *value)
     bool input = text_same_word(r->name, "input");
     bool command = text_same_word(r->name, "command");
     if (!id && !input && !command && option == OPTION_COUNT && key >= KEY_COUNT)
-        return false;
-    if (json_is_null(value))
-        return true;
-    if (command)
+        refuse_unknown(r);
+    else if (json_is_null(value))
+        return;
+    else if (command)
         read_command(r, value);
     else if (option < OPTION_COUNT)
         read_option(r, option, value);
@@ -206,7 +205,6 @@ static bool read_field(const struct reader *r, json_t *value)
         error_add(r->error, false, "%s: expected a string%s", r->name, id ? " or a number" : "");
     else if (input)
         r->job->input = value;
-    return true;
 }
 
 static void read_fields(struct reader *r, json_t *object)
@@ -220,8 +218,7 @@ static void read_fields(struct reader *r, json_t *object)
                 error_add(r->error, false, "%s and %s are one field; keep one", *earlier, r->name);
         if (r->error->count > 0)
             return;
-        if (!read_field(r, value))
-            refuse_unknown(r);
+        read_field(r, value);
         vec_push(r->arena, &seen, r->name);
     }
 }

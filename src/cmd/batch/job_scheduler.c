@@ -1,5 +1,5 @@
 /* The front's poll loop; see job_scheduler.h. */
-#include "cmd/batch/job_scheduler.h"
+#include "cmd/batch/scheduler.h"
 
 #include "base/system.h"
 #include "cmd/batch/job.h"
@@ -18,12 +18,12 @@ enum {
 static void finish(struct dispatch *d, const struct finished *done)
 {
     if (!d->journal_failed &&
-        !resume_file_add(&d->resume_file, done->text, done->length, &d->error)) {
+        !resume_file_add(&d->resume_file, done->text, done->reply.length, &d->error)) {
         d->journal_failed = true;
         pool_stop(&d->pool, SIGTERM);
     }
-    d->progress.verdicts[done->verdict]++;
-    d->progress.with_warnings += done->has_warnings;
+    d->progress.verdicts[done->reply.verdict]++;
+    d->progress.with_warnings += done->reply.has_warnings;
     report_queue_put(&d->report_queue, done);
 }
 
@@ -37,7 +37,7 @@ static void begin(struct dispatch *d, const struct line *line)
         d->progress.skipped++;
         return;
     }
-    uint64_t turn = report_queue_promise(&d->report_queue);
+    uint64_t turn = d->report_queue.owed++;
     if (refusal.error.count > 0)
         done = pool_report(line, turn, &refusal);
     else if (!pool_begin(&d->pool, line, turn, &done))

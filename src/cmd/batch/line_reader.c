@@ -1,16 +1,16 @@
 /* Cuts the batch's input into lines; see line_reader.h. */
 #include "cmd/batch/line_reader.h"
 
+#include "base/text.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static const char byte_order_mark[] = {'\xef', '\xbb', '\xbf'};
-
 enum {
     READ_BYTES = 64 << 10,
-    MAX_HELD_BYTES = MAX_LINE_BYTES + sizeof byte_order_mark + sizeof "\r"
+    MAX_HELD_BYTES = MAX_LINE_BYTES + sizeof "\xef\xbb\xbf\r"
 };
 
 /* Leaves room for one read after what is held, and gives back what a long line took. */
@@ -52,11 +52,9 @@ bool lines_fill(struct lines *lines)
 /* Files that were joined together have a mark on more than their first line. */
 static void strip(struct line *line)
 {
-    if (line->length >= sizeof byte_order_mark &&
-        memcmp(line->text, byte_order_mark, sizeof byte_order_mark) == 0) {
-        line->text += sizeof byte_order_mark;
-        line->length -= sizeof byte_order_mark;
-    }
+    size_t mark = text_bom_length(line->text, line->length);
+    line->text += mark;
+    line->length -= mark;
     for (; line->length > 0; line->length--) {
         char last = line->text[line->length - 1];
         if (last != '\r' && last != ' ' && last != '\t')

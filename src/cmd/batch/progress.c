@@ -1,5 +1,5 @@
 /* Counts the verdicts; see progress.h. */
-#include "cmd/batch/progress.h"
+#include "cmd/batch/scheduler.h"
 
 #include "run/report.h"
 

@@ -1,5 +1,5 @@
 /* The file of --resume; see resume_file.h. */
-#include "cmd/batch/resume_file.h"
+#include "cmd/batch/scheduler.h"
 
 #include "base/io.h"
 #include "base/json.h"
@@ -44,7 +44,7 @@ int resume_file_fd(const struct resume_file *resume_file)
 static bool note_report(struct resume_file *resume_file, const char *text, size_t length)
 {
     AUTO_ARENA struct arena arena = {0};
-    size_t mark = text_starts(text, "\xef\xbb\xbf") ? 3 : 0;
+    size_t mark = text_bom_length(text, length);
     json_auto_t *report = json_loadb(text + mark, length - mark, JSON_ALLOW_NUL, NULL);
     const char *verdict = json_string_value(json_object_get(report, "verdict"));
     if (verdict && job_id(report) && !text_equal(verdict, report_verdict_name(VERDICT_ERROR)) &&

@@ -1,10 +1,10 @@
 /* sbx batch: reads the options, opens the files and runs the loop. Runs in the front, and trusts
  * the caller. */
-#include "cmd/batch/verb.h"
+#include "cmd/verbs.h"
 
 #include "backend/backend.h"
 #include "base/io.h"
-#include "cmd/batch/job_scheduler.h"
+#include "cmd/batch/scheduler.h"
 #include "cmd/report_and_exit.h"
 #include "features/features.h"
 #include "features/packages/package_cache.h"
@@ -67,7 +67,6 @@ static bool read_options(struct batch *batch, struct error *error)
                   "--resume has them all, so leave --report out");
     batch->began = clock_read(CLOCK_REALTIME);
     batch->places = (size_t)places;
-    batch->keep_order = arguments->verb_values[OWN_KEEP_ORDER] != NULL;
     return error->count == 0;
 }
 
@@ -164,6 +163,7 @@ static bool open_reports(struct arena *arena, struct batch *batch, struct dispat
         return false;
     bool twice = hostfile_same(reports.fd, resume_file_fd(&d->resume_file));
     d->report_queue = report_queue_make(arena, batch, twice ? -1 : reports.fd);
+    d->report_queue.keep_order = batch->arguments.verb_values[OWN_KEEP_ORDER] != NULL;
     d->to_screen = isatty(reports.fd);
     return twice || own(arena, batch, reports.fd, "the report file", error);
 }
@@ -185,7 +185,7 @@ static int hold_cgroup(struct arena *arena, struct batch *batch, struct plan *pl
     return group;
 }
 
-static int conclude(struct arena *arena, const struct batch *batch, struct dispatch *d)
+static bool conclude(struct arena *arena, const struct batch *batch, struct dispatch *d)
 {
     int signo = d->error.count == 0 ? d->pool.stop_signal : 0;
     progress_erase(&d->progress);
@@ -197,10 +197,8 @@ static int conclude(struct arena *arena, const struct batch *batch, struct dispa
             d->progress.with_warnings, d->progress.with_warnings == 1 ? "" : "s");
     if (!batch->arguments.values[OPTION_QUIET])
         say("%s", progress_text(arena, &d->progress));
-    return signo || d->error.count || d->progress.verdicts[VERDICT_ERROR] ||
-                   d->progress.verdicts[VERDICT_CANCELLED]
-               ? EXIT_SBX_FAILED
-               : 0;
+    return !signo && !d->error.count && !d->progress.verdicts[VERDICT_ERROR] &&
+           !d->progress.verdicts[VERDICT_CANCELLED];
 }
 
 static void release(void *front)
@@ -211,7 +209,8 @@ static void release(void *front)
     lines_close(&d->lines);
 }
 
-static int run_batch(struct arena *arena, struct batch *batch, struct dispatch *d)
+static bool run_batch(struct arena *arena, struct batch *batch, struct dispatch *d,
+                      struct error *error)
 {
     struct plan plan;
     const char *terminal = getenv("TERM");
@@ -219,49 +218,43 @@ static int run_batch(struct arena *arena, struct batch *batch, struct dispatch *
                        !isatty(d->lines.fd) && terminal && !text_equal(terminal, "dumb");
     if (!backend_preferred(&batch->policy)->isolates)
         say("the back end is none: nothing is isolated");
-    if ((d->signals = supervisor_watch_signals()) < 0) {
-        error_add(&d->error, true, "cannot watch signals");
-        return verbs_refuse(&d->error);
-    }
+    if ((d->signals = supervisor_watch_signals()) < 0)
+        return fail_errno(error, "cannot watch signals");
     vec_push(arena, &batch->front_fds, d->signals);
     struct runner runner = {machine_here(), arena, d->signals, all_features};
     struct run_options options;
     if (dependency_first_missing(&batch->policy) &&
-        (!arguments_for_run(arena, &batch->arguments, &options, &d->error) ||
-         !packages_provide_layers(arena, &runner, &batch->layers, &batch->policy, &options,
-                                  &d->error)))
-        return verbs_refuse(&d->error);
+        (!arguments_for_run(arena, &batch->arguments, &options, error) ||
+         !packages_provide_layers(arena, &runner, &batch->layers, &batch->policy, &options, error)))
+        return false;
     int group = hold_cgroup(arena, batch, &plan);
     d->pool = (struct pool){.forget = release, .front = d};
-    bool began = pool_open(arena, batch, &d->pool, &d->error) &&
-                 resume_file_load(&d->resume_file, &d->error);
+    bool began =
+        pool_open(arena, batch, &d->pool, error) && resume_file_load(&d->resume_file, error);
     if (began)
         dispatch_run(arena, d);
     pool_close(&d->pool);
     if (group >= 0)
         cgroup_remove(&plan, &group);
-    return began ? conclude(arena, batch, d) : verbs_refuse(&d->error);
+    return began && conclude(arena, batch, d);
 }
 
-static int batch_main(int argc, char **argv)
+static bool batch_main(struct arena *arena, const struct arguments *arguments, struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct batch batch = {0};
+    struct batch batch = {.arguments = *arguments};
     struct dispatch d = {.lines = {.fd = STDIN_FILENO}};
-    struct error *error = &d.error;
-    if (!arguments_parse(&arena, argc, argv, own_options, true, &batch.arguments, error))
-        return verbs_refuse(error);
-    if (batch.arguments.values[OPTION_HELP])
-        return help_print(&verb_batch, own_options, true);
-    bool ready =
+    bool succeeded =
         read_options(&batch, error) &&
-        trust_load(&arena, &batch.arguments.request, false, &batch.layers, &batch.policy, error) &&
-        choose_cores(&arena, &batch, error) && open_jobs(&arena, &batch, &d, error) &&
-        open_journal(&arena, &batch, &d, error) && open_reports(&arena, &batch, &d, error);
-    int status = ready ? run_batch(&arena, &batch, &d) : verbs_refuse(error);
+        trust_load(arena, &arguments->request, false, &batch.layers, &batch.policy, error) &&
+        choose_cores(arena, &batch, error) && open_jobs(arena, &batch, &d, error) &&
+        open_journal(arena, &batch, &d, error) && open_reports(arena, &batch, &d, error) &&
+        run_batch(arena, &batch, &d, error);
     release(&d);
-    return status;
+    return succeeded;
 }
 
-const struct verb verb_batch = {"batch", batch_main, "[OPTION...] [FILE]",
-                                "run many jobs: JSON Lines in, reports out"};
+const struct parsed_verb verb_batch = {
+    {"batch", NULL, "[OPTION...] [FILE]", "run many jobs: JSON Lines in, reports out"},
+    .act = batch_main,
+    .options = own_options,
+    .takes_policy = true};

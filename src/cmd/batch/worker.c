@@ -61,7 +61,7 @@ static bool ready_network(struct worker *worker)
     while (wait(NULL) > 0)
         continue;
     return worker_setup_network_is_untouched(&worker->network) ||
-           worker_setup_renew_network(&worker->network);
+           worker_setup_new_network(worker->runner.machine.root_caller, &worker->network);
 }
 
 /* An earlier job must not be the author of a later one's policy. */
@@ -310,7 +310,7 @@ _Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_
         _exit(EXIT_SBX_FAILED);
     }
     if (kind == WORKER_OFFLINE &&
-        !worker_setup_leave_network(worker.runner.machine.root_caller, &worker.network))
+        !worker_setup_new_network(worker.runner.machine.root_caller, &worker.network))
         _exit(answer(&worker, ANSWER_NOT_HERE, &(struct outcome){0}, "") ? 0 : EXIT_SBX_FAILED);
     if (kind == WORKER_OFFLINE)
         worker.runner.machine.on_host_network = front;

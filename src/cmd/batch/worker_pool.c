@@ -1,5 +1,5 @@
 /* The front's side of its workers; see worker_pool.h. */
-#include "cmd/batch/worker_pool.h"
+#include "cmd/batch/scheduler.h"
 
 #include "base/io.h"
 #include "cmd/batch/job.h"
@@ -71,8 +71,7 @@ struct finished pool_report(const struct line *line, uint64_t turn, struct outco
     if (outcome->stop_signal)
         outcome_judge(&done.arena, outcome);
     done.text = job_report(&done.arena, job_id(object), line->number, outcome);
-    done.length = strlen(done.text);
-    done.verdict = outcome->verdict;
+    done.reply = (struct reply){.verdict = outcome->verdict, .length = strlen(done.text)};
     return done;
 }
 
@@ -123,29 +122,25 @@ int pool_fd(const struct pool *pool, size_t index)
     return place->busy ? place->workers[place->kind].channel : -1;
 }
 
-static bool receive(int channel, struct reply *reply, struct finished *done)
+static bool receive(int channel, struct finished *done)
 {
-    if (!io_receive(channel, reply, sizeof *reply, NULL, 0))
+    if (!io_receive(channel, &done->reply, sizeof done->reply, NULL, 0))
         return false;
-    char *text = arena_alloc(&done->arena, reply->length, 1);
+    char *text = arena_alloc(&done->arena, done->reply.length, 1);
     done->text = text;
-    done->length = reply->length;
-    done->verdict = reply->verdict;
-    done->has_warnings = reply->has_warnings;
-    return io_receive(channel, text, reply->length, NULL, 0);
+    return io_receive(channel, text, done->reply.length, NULL, 0);
 }
 
 bool pool_collect(struct pool *pool, size_t index, struct finished *done)
 {
     struct place *place = &pool->places[index];
     struct hired *worker = &place->workers[place->kind];
-    struct reply reply;
     *done = (struct finished){.turn = place->turn};
-    bool heard = receive(worker->channel, &reply, done);
-    if (heard && reply.answer == ANSWER_REPORT)
+    bool heard = receive(worker->channel, done);
+    if (heard && done->reply.answer == ANSWER_REPORT)
         return vacate(pool, place);
     arena_release(&done->arena);
-    if (heard && reply.answer == ANSWER_NOT_HERE) {
+    if (heard && done->reply.answer == ANSWER_NOT_HERE) {
         pool->first = WORKER_PLAIN;
         dismiss(worker);
     }

@@ -23,12 +23,11 @@ struct empty_network {
 
 /* Moves this process for good into a network namespace with no interface up. It gains no right to
  * any file by it. After a failure here or in a renewal, the process is fit only to exit. */
-bool worker_setup_leave_network(bool root_caller, struct empty_network *network);
+bool worker_setup_new_network(bool root_caller, struct empty_network *network);
 
 /* Even with no interface up, a command can move counters, and leave things that outlive it for a
  * moment. */
 bool worker_setup_network_is_untouched(const struct empty_network *network);
-bool worker_setup_renew_network(struct empty_network *network);
 
 /* Gives freed memory back to the system. */
 void worker_setup_shrink(void);

@@ -16,20 +16,15 @@ bool worker_setup_die_with(pid_t front)
     return getppid() == front;
 }
 
-bool worker_setup_leave_network(bool root_caller, struct empty_network *network)
-{
-    (void)root_caller;
-    return worker_setup_renew_network(network);
-}
-
 bool worker_setup_network_is_untouched(const struct empty_network *network)
 {
     (void)network;
     return false;
 }
 
-bool worker_setup_renew_network(struct empty_network *network)
+bool worker_setup_new_network(bool root_caller, struct empty_network *network)
 {
+    (void)root_caller;
     (void)network;
     errno = ENOSYS;
     return false;

@@ -51,13 +51,16 @@ static const char *read_table(struct arena *arena, int fd)
 
 /* A socket outlives its process only while it is in flight on a Unix socket, which is then listed.
  */
-bool worker_setup_renew_network(struct empty_network *network)
+bool worker_setup_new_network(bool root_caller, struct empty_network *network)
 {
     static const char *const names[NETWORK_TABLES] = {"unix", "snmp", "snmp6", "netstat",
                                                       "ip6_flowlabel"};
     struct arena *arena = &network->arena;
+    bool first = !network->when_new[0];
+    if (first)
+        memset(network->tables, -1, sizeof network->tables);
     arena_release(arena);
-    if (!enter_network_namespace())
+    if ((first && !root_caller && !enter_user_namespace()) || !enter_network_namespace())
         return false;
     for (size_t i = 0; i < NETWORK_TABLES; i++) {
         io_close(&network->tables[i]);
@@ -68,13 +71,6 @@ bool worker_setup_renew_network(struct empty_network *network)
             return false;
     }
     return true;
-}
-
-bool worker_setup_leave_network(bool root_caller, struct empty_network *network)
-{
-    *network = (struct empty_network){0};
-    memset(network->tables, -1, sizeof network->tables);
-    return (root_caller || enter_user_namespace()) && worker_setup_renew_network(network);
 }
 
 bool worker_setup_network_is_untouched(const struct empty_network *network)

@@ -1,10 +1,9 @@
 /* sbx isolate: the actions of isolate's command line. Runs in the supervisor, and trusts the
  * caller. */
-#include "cmd/compat/verbs.h"
+#include "cmd/verbs.h"
 
 #include "base/io.h"
-#include "cmd/compat/isolate_meta.h"
-#include "cmd/compat/isolate_policy.h"
+#include "cmd/compat/isolate.h"
 #include "features/features.h"
 #include "run/run.h"
 #include "run/trial_launch.h"
@@ -16,7 +15,7 @@
 struct call {
     struct arena *arena;
     struct isolate_options options;
-    struct policy_builder policy_builder;
+    struct policy_builder builder;
     struct box box;
     struct report_file meta;
     bool meta_tried;
@@ -56,19 +55,19 @@ static bool open_meta(struct call *call, struct error *error)
             vec_push(call->arena, &writable, rule->outside);
     /* A name in the box is removed first. That loses nothing if it is only a link. */
     struct run_options command = describe_command(call);
-    const char *path = policy_builder_path(&call->policy_builder, name);
+    const char *path = policy_builder_path(&call->builder, name);
     struct stat status;
     bool only_name = lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1;
-    return (!only_name || overwrite_check(call->arena, &call->policy_builder.layers, NULL, &command,
+    return (!only_name || overwrite_check(call->arena, &call->builder.layers, NULL, &command,
                                           "--meta", path, error)) &&
            (call->box.fd < 0 || box_clear_name(&call->box, path, error)) &&
-           policy_builder_open_result(&call->policy_builder, &writable, &command, "--meta", name,
+           policy_builder_open_result(&call->builder, &writable, &command, "--meta", name,
                                       &call->meta, error);
 }
 
 static bool open_box(struct call *call, bool create, struct error *error)
 {
-    struct policy_layers *layers = &call->policy_builder.layers;
+    struct policy_layers *layers = &call->builder.layers;
     bool opened = box_open(call->arena, layers, call->options.box, create, call->options.wait,
                            &call->box, error);
     /* No link is followed out of the project. */
@@ -116,10 +115,10 @@ static bool run_program(struct call *call, struct error *error)
     if (call->box.fd < 0)
         return fail(error, "box %s does not exist; make it with --init", path_name(call->box.path));
     if (!runner_open(call->arena, all_features, &runner, error) ||
-        !other_permissions_begin(&call->policy_builder, &call->box, &stranger, error) ||
+        !other_permissions_begin(&call->builder, &call->box, &stranger, error) ||
         !isolate_draft(&call->options, &stranger, runner.machine.root_caller, error))
         return false;
-    policy_builder_finish(&call->policy_builder, &policy);
+    policy_builder_finish(&call->builder, &policy);
     if (!open_meta(call, error) || !describe_run(call, &described, error))
         return false;
     if (!runner.machine.root_caller || box_lend(&call->box, error))
@@ -194,7 +193,7 @@ int verb_isolate(int argc, char **argv)
     struct call call = {.arena = &arena, .box.fd = -1, .meta.fd = -1};
     struct error *error = &call.outcome.error;
     bool parsed = isolate_parse(&arena, argc, argv, &call.options, error);
-    bool located = policy_builder_open(&arena, &call.policy_builder, error);
+    bool located = policy_builder_open(&arena, &call.builder, error);
     if (parsed && located) {
         act(&call, error);
         if (fflush(stdout) != 0 || ferror(stdout))
@@ -209,6 +208,6 @@ int verb_isolate(int argc, char **argv)
     if (!parsed)
         error_print(error);
     enum isolate_status status = parsed ? conclude(&call) : ISOLATE_SANDBOX_FAILED;
-    box_close(&call.box);
+    io_close(&call.box.fd);
     return (int)status;
 }

@@ -1,5 +1,5 @@
 /* isolate's boxes on disk; see isolate_box.h. */
-#include "cmd/compat/isolate_box.h"
+#include "cmd/compat/isolate.h"
 
 #include "base/io.h"
 #include "base/path.h"
@@ -59,11 +59,6 @@ bool box_open(struct arena *arena, const struct policy_layers *layers, int64_t i
         return fail_errno(error, "point XDG_STATE_HOME elsewhere: cannot make %s", boxes);
     box->path = text_format(arena, "%s/%" PRId64, path_resolve(arena, "/", boxes).path, id);
     return lock(box, create, wait, error);
-}
-
-void box_close(struct box *box)
-{
-    io_close(&box->fd);
 }
 
 static bool empty(const struct box *box)

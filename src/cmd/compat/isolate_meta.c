@@ -1,5 +1,5 @@
 /* An outcome in isolate's terms; see isolate_meta.h. */
-#include "cmd/compat/isolate_meta.h"
+#include "cmd/compat/isolate.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -57,19 +57,15 @@ static struct fate fate_of(struct arena *arena, const struct isolate_options *op
     return signo ? signalled(arena, "", signo) : exited(arena, WEXITSTATUS(exit_info->status));
 }
 
-static struct isolate_result render_failure(struct arena *arena, const struct error *error)
-{
-    strings lines = text_split(arena, error->text, "\n");
-    const char *message = text_join(arena, &lines, "; ");
-    return (struct isolate_result){ISOLATE_SANDBOX_FAILED,
-                                   text_format(arena, "status:XX\nmessage:%s\n", message), message};
-}
-
 struct isolate_result isolate_render(struct arena *arena, const struct isolate_options *options,
                                      const struct outcome *outcome)
 {
-    if (outcome->error.count > 0)
-        return render_failure(arena, &outcome->error);
+    if (outcome->error.count > 0) {
+        strings lines = text_split(arena, outcome->error.text, "\n");
+        const char *meta =
+            text_format(arena, "status:XX\nmessage:%s\n", text_join(arena, &lines, "; "));
+        return (struct isolate_result){ISOLATE_SANDBOX_FAILED, meta, NULL};
+    }
     const struct exit_info *exit_info = &outcome->exit_info;
     const char *cpu = seconds(arena, exit_info->user + exit_info->system);
     const char *wall = seconds(arena, exit_info->wall);

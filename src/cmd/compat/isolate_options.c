@@ -9,102 +9,48 @@
 #include <string.h>
 
 enum {
-    KIB = 1024,
     MAX_DIRECTORIES = 1000,
     OPERAND = 1, /* what getopt_long calls a word that is no option */
     FIRST_LONG = 256,
 };
 
-/* One option on its way into the struct. */
-struct parse {
-    struct arena *arena;
-    struct isolate_options *options;
-    struct error *error;
-    const struct row *row;
-    const char *flag;
-    const char *value; /* NULL if there is none */
-};
-
-struct row {
-    const char *name;
-    char letter;
-    const char *placeholder; /* NULL if it takes no value; in brackets if it may lack one */
-    bool (*read)(const struct parse *);
-    size_t where; /* the offset of its field, or the action */
-    const char *help;
-};
-
-static void *field(const struct parse *p)
-{
-    return (char *)p->options + p->row->where;
-}
-
 static bool read_action(const struct parse *p)
 {
-    enum isolate_action before = p->options->action;
-    p->options->action = (enum isolate_action)p->row->where;
-    return before == ISOLATE_NOTHING || before == p->options->action ||
+    struct isolate_options *options = p->options;
+    enum isolate_action before = options->action;
+    options->action = (enum isolate_action)p->row->where;
+    return before == ISOLATE_NOTHING || before == options->action ||
            fail(p->error, "%s: give only one action", p->flag);
-}
-
-static bool read_switch(const struct parse *p)
-{
-    return *(bool *)field(p) = true;
-}
-
-static bool read_text(const struct parse *p)
-{
-    *(const char **)field(p) = *p->value ? p->value : NULL;
-    return *p->value || fail(p->error, "%s: the value is empty; is a variable unset?", p->flag);
 }
 
 static bool read_path(const struct parse *p)
 {
-    if (!read_text(p))
+    if (!option_text(p))
         return false;
-    *(const char **)field(p) = path_join(p->arena, "/box", p->value);
+    *(const char **)option_field(p) = path_join(p->arena, "/box", p->value);
     return true;
 }
 
 static bool read_box(const struct parse *p)
 {
-    return option_values_number(p->flag, p->value, INT32_MAX, field(p), p->error);
-}
-
-static bool read_count(const struct parse *p)
-{
-    return option_values_limit(p->flag, p->value ? p->value : "0", 1, field(p), p->error);
-}
-
-static bool read_size(const struct parse *p)
-{
-    return option_values_limit(p->flag, p->value, KIB, field(p), p->error);
+    return option_number(p, p->value, INT32_MAX, option_field(p));
 }
 
 static bool read_core(const struct parse *p)
 {
-    bool read = read_size(p);
-    if (p->options->core_bytes == UNLIMITED)
-        p->options->core_bytes = 0;
+    struct isolate_options *options = p->options;
+    bool read = option_kib(p);
+    if (options->core_bytes == UNLIMITED)
+        options->core_bytes = 0;
     return read;
-}
-
-static bool read_seconds(const struct parse *p)
-{
-    return option_values_seconds(p->flag, p->value, field(p), p->error);
 }
 
 static bool read_variable(const struct parse *p)
 {
-    vec_push(p->arena, &p->options->variables, p->value);
+    struct isolate_options *options = p->options;
+    vec_push(p->arena, &options->variables, p->value);
     return strcspn(p->value, "=") > 0 ||
            fail(p->error, "%s: \"%s\" names no variable", p->flag, p->value);
-}
-
-static bool read_nothing(const struct parse *p)
-{
-    (void)p;
-    return true;
 }
 
 static bool refuse(const struct parse *p)
@@ -191,26 +137,26 @@ static bool is_built_in(const struct directory_rule *rule, const char *out, stru
 
 static bool read_directory(const struct parse *p)
 {
+    struct isolate_options *options = p->options;
     const char *paths = text_slice(p->arena, p->value, strcspn(p->value, ":"));
     const char *in = text_slice(p->arena, paths, strcspn(paths, "="));
     const char *out = strchr(paths, '=') ? strchr(paths, '=') + 1 : NULL;
     struct directory_rule rule = {0};
     struct mount_words more = {0};
-    if (!option_values_place(p->arena, p->flag, in, &rule.inside, p->error) ||
-        !read_mount_words(p, &rule, &more))
+    if (!option_place(p, in, &rule.inside) || !read_mount_words(p, &rule, &more))
         return false;
     if (is_built_in(&rule, out, more))
         return true;
     const char *cause =
-        option_values_is_reserved(rule.inside) ? WORDS_RESERVED : choose_source(&rule, out, more);
+        option_is_reserved(rule.inside) ? RESERVED_MESSAGE : choose_source(&rule, out, more);
     if (cause)
         return fail(p->error, "%s %s: %s", p->flag, p->value, cause);
 
-    struct directory_rule *old = find_rule(p->options, rule.inside);
+    struct directory_rule *old = find_rule(options, rule.inside);
     if (old)
         *old = rule;
-    else if (p->options->directories.count < MAX_DIRECTORIES)
-        vec_push(p->arena, &p->options->directories, rule);
+    else if (options->directories.count < MAX_DIRECTORIES)
+        vec_push(p->arena, &options->directories, rule);
     else
         return fail(p->error, "%s: more than 1,000 rules", p->flag);
     return true;
@@ -228,36 +174,36 @@ static const struct row rows[] = {
     {"version", 0, NULL, read_action, ISOLATE_VERSION, "print the version"},
     {"help", 0, NULL, read_action, ISOLATE_HELP, "print this"},
     {"box-id", 'b', "N", read_box, AT(box), "which box"},
-    {"wait", 0, NULL, read_switch, AT(wait), "wait for a box that is in use"},
-    {"meta", 'M', "FILE", read_text, AT(meta), "write the result to a host file, or -"},
+    {"wait", 0, NULL, option_switch, AT(wait), "wait for a box that is in use"},
+    {"meta", 'M', "FILE", option_text, AT(meta), "write the result to a host file, or -"},
     {"stdin", 'i', "FILE", read_path, AT(streams[0]), "read from a file inside"},
     {"stdout", 'o', "FILE", read_path, AT(streams[1]), "write to a file inside"},
     {"stderr", 'r', "FILE", read_path, AT(streams[2]), "write errors to a file inside"},
-    {"stderr-to-stdout", 0, NULL, read_switch, AT(stderr_to_stdout), "write errors with output"},
+    {"stderr-to-stdout", 0, NULL, option_switch, AT(stderr_to_stdout), "write errors with output"},
     {"chdir", 'c', "DIR", read_path, AT(workdir), "the directory to start in"},
-    {"silent", 's', NULL, read_switch, AT(silent), "print no status line"},
-    {"verbose", 'v', NULL, read_switch, AT(verbose), "print each step of set-up"},
-    {"time", 't', "SECONDS", read_seconds, AT(time), "CPU time of all processes"},
-    {"wall-time", 'w', "SECONDS", read_seconds, AT(wall_time), "wall-clock time"},
-    {"extra-time", 'x', "SECONDS", read_seconds, AT(extra_time), "the CPU time to kill at"},
-    {"mem", 'm', "KIB", read_size, AT(address_bytes), "address space of each process"},
-    {"cg-mem", 0, "KIB", read_size, AT(memory_bytes), "memory of all processes"},
-    {"stack", 'k', "KIB", read_size, AT(stack_bytes), "stack of each process"},
-    {"fsize", 'f', "KIB", read_size, AT(file_bytes), "the largest file that can be written"},
+    {"silent", 's', NULL, option_switch, AT(silent), "print no status line"},
+    {"verbose", 'v', NULL, option_switch, AT(verbose), "print each step of set-up"},
+    {"time", 't', "SECONDS", option_seconds, AT(time), "CPU time of all processes"},
+    {"wall-time", 'w', "SECONDS", option_seconds, AT(wall_time), "wall-clock time"},
+    {"extra-time", 'x', "SECONDS", option_seconds, AT(extra_time), "the CPU time to kill at"},
+    {"mem", 'm', "KIB", option_kib, AT(address_bytes), "address space of each process"},
+    {"cg-mem", 0, "KIB", option_kib, AT(memory_bytes), "memory of all processes"},
+    {"stack", 'k', "KIB", option_kib, AT(stack_bytes), "stack of each process"},
+    {"fsize", 'f', "KIB", option_kib, AT(file_bytes), "the largest file that can be written"},
     {"core", 0, "KIB", read_core, AT(core_bytes), "the largest core dump"},
-    {"open-files", 'n', "N", read_count, AT(open_files), "descriptors of each process"},
-    {"processes", 'p', "[N]", read_count, AT(processes), "processes and threads at once"},
-    {"cg", 0, NULL, read_switch, AT(cg), "report cg-mem"},
-    {"cg-timing", 0, NULL, read_nothing, 0, "accepted; all processes always count"},
-    {"no-cg-timing", 0, NULL, read_nothing, 0, "accepted; all processes always count"},
+    {"open-files", 'n', "N", option_count, AT(open_files), "descriptors of each process"},
+    {"processes", 'p', "[N]", option_count, AT(processes), "processes and threads at once"},
+    {"cg", 0, NULL, option_switch, AT(cg), "report cg-mem"},
+    {"cg-timing", 0, NULL, NULL, 0, "accepted; all processes always count"},
+    {"no-cg-timing", 0, NULL, NULL, 0, "accepted; all processes always count"},
     {"env", 'E', "NAME[=VALUE]", read_variable, 0, "inherit, set or remove a variable"},
-    {"full-env", 'e', NULL, read_switch, AT(full_env), "inherit all variables"},
+    {"full-env", 'e', NULL, option_switch, AT(full_env), "inherit all variables"},
     {"dir", 'd', "IN[=OUT][:OPT]", read_directory, 0, "show a directory"},
-    {"no-default-dirs", 'D', NULL, read_switch, AT(no_default_dirs), "show only what --dir names"},
-    {"share-net", 0, NULL, read_switch, AT(share_net), "use the host's network"},
-    {"inherit-fds", 0, NULL, read_switch, AT(inherit_fds), "pass every descriptor in"},
-    {"tty-hack", 0, NULL, read_switch, AT(tty_hack), "give the program a controlling terminal"},
-    {"special-files", 0, NULL, read_switch, AT(special_files), "leave links and FIFOs in the box"},
+    {"no-default-dirs", 'D', NULL, option_switch, AT(no_default_dirs), "show only what --dir names"},
+    {"share-net", 0, NULL, option_switch, AT(share_net), "use the host's network"},
+    {"inherit-fds", 0, NULL, option_switch, AT(inherit_fds), "pass every descriptor in"},
+    {"tty-hack", 0, NULL, option_switch, AT(tty_hack), "give the program a controlling terminal"},
+    {"special-files", 0, NULL, option_switch, AT(special_files), "leave links and FIFOs in the box"},
     {"quota", 'q', "BLOCKS,INODES", read_quota, 0, "sbx sets no disk quota; use --fsize"},
     {"as-uid", 0, "UID", refuse, 0, "each user has boxes apart; use runuser"},
     {"as-gid", 0, "GID", refuse, 0, "each user has boxes apart; use runuser"},
@@ -287,7 +233,7 @@ static const char *describe(struct arena *arena, struct option *table)
     return letters.data;
 }
 
-static void read_options(struct parse p, int argc, char *const *argv)
+static void read_options(struct parse p, int argc, char *const *argv, strings *command)
 {
     struct option table[COUNT(rows) + 1] = {0};
     const char *letters = describe(p.arena, table);
@@ -297,19 +243,19 @@ static void read_options(struct parse p, int argc, char *const *argv)
         for (p.row = rows; p.row < rows + COUNT(rows) && code_of(p.row) != code;)
             p.row++;
         if (code == OPERAND) {
-            vec_push(p.arena, &p.options->command, optarg);
+            vec_push(p.arena, command, optarg);
         } else if (code == ':') {
             error_add(p.error, false, "%s needs a value", argv[word]);
         } else if (p.row == rows + COUNT(rows)) {
             error_add(p.error, false, "unknown or ambiguous option %s; see --help", argv[word]);
-        } else {
+        } else if (p.row->read) {
             p.flag = text_format(p.arena, "--%s", p.row->name);
             p.value = optarg;
             p.row->read(&p);
         }
     }
     for (int i = optind; i < argc; i++)
-        vec_push(p.arena, &p.options->command, argv[i]);
+        vec_push(p.arena, command, argv[i]);
 }
 
 static void add_standard_directories(struct arena *arena, struct isolate_options *options)
@@ -357,7 +303,8 @@ bool isolate_parse(struct arena *arena, int argc, char *const *argv,
                                         .file_bytes = UNLIMITED,
                                         .open_files = 1024,
                                         .processes = 1};
-    read_options((struct parse){.arena = arena, .options = options, .error = error}, argc, argv);
+    read_options((struct parse){.arena = arena, .options = options, .error = error}, argc, argv,
+                 &options->command);
     options->time = options->time ? options->time : UNLIMITED;
     options->wall_time = options->wall_time ? options->wall_time : UNLIMITED;
     add_standard_directories(arena, options);

@@ -22,7 +22,7 @@ enum directory_kind {
 
 struct directory_rule {
     enum directory_kind kind;
-    const char *inside;  /* a place; see option_values_place */
+    const char *inside;  /* a place; see option_place */
     const char *outside; /* if it is bound: absolute, or from the box's own directory */
     bool writable;
     bool noexec;

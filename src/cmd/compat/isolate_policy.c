@@ -1,5 +1,5 @@
 /* The policy that isolate's options stand for; see isolate_policy.h. */
-#include "cmd/compat/isolate_policy.h"
+#include "cmd/compat/isolate.h"
 
 #include "base/path.h"
 #include "base/system.h"
@@ -14,7 +14,7 @@ enum {
     FIRST_UID = 60000
 };
 
-static void add_limits(const struct isolate_options *options, struct policy_builder *policy_builder)
+static void add_limits(const struct isolate_options *options, struct policy_builder *builder)
 {
     const struct {
         enum key_id key;
@@ -33,7 +33,7 @@ static void add_limits(const struct isolate_options *options, struct policy_buil
         {KEY_PROCESSES, "--processes", options->processes},
     };
     for (size_t i = 0; i < COUNT(limits); i++)
-        policy_builder_number(policy_builder, limits[i].key, limits[i].option, limits[i].number);
+        policy_builder_number(builder, limits[i].key, limits[i].option, limits[i].number);
 }
 
 /* NAME=VALUE replaces any variable of that name, and NAME alone removes it. */
@@ -49,10 +49,9 @@ static void assign(struct arena *arena, strings *variables, const char *text)
         vec_push(arena, variables, text);
 }
 
-static void add_variables(const struct isolate_options *options,
-                          struct policy_builder *policy_builder)
+static void add_variables(const struct isolate_options *options, struct policy_builder *builder)
 {
-    struct arena *arena = policy_builder->arena;
+    struct arena *arena = builder->arena;
     strings variables = {0};
     for (char **entry = environ; options->full_env && *entry; entry++)
         if (strchr(*entry, '='))
@@ -65,7 +64,7 @@ static void add_variables(const struct isolate_options *options,
         assign(arena, &variables, value ? text_format(arena, "%s=%s", name, value) : name);
     }
     vec_each (variable, &variables)
-        policy_builder_add(policy_builder, KEY_ENV, "--env", *variable);
+        policy_builder_add(builder, KEY_ENV, "--env", *variable);
 }
 
 /* The rule that shows the directory in which `rule` lies, or NULL. */
@@ -95,7 +94,7 @@ static bool check_no_mounts(struct arena *arena, const char *source, struct erro
 static bool add_bound(const struct isolate_options *options, const struct directory_rule *rule,
                       struct stranger *stranger, bool root_caller, struct error *error)
 {
-    struct arena *arena = stranger->policy_builder->arena;
+    struct arena *arena = stranger->box->arena;
     const char *source = path_join(arena, stranger->box->path, rule->outside);
     struct resolved found = path_resolve(arena, "/", source);
     if (found.missing && rule->standard && rule->writable)
@@ -116,7 +115,7 @@ static bool add_bound(const struct isolate_options *options, const struct direct
     const struct directory_rule *outer = around(options, rule);
     bool shown = outer && text_equal(outer->inside, outer->outside) &&
                  text_equal(rule->inside, rule->outside) && path_within(found.path, outer->inside);
-    struct setting *mount = policy_builder_mount(stranger->policy_builder, "--dir", source,
+    struct setting *mount = policy_builder_mount(stranger->builder, "--dir", source,
                                                  shown ? found.path : rule->inside, rule->writable);
     mount->noexec = rule->noexec;
     mount->other_permissions = true;
@@ -145,31 +144,30 @@ static bool add_directory(const struct isolate_options *options, const struct di
     if (rule->kind == DIRECTORY_DROPPED) {
         /* Every sandbox has these two, so an empty one that is read-only stands for none. */
         if (text_equal(rule->inside, "/tmp") || text_equal(rule->inside, "/dev/shm"))
-            policy_builder_directory(stranger->policy_builder, "--dir", rule->inside, false);
+            policy_builder_directory(stranger->builder, "--dir", rule->inside, false);
         return true;
     }
     if (rule->kind == DIRECTORY_BOUND && !add_bound(options, rule, stranger, root_caller, error))
         return false;
     if (rule->kind == DIRECTORY_FRESH && !rule->standard)
-        policy_builder_directory(stranger->policy_builder, "--dir", rule->inside, rule->writable)
-            ->noexec = rule->noexec;
+        policy_builder_directory(stranger->builder, "--dir", rule->inside, rule->writable)->noexec =
+            rule->noexec;
     return make_mount_point(options, rule, stranger->box, error);
 }
 
 bool isolate_draft(const struct isolate_options *options, struct stranger *stranger,
                    bool root_caller, struct error *error)
 {
-    struct policy_builder *policy_builder = stranger->policy_builder;
+    struct policy_builder *builder = stranger->builder;
     int64_t id = FIRST_UID + options->box;
-    policy_builder_add(policy_builder, KEY_USER, "--box-id",
-                       text_format(policy_builder->arena, "%" PRId64 ":%" PRId64, id, id));
-    policy_builder_add(policy_builder, KEY_WORKDIR, "--chdir", options->workdir)->verbatim = true;
-    add_limits(options, policy_builder);
-    add_variables(options, policy_builder);
+    policy_builder_add(builder, KEY_USER, "--box-id",
+                       text_format(builder->arena, "%" PRId64 ":%" PRId64, id, id));
+    policy_builder_add(builder, KEY_WORKDIR, "--chdir", options->workdir)->verbatim = true;
+    add_limits(options, builder);
+    add_variables(options, builder);
     vec_each (rule, &options->directories)
         if (!add_directory(options, rule, stranger, root_caller, error))
             return false;
-    return policy_builder_parse(policy_builder, KEY_SECCOMP, "--run", "strict", error) &&
-           (!options->share_net ||
-            policy_builder_share_network(policy_builder, "--share-net", error));
+    return policy_builder_parse(builder, KEY_SECCOMP, "--run", "strict", error) &&
+           (!options->share_net || policy_builder_share_network(builder, "--share-net", error));
 }

@@ -1,6 +1,6 @@
 /* sbx libsandbox: one command, under the policy that libsandbox's options stand for. Runs in the
  * supervisor, and trusts the caller. */
-#include "cmd/compat/verbs.h"
+#include "cmd/verbs.h"
 
 #include "base/io.h"
 #include "cmd/compat/libsandbox_options.h"
@@ -31,11 +31,11 @@ static bool is_shown(const struct libsandbox_options *options, const char *place
 
 /* The program chose the name, so it lends none of root's rights. */
 static void add_library(const struct libsandbox_options *options, const char *source,
-                        const char *place, struct policy_builder *policy_builder)
+                        const char *place, struct policy_builder *builder)
 {
-    if (!strstr(place, "/../") && !option_values_is_reserved(place) && !is_shown(options, place))
-        policy_builder_mount(policy_builder, "--add_elf_file", source, place, false)
-            ->other_permissions = true;
+    if (!strstr(place, "/../") && !option_is_reserved(place) && !is_shown(options, place))
+        policy_builder_mount(builder, "--add_elf_file", source, place, false)->other_permissions =
+            true;
 }
 
 /* Where `rest`, which the program finds from its own directory, must lie for it at `place`. */
@@ -50,10 +50,9 @@ static const char *beside(struct arena *arena, const char *place, const char *re
 /* Each goes where the loader will ask for it, unless the caller has put something there. One that
  * $ORIGIN may have led to goes along with the program too. */
 static bool add_libraries(const struct libsandbox_options *options, const char *program,
-                          const char *place, struct policy_builder *policy_builder,
-                          struct error *error)
+                          const char *place, struct policy_builder *builder, struct error *error)
 {
-    struct arena *arena = policy_builder->arena;
+    struct arena *arena = builder->arena;
     const char *origin = path_parent(arena, program);
     strings needed = {0};
     struct error cause = {0};
@@ -62,19 +61,18 @@ static bool add_libraries(const struct libsandbox_options *options, const char *
     vec_each (path, &needed) {
         const char *source = path_resolve(arena, "/", *path).path;
         const char *name = path_join(arena, "/", *path);
-        add_library(options, source, strstr(name, "/../") ? source : name, policy_builder);
+        add_library(options, source, strstr(name, "/../") ? source : name, builder);
         if (path_within(name, origin))
-            add_library(options, source, beside(arena, place, path_rest(name, origin)),
-                        policy_builder);
+            add_library(options, source, beside(arena, place, path_rest(name, origin)), builder);
     }
     return true;
 }
 
 static bool add_shown(const struct libsandbox_options *options, const struct shown *shown,
-                      struct policy_builder *policy_builder, struct error *error)
+                      struct policy_builder *builder, struct error *error)
 {
-    const char *source = policy_builder_path(policy_builder, shown->source);
-    struct resolved found = path_resolve(policy_builder->arena, "/", source);
+    const char *source = policy_builder_path(builder, shown->source);
+    struct resolved found = path_resolve(builder->arena, "/", source);
     bool directory = shown->kind == SHOWN_DIRECTORY;
     if (found.missing)
         return fail(error, "%s: cannot use %s: %s", shown->option, shown->source,
@@ -83,50 +81,47 @@ static bool add_shown(const struct libsandbox_options *options, const struct sho
         return fail(error, "%s: %s is not a %s", shown->option, shown->source,
                     directory ? "directory" : "regular file");
     /* Callers mount /usr for its interpreters, and count on the command not being its owner. */
-    policy_builder_mount(policy_builder, shown->option, source, shown->place, directory)
+    policy_builder_mount(builder, shown->option, source, shown->place, directory)
         ->other_permissions = directory && libsandbox_is_system(found.path);
     return shown->kind != SHOWN_PROGRAM ||
-           add_libraries(options, found.path, shown->place, policy_builder, error);
+           add_libraries(options, found.path, shown->place, builder, error);
 }
 
-static bool add_cgroup(const char *name, struct policy_builder *policy_builder, struct error *error)
+static bool add_cgroup(const char *name, struct policy_builder *builder, struct error *error)
 {
-    const char *path = text_format(policy_builder->arena, "/sys/fs/cgroup%s", name);
+    const char *path = text_format(builder->arena, "/sys/fs/cgroup%s", name);
     struct cgroup_place place;
-    return !machine_find_cgroup(policy_builder->arena, path, &place, &(struct error){0}) ||
-           (policy_builder_parse(policy_builder, KEY_CGROUP, "--cgroup", path, error) &&
-            policy_builder_parse(policy_builder, KEY_WAIVE, "--cgroup", "cgroup", error));
+    return !machine_find_cgroup(builder->arena, path, &place, &(struct error){0}) ||
+           (policy_builder_parse(builder, KEY_CGROUP, "--cgroup", path, error) &&
+            policy_builder_parse(builder, KEY_WAIVE, "--cgroup", "cgroup", error));
 }
 
-static bool add_options(const struct libsandbox_options *options,
-                        struct policy_builder *policy_builder, struct error *error)
+static bool add_options(const struct libsandbox_options *options, struct policy_builder *builder,
+                        struct error *error)
 {
     policy_builder_add(
-        policy_builder, KEY_USER, "--uid",
-        text_format(policy_builder->arena, "%" PRId64 ":%" PRId64, options->uid, options->uid));
-    policy_builder_add(policy_builder, KEY_WORKDIR, "--exec_dir", options->workdir)->verbatim =
-        true;
-    policy_builder_directory(policy_builder, "--exec_dir", "/root", false);
-    policy_builder_number(policy_builder, KEY_MEMORY, "--mem_limit", options->memory_bytes);
-    policy_builder_number(policy_builder, KEY_CPUS, "--cpu_max", options->millicpus);
-    policy_builder_number(policy_builder, KEY_TMP_SIZE, "--tmp_size", options->tmp_bytes);
-    policy_builder_number(policy_builder, KEY_GRACE, "--stop_grace", options->stop_grace);
+        builder, KEY_USER, "--uid",
+        text_format(builder->arena, "%" PRId64 ":%" PRId64, options->uid, options->uid));
+    policy_builder_add(builder, KEY_WORKDIR, "--exec_dir", options->workdir)->verbatim = true;
+    policy_builder_directory(builder, "--exec_dir", "/root", false);
+    policy_builder_number(builder, KEY_MEMORY, "--mem_limit", options->memory_bytes);
+    policy_builder_number(builder, KEY_CPUS, "--cpu_max", options->millicpus);
+    policy_builder_number(builder, KEY_TMP_SIZE, "--tmp_size", options->tmp_bytes);
+    policy_builder_number(builder, KEY_GRACE, "--stop_grace", options->stop_grace);
     if (options->file_bytes != UNLIMITED)
-        policy_builder_number(policy_builder, KEY_FILE_SIZE, "--fsize_max", options->file_bytes);
+        policy_builder_number(builder, KEY_FILE_SIZE, "--fsize_max", options->file_bytes);
     vec_each (variable, &options->variables)
-        policy_builder_add(policy_builder, KEY_ENV, "--env", *variable);
+        policy_builder_add(builder, KEY_ENV, "--env", *variable);
     vec_each (shown, &options->shown)
-        if (!add_shown(options, shown, policy_builder, error))
+        if (!add_shown(options, shown, builder, error))
             return false;
     vec_each (listener, &options->listeners)
-        if (!policy_builder_parse(policy_builder, KEY_PASS_LISTENER, "--pass_listener", *listener,
-                                  error))
+        if (!policy_builder_parse(builder, KEY_PASS_LISTENER, "--pass_listener", *listener, error))
             return false;
     return (!options->cpuset ||
-            policy_builder_parse(policy_builder, KEY_CPUSET, "--cpuset", options->cpuset, error)) &&
-           (!options->share_net ||
-            policy_builder_share_network(policy_builder, "--no_new_net", error)) &&
-           (!options->cgroup || add_cgroup(options->cgroup, policy_builder, error));
+            policy_builder_parse(builder, KEY_CPUSET, "--cpuset", options->cpuset, error)) &&
+           (!options->share_net || policy_builder_share_network(builder, "--no_new_net", error)) &&
+           (!options->cgroup || add_cgroup(options->cgroup, builder, error));
 }
 
 /* Open for writing too, so that it never comes to an end. */
@@ -140,17 +135,15 @@ static bool open_stop_fifo(const char *path, int *fd, struct error *error)
 }
 
 static bool open_usage(const struct libsandbox_options *options,
-                       const struct policy_builder *policy_builder,
-                       const struct run_options *described, struct report_file *usage,
-                       struct error *error)
+                       const struct policy_builder *builder, const struct run_options *described,
+                       struct report_file *usage, struct error *error)
 {
     strings writable = {0};
     vec_each (shown, &options->shown)
         if (shown->kind == SHOWN_DIRECTORY)
-            vec_push(policy_builder->arena, &writable,
-                     policy_builder_path(policy_builder, shown->source));
+            vec_push(builder->arena, &writable, policy_builder_path(builder, shown->source));
     return !options->usage_file ||
-           policy_builder_open_result(policy_builder, &writable, described, "--save_usage_stat",
+           policy_builder_open_result(builder, &writable, described, "--save_usage_stat",
                                       options->usage_file, usage, error);
 }
 
@@ -165,7 +158,7 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
                         struct outcome *outcome)
 {
     struct error *error = &outcome->error;
-    struct policy_builder policy_builder;
+    struct policy_builder builder;
     struct policy policy;
     struct runner runner;
     struct report_file usage = {.fd = -1};
@@ -176,13 +169,13 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
         (struct compat_options){.exact_program = true,
                                 .names_no_keys = true,
                                 .survives_file_size = options->file_bytes != UNLIMITED};
-    if (!policy_builder_open(arena, &policy_builder, error))
+    if (!policy_builder_open(arena, &builder, error))
         return false;
     /* Even after a failure, so that no earlier run's figures stay in the usage file. */
-    bool drafted = add_options(options, &policy_builder, error);
-    if (!open_usage(options, &policy_builder, &described, &usage, error) || !drafted)
+    bool drafted = add_options(options, &builder, error);
+    if (!open_usage(options, &builder, &described, &usage, error) || !drafted)
         return false;
-    policy_builder_finish(&policy_builder, &policy);
+    policy_builder_finish(&builder, &policy);
     if ((options->stop_fifo && !open_stop_fifo(options->stop_fifo, &stop, error)) ||
         !runner_open(arena, all_features, &runner, error))
         return false;

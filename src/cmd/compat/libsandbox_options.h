@@ -14,7 +14,7 @@ struct shown {
     enum shown_kind kind;
     const char *option;
     const char *source;
-    const char *place; /* see option_values_place */
+    const char *place; /* see option_place */
 };
 
 /* A text that was not given is NULL, and a limit UNLIMITED. */

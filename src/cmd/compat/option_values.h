@@ -1,26 +1,49 @@
-/* The numbers and paths of other tools' command lines. Pure; trusts nothing in the text. `option`
- * is for messages. */
+/* Table-driven readers for the options of other tools' command lines. They touch no file, and trust
+ * nothing in the text. */
 #pragma once
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 
-/* Decimal digits alone, for a number up to `most`. */
-bool option_values_number(const char *option, const char *text, int64_t most, int64_t *number,
-                          struct error *error);
+/* The option that is being read. */
+struct parse {
+    struct arena *arena;
+    void *options; /* the tool's struct */
+    struct error *error;
+    const struct row *row;
+    const char *flag;
+    const char *value;  /* NULL if there is none */
+    const char *second; /* of an option that takes two */
+};
 
-/* A number of `unit`s, of which 0 is UNLIMITED. */
-bool option_values_limit(const char *option, const char *text, int64_t unit, int64_t *limit,
-                         struct error *error);
+struct row {
+    const char *name;
+    char letter;
+    const char *placeholder; /* NULL if it takes no value; in brackets if the value is optional */
+    bool (*read)(const struct parse *);
+    size_t where; /* the offset of its field in `options`, or a constant for `read` */
+    const char *help;
+};
 
-/* Seconds, as printf's %f or %g writes them. */
-bool option_values_seconds(const char *option, const char *text, nanos *time, struct error *error);
+static inline void *option_field(const struct parse *p)
+{
+    return (char *)p->options + p->row->where;
+}
 
-/* A place in the sandbox, from its root: clean, absolute and free of "..". */
-bool option_values_place(struct arena *arena, const char *option, const char *text,
-                         const char **place, struct error *error);
+/* Readers that store into the row's field. */
+bool option_switch(const struct parse *p);
+bool option_text(const struct parse *p);
+bool option_count(const struct parse *p);   /* 0, or no value, is UNLIMITED */
+bool option_kib(const struct parse *p);     /* likewise, and stored in bytes */
+bool option_seconds(const struct parse *p); /* as printf's %f or %g writes them */
 
-/* Whether a place is one that the sandbox itself fills, as WORDS_RESERVED tells a caller. */
-bool option_values_is_reserved(const char *place);
-#define WORDS_RESERVED "changing /, /dev or /proc is not supported, except for /dev/shm"
+/* Accepts only decimal digits, for a number up to `most`. */
+bool option_number(const struct parse *p, const char *text, int64_t most, int64_t *number);
+
+/* A path in the sandbox, from its root: clean, absolute and free of "..". */
+bool option_place(const struct parse *p, const char *text, const char **place);
+
+/* Whether the sandbox itself provides that path. RESERVED_MESSAGE is the refusal. */
+bool option_is_reserved(const char *place);
+#define RESERVED_MESSAGE "changing /, /dev or /proc is not supported, except for /dev/shm"

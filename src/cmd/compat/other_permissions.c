@@ -1,5 +1,5 @@
 /* The mode bits for others, as mounts; see other_permissions.h. */
-#include "cmd/compat/other_permissions.h"
+#include "cmd/compat/isolate.h"
 
 #include "base/io.h"
 #include "base/path.h"
@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* In the box's directory: a line from `identify` for each entry that a run made. */
@@ -36,24 +35,14 @@ static const char *identify(struct arena *arena, const struct stat *status)
                        (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static bool has(const strings *sorted, const char *text)
-{
-    return sorted->count > 0 && bsearch(&text, sorted->items, sorted->count, sizeof text, by_text);
-}
-
-bool other_permissions_begin(struct policy_builder *policy_builder, const struct box *box,
+bool other_permissions_begin(struct policy_builder *builder, const struct box *box,
                              struct stranger *stranger, struct error *error)
 {
     struct buffer record = {0};
-    *stranger = (struct stranger){.policy_builder = policy_builder, .box = box};
-    if (!io_read_file(policy_builder->arena, box->fd, RECORD, MAX_RECORD_BYTES, &record))
+    *stranger = (struct stranger){.builder = builder, .box = box};
+    if (!io_read_file(builder->arena, box->fd, RECORD, MAX_RECORD_BYTES, &record))
         return errno == ENOENT || fail_errno(error, "cannot read %s/" RECORD, box->path);
-    stranger->made = text_split(policy_builder->arena, record.data, "\n");
+    stranger->made = text_split(builder->arena, record.data, "\n");
     strings_sort(&stranger->made);
     return true;
 }
@@ -65,16 +54,15 @@ static bool is_closed(mode_t mode)
 
 static bool guard(const struct walk *walk, const char *path, bool hidden, bool writable)
 {
-    struct policy_builder *policy_builder = walk->stranger->policy_builder;
+    struct policy_builder *builder = walk->stranger->builder;
     const char *option = walk->mount->origin.name;
-    vec_push(policy_builder->arena, &walk->stranger->guarded, path);
+    vec_push(builder->arena, &walk->stranger->guarded, path);
     const char *place =
-        path_join(policy_builder->arena, walk->mount->second, path_rest(path, walk->source));
+        path_join(builder->arena, walk->mount->second, path_rest(path, walk->source));
     if (hidden)
-        policy_builder_add(policy_builder, KEY_HIDE, option, path);
+        policy_builder_add(builder, KEY_HIDE, option, path);
     else
-        policy_builder_mount(policy_builder, option, path, place, writable)->noexec =
-            walk->mount->noexec;
+        policy_builder_mount(builder, option, path, place, writable)->noexec = walk->mount->noexec;
     return walk->stranger->guarded.count <= MAX_GUARDS ||
            fail(walk->error,
                 "%s: more than %d entries of %s each need a mount to protect them; give a "
@@ -114,7 +102,7 @@ static bool narrow(const struct walk *walk, const char *path, const struct stat 
 {
     struct stranger *stranger = walk->stranger;
     bool own = stranger->made.count > 0 &&
-               has(&stranger->made, identify(stranger->policy_builder->arena, status));
+               strings_sorted_have(&stranger->made, identify(stranger->box->arena, status));
     bool writable = walk->writes && (own || (status->st_mode & S_IWOTH));
     if (!own && is_closed(status->st_mode))
         return (!walk->writes && is_closed_to_caller(path, status)) ||
@@ -122,8 +110,7 @@ static bool narrow(const struct walk *walk, const char *path, const struct stat 
     if (writable != around && !guard(walk, path, false, writable))
         return false;
     if (writable && !own)
-        vec_push(stranger->policy_builder->arena, &stranger->exposed,
-                 (struct exposed){path, *status});
+        vec_push(stranger->box->arena, &stranger->exposed, (struct exposed){path, *status});
     return own || !S_ISDIR(status->st_mode) || !needs_walk(walk, path, status) ||
            narrow_entries(walk, path, status->st_uid, writable);
 }
@@ -140,7 +127,7 @@ static bool list(struct arena *arena, const char *path, strings *entries)
 
 static bool narrow_entries(const struct walk *walk, const char *path, uid_t owner, bool writable)
 {
-    struct arena *arena = walk->stranger->policy_builder->arena;
+    struct arena *arena = walk->stranger->box->arena;
     const char *option = walk->mount->origin.name;
     strings entries = {0};
     if (!list(arena, path, &entries))
@@ -201,7 +188,7 @@ bool other_permissions_spare_linked(struct stranger *stranger, const struct sett
 {
     struct walk walk = {stranger, mount, source, .error = error};
     linked_files found = {0};
-    if (!find_linked(stranger->policy_builder->arena, source, &found))
+    if (!find_linked(stranger->box->arena, source, &found))
         return fail_errno(error, "make the box again with --init: cannot look through %s", source);
     if (found.count > 0)
         qsort(found.items, found.count, sizeof *found.items, by_inode);
@@ -227,14 +214,14 @@ static const char *locate(struct arena *arena, const char *path, const struct st
 static void find_made(const struct stranger *stranger, const strings *judges, const char *path,
                       struct buffer *lines)
 {
-    struct arena *arena = stranger->policy_builder->arena;
+    struct arena *arena = stranger->box->arena;
     strings entries = {0};
     list(arena, path, &entries);
     vec_each (entry, &entries) {
         struct stat status;
-        if (!has(&stranger->guarded, *entry) && lstat(*entry, &status) == 0 &&
-            !has(judges, locate(arena, *entry, &status)) &&
-            !has(&stranger->made, identify(arena, &status)))
+        if (!strings_sorted_have(&stranger->guarded, *entry) && lstat(*entry, &status) == 0 &&
+            !strings_sorted_have(judges, locate(arena, *entry, &status)) &&
+            !strings_sorted_have(&stranger->made, identify(arena, &status)))
             buffer_format(arena, lines, "%s\n", identify(arena, &status));
     }
 }
@@ -254,7 +241,7 @@ static bool restore_mode(struct arena *arena, const struct exposed *entry)
 
 bool other_permissions_end(struct stranger *stranger, struct error *error)
 {
-    struct arena *arena = stranger->policy_builder->arena;
+    struct arena *arena = stranger->box->arena;
     struct buffer lines = {0};
     strings judges = {0};
     vec_each (entry, &stranger->exposed) {

@@ -11,39 +11,37 @@ struct policy_builder {
     const char *cwd; /* the caller's */
 };
 
-bool policy_builder_open(struct arena *arena, struct policy_builder *policy_builder,
-                         struct error *error);
+bool policy_builder_open(struct arena *arena, struct policy_builder *builder, struct error *error);
 
 /* A host path that the caller gave, made absolute. */
-const char *policy_builder_path(const struct policy_builder *policy_builder, const char *path);
+const char *policy_builder_path(const struct policy_builder *builder, const char *path);
 
 /* Adds a value as it is. `option` names, in messages, what asked for it. */
-struct setting *policy_builder_add(struct policy_builder *policy_builder, enum key_id key,
+struct setting *policy_builder_add(struct policy_builder *builder, enum key_id key,
                                    const char *option, const char *text);
-struct setting *policy_builder_number(struct policy_builder *policy_builder, enum key_id key,
-                                      const char *option, int64_t number);
+void policy_builder_number(struct policy_builder *builder, enum key_id key, const char *option,
+                           int64_t number);
 
 /* Adds a value that is written as the key's flag takes it. */
-bool policy_builder_parse(struct policy_builder *policy_builder, enum key_id key,
-                          const char *option, const char *text, struct error *error);
+bool policy_builder_parse(struct policy_builder *builder, enum key_id key, const char *option,
+                          const char *text, struct error *error);
 
-struct setting *policy_builder_mount(struct policy_builder *policy_builder, const char *option,
+struct setting *policy_builder_mount(struct policy_builder *builder, const char *option,
                                      const char *source, const char *place, bool writable);
 
 /* An empty directory, which is in memory if it is writable. */
-struct setting *policy_builder_directory(struct policy_builder *policy_builder, const char *option,
+struct setting *policy_builder_directory(struct policy_builder *builder, const char *option,
                                          const char *place, bool writable);
 
 /* Shares the host's network, with its abstract Unix sockets where Landlock cannot close them. */
-bool policy_builder_share_network(struct policy_builder *policy_builder, const char *option,
+bool policy_builder_share_network(struct policy_builder *builder, const char *option,
                                   struct error *error);
 
-void policy_builder_finish(const struct policy_builder *policy_builder, struct policy *policy);
+void policy_builder_finish(const struct policy_builder *builder, struct policy *policy);
 
 /* Opens and empties the host file for a run's result. A failed set-up does this too, so it does not
- * go by the policy_builder's mounts: links are suspect in the project and in `writable`, whose
+ * go by the builder's mounts: links are suspect in the project and in `writable`, whose
  * relative paths start at the project. */
-bool policy_builder_open_result(const struct policy_builder *policy_builder,
-                                const strings *writable, const struct run_options *options,
-                                const char *option, const char *name, struct report_file *result,
-                                struct error *error);
+bool policy_builder_open_result(const struct policy_builder *builder, const strings *writable,
+                                const struct run_options *options, const char *option,
+                                const char *name, struct report_file *result, struct error *error);

@@ -1,0 +1,168 @@
+/* The parts of a batch's main process, which reads jobs, hands them to workers and writes their
+ * reports. It trusts the workers. */
+#pragma once
+
+#include "cmd/batch/line_reader.h"
+#include "cmd/batch/worker.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+/* worker_pool.c: the workers, each of which runs one job at a time. */
+
+struct hired {
+    pid_t pid; /* 0 if there is none */
+    int channel;
+};
+
+struct place {
+    struct hired workers[WORKER_KINDS];
+    bool busy;
+    /* While it is busy: */
+    enum worker_kind kind;
+    struct arena arena;
+    struct line line;
+    uint64_t turn; /* how many reports are owed before this one, in input order */
+};
+
+struct pool {
+    const struct batch *batch;
+    struct place *places;
+    size_t running;
+    enum worker_kind first; /* that is offered each job */
+    int stop_signal;
+    /* Called in a new worker, to free what the front holds: every launch copies its worker. */
+    void (*forget)(void *front);
+    void *front;
+};
+
+/* A job's report, in an arena of its own. */
+struct finished {
+    struct arena arena;
+    const char *text;
+    struct reply reply;
+    uint64_t turn;
+};
+
+/* Starts a worker for each place. Only `forget` and `front` are set beforehand. The pool must be
+ * closed even after a failure. */
+bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool,
+               struct error *error);
+
+/* Gives the line to a free place. Returns true if it ended at once, since no worker could start. */
+bool pool_begin(struct pool *pool, const struct line *line, uint64_t turn, struct finished *done);
+
+/* What to wait on for a place's job, or -1. */
+int pool_fd(const struct pool *pool, size_t index);
+
+/* Once that is readable. Returns whether the job has ended. */
+bool pool_collect(struct pool *pool, size_t index, struct finished *done);
+
+/* Ends the running jobs as `cancelled`. They still have to be collected. */
+void pool_stop(struct pool *pool, int signo);
+
+/* Kills what still runs, and waits for every worker. */
+void pool_close(struct pool *pool);
+
+/* The report of a line that no worker has run to an end. */
+struct finished pool_report(const struct line *line, uint64_t turn, struct outcome *outcome);
+
+/* report_queue.c: reports that wait for their turn or their reader; while it is full, no job
+ * starts. */
+
+struct report_queue {
+    int fd; /* -1 drops the reports */
+    bool to_file;
+    bool keep_order;
+    struct finished *ring;
+    size_t size;
+    uint64_t owed; /* each counts reports from the start of the batch */
+    uint64_t received;
+    uint64_t sent;
+    size_t offset; /* into the report that is being sent */
+    size_t held_bytes;
+};
+
+struct report_queue report_queue_make(struct arena *arena, const struct batch *batch, int fd);
+
+bool report_queue_has_room(const struct report_queue *queue);
+
+/* Takes the report's arena over. */
+void report_queue_put(struct report_queue *queue, const struct finished *done);
+
+/* Whether there is something to write once `fd` has room. */
+bool report_queue_is_ready(const struct report_queue *queue);
+
+/* Writes once, without blocking. False leaves the cause in errno. */
+bool report_queue_send(struct report_queue *queue);
+
+/* Drops what is held, and all that comes later. */
+void report_queue_close(struct report_queue *queue);
+
+/* resume_file.c: the reports of earlier runs, for --resume. Its syntax is checked, its verdicts
+ * trusted. */
+
+/* A zeroed one stands for a batch without --resume. */
+struct resume_file {
+    FILE *file;
+    const char *name;
+    json_t *ids; /* true for a finished job; once the input has given the id, its line number */
+};
+
+/* Makes the file if it is missing, and locks it. Nothing in it is changed yet. */
+bool resume_file_open(struct arena *arena, const struct batch *batch, const char *name,
+                      struct resume_file *resume_file, struct error *error);
+
+/* Its descriptor, or -1. */
+int resume_file_fd(const struct resume_file *resume_file);
+
+/* Reads the ids, and cuts off a last report that was only partly written. */
+bool resume_file_load(struct resume_file *resume_file, struct error *error);
+
+/* Whether a line's job has finished before. It is an error if the job cannot be told from others.
+ */
+bool resume_file_has(struct resume_file *resume_file, const struct line *line, struct error *error);
+
+bool resume_file_add(const struct resume_file *resume_file, const char *report, size_t length,
+                     struct error *error);
+
+void resume_file_close(struct resume_file *resume_file);
+
+/* progress.c: counts of the verdicts, shown on standard error. */
+
+enum {
+    VERDICTS = VERDICT_FILE_SIZE + 1
+};
+
+struct progress {
+    uint64_t verdicts[VERDICTS];
+    uint64_t skipped;
+    uint64_t with_warnings;
+    bool live;  /* a progress line is wanted */
+    bool drawn; /* ...and is on the screen */
+    nanos next_draw;
+};
+
+/* Draws the progress line if it is due. Returns when to call again. */
+nanos progress_draw(struct progress *progress, size_t running);
+void progress_erase(struct progress *progress);
+
+/* "3 jobs: 2 ok, 1 timeout" */
+const char *progress_text(struct arena *arena, const struct progress *progress);
+
+/* job_scheduler.c: the poll loop over the input, the workers, the output and signals. */
+
+struct dispatch {
+    struct lines lines;
+    struct pool pool;
+    struct resume_file resume_file;
+    struct report_queue report_queue;
+    struct progress progress;
+    int signals;
+    bool to_screen; /* the reports go to a terminal */
+    bool journal_failed;
+    struct error error; /* what stopped the batch, other than a signal */
+};
+
+/* Returns when the input has ended or the batch was stopped, and every report is out. */
+void dispatch_run(struct arena *arena, struct dispatch *dispatch);

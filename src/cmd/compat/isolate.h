@@ -1,0 +1,98 @@
+/* The parts of sbx isolate. They run in the supervisor, and trust no file in a box or in a
+ * directory that the program can write. */
+#pragma once
+
+#include "cmd/compat/isolate_options.h"
+#include "cmd/compat/policy_builder.h"
+
+#include <sys/stat.h>
+
+/* isolate_box.c: each box is a directory that holds box/ and tmp/, and is its own lock. */
+
+struct box {
+    struct arena *arena;
+    const char *path; /* real */
+    int fd;           /* locked; -1 if there is no such box */
+};
+
+/* Finds a box and locks it. A missing one is made if `create`, and otherwise is no error. */
+bool box_open(struct arena *arena, const struct policy_layers *layers, int64_t id, bool create,
+              bool wait, struct box *box, struct error *error);
+
+/* Leaves nothing but an empty box/ and tmp/. */
+bool box_reset(const struct box *box, struct error *error);
+bool box_remove(const struct box *box, struct error *error);
+
+/* Whether a real path lies where the program can write. */
+bool box_holds(const struct box *box, const char *path);
+
+/* Makes what is missing of a directory that the box holds, following no link. */
+bool box_make_directory(const struct box *box, const char *path);
+
+/* Removes whatever a run left under a name that the judge is about to use, if the box holds it. */
+bool box_clear_name(const struct box *box, const char *path, struct error *error);
+
+/* Before a root caller's run: makes the program the owner of box/ and tmp/. An id-mapped mount
+ * would too, but not on overlayfs, where a judge in a container keeps its boxes. */
+bool box_lend(const struct box *box, struct error *error);
+
+/* After a run: gives the judge all of both back, and removes from box/ what is neither a file nor a
+ * directory unless `keep_special`. */
+bool box_tidy(const struct box *box, bool keep_special, struct error *error);
+
+/* other_permissions.c: isolate's program has its own uid, so a judge limits it with the mode bits
+ * for others. An ordinary user's command has that user's uid, and gets the same limits from mounts
+ * instead. */
+
+/* An entry of the judge's that the run can write, and so can also change the mode of. */
+struct exposed {
+    const char *path;
+    struct stat status;
+};
+
+struct stranger {
+    struct policy_builder *builder;
+    const struct box *box;
+    strings made;                /* what earlier runs made, and so would own; sorted */
+    VEC(struct exposed) exposed; /* each directory before its entries */
+    strings guarded;             /* the entries that have a mount of their own */
+};
+
+bool other_permissions_begin(struct policy_builder *builder, const struct box *box,
+                             struct stranger *stranger, struct error *error);
+
+/* Narrows a mount, of the real path `source`, to what others may do with each entry. Of a `system`
+ * directory, which every run has and which is large, only the settings are looked at. */
+bool other_permissions_narrow(struct stranger *stranger, struct setting *mount, const char *source,
+                              bool system, struct error *error);
+
+/* Makes read-only, in a mount of part of the box, each file that also has a name elsewhere. Root
+ * gets the same from box_lend. */
+bool other_permissions_spare_linked(struct stranger *stranger, const struct setting *mount,
+                                    const char *source, struct error *error);
+
+/* After the run: puts the judge's modes back, and records in the box what the run made. */
+bool other_permissions_end(struct stranger *stranger, struct error *error);
+
+/* isolate_policy.c: the policy that isolate's options stand for. */
+
+/* Adds to the builder of `stranger`. It also makes the mount points that lie in the box. */
+bool isolate_draft(const struct isolate_options *options, struct stranger *stranger,
+                   bool root_caller, struct error *error);
+
+/* isolate_meta.c: an outcome as isolate's meta file, status line and exit status. */
+
+enum isolate_status {
+    ISOLATE_SUCCEEDED,
+    ISOLATE_PROGRAM_FAILED,
+    ISOLATE_SANDBOX_FAILED,
+};
+
+struct isolate_result {
+    enum isolate_status status;
+    const char *meta;
+    const char *line;
+};
+
+struct isolate_result isolate_render(struct arena *arena, const struct isolate_options *options,
+                                     const struct outcome *outcome);
