@@ -6,6 +6,7 @@
  * that command's init (spec/message.h). */
 #pragma once
 
+#include "base/fields.h"
 #include "spec/message.h"
 
 enum {
@@ -24,27 +25,6 @@ enum packet_kind {
     PACKET_DRAIN, /* with outputs to read and drop */
     PACKET_KINDS
 };
-
-/* A name may come many times. Values are bytes other than NUL. */
-struct field {
-    const char *name;
-    const char *value;
-};
-
-typedef VEC(struct field) fields;
-
-void fields_add(struct arena *arena, fields *list, const char *name, const char *value);
-void fields_add_number(struct arena *arena, fields *list, const char *name, int64_t value);
-void fields_add_all(struct arena *arena, fields *list, const char *name, const strings *values);
-
-/* The last value of a name, or `otherwise`. */
-const char *fields_get(const fields *list, const char *name, const char *otherwise);
-int64_t fields_number(const fields *list, const char *name, int64_t otherwise);
-strings fields_all(struct arena *arena, const fields *list, const char *name);
-
-/* Each field is NAME=VALUE and a NUL. Decoding trusts nothing. */
-void fields_encode(struct arena *arena, const fields *list, struct buffer *bytes);
-bool fields_decode(struct arena *arena, const char *bytes, size_t length, fields *list);
 
 struct packet {
     enum packet_kind kind;
