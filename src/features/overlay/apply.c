@@ -15,15 +15,15 @@ enum {
 struct applier {
     const struct apply_request *request;
     layer_list layers;
-    struct choice choice;
+    struct selection selection;
     const char *saved; /* the directory for the old versions of files */
     struct arena *arena;
     struct error *error;
-    work_list works;
+    layer_plans plans;
     size_t refused;
     bool move_failed; /* a file may not reach the name that the session moved it to */
     bool conflicts;
-    bool guarded;
+    bool is_protected;
     const char *saved_in; /* the first directory that an old version was moved to */
     bool saved_elsewhere; /* some went to other directories */
 };
@@ -32,10 +32,10 @@ static const char *describe_refusal(const struct step *step, int cause)
 {
     const struct node *before = &step->change->before;
     switch (step->refusal) {
-    case REFUSAL_GUARD:
+    case REFUSAL_PROTECTED:
         return "it is hidden or protected";
     case REFUSAL_UNLISTED:
-        return strerror(step->change->problem);
+        return strerror(step->change->list_errno);
     case REFUSAL_PART_OF_GIT:
         return "it needs other changes to its git directory; name the whole directory";
     case REFUSAL_CONFLICT:
@@ -50,14 +50,14 @@ static const char *describe_refusal(const struct step *step, int cause)
                                               : strerror(cause);
 }
 
-static bool is_live(const struct step *step)
+static bool is_pending(const struct step *step)
 {
     return step->state == STEP_WAITING || step->state == STEP_STAGED;
 }
 
-static struct step *end_of(struct step *root)
+static struct step *end_of(struct step *top)
 {
-    return root + root->beneath.count;
+    return top + top->changes.count;
 }
 
 /* Leaves a change in the session, and with a new directory all that is in it. */
@@ -65,21 +65,21 @@ static void drop(struct applier *a, struct step *step, enum step_state state)
 {
     const struct change *change = step->change;
     for (struct step *inner = step;
-         inner < end_of(step->root) && path_within(inner->change->path, change->path); inner++) {
-        if (is_live(inner))
-            inner->state = STEP_HELD;
+         inner < end_of(step->top) && path_within(inner->change->path, change->path); inner++) {
+        if (is_pending(inner))
+            inner->state = STEP_HELD_BACK;
         a->move_failed |= inner->is_moved_here;
     }
     step->state = state;
 }
 
 /* Without a refusal from the plan, errno has the cause. */
-static void refuse(struct applier *a, const struct work *work, struct step *step)
+static void refuse(struct applier *a, const struct layer_plan *plan, struct step *step)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *cause = describe_refusal(step, errno);
-    const char *path = path_join(&arena, work->layer->tree, step->change->path);
-    a->guarded |= step->refusal == REFUSAL_GUARD;
+    const char *path = path_join(&arena, plan->layer->tree, step->change->path);
+    a->is_protected |= step->refusal == REFUSAL_PROTECTED;
     a->conflicts |= step->refusal == REFUSAL_CONFLICT;
     if (a->refused++ < NAMED_REFUSALS)
         error_add(a->error, false, "%.200s%s was not %s: %s", path, strlen(path) > 200 ? "..." : "",
@@ -95,39 +95,40 @@ static bool must_hold(const struct applier *a, const struct step *step)
 }
 
 /* What is staged in a new directory would go into place with it, so it has to be removed. */
-static void unstage(struct applier *a, const struct work *work, struct step *step)
+static void unstage(struct applier *a, const struct layer_plan *plan, struct step *step)
 {
-    if (!put_unstage(&work->sides, step->root->change->path, step->change) && is_live(step->root))
-        refuse(a, work, step->root);
+    if (!staging_remove(&plan->dirs, step->top->change->path, step->change) &&
+        is_pending(step->top))
+        refuse(a, plan, step->top);
 }
 
 static void hold_back(struct applier *a)
 {
-    vec_each (work, &a->works)
-        vec_each (step, &work->steps) {
-            if (!is_live(step) || !must_hold(a, step))
+    vec_each (plan, &a->plans)
+        vec_each (step, &plan->steps) {
+            if (!is_pending(step) || !must_hold(a, step))
                 continue;
-            if (step->state == STEP_STAGED && step != step->root)
-                unstage(a, work, step);
-            drop(a, step, STEP_HELD);
+            if (step->state == STEP_STAGED && step != step->top)
+                unstage(a, plan, step);
+            drop(a, step, STEP_HELD_BACK);
         }
 }
 
 static bool open_layers(struct applier *a)
 {
     vec_each (layer, &a->layers) {
-        struct work work = {.layer = layer};
+        struct layer_plan plan = {.layer = layer};
         if (!directories_read(a->arena, layer, a->error))
             return false;
         /* The changes in a layer that cannot be opened are refused. The child's exit closes it. */
-        if (!layer_open(a->arena, layer, &work.sides, a->error)) {
+        if (!layer_open(a->arena, layer, &plan.dirs, a->error)) {
             a->move_failed = true;
             a->refused++;
             continue;
         }
-        changeset all = scan_tree(a->arena, &work.sides);
-        work.pending = conflict_settle(a->arena, layer, &work.sides, &all);
-        vec_push(a->arena, &a->works, work);
+        changeset all = scan_tree(a->arena, &plan.dirs);
+        plan.pending = conflict_classify(a->arena, layer, &plan.dirs, &all);
+        vec_push(a->arena, &a->plans, plan);
     }
     return true;
 }
@@ -144,39 +145,40 @@ static bool save_layer(struct applier *a, struct layer *layer, bool with_directo
 
 /* Removes the staging directories, also those of an apply that was killed. Each is beside a root,
  * and so in a directory that the layer has, unless the session deleted that directory. */
-static bool clean(struct applier *a, const struct work *work)
+static bool clean(struct applier *a, const struct layer_plan *plan)
 {
     AUTO_ARENA struct arena arena = {0};
-    changeset all = scan_tree(&arena, &(struct scan){.upper = work->sides.upper, .lower = -1});
+    changeset all = scan_tree(&arena, &(struct scan){.upper = plan->dirs.upper, .lower = -1});
     strings directories = {0};
     bool cleaned = true;
     vec_each (entry, &all)
         if (S_ISDIR(entry->after.mode))
             vec_push(&arena, &directories, entry->path);
-    vec_each (step, &work->steps) {
+    vec_each (step, &plan->steps) {
         const char *path = step->change->path;
-        if (step == step->root && !step->change->after.mode && strchr(path, '/'))
+        if (step == step->top && !step->change->after.mode && strchr(path, '/'))
             vec_push(&arena, &directories,
                      text_slice(&arena, path, (size_t)(strrchr(path, '/') - path)));
     }
     vec_each (directory, &directories)
-        if (!put_clean(&work->sides, *directory) && cleaned)
-            cleaned =
-                fail_errno(a->error, "cannot remove %s/%s",
-                           path_join(&arena, work->layer->tree, *directory), work->layer->spare);
+        if (!staging_clean(&plan->dirs, *directory) && cleaned)
+            cleaned = fail_errno(a->error, "cannot remove %s/%s",
+                                 path_join(&arena, plan->layer->tree, *directory),
+                                 plan->layer->staging_name);
     return cleaned;
 }
 
-static void stage(struct applier *a, const struct work *work, struct step *step)
+static void stage(struct applier *a, const struct layer_plan *plan, struct step *step)
 {
     const struct change *change = step->change;
-    if (!is_live(step) || !change->after.mode || put_is_chmod(change) || must_hold(a, step))
+    if (!is_pending(step) || !change->after.mode || is_directory_chmod(change) ||
+        must_hold(a, step))
         return;
-    if (put_stage(&work->sides, step->root->change->path, change)) {
+    if (staging_add(&plan->dirs, step->top->change->path, change)) {
         step->state = STEP_STAGED;
     } else {
-        refuse(a, work, step);
-        unstage(a, work, step);
+        refuse(a, plan, step);
+        unstage(a, plan, step);
     }
 }
 
@@ -184,148 +186,148 @@ static void stage(struct applier *a, const struct work *work, struct step *step)
 static bool stage_all(struct applier *a)
 {
     for (int git = false; git <= true; git++)
-        vec_each (work, &a->works)
-            vec_each (step, &work->steps)
+        vec_each (plan, &a->plans)
+            vec_each (step, &plan->steps)
                 if ((step->git != GIT_NONE) == git)
-                    stage(a, work, step);
+                    stage(a, plan, step);
     hold_back(a);
-    vec_each (work, &a->works)
-        if (work->steps.count > 0 && !platform_sync(work->sides.lower))
-            return fail_errno(a->error, "cannot write %s to its disk", work->layer->tree);
+    vec_each (plan, &a->plans)
+        if (plan->steps.count > 0 && !platform_sync(plan->dirs.lower))
+            return fail_errno(a->error, "cannot write %s to its disk", plan->layer->tree);
     return true;
 }
 
 /* After a refusal, an edit may have replaced the host's only copy of something that the session
  * keeps in a change that was not made, as `git stash` does. So the old version is saved. */
-static bool save_old_version(struct applier *a, const struct work *work, struct step *root)
+static bool save_old_version(struct applier *a, const struct layer_plan *plan, struct step *top)
 {
-    if (a->refused == 0 || !root->needs_saving)
+    if (a->refused == 0 || !top->needs_saving)
         return true;
-    const char *directory = put_save(a->arena, work, root->change->path, a->saved);
+    const char *directory = staging_save(a->arena, plan, top->change->path, a->saved);
     if (!directory)
         return false;
-    root->needs_saving = false;
+    top->needs_saving = false;
     a->saved_in = a->saved_in ? a->saved_in : directory;
     a->saved_elsewhere |= !text_equal(a->saved_in, directory);
     return true;
 }
 
-static void commit(struct applier *a, const struct work *work, struct step *root)
+static void commit(struct applier *a, const struct layer_plan *plan, struct step *top)
 {
-    if (must_hold(a, root)) {
-        drop(a, root, STEP_HELD);
-    } else if (put_commit(&work->sides, root, a->request->atomic, a->refused > 0)) {
-        for (struct step *step = root; step < end_of(root); step++)
-            if (is_live(step))
+    if (must_hold(a, top)) {
+        drop(a, top, STEP_HELD_BACK);
+    } else if (staging_commit(&plan->dirs, top, a->request->atomic, a->refused > 0)) {
+        for (struct step *step = top; step < end_of(top); step++)
+            if (is_pending(step))
                 step->state = STEP_DONE;
     } else {
-        refuse(a, work, root);
+        refuse(a, plan, top);
         a->move_failed = true; /* a later phase, which is now held back, may have a new name */
     }
     if (!a->request->atomic)
-        save_old_version(a, work, root); /* restart tries again, and reports a failure */
+        save_old_version(a, plan, top); /* restart tries again, and reports a failure */
 }
 
 static void commit_all(struct applier *a)
 {
     for (enum phase phase = 0; phase < PHASES; phase++)
-        vec_each (work, &a->works)
-            vec_each (step, &work->steps)
-                if (step == step->root && step->phase == phase && is_live(step))
-                    commit(a, work, step);
+        vec_each (plan, &a->plans)
+            vec_each (step, &plan->steps)
+                if (step == step->top && step->phase == phase && is_pending(step))
+                    commit(a, plan, step);
 }
 
 /* In the reverse order of phases, and no further than the first failure, so that the host is always
  * in a state that committing passed through. */
-static bool undo_phase(struct applier *a, enum phase phase, const struct work *work)
+static bool undo_phase(struct applier *a, enum phase phase, const struct layer_plan *plan)
 {
     changeset undone = {0};
     bool whole = true;
-    vec_each (step, &work->steps) {
-        if (!whole || step != step->root || step->phase != phase || step->state != STEP_DONE)
+    vec_each (step, &plan->steps) {
+        if (!whole || step != step->top || step->phase != phase || step->state != STEP_DONE)
             continue;
-        whole = put_undo(&work->sides, &step->beneath) ||
-                fail_errno(a->error, "the change to %s/%s cannot be undone", work->layer->tree,
+        whole = staging_undo(&plan->dirs, &step->changes) ||
+                fail_errno(a->error, "the change to %s/%s cannot be undone", plan->layer->tree,
                            step->change->path);
         if (whole) {
             for (struct step *inner = step; inner < end_of(step); inner++)
                 if (inner->state == STEP_DONE)
-                    inner->state = STEP_HELD;
+                    inner->state = STEP_HELD_BACK;
             step->needs_saving = false;
             vec_push(a->arena, &undone, *step->change);
         }
     }
-    conflict_excuse(a->arena, work->layer, &undone);
+    conflict_ignore_ctime(a->arena, plan->layer, &undone);
     return whole;
 }
 
 static void undo_all(struct applier *a)
 {
     for (enum phase phase = PHASES; phase-- > 0;)
-        vec_each (work, &a->works)
-            if (!undo_phase(a, phase, work))
+        vec_each (plan, &a->plans)
+            if (!undo_phase(a, phase, plan))
                 return;
 }
 
 /* From here on the session starts from the host as it now is, but for what is still pending. */
-static bool restart(struct applier *a, struct work *work)
+static bool prune_and_reset(struct applier *a, struct layer_plan *plan)
 {
-    struct layer next = *work->layer;
-    vec_each (step, &work->steps)
-        if (!save_old_version(a, work, step))
+    struct layer next = *plan->layer;
+    vec_each (step, &plan->steps)
+        if (!save_old_version(a, plan, step))
             return fail_errno(a->error,
                               "before you apply again, move the old version of %s/%s out of the "
                               "%s beside it; it could not be saved",
-                              next.tree, step->change->path, next.spare);
-    if (!clean(a, work) || !layer_start_anew(a->arena, &next, a->error))
+                              next.tree, step->change->path, next.staging_name);
+    if (!clean(a, plan) || !layer_reset_baseline(a->arena, &next, a->error))
         return false;
-    changeset all = scan_tree(a->arena, &work->sides);
-    changeset left = conflict_settle(a->arena, work->layer, &work->sides, &all);
-    work->layer->since = next.since;
-    work->layer->directories = next.directories;
+    changeset all = scan_tree(a->arena, &plan->dirs);
+    changeset left = conflict_classify(a->arena, plan->layer, &plan->dirs, &all);
+    plan->layer->since = next.since;
+    plan->layer->directories = next.directories;
     /* FIFOs and sockets are never applied. They stay in the layer for as long as any change does.
      */
-    return prune_layer(work->layer, &work->sides, left.count > 0 ? &all : &left) ||
-           fail_errno(a->error, "cannot tidy %s", work->layer->directory);
+    return prune_layer(plan->layer, &plan->dirs, left.count > 0 ? &all : &left) ||
+           fail_errno(a->error, "cannot tidy %s", plan->layer->directory);
 }
 
 static void apply_all(struct applier *a)
 {
-    steps_plan(a->arena, &a->works, &a->choice, a->request->force);
-    vec_each (work, &a->works)
-        vec_each (step, &work->steps)
+    steps_plan(a->arena, &a->plans, &a->selection, a->request->force);
+    vec_each (plan, &a->plans)
+        vec_each (step, &plan->steps)
             if (step->refusal != REFUSAL_NONE)
-                refuse(a, work, step);
+                refuse(a, plan, step);
     hold_back(a);
     if (a->refused > 0 && a->request->atomic)
         return;
-    vec_each (work, &a->works)
-        if ((work->pending.count > 0 && !save_layer(a, work->layer, false)) || !clean(a, work))
+    vec_each (plan, &a->plans)
+        if ((plan->pending.count > 0 && !save_layer(a, plan->layer, false)) || !clean(a, plan))
             return;
     if (stage_all(a))
         commit_all(a);
     if (a->refused > 0 && a->request->atomic)
         undo_all(a);
     /* All layers are pruned first, which makes room for the records. */
-    vec_each (work, &a->works)
-        work->restarted = restart(a, work);
-    vec_each (work, &a->works)
-        if (work->restarted)
-            save_layer(a, work->layer, true);
+    vec_each (plan, &a->plans)
+        plan->was_reset = prune_and_reset(a, plan);
+    vec_each (plan, &a->plans)
+        if (plan->was_reset)
+            save_layer(a, plan->layer, true);
 }
 
 static size_t count_steps(const struct applier *a, enum step_state state)
 {
     size_t count = 0;
-    vec_each (work, &a->works)
-        vec_each (step, &work->steps)
+    vec_each (plan, &a->plans)
+        vec_each (step, &plan->steps)
             count += step->state == state;
     return count;
 }
 
-static void advise(const struct applier *a)
+static void add_advice(const struct applier *a)
 {
-    size_t held = count_steps(a, STEP_HELD);
+    size_t held = count_steps(a, STEP_HELD_BACK);
     if (a->refused > NAMED_REFUSALS)
         error_add(a->error, false, "%zu more changes stay in the session; its diff shows them",
                   a->refused - NAMED_REFUSALS);
@@ -339,7 +341,7 @@ static void advise(const struct applier *a)
     if (a->saved_in)
         error_add(a->error, false, "the old versions of the files that were replaced are in %s%s",
                   a->saved_in, a->saved_elsewhere ? ", and in .sbx-replaced-* beside them" : "");
-    if (a->guarded)
+    if (a->is_protected)
         error_add(
             a->error, false,
             "to keep a hidden or protected file, copy it from the diff; then close with --discard");
@@ -356,7 +358,7 @@ static bool apply_job(struct arena *arena, const void *context, struct buffer *r
     a.error = error;
     if (open_layers(&a))
         apply_all(&a);
-    advise(&a);
+    add_advice(&a);
     int64_t applied = (int64_t)count_steps(&a, STEP_DONE);
     buffer_add(arena, result, &applied, sizeof applied);
     return error->count == 0;
@@ -367,7 +369,7 @@ bool overlay_state_check_request(const char *store, const struct apply_request *
 {
     AUTO_ARENA struct arena arena = {0};
     struct applier a;
-    return path_selection_read(&arena, store, &request->paths, &a.layers, &a.choice, error);
+    return path_selection_read(&arena, store, &request->paths, &a.layers, &a.selection, error);
 }
 
 bool overlay_state_apply(const char *store, const struct apply_request *request, size_t *applied,
@@ -378,8 +380,9 @@ bool overlay_state_apply(const char *store, const struct apply_request *request,
     const char *state = path_parent(&arena, path_parent(&arena, path_parent(&arena, store)));
     a.saved = text_format(&arena, "%s/replaced/%s", state, system_unique_name(&arena));
     int64_t count = 0;
-    bool whole = path_selection_read(&arena, store, &request->paths, &a.layers, &a.choice, error) &&
-                 owner_count(apply_job, &a, &count, error);
+    bool whole =
+        path_selection_read(&arena, store, &request->paths, &a.layers, &a.selection, error) &&
+        owner_count(apply_job, &a, &count, error);
     *applied = (size_t)count;
     return whole;
 }

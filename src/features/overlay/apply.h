@@ -30,23 +30,23 @@ enum git_part git_part_of(struct arena *arena, struct gitdir_cache *cache,
 
 /* Replaces the layer's lists of what is vetted and what is stale with verdicts on the changes in
  * `all`, a scan of the layer. Returns those changes, as layer_pending would. */
-changeset conflict_settle(struct arena *arena, struct layer *layer, const struct scan *sides,
-                          const changeset *all);
+changeset conflict_classify(struct arena *arena, struct layer *layer, const struct scan *dirs,
+                            const changeset *all);
 
-/* Tells the next conflict_settle that it was apply that moved the change time of these files. */
-void conflict_excuse(struct arena *arena, struct layer *layer, const changeset *changes);
+/* Tells the next conflict_classify that it was apply that moved the change time of these files. */
+void conflict_ignore_ctime(struct arena *arena, struct layer *layer, const changeset *changes);
 
 /* A file's size and modify time, which stay the same when it is moved. */
-const char *conflict_likeness(struct arena *arena, const struct node *node);
+const char *size_and_mtime(struct arena *arena, const struct node *node);
 
 /* Once the lists are settled. */
 static inline bool conflict_found(const struct layer *layer, const struct change *change)
 {
-    return strings_sorted_have(&layer->lists[LAYER_STALE], change->path);
+    return strings_sorted_have(&layer->lists[LAYER_CONFLICTS], change->path);
 }
 
 /* Whether two looks at a host path saw the same thing. */
-bool conflict_same(const struct node *then, const struct node *now);
+bool node_unchanged(const struct node *then, const struct node *now);
 
 /* apply_order.c */
 
@@ -69,13 +69,13 @@ enum step_state {
     STEP_WAITING,
     STEP_STAGED,
     STEP_DONE,
-    STEP_HELD, /* back, because another was refused */
+    STEP_HELD_BACK, /* back, because another was refused */
     STEP_REFUSED
 };
 
 enum refusal {
     REFUSAL_NONE,
-    REFUSAL_GUARD,
+    REFUSAL_PROTECTED,
     REFUSAL_UNLISTED, /* change.problem has the cause */
     REFUSAL_CONFLICT,
     REFUSAL_PART_OF_GIT /* it needs a change to its repository that was not chosen */
@@ -84,8 +84,8 @@ enum refusal {
 /* One for each chosen change. */
 struct step {
     const struct change *change;
-    struct step *root; /* see apply_staging.h; the steps beneath a root follow it */
-    changeset beneath; /* for a root: its own change and theirs */
+    struct step *top;  /* see apply_staging.h; the steps beneath a root follow it */
+    changeset changes; /* for a root: its own change and theirs */
     enum phase phase;  /* of its root */
     enum git_part git;
     enum refusal refusal;
@@ -95,49 +95,50 @@ struct step {
 };
 
 /* The work on one layer. */
-struct work {
+struct layer_plan {
     struct layer *layer;
-    struct scan sides;
+    struct scan dirs;
     changeset pending;
     VEC(struct step) steps;
-    bool restarted; /* it was pruned, and its record is to be written */
+    bool was_reset; /* it was pruned, and its record is to be written */
 };
 
-typedef VEC(struct work) work_list;
+typedef VEC(struct layer_plan) layer_plans;
 
 /* Fills in the steps from the pending changes, whose conflicts must have been settled. */
-void steps_plan(struct arena *arena, const work_list *all, const struct choice *choice, bool force);
+void steps_plan(struct arena *arena, const layer_plans *all, const struct selection *selection,
+                bool force);
 
 /* apply_staging.c */
 
 /* A directory's new mode needs no staging. */
-static inline bool put_is_chmod(const struct change *change)
+static inline bool is_directory_chmod(const struct change *change)
 {
     return S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode);
 }
 
 /* Copies the new side of a change at or beneath `root`. Its parent must have been staged. */
-bool put_stage(const struct scan *sides, const char *root, const struct change *change);
-bool put_unstage(const struct scan *sides, const char *root, const struct change *change);
+bool staging_add(const struct scan *dirs, const char *top, const struct change *change);
+bool staging_remove(const struct scan *dirs, const char *top, const struct change *change);
 
 /* Makes all the changes at and beneath one root. What they replace goes to the staging directory,
  * and with `undoable` so does what they only delete. With `keep_old`, it fails rather than destroy
  * the old version of a file. Sets root->needs_saving. */
-bool put_commit(const struct scan *sides, struct step *root, bool undoable, bool keep_old);
+bool staging_commit(const struct scan *dirs, struct step *top, bool undoable, bool keep_old);
 
 /* Moves the old version of a root out of the staging directory, to the same path under `saved`. If
  * rename(2) cannot do that, as across file systems, it goes into a directory beside the root.
  * Returns the directory to name to the user, or NULL. */
-const char *put_save(struct arena *arena, const struct work *work, const char *root,
-                     const char *saved);
+const char *staging_save(struct arena *arena, const struct layer_plan *plan, const char *top,
+                         const char *saved);
 
 /* Takes back an undoable commit. It fails on a file system that cannot exchange two names. */
-bool put_undo(const struct scan *sides, const changeset *changes);
+bool staging_undo(const struct scan *dirs, const changeset *changes);
 
 /* Removes the staging directory, if there is one, from a directory of the host's. */
-bool put_clean(const struct scan *sides, const char *directory);
+bool staging_clean(const struct scan *dirs, const char *directory);
 
 /* prune_layer.c */
 
 /* Keeps what `pending` needs. False leaves the cause in errno. */
-bool prune_layer(const struct layer *layer, const struct scan *sides, const changeset *pending);
+bool prune_layer(const struct layer *layer, const struct scan *dirs, const changeset *pending);

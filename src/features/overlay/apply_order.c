@@ -9,7 +9,7 @@ enum {
 /* Each list is sorted. */
 struct planner {
     struct arena *arena;
-    const struct choice *choice;
+    const struct selection *selection;
     bool force;
     struct gitdir_cache cache;
     strings old_contents; /* the fingerprints of the files that are rewritten */
@@ -32,14 +32,15 @@ static const char *fingerprint(struct planner *p, int top, const struct change *
     AUTO_CLOSE int fd = path_open_regular(top, change->path);
     ssize_t length = fd < 0 ? -1 : read(fd, start, sizeof start);
     system_digest(start, (size_t)larger(length, 0), digest);
-    return text_format(p->arena, "%s %s", conflict_likeness(p->arena, side), digest);
+    return text_format(p->arena, "%s %s", size_and_mtime(p->arena, side), digest);
 }
 
-static void note_change(struct planner *p, const struct work *work, const struct change *change)
+static void note_change(struct planner *p, const struct layer_plan *plan,
+                        const struct change *change)
 {
-    if (path_selection_takes(p->choice, work->layer, change)) {
-        const char *old = fingerprint(p, work->sides.lower, change, &change->before);
-        const char *new = fingerprint(p, work->sides.upper, change, &change->after);
+    if (path_selection_includes(p->selection, plan->layer, change)) {
+        const char *old = fingerprint(p, plan->dirs.lower, change, &change->before);
+        const char *new = fingerprint(p, plan->dirs.upper, change, &change->after);
         if (*old)
             vec_push(p->arena, change->after.mode ? &p->old_contents : &p->deleted_contents, old);
         if (*new)
@@ -47,22 +48,22 @@ static void note_change(struct planner *p, const struct work *work, const struct
         return;
     }
     const char *gitdir;
-    enum git_part part = git_part_of(p->arena, &p->cache, work->layer, change, &gitdir);
+    enum git_part part = git_part_of(p->arena, &p->cache, plan->layer, change, &gitdir);
     if (gitdir)
         vec_push(p->arena, &p->partly_chosen, gitdir);
     if (part == GIT_OBJECT && !change->before.mode)
         vec_push(p->arena, &p->lacking_objects, gitdir);
 }
 
-static enum refusal find_refusal(const struct planner *p, const struct work *work,
+static enum refusal find_refusal(const struct planner *p, const struct layer_plan *plan,
                                  const struct step *step, const char *gitdir)
 {
     const struct change *change = step->change;
-    if (protected_paths_forbids(work->layer, change))
-        return REFUSAL_GUARD;
-    if (change->problem)
+    if (protected_paths_forbids(plan->layer, change))
+        return REFUSAL_PROTECTED;
+    if (change->list_errno)
         return REFUSAL_UNLISTED;
-    if (!p->force && conflict_found(work->layer, change))
+    if (!p->force && conflict_found(plan->layer, change))
         return REFUSAL_CONFLICT;
     if (gitdir && (step->git == GIT_OBJECT
                        ? !change->after.mode && strings_sorted_have(&p->partly_chosen, gitdir)
@@ -71,14 +72,15 @@ static enum refusal find_refusal(const struct planner *p, const struct work *wor
     return REFUSAL_NONE;
 }
 
-static enum phase find_phase(struct planner *p, const struct work *work, const struct step *root)
+static enum phase find_phase(struct planner *p, const struct layer_plan *plan,
+                             const struct step *top)
 {
-    const struct change *change = root->change;
-    if (!change->after.mode && root->beneath.items[root->beneath.count - 1].after.mode)
+    const struct change *change = top->change;
+    if (!change->after.mode && top->changes.items[top->changes.count - 1].after.mode)
         return PHASE_CHANGE_TYPE;
     if (!change->after.mode)
-        return root->git == GIT_OBJECT ? PHASE_DELETE_OBJECT : PHASE_DELETE;
-    switch (root->git) {
+        return top->git == GIT_OBJECT ? PHASE_DELETE_OBJECT : PHASE_DELETE;
+    switch (top->git) {
     case GIT_OBJECT:
         return PHASE_ADD;
     case GIT_OTHER:
@@ -93,49 +95,51 @@ static enum phase find_phase(struct planner *p, const struct work *work, const s
     if (!change->before.mode)
         return PHASE_ADD;
     /* If an equal file is deleted, that one keeps the content on the host for long enough. */
-    const char *old = fingerprint(p, work->sides.lower, change, &change->before);
+    const char *old = fingerprint(p, plan->dirs.lower, change, &change->before);
     return strings_sorted_have(&p->new_contents, old) &&
                    !strings_sorted_have(&p->deleted_contents, old)
                ? PHASE_EDIT_MOVED
                : PHASE_EDIT;
 }
 
-static void plan_layer(struct planner *p, struct work *work)
+static void plan_layer(struct planner *p, struct layer_plan *plan)
 {
-    struct step *root = NULL;
-    vec_reserve(p->arena, &work->steps, work->pending.count); /* so that no step moves */
-    vec_each (change, &work->pending) {
-        if (!path_selection_takes(p->choice, work->layer, change))
+    struct step *top = NULL;
+    vec_reserve(p->arena, &plan->steps, plan->pending.count); /* so that no step moves */
+    vec_each (change, &plan->pending) {
+        if (!path_selection_includes(p->selection, plan->layer, change))
             continue;
-        struct step *step = &work->steps.items[work->steps.count++];
-        if (!root || put_is_chmod(root->change) || !path_within(change->path, root->change->path))
-            root = step;
+        struct step *step = &plan->steps.items[plan->steps.count++];
+        if (!top || is_directory_chmod(top->change) ||
+            !path_within(change->path, top->change->path))
+            top = step;
         step->change = change;
-        step->root = root;
+        step->top = top;
         const char *gitdir;
-        step->git = git_part_of(p->arena, &p->cache, work->layer, change, &gitdir);
-        step->refusal = find_refusal(p, work, step, gitdir);
+        step->git = git_part_of(p->arena, &p->cache, plan->layer, change, &gitdir);
+        step->refusal = find_refusal(p, plan, step, gitdir);
         step->is_moved_here =
             p->old_contents.count > 0 &&
             strings_sorted_have(&p->old_contents,
-                                fingerprint(p, work->sides.upper, change, &change->after));
-        vec_push(p->arena, &root->beneath, *change);
+                                fingerprint(p, plan->dirs.upper, change, &change->after));
+        vec_push(p->arena, &top->changes, *change);
     }
-    vec_each (step, &work->steps)
-        step->phase = step == step->root ? find_phase(p, work, step) : step->root->phase;
+    vec_each (step, &plan->steps)
+        step->phase = step == step->top ? find_phase(p, plan, step) : step->top->phase;
 }
 
-void steps_plan(struct arena *arena, const work_list *all, const struct choice *choice, bool force)
+void steps_plan(struct arena *arena, const layer_plans *all, const struct selection *selection,
+                bool force)
 {
-    struct planner p = {.arena = arena, .choice = choice, .force = force};
-    vec_each (work, all)
-        vec_each (change, &work->pending)
-            note_change(&p, work, change);
+    struct planner p = {.arena = arena, .selection = selection, .force = force};
+    vec_each (plan, all)
+        vec_each (change, &plan->pending)
+            note_change(&p, plan, change);
     strings_sort(&p.old_contents);
     strings_sort(&p.deleted_contents);
     strings_sort(&p.new_contents);
     strings_sort(&p.partly_chosen);
     strings_sort(&p.lacking_objects);
-    vec_each (work, all)
-        plan_layer(&p, work);
+    vec_each (plan, all)
+        plan_layer(&p, plan);
 }

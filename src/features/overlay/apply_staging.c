@@ -37,11 +37,11 @@ static bool give_to_owner(int fd, const struct node *node)
     return geteuid() != 0 || fchown(fd, node->uid, node->gid) == 0;
 }
 
-static bool make_file(const struct scan *sides, const struct change *change, int parent,
+static bool make_file(const struct scan *dirs, const struct change *change, int parent,
                       const char *name)
 {
     struct stat status;
-    AUTO_CLOSE int from = path_open_regular(sides->upper, change->path);
+    AUTO_CLOSE int from = path_open_regular(dirs->upper, change->path);
     if (from < 0 || fstat(from, &status) < 0)
         return false;
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, status.st_mtim};
@@ -61,37 +61,37 @@ static int open_private_directory(int parent, const char *name)
 
 /* The staging directory in `parent`. What is made in it inherits the group and the default ACL
  * that it would get in its real parent. */
-static int open_staging(const struct scan *sides, int parent)
+static int open_staging(const struct scan *dirs, int parent)
 {
-    return open_private_directory(parent, sides->spare);
+    return open_private_directory(parent, dirs->staging_name);
 }
 
 /* A path at or beneath `root`, from the directory that holds `root`. */
-static const char *from_parent(const char *root, const char *path)
+static const char *from_parent(const char *top, const char *path)
 {
-    return path + (path_name(root) - root);
+    return path + (path_name(top) - top);
 }
 
-static int open_staged_parent(const struct scan *sides, const char *root, const char *path)
+static int open_staged_parent(const struct scan *dirs, const char *top, const char *path)
 {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, root);
-    AUTO_CLOSE int staging = open_staging(sides, parent);
-    return staging < 0 ? -1 : path_open_parent(&arena, staging, from_parent(root, path));
+    AUTO_CLOSE int parent = path_open_parent(&arena, dirs->lower, top);
+    AUTO_CLOSE int staging = open_staging(dirs, parent);
+    return staging < 0 ? -1 : path_open_parent(&arena, staging, from_parent(top, path));
 }
 
-bool put_stage(const struct scan *sides, const char *root, const struct change *change)
+bool staging_add(const struct scan *dirs, const char *top, const struct change *change)
 {
     AUTO_ARENA struct arena arena = {0};
     const struct node *node = &change->after;
     const char *name = path_name(change->path);
-    AUTO_CLOSE int parent = open_staged_parent(sides, root, change->path);
+    AUTO_CLOSE int parent = open_staged_parent(dirs, top, change->path);
     if (parent < 0)
         return false;
     if (S_ISREG(node->mode))
-        return make_file(sides, change, parent, name);
+        return make_file(dirs, change, parent, name);
     if (S_ISLNK(node->mode)) {
-        const char *target = path_read_link(&arena, sides->upper, change->path);
+        const char *target = path_read_link(&arena, dirs->upper, change->path);
         return target && symlinkat(target, parent, name) == 0 &&
                (geteuid() != 0 ||
                 fchownat(parent, name, node->uid, node->gid, AT_SYMLINK_NOFOLLOW) == 0);
@@ -102,43 +102,43 @@ bool put_stage(const struct scan *sides, const char *root, const struct change *
     return made >= 0 && give_to_owner(made, node);
 }
 
-bool put_unstage(const struct scan *sides, const char *root, const struct change *change)
+bool staging_remove(const struct scan *dirs, const char *top, const struct change *change)
 {
-    AUTO_CLOSE int parent = open_staged_parent(sides, root, change->path);
+    AUTO_CLOSE int parent = open_staged_parent(dirs, top, change->path);
     return parent < 0 ? errno == ENOENT : path_remove_tree(parent, path_name(change->path));
 }
 
 /* A path that is no directory of the host's, or one that cannot be entered, holds nothing staged.
  */
-bool put_clean(const struct scan *sides, const char *directory)
+bool staging_clean(const struct scan *dirs, const char *directory)
 {
     struct node node;
-    AUTO_CLOSE int fd = path_open(sides->lower, directory, O_PATH | O_DIRECTORY, 0);
-    return fd < 0 || !scan_node(fd, sides->spare, &node) || !node.mode ||
-           path_remove_tree(fd, sides->spare);
+    AUTO_CLOSE int fd = path_open(dirs->lower, directory, O_PATH | O_DIRECTORY, 0);
+    return fd < 0 || !node_stat(fd, dirs->staging_name, &node) || !node.mode ||
+           path_remove_tree(fd, dirs->staging_name);
 }
 
 static bool is_unchanged(int parent, const char *name, const struct change *change)
 {
     struct node now;
-    if (!scan_node(parent, name, &now))
+    if (!node_stat(parent, name, &now))
         return false;
     errno = ESTALE;
-    return conflict_same(&change->before, &now);
+    return node_unchanged(&change->before, &now);
 }
 
 /* Whether the root, a directory in `at`, has as many entries as were listed. */
-static bool has_listed_entries(const struct scan *sides, int at, const changeset *changes)
+static bool has_listed_entries(const struct scan *dirs, int at, const changeset *changes)
 {
-    const char *root = changes->items[0].path;
+    const char *top = changes->items[0].path;
     ptrdiff_t extra = 0;
-    AUTO_CLOSEDIR DIR *entries = io_open_directory(at, path_name(root));
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(at, path_name(top));
     for (const struct dirent *entry; entries && (entry = io_next_entry(entries));)
-        extra += !text_equal(entry->d_name, sides->spare);
+        extra += !text_equal(entry->d_name, dirs->staging_name);
     if (!entries || errno != 0)
         return false;
     vec_each (change, changes)
-        extra -= change->before.mode && path_name(change->path) == change->path + strlen(root) + 1;
+        extra -= change->before.mode && path_name(change->path) == change->path + strlen(top) + 1;
     errno = ESTALE;
     return extra == 0;
 }
@@ -146,27 +146,27 @@ static bool has_listed_entries(const struct scan *sides, int at, const changeset
 /* Whether the tree that `at` holds under the root's name is what was listed. A subdirectory that
  * has gained an entry has a new mtime. The root's own mtime proves nothing, because XFS updates it
  * when RENAME_EXCHANGE gives the directory another parent. */
-static bool is_tree_unchanged(const struct scan *sides, int at, const changeset *changes)
+static bool is_tree_unchanged(const struct scan *dirs, int at, const changeset *changes)
 {
-    const struct change *root = changes->items;
+    const struct change *top = changes->items;
     vec_each (change, changes) {
         AUTO_ARENA struct arena arena = {0};
         struct node now;
-        if (!change->before.mode && change != root)
+        if (!change->before.mode && change != top)
             break;
-        AUTO_CLOSE int parent = path_open_parent(&arena, at, from_parent(root->path, change->path));
-        if (parent < 0 || !scan_node(parent, path_name(change->path), &now))
+        AUTO_CLOSE int parent = path_open_parent(&arena, at, from_parent(top->path, change->path));
+        if (parent < 0 || !node_stat(parent, path_name(change->path), &now))
             return false;
         errno = ESTALE;
-        if (!conflict_same(&change->before, &now) ||
-            (change != root && now.modified != change->before.modified))
+        if (!node_unchanged(&change->before, &now) ||
+            (change != top && now.modified != change->before.modified))
             return false;
     }
-    return !S_ISDIR(root->before.mode) || has_listed_entries(sides, at, changes);
+    return !S_ISDIR(top->before.mode) || has_listed_entries(dirs, at, changes);
 }
 
 /* From the bottom up, so that rmdir(2) fails if the host has added an entry. */
-static bool delete_in_place(const struct scan *sides, const changeset *changes)
+static bool delete_in_place(const struct scan *dirs, const changeset *changes)
 {
     for (size_t i = changes->count; i-- > 0;) {
         AUTO_ARENA struct arena arena = {0};
@@ -175,9 +175,9 @@ static bool delete_in_place(const struct scan *sides, const changeset *changes)
         bool is_directory = S_ISDIR(change->before.mode);
         if (change->after.mode)
             continue;
-        AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, change->path);
+        AUTO_CLOSE int parent = path_open_parent(&arena, dirs->lower, change->path);
         if (parent < 0 || !is_unchanged(parent, name, change) ||
-            (is_directory && !put_clean(sides, change->path)) ||
+            (is_directory && !staging_clean(dirs, change->path)) ||
             unlinkat(parent, name, is_directory ? AT_REMOVEDIR : 0) < 0)
             return false;
     }
@@ -185,10 +185,10 @@ static bool delete_in_place(const struct scan *sides, const changeset *changes)
 }
 
 /* The host's own setgid bit stays: it only says which group new files get. */
-static bool set_mode(const struct scan *sides, const struct change *change, bool undo)
+static bool set_mode(const struct scan *dirs, const struct change *change, bool undo)
 {
     mode_t mode = (undo ? change->before : change->after).mode & NODE_PERMISSIONS;
-    AUTO_CLOSE int fd = path_open(sides->lower, change->path, O_RDONLY | O_DIRECTORY, 0);
+    AUTO_CLOSE int fd = path_open(dirs->lower, change->path, O_RDONLY | O_DIRECTORY, 0);
     return fd >= 0 && (undo || is_unchanged(fd, "", change)) &&
            fchmod(fd, mode | (change->before.mode & S_ISGID)) == 0;
 }
@@ -208,57 +208,58 @@ static bool swap(int from, int to, const changeset *changes)
 
 /* For a file system without RENAME_EXCHANGE. rename(2) alone replaces anything but a directory. A
  * hard link keeps the old version of an edited file, under a name that no change can have. */
-static bool replace_in_place(const struct scan *sides, struct step *root, int staging, int parent,
+static bool replace_in_place(const struct scan *dirs, struct step *top, int staging, int parent,
                              bool keep_old)
 {
-    const changeset *changes = &root->beneath;
-    const char *name = path_name(root->change->path);
+    const changeset *changes = &top->changes;
+    const char *name = path_name(top->change->path);
     bool in_one_call = has_new(changes) && changes->count <= 2 &&
-                       !S_ISDIR(root->change->before.mode) &&
+                       !S_ISDIR(top->change->before.mode) &&
                        !S_ISDIR(changes->items[changes->count - 1].after.mode);
-    bool linked = root->change->rewritten && linkat(parent, name, staging, sides->spare, 0) == 0;
-    if ((root->change->rewritten && keep_old && !linked) ||
-        (!in_one_call && !delete_in_place(sides, changes)) ||
+    bool linked =
+        top->change->rewritten && linkat(parent, name, staging, dirs->staging_name, 0) == 0;
+    if ((top->change->rewritten && keep_old && !linked) ||
+        (!in_one_call && !delete_in_place(dirs, changes)) ||
         (has_new(changes) && renameat(staging, name, parent, name) < 0))
         return false;
-    root->needs_saving = linked;
-    return !linked || renameat(staging, sides->spare, staging, name) == 0;
+    top->needs_saving = linked;
+    return !linked || renameat(staging, dirs->staging_name, staging, name) == 0;
 }
 
-bool put_commit(const struct scan *sides, struct step *root, bool undoable, bool keep_old)
+bool staging_commit(const struct scan *dirs, struct step *top, bool undoable, bool keep_old)
 {
     AUTO_ARENA struct arena arena = {0};
-    const changeset *changes = &root->beneath;
-    if (put_is_chmod(root->change))
-        return set_mode(sides, root->change, false);
+    const changeset *changes = &top->changes;
+    if (is_directory_chmod(top->change))
+        return set_mode(dirs, top->change, false);
     if (!has_new(changes) && !undoable)
-        return delete_in_place(sides, changes);
-    AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, root->change->path);
-    AUTO_CLOSE int staging = open_staging(sides, parent);
-    if (staging < 0 || !is_tree_unchanged(sides, parent, changes))
+        return delete_in_place(dirs, changes);
+    AUTO_CLOSE int parent = path_open_parent(&arena, dirs->lower, top->change->path);
+    AUTO_CLOSE int staging = open_staging(dirs, parent);
+    if (staging < 0 || !is_tree_unchanged(dirs, parent, changes))
         return false;
     /* overlayfs gives EXDEV for a directory of its lower layer. */
     if (!swap(staging, parent, changes))
         return (errno == EINVAL || errno == EXDEV) &&
-               replace_in_place(sides, root, staging, parent, keep_old);
-    root->needs_saving = root->change->rewritten;
+               replace_in_place(dirs, top, staging, parent, keep_old);
+    top->needs_saving = top->change->rewritten;
     /* Checking a large tree takes time, during which the host may have written in it. */
-    if (!S_ISDIR(root->change->before.mode) || is_tree_unchanged(sides, staging, changes))
+    if (!S_ISDIR(top->change->before.mode) || is_tree_unchanged(dirs, staging, changes))
         return true;
-    root->needs_saving = !swap(parent, staging, changes);
+    top->needs_saving = !swap(parent, staging, changes);
     errno = ESTALE;
     return false;
 }
 
-const char *put_save(struct arena *arena, const struct work *work, const char *root,
-                     const char *saved)
+const char *staging_save(struct arena *arena, const struct layer_plan *plan, const char *top,
+                         const char *saved)
 {
-    const char *name = path_name(root);
-    const char *path = path_join(arena, work->layer->tree, root);
+    const char *name = path_name(top);
+    const char *path = path_join(arena, plan->layer->tree, top);
     const char *target = text_format(arena, "%s%s", saved, path);
     const char *beside = text_format(arena, ".sbx-replaced-%s", path_name(saved));
-    AUTO_CLOSE int parent = path_open_parent(arena, work->sides.lower, root);
-    AUTO_CLOSE int staging = open_staging(&work->sides, parent);
+    AUTO_CLOSE int parent = path_open_parent(arena, plan->dirs.lower, top);
+    AUTO_CLOSE int staging = open_staging(&plan->dirs, parent);
     if (staging < 0)
         return NULL;
     if (path_make_directories(path_parent(arena, target), S_IRWXU) &&
@@ -270,12 +271,12 @@ const char *put_save(struct arena *arena, const struct work *work, const char *r
                : NULL;
 }
 
-bool put_undo(const struct scan *sides, const changeset *changes)
+bool staging_undo(const struct scan *dirs, const changeset *changes)
 {
     AUTO_ARENA struct arena arena = {0};
-    if (put_is_chmod(changes->items))
-        return set_mode(sides, changes->items, true);
-    AUTO_CLOSE int parent = path_open_parent(&arena, sides->lower, changes->items[0].path);
-    AUTO_CLOSE int staging = open_staging(sides, parent);
+    if (is_directory_chmod(changes->items))
+        return set_mode(dirs, changes->items, true);
+    AUTO_CLOSE int parent = path_open_parent(&arena, dirs->lower, changes->items[0].path);
+    AUTO_CLOSE int staging = open_staging(dirs, parent);
     return staging >= 0 && swap(parent, staging, changes);
 }

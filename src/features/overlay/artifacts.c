@@ -82,7 +82,7 @@ static void omit(struct collector *c, const char *path, const char *cause)
 }
 
 /* Why a file with this status cannot be taken, or NULL. */
-static const char *objection(const struct collector *c, const struct stat *status)
+static const char *find_problem(const struct collector *c, const struct stat *status)
 {
     if (S_ISLNK(status->st_mode))
         return "it is a symbolic link";
@@ -107,7 +107,7 @@ static const char *take_file(struct collector *c, int at, const char *name, cons
     AUTO_CLOSE int fd = openat(at, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &status) < 0)
         return strerror(errno);
-    const char *cause = objection(c, &status);
+    const char *cause = find_problem(c, &status);
     if (cause)
         return cause;
     if (!io_read_all(c->arena, fd, (size_t)status.st_size, &artifact.content))
@@ -132,7 +132,7 @@ static const char *take_entry(struct collector *c, int at, const char *name, con
     if (fstatat(at, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return strerror(errno);
     if (!S_ISDIR(status.st_mode)) {
-        const char *cause = objection(c, &status);
+        const char *cause = find_problem(c, &status);
         return cause ? cause : take_file(c, at, name, path);
     }
     if (depth == MAX_DEPTH)

@@ -3,25 +3,26 @@
 
 #include <inttypes.h>
 
-struct judge {
+struct checker {
     struct arena *arena;
     const struct layer *layer;
-    const struct scan *sides;
-    strings vacated; /* the likenesses of the host files that the session replaced or removed */
+    const struct scan *dirs;
+    strings old_files; /* the likenesses of the host files that the session replaced or removed */
     bool moved_and_edited; /* it may have: it removed a file that shows up nowhere else */
     bool made_special;     /* it made a FIFO or a socket */
 };
 
 /* Leaves out what applying other changes can alter: all of a directory's times, and the change time
  * of a file, which another name of it shares. */
-bool conflict_same(const struct node *then, const struct node *now)
+bool node_unchanged(const struct node *then, const struct node *now)
 {
     return then->mode == now->mode && then->inode == now->inode &&
            (S_ISDIR(now->mode) || (then->size == now->size && then->modified == now->modified &&
                                    (then->links > 1 || then->changed == now->changed)));
 }
 
-static const char *stamp(struct arena *arena, const struct change *change, bool with_change_time)
+static const char *stat_signature(struct arena *arena, const struct change *change,
+                                  bool with_change_time)
 {
     struct node node = change->before;
     if (S_ISDIR(node.mode))
@@ -31,7 +32,7 @@ static const char *stamp(struct arena *arena, const struct change *change, bool 
                        with_change_time ? node.changed : 0, change->path);
 }
 
-const char *conflict_likeness(struct arena *arena, const struct node *node)
+const char *size_and_mtime(struct arena *arena, const struct node *node)
 {
     return text_format(arena, "%" PRId64 " %" PRId64, node->size, node->modified);
 }
@@ -40,20 +41,20 @@ const char *conflict_likeness(struct arena *arena, const struct node *node)
  * files in it keep their times, but its own change time moves, and then differs from its modify
  * time. Once its entries have changed too, only its inode number tells. A layer that has no list of
  * those assumes the worst only of a directory that is to be deleted. */
-static bool lies_in_a_newcomer(const struct judge *judge, const struct change *change)
+static bool is_under_moved_directory(const struct checker *checker, const struct change *change)
 {
     AUTO_ARENA struct arena arena = {0};
-    const strings *known = &judge->layer->directories;
+    const strings *known = &checker->layer->directories;
     strings steps = text_split(&arena, change->path, "/");
     size_t count = steps.count + S_ISDIR(change->before.mode);
     const char *path = "";
     bool parent_changed = true;
-    AUTO_CLOSE int at = path_open(judge->sides->lower, "", O_RDONLY | O_DIRECTORY, 0);
+    AUTO_CLOSE int at = path_open(checker->dirs->lower, "", O_RDONLY | O_DIRECTORY, 0);
     for (size_t i = 0; i < count; i++) {
         struct node node;
-        if (at < 0 || !scan_node(at, "", &node))
+        if (at < 0 || !node_stat(at, "", &node))
             return true;
-        bool changed = node.changed > judge->layer->since;
+        bool changed = node.changed > checker->layer->since;
         if (changed && (node.changed != node.modified ||
                         (parent_changed && (known->count > 0 || i == steps.count) &&
                          !directories_have(known, path, &node))))
@@ -70,93 +71,94 @@ static bool lies_in_a_newcomer(const struct judge *judge, const struct change *c
 
 /* What looks added, but is a copy of something of the host's, was either moved by the session or
  * removed by the host. In doubt it was moved. */
-static bool was_removed(const struct judge *judge, const struct change *change)
+static bool was_removed(const struct checker *checker, const struct change *change)
 {
     const struct node *after = &change->after;
     if (S_ISLNK(after->mode) ||
         (S_ISREG(after->mode) &&
-         (after->links > 1 || judge->moved_and_edited ||
-          strings_sorted_have(&judge->vacated, conflict_likeness(judge->arena, after)))))
+         (after->links > 1 || checker->moved_and_edited ||
+          strings_sorted_have(&checker->old_files, size_and_mtime(checker->arena, after)))))
         return false;
     struct node around;
-    AUTO_CLOSE int parent = path_open_parent(judge->arena, judge->sides->lower, change->path);
-    if (parent < 0 || !scan_node(parent, "", &around) || around.changed <= judge->layer->since)
+    AUTO_CLOSE int parent = path_open_parent(checker->arena, checker->dirs->lower, change->path);
+    if (parent < 0 || !node_stat(parent, "", &around) || around.changed <= checker->layer->since)
         return false;
-    AUTO_CLOSE int fd = path_open(judge->sides->upper, change->path, O_RDONLY | O_NONBLOCK, 0);
+    AUTO_CLOSE int fd = path_open(checker->dirs->upper, change->path, O_RDONLY | O_NONBLOCK, 0);
     return fd >= 0 && platform_is_copy(fd);
 }
 
-static bool is_stale(const struct judge *judge, const struct change *change)
+static bool is_conflict(const struct checker *checker, const struct change *change)
 {
-    const strings *vetted = &judge->layer->lists[LAYER_VETTED];
+    const strings *unchanged = &checker->layer->lists[LAYER_UNCHANGED];
     /* Apply makes no FIFO or socket, so it would lose one that the session moved. */
-    if (judge->made_special && node_is_special(&change->before))
+    if (checker->made_special && node_is_special(&change->before))
         return true;
-    if (strings_sorted_have(vetted, stamp(judge->arena, change, true)) ||
-        strings_sorted_have(vetted, stamp(judge->arena, change, false)))
+    if (strings_sorted_have(unchanged, stat_signature(checker->arena, change, true)) ||
+        strings_sorted_have(unchanged, stat_signature(checker->arena, change, false)))
         return false;
-    if (conflict_found(judge->layer, change))
+    if (conflict_found(checker->layer, change))
         return true;
     if (!change->before.mode)
-        return was_removed(judge, change);
+        return was_removed(checker, change);
     /* Each entry of a directory that is deleted is judged for itself. */
     if (S_ISDIR(change->before.mode))
-        return change->after.mode ? change->before.changed > judge->layer->since
-                                  : lies_in_a_newcomer(judge, change);
-    return change->before.changed > judge->layer->since || lies_in_a_newcomer(judge, change);
+        return change->after.mode ? change->before.changed > checker->layer->since
+                                  : is_under_moved_directory(checker, change);
+    return change->before.changed > checker->layer->since ||
+           is_under_moved_directory(checker, change);
 }
 
-static void note_moves(struct judge *judge, const changeset *pending)
+static void note_moves(struct checker *checker, const changeset *pending)
 {
-    struct arena *arena = judge->arena;
-    strings arrived = {0};
+    struct arena *arena = checker->arena;
+    strings new_files = {0};
     vec_each (change, pending) {
         if (S_ISREG(change->before.mode))
-            vec_push(arena, &judge->vacated, conflict_likeness(arena, &change->before));
+            vec_push(arena, &checker->old_files, size_and_mtime(arena, &change->before));
         if (S_ISREG(change->after.mode))
-            vec_push(arena, &arrived, conflict_likeness(arena, &change->after));
+            vec_push(arena, &new_files, size_and_mtime(arena, &change->after));
     }
-    strings_sort(&judge->vacated);
-    strings_sort(&arrived);
+    strings_sort(&checker->old_files);
+    strings_sort(&new_files);
     vec_each (change, pending)
         if (S_ISREG(change->before.mode) && !change->after.mode &&
-            change->before.changed <= judge->layer->since &&
-            !conflict_found(judge->layer, change) &&
-            !strings_sorted_have(&arrived, conflict_likeness(arena, &change->before)))
-            judge->moved_and_edited = true;
+            change->before.changed <= checker->layer->since &&
+            !conflict_found(checker->layer, change) &&
+            !strings_sorted_have(&new_files, size_and_mtime(arena, &change->before)))
+            checker->moved_and_edited = true;
 }
 
-changeset conflict_settle(struct arena *arena, struct layer *layer, const struct scan *sides,
-                          const changeset *all)
+changeset conflict_classify(struct arena *arena, struct layer *layer, const struct scan *dirs,
+                            const changeset *all)
 {
-    struct judge judge = {.arena = arena, .layer = layer, .sides = sides};
+    struct checker checker = {.arena = arena, .layer = layer, .dirs = dirs};
     changeset pending = {0};
-    strings vetted = {0};
-    strings stale = {0};
+    strings unchanged = {0};
+    strings conflicts = {0};
     vec_each (change, all) {
         if (!node_is_special(&change->after))
             vec_push(arena, &pending, *change);
         else if (!change->before.mode)
-            judge.made_special = true;
+            checker.made_special = true;
     }
-    note_moves(&judge, &pending);
+    note_moves(&checker, &pending);
     vec_each (change, &pending) {
-        if (is_stale(&judge, change))
-            vec_push(arena, &stale, change->path);
+        if (is_conflict(&checker, change))
+            vec_push(arena, &conflicts, change->path);
         else
-            vec_push(arena, &vetted, stamp(arena, change, change->before.links == 1));
+            vec_push(arena, &unchanged, stat_signature(arena, change, change->before.links == 1));
     }
-    strings_sort(&vetted);
-    strings_sort(&stale);
-    layer->lists[LAYER_VETTED] = vetted;
-    layer->lists[LAYER_STALE] = stale;
+    strings_sort(&unchanged);
+    strings_sort(&conflicts);
+    layer->lists[LAYER_UNCHANGED] = unchanged;
+    layer->lists[LAYER_CONFLICTS] = conflicts;
     return pending;
 }
 
-void conflict_excuse(struct arena *arena, struct layer *layer, const changeset *changes)
+void conflict_ignore_ctime(struct arena *arena, struct layer *layer, const changeset *changes)
 {
     vec_each (change, changes)
         if (!conflict_found(layer, change))
-            vec_push(arena, &layer->lists[LAYER_VETTED], stamp(arena, change, false));
-    strings_sort(&layer->lists[LAYER_VETTED]);
+            vec_push(arena, &layer->lists[LAYER_UNCHANGED], stat_signature(arena, change, false));
+    strings_sort(&layer->lists[LAYER_UNCHANGED]);
 }

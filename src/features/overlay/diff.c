@@ -12,9 +12,9 @@
 static const char script[] = "for old in *.old; do [ -e $old ] || break; n=${old%.old}; echo $n;"
                              " diff -a -u $old $n.new; [ $? -le 1 ] || exit 1; printf '\\0'; done";
 
-struct review {
+struct layer_diff {
     const struct layer *layer;
-    const struct choice *choice;
+    const struct selection *selection;
     const char *prefix; /* of each name */
     const char *copies; /* the directory for them */
     int out;
@@ -23,7 +23,7 @@ struct review {
 };
 
 static bool read_sides(struct arena *arena, const struct scan *tree, const struct change *change,
-                       struct side sides[2])
+                       struct file_content sides[2])
 {
     return patch_read_side(arena, tree->lower, change->path, &change->before, &sides[0]) &&
            patch_read_side(arena, tree->upper, change->path, &change->after, &sides[1]);
@@ -39,19 +39,19 @@ static bool write_copy(const char *path, const struct buffer *bytes)
 static bool list_job(struct arena *arena, const void *context, struct buffer *result,
                      struct error *error)
 {
-    const struct review *r = context;
-    AUTO_SIDES struct scan tree;
+    const struct layer_diff *r = context;
+    AUTO_CLOSE_LAYER struct scan tree;
     if (!layer_open(arena, r->layer, &tree, error))
         return false;
     changeset all = layer_pending(arena, &tree);
     changeset list = {0};
     vec_each (change, &all)
-        if (path_selection_takes(r->choice, r->layer, change))
+        if (path_selection_includes(r->selection, r->layer, change))
             vec_push(arena, &list, *change);
     scan_pack(arena, &list, result);
     vec_each (change, &list) {
         AUTO_ARENA struct arena own = {0};
-        struct side sides[2];
+        struct file_content sides[2];
         if (!change->rewritten || !S_ISREG(change->after.mode) ||
             protected_paths_forbids(r->layer, change) || !read_sides(&own, &tree, change, sides) ||
             !sides[0].is_text || !sides[1].is_text)
@@ -68,7 +68,7 @@ static bool list_job(struct arena *arena, const void *context, struct buffer *re
     return true;
 }
 
-static bool compare_copies(struct arena *arena, struct review *r, struct error *error)
+static bool compare_copies(struct arena *arena, struct layer_diff *r, struct error *error)
 {
     struct sandboxed_script call = {.script = script, .backend = backends[0]};
     struct buffer output = {0};
@@ -88,13 +88,14 @@ static bool compare_copies(struct arena *arena, struct review *r, struct error *
 
 /* What a diff has no way to say is said in a comment. A directory that is made or removed with
  * something in it needs none, unless its mode is a risk. */
-static const char *remark(struct arena *arena, const struct review *r, const struct change *change)
+static const char *remark(struct arena *arena, const struct layer_diff *r,
+                          const struct change *change)
 {
     mode_t before = change->before.mode;
     mode_t after = change->after.mode;
     const struct change *next = change + 1;
-    if (change->problem)
-        return text_format(arena, "cannot be listed (%s)", strerror(change->problem));
+    if (change->list_errno)
+        return text_format(arena, "cannot be listed (%s)", strerror(change->list_errno));
     if (!S_ISDIR(before | after))
         return before && protected_paths_forbids(r->layer, change)
                    ? "changed, but hidden or protected"
@@ -111,20 +112,20 @@ static const char *remark(struct arena *arena, const struct review *r, const str
     return after ? "new empty directory" : "deleted empty directory";
 }
 
-static void describe(struct arena *arena, const struct review *r, const struct scan *tree,
+static void describe(struct arena *arena, const struct layer_diff *r, const struct scan *tree,
                      const struct change *change, struct buffer *text)
 {
     const char *name = path_join_relative(arena, r->prefix, change->path);
     const char *hunks = r->hunks[change - r->list.items];
-    const char *said = remark(arena, r, change);
+    const char *output = remark(arena, r, change);
     bool whole = !hunks && (change->rewritten || !change->before.mode || !change->after.mode);
-    struct side sides[2];
-    if (!said && whole && !read_sides(arena, tree, change, sides))
-        said = text_format(arena, "changed, but cannot be read (%s)", strerror(errno));
-    if (said) {
-        if (*said)
+    struct file_content sides[2];
+    if (!output && whole && !read_sides(arena, tree, change, sides))
+        output = text_format(arena, "changed, but cannot be read (%s)", strerror(errno));
+    if (output) {
+        if (*output)
             buffer_format(arena, text, "# %s: %s\n", patch_name(arena, "", *name ? name : "."),
-                          said);
+                          output);
         return;
     }
     patch_add_header(arena, text, name, change);
@@ -138,8 +139,8 @@ static bool print_job(struct arena *arena, const void *context, struct buffer *r
                       struct error *error)
 {
     (void)result;
-    const struct review *r = context;
-    AUTO_SIDES struct scan tree;
+    const struct layer_diff *r = context;
+    AUTO_CLOSE_LAYER struct scan tree;
     if (!layer_open(arena, r->layer, &tree, error))
         return false;
     /* A reader that has seen enough, as head(1) has, is no failure. */
@@ -155,38 +156,38 @@ static bool print_job(struct arena *arena, const void *context, struct buffer *r
     return true;
 }
 
-static bool review_layer(struct arena *arena, struct review *r, struct error *error)
+static bool diff_layer(struct arena *arena, struct layer_diff *r, struct error *error)
 {
-    struct buffer said;
-    bool listed = owner_run(arena, list_job, r, &said, error);
-    r->list = scan_unpack(arena, &said);
+    struct buffer output;
+    bool listed = owner_run(arena, list_job, r, &output, error);
+    r->list = scan_unpack(arena, &output);
     r->hunks = arena_alloc(arena, r->list.count + 1, sizeof *r->hunks);
     bool compared = listed && (access(r->copies, F_OK) < 0 || compare_copies(arena, r, error));
     return (path_remove_tree(AT_FDCWD, r->copies) ||
             fail_errno(error, "cannot remove %s", r->copies)) &&
-           compared && owner_run(arena, print_job, r, &said, error);
+           compared && owner_run(arena, print_job, r, &output, error);
 }
 
 bool overlay_state_diff(const char *store, const strings *paths, int out, struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     layer_list all;
-    struct choice choice;
-    if (!path_selection_read(&arena, store, paths, &all, &choice, error))
+    struct selection selection;
+    if (!path_selection_read(&arena, store, paths, &all, &selection, error))
         return false;
     const char *base = all.items[0].tree;
     vec_each (layer, &all)
         while (!path_within(layer->tree, base))
             base = path_parent(&arena, base);
     const char *copies =
-        text_format(&arena, "%s/" LAYER_PASSING "%s", store, system_unique_name(&arena));
+        text_format(&arena, "%s/" LAYER_TEMPORARY "%s", store, system_unique_name(&arena));
     vec_each (layer, &all) {
-        struct review review = {.layer = layer,
-                                .choice = &choice,
-                                .prefix = path_rest(layer->tree, base),
-                                .copies = copies,
-                                .out = out};
-        if (!review_layer(&arena, &review, error))
+        struct layer_diff layer_diff = {.layer = layer,
+                                        .selection = &selection,
+                                        .prefix = path_rest(layer->tree, base),
+                                        .copies = copies,
+                                        .out = out};
+        if (!diff_layer(&arena, &layer_diff, error))
             return false;
     }
     return true;

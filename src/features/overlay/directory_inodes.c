@@ -27,13 +27,13 @@ strings directories_list(struct arena *arena, int top)
         const char *path = queue.items[i];
         struct node node;
         AUTO_CLOSEDIR DIR *entries = open_entries(top, path);
-        if (!entries || !scan_node(dirfd(entries), "", &node))
+        if (!entries || !node_stat(dirfd(entries), "", &node))
             continue;
         vec_push(arena, &list, describe(arena, path, &node));
         for (const struct dirent *entry; queue.count < MAX_DIRECTORIES && seen++ < MAX_ENTRIES &&
                                          (entry = io_next_entry(entries));)
             if (entry->d_type == DT_DIR ||
-                (entry->d_type == DT_UNKNOWN && scan_node(dirfd(entries), entry->d_name, &node) &&
+                (entry->d_type == DT_UNKNOWN && node_stat(dirfd(entries), entry->d_name, &node) &&
                  S_ISDIR(node.mode)))
                 vec_push(arena, &queue, path_join_relative(arena, path, entry->d_name));
     }

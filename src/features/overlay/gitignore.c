@@ -32,7 +32,7 @@ static const char **name_all(struct arena *arena, const changeset *list, struct 
 {
     const char **names = arena_alloc(arena, list->count, sizeof *names);
     strings links = {0};
-    const char *swapped = NULL;
+    const char *replaced_link = NULL;
     vec_each (change, list)
         if (S_ISLNK(change->before.mode | change->after.mode))
             vec_push(arena, &links, change->path);
@@ -40,8 +40,8 @@ static const char **name_all(struct arena *arena, const changeset *list, struct 
     vec_each (change, list) {
         bool directory = S_ISDIR(change->before.mode | change->after.mode);
         if (directory && strings_sorted_have(&links, change->path))
-            swapped = change->path;
-        if (!*change->path || (swapped && path_within(change->path, swapped)))
+            replaced_link = change->path;
+        if (!*change->path || (replaced_link && path_within(change->path, replaced_link)))
             continue;
         const char *name = text_format(arena, "./%s%s", change->path, directory ? "/" : "");
         buffer_add(arena, input, name, strlen(name) + 1);
@@ -61,7 +61,8 @@ static bool ask(struct arena *arena, const struct sandboxed_script *call, string
     return true;
 }
 
-bool ignored_drop(const struct plan *plan, const char *tree, changeset *list, struct error *error)
+bool gitignore_filter(const struct plan *plan, const char *tree, changeset *list,
+                      struct error *error)
 {
     struct arena *arena = plan->arena;
     const char *top = list->count > 0 ? find_top(arena, tree) : NULL;

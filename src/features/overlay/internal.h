@@ -29,7 +29,7 @@ struct node {
     uint64_t inode;
     uint64_t links;
     int64_t size;
-    int64_t stored; /* bytes of disk */
+    int64_t disk_bytes; /* bytes of disk */
     nanos modified;
     nanos changed;
 };
@@ -50,7 +50,7 @@ struct change {
     struct node before;
     struct node after;
     bool rewritten; /* the content differs, and not just the mode */
-    int problem;    /* the errno for which a directory's entries are not listed, or 0 */
+    int list_errno; /* the errno for which a directory's entries are not listed, or 0 */
 };
 
 /* A directory comes before what is in it. */
@@ -58,9 +58,9 @@ typedef VEC(struct change) changeset;
 
 struct scan {
     int upper;
-    int lower;         /* -1 lists all of `upper` as added */
-    strings points;    /* sorted paths that something is mounted on */
-    const char *spare; /* a name that is sbx's own in every directory, or NULL */
+    int lower;                /* -1 lists all of `upper` as added */
+    strings mount_points;     /* sorted paths that something is mounted on */
+    const char *staging_name; /* a name that is sbx's own in every directory, or NULL */
 };
 
 changeset scan_tree(struct arena *arena, const struct scan *scan);
@@ -73,10 +73,10 @@ changeset scan_unpack(struct arena *arena, const struct buffer *bytes);
 DIR *open_entries(int top, const char *path);
 
 /* A missing name gives a zeroed node. The name "" is the directory itself. */
-bool scan_node(int directory, const char *name, struct node *node);
+bool node_stat(int directory, const char *name, struct node *node);
 
 /* Waits until whatever changes from now on gets a later time than `moment`, which has passed. */
-void scan_outwait(nanos moment);
+void wait_for_later_ctime(nanos moment);
 
 /* run_as_owner.c */
 
@@ -94,23 +94,23 @@ bool owner_count(owner_job *job, const void *context, int64_t *count, struct err
 /* overlay_layer.c */
 
 /* Names in a store that start with this are no layers. */
-#define LAYER_PASSING "passing-"
+#define LAYER_TEMPORARY "passing-"
 
 /* Each list is sorted. Paths are from the top of the tree. */
 enum layer_list {
-    LAYER_GUARDS,   /* paths that apply must leave alone, in lower case */
-    LAYER_PATTERNS, /* likewise; absolute, and escaped as in a setting */
-    LAYER_POINTS,   /* paths that something was mounted on */
-    LAYER_VETTED,   /* host files that are known to be what the session started from */
-    LAYER_STALE,    /* paths whose host files are known not to be */
+    LAYER_PROTECTED,    /* paths that apply must leave alone, in lower case */
+    LAYER_PATTERNS,     /* likewise; absolute, and escaped as in a setting */
+    LAYER_MOUNT_POINTS, /* paths that something was mounted on */
+    LAYER_UNCHANGED,    /* host files that are known to be what the session started from */
+    LAYER_CONFLICTS,    /* paths whose host files are known not to be */
     LAYER_LISTS
 };
 
 struct layer {
     const char *directory;
-    const char *tree;  /* on the host */
-    const char *spare; /* the name of apply's staging directories */
-    nanos since;       /* a host file that changed later may not be what the session saw */
+    const char *tree;         /* on the host */
+    const char *staging_name; /* the name of apply's staging directories */
+    nanos since;              /* a host file that changed later may not be what the session saw */
     strings lists[LAYER_LISTS];
     strings directories; /* see directory_inodes.h; layer_read leaves it empty */
 };
@@ -134,17 +134,17 @@ static inline bool is_disk_full(int error_number)
 
 /* Makes the host's tree, as it is now, what conflicts are judged against: moves `since` to the
  * present, lists the directories and syncs the file system. It writes nothing to the store. */
-bool layer_start_anew(struct arena *arena, struct layer *layer, struct error *error);
+bool layer_reset_baseline(struct arena *arena, struct layer *layer, struct error *error);
 
 /* Opens a layer's two sides. layer_close can be called whether or not that worked. */
-bool layer_open(struct arena *arena, const struct layer *layer, struct scan *sides,
+bool layer_open(struct arena *arena, const struct layer *layer, struct scan *dirs,
                 struct error *error);
-void layer_close(struct scan *sides);
+void layer_close(struct scan *dirs);
 
-#define AUTO_SIDES __attribute__((cleanup(layer_close)))
+#define AUTO_CLOSE_LAYER __attribute__((cleanup(layer_close)))
 
 /* The changes, without the FIFOs and sockets that a command made, which are never applied. */
-changeset layer_pending(struct arena *arena, const struct scan *sides);
+changeset layer_pending(struct arena *arena, const struct scan *dirs);
 
 /* directory_inodes.c */
 
@@ -162,7 +162,7 @@ bool directories_write(const struct layer *layer, struct error *error);
 /* protected_paths.c */
 
 /* The paths beneath a mount, from its top, that others are mounted on; sorted. */
-strings protected_paths_points(const struct plan *plan, const struct rule *mount);
+strings mount_points_beneath(const struct plan *plan, const struct rule *mount);
 
 /* Adds to a layer what the plan hides, protects or mounts in its tree. */
 void protected_paths_record(const struct plan *plan, const struct rule *mount, struct layer *layer);
@@ -172,35 +172,36 @@ bool protected_paths_forbids(const struct layer *layer, const struct change *cha
 /* path_selection.c */
 
 /* Real paths, sorted. A zeroed one chooses all. */
-struct choice {
+struct selection {
     strings paths;
-    strings ways; /* the directories above them */
+    strings ancestors; /* the directories above them */
 };
 
 /* Reads a store's layers, and what `written` names in them from the current directory. Fails if
  * there is no layer, or if a path is a slip. */
 bool path_selection_read(struct arena *arena, const char *store, const strings *written,
-                         layer_list *all, struct choice *choice, struct error *error);
+                         layer_list *all, struct selection *selection, struct error *error);
 
 /* With a path come the directories that it needs, and whatever stands where they go. */
-bool path_selection_takes(const struct choice *choice, const struct layer *layer,
-                          const struct change *change);
+bool path_selection_includes(const struct selection *selection, const struct layer *layer,
+                             const struct change *change);
 
 /* gitignore.c */
 
 /* Takes them out of the changes to a host tree. Outside a repository, and on failure, all stay. */
-bool ignored_drop(const struct plan *plan, const char *tree, changeset *list, struct error *error);
+bool gitignore_filter(const struct plan *plan, const char *tree, changeset *list,
+                      struct error *error);
 
 /* unified_diff.c */
 
 /* One side of a change. */
-struct side {
+struct file_content {
     bool is_text; /* or else it is binary, or too large; nothing at all is empty text */
     struct buffer bytes;
 };
 
 bool patch_read_side(struct arena *arena, int top, const char *path, const struct node *node,
-                     struct side *side);
+                     struct file_content *side);
 
 /* The name as a diff has it: after `prefix`, and in C's quotes if it needs them. */
 const char *patch_name(struct arena *arena, const char *prefix, const char *name);
@@ -213,7 +214,7 @@ void patch_add_header(struct arena *arena, struct buffer *text, const char *name
 void patch_add_hunks(struct arena *arena, struct buffer *text, const char *name,
                      const struct change *change, const char *hunks);
 void patch_add_whole(struct arena *arena, struct buffer *text, const char *name,
-                     const struct change *change, const struct side sides[2]);
+                     const struct change *change, const struct file_content sides[2]);
 
 /* For a terminal, with control characters other than tabs and newlines spelt out. */
 bool patch_write(int out, const struct buffer *text);

@@ -3,7 +3,7 @@
 #include "features/features.h"
 #include "features/overlay/internal.h"
 
-struct look {
+struct scan_request {
     const struct plan *plan;
     const struct rule *rule;
     int scratch;
@@ -24,47 +24,48 @@ static bool is_watched(const struct rule *rule)
 
 /* What beneath a tree is not the tree's. Without mounts, that is only the other trees: a waived
  * `protect` stops nothing. */
-static strings find_points(const struct plan *plan, const struct rule *tree)
+static strings find_mount_points(const struct plan *plan, const struct rule *tree)
 {
-    strings points = {0};
+    strings mount_points = {0};
     if (plan->backend->mounts)
-        return protected_paths_points(plan, tree);
+        return mount_points_beneath(plan, tree);
     vec_each (rule, &plan->view.settled)
         if (rule > tree && rule->kind == MOUNT_WRITE && path_within(rule->path, tree->path))
-            vec_push(plan->arena, &points, path_rest(rule->path, tree->path));
-    strings_sort(&points);
-    return points;
+            vec_push(plan->arena, &mount_points, path_rest(rule->path, tree->path));
+    strings_sort(&mount_points);
+    return mount_points;
 }
 
-static int open_upper(const struct look *look)
+static int open_upper(const struct scan_request *scan_request)
 {
-    const struct plan *plan = look->plan;
-    const struct rule *rule = look->rule;
-    return path_open(rule->store ? AT_FDCWD : look->scratch,
+    const struct plan *plan = scan_request->plan;
+    const struct rule *rule = scan_request->rule;
+    return path_open(rule->store ? AT_FDCWD : scan_request->scratch,
                      rule->store ? path_join(plan->arena, rule->store, LAYER_UPPER)
                                  : text_format(plan->arena, "%td", rule - plan->mounts.items),
                      O_RDONLY | O_DIRECTORY, 0);
 }
 
 /* An overlay's changes, or all that a writable tree or file holds. */
-static bool look_job(struct arena *arena, const void *context, struct buffer *result,
+static bool scan_job(struct arena *arena, const void *context, struct buffer *result,
                      struct error *error)
 {
-    const struct look *look = context;
-    const char *source = look->rule->source;
-    AUTO_SIDES struct scan scan = {-1, -1, find_points(look->plan, look->rule), NULL};
+    const struct scan_request *scan_request = context;
+    const char *source = scan_request->rule->source;
+    AUTO_CLOSE_LAYER struct scan scan = {
+        -1, -1, find_mount_points(scan_request->plan, scan_request->rule), NULL};
     changeset found = {0};
-    if (!S_ISDIR(look->rule->mode)) {
+    if (!S_ISDIR(scan_request->rule->mode)) {
         vec_push(arena, &found, (struct change){.path = ""});
-        if (!scan_node(AT_FDCWD, source, &found.items[0].after))
+        if (!node_stat(AT_FDCWD, source, &found.items[0].after))
             return fail_errno(error, "cannot look at %s", source);
     } else {
         scan.upper = path_open(AT_FDCWD, source, O_RDONLY | O_DIRECTORY, 0);
-        if (scan.upper < 0 && errno == ENOENT && look->rule->kind == MOUNT_WRITE)
+        if (scan.upper < 0 && errno == ENOENT && scan_request->rule->kind == MOUNT_WRITE)
             return true; /* no mount held it in place */
-        if (scan.upper >= 0 && look->rule->kind == MOUNT_OVERLAY) {
+        if (scan.upper >= 0 && scan_request->rule->kind == MOUNT_OVERLAY) {
             scan.lower = scan.upper;
-            scan.upper = open_upper(look);
+            scan.upper = open_upper(scan_request);
         }
         if (scan.upper < 0)
             return fail_errno(error, "cannot list the changes to %s", source);
@@ -74,12 +75,12 @@ static bool look_job(struct arena *arena, const void *context, struct buffer *re
     return true;
 }
 
-static bool take_look(struct look look, changeset *found, struct error *error)
+static bool scan_rule(struct scan_request scan_request, changeset *found, struct error *error)
 {
     struct buffer bytes;
-    if (!owner_run(look.plan->arena, look_job, &look, &bytes, error))
+    if (!owner_run(scan_request.plan->arena, scan_job, &scan_request, &bytes, error))
         return false;
-    *found = scan_unpack(look.plan->arena, &bytes);
+    *found = scan_unpack(scan_request.plan->arena, &bytes);
     return true;
 }
 
@@ -101,14 +102,14 @@ static bool prepare(void *state, struct supervisor *s)
         if (!is_watched(rule))
             continue;
         if (rule->kind == MOUNT_WRITE &&
-            !take_look((struct look){plan, rule, -1}, &tree.before, error))
+            !scan_rule((struct scan_request){plan, rule, -1}, &tree.before, error))
             return false;
         nanos now = clock_read(CLOCK_REALTIME);
         vec_each (entry, &tree.before)
             newest = larger(newest, smaller(entry->after.changed, now));
         vec_push(plan->arena, watched, tree);
     }
-    scan_outwait(newest);
+    wait_for_later_ctime(newest);
     return true;
 }
 
@@ -133,10 +134,10 @@ static changeset compare(struct arena *arena, const changeset *old, const change
         struct change then = order <= 0 ? old->items[i++] : (struct change){0};
         struct change now = order >= 0 ? new->items[j++] : (struct change){0};
         struct change change = {order <= 0 ? then.path : now.path, then.after, now.after,
-                                .problem = now.problem ? now.problem : then.problem};
+                                .list_errno = now.list_errno ? now.list_errno : then.list_errno};
         if (unlisted && (!*unlisted || path_within(change.path, unlisted)))
             continue;
-        unlisted = change.problem ? change.path : NULL;
+        unlisted = change.list_errno ? change.path : NULL;
         if (order == 0 && (change.before.mode & S_IFMT) != (change.after.mode & S_IFMT)) {
             vec_push(arena, &found, (struct change){change.path, .before = change.before});
             for (; i < old->count && path_within(old->items[i].path, change.path); i++)
@@ -144,7 +145,7 @@ static changeset compare(struct arena *arena, const changeset *old, const change
                          (struct change){old->items[i].path, .before = old->items[i].after});
             change.before = (struct node){0};
         }
-        if (change.problem || differs(&change.before, &change.after))
+        if (change.list_errno || differs(&change.before, &change.after))
             vec_push(arena, &found, change);
     }
     return found;
@@ -160,12 +161,12 @@ static void add_found(const struct plan *plan, const char *tree, const changeset
     vec_each (item, found) {
         struct change change = *item;
         change.path = path_join(arena, tree, change.path);
-        if (change.problem && !warned)
+        if (change.list_errno && !warned)
             vec_push(arena, warnings,
                      text_format(arena, "changes in %.200s are not listed: %s", change.path,
-                                 strerror(change.problem)));
-        warned |= change.problem != 0;
-        if (change.problem && change.before.mode == change.after.mode)
+                                 strerror(change.list_errno)));
+        warned |= change.list_errno != 0;
+        if (change.list_errno && change.before.mode == change.after.mode)
             continue;
         if (path_within(change.path, project))
             change.path = text_equal(change.path, project) ? "." : path_rest(change.path, project);
@@ -195,7 +196,7 @@ static void finish(void *state, struct supervisor *s)
         changeset found = {0};
         if (rule->kind == MOUNT_OVERLAY && !plan->backend->mounts)
             continue; /* it was waived */
-        if (!take_look((struct look){plan, rule, s->scratch}, &found, &error)) {
+        if (!scan_rule((struct scan_request){plan, rule, s->scratch}, &found, &error)) {
             vec_push(plan->arena, warnings, text_trim(plan->arena, error.text));
             s->outcome->changes_known = false;
             return;
@@ -203,7 +204,7 @@ static void finish(void *state, struct supervisor *s)
         if (rule->kind == MOUNT_WRITE)
             found = compare(plan->arena, &tree->before, &found);
         if (s->options->changes == LIST_UNIGNORED && S_ISDIR(rule->mode) &&
-            !ignored_drop(plan, rule->source, &found, &error))
+            !gitignore_filter(plan, rule->source, &found, &error))
             vec_push(plan->arena, warnings,
                      text_format(plan->arena, "the changes include what git ignores in %s: %s",
                                  rule->source, text_trim(plan->arena, error.text)));

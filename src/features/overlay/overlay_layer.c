@@ -28,7 +28,7 @@ static bool read_field(struct arena *arena, const char *field, struct layer *lay
     if ((value = value_of(field, "tree=")))
         return *(layer->tree = value) == '/';
     if ((value = value_of(field, "spare=")))
-        return *(layer->spare = value) && !strchr(value, '/');
+        return *(layer->staging_name = value) && !strchr(value, '/');
     if ((value = value_of(field, "since=")))
         layer->since = strtoll(value, &end, 10);
     return end && !*end;
@@ -51,7 +51,7 @@ bool layer_read(struct arena *arena, const char *directory, struct layer *layer,
         text_equal(text.data, VERSION_FIELD) ? text.data + sizeof VERSION_FIELD : end;
     while (field < end && read_field(arena, field, layer))
         field += strlen(field) + 1;
-    return (field < end && text_equal(field, LAST_FIELD) && layer->tree && layer->spare &&
+    return (field < end && text_equal(field, LAST_FIELD) && layer->tree && layer->staging_name &&
             layer->since) ||
            fail(error, "%s is damaged; the changed files are in %s/" LAYER_UPPER, path, directory);
 }
@@ -68,7 +68,7 @@ bool layer_write(struct arena *arena, struct layer *layer, struct error *error)
     struct buffer text = {0};
     add_field(arena, &text, VERSION_FIELD, "");
     add_field(arena, &text, "tree=", layer->tree);
-    add_field(arena, &text, "spare=", layer->spare);
+    add_field(arena, &text, "spare=", layer->staging_name);
     add_field(arena, &text, "since=", text_format(arena, "%" PRId64, layer->since));
     for (size_t i = 0; i < LAYER_LISTS; i++) {
         strings *list = &layer->lists[i];
@@ -100,7 +100,7 @@ bool layer_read_all(struct arena *arena, const char *store, layer_list *all, str
     for (const struct dirent *entry; (entry = io_next_entry(entries));) {
         const char *directory = path_join(arena, store, entry->d_name);
         struct layer layer;
-        if (text_starts(entry->d_name, LAYER_PASSING))
+        if (text_starts(entry->d_name, LAYER_TEMPORARY))
             continue;
         if (!layer_read(arena, directory, &layer, error))
             return false;
@@ -116,38 +116,38 @@ bool layer_read_all(struct arena *arena, const char *store, layer_list *all, str
 
 /* A store through a shared mapping updates the file's times only if the page is clean. syncfs(2)
  * cleans every page, so each store after it is seen. */
-bool layer_start_anew(struct arena *arena, struct layer *layer, struct error *error)
+bool layer_reset_baseline(struct arena *arena, struct layer *layer, struct error *error)
 {
     AUTO_CLOSE int top = path_open(AT_FDCWD, layer->tree, O_RDONLY | O_DIRECTORY, 0);
     if (top < 0)
         return fail_errno(error, "cannot open %s", layer->tree);
     layer->directories = directories_list(arena, top);
     layer->since = clock_read(CLOCK_REALTIME);
-    scan_outwait(layer->since);
+    wait_for_later_ctime(layer->since);
     return platform_sync(top) || fail_errno(error, "cannot write %s to its disk", layer->tree);
 }
 
-bool layer_open(struct arena *arena, const struct layer *layer, struct scan *sides,
+bool layer_open(struct arena *arena, const struct layer *layer, struct scan *dirs,
                 struct error *error)
 {
     const char *upper = path_join(arena, layer->directory, LAYER_UPPER);
-    *sides = (struct scan){-1, -1, layer->lists[LAYER_POINTS], layer->spare};
-    if ((sides->upper = path_open(AT_FDCWD, upper, O_RDONLY | O_DIRECTORY, 0)) < 0)
+    *dirs = (struct scan){-1, -1, layer->lists[LAYER_MOUNT_POINTS], layer->staging_name};
+    if ((dirs->upper = path_open(AT_FDCWD, upper, O_RDONLY | O_DIRECTORY, 0)) < 0)
         return fail_errno(error, "cannot open %s", upper);
-    sides->lower = path_open(AT_FDCWD, layer->tree, O_RDONLY | O_DIRECTORY, 0);
-    return sides->lower >= 0 ||
+    dirs->lower = path_open(AT_FDCWD, layer->tree, O_RDONLY | O_DIRECTORY, 0);
+    return dirs->lower >= 0 ||
            fail_errno(error, "cannot open %s, whose changed files are in %s", layer->tree, upper);
 }
 
-void layer_close(struct scan *sides)
+void layer_close(struct scan *dirs)
 {
-    io_close(&sides->upper);
-    io_close(&sides->lower);
+    io_close(&dirs->upper);
+    io_close(&dirs->lower);
 }
 
-changeset layer_pending(struct arena *arena, const struct scan *sides)
+changeset layer_pending(struct arena *arena, const struct scan *dirs)
 {
-    changeset list = scan_tree(arena, sides);
+    changeset list = scan_tree(arena, dirs);
     size_t kept = 0;
     vec_each (change, &list)
         if (!node_is_special(&change->after))

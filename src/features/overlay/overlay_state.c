@@ -2,13 +2,13 @@
 #include "features/overlay/internal.h"
 
 enum {
-    LEAST_BYTES = 256 /* that an entry counts for, since an empty file takes an inode */
+    MIN_ENTRY_BYTES = 256 /* that an entry counts for, since an empty file takes an inode */
 };
 
 /* A root caller's layer is id-mapped like its tree, so it belongs to the tree's owner. It is made
  * under another name, or a crash could leave it with a mode that looks like a change. */
-static bool make_side(const struct plan *plan, const struct rule *mount, const char *name,
-                      mode_t mode)
+static bool make_layer_directory(const struct plan *plan, const struct rule *mount,
+                                 const char *name, mode_t mode)
 {
     const char *path = path_join(plan->arena, mount->store, name);
     const char *early = text_format(plan->arena, "%s.new", path);
@@ -28,7 +28,7 @@ static bool is_empty(const char *path)
 static bool holds_no_change(const char *upper, const struct rule *mount)
 {
     struct node top;
-    return is_empty(upper) && scan_node(AT_FDCWD, upper, &top) &&
+    return is_empty(upper) && node_stat(AT_FDCWD, upper, &top) &&
            (!top.mode || !((top.mode ^ mount->mode) & NODE_PERMISSIONS));
 }
 
@@ -40,9 +40,9 @@ static bool update_record(const struct plan *plan, const struct rule *mount, str
 {
     struct arena *arena = plan->arena;
     if (holds_no_change(path_join(arena, mount->store, LAYER_UPPER), mount)) {
-        struct layer fresh = {layer->directory, layer->tree, .spare = layer->spare};
+        struct layer fresh = {layer->directory, layer->tree, .staging_name = layer->staging_name};
         struct error cause = {0};
-        if (!layer_start_anew(arena, &fresh, error))
+        if (!layer_reset_baseline(arena, &fresh, error))
             return false;
         protected_paths_record(plan, mount, &fresh);
         bool written = layer_write(arena, &fresh, &cause);
@@ -83,11 +83,11 @@ static bool prepare_layer(const struct plan *plan, const struct rule *mount, str
         return false;
     if (!layer.tree) {
         layer.tree = mount->source;
-        layer.spare = text_format(arena, ".sbx-apply-%s", system_unique_name(arena));
+        layer.staging_name = text_format(arena, ".sbx-apply-%s", system_unique_name(arena));
     }
     return update_record(plan, mount, &layer, error) &&
-           ((make_side(plan, mount, LAYER_WORK, S_IRWXU) &&
-             make_side(plan, mount, LAYER_UPPER, mount->mode & 07777)) ||
+           ((make_layer_directory(plan, mount, LAYER_WORK, S_IRWXU) &&
+             make_layer_directory(plan, mount, LAYER_UPPER, mount->mode & 07777)) ||
             fail_errno(error, "cannot make a layer in %s", mount->store));
 }
 
@@ -110,12 +110,12 @@ static bool add_bytes(struct arena *arena, const struct layer *layer, int64_t *t
     vec_each (change, &all) {
         const struct node *node = &change->after;
         /* The others come of a command that changes the tree while it is walked. */
-        if (change->problem && change->problem != ENOENT && change->problem != ENOTDIR &&
-            change->problem != ELOOP)
+        if (change->list_errno && change->list_errno != ENOENT && change->list_errno != ENOTDIR &&
+            change->list_errno != ELOOP)
             return fail(error, "cannot measure the changes to %s: %s", layer->tree,
-                        strerror(change->problem));
+                        strerror(change->list_errno));
         int64_t sharers = S_ISDIR(node->mode) ? 1 : larger((int64_t)node->links, 1);
-        *total += *change->path ? larger(node->stored / sharers, LEAST_BYTES) : 0;
+        *total += *change->path ? larger(node->disk_bytes / sharers, MIN_ENTRY_BYTES) : 0;
     }
     return true;
 }
@@ -125,10 +125,10 @@ static bool add_changes(struct arena *arena, const struct layer *layer, int64_t 
 {
     if (access(layer->tree, F_OK) < 0 && is_empty(path_join(arena, layer->directory, LAYER_UPPER)))
         return true;
-    AUTO_SIDES struct scan sides;
-    if (!layer_open(arena, layer, &sides, error))
+    AUTO_CLOSE_LAYER struct scan dirs;
+    if (!layer_open(arena, layer, &dirs, error))
         return false;
-    *total += (int64_t)layer_pending(arena, &sides).count;
+    *total += (int64_t)layer_pending(arena, &dirs).count;
     return true;
 }
 
@@ -172,9 +172,9 @@ bool overlay_state_remove(const char *store, struct error *error)
     AUTO_ARENA struct arena arena = {0};
     AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, store);
     for (const struct dirent *entry; entries && (entry = io_next_entry(entries));)
-        if (!text_starts(entry->d_name, LAYER_PASSING) &&
+        if (!text_starts(entry->d_name, LAYER_TEMPORARY) &&
             renameat(dirfd(entries), entry->d_name, dirfd(entries),
-                     text_format(&arena, LAYER_PASSING "%s", system_unique_name(&arena))) < 0)
+                     text_format(&arena, LAYER_TEMPORARY "%s", system_unique_name(&arena))) < 0)
             return fail_errno(error, "cannot remove %s", store);
     return path_remove_tree(AT_FDCWD, store) || fail_errno(error, "cannot remove %s", store);
 }

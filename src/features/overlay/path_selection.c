@@ -26,13 +26,13 @@ static bool may_exist(struct arena *arena, const char *top, const char *path)
     struct node node;
     AUTO_CLOSE int fd = path_open(AT_FDCWD, top, O_RDONLY | O_DIRECTORY, 0);
     AUTO_CLOSE int parent = fd < 0 ? -1 : path_open_parent(arena, fd, path);
-    return parent >= 0 && scan_node(parent, path_name(path), &node) ? node.links > 0
+    return parent >= 0 && node_stat(parent, path_name(path), &node) ? node.links > 0
                                                                     : errno == EACCES;
 }
 
 /* Why a path is a slip, or NULL. One that the layers hold nothing for may have been applied by a
  * run that was then killed, so it is none if the host has something there. */
-static const char *objection(struct arena *arena, const layer_list *all, const char *path)
+static const char *find_problem(struct arena *arena, const layer_list *all, const char *path)
 {
     const char *cause =
         "is in none of the session's overlays; give paths from the current directory";
@@ -51,10 +51,10 @@ static const char *objection(struct arena *arena, const layer_list *all, const c
 }
 
 bool path_selection_read(struct arena *arena, const char *store, const strings *written,
-                         layer_list *all, struct choice *choice, struct error *error)
+                         layer_list *all, struct selection *selection, struct error *error)
 {
     size_t errors = error->count;
-    *choice = (struct choice){0};
+    *selection = (struct selection){0};
     if (!layer_read_all(arena, store, all, error))
         return false;
     if (all->count == 0)
@@ -67,30 +67,30 @@ bool path_selection_read(struct arena *arena, const char *store, const strings *
         if (!cwd && **word != '/')
             return fail(error, "the current directory is gone; give %s from /", *word);
         const char *path = locate(arena, all, path_join(arena, cwd ? cwd : "/", *word));
-        const char *cause = objection(arena, all, path);
+        const char *cause = find_problem(arena, all, path);
         if (cause)
             error_add(error, false, "%s %s", *word, cause);
-        vec_push(arena, &choice->paths, path);
+        vec_push(arena, &selection->paths, path);
         while (path[1])
-            vec_push(arena, &choice->ways, path = path_parent(arena, path));
+            vec_push(arena, &selection->ancestors, path = path_parent(arena, path));
     }
-    strings_sort(&choice->paths);
-    strings_sort(&choice->ways);
+    strings_sort(&selection->paths);
+    strings_sort(&selection->ancestors);
     return error->count == errors;
 }
 
-bool path_selection_takes(const struct choice *choice, const struct layer *layer,
-                          const struct change *change)
+bool path_selection_includes(const struct selection *selection, const struct layer *layer,
+                             const struct change *change)
 {
-    if (choice->paths.count == 0)
+    if (selection->paths.count == 0)
         return true;
     AUTO_ARENA struct arena arena = {0};
     const char *path = path_join(&arena, layer->tree, change->path);
     bool on_the_way = !change->before.mode ? S_ISDIR(change->after.mode)
                                            : !change->after.mode && !S_ISDIR(change->before.mode);
-    if (on_the_way && strings_sorted_have(&choice->ways, path))
+    if (on_the_way && strings_sorted_have(&selection->ancestors, path))
         return true;
-    while (path[1] && !strings_sorted_have(&choice->paths, path))
+    while (path[1] && !strings_sorted_have(&selection->paths, path))
         path = path_parent(&arena, path);
-    return strings_sorted_have(&choice->paths, path);
+    return strings_sorted_have(&selection->paths, path);
 }

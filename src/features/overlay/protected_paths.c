@@ -15,37 +15,37 @@ static char *lower_case(struct arena *arena, const char *text)
     return copy;
 }
 
-strings protected_paths_points(const struct plan *plan, const struct rule *mount)
+strings mount_points_beneath(const struct plan *plan, const struct rule *mount)
 {
     const rules *all = &plan->mounts;
-    strings points = {0};
+    strings mount_points = {0};
     for (const struct rule *other = mount + 1;
          other < all->items + all->count && path_within(other->path, mount->path); other++)
-        vec_push(plan->arena, &points, path_rest(other->path, mount->path));
-    strings_sort(&points);
-    return points;
+        vec_push(plan->arena, &mount_points, path_rest(other->path, mount->path));
+    strings_sort(&mount_points);
+    return mount_points;
 }
 
-static void guard(struct arena *arena, struct layer *layer, const char *path)
+static void protect_path(struct arena *arena, struct layer *layer, const char *path)
 {
     if (path_within(path, layer->tree) && !text_equal(path, layer->tree))
-        vec_push(arena, &layer->lists[LAYER_GUARDS],
+        vec_push(arena, &layer->lists[LAYER_PROTECTED],
                  lower_case(arena, path_rest(path, layer->tree)));
 }
 
 /* The real path for `path`. Whoever replaced a link on the way would choose another. */
-static const char *guard_way(struct arena *arena, struct layer *layer, const char *path)
+static const char *protect_links_to(struct arena *arena, struct layer *layer, const char *path)
 {
     struct resolved found = path_resolve(arena, "/", path);
     vec_each (link, &found.links)
-        guard(arena, layer, link->path);
+        protect_path(arena, layer, link->path);
     return found.path;
 }
 
-static void guard_each(struct arena *arena, struct layer *layer, const strings *paths)
+static void protect_paths(struct arena *arena, struct layer *layer, const strings *paths)
 {
     vec_each (path, paths)
-        guard(arena, layer, guard_way(arena, layer, *path));
+        protect_path(arena, layer, protect_links_to(arena, layer, *path));
 }
 
 /* With the steps before its first wildcard made real, as they are when it is looked for. */
@@ -62,13 +62,13 @@ static const char *real_pattern(const struct plan *plan, const char *text, struc
             break;
         start = path_join(arena, start, name);
     }
-    const char *pattern = item_escape(arena, guard_way(arena, layer, start));
+    const char *pattern = item_escape(arena, protect_links_to(arena, layer, start));
     for (; used < steps.count; used++)
         pattern = path_join(arena, pattern, steps.items[used]);
     return pattern;
 }
 
-static void guard_settings(const struct plan *plan, enum key_id key, struct layer *layer)
+static void protect_settings(const struct plan *plan, enum key_id key, struct layer *layer)
 {
     struct arena *arena = plan->arena;
     vec_each (item, &plan->policy->values[key]) {
@@ -78,7 +78,7 @@ static void guard_settings(const struct plan *plan, enum key_id key, struct laye
         } else if (key == KEY_HIDE) {
             const char *path = view_path_of(&plan->view, (*item)->text);
             if (path_resolve(arena, "/", path).missing)
-                guard(arena, layer, guard_way(arena, layer, path));
+                protect_path(arena, layer, protect_links_to(arena, layer, path));
         }
     }
 }
@@ -86,22 +86,22 @@ static void guard_settings(const struct plan *plan, enum key_id key, struct laye
 void protected_paths_record(const struct plan *plan, const struct rule *mount, struct layer *layer)
 {
     struct arena *arena = plan->arena;
-    strings points = protected_paths_points(plan, mount);
-    vec_each (point, &points) {
-        vec_push(arena, &layer->lists[LAYER_POINTS], *point);
-        guard(arena, layer, path_join(arena, layer->tree, *point));
+    strings mount_points = mount_points_beneath(plan, mount);
+    vec_each (mount_point, &mount_points) {
+        vec_push(arena, &layer->lists[LAYER_MOUNT_POINTS], *mount_point);
+        protect_path(arena, layer, path_join(arena, layer->tree, *mount_point));
     }
     vec_each (rule, &plan->view.settled)
         if (rule->kind >= MOUNT_PROTECT && rule->source)
-            guard(arena, layer, rule->source);
+            protect_path(arena, layer, rule->source);
     vec_each (followed_link, &plan->view.followed_links)
         if (followed_link->pinned)
-            guard(arena, layer, followed_link->link.path);
-    guard_each(arena, layer, &plan->view.missing_protected);
-    guard_each(arena, layer, &plan->view.quarantine);
-    guard_each(arena, layer, &plan->view.overlaid);
-    guard_settings(plan, KEY_HIDE, layer);
-    guard_settings(plan, KEY_PROTECT, layer);
+            protect_path(arena, layer, followed_link->link.path);
+    protect_paths(arena, layer, &plan->view.missing_protected);
+    protect_paths(arena, layer, &plan->view.quarantine);
+    protect_paths(arena, layer, &plan->view.overlaid);
+    protect_settings(plan, KEY_HIDE, layer);
+    protect_settings(plan, KEY_PROTECT, layer);
 }
 
 /* Whether a pattern matches a path, or a directory above it that is more than `skipped` steps deep.
@@ -137,12 +137,12 @@ bool protected_paths_forbids(const struct layer *layer, const struct change *cha
     char *path = lower_case(&arena, change->path);
     /* A link on the way to a protected name would choose what is found there. */
     if (S_ISLNK(change->after.mode))
-        vec_each (guarded, &layer->lists[LAYER_GUARDS])
-            if (path_within(*guarded, path))
+        vec_each (is_protected, &layer->lists[LAYER_PROTECTED])
+            if (path_within(*is_protected, path))
                 return true;
     for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
         *end = '\0';
-        if (strings_sorted_have(&layer->lists[LAYER_GUARDS], path))
+        if (strings_sorted_have(&layer->lists[LAYER_PROTECTED], path))
             return true;
     }
     if (layer->lists[LAYER_PATTERNS].count == 0)

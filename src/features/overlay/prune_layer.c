@@ -16,7 +16,7 @@ static bool prune(struct arena *arena, const struct layer *layer, int upper, con
     for (const struct dirent *entry; !opaque && (entry = io_next_entry(entries));) {
         const char *child = path_join_relative(arena, path, entry->d_name);
         struct node node;
-        if (!scan_node(fd, entry->d_name, &node))
+        if (!node_stat(fd, entry->d_name, &node))
             return false;
         if (strings_sorted_have(needed, child)) {
             if (S_ISDIR(node.mode) &&
@@ -48,16 +48,16 @@ static strings find_needed(struct arena *arena, const changeset *pending)
             if (strncmp(path, previous, (size_t)(slash - path) + 1) != 0)
                 vec_push(arena, &needed, text_slice(arena, path, (size_t)(slash - path)));
         vec_push(arena, &needed, previous = path);
-        if (change->problem)
+        if (change->list_errno)
             vec_push(arena, &needed, text_format(arena, "%s/", path));
     }
     strings_sort(&needed);
     return needed;
 }
 
-bool prune_layer(const struct layer *layer, const struct scan *sides, const changeset *pending)
+bool prune_layer(const struct layer *layer, const struct scan *dirs, const changeset *pending)
 {
     AUTO_ARENA struct arena arena = {0};
     strings needed = find_needed(&arena, pending);
-    return strings_sorted_have(&needed, "/") || prune(&arena, layer, sides->upper, &needed, "");
+    return strings_sorted_have(&needed, "/") || prune(&arena, layer, dirs->upper, &needed, "");
 }

@@ -6,16 +6,16 @@
 #include <sys/wait.h>
 
 /* Follows the result, so that a child that was killed is known by the lack of it. */
-struct last_word {
+struct job_status {
     struct error error;
     size_t length;
     bool succeeded;
 };
 
-static _Noreturn void work(struct arena *arena, owner_job *job, const void *context, int out)
+static _Noreturn void run_job(struct arena *arena, owner_job *job, const void *context, int out)
 {
     struct buffer result = {0};
-    struct last_word last;
+    struct job_status last;
     memset(&last, 0, sizeof last);
     last.succeeded = job(arena, context, &result, &last.error);
     last.length = result.length;
@@ -39,22 +39,22 @@ bool owner_run(struct arena *arena, owner_job *job, const void *context, struct 
         io_close(&in);
         umask(0);
         if (platform_become_owner(parent))
-            work(arena, job, context, out);
+            run_job(arena, job, context, out);
         _exit(1);
     }
     io_close(&out);
-    struct buffer said = {0};
-    struct last_word last = {.length = SIZE_MAX};
-    if (io_read_all(arena, in, SIZE_MAX, &said) && said.length >= sizeof last) {
-        said.length -= sizeof last;
-        memcpy(&last, said.data + said.length, sizeof last);
+    struct buffer output = {0};
+    struct job_status last = {.length = SIZE_MAX};
+    if (io_read_all(arena, in, SIZE_MAX, &output) && output.length >= sizeof last) {
+        output.length -= sizeof last;
+        memcpy(&last, output.data + output.length, sizeof last);
     }
     io_close(&in);
     while (waitpid(child, NULL, 0) < 0 && errno == EINTR) {
     }
-    if (last.length != said.length)
+    if (last.length != output.length)
         return fail(error, "the process that worked on the files was killed");
-    *result = said;
+    *result = output;
     return last.succeeded || fail_with(error, NULL, &last.error);
 }
 

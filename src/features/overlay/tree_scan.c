@@ -22,7 +22,7 @@ static nanos time_of(struct timespec time)
     return larger(-most, smaller(time.tv_sec, most)) * SECOND + time.tv_nsec;
 }
 
-bool scan_node(int directory, const char *name, struct node *node)
+bool node_stat(int directory, const char *name, struct node *node)
 {
     struct stat status;
     *node = (struct node){0};
@@ -36,13 +36,13 @@ bool scan_node(int directory, const char *name, struct node *node)
                           .inode = status.st_ino,
                           .links = status.st_nlink,
                           .size = status.st_size,
-                          .stored = status.st_blocks * BLOCK_BYTES,
+                          .disk_bytes = status.st_blocks * BLOCK_BYTES,
                           .modified = time_of(status.st_mtim),
                           .changed = time_of(status.st_ctim)};
     return true;
 }
 
-void scan_outwait(nanos moment)
+void wait_for_later_ctime(nanos moment)
 {
     for (nanos ahead; (ahead = moment - platform_file_clock()) >= 0 && ahead < SECOND;)
         system_poll(NULL, 0, MILLISECOND / 4);
@@ -126,13 +126,13 @@ static bool list_entries(struct walk *walk, const struct change *parent, bool *r
     strings_sort(&names);
     vec_each (name, &names) {
         if ((name > names.items && text_equal(name[-1], *name)) ||
-            (scan->spare && text_equal(*name, scan->spare)))
+            (scan->staging_name && text_equal(*name, scan->staging_name)))
             continue;
         struct change entry = {.path = path_join_relative(walk->arena, parent->path, *name)};
         errno = ENAMETOOLONG;
         if (strlen(entry.path) >= PATH_MAX ||
-            (upper && !scan_node(dirfd(upper), *name, &entry.after)) ||
-            (lower && !scan_node(dirfd(lower), *name, &entry.before)))
+            (upper && !node_stat(dirfd(upper), *name, &entry.after)) ||
+            (lower && !node_stat(dirfd(lower), *name, &entry.before)))
             return false;
         if (entry.after.links > 0 || *replaces) /* or it went while this was listed */
             vec_push(walk->arena, entries, entry);
@@ -141,14 +141,15 @@ static bool list_entries(struct walk *walk, const struct change *parent, bool *r
 }
 
 /* Whether sbx made it to mount something on, or on the way there. */
-static bool serves_a_mount(const struct walk *walk, const struct change *change)
+static bool was_made_for_mount(const struct walk *walk, const struct change *change)
 {
     if (change->before.mode || walk->scan->lower < 0)
         return false;
     if (S_ISREG(change->after.mode))
-        return change->after.size == 0 && strings_sorted_have(&walk->scan->points, change->path);
-    vec_each (point, &walk->scan->points)
-        if (S_ISDIR(change->after.mode) && path_within(*point, change->path))
+        return change->after.size == 0 &&
+               strings_sorted_have(&walk->scan->mount_points, change->path);
+    vec_each (mount_point, &walk->scan->mount_points)
+        if (S_ISDIR(change->after.mode) && path_within(*mount_point, change->path))
             return true;
     return false;
 }
@@ -158,7 +159,7 @@ static void visit(struct walk *walk, struct change change, bool replaces);
 static void visit_entries(struct walk *walk, const changeset *entries, bool replaces)
 {
     vec_each (entry, entries) {
-        if (walk->scan->lower < 0 && strings_sorted_have(&walk->scan->points, entry->path))
+        if (walk->scan->lower < 0 && strings_sorted_have(&walk->scan->mount_points, entry->path))
             continue;
         if ((entry->before.mode & S_IFMT) == (entry->after.mode & S_IFMT)) {
             visit(walk, *entry, replaces);
@@ -175,15 +176,15 @@ static void visit(struct walk *walk, struct change change, bool replaces)
     mode_t after = change.after.mode;
     changeset entries = {0};
     if (S_ISDIR(before | after) && !list_entries(walk, &change, &replaces, &entries)) {
-        change.problem = errno;
+        change.list_errno = errno;
         entries.count = 0;
     }
     change.rewritten = before && after && !S_ISDIR(after) && !same_content(walk, &change);
     size_t place = walk->found.count;
-    if (change.problem || change.rewritten || ((before ^ after) & (S_IFMT | NODE_PERMISSIONS)))
+    if (change.list_errno || change.rewritten || ((before ^ after) & (S_IFMT | NODE_PERMISSIONS)))
         vec_push(walk->arena, &walk->found, change);
     visit_entries(walk, &entries, replaces);
-    if (walk->found.count == place + 1 && !change.problem && serves_a_mount(walk, &change))
+    if (walk->found.count == place + 1 && !change.list_errno && was_made_for_mount(walk, &change))
         walk->found.count = place;
 }
 
@@ -191,11 +192,11 @@ changeset scan_tree(struct arena *arena, const struct scan *scan)
 {
     struct walk walk = {.arena = arena, .scan = scan};
     struct change top = {.path = ""};
-    if (scan_node(scan->upper, "", &top.after) &&
-        (scan->lower < 0 || scan_node(scan->lower, "", &top.before))) {
+    if (node_stat(scan->upper, "", &top.after) &&
+        (scan->lower < 0 || node_stat(scan->lower, "", &top.before))) {
         visit(&walk, top, false);
     } else {
-        top.problem = errno;
+        top.list_errno = errno;
         vec_push(arena, &walk.found, top);
     }
     return walk.found;

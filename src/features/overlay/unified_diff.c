@@ -6,9 +6,9 @@ enum {
 };
 
 bool patch_read_side(struct arena *arena, int top, const char *path, const struct node *node,
-                     struct side *side)
+                     struct file_content *side)
 {
-    *side = (struct side){.is_text = !node->mode};
+    *side = (struct file_content){.is_text = !node->mode};
     buffer_add(arena, &side->bytes, "", 0);
     if (S_ISLNK(node->mode)) {
         const char *target = path_read_link(arena, top, path);
@@ -89,7 +89,7 @@ static const char *add_lines(struct arena *arena, struct buffer *text, char sign
 }
 
 void patch_add_whole(struct arena *arena, struct buffer *text, const char *name,
-                     const struct change *change, const struct side sides[2])
+                     const struct change *change, const struct file_content sides[2])
 {
     if (!sides[0].is_text || !sides[1].is_text) {
         buffer_format(arena, text, "Binary files %s and %s differ\n",
