@@ -1,11 +1,11 @@
-/* Makes a store's changes on the host; see overlay_state_apply in overlay_state.h. Runs unconfined,
- * in the child of owner_run.
+/* Makes a session's changes on the host; see overlay_state_apply in overlay_state.h. Runs
+ * unconfined, in the child of owner_run, and trusts nothing in a layer.
  *
- * Every change of every layer is judged, and everything new is staged on the host's disk, before
- * the first name changes. So a conflict or a full disk is known before anything is deleted.
+ * Every change is checked, and everything new is staged on the host's disk, before the first
+ * rename. So a conflict or a full disk is known before anything is deleted.
  *
- * It needs no resume_file. A change is a difference between the layer and the host, so one that has
- * been made is no longer found, and the layer gives up nothing until the host has it on disk. */
+ * It needs no journal. A change is a difference between the layer and the host, so one that has
+ * been made is no longer found, and the layer is pruned only after the host's disk is synced. */
 #include "features/overlay/apply.h"
 
 enum {
@@ -73,7 +73,7 @@ static void drop(struct applier *a, struct step *step, enum step_state state)
     step->state = state;
 }
 
-/* Without a refusal from the plan, errno has the cause. */
+/* If step->refusal is REFUSAL_NONE, errno has the cause. */
 static void refuse(struct applier *a, const struct layer_plan *plan, struct step *step)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -94,7 +94,7 @@ static bool must_hold(const struct applier *a, const struct step *step)
             (step->phase == PHASE_EDIT_MOVED && a->move_failed));
 }
 
-/* What is staged in a new directory would go into place with it, so it has to be removed. */
+/* A file that is staged in a new directory would be renamed into place with it, so remove it. */
 static void unstage(struct applier *a, const struct layer_plan *plan, struct step *step)
 {
     if (!staging_remove(&plan->dirs, step->top->change->path, step->change) &&
@@ -133,8 +133,9 @@ static bool open_layers(struct applier *a)
     return true;
 }
 
-/* A full store must not stop apply, which is how it is emptied. The old record then stays, with its
- * earlier `since`: files that were applied count as changed on the host, and nothing is lost. */
+/* A full state directory must not stop apply, which is the way to empty it. The old record then
+ * stays, with its earlier `since`: applied files count as changed on the host, and nothing is
+ * lost. */
 static bool save_layer(struct applier *a, struct layer *layer, bool with_directories)
 {
     struct error cause = {0};
@@ -143,8 +144,8 @@ static bool save_layer(struct applier *a, struct layer *layer, bool with_directo
            is_disk_full(errno) || fail_with(a->error, NULL, &cause);
 }
 
-/* Removes the staging directories, also those of an apply that was killed. Each is beside a root,
- * and so in a directory that the layer has, unless the session deleted that directory. */
+/* Removes the staging directories, including those of an apply that was killed. Each is beside a
+ * top step's path, and so in a directory that the layer has, unless the session deleted it. */
 static bool clean(struct applier *a, const struct layer_plan *plan)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -225,7 +226,7 @@ static void commit(struct applier *a, const struct layer_plan *plan, struct step
         a->move_failed = true; /* a later phase, which is now held back, may have a new name */
     }
     if (!a->request->atomic)
-        save_old_version(a, plan, top); /* restart tries again, and reports a failure */
+        save_old_version(a, plan, top); /* prune_and_reset retries, and reports a failure */
 }
 
 static void commit_all(struct applier *a)
@@ -269,7 +270,7 @@ static void undo_all(struct applier *a)
                 return;
 }
 
-/* From here on the session starts from the host as it now is, but for what is still pending. */
+/* Makes the host's present state the session's baseline, except for the changes still pending. */
 static bool prune_and_reset(struct applier *a, struct layer_plan *plan)
 {
     struct layer next = *plan->layer;

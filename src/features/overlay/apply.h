@@ -1,4 +1,5 @@
-/* The parts of apply. */
+/* Declarations shared by the files that implement `session apply`. All of them run unconfined, in
+ * the child of owner_run. */
 #pragma once
 
 #include "features/overlay/internal.h"
@@ -28,30 +29,30 @@ enum git_part git_part_of(struct arena *arena, struct gitdir_cache *cache,
 
 /* conflict.c */
 
-/* Replaces the layer's lists of what is vetted and what is stale with verdicts on the changes in
- * `all`, a scan of the layer. Returns those changes, as layer_pending would. */
+/* Sorts the changes in `all`, a scan of the layer, into LAYER_UNCHANGED and LAYER_CONFLICTS,
+ * replacing both lists. Returns the changes that layer_pending would. */
 changeset conflict_classify(struct arena *arena, struct layer *layer, const struct scan *dirs,
                             const changeset *all);
 
-/* Tells the next conflict_classify that it was apply that moved the change time of these files. */
+/* Tells the next conflict_classify that apply itself changed the ctime of these files. */
 void conflict_ignore_ctime(struct arena *arena, struct layer *layer, const changeset *changes);
 
 /* A file's size and modify time, which stay the same when it is moved. */
 const char *size_and_mtime(struct arena *arena, const struct node *node);
 
-/* Once the lists are settled. */
+/* Valid after conflict_classify. */
 static inline bool conflict_found(const struct layer *layer, const struct change *change)
 {
     return strings_sorted_have(&layer->lists[LAYER_CONFLICTS], change->path);
 }
 
-/* Whether two looks at a host path saw the same thing. */
+/* Whether two results of node_stat describe the same, unmodified file. */
 bool node_unchanged(const struct node *then, const struct node *now);
 
 /* apply_order.c */
 
-/* Roots are committed in this order. Wherever that is interrupted, the host has the new name of a
- * moved file before it loses the old one, and git has an object before anything names it. */
+/* Steps are committed in this order. Wherever apply is interrupted, the host has the new name of a
+ * moved file before it loses the old one, and git has an object before anything refers to it. */
 enum phase {
     PHASE_ADD,
     PHASE_EDIT,
@@ -69,24 +70,26 @@ enum step_state {
     STEP_WAITING,
     STEP_STAGED,
     STEP_DONE,
-    STEP_HELD_BACK, /* back, because another was refused */
+    STEP_HELD_BACK, /* because another step was refused */
     STEP_REFUSED
 };
 
 enum refusal {
     REFUSAL_NONE,
     REFUSAL_PROTECTED,
-    REFUSAL_UNLISTED, /* change.problem has the cause */
+    REFUSAL_UNLISTED, /* change.list_errno has the cause */
     REFUSAL_CONFLICT,
     REFUSAL_PART_OF_GIT /* it needs a change to its repository that was not chosen */
 };
 
-/* One for each chosen change. */
+/* One for each selected change. A top step is committed with one rename, together with the steps
+ * beneath it, which follow it in the list. It is an edited file, or the topmost entry that is added
+ * or deleted. */
 struct step {
     const struct change *change;
-    struct step *top;  /* see apply_staging.h; the steps beneath a root follow it */
-    changeset changes; /* for a root: its own change and theirs */
-    enum phase phase;  /* of its root */
+    struct step *top;
+    changeset changes; /* of a top step: its own and those beneath it */
+    enum phase phase;  /* that of its top step */
     enum git_part git;
     enum refusal refusal;
     enum step_state state;
@@ -94,7 +97,7 @@ struct step {
     bool needs_saving;  /* the staging directory has host content that the session may lack */
 };
 
-/* The work on one layer. */
+/* The steps for one layer. */
 struct layer_plan {
     struct layer *layer;
     struct scan dirs;
@@ -105,11 +108,12 @@ struct layer_plan {
 
 typedef VEC(struct layer_plan) layer_plans;
 
-/* Fills in the steps from the pending changes, whose conflicts must have been settled. */
+/* Fills in the steps from the pending changes, after conflict_classify. It changes no file. */
 void steps_plan(struct arena *arena, const layer_plans *all, const struct selection *selection,
                 bool force);
 
-/* apply_staging.c */
+/* apply_staging.c. `top` is a top step or its path. A failure leaves the cause in errno, which is
+ * ESTALE if the host's file is no longer what the change says. */
 
 /* A directory's new mode needs no staging. */
 static inline bool is_directory_chmod(const struct change *change)
@@ -117,22 +121,22 @@ static inline bool is_directory_chmod(const struct change *change)
     return S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode);
 }
 
-/* Copies the new side of a change at or beneath `root`. Its parent must have been staged. */
+/* Copies the new version of a path into the staging directory. Its parent must have been staged. */
 bool staging_add(const struct scan *dirs, const char *top, const struct change *change);
 bool staging_remove(const struct scan *dirs, const char *top, const struct change *change);
 
-/* Makes all the changes at and beneath one root. What they replace goes to the staging directory,
- * and with `undoable` so does what they only delete. With `keep_old`, it fails rather than destroy
- * the old version of a file. Sets root->needs_saving. */
+/* Makes the changes of a top step. What they replace goes to the staging directory, and with
+ * `undoable` so does what they delete. With `keep_old`, it fails rather than destroy the old
+ * version of a file. Sets top->needs_saving. */
 bool staging_commit(const struct scan *dirs, struct step *top, bool undoable, bool keep_old);
 
-/* Moves the old version of a root out of the staging directory, to the same path under `saved`. If
- * rename(2) cannot do that, as across file systems, it goes into a directory beside the root.
- * Returns the directory to name to the user, or NULL. */
+/* Moves the old version of `top` from the staging directory to the same path under `saved`. If
+ * rename(2) fails, as across file systems, it goes into a directory beside `top`. Returns the
+ * directory to name to the user, or NULL. */
 const char *staging_save(struct arena *arena, const struct layer_plan *plan, const char *top,
                          const char *saved);
 
-/* Takes back an undoable commit. It fails on a file system that cannot exchange two names. */
+/* Reverts an undoable commit. It fails on a file system without RENAME_EXCHANGE. */
 bool staging_undo(const struct scan *dirs, const changeset *changes);
 
 /* Removes the staging directory, if there is one, from a directory of the host's. */
@@ -140,5 +144,5 @@ bool staging_clean(const struct scan *dirs, const char *directory);
 
 /* prune_layer.c */
 
-/* Keeps what `pending` needs. False leaves the cause in errno. */
+/* Keeps only `pending` and the directories above. False leaves the cause in errno. */
 bool prune_layer(const struct layer *layer, const struct scan *dirs, const changeset *pending);

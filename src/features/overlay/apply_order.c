@@ -1,5 +1,6 @@
-/* Plans an apply; see apply_order.h. Layers are planned together, since a file can be moved from
- * one to another, and a repository can span several. */
+/* Decides which changes apply refuses, and the order of the others. It only reads. Layers are
+ * planned together, since a file can be moved from one to another, and a repository can span
+ * several. */
 #include "features/overlay/apply.h"
 
 enum {
@@ -19,9 +20,9 @@ struct planner {
     strings lacking_objects; /* those where that is a new object */
 };
 
-/* What a file keeps when it is moved: its size, its modify time and its content, of which the start
- * is enough to tell apart files that were written together. "" for a side that holds no file, and
- * for a change of mode. */
+/* Identifies a file across a move by its size, its mtime and its first bytes, which tell apart
+ * files that were written together. Returns "" if `side` is no regular file, or only the mode
+ * changed. */
 static const char *fingerprint(struct planner *p, int top, const struct change *change,
                                const struct node *side)
 {

@@ -1,4 +1,7 @@
-/* Stages changes on the host and moves them into place; see apply_staging.h. */
+/* Makes changes on the host in two stages: what is new is copied into a staging directory beside
+ * its destination, and then renamed into place. Runs unconfined, with a umask of 0. It follows no
+ * link on either side, and takes from the layer only content, a link's target, permission bits, the
+ * mtime and, for root, the owner. */
 #include "features/overlay/apply.h"
 
 enum {
@@ -66,7 +69,7 @@ static int open_staging(const struct scan *dirs, int parent)
     return open_private_directory(parent, dirs->staging_name);
 }
 
-/* A path at or beneath `root`, from the directory that holds `root`. */
+/* Makes a path at or beneath `top` relative to the parent of `top`. */
 static const char *from_parent(const char *top, const char *path)
 {
     return path + (path_name(top) - top);
@@ -108,8 +111,7 @@ bool staging_remove(const struct scan *dirs, const char *top, const struct chang
     return parent < 0 ? errno == ENOENT : path_remove_tree(parent, path_name(change->path));
 }
 
-/* A path that is no directory of the host's, or one that cannot be entered, holds nothing staged.
- */
+/* Nothing can be staged in a path that is not a directory on the host, or cannot be entered. */
 bool staging_clean(const struct scan *dirs, const char *directory)
 {
     struct node node;
@@ -127,7 +129,7 @@ static bool is_unchanged(int parent, const char *name, const struct change *chan
     return node_unchanged(&change->before, &now);
 }
 
-/* Whether the root, a directory in `at`, has as many entries as were listed. */
+/* Whether the top directory, found in `at`, has as many entries as were listed. */
 static bool has_listed_entries(const struct scan *dirs, int at, const changeset *changes)
 {
     const char *top = changes->items[0].path;
@@ -143,9 +145,9 @@ static bool has_listed_entries(const struct scan *dirs, int at, const changeset 
     return extra == 0;
 }
 
-/* Whether the tree that `at` holds under the root's name is what was listed. A subdirectory that
- * has gained an entry has a new mtime. The root's own mtime proves nothing, because XFS updates it
- * when RENAME_EXCHANGE gives the directory another parent. */
+/* Whether the tree under the top's name in `at` is what was listed. A subdirectory that has gained
+ * an entry has a new mtime. The top's own mtime proves nothing, because XFS updates it when
+ * RENAME_EXCHANGE gives the directory another parent. */
 static bool is_tree_unchanged(const struct scan *dirs, int at, const changeset *changes)
 {
     const struct change *top = changes->items;

@@ -98,8 +98,8 @@ static const char *find_problem(const struct collector *c, const struct stat *st
     return NULL;
 }
 
-/* Returns why it could not, or NULL. The file is judged again once it is open, in case a process
- * has outlived an init that was killed. */
+/* Returns the cause of a failure, or NULL. The file is checked again once it is open, in case a
+ * process has outlived an init that was killed. */
 static const char *take_file(struct collector *c, int at, const char *name, const char *path)
 {
     struct artifact artifact = {.name = path};
@@ -121,7 +121,7 @@ static const char *take_file(struct collector *c, int at, const char *name, cons
 static bool take_directory(struct collector *c, int at, const char *name, const char *prefix,
                            int depth);
 
-/* Returns why it could not, or NULL. */
+/* Returns the cause of a failure, or NULL. */
 static const char *take_entry(struct collector *c, int at, const char *name, const char *path,
                               int depth)
 {

@@ -1,4 +1,7 @@
-/* Finds what changed on the host meanwhile; see conflict.h. */
+/* Finds the host files that changed since the session saw them, without a snapshot. Runs
+ * unconfined. No program can set a ctime back, so one later than the layer's `since` is a conflict.
+ * Applying changes ctimes too, so the results are first written to the record, where they outlast a
+ * crash and a partial apply. */
 #include "features/overlay/apply.h"
 
 #include <inttypes.h>
@@ -7,13 +10,13 @@ struct checker {
     struct arena *arena;
     const struct layer *layer;
     const struct scan *dirs;
-    strings old_files; /* the likenesses of the host files that the session replaced or removed */
-    bool moved_and_edited; /* it may have: it removed a file that shows up nowhere else */
-    bool made_special;     /* it made a FIFO or a socket */
+    strings old_files; /* size_and_mtime of the host files that the session replaced or removed */
+    bool moved_and_edited; /* the session removed a file that appears under no other name */
+    bool made_special;     /* the session made a FIFO or a socket */
 };
 
-/* Leaves out what applying other changes can alter: all of a directory's times, and the change time
- * of a file, which another name of it shares. */
+/* Ignores what applying other changes can alter: a directory's times, and the ctime of a file with
+ * several hard links. */
 bool node_unchanged(const struct node *then, const struct node *now)
 {
     return then->mode == now->mode && then->inode == now->inode &&
@@ -37,10 +40,10 @@ const char *size_and_mtime(struct arena *arena, const struct node *node)
     return text_format(arena, "%" PRId64 " %" PRId64, node->size, node->modified);
 }
 
-/* Whether a directory above the path, or the one that a change deletes, was moved into place. The
- * files in it keep their times, but its own change time moves, and then differs from its modify
- * time. Once its entries have changed too, only its inode number tells. A layer that has no list of
- * those assumes the worst only of a directory that is to be deleted. */
+/* Whether the host moved into place a directory above the path, or the one that the change deletes.
+ * rename(2) keeps the times of the files inside, but updates the directory's ctime, which then
+ * differs from its mtime. Once its entries have changed too, only its inode number shows the move.
+ * Without a list of inode numbers, a move is assumed only for a directory that is to be deleted. */
 static bool is_under_moved_directory(const struct checker *checker, const struct change *change)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -69,8 +72,8 @@ static bool is_under_moved_directory(const struct checker *checker, const struct
     return false;
 }
 
-/* What looks added, but is a copy of something of the host's, was either moved by the session or
- * removed by the host. In doubt it was moved. */
+/* An entry that was copied up but is missing on the host was either moved by the session or removed
+ * by the host. When in doubt, assume that it was moved. */
 static bool was_removed(const struct checker *checker, const struct change *change)
 {
     const struct node *after = &change->after;
@@ -100,7 +103,7 @@ static bool is_conflict(const struct checker *checker, const struct change *chan
         return true;
     if (!change->before.mode)
         return was_removed(checker, change);
-    /* Each entry of a directory that is deleted is judged for itself. */
+    /* Each entry of a deleted directory is checked separately. */
     if (S_ISDIR(change->before.mode))
         return change->after.mode ? change->before.changed > checker->layer->since
                                   : is_under_moved_directory(checker, change);

@@ -1,7 +1,6 @@
-/* Prints a store's changes; see overlay_state_diff in overlay_state.h. Runs in the child of
- * owner_run, but for diff(1), which runs in a sandbox. That sees only copies of the text files that
- * were edited: in the layer itself, a running command could turn one into a link to something
- * hidden. */
+/* Prints a session's changes; see overlay_state_diff in overlay_state.h. Runs in the child of
+ * owner_run, except for diff(1), which runs in a sandbox and sees only copies of the edited text
+ * files. In the layer itself, a running command could replace one with a link to a hidden file. */
 #include "features/overlay/internal.h"
 
 #include "run/sandboxed_script.h"
@@ -86,8 +85,9 @@ static bool compare_copies(struct arena *arena, struct layer_diff *r, struct err
     return true;
 }
 
-/* What a diff has no way to say is said in a comment. A directory that is made or removed with
- * something in it needs none, unless its mode is a risk. */
+/* Returns a comment for a change that a diff cannot express, "" to print nothing, or NULL for an
+ * ordinary change. A directory that is made or removed with entries needs no comment, unless it is
+ * world-writable. */
 static const char *remark(struct arena *arena, const struct layer_diff *r,
                           const struct change *change)
 {
@@ -143,7 +143,7 @@ static bool print_job(struct arena *arena, const void *context, struct buffer *r
     AUTO_CLOSE_LAYER struct scan tree;
     if (!layer_open(arena, r->layer, &tree, error))
         return false;
-    /* A reader that has seen enough, as head(1) has, is no failure. */
+    /* Ignore EPIPE, so that the diff can be piped to head(1). */
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return fail_errno(error, "cannot write the diff");
     vec_each (change, &r->list) {

@@ -1,4 +1,6 @@
-/* The host's directories when a layer started; see directory_inodes.h. */
+/* Records the inode numbers of the host's directories when a layer starts. rename(2) keeps the
+ * times of the files in a directory, so only its inode number shows that another directory was
+ * moved to a path. Runs unconfined. */
 #include "features/overlay/internal.h"
 
 #include <inttypes.h>

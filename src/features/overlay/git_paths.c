@@ -1,4 +1,5 @@
-/* Finds git directories; see git_paths.h. Runs unconfined, and only looks at names. */
+/* Tells which part of a git directory a path is in, by the names of gitrepository-layout(5), so
+ * that apply can keep a repository consistent. Runs unconfined, and reads no file. */
 #include "features/overlay/apply.h"
 
 #include <strings.h>

@@ -1,4 +1,5 @@
-/* Asks git which changes it ignores; see gitignore.h. */
+/* Asks git which changes it ignores. Runs in the supervisor; git runs in a sandbox, since the
+ * command may have written the files that git reads. */
 #include "features/overlay/internal.h"
 
 #include "plan/git.h"
@@ -6,8 +7,9 @@
 
 #define GIT "git -c 'safe.directory=*' -c core.fsmonitor=false "
 
-/* With the index, check-ignore would search all of it for each path, and give up at one in a
- * submodule. So tracked files are asked for apart, and only if one may be among the ignored. */
+/* Without --no-index, check-ignore would search the whole index for each path, and fail at a path
+ * in a submodule. So tracked files are listed separately, and only if an ignored path may be
+ * one. */
 static const char ask_ignored[] = GIT "check-ignore --no-index -z --stdin; [ $? -le 1 ]";
 static const char ask_tracked[] = GIT "ls-files -z --cached --ignored --exclude-standard";
 
@@ -26,8 +28,8 @@ static const char *find_top(struct arena *arena, const char *directory)
     return NULL;
 }
 
-/* How each change is named to git, or NULL. "./" keeps a name from being read as magic. Git gives
- * up at a path beyond a link, so nothing is asked of a directory that was a link, or became one. */
+/* Returns the name of each change for git, or NULL. "./" keeps a name from being read as pathspec
+ * magic. Git fails at a path beyond a link, so skip a directory that was a link or became one. */
 static const char **name_all(struct arena *arena, const changeset *list, struct buffer *input)
 {
     const char **names = arena_alloc(arena, list->count, sizeof *names);

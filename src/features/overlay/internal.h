@@ -1,4 +1,5 @@
-/* What the files of this folder share. */
+/* Declarations shared by the files of this folder. A layer is an overlay's upper directory with its
+ * record. The host's tree is the lower directory. */
 #pragma once
 
 #include "base/clock.h"
@@ -21,7 +22,7 @@ static inline strings split_at_nuls(struct arena *arena, const struct buffer *by
 
 /* tree_scan.c */
 
-/* What is at a path. A zeroed one is nothing. */
+/* The result of lstat(2). A zeroed node means that the path does not exist. */
 struct node {
     mode_t mode;
     uid_t uid;
@@ -29,7 +30,7 @@ struct node {
     uint64_t inode;
     uint64_t links;
     int64_t size;
-    int64_t disk_bytes; /* bytes of disk */
+    int64_t disk_bytes;
     nanos modified;
     nanos changed;
 };
@@ -43,14 +44,14 @@ static inline bool node_is_special(const struct node *node)
 /* The bits of a mode that are compared and applied: neither setuid nor setgid. */
 #define NODE_PERMISSIONS ((mode_t)01777)
 
-/* Where there is something both before and after, it is of one type. A path that changed its type
- * is deleted, and then added. */
+/* If a path exists both before and after, its type is the same. A change of type is listed as a
+ * deletion followed by an addition. */
 struct change {
     const char *path; /* from the top of the tree, which itself is "" */
     struct node before;
     struct node after;
     bool rewritten; /* the content differs, and not just the mode */
-    int list_errno; /* the errno for which a directory's entries are not listed, or 0 */
+    int list_errno; /* why a directory's entries could not be listed, or 0 */
 };
 
 /* A directory comes before what is in it. */
@@ -60,12 +61,12 @@ struct scan {
     int upper;
     int lower;                /* -1 lists all of `upper` as added */
     strings mount_points;     /* sorted paths that something is mounted on */
-    const char *staging_name; /* a name that is sbx's own in every directory, or NULL */
+    const char *staging_name; /* skipped in every directory; may be NULL */
 };
 
 changeset scan_tree(struct arena *arena, const struct scan *scan);
 
-/* Turns a list into bytes for owner_run, and back. */
+/* Serialises a list for owner_run, and back. */
 void scan_pack(struct arena *arena, const changeset *list, struct buffer *bytes);
 changeset scan_unpack(struct arena *arena, const struct buffer *bytes);
 
@@ -75,7 +76,7 @@ DIR *open_entries(int top, const char *path);
 /* A missing name gives a zeroed node. The name "" is the directory itself. */
 bool node_stat(int directory, const char *name, struct node *node);
 
-/* Waits until whatever changes from now on gets a later time than `moment`, which has passed. */
+/* Waits until any further change to a file gets a ctime later than `moment`, a time in the past. */
 void wait_for_later_ctime(nanos moment);
 
 /* run_as_owner.c */
@@ -83,8 +84,8 @@ void wait_for_later_ctime(nanos moment);
 typedef bool owner_job(struct arena *arena, const void *context, struct buffer *result,
                        struct error *error);
 
-/* Runs a job in such a child, and gives back what it returned and wrote, also if it failed. The
- * child has a umask of 0. */
+/* Runs a job in a child that has a umask of 0 and ignores the modes of the caller's files. Returns
+ * the job's status, and its result even if it failed. */
 bool owner_run(struct arena *arena, owner_job *job, const void *context, struct buffer *result,
                struct error *error);
 
@@ -93,13 +94,13 @@ bool owner_count(owner_job *job, const void *context, int64_t *count, struct err
 
 /* overlay_layer.c */
 
-/* Names in a store that start with this are no layers. */
+/* Entries of a state directory that start with this are not layers. */
 #define LAYER_TEMPORARY "passing-"
 
 /* Each list is sorted. Paths are from the top of the tree. */
 enum layer_list {
     LAYER_PROTECTED,    /* paths that apply must leave alone, in lower case */
-    LAYER_PATTERNS,     /* likewise; absolute, and escaped as in a setting */
+    LAYER_PATTERNS,     /* patterns of such paths; absolute, escaped as in a setting */
     LAYER_MOUNT_POINTS, /* paths that something was mounted on */
     LAYER_UNCHANGED,    /* host files that are known to be what the session started from */
     LAYER_CONFLICTS,    /* paths whose host files are known not to be */
@@ -112,7 +113,7 @@ struct layer {
     const char *staging_name; /* the name of apply's staging directories */
     nanos since;              /* a host file that changed later may not be what the session saw */
     strings lists[LAYER_LISTS];
-    strings directories; /* see directory_inodes.h; layer_read leaves it empty */
+    strings directories; /* see directory_inodes.c; layer_read leaves it empty */
 };
 
 typedef VEC(struct layer) layer_list;
@@ -124,7 +125,7 @@ bool layer_read(struct arena *arena, const char *directory, struct layer *layer,
 /* Writes the record, unless it is unchanged. False leaves the cause in errno too. */
 bool layer_write(struct arena *arena, struct layer *layer, struct error *error);
 
-/* Every layer of a store, by tree. */
+/* Reads every layer of a state directory, sorted by tree. */
 bool layer_read_all(struct arena *arena, const char *store, layer_list *all, struct error *error);
 
 static inline bool is_disk_full(int error_number)
@@ -132,11 +133,11 @@ static inline bool is_disk_full(int error_number)
     return error_number == ENOSPC || error_number == EDQUOT;
 }
 
-/* Makes the host's tree, as it is now, what conflicts are judged against: moves `since` to the
- * present, lists the directories and syncs the file system. It writes nothing to the store. */
+/* Makes the host's present state the baseline for conflicts: sets `since` to now, lists the
+ * directories and syncs the file system. It does not write the record. */
 bool layer_reset_baseline(struct arena *arena, struct layer *layer, struct error *error);
 
-/* Opens a layer's two sides. layer_close can be called whether or not that worked. */
+/* Opens the upper and lower directories. layer_close may be called even if this fails. */
 bool layer_open(struct arena *arena, const struct layer *layer, struct scan *dirs,
                 struct error *error);
 void layer_close(struct scan *dirs);
@@ -171,32 +172,32 @@ bool protected_paths_forbids(const struct layer *layer, const struct change *cha
 
 /* path_selection.c */
 
-/* Real paths, sorted. A zeroed one chooses all. */
+/* Real paths, sorted. A zeroed selection includes everything. */
 struct selection {
     strings paths;
     strings ancestors; /* the directories above them */
 };
 
-/* Reads a store's layers, and what `written` names in them from the current directory. Fails if
- * there is no layer, or if a path is a slip. */
+/* Reads the layers, and resolves the paths in `written` from the current directory. Fails if there
+ * is no layer, or if a path names nothing in them. */
 bool path_selection_read(struct arena *arena, const char *store, const strings *written,
                          layer_list *all, struct selection *selection, struct error *error);
 
-/* With a path come the directories that it needs, and whatever stands where they go. */
+/* A path also selects the new directories above it, and the deletion of any file in their way. */
 bool path_selection_includes(const struct selection *selection, const struct layer *layer,
                              const struct change *change);
 
 /* gitignore.c */
 
-/* Takes them out of the changes to a host tree. Outside a repository, and on failure, all stay. */
+/* Removes the changes that git ignores. Outside a repository, and on failure, it removes none. */
 bool gitignore_filter(const struct plan *plan, const char *tree, changeset *list,
                       struct error *error);
 
 /* unified_diff.c */
 
-/* One side of a change. */
+/* The old or the new content of a changed file. */
 struct file_content {
-    bool is_text; /* or else it is binary, or too large; nothing at all is empty text */
+    bool is_text; /* false if binary or too large; a missing file is empty text */
     struct buffer bytes;
 };
 
@@ -221,23 +222,23 @@ bool patch_write(int out, const struct buffer *text);
 
 /* overlayfs_linux.c and overlayfs_darwin.c. False leaves the cause in errno. */
 
-/* In a new child: gets past the modes of the caller's own files, as far as the machine lets it,
- * and ties the child's life to its parent's. */
+/* For a new child: bypasses the modes of the caller's own files where the machine allows it, and
+ * arranges for the child to be killed when its parent dies. */
 bool platform_become_owner(pid_t parent);
 
-/* The marks that overlayfs leaves in an upper layer: on a directory that hides the lower one, and
- * on what began as a copy of something in the lower layer. */
+/* Read the xattrs that overlayfs sets in an upper layer: on a directory that hides the lower one,
+ * and on an entry that was copied up. */
 bool platform_is_opaque(int directory, bool *opaque);
 bool platform_is_copy(int fd);
 
 /* Whether overlayfs can keep an upper layer, with those marks, in a directory. */
 bool platform_can_hold_layer(const char *path);
 
-/* rename(2) that exchanges two entries, or that fails with EEXIST if the new name is taken. A file
- * system that has no such call, as NFS has not, gives EINVAL. */
+/* renameat2(2) with RENAME_EXCHANGE, or else with RENAME_NOREPLACE. A file system without these,
+ * such as NFS, gives EINVAL. */
 bool platform_rename(int from, int to, const char *name, bool exchange);
 
-/* Waits until a file system holds all that was written to it. */
+/* syncfs(2). */
 bool platform_sync(int fd);
 
 /* The earliest time that a file changed from now on could be given. */

@@ -22,8 +22,8 @@ static bool is_watched(const struct rule *rule)
            (rule->kind == MOUNT_WRITE && rule->setting && rule->setting->key != KEY_CACHE);
 }
 
-/* What beneath a tree is not the tree's. Without mounts, that is only the other trees: a waived
- * `protect` stops nothing. */
+/* The paths beneath a tree that belong to other rules. Without a mount namespace, those are only
+ * the other writable trees, since a waived `protect` stops no write. */
 static strings find_mount_points(const struct plan *plan, const struct rule *tree)
 {
     strings mount_points = {0};
@@ -62,7 +62,7 @@ static bool scan_job(struct arena *arena, const void *context, struct buffer *re
     } else {
         scan.upper = path_open(AT_FDCWD, source, O_RDONLY | O_DIRECTORY, 0);
         if (scan.upper < 0 && errno == ENOENT && scan_request->rule->kind == MOUNT_WRITE)
-            return true; /* no mount held it in place */
+            return true; /* without a mount on it, the command could remove it */
         if (scan.upper >= 0 && scan_request->rule->kind == MOUNT_OVERLAY) {
             scan.lower = scan.upper;
             scan.upper = open_upper(scan_request);

@@ -1,5 +1,6 @@
-/* Reads and writes a layer's record; see overlay_layer.h. Paths are bytes, so a record is not JSON
- * but a run of NAME=VALUE fields, each ended by a NUL. */
+/* Reads and writes a layer's record, whose format is in sbx-workspace(7). Runs unconfined, and
+ * trusts the record, which no sandbox can reach. Paths are bytes, so it holds NUL-terminated
+ * NAME=VALUE fields, not JSON. */
 #include "features/overlay/internal.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
-/* Makes, measures and removes a store; see overlay_state.h. */
+/* Creates, measures and removes a session's layers; see overlay_state.h. Runs unconfined. */
 #include "features/overlay/internal.h"
 
 enum {
-    MIN_ENTRY_BYTES = 256 /* that an entry counts for, since an empty file takes an inode */
+    MIN_ENTRY_BYTES = 256 /* an empty file still takes an inode */
 };
 
 /* A root caller's layer is id-mapped like its tree, so it belongs to the tree's owner. It is made
@@ -68,8 +68,7 @@ static bool prepare_layer(const struct plan *plan, const struct rule *mount, str
                     "the changes to %s would be kept inside it, in %s; overlay a narrower "
                     "directory, or set XDG_STATE_HOME to one outside",
                     mount->source, store);
-    /* The store keeps others out. A root caller's init has to pass through the layer's directory.
-     */
+    /* The state directory keeps others out. A root caller's init must search the layer's. */
     if ((mkdir(store, S_IRWXU) < 0 && errno != EEXIST) ||
         (mkdir(mount->store, S_IRWXU) < 0 && errno != EEXIST) ||
         chmod(mount->store, S_IRWXU | S_IXGRP | S_IXOTH) < 0)
@@ -109,7 +108,7 @@ static bool add_bytes(struct arena *arena, const struct layer *layer, int64_t *t
     changeset all = scan_tree(arena, &(struct scan){.upper = upper, .lower = -1});
     vec_each (change, &all) {
         const struct node *node = &change->after;
-        /* The others come of a command that changes the tree while it is walked. */
+        /* These three occur when a running command changes the tree during the walk. */
         if (change->list_errno && change->list_errno != ENOENT && change->list_errno != ENOTDIR &&
             change->list_errno != ELOOP)
             return fail(error, "cannot measure the changes to %s: %s", layer->tree,
@@ -166,7 +165,8 @@ bool overlay_state_count_changes(const char *store, size_t *count, struct error 
     return counted;
 }
 
-/* A layer that was half removed would read as other changes, so each first stops being one. */
+/* A half-removed layer would read as different changes, so first rename each to a temporary
+ * name. */
 bool overlay_state_remove(const char *store, struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};

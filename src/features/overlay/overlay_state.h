@@ -1,12 +1,12 @@
-/* A store keeps the changes to a session's overlays on disk, with all that is needed to review and
- * apply them later, when there may be no holder and no policy. sbx-workspace(7) has the format.
- * Runs unconfined, and trusts nothing in a layer.
+/* Keeps the changes to a session's overlays on disk, with all that is needed to review and apply
+ * them later, without the session's server or policy. sbx-workspace(7) has the format. Runs
+ * unconfined, and trusts nothing in a layer.
  *
  * `store` is the real path of a directory that only these functions touch. Its parent must exist.
- * One that was never prepared holds no changes. The scratch home is not kept in it. Each function
- * may start a child, which it waits for by its id. The caller keeps overlay_state_prepare,
- * overlay_state_apply and overlay_state_remove from running at the same time as one another, or as
- * a sandbox on the store. */
+ * If it was never prepared, it holds no changes. The scratch home is not kept in it. Each function
+ * may fork a child, which it waits for by pid. The caller must not run overlay_state_prepare,
+ * overlay_state_apply or overlay_state_remove at the same time as one another, or as a sandbox that
+ * uses the layers. */
 #pragma once
 
 #include "plan/plan.h"

@@ -1,4 +1,5 @@
-/* See overlayfs.h. macOS has no overlays, so only writable trees are ever looked at. */
+/* The macOS twin of overlayfs_linux.c. macOS has no overlays, so only writable trees are
+ * scanned. */
 #include "features/overlay/internal.h"
 
 bool platform_become_owner(pid_t parent)

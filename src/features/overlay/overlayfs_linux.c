@@ -1,5 +1,6 @@
-/* See overlayfs.h. The marks are those of the kernel's Documentation/filesystems/overlayfs.rst, for
- * a mount with userxattr. Overlayfs keeps a command from setting them. */
+/* The Linux-only calls of this folder. Runs unconfined. The xattrs are those of the kernel's
+ * Documentation/filesystems/overlayfs.rst for a mount with userxattr; overlayfs keeps a command
+ * from setting them. */
 #include "features/overlay/internal.h"
 
 #include "base/credentials.h"
@@ -12,7 +13,7 @@
 bool platform_become_owner(pid_t parent)
 {
     /* In a user namespace that maps only the caller, capabilities apply to the caller's files and
-     * no others. If there can be none, an unreadable file is reported when it is met. */
+     * no others. If none can be created, an unreadable file is reported later. */
     if (geteuid() != 0 && prctl(PR_SET_DUMPABLE, 1) == 0)
         userns_enter();
     return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent;

@@ -1,7 +1,8 @@
-/* The paths that a user names; see path_selection.h. */
+/* Resolves the paths given to `session diff` or `session apply`. Runs unconfined. */
 #include "features/overlay/internal.h"
 
-/* Links are followed on the way to a tree, and not in it: there they are what is applied. */
+/* Follows links on the way to an overlay's tree but not inside it, where a link may be the
+ * change. */
 static const char *locate(struct arena *arena, const layer_list *all, const char *path)
 {
     const char *place = "/";
@@ -20,7 +21,7 @@ static const char *locate(struct arena *arena, const layer_list *all, const char
     return place;
 }
 
-/* Behind a directory that is closed to its owner, it may. */
+/* EACCES counts as existing: the command may have made a directory unsearchable. */
 static bool may_exist(struct arena *arena, const char *top, const char *path)
 {
     struct node node;
@@ -30,8 +31,8 @@ static bool may_exist(struct arena *arena, const char *top, const char *path)
                                                                     : errno == EACCES;
 }
 
-/* Why a path is a slip, or NULL. One that the layers hold nothing for may have been applied by a
- * run that was then killed, so it is none if the host has something there. */
+/* Why a path is invalid, or NULL. A path that only the host has is valid, because an apply that was
+ * then killed may have made it. */
 static const char *find_problem(struct arena *arena, const layer_list *all, const char *path)
 {
     const char *cause =

@@ -1,5 +1,6 @@
-/* What apply must leave alone; see protected_paths.h. Letter case does not count in a path, since
- * it may not to the host's file system. */
+/* The paths of an overlay that apply must leave alone. Mounts keep a command from most of them, but
+ * not from a name that did not exist when the sandbox was made. Runs unconfined. Letter case is
+ * ignored in a path, since the host's file system may ignore it. */
 #include "features/overlay/internal.h"
 
 #include "policy/item_syntax.h"
@@ -33,7 +34,8 @@ static void protect_path(struct arena *arena, struct layer *layer, const char *p
                  lower_case(arena, path_rest(path, layer->tree)));
 }
 
-/* The real path for `path`. Whoever replaced a link on the way would choose another. */
+/* Protects each link on the way to `path`, as replacing one would redirect it. Returns the real
+ * path. */
 static const char *protect_links_to(struct arena *arena, struct layer *layer, const char *path)
 {
     struct resolved found = path_resolve(arena, "/", path);
@@ -48,7 +50,7 @@ static void protect_paths(struct arena *arena, struct layer *layer, const string
         protect_path(arena, layer, protect_links_to(arena, layer, *path));
 }
 
-/* With the steps before its first wildcard made real, as they are when it is looked for. */
+/* Resolves the components before a pattern's first wildcard, as is done when it is expanded. */
 static const char *real_pattern(const struct plan *plan, const char *text, struct layer *layer)
 {
     struct arena *arena = plan->arena;

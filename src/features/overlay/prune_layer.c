@@ -1,8 +1,9 @@
-/* Empties a layer of what was applied; see prune_layer.h. */
+/* Removes from a layer what the host now has too, so that the session sees the host's later changes
+ * to it. Runs unconfined, in the child of owner_run. */
 #include "features/overlay/apply.h"
 
-/* Each entry goes in one step. An opaque directory goes whole or not at all, since what is missing
- * from it counts as deleted. */
+/* Each entry is removed atomically. An opaque directory is removed whole or not at all, since an
+ * entry that is missing from it counts as deleted. */
 static bool prune(struct arena *arena, const struct layer *layer, int upper, const strings *needed,
                   const char *path)
 {

@@ -1,11 +1,13 @@
-/* Runs a job in a child that can open all the caller's files; see run_as_owner.h. */
+/* Runs a job in a child that can open all the caller's files. A command can leave files that their
+ * owner may not open, and chmod would change both what a running sandbox sees and what is
+ * applied. */
 #include "features/overlay/internal.h"
 
 #include <stdint.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-/* Follows the result, so that a child that was killed is known by the lack of it. */
+/* Written after the result; it is missing if the child was killed. */
 struct job_status {
     struct error error;
     size_t length;
@@ -34,7 +36,7 @@ bool owner_run(struct arena *arena, owner_job *job, const void *context, struct 
     pid_t parent = getpid();
     pid_t child = fork();
     if (child < 0)
-        return fail_errno(error, "cannot start a process to look at the files");
+        return fail_errno(error, "cannot start a process to read the files");
     if (child == 0) {
         io_close(&in);
         umask(0);

@@ -1,5 +1,7 @@
-/* Lists the changes in a layer; see tree_scan.h. It reads only the host's directories that the
- * layer replaced or removed, so the cost follows the changes. */
+/* Lists how an upper layer differs from the host's tree, or everything in one tree. Runs in the
+ * child of owner_run and trusts neither tree: it follows no link, and opens only directories and
+ * regular files. It reads only the host directories that the layer replaced or removed, so the cost
+ * follows the changes. */
 #include "features/overlay/internal.h"
 
 #include <stdlib.h>
@@ -134,13 +136,13 @@ static bool list_entries(struct walk *walk, const struct change *parent, bool *r
             (upper && !node_stat(dirfd(upper), *name, &entry.after)) ||
             (lower && !node_stat(dirfd(lower), *name, &entry.before)))
             return false;
-        if (entry.after.links > 0 || *replaces) /* or it went while this was listed */
+        if (entry.after.links > 0 || *replaces) /* or it was removed during the scan */
             vec_push(walk->arena, entries, entry);
     }
     return true;
 }
 
-/* Whether sbx made it to mount something on, or on the way there. */
+/* Whether sbx made the entry as a mount point, or as a directory above one. */
 static bool was_made_for_mount(const struct walk *walk, const struct change *change)
 {
     if (change->before.mode || walk->scan->lower < 0)

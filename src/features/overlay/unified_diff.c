@@ -1,4 +1,6 @@
-/* Writes changes as a unified diff; see unified_diff.h. */
+/* Writes changes as a unified diff, in the dialect that git-apply(1) and patch(1) read. Runs in the
+ * child of owner_run. Names and contents are untrusted, so none may pass for a line of diff
+ * syntax. */
 #include "features/overlay/internal.h"
 
 enum {
