@@ -1,6 +1,6 @@
 /* The bwrap back end: bubblewrap builds the namespaces and mounts, and then executes sbx again as
  * PID 1, so that filters, limits and verdicts are the same as on the native back end. */
-#include "backend/bwrap.h"
+#include "backend/tables.h"
 
 #include "base/system.h"
 #include "plan/home_layers.h"

@@ -1,5 +1,5 @@
-/* A plan as bubblewrap's arguments; see bwrap.h and bwrap(1). */
-#include "backend/bwrap.h"
+/* A plan as bubblewrap's arguments; see tables.h and bwrap(1). */
+#include "backend/tables.h"
 
 #include "policy/capability.h"
 
@@ -148,7 +148,7 @@ static bool is_extra_file(const struct rule *mount)
     return mount->kind == MOUNT_TEXT_FILE && (mount->mode & S_IXUSR || mount->forced);
 }
 
-static struct bwrap_line describe(const struct plan *plan, bool for_launch)
+struct bwrap_line bwrap_describe(const struct plan *plan, bool for_launch)
 {
     struct builder b = {.arena = plan->arena, .for_launch = for_launch};
     const struct spec_options *options = &plan->spec.options;
@@ -175,11 +175,6 @@ static struct bwrap_line describe(const struct plan *plan, bool for_launch)
     return b.line;
 }
 
-struct bwrap_line bwrap_describe(const struct plan *plan)
-{
-    return describe(plan, true);
-}
-
 static const char *printf_command(struct arena *arena, const struct bwrap_input *input)
 {
     struct buffer text = {0};
@@ -199,7 +194,7 @@ static const char *printf_command(struct arena *arena, const struct bwrap_input 
  * six: four files of /etc and two filters. */
 const char *bwrap_shell_command(const struct plan *plan)
 {
-    struct builder b = {.arena = plan->arena, .line = describe(plan, false)};
+    struct builder b = {.arena = plan->arena, .line = bwrap_describe(plan, false)};
     struct arena *arena = plan->arena;
     for (size_t i = 0; i < MAX_FILTERS; i++)
         if (plan->spec.filters[i].bytes > 0)

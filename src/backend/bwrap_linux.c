@@ -1,5 +1,5 @@
-/* Launches bubblewrap; see bwrap.h. */
-#include "backend/bwrap.h"
+/* Launches bubblewrap; see tables.h. */
+#include "backend/tables.h"
 
 #include "base/io.h"
 
@@ -58,23 +58,23 @@ static void add_init(const struct plan *plan, const struct launch *launch, strin
     /* Init needs one capability to measure the tree, and one to bound the command's. */
     strings words = text_split(
         arena, "--cap-add CAP_SYS_PTRACE --cap-add CAP_SETPCAP --as-pid-1 --chdir / --", " ");
+    vec_each (word, &words)
+        vec_push(arena, argv, *word);
 
     /* A root that is not the host's has no libraries, or none that init can trust. */
     struct linkage linkage = {.arena = arena, .fds = fds};
     if (plan->mounts.items[0].kind == MOUNT_SKELETON || plan->view.image)
         dl_iterate_phdr(carry_library, &linkage);
     if (linkage.loader) {
-        vec_push(arena, &words, linkage.loader);
-        vec_push(arena, &words, "--library-path");
-        vec_push(arena, &words, text_join(arena, &linkage.directories, ":"));
+        vec_push(arena, argv, linkage.loader);
+        vec_push(arena, argv, "--library-path");
+        vec_push(arena, argv, text_join(arena, &linkage.directories, ":"));
     }
-    vec_push(arena, &words, carry(arena, fds, "/proc/self/exe"));
-    vec_push(arena, &words, LAUNCH_INIT_VERB);
-    vec_push(arena, &words,
+    vec_push(arena, argv, carry(arena, fds, "/proc/self/exe"));
+    vec_push(arena, argv, LAUNCH_INIT_VERB);
+    vec_push(arena, argv,
              text_format(arena, "%d,%d,%d", launch->fds.channel, launch->fds.cgroup,
                          launch->fds.socket_broker));
-    vec_each (word, &words)
-        vec_push(arena, argv, *word);
 }
 
 /* The mode is set again, because the caller's umask may deny even the owner. */
@@ -109,7 +109,7 @@ bool bwrap_launch(const struct plan *plan, const struct spec *spec, struct launc
         launch->fallback_reason = FALLBACK_OVERLAY;
         return fail_errno(error, "cannot make a layer for the home directory in /dev/shm");
     }
-    struct bwrap_line line = bwrap_describe(plan);
+    struct bwrap_line line = bwrap_describe(plan, true);
     descriptors fds = {0};
     vec_each (input, &line.inputs) {
         vec_push(arena, &fds, memory_file(input));

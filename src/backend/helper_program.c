@@ -38,8 +38,8 @@ bool helper_launch(struct arena *arena, const struct spec *given_spec, const str
     struct spec spec = *given_spec;
     VEC(int) copies = {0};
     int errors[2];
-    bool ready = io_pipe(errors);
-    if (!ready)
+    bool ready = true;
+    if (!io_pipe(errors))
         return fail_errno(error, "cannot start %s", argv->items[0]);
     launch->helper_errors = errors[0];
     spec.fds.items = NULL;

@@ -28,7 +28,6 @@ void backend_complete_with_namespaces(struct plan *plan)
             (policy_get(plan->policy, KEY_ALLOW_COMMAND) ? RIGHT_EXECUTE : 0U);
         add_landlock_rules(plan);
     } else {
-
         plan_add_gap_if_set(plan, KEY_ALLOW_COMMAND,
                             "it needs Landlock from Linux 5.19, and nested = no");
     }

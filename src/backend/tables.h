@@ -77,3 +77,28 @@ void backend_stop_init(const struct launch *launch, bool gone);
 bool helper_launch(struct arena *arena, const struct spec *spec, const strings *argv,
                    const int *extra, size_t extra_count, struct launch *launch,
                    struct error *error);
+
+/* Content that bubblewrap reads from a descriptor, whose number goes at `argument`. */
+struct bwrap_input {
+    size_t argument;
+    const char *bytes;
+    size_t length;
+};
+
+struct bwrap_line {
+    strings arguments; /* the program first; neither the command nor its variables */
+    VEC(struct bwrap_input) inputs;
+};
+
+/* Unless `for_launch`, the arguments are for bwrap_shell_command. */
+struct bwrap_line bwrap_describe(const struct plan *plan, bool for_launch);
+
+/* In `plan->home_layers`, an overlay's upper directory; with ".work", its work directory. */
+const char *bwrap_layer(const struct plan *plan, const struct rule *mount, const char *suffix);
+
+bool bwrap_launch(const struct plan *plan, const struct spec *spec, struct launch *launch,
+                  struct error *error);
+
+/* One command for a POSIX shell that builds the same sandbox without sbx, and so without its
+ * limits, Landlock rules or report. */
+const char *bwrap_shell_command(const struct plan *plan);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 
+#include <errno.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -20,9 +21,14 @@ struct proc_stat {
     nanos started_at;   /* on CLOCK_BOOTTIME */
 };
 
-/* Both set errno on failure; ENOENT and ESRCH mean that the process has gone. */
+/* Both set errno on failure. */
 bool procfs_read(pid_t pid, const char *name, char *text, size_t size);
 bool procfs_stat(pid_t pid, struct proc_stat *stat);
+
+static inline bool procfs_is_gone(void)
+{
+    return errno == ENOENT || errno == ESRCH;
+}
 
 /* The number after `label`, or 0. The label must start with a newline, which the kernel escapes in
  * any name. */

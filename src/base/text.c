@@ -297,13 +297,8 @@ const char *text_base64(struct arena *arena, const char *bytes, size_t length)
     return text;
 }
 
-static int compare_with_item(const void *text, const void *item)
-{
-    return strcmp(text, *(const char *const *)item);
-}
-
 bool strings_sorted_have(const strings *sorted, const char *text)
 {
     return sorted->count > 0 &&
-           bsearch(text, sorted->items, sorted->count, sizeof *sorted->items, compare_with_item);
+           bsearch(&text, sorted->items, sorted->count, sizeof *sorted->items, by_bytes);
 }

@@ -40,12 +40,17 @@ static bool join_process_group(struct child *child)
 
 static bool install_fds(struct child *child)
 {
-    return fd_map_install(child->fd_map);
+    vec_each (mapped, &child->fd_map->fds)
+        if (dup2(mapped->fd, mapped->number) < 0)
+            return false;
+    return true;
 }
 
 static bool run_wrapper(struct child *child)
 {
-    return child->spec->wrapper.count == 0 || exec_wrapper_run(&child->wrapper);
+    char *const *argv = (char *const *)child->wrapper.argv.items;
+    return !argv || (fcntl(child->wrapper.file, F_SETFD, 0) == 0 &&
+                     execve(argv[0], argv, (char *const[]){NULL}) == 0);
 }
 
 static bool drop_privileges(struct child *child)

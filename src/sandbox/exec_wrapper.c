@@ -32,13 +32,6 @@ void *exec_wrapper_prepare(struct arena *arena, const struct spec *spec,
                : MAP_FAILED;
 }
 
-bool exec_wrapper_run(const struct exec_wrapper *wrapper)
-{
-    char *const *argv = (char *const *)wrapper->argv.items;
-    return fcntl(wrapper->file, F_SETFD, 0) == 0 &&
-           execve(argv[0], argv, (char *const[]){NULL}) == 0;
-}
-
 struct exec_status *exec_wrapper_resume(struct arena *arena, const char *argument,
                                         struct spec *spec)
 {

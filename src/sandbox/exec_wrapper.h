@@ -17,9 +17,6 @@ struct exec_wrapper {
 void *exec_wrapper_prepare(struct arena *arena, const struct spec *spec,
                            struct exec_wrapper *wrapper);
 
-/* In the command's process. Returns only on failure. */
-bool exec_wrapper_run(const struct exec_wrapper *wrapper);
-
 /* In the sbx that the wrapper has executed, with its last argument. Closes the file. Returns the
  * mapped exec_status, or NULL. */
 struct exec_status *exec_wrapper_resume(struct arena *arena, const char *argument,

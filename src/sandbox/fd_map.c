@@ -75,14 +75,6 @@ bool fd_map_open(struct arena *arena, const struct spec *spec, struct fd_map *fd
     return true;
 }
 
-bool fd_map_install(const struct fd_map *fd_map)
-{
-    vec_each (mapped, &fd_map->fds)
-        if (dup2(mapped->fd, mapped->number) < 0)
-            return false;
-    return true;
-}
-
 void fd_map_release(struct fd_map *fd_map)
 {
     io_close(&fd_map->master);

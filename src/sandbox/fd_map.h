@@ -20,9 +20,6 @@ struct fd_map {
 bool fd_map_open(struct arena *arena, const struct spec *spec, struct fd_map *fd_map,
                  struct error *error);
 
-/* Puts each descriptor at its number. Runs in the command's process. */
-bool fd_map_install(const struct fd_map *fd_map);
-
 /* Closes init's copies, so that a pipe ends when the command closes it. */
 void fd_map_release(struct fd_map *fd_map);
 

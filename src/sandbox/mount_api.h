@@ -24,6 +24,11 @@ static inline bool mount_change(int mount, unsigned flags, struct mount_attr cha
            0;
 }
 
+static inline bool mount_make_read_only(int mount, unsigned flags)
+{
+    return mount_change(mount, flags, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY});
+}
+
 /* Does not follow a link at `name`. */
 static inline bool mount_attach(int mount, int at, const char *name)
 {

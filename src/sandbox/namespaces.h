@@ -13,7 +13,7 @@ struct setup {
     int channel;
     int *sources;    /* for each mount, a detached mount or -1 */
     int *layer_dirs; /* likewise, for its `layer_dir` */
-    int scratch;     /* see scratch_mounts.h */
+    int scratch;     /* see scratch_open */
     bool in_batch;   /* other runs are likely to be using the other processors */
     const struct root_template *root_template; /* that the root is a copy of, or NULL */
     struct {
@@ -41,3 +41,22 @@ bool root_build(struct setup *setup);
 /* In init: start creating the network namespace, and move into it once it exists. */
 bool netns_begin(struct setup *setup);
 bool netns_join(struct setup *setup);
+
+/* The scratch is one tmpfs that backs everything in the sandbox that is not the host's. Its entry
+ * for the spec's Nth mount is called N, and the command sees no other part of it. */
+
+/* Mounts the scratch over the old /proc, with an empty directory "root", and moves into it. */
+bool scratch_open(struct setup *setup);
+
+/* Opens a path's directory, and makes what is missing of it, in the image of `model` if that is not
+ * -1. Only ever called beneath a mount of sbx's own. */
+int scratch_make_parent(struct arena *arena, int at, const char *path, int model);
+
+/* Makes the directory, file or link that a mount of sbx's own shows. */
+bool scratch_make_entry(struct setup *setup, const struct mount *mount, int at, const char *name);
+
+/* Completes `*source` for the mounts that are not simply the host's. */
+bool scratch_make_source(struct setup *setup, const struct mount *mount, int *source);
+
+/* Once every mount is placed and sealed: makes the scratch home's read-only entries so. */
+bool scratch_protect_home(struct setup *setup);

@@ -122,12 +122,11 @@ static bool list_children(struct arena *arena, pid_t parent, pids *list)
 {
     pids threads = {0};
     if (!list_numbers(arena, text_format(arena, "/proc/%d/task", parent), 1, &threads))
-        return errno == ENOENT || errno == ESRCH;
+        return procfs_is_gone();
     vec_each (thread, &threads) {
         struct buffer text = {0};
         const char *path = text_format(arena, "/proc/%d/task/%d/children", parent, *thread);
-        if (!io_read_file(arena, AT_FDCWD, path, SIZE_MAX, &text) && errno != ENOENT &&
-            errno != ESRCH)
+        if (!io_read_file(arena, AT_FDCWD, path, SIZE_MAX, &text) && !procfs_is_gone())
             return false;
         long child = 0;
         for (char *at = text.data; at && (child = strtol(at, &at, 10)) > 0;)

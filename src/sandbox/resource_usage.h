@@ -32,5 +32,8 @@ bool usage_of_cpu(const struct process_tree *tree, nanos *cpu);
 /* All shared memory on the machine. Its growth is a cheap hint that an exact look is due. */
 int64_t usage_machine_shared_bytes(void);
 
-/* The bytes in one unit of ru_maxrss. */
-int64_t usage_maxrss_unit(void);
+#ifdef __APPLE__
+#define RU_MAXRSS_UNIT 1
+#else
+#define RU_MAXRSS_UNIT 1024
+#endif

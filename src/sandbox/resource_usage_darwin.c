@@ -76,8 +76,3 @@ int64_t usage_machine_shared_bytes(void)
 {
     return 0;
 }
-
-int64_t usage_maxrss_unit(void)
-{
-    return 1;
-}

@@ -47,11 +47,6 @@ struct look {
     VEC(struct memory_file) files;
 };
 
-static bool is_gone(void)
-{
-    return errno == ENOENT || errno == ESRCH;
-}
-
 /* A process whose first thread has exited shows its memory only under the others. */
 static pid_t living_thread(struct arena *arena, pid_t pid)
 {
@@ -157,11 +152,11 @@ static bool read_holding(struct arena *arena, pid_t pid, struct holding *held)
     const char *status = read_status(arena, pid, room);
     *held = (struct holding){.pid = pid};
     if (!status)
-        return is_gone();
+        return procfs_is_gone();
     held->threads = procfs_number(status, "\nThreads:");
     if (!strstr(status, "\nVmRSS:") && held->threads > 1 &&
         !(status = read_status(arena, held->pid = living_thread(arena, pid), room)))
-        return is_gone();
+        return procfs_is_gone();
     held->parent = (pid_t)procfs_number(status, "\nPPid:");
     held->anonymous =
         KIB * (procfs_number(status, "\nRssAnon:") + procfs_number(status, "\nVmSwap:"));
@@ -197,20 +192,14 @@ static bool drop_released(struct arena *arena, struct holding *held)
     return true;
 }
 
-static bool find_anonymous_device(dev_t *device)
-{
-    AUTO_CLOSE int fd = memfd_create("probe", MFD_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return false;
-    *device = status.st_dev;
-    return true;
-}
-
 static bool make_exact(struct look *look, bool own_segments, int64_t *shared_bytes)
 {
     bool several = look->holdings.count > 1;
-    if (look->holdings.count > 0 && !find_anonymous_device(&look->anonymous))
+    struct stat status;
+    AUTO_CLOSE int probe = memfd_create("probe", MFD_CLOEXEC);
+    if (probe >= 0 && fstat(probe, &status) == 0)
+        look->anonymous = status.st_dev;
+    else if (look->holdings.count > 0)
         return false;
     vec_each (held, &look->holdings) {
         if (several)
@@ -295,7 +284,7 @@ bool usage_of_cpu(const struct process_tree *tree, nanos *cpu)
         struct proc_stat stat;
         if (procfs_stat(*pid, &stat))
             *cpu += stat.children_cpu + own_cpu(*pid);
-        else if (!is_gone())
+        else if (!procfs_is_gone())
             return false;
     }
     return true;
@@ -305,9 +294,4 @@ int64_t usage_machine_shared_bytes(void)
 {
     struct sysinfo machine;
     return sysinfo(&machine) == 0 ? (int64_t)(machine.sharedram * machine.mem_unit) : 0;
-}
-
-int64_t usage_maxrss_unit(void)
-{
-    return KIB;
 }

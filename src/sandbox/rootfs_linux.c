@@ -2,7 +2,6 @@
  * trusts the spec. */
 #include "sandbox/mount_api.h"
 #include "sandbox/namespaces.h"
-#include "sandbox/scratch_mounts.h"
 
 #include "base/io.h"
 #include "base/path.h"
@@ -29,8 +28,7 @@ static bool open_proc(struct setup *setup, int *source)
     if (setup->ns->forbid_userns && !io_write_small(*source, "sys/user/max_user_namespaces", "0"))
         return fail_errno(&setup->error, "cannot forbid nested user namespaces");
     /* The host's uid 0 needs no capability to write /proc/sys. */
-    return !setup->ns->read_only_proc ||
-           mount_change(*source, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}) ||
+    return !setup->ns->read_only_proc || mount_make_read_only(*source, 0) ||
            fail_errno(&setup->error, "cannot make /proc read-only");
 }
 
@@ -70,16 +68,11 @@ static bool make_point(struct setup *setup, const struct mount *mount, struct cu
            errno == EEXIST;
 }
 
-static bool make_read_only(int mount, unsigned flags)
-{
-    return mount_change(mount, flags, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY});
-}
-
 static bool copy_cover(const struct mount *mount, const struct cursor *cursor, int *source)
 {
     AUTO_CLOSE int part = path_open(cursor->fd, path_name(mount->path), O_PATH, 0);
     return part >= 0 && (*source = mount_clone(part, "", AT_RECURSIVE)) >= 0 &&
-           (mount->kind == MOUNT_WRITE || make_read_only(*source, AT_RECURSIVE));
+           (mount->kind == MOUNT_WRITE || mount_make_read_only(*source, AT_RECURSIVE));
 }
 
 static bool place(struct setup *setup, const struct mount *mount, int *source,
@@ -107,7 +100,7 @@ static int make_template(struct setup *setup)
             made = place(setup, &ns->mounts.items[i], &setup->sources[i], &cursor);
         else if (template_part(setup, &ns->mounts.items[i]) == TEMPLATE_MOUNT_POINT)
             made = make_point(setup, &ns->mounts.items[i], &cursor);
-    return made && make_read_only(root, 0) &&
+    return made && mount_make_read_only(root, 0) &&
                    message_send(setup->channel, MESSAGE_ROOT_TEMPLATE, 0, NULL, root)
                ? io_take(&root)
                : -1;
@@ -129,7 +122,7 @@ static bool copy_template(struct setup *setup)
 static bool mask_socket(struct setup *setup, const struct mount *mount, struct cursor *cursor)
 {
     AUTO_CLOSE int mask = -1;
-    if (!scratch_make_source(setup, mount, &mask) || !make_read_only(mask, 0))
+    if (!scratch_make_source(setup, mount, &mask) || !mount_make_read_only(mask, 0))
         return false;
     if (place(setup, mount, &mask, cursor))
         return true;
@@ -143,7 +136,7 @@ static bool seal(struct setup *setup, size_t index)
     const struct mount *mount = &setup->ns->mounts.items[index];
     bool own = mount->kind == MOUNT_SKELETON || mount->kind == MOUNT_TEXT_FILE ||
                mount->kind == MOUNT_HIDE;
-    return !own || setup->sources[index] < 0 || make_read_only(setup->sources[index], 0) ||
+    return !own || setup->sources[index] < 0 || mount_make_read_only(setup->sources[index], 0) ||
            fail_errno(&setup->error, "cannot make %s read-only", mount->path);
 }
 
@@ -156,7 +149,7 @@ static bool place_all(struct setup *setup)
     __attribute__((cleanup(close_cursor))) struct cursor cursor = {setup->sources[0], NULL, -1};
     for (size_t i = 1; i < ns->mounts.count; i++) {
         const struct mount *mount = &ns->mounts.items[i];
-        if (mount->whiteout || template_part(setup, &ns->mounts.items[i]) == TEMPLATE_MOUNT)
+        if (mount->whiteout || template_part(setup, mount) == TEMPLATE_MOUNT)
             continue;
         if (!(mount->kind == MOUNT_HIDE && S_ISSOCK(mount->mode)
                   ? mask_socket(setup, mount, &cursor)
@@ -169,15 +162,6 @@ static bool place_all(struct setup *setup)
             io_close(&setup->sources[i]);
         }
     }
-    return true;
-}
-
-static bool seal_all(struct setup *setup)
-{
-    const struct namespaces *ns = setup->ns;
-    for (size_t i = 0; i < ns->mounts.count; i++)
-        if (!seal(setup, i))
-            return false;
     return true;
 }
 
@@ -204,7 +188,10 @@ bool root_build(struct setup *setup)
         !place_all(setup))
         return false;
     message_step(setup->channel, setup->spec, "mounts placed");
-    return seal_all(setup) && scratch_protect_home(setup) && pivot(setup) &&
+    for (size_t i = 0; i < ns->mounts.count; i++)
+        if (!seal(setup, i))
+            return false;
+    return scratch_protect_home(setup) && pivot(setup) &&
            (!layered || message_send(setup->channel, MESSAGE_SCRATCH, 0, NULL, setup->scratch) ||
             fail_errno(&setup->error, "cannot reach the supervisor"));
 }

@@ -1,5 +1,5 @@
-/* Makes what is not the host's; see scratch_mounts.h. */
-#include "sandbox/scratch_mounts.h"
+/* Makes what is not the host's; see namespaces.h. */
+#include "sandbox/namespaces.h"
 
 #include "base/io.h"
 #include "base/path.h"
@@ -141,13 +141,12 @@ bool scratch_make_source(struct setup *setup, const struct mount *mount, int *so
 
 /* Mounts a copy of `from`'s entry on `to`'s. The host may have removed the entry since it was
  * listed, and a hidden one has a whiteout. */
-static bool bind_entry(int from, int to, const char *name, unsigned flags, uint64_t attributes)
+static bool bind_entry(int from, int to, const char *name, unsigned flags, bool read_only)
 {
     AUTO_CLOSE int copy = mount_clone(from, name, AT_SYMLINK_NOFOLLOW | flags);
     if (copy < 0)
         return errno == ENOENT;
-    return (!attributes || mount_change(copy, 0, (struct mount_attr){.attr_set = attributes})) &&
-           mount_attach(copy, to, name);
+    return (!read_only || mount_make_read_only(copy, 0)) && mount_attach(copy, to, name);
 }
 
 /* A writable bind stays writable when the entry above it becomes read-only. */
@@ -157,7 +156,7 @@ static bool bind_writable(struct arena *arena, int home, const struct home_bind 
     AUTO_CLOSE int parent =
         path_open(home, path_parent(arena, bind->name), O_PATH | O_DIRECTORY, 0);
     return parent < 0 || (bind->create && mkdirat(parent, name, 0755) < 0 && errno != EEXIST) ||
-           bind_entry(parent, parent, name, AT_RECURSIVE, 0);
+           bind_entry(parent, parent, name, AT_RECURSIVE, false);
 }
 
 /* The entries are bound from the overlay rather than from the host, so that whiteouts still apply,
@@ -170,15 +169,14 @@ bool scratch_protect_home(struct setup *setup)
         return true;
     int top = setup->sources[setup->ns->home];
     AUTO_CLOSE int read_only = mount_clone(top, "", 0);
-    if (read_only < 0 ||
-        !mount_change(read_only, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY}) ||
+    if (read_only < 0 || !mount_make_read_only(read_only, 0) ||
         mkdirat(setup->scratch, "home", 0700) < 0 ||
         !mount_attach(read_only, setup->scratch, "home"))
         return fail_errno(&setup->error, "cannot mount %s read-only", home->path);
     vec_each (bind, &setup->ns->home_binds)
         if (!(bind->writable    ? bind_writable(&setup->arena, top, bind)
-              : bind->recursive ? bind_entry(top, top, bind->name, AT_RECURSIVE, MOUNT_ATTR_RDONLY)
-                                : bind_entry(read_only, top, bind->name, 0, 0))) {
+              : bind->recursive ? bind_entry(top, top, bind->name, AT_RECURSIVE, true)
+                                : bind_entry(read_only, top, bind->name, 0, false))) {
             setup->fallback_reason = FALLBACK_OVERLAY;
             return fail_errno(&setup->error, "cannot mount %s/%s%s", home->path, bind->name,
                               bind->writable ? "" : " read-only");

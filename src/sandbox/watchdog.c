@@ -289,7 +289,7 @@ bool watchdog_check(struct watchdog *watchdog, nanos setup_cpu, bool hit[LIMIT_C
 
 void watchdog_note_exit(struct watchdog *watchdog, const struct rusage *usage)
 {
-    int64_t mark = usage->ru_maxrss * usage_maxrss_unit();
+    int64_t mark = usage->ru_maxrss * RU_MAXRSS_UNIT;
     int64_t faulted = (usage->ru_minflt + usage->ru_majflt) * getpagesize();
     watchdog->largest_bytes = larger(watchdog->largest_bytes, mark);
     watchdog->touched_bytes =
