@@ -30,13 +30,13 @@ static int memory_file(const struct bwrap_input *input)
 
 /* A name for a host file that holds inside, whatever the sandbox shows. Init closes the descriptor
  * before it starts the command. */
-static const char *carry(struct arena *arena, descriptors *fds, const char *path)
+static const char *proc_fd_path(struct arena *arena, descriptors *fds, const char *path)
 {
     vec_push(arena, fds, open(path, O_PATH | O_CLOEXEC));
     return text_format(arena, "/proc/self/fd/%d", fds->items[fds->count - 1]);
 }
 
-static int carry_library(struct dl_phdr_info *object, size_t size, void *data)
+static int add_library(struct dl_phdr_info *object, size_t size, void *data)
 {
     struct linkage *linkage = data;
     (void)size;
@@ -44,10 +44,10 @@ static int carry_library(struct dl_phdr_info *object, size_t size, void *data)
         return 0; /* the executable, or the kernel's own */
     struct arena *arena = linkage->arena;
     if (object->dlpi_addr == getauxval(AT_BASE))
-        linkage->loader = carry(arena, linkage->fds, object->dlpi_name);
+        linkage->loader = proc_fd_path(arena, linkage->fds, object->dlpi_name);
     else
         vec_push(arena, &linkage->directories,
-                 carry(arena, linkage->fds, path_parent(arena, object->dlpi_name)));
+                 proc_fd_path(arena, linkage->fds, path_parent(arena, object->dlpi_name)));
     return 0;
 }
 
@@ -64,13 +64,13 @@ static void add_init(const struct plan *plan, const struct launch *launch, strin
     /* A root that is not the host's has no libraries, or none that init can trust. */
     struct linkage linkage = {.arena = arena, .fds = fds};
     if (plan->mounts.items[0].kind == MOUNT_SKELETON || plan->view.image)
-        dl_iterate_phdr(carry_library, &linkage);
+        dl_iterate_phdr(add_library, &linkage);
     if (linkage.loader) {
         vec_push(arena, argv, linkage.loader);
         vec_push(arena, argv, "--library-path");
         vec_push(arena, argv, text_join(arena, &linkage.directories, ":"));
     }
-    vec_push(arena, argv, carry(arena, fds, "/proc/self/exe"));
+    vec_push(arena, argv, proc_fd_path(arena, fds, "/proc/self/exe"));
     vec_push(arena, argv, LAUNCH_INIT_VERB);
     vec_push(arena, argv,
              text_format(arena, "%d,%d,%d", launch->fds.channel, launch->fds.cgroup,

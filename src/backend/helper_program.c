@@ -16,15 +16,15 @@ static bool inherit(int fd)
 static _Noreturn void run_helper(const struct spec *spec, const strings *argv, const int *extra,
                                  size_t extra_count, const struct launch *launch, int errors)
 {
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    bool ready = nothing >= 0 && dup2(errors, STDERR_FILENO) >= 0 &&
-                 dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 &&
+    int dev_null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    bool ready = dev_null >= 0 && dup2(errors, STDERR_FILENO) >= 0 &&
+                 dup2(dev_null, STDIN_FILENO) >= 0 && dup2(dev_null, STDOUT_FILENO) >= 0 &&
                  setsid() >= 0 && inherit(launch->fds.channel) && inherit(launch->fds.cgroup) &&
                  inherit(launch->fds.socket_broker);
     for (size_t i = 0; i < extra_count; i++)
         ready = ready && inherit(extra[i]);
-    vec_each (passed, &spec->fds)
-        ready = ready && inherit(passed->fd);
+    vec_each (mapping, &spec->fds)
+        ready = ready && inherit(mapping->fd);
     char *const none[] = {NULL};
     if (ready)
         execve(argv->items[0], (char *const *)argv->items, none);
@@ -45,12 +45,12 @@ bool helper_launch(struct arena *arena, const struct spec *given_spec, const str
     spec.fds.items = NULL;
     spec.fds.count = spec.fds.capacity = 0;
     vec_each (given, &given_spec->fds) {
-        struct fd_mapping passed = *given;
-        if (passed.fd != FD_TERMINAL) {
-            ready &= (passed.fd = fcntl(passed.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) >= 0;
-            vec_push(arena, &copies, passed.fd);
+        struct fd_mapping mapping = *given;
+        if (mapping.fd != FD_TERMINAL) {
+            ready &= (mapping.fd = fcntl(mapping.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) >= 0;
+            vec_push(arena, &copies, mapping.fd);
         }
-        vec_push(arena, &spec.fds, passed);
+        vec_push(arena, &spec.fds, mapping);
     }
 
     launch->pid = ready && io_set_nonblocking(errors[0]) ? fork() : -1;

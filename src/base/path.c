@@ -110,7 +110,8 @@ bool path_look(struct arena *arena, const char *path, struct stat *status)
 }
 
 /* Looks at one step. Returns a link's target, or NULL for anything else. */
-static const char *examine(struct arena *arena, const char *host_path, struct resolved *found)
+static const char *lookup_component(struct arena *arena, const char *host_path,
+                                    struct resolved *found)
 {
     if (!path_look(arena, host_path, &found->status)) {
         found->missing = errno;
@@ -156,7 +157,7 @@ static struct resolved resolve(struct arena *arena, const char *root, const char
             buffer_add(arena, &walked, step, length);
             bool known = last_dir && path_within(last_dir, walked.data);
             const char *target =
-                found.missing || known ? NULL : examine(arena, walked.data, &found);
+                found.missing || known ? NULL : lookup_component(arena, walked.data, &found);
             examined = !target && !known;
             if (target) {
                 struct link link = {text_copy(arena, walked.data + top), target};
@@ -262,7 +263,7 @@ bool path_make_directories(const char *path, mode_t mode)
 }
 
 /* Where a failure matters, the removal that follows reports it. */
-static bool open_up(int at, const char *name)
+static bool make_accessible(int at, const char *name)
 {
     return fchmodat(at, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0;
 }
@@ -273,7 +274,7 @@ static bool flatten(int top, const char *name, unsigned long *moved)
 {
     if (unlinkat(top, name, 0) == 0 || errno == ENOENT)
         return true;
-    open_up(top, name);
+    make_accessible(top, name);
     AUTO_CLOSEDIR DIR *directory = io_open_directory(top, name);
     if (!directory)
         return false;
@@ -281,7 +282,7 @@ static bool flatten(int top, const char *name, unsigned long *moved)
     for (const struct dirent *entry; (entry = io_next_entry(directory));) {
         if (unlinkat(fd, entry->d_name, 0) == 0 || errno == ENOENT)
             continue;
-        open_up(fd, entry->d_name);
+        make_accessible(fd, entry->d_name);
         char spare[32];
         do
             snprintf(spare, sizeof spare, "removed-%lu", ++*moved);
@@ -298,7 +299,7 @@ bool path_remove_tree(int at, const char *path)
         return true;
     if (unlinkat(at, path, AT_REMOVEDIR) == 0)
         return true;
-    open_up(at, path);
+    make_accessible(at, path);
     AUTO_CLOSEDIR DIR *top = io_open_directory(at, path);
     if (!top)
         return false;

@@ -47,7 +47,7 @@ static const char *map_text(struct arena *arena, unsigned owner)
     return text.data;
 }
 
-__attribute__((no_sanitize("address"))) static int end_at_once(void *unused)
+__attribute__((no_sanitize("address"))) static int exit_at_once(void *unused)
 {
     (void)unused;
     return 0;
@@ -58,7 +58,7 @@ static int make_id_map(struct setup *setup, uid_t uid, gid_t gid)
 {
     struct arena *arena = &setup->arena;
     alignas(16) char stack[4096];
-    pid_t child = clone(end_at_once, stack + sizeof stack,
+    pid_t child = clone(exit_at_once, stack + sizeof stack,
                         CLONE_NEWUSER | CLONE_VM | CLONE_FILES | CLONE_VFORK | SIGCHLD, NULL);
     if (child < 0) {
         setup->fallback_reason = FALLBACK_BACKEND;
@@ -86,7 +86,7 @@ static int find_id_map(struct setup *setup, id_maps *maps, const struct mount *m
 }
 
 /* Whether the command can do all that the rule means it to, even as a stranger. */
-static bool serves_unmapped(const struct mount *mount)
+static bool other_permissions_suffice(const struct mount *mount)
 {
     mode_t needed = S_IROTH | (S_ISDIR(mount->mode) ? S_IXOTH : 0) |
                     (S_ISSOCK(mount->mode) || mount->kind == MOUNT_DEVICE ? S_IWOTH : 0);
@@ -137,7 +137,7 @@ static bool open_host_path(struct setup *setup, const struct mount *mount, id_ma
         mount_change(
             *source, AT_RECURSIVE,
             (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)map}) ||
-        serves_unmapped(mount))
+        other_permissions_suffice(mount))
         return true;
     setup->fallback_reason = FALLBACK_ID_MAP;
     return fail_errno(&setup->error, "the file system of %s cannot be id-mapped", mount->source);
@@ -145,7 +145,7 @@ static bool open_host_path(struct setup *setup, const struct mount *mount, id_ma
 
 /* A copy of the host's / that root made would hold any mount namespace pinned beneath it, as snapd
  * pins them, and could not be attached (ELOOP). Init's own namespace has left those behind. */
-static bool falls_to_init(struct setup *setup, const struct mount *mount)
+static bool is_opened_by_init(struct setup *setup, const struct mount *mount)
 {
     return !setup->spec->options.change_ids ||
            (!mount->id_mapped && text_equal(mount->source, "/"));
@@ -161,7 +161,7 @@ bool sources_open(struct setup *setup, bool in_init)
     for (size_t i = 0; opened && i < ns->mounts.count; i++) {
         const struct mount *mount = &ns->mounts.items[i];
         if (!mount->source || (has_template && mount->in_template == TEMPLATE_MOUNT) ||
-            falls_to_init(setup, mount) != in_init)
+            is_opened_by_init(setup, mount) != in_init)
             continue;
         /* Writable, and id-mapped like the directory that it overlays. */
         struct mount layer_dir = *mount;

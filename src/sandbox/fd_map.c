@@ -25,20 +25,20 @@ static bool open_terminal(const struct spec_options *options, struct fd_map *fd_
     return true;
 }
 
-static bool reopen(struct arena *arena, struct mapped_fd *passed, struct error *error)
+static bool reopen(struct arena *arena, struct mapped_fd *mapped, struct error *error)
 {
     struct stat given;
     struct stat found;
-    passed->original = passed->fd;
-    passed->fd = open(text_format(arena, SPEC_INPUTS_DIR "/%d", passed->number),
+    mapped->original = mapped->fd;
+    mapped->fd = open(text_format(arena, SPEC_INPUTS_DIR "/%d", mapped->number),
                       O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    off_t offset = lseek(passed->original, 0, SEEK_CUR);
-    if (passed->fd < 0 || offset < 0 || lseek(passed->fd, offset, SEEK_SET) < 0 ||
-        fcntl(passed->fd, F_SETFL, 0) < 0 || fcntl(passed->original, F_SETFD, FD_CLOEXEC) < 0 ||
-        fstat(passed->original, &given) < 0 || fstat(passed->fd, &found) < 0)
-        return fail_errno(error, "cannot pass descriptor %d read-only", passed->number);
+    off_t offset = lseek(mapped->original, 0, SEEK_CUR);
+    if (mapped->fd < 0 || offset < 0 || lseek(mapped->fd, offset, SEEK_SET) < 0 ||
+        fcntl(mapped->fd, F_SETFL, 0) < 0 || fcntl(mapped->original, F_SETFD, FD_CLOEXEC) < 0 ||
+        fstat(mapped->original, &given) < 0 || fstat(mapped->fd, &found) < 0)
+        return fail_errno(error, "cannot pass descriptor %d read-only", mapped->number);
     return (given.st_dev == found.st_dev && given.st_ino == found.st_ino) ||
-           fail(error, "the file on descriptor %d was replaced during set-up", passed->number);
+           fail(error, "the file on descriptor %d was replaced during set-up", mapped->number);
 }
 
 bool fd_map_open(struct arena *arena, const struct spec *spec, struct fd_map *fd_map,
@@ -54,22 +54,22 @@ bool fd_map_open(struct arena *arena, const struct spec *spec, struct fd_map *fd
     vec_each (given, &spec->fds) {
         /* Above every target, so that installing one cannot close another. */
         int from = given->fd == FD_TERMINAL ? fd_map->terminal : given->fd;
-        struct mapped_fd passed = {given->number, fcntl(from, F_DUPFD_CLOEXEC, highest + 1), -1};
-        if (passed.fd < 0)
+        struct mapped_fd mapped = {given->number, fcntl(from, F_DUPFD_CLOEXEC, highest + 1), -1};
+        if (mapped.fd < 0)
             return fail_errno(error, "cannot pass descriptor %d", given->number);
-        if (given->reopen && !reopen(arena, &passed, error))
+        if (given->reopen && !reopen(arena, &mapped, error))
             return false;
-        vec_push(arena, &fd_map->fds, passed);
+        vec_push(arena, &fd_map->fds, mapped);
     }
 
     /* What is left at the old numbers is the caller's, and must not reach the command. A kept
      * descriptor's own number stays taken, so that nothing of init's lands there. */
-    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int dev_null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (size_t i = 0; i < spec->fds.count; i++) {
         const struct fd_mapping *given = &spec->fds.items[i];
-        if (nothing < 0 || dup2(nothing, given->number) < 0 ||
+        if (dev_null < 0 || dup2(dev_null, given->number) < 0 ||
             (given->fd > STDERR_FILENO &&
-             (dup2(nothing, given->fd) < 0 || fcntl(given->fd, F_SETFD, FD_CLOEXEC) < 0)))
+             (dup2(dev_null, given->fd) < 0 || fcntl(given->fd, F_SETFD, FD_CLOEXEC) < 0)))
             return fail_errno(error, "cannot set descriptor %d aside", given->number);
     }
     return true;
@@ -78,9 +78,9 @@ bool fd_map_open(struct arena *arena, const struct spec *spec, struct fd_map *fd
 void fd_map_release(struct fd_map *fd_map)
 {
     io_close(&fd_map->master);
-    vec_each (passed, &fd_map->fds)
-        if (passed->original < 0)
-            io_close(&passed->fd);
+    vec_each (mapped, &fd_map->fds)
+        if (mapped->original < 0)
+            io_close(&mapped->fd);
 }
 
 void fd_map_set_foreground(const struct fd_map *fd_map, pid_t group)
@@ -91,8 +91,8 @@ void fd_map_set_foreground(const struct fd_map *fd_map, pid_t group)
 
 void fd_map_finish(struct fd_map *fd_map)
 {
-    vec_each (passed, &fd_map->fds)
-        if (passed->original >= 0)
-            lseek(passed->original, lseek(passed->fd, 0, SEEK_CUR), SEEK_SET);
+    vec_each (mapped, &fd_map->fds)
+        if (mapped->original >= 0)
+            lseek(mapped->original, lseek(mapped->fd, 0, SEEK_CUR), SEEK_SET);
     io_close(&fd_map->terminal);
 }

@@ -129,9 +129,9 @@ bool process_tree_is_busy(const struct process_tree *tree)
     pids list = {0};
     process_tree_list(tree, &arena, &list);
     vec_each (pid, &list) {
-        struct proc_taskinfo spec;
-        if (proc_pidinfo(*pid, PROC_PIDTASKINFO, 0, &spec, sizeof spec) == sizeof spec &&
-            spec.pti_numrunning > 0)
+        struct proc_taskinfo task;
+        if (proc_pidinfo(*pid, PROC_PIDTASKINFO, 0, &task, sizeof task) == sizeof task &&
+            task.pti_numrunning > 0)
             return true;
     }
     return false;

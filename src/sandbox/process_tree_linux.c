@@ -62,7 +62,7 @@ static void count_zombie(struct process_tree *tree, pid_t pid)
 }
 
 /* Lets a followed process go on as if nothing were watching. It may be dead already. */
-static void release(struct process_tree *tree, struct process_event *event)
+static void resume_tracee(struct process_tree *tree, struct process_event *event)
 {
     int cause = event->status >> 16;
     bool group_stop = cause == PTRACE_EVENT_STOP && event->signal != SIGTRAP;
@@ -103,7 +103,7 @@ bool process_tree_next_event(struct process_tree *tree, bool wait, struct proces
     event->kind = PROCESS_STOPPED;
     event->signal = WSTOPSIG(event->status);
     if (tree->traced)
-        release(tree, event);
+        resume_tracee(tree, event);
     return true;
 }
 

@@ -30,7 +30,7 @@ struct memory_file {
 };
 
 /* What one process holds, in bytes. All is 0 for one that has gone. */
-struct holding {
+struct process_memory {
     pid_t pid; /* of a thread that still has the memory */
     pid_t parent;
     int64_t threads;
@@ -40,10 +40,10 @@ struct holding {
     int64_t mapped;
 };
 
-struct look {
+struct sample {
     struct arena arena;
-    VEC(struct holding) holdings;
-    dev_t anonymous; /* the kernel's own tmpfs, which holds memfds and shared mappings */
+    VEC(struct process_memory) processes;
+    dev_t shmem_device; /* the kernel's own tmpfs, which holds memfds and shared mappings */
     VEC(struct memory_file) files;
 };
 
@@ -58,17 +58,17 @@ static pid_t living_thread(struct arena *arena, pid_t pid)
     return pid;
 }
 
-static void find_memory_files(struct look *look, pid_t pid)
+static void find_memory_files(struct sample *sample, pid_t pid)
 {
     AUTO_CLOSEDIR DIR *fds =
-        io_open_directory(AT_FDCWD, text_format(&look->arena, "/proc/%d/fd", pid));
+        io_open_directory(AT_FDCWD, text_format(&sample->arena, "/proc/%d/fd", pid));
     for (const struct dirent *entry; fds && (entry = io_next_entry(fds));) {
         /* Without DONT_SYNC, a descriptor on a stalled network file system would stall init. */
         struct statx file;
         if (statx(dirfd(fds), entry->d_name, AT_STATX_DONT_SYNC, STATX_INO | STATX_BLOCKS, &file) ==
                 0 &&
-            makedev(file.stx_dev_major, file.stx_dev_minor) == look->anonymous)
-            vec_push(&look->arena, &look->files,
+            makedev(file.stx_dev_major, file.stx_dev_minor) == sample->shmem_device)
+            vec_push(&sample->arena, &sample->files,
                      (struct memory_file){file.stx_ino, (int64_t)file.stx_blocks * BLOCK_BYTES});
     }
 }
@@ -82,7 +82,7 @@ static int by_inode(const void *a, const void *b)
 
 /* Whether a mapping's first line, "RANGE MODE OFFSET MAJOR:MINOR INODE NAME", is of shared memory
  * that is not already counted as a file or a segment. */
-static bool is_uncounted(const struct look *look, char *line, bool segments_counted)
+static bool is_uncounted(const struct sample *sample, char *line, bool segments_counted)
 {
     char *at = line;
     for (int skipped = 0; skipped < 3; skipped++)
@@ -90,44 +90,44 @@ static bool is_uncounted(const struct look *look, char *line, bool segments_coun
     unsigned long major = strtoul(at, &at, 16);
     unsigned long minor = strtoul(at + (*at == ':'), &at, 16);
     struct memory_file file = {.inode = strtoul(at, &at, 10)};
-    if (makedev((unsigned)major, (unsigned)minor) != look->anonymous)
+    if (makedev((unsigned)major, (unsigned)minor) != sample->shmem_device)
         return false;
     if (text_starts(at + strspn(at, " "), "/SYSV"))
         return !segments_counted;
-    return look->files.count == 0 ||
-           !bsearch(&file, look->files.items, look->files.count, sizeof file, by_inode);
+    return sample->files.count == 0 ||
+           !bsearch(&file, sample->files.items, sample->files.count, sizeof file, by_inode);
 }
 
-static int64_t share_of_mappings(struct look *look, pid_t pid, bool segments_counted)
+static int64_t shared_mappings_pss(struct sample *sample, pid_t pid, bool segments_counted)
 {
-    AUTO_FCLOSE FILE *maps = fopen(text_format(&look->arena, "/proc/%d/smaps", pid), "re");
+    AUTO_FCLOSE FILE *maps = fopen(text_format(&sample->arena, "/proc/%d/smaps", pid), "re");
     AUTO_FREE char *line = NULL;
     size_t size = 0;
     int64_t bytes = 0;
     for (bool counts = false; maps && getline(&line, &size, maps) > 0;)
         if (line[strcspn(line, ":-")] == '-')
-            counts = is_uncounted(look, line, segments_counted);
+            counts = is_uncounted(sample, line, segments_counted);
         else if (counts && (text_starts(line, "Pss:") || text_starts(line, "Swap:")))
             bytes += KIB * strtoll(strchr(line, ':') + 1, NULL, 10);
     return bytes;
 }
 
 /* Returns the bytes in memory files and segments, and leaves each holding its share of the rest. */
-static int64_t count_shared(struct look *look, bool own_segments)
+static int64_t count_shared(struct sample *sample, bool own_segments)
 {
     int64_t bytes = 0;
-    if (look->files.count > 1)
-        qsort(look->files.items, look->files.count, sizeof *look->files.items, by_inode);
-    vec_each (file, &look->files)
-        if (file == look->files.items || file->inode != file[-1].inode)
+    if (sample->files.count > 1)
+        qsort(sample->files.items, sample->files.count, sizeof *sample->files.items, by_inode);
+    vec_each (file, &sample->files)
+        if (file == sample->files.items || file->inode != file[-1].inode)
             bytes += file->bytes;
     struct shm_info segments;
     bool counted = own_segments && shmctl(0, SHM_INFO, (struct shmid_ds *)&segments) >= 0;
     if (counted)
         bytes += (int64_t)(segments.shm_rss + segments.shm_swp) * getpagesize();
-    vec_each (held, &look->holdings)
-        if (held->shared > 0)
-            held->shared = share_of_mappings(look, held->pid, counted);
+    vec_each (memory, &sample->processes)
+        if (memory->shared > 0)
+            memory->shared = shared_mappings_pss(sample, memory->pid, counted);
     return bytes;
 }
 
@@ -146,100 +146,100 @@ static const char *read_status(struct arena *arena, pid_t pid, char room[USUAL_S
                : NULL;
 }
 
-static bool read_holding(struct arena *arena, pid_t pid, struct holding *held)
+static bool read_memory(struct arena *arena, pid_t pid, struct process_memory *memory)
 {
     char room[USUAL_STATUS_BYTES];
     const char *status = read_status(arena, pid, room);
-    *held = (struct holding){.pid = pid};
+    *memory = (struct process_memory){.pid = pid};
     if (!status)
         return procfs_is_gone();
-    held->threads = procfs_number(status, "\nThreads:");
-    if (!strstr(status, "\nVmRSS:") && held->threads > 1 &&
-        !(status = read_status(arena, held->pid = living_thread(arena, pid), room)))
+    memory->threads = procfs_number(status, "\nThreads:");
+    if (!strstr(status, "\nVmRSS:") && memory->threads > 1 &&
+        !(status = read_status(arena, memory->pid = living_thread(arena, pid), room)))
         return procfs_is_gone();
-    held->parent = (pid_t)procfs_number(status, "\nPPid:");
-    held->anonymous =
+    memory->parent = (pid_t)procfs_number(status, "\nPPid:");
+    memory->anonymous =
         KIB * (procfs_number(status, "\nRssAnon:") + procfs_number(status, "\nVmSwap:"));
-    held->tables = KIB * procfs_number(status, "\nVmPTE:");
-    held->shared = KIB * procfs_number(status, "\nRssShmem:");
-    held->mapped = KIB * procfs_number(status, "\nRssFile:");
+    memory->tables = KIB * procfs_number(status, "\nVmPTE:");
+    memory->shared = KIB * procfs_number(status, "\nRssShmem:");
+    memory->mapped = KIB * procfs_number(status, "\nRssFile:");
     return true;
 }
 
 /* Divides each anonymous page among the processes that have it. This walks the page tables. */
-static void take_share(struct holding *held)
+static void read_pss(struct process_memory *memory)
 {
     char rollup[2048];
     /* Between vfork and exec, a child shows all of its parent's memory as its own. */
-    if (syscall(SYS_kcmp, held->pid, held->parent, KCMP_VM, 0, 0) == 0)
-        held->anonymous = held->tables = held->shared = 0;
-    else if (procfs_read(held->pid, "smaps_rollup", rollup, sizeof rollup) &&
+    if (syscall(SYS_kcmp, memory->pid, memory->parent, KCMP_VM, 0, 0) == 0)
+        memory->anonymous = memory->tables = memory->shared = 0;
+    else if (procfs_read(memory->pid, "smaps_rollup", rollup, sizeof rollup) &&
              strstr(rollup, "\nPss_Anon:"))
-        held->anonymous =
+        memory->anonymous =
             KIB * (procfs_number(rollup, "\nPss_Anon:") + procfs_number(rollup, "\nSwapPss:"));
 }
 
 /* A process that exits or execs during a look leaves its share to the others, and those read later
  * show it again. So each keeps no more than it still holds once all have been read. */
-static bool drop_released(struct arena *arena, struct holding *held)
+static bool drop_released(struct arena *arena, struct process_memory *memory)
 {
-    struct holding now;
-    if (!read_holding(arena, held->pid, &now))
+    struct process_memory now;
+    if (!read_memory(arena, memory->pid, &now))
         return false;
-    held->anonymous = smaller(held->anonymous, now.anonymous);
-    held->tables = smaller(held->tables, now.tables);
-    held->shared = now.shared > 0 ? held->shared : 0;
+    memory->anonymous = smaller(memory->anonymous, now.anonymous);
+    memory->tables = smaller(memory->tables, now.tables);
+    memory->shared = now.shared > 0 ? memory->shared : 0;
     return true;
 }
 
-static bool make_exact(struct look *look, bool own_segments, int64_t *shared_bytes)
+static bool make_exact(struct sample *sample, bool own_segments, int64_t *shared_bytes)
 {
-    bool several = look->holdings.count > 1;
+    bool several = sample->processes.count > 1;
     struct stat status;
     AUTO_CLOSE int probe = memfd_create("probe", MFD_CLOEXEC);
     if (probe >= 0 && fstat(probe, &status) == 0)
-        look->anonymous = status.st_dev;
-    else if (look->holdings.count > 0)
+        sample->shmem_device = status.st_dev;
+    else if (sample->processes.count > 0)
         return false;
-    vec_each (held, &look->holdings) {
+    vec_each (memory, &sample->processes) {
         if (several)
-            take_share(held);
-        find_memory_files(look, held->pid);
+            read_pss(memory);
+        find_memory_files(sample, memory->pid);
     }
-    *shared_bytes = count_shared(look, own_segments);
-    vec_each (held, &look->holdings) {
-        if (several && !drop_released(&look->arena, held))
+    *shared_bytes = count_shared(sample, own_segments);
+    vec_each (memory, &sample->processes) {
+        if (several && !drop_released(&sample->arena, memory))
             return false;
-        *shared_bytes += held->shared;
+        *shared_bytes += memory->shared;
     }
     return true;
 }
 
 bool usage_of_memory(const struct process_tree *tree, bool exact, struct usage *usage)
 {
-    struct look look = {0};
+    struct sample sample = {0};
     pids list = {0};
     *usage = (struct usage){0};
-    bool seen = tree->empty || process_tree_list(tree, &look.arena, &list);
+    bool seen = tree->empty || process_tree_list(tree, &sample.arena, &list);
     for (size_t i = 0; seen && i < list.count; i++) {
-        struct holding held;
-        seen = read_holding(&look.arena, list.items[i], &held);
-        if (held.threads > 0)
-            vec_push(&look.arena, &look.holdings, held);
+        struct process_memory memory;
+        seen = read_memory(&sample.arena, list.items[i], &memory);
+        if (memory.threads > 0)
+            vec_push(&sample.arena, &sample.processes, memory);
     }
-    seen =
-        seen && (!exact || make_exact(&look, tree->options->own_namespaces, &usage->shared_bytes));
-    vec_each (held, &look.holdings) {
+    seen = seen &&
+           (!exact || make_exact(&sample, tree->options->own_namespaces, &usage->shared_bytes));
+    vec_each (memory, &sample.processes) {
         usage->processes++;
-        usage->threads += held->threads;
-        usage->private_bytes += held->anonymous + held->tables;
-        usage->mapped_bytes = larger(usage->mapped_bytes, held->mapped);
+        usage->threads += memory->threads;
+        usage->private_bytes += memory->anonymous + memory->tables;
+        usage->mapped_bytes = larger(usage->mapped_bytes, memory->mapped);
     }
-    arena_release(&look.arena);
+    arena_release(&sample.arena);
     return seen;
 }
 
-static nanos own_cpu(pid_t pid)
+static nanos process_cpu(pid_t pid)
 {
     clockid_t clock = 0;
     return clock_getcpuclockid(pid, &clock) == 0 ? clock_read(clock) : 0;
@@ -271,7 +271,7 @@ bool usage_of_cpu(const struct process_tree *tree, nanos *cpu)
     if (tree->traced) {
         *cpu = tree->ended_cpu;
         vec_each (pid, &tree->tracees)
-            *cpu += own_cpu(*pid);
+            *cpu += process_cpu(*pid);
         return true;
     }
     AUTO_ARENA struct arena arena = {0};
@@ -283,7 +283,7 @@ bool usage_of_cpu(const struct process_tree *tree, nanos *cpu)
     vec_each (pid, &list) {
         struct proc_stat stat;
         if (procfs_stat(*pid, &stat))
-            *cpu += stat.children_cpu + own_cpu(*pid);
+            *cpu += stat.children_cpu + process_cpu(*pid);
         else if (!procfs_is_gone())
             return false;
     }

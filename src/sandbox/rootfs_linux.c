@@ -56,7 +56,7 @@ static bool move_to_parent(struct arena *arena, struct cursor *cursor, const cha
     return cursor->fd >= 0;
 }
 
-static bool make_point(struct setup *setup, const struct mount *mount, struct cursor *cursor)
+static bool make_mount_point(struct setup *setup, const struct mount *mount, struct cursor *cursor)
 {
     const char *name = path_name(mount->path);
     if (!move_to_parent(&setup->arena, cursor, mount->path, true))
@@ -68,7 +68,8 @@ static bool make_point(struct setup *setup, const struct mount *mount, struct cu
            errno == EEXIST;
 }
 
-static bool copy_cover(const struct mount *mount, const struct cursor *cursor, int *source)
+static bool clone_from_parent_mount(const struct mount *mount, const struct cursor *cursor,
+                                    int *source)
 {
     AUTO_CLOSE int part = path_open(cursor->fd, path_name(mount->path), O_PATH, 0);
     return part >= 0 && (*source = mount_clone(part, "", AT_RECURSIVE)) >= 0 &&
@@ -80,9 +81,9 @@ static bool place(struct setup *setup, const struct mount *mount, int *source,
 {
     bool ready = mount->point == POINT_EXISTS || template_part(setup, mount) == TEMPLATE_MOUNT_POINT
                      ? move_to_parent(&setup->arena, cursor, mount->path, false)
-                     : make_point(setup, mount, cursor);
+                     : make_mount_point(setup, mount, cursor);
     return ready && (mount->point == POINT_ONLY ||
-                     ((!mount->from_cover || copy_cover(mount, cursor, source)) &&
+                     ((!mount->from_cover || clone_from_parent_mount(mount, cursor, source)) &&
                       scratch_make_source(setup, mount, source) &&
                       mount_attach(*source, cursor->fd, path_name(mount->path))));
 }
@@ -99,7 +100,7 @@ static int make_template(struct setup *setup)
         if (template_part(setup, &ns->mounts.items[i]) == TEMPLATE_MOUNT)
             made = place(setup, &ns->mounts.items[i], &setup->sources[i], &cursor);
         else if (template_part(setup, &ns->mounts.items[i]) == TEMPLATE_MOUNT_POINT)
-            made = make_point(setup, &ns->mounts.items[i], &cursor);
+            made = make_mount_point(setup, &ns->mounts.items[i], &cursor);
     return made && mount_make_read_only(root, 0) &&
                    message_send(setup->channel, MESSAGE_ROOT_TEMPLATE, 0, NULL, root)
                ? io_take(&root)

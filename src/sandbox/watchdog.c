@@ -11,20 +11,20 @@
 
 #define SHORTEST_WAIT MILLISECOND
 #define LONGEST_WAIT (50 * MILLISECOND)
-#define SHARE_WAIT (20 * MILLISECOND)
+#define QUOTA_PERIOD (20 * MILLISECOND)
 
 enum {
     /* Twice what one core was measured to gain without huge pages. */
     BYTES_PER_NANOSECOND = 2,
     /* Far from a limit, a look is followed by a wait this many times as long; near it, by less. */
-    FAR_REST = 120,
-    EXACT_REST = 500,
-    NEAR_REST = 3,
+    FAR_WAIT_FACTOR = 120,
+    EXACT_WAIT_FACTOR = 500,
+    NEAR_WAIT_FACTOR = 3,
     NOTABLE_BYTES = 2 << 20,
 };
 
 /* The number after `label` in one of the cgroup's files, or -1. */
-static int64_t group_number(const struct watchdog *watchdog, const char *file, const char *label)
+static int64_t cgroup_number(const struct watchdog *watchdog, const char *file, const char *label)
 {
     char text[1024] = "\n";
     const char *found = NULL;
@@ -79,10 +79,10 @@ bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_
                                   .next_cpu = NEVER,
                                   .next_memory = NEVER,
                                   .next_share = NEVER};
-    bool shares = limits->millicpus != UNLIMITED && !(spec->options.controllers & CONTROL_CPU);
+    bool has_quota = limits->millicpus != UNLIMITED && !(spec->options.controllers & CONTROL_CPU);
     bool samples =
         watches_memory(watchdog) || watches_processes(watchdog) || limits->tmp_bytes != UNLIMITED;
-    if (!shares && !samples && limits->cpu_time == UNLIMITED)
+    if (!has_quota && !samples && limits->cpu_time == UNLIMITED)
         return true;
 
     if (fds.scratch >= 0)
@@ -99,7 +99,7 @@ bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_
     watchdog->cores = system_cpu_count();
 
     /* Most runs are over before the first look, and so pay for none. */
-    nanos now = watchdog->sampled_at = watchdog->share_at = clock_now();
+    nanos now = watchdog->sampled_at = watchdog->quota_at = clock_now();
     watchdog->sampled_cores = 1;
     watchdog->next_exact = now + 2 * LONGEST_WAIT;
     if (limits->cpu_time != UNLIMITED)
@@ -107,9 +107,9 @@ bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_
     if (samples)
         watchdog->next_memory =
             now +
-            smaller(memory_limit(watchdog) / BYTES_PER_NANOSECOND / watchdog->cores, SHARE_WAIT);
-    if (shares && limits->millicpus < watchdog->cores * 1000)
-        watchdog->next_share = now + SHARE_WAIT;
+            smaller(memory_limit(watchdog) / BYTES_PER_NANOSECOND / watchdog->cores, QUOTA_PERIOD);
+    if (has_quota && limits->millicpus < watchdog->cores * 1000)
+        watchdog->next_share = now + QUOTA_PERIOD;
     return true;
 }
 
@@ -117,7 +117,7 @@ static bool read_cpu(struct watchdog *watchdog)
 {
     nanos cpu = 0;
     if (watchdog->cgroup >= 0)
-        cpu = group_number(watchdog, "cpu.stat", "\nusage_usec ") * MICROSECOND;
+        cpu = cgroup_number(watchdog, "cpu.stat", "\nusage_usec ") * MICROSECOND;
     else if (!usage_of_cpu(watchdog->tree, &cpu))
         cpu = -1;
     if (cpu < 0)
@@ -136,26 +136,26 @@ static bool check_cpu(struct watchdog *watchdog, nanos setup_cpu, bool hit[LIMIT
     nanos wait = left / watchdog->cores;
     /* A sample must also catch the processes that nobody will wait for, while they live. */
     if (watchdog->cgroup < 0 && !watchdog->tree->traced)
-        wait = smaller(wait, larger(LONGEST_WAIT, FAR_REST * (now - began)));
+        wait = smaller(wait, larger(LONGEST_WAIT, FAR_WAIT_FACTOR * (now - began)));
     watchdog->next_cpu = now + larger(wait, SHORTEST_WAIT);
     hit[LIMIT_CPU_TIME] = left < 0;
     return left >= 0;
 }
 
 /* Stops the tree while it has used more than its share. */
-static bool check_share(struct watchdog *watchdog)
+static bool check_quota(struct watchdog *watchdog)
 {
     if (!read_cpu(watchdog))
         return false;
     nanos now = clock_now();
-    nanos earned = (now - watchdog->share_at) / 1000 * watchdog->options->limits.millicpus;
-    watchdog->share_owed =
-        larger(watchdog->share_owed + watchdog->cpu - watchdog->share_cpu - earned, 0);
-    watchdog->share_at = now;
-    watchdog->share_cpu = watchdog->cpu;
-    watchdog->next_share = now + SHARE_WAIT;
+    nanos earned = (now - watchdog->quota_at) / 1000 * watchdog->options->limits.millicpus;
+    watchdog->quota_excess =
+        larger(watchdog->quota_excess + watchdog->cpu - watchdog->quota_cpu - earned, 0);
+    watchdog->quota_at = now;
+    watchdog->quota_cpu = watchdog->cpu;
+    watchdog->next_share = now + QUOTA_PERIOD;
 
-    bool over = watchdog->share_owed > SHARE_WAIT / 2;
+    bool over = watchdog->quota_excess > QUOTA_PERIOD / 2;
     if (over || watchdog->throttled)
         process_tree_signal(watchdog->tree, over ? SIGSTOP : SIGCONT);
     watchdog->throttled = over;
@@ -184,7 +184,7 @@ static int64_t sample_exactly(struct watchdog *watchdog, int64_t tmp, int64_t ma
     if (!usage_of_memory(watchdog->tree, true, usage))
         return -1;
     nanos now = clock_now();
-    watchdog->next_exact = now + larger(2 * LONGEST_WAIT, EXACT_REST * (now - began));
+    watchdog->next_exact = now + larger(2 * LONGEST_WAIT, EXACT_WAIT_FACTOR * (now - began));
     watchdog->shared_bytes = usage->shared_bytes;
     watchdog->private_bytes = usage->private_bytes;
     watchdog->machine_shared = machine;
@@ -251,10 +251,11 @@ static bool check_memory(struct watchdog *watchdog, bool hit[LIMIT_COUNT])
     double spare = (double)(limit - used) / (double)limit;
     nanos reach = (limit - used) / BYTES_PER_NANOSECOND /
                   larger(smaller(watchdog->cores, usage.threads + 1), 1);
-    nanos rest = (nanos)((double)cost * ((double)NEAR_REST + (double)FAR_REST * spare * spare));
+    nanos rest = (nanos)((double)cost *
+                         ((double)NEAR_WAIT_FACTOR + (double)FAR_WAIT_FACTOR * spare * spare));
     watchdog->next_memory = began + cost +
                             larger(larger(smaller(reach, LONGEST_WAIT), SHORTEST_WAIT),
-                                   smaller(rest, larger(2 * reach, NEAR_REST * cost)));
+                                   smaller(rest, larger(2 * reach, NEAR_WAIT_FACTOR * cost)));
 
     /* Where no call can be made to fail at these two limits, passing one ends the run. */
     bool counted = watches_processes(watchdog);
@@ -280,7 +281,7 @@ bool watchdog_check(struct watchdog *watchdog, nanos setup_cpu, bool hit[LIMIT_C
     nanos now = clock_now();
     bool within = (now < watchdog->next_memory || check_memory(watchdog, hit)) &&
                   (now < watchdog->next_cpu || check_cpu(watchdog, setup_cpu, hit)) &&
-                  (now < watchdog->next_share || check_share(watchdog)) &&
+                  (now < watchdog->next_share || check_quota(watchdog)) &&
                   check_tracees(watchdog, hit);
     watchdog->next_check =
         smaller(smaller(watchdog->next_cpu, watchdog->next_memory), watchdog->next_share);
@@ -325,9 +326,9 @@ static void total_cpu(const struct watchdog *watchdog, const struct rusage *reap
     nanos system = watchdog->exits_system;
     nanos cpu = clock_from_timeval(reaped->ru_utime) + clock_from_timeval(reaped->ru_stime);
     if (watchdog->cgroup >= 0) {
-        cpu = group_number(watchdog, "cpu.stat", "\nusage_usec ") * MICROSECOND;
-        user = group_number(watchdog, "cpu.stat", "\nuser_usec ");
-        system = group_number(watchdog, "cpu.stat", "\nsystem_usec ");
+        cpu = cgroup_number(watchdog, "cpu.stat", "\nusage_usec ") * MICROSECOND;
+        user = cgroup_number(watchdog, "cpu.stat", "\nuser_usec ");
+        system = cgroup_number(watchdog, "cpu.stat", "\nsystem_usec ");
     }
     cpu = larger((watchdog->cpu_final ? watchdog->cpu : larger(cpu, watchdog->cpu)) - setup_cpu, 0);
     exit_info->system =
@@ -353,10 +354,10 @@ void watchdog_total(const struct watchdog *watchdog, nanos setup_cpu, struct exi
     hit[LIMIT_MEMORY] |= larger(smaller(watchdog->touched_bytes, watchdog->unseen_bytes), tmp) >
                          memory_limit(watchdog);
     if (watchdog->options->controllers & CONTROL_MEMORY) {
-        int64_t peak = group_number(watchdog, "memory.peak", "\n");
+        int64_t peak = cgroup_number(watchdog, "memory.peak", "\n");
         exit_info->peak_bytes = peak >= 0 ? peak : exit_info->peak_bytes;
-        hit[LIMIT_MEMORY] |= group_number(watchdog, "memory.events", "\noom ") > 0;
+        hit[LIMIT_MEMORY] |= cgroup_number(watchdog, "memory.events", "\noom ") > 0;
     }
     if (watchdog->options->controllers & CONTROL_PIDS)
-        hit[LIMIT_PROCESSES] |= group_number(watchdog, "pids.events", "\nmax ") > 0;
+        hit[LIMIT_PROCESSES] |= cgroup_number(watchdog, "pids.events", "\nmax ") > 0;
 }

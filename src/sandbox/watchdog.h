@@ -20,11 +20,11 @@ struct watchdog {
     nanos next_exact;
     const char *sample_error; /* why the run was ended unmeasured, or NULL */
 
-    nanos cpu;        /* the most seen */
-    bool cpu_final;   /* nothing later is the command's */
-    nanos share_at;   /* when `share_owed` was last brought up to date */
-    nanos share_cpu;  /* and the CPU time then */
-    nanos share_owed; /* CPU time used beyond the share */
+    nanos cpu;          /* the most seen */
+    bool cpu_final;     /* nothing later is the command's */
+    nanos quota_at;     /* when `quota_excess` was last brought up to date */
+    nanos quota_cpu;    /* and the CPU time then */
+    nanos quota_excess; /* CPU time used beyond the share */
     bool throttled;
 
     int64_t peak_bytes;

@@ -18,10 +18,10 @@ static const char denied_always[] =
     "quotactl_fd reboot request_key swapoff swapon syslog uselib userfaultfd";
 
 /* A ring's operations pass no filter. */
-static const char rings[] = "io_uring_enter io_uring_register io_uring_setup";
+static const char io_uring_calls[] = "io_uring_enter io_uring_register io_uring_setup";
 
-static const char mounting[] = "fsconfig fsmount fsopen fspick mount mount_setattr move_mount "
-                               "open_tree pivot_root setns umount2";
+static const char mount_calls[] = "fsconfig fsmount fsopen fspick mount mount_setattr move_mount "
+                                  "open_tree pivot_root setns umount2";
 
 static const char needed_to_nest[] = "chroot sethostname unshare";
 
@@ -112,10 +112,11 @@ static void refuse_rare_sockets(struct builder *b, unsigned last_family)
  * it, by name. */
 static void refuse_unlisted(struct builder *b, uint32_t arch, bool nested)
 {
-    strings allowed = text_split(b->arena,
-                                 text_format(b->arena, "clone3 %s %s %s", allowed_by_strict,
-                                             nested ? mounting : "", nested ? needed_to_nest : ""),
-                                 " ");
+    strings allowed =
+        text_split(b->arena,
+                   text_format(b->arena, "clone3 %s %s %s", allowed_by_strict,
+                               nested ? mount_calls : "", nested ? needed_to_nest : ""),
+                   " ");
     for (int number = 0; number <= LAST_REVIEWED_SYSCALL; number++) {
         const char *name = profile_syscall_name(b->arena, arch, number);
         /* cp -p and mv set a mode as an ACL first, and fall back only where there are none. */
@@ -139,8 +140,8 @@ struct profile profile_built_in(struct arena *arena, uint32_t arch, enum filter_
 
     if (base == FILTER_DEFAULT) {
         answer(&b, denied_always, EPERM);
-        answer(&b, rings, EPERM);
-        answer(&b, nested ? "" : mounting, EPERM);
+        answer(&b, io_uring_calls, EPERM);
+        answer(&b, nested ? "" : mount_calls, EPERM);
         refuse_rare_sockets(&b, AF_PACKET);
     } else {
         refuse_unlisted(&b, arch, nested);
@@ -189,7 +190,7 @@ struct profile profile_of_guards(struct arena *arena, unsigned guards)
 {
     struct builder b = begin(arena);
     if (guards & ~(unsigned)(GUARD_AFFINITY | GUARD_NAMESPACES))
-        answer(&b, rings, EPERM);
+        answer(&b, io_uring_calls, EPERM);
     if (guards & (GUARD_SETUID | GUARD_TRUNCATE))
         answer(&b, "openat2", ENOSYS); /* its flags and mode are in memory */
     if (guards & GUARD_SETUID) {
