@@ -16,8 +16,8 @@ const struct backend *backend_preferred(const struct policy *policy);
 /* Why a back end is known not to run on this machine, or NULL. */
 const char *backend_broken(const struct backend *backend, const struct machine *machine);
 
-/* Plans for the back end that the policy names, or for the best that there is. Refuses a gap that
- * no waiver covers; `plan` is then still the nearest miss, unless `plan->arena` is NULL. */
+/* Plans for the back end that the policy names, or for the best available. Fails on a gap that no
+ * waiver covers; `plan` is then the one with the fewest gaps, unless `plan->arena` is NULL. */
 bool backend_choose(struct arena *arena, const struct policy *policy,
                     const struct plan_request *request, const struct machine *machine,
                     struct plan *plan, struct error *error);

@@ -128,7 +128,7 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
             add_home_entries(b, plan, mount, sealed);
         break;
     case MOUNT_HIDE:
-        /* A device on a mount that allows none cannot be opened, so it never reads as empty. */
+        /* A device on a nodev mount cannot be opened, so the mask never reads as empty. */
         if (!S_ISDIR(mount->mode)) {
             add(b, "--ro-bind", "/dev/null", path);
             break;
@@ -189,9 +189,9 @@ static const char *printf_command(struct arena *arena, const struct bwrap_input 
     return text_format(arena, "%s'", text.data);
 }
 
-/* A POSIX shell has descriptors up to 9, and no way to feed one but a pipe. So standard input waits
- * on 9 while each piece of content is piped in and moved to a number of its own. There are at most
- * six: four files of /etc and two filters. */
+/* A POSIX shell has only descriptors 0 to 9, and can feed one only through a pipe. So standard
+ * input is saved on 9 while each input is piped in and moved to a descriptor of its own. There are
+ * at most six inputs: four files of /etc and two filters. */
 const char *bwrap_shell_command(const struct plan *plan)
 {
     struct builder b = {.arena = plan->arena, .line = bwrap_describe(plan, false)};

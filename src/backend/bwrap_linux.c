@@ -28,8 +28,8 @@ static int memory_file(const struct bwrap_input *input)
                : -1;
 }
 
-/* A name for a host file that holds inside, whatever the sandbox shows. Init closes the descriptor
- * before it starts the command. */
+/* Returns a /proc/self/fd path for a host file, which works whatever the sandbox shows. Init closes
+ * the descriptor before it starts the command. */
 static const char *proc_fd_path(struct arena *arena, descriptors *fds, const char *path)
 {
     vec_push(arena, fds, open(path, O_PATH | O_CLOEXEC));
@@ -41,7 +41,7 @@ static int add_library(struct dl_phdr_info *object, size_t size, void *data)
     struct linkage *linkage = data;
     (void)size;
     if (object->dlpi_name[0] != '/')
-        return 0; /* the executable, or the kernel's own */
+        return 0; /* the executable, or the vDSO */
     struct arena *arena = linkage->arena;
     if (object->dlpi_addr == getauxval(AT_BASE))
         linkage->loader = proc_fd_path(arena, linkage->fds, object->dlpi_name);

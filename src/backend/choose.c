@@ -29,7 +29,7 @@ static bool is_better(const struct plan *plan, const struct plan *best)
     return count_gaps(plan, false) == 0 && count_gaps(plan, true) < count_gaps(best, true);
 }
 
-/* Where namespaces are the trouble, their one cause says more than each back end's symptom. */
+/* If namespaces are unavailable, report that one cause rather than each back end's symptom. */
 static void name_broken(const struct choice *choice, struct error *error)
 {
     const char *const *broken = choice->broken;
@@ -81,7 +81,7 @@ static bool refuse(const struct choice *choice, const struct plan *nearest, stru
                 by_preset ? "-p ci, or " : "", text_join(arena, &flags, " "));
 }
 
-/* Leaves the best plan there is, or one with no arena. False is for bad input. */
+/* Sets `best` to the best plan, or leaves its arena NULL. Returns false only for bad input. */
 static bool find_best(struct choice *choice, struct plan *best, struct error *error)
 {
     const struct backend *named = backend_find(policy_get(choice->policy, KEY_BACKEND)->text);
@@ -128,8 +128,8 @@ bool backend_choose(struct arena *arena, const struct policy *policy,
     if (plan->arena && count_gaps(plan, false) == 0)
         return true;
 
-    /* The nearest miss may be a back end that was never launched. A waiver for it would lead only
-     * to another refusal, if it cannot start. */
+    /* The plan with the fewest gaps may be for a back end that was never launched. Check that it
+     * can start before suggesting waivers for it. */
     if (choice.broken[BACKEND_NATIVE] || choice.broken[BACKEND_BWRAP] ||
         (plan->arena && plan->backend->mounts))
         choice.diagnosis = diagnose_namespaces(arena);

@@ -11,8 +11,8 @@ static bool inherit(int fd)
     return fd < 0 || fcntl(fd, F_SETFD, 0) == 0;
 }
 
-/* The helper gets none of the command's streams at their usual numbers: what it says is sbx's to
- * report, and a copy that it held would keep a pipe from ending. */
+/* The helper does not get the command's streams at 0, 1 and 2: sbx reports the helper's errors
+ * itself, and a copy held by the helper would keep a pipe from reaching end-of-file. */
 static _Noreturn void run_helper(const struct spec *spec, const strings *argv, const int *extra,
                                  size_t extra_count, const struct launch *launch, int errors)
 {
@@ -62,7 +62,7 @@ bool helper_launch(struct arena *arena, const struct spec *given_spec, const str
     if (launch->pid < 0)
         return fail_errno(error, "cannot start %s", argv->items[0]);
 
-    /* If the helper fails, so does this, and the supervisor learns why when the channel ends. */
+    /* Ignore a failure: the helper has died, and the supervisor reports why at end-of-file. */
     io_close(&launch->fds.channel);
     spec_send(launch->supervisor_end, &spec, NULL, 0);
     return true;

@@ -27,7 +27,7 @@ static unsigned common_rights(const rules *all, const char *path)
     return rights;
 }
 
-/* Landlock only grants. To leave something out, it grants each neighbour on the way there. */
+/* Landlock has no deny rules. To exclude a path, allow each sibling of it and of its ancestors. */
 static void allow_reading(struct plan *plan, const char *path)
 {
     const rules *all = &plan->view.settled;
@@ -49,7 +49,7 @@ static void allow_reading(struct plan *plan, const char *path)
 
 static void add_rules(struct plan *plan)
 {
-    const char *writable = NULL; /* the outermost writable tree around the current rule */
+    const char *writable = NULL; /* the outermost writable directory above the current rule */
     vec_each (rule, &plan->view.settled) {
         unsigned rights = rights_of(rule);
         if (writable && !path_within(rule->path, writable))

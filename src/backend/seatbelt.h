@@ -9,7 +9,7 @@
  * and then its libraries, if sbx is to start inside the sandbox. */
 strings seatbelt_arguments(const struct plan *plan, const strings *own, uint16_t proxy_port);
 
-/* The same for a POSIX shell, with the command but without sbx's variables, limits or proxy. */
+/* The same as a POSIX shell command, without sbx's variables, limits or proxy. */
 const char *seatbelt_shell_command(const struct plan *plan);
 
 bool seatbelt_launch(const struct plan *plan, const struct spec *spec, struct launch *launch,

@@ -61,7 +61,7 @@ static const char host_network[] =
     "  (global-name \"com.apple.SystemConfiguration.configd\")\n"
     "  (global-name \"com.apple.trustd.agent\"))\n";
 
-/* No service has that name. Init knows the run's processes by their right to look it up. */
+/* No service has that name. Init identifies the run's processes by their right to look it up. */
 static const char private_directory[] =
     "(allow " READING " " WRITING " (subpath (param \"TMP\")))\n"
     "(allow file-read-metadata (path-ancestors (param \"TMP\")))\n"
@@ -77,7 +77,7 @@ struct profile {
     bool lists_commands;
     struct buffer text;
     strings paths;  /* the parameters P1, P2 and so on */
-    strings pinned; /* what must keep its name */
+    strings pinned; /* paths that must not be renamed */
 };
 
 static void add(struct profile *p, const char *text)
@@ -104,7 +104,7 @@ static enum access access_of(const struct rule *rule)
                                                                         : ACCESS_NONE;
 }
 
-/* Rules go by name, so renaming a directory on the way to a path would free it from its rule. */
+/* Rules match by path, so renaming an ancestor directory would free a file from its rule. */
 static void pin(struct profile *p, const char *path)
 {
     for (; path[1]; path = path_parent(p->arena, path))
@@ -112,7 +112,7 @@ static void pin(struct profile *p, const char *path)
             vec_push(p->arena, &p->pinned, path);
 }
 
-/* Says only how a path differs from what surrounds it. */
+/* Writes only the rights in which a path differs from its parent rule. */
 static void add_path(struct profile *p, const struct rule *rule)
 {
     enum access around = access_of(rules_above(p->view, rule->path));

@@ -1,4 +1,5 @@
-/* The back ends' tables, and what they have in common. */
+/* The private header of backend/: the tables of operations, and the code that they use. It runs in
+ * the supervisor. Every back end can be planned and explained on any system. */
 #pragma once
 
 #include "backend/backend.h"
@@ -14,7 +15,7 @@ enum {
 extern const struct backend backend_native, backend_bwrap, backend_landlock, backend_seatbelt,
     backend_none;
 
-/* Every system can plan and explain every back end, but not launch it. */
+/* A back end can be launched only on its own system. */
 #ifdef __linux__
 #define ON_LINUX(operation) operation
 #define ON_MACOS(operation) NULL

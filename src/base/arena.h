@@ -6,7 +6,7 @@
 /* A zeroed arena is empty and ready. */
 struct arena {
     struct arena_block *newest;
-    const char *lookup_error; /* about what was worked out in it; see path_note_failure */
+    const char *lookup_error; /* see path_note_failure */
 };
 
 /* Returns zeroed memory. Running out ends the process with sbx's failure status: no caller could

@@ -1,4 +1,4 @@
-/* Errors that library code hands back for a front to print; see error.h. */
+/* Error messages that library code returns for its caller to print; see error.h. */
 #include "base/error.h"
 
 #include "base/text.h"

@@ -1,4 +1,4 @@
-/* Errors that library code hands back for a front to print. Used by every process. */
+/* Error messages that library code returns for its caller to print. Used by every process. */
 #pragma once
 
 #include <stdbool.h>
@@ -31,8 +31,8 @@ static inline bool error_false(void)
 /* Adds the lines of `from`, each after `prefix` and a colon unless that is NULL. Returns false. */
 bool fail_with(struct error *error, const char *prefix, const struct error *from);
 
-/* Writes each line to standard error after "sbx: ". For fronts only. */
+/* Writes each line to standard error after "sbx: ". Only for cmd/ and main. */
 void error_print(const struct error *error);
 
-/* Writes one such line. For fronts only. */
+/* Likewise, for one line. */
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);

@@ -17,7 +17,7 @@ void io_close_directory(DIR **directory);
 #define AUTO_FCLOSE __attribute__((cleanup(io_close_file)))
 #define AUTO_CLOSEDIR __attribute__((cleanup(io_close_directory)))
 
-/* Moves a descriptor out of its scope. */
+/* Returns the descriptor and sets `*fd` to -1, so that AUTO_CLOSE leaves it open. */
 int io_take(int *fd);
 
 bool io_write_all(int fd, const void *bytes, size_t length);
@@ -34,7 +34,7 @@ bool io_write_small(int at, const char *path, const char *text);
 /* Replaces a file in one step, durably: a reader sees the old content or the new. */
 bool io_replace_file(const char *path, const void *bytes, size_t length, mode_t mode);
 
-/* Lists a directory without following a link in the last step. */
+/* Opens a directory with O_NOFOLLOW. */
 DIR *io_open_directory(int at, const char *path);
 /* The next entry other than "." and "..". At the end it returns NULL with errno 0. */
 struct dirent *io_next_entry(DIR *directory);
@@ -50,7 +50,7 @@ enum {
 };
 
 /* Sends or receives exactly `length` bytes over a Unix stream socket, with up to IO_MAX_FDS
- * descriptors. Slots of `fds` for which none came are set to -1. The peer's end is EPIPE. */
+ * descriptors. Unused slots of `fds` are set to -1. End-of-file fails with EPIPE. */
 bool io_send(int socket, const void *bytes, size_t length, const int *fds, size_t fd_count);
 bool io_receive(int socket, void *bytes, size_t length, int *fds, size_t fd_count);
 

@@ -74,8 +74,8 @@ int path_compare(const char *a, const char *b)
     return rank(*a) - rank(*b);
 }
 
-/* Whether nothing is there that a command could reach. ENOTCONN is a FUSE mount whose server has
- * gone, and EPERM is how macOS closes a user's private folders. */
+/* Whether the errno means that the command could not reach the path either. ENOTCONN is a FUSE
+ * mount whose server has gone, and macOS gives EPERM for a user's private folders. */
 static bool is_conclusive(int cause)
 {
 #ifdef __APPLE__
@@ -109,7 +109,7 @@ bool path_look(struct arena *arena, const char *path, struct stat *status)
     return false;
 }
 
-/* Looks at one step. Returns a link's target, or NULL for anything else. */
+/* Looks up one component. Returns a symbolic link's target, or NULL for anything else. */
 static const char *lookup_component(struct arena *arena, const char *host_path,
                                     struct resolved *found)
 {

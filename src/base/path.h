@@ -1,5 +1,5 @@
-/* Paths, as bytes. A path is "clean" when it has no empty or "." step and no trailing slash, and
- * "real" when it is also absolute and free of ".." and of symbolic links. */
+/* Paths, as bytes. A path is "clean" when it has no empty or "." component and no trailing slash,
+ * and "real" when it is also absolute and free of ".." and of symbolic links. */
 #pragma once
 
 #include "base/arena.h"
@@ -9,23 +9,22 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-/* A clean path for `path` as seen from the absolute `base`. ".." steps stay, since what they mean
- * depends on links. */
+/* A clean path for `path`, relative to the absolute `base`. ".." components stay, since their
+ * meaning depends on symbolic links. */
 char *path_join(struct arena *arena, const char *base, const char *path);
 char *path_parent(struct arena *arena, const char *path);
 const char *path_name(const char *path);
 
-/* Whether `path` is `tree` or lies beneath it; path_rest gives what follows, with no slash first.
- */
+/* Whether `path` is `tree` or lies beneath it. path_rest returns the relative remainder. */
 bool path_within(const char *path, const char *tree);
 const char *path_rest(const char *path, const char *tree);
 
 /* An order in which everything beneath a directory directly follows it. */
 int path_compare(const char *a, const char *b);
 
-/* A look-up can fail, as with EIO or ENOMEM, without telling whether the path is there. To take it
- * for missing would drop the rule that hides it. So the arena remembers such an errno, as a stream
- * does for ferror(3), and path_all_known then fails once. This keeps errno. */
+/* A lookup can fail, as with EIO or ENOMEM, without telling whether the path exists. Treating it as
+ * missing would drop the rule that hides it. So the arena records such an errno, as a stream does
+ * for ferror(3), and path_all_known then fails once. errno is preserved. */
 void path_note_failure(struct arena *arena, const char *path);
 bool path_all_known(struct arena *arena, struct error *error);
 
@@ -48,8 +47,8 @@ struct resolved {
  * and takes the real directory `root` to be "/". It notes failures as path_look does. */
 struct resolved path_resolve(struct arena *arena, const char *root, const char *path);
 
-/* The same from the real root, for one of many paths. `*trail` starts as NULL, and is then the
- * directory last reached, whose steps are not looked at again. */
+/* The same from the real root, for one of many paths. `*last_dir` starts as NULL, and caches the
+ * last directory resolved, whose components are not looked up again. */
 struct resolved path_follow(struct arena *arena, const char **last_dir, const char *path);
 
 /* Opens a clean path beneath `at` without following any link. An absolute path starts at `at` too,
@@ -83,5 +82,5 @@ bool path_make_directories(const char *path, mode_t mode);
 bool path_remove_tree(int at, const char *path);
 
 /* The first executable file called `name` on a search path, or NULL. Relative entries are skipped,
- * so that a project cannot supply the program. */
+ * so that the program cannot come from the project. */
 const char *path_find_program(struct arena *arena, const char *name, const char *search);

@@ -1,5 +1,5 @@
-/* The few plain services that Linux and macOS spell differently. Each system's file implements
- * them; false leaves the cause in errno. */
+/* Services whose system calls differ between Linux and macOS. Each system has its own
+ * implementation; a function that returns false sets errno. */
 #pragma once
 
 #include "base/arena.h"

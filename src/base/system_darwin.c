@@ -104,8 +104,8 @@ static bool take_pending(int signo)
     return sigwait(&set, &signo) == 0;
 }
 
-/* The queue notes each signal that is sent, even an ignored one, and leaves it pending. A stop
- * signal that is no longer pending is one that the process has already obeyed. */
+/* kqueue records each signal that is sent, even an ignored one, and leaves it pending. A stop
+ * signal that is no longer pending has already stopped the process. */
 int system_next_signal(int fd)
 {
     for (struct kevent event; kevent(fd, NULL, 0, &event, 1, &(struct timespec){0}) == 1;) {

@@ -86,8 +86,8 @@ void system_digest(const void *bytes, size_t length, char digest[DIGEST_SIZE])
 const char *system_unique_name(struct arena *arena)
 {
     unsigned long long noise = 0;
+    /* getrandom fails early in a boot. Callers create the name exclusively, so the time will do. */
     if (getrandom(&noise, sizeof noise, GRND_NONBLOCK) != sizeof noise)
-        noise = (unsigned long long)
-            clock_now(); /* early in a boot; those who use the name create it exclusively */
+        noise = (unsigned long long)clock_now();
     return text_format(arena, "%d-%016llx", getpid(), noise);
 }

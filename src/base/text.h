@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <stdbool.h>
 
-/* Bytes that grow. Once anything was added, even nothing, `data` ends in a NUL. */
+/* A growable buffer. After any buffer_add, even of no bytes, `data` ends in a NUL. */
 struct buffer {
     char *data;
     size_t length;
@@ -42,7 +42,7 @@ bool strings_sorted_have(const strings *sorted, const char *text);
 /* Equal but for letter case, and for `-` against `_`. */
 bool text_same_word(const char *a, const char *b);
 
-/* The candidate that `word` is most likely a slip for, or NULL. */
+/* The candidate of which `word` is most likely a misspelling, or NULL. */
 const char *text_nearest(const char *word, const strings *candidates);
 
 /* The length of the UTF-8 character at `bytes`, or 0 if there is no valid one. */

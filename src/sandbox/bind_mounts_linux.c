@@ -1,5 +1,6 @@
-/* Opens what the spec's mounts show, as detached mounts; see sources_open in namespaces.h. A path
- * is opened without following any link, so one that changed since it was planned is refused. */
+/* Opens the host paths that the spec mounts, as detached mounts; see sources_open in namespaces.h.
+ * Runs in init, or in a root caller's supervisor. No symbolic link is followed, so a path that was
+ * replaced by one since planning is refused. */
 #include "sandbox/mount_api.h"
 #include "sandbox/namespaces.h"
 
@@ -13,7 +14,7 @@
 #include <stdalign.h>
 #include <sys/wait.h>
 
-/* A user namespace that exists only to say how a mount's ids are mapped. */
+/* A user namespace for MOUNT_ATTR_IDMAP, for files with this owner. */
 struct id_map {
     uid_t uid;
     gid_t gid;
@@ -34,8 +35,8 @@ int mount_new(const char *type, const char *const *options, unsigned attributes)
     return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
 }
 
-/* The owner becomes the unused id. The rest stay themselves: the kernel refuses every write to a
- * file whose user or group a mount leaves unmapped. */
+/* Maps the owner to UNUSED_ID and every other id to itself, because the kernel refuses to write to
+ * a file whose user or group is unmapped. */
 static const char *map_text(struct arena *arena, unsigned owner)
 {
     struct buffer text = {0};
@@ -85,7 +86,7 @@ static int find_id_map(struct setup *setup, id_maps *maps, const struct mount *m
     return maps->items[maps->count - 1].fd;
 }
 
-/* Whether the command can do all that the rule means it to, even as a stranger. */
+/* Whether the mode bits for "other" give all the access that the mount is meant to give. */
 static bool other_permissions_suffice(const struct mount *mount)
 {
     mode_t needed = S_IROTH | (S_ISDIR(mount->mode) ? S_IXOTH : 0) |
@@ -94,8 +95,8 @@ static bool other_permissions_suffice(const struct mount *mount)
            (mount->mode & needed) == needed;
 }
 
-/* An overlay shows nothing that is mounted beneath its lower directory. The kernel refuses such a
- * directory to an ordinary user, but would leave root with holes in it. */
+/* overlayfs does not show mounts beneath its lower directory. The kernel refuses such a directory
+ * to an ordinary user, but for root those mounts would silently be missing. */
 static bool check_lower(struct setup *setup, const struct mount *mount)
 {
     strings points = {0};
@@ -120,8 +121,8 @@ static bool open_host_path(struct setup *setup, const struct mount *mount, id_ma
     if (place < 0)
         return fail_errno(&setup->error, "cannot open %s", mount->source);
 
-    /* Private, or the host's later mounts would show up inside, and root's would spread outside. A
-     * device can be written through a read-only mount, but its mode cannot be changed. */
+    /* MS_PRIVATE keeps later mounts from propagating in either direction. A device can be written
+     * through a read-only mount, but its mode cannot be changed. */
     struct mount_attr flags = {.attr_set = MOUNT_ATTR_NOSUID |
                                            (mount->kind == MOUNT_DEVICE ? 0 : MOUNT_ATTR_NODEV) |
                                            (mount->kind == MOUNT_WRITE ? 0 : MOUNT_ATTR_RDONLY),
@@ -143,8 +144,8 @@ static bool open_host_path(struct setup *setup, const struct mount *mount, id_ma
     return fail_errno(&setup->error, "the file system of %s cannot be id-mapped", mount->source);
 }
 
-/* A copy of the host's / that root made would hold any mount namespace pinned beneath it, as snapd
- * pins them, and could not be attached (ELOOP). Init's own namespace has left those behind. */
+/* A clone of / made by root would include bind-mounted mount namespaces, such as snapd's, and
+ * move_mount would fail with ELOOP. The kernel leaves those out of init's new mount namespace. */
 static bool is_opened_by_init(struct setup *setup, const struct mount *mount)
 {
     return !setup->spec->options.change_ids ||
@@ -155,7 +156,7 @@ bool sources_open(struct setup *setup, bool in_init)
 {
     const struct namespaces *ns = setup->ns;
     id_maps maps = {0};
-    /* First, so that a machine with no user namespaces is known for one. */
+    /* Make one map first, so that a machine without user namespaces is reported as such. */
     bool opened = in_init || find_id_map(setup, &maps, &(struct mount){0}) >= 0;
     bool has_template = setup->root_template && setup->root_template->fd >= 0;
     for (size_t i = 0; opened && i < ns->mounts.count; i++) {

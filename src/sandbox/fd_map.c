@@ -1,4 +1,4 @@
-/* The descriptors that the command gets; see fd_map.h. */
+/* The command's descriptors and terminal; see fd_map.h. It trusts the spec. */
 #include "sandbox/fd_map.h"
 
 #include "base/io.h"
@@ -62,8 +62,8 @@ bool fd_map_open(struct arena *arena, const struct spec *spec, struct fd_map *fd
         vec_push(arena, &fd_map->fds, mapped);
     }
 
-    /* What is left at the old numbers is the caller's, and must not reach the command. A kept
-     * descriptor's own number stays taken, so that nothing of init's lands there. */
+    /* Replace the caller's descriptors with /dev/null, so that the command cannot inherit them and
+     * no later descriptor of init's takes a target number. */
     AUTO_CLOSE int dev_null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (size_t i = 0; i < spec->fds.count; i++) {
         const struct fd_mapping *given = &spec->fds.items[i];

@@ -25,5 +25,5 @@ void fd_map_release(struct fd_map *fd_map);
 
 void fd_map_set_foreground(const struct fd_map *fd_map, pid_t group);
 
-/* Leaves each reopened file's original where the command stopped reading. */
+/* Seeks the original of each reopened file to where the command stopped reading. */
 void fd_map_finish(struct fd_map *fd_map);

@@ -48,15 +48,15 @@ bool netns_join(struct setup *setup);
 /* Mounts the scratch over the old /proc, with an empty directory "root", and moves into it. */
 bool scratch_open(struct setup *setup);
 
-/* Opens a path's directory, and makes what is missing of it, in the image of `model` if that is not
- * -1. Only ever called beneath a mount of sbx's own. */
+/* Opens a path's parent, creating missing directories with their modes in `model`, unless that is
+ * -1. Called only beneath a mount that sbx created. */
 int scratch_make_parent(struct arena *arena, int at, const char *path, int model);
 
-/* Makes the directory, file or link that a mount of sbx's own shows. */
+/* Creates the directory, file or link for a mount that has no host source. */
 bool scratch_make_entry(struct setup *setup, const struct mount *mount, int at, const char *name);
 
-/* Completes `*source` for the mounts that are not simply the host's. */
+/* Creates `*source` for every mount but a plain bind mount, and applies noexec. */
 bool scratch_make_source(struct setup *setup, const struct mount *mount, int *source);
 
-/* Once every mount is placed and sealed: makes the scratch home's read-only entries so. */
+/* Last: makes the scratch home's read-only entries read-only. */
 bool scratch_protect_home(struct setup *setup);

@@ -1,5 +1,4 @@
-/* The command's tree of processes, as init sees it: every descendant of init. Each system has its
- * own file. */
+/* The command's process tree: every descendant of init. Each system has its own implementation. */
 #pragma once
 
 #include "base/error.h"
@@ -13,14 +12,14 @@ struct process_tree {
     struct arena *arena;
     const struct spec_options *options;
     bool empty;       /* init has no child left */
-    pids excluded;    /* from process_tree_signal: in a session's keeper, the commands' inits */
+    pids excluded;    /* from process_tree_signal: in a session's PID 1, the commands' inits */
     const char *mark; /* on macOS, a name that only this run's profile allows; or "" */
 
     bool traced;
     pids tracees;       /* each thread and process, while `traced` */
     size_t max_tracees; /* at one time */
-    int64_t forked;     /* less those that ended; a fork is heard of before or after its child */
-    nanos ended_cpu;    /* of the processes that were followed to their end */
+    int64_t forked;     /* forks less exits; a fork event may come before or after its child's */
+    nanos ended_cpu;    /* of the tracees that have exited */
 };
 
 enum process_event_kind {
@@ -58,5 +57,5 @@ bool process_tree_is_busy(const struct process_tree *tree);
 
 void process_tree_signal(const struct process_tree *tree, int signo);
 
-/* For process_tree_spawn, on Linux: adds to `followed`. */
+/* For process_tree_spawn, on Linux: adds to `tracees`. */
 void process_tree_add_tracee(struct process_tree *tree, pid_t pid);

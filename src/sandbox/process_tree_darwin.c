@@ -32,8 +32,8 @@ static bool may_look_up(pid_t pid, const char *name)
            0;
 }
 
-/* Only this run's profile tells the two names apart. The refusal is asked for first, so that a
- * stranger that confines itself between the questions does not match. */
+/* Only this run's profile allows one name and denies the other. The denial is checked first, so
+ * that an unrelated process that confines itself between the two checks does not match. */
 static bool is_marked(const struct process_tree *tree, const char *unmarked, pid_t pid)
 {
     return *tree->mark && !may_look_up(pid, unmarked) && may_look_up(pid, tree->mark);
@@ -62,7 +62,7 @@ bool process_tree_list(const struct process_tree *tree, struct arena *arena, pid
     for (size_t i = all.count; i-- > 0;) { /* the kernel lists the newest first */
         struct proc_bsdshortinfo info;
         pid_t pid = all.items[i];
-        /* Zombies have no such record. What init may not signal, it could not end either. */
+        /* Zombies have no such record. A process that init may not signal cannot be killed. */
         if (pid <= 1 || pid == init || kill(pid, 0) < 0 ||
             proc_pidinfo(pid, PROC_PIDT_SHORTBSDINFO, 0, &info, sizeof info) != sizeof info)
             continue;
@@ -90,7 +90,7 @@ bool process_tree_open(struct arena *arena, const struct spec *spec, struct proc
     return list_machine(arena, &all) || fail_errno(error, "cannot list processes");
 }
 
-/* No facility follows forks here, and `traced` stays false to say so. */
+/* macOS cannot trace forks, so `traced` stays false. */
 pid_t process_tree_spawn(struct process_tree *tree, int cgroup, bool may_block, void (*run)(void *),
                          void *data)
 {
@@ -122,7 +122,6 @@ bool process_tree_next_event(struct process_tree *tree, bool wait, struct proces
     return true;
 }
 
-/* Whatever is missed is listed the next time, and the caller tries again. */
 bool process_tree_is_busy(const struct process_tree *tree)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -137,6 +136,7 @@ bool process_tree_is_busy(const struct process_tree *tree)
     return false;
 }
 
+/* A process that is missed is listed the next time, and the caller tries again. */
 void process_tree_signal(const struct process_tree *tree, int signo)
 {
     AUTO_ARENA struct arena arena = {0};

@@ -19,7 +19,7 @@ bool process_tree_open(struct arena *arena, const struct spec *spec, struct proc
                        struct error *error)
 {
     *tree = (struct process_tree){.arena = arena, .options = &spec->options};
-    /* The first is what makes kill(-1, ...) safe. */
+    /* kill(-1, ...) is safe only for PID 1 of a PID namespace. */
     if (spec->options.own_namespaces)
         return getpid() == 1 || fail(error, "init is not process 1 of the sandbox");
     char children[2];
@@ -61,7 +61,7 @@ static void count_zombie(struct process_tree *tree, pid_t pid)
         tree->ended_cpu += clock_read(clock);
 }
 
-/* Lets a followed process go on as if nothing were watching. It may be dead already. */
+/* Resumes a tracee, passing on its signal. It may be dead already. */
 static void resume_tracee(struct process_tree *tree, struct process_event *event)
 {
     int cause = event->status >> 16;
@@ -182,10 +182,10 @@ void process_tree_signal(const struct process_tree *tree, int signo)
         kill(-1, signo);
         return;
     }
-    /* Whatever is missed comes to init when its parent dies, and the caller tries again. */
+    /* A process that is missed is reparented to init, and the caller tries again. */
     AUTO_ARENA struct arena arena = {0};
     pids list = {0};
-    /* A kill must not depend on /proc, so where that cannot be read nobody is spared. */
+    /* SIGKILL must not depend on /proc. If that is unreadable, `excluded` is ignored. */
     if (!process_tree_list(tree, &arena, &list) && tree->options->own_namespaces &&
         signo == SIGKILL)
         kill(-1, SIGKILL);

@@ -1,24 +1,24 @@
-/* What the tree is using now, for the watchdog. Runs in init. Each system has its own file; false
- * means that the tree could not be seen, with the cause in errno. */
+/* Reads the process tree's resource usage, for the watchdog. Runs in init. Each system has its own
+ * implementation; a function that returns false sets errno. */
 #pragma once
 
 #include "sandbox/process_tree.h"
 
 struct usage {
-    /* Memory that cannot be dropped and read back from a file: anonymous and swapped pages. A page
-     * counts once for each process that has it, unless the look was `exact`. */
+    /* Anonymous and swapped pages. A page counts once for each process that maps it, unless the
+     * sample is `exact`. */
     int64_t private_bytes;
-    int64_t shared_bytes; /* memory files and shared segments; only an exact look counts them */
-    int64_t mapped_bytes; /* the most that one process has resident of files */
+    int64_t shared_bytes; /* memfds and shared memory; only an exact sample counts them */
+    int64_t mapped_bytes; /* the largest resident size of one process's file mappings */
     int64_t processes;
     int64_t threads; /* of all processes */
 };
 
 bool usage_of_memory(const struct process_tree *tree, bool exact, struct usage *usage);
 
-/* What the tree has done that can gain memory. It costs less to read than the memory itself. */
+/* Counters that change when the tree gains memory. They are cheaper to read than its size. */
 struct activity {
-    uint64_t members; /* differs if a process has come or gone */
+    uint64_t members; /* a hash of the PIDs and start times */
     int64_t threads;
     int64_t faults;
     int64_t resident_pages;
@@ -26,10 +26,10 @@ struct activity {
 
 bool usage_of_activity(const struct process_tree *tree, struct activity *activity);
 
-/* Of all processes so far. Unless the tree is traced, it misses those that ended unwaited for. */
+/* Total CPU time so far. Unless the tree is traced, it misses children that nobody waited for. */
 bool usage_of_cpu(const struct process_tree *tree, nanos *cpu);
 
-/* All shared memory on the machine. Its growth is a cheap hint that an exact look is due. */
+/* The machine's total of shared memory. Growth is a cheap hint that an exact sample is due. */
 int64_t usage_machine_shared_bytes(void);
 
 #ifdef __APPLE__

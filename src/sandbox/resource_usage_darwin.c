@@ -1,4 +1,4 @@
-/* What the tree is using now, from libproc; see resource_usage.h. Trusts only the kernel. */
+/* Resource usage from libproc; see resource_usage.h. Trusts only the kernel. */
 #include "sandbox/resource_usage.h"
 
 #include <errno.h>
@@ -10,8 +10,8 @@ static bool read_usage(pid_t pid, struct rusage_info_v2 *info)
     return proc_pid_rusage(pid, RUSAGE_INFO_V2, (rusage_info_t *)info) == 0;
 }
 
-/* The footprint is the kernel's own account of a process's dirty and compressed pages, shared ones
- * included, so no second kind of look is more exact. */
+/* ri_phys_footprint counts a process's dirty and compressed pages, shared ones included, so every
+ * sample is exact. */
 bool usage_of_memory(const struct process_tree *tree, bool exact, struct usage *usage)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -39,7 +39,7 @@ bool usage_of_memory(const struct process_tree *tree, bool exact, struct usage *
     return true;
 }
 
-/* A look at the memory itself costs no more here. */
+/* Reading the memory's size is just as cheap here. */
 bool usage_of_activity(const struct process_tree *tree, struct activity *activity)
 {
     (void)tree;

@@ -1,5 +1,5 @@
-/* What the tree is using now, from /proc; see resource_usage.h. Trusts only the kernel: a process's
- * name and its files' names are the command's to choose, and are never searched for fields. */
+/* Resource usage from /proc; see resource_usage.h. Trusts only the kernel: the command chooses the
+ * names of its processes and files, so those are never searched for fields. */
 #include "sandbox/resource_usage.h"
 
 #include "base/io.h"
@@ -29,7 +29,7 @@ struct memory_file {
     int64_t bytes;
 };
 
-/* What one process holds, in bytes. All is 0 for one that has gone. */
+/* Sizes in bytes; all 0 for a process that has exited. */
 struct process_memory {
     pid_t pid; /* of a thread that still has the memory */
     pid_t parent;
@@ -112,7 +112,8 @@ static int64_t shared_mappings_pss(struct sample *sample, pid_t pid, bool segmen
     return bytes;
 }
 
-/* Returns the bytes in memory files and segments, and leaves each holding its share of the rest. */
+/* Returns the bytes in memfds and System V segments, and sets each process's `shared` to its
+ * proportional share of the other shared mappings. */
 static int64_t count_shared(struct sample *sample, bool own_segments)
 {
     int64_t bytes = 0;
@@ -131,8 +132,7 @@ static int64_t count_shared(struct sample *sample, bool own_segments)
     return bytes;
 }
 
-/* A process's status, or NULL. Its groups come before its figures, and can be too many for `room`.
- */
+/* Returns /proc/PID/status, or NULL. A long Groups line can push the sizes past `room`. */
 static const char *read_status(struct arena *arena, pid_t pid, char room[USUAL_STATUS_BYTES])
 {
     struct buffer whole = {0};
@@ -166,7 +166,7 @@ static bool read_memory(struct arena *arena, pid_t pid, struct process_memory *m
     return true;
 }
 
-/* Divides each anonymous page among the processes that have it. This walks the page tables. */
+/* Replaces the anonymous size with the proportional one (PSS). This walks the page tables. */
 static void read_pss(struct process_memory *memory)
 {
     char rollup[2048];
@@ -179,8 +179,8 @@ static void read_pss(struct process_memory *memory)
             KIB * (procfs_number(rollup, "\nPss_Anon:") + procfs_number(rollup, "\nSwapPss:"));
 }
 
-/* A process that exits or execs during a look leaves its share to the others, and those read later
- * show it again. So each keeps no more than it still holds once all have been read. */
+/* When a process exits or execs during a sample, its share passes to processes that are read later
+ * and would count twice. So each process is read again, and the smaller size is kept. */
 static bool drop_released(struct arena *arena, struct process_memory *memory)
 {
     struct process_memory now;

@@ -13,7 +13,7 @@ enum {
     UMOUNT_DETACH = 2
 };
 
-/* The kernel makes a new /proc only while a whole one is in sight, so this comes first. */
+/* The kernel mounts a new /proc only while an unmasked one is visible, so this comes first. */
 static bool open_proc(struct setup *setup, int *source)
 {
     *source = mount_new("proc", (const char *const[]){NULL},
@@ -32,7 +32,7 @@ static bool open_proc(struct setup *setup, int *source)
            fail_errno(&setup->error, "cannot make /proc read-only");
 }
 
-/* The directory that the last mount went into. The list is sorted, so the next often does too. */
+/* Caches the parent directory of the last mount point, which the next often shares. */
 struct cursor {
     int root;
     const char *path;
@@ -88,7 +88,7 @@ static bool place(struct setup *setup, const struct mount *mount, int *source,
                       mount_attach(*source, cursor->fd, path_name(mount->path))));
 }
 
-/* Mounting on a detached tree, and copying one, came with Linux 6.15. */
+/* Needs Linux 6.15, to mount on a detached mount and to clone one. */
 static int make_template(struct setup *setup)
 {
     const struct namespaces *ns = setup->ns;
@@ -118,8 +118,8 @@ static bool copy_template(struct setup *setup)
     return fail_errno(&setup->error, "cannot share a root between runs");
 }
 
-/* Any program of the host's may remove its socket at any moment, which takes the mask off too. So
- * the mask is finished before it is placed, and a socket that has gone needs none. */
+/* A host program may unlink its socket at any moment, which also detaches the mask. The mask is
+ * therefore made read-only before it is attached, and a socket that has gone is no error. */
 static bool mask_socket(struct setup *setup, const struct mount *mount, struct cursor *cursor)
 {
     AUTO_CLOSE int mask = -1;

@@ -1,4 +1,5 @@
-/* Makes what is not the host's; see namespaces.h. */
+/* Creates the tmpfs directories, files and overlays; see namespaces.h. Runs in init, and trusts the
+ * spec. */
 #include "sandbox/namespaces.h"
 
 #include "base/io.h"
@@ -69,8 +70,8 @@ bool scratch_make_entry(struct setup *setup, const struct mount *mount, int at, 
         return mkdirat(at, name, mount->mode & 07777) == 0;
     if (S_ISDIR(mount->mode))
         return mkdirat(at, name, mount->has_children ? 0111 : 0) == 0;
-    /* A mask must never read as an empty file. Capabilities get past a mode, but nothing opens a
-     * socket. */
+    /* A mask must never read as an empty file. CAP_DAC_OVERRIDE bypasses mode 0, but open(2) always
+     * fails on a socket. */
     return mknodat(at, name, setup->ns->socket_masks ? S_IFSOCK : S_IFREG, 0) == 0;
 }
 

@@ -1,4 +1,4 @@
-/* Measures the tree and holds it to its limits; see watchdog.h. */
+/* Measures the process tree and enforces its limits; see watchdog.h. Trusts only the kernel. */
 #include "sandbox/watchdog.h"
 
 #include "base/io.h"
@@ -16,7 +16,7 @@
 enum {
     /* Twice what one core was measured to gain without huge pages. */
     BYTES_PER_NANOSECOND = 2,
-    /* Far from a limit, a look is followed by a wait this many times as long; near it, by less. */
+    /* The wait after a sample, as a multiple of the time that the sample took. */
     FAR_WAIT_FACTOR = 120,
     EXACT_WAIT_FACTOR = 500,
     NEAR_WAIT_FACTOR = 3,
@@ -54,7 +54,7 @@ static int64_t memory_limit(const struct watchdog *watchdog)
                : UNLIMITED;
 }
 
-/* What the temporary directories hold. Also notes whether one is full. */
+/* Returns the bytes in the temporary directories, and notes whether one is full. */
 static int64_t tmp_bytes(const struct watchdog *watchdog, bool *full)
 {
     int64_t used = -watchdog->tmp_before;
@@ -98,7 +98,7 @@ bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_
     watchdog->machine_shared = usage_machine_shared_bytes();
     watchdog->cores = system_cpu_count();
 
-    /* Most runs are over before the first look, and so pay for none. */
+    /* Most runs end before the first sample is due. */
     nanos now = watchdog->sampled_at = watchdog->quota_at = clock_now();
     watchdog->sampled_cores = 1;
     watchdog->next_exact = now + 2 * LONGEST_WAIT;
@@ -134,7 +134,7 @@ static bool check_cpu(struct watchdog *watchdog, nanos setup_cpu, bool hit[LIMIT
     nanos left = watchdog->options->limits.cpu_time - (watchdog->cpu - setup_cpu);
     nanos now = clock_now();
     nanos wait = left / watchdog->cores;
-    /* A sample must also catch the processes that nobody will wait for, while they live. */
+    /* Sample often enough to see, while they live, processes that nobody will wait for. */
     if (watchdog->cgroup < 0 && !watchdog->tree->traced)
         wait = smaller(wait, larger(LONGEST_WAIT, FAR_WAIT_FACTOR * (now - began)));
     watchdog->next_cpu = now + larger(wait, SHORTEST_WAIT);
@@ -142,7 +142,7 @@ static bool check_cpu(struct watchdog *watchdog, nanos setup_cpu, bool hit[LIMIT
     return left >= 0;
 }
 
-/* Stops the tree while it has used more than its share. */
+/* Keeps the processes stopped while they have used more CPU time than `cpus` allows. */
 static bool check_quota(struct watchdog *watchdog)
 {
     if (!read_cpu(watchdog))
@@ -162,9 +162,9 @@ static bool check_quota(struct watchdog *watchdog)
     return true;
 }
 
-/* Forked processes can add up to far more than they hold, and telling how much is costly. But the
- * same processes gain memory only by faulting it in. Returns the most that they can have gained
- * since the last exact look, or -1 if that is not known to be little. */
+/* The RSS of forked processes can add up to far more than they use, and PSS is slow to read. But an
+ * unchanged set of processes gains memory only by page faults. Returns the most that it can have
+ * gained since the last exact sample, or -1 if that may be much. */
 static int64_t gain_since_exact(const struct watchdog *watchdog, struct activity *now)
 {
     const struct activity *then = &watchdog->exact_activity;
@@ -193,8 +193,8 @@ static int64_t sample_exactly(struct watchdog *watchdog, int64_t tmp, int64_t ma
     return used;
 }
 
-/* The cheap look counts shared pages again in each process and misses memory files, so it only
- * says when an exact one is needed. Returns the bytes in use, or -1. */
+/* A cheap sample counts shared pages once per process and misses memfds, so it only decides when an
+ * exact one is needed. Returns the bytes in use, or -1. */
 static int64_t measure_memory(struct watchdog *watchdog, int64_t tmp, struct usage *usage)
 {
     nanos began = clock_now();
@@ -217,7 +217,7 @@ static int64_t measure_memory(struct watchdog *watchdog, int64_t tmp, struct usa
     int64_t bound = usage->private_bytes + others;
     if (usage->processes <= 1)
         watchdog->peak_bytes = larger(watchdog->peak_bytes, usage->private_bytes + tmp);
-    /* The peak of several processes is known only from exact looks, so growth earns one. */
+    /* Only an exact sample gives the peak of several processes, so growth triggers one. */
     bool grown =
         usage->processes > 1 &&
         usage->private_bytes > watchdog->summed_bytes + watchdog->summed_bytes / 8 + NOTABLE_BYTES;
@@ -257,7 +257,7 @@ static bool check_memory(struct watchdog *watchdog, bool hit[LIMIT_COUNT])
                             larger(larger(smaller(reach, LONGEST_WAIT), SHORTEST_WAIT),
                                    smaller(rest, larger(2 * reach, NEAR_WAIT_FACTOR * cost)));
 
-    /* Where no call can be made to fail at these two limits, passing one ends the run. */
+    /* Where no system call can be made to fail at these two limits, passing one ends the run. */
     bool counted = watches_processes(watchdog);
     bool too_many = counted && !watchdog->options->fork_fails && usage.threads > limits->processes;
     bool too_large = watchdog->tmp_dirs.count > 1 && tmp - getpagesize() > limits->tmp_bytes;
@@ -267,7 +267,7 @@ static bool check_memory(struct watchdog *watchdog, bool hit[LIMIT_COUNT])
     return !hit[LIMIT_MEMORY] && !too_many && !too_large;
 }
 
-/* A tracer knows the count at every moment. */
+/* With ptrace, the number of processes is always known. */
 static bool check_tracees(const struct watchdog *watchdog, bool hit[LIMIT_COUNT])
 {
     int64_t limit = watchdog->options->limits.processes;
@@ -302,12 +302,12 @@ void watchdog_note_exit(struct watchdog *watchdog, const struct rusage *usage)
 void watchdog_last_sample(struct watchdog *watchdog, bool hit[LIMIT_COUNT])
 {
     check_tracees(watchdog, hit);
-    /* Segments outlive the tree. A tree that is past a limit gets no more time to run. */
+    /* System V segments outlive the tree. Past a limit, no time is spent on another sample. */
     if (watchdog->tree->empty)
         watchdog->next_exact = 0;
     if (watchdog->next_memory != NEVER && !hit[LIMIT_MEMORY] && !hit[LIMIT_CPU_TIME])
         check_memory(watchdog, hit);
-    /* What the dying spend on freeing their memory is teardown. */
+    /* The time that killed processes take to free their memory is not charged. */
     if (watchdog->tree->traced || (watchdog->cgroup >= 0 && !watchdog->tree->empty))
         watchdog->cpu_final = read_cpu(watchdog);
 }
@@ -349,8 +349,8 @@ void watchdog_total(const struct watchdog *watchdog, nanos setup_cpu, struct exi
     bool *hit = exit_info->hit;
     int64_t tmp = tmp_bytes(watchdog, &hit[LIMIT_TMP_SIZE]);
     exit_info->peak_bytes = larger(larger(watchdog->peak_bytes, watchdog->largest_bytes), tmp);
-    /* A spike between two looks still shows in a process's high-water mark. So do mapped files,
-     * so the mark counts only as far as the tree had the time to gain that much unseen. */
+    /* A spike between two samples still shows in ru_maxrss. So do mapped files, so ru_maxrss counts
+     * only up to what the tree had time to allocate between two samples. */
     hit[LIMIT_MEMORY] |= larger(smaller(watchdog->touched_bytes, watchdog->unseen_bytes), tmp) >
                          memory_limit(watchdog);
     if (watchdog->options->controllers & CONTROL_MEMORY) {

@@ -1,5 +1,5 @@
-/* Measures the tree and holds it to its limits: by reading the run's cgroup where there is one, and
- * otherwise as the watchdog. Runs in init. With no limit set, it does nothing until the end. */
+/* Measures the process tree and enforces its limits, from the run's cgroup if there is one and
+ * otherwise by sampling. Runs in init. With no limit set, it does nothing until the end. */
 #pragma once
 
 #include "sandbox/init.h"
@@ -20,26 +20,26 @@ struct watchdog {
     nanos next_exact;
     const char *sample_error; /* why the run was ended unmeasured, or NULL */
 
-    nanos cpu;          /* the most seen */
-    bool cpu_final;     /* nothing later is the command's */
+    nanos cpu;          /* the highest reading */
+    bool cpu_final;     /* later CPU time is not charged to the command */
     nanos quota_at;     /* when `quota_excess` was last brought up to date */
     nanos quota_cpu;    /* and the CPU time then */
-    nanos quota_excess; /* CPU time used beyond the share */
+    nanos quota_excess; /* CPU time used beyond the `cpus` quota */
     bool throttled;
 
     int64_t peak_bytes;
     int64_t mapped_bytes;
-    int64_t summed_bytes;           /* the most that a cheap look showed before an exact one */
-    int64_t shared_bytes;           /* at the last exact look */
+    int64_t summed_bytes;           /* the largest cheap sample that led to an exact one */
+    int64_t shared_bytes;           /* at the last exact sample */
     int64_t private_bytes;          /* likewise */
     struct activity exact_activity; /* likewise; zeroed unless there were several processes */
     int64_t machine_shared;         /* likewise */
-    int64_t largest_bytes;          /* the highest mark of a process that ended */
+    int64_t largest_bytes;          /* the largest ru_maxrss of an exited process */
     nanos sampled_at;
-    int64_t sampled_bytes; /* in use at that look */
+    int64_t sampled_bytes; /* in use at that sample */
     int64_t sampled_cores; /* that the tree could then run on */
-    int64_t unseen_bytes;  /* the most that it could have reached between two looks */
-    int64_t touched_bytes; /* the same, as far as page faults can account for it */
+    int64_t unseen_bytes;  /* the most that it could have reached between two samples */
+    int64_t touched_bytes; /* the largest ru_maxrss, as far as page faults explain it */
     nanos exits_user;      /* summed over each exit; only their ratio is used */
     nanos exits_system;
 };
@@ -47,16 +47,16 @@ struct watchdog {
 bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_tree *tree,
                    struct init_fds fds, struct watchdog *watchdog, struct error *error);
 
-/* Takes the looks that are due, and marks limits in `hit`. Returns false if the run must end now.
+/* Takes the samples that are due, and marks limits in `hit`. Returns false if the run must end now.
  * `setup_cpu` is what the command's process used before its exec. */
 bool watchdog_check(struct watchdog *watchdog, nanos setup_cpu, bool hit[LIMIT_COUNT]);
 
 void watchdog_note_exit(struct watchdog *watchdog, const struct rusage *usage);
 
-/* Before what is left of the tree is killed. */
+/* Called before the remaining processes are killed. */
 void watchdog_last_sample(struct watchdog *watchdog, bool hit[LIMIT_COUNT]);
 
 void watchdog_kill_cgroup(const struct watchdog *watchdog);
 
-/* Once the tree is dead: fills in the figures, and the limits that they pass. */
+/* Fills in the usage so far, and marks the limits that it exceeds. */
 void watchdog_total(const struct watchdog *watchdog, nanos setup_cpu, struct exit_info *exit_info);

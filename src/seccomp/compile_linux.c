@@ -41,8 +41,7 @@ static void release(scmp_filter_ctx *context)
     seccomp_release(*context);
 }
 
-/* libseccomp matches single numbers only, so the bound on them is written by hand and goes first.
- */
+/* libseccomp cannot match a range of numbers, so this check is written as BPF and goes first. */
 static void add_bound(struct arena *arena, const struct profile *profile, struct buffer *code)
 {
     VEC(uint32_t) named = {0};

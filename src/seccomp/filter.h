@@ -20,7 +20,7 @@ enum filter_base {
     FILTER_FILE
 };
 
-/* Refusals that sbx itself relies on. They go in a filter of their own, which no profile lifts. */
+/* Restrictions that sbx itself relies on. They form a second filter, which no profile overrides. */
 enum filter_guard {
     GUARD_SETUID = 1 << 0,       /* no file gains a setuid or setgid bit */
     GUARD_XATTR = 1 << 1,        /* no file gains capabilities */

@@ -11,13 +11,13 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-/* Kernel surface that ordinary programs do without, and that no namespace confines. */
+/* System calls that ordinary programs do not need, and that no namespace confines. */
 static const char denied_always[] =
     "acct add_key bpf delete_module fanotify_init finit_module init_module ioperm iopl kexec_load "
     "kexec_file_load keyctl lookup_dcookie modify_ldt open_by_handle_at perf_event_open quotactl "
     "quotactl_fd reboot request_key swapoff swapon syslog uselib userfaultfd";
 
-/* A ring's operations pass no filter. */
+/* io_uring operations bypass seccomp. */
 static const char io_uring_calls[] = "io_uring_enter io_uring_register io_uring_setup";
 
 static const char mount_calls[] = "fsconfig fsmount fsopen fspick mount mount_setattr move_mount "
@@ -108,8 +108,8 @@ static void refuse_rare_sockets(struct builder *b, unsigned last_family)
             refuse_if(b, "socket", IS(0, family));
 }
 
-/* An allow list cannot also hold "ioctl, except...", so strict refuses each call that is not on
- * it, by name. */
+/* A libseccomp allow list cannot express "ioctl, except...", so strict refuses by name each call
+ * that is not on its list. */
 static void refuse_unlisted(struct builder *b, uint32_t arch, bool nested)
 {
     strings allowed =

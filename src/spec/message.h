@@ -1,5 +1,5 @@
-/* What init and the supervisor tell each other: records of one size, over a close-on-exec channel
- * that the command never holds. Its end means that the other side has died.
+/* Fixed-size messages between init and the supervisor, over a close-on-exec socket that the command
+ * never holds. End-of-file means that the other side has died.
  *
  * A session's client and its inits may be different builds, so a change to a type here needs a new
  * WIRE_VERSION. tests/behaviour/session_guards.c checks. */
@@ -15,21 +15,21 @@ enum message_kind {
     MESSAGE_LISTENER,      /* with the descriptor of the filter's notifications */
     MESSAGE_STARTED,       /* with the master of the terminal, if there is one */
     MESSAGE_STOPPED,       /* the command, by the signal `value` */
-    MESSAGE_FAILED,        /* `text` says why, and `value` is an enum obstacle; nothing ran */
-    MESSAGE_ENDED,         /* the tree is dead */
+    MESSAGE_FAILED,        /* `text` says why; `value` is an enum fallback_reason; nothing ran */
+    MESSAGE_ENDED,         /* with `exit_info` */
     MESSAGE_ARTIFACTS,     /* with the descriptor of that directory, before the command starts */
-    MESSAGE_ROOT_TEMPLATE, /* with the descriptor of the stock root that init has made */
+    MESSAGE_ROOT_TEMPLATE, /* with the descriptor of the root template that init has built */
     /* From the supervisor. */
     MESSAGE_SIGNAL,       /* pass the signal `value` on */
     MESSAGE_SIGNAL_GROUP, /* likewise to the command's process group, as a terminal would */
-    MESSAGE_END,          /* send the signal `value` to the tree, and kill it after the grace */
+    MESSAGE_END,          /* signal every process with `value`; kill them after the grace */
     MESSAGE_RESUME,       /* continue it, in the terminal's foreground if `value` */
-    /* From a session's holder to its keeper. */
+    /* From a session's server to its PID 1. */
     MESSAGE_CLIENT, /* with a connection, which asks for the enum packet_kind `value` */
     MESSAGE_EVICT,  /* end every process, for the enum limit_id `value` */
 };
 
-/* A failure that another plan may get round. */
+/* A failure that a different plan may avoid. */
 enum fallback_reason {
     FALLBACK_NONE,
     FALLBACK_BACKEND, /* this back end does not work here */
