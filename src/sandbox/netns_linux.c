@@ -34,22 +34,26 @@ static void *create_namespace(void *argument)
     return NULL;
 }
 
-/* The scheduler often queues a new thread behind its creator even while other processors are idle.
- * This is skipped under a seccomp filter, which could kill init for calling sched_setaffinity, as
- * systemd's ~@resources does. */
-static bool find_other_cpus(cpu_set_t *cpus)
+/* The scheduler often queues a new thread behind its creator even while other processors are idle,
+ * so migrate it. This is only for speed, and failures are ignored. It is skipped under a seccomp
+ * filter, which could kill init for calling sched_setaffinity, as systemd's ~@resources does. */
+static void move_to_other_cpu(pthread_t thread)
 {
+    cpu_set_t allowed;
     int here = sched_getcpu();
-    if (here < 0 || prctl(PR_GET_SECCOMP) > 0 || sched_getaffinity(0, sizeof *cpus, cpus) < 0)
-        return false;
-    CPU_CLR((size_t)here, cpus);
-    return CPU_COUNT(cpus) > 0;
+    if (here < 0 || prctl(PR_GET_SECCOMP) > 0 || sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR((size_t)here, &others);
+    /* If the thread has ended, glibc applies these to the caller, whose mask the second restores.
+     */
+    if (pthread_setaffinity_np(thread, sizeof others, &others) == 0)
+        pthread_setaffinity_np(thread, sizeof allowed, &allowed);
 }
 
 bool netns_begin(struct setup *setup)
 {
-    pthread_attr_t attributes;
-    cpu_set_t cpus;
+
     if (!setup->ns->new_network)
         return true;
 
@@ -57,14 +61,11 @@ bool netns_begin(struct setup *setup)
     int highest = fcntl(setup->channel, F_DUPFD_CLOEXEC,
                         setup->channel + (int)setup->ns->mounts.count + SPARE_FDS);
     io_close(&highest);
-    if ((errno = pthread_attr_init(&attributes)) == 0) {
-        if (!setup->in_batch && find_other_cpus(&cpus))
-            pthread_attr_setaffinity_np(&attributes, sizeof cpus, &cpus); /* only for speed */
-        errno = pthread_create(&setup->netns.thread, &attributes, create_namespace, setup);
-        pthread_attr_destroy(&attributes);
-    }
-    return errno == 0 ||
-           fail_errno(&setup->error, "cannot start a thread for the network namespace");
+    if ((errno = pthread_create(&setup->netns.thread, NULL, create_namespace, setup)) != 0)
+        return fail_errno(&setup->error, "cannot start a thread for the network namespace");
+    if (!setup->in_batch)
+        move_to_other_cpu(setup->netns.thread);
+    return true;
 }
 
 bool netns_join(struct setup *setup)
