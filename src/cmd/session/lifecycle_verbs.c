@@ -53,19 +53,10 @@ static strings paths_of(struct arena *arena, const struct arguments *arguments)
     return paths;
 }
 
-int session_diff(int argc, char **argv)
+bool session_diff(struct session *session, const struct arguments *arguments, struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_SESSION struct session session = NO_SESSION;
-    struct arguments arguments;
-    struct error error = {0};
-    int status = session_read(&arena, argc, argv, NULL, SIZE_MAX, &arguments, &session);
-    if (status >= 0)
-        return status;
-    strings paths = paths_of(&arena, &arguments);
-    return overlay_state_diff(session_overlay_state(&session), &paths, STDOUT_FILENO, &error)
-               ? 0
-               : verbs_refuse(&error);
+    strings paths = paths_of(session->arena, arguments);
+    return overlay_state_diff(session_overlay_state(session), &paths, STDOUT_FILENO, error);
 }
 
 static bool stop(struct session *session, struct error *error)
@@ -75,42 +66,26 @@ static bool stop(struct session *session, struct error *error)
     return stopped;
 }
 
-int session_apply(int argc, char **argv)
+bool session_apply(struct session *session, const struct arguments *arguments, struct error *error)
 {
-    static const struct run_option own[] = {
-        {"force", 0, NULL, "also replace what changed on the host meanwhile"},
-        {"atomic", 0, NULL, "change nothing if any change is refused"},
-        {0}};
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_SESSION struct session session = NO_SESSION;
-    struct arguments arguments;
-    struct error error = {0};
-    int status = session_read(&arena, argc, argv, own, SIZE_MAX, &arguments, &session);
-    if (status >= 0)
-        return status;
-    struct apply_request request = {.paths = paths_of(&arena, &arguments),
-                                    .force = arguments.verb_values[0] != NULL,
-                                    .atomic = arguments.verb_values[1] != NULL};
+    struct apply_request request = {.paths = paths_of(session->arena, arguments),
+                                    .force = arguments->verb_values[0] != NULL,
+                                    .atomic = arguments->verb_values[1] != NULL};
     size_t applied = 0;
-    bool whole = session_claim(&session, &error) &&
-                 overlay_state_check_request(session_overlay_state(&session), &request, &error) &&
-                 stop(&session, &error) &&
-                 overlay_state_apply(session_overlay_state(&session), &request, &applied, &error);
-    if (!arguments.values[OPTION_QUIET] && (whole || applied > 0))
+    bool whole = session_claim(session, error) &&
+                 overlay_state_check_request(session_overlay_state(session), &request, error) &&
+                 stop(session, error) &&
+                 overlay_state_apply(session_overlay_state(session), &request, &applied, error);
+    if (!arguments->values[OPTION_QUIET] && (whole || applied > 0))
         say("applied %zu change%s", applied, applied == 1 ? "" : "s");
-    return whole ? 0 : verbs_refuse(&error);
+    return whole;
 }
 
-int session_stop_verb(int argc, char **argv)
+bool session_stop_verb(struct session *session, const struct arguments *arguments,
+                       struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_SESSION struct session session = NO_SESSION;
-    struct arguments arguments;
-    struct error error = {0};
-    int status = session_read(&arena, argc, argv, NULL, 1, &arguments, &session);
-    if (status >= 0)
-        return status;
-    return session_claim(&session, &error) && stop(&session, &error) ? 0 : verbs_refuse(&error);
+    (void)arguments;
+    return session_claim(session, error) && stop(session, error);
 }
 
 static bool check_applied(const struct session *session, struct error *error)
@@ -125,22 +100,11 @@ static bool check_applied(const struct session *session, struct error *error)
                 session->name, count, count == 1 ? "" : "s", session->name);
 }
 
-int session_close(int argc, char **argv)
+bool session_close(struct session *session, const struct arguments *arguments, struct error *error)
 {
-    static const struct run_option own[] = {
-        {"discard", 0, NULL, "throw away the changes that were not applied"}, {0}};
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_SESSION struct session session = NO_SESSION;
-    struct arguments arguments;
-    struct error error = {0};
-    int status = session_read(&arena, argc, argv, own, 1, &arguments, &session);
-    if (status >= 0)
-        return status;
     /* Before, so that a refusal disturbs nothing; and after, for what a process wrote last. */
-    bool discard = arguments.verb_values[0] != NULL;
-    return session_claim(&session, &error) && (discard || check_applied(&session, &error)) &&
-                   stop(&session, &error) && (discard || check_applied(&session, &error)) &&
-                   session_remove(&session, &error)
-               ? 0
-               : verbs_refuse(&error);
+    bool discard = arguments->verb_values[0] != NULL;
+    return session_claim(session, error) && (discard || check_applied(session, error)) &&
+           stop(session, error) && (discard || check_applied(session, error)) &&
+           session_remove(session, error);
 }

@@ -31,11 +31,20 @@ int server_connect(const struct session *session, enum packet_kind kind, const i
 bool server_request(const struct session *session, enum packet_kind kind, const struct packet *more,
                     fields *answer, struct error *error);
 
+/* The socket in a session's directory. These set errno on failure. Calls on an accepted connection
+ * time out. */
+int session_listen(int directory);
+int session_connect(int directory);
+int session_accept(int listener);
+
+/* Whether the peer has this process's uid and user namespace. A sandboxed command never has. */
+bool session_is_owner(int connection);
+
 enum {
     MAX_DRAINS = 255
 };
 
-/* The state of the `session_server` feature; see server_loop.c. */
+/* The state of the `session_server` feature; see server_loop_linux.c. */
 struct session_server {
     struct session *session;
     struct session_init_config config;

@@ -9,7 +9,6 @@
 #pragma once
 
 #include "cmd/session/protocol.h"
-#include "cmd/session/socket_and_proc.h"
 #include "sandbox/init_loop.h"
 
 enum {
@@ -52,7 +51,7 @@ void session_init_wait(struct session_init *init, nanos until);
 /* The slot of the command whose init this is, or NULL. */
 struct command_slot *session_init_slot_of(const struct session_init *init, pid_t pid);
 
-/* The rest is in processes.c. */
+/* The rest is in processes_linux.c. */
 
 /* The bytes that temporary files take, or -1. */
 int64_t session_init_tmp_bytes(const struct session_init *init);

@@ -4,7 +4,6 @@
 
 #include "base/json.h"
 #include "cmd/session/server.h"
-#include "cmd/verbs.h"
 #include "features/overlay/overlay_state.h"
 #include "run/report.h"
 
@@ -15,14 +14,12 @@ enum {
     JSON_VERSION = 1
 };
 
-static const struct run_option as_json[] = {{"json", 0, NULL, "print one JSON object"}, {0}};
-
-static int print_json(struct arena *arena, json_t *members)
+static bool print_json(struct arena *arena, json_t *members)
 {
     json_auto_t *object = json_pack("{s:i}", "version", JSON_VERSION);
     json_object_update_new(object, members);
     fputs(json_line(arena, object), stdout);
-    return verbs_finish();
+    return true;
 }
 
 static double seconds(const fields *list, const char *name)
@@ -52,33 +49,28 @@ static json_t *describe(struct session *session)
                      "directory", json_text(known ? fields_get(&record, "directory", NULL) : NULL));
 }
 
-int session_list(int argc, char **argv)
+bool session_list(struct session *session, const struct arguments *arguments, struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct arguments arguments;
-    struct error error = {0};
     strings names = {0};
-    int status = session_read(&arena, argc, argv, as_json, 0, &arguments, NULL);
-    if (status >= 0)
-        return status;
-    if (!session_names(&arena, &names, &error))
-        return verbs_refuse(&error);
+    if (!session_names(session->arena, &names, error))
+        return false;
     json_auto_t *all = json_array();
     vec_each (name, &names) {
-        AUTO_SESSION struct session session = NO_SESSION;
-        if (session_find(&arena, *name, &session, &error)) /* or it has just been closed */
-            json_array_append_new(all, describe(&session));
+        AUTO_SESSION struct session listed = NO_SESSION;
+        if (session_find(session->arena, *name, &listed, error)) /* or it has just been closed */
+            json_array_append_new(all, describe(&listed));
     }
-    if (arguments.verb_values[0])
-        return print_json(&arena, json_pack("{s:O}", "sessions", all));
+    if (arguments->verb_values[0])
+        return print_json(session->arena, json_pack("{s:O}", "sessions", all));
     for (size_t i = 0; i < json_array_size(all); i++) {
         const json_t *one = json_array_get(all, i);
         if (i == 0)
             printf("%-16s %-8s %-24s %s\n", "NAME", "STATE", "OPENED", "DIRECTORY");
         printf("%-16s %-8s %-24s %s\n", text_of(one, "name"), text_of(one, "state"),
-               text_of(one, "opened_at"), text_printable(&arena, text_of(one, "directory")));
+               text_of(one, "opened_at"),
+               text_printable(session->arena, text_of(one, "directory")));
     }
-    return verbs_finish();
+    return true;
 }
 
 /* Takes the fields of the first process off a list. */
@@ -97,27 +89,20 @@ static json_t *integer(const fields *list, const char *name)
     return json_integer(fields_number(list, name, 0));
 }
 
-int session_ps(int argc, char **argv)
+bool session_ps(struct session *session, const struct arguments *arguments, struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_SESSION struct session session = NO_SESSION;
-    struct arguments arguments;
-    struct error error = {0};
     fields rest;
-    int status = session_read(&arena, argc, argv, as_json, 1, &arguments, &session);
-    if (status >= 0)
-        return status;
-    if (!server_request(&session, PACKET_PS, NULL, &rest, &error))
-        return verbs_refuse(&error);
-    if (!arguments.values[OPTION_QUIET] && !session_is_held(&session, &(pid_t){0}))
+    if (!server_request(session, PACKET_PS, NULL, &rest, error))
+        return false;
+    if (!arguments->values[OPTION_QUIET] && !session_is_held(session, &(pid_t){0}))
         say("the session has stopped; the next exec starts it again");
-    bool json = arguments.verb_values[0] != NULL;
+    bool json = arguments->verb_values[0] != NULL;
     json_auto_t *all = json_array();
     if (!json)
         printf("%7s %7s %9s %9s %8s %s\n", "PID", "PARENT", "AGE", "CPU", "MEMORY", "COMMAND");
     while (rest.count > 0) {
         fields one = next_process(&rest);
-        strings words = fields_all(&arena, &one, "argument");
+        strings words = fields_all(session->arena, &one, "argument");
         if (json)
             json_array_append_new(
                 all,
@@ -128,10 +113,10 @@ int session_ps(int argc, char **argv)
         else
             printf("%7s %7s %8.1fs %8.2fs %8s %s\n", fields_get(&one, "pid", "-"),
                    fields_get(&one, "parent", "-"), seconds(&one, "age"), seconds(&one, "cpu"),
-                   report_size(&arena, fields_number(&one, "memory", 0)),
-                   text_printable(&arena, text_join(&arena, &words, " ")));
+                   report_size(session->arena, fields_number(&one, "memory", 0)),
+                   text_printable(session->arena, text_join(session->arena, &words, " ")));
     }
-    return json ? print_json(&arena, json_pack("{s:O}", "processes", all)) : verbs_finish();
+    return json ? print_json(session->arena, json_pack("{s:O}", "processes", all)) : true;
 }
 
 static void print_members(struct arena *arena, json_t *object)
@@ -152,22 +137,15 @@ static void print_members(struct arena *arena, json_t *object)
     }
 }
 
-int session_stats(int argc, char **argv)
+bool session_stats(struct session *session, const struct arguments *arguments, struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_SESSION struct session session = NO_SESSION;
-    struct arguments arguments;
-    struct error error = {0};
     fields sums;
     int64_t stored = 0;
-    int status = session_read(&arena, argc, argv, as_json, 1, &arguments, &session);
-    if (status >= 0)
-        return status;
-    if (!server_request(&session, PACKET_STATS, NULL, &sums, &error) ||
-        !overlay_state_bytes(session_overlay_state(&session), &stored, &error))
-        return verbs_refuse(&error);
+    if (!server_request(session, PACKET_STATS, NULL, &sums, error) ||
+        !overlay_state_bytes(session_overlay_state(session), &stored, error))
+        return false;
     bool live = sums.count > 0;
-    json_auto_t *stats = describe(&session);
+    json_auto_t *stats = describe(session);
     json_object_update_new(
         stats, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:I}", "commands",
                          live ? integer(&sums, "commands") : json_null(), "running",
@@ -175,32 +153,22 @@ int session_stats(int argc, char **argv)
                          "cpu_seconds", live ? json_real(seconds(&sums, "cpu")) : json_null(),
                          "memory_bytes", integer(&sums, "memory"), "tmp_bytes",
                          integer(&sums, "tmp"), "overlay_bytes", (json_int_t)stored));
-    if (arguments.verb_values[0])
-        return print_json(&arena, json_incref(stats));
-    print_members(&arena, stats);
-    return verbs_finish();
+    if (arguments->verb_values[0])
+        return print_json(session->arena, json_incref(stats));
+    print_members(session->arena, stats);
+    return true;
 }
 
-int session_kill(int argc, char **argv)
+bool session_kill(struct session *session, const struct arguments *arguments, struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_SESSION struct session session = NO_SESSION;
-    struct arguments arguments;
-    struct error error = {0};
     struct packet which = {.kind = PACKET_KILL};
     fields answer;
     int pid = 0;
-    int status = session_read(&arena, argc, argv, NULL, 2, &arguments, &session);
-    if (status >= 0)
-        return status;
-    if (arguments.words.count > 1 &&
-        !arguments_number("PID", arguments.words.items[1], 1, INT_MAX, &pid, &error))
-        return verbs_refuse(&error);
-    fields_add_number(&arena, &which.fields, "pid", pid);
-    pid_t server = 0;
-    if (pid && !session_is_held(&session, &server))
-        error_add(&error, false, "the session has stopped, so it has no process %d", pid);
-    return error.count == 0 && server_request(&session, PACKET_KILL, &which, &answer, &error)
-               ? 0
-               : verbs_refuse(&error);
+    if (arguments->words.count > 1 &&
+        !arguments_number("PID", arguments->words.items[1], 1, INT_MAX, &pid, error))
+        return false;
+    fields_add_number(session->arena, &which.fields, "pid", pid);
+    if (pid && !session_is_held(session, &(pid_t){0}))
+        return fail(error, "the session has stopped, so it has no process %d", pid);
+    return server_request(session, PACKET_KILL, &which, &answer, error);
 }

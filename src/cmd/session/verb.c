@@ -1,4 +1,4 @@
-/* sbx session: picks its verb, and reads what they share; see verb.h. */
+/* sbx session: selects a verb and parses its command line; see verb.h. */
 #include "cmd/session/verb.h"
 
 #include "cmd/verbs.h"
@@ -6,26 +6,46 @@
 
 #include <stdio.h>
 
-static const struct verb verbs[] = {
-    {"open", session_open, "NAME [OPTION...]", "start a sandbox that stays; it takes any policy"},
-    {"exec", session_exec, "NAME [OPTION...] -- COMMAND [ARG...]",
-     "run in it, with a run's streams and report, -C, -e and tighter limits"},
-    {"list", session_list, "[--json]", "show the sessions"},
-    {"ps", session_ps, "NAME [--json]", "show its processes"},
-    {"stats", session_stats, "NAME [--json]", "show what it uses"},
-    {"kill", session_kill, "NAME [PID]", "end a process and its descendants, or all of them"},
-    {"stop", session_stop_verb, "NAME",
-     "end its sandbox but keep its overlays; exec starts it again"},
-    {"diff", session_diff, "NAME [PATH...]", "print the changes to its overlays"},
-    {"apply", session_apply, "NAME [--force] [--atomic] [PATH...]",
-     "make those changes on the host"},
-    {"close", session_close, "NAME [--discard]", "end it, and remove all that it kept"},
+static const struct run_option json_options[] = {{"json", 0, NULL, "print one JSON object"}, {0}};
+static const struct run_option apply_options[] = {
+    {"force", 0, NULL, "also replace what changed on the host meanwhile"},
+    {"atomic", 0, NULL, "change nothing if any change is refused"},
+    {0}};
+static const struct run_option close_options[] = {
+    {"discard", 0, NULL, "throw away the changes that were not applied"}, {0}};
+
+static const struct session_verb {
+    const char *name;
+    const char *usage;
+    const char *help;
+    session_verb_fn *act;
+    size_t max_words;
+    const struct run_option *options;
+    int (*main)(int argc, char **argv); /* instead of the three members above */
+} verbs[] = {
+    {"open", "NAME [OPTION...]", "start a sandbox that stays; it takes any policy",
+     .main = session_open},
+    {"exec", "NAME [OPTION...] -- COMMAND [ARG...]",
+     "run in it, with a run's streams and report, -C, -e and tighter limits", .main = session_exec},
+    {"list", "[--json]", "show the sessions", session_list, 0, .options = json_options},
+    {"ps", "NAME [--json]", "show its processes", session_ps, 1, .options = json_options},
+    {"stats", "NAME [--json]", "show what it uses", session_stats, 1, .options = json_options},
+    {"kill", "NAME [PID]", "end a process and its descendants, or all of them", session_kill,
+     .max_words = 2},
+    {"stop", "NAME", "end its sandbox but keep its overlays; exec starts it again",
+     session_stop_verb, .max_words = 1},
+    {"diff", "NAME [PATH...]", "print the changes to its overlays", session_diff,
+     .max_words = SIZE_MAX},
+    {"apply", "NAME [--force] [--atomic] [PATH...]", "make those changes on the host",
+     session_apply, SIZE_MAX, .options = apply_options},
+    {"close", "NAME [--discard]", "end it, and remove all that it kept", session_close, 1,
+     .options = close_options},
     {0},
 };
 
 int session_help(const char *name, const struct run_option *own)
 {
-    for (const struct verb *verb = verbs; verb->name; verb++)
+    for (const struct session_verb *verb = verbs; verb->name; verb++)
         if (!name || text_equal(name, verb->name))
             printf("%s sbx session %s %s\n           %s\n",
                    name || verb == verbs ? "usage:" : "      ", verb->name, verb->usage,
@@ -50,25 +70,30 @@ void session_refuse_options(const char *verb, const struct arguments *arguments,
                           : "");
 }
 
-int session_read(struct arena *arena, int argc, char **argv, const struct run_option *own,
-                 size_t most, struct arguments *arguments, struct session *session)
+static int run_verb(struct arena *arena, const struct session_verb *verb, int argc, char **argv)
 {
+    AUTO_SESSION struct session session = NO_SESSION;
+    struct arguments arguments;
     struct error error = {0};
-    if (!arguments_parse(arena, argc, argv, own, true, arguments, &error))
+    const strings *words = &arguments.words;
+    session.arena = arena;
+    if (!arguments_parse(arena, argc, argv, verb->options, true, &arguments, &error))
         return verbs_refuse(&error);
-    if (arguments->values[OPTION_HELP])
-        return session_help(argv[0], own);
-    session_refuse_options(argv[0], arguments, 1U << OPTION_QUIET, &error);
-    vec_each (override, &arguments->request.overrides)
-        error_add(&error, false, "session %s does not take %s", argv[0], override->name);
-    if (arguments->words.count > most)
+    if (arguments.values[OPTION_HELP])
+        return session_help(verb->name, verb->options);
+    session_refuse_options(verb->name, &arguments, 1U << OPTION_QUIET, &error);
+    vec_each (override, &arguments.request.overrides)
+        error_add(&error, false, "session %s does not take %s", verb->name, override->name);
+    if (words->count > verb->max_words)
         error_add(&error, false, "session %s does not take \"%s\"; see `sbx session --help`",
-                  argv[0], arguments->words.items[most]);
-    if (most > 0 && arguments->words.count == 0)
-        error_add(&error, false, "session %s needs a name; `sbx session list` shows them", argv[0]);
-    if (most > 0 && error.count == 0)
-        session_find(arena, arguments->words.items[0], session, &error);
-    return error.count ? verbs_refuse(&error) : -1;
+                  verb->name, words->items[verb->max_words]);
+    if (verb->max_words > 0 && words->count == 0)
+        error_add(&error, false, "session %s needs a name; `sbx session list` shows them",
+                  verb->name);
+    if (verb->max_words > 0 && error.count == 0)
+        session_find(arena, words->items[0], &session, &error);
+    return error.count == 0 && verb->act(&session, &arguments, &error) ? verbs_finish()
+                                                                       : verbs_refuse(&error);
 }
 
 int verb_session(int argc, char **argv)
@@ -78,9 +103,10 @@ int verb_session(int argc, char **argv)
     strings names = {0};
     if (text_equal(word, "--help") || text_equal(word, "-h"))
         return session_help(NULL, NULL);
-    for (const struct verb *verb = verbs; verb->name; verb++) {
+    for (const struct session_verb *verb = verbs; verb->name; verb++) {
         if (text_equal(word, verb->name))
-            return verb->main(argc - 1, argv + 1);
+            return verb->main ? verb->main(argc - 1, argv + 1)
+                              : run_verb(&arena, verb, argc - 1, argv + 1);
         vec_push(&arena, &names, verb->name);
     }
     if (argc > 1)

@@ -1,4 +1,4 @@
-/* sbx session: a sandbox that stays. */
+/* sbx session: a sandbox that lasts for many commands. */
 #pragma once
 
 #include "cmd/arguments.h"
@@ -6,25 +6,19 @@
 
 int verb_session(int argc, char **argv);
 
-/* Its own verbs. Each gets the arguments from its name on, and returns sbx's exit status. */
+/* These get the arguments from their own name on, and return sbx's exit status. */
 int session_open(int argc, char **argv);
 int session_exec(int argc, char **argv);
-int session_list(int argc, char **argv);
-int session_ps(int argc, char **argv);
-int session_stats(int argc, char **argv);
-int session_kill(int argc, char **argv);
-int session_stop_verb(int argc, char **argv);
-int session_diff(int argc, char **argv);
-int session_apply(int argc, char **argv);
-int session_close(int argc, char **argv);
 
-/* Prints help for one of them. */
+/* The other verbs take no policy. verb.c parses their command line and finds the session that the
+ * first word names (none for `list`). They return false for sbx's failure status. */
+typedef bool session_verb_fn(struct session *session, const struct arguments *arguments,
+                             struct error *error);
+session_verb_fn session_list, session_ps, session_stats, session_kill, session_stop_verb,
+    session_diff, session_apply, session_close;
+
+/* Prints the help of one verb, or of all if `name` is NULL. */
 int session_help(const char *name, const struct run_option *own);
-
-/* For those that take no policy: reads `own` options and up to `most` words, and finds
- * the session that the first word names. Returns -1 to go on, or a status. */
-int session_read(struct arena *arena, int argc, char **argv, const struct run_option *own,
-                 size_t most, struct arguments *arguments, struct session *session);
 
 /* Adds an error for each shared option that is given and is not a bit of `allowed`. */
 void session_refuse_options(const char *verb, const struct arguments *arguments, unsigned allowed,

@@ -1,14 +1,11 @@
-/* What sessions ask of Linux; see socket_and_proc.h. A process's name is never searched for fields.
- */
-#include "cmd/session/socket_and_proc.h"
+/* The Unix socket in a session's directory; see server.h. It is reached through /proc/self/fd,
+ * because the directory's path may not fit in sun_path. */
+#include "cmd/session/server.h"
 
 #include "base/io.h"
 #include "base/path.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -62,48 +59,4 @@ int session_accept(int listener)
                    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0
                ? io_take(&fd)
                : -1;
-}
-
-bool session_is_uncovered(const char *path)
-{
-    struct statx file;
-    return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC, 0, &file) == 0 &&
-           !(file.stx_attributes & STATX_ATTR_MOUNT_ROOT);
-}
-
-bool session_list_processes(struct arena *arena, const struct process_tree *tree, processes *list)
-{
-    pids all = {0};
-    struct proc_stat process;
-    if (!process_tree_list(tree, arena, &all))
-        return false;
-    vec_each (pid, &all)
-        if (procfs_stat(*pid, &process)) /* otherwise it has gone */
-            vec_push(arena, list, process);
-    return true;
-}
-
-nanos session_age_of(const struct proc_stat *process)
-{
-    return larger(clock_read(CLOCK_BOOTTIME) - process->started_at, 0);
-}
-
-int64_t session_share_of(const struct proc_stat *process)
-{
-    char text[2048];
-    if (!procfs_read(process->pid, "smaps_rollup", text, sizeof text))
-        return process->resident_pages * getpagesize();
-    return 1024 * (procfs_number(text, "\nPss_Anon:") + procfs_number(text, "\nPss_Shmem:") +
-                   procfs_number(text, "\nSwapPss:"));
-}
-
-strings session_arguments_of(struct arena *arena, pid_t pid)
-{
-    char text[4096] = "";
-    strings words = {0};
-    AUTO_CLOSE int fd = open(text_format(arena, "/proc/%d/cmdline", pid), O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
-    for (const char *at = text; at - text < length; at += strlen(at) + 1)
-        vec_push(arena, &words, text_copy(arena, at));
-    return words;
 }

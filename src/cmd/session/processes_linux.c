@@ -2,8 +2,13 @@
  * ending them; see session_init.h. */
 #include "cmd/session/session_init.h"
 
+#include "base/io.h"
+#include "base/procfs.h"
+
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -15,6 +20,44 @@
 enum {
     SMALL_BYTES = 16 << 20
 };
+
+typedef VEC(struct proc_stat) processes;
+
+/* Lists every other process of the sandbox, sorted by process id. */
+static bool list_processes(struct arena *arena, const struct process_tree *tree, processes *list)
+{
+    pids all = {0};
+    struct proc_stat process;
+    if (!process_tree_list(tree, arena, &all))
+        return false;
+    vec_each (pid, &all)
+        if (procfs_stat(*pid, &process)) /* otherwise it has gone */
+            vec_push(arena, list, process);
+    return true;
+}
+
+/* Returns the memory of a process, other than files, with each page divided among the processes
+ * that share it. This is slow. */
+static int64_t proportional_memory(const struct proc_stat *process)
+{
+    char text[2048];
+    if (!procfs_read(process->pid, "smaps_rollup", text, sizeof text))
+        return process->resident_pages * getpagesize();
+    return 1024 * (procfs_number(text, "\nPss_Anon:") + procfs_number(text, "\nPss_Shmem:") +
+                   procfs_number(text, "\nSwapPss:"));
+}
+
+/* Reads the first 4095 bytes of a command line, which the process can set to anything. */
+static strings read_cmdline(struct arena *arena, pid_t pid)
+{
+    char text[4096] = "";
+    strings words = {0};
+    AUTO_CLOSE int fd = open(text_format(arena, "/proc/%d/cmdline", pid), O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
+    for (const char *at = text; at - text < length; at += strlen(at) + 1)
+        vec_push(arena, &words, text_copy(arena, at));
+    return words;
+}
 
 static int by_pid(const void *pid, const void *process)
 {
@@ -74,7 +117,7 @@ static bool may_make_room(const struct session_init *init, const processes *all)
     int64_t held = usage.private_bytes + usage.shared_bytes;
     vec_each (process, all)
         if (session_init_slot_of(init, process->pid))
-            held -= session_share_of(process);
+            held -= proportional_memory(process);
     return held < smaller(SMALL_BYTES, init->whole.options.limits.memory_bytes / 4);
 }
 
@@ -98,7 +141,7 @@ void processes_kill_largest(struct session_init *init, enum limit_id limit)
 {
     AUTO_ARENA struct arena arena = {0};
     processes all = {0};
-    if (!session_list_processes(&arena, &init->loop.tree, &all) || all.count == 0) {
+    if (!list_processes(&arena, &init->loop.tree, &all) || all.count == 0) {
         process_tree_signal(&init->loop.tree, SIGKILL);
         return;
     }
@@ -107,7 +150,7 @@ void processes_kill_largest(struct session_init *init, enum limit_id limit)
     ptrdiff_t largest = 0;
     vec_each (process, &all) {
         ptrdiff_t top = ancestor(&all, process, 0) - all.items;
-        int64_t share = limit == LIMIT_MEMORY ? session_share_of(process) : process->threads;
+        int64_t share = limit == LIMIT_MEMORY ? proportional_memory(process) : process->threads;
         listed += share;
         sums[top] += share;
         largest = sums[top] > sums[largest] ? top : largest;
@@ -169,7 +212,7 @@ static bool any_lives(const struct session_init *init, pids *list)
 {
     AUTO_ARENA struct arena arena = {0};
     processes all = {0};
-    session_list_processes(&arena, &init->loop.tree, &all);
+    list_processes(&arena, &init->loop.tree, &all);
     for (size_t i = list->count; i-- > 0;)
         if (is_dead(find(&all, list->items[i])))
             list->items[i] = list->items[--list->count];
@@ -222,14 +265,15 @@ static void list(struct arena *arena, const struct session_init *init, const pro
     vec_each (process, all) {
         if (!is_shown(init, process))
             continue;
-        strings arguments = session_arguments_of(arena, process->pid);
+        strings arguments = read_cmdline(arena, process->pid);
         fields_add_number(arena, answer, "pid", process->pid);
         fields_add_number(arena, answer, "parent",
                           session_init_slot_of(init, process->parent) ? 1 : process->parent);
         fields_add_number(arena, answer, "threads", process->threads);
         fields_add_number(arena, answer, "memory", process->resident_pages * getpagesize());
         fields_add_number(arena, answer, "cpu", process->cpu);
-        fields_add_number(arena, answer, "age", session_age_of(process));
+        fields_add_number(arena, answer, "age",
+                          larger(clock_read(CLOCK_BOOTTIME) - process->started_at, 0));
         fields_add_all(arena, answer, "argument", &arguments);
     }
 }
@@ -261,7 +305,7 @@ void processes_answer(struct session_init *init, enum packet_kind kind, int clie
     struct packet answer = {.kind = PACKET_ANSWER};
     struct error error = {0};
     processes all = {0};
-    if (!session_list_processes(&arena, &init->loop.tree, &all))
+    if (!list_processes(&arena, &init->loop.tree, &all))
         error_add(&error, true, "cannot list the session's processes");
     else if (kind == PACKET_PS)
         list(&arena, init, &all, &answer.fields);

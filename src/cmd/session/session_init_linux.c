@@ -61,12 +61,19 @@ static bool start(struct session_init *init, const struct session_init_config *c
             fail_errno(error, "cannot reach the session's server"));
 }
 
+static bool has_no_mount(const char *path)
+{
+    struct statx file;
+    return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC, 0, &file) == 0 &&
+           !(file.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
 /* When the host replaces a file by rename(2), the mount that hid or protected it is gone. */
 static bool check_masks(const struct spec *spec, struct error *error)
 {
     vec_each (mount, &spec->namespaces.mounts)
         if (mount->kind >= MOUNT_PROTECT && !mount->whiteout && mount->point != POINT_ONLY &&
-            session_is_uncovered(mount->path))
+            has_no_mount(mount->path))
             return fail(error,
                         "the host has replaced %s, which this session no longer hides or protects; "
                         "after `sbx session stop`, the next exec starts it afresh",
