@@ -1,6 +1,6 @@
 /* Gets a local image from podman or docker; nothing is pulled. The engine needs the caller's own
  * privileges, so it runs outside any sandbox, and is never taken from a writable directory. */
-#include "features/packages/image_cache.h"
+#include "features/packages/cache_entry.h"
 
 #include "base/io.h"
 

@@ -1,7 +1,7 @@
 /* Finds or creates the entry for `root = FILE` or `root = image:NAME`. Runs in the supervisor. An
  * archive is read once. After that it is recognised by its inode, size and times, because every
  * write updates the ctime. */
-#include "features/packages/image_cache.h"
+#include "features/packages/cache_entry.h"
 
 #include "base/io.h"
 #include "features/packages/package_cache.h"

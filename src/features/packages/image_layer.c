@@ -1,6 +1,6 @@
 /* Merges an extracted layer into the earlier ones, as the OCI image specification describes. Runs
  * in the unpacking sandbox and in the supervisor, on untrusted trees, so it follows no link. */
-#include "features/packages/image_cache.h"
+#include "features/packages/cache_entry.h"
 
 #include "base/io.h"
 

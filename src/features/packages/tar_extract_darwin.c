@@ -1,5 +1,5 @@
 /* macOS has no mount namespaces, so a command cannot run in an image. */
-#include "features/packages/image_cache.h"
+#include "features/packages/cache_entry.h"
 
 bool tar_extract(const char *file, const char *directory, const char *lower, struct error *error)
 {

@@ -1,6 +1,6 @@
 /* Extracts one tar archive with libarchive. Runs in the unpacking sandbox, and trusts nothing in
  * the archive. The process stays in the C locale, where libarchive does not alter names. */
-#include "features/packages/image_cache.h"
+#include "features/packages/cache_entry.h"
 #include "features/packages/libarchive.h"
 
 #include <dlfcn.h>

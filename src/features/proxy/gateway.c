@@ -3,8 +3,7 @@
 
 #include "base/io.h"
 #include "base/system.h"
-#include "features/proxy/gateway_main.h"
-#include "features/proxy/tcp.h"
+#include "features/proxy/gateway_state.h"
 
 #include <errno.h>
 #include <string.h>

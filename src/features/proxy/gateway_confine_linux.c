@@ -36,8 +36,8 @@ static bool drop_privilege(void)
         return false;
     /* Changing ids resets PR_SET_DUMPABLE and PR_SET_PDEATHSIG, so set them afterwards. If the
      * supervisor has already died, the gateway sees end-of-file on its channel. */
-    return capabilities_set((struct capabilities){0}) && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 &&
+    return capabilities_set((struct capabilities){0}) &&
+           prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 &&
            prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0;
 }
 
@@ -61,7 +61,7 @@ static bool restrict_files(void)
     /* Handle every access right of Landlock ABI 1. The rights added later control system calls that
      * the seccomp filter denies anyway. */
     AUTO_CLOSE int ruleset = landlock_new_ruleset(FS_REFER - 1, 0);
-if (ruleset < 0)
+    if (ruleset < 0)
         return errno == ENOSYS || errno == EOPNOTSUPP || errno == EPERM;
     for (size_t i = 0; i < COUNT(readable); i++) {
         AUTO_CLOSE int fd = open(readable[i], O_PATH | O_CLOEXEC);

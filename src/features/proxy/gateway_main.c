@@ -1,13 +1,11 @@
-/* The gateway process: sets up, then starts a thread for each connection; see gateway_main.h. */
-#include "features/proxy/gateway_main.h"
+/* The gateway process: sets up, then starts a thread for each connection; see gateway_state.h. */
+#include "features/proxy/gateway_state.h"
 
 #include "base/io.h"
 #include "base/system.h"
 #include "features/proxy/gateway_confine.h"
-#include "features/proxy/listeners.h"
 #include "features/proxy/proxy_server.h"
 #include "features/proxy/relay.h"
-#include "features/proxy/tcp.h"
 #include "sandbox/socket_broker.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
-/* Finds the end of an HTTP body; see http_body.h. Chunk framing must follow RFC 9112 section 7.1
+/* Finds the end of an HTTP body; see http_head.h. Chunk framing must follow RFC 9112 section 7.1
  * exactly, so that the proxy and the server cannot disagree on where the body ends. */
-#include "features/proxy/http_body.h"
+#include "features/proxy/http_head.h"
 
 #include <ctype.h>
 #include <stdbool.h>

@@ -1,10 +1,9 @@
 /* Parses the heads of HTTP/1 messages and formats them anew, so that the recipient cannot interpret
- * them differently. Pure functions; run in the gateway on untrusted bytes from the command and from
- * servers. */
+ * them differently, and finds the end of a body without changing its bytes. Pure functions; run in
+ * the gateway on untrusted bytes from the command and from servers. */
 #pragma once
 
 #include "base/text.h"
-#include "features/proxy/http_body.h"
 #include "policy/network_rules.h"
 
 enum {
@@ -27,6 +26,37 @@ enum http_status {
     HTTP_UNAVAILABLE = 503,
     HTTP_GATEWAY_TIMEOUT = 504
 };
+
+/* A zeroed struct describes an empty body. */
+struct http_body {
+    enum body_state {
+        BODY_DONE,
+        BODY_MALFORMED,
+        BODY_UNTIL_CLOSE,
+        BODY_FIXED_LENGTH, /* `remaining` bytes are left, at least 1 */
+        BODY_CHUNKED,      /* at the start of a chunk; the states below are inside one */
+        CHUNK_SIZE,
+        CHUNK_EXTENSION,
+        CHUNK_SIZE_LF,
+        CHUNK_DATA,
+        CHUNK_DATA_CR,
+        CHUNK_DATA_LF,
+        TRAILER_START,
+        TRAILER_LINE,
+        TRAILER_LF,
+        TRAILERS_END_LF
+    } state;
+    uint64_t remaining;
+};
+
+/* Returns how many of `bytes` belong to the body. The result is less than `length` only if the new
+ * state is BODY_DONE or BODY_MALFORMED. */
+size_t http_body_scan(struct http_body *body, const char *bytes, size_t length);
+
+/* Returns how many of the next bytes are plain data that needs no scanning. http_body_skip advances
+ * by at most that many. */
+uint64_t http_body_data_length(const struct http_body *body);
+void http_body_skip(struct http_body *body, size_t length);
 
 struct http_field {
     const char *name;

@@ -1,9 +1,9 @@
-/* Opens the gateway's listening sockets; see listeners.h. The gateway also binds the sockets inside
- * the sandbox: it owns the sandbox's user namespace, so it may bind ports below 1024 there. */
-#include "features/proxy/listeners.h"
+/* Opens the gateway's listening sockets; see gateway_state.h. The gateway also binds the sockets
+ * inside the sandbox: it owns the sandbox's user namespace, so it may bind ports below 1024 there.
+ */
+#include "features/proxy/gateway_state.h"
 
 #include "base/io.h"
-#include "features/proxy/tcp.h"
 
 #include <errno.h>
 #include <string.h>

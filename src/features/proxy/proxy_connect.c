@@ -1,7 +1,6 @@
-/* Makes the proxy's outgoing connections; see proxy_connect.h. */
-#include "features/proxy/proxy_connect.h"
+/* Makes the proxy's outgoing connections; see proxy_server.h. */
+#include "features/proxy/proxy_server.h"
 
-#include "features/proxy/tcp.h"
 #include "plan/upstream_proxy.h"
 #include "policy/network_access.h"
 

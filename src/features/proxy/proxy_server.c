@@ -1,10 +1,8 @@
 /* Serves one client of the proxy; see proxy_server.h. */
 #include "features/proxy/proxy_server.h"
 
-#include "features/proxy/proxy_connect.h"
 #include "features/proxy/relay.h"
 #include "features/proxy/socks5.h"
-#include "features/proxy/tcp.h"
 #include "plan/upstream_proxy.h"
 
 #include <ctype.h>

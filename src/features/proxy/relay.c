@@ -3,8 +3,6 @@
 
 #include "base/io.h"
 #include "base/system.h"
-#include "features/proxy/splice.h"
-#include "features/proxy/tcp.h"
 
 #include <errno.h>
 

@@ -50,3 +50,9 @@ bool flow_is_complete(const struct flow *flow);
 /* Relays until both sides have closed. If one connection fails, both are reset. */
 void relay_tunnel(struct gateway_state *state, struct peer *inside, struct peer *outside,
                   nanos idle_time);
+
+/* Opens a pipe for moving data between sockets without copying it, if the system supports that. */
+bool splice_open(int ends[2]);
+
+/* Moves data from a socket to the pipe, or the reverse. Returns what recv(2) or send(2) would. */
+ssize_t splice_move(int from, int to, size_t length);

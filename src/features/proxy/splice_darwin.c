@@ -1,5 +1,5 @@
-/* macOS has no splice(2), so these fail and the relay copies the data; see splice.h. */
-#include "features/proxy/splice.h"
+/* macOS has no splice(2), so these fail and the relay copies the data; see relay.h. */
+#include "features/proxy/relay.h"
 
 #include <errno.h>
 

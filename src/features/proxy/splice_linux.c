@@ -1,5 +1,5 @@
-/* Moves data with splice(2) on Linux; see splice.h. */
-#include "features/proxy/splice.h"
+/* Moves data with splice(2) on Linux; see relay.h. */
+#include "features/proxy/relay.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
-/* Listens on and connects TCP sockets; see tcp.h. */
-#include "features/proxy/tcp.h"
+/* Listens on and connects TCP sockets; see gateway_state.h. */
+#include "features/proxy/gateway_state.h"
 
 #include "base/io.h"
 #include "base/system.h"
