@@ -81,20 +81,20 @@ static bool restart(struct exec *e, struct error *error)
     return true;
 }
 
-static bool call(struct exec *e)
+static bool try_connect(struct exec *e)
 {
     e->channel = server_connect(&e->session, PACKET_EXEC, NULL, 0);
     return e->channel >= 0 || (errno != ECONNREFUSED && errno != ENOENT);
 }
 
-static bool reach(struct exec *e, fields *description, struct error *error)
+static bool connect_or_restart(struct exec *e, fields *description, struct error *error)
 {
-    if (!call(e)) {
-        bool going = session_claim(&e->session, error) && (call(e) || restart(e, error));
+    if (!try_connect(e)) {
+        bool going = session_lock(&e->session, error) && (try_connect(e) || restart(e, error));
         if (going && e->channel < 0)
-            call(e);
+            try_connect(e);
         int cause = errno;
-        session_unclaim(&e->session);
+        session_unlock(&e->session);
         errno = cause;
         if (!going)
             return false;
@@ -208,7 +208,7 @@ int session_exec(int argc, char **argv)
                                        .spec = &e.spec,
                                        .scratch = -1};
     if (name && error->count == 0 && session_find(&e.arena, name, &e.session, error) &&
-        reach(&e, &description, error)) {
+        connect_or_restart(&e, &description, error)) {
         exec_params_read(&description, &e.supervisor, &e.options);
         layers_add(&e.arena, &e.arguments.request, &e.layers, error);
         exec_params_apply(&e.layers, &e.supervisor, error);
@@ -225,9 +225,9 @@ int session_exec(int argc, char **argv)
     if (exposed)
         check_report(&e);
     if (e.options.notify && e.session.directory >= 0)
-        session_pass_notes(&e.session);
+        session_print_notes(&e.session);
     int status = front_conclude(&e.arena, &e.arguments, &e.outcome, &report);
-    session_leave(&e.session);
+    session_release(&e.session);
     arena_release(&e.arena);
     return status;
 }

@@ -38,7 +38,7 @@ int session_open(int argc, char **argv)
         !session_create(&arena, arguments.words.items[0], &session, &error))
         return verbs_refuse(&error);
     bool started = server_start(&session, &record, arguments.values[OPTION_QUIET], &error);
-    session_pass_notes(&session);
+    session_print_notes(&session);
     if (started)
         return 0;
     session_remove(&session, &error);
@@ -62,7 +62,7 @@ bool session_diff(struct session *session, const struct arguments *arguments, st
 static bool stop(struct session *session, struct error *error)
 {
     bool stopped = session_stop(session, error);
-    session_pass_notes(session);
+    session_print_notes(session);
     return stopped;
 }
 
@@ -72,7 +72,7 @@ bool session_apply(struct session *session, const struct arguments *arguments, s
                                     .force = arguments->verb_values[0] != NULL,
                                     .atomic = arguments->verb_values[1] != NULL};
     size_t applied = 0;
-    bool whole = session_claim(session, error) &&
+    bool whole = session_lock(session, error) &&
                  overlay_state_check_request(session_overlay_state(session), &request, error) &&
                  stop(session, error) &&
                  overlay_state_apply(session_overlay_state(session), &request, &applied, error);
@@ -85,7 +85,7 @@ bool session_stop_verb(struct session *session, const struct arguments *argument
                        struct error *error)
 {
     (void)arguments;
-    return session_claim(session, error) && stop(session, error);
+    return session_lock(session, error) && stop(session, error);
 }
 
 static bool check_applied(const struct session *session, struct error *error)
@@ -104,7 +104,7 @@ bool session_close(struct session *session, const struct arguments *arguments, s
 {
     /* Before, so that a refusal disturbs nothing; and after, for what a process wrote last. */
     bool discard = arguments->verb_values[0] != NULL;
-    return session_claim(session, error) && (discard || check_applied(session, error)) &&
+    return session_lock(session, error) && (discard || check_applied(session, error)) &&
            stop(session, error) && (discard || check_applied(session, error)) &&
            session_remove(session, error);
 }

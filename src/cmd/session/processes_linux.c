@@ -15,7 +15,7 @@
 #define POLL_INTERVAL (5 * MILLISECOND)
 #define LONGEST_GRACE (60 * SECOND)
 /* For inits to report that their commands were killed, and for the killed to go. */
-#define LAST_WORDS SECOND
+#define EXIT_WAIT SECOND
 
 enum {
     SMALL_BYTES = 16 << 20
@@ -83,13 +83,13 @@ static const struct proc_stat *ancestor(const processes *all, const struct proc_
     return process;
 }
 
-static pids family_of(struct arena *arena, const processes *all, pid_t top)
+static pids subtree_of(struct arena *arena, const processes *all, pid_t top)
 {
-    pids family = {0};
+    pids subtree = {0};
     vec_each (process, all)
         if (ancestor(all, process, top)->pid == top)
-            vec_push(arena, &family, process->pid);
-    return family;
+            vec_push(arena, &subtree, process->pid);
+    return subtree;
 }
 
 static void signal_each(const pids *list, int signo)
@@ -124,7 +124,7 @@ static bool may_make_room(const struct session_init *init, const processes *all)
 /* A command's own init may have ended it since the keeper's look, and the largest of those left is
  * then innocent. `listed` is what the processes were just seen to have, which misses some memory.
  */
-static bool is_relieved(const struct session_init *init, enum limit_id limit, int64_t listed)
+static bool is_within_limit(const struct session_init *init, enum limit_id limit, int64_t listed)
 {
     const struct limits *limits = &init->whole.options.limits;
     struct usage usage;
@@ -155,7 +155,7 @@ void processes_kill_largest(struct session_init *init, enum limit_id limit)
         sums[top] += share;
         largest = sums[top] > sums[largest] ? top : largest;
     }
-    if (is_relieved(init, limit, listed))
+    if (is_within_limit(init, limit, listed))
         return;
     if (limit == LIMIT_MEMORY && may_make_room(init, &all)) {
         init->sample_from = clock_now() + 4 * POLL_INTERVAL;
@@ -163,10 +163,10 @@ void processes_kill_largest(struct session_init *init, enum limit_id limit)
     }
     pid_t victim = all.items[largest].pid;
     struct command_slot *slot = session_init_slot_of(init, victim);
-    pids family = family_of(&arena, &all, victim);
+    pids subtree = subtree_of(&arena, &all, victim);
     if (slot)
         slot->hit[limit] = true;
-    vec_each (pid, &family)
+    vec_each (pid, &subtree)
         kill(*pid, slot && *pid == victim ? SIGCHLD : SIGKILL);
     /* Any other parent would reap it unheard. */
     init->evicted = all.items[largest].parent == 1 ? victim : 0;
@@ -193,8 +193,8 @@ void processes_terminate_all(struct session_init *init, int signo)
         init->shared->slots[i].killed_by_owner = true;
     process_tree_signal(&init->loop.tree, signo);
     process_tree_signal(&init->loop.tree, SIGCONT);
-    while (!init->loop.tree.empty && clock_now() < kill_at + 2 * LAST_WORDS) {
-        if (clock_now() >= kill_at + LAST_WORDS)
+    while (!init->loop.tree.empty && clock_now() < kill_at + 2 * EXIT_WAIT) {
+        if (clock_now() >= kill_at + EXIT_WAIT)
             processes_kill_all(init);
         else if (clock_now() >= kill_at)
             process_tree_signal(&init->loop.tree, SIGKILL);
@@ -208,7 +208,7 @@ static bool is_dead(const struct proc_stat *process)
 }
 
 /* Forgets those that have ended, whose ids may be given out again. */
-static bool any_lives(const struct session_init *init, pids *list)
+static bool any_alive(const struct session_init *init, pids *list)
 {
     AUTO_ARENA struct arena arena = {0};
     processes all = {0};
@@ -219,35 +219,35 @@ static bool any_lives(const struct session_init *init, pids *list)
     return list->count > 0;
 }
 
-static bool end_family(struct arena *arena, struct session_init *init, const processes *all,
-                       pid_t pid, struct error *error)
+static bool kill_subtree(struct arena *arena, struct session_init *init, const processes *all,
+                         pid_t pid, struct error *error)
 {
     if (!find(all, pid) || session_init_slot_of(init, pid))
         return fail(error, "the session has no process %d; `sbx session ps` lists them", pid);
-    pids family = family_of(arena, all, pid);
+    pids subtree = subtree_of(arena, all, pid);
     nanos kill_at = end_of_grace(init, SIGTERM);
     struct command_slot *slot = session_init_slot_of(init, find(all, pid)->parent);
     if (slot)
         slot->killed_by_owner = true;
-    signal_each(&family, SIGTERM);
-    signal_each(&family, SIGCONT);
-    while (any_lives(init, &family) && clock_now() < kill_at + LAST_WORDS) {
+    signal_each(&subtree, SIGTERM);
+    signal_each(&subtree, SIGCONT);
+    while (any_alive(init, &subtree) && clock_now() < kill_at + EXIT_WAIT) {
         if (clock_now() >= kill_at)
-            signal_each(&family, SIGKILL);
+            signal_each(&subtree, SIGKILL);
         session_init_wait(init, clock_now() + POLL_INTERVAL);
     }
-    return family.count == 0 || fail(error, "process %d was killed, but has not ended yet", pid);
+    return subtree.count == 0 || fail(error, "process %d was killed, but has not ended yet", pid);
 }
 
-static bool end_asked(struct arena *arena, struct session_init *init, const processes *all,
-                      int client, struct error *error)
+static bool handle_kill(struct arena *arena, struct session_init *init, const processes *all,
+                        int client, struct error *error)
 {
     struct packet asked;
     if (!protocol_receive(arena, client, &asked, NULL, error))
         return false;
     pid_t pid = (pid_t)fields_number(&asked.fields, "pid", 0);
     if (pid)
-        return end_family(arena, init, all, pid, error);
+        return kill_subtree(arena, init, all, pid, error);
     processes_terminate_all(init, SIGTERM);
     return init->loop.tree.empty ||
            fail(error, "the processes were killed, but have not ended yet");
@@ -278,8 +278,8 @@ static void list(struct arena *arena, const struct session_init *init, const pro
     }
 }
 
-static bool add_up(struct arena *arena, const struct session_init *init, const processes *all,
-                   fields *answer, struct error *error)
+static bool collect_stats(struct arena *arena, const struct session_init *init,
+                          const processes *all, fields *answer, struct error *error)
 {
     struct usage usage;
     int64_t tmp = session_init_tmp_bytes(init);
@@ -310,9 +310,9 @@ void processes_answer(struct session_init *init, enum packet_kind kind, int clie
     else if (kind == PACKET_PS)
         list(&arena, init, &all, &answer.fields);
     else if (kind == PACKET_STATS)
-        add_up(&arena, init, &all, &answer.fields, &error);
+        collect_stats(&arena, init, &all, &answer.fields, &error);
     else
-        end_asked(&arena, init, &all, client, &error);
+        handle_kill(&arena, init, &all, client, &error);
     if (error.count)
         protocol_refuse(client, &error);
     else

@@ -30,7 +30,7 @@ struct buffer protocol_encode(struct arena *arena, const struct packet *packet)
     return bytes;
 }
 
-static bool garbled(struct error *error)
+static bool fail_malformed(struct error *error)
 {
     return fail(error, "the session's socket gave something other than a packet of sbx's");
 }
@@ -38,11 +38,11 @@ static bool garbled(struct error *error)
 static bool check_head(const struct head *head, struct error *error)
 {
     if (memcmp(head->magic, own.magic, sizeof own.magic) != 0)
-        return garbled(error);
+        return fail_malformed(error);
     if (head->version != own.version || head->message_bytes != own.message_bytes)
         return fail(error, "another version of sbx holds this session; use that one, or run "
                            "`sbx session stop` with this one");
-    return (head->kind < PACKET_KINDS && head->length <= MAX_PACKET_BYTES) || garbled(error);
+    return (head->kind < PACKET_KINDS && head->length <= MAX_PACKET_BYTES) || fail_malformed(error);
 }
 
 bool protocol_decode(struct arena *arena, struct buffer bytes, struct packet *packet,
@@ -50,14 +50,14 @@ bool protocol_decode(struct arena *arena, struct buffer bytes, struct packet *pa
 {
     struct head head;
     if (bytes.length < sizeof head)
-        return garbled(error);
+        return fail_malformed(error);
     memcpy(&head, bytes.data, sizeof head);
     if (!check_head(&head, error))
         return false;
     packet->kind = (enum packet_kind)head.kind;
     return (head.length == bytes.length - sizeof head &&
             fields_decode(arena, bytes.data + sizeof head, head.length, &packet->fields)) ||
-           garbled(error);
+           fail_malformed(error);
 }
 
 bool protocol_send(int socket, const struct packet *packet, const int *fds, size_t fd_count)
@@ -69,7 +69,7 @@ bool protocol_send(int socket, const struct packet *packet, const int *fds, size
            io_send(socket, bytes.data, bytes.length, fds, fd_count);
 }
 
-static bool unanswered(struct error *error)
+static bool fail_receive(struct error *error)
 {
     return errno == EPIPE || errno == ECONNRESET
                ? fail(error, "the session ended before it answered")
@@ -81,14 +81,14 @@ bool protocol_receive(struct arena *arena, int socket, struct packet *packet, in
 {
     struct head head;
     if (!io_receive(socket, &head, sizeof head, fds, fds ? PACKET_FDS : 0))
-        return unanswered(error);
+        return fail_receive(error);
     if (!check_head(&head, error))
         return false;
     struct buffer bytes = {.length = sizeof head + head.length};
     bytes.data = memcpy(arena_alloc(arena, bytes.length, 1), &head, sizeof head);
     return io_receive(socket, bytes.data + sizeof head, head.length, NULL, 0)
                ? protocol_decode(arena, bytes, packet, error)
-               : unanswered(error);
+               : fail_receive(error);
 }
 
 void protocol_refuse(int socket, const struct error *error)
@@ -111,5 +111,5 @@ bool protocol_await(struct arena *arena, int socket, fields *answer, struct erro
     strings lines = fields_all(arena, answer, "error");
     vec_each (line, &lines)
         error_add(error, false, "%s", *line);
-    return lines.count == 0 && garbled(error);
+    return lines.count == 0 && fail_malformed(error);
 }

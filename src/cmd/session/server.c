@@ -19,7 +19,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define NOTES_REST (100 * MILLISECOND)
+#define NOTES_INTERVAL (100 * MILLISECOND)
 
 const struct run_option *server_options(void)
 {
@@ -51,8 +51,8 @@ bool server_describe(struct arena *arena, char **argv, fields *record, struct er
     return true;
 }
 
-static bool recall(struct arena *arena, const fields *record, struct arguments *arguments,
-                   struct error *error)
+static bool restore_invocation(struct arena *arena, const fields *record,
+                               struct arguments *arguments, struct error *error)
 {
     strings variables = fields_all(arena, record, "variable");
     strings words = fields_all(arena, record, "argument");
@@ -93,8 +93,8 @@ static const char *digest_policy(struct arena *arena, const struct policy_layers
 }
 
 /* A session never starts again under another policy than the one that it was opened with. */
-static bool keep_policy(const struct session *session, fields record,
-                        const struct policy_layers *layers, struct error *error)
+static bool check_or_record_policy(const struct session *session, fields record,
+                                   const struct policy_layers *layers, struct error *error)
 {
     const char *digest = digest_policy(session->arena, layers);
     const char *recorded = fields_get(&record, "policy", NULL);
@@ -129,8 +129,8 @@ static bool detach(struct session_server *server, struct error *error)
     return true;
 }
 
-static bool equip(struct session_server *server, const struct arguments *arguments,
-                  struct error *error)
+static bool init_server(struct session_server *server, const struct arguments *arguments,
+                        struct error *error)
 {
     const char *idle = arguments->verb_values[OPEN_IDLE];
     struct error cause = {0};
@@ -141,7 +141,7 @@ static bool equip(struct session_server *server, const struct arguments *argumen
     return server->config.shared != MAP_FAILED || fail_errno(error, "cannot share memory");
 }
 
-static void say_last_words(const struct outcome *outcome)
+static void print_messages(const struct outcome *outcome)
 {
     vec_each (notice, &outcome->notices)
         say("%s", *notice);
@@ -155,8 +155,8 @@ static void close_idle(struct session_server *server)
 {
     struct error error = {0};
     size_t changes = 0;
-    if (session_try_claim(server->session) &&
-        overlay_state_count_changes(server->store, &changes, &error) && changes == 0)
+    if (session_try_lock(server->session) &&
+        overlay_state_count_changes(server->overlay_state, &changes, &error) && changes == 0)
         session_remove(server->session, &error);
     error_print(&error);
 }
@@ -165,8 +165,8 @@ static _Noreturn void become_server(struct session *session, const fields *recor
 {
     struct arena *arena = session->arena;
     struct session_server server = {.session = session,
-                                    .store_at = NEVER,
-                                    .store = session_overlay_state(session),
+                                    .overlay_check_at = NEVER,
+                                    .overlay_state = session_overlay_state(session),
                                     .idle = UNLIMITED,
                                     .listener = -1,
                                     .ready = ready};
@@ -177,18 +177,19 @@ static _Noreturn void become_server(struct session *session, const fields *recor
     struct policy_layers layers;
     struct policy policy;
     struct runner runner;
-    if (recall(arena, record, &arguments, error) && equip(&server, &arguments, error) &&
+    if (restore_invocation(arena, record, &arguments, error) &&
+        init_server(&server, &arguments, error) &&
         trust_load(arena, &arguments.request, false, &layers, &policy, error) &&
         detach(&server, error) && runner_open(arena, all_features, &runner, error) &&
-        session_hold(session, &server.config.presence, error) &&
-        keep_policy(session, *record, &layers, error) &&
+        session_register_server(session, &server.config.presence, error) &&
+        check_or_record_policy(session, *record, &layers, error) &&
         arguments_for_run(arena, &arguments, &options, error)) {
         runner.machine.no_cgroup = "a session's limits are kept by the watchdog alone";
         options.argv = (strings){0};
         options.streams[STDERR_FILENO] = STDOUT_FILENO;
         options.own_feature = &session_server_feature;
         options.own_state = &server;
-        options.store = server.store;
+        options.store = server.overlay_state;
         if (options.notify && policy_lists(&policy, KEY_PIP, "auto"))
             options.notify("pip = auto installs nothing for a session, which opens with no script; "
                            "name the packages with --pip");
@@ -202,7 +203,7 @@ static _Noreturn void become_server(struct session *session, const fields *recor
                         error->count ? error : &(struct error){.text = "it was stopped"});
         _exit(EXIT_SBX_FAILED);
     }
-    say_last_words(&outcome);
+    print_messages(&outcome);
     if (server.idled)
         close_idle(&server);
     _exit(0);
@@ -215,10 +216,10 @@ static bool await_start(const struct session *session, int ready, bool quiet, st
     AUTO_CLOSE int signals = supervisor_watch_signals();
     struct pollfd fds[] = {{.fd = ready, .events = POLLIN}, {.fd = signals, .events = POLLIN}};
     while (!fds[0].revents) {
-        if (signals < 0 || !system_poll(fds, COUNT(fds), NOTES_REST))
+        if (signals < 0 || !system_poll(fds, COUNT(fds), NOTES_INTERVAL))
             return fail_errno(error, "cannot wait for the holder");
         if (!quiet)
-            session_pass_notes(session);
+            session_print_notes(session);
         for (int signo; (signo = system_next_signal(signals));)
             if (supervisor_stops_on(signo))
                 return fail(error, "interrupted before the session had started");

@@ -48,7 +48,7 @@ enum {
 struct session_server {
     struct session *session;
     struct session_init_config config;
-    const char *store;
+    const char *overlay_state;
     nanos idle; /* or UNLIMITED */
     int listener;
     int ready; /* to the verb that waits for the start, or -1 */
@@ -64,8 +64,8 @@ struct session_server {
     nanos spools_at;
     int64_t commands; /* passed to PID 1, which may not have begun them yet */
     nanos used_at;
-    nanos store_at; /* when to measure the overlays; NEVER while nothing can be writing */
-    int64_t store_bytes;
+    nanos overlay_check_at; /* when to measure the overlays; NEVER while nothing can be writing */
+    int64_t overlay_bytes;
     bool evicted; /* since then, and the killed processes may have written more */
     int dependencies[DEPENDENCY_KINDS]; /* the directory of each that there is */
 };

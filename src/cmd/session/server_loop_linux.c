@@ -15,33 +15,34 @@
 #include <unistd.h>
 
 /* So that endless output costs the holder, which no limit bounds, little time. */
-#define DRAIN_REST (2 * MILLISECOND)
-#define SPOOL_REST (20 * MILLISECOND)
-#define STORE_REST (100 * MILLISECOND)
+#define DRAIN_INTERVAL (2 * MILLISECOND)
+#define SPOOL_INTERVAL (20 * MILLISECOND)
+#define OVERLAY_INTERVAL (100 * MILLISECOND)
 
 enum {
     DRAIN_BYTES = 64 << 10,
     /* A look at the layers is followed by a wait this many times as long. */
-    STORE_REST_FACTOR = 20
+    OVERLAY_INTERVAL_FACTOR = 20
 };
 
-static nanos first_store_look(const struct session_server *server)
+static nanos first_overlay_check(const struct session_server *server)
 {
     const struct plan *plan = server->supervisor->plan;
-    return plan->spec.options.limits.tmp_bytes != UNLIMITED && access(server->store, F_OK) == 0
-               ? clock_now() + STORE_REST
+    return plan->spec.options.limits.tmp_bytes != UNLIMITED &&
+                   access(server->overlay_state, F_OK) == 0
+               ? clock_now() + OVERLAY_INTERVAL
                : NEVER;
 }
 
 /* If the keeper has gone, the end of its channel says so next. */
-static bool refer(const struct session_server *server, enum packet_kind kind, int client)
+static bool pass_client(const struct session_server *server, enum packet_kind kind, int client)
 {
     return message_send(server->supervisor->launch.supervisor_end, MESSAGE_CLIENT, kind, NULL,
                         client);
 }
 
 /* Only growth past the limit ends anything, so that a command can still make room. */
-static void bound_store(struct session_server *server)
+static void limit_overlays(struct session_server *server)
 {
     const struct supervisor *s = server->supervisor;
     struct error error = {0};
@@ -49,10 +50,10 @@ static void bound_store(struct session_server *server)
         server->commands != server->config.shared->commands || server->config.shared->has_processes;
     nanos began = clock_now();
     int64_t bytes = 0;
-    bool measured = overlay_state_bytes(server->store, &bytes, &error);
+    bool measured = overlay_state_bytes(server->overlay_state, &bytes, &error);
     server->evicted =
-        !measured || (!server->evicted &&
-                      bytes > larger(s->plan->spec.options.limits.tmp_bytes, server->store_bytes));
+        !measured || (!server->evicted && bytes > larger(s->plan->spec.options.limits.tmp_bytes,
+                                                         server->overlay_bytes));
     if (server->evicted) {
         error_print(&error);
         if (measured)
@@ -64,12 +65,13 @@ static void bound_store(struct session_server *server)
         /* Last, since a client looks for notes as soon as its command has ended. */
         message_send(s->launch.supervisor_end, MESSAGE_EVICT, LIMIT_TMP_SIZE, NULL, -1);
     }
-    server->store_bytes = bytes;
+    server->overlay_bytes = bytes;
     nanos now = clock_now();
     /* The evicted may write for any time yet, so the next look waits for the next command. */
-    server->store_at = has_processes && !server->evicted
-                           ? now + larger(STORE_REST, STORE_REST_FACTOR * (now - began))
-                           : NEVER;
+    server->overlay_check_at =
+        has_processes && !server->evicted
+            ? now + larger(OVERLAY_INTERVAL, OVERLAY_INTERVAL_FACTOR * (now - began))
+            : NEVER;
 }
 
 static const char *dependency_dir(const struct session_server *server, enum dependency_kind kind)
@@ -103,7 +105,7 @@ static bool describe_session(const struct session_server *server, int client)
            spec_send(client, &spec, NULL, 0);
 }
 
-static void admit(struct session_server *server)
+static void accept_client(struct session_server *server)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_CLOSE int client = session_accept(server->listener);
@@ -122,10 +124,11 @@ static void admit(struct session_server *server)
         protocol_refuse(client, &error);
     } else if (packet.kind == PACKET_EXEC) {
         if (server->evicted)
-            bound_store(server);
-        server->commands += describe_session(server, client) && refer(server, packet.kind, client);
+            limit_overlays(server);
+        server->commands +=
+            describe_session(server, client) && pass_client(server, packet.kind, client);
         server->used_at = clock_now();
-        server->store_at = smaller(server->store_at, first_store_look(server));
+        server->overlay_check_at = smaller(server->overlay_check_at, first_overlay_check(server));
     } else if (packet.kind == PACKET_DRAIN) {
         for (size_t i = 0; i < PACKET_FDS && fds[i] >= 0; i++)
             if (hostfile_is_regular(fds[i]))
@@ -134,7 +137,7 @@ static void admit(struct session_server *server)
                 server->drains[server->drain_count++] = io_take(&fds[i]);
         protocol_send(client, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
     } else if (packet.kind >= PACKET_PS) {
-        refer(server, packet.kind, client);
+        pass_client(server, packet.kind, client);
     }
     for (size_t i = 0; i < PACKET_FDS; i++)
         io_close(&fds[i]);
@@ -147,7 +150,7 @@ static void drain(struct session_server *server, const struct pollfd *fds)
         if (!fds[i].revents)
             continue;
         ssize_t got = read(server->drains[i], dropped, sizeof dropped);
-        server->drain_at = clock_now() + DRAIN_REST;
+        server->drain_at = clock_now() + DRAIN_INTERVAL;
         if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
             io_close(&server->drains[i]);
             server->drains[i] = server->drains[--server->drain_count];
@@ -162,7 +165,7 @@ static void empty_spools(struct session_server *server)
             io_close(&server->spools.items[i]);
             server->spools.items[i] = server->spools.items[--server->spools.count];
         }
-    server->spools_at = clock_now() + SPOOL_REST;
+    server->spools_at = clock_now() + SPOOL_INTERVAL;
 }
 
 static nanos idle_at(const struct session_server *server)
@@ -180,8 +183,9 @@ static bool start_listening(struct session_server *server)
     struct error *error = &server->supervisor->outcome->error;
     if ((server->listener = session_listen(server->session->directory)) < 0)
         return fail_errno(error, "cannot listen in %s", server->session->path);
-    if (chdir("/") < 0 || (first_store_look(server) != NEVER &&
-                           !overlay_state_bytes(server->store, &server->store_bytes, error)))
+    if (chdir("/") < 0 ||
+        (first_overlay_check(server) != NEVER &&
+         !overlay_state_bytes(server->overlay_state, &server->overlay_bytes, error)))
         return fail_errno(error, "cannot settle the holder");
     for (enum dependency_kind kind = 0; kind < DEPENDENCY_KINDS; kind++)
         if (dependency_dir(server, kind) &&
@@ -237,7 +241,7 @@ static size_t wait_for(void *state, struct pollfd *fds, nanos *until)
     if (!server->supervisor)
         return 0;
     *until = smaller(smaller(*until, idle_at(server)),
-                     smaller(server->store_at, resting ? server->drain_at : NEVER));
+                     smaller(server->overlay_check_at, resting ? server->drain_at : NEVER));
     if (server->spools.count > 0)
         *until = smaller(*until, server->spools_at);
     fds[0] = (struct pollfd){.fd = server->listener, .events = POLLIN};
@@ -255,10 +259,10 @@ static void on_event(void *state, struct supervisor *s, const struct pollfd *fds
     drain(server, fds + 1);
     if (clock_now() >= server->spools_at)
         empty_spools(server);
-    if (clock_now() >= server->store_at)
-        bound_store(server);
+    if (clock_now() >= server->overlay_check_at)
+        limit_overlays(server);
     if (fds[0].revents) {
-        admit(server);
+        accept_client(server);
     } else if (clock_now() >= idle_at(server)) {
         server->idled = true;
         supervisor_end(s, SIGTERM);

@@ -19,8 +19,8 @@ enum {
 };
 
 enum lock_byte {
-    HELD,
-    CLAIMED
+    SERVER_LOCK,
+    VERB_LOCK
 };
 
 static bool is_name(const char *name)
@@ -123,12 +123,12 @@ bool session_create(struct arena *arena, const char *name, struct session *sessi
         return false;
     bool locked = false;
     do {
-        session_leave(session);
+        session_release(session);
         if (!path_make_directories(session->path, S_IRWXU))
             return fail_errno(error, "cannot make %s", session->path);
         if (!enter(session, error))
             return false;
-        locked = lock(session, F_SETLKW, BYTE(CLAIMED, F_WRLCK));
+        locked = lock(session, F_SETLKW, BYTE(VERB_LOCK, F_WRLCK));
     } while (is_removed(session));
     if (!locked)
         return fail_errno(error, "cannot lock %s", session->path);
@@ -158,40 +158,40 @@ bool session_names(struct arena *arena, strings *names, struct error *error)
     return true;
 }
 
-bool session_claim(struct session *session, struct error *error)
+bool session_lock(struct session *session, struct error *error)
 {
-    if (!lock(session, F_SETLKW, BYTE(CLAIMED, F_WRLCK)) && errno != ENOENT)
+    if (!lock(session, F_SETLKW, BYTE(VERB_LOCK, F_WRLCK)) && errno != ENOENT)
         return fail_errno(error, "cannot lock %s", session->path);
     return has_record(session) || unknown(session, error);
 }
 
-bool session_try_claim(struct session *session)
+bool session_try_lock(struct session *session)
 {
-    return lock(session, F_SETLK, BYTE(CLAIMED, F_WRLCK));
+    return lock(session, F_SETLK, BYTE(VERB_LOCK, F_WRLCK));
 }
 
-void session_unclaim(struct session *session)
+void session_unlock(struct session *session)
 {
-    lock(session, F_SETLK, BYTE(CLAIMED, F_UNLCK)); /* or the process's exit does it */
+    lock(session, F_SETLK, BYTE(VERB_LOCK, F_UNLCK)); /* or the process's exit does it */
 }
 
 /* Unlike the others, this kind of lock is shared with a child. */
-static int await_presence(const struct session *session)
+static int lock_presence(const struct session *session)
 {
     AUTO_CLOSE int fd = session_open_file(session, "present", O_RDWR);
     return fd >= 0 && flock(fd, LOCK_EX) == 0 ? io_take(&fd) : -1;
 }
 
-bool session_hold(struct session *session, int *presence, struct error *error)
+bool session_register_server(struct session *session, int *presence, struct error *error)
 {
-    return (lock(session, F_SETLK, BYTE(HELD, F_WRLCK)) &&
-            (*presence = await_presence(session)) >= 0) ||
+    return (lock(session, F_SETLK, BYTE(SERVER_LOCK, F_WRLCK)) &&
+            (*presence = lock_presence(session)) >= 0) ||
            fail_errno(error, "cannot become the holder of \"%s\"", session->name);
 }
 
-bool session_is_held(struct session *session, pid_t *pid)
+bool session_has_server(struct session *session, pid_t *pid)
 {
-    struct flock *server = BYTE(HELD, F_WRLCK);
+    struct flock *server = BYTE(SERVER_LOCK, F_WRLCK);
     bool held = lock(session, F_GETLK, server) && server->l_type != F_UNLCK;
     *pid = held ? server->l_pid : 0;
     return held;
@@ -201,14 +201,14 @@ bool session_is_held(struct session *session, pid_t *pid)
 bool session_stop(struct session *session, struct error *error)
 {
     pid_t server = 0;
-    if (session_is_held(session, &server) && server <= 0)
+    if (session_has_server(session, &server) && server <= 0)
         return fail(error, "the holder of \"%s\" is in another PID namespace; stop it from there",
                     session->name);
     if (server > 0 && (kill(server, SIGTERM) < 0 || kill(server, SIGCONT) < 0) && errno != ESRCH)
         return fail_errno(error, "cannot stop the holder of \"%s\"", session->name);
-    AUTO_CLOSE int presence = await_presence(session);
-    return (presence >= 0 && lock(session, F_SETLKW, BYTE(HELD, F_WRLCK)) &&
-            lock(session, F_SETLK, BYTE(HELD, F_UNLCK))) ||
+    AUTO_CLOSE int presence = lock_presence(session);
+    return (presence >= 0 && lock(session, F_SETLKW, BYTE(SERVER_LOCK, F_WRLCK)) &&
+            lock(session, F_SETLK, BYTE(SERVER_LOCK, F_UNLCK))) ||
            fail_errno(error, "cannot wait for the holder of \"%s\"", session->name);
 }
 
@@ -282,7 +282,7 @@ static struct buffer take_notes(const struct session *session)
     return notes;
 }
 
-void session_pass_notes(const struct session *session)
+void session_print_notes(const struct session *session)
 {
     struct stat status;
     if (fstatat(session->directory, "notes", &status, 0) < 0 || status.st_size == 0)
@@ -291,7 +291,7 @@ void session_pass_notes(const struct session *session)
     io_write_all(STDERR_FILENO, notes.data, notes.length);
 }
 
-void session_leave(struct session *session)
+void session_release(struct session *session)
 {
     io_close(&session->directory);
     io_close(&session->lock);

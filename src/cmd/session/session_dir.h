@@ -35,15 +35,15 @@ bool session_names(struct arena *arena, strings *names, struct error *error);
 int session_open_file(const struct session *session, const char *name, int flags);
 
 /* Waits until no other verb has a claim on it. It fails if one closed the session meanwhile. */
-bool session_claim(struct session *session, struct error *error);
-bool session_try_claim(struct session *session);
-void session_unclaim(struct session *session);
+bool session_lock(struct session *session, struct error *error);
+bool session_try_lock(struct session *session);
+void session_unlock(struct session *session);
 
 /* Marks this process as its holder, until it exits. `presence` is for the keeper to inherit. */
-bool session_hold(struct session *session, int *presence, struct error *error);
+bool session_register_server(struct session *session, int *presence, struct error *error);
 
 /* Whether it has a holder. `pid` is 0 for one in another PID namespace. */
-bool session_is_held(struct session *session, pid_t *pid);
+bool session_has_server(struct session *session, pid_t *pid);
 
 /* With a claim: ends the holder, if there is one, and returns when the sandbox is gone. */
 bool session_stop(struct session *session, struct error *error);
@@ -57,8 +57,8 @@ bool session_write_record(const struct session *session, const fields *record, s
 const char *session_overlay_state(const struct session *session);
 
 /* Writes to standard error those of the holder's notes that no verb has passed on yet. */
-void session_pass_notes(const struct session *session);
+void session_print_notes(const struct session *session);
 
-void session_leave(struct session *session);
-#define AUTO_SESSION __attribute__((cleanup(session_leave)))
+void session_release(struct session *session);
+#define AUTO_SESSION __attribute__((cleanup(session_release)))
 #define NO_SESSION ((struct session){.directory = -1, .lock = -1})

@@ -98,7 +98,7 @@ static _Noreturn void become_init(struct session_init *init, struct command_slot
     init_fail(client, FALLBACK_NONE, &error);
 }
 
-static void note_inits(struct session_init *init)
+static void update_inits(struct session_init *init)
 {
     pids *inits = &init->loop.tree.excluded;
     inits->count = 0;
@@ -144,7 +144,7 @@ static bool begin_command(struct session_init *init, int client, struct error *e
     init->loop.tree.empty = false;
     init->inits[slot - init->shared->slots] = pid;
     init->shared->has_processes = true;
-    note_inits(init);
+    update_inits(init);
     return true;
 }
 
@@ -165,7 +165,7 @@ static void on_process(void *context, const struct process_event *event)
         return;
     }
     init->inits[slot - init->shared->slots] = 0;
-    note_inits(init);
+    update_inits(init);
 }
 
 static void on_message(void *context, const struct message *message, int client)

@@ -40,7 +40,7 @@ static json_t *describe(struct session *session)
     struct error ignored = {0};
     fields record = {0};
     pid_t server = 0;
-    bool held = session_is_held(session, &server);
+    bool held = session_has_server(session, &server);
     bool known = session_read_record(session, &record, &ignored);
     return json_pack("{s:s, s:s, s:o, s:o, s:o}", "name", session->name, "state",
                      held ? "running" : "stopped", "holder",
@@ -94,7 +94,7 @@ bool session_ps(struct session *session, const struct arguments *arguments, stru
     fields rest;
     if (!server_request(session, PACKET_PS, NULL, &rest, error))
         return false;
-    if (!arguments->values[OPTION_QUIET] && !session_is_held(session, &(pid_t){0}))
+    if (!arguments->values[OPTION_QUIET] && !session_has_server(session, &(pid_t){0}))
         say("the session has stopped; the next exec starts it again");
     bool json = arguments->verb_values[0] != NULL;
     json_auto_t *all = json_array();
@@ -168,7 +168,7 @@ bool session_kill(struct session *session, const struct arguments *arguments, st
         !arguments_number("PID", arguments->words.items[1], 1, INT_MAX, &pid, error))
         return false;
     fields_add_number(session->arena, &which.fields, "pid", pid);
-    if (pid && !session_is_held(session, &(pid_t){0}))
+    if (pid && !session_has_server(session, &(pid_t){0}))
         return fail(error, "the session has stopped, so it has no process %d", pid);
     return server_request(session, PACKET_KILL, &which, &answer, error);
 }
