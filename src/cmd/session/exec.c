@@ -1,5 +1,5 @@
-/* sbx session exec: the supervisor of one command, whose init the keeper starts. It loads no policy
- * and makes no plan; see exec_params.h. */
+/* sbx session exec: supervises one command, whose init the session's PID 1 starts. Runs outside the
+ * sandbox and trusts the server. It loads no policy and makes no plan; see exec_params.h. */
 #include "cmd/session/verb.h"
 
 #include "base/io.h"
@@ -69,7 +69,7 @@ static bool restart(struct exec *e, struct error *error)
     struct session *session = &e->session;
     struct error cause = {0};
     fields record;
-    /* A holder that no longer listens may still be on its way out. */
+    /* A server that no longer listens may not have exited yet. */
     if (!session_stop(session, error) || !session_read_record(session, &record, error))
         return false;
     if (!server_start(session, &record, !e->options.notify, &cause))
@@ -119,7 +119,8 @@ static bool send_command(struct exec *e, struct streams *streams, struct error *
     return sent;
 }
 
-/* With no reader, a background process would die at its next line of output. */
+/* Passes the outputs that are still open to the server. With no reader, a background process would
+ * get SIGPIPE at its next write. */
 static void hand_over_outputs(struct exec *e, struct supervisor *s)
 {
     struct error ignored = {0};
@@ -134,7 +135,7 @@ static void hand_over_outputs(struct exec *e, struct supervisor *s)
         io_close(fd);
 }
 
-/* No mount protects the report's file, so only an empty session cannot change it. */
+/* No mount protects the report's file, so any process left in the session can change it. */
 static void check_report(struct exec *e)
 {
     struct error ignored = {0};

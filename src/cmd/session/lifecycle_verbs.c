@@ -1,5 +1,4 @@
-/* The verbs that begin and end a session, and those for the changes that outlast its holder: open,
- * stop, diff, apply and close; see verb.h. */
+/* The verbs open, stop, diff, apply and close; see verb.h. They run outside the sandbox. */
 #include "cmd/session/verb.h"
 
 #include "cmd/session/server.h"
@@ -102,7 +101,8 @@ static bool check_applied(const struct session *session, struct error *error)
 
 bool session_close(struct session *session, const struct arguments *arguments, struct error *error)
 {
-    /* Before, so that a refusal disturbs nothing; and after, for what a process wrote last. */
+    /* Check before stopping, so that a refusal leaves the session running, and again afterwards,
+     * for what a process wrote in between. */
     bool discard = arguments->verb_values[0] != NULL;
     return session_lock(session, error) && (discard || check_applied(session, error)) &&
            stop(session, error) && (discard || check_applied(session, error)) &&

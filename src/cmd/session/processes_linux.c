@@ -1,5 +1,5 @@
-/* The keeper's dealings with the session's processes one by one: listing them, adding them up and
- * ending them; see session_init.h. */
+/* Lists, measures and kills a session's processes. Runs in its PID 1, and trusts nothing that a
+ * process controls; see session_init.h. */
 #include "cmd/session/session_init.h"
 
 #include "base/io.h"
@@ -14,7 +14,8 @@
 
 #define POLL_INTERVAL (5 * MILLISECOND)
 #define LONGEST_GRACE (60 * SECOND)
-/* For inits to report that their commands were killed, and for the killed to go. */
+/* Time for the inits to report that their commands were killed, and for killed processes to exit.
+ */
 #define EXIT_WAIT SECOND
 
 enum {
@@ -69,11 +70,12 @@ static struct proc_stat *find(const processes *all, pid_t pid)
     return all->count ? bsearch(&pid, all->items, all->count, sizeof *all->items, by_pid) : NULL;
 }
 
-/* The process `top` if it is this one or above it, or else the keeper's child that is. */
+/* Returns `top` if it is this process or an ancestor of it; otherwise the ancestor that is a child
+ * of PID 1. */
 static const struct proc_stat *ancestor(const processes *all, const struct proc_stat *process,
                                         pid_t top)
 {
-    /* The list was not read in one instant, so it may hold a cycle. */
+    /* /proc is not read atomically, so the parent links may form a cycle. */
     for (size_t steps = 0; process->pid != top && steps < all->count; steps++) {
         const struct proc_stat *parent = find(all, process->parent);
         if (!parent)
@@ -106,7 +108,8 @@ int64_t session_init_tmp_bytes(const struct session_init *init)
                : (int64_t)((space.f_blocks - space.f_bfree) * space.f_frsize);
 }
 
-/* Once files alone fill the memory, a small command that adds to none may still remove some. */
+/* When temporary files alone exceed the memory limit, spare a small command that has not added to
+ * them, so that the user can run rm. */
 static bool may_make_room(const struct session_init *init, const processes *all)
 {
     struct usage usage;
@@ -121,9 +124,8 @@ static bool may_make_room(const struct session_init *init, const processes *all)
     return held < smaller(SMALL_BYTES, init->whole.options.limits.memory_bytes / 4);
 }
 
-/* A command's own init may have ended it since the keeper's look, and the largest of those left is
- * then innocent. `listed` is what the processes were just seen to have, which misses some memory.
- */
+/* Samples again: a command's own init may have killed it since the last sample, and no other
+ * process should then die. `listed` is the sum over the process list, which misses some memory. */
 static bool is_within_limit(const struct session_init *init, enum limit_id limit, int64_t listed)
 {
     const struct limits *limits = &init->whole.options.limits;
@@ -168,7 +170,7 @@ void processes_kill_largest(struct session_init *init, enum limit_id limit)
         slot->hit[limit] = true;
     vec_each (pid, &subtree)
         kill(*pid, slot && *pid == victim ? SIGCHLD : SIGKILL);
-    /* Any other parent would reap it unheard. */
+    /* We get SIGCHLD only for our own children, so track only those. */
     init->evicted = all.items[largest].parent == 1 ? victim : 0;
 }
 
@@ -181,7 +183,7 @@ static nanos end_of_grace(const struct session_init *init, int signo)
 void processes_kill_all(struct session_init *init)
 {
     kill(-1, SIGKILL);
-    /* Or the end of each init would be a reason to do it again, to commands that came since. */
+    /* Otherwise each init's exit would trigger this again, and kill commands that started since. */
     for (size_t i = 0; i < MAX_COMMANDS; i++)
         init->shared->slots[i].settled = true;
 }
@@ -207,7 +209,7 @@ static bool is_dead(const struct proc_stat *process)
     return !process || (process->state == 'Z' && process->threads <= 1);
 }
 
-/* Forgets those that have ended, whose ids may be given out again. */
+/* Removes processes that have exited from the list, because their ids may be reused. */
 static bool any_alive(const struct session_init *init, pids *list)
 {
     AUTO_ARENA struct arena arena = {0};

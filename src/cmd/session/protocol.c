@@ -1,5 +1,5 @@
-/* Packets and fields; see protocol.h. Runs in clients, holders and keepers, and checks every
- * length. */
+/* Sends and receives packets; see protocol.h. Runs in clients, the server and PID 1, and checks
+ * every length. */
 #include "cmd/session/protocol.h"
 
 #include "base/io.h"
@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <string.h>
 
-/* Its first two members stay as they are in every version. */
+/* `magic` and `version` must keep their place in every version. */
 struct head {
     char magic[4];
     uint32_t version;
@@ -97,7 +97,7 @@ void protocol_refuse(int socket, const struct error *error)
     struct packet refusal = {.kind = PACKET_REFUSAL};
     strings lines = text_split(&arena, error->text, "\n");
     fields_add_all(&arena, &refusal.fields, "error", &lines);
-    protocol_send(socket, &refusal, NULL, 0); /* one who has gone needs no reason */
+    protocol_send(socket, &refusal, NULL, 0); /* fails only if the client has disconnected */
 }
 
 bool protocol_await(struct arena *arena, int socket, fields *answer, struct error *error)

@@ -1,4 +1,4 @@
-/* The holder's start and end; see server.h. */
+/* Starts the session's server and connects to it; see server.h. */
 #include "cmd/session/server.h"
 
 #include "backend/backend.h"
@@ -30,7 +30,7 @@ const struct run_option *server_options(void)
     return options;
 }
 
-/* Those that shape a policy. Others may hold secrets, and are never written down. */
+/* Only variables that affect the policy are recorded. Others may hold secrets. */
 static bool is_recorded(const char *variable)
 {
     return text_starts(variable, "SBX_") || text_starts(variable, "HOME=");
@@ -72,7 +72,7 @@ static bool restore_invocation(struct arena *arena, const fields *record,
                            arguments, error);
 }
 
-/* Of what the user asked for. A preset may gain hidden paths from one release to the next. */
+/* Presets count by name only, because a new release may add hidden paths to one. */
 static const char *digest_policy(struct arena *arena, const struct policy_layers *layers)
 {
     struct buffer all = {0};
@@ -92,7 +92,7 @@ static const char *digest_policy(struct arena *arena, const struct policy_layers
     return text_copy(arena, digest);
 }
 
-/* A session never starts again under another policy than the one that it was opened with. */
+/* Records the policy's digest at the first start. A restart must have the same one. */
 static bool check_or_record_policy(const struct session *session, fields record,
                                    const struct policy_layers *layers, struct error *error)
 {
@@ -109,7 +109,7 @@ static bool check_or_record_policy(const struct session *session, fields record,
     return session_write_record(session, &record, error);
 }
 
-/* Keeps nothing of the caller's open: a script that reads its output would wait for the end. */
+/* Closes all of the caller's descriptors: a script that reads its output would never see EOF. */
 static bool detach(struct session_server *server, struct error *error)
 {
     struct session *session = server->session;
@@ -120,8 +120,8 @@ static bool detach(struct session_server *server, struct error *error)
     AUTO_CLOSE int notes = session_open_file(session, "notes", O_WRONLY | O_APPEND);
     if (nothing < 0 || notes < 0 || dup2(nothing, STDIN_FILENO) < 0 ||
         dup2(nothing, STDOUT_FILENO) < 0 || dup2(notes, STDERR_FILENO) < 0 || setsid() < 0)
-        return fail_errno(error, "cannot move the session's holder to the background");
-    /* What the caller's shell ignores has no bearing on later commands. */
+        return fail_errno(error, "cannot move the session's server to the background");
+    /* Later commands must not inherit the signals that the caller's shell ignored. */
     const int ignorable[] = {SIGHUP, SIGINT, SIGQUIT};
     for (size_t i = 0; i < COUNT(ignorable); i++)
         if (signal(ignorable[i], SIG_DFL) == SIG_ERR)
@@ -150,7 +150,7 @@ static void print_messages(const struct outcome *outcome)
     error_print(&outcome->error);
 }
 
-/* Changes that have not been applied outlast the time. */
+/* An idle session with unapplied changes is only stopped. */
 static void close_idle(struct session_server *server)
 {
     struct error error = {0};
@@ -209,7 +209,8 @@ static _Noreturn void become_server(struct session *session, const fields *recor
     _exit(0);
 }
 
-/* An image or an installer can take minutes, and the holder is out of the terminal's reach. */
+/* Preparing an image or packages can take minutes, and the server has left the terminal, so print
+ * its notes and watch for Ctrl-C here. */
 static bool await_start(const struct session *session, int ready, bool quiet, struct error *error)
 {
     fields answer;
@@ -217,7 +218,7 @@ static bool await_start(const struct session *session, int ready, bool quiet, st
     struct pollfd fds[] = {{.fd = ready, .events = POLLIN}, {.fd = signals, .events = POLLIN}};
     while (!fds[0].revents) {
         if (signals < 0 || !system_poll(fds, COUNT(fds), NOTES_INTERVAL))
-            return fail_errno(error, "cannot wait for the holder");
+            return fail_errno(error, "cannot wait for the session's server");
         if (!quiet)
             session_print_notes(session);
         for (int signo; (signo = system_next_signal(signals));)
@@ -231,14 +232,14 @@ bool server_start(struct session *session, const fields *record, bool quiet, str
 {
     int ready[2];
     if (!io_channel(ready))
-        return fail_errno(error, "cannot make a channel to the holder");
+        return fail_errno(error, "cannot make a channel to the session's server");
     pid_t pid = fork();
     if (pid == 0)
         become_server(session, record, ready[1]);
     AUTO_CLOSE int own_end = ready[0];
     io_close(&ready[1]);
     if (pid < 0)
-        return fail_errno(error, "cannot start the holder");
+        return fail_errno(error, "cannot start the session's server");
     if (await_start(session, own_end, quiet, error))
         return true;
     kill(pid, SIGTERM);
@@ -250,7 +251,7 @@ int server_connect(const struct session *session, enum packet_kind kind, const i
                    size_t fd_count)
 {
     AUTO_CLOSE int fd = session_connect(session->directory);
-    /* One who has hung up may have left the reason. */
+    /* Ignore EPIPE: the server may have sent an error before closing. */
     return fd >= 0 && (protocol_send(fd, &(struct packet){.kind = kind}, fds, fd_count) ||
                        errno == EPIPE)
                ? io_take(&fd)

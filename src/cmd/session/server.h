@@ -1,5 +1,6 @@
-/* The holder: the supervisor of a session, in the background. It makes the plan and launches it as
- * any run does, with the keeper as init, and then lets clients in. It trusts its owner. */
+/* The session's server: a supervisor in the background. It plans and launches the sandbox as any
+ * run does, with session_init.h as PID 1, and then accepts clients. It trusts the user who owns it.
+ */
 #pragma once
 
 #include "cmd/arguments.h"
@@ -13,21 +14,21 @@ enum {
 /* The options of `open`, besides the shared ones. */
 const struct run_option *server_options(void);
 
-/* The record of a session that is opened here and now, with the arguments after the verb. */
+/* Builds a new session's record from the current directory, the environment and `argv`. */
 bool server_describe(struct arena *arena, char **argv, fields *record, struct error *error);
 
-/* With a claim on the session: starts a holder, and returns when it is ready. A new session's
- * holder writes the record. Its notes are passed on meanwhile, unless `quiet`. A signal that stops
- * sbx stops the holder, and those that a run handles stay blocked afterwards. */
+/* Starts the server and waits until it is ready. The caller holds session_lock. A new session's
+ * server writes the record. Prints the server's notes meanwhile, unless `quiet`. A signal that
+ * stops sbx also stops the server. The signals that a run handles stay blocked afterwards. */
 bool server_start(struct session *session, const fields *record, bool quiet, struct error *error);
 
-/* For a client: connects and sends its first packet. Returns -1 with errno ECONNREFUSED or ENOENT
- * if no holder listens. */
+/* Connects and sends the first packet. Returns -1, with ECONNREFUSED or ENOENT if no server
+ * listens. */
 int server_connect(const struct session *session, enum packet_kind kind, const int *fds,
                    size_t fd_count);
 
-/* Calls, sends `more` unless it is NULL, and takes the answer. That of a stopped session is empty.
- */
+/* Connects, sends `more` unless it is NULL, and receives the answer, which is empty for a stopped
+ * session. */
 bool server_request(const struct session *session, enum packet_kind kind, const struct packet *more,
                     fields *answer, struct error *error);
 
@@ -60,14 +61,14 @@ struct session_server {
     size_t drain_count;
     size_t drains_polled;
     nanos drain_at;
-    VEC(int) spools; /* likewise */
+    VEC(int) spools; /* spool files that background processes still write to */
     nanos spools_at;
     int64_t commands; /* passed to PID 1, which may not have begun them yet */
     nanos used_at;
     nanos overlay_check_at; /* when to measure the overlays; NEVER while nothing can be writing */
     int64_t overlay_bytes;
-    bool evicted; /* since then, and the killed processes may have written more */
-    int dependencies[DEPENDENCY_KINDS]; /* the directory of each that there is */
+    bool evicted; /* processes were killed at the last check, and may have written more since */
+    int dependencies[DEPENDENCY_KINDS]; /* an open directory for each dependency in use */
 };
 
 extern const struct feature session_server_feature;

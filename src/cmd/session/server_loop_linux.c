@@ -14,14 +14,14 @@
 #include <signal.h>
 #include <unistd.h>
 
-/* So that endless output costs the holder, which no limit bounds, little time. */
+/* No limit applies to the server, so it pauses between reads of endless output. */
 #define DRAIN_INTERVAL (2 * MILLISECOND)
 #define SPOOL_INTERVAL (20 * MILLISECOND)
 #define OVERLAY_INTERVAL (100 * MILLISECOND)
 
 enum {
     DRAIN_BYTES = 64 << 10,
-    /* A look at the layers is followed by a wait this many times as long. */
+    /* After measuring the overlays, wait this many times as long as that took. */
     OVERLAY_INTERVAL_FACTOR = 20
 };
 
@@ -34,14 +34,15 @@ static nanos first_overlay_check(const struct session_server *server)
                : NEVER;
 }
 
-/* If the keeper has gone, the end of its channel says so next. */
+/* Passes a connection to PID 1. If PID 1 has died, the supervisor sees EOF on its channel next. */
 static bool pass_client(const struct session_server *server, enum packet_kind kind, int client)
 {
     return message_send(server->supervisor->launch.supervisor_end, MESSAGE_CLIENT, kind, NULL,
                         client);
 }
 
-/* Only growth past the limit ends anything, so that a command can still make room. */
+/* Kills processes only if the overlays grew past the limit, so that a command can still delete
+ * files. */
 static void limit_overlays(struct session_server *server)
 {
     const struct supervisor *s = server->supervisor;
@@ -62,12 +63,13 @@ static void limit_overlays(struct session_server *server)
                 policy_get(s->plan->policy, KEY_TMP_SIZE)->text);
         else
             say("the session's overlays could not be measured, so its processes were ended");
-        /* Last, since a client looks for notes as soon as its command has ended. */
+        /* Send this last: a client prints the notes as soon as its command has ended. */
         message_send(s->launch.supervisor_end, MESSAGE_EVICT, LIMIT_TMP_SIZE, NULL, -1);
     }
     server->overlay_bytes = bytes;
     nanos now = clock_now();
-    /* The evicted may write for any time yet, so the next look waits for the next command. */
+    /* Killed processes may still be writing, so measure again only when the next command arrives.
+     */
     server->overlay_check_at =
         has_processes && !server->evicted
             ? now + larger(OVERLAY_INTERVAL, OVERLAY_INTERVAL_FACTOR * (now - began))
@@ -80,7 +82,8 @@ static const char *dependency_dir(const struct session_server *server, enum depe
     return dependency ? dependency->tree : NULL;
 }
 
-/* A run may have made the entry anew, while the session still shows the emptied one. */
+/* After `sbx cache clear`, a run may have rebuilt the entry at the same path, while the session
+ * still has the deleted one mounted. */
 static bool check_dependencies(const struct session_server *server, struct error *error)
 {
     for (enum dependency_kind kind = 0; kind < DEPENDENCY_KINDS; kind++)
@@ -186,7 +189,7 @@ static bool start_listening(struct session_server *server)
     if (chdir("/") < 0 ||
         (first_overlay_check(server) != NEVER &&
          !overlay_state_bytes(server->overlay_state, &server->overlay_bytes, error)))
-        return fail_errno(error, "cannot settle the holder");
+        return fail_errno(error, "cannot set up the session's server");
     for (enum dependency_kind kind = 0; kind < DEPENDENCY_KINDS; kind++)
         if (dependency_dir(server, kind) &&
             (server->dependencies[kind] =

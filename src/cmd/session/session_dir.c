@@ -64,7 +64,7 @@ static bool unknown(const struct session *session, struct error *error)
                 session->name);
 }
 
-/* Whoever can write there chooses the policy that a session starts again with. */
+/* Anyone who can write the directory could choose the policy that the session restarts with. */
 static bool enter(struct session *session, struct error *error)
 {
     struct stat status;
@@ -172,10 +172,10 @@ bool session_try_lock(struct session *session)
 
 void session_unlock(struct session *session)
 {
-    lock(session, F_SETLK, BYTE(VERB_LOCK, F_UNLCK)); /* or the process's exit does it */
+    lock(session, F_SETLK, BYTE(VERB_LOCK, F_UNLCK)); /* on failure, exit releases it */
 }
 
-/* Unlike the others, this kind of lock is shared with a child. */
+/* Uses flock(2), because a child inherits that lock, unlike one from fcntl(2). */
 static int lock_presence(const struct session *session)
 {
     AUTO_CLOSE int fd = session_open_file(session, "present", O_RDWR);
@@ -186,7 +186,7 @@ bool session_register_server(struct session *session, int *presence, struct erro
 {
     return (lock(session, F_SETLK, BYTE(SERVER_LOCK, F_WRLCK)) &&
             (*presence = lock_presence(session)) >= 0) ||
-           fail_errno(error, "cannot become the holder of \"%s\"", session->name);
+           fail_errno(error, "cannot become the server of \"%s\"", session->name);
 }
 
 bool session_has_server(struct session *session, pid_t *pid)
@@ -197,23 +197,23 @@ bool session_has_server(struct session *session, pid_t *pid)
     return held;
 }
 
-/* By a signal, which a holder of any version understands. */
+/* Uses a signal, so that it works with a server of any version. */
 bool session_stop(struct session *session, struct error *error)
 {
     pid_t server = 0;
     if (session_has_server(session, &server) && server <= 0)
-        return fail(error, "the holder of \"%s\" is in another PID namespace; stop it from there",
+        return fail(error, "the server of \"%s\" is in another PID namespace; stop it from there",
                     session->name);
     if (server > 0 && (kill(server, SIGTERM) < 0 || kill(server, SIGCONT) < 0) && errno != ESRCH)
-        return fail_errno(error, "cannot stop the holder of \"%s\"", session->name);
+        return fail_errno(error, "cannot stop the server of \"%s\"", session->name);
     AUTO_CLOSE int presence = lock_presence(session);
     return (presence >= 0 && lock(session, F_SETLKW, BYTE(SERVER_LOCK, F_WRLCK)) &&
             lock(session, F_SETLK, BYTE(SERVER_LOCK, F_UNLCK))) ||
-           fail_errno(error, "cannot wait for the holder of \"%s\"", session->name);
+           fail_errno(error, "cannot wait for the server of \"%s\"", session->name);
 }
 
-/* The record goes after all that is worth keeping, and the lock last. Another `open` may have taken
- * the directory by then. */
+/* Removes the overlays, then the record, and the lock file last. By then another `open` may be
+ * using the directory, so ENOTEMPTY is no error. */
 bool session_remove(struct session *session, struct error *error)
 {
     if (!overlay_state_remove(session_overlay_state(session), error))
@@ -258,8 +258,8 @@ const char *session_overlay_state(const struct session *session)
     return path_join(arena, path_resolve(arena, "/", session->path).path, "store");
 }
 
-/* The holder appends without a lock, so emptying the file could lose a note. That is done only to
- * one that has grown too long. */
+/* The server appends without a lock, so truncating the file could lose a note. Truncate it only
+ * when it has grown too long. */
 static struct buffer take_notes(const struct session *session)
 {
     struct buffer notes = {0};
@@ -273,7 +273,7 @@ static struct buffer take_notes(const struct session *session)
     off_t start = marked && mark.st_size <= all.st_size ? mark.st_size : 0;
     if (lseek(fd, start, SEEK_SET) < 0)
         return notes;
-    io_read_all(session->arena, fd, MAX_NOTE_BYTES, &notes); /* what it got is still worth saying */
+    io_read_all(session->arena, fd, MAX_NOTE_BYTES, &notes); /* print a partial read too */
     off_t end = start + (off_t)notes.length;
     if (all.st_size > MAX_NOTE_BYTES && ftruncate(fd, 0) == 0)
         end = 0;

@@ -1,5 +1,5 @@
-/* The verbs that look at sessions and their processes: list, ps, stats and kill; see verb.h. A
- * process's arguments are its own to choose, and stay text. */
+/* The verbs list, ps, stats and kill; see verb.h. They run outside the sandbox. A process can set
+ * its command line to anything, so that is escaped. */
 #include "cmd/session/verb.h"
 
 #include "base/json.h"
@@ -34,7 +34,7 @@ static const char *text_of(const json_t *object, const char *name)
     return text ? text : "-";
 }
 
-/* One whose record cannot be read is still listed, so that it can be closed. */
+/* A session whose record cannot be read is still listed, so that the user can close it. */
 static json_t *describe(struct session *session)
 {
     struct error ignored = {0};
@@ -73,7 +73,7 @@ bool session_list(struct session *session, const struct arguments *arguments, st
     return true;
 }
 
-/* Takes the fields of the first process off a list. */
+/* Removes the fields of the first process from `rest`, and returns them. */
 static fields next_process(fields *rest)
 {
     fields one = {rest->items, 1, 0};
