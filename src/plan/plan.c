@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "plan/git.h"
+#include "plan/home_layers.h"
 #include "plan/scratch_home.h"
 #include "plan/state_dirs.h"
 
@@ -193,6 +194,8 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
                      error) ||
         !plan_identity(plan, error) || !plan_network(plan, error) || !plan_limits(plan, error))
         return false;
+    if (backend->mounts)
+        home_layers_hide(&plan->view);
     choose_workdir(plan);
     plan_environment(plan);
     if (!plan_dependencies(plan, error))

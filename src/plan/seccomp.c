@@ -70,6 +70,7 @@ static void add_prefix(struct plan *plan, const struct filter_request *request)
     bool mounts = plan->backend->mounts;
     /* In a nested user namespace the command's ids have other numbers, which EPERM would refuse. */
     struct filter_prefix prefix = {.guard_init = mounts,
+                                   .any_pid = plan->request->store != NULL,
                                    .other_abis = request->base == FILTER_NONE,
                                    .answer_chown = options->uid == 0 ? plan->backend->isolates
                                                                      : mounts && !plan->nested,
