@@ -1,8 +1,8 @@
-/* Parses policy files strictly; see ini.h. inih tracks the current section and key, but is given
- * only a normalized form of each line, without the value. It cannot parse values: it knows no
- * quotes, so it would cut "a ;b" at the semicolon, and its line buffer has 200 bytes except on
- * Debian. It would also treat an indented key as a continuation line, and ignore text after a
- * section's name. */
+/* Parses policy files strictly; see ini.h. This file splits the text into lines, checks each one,
+ * and decides whether it continues a list. inih gets each valid line, without its indentation or
+ * the padding around its name, and finds the section, the key and the start of the value. The end
+ * of the value is found here, in the whole line: inih knows no quotes, so it would cut "a ;b" at
+ * the semicolon, and it sees only as much of a line as fits its 200-byte buffer. */
 #include "policy/ini.h"
 
 #include "policy/value.h"
@@ -26,7 +26,8 @@ struct reader {
 
     const char *at; /* the unread text */
     unsigned line;
-    const char *value;       /* the value on the current line */
+    const char *text;        /* the whole current line */
+    const char *buffer;      /* inih's copy of the start of `text` */
     bool continued;          /* the current line continues the previous key's list */
     bool in_unknown_section; /* the current section was refused */
 
@@ -75,17 +76,17 @@ static void end_key(struct reader *r)
     r->key = KEY_COUNT;
 }
 
-static void read_value(struct reader *r)
+static void read_value(struct reader *r, const char *raw)
 {
     const struct key *key = key_get(r->key);
-    const char *value = without_comment(r->arena, r->value);
+    const char *value = without_comment(r->arena, raw);
     size_t quotes = 0;
     for (const char *at = value; *at; at++)
         quotes += *at == '"';
 
     strings items = {0};
     if (key->type == TYPE_ASSIGNMENT && strchr(value, '='))
-        vec_push(r->arena, &items, item_trim(r->arena, r->value));
+        vec_push(r->arena, &items, item_trim(r->arena, raw));
     else if (quotes % 2)
         report_error(r, "%s: a double quote is not closed", key->name);
     else if (key->list)
@@ -105,7 +106,7 @@ static void begin_key(struct reader *r, const char *section, const char *name)
 {
     enum key_id id = key_find(name);
     const struct key *key = id < KEY_COUNT ? key_get(id) : NULL;
-    if (!key && text_equal(section, "environment") && isupper((unsigned char)name[0]) &&
+    if (!key && text_same_word(section, "environment") && isupper((unsigned char)name[0]) &&
         !strstr(name, "ENV_")) {
         report_error(r, "unknown key \"%s\"; to set a variable, write env = %s=VALUE", name, name);
     } else if (!key) {
@@ -129,11 +130,14 @@ static void begin_key(struct reader *r, const char *section, const char *name)
 static int on_entry(void *user, const char *section, const char *name, const char *value)
 {
     struct reader *r = user;
-    (void)value;
+    /* Keep the spaces that inih skipped: "key = #a" has a comment, and "key=#a" has a value. */
+    const char *raw = r->text + (value - r->buffer);
+    while (raw > r->text && isspace((unsigned char)raw[-1]))
+        raw--;
     if (!r->continued)
         begin_key(r, section, name);
     if (r->key < KEY_COUNT)
-        read_value(r);
+        read_value(r, raw);
     return 1;
 }
 
@@ -156,7 +160,7 @@ static const char *section_line(struct reader *r, const char *line)
     r->in_unknown_section = false;
     vec_each (section, &sections)
         if (text_same_word(*section, name))
-            return text_format(r->arena, "[%s]", *section);
+            return text_format(r->arena, "[%s]%s", name, rest);
     r->in_unknown_section = true;
     report_error(r, "unknown section [%.*s]%s; the sections are %s", MAX_NAME, name,
                  value_suggestion(r->arena, name, &sections), text_join(r->arena, &sections, ", "));
@@ -190,9 +194,9 @@ static bool continues_list(struct reader *r, const char *line, const char *name)
     return false;
 }
 
-/* Checks a line, and returns the form to pass to inih. Errors never quote a malformed line, because
- * a repository's policy can extend a file that holds secrets. */
-static const char *normalize_line(struct reader *r, const char *raw)
+/* Checks a line, and returns it trimmed for inih, or "" to skip it. Errors never quote a malformed
+ * line, because a repository's policy can extend a file that holds secrets. */
+static const char *check_line(struct reader *r, const char *raw)
 {
     const char *line = item_trim(r->arena, raw);
     if (!*line || strchr("#;", *line))
@@ -208,9 +212,8 @@ static const char *normalize_line(struct reader *r, const char *raw)
     if (r->in_unknown_section)
         return "";
     if (r->continued) {
-        r->value = line;
         if (r->key == KEY_COUNT || key_get(r->key)->list)
-            return " item";
+            return text_format(r->arena, " %s", line);
         report_error(r, "%s takes one value, on its own line", key_get(r->key)->name);
         return "";
     }
@@ -222,8 +225,7 @@ static const char *normalize_line(struct reader *r, const char *raw)
     }
     end_key(r);
     r->key_indent = indent;
-    r->value = strchr(line, '=') + 1;
-    return text_format(r->arena, "%s=", name);
+    return text_format(r->arena, "%s%s", name, strchr(line, '='));
 }
 
 static char *next_line(char *buffer, int size, void *user)
@@ -238,7 +240,9 @@ static char *next_line(char *buffer, int size, void *user)
     r->at += text_starts(r->at, "\r\n") ? 2 : *r->at != '\0';
     if (length > MAX_LINE_BYTES)
         report_error(r, "the line is longer than 16 KiB; continue a list on indented lines");
-    snprintf(buffer, (size_t)size, "%s\n", normalize_line(r, raw));
+    r->text = check_line(r, raw);
+    r->buffer = buffer;
+    snprintf(buffer, (size_t)size, "%.*s\n", size - 2, r->text);
     return buffer;
 }
 
@@ -304,7 +308,7 @@ bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_
                             .key = KEY_COUNT,
                             .key_indent = SIZE_MAX};
     /* Skip byte-order marks here, or they would count as indentation of the first line. */
-    while (text_starts(reader.at, "\xef\xbb\xbf"))
+    while (text_bom_length(reader.at, strnlen(reader.at, 3)))
         reader.at += 3;
     if (ini_parse_stream(next_line, &reader, on_entry, &reader) != 0)
         report_error(&reader, "the file could not be parsed");
