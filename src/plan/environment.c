@@ -228,6 +228,25 @@ static void keep_logical_directory(struct plan *plan)
     set(plan, "PWD", logical, false);
 }
 
+/* Passes make's single-letter flags, so that `make -n` stays a dry run. The rest of MAKEFLAGS names
+ * a jobserver that is unreachable inside, and has assignments, which may hold secrets. */
+static void pass_make_flags(struct plan *plan)
+{
+    const char *flags = getenv("MAKEFLAGS");
+    if (!flags || find(plan, "MAKEFLAGS") ||
+        strength(plan->policy, KEY_ENV_DROP, "MAKEFLAGS", false))
+        return;
+    strings words = text_split(plan->arena, flags, " ");
+    struct buffer letters = {0};
+    for (size_t i = 0; i < words.count && !text_equal(words.items[i], "--"); i++) {
+        const char *word = words.items[i] + (*words.items[i] == '-');
+        if ((i == 0 || word != words.items[i]) && !word[strspn(word, "BdeikLnpqrRsStw")])
+            buffer_add(plan->arena, &letters, word, strlen(word));
+    }
+    if (letters.length > 0)
+        set(plan, "MAKEFLAGS", letters.data, false);
+}
+
 static void add_own(struct plan *plan, const char *tmp)
 {
     const struct policy *policy = plan->policy;
@@ -238,6 +257,7 @@ static void add_own(struct plan *plan, const char *tmp)
         return;
     set(plan, "SBX", "1", false);
     keep_logical_directory(plan);
+    pass_make_flags(plan);
     if (!find(plan, "LANG") && !find(plan, "LC_ALL") && !find(plan, "LC_CTYPE") &&
         is_passed(policy, "LANG"))
         set(plan, "LANG", "C.UTF-8", false);

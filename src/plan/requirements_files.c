@@ -50,7 +50,7 @@ bool manifest_load(struct arena *arena, const struct policy_layers *layers,
     if (fd < 0 || !io_read_all(arena, fd, MAX_MANIFEST_BYTES, text) || fstat(fd, &found.status) < 0)
         return fail_errno(error, "%s: cannot read %s", origin_text(arena, &setting->origin),
                           found.path);
-    size_t mark = text_starts(text->data, "\xef\xbb\xbf") ? 3 : 0;
+    size_t mark = text_bom_length(text->data, text->length);
     *text = (struct buffer){text->data + mark, text->length - mark, text->capacity - mark};
     return writable_dirs_check_unmodified(layers, &found, error);
 }

@@ -9,7 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
-#define NPMRC_COPY "/dev/.config/npmrc"
+/* npm prints this path when `npm config set` fails with EROFS, so the name gives the cause. */
+#define NPMRC_COPY "/dev/.config/sbx-hides-your-npmrc/read-only-copy"
 
 enum {
     MAX_CONFIG_BYTES = 1 << 20,
@@ -42,7 +43,7 @@ static const char *read_config(struct arena *arena, const char *path)
     struct buffer text = {0};
     if (!io_read_file(arena, AT_FDCWD, path, MAX_CONFIG_BYTES, &text))
         return "";
-    return text.data + (text_starts(text.data, "\xef\xbb\xbf") ? 3 : 0);
+    return text.data + text_bom_length(text.data, text.length);
 }
 
 /* The rule that decides a real path, among those gathered so far. */
@@ -125,6 +126,22 @@ static const char *hidden_by_default(struct plan *plan, const char *name)
     return rule_for(plan, path)->kind == MOUNT_HIDE ? path : NULL;
 }
 
+/* Removes a value's quotes, escapes and comment. Returns NULL if an unescaped ; # or quote ends it
+ * in the middle of a URL's password, because the part before it would pass for a host and port. */
+static const char *npm_value(struct arena *arena, const char *at)
+{
+    const char *ends = *at == '"' || *at == '\'' ? text_slice(arena, at++, 1) : ";#";
+    char *value = text_copy(arena, at);
+    size_t length = 0;
+    for (; *at && !strchr(ends, *at); at++) {
+        at += *at == '\\' && at[1] && (at[1] == '\\' || strchr(ends, at[1]));
+        value[length++] = *at;
+    }
+    value[length] = '\0';
+    bool cut = strstr(value, "://") && at[-1] != ' ' && at[strcspn(at, "@ \t")] == '@';
+    return cut ? NULL : text_trim(arena, value);
+}
+
 /* The assignments of an npmrc(5) file, up to its first section, without quotes or comments. */
 static strings read_npmrc(struct arena *arena, const char *path)
 {
@@ -134,14 +151,10 @@ static strings read_npmrc(struct arena *arena, const char *path)
         size_t length = strcspn(*line, "=;#");
         const char *key = text_trim(arena, text_slice(arena, *line, length));
         const char *value = (*line)[length] == '=' ? text_trim(arena, *line + length + 1) : "true";
-        bool quoted = *value == '"' || *value == '\'';
         if (*key == '[')
             break;
-        length = strcspn(value + quoted, quoted ? text_slice(arena, value, 1) : ";#");
-        if (*key)
-            vec_push(arena, &assignments,
-                     text_format(arena, "%s=%s", key,
-                                 text_trim(arena, text_slice(arena, value + quoted, length))));
+        if (*key && (value = npm_value(arena, value)))
+            vec_push(arena, &assignments, text_format(arena, "%s=%s", key, value));
     }
     return assignments;
 }
@@ -222,8 +235,10 @@ static void pass_npm_settings(struct plan *plan)
         set_npm_variables(plan, &assignments);
         return;
     }
-    show_copy(plan, NPMRC_COPY,
-              text_format(plan->arena, "%s\n", text_join(plan->arena, &assignments, "\n")));
+    struct buffer copy = {0};
+    for (const char *at = text_join(plan->arena, &assignments, "\n"); *at; at++)
+        buffer_format(plan->arena, &copy, "%s%c", strchr("\\;#", *at) ? "\\" : "", *at);
+    show_copy(plan, NPMRC_COPY, text_format(plan->arena, "%s\n", copy.data));
     plan_set_variable(plan, "NPM_CONFIG_USERCONFIG=" NPMRC_COPY);
 }
 
