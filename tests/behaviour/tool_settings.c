@@ -2,6 +2,8 @@
 #include "base/arena.h"
 #include "support/sandbox.h"
 
+SANDBOX_SUITE(tool_settings);
+
 Test(tool_settings, no_part_of_a_password_in_npmrc_is_passed)
 {
     write_file("../home/.npmrc", "registry=https://user:sec\\;ret@h.test/\n"
