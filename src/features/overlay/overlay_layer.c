@@ -3,36 +3,28 @@
  * NAME=VALUE fields, not JSON. */
 #include "features/overlay/internal.h"
 
-#include <inttypes.h>
+#include "base/fields.h"
+
 #include <stdlib.h>
 
-#define VERSION_FIELD "sbx-layer=1"
-#define LAST_FIELD "end="
+#define VERSION "1"
 
-static const char *const list_names[LAYER_LISTS] = {
-    "guard=", "pattern=", "point=", "vetted=", "stale="};
+static const char *const list_names[LAYER_LISTS] = {"guard", "pattern", "point", "vetted", "stale"};
 
-static const char *value_of(const char *field, const char *name)
+/* False unless the fields are the five single ones, in a valid form, and items of the lists. */
+static bool read_fields(struct arena *arena, const fields *record, struct layer *layer)
 {
-    return text_starts(field, name) ? field + strlen(name) : NULL;
-}
-
-static bool read_field(struct arena *arena, const char *field, struct layer *layer)
-{
-    const char *value = NULL;
+    size_t known = 5;
     char *end = NULL;
-    for (size_t i = 0; i < LAYER_LISTS; i++)
-        if ((value = value_of(field, list_names[i]))) {
-            vec_push(arena, &layer->lists[i], value);
-            return true;
-        }
-    if ((value = value_of(field, "tree=")))
-        return *(layer->tree = value) == '/';
-    if ((value = value_of(field, "spare=")))
-        return *(layer->staging_name = value) && !strchr(value, '/');
-    if ((value = value_of(field, "since=")))
-        layer->since = strtoll(value, &end, 10);
-    return end && !*end;
+    for (size_t i = 0; i < LAYER_LISTS; i++) {
+        layer->lists[i] = fields_all(arena, record, list_names[i]);
+        known += layer->lists[i].count;
+    }
+    layer->tree = fields_get(record, "tree", "");
+    layer->staging_name = fields_get(record, "spare", "");
+    layer->since = strtoll(fields_get(record, "since", ""), &end, 10);
+    return record->count == known && fields_get(record, "end", NULL) && *layer->tree == '/' &&
+           *layer->staging_name && !strchr(layer->staging_name, '/') && layer->since && !*end;
 }
 
 bool layer_read(struct arena *arena, const char *directory, struct layer *layer,
@@ -44,41 +36,34 @@ bool layer_read(struct arena *arena, const char *directory, struct layer *layer,
     if (!io_read_file(arena, AT_FDCWD, path, SIZE_MAX, &text))
         return (errno == ENOENT && access(path_join(arena, directory, LAYER_UPPER), F_OK) < 0) ||
                fail_errno(error, "cannot read %s", path);
-    if (text_starts(text.data, "sbx-layer=") && !text_equal(text.data, VERSION_FIELD))
+    bool has_version = text_starts(text.data, "sbx-layer=");
+    if (has_version && !text_equal(text.data, "sbx-layer=" VERSION))
         return fail(error, "%s is of version %.20s, which this sbx cannot read; use a newer one",
                     path, strchr(text.data, '=') + 1);
-    const char *end = text.data + text.length;
-    const char *field =
-        text_equal(text.data, VERSION_FIELD) ? text.data + sizeof VERSION_FIELD : end;
-    while (field < end && read_field(arena, field, layer))
-        field += strlen(field) + 1;
-    return (field < end && text_equal(field, LAST_FIELD) && layer->tree && layer->staging_name &&
-            layer->since) ||
+    fields record;
+    return (has_version && fields_decode(arena, text.data, text.length, &record) &&
+            read_fields(arena, &record, layer)) ||
            fail(error, "%s is damaged; the changed files are in %s/" LAYER_UPPER, path, directory);
-}
-
-static void add_field(struct arena *arena, struct buffer *text, const char *name, const char *value)
-{
-    buffer_add(arena, text, name, strlen(name));
-    buffer_add(arena, text, value, strlen(value) + 1);
 }
 
 bool layer_write(struct arena *arena, struct layer *layer, struct error *error)
 {
     const char *path = path_join(arena, layer->directory, "record");
     struct buffer text = {0};
-    add_field(arena, &text, VERSION_FIELD, "");
-    add_field(arena, &text, "tree=", layer->tree);
-    add_field(arena, &text, "spare=", layer->staging_name);
-    add_field(arena, &text, "since=", text_format(arena, "%" PRId64, layer->since));
+    fields record = {0};
+    fields_add(arena, &record, "sbx-layer", VERSION);
+    fields_add(arena, &record, "tree", layer->tree);
+    fields_add(arena, &record, "spare", layer->staging_name);
+    fields_add_number(arena, &record, "since", layer->since);
     for (size_t i = 0; i < LAYER_LISTS; i++) {
         strings *list = &layer->lists[i];
         strings_sort(list);
         vec_each (item, list)
             if (item == list->items || !text_equal(item[-1], *item))
-                add_field(arena, &text, list_names[i], *item);
+                fields_add(arena, &record, list_names[i], *item);
     }
-    add_field(arena, &text, LAST_FIELD, "");
+    fields_add(arena, &record, "end", "");
+    fields_encode(arena, &record, &text);
     struct buffer old = {0};
     if (io_read_file(arena, AT_FDCWD, path, text.length, &old) && old.length == text.length &&
         memcmp(old.data, text.data, text.length) == 0)
