@@ -169,6 +169,7 @@ static _Noreturn void become_server(struct session *session, const fields *recor
                                     .overlay_state = session_overlay_state(session),
                                     .idle = UNLIMITED,
                                     .listener = -1,
+                                    .config.spools = -1,
                                     .ready = ready};
     struct outcome outcome = {0};
     struct error *error = &outcome.error;

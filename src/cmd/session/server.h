@@ -56,7 +56,7 @@ struct session_server {
     bool idled;
 
     struct supervisor *supervisor; /* NULL until the sandbox has started */
-    struct packet description;     /* for clients; see exec_params.h */
+    fields description;            /* for clients; see exec_params.h */
     int drains[MAX_DRAINS];        /* pipes that background processes still write to */
     size_t drain_count;
     size_t drains_polled;

@@ -21,6 +21,10 @@
 
 enum {
     DRAIN_BYTES = 64 << 10,
+    /* With this many, new commands get pipes. Commands that are running can still add two each,
+     * since a spool that is not emptied could fill the disk. With MAX_DRAINS, that is below 1024.
+     */
+    MAX_SPOOLS = 128,
     /* After measuring the overlays, wait this many times as long as that took. */
     OVERLAY_INTERVAL_FACTOR = 20
 };
@@ -97,15 +101,19 @@ static bool check_dependencies(const struct session_server *server, struct error
 }
 
 /* The client needs neither the filters nor the Landlock rules, and cannot change them. */
-static bool describe_session(const struct session_server *server, int client)
+static bool describe_session(struct arena *arena, const struct session_server *server, int client)
 {
     const struct spec *whole = server->supervisor->spec;
     struct spec spec = {.options = whole->options,
                         .environment = whole->environment,
                         .workdir = whole->workdir,
                         .private_tmp = ""};
-    return protocol_send(client, &server->description, NULL, 0) &&
-           spec_send(client, &spec, NULL, 0);
+    struct packet answer = {.kind = PACKET_ANSWER};
+    vec_each (field, &server->description)
+        vec_push(arena, &answer.fields, *field);
+    fields_add_number(arena, &answer.fields, "no_spools",
+                      server->config.spools < 0 || server->spools.count >= MAX_SPOOLS);
+    return protocol_send(client, &answer, NULL, 0) && spec_send(client, &spec, NULL, 0);
 }
 
 static void accept_client(struct session_server *server)
@@ -129,7 +137,7 @@ static void accept_client(struct session_server *server)
         if (server->evicted)
             limit_overlays(server);
         server->commands +=
-            describe_session(server, client) && pass_client(server, packet.kind, client);
+            describe_session(&arena, server, client) && pass_client(server, packet.kind, client);
         server->used_at = clock_now();
         server->overlay_check_at = smaller(server->overlay_check_at, first_overlay_check(server));
     } else if (packet.kind == PACKET_DRAIN) {
@@ -195,7 +203,7 @@ static bool start_listening(struct session_server *server)
             (server->dependencies[kind] =
                  open(dependency_dir(server, kind), O_RDONLY | O_CLOEXEC)) < 0)
             return fail_errno(error, "cannot open %s", dependency_dir(server, kind));
-    server->description = (struct packet){PACKET_ANSWER, exec_params_describe(server->supervisor)};
+    server->description = exec_params_describe(server->supervisor);
     server->used_at = clock_now();
     protocol_send(server->ready, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
     io_close(&server->ready);
@@ -214,11 +222,10 @@ static bool prepare(void *state, struct supervisor *s)
                     plan->backend->name, backends[0]->name,
                     cause ? ", and it cannot run here: " : "", cause ? cause : "");
     int directory = server->session->directory;
-    if (config->spools <= 0 &&
-        ((mkdirat(directory, "spools", S_IRWXU) < 0 && errno != EEXIST) ||
-         fchmodat(directory, "spools", S_IRWXU, 0) < 0 ||
-         (config->spools = openat(directory, "spools", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0))
-        return fail_errno(error, "cannot make %s/spools", server->session->path);
+    /* Without this directory, as on a full disk, the commands' outputs are pipes. */
+    if (config->spools < 0 && (mkdirat(directory, "spools", S_IRWXU) == 0 || errno == EEXIST) &&
+        fchmodat(directory, "spools", S_IRWXU, 0) == 0)
+        config->spools = openat(directory, "spools", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     s->launch.serve = session_init_run;
     s->launch.context = config;
     return true;

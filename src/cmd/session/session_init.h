@@ -26,7 +26,7 @@ struct session_shared {
 
 struct session_init_config {
     struct session_shared *shared;
-    int spools;   /* the directory of the commands' spools (run/spool.h), or 0 */
+    int spools;   /* the directory of the commands' spools (run/spool.h), or -1 */
     int presence; /* a locked file, to keep open while any process lives */
 };
 

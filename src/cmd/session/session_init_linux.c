@@ -43,7 +43,7 @@ static bool enter_landlock_domain(const struct spec *spec, int spools, struct er
 {
     AUTO_CLOSE int ruleset = -1;
     return confine_build_ruleset(spec, &(struct fd_map){0}, &ruleset, error) &&
-           (((spools <= 0 || confine_allow_writing(&spec->options, ruleset, spools)) &&
+           (((spools < 0 || confine_allow_writing(&spec->options, ruleset, spools)) &&
              confine_apply_ruleset(ruleset)) ||
             fail_errno(error, "cannot apply the Landlock rules"));
 }
