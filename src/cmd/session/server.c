@@ -194,10 +194,10 @@ static _Noreturn void become_server(struct session *session, const fields *recor
         if (options.notify && policy_lists(&policy, KEY_PIP, "auto"))
             options.notify("pip = auto installs nothing for a session, which opens with no script; "
                            "name the packages with --pip");
-        const struct policy *supplied =
+        const struct policy *prepared =
             packages_provide(arena, &runner, &policy, &options, &outcome);
-        if (supplied)
-            run(arena, &runner, supplied, &options, &outcome);
+        if (prepared)
+            run(arena, &runner, prepared, &options, &outcome);
     }
     if (server.ready >= 0) {
         protocol_refuse(server.ready,

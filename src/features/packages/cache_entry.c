@@ -1,4 +1,4 @@
-/* Creates store entries atomically; see cache_entry.h. */
+/* Creates cache entries atomically; see cache_entry.h. */
 #include "features/packages/cache_entry.h"
 
 #include "base/io.h"
@@ -14,9 +14,9 @@
 #define MAX_ENTRY_BYTES (UINT64_C(64) << 30)
 #define MAX_ENTRY_INODES UINT64_C(4000000)
 
-const char *entry_path(const struct store *store, const char *kind, const char *key)
+const char *entry_path(const struct cache *cache, const char *kind, const char *key)
 {
-    return text_format(store->arena, "%s/%s-%s", store->path, kind, state_name(store->arena, key));
+    return text_format(cache->arena, "%s/%s-%s", cache->path, kind, state_name(cache->arena, key));
 }
 
 bool entry_exists(const char *entry)
@@ -24,23 +24,23 @@ bool entry_exists(const char *entry)
     return access(entry, F_OK) == 0;
 }
 
-bool entry_write(struct store *store, const char *directory, const char *name, const char *bytes,
+bool entry_write(struct cache *cache, const char *directory, const char *name, const char *bytes,
                  size_t length)
 {
-    const char *path = path_join(store->arena, directory, name);
+    const char *path = path_join(cache->arena, directory, name);
     AUTO_CLOSE int fd = path_open(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
     return (fd >= 0 && io_write_all(fd, bytes, length)) ||
-           fail_errno(store->error, "cannot write %s", path);
+           fail_errno(cache->error, "cannot write %s", path);
 }
 
 /* Usage is measured by free space, because walking the tree would be slow and would miss files that
  * are unlinked but still open. */
-static bool get_free_space(const struct store *store, struct disk_space *available,
+static bool get_free_space(const struct cache *cache, struct disk_space *available,
                            struct error *error)
 {
     struct statvfs disk;
-    if (statvfs(store->path, &disk) < 0)
-        return fail_errno(error, "cannot get the free space at %s", store->path);
+    if (statvfs(cache->path, &disk) < 0)
+        return fail_errno(error, "cannot get the free space at %s", cache->path);
     *available = (struct disk_space){(uint64_t)disk.f_bavail * disk.f_frsize, disk.f_favail};
     return true;
 }
@@ -50,17 +50,17 @@ static uint64_t space_to_leave(uint64_t available, uint64_t limit)
     return available - available / 10 > limit ? available - limit : available / 10;
 }
 
-bool entry_check_space(const struct store *store, struct error *error)
+bool entry_check_space(const struct cache *cache, struct error *error)
 {
     struct disk_space available;
-    return get_free_space(store, &available, error) &&
-           ((available.bytes >= store->min_free.bytes &&
-             available.inodes >= store->min_free.inodes) ||
+    return get_free_space(cache, &available, error) &&
+           ((available.bytes >= cache->min_free.bytes &&
+             available.inodes >= cache->min_free.inodes) ||
             fail_setting(
-                error, store->setting,
+                error, cache->setting,
                 "preparing it used more than 64 GiB, 4 million inodes or 90%% of the "
                 "free space at %s; free some space, or set XDG_CACHE_HOME to a larger disk",
-                store->path));
+                cache->path));
 }
 
 /* Opens and locks a directory; returns its descriptor, or -1. The lock's holder removes the
@@ -89,68 +89,68 @@ static void remove_stale_work(struct arena *arena, const char *work)
     }
 }
 
-void store_notify(const struct store *store, const char *action, const char *label)
+void cache_notify(const struct cache *cache, const char *action, const char *label)
 {
-    if (store->runner && store->options->notify)
-        store->options->notify(text_format(store->arena, "%s %s", action, label));
+    if (cache->runner && cache->options->notify)
+        cache->options->notify(text_format(cache->arena, "%s %s", action, label));
 }
 
-static int wait_for_lock(struct store *store, const char *lock_dir, const char *label)
+static int wait_for_lock(struct cache *cache, const char *lock_dir, const char *label)
 {
     for (bool notified = false;;) {
         int lock = path_make_directories(lock_dir, S_IRWXU) ? try_lock(lock_dir) : -1;
         if (lock >= 0)
             return lock;
         if (errno != EWOULDBLOCK && errno != ENOENT) {
-            error_add(store->error, true, "cannot make and lock %s", lock_dir);
+            error_add(cache->error, true, "cannot make and lock %s", lock_dir);
             return -1;
         }
         if (!notified)
-            store_notify(store, "waiting for another sbx to prepare", label);
+            cache_notify(cache, "waiting for another sbx to prepare", label);
         notified = true;
-        if (!store_wait(store, -1, 20 * MILLISECOND))
+        if (!cache_wait(cache, -1, 20 * MILLISECOND))
             return -1;
     }
 }
 
-static bool fill_staging(struct store *store, const char *label, entry_fill_fn *fill, void *context)
+static bool fill_staging(struct cache *cache, const char *label, entry_fill_fn *fill, void *context)
 {
-    if (mkdir(store->staging, S_IRWXU) < 0 || mkdir(store->scratch, S_IRWXU) < 0)
-        return fail_errno(store->error, "cannot make %s", store->scratch);
+    if (mkdir(cache->staging, S_IRWXU) < 0 || mkdir(cache->scratch, S_IRWXU) < 0)
+        return fail_errno(cache->error, "cannot make %s", cache->scratch);
     struct disk_space available;
-    if (!get_free_space(store, &available, store->error))
+    if (!get_free_space(cache, &available, cache->error))
         return false;
-    store->min_free = (struct disk_space){space_to_leave(available.bytes, MAX_ENTRY_BYTES),
+    cache->min_free = (struct disk_space){space_to_leave(available.bytes, MAX_ENTRY_BYTES),
                                           space_to_leave(available.inodes, MAX_ENTRY_INODES)};
-    store_notify(store, "preparing", label);
-    return fill(store, context) &&
-           entry_write(store, store->staging, "label", label, strlen(label)) &&
-           (path_remove_tree(AT_FDCWD, store->scratch) ||
-            fail_errno(store->error, "cannot remove %s", store->scratch));
+    cache_notify(cache, "preparing", label);
+    return fill(cache, context) &&
+           entry_write(cache, cache->staging, "label", label, strlen(label)) &&
+           (path_remove_tree(AT_FDCWD, cache->scratch) ||
+            fail_errno(cache->error, "cannot remove %s", cache->scratch));
 }
 
-bool entry_make(struct store *store, const char *entry, const char *label, entry_fill_fn *fill,
+bool entry_make(struct cache *cache, const char *entry, const char *label, entry_fill_fn *fill,
                 void *context)
 {
-    struct arena *arena = store->arena;
+    struct arena *arena = cache->arena;
     if (entry_exists(entry))
         return true;
-    if (!store->runner)
+    if (!cache->runner)
         return false;
-    const char *work = path_join(arena, store->path, ".work");
+    const char *work = path_join(arena, cache->path, ".work");
     const char *lock_dir = path_join(arena, work, path_name(entry));
     remove_stale_work(arena, work);
-    AUTO_CLOSE int lock = wait_for_lock(store, lock_dir, label);
+    AUTO_CLOSE int lock = wait_for_lock(cache, lock_dir, label);
     if (lock < 0)
         return false;
 
-    /* The staging path is unique, so the rename fails if the store is cleared in the meantime. */
-    store->staging = path_join(arena, lock_dir, system_unique_name(arena));
-    store->scratch = path_join(arena, store->staging, "scratch");
+    /* The staging path is unique, so the rename fails if the cache is cleared in the meantime. */
+    cache->staging = path_join(arena, lock_dir, system_unique_name(arena));
+    cache->scratch = path_join(arena, cache->staging, "scratch");
     bool made =
-        entry_exists(entry) || (fill_staging(store, label, fill, context) &&
-                                ((flush_file_system(lock) && rename(store->staging, entry) == 0) ||
-                                 fail_errno(store->error, "cannot add %s to the store", entry)));
+        entry_exists(entry) || (fill_staging(cache, label, fill, context) &&
+                                ((flush_file_system(lock) && rename(cache->staging, entry) == 0) ||
+                                 fail_errno(cache->error, "cannot add %s to the store", entry)));
     if (hostfile_is(lock, lock_dir))
         path_remove_tree(AT_FDCWD, lock_dir); /* on failure, remove_stale_work retries later */
     return made;

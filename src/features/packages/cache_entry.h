@@ -1,4 +1,4 @@
-/* Store entries, and the helper sandboxes that fill them. Runs in the supervisor, and follows no
+/* Cache entries, and the helper sandboxes that fill them. Runs in the supervisor, and follows no
  * symbolic link that a helper created. The layout under state_package_cache() is:
  *
  *   KIND-DIGEST/         an entry: a readable `label`, `tree/`, and an image's `environment`
@@ -14,7 +14,7 @@
 #define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
 
 /* Adds an error about the request's setting, and evaluates to false. */
-#define store_fail(store, ...) fail_setting((store)->error, (store)->setting, __VA_ARGS__)
+#define cache_fail(cache, ...) fail_setting((cache)->error, (cache)->setting, __VA_ARGS__)
 
 /* An amount of free space on a file system. */
 struct disk_space {
@@ -22,14 +22,14 @@ struct disk_space {
     uint64_t inodes;
 };
 
-/* One request to the store. */
-struct store {
+/* One request to the cache. */
+struct cache {
     struct arena *arena;
     struct runner *runner; /* if NULL, only look up existing entries */
     const struct policy *policy;
     const struct run_options *options;
     const struct setting *setting; /* the root, pip or npm setting being prepared */
-    const char *path;              /* the store's real path */
+    const char *path;              /* the cache's real path */
     struct error *error;
     int stop_signal;
     const char *staging; /* the directory in which the new entry is built */
@@ -38,27 +38,27 @@ struct store {
 };
 
 /* Creates `tree` in the staging directory. */
-typedef bool entry_fill_fn(struct store *store, void *context);
+typedef bool entry_fill_fn(struct cache *cache, void *context);
 
 /* Returns the path of the entry for `key`, which is any text that determines its content. */
-const char *entry_path(const struct store *store, const char *kind, const char *key);
+const char *entry_path(const struct cache *cache, const char *kind, const char *key);
 bool entry_exists(const char *entry);
 
 /* Creates the entry, unless it exists or another process creates it first. */
-bool entry_make(struct store *store, const char *entry, const char *label, entry_fill_fn *fill,
+bool entry_make(struct cache *cache, const char *entry, const char *label, entry_fill_fn *fill,
                 void *context);
 
-bool entry_write(struct store *store, const char *directory, const char *name, const char *bytes,
+bool entry_write(struct cache *cache, const char *directory, const char *name, const char *bytes,
                  size_t length);
 
-/* Fails if building the entry has left less than `min_free` on the store's file system. */
-bool entry_check_space(const struct store *store, struct error *error);
+/* Fails if building the entry has left less than `min_free` on the cache's file system. */
+bool entry_check_space(const struct cache *cache, struct error *error);
 
-void store_notify(const struct store *store, const char *action, const char *label);
+void cache_notify(const struct cache *cache, const char *action, const char *label);
 
 /* Waits up to `time` for `fd` (which may be -1) to be readable. Returns false if sbx has received a
  * signal to stop. */
-bool store_wait(struct store *store, int fd, nanos time);
+bool cache_wait(struct cache *cache, int fd, nanos time);
 
 /* A sandbox for a helper program. It has the system's files, no inherited variables and no network,
  * and can write only to the scratch directory. `grants` adds settings to that. */
@@ -68,19 +68,19 @@ struct helper_run {
     bool use_run_root; /* use the run's root directory or image instead of the system's files */
 };
 
-void helper_run_grant(struct store *store, struct helper_run *helper, enum key_id key,
+void helper_run_grant(struct cache *cache, struct helper_run *helper, enum key_id key,
                       const char *text);
-void helper_run_setenv(struct store *store, struct helper_run *helper, const char *name,
+void helper_run_setenv(struct cache *cache, struct helper_run *helper, const char *name,
                        const char *value);
-bool helper_run_execute(struct store *store, const struct helper_run *helper, const strings *argv);
+bool helper_run_execute(struct cache *cache, const struct helper_run *helper, const strings *argv);
 
 /* Flushes the file system that contains `fd` to disk. */
 bool flush_file_system(int fd);
 
 /* Each sets `dependency->tree`. Without a runner, a missing entry gives false and no error. */
-bool image_prepare(struct store *store, struct dependency *dependency);
-bool pip_prepare(struct store *store, struct dependency *dependency);
-bool npm_prepare(struct store *store, struct dependency *dependency);
+bool image_prepare(struct cache *cache, struct dependency *dependency);
+bool pip_prepare(struct cache *cache, struct dependency *dependency);
+bool npm_prepare(struct cache *cache, struct dependency *dependency);
 
 /* What the unpacking sandbox leaves in its working directory: the merged layers, and the image's
  * variables, each terminated by a NUL. */
@@ -89,10 +89,10 @@ bool npm_prepare(struct store *store, struct dependency *dependency);
 
 /* Fills the staging directory from a tar of a root file system, or from the output of `docker save`
  * or `podman save`. */
-bool image_unpack(struct store *store, const char *archive);
+bool image_unpack(struct cache *cache, const char *archive);
 
 /* Finds or creates the entry for a podman or docker image. Returns its path, or NULL. */
-const char *engine_image_entry(struct store *store, const char *name);
+const char *engine_image_entry(struct cache *cache, const char *name);
 
 /* Creates `directory` and extracts a tar file into it. For an image layer, `lower` is the directory
  * with the earlier layers, whose files a hard link may name; otherwise it is NULL. */

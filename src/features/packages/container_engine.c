@@ -20,10 +20,10 @@ struct engine_image {
     const char *id;
 };
 
-static const char *find_engine(const struct store *store, const char *name)
+static const char *find_engine(const struct cache *cache, const char *name)
 {
-    struct arena *arena = store->arena;
-    strings writable_dirs = writable_dirs_of(arena, store->policy->layers, store->policy);
+    struct arena *arena = cache->arena;
+    strings writable_dirs = writable_dirs_of(arena, cache->policy->layers, cache->policy);
     strings directories = text_split(arena, getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin", ":");
     vec_each (directory, &directories) {
         const char *path = path_find_program(arena, name, *directory);
@@ -53,14 +53,14 @@ static pid_t spawn(const char *const *argv, int fd)
 
 /* Returns whether the engine succeeded. `output` receives the last part of what it printed, or the
  * reason why it could not start. */
-static bool run_engine(struct store *store, const char *const *argv, struct buffer *output)
+static bool run_engine(struct cache *cache, const char *const *argv, struct buffer *output)
 {
     int ends[2] = {-1, -1};
     int status = 0;
     pid_t pid = io_pipe(ends) && io_set_nonblocking(ends[0]) ? spawn(argv, ends[1]) : -1;
     AUTO_CLOSE int reader = ends[0];
     io_close(&ends[1]);
-    buffer_format(store->arena, output, "%s", pid < 0 ? strerror(errno) : "");
+    buffer_format(cache->arena, output, "%s", pid < 0 ? strerror(errno) : "");
     /* Read until the process exits, not until EOF: rootless podman leaves a background process that
      * keeps the pipe open. */
     for (pid_t ended = 0; pid > 0;) {
@@ -69,11 +69,11 @@ static bool run_engine(struct store *store, const char *const *argv, struct buff
         if (length > 0 && output->length > MAX_OUTPUT_BYTES)
             output->length = 0;
         if (length > 0)
-            buffer_add(store->arena, output, bytes, (size_t)length);
+            buffer_add(cache->arena, output, bytes, (size_t)length);
         else if (ended)
             return ended == pid && WIFEXITED(status) && WEXITSTATUS(status) == 0;
         if (!ended && !(ended = waitpid(pid, &status, WNOHANG)) &&
-            !store_wait(store, length == 0 ? -1 : reader, 10 * MILLISECOND)) {
+            !cache_wait(cache, length == 0 ? -1 : reader, 10 * MILLISECOND)) {
             kill(pid, SIGKILL);
             waitpid(pid, NULL, 0);
             break;
@@ -96,48 +96,48 @@ static const char *find_image_id(struct arena *arena, const char *text)
 }
 
 /* Saves the image by id, because its name may refer to another image by now. */
-static bool fill_from_engine(struct store *store, void *context)
+static bool fill_from_engine(struct cache *cache, void *context)
 {
     const struct engine_image *image = context;
-    const char *archive = path_join(store->arena, store->scratch, "saved.tar");
+    const char *archive = path_join(cache->arena, cache->scratch, "saved.tar");
     const char *const argv[] = {image->engine, "save", "-o", archive, image->id, NULL};
     struct buffer output = {0};
-    if (!run_engine(store, argv, &output))
-        return store_fail(store, "%s save failed: %s", image->engine,
-                          text_trim(store->arena, output.data));
-    return image_unpack(store, archive);
+    if (!run_engine(cache, argv, &output))
+        return cache_fail(cache, "%s save failed: %s", image->engine,
+                          text_trim(cache->arena, output.data));
+    return image_unpack(cache, archive);
 }
 
-const char *engine_image_entry(struct store *store, const char *name)
+const char *engine_image_entry(struct cache *cache, const char *name)
 {
     static const char *const engines[] = {"podman", "docker"};
-    struct arena *arena = store->arena;
+    struct arena *arena = cache->arena;
     struct engine_image image = {.id = find_image_id(arena, name)};
     struct error causes = {0};
-    if (image.id && entry_exists(entry_path(store, "image", image.id)))
-        return entry_path(store, "image", image.id);
-    if (!store->runner)
+    if (image.id && entry_exists(entry_path(cache, "image", image.id)))
+        return entry_path(cache, "image", image.id);
+    if (!cache->runner)
         return NULL;
-    for (size_t i = 0; i < COUNT(engines) && !store->stop_signal; i++) {
-        if (!(image.engine = find_engine(store, engines[i])))
+    for (size_t i = 0; i < COUNT(engines) && !cache->stop_signal; i++) {
+        if (!(image.engine = find_engine(cache, engines[i])))
             continue;
         const char *const argv[] = {image.engine, "image", "inspect", "--format",
                                     "{{.Id}}",    name,    NULL};
         struct buffer output = {0};
-        if (run_engine(store, argv, &output) && (image.id = find_image_id(arena, output.data))) {
-            const char *entry = entry_path(store, "image", image.id);
-            const char *label = text_format(arena, "root = %s", store->setting->text);
-            return entry_make(store, entry, label, fill_from_engine, &image) ? entry : NULL;
+        if (run_engine(cache, argv, &output) && (image.id = find_image_id(arena, output.data))) {
+            const char *entry = entry_path(cache, "image", image.id);
+            const char *label = text_format(arena, "root = %s", cache->setting->text);
+            return entry_make(cache, entry, label, fill_from_engine, &image) ? entry : NULL;
         }
         error_add(&causes, false, "  %s: %s", engines[i], text_trim(arena, output.data));
     }
     if (causes.count == 0)
-        setting_error(store->error, store->setting,
+        setting_error(cache->error, cache->setting,
                       "neither podman nor docker is on the PATH outside the writable trees; "
                       "install one, or name a saved archive");
     else
-        setting_error(store->error, store->setting, "cannot find the image %s; pull it first",
+        setting_error(cache->error, cache->setting, "cannot find the image %s; pull it first",
                       name);
-    fail_with(store->error, NULL, &causes);
+    fail_with(cache->error, NULL, &causes);
     return NULL;
 }

@@ -12,21 +12,21 @@ enum {
     SHOWN_WIDTH = 240
 };
 
-void helper_run_grant(struct store *store, struct helper_run *helper, enum key_id key,
+void helper_run_grant(struct cache *cache, struct helper_run *helper, enum key_id key,
                       const char *text)
 {
-    vec_push(store->arena, &helper->settings.overrides,
+    vec_push(cache->arena, &helper->settings.overrides,
              (struct override){key, text,
-                               text_format(store->arena, "the sandbox for %s", helper->name)});
+                               text_format(cache->arena, "the sandbox for %s", helper->name)});
 }
 
-void helper_run_setenv(struct store *store, struct helper_run *helper, const char *name,
+void helper_run_setenv(struct cache *cache, struct helper_run *helper, const char *name,
                        const char *value)
 {
-    helper_run_grant(store, helper, KEY_ENV, text_format(store->arena, "%s=%s", name, value));
+    helper_run_grant(cache, helper, KEY_ENV, text_format(cache->arena, "%s=%s", name, value));
 }
 
-static void add_base_settings(struct store *store, struct helper_run *base)
+static void add_base_settings(struct cache *cache, struct helper_run *base)
 {
     static const struct override fixed[] = {
         {.key = KEY_DISCOVER, .text = "no"},
@@ -41,68 +41,68 @@ static void add_base_settings(struct store *store, struct helper_run *base)
         {.key = KEY_OUTPUT_SIZE, .text = "16M"},
         {.key = KEY_OUTPUT_OVERFLOW, .text = "truncate"},
     };
-    const struct policy *policy = store->policy;
+    const struct policy *policy = cache->policy;
     for (size_t i = 0; i < COUNT(fixed); i++)
-        helper_run_grant(store, base, fixed[i].key, fixed[i].text);
-    helper_run_grant(store, base, KEY_WRITE, store->scratch);
-    helper_run_grant(store, base, KEY_WORKDIR, store->scratch);
+        helper_run_grant(cache, base, fixed[i].key, fixed[i].text);
+    helper_run_grant(cache, base, KEY_WRITE, cache->scratch);
+    helper_run_grant(cache, base, KEY_WORKDIR, cache->scratch);
     if (backend_preferred(policy)->mounts)
-        helper_run_grant(store, base, KEY_BACKEND, policy_get(policy, KEY_BACKEND)->text);
+        helper_run_grant(cache, base, KEY_BACKEND, policy_get(policy, KEY_BACKEND)->text);
     vec_each (waiver, &policy->values[KEY_WAIVE])
         if ((*waiver)->number >= KEY_COUNT || (*waiver)->number == KEY_HOSTNAME)
-            helper_run_grant(store, base, KEY_WAIVE, (*waiver)->text);
+            helper_run_grant(cache, base, KEY_WAIVE, (*waiver)->text);
 }
 
 /* Adds to the first policy layer, so that the helper's own grants take precedence. */
-static void add_hidden_path(struct store *store, struct policy_layers *layers, const char *path)
+static void add_hidden_path(struct cache *cache, struct policy_layers *layers, const char *path)
 {
-    struct setting *setting = arena_alloc(store->arena, 1, sizeof *setting);
+    struct setting *setting = arena_alloc(cache->arena, 1, sizeof *setting);
     *setting = (struct setting){.key = KEY_HIDE,
                                 .origin = {.kind = FROM_FLAG, .name = "the run's policy"},
                                 .text = path,
                                 .written = path};
-    vec_push(store->arena, &layers->stack, setting);
+    vec_push(cache->arena, &layers->stack, setting);
 }
 
 /* The project or a hidden file may be inside a system directory, such as /usr/src/app. */
-static void hide_secrets(struct store *store, struct policy_layers *layers)
+static void hide_secrets(struct cache *cache, struct policy_layers *layers)
 {
-    const struct policy_layers *run_layers = store->policy->layers;
-    bool hide_project = !project_is_too_wide(store->arena, run_layers, run_layers->project);
+    const struct policy_layers *run_layers = cache->policy->layers;
+    bool hide_project = !project_is_too_wide(cache->arena, run_layers, run_layers->project);
     if (hide_project)
-        add_hidden_path(store, layers, run_layers->project);
-    vec_each (item, &store->policy->values[KEY_HIDE]) {
+        add_hidden_path(cache, layers, run_layers->project);
+    vec_each (item, &cache->policy->values[KEY_HIDE]) {
         if (!(*item)->pattern)
-            add_hidden_path(store, layers,
-                            path_join(store->arena, run_layers->project, (*item)->text));
+            add_hidden_path(cache, layers,
+                            path_join(cache->arena, run_layers->project, (*item)->text));
         vec_each (path, &(*item)->matches)
             if (!hide_project || !path_within(*path, run_layers->project))
-                add_hidden_path(store, layers, *path);
+                add_hidden_path(cache, layers, *path);
     }
 }
 
-static bool explain_failure(struct store *store, const struct helper_run *helper,
+static bool explain_failure(struct cache *cache, const struct helper_run *helper,
                             const struct outcome *outcome)
 {
-    setting_error(store->error, store->setting, "%s failed in its sandbox%s%s", helper->name,
+    setting_error(cache->error, cache->setting, "%s failed in its sandbox%s%s", helper->name,
                   outcome->message ? ": " : "", outcome->message ? outcome->message : "");
     vec_each (refusal, &outcome->refusals)
-        error_add(store->error, false,
+        error_add(cache->error, false,
                   "  a connection to %s was refused; only the registry is allowed",
                   refusal->target);
     const char *stderr_text = outcome->output[STREAM_ERR].bytes.data;
-    strings lines = text_split(store->arena, stderr_text ? stderr_text : "", "\r\n");
+    strings lines = text_split(cache->arena, stderr_text ? stderr_text : "", "\r\n");
     /* Show both ends of the output: npm prints the cause first, and pip prints it last. */
     for (size_t i = 0; i < lines.count; i++)
         if (i < SHOWN_LINES / 2 || i + SHOWN_LINES / 2 >= lines.count)
-            error_add(store->error, false, "  %.*s", SHOWN_WIDTH, lines.items[i]);
+            error_add(cache->error, false, "  %.*s", SHOWN_WIDTH, lines.items[i]);
         else if (i == SHOWN_LINES / 2)
-            error_add(store->error, false, "  ...");
-    return fail_with(store->error, NULL, &outcome->error);
+            error_add(cache->error, false, "  ...");
+    return fail_with(cache->error, NULL, &outcome->error);
 }
 
 struct space_monitor {
-    const struct store *store;
+    const struct cache *cache;
     struct error error;
 };
 
@@ -117,34 +117,34 @@ static void check_space(void *state, struct supervisor *s, const struct pollfd *
 {
     struct space_monitor *monitor = state;
     (void)fds;
-    if (monitor->error.count == 0 && !entry_check_space(monitor->store, &monitor->error))
+    if (monitor->error.count == 0 && !entry_check_space(monitor->cache, &monitor->error))
         supervisor_end(s, SIGKILL);
 }
 
-bool helper_run_execute(struct store *store, const struct helper_run *helper, const strings *argv)
+bool helper_run_execute(struct cache *cache, const struct helper_run *helper, const strings *argv)
 {
-    struct arena *arena = store->arena;
+    struct arena *arena = cache->arena;
     struct helper_run base = {helper->name, .settings = {.ignore_variables = true}};
     struct policy_layers layers;
     struct policy policy;
     struct outcome outcome;
-    add_base_settings(store, &base);
-    if (!layers_load(arena, &base.settings, &layers, store->error))
+    add_base_settings(cache, &base);
+    if (!layers_load(arena, &base.settings, &layers, cache->error))
         return false;
-    hide_secrets(store, &layers);
-    layers.project = layers.cwd = store->scratch;
+    hide_secrets(cache, &layers);
+    layers.project = layers.cwd = cache->scratch;
     layers.dependencies.filling = true;
-    if (!layers_add(arena, &helper->settings, &layers, store->error))
+    if (!layers_add(arena, &helper->settings, &layers, cache->error))
         return false;
     if (helper->use_run_root) {
-        vec_push(arena, &layers.stack, store->policy->values[KEY_ROOT].items[0]);
+        vec_push(arena, &layers.stack, cache->policy->values[KEY_ROOT].items[0]);
         layers.dependencies.made[DEPENDENCY_IMAGE] =
-            store->policy->layers->dependencies.made[DEPENDENCY_IMAGE];
+            cache->policy->layers->dependencies.made[DEPENDENCY_IMAGE];
     }
     policy_merge(arena, &layers, 0, 0, &policy);
 
     AUTO_CLOSE int dev_null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    struct space_monitor space_monitor = {.store = store};
+    struct space_monitor space_monitor = {.cache = cache};
     struct run_options options = {.argv = *argv,
                                   .own_feature =
                                       &(struct feature){.poll = wake_soon, .event = check_space},
@@ -154,10 +154,10 @@ bool helper_run_execute(struct store *store, const struct helper_run *helper, co
                                   .no_terminal = true,
                                   .report_fd = -1};
     if (dev_null < 0)
-        return fail_errno(store->error, "cannot open /dev/null");
-    run(arena, store->runner, &policy, &options, &outcome);
-    store->stop_signal = outcome.stop_signal;
+        return fail_errno(cache->error, "cannot open /dev/null");
+    run(arena, cache->runner, &policy, &options, &outcome);
+    cache->stop_signal = outcome.stop_signal;
     if (space_monitor.error.count > 0)
-        return fail_with(store->error, NULL, &space_monitor.error);
-    return outcome.verdict == VERDICT_OK || explain_failure(store, helper, &outcome);
+        return fail_with(cache->error, NULL, &space_monitor.error);
+    return outcome.verdict == VERDICT_OK || explain_failure(cache, helper, &outcome);
 }

@@ -30,29 +30,29 @@ static const char *identity_of(struct arena *arena, const struct stat *status)
                        (uint64_t)clock_from_timespec(status->st_ctim));
 }
 
-static bool is_unchanged(struct store *store, const struct image_file *archive)
+static bool is_unchanged(struct cache *cache, const struct image_file *archive)
 {
     struct stat status;
     return (lstat(archive->path, &status) == 0 &&
-            text_equal(identity_of(store->arena, &status), archive->identity)) ||
-           store_fail(store, "%s changed while it was read; try again once it is complete",
-                      store->setting->written);
+            text_equal(identity_of(cache->arena, &status), archive->identity)) ||
+           cache_fail(cache, "%s changed while it was read; try again once it is complete",
+                      cache->setting->written);
 }
 
 /* Waits until the file's ctime is one clock tick old. A second write within the same tick of the
  * file system's clock would not change the timestamps. */
-static bool wait_for_timestamp_tick(struct store *store, const struct stat *status)
+static bool wait_for_timestamp_tick(struct cache *cache, const struct stat *status)
 {
     nanos tick = status->st_ctim.tv_nsec ? 20 * MILLISECOND : 2 * SECOND;
     nanos age = clock_read(CLOCK_REALTIME) - clock_from_timespec(status->st_ctim);
     for (nanos end = clock_now() + tick - larger(age, 0); clock_now() < end;)
-        if (!store_wait(store, -1, clock_until(end)))
+        if (!cache_wait(cache, -1, clock_until(end)))
             return false;
     return true;
 }
 
 /* Returns the concatenated digests of the file's chunks, or NULL. */
-static const char *content_key(struct store *store, const char *path)
+static const char *content_key(struct cache *cache, const char *path)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_CLOSE int fd = path_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0);
@@ -62,13 +62,13 @@ static const char *content_key(struct store *store, const char *path)
     while (fd >= 0 && (length = read(fd, chunk, CHUNK_BYTES)) > 0) {
         char digest[DIGEST_SIZE];
         system_digest(chunk, (size_t)length, digest);
-        buffer_format(store->arena, &key, "%s", digest);
-        if (!store_wait(store, -1, 0))
+        buffer_format(cache->arena, &key, "%s", digest);
+        if (!cache_wait(cache, -1, 0))
             return NULL;
     }
     if (length == 0 && key.data)
         return key.data;
-    setting_error(store->error, store->setting, "cannot read %s: %s", store->setting->written,
+    setting_error(cache->error, cache->setting, "cannot read %s: %s", cache->setting->written,
                   length < 0 ? strerror(errno) : "it is empty");
     return NULL;
 }
@@ -91,104 +91,104 @@ static void add_mount_points(const char *tree)
     }
 }
 
-bool image_unpack(struct store *store, const char *archive)
+bool image_unpack(struct cache *cache, const char *archive)
 {
-    struct arena *arena = store->arena;
+    struct arena *arena = cache->arena;
     struct helper_run helper = {.name = "unpacking"};
-    const char *tree = path_join(arena, store->staging, "tree");
+    const char *tree = path_join(arena, cache->staging, "tree");
     struct buffer variables = {0};
     strings argv = {0};
     char self[PATH_MAX];
     if (!system_own_path(self))
-        return fail_errno(store->error, "cannot find sbx's own executable");
+        return fail_errno(cache->error, "cannot find sbx's own executable");
     vec_push(arena, &argv, self);
     vec_push(arena, &argv, IMAGE_UNPACK_VERB);
     vec_push(arena, &argv, archive);
-    helper_run_grant(store, &helper, KEY_READ, self);
-    helper_run_grant(store, &helper, KEY_READ, archive);
-    if (!helper_run_execute(store, &helper, &argv))
+    helper_run_grant(cache, &helper, KEY_READ, self);
+    helper_run_grant(cache, &helper, KEY_READ, archive);
+    if (!helper_run_execute(cache, &helper, &argv))
         return false;
     /* The sandbox's output is untrusted too. layer_apply drops every special file in it. */
-    AUTO_CLOSE int fd = path_open(AT_FDCWD, path_join(arena, store->scratch, UNPACKED_ENVIRONMENT),
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, path_join(arena, cache->scratch, UNPACKED_ENVIRONMENT),
                                   O_RDONLY | O_NONBLOCK, 0);
     if (fd < 0 || !io_read_all(arena, fd, MAX_ENVIRONMENT_BYTES, &variables) ||
         mkdir(tree, 0755) < 0 ||
-        !layer_apply(path_join(arena, store->scratch, UNPACKED_ROOT), tree))
-        return store_fail(store, "cannot store the files of %s: %s", store->setting->written,
+        !layer_apply(path_join(arena, cache->scratch, UNPACKED_ROOT), tree))
+        return cache_fail(cache, "cannot store the files of %s: %s", cache->setting->written,
                           strerror(errno));
     add_mount_points(tree);
-    return entry_write(store, store->staging, "environment", variables.data, variables.length);
+    return entry_write(cache, cache->staging, "environment", variables.data, variables.length);
 }
 
-static bool fill_from_file(struct store *store, void *context)
+static bool fill_from_file(struct cache *cache, void *context)
 {
     const struct image_file *archive = context;
-    return image_unpack(store, archive->path) && is_unchanged(store, archive);
+    return image_unpack(cache, archive->path) && is_unchanged(cache, archive);
 }
 
-static const char *entry_by_link(struct store *store, const char *link)
+static const char *entry_by_link(struct cache *cache, const char *link)
 {
     char name[NAME_MAX + 1] = "";
     if (readlink(link, name, NAME_MAX) <= 0)
         return NULL;
-    const char *entry = path_join(store->arena, store->path, name);
+    const char *entry = path_join(cache->arena, cache->path, name);
     return entry_exists(entry) ? entry : NULL;
 }
 
-static const char *file_entry(struct store *store)
+static const char *file_entry(struct cache *cache)
 {
-    struct arena *arena = store->arena;
-    struct resolved found = path_resolve(arena, "/", store->setting->text);
+    struct arena *arena = cache->arena;
+    struct resolved found = path_resolve(arena, "/", cache->setting->text);
     strings writable_dirs = found.links.count > 0
-                                ? writable_dirs_of(arena, store->policy->layers, store->policy)
+                                ? writable_dirs_of(arena, cache->policy->layers, cache->policy)
                                 : (strings){0};
     bool via_untrusted_link = false;
     /* pip and npm are taken from the image and decide what is fetched, so a job of this batch must
      * not have been able to change it. */
-    bool installs = policy_get(store->policy, KEY_PIP) || policy_get(store->policy, KEY_NPM);
-    if (!writable_dirs_check_links(&writable_dirs, &found, &via_untrusted_link, store->error) ||
-        (installs && !writable_dirs_check_unmodified(store->policy->layers, &found, store->error)))
+    bool installs = policy_get(cache->policy, KEY_PIP) || policy_get(cache->policy, KEY_NPM);
+    if (!writable_dirs_check_links(&writable_dirs, &found, &via_untrusted_link, cache->error) ||
+        (installs && !writable_dirs_check_unmodified(cache->policy->layers, &found, cache->error)))
         return NULL;
     if (found.missing || !S_ISREG(found.status.st_mode)) {
-        setting_error(store->error, store->setting, "%s is no longer a file",
-                      store->setting->written);
+        setting_error(cache->error, cache->setting, "%s is no longer a file",
+                      cache->setting->written);
         return NULL;
     }
     struct image_file archive = {found.path, identity_of(arena, &found.status)};
-    const char *link = text_format(arena, "%s/.files/%s", store->path, archive.identity);
-    const char *entry = entry_by_link(store, link);
-    if (entry || !store->runner)
+    const char *link = text_format(arena, "%s/.files/%s", cache->path, archive.identity);
+    const char *entry = entry_by_link(cache, link);
+    if (entry || !cache->runner)
         return entry;
 
     const char *key =
-        wait_for_timestamp_tick(store, &found.status) ? content_key(store, found.path) : NULL;
-    if (!key || !is_unchanged(store, &archive))
+        wait_for_timestamp_tick(cache, &found.status) ? content_key(cache, found.path) : NULL;
+    if (!key || !is_unchanged(cache, &archive))
         return NULL;
-    entry = entry_path(store, "image", key);
-    if (!entry_make(store, entry, text_format(arena, "root = %s", found.path), fill_from_file,
+    entry = entry_path(cache, "image", key);
+    if (!entry_make(cache, entry, text_format(arena, "root = %s", found.path), fill_from_file,
                     &archive))
         return NULL;
     if (path_make_directories(path_parent(arena, link), S_IRWXU) &&
         (symlink(path_name(entry), link) == 0 || errno == EEXIST))
         return entry;
-    error_add(store->error, true, "cannot make %s", link);
+    error_add(cache->error, true, "cannot make %s", link);
     return NULL;
 }
 
-bool image_prepare(struct store *store, struct dependency *dependency)
+bool image_prepare(struct cache *cache, struct dependency *dependency)
 {
-    const char *entry = store->setting->number == ROOT_ENGINE
-                            ? engine_image_entry(store, store->setting->text + strlen(IMAGE_PREFIX))
-                            : file_entry(store);
+    const char *entry = cache->setting->number == ROOT_ENGINE
+                            ? engine_image_entry(cache, cache->setting->text + strlen(IMAGE_PREFIX))
+                            : file_entry(cache);
     if (!entry)
         return false;
-    const char *path = path_join(store->arena, entry, "environment");
+    const char *path = path_join(cache->arena, entry, "environment");
     struct buffer all = {0};
-    if (!io_read_file(store->arena, AT_FDCWD, path, MAX_ENVIRONMENT_BYTES, &all))
-        return fail_errno(store->error, "cannot read %s", path);
+    if (!io_read_file(cache->arena, AT_FDCWD, path, MAX_ENVIRONMENT_BYTES, &all))
+        return fail_errno(cache->error, "cannot read %s", path);
     for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1)
         if (strchr(all.data + at, '='))
-            vec_push(store->arena, &dependency->environment, all.data + at);
-    dependency->tree = path_join(store->arena, entry, "tree");
+            vec_push(cache->arena, &dependency->environment, all.data + at);
+    dependency->tree = path_join(cache->arena, entry, "tree");
     return true;
 }

@@ -18,130 +18,130 @@ enum {
 };
 
 /* Returns the run's root directory, or NULL if the run uses the host's programs. */
-static const char *custom_root(const struct store *store)
+static const char *custom_root(const struct cache *cache)
 {
-    const struct dependency *image = dependency_of(store->policy, DEPENDENCY_IMAGE);
-    const struct setting *root = policy_get(store->policy, KEY_ROOT);
+    const struct dependency *image = dependency_of(cache->policy, DEPENDENCY_IMAGE);
+    const struct setting *root = policy_get(cache->policy, KEY_ROOT);
     if (root->number != ROOT_PATH)
         return image ? image->tree : NULL;
-    const char *real = path_resolve(store->arena, "/", root->text).path;
+    const char *real = path_resolve(cache->arena, "/", root->text).path;
     return text_equal(real, "/") ? NULL : real;
 }
 
-static const char *search_path(const struct store *store)
+static const char *search_path(const struct cache *cache)
 {
-    const struct dependency *image = dependency_of(store->policy, DEPENDENCY_IMAGE);
-    bool inherits = policy_number(store->policy, KEY_ENV_INHERIT) != INHERIT_NONE;
+    const struct dependency *image = dependency_of(cache->policy, DEPENDENCY_IMAGE);
+    bool inherits = policy_number(cache->policy, KEY_ENV_INHERIT) != INHERIT_NONE;
     const char *search = inherits ? getenv("PATH") : NULL;
     const char *image_path = NULL;
     if (image)
         vec_each (assignment, &image->environment)
             if (text_starts(*assignment, "PATH="))
                 search = image_path = *assignment + strlen("PATH=");
-    vec_each (env, &store->policy->values[KEY_ENV])
+    vec_each (env, &cache->policy->values[KEY_ENV])
         if (text_starts((*env)->text, "PATH=") &&
             !(image_path && (*env)->origin.kind == FROM_PRESET))
             search = (*env)->text + strlen("PATH=");
     return search ? search : USUAL_PATH;
 }
 
-bool installer_init(struct store *store, struct installer *installer)
+bool installer_init(struct cache *cache, struct installer *installer)
 {
-    const char *root = custom_root(store);
-    *installer = (struct installer){.helper = {.name = key_get(store->setting->key)->name}};
-    buffer_format(store->arena, &installer->key, "%s\n", root ? root : "");
-    buffer_add(store->arena, &installer->manifest.wanted, "", 0);
-    buffer_add(store->arena, &installer->manifest.pinned, "", 0);
+    const char *root = custom_root(cache);
+    *installer = (struct installer){.helper = {.name = key_get(cache->setting->key)->name}};
+    buffer_format(cache->arena, &installer->key, "%s\n", root ? root : "");
+    buffer_add(cache->arena, &installer->manifest.wanted, "", 0);
+    buffer_add(cache->arena, &installer->manifest.pinned, "", 0);
     installer->helper.use_run_root = root != NULL;
     if (root)
-        helper_run_setenv(store, &installer->helper, "PATH", search_path(store));
-    vec_each (item, &store->policy->values[store->setting->key])
+        helper_run_setenv(cache, &installer->helper, "PATH", search_path(cache));
+    vec_each (item, &cache->policy->values[cache->setting->key])
         if ((*item)->text[0] == '/') {
-            if (!manifest_read(store->arena, store->policy, *item, &installer->manifest,
-                               store->error))
+            if (!manifest_read(cache->arena, cache->policy, *item, &installer->manifest,
+                               cache->error))
                 return false;
         } else if (!text_equal((*item)->text, "auto")) {
-            vec_push(store->arena, &installer->packages, (*item)->text);
+            vec_push(cache->arena, &installer->packages, (*item)->text);
         }
     return true;
 }
 
 /* Makes a program's installation prefix readable, such as /opt/python for /opt/python/bin/python3.
  * If the prefix would expose too much, only the program is made readable. */
-static void allow_install_prefix(struct store *store, struct installer *installer,
+static void allow_install_prefix(struct cache *cache, struct installer *installer,
                                  const char *program)
 {
-    const struct policy_layers *layers = store->policy->layers;
-    const char *prefix = path_parent(store->arena, path_parent(store->arena, program));
-    bool too_wide = project_is_too_wide(store->arena, layers, prefix) ||
+    const struct policy_layers *layers = cache->policy->layers;
+    const char *prefix = path_parent(cache->arena, path_parent(cache->arena, program));
+    bool too_wide = project_is_too_wide(cache->arena, layers, prefix) ||
                     path_within(layers->project, prefix) || text_equal(path_name(prefix), ".local");
     if (!path_within(program, "/usr"))
-        helper_run_grant(store, &installer->helper, KEY_READ, too_wide ? program : prefix);
+        helper_run_grant(cache, &installer->helper, KEY_READ, too_wide ? program : prefix);
 }
 
 /* Returns the path to execute for a host program, or NULL if it cannot be used. The installer
  * receives the registry's credentials, so it must not come from a directory that a run can write
  * to. For a virtual environment in such a directory, its base interpreter is used. */
-static const char *trusted_program(struct store *store, struct installer *installer,
+static const char *trusted_program(struct cache *cache, struct installer *installer,
                                    const char *path, const char *real)
 {
-    struct arena *arena = store->arena;
-    strings writable_dirs = writable_dirs_of(arena, store->policy->layers, store->policy);
+    struct arena *arena = cache->arena;
+    strings writable_dirs = writable_dirs_of(arena, cache->policy->layers, cache->policy);
     const char *directory = path_resolve(arena, "/", path_parent(arena, path)).path;
     bool in_writable_dir = writable_dirs_contain(&writable_dirs, directory);
     if (writable_dirs_contain(&writable_dirs, real) ||
         (in_writable_dir && !script_is_python(real)) ||
-        (policy_number(store->policy, KEY_ROOT) < ROOT_HOST && !path_within(real, "/usr") &&
+        (policy_number(cache->policy, KEY_ROOT) < ROOT_HOST && !path_within(real, "/usr") &&
          !path_within(real, "/nix/store")))
         return NULL;
-    allow_install_prefix(store, installer, real);
+    allow_install_prefix(cache, installer, real);
     if (in_writable_dir || access(path_join(arena, directory, "../pyvenv.cfg"), F_OK) < 0 ||
         access(path_join(arena, directory, "pip"), F_OK) <
             0) /* uv creates environments without pip */
         return real;
     path = path_join(arena, directory, path_name(path));
-    allow_install_prefix(store, installer, path);
+    allow_install_prefix(cache, installer, path);
     return path;
 }
 
-const char *installer_find(struct store *store, struct installer *installer, const char *name)
+const char *installer_find(struct cache *cache, struct installer *installer, const char *name)
 {
-    struct arena *arena = store->arena;
-    const char *root = custom_root(store);
-    strings writable_dirs = writable_dirs_of(arena, store->policy->layers, store->policy);
-    strings directories = text_split(arena, search_path(store), ":");
-    if (root && !dependency_of(store->policy, DEPENDENCY_IMAGE) &&
+    struct arena *arena = cache->arena;
+    const char *root = custom_root(cache);
+    strings writable_dirs = writable_dirs_of(arena, cache->policy->layers, cache->policy);
+    strings directories = text_split(arena, search_path(cache), ":");
+    if (root && !dependency_of(cache->policy, DEPENDENCY_IMAGE) &&
         writable_dirs_contain(&writable_dirs, root))
         directories = (strings){0};
     vec_each (directory, &directories) {
         const char *path =
-            path_join(arena, strchr(name, '/') ? store->policy->layers->cwd : *directory, name);
+            path_join(arena, strchr(name, '/') ? cache->policy->layers->cwd : *directory, name);
         struct resolved found = path_resolve(arena, root ? root : "/", path);
         if (**directory != '/' || found.missing || !S_ISREG(found.status.st_mode) ||
             !(found.status.st_mode & S_IXUSR) ||
-            (!root && !(path = trusted_program(store, installer, path, found.path))))
+            (!root && !(path = trusted_program(cache, installer, path, found.path))))
             continue;
         buffer_format(arena, &installer->key, "%s %jd %jd\n", path, (intmax_t)found.status.st_size,
                       (intmax_t)found.status.st_mtime);
         if (!root && !installer->program)
-            helper_run_setenv(store, &installer->helper, "PATH",
+            helper_run_setenv(cache, &installer->helper, "PATH",
                               text_format(arena, "%s:" USUAL_PATH, path_parent(arena, path)));
         return path;
     }
-    setting_error(store->error, store->setting,
+    setting_error(cache->error, cache->setting,
                   "there is no %s on the sandbox's PATH outside the writable trees; %s", name,
                   root ? "choose a root that has it" : "install it");
     return NULL;
 }
 
-const char *installer_allow_read(struct store *store, struct installer *installer, const char *path)
+const char *installer_allow_read(struct cache *cache, struct installer *installer, const char *path)
 {
-    const struct policy_layers *layers = store->policy->layers;
-    path = text_starts(path, "~/") && layers->home ? path_join(store->arena, layers->home, path + 2)
-                                                   : path_join(store->arena, layers->cwd, path);
-    path = path_resolve(store->arena, "/", path).path;
+    const struct policy_layers *layers = cache->policy->layers;
+    path = text_starts(path, "~/") && layers->home ? path_join(cache->arena, layers->home, path + 2)
+                                                   : path_join(cache->arena, layers->cwd, path);
+    path = path_resolve(cache->arena, "/", path).path;
     if (access(path, F_OK) == 0)
-        helper_run_grant(store, &installer->helper, KEY_READ, path);
+        helper_run_grant(cache, &installer->helper, KEY_READ, path);
     return path;
 }
 
@@ -162,91 +162,91 @@ const char *url_authority(struct arena *arena, const char *url)
 
 /* Allows the registry's name and each of its addresses. The proxy connects to a private address,
  * such as a company registry's, only if a rule names that address. */
-static bool allow_registry(struct store *store, struct helper_run *helper, const char *url)
+static bool allow_registry(struct cache *cache, struct helper_run *helper, const char *url)
 {
-    const char *authority = url_authority(store->arena, url);
+    const char *authority = url_authority(cache->arena, url);
     bool secure = strncasecmp(url, "https://", strlen("https://")) == 0;
     struct endpoint host;
     struct addrinfo *addresses = NULL;
     if ((!secure && strncasecmp(url, "http://", strlen("http://")) != 0) ||
         !endpoint_parse(authority, strlen(authority), secure ? HTTPS_PORT : HTTP_PORT, &host))
-        return store_fail(store, "\"%s\" in your %s configuration is not an http or https URL%s",
+        return cache_fail(cache, "\"%s\" in your %s configuration is not an http or https URL%s",
                           host_of(url), helper->name,
-                          store->setting->key == KEY_PIP ? " or an absolute path" : "");
-    helper_run_grant(store, helper, KEY_ALLOW_HOST, endpoint_text(store->arena, &host, 0));
+                          cache->setting->key == KEY_PIP ? " or an absolute path" : "");
+    helper_run_grant(cache, helper, KEY_ALLOW_HOST, endpoint_text(cache->arena, &host, 0));
     if (host.numeric ||
         getaddrinfo(host.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses))
         return true;
     for (const struct addrinfo *at = addresses; at; at = at->ai_next) {
         struct endpoint address = endpoint_from_socket(at->ai_addr, host.port);
-        helper_run_grant(store, helper, KEY_ALLOW_HOST, endpoint_text(store->arena, &address, 0));
+        helper_run_grant(cache, helper, KEY_ALLOW_HOST, endpoint_text(cache->arena, &address, 0));
     }
     freeaddrinfo(addresses);
     return true;
 }
 
-void installer_add_file(struct store *store, struct installer *installer, const char *name,
+void installer_add_file(struct cache *cache, struct installer *installer, const char *name,
                         struct buffer content)
 {
-    vec_push(store->arena, &installer->files, (struct input_file){name, content});
+    vec_push(cache->arena, &installer->files, (struct input_file){name, content});
 }
 
-void installer_add_command(struct store *store, struct installer *installer, const char *options,
+void installer_add_command(struct cache *cache, struct installer *installer, const char *options,
                            const strings *packages)
 {
     strings argv =
-        text_split(store->arena, text_format(store->arena, "program %s --", options), " ");
+        text_split(cache->arena, text_format(cache->arena, "program %s --", options), " ");
     argv.items[0] = installer->program;
     vec_each (package, packages)
-        vec_push(store->arena, &argv, *package);
-    vec_push(store->arena, &installer->commands, argv);
+        vec_push(cache->arena, &argv, *package);
+    vec_push(cache->arena, &installer->commands, argv);
 }
 
-static bool run_installer(struct store *store, void *context)
+static bool run_installer(struct cache *cache, void *context)
 {
     static const char *const certificates[] = {"SSL_CERT_FILE", "SSL_CERT_DIR",
                                                "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"};
     struct installer *installer = context;
     struct helper_run *helper = &installer->helper;
-    const char *home = path_join(store->arena, store->scratch, "home");
-    const char *output = path_join(store->arena, store->scratch, installer->output);
+    const char *home = path_join(cache->arena, cache->scratch, "home");
+    const char *output = path_join(cache->arena, cache->scratch, installer->output);
     if (mkdir(home, S_IRWXU) < 0)
-        return fail_errno(store->error, "cannot make %s", home);
-    helper_run_setenv(store, helper, "HOME", home);
-    helper_run_setenv(store, helper, "TMPDIR", home);
+        return fail_errno(cache->error, "cannot make %s", home);
+    helper_run_setenv(cache, helper, "HOME", home);
+    helper_run_setenv(cache, helper, "TMPDIR", home);
     for (size_t i = 0; i < COUNT(certificates); i++) {
         const char *path = getenv(certificates[i]);
         if (path && *path)
-            helper_run_setenv(store, helper, certificates[i],
-                              installer_allow_read(store, installer, path));
+            helper_run_setenv(cache, helper, certificates[i],
+                              installer_allow_read(cache, installer, path));
     }
-    helper_run_grant(store, helper, KEY_NETWORK, "proxy");
+    helper_run_grant(cache, helper, KEY_NETWORK, "proxy");
     vec_each (url, &installer->registries)
-        if (!allow_registry(store, helper, *url))
+        if (!allow_registry(cache, helper, *url))
             return false;
     vec_each (file, &installer->files)
-        if (!entry_write(store, store->scratch, file->name, file->content.data,
+        if (!entry_write(cache, cache->scratch, file->name, file->content.data,
                          file->content.length))
             return false;
     vec_each (argv, &installer->commands)
-        if (!helper_run_execute(store, helper, argv))
+        if (!helper_run_execute(cache, helper, argv))
             return false;
     /* An installer that had nothing to install makes no directory. */
     if (mkdir(output, S_IRWXU) < 0 && errno != EEXIST)
-        return fail_errno(store->error, "cannot make %s", output);
+        return fail_errno(cache->error, "cannot make %s", output);
     AUTO_CLOSE int fd = path_open(AT_FDCWD, output, O_RDONLY | O_DIRECTORY, 0);
     return (fd >= 0 && fchmod(fd, 0755) == 0 &&
-            rename(output, path_join(store->arena, store->staging, "tree")) == 0) ||
-           fail_errno(store->error, "the installer left no directory at %s", output);
+            rename(output, path_join(cache->arena, cache->staging, "tree")) == 0) ||
+           fail_errno(cache->error, "the installer left no directory at %s", output);
 }
 
-bool installer_prepare(struct store *store, struct installer *installer, const char *output,
+bool installer_prepare(struct cache *cache, struct installer *installer, const char *output,
                        struct dependency *dependency)
 {
-    struct arena *arena = store->arena;
+    struct arena *arena = cache->arena;
     strings items = {0};
     strings_sort(&installer->packages);
-    vec_each (item, &store->policy->values[store->setting->key])
+    vec_each (item, &cache->policy->values[cache->setting->key])
         if ((*item)->text[0] == '/')
             vec_push(arena, &items, (*item)->text);
     vec_each (package, &installer->packages)
@@ -260,22 +260,22 @@ bool installer_prepare(struct store *store, struct installer *installer, const c
     buffer_format(arena, &installer->key, "%zu %zu\n%s%s%s", installer->manifest.wanted.length,
                   installer->manifest.pinned.length, installer->manifest.wanted.data,
                   installer->manifest.pinned.data, text_join(arena, &installer->packages, "\n"));
-    const char *entry = entry_path(store, installer->helper.name, installer->key.data);
+    const char *entry = entry_path(cache, installer->helper.name, installer->key.data);
     const char *label = text_format(arena, "%s = %.*s", installer->helper.name, LABEL_WIDTH,
                                     text_join(arena, &items, ", "));
     installer->output = output;
     dependency->tree = path_join(arena, entry, "tree");
-    return entry_make(store, entry, label, run_installer, installer);
+    return entry_make(cache, entry, label, run_installer, installer);
 }
 
-bool installer_read_lines(struct store *store, const char *path, strings *lines)
+bool installer_read_lines(struct cache *cache, const char *path, strings *lines)
 {
     struct buffer text = {0};
     *lines = (strings){0};
-    if (!io_read_file(store->arena, AT_FDCWD, path, MAX_CONFIGURATION_BYTES, &text))
+    if (!io_read_file(cache->arena, AT_FDCWD, path, MAX_CONFIGURATION_BYTES, &text))
         return errno == ENOENT || errno == ENOTDIR ||
-               fail_errno(store->error, "cannot read %s", path);
-    *lines = text_split(store->arena, text.data + (text_starts(text.data, "\xef\xbb\xbf") ? 3 : 0),
+               fail_errno(cache->error, "cannot read %s", path);
+    *lines = text_split(cache->arena, text.data + (text_starts(text.data, "\xef\xbb\xbf") ? 3 : 0),
                         "\r\n");
     return true;
 }

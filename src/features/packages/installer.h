@@ -25,37 +25,37 @@ struct installer {
 };
 
 /* Sets the installer's root to the run's, and reads the packages and files in the setting. */
-bool installer_init(struct store *store, struct installer *installer);
+bool installer_init(struct cache *cache, struct installer *installer);
 
 /* Finds a program on the run's PATH, makes it readable in the sandbox, and adds it to the cache
  * key. Returns NULL if there is none. */
-const char *installer_find(struct store *store, struct installer *installer, const char *name);
+const char *installer_find(struct cache *cache, struct installer *installer, const char *name);
 
 /* Makes a path from the caller's configuration, such as a certificate, readable in the sandbox.
  * Returns its absolute path. */
-const char *installer_allow_read(struct store *store, struct installer *installer,
+const char *installer_allow_read(struct cache *cache, struct installer *installer,
                                  const char *path);
 
 /* Returns the host of a URL, with its port if it has one. */
 const char *url_authority(struct arena *arena, const char *url);
 
-void installer_add_file(struct store *store, struct installer *installer, const char *name,
+void installer_add_file(struct cache *cache, struct installer *installer, const char *name,
                         struct buffer content);
 
 /* Adds a command: the program, the space-separated `options`, and `packages`. */
-void installer_add_command(struct store *store, struct installer *installer, const char *options,
+void installer_add_command(struct cache *cache, struct installer *installer, const char *options,
                            const strings *packages);
 
 /* Finds the entry, or creates it: writes the files, runs the commands in the scratch directory with
  * access to the registries, and keeps the subdirectory `output`. */
-bool installer_prepare(struct store *store, struct installer *installer, const char *output,
+bool installer_prepare(struct cache *cache, struct installer *installer, const char *output,
                        struct dependency *dependency);
 
 /* Reads the lines of a configuration file. A missing file has no lines. */
-bool installer_read_lines(struct store *store, const char *path, strings *lines);
+bool installer_read_lines(struct cache *cache, const char *path, strings *lines);
 
 /* Adds the dependencies in the PEP 723 block of the command's script, if there is one. */
-bool script_dependencies(struct store *store, strings *packages);
+bool script_dependencies(struct cache *cache, strings *packages);
 
 /* Whether a program's name is "python" with an optional version, such as python3.12. */
 bool script_is_python(const char *program);

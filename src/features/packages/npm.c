@@ -51,25 +51,25 @@ static const char *parse_value(struct arena *arena, const char *raw)
     return result.data;
 }
 
-static bool read_file(struct store *store, const char *path, npm_options *all)
+static bool read_file(struct cache *cache, const char *path, npm_options *all)
 {
     strings lines = {0};
-    if (path && !installer_read_lines(store, path, &lines))
+    if (path && !installer_read_lines(cache, path, &lines))
         return false;
     vec_each (line, &lines) {
         size_t length = strcspn(*line, "=");
         if ((*line)[length])
-            set_option(store->arena, all,
-                       parse_value(store->arena, text_slice(store->arena, *line, length)),
-                       parse_value(store->arena, *line + length + 1));
+            set_option(cache->arena, all,
+                       parse_value(cache->arena, text_slice(cache->arena, *line, length)),
+                       parse_value(cache->arena, *line + length + 1));
     }
     return true;
 }
 
-static bool read_configuration(struct store *store, const char *node, npm_options *all)
+static bool read_configuration(struct cache *cache, const char *node, npm_options *all)
 {
-    struct arena *arena = store->arena;
-    const char *home = store->policy->layers->home;
+    struct arena *arena = cache->arena;
+    const char *home = cache->policy->layers->home;
     npm_options variables = {0};
     for (char **entry = environ; *entry; entry++) {
         const char *equals = strchr(*entry, '=');
@@ -82,13 +82,13 @@ static bool read_configuration(struct store *store, const char *node, npm_option
     const char *global = get_option(&variables, "globalconfig");
     const char *user = get_option(&variables, "userconfig");
     /* A custom root controls the path of its node, so that path must not select a host file. */
-    const char *prefix = policy_number(store->policy, KEY_ROOT) < ROOT_PATH
+    const char *prefix = policy_number(cache->policy, KEY_ROOT) < ROOT_PATH
                              ? path_parent(arena, path_parent(arena, node))
                              : "/usr";
     set_option(arena, all, "registry", "https://registry.npmjs.org/");
-    if (!read_file(store, global ? NULL : "/etc/npmrc", all) ||
-        !read_file(store, global ? global : path_join(arena, prefix, "etc/npmrc"), all) ||
-        !read_file(store, user || !home ? user : path_join(arena, home, ".npmrc"), all))
+    if (!read_file(cache, global ? NULL : "/etc/npmrc", all) ||
+        !read_file(cache, global ? global : path_join(arena, prefix, "etc/npmrc"), all) ||
+        !read_file(cache, user || !home ? user : path_join(arena, home, ".npmrc"), all))
         return false;
     vec_each (pair, &variables)
         set_option(arena, all, pair->name, pair->value);
@@ -101,7 +101,7 @@ static bool is_registry(const char *name)
 }
 
 /* Returns the name under which an option is passed to npm, or NULL if it is not passed. */
-static const char *forwarded_name(struct store *store, const struct installer *npm,
+static const char *forwarded_name(struct cache *cache, const struct installer *npm,
                                   const char *name)
 {
     static const char *const forwarded[] = {"registry",        "cafile",           "strict-ssl",
@@ -112,36 +112,36 @@ static const char *forwarded_name(struct store *store, const struct installer *n
             return forwarded[i];
     vec_each (url, &npm->registries)
         if (text_starts(name, "//") &&
-            text_equal(url_authority(store->arena, name), url_authority(store->arena, *url)))
+            text_equal(url_authority(cache->arena, name), url_authority(cache->arena, *url)))
             return name;
     return is_registry(name) ? name : NULL;
 }
 
-static bool configure(struct store *store, struct installer *npm, const char *node)
+static bool configure(struct cache *cache, struct installer *npm, const char *node)
 {
-    struct arena *arena = store->arena;
+    struct arena *arena = cache->arena;
     npm_options all = {0};
     struct buffer npmrc = {0};
-    if (!read_configuration(store, node, &all))
+    if (!read_configuration(cache, node, &all))
         return false;
     vec_each (pair, &all)
         if (is_registry(pair->name))
             vec_push(arena, &npm->registries, pair->value);
     vec_each (pair, &all) {
-        const char *name = forwarded_name(store, npm, pair->name);
+        const char *name = forwarded_name(cache, npm, pair->name);
         if (!name)
             continue;
         const char *value =
-            text_ends(name, "file") ? installer_allow_read(store, npm, pair->value) : pair->value;
+            text_ends(name, "file") ? installer_allow_read(cache, npm, pair->value) : pair->value;
         json_auto_t *quoted = json_text(value);
         AUTO_FREE char *text = json_dumps(quoted, JSON_ENCODE_ANY);
         if (!text)
-            return fail(store->error, "out of memory");
+            return fail(cache->error, "out of memory");
         buffer_format(arena, &npmrc, "%s=%s\n", name, text);
         if (name[0] != '/' && !text_starts(name, "fetch-"))
             buffer_format(arena, &npm->key, "%s=%s\n", name, is_registry(name) ? "" : value);
     }
-    installer_add_file(store, npm, ".npmrc", npmrc);
+    installer_add_file(cache, npm, ".npmrc", npmrc);
     return true;
 }
 
@@ -161,43 +161,43 @@ static bool has_local_package(const json_t *list)
 
 /* Validates package.json and removes its scripts, which need the project's files and do not affect
  * what is installed. */
-static bool trim_package_file(struct store *store, struct manifest *manifest)
+static bool trim_package_file(struct cache *cache, struct manifest *manifest)
 {
     json_error_t problem;
     json_auto_t *package =
         json_loads(manifest->wanted.length ? manifest->wanted.data : "{}", 0, &problem);
     if (!json_is_object(package))
-        return store_fail(
-            store, "package.json is not a JSON object%s",
-            package ? "" : text_format(store->arena, ": line %d: %s", problem.line, problem.text));
+        return cache_fail(
+            cache, "package.json is not a JSON object%s",
+            package ? "" : text_format(cache->arena, ": line %d: %s", problem.line, problem.text));
     if (json_object_get(package, "workspaces") ||
         has_local_package(json_object_get(package, "dependencies")) ||
         has_local_package(json_object_get(package, "devDependencies")))
-        return store_fail(store,
+        return cache_fail(cache,
                           "package.json has workspaces or local packages, and the installer sees "
                           "no local directory; name the packages instead");
     json_object_del(package, "scripts");
     manifest->wanted = (struct buffer){0};
-    buffer_format(store->arena, &manifest->wanted, "%s", json_line(store->arena, package));
+    buffer_format(cache->arena, &manifest->wanted, "%s", json_line(cache->arena, package));
     return true;
 }
 
-bool npm_prepare(struct store *store, struct dependency *dependency)
+bool npm_prepare(struct cache *cache, struct dependency *dependency)
 {
     struct installer npm;
-    if (!installer_init(store, &npm) || !trim_package_file(store, &npm.manifest))
+    if (!installer_init(cache, &npm) || !trim_package_file(cache, &npm.manifest))
         return false;
     /* Find node first, so that its directory is first on the PATH that npm searches for it. */
-    const char *node = npm.program = installer_find(store, &npm, "node");
-    if (!node || !(npm.program = installer_find(store, &npm, "npm")) ||
-        !configure(store, &npm, node))
+    const char *node = npm.program = installer_find(cache, &npm, "node");
+    if (!node || !(npm.program = installer_find(cache, &npm, "npm")) ||
+        !configure(cache, &npm, node))
         return false;
-    installer_add_file(store, &npm, "package.json", npm.manifest.wanted);
+    installer_add_file(cache, &npm, "package.json", npm.manifest.wanted);
     if (npm.manifest.pinned.length > 0) {
-        installer_add_file(store, &npm, "package-lock.json", npm.manifest.pinned);
-        installer_add_command(store, &npm, "ci" OPTIONS, &(strings){0});
+        installer_add_file(cache, &npm, "package-lock.json", npm.manifest.pinned);
+        installer_add_command(cache, &npm, "ci" OPTIONS, &(strings){0});
     }
     if (npm.commands.count == 0 || npm.packages.count > 0)
-        installer_add_command(store, &npm, "install" OPTIONS, &npm.packages);
-    return installer_prepare(store, &npm, "node_modules", dependency);
+        installer_add_command(cache, &npm, "install" OPTIONS, &npm.packages);
+    return installer_prepare(cache, &npm, "node_modules", dependency);
 }

@@ -1,4 +1,4 @@
-/* The store: a cache of unpacked images and installed packages, each created once in a sandbox of
+/* The package cache: unpacked images and installed packages, each created once in a sandbox of
  * its own. A verb calls it after loading a policy and before running it. */
 #pragma once
 
@@ -17,8 +17,8 @@ bool packages_provide_layers(struct arena *arena, struct runner *runner,
                              struct policy_layers *layers, const struct policy *policy,
                              const struct run_options *options, struct error *error);
 
-/* Removes an entry, or the whole store: first renames it away atomically, then deletes it. */
-bool package_cache_evict(struct arena *arena, const char *store, const char *path,
+/* Removes an entry, or the whole cache: first renames it away atomically, then deletes it. */
+bool package_cache_evict(struct arena *arena, const char *cache, const char *path,
                          struct error *error);
 
 /* The internal verb by which sbx executes itself in a sandbox to unpack an image into the working

@@ -29,19 +29,19 @@ static bool has_shebang(const char *path)
 }
 
 /* Finds the first word of the command that names a script. */
-static bool find_script(const struct store *store, struct resolved *found)
+static bool find_script(const struct cache *cache, struct resolved *found)
 {
-    const struct policy_layers *layers = store->policy->layers;
-    const struct setting *workdir = policy_get(store->policy, KEY_WORKDIR);
+    const struct policy_layers *layers = cache->policy->layers;
+    const struct setting *workdir = policy_get(cache->policy, KEY_WORKDIR);
     const char *base =
-        workdir ? path_join(store->arena, layers->project, workdir->text) : layers->cwd;
-    const strings *argv = &store->options->argv;
+        workdir ? path_join(cache->arena, layers->project, workdir->text) : layers->cwd;
+    const strings *argv = &cache->options->argv;
     for (size_t i = 0; i < argv->count; i++) {
         const char *word = argv->items[i];
         if (!text_ends(word, ".py") && (i > 0 ? !script_is_python(argv->items[i - 1])
                                               : !strchr(word, '/') || script_is_python(word)))
             continue;
-        *found = path_resolve(store->arena, "/", path_join(store->arena, base, word));
+        *found = path_resolve(cache->arena, "/", path_join(cache->arena, base, word));
         if (!found->missing && S_ISREG(found->status.st_mode) &&
             found->status.st_size <= MAX_MANIFEST_BYTES && (i > 0 || has_shebang(found->path)))
             return true;
@@ -131,28 +131,28 @@ static bool read_block(struct arena *arena, const char *at, strings *packages)
     return true;
 }
 
-bool script_dependencies(struct store *store, strings *packages)
+bool script_dependencies(struct cache *cache, strings *packages)
 {
     struct resolved found;
     const char *block = "";
     struct buffer text = {0};
-    if (!find_script(store, &found)) {
+    if (!find_script(cache, &found)) {
         /* Warn only for the flag: `auto` in a policy file applies to every command. */
-        if (store->setting->origin.kind == FROM_FLAG && text_equal(store->setting->text, "auto"))
-            store_notify(store, "pip = auto finds no script in", "the command line");
+        if (cache->setting->origin.kind == FROM_FLAG && text_equal(cache->setting->text, "auto"))
+            cache_notify(cache, "pip = auto finds no script in", "the command line");
         return true;
     }
     const char *path = found.path;
-    if (!manifest_load(store->arena, store->policy->layers, store->setting, found, &text,
-                       store->error))
+    if (!manifest_load(cache->arena, cache->policy->layers, cache->setting, found, &text,
+                       cache->error))
         return false;
-    size_t blocks = find_blocks(store->arena, text.data, &block);
+    size_t blocks = find_blocks(cache->arena, text.data, &block);
     if (blocks == 0 && strstr(text.data, OPENING))
-        store_notify(store, "pip = auto finds no block that ends with \"" CLOSING "\" in", path);
+        cache_notify(cache, "pip = auto finds no block that ends with \"" CLOSING "\" in", path);
     if (blocks > 1)
-        return store_fail(store, "%s has more than one \"" OPENING "\" block; keep one", path);
-    return read_block(store->arena, block, packages) ||
-           store_fail(store,
+        return cache_fail(cache, "%s has more than one \"" OPENING "\" block; keep one", path);
+    return read_block(cache->arena, block, packages) ||
+           cache_fail(cache,
                       "%s: the script's dependencies are not a list of packages; write them as "
                       "in dependencies = [\"rich>=13\"]",
                       path);

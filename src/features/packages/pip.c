@@ -44,14 +44,14 @@ struct values {
     const char *of[RANKS][COUNT(options)];
 };
 
-static bool read_file(struct store *store, const char *path, struct values *values)
+static bool read_file(struct cache *cache, const char *path, struct values *values)
 {
-    struct arena *arena = store->arena;
+    struct arena *arena = cache->arena;
     enum rank rank = RANKS;
     const char **value = NULL;
     size_t key_indent = 0;
     strings lines;
-    if (!installer_read_lines(store, path, &lines))
+    if (!installer_read_lines(cache, path, &lines))
         return false;
     vec_each (raw, &lines) {
         const char *line = text_trim(arena, *raw);
@@ -78,10 +78,10 @@ static bool read_file(struct store *store, const char *path, struct values *valu
 }
 
 /* Lists the files in the order given under "Configuration" in pip's manual. */
-static strings configuration_files(struct store *store, const char *python)
+static strings configuration_files(struct cache *cache, const char *python)
 {
-    struct arena *arena = store->arena;
-    const char *home = store->policy->layers->home;
+    struct arena *arena = cache->arena;
+    const char *home = cache->policy->layers->home;
     const char *config_file = getenv("PIP_CONFIG_FILE");
     const char *config_home = getenv("XDG_CONFIG_HOME");
     const char *config_dirs = getenv("XDG_CONFIG_DIRS");
@@ -101,7 +101,7 @@ static strings configuration_files(struct store *store, const char *python)
                                                               : path_join(arena, home, ".config"),
                            "pip/pip.conf"));
     }
-    if (policy_number(store->policy, KEY_ROOT) < ROOT_PATH)
+    if (policy_number(cache->policy, KEY_ROOT) < ROOT_PATH)
         vec_push(arena, &files,
                  path_join(arena, path_parent(arena, path_parent(arena, python)), "pip.conf"));
     if (config_file && *config_file)
@@ -110,59 +110,59 @@ static strings configuration_files(struct store *store, const char *python)
 }
 
 /* find-links may also name a directory of wheels. */
-static const char *add_registries(struct store *store, struct installer *pip, const char *value)
+static const char *add_registries(struct cache *cache, struct installer *pip, const char *value)
 {
-    strings urls = text_split(store->arena, value, " \t\n");
+    strings urls = text_split(cache->arena, value, " \t\n");
     vec_each (url, &urls) {
         const char *path = *url + (text_starts(*url, "file://") ? strlen("file://") : 0);
         if (*path == '/' || *path == '~') {
-            *url = text_format(store->arena, "file://%s", installer_allow_read(store, pip, path));
-            buffer_format(store->arena, &pip->key, "%s\n", *url);
+            *url = text_format(cache->arena, "file://%s", installer_allow_read(cache, pip, path));
+            buffer_format(cache->arena, &pip->key, "%s\n", *url);
             continue;
         }
-        vec_push(store->arena, &pip->registries, *url);
-        if (text_equal(url_authority(store->arena, *url), "pypi.org"))
-            vec_push(store->arena, &pip->registries, "https://files.pythonhosted.org");
+        vec_push(cache->arena, &pip->registries, *url);
+        if (text_equal(url_authority(cache->arena, *url), "pypi.org"))
+            vec_push(cache->arena, &pip->registries, "https://files.pythonhosted.org");
     }
-    return text_join(store->arena, &urls, " ");
+    return text_join(cache->arena, &urls, " ");
 }
 
-static bool configure(struct store *store, struct installer *pip)
+static bool configure(struct cache *cache, struct installer *pip)
 {
     struct values values = {.of = {{"https://pypi.org/simple"}}};
-    strings files = configuration_files(store, pip->program);
+    strings files = configuration_files(cache, pip->program);
     vec_each (file, &files)
-        if (!read_file(store, *file, &values))
+        if (!read_file(cache, *file, &values))
             return false;
     for (size_t i = 0; i < COUNT(options); i++) {
-        const char *name = text_format(store->arena, "PIP_%s", options[i].name);
+        const char *name = text_format(cache->arena, "PIP_%s", options[i].name);
         const char *value = getenv(name);
         for (size_t rank = RANKS; rank > 0 && !(value && *value); rank--)
             value = values.of[rank - 1][i];
         if (!value || !*value)
             continue;
         if (options[i].use == USE_REGISTRY)
-            value = add_registries(store, pip, value);
+            value = add_registries(cache, pip, value);
         else if (options[i].use == USE_FILE)
-            value = installer_allow_read(store, pip, value);
+            value = installer_allow_read(cache, pip, value);
         else if (options[i].use == USE_CACHE_KEY)
-            buffer_format(store->arena, &pip->key, "%s=%s\n", name, value);
-        helper_run_setenv(store, &pip->helper, name, value);
+            buffer_format(cache->arena, &pip->key, "%s=%s\n", name, value);
+        helper_run_setenv(cache, &pip->helper, name, value);
     }
-    helper_run_setenv(store, &pip->helper, "PIP_CONFIG_FILE", "/dev/null");
-    helper_run_setenv(store, &pip->helper, "PIP_ROOT_USER_ACTION", "ignore");
+    helper_run_setenv(cache, &pip->helper, "PIP_CONFIG_FILE", "/dev/null");
+    helper_run_setenv(cache, &pip->helper, "PIP_ROOT_USER_ACTION", "ignore");
     return true;
 }
 
 /* pyenv's shim selects a version from files that the installer cannot see or that may change, so
  * read them here and set PYENV_VERSION. */
-static bool pin_pyenv_version(struct store *store, struct installer *pip)
+static bool pin_pyenv_version(struct cache *cache, struct installer *pip)
 {
-    struct arena *arena = store->arena;
+    struct arena *arena = cache->arena;
     const char *shims = path_parent(arena, pip->program);
     const char *version = getenv("PYENV_VERSION");
     const char *const files[] = {
-        path_join(arena, store->policy->layers->project, ".python-version"),
+        path_join(arena, cache->policy->layers->project, ".python-version"),
         path_join(arena, path_parent(arena, shims), "version")};
     if (pip->helper.use_run_root || !text_equal(path_name(shims), "shims"))
         return true;
@@ -171,8 +171,8 @@ static bool pin_pyenv_version(struct store *store, struct installer *pip)
         struct buffer text = {0};
         if (found.missing || found.links.count > 0 || !S_ISREG(found.status.st_mode))
             continue;
-        if (!manifest_load(arena, store->policy->layers, store->setting, found, &text,
-                           store->error))
+        if (!manifest_load(arena, cache->policy->layers, cache->setting, found, &text,
+                           cache->error))
             return false;
         strings lines = text_split(arena, text.data, "\r\n");
         if (lines.count > 0 && isalnum((unsigned char)*lines.items[0]) &&
@@ -180,31 +180,31 @@ static bool pin_pyenv_version(struct store *store, struct installer *pip)
             version = text_trim(arena, lines.items[0]);
     }
     if (version) {
-        helper_run_setenv(store, &pip->helper, "PYENV_VERSION", version);
+        helper_run_setenv(cache, &pip->helper, "PYENV_VERSION", version);
         buffer_format(arena, &pip->key, "%s\n", version);
     }
     return true;
 }
 
-bool pip_prepare(struct store *store, struct dependency *dependency)
+bool pip_prepare(struct cache *cache, struct dependency *dependency)
 {
-    const strings *argv = &store->options->argv;
+    const strings *argv = &cache->options->argv;
     struct installer pip;
-    if (!installer_init(store, &pip) || (policy_lists(store->policy, KEY_PIP, "auto") &&
-                                         !script_dependencies(store, &pip.packages)))
+    if (!installer_init(cache, &pip) || (policy_lists(cache->policy, KEY_PIP, "auto") &&
+                                         !script_dependencies(cache, &pip.packages)))
         return false;
     if (pip.packages.count == 0 && pip.manifest.wanted.length == 0)
         return true;
     pip.program = installer_find(
-        store, &pip, argv->count && script_is_python(argv->items[0]) ? argv->items[0] : "python3");
-    installer_add_file(store, &pip, "requirements.txt", pip.manifest.wanted);
-    installer_add_file(store, &pip, "constraints.txt", pip.manifest.pinned);
+        cache, &pip, argv->count && script_is_python(argv->items[0]) ? argv->items[0] : "python3");
+    installer_add_file(cache, &pip, "requirements.txt", pip.manifest.wanted);
+    installer_add_file(cache, &pip, "constraints.txt", pip.manifest.pinned);
     /* Given "-m pip" as two words, pyenv rewrites its shims, which fails in the sandbox. */
-    installer_add_command(store, &pip,
+    installer_add_command(cache, &pip,
                           "-mpip install --quiet --no-input --no-cache-dir "
                           "--disable-pip-version-check --no-warn-script-location "
                           "--target packages -r requirements.txt -c constraints.txt",
                           &pip.packages);
-    return pip.program && pin_pyenv_version(store, &pip) && configure(store, &pip) &&
-           installer_prepare(store, &pip, "packages", dependency);
+    return pip.program && pin_pyenv_version(cache, &pip) && configure(cache, &pip) &&
+           installer_prepare(cache, &pip, "packages", dependency);
 }
