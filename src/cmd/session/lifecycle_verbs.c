@@ -4,7 +4,6 @@
 #include "cmd/session/server.h"
 #include "cmd/verbs.h"
 #include "features/overlay/overlay_state.h"
-#include "run/sandboxed_script.h"
 
 #include <unistd.h>
 

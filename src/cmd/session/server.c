@@ -1,10 +1,8 @@
 /* Starts the session's server and connects to it; see server.h. */
 #include "cmd/session/server.h"
 
-#include "backend/backend.h"
 #include "base/io.h"
 #include "base/system.h"
-#include "cmd/session/session_init.h"
 #include "features/features.h"
 #include "features/overlay/overlay_state.h"
 #include "features/packages/package_cache.h"
@@ -13,7 +11,6 @@
 #include "run/supervisor.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>

@@ -4,7 +4,6 @@
 
 #include "base/io.h"
 #include "cmd/session/exec_params.h"
-#include "cmd/session/session_init.h"
 #include "features/overlay/overlay_state.h"
 #include "run/hostfile.h"
 #include "run/supervisor.h"

@@ -3,11 +3,11 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "base/system.h"
 #include "features/overlay/overlay_state.h"
 #include "plan/state_dirs.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>

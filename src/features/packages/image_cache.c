@@ -5,7 +5,6 @@
 
 #include "base/io.h"
 #include "features/packages/package_cache.h"
-#include "plan/state_dirs.h"
 
 #include <errno.h>
 #include <inttypes.h>

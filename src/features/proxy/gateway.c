@@ -6,7 +6,6 @@
 #include "features/proxy/gateway_state.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
