@@ -12,7 +12,9 @@
 #include "run/launch_attempt.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     ALLOWED = 1U << OPTION_SHELL | 1U << OPTION_STDIN | 1U << OPTION_STDOUT | 1U << OPTION_STDERR |
@@ -46,6 +48,16 @@ static void check_arguments(const struct exec *e, struct error *error)
                       override->name);
     if (e->options.argv.count == 0)
         error_add(error, false, "%s", usage);
+}
+
+/* The caller's shell turns <(...) into /dev/fd/N, but a command gets only the standard streams. */
+static void note_descriptor_paths(struct exec *e)
+{
+    vec_each (word, &e->options.argv)
+        if (e->options.notify && text_starts(*word, "/dev/fd/") &&
+            strtol(path_name(*word), NULL, 10) > STDERR_FILENO && access(*word, F_OK) == 0)
+            e->options.notify(
+                text_format(&e->arena, "%s is closed inside; pass it with --stdin", *word));
 }
 
 static int help(const char *verb)
@@ -209,6 +221,7 @@ int session_exec(int argc, char **argv)
         error_add(error, false, "%s", usage);
     if (arguments_for_run(&e.arena, &e.arguments, &e.options, error) && error->count == 0)
         check_arguments(&e, error);
+    note_descriptor_paths(&e);
     fields description = {0};
 
     struct report_file report;
