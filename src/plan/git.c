@@ -1,29 +1,25 @@
 /* Makes the project's repository usable in the sandbox, wherever its parts are; see git.h. */
 #include "plan/git.h"
 
-#include "plan/git_config.h"
-
-void git_grant(struct view *view, struct rule *rule)
+bool git_grant(struct view *view, struct rule *rule)
 {
-    if (S_ISDIR(rule->mode))
-        return;
-    struct arena *arena = view->arena;
-    const struct setting *setting = rule->setting;
-    const char *file = rule->source;
-    const char *repository = git_linked_repository(arena, file);
+    if (S_ISDIR(rule->mode) || rule->kind == MOUNT_READ || rule->layer < 0 ||
+        !text_equal(path_name(rule->source), ".git"))
+        return false;
+    const struct rule file = *rule;
     rule->kind = MOUNT_READ; /* the file only says where the repository is */
-    if (repository && (rule = view_show(view, MOUNT_WRITE, repository, rule->layer, setting))) {
-        rule->named = true;
-        return;
-    }
     struct git_repository found;
-    if (!git_open(arena, path_parent(arena, file), &found) ||
-        !writable_dirs_contain(&view->writable_dirs, found.common))
-        vec_push(arena, &view->notices,
-                 text_format(arena,
+    bool exists = git_open(view->arena, path_parent(view->arena, file.source), &found);
+    if (exists && found.proven &&
+        (rule = view_show(view, file.kind, found.common, file.layer, file.setting)))
+        rule->named = true;
+    else if (!exists || !writable_dirs_contain(&view->writable_dirs, found.common))
+        vec_push(view->arena, &view->notices,
+                 text_format(view->arena,
                              "%s leads to no repository that names it back, so "
-                             "nothing more is writable; name the repository in write",
-                             setting->written));
+                             "nothing more is writable; name the repository in %s",
+                             file.setting->written, key_get(file.setting->key)->name));
+    return true;
 }
 
 /* Shows a directory read-only if the scratch home or a private /tmp would cover it. In the scratch
@@ -48,67 +44,41 @@ static void show_part(struct view *view, const char *path, bool reveal)
     view_settle(view);
 }
 
-/* A run could have written a .git file, so one reveals only a repository that names it back. */
-static void show_parts(struct view *view, const struct git_repository *repository)
-{
-    const char *entry = path_join(view->arena, repository->top, ".git");
-    const char *proven =
-        text_equal(entry, repository->common) ? entry : git_linked_repository(view->arena, entry);
-    show_part(view, repository->top, true);
-    show_part(view, repository->common, proven && text_equal(proven, repository->common));
-    show_part(view, repository->directory, false);
-}
-
-/* Whether any user can reach a directory from the top of `cover`. A root caller's command must not
- * be given one that it could not reach before. */
-static bool is_public(struct arena *arena, const char *path, const struct rule *cover)
-{
-    struct stat status;
-    for (; !text_equal(path, cover->path); path = path_parent(arena, path))
-        if (!path_look(arena, path, &status) || !(status.st_mode & S_IXOTH))
-            return false;
-    return true;
-}
-
 /* Git LFS copies each file that it hashes to lfs/tmp and renames it into lfs/objects, even for
- * `git status` and `git diff`. Those copies are discarded with the run. */
-static void give_lfs_scratch(struct plan *plan, const char *common, const git_variables *config)
+ * `git status` and `git diff`. Those copies are discarded with the run, so neither a symbolic link
+ * nor lfs.storage, which a run could have aimed at the user's files, may choose the directory. */
+static void give_lfs_scratch(struct plan *plan, const char *common)
 {
     struct view *view = &plan->view;
     struct arena *arena = view->arena;
-    const char *storage = git_config_get(config, "lfs.storage");
-    struct resolved found =
-        path_resolve(arena, "/", path_join(arena, common, storage ? storage : "lfs"));
-    if (found.missing || !S_ISDIR(found.status.st_mode) || !path_within(found.path, common))
+    struct resolved found = path_follow(arena, &view->last_dir, path_join(arena, common, "lfs"));
+    if (found.missing || found.links.count > 0 || !S_ISDIR(found.status.st_mode))
         return;
     const struct rule *cover = rules_covering(&view->settled, found.path);
     if ((cover->kind != MOUNT_READ && cover->kind != MOUNT_PROTECT) ||
         !text_equal(cover->source, cover->path) || !path_within(common, cover->path))
         return;
-    if (plan->spec.options.change_ids && !cover->named && !is_public(arena, found.path, cover))
-        return;
     bool overlays = plan->backend->own_mounts ? !plan->machine->no_overlay : view->scratch_home;
+    const char *tmp = path_join(arena, found.path, "tmp");
     strings points = {0};
-    if (overlays && path_mounts_beneath(arena, found.path, &points) && points.count == 0)
-        view_show_found(view, MOUNT_OVERLAY, found, LAYER_LAST, NULL)->named = true;
-    else /* enough for files whose content Git LFS has already */
-        view_place(view, MOUNT_TMPFS, path_join(arena, found.path, "tmp"));
+    /* For a root caller, a writable overlay would also show the files that only root can read. */
+    if (plan->spec.options.change_ids && !cover->named)
+        view_place(view, MOUNT_TMPFS, found.path);
+    else if (overlays && path_mounts_beneath(arena, found.path, &points) && points.count == 0)
+        view_show_found(view, MOUNT_OVERLAY, found, LAYER_LAST, NULL)->named = cover->named;
+    else if (path_follow(arena, &view->last_dir, tmp).links.count == 0)
+        view_place(view, MOUNT_TMPFS, tmp); /* enough for content that Git LFS has already */
 }
 
-static bool is_writable(const struct view *view, const char *path)
-{
-    return rules_covering(&view->settled, path)->kind == MOUNT_WRITE;
-}
-
-static struct git_plan describe(const struct view *view, const struct git_repository *repository,
-                                const git_variables *config)
+static struct git_plan describe(const struct view *view, const struct git_repository *repository)
 {
     struct arena *arena = view->arena;
-    const char *format = git_config_get(config, "extensions.objectformat");
+    const char *format = git_config_get(&repository->config, "extensions.objectformat");
     struct git_plan plan = {.top = repository->top,
                             .index = path_join(arena, repository->directory, "index"),
                             .hash_size = format && text_equal(format, "sha256") ? 32 : 20};
-    bool index_changes = is_writable(view, plan.index);
+    const struct rule *index = rules_covering(&view->settled, plan.index);
+    plan.read_only = rule_access(index) == ACCESS_READ && index->kind != MOUNT_OVERLAY;
     vec_each (rule, &view->settled) {
         if (rule->inert || rule->kind < MOUNT_PROTECT)
             continue;
@@ -116,10 +86,10 @@ static struct git_plan describe(const struct view *view, const struct git_reposi
         if (!path_within(rule->path, repository->common)) {
             if (path_within(rule->path, plan.top) && rule->kind == MOUNT_HIDE)
                 vec_push(arena, &plan.hidden, rule->path);
-            if (path_within(rule->path, plan.top) && index_changes)
+            if (path_within(rule->path, plan.top) && index->kind == MOUNT_WRITE)
                 vec_push(arena, &plan.protected, rule->path);
         } else if ((text_equal(name, "config") || text_equal(name, "config.worktree")) &&
-                   is_writable(view, path_parent(arena, rule->path))) {
+                   rules_above(&view->settled, rule->path)->kind == MOUNT_WRITE) {
             vec_push(arena, &plan.configs, rule->path);
         }
     }
@@ -136,12 +106,13 @@ struct git_plan git_show(struct plan *plan)
         shown |= rule_access(rule) != ACCESS_NONE && path_within(project, rule->source);
     if (!shown || !git_find(view->arena, project, &repository))
         return (struct git_plan){0};
-    git_variables config =
-        git_config_parse(view->arena, path_join(view->arena, repository.common, "config"));
     view_settle(view);
     if (plan->backend->mounts && !view->image) {
-        show_parts(view, &repository);
-        give_lfs_scratch(plan, repository.common, &config);
+        show_part(view, repository.top, true);
+        show_part(view, repository.common, repository.proven);
+        show_part(view, repository.directory, false);
+        if (repository.proven)
+            give_lfs_scratch(plan, repository.common);
         /* The top is the home directory or /tmp itself, and so stays another file system. */
         enum mount_kind top = rules_covering(&view->settled, repository.top)->kind;
         if ((top == MOUNT_OVERLAY || top == MOUNT_TMPFS) &&
@@ -149,5 +120,5 @@ struct git_plan git_show(struct plan *plan)
             !plan_variable(plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM"))
             plan_set_variable(plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
     }
-    return describe(view, &repository, &config);
+    return describe(view, &repository);
 }

@@ -12,22 +12,43 @@
 #include <string.h>
 
 enum {
-    MAX_FILE_SIZE = 16 << 20,
+    MAX_TOTAL_BYTES = 16 << 20,
     MAX_INCLUDES = 1000,
     MAX_INCLUDE_DEPTH = 10 /* git's own limit */
 };
 
-bool git_read_file(struct arena *arena, const char *path, struct buffer *content)
+/* Reads a regular file, and never blocks on a FIFO. */
+static bool read_file(struct git_reader *reader, const char *path, struct buffer *content)
 {
+    struct arena *arena = reader->arena;
     struct stat status;
     bool exists = stat(path, &status) == 0;
     if (exists && !S_ISREG(status.st_mode))
         return false;
+    if (exists && status.st_size > MAX_TOTAL_BYTES - reader->bytes_read) {
+        if (!arena->lookup_error)
+            arena->lookup_error = text_format(
+                arena, "%s takes git's configuration past %d MiB in all; shorten or remove it",
+                path, MAX_TOTAL_BYTES >> 20);
+        return false;
+    }
     AUTO_CLOSE int fd = exists ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
-    if (fd >= 0 && io_read_all(arena, fd, MAX_FILE_SIZE, content))
-        return true;
-    path_note_failure(arena, path);
-    return false;
+    bool complete =
+        fd >= 0 && io_read_all(arena, fd, (size_t)(MAX_TOTAL_BYTES - reader->bytes_read), content);
+    reader->bytes_read += (off_t)content->length;
+    if (!complete)
+        path_note_failure(arena, path);
+    return complete;
+}
+
+const char *git_pointer(struct git_reader *reader, const char *file, const char *prefix)
+{
+    struct buffer text = {0};
+    if (!read_file(reader, file, &text) || !text_starts(text.data, prefix))
+        return NULL;
+    while (text.length > 0 && strchr("\r\n", text.data[text.length - 1]))
+        text.data[--text.length] = '\0';
+    return path_join(reader->arena, path_parent(reader->arena, file), text.data + strlen(prefix));
 }
 
 static const char *read_name(struct arena *arena, const char **at)
@@ -89,11 +110,12 @@ static const char *read_value(struct arena *arena, const char **cursor)
     return value.data;
 }
 
-git_variables git_config_parse(struct arena *arena, const char *path)
+git_variables git_config_parse(struct git_reader *reader, const char *path)
 {
+    struct arena *arena = reader->arena;
     git_variables variables = {0};
     struct buffer text = {0};
-    if (!git_read_file(arena, path, &text))
+    if (!read_file(reader, path, &text))
         return variables;
     const char *section = "";
     for (const char *at = text.data; at < text.data + text.length;) {
@@ -117,11 +139,11 @@ git_variables git_config_parse(struct arena *arena, const char *path)
     return variables;
 }
 
-static void load(struct arena *arena, const char *home, const char *path, int depth,
-                 struct git_config *config, strings *seen)
+static void load(struct git_reader *reader, const char *path, int depth, struct git_config *config)
 {
+    struct arena *arena = reader->arena;
     vec_push(arena, &config->files, path);
-    git_variables variables = git_config_parse(arena, path);
+    git_variables variables = git_config_parse(reader, path);
     /* An include is relative to the file as it was named, even if that is a symbolic link. */
     const char *directory = path_parent(arena, path);
     vec_each (variable, &variables) {
@@ -129,7 +151,7 @@ static void load(struct arena *arena, const char *home, const char *path, int de
         bool includes = text_equal(variable->key, "include.path") ||
                         text_equal(variable->key, "includeif.*.path");
         const char *named = includes && depth < MAX_INCLUDE_DEPTH
-                                ? git_config_path(arena, home, directory, variable->value)
+                                ? git_config_path(reader, directory, variable->value)
                                 : NULL;
         if (!named)
             continue;
@@ -141,20 +163,18 @@ static void load(struct arena *arena, const char *home, const char *path, int de
         }
         const char *identity = path_join(
             arena, path_resolve(arena, "/", path_parent(arena, named)).path, path_name(named));
-        if (strings_have(seen, identity)) {
+        if (strings_have(&config->included, identity)) {
             vec_push(arena, &config->files, named);
         } else {
-            vec_push(arena, seen, identity);
-            load(arena, home, named, depth + 1, config, seen);
+            vec_push(arena, &config->included, identity);
+            load(reader, named, depth + 1, config);
         }
     }
 }
 
-void git_config_load(struct arena *arena, const char *home, const char *path,
-                     struct git_config *config)
+void git_config_load(struct git_reader *reader, const char *path, struct git_config *config)
 {
-    strings seen = {0};
-    load(arena, home, path, 0, config, &seen);
+    load(reader, path, 0, config);
 }
 
 const char *git_config_get(const git_variables *variables, const char *key)
@@ -166,9 +186,10 @@ const char *git_config_get(const git_variables *variables, const char *key)
     return value;
 }
 
-const char *git_config_path(struct arena *arena, const char *home, const char *base,
-                            const char *value)
+const char *git_config_path(const struct git_reader *reader, const char *base, const char *value)
 {
+    struct arena *arena = reader->arena;
+    const char *home = reader->home;
     if (text_starts(value, ":(optional)"))
         value += strlen(":(optional)");
     if (!*value || text_starts(value, "%(prefix)/")) /* the latter is where git is installed */

@@ -1,27 +1,8 @@
-/* Finds the parts of a git repository; see git_layout.h. */
-#include "plan/git_layout.h"
+/* Finds the parts of a git repository, as gitrepository-layout(5) describes them, without running
+ * git; see git.h. */
+#include "plan/git.h"
 
-#include "base/path.h"
-#include "plan/git_config.h"
 #include "policy/discover.h"
-
-#include <string.h>
-
-static bool has(struct arena *arena, const char *directory, const char *name)
-{
-    struct stat status;
-    return path_look(arena, path_join(arena, directory, name), &status);
-}
-
-const char *git_pointer(struct arena *arena, const char *file, const char *prefix)
-{
-    struct buffer text = {0};
-    if (!git_read_file(arena, file, &text) || !text_starts(text.data, prefix))
-        return NULL;
-    while (text.length > 0 && strchr("\r\n", text.data[text.length - 1]))
-        text.data[--text.length] = '\0';
-    return path_join(arena, path_parent(arena, file), text.data + strlen(prefix));
-}
 
 /* NULL if `path` is NULL or leads nowhere. */
 static const char *real_path(struct arena *arena, const char *path)
@@ -32,22 +13,51 @@ static const char *real_path(struct arena *arena, const char *path)
     return found.missing ? NULL : found.path;
 }
 
+/* A worktree's git directory names its .git file in `gitdir`, and a submodule's names its working
+ * tree in core.worktree. A run could have written both ends of a link within the working tree. */
+static bool names_back(struct git_reader *reader, const struct git_repository *found)
+{
+    struct arena *arena = reader->arena;
+    if (path_within(found->common, found->top))
+        return false;
+    const char *back;
+    const char *expected = found->top;
+    if (text_equal(found->directory, found->common)) {
+        const char *named = git_config_get(&found->config, "core.worktree");
+        back = named ? real_path(arena, path_join(arena, found->common, named)) : NULL;
+    } else if (text_equal(path_parent(arena, found->directory),
+                          path_join(arena, found->common, "worktrees"))) {
+        back =
+            real_path(arena, git_pointer(reader, path_join(arena, found->directory, "gitdir"), ""));
+        expected = path_join(arena, found->top, ".git");
+    } else {
+        return false;
+    }
+    return back && text_equal(back, expected);
+}
+
 bool git_open(struct arena *arena, const char *top, struct git_repository *found)
 {
+    struct git_reader reader = {.arena = arena};
     const char *entry = path_join(arena, top, ".git");
     struct stat status;
     if (!path_look(arena, entry, &status) || discover_is_planted(arena, entry, &status))
         return false;
     const char *directory = entry;
     if (!S_ISDIR(status.st_mode)) {
-        const char *named = git_pointer(arena, entry, "gitdir: ");
+        const char *named = git_pointer(&reader, entry, "gitdir: ");
         if (!(directory = real_path(arena, named ? named : entry)))
             return false;
     }
     const char *common =
-        real_path(arena, git_pointer(arena, path_join(arena, directory, "commondir"), ""));
-    *found = (struct git_repository){top, directory, common ? common : directory};
-    return has(arena, directory, "HEAD") && has(arena, found->common, "objects");
+        real_path(arena, git_pointer(&reader, path_join(arena, directory, "commondir"), ""));
+    *found = (struct git_repository){top, directory, .common = common ? common : directory};
+    if (!path_look(arena, path_join(arena, directory, "HEAD"), &status) ||
+        !path_look(arena, path_join(arena, found->common, "objects"), &status))
+        return false;
+    found->config = git_config_parse(&reader, path_join(arena, found->common, "config"));
+    found->proven = text_equal(found->common, entry) || names_back(&reader, found);
+    return true;
 }
 
 bool git_find(struct arena *arena, const char *directory, struct git_repository *found)
@@ -58,22 +68,10 @@ bool git_find(struct arena *arena, const char *directory, struct git_repository 
     return true;
 }
 
-/* A worktree names the file back in its `gitdir`, a submodule in its configuration. */
 const char *git_linked_repository(struct arena *arena, const char *file)
 {
-    const char *own = real_path(arena, git_pointer(arena, file, "gitdir: "));
-    if (!own || !has(arena, own, "HEAD"))
-        return NULL;
-    const char *back = real_path(arena, git_pointer(arena, path_join(arena, own, "gitdir"), ""));
-    if (back && text_equal(back, file)) {
-        const char *worktrees = path_parent(arena, own);
-        const char *common = path_parent(arena, worktrees);
-        return text_equal(path_name(worktrees), "worktrees") && has(arena, common, "objects")
-                   ? common
-                   : NULL;
-    }
-    git_variables config = git_config_parse(arena, path_join(arena, own, "config"));
-    const char *named = git_config_get(&config, "core.worktree");
-    const char *tree = named ? real_path(arena, path_join(arena, own, named)) : NULL;
-    return tree && text_equal(tree, path_parent(arena, file)) ? own : NULL;
+    struct git_repository found;
+    bool proven = text_equal(path_name(file), ".git") &&
+                  git_open(arena, path_parent(arena, file), &found) && found.proven;
+    return proven && !text_equal(found.common, file) ? found.common : NULL;
 }

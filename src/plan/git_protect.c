@@ -3,7 +3,6 @@
 #include "plan/git.h"
 
 #include "base/io.h"
-#include "plan/git_config.h"
 #include "policy/discover.h"
 
 #include <errno.h>
@@ -13,7 +12,8 @@
 #include <unistd.h>
 
 enum {
-    MAX_DEPTH = 32
+    MAX_DEPTH = 32,
+    MAX_GITMODULES_SIZE = 1 << 20
 };
 
 /* From githooks(5). */
@@ -33,10 +33,17 @@ static const char *const command_keys[] = {
     "credential.*.helper",
 };
 
+struct loaded_config {
+    const char *path;
+    git_variables variables;
+};
+
 struct search {
     struct view *view;
     struct arena *arena;
-    const char *home;
+    struct git_reader reader;
+    VEC(struct loaded_config) loaded; /* all worktrees of a repository share one file */
+    bool git_granted;                 /* the policy grants some .git */
     rules writable;       /* the grants through which a command can change the host's files */
     bool settled;         /* the view has been settled for this search */
     git_variables global; /* of the system's and the user's configuration */
@@ -131,7 +138,7 @@ static const char *program_of(struct search *s, const struct git_variable *varia
         bool quoted = *start == '"' || *start == '\'';
         start += quoted;
         const char *word = text_slice(s->arena, start, strcspn(start, quoted ? "\"'" : " \t"));
-        return strchr(word, '/') ? git_config_path(s->arena, s->home, base, word) : NULL;
+        return strchr(word, '/') ? git_config_path(&s->reader, base, word) : NULL;
     }
     return NULL;
 }
@@ -142,11 +149,11 @@ static void protect_named(struct search *s, const git_variables *variables, cons
     vec_each (variable, variables) {
         bool hooks = text_equal(variable->key, "core.hookspath");
         const char *path = hooks || text_equal(variable->key, "init.templatedir")
-                               ? git_config_path(s->arena, s->home, base, variable->value)
+                               ? git_config_path(&s->reader, base, variable->value)
                                : program_of(s, variable, base);
         if (path && hooks)
             protect_hooks(s, path);
-        else if (path && !follow(s, path).missing)
+        else if (path)
             protect(s, path);
     }
 }
@@ -155,10 +162,22 @@ static void protect_named(struct search *s, const git_variables *variables, cons
 static void protect_config(struct search *s, const char *path, git_variables *variables)
 {
     struct git_config config = {.variables = *variables};
-    git_config_load(s->arena, s->home, path, &config);
+    git_config_load(&s->reader, path, &config);
     vec_each (file, &config.files)
         protect(s, *file);
     *variables = config.variables;
+}
+
+/* The same for the configuration in a real common directory, which is read only once. */
+static git_variables protect_common_config(struct search *s, const char *directory)
+{
+    struct loaded_config config = {.path = path_join(s->arena, directory, "config")};
+    vec_each (known, &s->loaded)
+        if (text_equal(known->path, config.path))
+            return known->variables;
+    protect_config(s, config.path, &config.variables);
+    vec_push(s->arena, &s->loaded, config);
+    return config.variables;
 }
 
 static void protect_global(struct search *s)
@@ -174,7 +193,7 @@ static void protect_global(struct search *s)
     };
     const char *cwd = s->view->policy->layers->cwd;
     for (size_t i = 0; i < COUNT(files); i++) {
-        const char *path = files[i] ? git_config_path(s->arena, s->home, cwd, files[i]) : NULL;
+        const char *path = files[i] ? git_config_path(&s->reader, cwd, files[i]) : NULL;
         if (path)
             protect_config(s, path, &s->global);
     }
@@ -206,12 +225,24 @@ static void search_working_tree(struct search *s, const char *top, int depth)
     if (!path_look(s->arena, entry, &status) || discover_is_planted(s->arena, entry, &status) ||
         !first_visit(s, &s->tops, top))
         return;
-    const char *named = git_pointer(s->arena, entry, "gitdir: ");
+    const char *named = git_pointer(&s->reader, entry, "gitdir: ");
     if (named)
         protect(s, entry);
     search_git_directory(s, named ? named : entry, top, depth);
 
-    git_variables modules = git_config_parse(s->arena, path_join(s->arena, top, ".gitmodules"));
+    /* A run can empty .gitmodules anyway, so one that is unfit to read need not stop the next. */
+    const char *list = path_join(s->arena, top, ".gitmodules");
+    if (!path_look(s->arena, list, &status))
+        return;
+    if (!S_ISREG(status.st_mode) || status.st_size > MAX_GITMODULES_SIZE) {
+        vec_push(s->arena, &s->view->notices,
+                 text_format(s->arena,
+                             "%s is not a regular file of at most 1 MiB, so the submodules that "
+                             "it lists may be unprotected; restore or remove it",
+                             list));
+        return;
+    }
+    git_variables modules = git_config_parse(&s->reader, list);
     vec_each (variable, &modules) {
         if (!text_equal(variable->key, "submodule.*.path") || depth >= MAX_DEPTH)
             continue;
@@ -222,7 +253,9 @@ static void search_working_tree(struct search *s, const char *top, int depth)
         const char *own = path_join(s->arena, module.path, ".git");
         if (path_look(s->arena, own, &status))
             search_working_tree(s, module.path, depth + 1);
-        else if (writer_of(s, own))
+        else if (!s->git_granted) /* `git status` on the host would obey a new repository here */
+            protect(s, own);
+        else if (writer_of(s, own)) /* only a warning, as `git submodule update` must work */
             view_restrict(s->view, MOUNT_PROTECT, own, 0, NULL);
     }
 }
@@ -259,7 +292,7 @@ static void search_beneath(struct search *s, const char *directory, int depth)
 /* The working tree that a git directory names, or NULL. */
 static const char *named_top(struct search *s, const char *directory, const git_variables *config)
 {
-    const char *back = git_pointer(s->arena, path_join(s->arena, directory, "gitdir"), "");
+    const char *back = git_pointer(&s->reader, path_join(s->arena, directory, "gitdir"), "");
     const char *tree = back ? path_parent(s->arena, back) : git_config_get(config, "core.worktree");
     if (!tree && text_equal(path_name(directory), ".git"))
         return path_parent(s->arena, directory);
@@ -281,16 +314,19 @@ static void search_git_directory(struct search *s, const char *path, const char 
     if (!first && !top)
         return;
 
-    const char *common = git_pointer(arena, path_join(arena, directory, "commondir"), "");
-    git_variables config = {0};
-    protect_config(s, path_join(arena, common ? common : directory, "config"), &config);
-    protect_config(s, path_join(arena, directory, "config.worktree"), &config);
+    const char *common = git_pointer(&s->reader, path_join(arena, directory, "commondir"), "");
+    git_variables config = protect_common_config(s, common ? follow(s, common).path : directory);
+    git_variables own = {0};
+    protect_config(s, path_join(arena, directory, "config.worktree"), &own);
     /* Hooks run at the top of the working tree, but those of a push in the git directory. */
-    const char *const bases[] = {top, named_top(s, directory, &config), directory};
+    const char *const bases[] = {
+        top, named_top(s, directory, git_config_get(&own, "core.worktree") ? &own : &config),
+        directory};
     for (size_t i = 0; i < COUNT(bases); i++) {
         if (!bases[i] || (i == 1 && top && text_equal(top, bases[i])))
             continue;
         protect_named(s, &config, bases[i]);
+        protect_named(s, &own, bases[i]);
         protect_named(s, &s->global, bases[i]);
     }
     if (!first)
@@ -319,7 +355,7 @@ static void search_upwards(struct search *s, const char *directory, const char *
             (is_file(s, directory, "HEAD") ||
              path_look(s->arena, path_join(s->arena, directory, "hooks"), &status))) {
             git_variables config =
-                git_config_parse(s->arena, path_join(s->arena, directory, "config"));
+                git_config_parse(&s->reader, path_join(s->arena, directory, "config"));
             if (git_config_get(&config, "core.repositoryformatversion"))
                 search_git_directory(s, directory, NULL, 0);
         }
@@ -354,7 +390,7 @@ static void protect_separate_directory(struct search *s, const char *top)
 void git_protect(struct view *view)
 {
     const struct policy_layers *layers = view->policy->layers;
-    struct search s = {.view = view, .arena = view->arena, .home = layers->home};
+    struct search s = {view, view->arena, .reader = {view->arena, .home = layers->home}};
     /* A policy that clears `protect` keeps this only for the .git that it grants. */
     bool everywhere = policy_lists(view->policy, KEY_PROTECT, ".git");
     vec_each (rule, &view->asked)
@@ -364,6 +400,8 @@ void git_protect(struct view *view)
     if (s.writable.count == 0)
         return;
 
+    vec_each (grant, &s.writable)
+        s.git_granted |= grants_git(grant);
     protect_global(&s);
     const char *done = layers->cwd;
     search_upwards(&s, done, NULL);

@@ -13,8 +13,8 @@
 
 typedef bool gatherer(struct view *view, const struct setting *setting, struct error *error);
 
-/* The layer that a grant counts in. One that a link in a writable tree steered counts for less
- * than any hide or protect, since an earlier run may have aimed it. */
+/* Finds the policy layer that a grant counts in. A grant reached through a symbolic link in a
+ * writable directory loses to any hide or protect, since an earlier run may have made the link. */
 static bool rank_found(const struct view *view, const struct setting *setting,
                        const struct resolved *found, int *layer, struct error *error)
 {
@@ -84,8 +84,7 @@ static bool gather_write(struct view *view, const struct setting *setting, struc
     struct rule *rule = NULL;
     if (!grant(view, setting, writing(view), &rule, error))
         return false;
-    if (rule && rule->kind == MOUNT_WRITE && rule->layer >= 0 &&
-        text_equal(path_name(setting->text), ".git"))
+    if (rule)
         git_grant(view, rule);
     return true;
 }
@@ -95,7 +94,7 @@ static bool gather_overlay(struct view *view, const struct setting *setting, str
     struct rule *rule = NULL;
     if (!grant(view, setting, MOUNT_OVERLAY, &rule, error))
         return false;
-    if (rule && !S_ISDIR(rule->mode))
+    if (rule && !S_ISDIR(rule->mode) && !git_grant(view, rule))
         return fail_setting(error, setting, "%s is not a directory; name the one that holds it",
                             setting->written);
     return true;

@@ -126,23 +126,29 @@ static void check_protected(const struct git_watch *watch, const struct supervis
                              list_files(arena, &stale)));
 }
 
-/* Whether the command failed, and git may be why. */
-static bool git_may_have_failed(const struct supervisor *s, const struct outcome *outcome)
+/* Whether the command line has a word, by itself or in a shell script. */
+static bool mentions(const struct supervisor *s, const char *word)
 {
-    int status = outcome->exit_info.status;
-    if (!WIFEXITED(status) || WEXITSTATUS(status) == 0)
-        return false;
     vec_each (argument, &s->spec->argv) {
         strings words = text_split(s->arena, *argument, " \t\n;&|()`/");
-        if (strings_have(&words, "git"))
+        if (strings_have(&words, word))
             return true;
     }
-    return WEXITSTATUS(status) == GIT_FATAL_STATUS;
+    return false;
 }
 
-static void check_hidden(const struct supervisor *s, struct outcome *outcome)
+static void explain_failure(const struct supervisor *s, struct outcome *outcome)
 {
-    if (s->summary->git.hidden.count == 0 || !git_may_have_failed(s, outcome))
+    int status = outcome->exit_info.status;
+    if (!s->summary->git.top || !WIFEXITED(status) || WEXITSTATUS(status) == 0 ||
+        (WEXITSTATUS(status) != GIT_FATAL_STATUS && !mentions(s, "git")))
+        return;
+    /* Other git commands print EROFS themselves. */
+    if (s->summary->git.read_only && (mentions(s, "stash") || mentions(s, "lfs")))
+        vec_push(s->arena, &outcome->warnings,
+                 "the repository is read-only, and `git stash` and `git lfs status` fail when "
+                 "they cannot write its index; to allow that, pass -w .git or set write = .git");
+    if (s->summary->git.hidden.count == 0)
         return;
     AUTO_CLOSE int index = open_index(&s->summary->git);
     git_entries entries = {0};
@@ -167,7 +173,7 @@ static void finish(void *state, struct supervisor *s)
     if (s->outcome->measured) {
         check_configs(watch, s, &s->outcome->warnings);
         check_protected(watch, s, &s->outcome->warnings);
-        check_hidden(s, s->outcome);
+        explain_failure(s, s->outcome);
     }
     io_close(&watch->index);
     io_close(&watch->creations);

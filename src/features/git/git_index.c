@@ -11,6 +11,7 @@
 
 enum {
     MAX_INDEX_SIZE = 256 << 20,
+    MAX_MATCHED_BYTES = 16 << 20, /* a short entry of version 4 can repeat a long name */
     HEADER_SIZE = 12,
     MTIME_OFFSET = 8,
     HASH_OFFSET = 40,
@@ -100,19 +101,21 @@ bool git_index_read(struct arena *arena, int fd, const struct git_plan *git, con
                        .version = read_u32(file.data + 4),
                        .hash_size = git->hash_size};
     /* `paths` is in the order of path_compare, so dropping the nested ones lets bsearch work. */
-    strings writable_dirs = {0};
+    strings roots = {0};
     vec_each (path, paths)
-        if (writable_dirs.count == 0 ||
-            !path_within(path_rest(*path, git->top), writable_dirs.items[writable_dirs.count - 1]))
-            vec_push(&scratch, &writable_dirs, path_rest(*path, git->top));
+        if (roots.count == 0 ||
+            !path_within(path_rest(*path, git->top), roots.items[roots.count - 1]))
+            vec_push(&scratch, &roots, path_rest(*path, git->top));
+    size_t matched = 0;
     for (uint32_t left = read_u32(file.data + 8); left > 0; left--) {
         struct git_entry entry;
-        if (r.version < 2 || r.version > 4 || !read_entry(&r, &entry))
+        if (r.version < 2 || r.version > 4 || matched > MAX_MATCHED_BYTES ||
+            !read_entry(&r, &entry))
             return false;
-        if (writable_dirs.count > 0 &&
-            bsearch(r.name, (const void *)writable_dirs.items, writable_dirs.count,
-                    sizeof *writable_dirs.items, by_name)) {
+        if (roots.count > 0 &&
+            bsearch(r.name, (const void *)roots.items, roots.count, sizeof *roots.items, by_name)) {
             entry.path = path_join(arena, git->top, r.name);
+            matched += sizeof entry + strlen(entry.path);
             vec_push(arena, entries, entry);
         }
     }

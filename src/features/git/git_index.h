@@ -4,7 +4,6 @@
 
 #include "plan/git_plan.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct git_entry {
@@ -17,6 +16,6 @@ struct git_entry {
 typedef VEC(struct git_entry) git_entries;
 
 /* Lists the entries at or beneath any of `paths`, sorted as by strcmp. Fails for an index that is
- * damaged, or split over two files. */
+ * damaged or split over two files, or if the entries would take more than 16 MiB. */
 bool git_index_read(struct arena *arena, int fd, const struct git_plan *git, const strings *paths,
                     git_entries *entries);

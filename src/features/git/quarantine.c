@@ -4,15 +4,18 @@
 #include "base/io.h"
 #include "base/system.h"
 #include "features/features.h"
+#include "plan/git.h"
 #include "plan/state_dirs.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/file.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
-    MAX_RECORD_SIZE = 64 << 20
+    MAX_RECORD_SIZE = 64 << 20,
+    RECORD_LIFETIME_SECONDS = 30 * 24 * 60 * 60
 };
 
 /* A file in sbx's state directory that lists the names to quarantine, in case sbx is killed before
@@ -22,31 +25,61 @@ struct record {
     int fd; /* -1 if there is none */
 };
 
-static void quarantine(struct arena *arena, const char *maker, const char *path, strings *warnings)
+/* The writable directories, and the repository of a project that is a worktree or a submodule. */
+static strings scope_of(const struct supervisor *s)
 {
+    strings scope = {0};
+    struct git_repository repository;
+    vec_each (directory, &s->writable_dirs)
+        vec_push(s->arena, &scope, *directory);
+    if (s->layers->project && git_find(s->arena, s->layers->project, &repository) &&
+        repository.proven)
+        vec_push(s->arena, &scope, repository.common);
+    s->arena->lookup_error = NULL; /* planning reports it */
+    return scope;
+}
+
+/* The run may have removed the directory's permissions to keep its file in place. */
+static bool rename_in(struct arena *arena, const char *directory, const char *from, const char *to)
+{
+    struct stat status;
+    AUTO_CLOSE int above =
+        path_open(AT_FDCWD, path_parent(arena, directory), O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, directory, O_PATH | O_DIRECTORY, 0);
+    return fd >= 0 && (renameat(fd, from, fd, to) == 0 ||
+                       (errno == EACCES && above >= 0 && fstat(fd, &status) == 0 &&
+                        fchmodat(above, path_name(directory), (status.st_mode & 07777) | S_IRWXU,
+                                 AT_SYMLINK_NOFOLLOW) == 0 &&
+                        renameat(fd, from, fd, to) == 0));
+}
+
+static void quarantine(const struct supervisor *s, const char *run, const char *path,
+                       strings *warnings)
+{
+    struct arena *arena = s->arena;
     struct stat status;
     if (lstat(path, &status) < 0 && (errno == ENOENT || errno == ENOTDIR))
         return;
-    /* The path was real at launch, so a symbolic link on the way to it is the run's work too. */
+    /* The path was real at launch, so a symbolic link on the way to it is new too. If the command
+     * cannot have made that link, it stays, and rename_in refuses to follow it. */
+    strings scope = scope_of(s);
     struct resolved found = path_resolve(arena, "/", path);
-    if (found.links.count > 0)
+    if (found.links.count > 0 &&
+        writable_dirs_contain(&scope, path_parent(arena, found.links.items[0].path)))
         path = found.links.items[0].path;
-    /* The run may have closed the directory to keep its file in place. */
-    AUTO_CLOSE int parent = path_open(AT_FDCWD, path_parent(arena, path), O_PATH | O_DIRECTORY, 0);
-    if (parent >= 0 && fstat(parent, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
-        chmod(path_parent(arena, path), (status.st_mode & 07777) | S_IRWXU);
     const char *aside =
         text_format(arena, "%s.set-aside-%s", path_name(path), system_unique_name(arena));
-    if (parent >= 0 && renameat(parent, path_name(path), parent, aside) == 0)
-        vec_push(arena, warnings,
-                 text_format(arena, "%s made %s, which would steer git; it was set aside as %s",
-                             maker, path, aside));
-    else if (errno != ENOENT)
-        vec_push(arena, warnings,
-                 text_format(arena,
-                             "%s made %s, which would steer git, and it cannot be set aside "
-                             "(%s); remove it before you run git",
-                             maker, path, strerror(errno)));
+    const char *result;
+    if (rename_in(arena, path_parent(arena, path), path_name(path), aside))
+        result = text_format(arena, "it was set aside as %s; rename it back if it is yours", aside);
+    else if (errno == ENOENT)
+        return;
+    else
+        result = text_format(arena, "it cannot be set aside (%s), so check it before you run git",
+                             strerror(errno));
+    vec_push(arena, warnings,
+             text_format(arena, "a file appeared during or after %s: %s, which would steer git; %s",
+                         run, path, result));
 }
 
 /* Each file in it holds absolute paths, each ended by a NUL. The number is the format's version. */
@@ -84,20 +117,33 @@ static bool write_record(void *state, struct supervisor *s)
     return true;
 }
 
-/* A record that is not locked, and that its run did not remove, is that of a killed run. */
-static void recover(struct arena *arena, int directory, const char *name, strings *warnings)
+/* A record that is not locked, and that its run did not remove, is that of a killed run. Names of
+ * other projects stay in it until it expires. If it cannot be updated, they are all checked again.
+ */
+static void recover(const struct supervisor *s, int directory, const char *name, strings *warnings)
 {
     AUTO_CLOSE int fd = openat(directory, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct buffer names = {0};
+    struct buffer rest = {0};
     struct stat status;
     if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0 ||
         status.st_nlink == 0 || status.st_size == 0 || status.st_uid != geteuid() ||
-        !io_read_all(arena, fd, MAX_RECORD_SIZE, &names))
+        !io_read_all(s->arena, fd, MAX_RECORD_SIZE, &names))
         return;
+    bool expired = status.st_mtime < time(NULL) - RECORD_LIFETIME_SECONDS;
+    strings scope = scope_of(s);
     const char *end = names.data + names.length;
-    for (const char *path = names.data; path + strlen(path) < end; path += strlen(path) + 1)
-        quarantine(arena, "an earlier run, whose sbx was killed,", path, warnings);
-    unlinkat(directory, name, 0); /* if this fails, the next run checks the names again */
+    for (const char *path = names.data; !expired && path + strlen(path) < end;
+         path += strlen(path) + 1)
+        if (writable_dirs_contain(&scope, path))
+            quarantine(s, "an earlier run whose sbx was killed", path, warnings);
+        else
+            buffer_add(s->arena, &rest, path, strlen(path) + 1);
+    if (rest.length == 0)
+        unlinkat(directory, name, 0);
+    else if (rest.length < names.length &&
+             pwrite(fd, rest.data, rest.length, 0) == (ssize_t)rest.length)
+        (void)!ftruncate(fd, (off_t)rest.length);
 }
 
 /* sbx's own helper runs, whose warnings nobody sees, write to the package store or nowhere. */
@@ -123,7 +169,7 @@ static void recover_all(struct supervisor *s)
     strings warnings = {0};
     for (const struct dirent *entry;
          records && (entry = io_next_entry(records)) && writes_users_files(arena, policy);)
-        recover(arena, dirfd(records), entry->d_name, &warnings);
+        recover(s, dirfd(records), entry->d_name, &warnings);
     vec_each (warning, &warnings) {
         if (s->options->store) /* a session's outcome is printed only when the session ends */
             say("warning: %s", *warning);
@@ -139,7 +185,7 @@ static void check_names(struct supervisor *s)
     const char *report = s->plan ? s->plan->request->report : NULL;
     struct stat status;
     vec_each (path, &s->summary->quarantine)
-        quarantine(arena, "the run", *path, &outcome->warnings);
+        quarantine(s, "the run", *path, &outcome->warnings);
     vec_each (path, &s->summary->missing_protected) {
         if (lstat(*path, &status) < 0 || (report && text_equal(*path, report)))
             continue;

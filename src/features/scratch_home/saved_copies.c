@@ -83,12 +83,16 @@ bool saved_add(struct saved *copy, const char *name, const struct stat *status,
     return (copy->fd >= 0 || make_copy(copy)) && write_entry(copy, name, status, content);
 }
 
+/* An entry that stat(2) failed on counts as the oldest. */
+static struct timespec modified(const FTSENT *entry)
+{
+    return entry->fts_info == FTS_NS ? (struct timespec){0} : entry->fts_statp->st_mtim;
+}
+
 static int newest_first(const FTSENT **left, const FTSENT **right)
 {
-    if ((*left)->fts_level != 1 || (*left)->fts_info == FTS_NS || (*right)->fts_info == FTS_NS)
-        return 0;
-    struct timespec a = (*left)->fts_statp->st_mtim;
-    struct timespec b = (*right)->fts_statp->st_mtim;
+    struct timespec a = modified(*left);
+    struct timespec b = modified(*right);
     return a.tv_sec != b.tv_sec ? (a.tv_sec < b.tv_sec ? 1 : -1) : (int)(b.tv_nsec - a.tv_nsec);
 }
 
