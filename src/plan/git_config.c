@@ -139,7 +139,8 @@ git_variables git_config_parse(struct git_reader *reader, const char *path)
     return variables;
 }
 
-static void load(struct git_reader *reader, const char *path, int depth, struct git_config *config)
+void git_config_load(struct git_reader *reader, const char *path, int depth,
+                     struct git_config *config)
 {
     struct arena *arena = reader->arena;
     vec_push(arena, &config->files, path);
@@ -167,14 +168,9 @@ static void load(struct git_reader *reader, const char *path, int depth, struct 
             vec_push(arena, &config->files, named);
         } else {
             vec_push(arena, &config->included, identity);
-            load(reader, named, depth + 1, config);
+            git_config_load(reader, named, depth + 1, config);
         }
     }
-}
-
-void git_config_load(struct git_reader *reader, const char *path, struct git_config *config)
-{
-    load(reader, path, 0, config);
 }
 
 const char *git_config_get(const git_variables *variables, const char *key)

@@ -34,8 +34,9 @@ const char *git_pointer(struct git_reader *reader, const char *file, const char 
 git_variables git_config_parse(struct git_reader *reader, const char *path);
 
 /* Adds a file and all that it includes. Every includeIf counts as true, since a command can change
- * what the condition tests, such as the branch. */
-void git_config_load(struct git_reader *reader, const char *path, struct git_config *config);
+ * what the condition tests, such as the branch. `depth` starts at 0. */
+void git_config_load(struct git_reader *reader, const char *path, int depth,
+                     struct git_config *config);
 
 /* The last value of a key, or NULL. */
 const char *git_config_get(const git_variables *variables, const char *key);

@@ -18,22 +18,14 @@ static const char *real_path(struct arena *arena, const char *path)
 static bool names_back(struct git_reader *reader, const struct git_repository *found)
 {
     struct arena *arena = reader->arena;
-    if (path_within(found->common, found->top))
-        return false;
-    const char *back;
-    const char *expected = found->top;
-    if (text_equal(found->directory, found->common)) {
-        const char *named = git_config_get(&found->config, "core.worktree");
-        back = named ? real_path(arena, path_join(arena, found->common, named)) : NULL;
-    } else if (text_equal(path_parent(arena, found->directory),
-                          path_join(arena, found->common, "worktrees"))) {
-        back =
-            real_path(arena, git_pointer(reader, path_join(arena, found->directory, "gitdir"), ""));
-        expected = path_join(arena, found->top, ".git");
-    } else {
-        return false;
-    }
-    return back && text_equal(back, expected);
+    bool worktree = text_equal(path_parent(arena, found->directory),
+                               path_join(arena, found->common, "worktrees"));
+    const char *back = worktree
+                           ? git_pointer(reader, path_join(arena, found->directory, "gitdir"), "")
+                           : git_config_get(&found->config, "core.worktree");
+    back = back ? real_path(arena, path_join(arena, found->common, back)) : NULL;
+    return back && !path_within(found->common, found->top) &&
+           text_equal(back, worktree ? path_join(arena, found->top, ".git") : found->top);
 }
 
 bool git_open(struct arena *arena, const char *top, struct git_repository *found)

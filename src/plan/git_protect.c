@@ -162,7 +162,7 @@ static void protect_named(struct search *s, const git_variables *variables, cons
 static void protect_config(struct search *s, const char *path, git_variables *variables)
 {
     struct git_config config = {.variables = *variables};
-    git_config_load(&s->reader, path, &config);
+    git_config_load(&s->reader, path, 0, &config);
     vec_each (file, &config.files)
         protect(s, *file);
     *variables = config.variables;

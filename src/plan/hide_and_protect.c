@@ -1,4 +1,4 @@
-/* The rules that take away; see hide_and_protect.h. */
+/* Adds the hide and protect rules; see hide_and_protect.h. */
 #include "plan/hide_and_protect.h"
 
 #include "plan/state_dirs.h"
@@ -97,9 +97,9 @@ static void hide_and_protect(struct view *view, struct error *error)
                 vec_each (path, &setting->matches)
                     restrict_path(view, setting, *path, &aliases);
             } else if (setting->origin.layer == 0 && key == KEY_PROTECT) {
-                vec_each (tree, &writable)
-                    view_restrict(view, MOUNT_PROTECT, path_join(view->arena, *tree, setting->text),
-                                  0, setting);
+                vec_each (directory, &writable)
+                    view_restrict(view, MOUNT_PROTECT,
+                                  path_join(view->arena, *directory, setting->text), 0, setting);
             } else {
                 restrict_path(view, setting, view_path_of(view, setting->text),
                               setting->origin.layer == 0 ? &home_aliases : &aliases);

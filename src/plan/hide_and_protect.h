@@ -1,5 +1,4 @@
-/* The rules that take away: hide, protect, and what sbx guards of its own. Runs in the supervisor.
- */
+/* The hide and protect rules, of the policy and for sbx's own files. Runs in the supervisor. */
 #pragma once
 
 #include "plan/file_view.h"

@@ -13,24 +13,19 @@
 
 typedef bool gatherer(struct view *view, const struct setting *setting, struct error *error);
 
-/* Finds the policy layer that a grant counts in. A grant reached through a symbolic link in a
- * writable directory loses to any hide or protect, since an earlier run may have made the link. */
-static bool rank_found(const struct view *view, const struct setting *setting,
-                       const struct resolved *found, int *layer, struct error *error)
+/* Resolves a path, and finds the policy layer that its grant counts in. A grant reached through a
+ * symbolic link in a writable directory loses to any hide or protect, since an earlier run may have
+ * made the link. */
+static bool resolve_grant(struct view *view, const struct setting *setting, const char *path,
+                          struct resolved *found, int *layer, struct error *error)
 {
     struct error cause = {0};
     bool via_untrusted_link = false;
+    *found = path_follow(view->arena, &view->last_dir, view_path_of(view, path));
     if (!writable_dirs_check_links(&view->writable_dirs, found, &via_untrusted_link, &cause))
         return fail_setting(error, setting, "%s", cause.text);
     *layer = via_untrusted_link ? LAYER_BUILT_IN : (int)setting->origin.layer;
     return true;
-}
-
-static bool rank(struct view *view, const struct setting *setting, const char *path, int *layer,
-                 struct error *error)
-{
-    struct resolved found = path_follow(view->arena, &view->last_dir, view_path_of(view, path));
-    return rank_found(view, setting, &found, layer, error);
 }
 
 static enum mount_kind writing(const struct view *view)
@@ -43,9 +38,8 @@ static bool grant(struct view *view, const struct setting *setting, enum mount_k
                   struct rule **rule, struct error *error)
 {
     int layer = 0;
-    struct resolved found =
-        path_follow(view->arena, &view->last_dir, view_path_of(view, setting->text));
-    if (!rank_found(view, setting, &found, &layer, error))
+    struct resolved found;
+    if (!resolve_grant(view, setting, setting->text, &found, &layer, error))
         return false;
     *rule = view_show_found(view, kind, found, layer, setting);
     if (!*rule)
@@ -100,7 +94,7 @@ static bool gather_overlay(struct view *view, const struct setting *setting, str
     return true;
 }
 
-/* Moves the newest rule to a place of its own. */
+/* Moves the newest rule to a mount's destination. */
 static struct rule *relocate(struct view *view, const char *place)
 {
     struct rule moved = view->asked.items[--view->asked.count];
@@ -110,7 +104,7 @@ static struct rule *relocate(struct view *view, const char *place)
     return rule;
 }
 
-/* Undoes what the host's links did to a place. Those of the first `links` waypoints stay. */
+/* Keeps a destination as written, and forgets all followed links but the first `links`. */
 static void keep_verbatim(struct view *view, struct rule *rule, const char *place, size_t links)
 {
     rule->path = place;
@@ -123,7 +117,8 @@ static bool gather_mount(struct view *view, const struct setting *setting, struc
     struct rule *rule = NULL;
     int layer = 0;
     size_t links = view->followed_links.count;
-    if ((!setting->verbatim && !rank(view, setting, setting->second, &layer, error)) ||
+    if ((!setting->verbatim &&
+         !resolve_grant(view, setting, setting->second, &(struct resolved){0}, &layer, error)) ||
         !grant(view, setting, setting->writable ? writing(view) : MOUNT_READ, &rule, error))
         return false;
     if (rule) {
@@ -140,7 +135,8 @@ static bool gather_tmpfs(struct view *view, const struct setting *setting, struc
 {
     int layer = (int)setting->origin.layer;
     size_t links = view->followed_links.count;
-    if (!setting->verbatim && !rank(view, setting, setting->text, &layer, error))
+    if (!setting->verbatim &&
+        !resolve_grant(view, setting, setting->text, &(struct resolved){0}, &layer, error))
         return false;
     enum mount_kind kind = setting->verbatim && !setting->writable ? MOUNT_SKELETON : MOUNT_TMPFS;
     struct rule *rule = view_place(view, kind, view_path_of(view, setting->text));
@@ -186,19 +182,19 @@ static bool gather_program(struct view *view, const struct setting *setting, str
 static bool gather_cache(struct view *view, const struct setting *setting, struct error *error)
 {
     const char *path = view_path_of(view, setting->text);
-    const char *store = state_project_cache(view->arena, view->policy->layers, path);
+    const char *directory = state_project_cache(view->arena, view->policy->layers, path);
     int layer = 0;
-    /* A toolchain's add-on keeps nothing where the home directory is not the usual scratch one:
+    /* A toolchain's preset keeps no cache where the home directory is not the usual scratch one:
      * under judge, one submission would find what another left. */
     if (setting->origin.kind == FROM_PRESET && !view->scratch_home)
         return true;
-    if (!store)
+    if (!directory)
         return fail_setting(error, setting,
                             "there is nowhere to keep it; set HOME or XDG_CACHE_HOME");
-    if (!rank(view, setting, setting->text, &layer, error))
+    if (!resolve_grant(view, setting, setting->text, &(struct resolved){0}, &layer, error))
         return false;
     struct rule *rule = view_place(view, writing(view), path);
-    rule->source = path_follow(view->arena, &view->last_dir, store).path;
+    rule->source = path_follow(view->arena, &view->last_dir, directory).path;
     rule->layer = layer;
     rule->setting = setting;
     rule->named = true;

@@ -82,8 +82,8 @@ static bool is_split(struct reader *r)
 
 static int by_name(const void *name, const void *item)
 {
-    const char *tree = *(const char *const *)item;
-    return path_within(name, tree) ? 0 : path_compare(name, tree);
+    const char *root = *(const char *const *)item;
+    return path_within(name, root) ? 0 : path_compare(name, root);
 }
 
 bool git_index_read(struct arena *arena, int fd, const struct git_plan *git, const strings *paths,

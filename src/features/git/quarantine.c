@@ -146,12 +146,12 @@ static void recover(const struct supervisor *s, int directory, const char *name,
         (void)!ftruncate(fd, (off_t)rest.length);
 }
 
-/* sbx's own helper runs, whose warnings nobody sees, write to the package store or nowhere. */
+/* sbx's own helper runs, whose warnings nobody sees, write to the package cache or nowhere. */
 static bool writes_users_files(struct arena *arena, const struct policy *policy)
 {
-    const char *store = state_package_cache(arena, policy->layers);
+    const char *cache = state_package_cache(arena, policy->layers);
     vec_each (setting, &policy->values[KEY_WRITE])
-        if (!store || !path_within((*setting)->text, store))
+        if (!cache || !path_within((*setting)->text, cache))
             return true;
     return false;
 }

@@ -169,13 +169,13 @@ static int by_size(const void *left, const void *right)
                                                    : 1;
 }
 
-static void tell(struct arena *arena, strings *messages, const strings *names,
-                 const char *exit_info)
+static void report_loss(struct arena *arena, strings *messages, const strings *names,
+                        const char *advice)
 {
     if (names->count > 0)
         vec_push(arena, messages,
                  text_format(arena, "changes to the home directory were thrown away: %s; %s",
-                             text_join(arena, names, ", "), exit_info));
+                             text_join(arena, names, ", "), advice));
 }
 
 /* The smallest files go first, so that one large file does not crowd out many. */
@@ -190,16 +190,16 @@ static void save_files(struct discards *d, strings *warnings)
         save_file(d, file, &copy, &names);
     saved_end(&copy);
     if (names.count > 0)
-        tell(
+        report_loss(
             arena, warnings, &names,
             text_format(arena, "keep such a path with write or cache; a copy is in %s", copy.path));
-    tell(arena, warnings, &d->too_large,
-         text_format(arena, "too large to save, as a run's copy holds at most %d MiB",
-                     SAVED_RUN_BYTES >> 20));
-    tell(arena, warnings, &d->hidden, "no copy was saved, as the policy hides that name");
-    tell(arena, warnings, &d->failed,
-         text_format(arena, "cannot save a copy in %s: %s",
-                     copy.parent ? copy.parent : "the state directory", strerror(d->cause)));
+    report_loss(arena, warnings, &d->too_large,
+                text_format(arena, "too large to save, as a run's copy holds at most %d MiB",
+                            SAVED_RUN_BYTES >> 20));
+    report_loss(arena, warnings, &d->hidden, "no copy was saved, as the policy hides that name");
+    report_loss(arena, warnings, &d->failed,
+                text_format(arena, "cannot save a copy in %s: %s",
+                            copy.parent ? copy.parent : "the state directory", strerror(d->cause)));
 }
 
 static bool saves_copies(const struct plan *plan)
@@ -207,7 +207,7 @@ static bool saves_copies(const struct plan *plan)
     return policy_number(plan->policy, KEY_HOME) == HOME_SCRATCH;
 }
 
-static void inspect(const struct plan *plan, int scratch, struct outcome *outcome)
+static void save_and_report(const struct plan *plan, int scratch, struct outcome *outcome)
 {
     AUTO_CLOSE int layers =
         plan->home_layers ? path_open(AT_FDCWD, plan->home_layers, O_PATH | O_DIRECTORY, 0) : -1;
@@ -218,7 +218,7 @@ static void inspect(const struct plan *plan, int scratch, struct outcome *outcom
     else
         vec_each (file, &d.files)
             note(&d, &d.removed, file->name);
-    tell(d.arena, &outcome->notices, &d.removed, "keep such a path with write or cache");
+    report_loss(d.arena, &outcome->notices, &d.removed, "keep such a path with write or cache");
 }
 
 static int open_process(pid_t pid)
@@ -235,16 +235,16 @@ static bool await_exit(int process)
     return true;
 }
 
-/* Init kills the sandbox when the supervisor's end of the channel closes, so this process must not
- * keep that open. */
-static _Noreturn void outlive(const struct plan *plan, int scratch, int supervisor, int init)
+/* The watcher process. Init kills the sandbox when the supervisor's end of the channel closes, so
+ * this process must not keep that open. */
+static _Noreturn void run_watcher(const struct plan *plan, int scratch, int supervisor, int init)
 {
     const int kept[] = {scratch, supervisor, init};
     struct outcome outcome = {0};
     if (!system_close_range(STDIN_FILENO, STDOUT_FILENO) || setpgid(0, 0) < 0 ||
         !io_close_others(kept, COUNT(kept)) || !await_exit(supervisor) || !await_exit(init))
         _exit(EXIT_SBX_FAILED);
-    inspect(plan, scratch, &outcome);
+    save_and_report(plan, scratch, &outcome);
     if (plan->backend->destroy)
         plan->backend->destroy(plan);
     vec_each (warning, &outcome.warnings)
@@ -262,7 +262,7 @@ static int start_watcher(const struct plan *plan, int scratch, int supervisor, i
     pid_t pid = (pid_t)syscall(SYS_clone, CLONE_PIDFD | SIGCHLD | (in_session ? CLONE_PARENT : 0),
                                NULL, &watcher, NULL, NULL);
     if (pid == 0)
-        outlive(plan, scratch, supervisor, init);
+        run_watcher(plan, scratch, supervisor, init);
     if (pid > 0 && !in_session)
         (void)setpgid(pid, pid); /* fails only if the child has gone */
     return watcher;
@@ -295,7 +295,7 @@ static void finish(void *state, struct supervisor *s)
     int *watcher = state;
     siginfo_t end;
     if (s->started && plan && (plan->home_layers || (s->scratch >= 0 && plan->view.scratch_home)))
-        inspect(plan, s->scratch, s->outcome);
+        save_and_report(plan, s->scratch, s->outcome);
     if (*watcher <= 0)
         return;
     if (syscall(SYS_pidfd_send_signal, *watcher, SIGKILL, NULL, 0) == 0)

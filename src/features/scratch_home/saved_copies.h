@@ -30,6 +30,5 @@ bool saved_has_room(const struct saved *copy, int64_t size);
 bool saved_add(struct saved *copy, const char *name, const struct stat *status,
                const struct buffer *content);
 
-/* Removes the copies that have expired, and the oldest of the others if all together are too large.
- */
+/* Removes the expired copies, and the oldest of the others if all together are too large. */
 void saved_end(struct saved *copy);
