@@ -51,38 +51,33 @@ static const char *name_of(struct arena *arena, const char *path)
                : path;
 }
 
-/* Adds a row "NAME\tSIZE" for each entry, apart from dot files and the paths in `except`. */
-static bool add_rows(struct arena *arena, const char *directory, const strings *except,
-                     strings *rows, struct error *error)
+/* Adds the path of each entry. The directory may be a link, or be missing. */
+static bool list_directory(struct arena *arena, const char *directory, strings *paths,
+                           struct error *error)
 {
     AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, text_format(arena, "%s/.", directory));
-    if (!entries)
-        return errno == ENOENT || fail_errno(error, "cannot read %s", directory);
-    for (const struct dirent *entry; (entry = io_next_entry(entries));) {
-        const char *path = path_join(arena, directory, entry->d_name);
-        if (entry->d_name[0] != '.' && !strings_have(except, path))
-            vec_push(arena, rows,
-                     text_format(arena, "%s\t%s", text_printable(arena, name_of(arena, path)),
-                                 space_used(arena, path)));
-    }
-    return errno == 0 || fail_errno(error, "cannot read %s", directory);
+    for (const struct dirent *entry; entries && (entry = io_next_entry(entries));)
+        vec_push(arena, paths, path_join(arena, directory, entry->d_name));
+    return errno == (entries ? 0 : ENOENT) || fail_errno(error, "cannot read %s", directory);
 }
 
 static bool list(struct arena *arena, const struct policy_layers *layers, struct error *error)
 {
     const char *projects = state_projects(arena, layers);
     const char *cache = path_parent(arena, projects);
-    strings layouts = {0};
-    strings rows = {0};
-    vec_push(arena, &layouts, projects);
-    vec_push(arena, &layouts, path_join(arena, cache, STATE_STORE));
-    vec_each (layout, &layouts)
-        if (!add_rows(arena, *layout, &layouts, &rows, error))
+    const char *packages = path_join(arena, cache, STATE_STORE);
+    const char *directories[] = {projects, packages, cache, state_discarded(arena, layers)};
+    strings paths = {0};
+    strings rows = {0}; /* each is "NAME\tSIZE" */
+    for (size_t i = 0; i < COUNT(directories); i++)
+        if (directories[i] && !list_directory(arena, directories[i], &paths, error))
             return false;
-    const char *discarded = state_discarded(arena, layers);
-    if (!add_rows(arena, cache, &layouts, &rows, error) ||
-        (discarded && !add_rows(arena, discarded, &layouts, &rows, error)))
-        return false;
+    vec_each (path, &paths)
+        if (*path_name(*path) != '.' && !text_equal(*path, projects) &&
+            !text_equal(*path, packages))
+            vec_push(arena, &rows,
+                     text_format(arena, "%s\t%s", text_printable(arena, name_of(arena, *path)),
+                                 space_used(arena, *path)));
     strings_sort(&rows);
     vec_each (row, &rows) {
         int name_length = (int)strcspn(*row, "\t");
@@ -101,16 +96,15 @@ static bool clear_all(struct arena *arena, const struct policy_layers *layers, s
 {
     const char *directory = state_directory(arena, layers, STATE_CACHE);
     const char *store = state_package_cache(arena, layers);
-    if (!package_cache_evict(arena, store, store, error))
+    strings paths = {0};
+    if (!package_cache_evict(arena, store, store, error) ||
+        !list_directory(arena, directory, &paths, error))
         return false;
-    AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, text_format(arena, "%s/.", directory));
-    if (!entries)
-        return errno == ENOENT || fail_errno(error, "cannot read %s", directory);
-    for (const struct dirent *entry; (entry = io_next_entry(entries));)
-        if (!text_equal(entry->d_name, STATE_STORE) && /* a run has just made a new one */
-            !remove_tree(path_join(arena, directory, entry->d_name), error))
+    /* If the package cache exists now, a concurrent run has just made it. */
+    vec_each (path, &paths)
+        if (!text_equal(path_name(*path), STATE_STORE) && !remove_tree(*path, error))
             return false;
-    return errno == 0 || fail_errno(error, "cannot read %s", directory);
+    return true;
 }
 
 /* A project that is named need not exist any more. Without a name it is the current one. */

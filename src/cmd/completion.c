@@ -43,25 +43,15 @@ static struct choices choices_of(struct arena *arena, const char *usage)
 
 static struct choices values_of(struct arena *arena, const struct key *key)
 {
-    struct choices choices = choices_of(arena, key->words ? key->words : "");
-    switch (key->type) {
-    case TYPE_POLICY:
-        return choices_of(arena, "PRESET|FILE");
-    case TYPE_WAIVER:
+    enum value_type type = key->type;
+    if (type == TYPE_WAIVER)
         return (struct choices){.words = key_names(arena, ITEM_COUNT)};
-    case TYPE_COMMAND:
-        return choices_of(arena, "COMMAND");
-    case TYPE_WORD_OR_PATH:
-    case TYPE_PATH:
-    case TYPE_PLACE:
-    case TYPE_PATTERN:
-    case TYPE_MOUNT:
-    case TYPE_PACKAGE:
-        choices.files = true;
-        return choices;
-    default:
-        return choices;
-    }
+    if (type == TYPE_POLICY || type == TYPE_COMMAND)
+        return choices_of(arena, type == TYPE_POLICY ? "PRESET|FILE" : "COMMAND");
+    struct choices choices = choices_of(arena, key->words ? key->words : "");
+    choices.files |= type == TYPE_WORD_OR_PATH || type == TYPE_PATH || type == TYPE_PLACE ||
+                     type == TYPE_PATTERN || type == TYPE_MOUNT || type == TYPE_PACKAGE;
+    return choices;
 }
 
 static flags shared_flags(struct arena *arena)

@@ -76,16 +76,6 @@ static bool revoke_trust(struct arena *arena, const struct policy_layers *layers
     return count > 0 || trust_revoke(arena, layers, path, error);
 }
 
-static bool list(struct arena *arena, const struct policy_layers *layers, struct error *error)
-{
-    strings paths = {0};
-    if (!trust_list(arena, layers, &paths, error))
-        return false;
-    vec_each (path, &paths)
-        puts(text_printable(arena, *path));
-    return true;
-}
-
 static bool trust_main(struct arena *arena, const struct arguments *arguments, struct error *error)
 {
     struct policy_layers layers = {0};
@@ -97,10 +87,16 @@ static bool trust_main(struct arena *arena, const struct arguments *arguments, s
         return false;
 
     const char *name = arguments->words.count ? arguments->words.items[0] : NULL;
-    return given[LIST] ? list(arena, &layers, error)
-           : given[REVOKE]
-               ? revoke_trust(arena, &layers, name, error)
-               : approve(arena, name ? discovered_path(arena, &layers, name) : NULL, error);
+    if (given[REVOKE])
+        return revoke_trust(arena, &layers, name, error);
+    if (!given[LIST])
+        return approve(arena, name ? discovered_path(arena, &layers, name) : NULL, error);
+    strings paths = {0};
+    if (!trust_list(arena, &layers, &paths, error))
+        return false;
+    vec_each (path, &paths)
+        puts(text_printable(arena, *path));
+    return true;
 }
 
 const struct parsed_verb verb_trust = {

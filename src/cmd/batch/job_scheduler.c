@@ -2,7 +2,6 @@
 #include "cmd/batch/scheduler.h"
 
 #include "base/system.h"
-#include "cmd/batch/job.h"
 #include "run/supervisor.h"
 
 #include <unistd.h>
@@ -125,4 +124,11 @@ void dispatch_run(struct arena *arena, struct dispatch *d)
         take_events(d, fds);
     }
     error_add(&d->error, false, "nothing is reading the reports, and the last ones are dropped");
+}
+
+void dispatch_release(struct dispatch *d)
+{
+    report_queue_close(&d->report_queue);
+    resume_file_close(&d->resume_file);
+    lines_close(&d->lines);
 }

@@ -1,7 +1,5 @@
 /* Cuts the batch's input into lines; see line_reader.h. */
-#include "cmd/batch/line_reader.h"
-
-#include "base/text.h"
+#include "cmd/batch/job.h"
 
 #include <errno.h>
 #include <stdlib.h>

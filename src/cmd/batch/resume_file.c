@@ -3,7 +3,6 @@
 
 #include "base/io.h"
 #include "base/json.h"
-#include "cmd/batch/job.h"
 #include "run/hostfile.h"
 #include "run/report.h"
 
@@ -33,11 +32,6 @@ bool resume_file_open(struct arena *arena, const struct batch *batch, const char
     resume_file->name = name;
     resume_file->ids = json_object();
     return true;
-}
-
-int resume_file_fd(const struct resume_file *resume_file)
-{
-    return resume_file->file ? fileno(resume_file->file) : -1;
 }
 
 /* Returns whether the line is a report, or blank. */
@@ -80,7 +74,7 @@ bool resume_file_load(struct resume_file *resume_file, struct error *error)
             kept += length;
             ends_line = text[length - 1] == '\n';
         } else if (is_torn(text, (size_t)length)) {
-            return ftruncate(resume_file_fd(resume_file), kept) == 0 ||
+            return ftruncate(fileno(resume_file->file), kept) == 0 ||
                    fail_errno(error, "--resume: cannot mend %s", resume_file->name);
         } else {
             return fail(error,
@@ -116,7 +110,7 @@ bool resume_file_has(struct resume_file *resume_file, const struct line *line, s
 bool resume_file_add(const struct resume_file *resume_file, const char *report, size_t length,
                      struct error *error)
 {
-    return !resume_file->file || io_write_all(resume_file_fd(resume_file), report, length) ||
+    return !resume_file->file || io_write_all(fileno(resume_file->file), report, length) ||
            fail_errno(error, "--resume: cannot write to %s", resume_file->name);
 }
 

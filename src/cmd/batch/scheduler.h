@@ -2,10 +2,9 @@
  * reports. It trusts the workers. */
 #pragma once
 
-#include "cmd/batch/line_reader.h"
+#include "cmd/batch/job.h"
 #include "cmd/batch/worker.h"
 
-#include <jansson.h>
 #include <stdio.h>
 
 /* worker_pool.c: the workers, each of which runs one job at a time. */
@@ -31,9 +30,7 @@ struct pool {
     size_t running;
     enum worker_kind first; /* that is offered each job */
     int stop_signal;
-    /* Called in a new worker, to free what the front holds: every launch copies its worker. */
-    void (*forget)(void *front);
-    void *front;
+    struct dispatch *owner; /* which a new worker frees, since every launch copies its worker */
 };
 
 /* A job's report, in an arena of its own. */
@@ -44,7 +41,7 @@ struct finished {
     uint64_t turn;
 };
 
-/* Starts a worker for each place. Only `forget` and `front` are set beforehand. The pool must be
+/* Starts a worker for each place. Only `owner` is set beforehand. The pool must be
  * closed even after a failure. */
 bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool,
                struct error *error);
@@ -113,9 +110,6 @@ struct resume_file {
 bool resume_file_open(struct arena *arena, const struct batch *batch, const char *name,
                       struct resume_file *resume_file, struct error *error);
 
-/* Its descriptor, or -1. */
-int resume_file_fd(const struct resume_file *resume_file);
-
 /* Reads the ids, and cuts off a last report that was only partly written. */
 bool resume_file_load(struct resume_file *resume_file, struct error *error);
 
@@ -166,3 +160,4 @@ struct dispatch {
 
 /* Returns when the input has ended or the batch was stopped, and every report is out. */
 void dispatch_run(struct arena *arena, struct dispatch *dispatch);
+void dispatch_release(struct dispatch *dispatch);

@@ -86,9 +86,10 @@ static bool choose_cores(struct arena *arena, struct batch *batch, struct error 
                 batch->places, batch->cores.count);
 }
 
-/* Keeps a descriptor from the workers, and its file from the commands. */
-static bool own(struct arena *arena, struct batch *batch, int fd, const char *role,
-                struct error *error)
+/* Has workers close `fd`, and protects its file from the jobs. Given the `path` that it was opened
+ * by, the links on the way to the file are protected too. */
+static bool own(struct arena *arena, struct batch *batch, int fd, const char *path,
+                const char *role, struct error *error)
 {
     struct own_file file = {.role = role};
     vec_push(arena, &batch->front_fds, fd);
@@ -99,9 +100,13 @@ static bool own(struct arena *arena, struct batch *batch, int fd, const char *ro
     const char *other = batch_role_of(batch, &file.status);
     if (other)
         return fail(error, "%s is also %s; choose another file", role, other);
-    if ((S_ISREG(file.status.st_mode) || S_ISFIFO(file.status.st_mode)) &&
-        (file.path = io_path_of(arena, fd)))
-        vec_push(arena, &batch->own_files, file);
+    if (!(S_ISREG(file.status.st_mode) || S_ISFIFO(file.status.st_mode)) ||
+        !(file.path = io_path_of(arena, fd)))
+        return true;
+    if (path && !path_within(path, "/dev"))
+        file.path = path_join(arena, batch->layers.cwd, path);
+    vec_push(arena, &batch->own_files, file);
+    overwrite_add_file(arena, &batch->inputs, file.path, role);
     return true;
 }
 
@@ -110,37 +115,31 @@ static bool open_jobs(struct arena *arena, struct batch *batch, struct dispatch 
                       struct error *error)
 {
     const strings *words = &batch->arguments.words;
-    if (words->count > 0 && !text_equal(words->items[0], "-") &&
-        (d->lines.fd = open(words->items[0], O_RDONLY | O_CLOEXEC | O_NOCTTY)) < 0)
-        return fail_errno(error, "cannot read the jobs in %s", words->items[0]);
-    size_t index = batch->own_files.count;
-    if (!own(arena, batch, d->lines.fd, "the job file", error))
-        return false;
-    /* A rule on the name keeps the links on the way to the file in place as well. */
-    if (d->lines.fd != STDIN_FILENO && index < batch->own_files.count &&
-        !path_within(words->items[0], "/dev"))
-        batch->own_files.items[index].path = path_join(arena, batch->layers.cwd, words->items[0]);
-    return true;
+    const char *path =
+        words->count > 0 && !text_equal(words->items[0], "-") ? words->items[0] : NULL;
+    if (path && (d->lines.fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY)) < 0)
+        return fail_errno(error, "cannot read the jobs in %s", path);
+    return own(arena, batch, d->lines.fd, path, "the job file", error);
 }
 
-static struct run_options describe_inputs(struct arena *arena, const struct batch *batch)
+static struct run_options describe_inputs(const struct batch *batch)
 {
     return (struct run_options){.files = {batch->arguments.values[OPTION_STDIN]},
                                 .streams = {-1, -1, -1},
                                 .report_fd = -1,
-                                .inputs = batch_inputs(arena, batch)};
+                                .inputs = batch->inputs};
 }
 
 static bool open_journal(struct arena *arena, struct batch *batch, struct dispatch *d,
                          struct error *error)
 {
     const char *name = batch->arguments.verb_values[OWN_RESUME];
-    struct run_options options = describe_inputs(arena, batch);
+    struct run_options options = describe_inputs(batch);
     return !name ||
            (overwrite_check(arena, &batch->layers, &batch->policy, &options, "--resume", name,
                             error) &&
             resume_file_open(arena, batch, name, &d->resume_file, error) &&
-            own(arena, batch, resume_file_fd(&d->resume_file), "the file of --resume", error));
+            own(arena, batch, fileno(d->resume_file.file), NULL, "the file of --resume", error));
 }
 
 /* Where the reports go to the resume_file's file anyway, they are written once. */
@@ -149,7 +148,7 @@ static bool open_reports(struct arena *arena, struct batch *batch, struct dispat
 {
     const char *name = batch->arguments.values[OPTION_REPORT];
     struct report_file reports = {.fd = STDOUT_FILENO};
-    struct run_options no_streams = describe_inputs(arena, batch);
+    struct run_options no_streams = describe_inputs(batch);
     struct stat status;
     const char *role = name && !text_equal(name, "-") && stat(name, &status) == 0
                            ? batch_role_of(batch, &status)
@@ -161,11 +160,11 @@ static bool open_reports(struct arena *arena, struct batch *batch, struct dispat
         !front_open_report(arena, &batch->arguments, &batch->layers, &batch->policy, &no_streams,
                            &reports, error))
         return false;
-    bool twice = hostfile_same(reports.fd, resume_file_fd(&d->resume_file));
+    bool twice = d->resume_file.file && hostfile_same(reports.fd, fileno(d->resume_file.file));
     d->report_queue = report_queue_make(arena, batch, twice ? -1 : reports.fd);
     d->report_queue.keep_order = batch->arguments.verb_values[OWN_KEEP_ORDER] != NULL;
     d->to_screen = isatty(reports.fd);
-    return twice || own(arena, batch, reports.fd, "the report file", error);
+    return twice || own(arena, batch, reports.fd, NULL, "the report file", error);
 }
 
 /* sbx can use a cgroup that it is alone in by stepping out of it, but only before there are workers
@@ -201,14 +200,6 @@ static bool conclude(struct arena *arena, const struct batch *batch, struct disp
            !d->progress.verdicts[VERDICT_CANCELLED];
 }
 
-static void release(void *front)
-{
-    struct dispatch *d = front;
-    report_queue_close(&d->report_queue);
-    resume_file_close(&d->resume_file);
-    lines_close(&d->lines);
-}
-
 static bool run_batch(struct arena *arena, struct batch *batch, struct dispatch *d,
                       struct error *error)
 {
@@ -228,7 +219,6 @@ static bool run_batch(struct arena *arena, struct batch *batch, struct dispatch 
          !packages_provide_layers(arena, &runner, &batch->layers, &batch->policy, &options, error)))
         return false;
     int group = hold_cgroup(arena, batch, &plan);
-    d->pool = (struct pool){.forget = release, .front = d};
     bool began =
         pool_open(arena, batch, &d->pool, error) && resume_file_load(&d->resume_file, error);
     if (began)
@@ -242,14 +232,14 @@ static bool run_batch(struct arena *arena, struct batch *batch, struct dispatch 
 static bool batch_main(struct arena *arena, const struct arguments *arguments, struct error *error)
 {
     struct batch batch = {.arguments = *arguments};
-    struct dispatch d = {.lines = {.fd = STDIN_FILENO}};
+    struct dispatch d = {.lines.fd = STDIN_FILENO, .pool.owner = &d};
     bool succeeded =
         read_options(&batch, error) &&
         trust_load(arena, &arguments->request, false, &batch.layers, &batch.policy, error) &&
         choose_cores(arena, &batch, error) && open_jobs(arena, &batch, &d, error) &&
         open_journal(arena, &batch, &d, error) && open_reports(arena, &batch, &d, error) &&
         run_batch(arena, &batch, &d, error);
-    release(&d);
+    dispatch_release(&d);
     return succeeded;
 }
 

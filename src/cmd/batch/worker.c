@@ -164,7 +164,7 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
     struct run_options options;
     if (!check_outputs(worker->batch, job, error) || !choose_options(arena, job, &options, error))
         return;
-    options.inputs = batch_inputs(arena, worker->batch);
+    options.inputs = worker->batch->inputs;
     if ((values[OPTION_REPORT] || values[OPTION_REPORT_FD]) &&
         !front_open_report(arena, &job->arguments, policy->layers, policy, &options, copy, error))
         return;

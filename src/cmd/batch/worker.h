@@ -1,8 +1,38 @@
-/* A worker: a long-lived supervisor that takes one line at a time from the front and answers with
- * its report. It trusts the front. */
+/* What a batch's main process shares with its workers: the settings, fixed before the first fork,
+ * and the messages. A worker is a long-lived supervisor, and trusts the main process. */
 #pragma once
 
-#include "cmd/batch/batch.h"
+#include "cmd/arguments.h"
+
+#include <sys/stat.h>
+
+/* A file or named FIFO that the batch reads jobs from or writes reports to. */
+struct own_file {
+    const char *role; /* for messages */
+    const char *path; /* real, or as it was named if that is a link */
+    struct stat status;
+};
+
+struct batch {
+    struct arguments arguments;
+    struct policy_layers layers;
+    struct policy policy;
+    VEC(struct own_file) own_files;
+    struct run_inputs inputs; /* the same files, for overwrite_check */
+    VEC(int) front_fds;       /* that no worker may hold */
+    VEC(int) cores;           /* one for each place, or none */
+    size_t places;            /* how many jobs run at once */
+    nanos began;              /* since the epoch */
+};
+
+/* The role of the batch's own file that has this inode, or NULL. */
+static inline const char *batch_role_of(const struct batch *batch, const struct stat *status)
+{
+    vec_each (file, &batch->own_files)
+        if (file->status.st_dev == status->st_dev && file->status.st_ino == status->st_ino)
+            return file->role;
+    return NULL;
+}
 
 /* A process cannot come back from a namespace, so a place may need a worker of each kind. */
 enum worker_kind {

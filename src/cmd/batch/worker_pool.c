@@ -2,7 +2,6 @@
 #include "cmd/batch/scheduler.h"
 
 #include "base/io.h"
-#include "cmd/batch/job.h"
 
 #include <signal.h>
 #include <string.h>
@@ -34,7 +33,7 @@ static bool hire(struct pool *pool, size_t index, enum worker_kind kind, struct 
     if (pid == 0) {
         io_close(&near);
         let_go(pool);
-        pool->forget(pool->front);
+        dispatch_release(pool->owner);
         vec_each (fd, &pool->batch->front_fds)
             if (*fd > STDERR_FILENO)
                 io_close(fd);

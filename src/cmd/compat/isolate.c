@@ -92,35 +92,31 @@ static void print_step(const char *step, nanos since_start)
     say("%.3f ms: %s", (double)since_start / (double)MILLISECOND, step);
 }
 
-static bool describe_run(struct call *call, struct run_options *described, struct error *error)
-{
-    const struct isolate_options *options = &call->options;
-    *described = describe_command(call);
-    described->no_terminal = !options->tty_hack;
-    described->report_fd = call->meta.path ? call->meta.fd : -1;
-    described->report_remade = true;
-    described->trace = options->verbose ? print_step : NULL;
-    return !options->inherit_fds || keep_descriptors(call, described, error);
-}
-
 static bool run_program(struct call *call, struct error *error)
 {
     struct runner runner;
-    struct stranger stranger;
     struct policy policy;
-    struct run_options described;
+    struct run_options described = describe_command(call);
     /* The lock first: until the runner is open, a signal ends the wait for it. */
     if (!open_box(call, false, error))
         return false;
     if (call->box.fd < 0)
         return fail(error, "box %s does not exist; make it with --init", path_name(call->box.path));
-    if (!runner_open(call->arena, all_features, &runner, error) ||
-        !other_permissions_begin(&call->builder, &call->box, &stranger, error) ||
-        !isolate_draft(&call->options, &stranger, runner.machine.root_caller, error))
+    if (!runner_open(call->arena, all_features, &runner, error))
+        return false;
+    struct stranger stranger = {&call->builder, &call->box,
+                                .root_caller = runner.machine.root_caller};
+    if (!other_permissions_begin(&stranger, error) ||
+        !isolate_draft(&call->options, &stranger, error))
         return false;
     policy_builder_finish(&call->builder, &policy);
-    if (!open_meta(call, error) || !describe_run(call, &described, error))
+    if (!open_meta(call, error) ||
+        (call->options.inherit_fds && !keep_descriptors(call, &described, error)))
         return false;
+    described.no_terminal = !call->options.tty_hack;
+    described.report_fd = call->meta.path ? call->meta.fd : -1;
+    described.report_remade = true;
+    described.trace = call->options.verbose ? print_step : NULL;
     if (!runner.machine.root_caller || box_lend(&call->box, error))
         run(call->arena, &runner, &policy, &described, &call->outcome);
     return box_tidy(&call->box, call->options.special_files, error) &&

@@ -53,13 +53,13 @@ struct exposed {
 struct stranger {
     struct policy_builder *builder;
     const struct box *box;
+    bool root_caller;
     strings made;                /* what earlier runs made, and so would own; sorted */
     VEC(struct exposed) exposed; /* each directory before its entries */
     strings guarded;             /* the entries that have a mount of their own */
 };
 
-bool other_permissions_begin(struct policy_builder *builder, const struct box *box,
-                             struct stranger *stranger, struct error *error);
+bool other_permissions_begin(struct stranger *stranger, struct error *error);
 
 /* Narrows a mount, of the real path `source`, to what others may do with each entry. Of a `system`
  * directory, which every run has and which is large, only the settings are looked at. */
@@ -78,7 +78,7 @@ bool other_permissions_end(struct stranger *stranger, struct error *error);
 
 /* Adds to the builder of `stranger`. It also makes the mount points that lie in the box. */
 bool isolate_draft(const struct isolate_options *options, struct stranger *stranger,
-                   bool root_caller, struct error *error);
+                   struct error *error);
 
 /* isolate_meta.c: an outcome as isolate's meta file, status line and exit status. */
 

@@ -36,15 +36,6 @@ static bool read_box(const struct parse *p)
     return option_number(p, p->value, INT32_MAX, option_field(p));
 }
 
-static bool read_core(const struct parse *p)
-{
-    struct isolate_options *options = p->options;
-    bool read = option_kib(p);
-    if (options->core_bytes == UNLIMITED)
-        options->core_bytes = 0;
-    return read;
-}
-
 static bool read_variable(const struct parse *p)
 {
     struct isolate_options *options = p->options;
@@ -71,23 +62,15 @@ static struct directory_rule *find_rule(const struct isolate_options *options, c
     return NULL;
 }
 
-/* The words after a rule's colons that do not go into it as they are. */
-struct mount_words {
-    bool dev;
-    bool fs;
-    bool tmp;
-};
-
-static bool read_mount_words(const struct parse *p, struct directory_rule *rule,
-                             struct mount_words *more)
+static bool read_mount_words(const struct parse *p, struct directory_rule *rule)
 {
     const struct {
         const char *name;
         bool *set;
     } known[] = {
         {"rw", &rule->writable}, {"noexec", &rule->noexec}, {"maybe", &rule->maybe},
-        {"norec", &rule->norec}, {"dev", &more->dev},       {"fs", &more->fs},
-        {"tmp", &more->tmp},
+        {"norec", &rule->norec}, {"dev", &rule->dev},       {"fs", &rule->fs},
+        {"tmp", &rule->tmp},
     };
     strings words = text_split(p->arena, p->value + strcspn(p->value, ":"), ":");
     vec_each (word, &words) {
@@ -105,20 +88,19 @@ static bool read_mount_words(const struct parse *p, struct directory_rule *rule,
 
 /* Sets the rule's kind and source from OUT, which is NULL if the rule has no "=". Returns why it
  * cannot, or NULL. */
-static const char *choose_source(struct directory_rule *rule, const char *out,
-                                 struct mount_words more)
+static const char *choose_source(struct directory_rule *rule, const char *out)
 {
     rule->outside = out ? out : rule->inside;
-    if (more.dev)
+    if (rule->dev)
         return "dev is not supported, except for /dev itself";
-    if (more.tmp && out)
+    if (rule->tmp && out)
         return "tmp takes no directory outside";
-    if (more.fs && !text_equal(rule->outside, "tmpfs"))
+    if (rule->fs && !text_equal(rule->outside, "tmpfs"))
         return "fs is not supported, except for tmpfs, and proc at /proc";
-    rule->writable |= more.tmp;
-    if (more.tmp && text_equal(rule->inside, "/tmp"))
+    rule->writable |= rule->tmp;
+    if (rule->tmp && text_equal(rule->inside, "/tmp"))
         rule->outside = "./tmp";
-    else if (more.tmp || more.fs)
+    else if (rule->tmp || rule->fs)
         rule->kind = DIRECTORY_FRESH;
     else if (!*rule->outside)
         rule->kind = DIRECTORY_DROPPED;
@@ -128,11 +110,11 @@ static const char *choose_source(struct directory_rule *rule, const char *out,
 }
 
 /* Whether a rule asks for the /dev or /proc that every sandbox has. */
-static bool is_built_in(const struct directory_rule *rule, const char *out, struct mount_words more)
+static bool is_built_in(const struct directory_rule *rule, const char *out)
 {
-    if (more.fs)
+    if (rule->fs)
         return text_equal(rule->inside, "/proc") && out && text_equal(out, "proc");
-    return text_equal(rule->inside, "/dev") && more.dev && (!out || text_equal(out, "/dev"));
+    return text_equal(rule->inside, "/dev") && rule->dev && (!out || text_equal(out, "/dev"));
 }
 
 static bool read_directory(const struct parse *p)
@@ -142,13 +124,12 @@ static bool read_directory(const struct parse *p)
     const char *in = text_slice(p->arena, paths, strcspn(paths, "="));
     const char *out = strchr(paths, '=') ? strchr(paths, '=') + 1 : NULL;
     struct directory_rule rule = {0};
-    struct mount_words more = {0};
-    if (!option_place(p, in, &rule.inside) || !read_mount_words(p, &rule, &more))
+    if (!option_place(p, in, &rule.inside) || !read_mount_words(p, &rule))
         return false;
-    if (is_built_in(&rule, out, more))
+    if (is_built_in(&rule, out))
         return true;
     const char *cause =
-        option_is_reserved(rule.inside) ? RESERVED_MESSAGE : choose_source(&rule, out, more);
+        option_is_reserved(rule.inside) ? RESERVED_MESSAGE : choose_source(&rule, out);
     if (cause)
         return fail(p->error, "%s %s: %s", p->flag, p->value, cause);
 
@@ -190,7 +171,7 @@ static const struct row rows[] = {
     {"cg-mem", 0, "KIB", option_kib, AT(memory_bytes), "memory of all processes"},
     {"stack", 'k', "KIB", option_kib, AT(stack_bytes), "stack of each process"},
     {"fsize", 'f', "KIB", option_kib, AT(file_bytes), "the largest file that can be written"},
-    {"core", 0, "KIB", read_core, AT(core_bytes), "the largest core dump"},
+    {"core", 0, "KIB", option_kib, AT(core_bytes), "the largest core dump"},
     {"open-files", 'n', "N", option_count, AT(open_files), "descriptors of each process"},
     {"processes", 'p', "[N]", option_count, AT(processes), "processes and threads at once"},
     {"cg", 0, NULL, option_switch, AT(cg), "report cg-mem"},
@@ -307,6 +288,7 @@ bool isolate_parse(struct arena *arena, int argc, char *const *argv,
                  &options->command);
     options->time = options->time ? options->time : UNLIMITED;
     options->wall_time = options->wall_time ? options->wall_time : UNLIMITED;
+    options->core_bytes = options->core_bytes == UNLIMITED ? 0 : options->core_bytes;
     add_standard_directories(arena, options);
     return error->count == before && check_whole(options, error);
 }

@@ -28,6 +28,9 @@ struct directory_rule {
     bool noexec;
     bool maybe;
     bool norec;
+    bool dev;
+    bool fs;
+    bool tmp;
     bool standard; /* one of those that --no-default-dirs leaves out */
 };
 

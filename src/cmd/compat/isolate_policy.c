@@ -92,7 +92,7 @@ static bool check_no_mounts(struct arena *arena, const char *source, struct erro
 }
 
 static bool add_bound(const struct isolate_options *options, const struct directory_rule *rule,
-                      struct stranger *stranger, bool root_caller, struct error *error)
+                      struct stranger *stranger, struct error *error)
 {
     struct arena *arena = stranger->box->arena;
     const char *source = path_join(arena, stranger->box->path, rule->outside);
@@ -119,7 +119,7 @@ static bool add_bound(const struct isolate_options *options, const struct direct
                                                  shown ? found.path : rule->inside, rule->writable);
     mount->noexec = rule->noexec;
     mount->other_permissions = true;
-    if (root_caller)
+    if (stranger->root_caller)
         return true;
     return in_box ? !rule->writable ||
                         other_permissions_spare_linked(stranger, mount, found.path, error)
@@ -139,7 +139,7 @@ static bool make_mount_point(const struct isolate_options *options,
 }
 
 static bool add_directory(const struct isolate_options *options, const struct directory_rule *rule,
-                          struct stranger *stranger, bool root_caller, struct error *error)
+                          struct stranger *stranger, struct error *error)
 {
     if (rule->kind == DIRECTORY_DROPPED) {
         /* Every sandbox has these two, so an empty one that is read-only stands for none. */
@@ -147,7 +147,7 @@ static bool add_directory(const struct isolate_options *options, const struct di
             policy_builder_directory(stranger->builder, "--dir", rule->inside, false);
         return true;
     }
-    if (rule->kind == DIRECTORY_BOUND && !add_bound(options, rule, stranger, root_caller, error))
+    if (rule->kind == DIRECTORY_BOUND && !add_bound(options, rule, stranger, error))
         return false;
     if (rule->kind == DIRECTORY_FRESH && !rule->standard)
         policy_builder_directory(stranger->builder, "--dir", rule->inside, rule->writable)->noexec =
@@ -156,7 +156,7 @@ static bool add_directory(const struct isolate_options *options, const struct di
 }
 
 bool isolate_draft(const struct isolate_options *options, struct stranger *stranger,
-                   bool root_caller, struct error *error)
+                   struct error *error)
 {
     struct policy_builder *builder = stranger->builder;
     int64_t id = FIRST_UID + options->box;
@@ -166,7 +166,7 @@ bool isolate_draft(const struct isolate_options *options, struct stranger *stran
     add_limits(options, builder);
     add_variables(options, builder);
     vec_each (rule, &options->directories)
-        if (!add_directory(options, rule, stranger, root_caller, error))
+        if (!add_directory(options, rule, stranger, error))
             return false;
     return policy_builder_parse(builder, KEY_SECCOMP, "--run", "strict", error) &&
            (!options->share_net || policy_builder_share_network(builder, "--share-net", error));

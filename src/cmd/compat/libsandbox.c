@@ -147,13 +147,6 @@ static bool open_usage(const struct libsandbox_options *options,
                                       options->usage_file, usage, error);
 }
 
-static const char *usage_text(struct arena *arena, const struct exit_info *exit_info)
-{
-    return text_format(
-        arena, "cpu_user\t%" PRId64 "\ncpu_system\t%" PRId64 "\nmemory\t%" PRId64 "\n",
-        exit_info->user / MICROSECOND, exit_info->system / MICROSECOND, exit_info->peak_bytes);
-}
-
 static bool run_command(struct arena *arena, const struct libsandbox_options *options,
                         struct outcome *outcome)
 {
@@ -184,15 +177,18 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
     described.report_fd = usage.path ? usage.fd : -1;
     described.report_remade = true;
     run(arena, &runner, &policy, &described, outcome);
-    if (outcome->exit_info.exec_errno)
+    const struct exit_info *info = &outcome->exit_info;
+    if (info->exec_errno)
         return fail(
             error, "cannot execute %s: %s", options->command.items[0],
-            outcome->exit_info.exec_errno == ENOENT && outcome->exit_info.exists
+            info->exec_errno == ENOENT && info->exists
                 ? "its loader or interpreter is missing; show the program with --add_elf_file"
-                : strerror(outcome->exit_info.exec_errno));
+                : strerror(info->exec_errno));
+    const char *text =
+        text_format(arena, "cpu_user\t%" PRId64 "\ncpu_system\t%" PRId64 "\nmemory\t%" PRId64 "\n",
+                    info->user / MICROSECOND, info->system / MICROSECOND, info->peak_bytes);
     return error->count == 0 &&
-           (usage.fd < 0 || !outcome->measured ||
-            report_file_write(&usage, usage_text(arena, &outcome->exit_info), error));
+           (usage.fd < 0 || !outcome->measured || report_file_write(&usage, text, error));
 }
 
 static int status_of(const struct outcome *outcome)

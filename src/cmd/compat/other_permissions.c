@@ -35,14 +35,13 @@ static const char *identify(struct arena *arena, const struct stat *status)
                        (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
 }
 
-bool other_permissions_begin(struct policy_builder *builder, const struct box *box,
-                             struct stranger *stranger, struct error *error)
+bool other_permissions_begin(struct stranger *stranger, struct error *error)
 {
     struct buffer record = {0};
-    *stranger = (struct stranger){.builder = builder, .box = box};
-    if (!io_read_file(builder->arena, box->fd, RECORD, MAX_RECORD_BYTES, &record))
+    const struct box *box = stranger->box;
+    if (!io_read_file(box->arena, box->fd, RECORD, MAX_RECORD_BYTES, &record))
         return errno == ENOENT || fail_errno(error, "cannot read %s/" RECORD, box->path);
-    stranger->made = text_split(builder->arena, record.data, "\n");
+    stranger->made = text_split(box->arena, record.data, "\n");
     strings_sort(&stranger->made);
     return true;
 }
