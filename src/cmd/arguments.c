@@ -2,8 +2,6 @@
  * a later flag would break, and it stops at the first error; so the words are read here. */
 #include "cmd/arguments.h"
 
-#include "policy/value.h"
-
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>

@@ -35,10 +35,9 @@ static void note_trust(struct arena *arena, const char *file)
     struct policy_layers layers = {0};
     struct policy policy;
     struct error refusal = {0};
-    if (file &&
-        (!text_equal(path_name(file), "sbx.ini") || !layers_locate(arena, &layers, &refusal)))
-        return;
     if (file) {
+        if (!text_equal(path_name(file), "sbx.ini") || !layers_locate(arena, &layers, &refusal))
+            return;
         const char *directory = path_parent(arena, path_join(arena, layers.cwd, file));
         request.checked_in = path_join(arena, path_resolve(arena, "/", directory).path, "sbx.ini");
     }

@@ -1,7 +1,6 @@
 /* sbx doctor: prints what the system's own file found out, and what that means for a run. */
 #include "cmd/doctor.h"
 
-#include "backend/backend.h"
 #include "base/json.h"
 #include "cmd/verbs.h"
 #include "plan/plan.h"

@@ -2,7 +2,6 @@
  * and leaves nothing behind. */
 #include "cmd/doctor.h"
 
-#include "base/path.h"
 #include "plan/namespace_diagnosis.h"
 #include "run/trial_launch.h"
 

@@ -8,8 +8,6 @@
 #include "policy/value.h"
 #include "run/trial_launch.h"
 
-#include <stdio.h>
-
 enum format {
     FORMAT_TEXT,
     FORMAT_INI,

@@ -31,13 +31,6 @@ static const char *spell(const struct dump *dump, const struct setting *setting)
     return value_format(dump->arena, setting, dump->plan->policy->layers->project);
 }
 
-/* The rule that won where one of a setting's rules was asked for, if it is that setting's. */
-static const struct rule *winner(const struct view *view, const struct rule *asked)
-{
-    const struct rule *won = rules_at(&view->settled, asked->path);
-    return won && won->setting == asked->setting ? won : NULL;
-}
-
 static bool lost_to_grant(const struct view *view, const struct rule *asked)
 {
     const struct rule *won = rules_at(&view->settled, asked->path);
@@ -67,8 +60,8 @@ static void add_grant(struct dump *dump, const struct setting *setting)
             asked = rule;
     if (!asked && setting->key == KEY_WRITE && text_equal(setting->text, "."))
         return; /* the directory was too wide to be a project */
-    const struct rule *won = asked ? winner(view, asked) : NULL;
     const struct rule *other = asked ? rules_at(&view->settled, asked->path) : NULL;
+    const struct rule *won = other && other->setting == setting ? other : NULL;
     if (asked && !won && (!other || other->kind < MOUNT_PROTECT))
         return;
     struct setting kept = *setting;

@@ -197,6 +197,11 @@ void explain_paths(const struct plan *plan, const strings *paths)
     }
 }
 
+static json_t *list_or_single(enum key_id key, const strings *texts)
+{
+    return key_get(key)->list ? json_texts(texts) : json_text(texts->count ? *texts->items : NULL);
+}
+
 static json_t *describe_item(const struct plan *plan, enum key_id item)
 {
     const struct enforcement *enforced = &plan->enforced[item];
@@ -208,13 +213,8 @@ static json_t *describe_item(const struct plan *plan, enum key_id item)
             vec_push(plan->arena, &values, shown_value(plan, *setting, false));
             vec_push(plan->arena, &origins, origin_text(plan->arena, &(*setting)->origin));
         }
-        bool list = key_get(item)->list;
-        json_object_set_new(entry, "value",
-                            list ? json_texts(&values)
-                                 : json_text(values.count ? values.items[0] : NULL));
-        json_object_set_new(entry, "origin",
-                            list ? json_texts(&origins)
-                                 : json_text(origins.count ? origins.items[0] : NULL));
+        json_object_set_new(entry, "value", list_or_single(item, &values));
+        json_object_set_new(entry, "origin", list_or_single(item, &origins));
     }
     json_object_set_new(entry, "enforced_by", json_text(enforced->mechanism));
     json_object_set_new(entry, "not_enforced", json_text(enforced->gap));

@@ -11,7 +11,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -73,13 +72,12 @@ static bool open_report(struct arena *arena, const struct arguments *arguments,
     *report = (struct report_file){.fd = -1};
     if (name && number)
         return fail(error, "--report and --report-fd each name the report's place; keep one");
-    if (!name && !number && arguments->values[OPTION_ARTIFACTS])
-        return fail(error,
-                    "--artifacts puts the files in the report; add --report FILE, or --report -");
+    const char *content = arguments->values[OPTION_ARTIFACTS] ? "--artifacts puts the files"
+                          : arguments->values[OPTION_CAPTURE] ? "--capture puts the output"
+                                                              : NULL;
     if (!name && !number)
-        return !arguments->values[OPTION_CAPTURE] ||
-               fail(error,
-                    "--capture puts the output in the report; add --report FILE, or --report -");
+        return !content ||
+               fail(error, "%s in the report; add --report FILE, or --report -", content);
     if (number && !arguments_number(option, number, 1, INT_MAX, &fd, error))
         return false;
     bool is_file = name && !text_equal(name, "-");
@@ -155,26 +153,12 @@ static void print_last_words(struct arena *arena, const struct arguments *argume
         say("%s", report_summary(arena, outcome));
 }
 
-/* The terminal was raw, so the caller's shell did not get the interrupt, and would go on with a
- * loop. */
-static void pass_interrupt_on(void)
+static void unblock_signal(int signo)
 {
-    sigset_t interrupt;
-    sigemptyset(&interrupt);
-    sigaddset(&interrupt, SIGINT);
-    kill(0, SIGINT);
-    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
-}
-
-/* A reader that never comes must not make sbx unstoppable. A signal that is already pending has had
- * its effect, and is dropped by being ignored for a moment. */
-static void become_stoppable(void)
-{
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTERM);
-    if (signal(SIGTERM, SIG_IGN) != SIG_ERR && signal(SIGTERM, SIG_DFL) != SIG_ERR)
-        sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signo);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
 }
 
 int front_conclude(struct arena *arena, const struct arguments *arguments,
@@ -187,12 +171,18 @@ int front_conclude(struct arena *arena, const struct arguments *arguments,
     print_last_words(arena, arguments, outcome);
     if (report->fd >= 0) {
         json_auto_t *json = report_json(arena, outcome);
-        if (!hostfile_is_regular(report->fd))
-            become_stoppable();
+        /* Writing to a pipe can block forever, so let SIGTERM end sbx. A pending one has already
+         * stopped the run, and SIG_IGN discards it. */
+        if (!hostfile_is_regular(report->fd) && signal(SIGTERM, SIG_IGN) != SIG_ERR &&
+            signal(SIGTERM, SIG_DFL) != SIG_ERR)
+            unblock_signal(SIGTERM);
         if (!report_file_write(report, json_line(arena, json), &error))
             return verbs_refuse(&error);
     }
-    if (outcome->interrupted)
-        pass_interrupt_on();
+    /* The terminal was raw, so the caller's shell got no SIGINT, and would continue a loop. */
+    if (outcome->interrupted) {
+        kill(0, SIGINT);
+        unblock_signal(SIGINT);
+    }
     return outcome_status(outcome);
 }

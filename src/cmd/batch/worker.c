@@ -3,7 +3,6 @@
 
 #include "backend/backend.h"
 #include "base/io.h"
-#include "base/json.h"
 #include "base/system.h"
 #include "cmd/batch/job.h"
 #include "cmd/batch/worker_setup.h"

@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "plan/machine.h"
 #include "plan/state_dirs.h"
+#include "run/hostfile.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,14 +19,6 @@
 enum {
     MAX_DEPTH = 256
 };
-
-/* A box may be removed, and made again, while its lock is awaited. */
-static bool is_current(int fd, const char *path)
-{
-    struct stat held;
-    struct stat named;
-    return fstat(fd, &held) == 0 && lstat(path, &named) == 0 && held.st_ino == named.st_ino;
-}
 
 static bool lock(struct box *box, bool create, bool wait, struct error *error)
 {
@@ -40,7 +33,8 @@ static bool lock(struct box *box, bool create, bool wait, struct error *error)
                        ? fail(error, "box %s is in use; choose another --box-id, or pass --wait",
                               path_name(box->path))
                        : fail_errno(error, "cannot lock %s", box->path);
-        if (fd < 0 ? !create : is_current(fd, box->path)) {
+        /* The box may have been removed and made again while flock waited. */
+        if (fd < 0 ? !create : hostfile_is(fd, box->path)) {
             box->fd = io_take(&fd);
             return true;
         }

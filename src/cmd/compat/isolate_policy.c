@@ -126,18 +126,6 @@ static bool add_bound(const struct isolate_options *options, const struct direct
                   : other_permissions_narrow(stranger, mount, found.path, rule->standard, error);
 }
 
-static bool make_mount_point(const struct isolate_options *options,
-                             const struct directory_rule *rule, const struct box *box,
-                             struct error *error)
-{
-    const struct directory_rule *outer = around(options, rule);
-    if (!outer)
-        return true;
-    const char *point = path_join(box->arena, path_join(box->arena, box->path, outer->outside),
-                                  path_rest(rule->inside, outer->inside));
-    return box_make_directory(box, point) || fail_errno(error, "--dir: cannot make %s", point);
-}
-
 static bool add_directory(const struct isolate_options *options, const struct directory_rule *rule,
                           struct stranger *stranger, struct error *error)
 {
@@ -152,7 +140,13 @@ static bool add_directory(const struct isolate_options *options, const struct di
     if (rule->kind == DIRECTORY_FRESH && !rule->standard)
         policy_builder_directory(stranger->builder, "--dir", rule->inside, rule->writable)->noexec =
             rule->noexec;
-    return make_mount_point(options, rule, stranger->box, error);
+    const struct directory_rule *outer = around(options, rule);
+    if (!outer)
+        return true;
+    const struct box *box = stranger->box;
+    const char *point = path_join(box->arena, path_join(box->arena, box->path, outer->outside),
+                                  path_rest(rule->inside, outer->inside));
+    return box_make_directory(box, point) || fail_errno(error, "--dir: cannot make %s", point);
 }
 
 bool isolate_draft(const struct isolate_options *options, struct stranger *stranger,

@@ -91,11 +91,10 @@ static const struct row rows[] = {
 
 bool libsandbox_is_system(const char *path)
 {
-    static const char *const writable_dirs[] = {"/bin",  "/boot",  "/dev",   "/etc",
-                                                "/lib",  "/lib32", "/lib64", "/proc",
-                                                "/sbin", "/sys",   "/usr"};
-    for (size_t i = 0; i < COUNT(writable_dirs); i++)
-        if (path_within(path, writable_dirs[i]) && !text_starts(path, "/dev/shm/"))
+    static const char *const system_dirs[] = {"/bin",   "/boot", "/dev",  "/etc", "/lib", "/lib32",
+                                              "/lib64", "/proc", "/sbin", "/sys", "/usr"};
+    for (size_t i = 0; i < COUNT(system_dirs); i++)
+        if (path_within(path, system_dirs[i]) && !text_starts(path, "/dev/shm/"))
             return true;
     return text_equal(path, "/") || text_equal(path, "/var") || text_equal(path, "/run") ||
            text_equal(path, "/home") || text_equal(path, "/root");

@@ -72,11 +72,8 @@ static bool guard(const struct walk *walk, const char *path, bool hidden, bool w
 /* A judge keeps its passwords with the machine's settings, in a directory that is not its own. */
 static bool leads_to_settings(const char *path)
 {
-    static const char *const writable_dirs[] = {"/etc", "/usr/local/etc"};
-    for (size_t i = 0; i < COUNT(writable_dirs); i++)
-        if (path_within(path, writable_dirs[i]) || path_within(writable_dirs[i], path))
-            return true;
-    return false;
+    return path_within(path, "/etc") || path_within(path, "/usr/local/etc") ||
+           path_within("/usr/local/etc", path);
 }
 
 /* Elsewhere the kernel is likely to take the command for a stranger too. */
