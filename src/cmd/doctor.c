@@ -18,7 +18,7 @@ static const char *const health_words[] = {
     [HEALTH_WORKS] = "ok", [HEALTH_MISSING] = "missing", [HEALTH_NOT_TRIED] = "not tried"};
 
 /* How the default policy would fare in the current directory. */
-struct prospect {
+struct default_run {
     const char *backend; /* the best there is, or NULL */
     strings gaps;
 };
@@ -49,7 +49,8 @@ bool doctor_try_backend(struct checkup *checkup, const struct backend *backend, 
     return works;
 }
 
-static bool foresee(const struct checkup *checkup, struct prospect *prospect, struct error *error)
+static bool plan_default_run(const struct checkup *checkup, struct default_run *default_run,
+                             struct error *error)
 {
     struct arena *arena = checkup->arena;
     struct policy_request request = {.ignore_variables = true};
@@ -65,14 +66,14 @@ static bool foresee(const struct checkup *checkup, struct prospect *prospect, st
     if (!backend_choose(arena, &policy, &nothing, &checkup->machine, &plan, &refusal) &&
         !plan.arena)
         return true;
-    prospect->backend = plan.backend->name;
+    default_run->backend = plan.backend->name;
     for (enum key_id item = 0; item < ITEM_COUNT; item++)
         if (plan.enforced[item].gap)
-            vec_push(arena, &prospect->gaps, key_get(item)->name);
+            vec_push(arena, &default_run->gaps, key_get(item)->name);
     return true;
 }
 
-static void print_table(const struct checkup *checkup, const struct prospect *prospect)
+static void print_table(const struct checkup *checkup, const struct default_run *default_run)
 {
     struct arena *arena = checkup->arena;
     vec_each (finding, &checkup->findings) {
@@ -81,17 +82,18 @@ static void print_table(const struct checkup *checkup, const struct prospect *pr
         if (finding->fix)
             printf("%-17s %-10s %s\n", "", "fix:", text_printable(arena, finding->fix));
     }
-    if (!prospect->backend)
+    if (!default_run->backend)
         puts("\nNo back end can run the default policy here.");
-    else if (prospect->gaps.count == 0)
-        printf("\nThe %s back end enforces all of the default policy here.\n", prospect->backend);
+    else if (default_run->gaps.count == 0)
+        printf("\nThe %s back end enforces all of the default policy here.\n",
+               default_run->backend);
     else
         printf("\nThe %s back end enforces the default policy here, except for:\n  %s\n"
                "A run is refused unless these are waived, with -p ci or --waive.\n",
-               prospect->backend, text_join(arena, &prospect->gaps, ", "));
+               default_run->backend, text_join(arena, &default_run->gaps, ", "));
 }
 
-static void print_json(const struct checkup *checkup, const struct prospect *prospect)
+static void print_json(const struct checkup *checkup, const struct default_run *default_run)
 {
     json_t *checks = json_object();
     vec_each (finding, &checkup->findings)
@@ -100,8 +102,8 @@ static void print_json(const struct checkup *checkup, const struct prospect *pro
                                       "detail", json_text(finding->detail), "fix",
                                       json_text(finding->fix)));
     json_t *document =
-        json_pack("{si so so so}", "version", 1, "backend", json_text(prospect->backend),
-                  "unenforced", json_texts(&prospect->gaps), "checks", checks);
+        json_pack("{si so so so}", "version", 1, "backend", json_text(default_run->backend),
+                  "unenforced", json_texts(&default_run->gaps), "checks", checks);
     fputs(json_line(checkup->arena, document), stdout);
     json_decref(document);
 }
@@ -112,12 +114,12 @@ static bool doctor_main(struct arena *arena, const struct arguments *arguments, 
         return fail(error, "doctor takes no argument such as \"%s\"; its one option is --json",
                     arguments->words.items[0]);
     struct checkup checkup = {.arena = arena, .machine = machine_here()};
-    struct prospect prospect = {0};
+    struct default_run default_run = {0};
     doctor_examine(&checkup);
-    if (!foresee(&checkup, &prospect, error))
+    if (!plan_default_run(&checkup, &default_run, error))
         return false;
-    (arguments->verb_values[0] ? print_json : print_table)(&checkup, &prospect);
-    if (!prospect.backend)
+    (arguments->verb_values[0] ? print_json : print_table)(&checkup, &default_run);
+    if (!default_run.backend)
         exit(verbs_finish() ? EXIT_SBX_FAILED : EXIT_FAILURE);
     return true;
 }

@@ -74,9 +74,10 @@ static bool examine_namespaces(struct checkup *checkup)
 
 static void examine_seccomp(struct checkup *checkup)
 {
-    const char *said = try_in_child(load_filter);
+    const char *failure = try_in_child(load_filter);
     doctor_note(checkup, "seccomp", "system calls can be filtered",
-                said ? text_format(checkup->arena, "no filter can be loaded (%s)", said) : NULL,
+                failure ? text_format(checkup->arena, "no filter can be loaded (%s)", failure)
+                        : NULL,
                 "allow the seccomp call in the container's profile, or boot a kernel with "
                 "CONFIG_SECCOMP_FILTER");
 }
@@ -84,15 +85,15 @@ static void examine_seccomp(struct checkup *checkup)
 static void examine_ptrace(struct checkup *checkup)
 {
     struct arena *arena = checkup->arena;
-    const char *said = try_in_child(be_traced);
+    const char *failure = try_in_child(be_traced);
     long scope = diagnosis_sysctl(arena, "kernel/yama/ptrace_scope");
     const char *cause = scope >= 2 ? text_format(arena, "kernel.yama.ptrace_scope is %ld", scope)
                                    : "a filter, a security module or a tracer is in the way";
-    doctor_note(checkup, "ptrace", "cpu_time can follow every fork without a cgroup",
-                said ? text_format(arena, "%s (%s), so cpu_time is sampled", cause, said) : NULL,
-                scope == 2 ? "sudo sysctl -w kernel.yama.ptrace_scope=1"
-                : scope > 2
-                    ? "set kernel.yama.ptrace_scope=1 in /etc/sysctl.d/, and reboot"
+    doctor_note(
+        checkup, "ptrace", "cpu_time can follow every fork without a cgroup",
+        failure ? text_format(arena, "%s (%s), so cpu_time is sampled", cause, failure) : NULL,
+        scope == 2  ? "sudo sysctl -w kernel.yama.ptrace_scope=1"
+        : scope > 2 ? "set kernel.yama.ptrace_scope=1 in /etc/sysctl.d/, and reboot"
                     : "start the container with `--cap-add SYS_PTRACE`, and under no debugger");
 }
 

@@ -75,14 +75,14 @@ bool explain(struct arena *arena, const struct arguments *arguments, bool dry_ru
         return fail(error, "--format ini prints the whole policy, and takes no paths");
     struct outcome lookup = {0};
     options.argv = request.argv;
-    const struct policy *supplied = packages_provide(arena, NULL, &policy, &options, &lookup);
-    if (!supplied)
+    const struct policy *provided = packages_provide(arena, NULL, &policy, &options, &lookup);
+    if (!provided)
         return fail_with(error, NULL, &lookup.error);
-    if (printer && dependency_first_missing(supplied))
-        setting_error(error, dependency_first_missing(supplied),
+    if (printer && dependency_first_missing(provided))
+        setting_error(error, dependency_first_missing(provided),
                       "explain fetches and unpacks nothing; run the command once first");
     if (error->count > 0 ||
-        !plan_for(arena, supplied, &request, format, printer, &machine, &plan, error))
+        !plan_for(arena, provided, &request, format, printer, &machine, &plan, error))
         return false;
 
     if (format == FORMAT_JSON)

@@ -23,7 +23,7 @@ static const char *shown_value(const struct plan *plan, const struct setting *se
                : setting->text;
 }
 
-static const char *how_kept(const struct plan *plan, enum key_id item)
+static const char *enforcement_text(const struct plan *plan, enum key_id item)
 {
     const struct enforcement *enforced = &plan->enforced[item];
     if (!enforced->gap && item == KEY_HOME && plan->view.home && plan->home.unavailable)
@@ -63,10 +63,10 @@ void explain_text(const struct plan *plan)
     for (enum key_id key = 0; key < KEY_COUNT; key++)
         vec_each (setting, &plan->policy->values[key])
             print_row(plan, key_get(key)->name, shown_value(plan, *setting, true),
-                      origin_text(arena, &(*setting)->origin), how_kept(plan, key));
+                      origin_text(arena, &(*setting)->origin), enforcement_text(plan, key));
     for (enum key_id item = KEY_COUNT; item < ITEM_COUNT; item++)
-        if (how_kept(plan, item))
-            print_row(plan, key_get(item)->name, "guaranteed", "sbx", how_kept(plan, item));
+        if (enforcement_text(plan, item))
+            print_row(plan, key_get(item)->name, "guaranteed", "sbx", enforcement_text(plan, item));
     vec_each (notice, &plan->view.notices)
         printf("\nnote: %s\n", text_printable(arena, *notice));
 }
@@ -165,7 +165,7 @@ static struct finding apply_rule(const struct plan *plan, const char *path)
 }
 
 /* Only the native back end keeps a hidden or protected link of a writable tree in place. */
-static bool is_loose(const struct plan *plan, const char *link)
+static bool is_replaceable(const struct plan *plan, const char *link)
 {
     vec_each (followed_link, &plan->view.followed_links)
         if (followed_link->pinned && text_equal(followed_link->link.path, link))
@@ -182,7 +182,7 @@ static struct finding examine(const struct plan *plan, const char *name)
         path_resolve(arena, "/", path_join(arena, plan->policy->layers->cwd, name));
     struct finding finding = apply_rule(plan, found.path);
     vec_each (link, &found.links)
-        if (is_loose(plan, link->path))
+        if (is_replaceable(plan, link->path))
             finding.rule =
                 text_format(arena, "%s; the link %s can be replaced", finding.rule, link->path);
     return finding;

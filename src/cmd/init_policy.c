@@ -12,12 +12,12 @@
 #include <unistd.h>
 
 #define POLICY "sbx.ini"
-#define TAKEN POLICY " exists already, and was left as it is; edit it, or remove it first"
+#define EXISTS_MESSAGE POLICY " exists already, and was left as it is; edit it, or remove it first"
 
 static const struct {
     const char *preset;
     const char *files;
-} signs[] = {
+} marker_files[] = {
     {"c", "Makefile makefile GNUmakefile CMakeLists.txt meson.build configure configure.ac"},
     {"go", "go.mod go.work"},
     {"java", "pom.xml build.gradle build.gradle.kts settings.gradle settings.gradle.kts"},
@@ -49,13 +49,13 @@ static const char layout[] =
 static strings detect(struct arena *arena)
 {
     strings presets = {0};
-    for (size_t i = 0; i < COUNT(signs); i++) {
-        strings files = text_split(arena, signs[i].files, " ");
+    for (size_t i = 0; i < COUNT(marker_files); i++) {
+        strings files = text_split(arena, marker_files[i].files, " ");
         bool seen = false;
         vec_each (file, &files)
             seen |= access(*file, F_OK) == 0;
         if (seen)
-            vec_push(arena, &presets, signs[i].preset);
+            vec_push(arena, &presets, marker_files[i].preset);
     }
     return presets;
 }
@@ -102,7 +102,8 @@ static bool create(const char *text, struct error *error)
 {
     int fd = open(POLICY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
-        return errno == EEXIST ? fail(error, TAKEN) : fail_errno(error, "cannot make " POLICY);
+        return errno == EEXIST ? fail(error, EXISTS_MESSAGE)
+                               : fail_errno(error, "cannot make " POLICY);
     bool written = io_write_all(fd, text, strlen(text));
     if (close(fd) == 0 && written)
         return true;
@@ -119,7 +120,7 @@ static bool init_main(struct arena *arena, const struct arguments *arguments, st
     vec_each (word, &arguments->words)
         add_named(arena, *word, &presets, error);
     if (lstat(POLICY, &existing) == 0)
-        error_add(error, false, TAKEN);
+        error_add(error, false, EXISTS_MESSAGE);
 
     const char *names = text_join(arena, &presets, ", ");
     const char *extends =

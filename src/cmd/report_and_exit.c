@@ -29,8 +29,8 @@ static bool open_descriptor(const char *option, int fd, struct report_file *repo
 }
 
 /* The command could add a line of its own to a stream that it shares with the report. */
-static bool check_apart(const struct run_options *options, const struct report_file *report,
-                        const char *option, struct error *error)
+static bool check_not_shared(const struct run_options *options, const struct report_file *report,
+                             const char *option, struct error *error)
 {
     struct stat status;
     bool shareable = fstat(report->fd, &status) == 0 && !S_ISCHR(status.st_mode);
@@ -92,7 +92,7 @@ static bool open_report(struct arena *arena, const struct arguments *arguments,
     options->report_fd = report->fd;
     options->report_remade = report->path != NULL;
     /* So that a run which is killed leaves no earlier run's report behind. */
-    return check_apart(options, report, option, error) &&
+    return check_not_shared(options, report, option, error) &&
            (!report->path || hostfile_empty(report->fd) ||
             fail_errno(error, "%s: cannot empty %s", option, name));
 }
@@ -133,8 +133,8 @@ static void print_refusals(const struct outcome *outcome)
         }
 }
 
-static void print_last_words(struct arena *arena, const struct arguments *arguments,
-                             const struct outcome *outcome)
+static void print_messages(struct arena *arena, const struct arguments *arguments,
+                           const struct outcome *outcome)
 {
     bool quiet = arguments->values[OPTION_QUIET] != NULL;
     enum verdict verdict = outcome->verdict;
@@ -168,7 +168,7 @@ int front_conclude(struct arena *arena, const struct arguments *arguments,
     if (report->fd < 0)
         vec_each (change, &outcome->changes)
             say("%s %s%s", change->verb, change->path, S_ISDIR(change->mode) ? "/" : "");
-    print_last_words(arena, arguments, outcome);
+    print_messages(arena, arguments, outcome);
     if (report->fd >= 0) {
         json_auto_t *json = report_json(arena, outcome);
         /* Writing to a pipe can block forever, so let SIGTERM end sbx. A pending one has already

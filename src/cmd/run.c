@@ -81,10 +81,10 @@ int verb_run_command(const struct verb *const *verbs, int argc, char **argv)
     note_closed_descriptors(&arena, &options);
     if (error->count == 0 && !backend_preferred(&policy)->isolates)
         say("the back end is none: nothing is isolated");
-    const struct policy *supplied =
+    const struct policy *provided =
         error->count == 0 ? packages_provide(&arena, &runner, &policy, &options, &outcome) : NULL;
-    if (supplied)
-        run(&arena, &runner, supplied, &options, &outcome);
+    if (provided)
+        run(&arena, &runner, provided, &options, &outcome);
     int status = front_conclude(&arena, &arguments, &outcome, &report);
 #ifndef __SANITIZE_ADDRESS__
     /* Since the fork, each page that freeing or exit(3) writes to costs a fault. */

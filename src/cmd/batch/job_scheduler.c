@@ -1,5 +1,5 @@
 /* The front's poll loop; see job_scheduler.h. */
-#include "cmd/batch/scheduler.h"
+#include "cmd/batch/job_scheduler.h"
 
 #include "base/system.h"
 #include "run/supervisor.h"
@@ -10,125 +10,128 @@ enum {
     WATCH_SIGNALS,
     WATCH_INPUT,
     WATCH_OUTPUT,
-    WATCH_PLACES
+    WATCH_SLOTS
 };
 
 /* Nothing is added after a failed write, so that a torn report stays the file's last line. */
-static void finish(struct dispatch *d, const struct finished *done)
+static void finish(struct scheduler *s, const struct job_result *done)
 {
-    if (!d->journal_failed &&
-        !resume_file_add(&d->resume_file, done->text, done->reply.length, &d->error)) {
-        d->journal_failed = true;
-        pool_stop(&d->pool, SIGTERM);
+    if (!s->resume_failed &&
+        !resume_file_add(&s->resume_file, done->text, done->reply.length, &s->error)) {
+        s->resume_failed = true;
+        pool_stop(&s->pool, SIGTERM);
     }
-    d->progress.verdicts[done->reply.verdict]++;
-    d->progress.with_warnings += done->reply.has_warnings;
-    report_queue_put(&d->report_queue, done);
+    s->progress.verdicts[done->reply.verdict]++;
+    s->progress.with_warnings += done->reply.has_warnings;
+    report_queue_put(&s->report_queue, done);
 }
 
-static void begin(struct dispatch *d, const struct line *line)
+static void begin(struct scheduler *s, const struct line *line)
 {
     struct outcome refusal = {0};
-    struct finished done;
+    struct job_result done;
     if (line->too_long) {
         job_parse(line, &refusal.error);
-    } else if (resume_file_has(&d->resume_file, line, &refusal.error)) {
-        d->progress.skipped++;
+    } else if (resume_file_has(&s->resume_file, line, &refusal.error)) {
+        s->progress.skipped++;
         return;
     }
-    uint64_t turn = d->report_queue.owed++;
+    uint64_t sequence = s->report_queue.started++;
     if (refusal.error.count > 0)
-        done = pool_report(line, turn, &refusal);
-    else if (!pool_begin(&d->pool, line, turn, &done))
+        done = pool_report(line, sequence, &refusal);
+    else if (!pool_begin(&s->pool, line, sequence, &done))
         return;
-    finish(d, &done);
+    finish(s, &done);
 }
 
 /* Returns whether another job could start, if there were a line for it. */
-static bool begin_jobs(struct dispatch *d)
+static bool begin_jobs(struct scheduler *s)
 {
     struct line line;
-    while (!d->pool.stop_signal && d->pool.running < d->pool.batch->places &&
-           report_queue_has_room(&d->report_queue)) {
-        if (!lines_next(&d->lines, &line))
+    while (!s->pool.stop_signal && s->pool.running < s->pool.batch->slots &&
+           report_queue_has_room(&s->report_queue)) {
+        if (!lines_next(&s->lines, &line))
             return true;
-        begin(d, &line);
+        begin(s, &line);
     }
     return false;
 }
 
-static void take_signals(struct dispatch *d)
+static void take_signals(struct scheduler *s)
 {
-    for (int signo; (signo = system_next_signal(d->signals));)
+    for (int signo; (signo = system_next_signal(s->signals));)
         if (supervisor_stops_on(signo)) {
-            pool_stop(&d->pool, signo);
+            pool_stop(&s->pool, signo);
         } else if (signo == SIGTSTP) {
-            progress_erase(&d->progress);
+            progress_erase(&s->progress);
             raise(SIGSTOP);
         }
 }
 
-static void send_report(struct dispatch *d)
+static void send_report(struct scheduler *s)
 {
-    if (d->to_screen)
-        progress_erase(&d->progress);
-    if (report_queue_send(&d->report_queue))
+    if (s->to_terminal)
+        progress_erase(&s->progress);
+    if (report_queue_send(&s->report_queue))
         return;
-    error_add(&d->error, true, "cannot write a report");
-    report_queue_close(&d->report_queue);
-    pool_stop(&d->pool, SIGTERM);
+    error_add(&s->error, true, "cannot write a report");
+    report_queue_close(&s->report_queue);
+    pool_stop(&s->pool, SIGTERM);
 }
 
-static void take_events(struct dispatch *d, const struct pollfd *fds)
+static void take_events(struct scheduler *s, const struct pollfd *fds)
 {
-    struct finished done;
+    struct job_result done;
     if (fds[WATCH_SIGNALS].revents)
-        take_signals(d);
-    for (size_t i = 0; i < d->pool.batch->places; i++)
-        if (fds[WATCH_PLACES + i].revents && pool_collect(&d->pool, i, &done))
-            finish(d, &done);
+        take_signals(s);
+    for (size_t i = 0; i < s->pool.batch->slots; i++)
+        if (fds[WATCH_SLOTS + i].revents && pool_collect(&s->pool, i, &done))
+            finish(s, &done);
     if (fds[WATCH_OUTPUT].revents)
-        send_report(d);
-    if (fds[WATCH_INPUT].revents && !lines_fill(&d->lines)) {
-        error_add(&d->error, true, "cannot read the jobs");
-        pool_stop(&d->pool, SIGTERM);
+        send_report(s);
+    if (fds[WATCH_INPUT].revents && !lines_fill(&s->lines)) {
+        error_add(&s->error, true, "cannot read the jobs");
+        pool_stop(&s->pool, SIGTERM);
     }
 }
 
-void dispatch_run(struct arena *arena, struct dispatch *d)
+void scheduler_run(struct arena *arena, struct scheduler *s)
 {
-    size_t count = WATCH_PLACES + d->pool.batch->places;
+    size_t count = WATCH_SLOTS + s->pool.batch->slots;
     struct pollfd *fds = arena_alloc(arena, count, sizeof *fds);
     /* A reader that never comes holds sbx only until it is told to stop. */
     for (nanos give_up = NEVER; clock_now() < give_up;) {
-        bool hungry = begin_jobs(d);
-        bool ready = report_queue_is_ready(&d->report_queue);
-        bool last = d->pool.running == 0 && (d->pool.stop_signal || (hungry && d->lines.ended));
+        bool wants_input = begin_jobs(s);
+        bool ready = report_queue_is_ready(&s->report_queue);
+        bool last =
+            s->pool.running == 0 && (s->pool.stop_signal || (wants_input && s->lines.ended));
         if (last && !ready)
             return;
-        if (last && d->pool.stop_signal && give_up == NEVER)
+        if (last && s->pool.stop_signal && give_up == NEVER)
             give_up = clock_now() + SECOND;
 
-        fds[WATCH_SIGNALS] = (struct pollfd){d->signals, POLLIN, 0};
-        fds[WATCH_INPUT] = (struct pollfd){hungry && !d->lines.ended ? d->lines.fd : -1, POLLIN, 0};
-        fds[WATCH_OUTPUT] = (struct pollfd){ready ? d->report_queue.fd : -1, POLLOUT, 0};
-        for (size_t i = WATCH_PLACES; i < count; i++)
-            fds[i] = (struct pollfd){pool_fd(&d->pool, i - WATCH_PLACES), POLLIN, 0};
-        nanos redraw = ready && d->to_screen ? NEVER : progress_draw(&d->progress, d->pool.running);
+        fds[WATCH_SIGNALS] = (struct pollfd){s->signals, POLLIN, 0};
+        fds[WATCH_INPUT] =
+            (struct pollfd){wants_input && !s->lines.ended ? s->lines.fd : -1, POLLIN, 0};
+        fds[WATCH_OUTPUT] = (struct pollfd){ready ? s->report_queue.fd : -1, POLLOUT, 0};
+        for (size_t i = WATCH_SLOTS; i < count; i++)
+            fds[i] = (struct pollfd){pool_fd(&s->pool, i - WATCH_SLOTS), POLLIN, 0};
+        nanos redraw =
+            ready && s->to_terminal ? NEVER : progress_draw(&s->progress, s->pool.running);
         if (!system_poll(fds, count, clock_until(smaller(redraw, give_up)))) {
-            error_add(&d->error, true, "cannot wait for the jobs");
+            error_add(&s->error, true, "cannot wait for the jobs");
             return;
         }
         if (fds[WATCH_OUTPUT].revents)
             give_up = NEVER;
-        take_events(d, fds);
+        take_events(s, fds);
     }
-    error_add(&d->error, false, "nothing is reading the reports, and the last ones are dropped");
+    error_add(&s->error, false, "nothing is reading the reports, and the last ones are dropped");
 }
 
-void dispatch_release(struct dispatch *d)
+void scheduler_release(struct scheduler *s)
 {
-    report_queue_close(&d->report_queue);
-    resume_file_close(&d->resume_file);
-    lines_close(&d->lines);
+    report_queue_close(&s->report_queue);
+    resume_file_close(&s->resume_file);
+    lines_close(&s->lines);
 }

@@ -1,5 +1,5 @@
 /* Counts the verdicts; see progress.h. */
-#include "cmd/batch/scheduler.h"
+#include "cmd/batch/job_scheduler.h"
 
 #include "run/report.h"
 

@@ -1,5 +1,5 @@
 /* Reports that wait; see report_queue.h. */
-#include "cmd/batch/scheduler.h"
+#include "cmd/batch/job_scheduler.h"
 
 #include "run/hostfile.h"
 
@@ -14,23 +14,23 @@ enum {
 
 struct report_queue report_queue_make(struct arena *arena, const struct batch *batch, int fd)
 {
-    size_t size = MAX_HELD_REPORTS + batch->places;
+    size_t size = MAX_HELD_REPORTS + batch->slots;
     return (struct report_queue){.fd = fd,
                                  .to_file = hostfile_is_regular(fd),
-                                 .ring = arena_alloc(arena, size, sizeof(struct finished)),
+                                 .ring = arena_alloc(arena, size, sizeof(struct job_result)),
                                  .size = size};
 }
 
 bool report_queue_has_room(const struct report_queue *queue)
 {
     return queue->fd < 0 ||
-           (queue->owed - queue->sent < queue->size && queue->held_bytes < MAX_HELD_BYTES);
+           (queue->started - queue->sent < queue->size && queue->held_bytes < MAX_HELD_BYTES);
 }
 
-void report_queue_put(struct report_queue *queue, const struct finished *done)
+void report_queue_put(struct report_queue *queue, const struct job_result *done)
 {
-    uint64_t turn = queue->keep_order ? done->turn : queue->received;
-    struct finished *slot = &queue->ring[turn % queue->size];
+    uint64_t sequence = queue->keep_order ? done->sequence : queue->received;
+    struct job_result *slot = &queue->ring[sequence % queue->size];
     *slot = *done;
     queue->received++;
     queue->held_bytes += done->reply.length;
@@ -47,7 +47,7 @@ bool report_queue_is_ready(const struct report_queue *queue)
  * has room for PIPE_BUF bytes. */
 bool report_queue_send(struct report_queue *queue)
 {
-    struct finished *next = &queue->ring[queue->sent % queue->size];
+    struct job_result *next = &queue->ring[queue->sent % queue->size];
     size_t left = next->reply.length - queue->offset;
     ssize_t written = write(queue->fd, next->text + queue->offset,
                             queue->to_file || left < PIPE_BUF ? left : PIPE_BUF);

@@ -1,5 +1,5 @@
 /* The file of --resume; see resume_file.h. */
-#include "cmd/batch/scheduler.h"
+#include "cmd/batch/job_scheduler.h"
 
 #include "base/io.h"
 #include "base/json.h"
@@ -48,7 +48,7 @@ static bool note_report(struct resume_file *resume_file, const char *text, size_
 }
 
 /* Only what begins like a report and then breaks off is ever removed. */
-static bool is_torn(const char *text, size_t length)
+static bool is_truncated(const char *text, size_t length)
 {
     json_auto_t *whole = json_loadb(text, length, JSON_ALLOW_NUL, NULL);
     static const char *const openings[] = {"{\"id\": ", "{\"line\": "};
@@ -73,7 +73,7 @@ bool resume_file_load(struct resume_file *resume_file, struct error *error)
         if (note_report(resume_file, text, (size_t)length)) {
             kept += length;
             ends_line = text[length - 1] == '\n';
-        } else if (is_torn(text, (size_t)length)) {
+        } else if (is_truncated(text, (size_t)length)) {
             return ftruncate(fileno(resume_file->file), kept) == 0 ||
                    fail_errno(error, "--resume: cannot mend %s", resume_file->name);
         } else {

@@ -4,7 +4,7 @@
 
 #include "backend/backend.h"
 #include "base/io.h"
-#include "cmd/batch/scheduler.h"
+#include "cmd/batch/job_scheduler.h"
 #include "cmd/report_and_exit.h"
 #include "features/features.h"
 #include "features/packages/package_cache.h"
@@ -25,7 +25,7 @@ enum {
     OWN_KEEP_ORDER,
     OWN_PIN,
     OWN_RESUME,
-    MAX_PLACES = 1024
+    MAX_SLOTS = 1024
 };
 
 static const struct run_option own_options[] = {
@@ -57,16 +57,16 @@ static bool read_options(struct batch *batch, struct error *error)
         error_add(error, false,
                   "batch reads one file of jobs, but \"%s\" follows it; cat joins them",
                   arguments->words.items[1]);
-    int places = 1;
+    int slots = 1;
     if (arguments->verb_values[OWN_JOBS])
-        arguments_number("-j", arguments->verb_values[OWN_JOBS], 1, MAX_PLACES, &places, error);
+        arguments_number("-j", arguments->verb_values[OWN_JOBS], 1, MAX_SLOTS, &slots, error);
     if (arguments->verb_values[OWN_RESUME] && arguments->values[OPTION_REPORT] &&
         !text_equal(arguments->values[OPTION_REPORT], "-"))
         error_add(error, false,
                   "--report would lose the reports of the jobs that --resume skips; the file of "
                   "--resume has them all, so leave --report out");
     batch->began = clock_read(CLOCK_REALTIME);
-    batch->places = (size_t)places;
+    batch->slots = (size_t)slots;
     return error->count == 0;
 }
 
@@ -78,21 +78,21 @@ static bool choose_cores(struct arena *arena, struct batch *batch, struct error 
         return true;
     if (setting && !units_parse_cpus(setting->text, &listed, error))
         return false;
-    for (size_t cpu = 0; cpu < MAX_CPUS && batch->cores.count < batch->places; cpu++)
+    for (size_t cpu = 0; cpu < MAX_CPUS && batch->cores.count < batch->slots; cpu++)
         if ((!setting || listed.has[cpu]) && machine_has_cpu(cpu))
             vec_push(arena, &batch->cores, (int)cpu);
-    return batch->cores.count == batch->places ||
+    return batch->cores.count == batch->slots ||
            fail(error, "--pin: -j %zu needs a core for each job, and there are %zu; lower -j",
-                batch->places, batch->cores.count);
+                batch->slots, batch->cores.count);
 }
 
 /* Has workers close `fd`, and protects its file from the jobs. Given the `path` that it was opened
  * by, the links on the way to the file are protected too. */
-static bool own(struct arena *arena, struct batch *batch, int fd, const char *path,
-                const char *role, struct error *error)
+static bool add_own_file(struct arena *arena, struct batch *batch, int fd, const char *path,
+                         const char *role, struct error *error)
 {
     struct own_file file = {.role = role};
-    vec_push(arena, &batch->front_fds, fd);
+    vec_push(arena, &batch->parent_fds, fd);
     if (fstat(fd, &file.status) < 0)
         return fail_errno(error, "cannot use %s", role);
     if (S_ISDIR(file.status.st_mode))
@@ -111,15 +111,15 @@ static bool own(struct arena *arena, struct batch *batch, int fd, const char *pa
 }
 
 /* The caller's own file, like a policy's: it may be a link, or a FIFO that a judge writes to. */
-static bool open_jobs(struct arena *arena, struct batch *batch, struct dispatch *d,
+static bool open_jobs(struct arena *arena, struct batch *batch, struct scheduler *s,
                       struct error *error)
 {
     const strings *words = &batch->arguments.words;
     const char *path =
         words->count > 0 && !text_equal(words->items[0], "-") ? words->items[0] : NULL;
-    if (path && (d->lines.fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY)) < 0)
+    if (path && (s->lines.fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY)) < 0)
         return fail_errno(error, "cannot read the jobs in %s", path);
-    return own(arena, batch, d->lines.fd, path, "the job file", error);
+    return add_own_file(arena, batch, s->lines.fd, path, "the job file", error);
 }
 
 static struct run_options describe_inputs(const struct batch *batch)
@@ -130,20 +130,20 @@ static struct run_options describe_inputs(const struct batch *batch)
                                 .inputs = batch->inputs};
 }
 
-static bool open_journal(struct arena *arena, struct batch *batch, struct dispatch *d,
-                         struct error *error)
+static bool open_resume_file(struct arena *arena, struct batch *batch, struct scheduler *s,
+                             struct error *error)
 {
     const char *name = batch->arguments.verb_values[OWN_RESUME];
     struct run_options options = describe_inputs(batch);
-    return !name ||
-           (overwrite_check(arena, &batch->layers, &batch->policy, &options, "--resume", name,
-                            error) &&
-            resume_file_open(arena, batch, name, &d->resume_file, error) &&
-            own(arena, batch, fileno(d->resume_file.file), NULL, "the file of --resume", error));
+    return !name || (overwrite_check(arena, &batch->layers, &batch->policy, &options, "--resume",
+                                     name, error) &&
+                     resume_file_open(arena, batch, name, &s->resume_file, error) &&
+                     add_own_file(arena, batch, fileno(s->resume_file.file), NULL,
+                                  "the file of --resume", error));
 }
 
 /* Where the reports go to the resume_file's file anyway, they are written once. */
-static bool open_reports(struct arena *arena, struct batch *batch, struct dispatch *d,
+static bool open_reports(struct arena *arena, struct batch *batch, struct scheduler *s,
                          struct error *error)
 {
     const char *name = batch->arguments.values[OPTION_REPORT];
@@ -160,17 +160,17 @@ static bool open_reports(struct arena *arena, struct batch *batch, struct dispat
         !front_open_report(arena, &batch->arguments, &batch->layers, &batch->policy, &no_streams,
                            &reports, error))
         return false;
-    bool twice = d->resume_file.file && hostfile_same(reports.fd, fileno(d->resume_file.file));
-    d->report_queue = report_queue_make(arena, batch, twice ? -1 : reports.fd);
-    d->report_queue.keep_order = batch->arguments.verb_values[OWN_KEEP_ORDER] != NULL;
-    d->to_screen = isatty(reports.fd);
-    return twice || own(arena, batch, reports.fd, NULL, "the report file", error);
+    bool twice = s->resume_file.file && hostfile_same(reports.fd, fileno(s->resume_file.file));
+    s->report_queue = report_queue_make(arena, batch, twice ? -1 : reports.fd);
+    s->report_queue.keep_order = batch->arguments.verb_values[OWN_KEEP_ORDER] != NULL;
+    s->to_terminal = isatty(reports.fd);
+    return twice || add_own_file(arena, batch, reports.fd, NULL, "the report file", error);
 }
 
 /* sbx can use a cgroup that it is alone in by stepping out of it, but only before there are workers
  * in it too. Making a run's group does that, and removing the group undoes it. If it fails, each
  * job finds out for itself. */
-static int hold_cgroup(struct arena *arena, struct batch *batch, struct plan *plan)
+static int vacate_cgroup(struct arena *arena, struct batch *batch, struct plan *plan)
 {
     struct machine *machine = arena_alloc(arena, 1, sizeof *machine);
     struct plan_request *request = arena_alloc(arena, 1, sizeof *request);
@@ -180,66 +180,66 @@ static int hold_cgroup(struct arena *arena, struct batch *batch, struct plan *pl
         !plan->cgroup_path || !plan->cgroup.occupied)
         return -1;
     int group = cgroup_create(plan, &ignored);
-    vec_push(arena, &batch->front_fds, group);
+    vec_push(arena, &batch->parent_fds, group);
     return group;
 }
 
-static bool conclude(struct arena *arena, const struct batch *batch, struct dispatch *d)
+static bool conclude(struct arena *arena, const struct batch *batch, struct scheduler *s)
 {
-    int signo = d->error.count == 0 ? d->pool.stop_signal : 0;
-    progress_erase(&d->progress);
-    error_print(&d->error);
+    int signo = s->error.count == 0 ? s->pool.stop_signal : 0;
+    progress_erase(&s->progress);
+    error_print(&s->error);
     if (signo)
         say("stopped by signal %d (%s); no later job was started", signo, strsignal(signo));
-    if (d->progress.with_warnings)
+    if (s->progress.with_warnings)
         say("warning: %" PRIu64 " job%s had warnings; see \"warnings\" in the reports",
-            d->progress.with_warnings, d->progress.with_warnings == 1 ? "" : "s");
+            s->progress.with_warnings, s->progress.with_warnings == 1 ? "" : "s");
     if (!batch->arguments.values[OPTION_QUIET])
-        say("%s", progress_text(arena, &d->progress));
-    return !signo && !d->error.count && !d->progress.verdicts[VERDICT_ERROR] &&
-           !d->progress.verdicts[VERDICT_CANCELLED];
+        say("%s", progress_text(arena, &s->progress));
+    return !signo && !s->error.count && !s->progress.verdicts[VERDICT_ERROR] &&
+           !s->progress.verdicts[VERDICT_CANCELLED];
 }
 
-static bool run_batch(struct arena *arena, struct batch *batch, struct dispatch *d,
+static bool run_batch(struct arena *arena, struct batch *batch, struct scheduler *s,
                       struct error *error)
 {
     struct plan plan;
     const char *terminal = getenv("TERM");
-    d->progress.live = !batch->arguments.values[OPTION_QUIET] && isatty(STDERR_FILENO) &&
-                       !isatty(d->lines.fd) && terminal && !text_equal(terminal, "dumb");
+    s->progress.live = !batch->arguments.values[OPTION_QUIET] && isatty(STDERR_FILENO) &&
+                       !isatty(s->lines.fd) && terminal && !text_equal(terminal, "dumb");
     if (!backend_preferred(&batch->policy)->isolates)
         say("the back end is none: nothing is isolated");
-    if ((d->signals = supervisor_watch_signals()) < 0)
+    if ((s->signals = supervisor_watch_signals()) < 0)
         return fail_errno(error, "cannot watch signals");
-    vec_push(arena, &batch->front_fds, d->signals);
-    struct runner runner = {machine_here(), arena, d->signals, all_features};
+    vec_push(arena, &batch->parent_fds, s->signals);
+    struct runner runner = {machine_here(), arena, s->signals, all_features};
     struct run_options options;
     if (dependency_first_missing(&batch->policy) &&
         (!arguments_for_run(arena, &batch->arguments, &options, error) ||
          !packages_provide_layers(arena, &runner, &batch->layers, &batch->policy, &options, error)))
         return false;
-    int group = hold_cgroup(arena, batch, &plan);
+    int group = vacate_cgroup(arena, batch, &plan);
     bool began =
-        pool_open(arena, batch, &d->pool, error) && resume_file_load(&d->resume_file, error);
+        pool_open(arena, batch, &s->pool, error) && resume_file_load(&s->resume_file, error);
     if (began)
-        dispatch_run(arena, d);
-    pool_close(&d->pool);
+        scheduler_run(arena, s);
+    pool_close(&s->pool);
     if (group >= 0)
         cgroup_remove(&plan, &group);
-    return began && conclude(arena, batch, d);
+    return began && conclude(arena, batch, s);
 }
 
 static bool batch_main(struct arena *arena, const struct arguments *arguments, struct error *error)
 {
     struct batch batch = {.arguments = *arguments};
-    struct dispatch d = {.lines.fd = STDIN_FILENO, .pool.owner = &d};
+    struct scheduler s = {.lines.fd = STDIN_FILENO, .pool.owner = &s};
     bool succeeded =
         read_options(&batch, error) &&
         trust_load(arena, &arguments->request, false, &batch.layers, &batch.policy, error) &&
-        choose_cores(arena, &batch, error) && open_jobs(arena, &batch, &d, error) &&
-        open_journal(arena, &batch, &d, error) && open_reports(arena, &batch, &d, error) &&
-        run_batch(arena, &batch, &d, error);
-    dispatch_release(&d);
+        choose_cores(arena, &batch, error) && open_jobs(arena, &batch, &s, error) &&
+        open_resume_file(arena, &batch, &s, error) && open_reports(arena, &batch, &s, error) &&
+        run_batch(arena, &batch, &s, error);
+    scheduler_release(&s);
     return succeeded;
 }
 

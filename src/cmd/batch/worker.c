@@ -32,14 +32,14 @@ struct worker {
     enum worker_kind kind;
     int channel;
     struct runner runner;
-    bool has_spoken;
+    bool printed_notices;
     struct root_template root_template;
     struct arena system_view_arena;
-    nanos stale_at;               /* when the stock and the survey are made anew */
-    struct empty_network network; /* of an offline worker */
-    bool needs_trim;              /* it has freed much memory since it last shrank */
-    struct policy_layers layers;  /* the batch's, and this place's core */
-    const struct policy *usual;   /* for a job that sets no key */
+    nanos stale_at;                    /* when the stock and the survey are made anew */
+    struct empty_network network;      /* of an offline worker */
+    bool needs_trim;                   /* it has freed much memory since it last shrank */
+    struct policy_layers layers;       /* the batch's, and this place's core */
+    const struct policy *batch_policy; /* for a job that sets no key */
 };
 
 /* The built-in filters allow only the socket families whose traces are looked for. */
@@ -64,8 +64,8 @@ static bool ready_network(struct worker *worker)
 }
 
 /* An earlier job must not be the author of a later one's policy. */
-static bool is_untouched(struct arena *arena, const struct policy_layers *layers, const char *path,
-                         struct error *error)
+static bool check_unmodified(struct arena *arena, const struct policy_layers *layers,
+                             const char *path, struct error *error)
 {
     struct resolved found = path_resolve(arena, "/", path);
     return writable_dirs_check_unmodified(layers, &found, error);
@@ -76,11 +76,11 @@ static void add_job_writable_dirs(struct arena *arena, const struct policy *poli
 {
     layers->job_writable_dirs.capacity =
         layers->job_writable_dirs.count; /* so it is copied to grow */
-    strings own = policy_get(policy, KEY_WRITE) || policy_get(policy, KEY_MOUNT)
-                      ? writable_dirs_of(arena, layers, policy)
-                      : (strings){0};
-    vec_each (tree, &own)
-        vec_push(arena, &layers->job_writable_dirs, *tree);
+    strings add_own_file = policy_get(policy, KEY_WRITE) || policy_get(policy, KEY_MOUNT)
+                               ? writable_dirs_of(arena, layers, policy)
+                               : (strings){0};
+    vec_each (directory, &add_own_file)
+        vec_push(arena, &layers->job_writable_dirs, *directory);
 }
 
 /* The batch's own files come last, so that no job's keys uncover them. A command that could write
@@ -101,13 +101,13 @@ static const struct policy *stack_policy(struct arena *arena, const struct worke
         return NULL;
     policy_merge(arena, layers, 0, 0, policy);
     const struct setting *profile = policy_get(policy, KEY_SECCOMP);
-    bool sound =
-        profile->number != SECCOMP_FILE || is_untouched(arena, layers, profile->text, error);
-    for (size_t i = worker->layers.files.count; sound && i < layers->files.count; i++)
-        sound = is_untouched(arena, layers, layers->files.items[i].path, error);
+    bool valid =
+        profile->number != SECCOMP_FILE || check_unmodified(arena, layers, profile->text, error);
+    for (size_t i = worker->layers.files.count; valid && i < layers->files.count; i++)
+        valid = check_unmodified(arena, layers, layers->files.items[i].path, error);
     if (dependency_first_missing(policy)) /* earlier jobs may have had the same grants */
         add_job_writable_dirs(arena, policy, layers);
-    return sound ? policy : NULL;
+    return valid ? policy : NULL;
 }
 
 static bool check_outputs(const struct batch *batch, const struct job *job, struct error *error)
@@ -168,9 +168,9 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
         !front_open_report(arena, &job->arguments, policy->layers, policy, &options, copy, error))
         return;
     /* The first job's notices are the batch's: what is waived, above all. */
-    if (worker->has_spoken || worker->batch->arguments.values[OPTION_QUIET])
+    if (worker->printed_notices || worker->batch->arguments.values[OPTION_QUIET])
         options.notify = NULL;
-    worker->has_spoken = true;
+    worker->printed_notices = true;
     AUTO_CLOSE int input = -1;
     if (job->input) {
         input =
@@ -184,9 +184,9 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
     }
     /* The command starts as a copy of this process, whose size would show in its peak. */
     if (worker->needs_trim)
-        worker_setup_shrink();
+        worker_setup_trim_heap();
     worker->needs_trim = false;
-    if (!backend_preferred(policy)->isolates && backend_preferred(worker->usual)->isolates)
+    if (!backend_preferred(policy)->isolates && backend_preferred(worker->batch_policy)->isolates)
         say("a job's back end is none: nothing is isolated");
     refresh_shared(worker);
     options.root_template = &worker->root_template;
@@ -224,12 +224,12 @@ static bool take_job(struct worker *worker, uint64_t line, json_t *object, struc
     const struct policy *policy = NULL;
     if (object && job_read(&arena, &worker->batch->arguments, object, &job, &outcome->error))
         policy = request->policies.count + request->overrides.count == 0
-                     ? worker->usual
+                     ? worker->batch_policy
                      : stack_policy(&arena, worker, request, &outcome->error);
     if (policy && worker->kind == WORKER_OFFLINE && !worker_can_share_netns(policy))
-        return answer(worker, ANSWER_NOT_THIS_JOB, outcome, "");
+        return answer(worker, ANSWER_NEEDS_PLAIN_WORKER, outcome, "");
     if (policy && !ready_network(worker)) {
-        answer(worker, ANSWER_NOT_HERE, outcome, "");
+        answer(worker, ANSWER_UNSUPPORTED, outcome, "");
         return false;
     }
     if (policy)
@@ -249,17 +249,17 @@ static bool serve(struct worker *worker)
 {
     AUTO_ARENA struct arena arena = {0};
     struct outcome outcome = {0};
-    struct order order;
-    if (!io_receive(worker->channel, &order, sizeof order, NULL, 0))
+    struct request_header request_header;
+    if (!io_receive(worker->channel, &request_header, sizeof request_header, NULL, 0))
         return false;
-    char *text = arena_alloc(&arena, order.length, 1);
-    if (!io_receive(worker->channel, text, order.length, NULL, 0))
+    char *text = arena_alloc(&arena, request_header.length, 1);
+    if (!io_receive(worker->channel, text, request_header.length, NULL, 0))
         return false;
     json_auto_t *object =
-        job_parse(&(struct line){.text = text, .length = order.length}, &outcome.error);
+        job_parse(&(struct line){.text = text, .length = request_header.length}, &outcome.error);
     arena_release(&arena);
-    worker->needs_trim |= order.length > LARGE_BYTES;
-    if (!take_job(worker, order.line, object, &outcome))
+    worker->needs_trim |= request_header.length > LARGE_BYTES;
+    if (!take_job(worker, request_header.line, object, &outcome))
         return false;
     /* An init that has reported is left to take its namespaces down while the next job runs. */
     while (waitpid(-1, NULL, WNOHANG) > 0)
@@ -268,7 +268,7 @@ static bool serve(struct worker *worker)
 }
 
 /* In a process group of its own, a worker hears of the terminal's signals only from the front. */
-static bool settle(struct worker *worker, size_t place, struct error *error)
+static bool set_up(struct worker *worker, size_t slot, struct error *error)
 {
     struct arena *arena = &worker->arena;
     struct policy_request pin = {0};
@@ -280,7 +280,7 @@ static bool settle(struct worker *worker, size_t place, struct error *error)
     if (worker->batch->cores.count > 0)
         vec_push(arena, &pin.overrides,
                  (struct override){KEY_CPUSET,
-                                   text_format(arena, "%d", worker->batch->cores.items[place]),
+                                   text_format(arena, "%d", worker->batch->cores.items[slot]),
                                    "--pin"});
     worker->layers.jobs_began = worker->batch->began;
     add_job_writable_dirs(arena, &worker->batch->policy, &worker->layers);
@@ -291,11 +291,11 @@ static bool settle(struct worker *worker, size_t place, struct error *error)
         return fail_errno(error, "cannot set up a worker");
     return runner_open(arena, all_features, &worker->runner, error) &&
            layers_add(arena, &pin, &worker->layers, error) &&
-           (worker->usual = stack_policy(arena, worker, &(struct policy_request){0}, error));
+           (worker->batch_policy = stack_policy(arena, worker, &(struct policy_request){0}, error));
 }
 
-_Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_kind kind,
-                           pid_t front, int channel)
+_Noreturn void worker_main(const struct batch *batch, size_t slot, enum worker_kind kind,
+                           pid_t parent, int channel)
 {
     struct worker worker = {.batch = batch,
                             .kind = kind,
@@ -304,17 +304,17 @@ _Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_
                             .layers = batch->layers,
                             .needs_trim = true};
     struct error error = {0};
-    if (!settle(&worker, place, &error)) {
+    if (!set_up(&worker, slot, &error)) {
         error_print(&error);
         _exit(EXIT_SBX_FAILED);
     }
     if (kind == WORKER_OFFLINE &&
         !worker_setup_new_network(worker.runner.machine.root_caller, &worker.network))
-        _exit(answer(&worker, ANSWER_NOT_HERE, &(struct outcome){0}, "") ? 0 : EXIT_SBX_FAILED);
+        _exit(answer(&worker, ANSWER_UNSUPPORTED, &(struct outcome){0}, "") ? 0 : EXIT_SBX_FAILED);
     if (kind == WORKER_OFFLINE)
-        worker.runner.machine.on_host_network = front;
+        worker.runner.machine.on_host_network = parent;
     /* Last, since a change of credentials can undo it. */
-    if (!worker_setup_die_with(front))
+    if (!worker_setup_die_with_parent(parent))
         _exit(EXIT_SBX_FAILED);
     while (serve(&worker))
         continue;

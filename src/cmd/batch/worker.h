@@ -19,9 +19,9 @@ struct batch {
     struct policy policy;
     VEC(struct own_file) own_files;
     struct run_inputs inputs; /* the same files, for overwrite_check */
-    VEC(int) front_fds;       /* that no worker may hold */
+    VEC(int) parent_fds;      /* that no worker may hold */
     VEC(int) cores;           /* one for each place, or none */
-    size_t places;            /* how many jobs run at once */
+    size_t slots;             /* how many jobs run at once */
     nanos began;              /* since the epoch */
 };
 
@@ -43,12 +43,12 @@ enum worker_kind {
 
 enum answer {
     ANSWER_REPORT,
-    ANSWER_NOT_THIS_JOB, /* nothing ran; a plain worker has to take it */
-    ANSWER_NOT_HERE,     /* likewise, and this machine can have no offline worker */
+    ANSWER_NEEDS_PLAIN_WORKER, /* nothing ran; a plain worker has to take it */
+    ANSWER_UNSUPPORTED,        /* likewise, and this machine can have no offline worker */
 };
 
 /* On the channel, each is followed by `length` bytes: the line, or the report. */
-struct order {
+struct request_header {
     uint64_t line;
     size_t length;
 };
@@ -64,5 +64,5 @@ struct reply {
 bool worker_can_share_netns(const struct policy *policy);
 
 /* In a new child of `front`, which has closed the front's descriptors. */
-_Noreturn void worker_main(const struct batch *batch, size_t place, enum worker_kind kind,
-                           pid_t front, int channel);
+_Noreturn void worker_main(const struct batch *batch, size_t slot, enum worker_kind kind,
+                           pid_t parent, int channel);

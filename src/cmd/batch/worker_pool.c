@@ -1,5 +1,5 @@
 /* The front's side of its workers; see worker_pool.h. */
-#include "cmd/batch/scheduler.h"
+#include "cmd/batch/job_scheduler.h"
 
 #include "base/io.h"
 
@@ -9,41 +9,42 @@
 #include <unistd.h>
 
 /* Closes every channel, which tells an idle worker to end, and frees every line. */
-static void let_go(struct pool *pool)
+static void close_channels(struct pool *pool)
 {
-    for (size_t i = 0; i < pool->batch->places; i++) {
-        arena_release(&pool->places[i].arena);
+    for (size_t i = 0; i < pool->batch->slots; i++) {
+        arena_release(&pool->slots[i].arena);
         for (enum worker_kind kind = 0; kind < WORKER_KINDS; kind++)
-            if (pool->places[i].workers[kind].pid)
-                io_close(&pool->places[i].workers[kind].channel);
+            if (pool->slots[i].workers[kind].pid)
+                io_close(&pool->slots[i].workers[kind].channel);
     }
 }
 
-static bool hire(struct pool *pool, size_t index, enum worker_kind kind, struct error *error)
+static bool start_worker(struct pool *pool, size_t index, enum worker_kind kind,
+                         struct error *error)
 {
     int ends[2];
     if (!io_channel(ends))
         return fail_errno(error, "cannot make a channel to a worker; try a lower -j");
     AUTO_CLOSE int near = ends[0];
     AUTO_CLOSE int far = ends[1];
-    pid_t front = getpid();
+    pid_t parent = getpid();
     pid_t pid = fork();
     if (pid < 0)
         return fail_errno(error, "cannot start a worker; try a lower -j");
     if (pid == 0) {
         io_close(&near);
-        let_go(pool);
-        dispatch_release(pool->owner);
-        vec_each (fd, &pool->batch->front_fds)
+        close_channels(pool);
+        scheduler_release(pool->owner);
+        vec_each (fd, &pool->batch->parent_fds)
             if (*fd > STDERR_FILENO)
                 io_close(fd);
-        worker_main(pool->batch, index, kind, front, far);
+        worker_main(pool->batch, index, kind, parent, far);
     }
-    pool->places[index].workers[kind] = (struct hired){pid, io_take(&near)};
+    pool->slots[index].workers[kind] = (struct worker_process){pid, io_take(&near)};
     return true;
 }
 
-static void dismiss(struct hired *worker)
+static void reap_worker(struct worker_process *worker)
 {
     io_close(&worker->channel);
     waitpid(worker->pid, NULL, 0);
@@ -54,17 +55,17 @@ bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool
                struct error *error)
 {
     pool->batch = batch;
-    pool->places = arena_alloc(arena, batch->places, sizeof *pool->places);
+    pool->slots = arena_alloc(arena, batch->slots, sizeof *pool->slots);
     pool->first = worker_can_share_netns(&batch->policy) ? WORKER_OFFLINE : WORKER_PLAIN;
-    for (size_t i = 0; i < batch->places; i++)
-        if (!hire(pool, i, pool->first, error))
+    for (size_t i = 0; i < batch->slots; i++)
+        if (!start_worker(pool, i, pool->first, error))
             return false;
     return true;
 }
 
-struct finished pool_report(const struct line *line, uint64_t turn, struct outcome *outcome)
+struct job_result pool_report(const struct line *line, uint64_t sequence, struct outcome *outcome)
 {
-    struct finished done = {.turn = turn};
+    struct job_result done = {.sequence = sequence};
     struct error ignored = {0};
     json_auto_t *object = job_parse(line, &ignored);
     if (outcome->stop_signal)
@@ -74,54 +75,55 @@ struct finished pool_report(const struct line *line, uint64_t turn, struct outco
     return done;
 }
 
-static bool vacate(struct pool *pool, struct place *place)
+static bool free_slot(struct pool *pool, struct slot *slot)
 {
-    arena_release(&place->arena);
-    place->busy = false;
+    arena_release(&slot->arena);
+    slot->busy = false;
     pool->running--;
     return true;
 }
 
 /* Returns true if the job has ended instead. */
-static bool offer(struct pool *pool, size_t index, enum worker_kind kind, struct finished *done)
+static bool send_job(struct pool *pool, size_t index, enum worker_kind kind,
+                     struct job_result *done)
 {
-    struct place *place = &pool->places[index];
-    struct hired *worker = &place->workers[kind];
+    struct slot *slot = &pool->slots[index];
+    struct worker_process *worker = &slot->workers[kind];
     struct outcome outcome = {.stop_signal = pool->stop_signal};
-    if (pool->stop_signal || (!worker->pid && !hire(pool, index, kind, &outcome.error))) {
-        *done = pool_report(&place->line, place->turn, &outcome);
-        return vacate(pool, place);
+    if (pool->stop_signal || (!worker->pid && !start_worker(pool, index, kind, &outcome.error))) {
+        *done = pool_report(&slot->line, slot->sequence, &outcome);
+        return free_slot(pool, slot);
     }
     /* If the worker has gone, the end of the channel says so next. */
-    struct order order = {place->line.number, place->line.length};
-    place->kind = kind;
-    if (io_send(worker->channel, &order, sizeof order, NULL, 0))
-        io_send(worker->channel, place->line.text, order.length, NULL, 0);
+    struct request_header request_header = {slot->line.number, slot->line.length};
+    slot->kind = kind;
+    if (io_send(worker->channel, &request_header, sizeof request_header, NULL, 0))
+        io_send(worker->channel, slot->line.text, request_header.length, NULL, 0);
     return false;
 }
 
-bool pool_begin(struct pool *pool, const struct line *line, uint64_t turn, struct finished *done)
+bool pool_begin(struct pool *pool, const struct line *line, uint64_t sequence,
+                struct job_result *done)
 {
     size_t index = 0;
-    while (pool->places[index].busy)
+    while (pool->slots[index].busy)
         index++;
-    struct place *place = &pool->places[index];
-    place->busy = true;
-    place->turn = turn;
-    place->line = *line;
-    place->line.text =
-        memcpy(arena_alloc(&place->arena, line->length, 1), line->text, line->length);
+    struct slot *slot = &pool->slots[index];
+    slot->busy = true;
+    slot->sequence = sequence;
+    slot->line = *line;
+    slot->line.text = memcpy(arena_alloc(&slot->arena, line->length, 1), line->text, line->length);
     pool->running++;
-    return offer(pool, index, pool->first, done);
+    return send_job(pool, index, pool->first, done);
 }
 
 int pool_fd(const struct pool *pool, size_t index)
 {
-    const struct place *place = &pool->places[index];
-    return place->busy ? place->workers[place->kind].channel : -1;
+    const struct slot *slot = &pool->slots[index];
+    return slot->busy ? slot->workers[slot->kind].channel : -1;
 }
 
-static bool receive(int channel, struct finished *done)
+static bool receive(int channel, struct job_result *done)
 {
     if (!io_receive(channel, &done->reply, sizeof done->reply, NULL, 0))
         return false;
@@ -130,35 +132,35 @@ static bool receive(int channel, struct finished *done)
     return io_receive(channel, text, done->reply.length, NULL, 0);
 }
 
-bool pool_collect(struct pool *pool, size_t index, struct finished *done)
+bool pool_collect(struct pool *pool, size_t index, struct job_result *done)
 {
-    struct place *place = &pool->places[index];
-    struct hired *worker = &place->workers[place->kind];
-    *done = (struct finished){.turn = place->turn};
-    bool heard = receive(worker->channel, done);
-    if (heard && done->reply.answer == ANSWER_REPORT)
-        return vacate(pool, place);
+    struct slot *slot = &pool->slots[index];
+    struct worker_process *worker = &slot->workers[slot->kind];
+    *done = (struct job_result){.sequence = slot->sequence};
+    bool received = receive(worker->channel, done);
+    if (received && done->reply.answer == ANSWER_REPORT)
+        return free_slot(pool, slot);
     arena_release(&done->arena);
-    if (heard && done->reply.answer == ANSWER_NOT_HERE) {
+    if (received && done->reply.answer == ANSWER_UNSUPPORTED) {
         pool->first = WORKER_PLAIN;
-        dismiss(worker);
+        reap_worker(worker);
     }
-    if (heard)
-        return offer(pool, index, WORKER_PLAIN, done);
+    if (received)
+        return send_job(pool, index, WORKER_PLAIN, done);
 
     struct outcome outcome = {.stop_signal = pool->stop_signal};
     error_add(&outcome.error, false, "the worker that had this job was killed");
     kill(worker->pid, SIGKILL);
-    dismiss(worker);
-    *done = pool_report(&place->line, place->turn, &outcome);
-    return vacate(pool, place);
+    reap_worker(worker);
+    *done = pool_report(&slot->line, slot->sequence, &outcome);
+    return free_slot(pool, slot);
 }
 
 static void signal_running(const struct pool *pool, int signo)
 {
-    for (size_t i = 0; i < pool->batch->places; i++)
-        if (pool->places[i].busy)
-            kill(pool->places[i].workers[pool->places[i].kind].pid, signo);
+    for (size_t i = 0; i < pool->batch->slots; i++)
+        if (pool->slots[i].busy)
+            kill(pool->slots[i].workers[pool->slots[i].kind].pid, signo);
 }
 
 void pool_stop(struct pool *pool, int signo)
@@ -171,9 +173,9 @@ void pool_stop(struct pool *pool, int signo)
 void pool_close(struct pool *pool)
 {
     signal_running(pool, SIGKILL);
-    let_go(pool);
-    for (size_t i = 0; i < pool->batch->places; i++)
+    close_channels(pool);
+    for (size_t i = 0; i < pool->batch->slots; i++)
         for (enum worker_kind kind = 0; kind < WORKER_KINDS; kind++)
-            if (pool->places[i].workers[kind].pid)
-                dismiss(&pool->places[i].workers[kind]);
+            if (pool->slots[i].workers[kind].pid)
+                reap_worker(&pool->slots[i].workers[kind]);
 }

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 /* Has this process killed when its parent, `front`, dies. */
-bool worker_setup_die_with(pid_t front);
+bool worker_setup_die_with_parent(pid_t parent);
 
 enum {
     NETWORK_TABLES = 5
@@ -30,7 +30,7 @@ bool worker_setup_new_network(bool root_caller, struct empty_network *network);
 bool worker_setup_network_is_untouched(const struct empty_network *network);
 
 /* Gives freed memory back to the system. */
-void worker_setup_shrink(void);
+void worker_setup_trim_heap(void);
 
 /* A file without a name that holds the bytes and cannot be written. */
 int worker_setup_input_file(const char *bytes, size_t length);

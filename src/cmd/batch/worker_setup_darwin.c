@@ -11,9 +11,9 @@
 
 /* macOS has no parent-death signal. A worker ends when it next uses its channel to the front, which
  * is after the job in hand. */
-bool worker_setup_die_with(pid_t front)
+bool worker_setup_die_with_parent(pid_t parent)
 {
-    return getppid() == front;
+    return getppid() == parent;
 }
 
 bool worker_setup_network_is_untouched(const struct empty_network *network)
@@ -30,7 +30,7 @@ bool worker_setup_new_network(bool root_caller, struct empty_network *network)
     return false;
 }
 
-void worker_setup_shrink(void)
+void worker_setup_trim_heap(void)
 {
     malloc_zone_pressure_relief(NULL, 0);
 }

@@ -15,9 +15,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-bool worker_setup_die_with(pid_t front)
+bool worker_setup_die_with_parent(pid_t parent)
 {
-    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == front;
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent;
 }
 
 /* An ordinary user needs a user namespace to own its networks. Its capabilities there would let a
@@ -34,12 +34,12 @@ static bool enter_user_namespace(void)
 
 static bool enter_network_namespace(void)
 {
-    struct capabilities usual;
-    if (!capabilities_get(&usual))
+    struct capabilities original;
+    if (!capabilities_get(&original))
         return false;
-    struct capabilities raised = usual;
+    struct capabilities raised = original;
     raised.effective |= CAP_TO_MASK(CAP_SYS_ADMIN);
-    return capabilities_set(raised) && unshare(CLONE_NEWNET) == 0 && capabilities_set(usual);
+    return capabilities_set(raised) && unshare(CLONE_NEWNET) == 0 && capabilities_set(original);
 }
 
 static const char *read_table(struct arena *arena, int fd)
@@ -87,7 +87,7 @@ bool worker_setup_network_is_untouched(const struct empty_network *network)
 }
 
 /* Other C libraries do this as they free. */
-void worker_setup_shrink(void)
+void worker_setup_trim_heap(void)
 {
 #ifdef __GLIBC__
     malloc_trim(0);

@@ -27,15 +27,15 @@ static struct run_options describe_command(const struct call *call)
 {
     const struct isolate_options *options = &call->options;
     const char *const *streams = options->streams;
-    struct run_options described = RUN_OPTIONS_USUAL;
-    described.argv = options->command;
-    described.compat = (struct compat_options){.exact_program = true,
-                                               .names_no_keys = true,
-                                               .tells_exec_failure = true,
-                                               .errors_to_output = options->stderr_to_stdout};
+    struct run_options command = RUN_OPTIONS_USUAL;
+    command.argv = options->command;
+    command.compat = (struct compat_options){.exact_program = true,
+                                             .names_no_keys = true,
+                                             .tells_exec_failure = true,
+                                             .errors_to_output = options->stderr_to_stdout};
     for (size_t i = 0; i < 3 && (streams[0] || streams[1] || streams[2]); i++)
-        vec_push(call->arena, &described.redirects, streams[i] ? streams[i] : "");
-    return described;
+        vec_push(call->arena, &command.redirects, streams[i] ? streams[i] : "");
+    return command;
 }
 
 /* Opens and empties the meta file, once. It must wait for open_box, whether or not that works. */
@@ -96,7 +96,7 @@ static bool run_program(struct call *call, struct error *error)
 {
     struct runner runner;
     struct policy policy;
-    struct run_options described = describe_command(call);
+    struct run_options command = describe_command(call);
     /* The lock first: until the runner is open, a signal ends the wait for it. */
     if (!open_box(call, false, error))
         return false;
@@ -104,23 +104,23 @@ static bool run_program(struct call *call, struct error *error)
         return fail(error, "box %s does not exist; make it with --init", path_name(call->box.path));
     if (!runner_open(call->arena, all_features, &runner, error))
         return false;
-    struct stranger stranger = {&call->builder, &call->box,
-                                .root_caller = runner.machine.root_caller};
-    if (!other_permissions_begin(&stranger, error) ||
-        !isolate_draft(&call->options, &stranger, error))
+    struct other_permissions others = {&call->builder, &call->box,
+                                       .root_caller = runner.machine.root_caller};
+    if (!other_permissions_begin(&others, error) ||
+        !isolate_add_policy(&call->options, &others, error))
         return false;
     policy_builder_finish(&call->builder, &policy);
     if (!open_meta(call, error) ||
-        (call->options.inherit_fds && !keep_descriptors(call, &described, error)))
+        (call->options.inherit_fds && !keep_descriptors(call, &command, error)))
         return false;
-    described.no_terminal = !call->options.tty_hack;
-    described.report_fd = call->meta.path ? call->meta.fd : -1;
-    described.report_remade = true;
-    described.trace = call->options.verbose ? print_step : NULL;
-    if (!runner.machine.root_caller || box_lend(&call->box, error))
-        run(call->arena, &runner, &policy, &described, &call->outcome);
-    return box_tidy(&call->box, call->options.special_files, error) &&
-           other_permissions_end(&stranger, error);
+    command.no_terminal = !call->options.tty_hack;
+    command.report_fd = call->meta.path ? call->meta.fd : -1;
+    command.report_remade = true;
+    command.trace = call->options.verbose ? print_step : NULL;
+    if (!runner.machine.root_caller || box_chown(&call->box, error))
+        run(call->arena, &runner, &policy, &command, &call->outcome);
+    return box_restore(&call->box, call->options.special_files, error) &&
+           other_permissions_end(&others, error);
 }
 
 static bool print_cgroup(struct arena *arena, struct error *error)

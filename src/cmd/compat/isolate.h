@@ -34,11 +34,11 @@ bool box_clear_name(const struct box *box, const char *path, struct error *error
 
 /* Before a root caller's run: makes the program the owner of box/ and tmp/. An id-mapped mount
  * would too, but not on overlayfs, where a judge in a container keeps its boxes. */
-bool box_lend(const struct box *box, struct error *error);
+bool box_chown(const struct box *box, struct error *error);
 
 /* After a run: gives the judge all of both back, and removes from box/ what is neither a file nor a
  * directory unless `keep_special`. */
-bool box_tidy(const struct box *box, bool keep_special, struct error *error);
+bool box_restore(const struct box *box, bool keep_special, struct error *error);
 
 /* other_permissions.c: isolate's program has its own uid, so a judge limits it with the mode bits
  * for others. An ordinary user's command has that user's uid, and gets the same limits from mounts
@@ -50,35 +50,35 @@ struct exposed {
     struct stat status;
 };
 
-struct stranger {
+struct other_permissions {
     struct policy_builder *builder;
     const struct box *box;
     bool root_caller;
     strings made;                /* what earlier runs made, and so would own; sorted */
     VEC(struct exposed) exposed; /* each directory before its entries */
-    strings guarded;             /* the entries that have a mount of their own */
+    strings mounted;             /* the entries that have a mount of their own */
 };
 
-bool other_permissions_begin(struct stranger *stranger, struct error *error);
+bool other_permissions_begin(struct other_permissions *others, struct error *error);
 
 /* Narrows a mount, of the real path `source`, to what others may do with each entry. Of a `system`
  * directory, which every run has and which is large, only the settings are looked at. */
-bool other_permissions_narrow(struct stranger *stranger, struct setting *mount, const char *source,
-                              bool system, struct error *error);
+bool other_permissions_apply(struct other_permissions *others, struct setting *mount,
+                             const char *source, bool system, struct error *error);
 
 /* Makes read-only, in a mount of part of the box, each file that also has a name elsewhere. Root
  * gets the same from box_lend. */
-bool other_permissions_spare_linked(struct stranger *stranger, const struct setting *mount,
-                                    const char *source, struct error *error);
+bool other_permissions_protect_links(struct other_permissions *others, const struct setting *mount,
+                                     const char *source, struct error *error);
 
 /* After the run: puts the judge's modes back, and records in the box what the run made. */
-bool other_permissions_end(struct stranger *stranger, struct error *error);
+bool other_permissions_end(struct other_permissions *others, struct error *error);
 
 /* isolate_policy.c: the policy that isolate's options stand for. */
 
 /* Adds to the builder of `stranger`. It also makes the mount points that lie in the box. */
-bool isolate_draft(const struct isolate_options *options, struct stranger *stranger,
-                   struct error *error);
+bool isolate_add_policy(const struct isolate_options *options, struct other_permissions *others,
+                        struct error *error);
 
 /* isolate_meta.c: an outcome as isolate's meta file, status line and exit status. */
 

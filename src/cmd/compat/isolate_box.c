@@ -131,39 +131,39 @@ static bool walk(int at, const char *name, visitor *visit, int depth)
 }
 
 /* A file with a second name may be the judge's only copy of a test. */
-static bool lend(int at, const char *name, const struct stat *status)
+static bool chown_entry(int at, const char *name, const struct stat *status)
 {
     return (!S_ISDIR(status->st_mode) && status->st_nlink > 1) ||
            fchownat(at, name, UNUSED_ID, UNUSED_ID, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static bool take_back(int at, const char *name, const struct stat *status)
+static bool restore(int at, const char *name, const struct stat *status)
 {
-    bool lent = status->st_uid == UNUSED_ID && geteuid() == 0;
+    bool chowned = status->st_uid == UNUSED_ID && geteuid() == 0;
     mode_t mode = status->st_mode & 07777;
     mode_t wanted = S_ISDIR(status->st_mode)   ? mode | S_IRWXU
                     : S_ISREG(status->st_mode) ? (mode & 0777) | S_IRUSR
                                                : mode;
-    return (!lent || fchownat(at, name, 0, getegid(), AT_SYMLINK_NOFOLLOW) == 0) &&
-           (mode == wanted || (!lent && status->st_uid != geteuid()) ||
+    return (!chowned || fchownat(at, name, 0, getegid(), AT_SYMLINK_NOFOLLOW) == 0) &&
+           (mode == wanted || (!chowned && status->st_uid != geteuid()) ||
             fchmodat(at, name, wanted, AT_SYMLINK_NOFOLLOW) == 0);
 }
 
-static bool take_back_or_remove(int at, const char *name, const struct stat *status)
+static bool restore_or_remove(int at, const char *name, const struct stat *status)
 {
-    return S_ISDIR(status->st_mode) || S_ISREG(status->st_mode) ? take_back(at, name, status)
+    return S_ISDIR(status->st_mode) || S_ISREG(status->st_mode) ? restore(at, name, status)
                                                                 : unlinkat(at, name, 0) == 0;
 }
 
-bool box_lend(const struct box *box, struct error *error)
+bool box_chown(const struct box *box, struct error *error)
 {
-    return (walk(box->fd, "box", lend, 0) && walk(box->fd, "tmp", lend, 0)) ||
+    return (walk(box->fd, "box", chown_entry, 0) && walk(box->fd, "tmp", chown_entry, 0)) ||
            fail_errno(error, "run as an ordinary user: cannot give %s to an unused id", box->path);
 }
 
-bool box_tidy(const struct box *box, bool keep_special, struct error *error)
+bool box_restore(const struct box *box, bool keep_special, struct error *error)
 {
-    return (walk(box->fd, "box", keep_special ? take_back : take_back_or_remove, 0) &&
-            walk(box->fd, "tmp", take_back, 0)) ||
+    return (walk(box->fd, "box", keep_special ? restore : restore_or_remove, 0) &&
+            walk(box->fd, "tmp", restore, 0)) ||
            fail_errno(error, "cannot tidy %s", box->path);
 }

@@ -11,7 +11,7 @@ enum {
 };
 
 /* How a run ended. `status` and `message` are NULL for a success. */
-struct fate {
+struct termination {
     const char *lines; /* those of the meta file that say how */
     const char *status;
     const char *message;
@@ -22,20 +22,21 @@ static const char *seconds(struct arena *arena, nanos time)
     return text_format(arena, "%" PRId64 ".%03" PRId64, time / SECOND, time % SECOND / MILLISECOND);
 }
 
-static struct fate exited(struct arena *arena, int code)
+static struct termination exited(struct arena *arena, int code)
 {
-    return (struct fate){text_format(arena, "exitcode:%d\n", code), code ? "RE" : NULL,
-                         code ? text_format(arena, "Exited with error status %d", code) : NULL};
+    return (struct termination){text_format(arena, "exitcode:%d\n", code), code ? "RE" : NULL,
+                                code ? text_format(arena, "Exited with error status %d", code)
+                                     : NULL};
 }
 
-static struct fate signalled(struct arena *arena, const char *before, int signo)
+static struct termination signalled(struct arena *arena, const char *before, int signo)
 {
-    return (struct fate){text_format(arena, "%sexitsig:%d\n", before, signo), "SG",
-                         text_format(arena, "Caught fatal signal %d", signo)};
+    return (struct termination){text_format(arena, "%sexitsig:%d\n", before, signo), "SG",
+                                text_format(arena, "Caught fatal signal %d", signo)};
 }
 
-static struct fate fate_of(struct arena *arena, const struct isolate_options *options,
-                           const struct outcome *outcome)
+static struct termination termination_of(struct arena *arena, const struct isolate_options *options,
+                                         const struct outcome *outcome)
 {
     const struct exit_info *exit_info = &outcome->exit_info;
     int signo = WIFSIGNALED(exit_info->status) ? WTERMSIG(exit_info->status) : 0;
@@ -44,14 +45,15 @@ static struct fate fate_of(struct arena *arena, const struct isolate_options *op
     if (exit_info->exec_errno)
         return exited(arena, EXIT_NOT_EXECUTED);
     if (outcome->verdict == VERDICT_CANCELLED)
-        return (struct fate){text_format(arena, "exitsig:%d\nkilled:1\n", outcome->stop_signal),
-                             "SG", "Interrupted"};
+        return (struct termination){
+            text_format(arena, "exitsig:%d\nkilled:1\n", outcome->stop_signal), "SG",
+            "Interrupted"};
     if (exit_info->hit[LIMIT_MEMORY])
         return signalled(arena, "cg-oom-killed:1\n", SIGKILL);
     if (exit_info->hit[LIMIT_CPU_TIME] || exit_info->user + exit_info->system > options->time)
-        return (struct fate){killed, "TO", "Time limit exceeded"};
+        return (struct termination){killed, "TO", "Time limit exceeded"};
     if (exit_info->hit[LIMIT_TIMEOUT])
-        return (struct fate){killed, "TO", "Time limit exceeded (wall clock)"};
+        return (struct termination){killed, "TO", "Time limit exceeded (wall clock)"};
     if (exit_info->hit[LIMIT_FILE_SIZE])
         return signalled(arena, "", SIGXFSZ);
     return signo ? signalled(arena, "", signo) : exited(arena, WEXITSTATUS(exit_info->status));
@@ -69,7 +71,7 @@ struct isolate_result isolate_render(struct arena *arena, const struct isolate_o
     const struct exit_info *exit_info = &outcome->exit_info;
     const char *cpu = seconds(arena, exit_info->user + exit_info->system);
     const char *wall = seconds(arena, exit_info->wall);
-    struct fate fate = fate_of(arena, options, outcome);
+    struct termination termination = termination_of(arena, options, outcome);
     struct buffer meta = {0};
     buffer_format(arena, &meta,
                   "time:%s\ntime-wall:%s\nmax-rss:%" PRId64 "\ncsw-voluntary:%" PRId64
@@ -78,11 +80,11 @@ struct isolate_result isolate_render(struct arena *arena, const struct isolate_o
                   exit_info->forced_switches);
     if (options->cg || options->memory_bytes != UNLIMITED)
         buffer_format(arena, &meta, "cg-mem:%" PRId64 "\n", exit_info->peak_bytes / KIB);
-    buffer_format(arena, &meta, "%s", fate.lines);
-    if (!fate.status)
+    buffer_format(arena, &meta, "%s", termination.lines);
+    if (!termination.status)
         return (struct isolate_result){
             ISOLATE_SUCCEEDED, meta.data,
             text_format(arena, "OK (%s sec real, %s sec wall)", cpu, wall)};
-    buffer_format(arena, &meta, "status:%s\nmessage:%s\n", fate.status, fate.message);
-    return (struct isolate_result){ISOLATE_PROGRAM_FAILED, meta.data, fate.message};
+    buffer_format(arena, &meta, "status:%s\nmessage:%s\n", termination.status, termination.message);
+    return (struct isolate_result){ISOLATE_PROGRAM_FAILED, meta.data, termination.message};
 }

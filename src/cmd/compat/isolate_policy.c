@@ -92,10 +92,10 @@ static bool check_no_mounts(struct arena *arena, const char *source, struct erro
 }
 
 static bool add_bound(const struct isolate_options *options, const struct directory_rule *rule,
-                      struct stranger *stranger, struct error *error)
+                      struct other_permissions *others, struct error *error)
 {
-    struct arena *arena = stranger->box->arena;
-    const char *source = path_join(arena, stranger->box->path, rule->outside);
+    struct arena *arena = others->box->arena;
+    const char *source = path_join(arena, others->box->path, rule->outside);
     struct resolved found = path_resolve(arena, "/", source);
     if (found.missing && rule->standard && rule->writable)
         return fail(error, "%s is gone; make the box again with --init", source);
@@ -104,7 +104,7 @@ static bool add_bound(const struct isolate_options *options, const struct direct
                fail(error, "--dir: cannot use %s: %s", source, strerror(found.missing));
     if (rule->norec && !check_no_mounts(arena, found.path, error))
         return false;
-    bool in_box = box_holds(stranger->box, found.path);
+    bool in_box = box_holds(others->box, found.path);
     if (!in_box && !(found.status.st_mode & S_IXOTH) && path_within(options->workdir, rule->inside))
         return fail(error,
                     "--dir: the program cannot start in %s, since %s is closed to others; open it "
@@ -115,44 +115,44 @@ static bool add_bound(const struct isolate_options *options, const struct direct
     const struct directory_rule *outer = around(options, rule);
     bool shown = outer && text_equal(outer->inside, outer->outside) &&
                  text_equal(rule->inside, rule->outside) && path_within(found.path, outer->inside);
-    struct setting *mount = policy_builder_mount(stranger->builder, "--dir", source,
+    struct setting *mount = policy_builder_mount(others->builder, "--dir", source,
                                                  shown ? found.path : rule->inside, rule->writable);
     mount->noexec = rule->noexec;
     mount->other_permissions = true;
-    if (stranger->root_caller)
+    if (others->root_caller)
         return true;
     return in_box ? !rule->writable ||
-                        other_permissions_spare_linked(stranger, mount, found.path, error)
-                  : other_permissions_narrow(stranger, mount, found.path, rule->standard, error);
+                        other_permissions_protect_links(others, mount, found.path, error)
+                  : other_permissions_apply(others, mount, found.path, rule->standard, error);
 }
 
 static bool add_directory(const struct isolate_options *options, const struct directory_rule *rule,
-                          struct stranger *stranger, struct error *error)
+                          struct other_permissions *others, struct error *error)
 {
     if (rule->kind == DIRECTORY_DROPPED) {
         /* Every sandbox has these two, so an empty one that is read-only stands for none. */
         if (text_equal(rule->inside, "/tmp") || text_equal(rule->inside, "/dev/shm"))
-            policy_builder_directory(stranger->builder, "--dir", rule->inside, false);
+            policy_builder_directory(others->builder, "--dir", rule->inside, false);
         return true;
     }
-    if (rule->kind == DIRECTORY_BOUND && !add_bound(options, rule, stranger, error))
+    if (rule->kind == DIRECTORY_BOUND && !add_bound(options, rule, others, error))
         return false;
     if (rule->kind == DIRECTORY_FRESH && !rule->standard)
-        policy_builder_directory(stranger->builder, "--dir", rule->inside, rule->writable)->noexec =
+        policy_builder_directory(others->builder, "--dir", rule->inside, rule->writable)->noexec =
             rule->noexec;
     const struct directory_rule *outer = around(options, rule);
     if (!outer)
         return true;
-    const struct box *box = stranger->box;
+    const struct box *box = others->box;
     const char *point = path_join(box->arena, path_join(box->arena, box->path, outer->outside),
                                   path_rest(rule->inside, outer->inside));
     return box_make_directory(box, point) || fail_errno(error, "--dir: cannot make %s", point);
 }
 
-bool isolate_draft(const struct isolate_options *options, struct stranger *stranger,
-                   struct error *error)
+bool isolate_add_policy(const struct isolate_options *options, struct other_permissions *others,
+                        struct error *error)
 {
-    struct policy_builder *builder = stranger->builder;
+    struct policy_builder *builder = others->builder;
     int64_t id = FIRST_UID + options->box;
     policy_builder_add(builder, KEY_USER, "--box-id",
                        text_format(builder->arena, "%" PRId64 ":%" PRId64, id, id));
@@ -160,7 +160,7 @@ bool isolate_draft(const struct isolate_options *options, struct stranger *stran
     add_limits(options, builder);
     add_variables(options, builder);
     vec_each (rule, &options->directories)
-        if (!add_directory(options, rule, stranger, error))
+        if (!add_directory(options, rule, others, error))
             return false;
     return policy_builder_parse(builder, KEY_SECCOMP, "--run", "strict", error) &&
            (!options->share_net || policy_builder_share_network(builder, "--share-net", error));

@@ -135,7 +135,7 @@ static bool open_stop_fifo(const char *path, int *fd, struct error *error)
 }
 
 static bool open_usage(const struct libsandbox_options *options,
-                       const struct policy_builder *builder, const struct run_options *described,
+                       const struct policy_builder *builder, const struct run_options *command,
                        struct report_file *usage, struct error *error)
 {
     strings writable = {0};
@@ -143,7 +143,7 @@ static bool open_usage(const struct libsandbox_options *options,
         if (shown->kind == SHOWN_DIRECTORY)
             vec_push(builder->arena, &writable, policy_builder_path(builder, shown->source));
     return !options->usage_file ||
-           policy_builder_open_result(builder, &writable, described, "--save_usage_stat",
+           policy_builder_open_result(builder, &writable, command, "--save_usage_stat",
                                       options->usage_file, usage, error);
 }
 
@@ -156,27 +156,27 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
     struct runner runner;
     struct report_file usage = {.fd = -1};
     AUTO_CLOSE int stop = -1;
-    struct run_options described = RUN_OPTIONS_USUAL;
-    described.argv = options->command;
-    described.compat =
+    struct run_options command = RUN_OPTIONS_USUAL;
+    command.argv = options->command;
+    command.compat =
         (struct compat_options){.exact_program = true,
                                 .names_no_keys = true,
                                 .survives_file_size = options->file_bytes != UNLIMITED};
     if (!policy_builder_open(arena, &builder, error))
         return false;
     /* Even after a failure, so that no earlier run's figures stay in the usage file. */
-    bool drafted = add_options(options, &builder, error);
-    if (!open_usage(options, &builder, &described, &usage, error) || !drafted)
+    bool valid = add_options(options, &builder, error);
+    if (!open_usage(options, &builder, &command, &usage, error) || !valid)
         return false;
     policy_builder_finish(&builder, &policy);
     if ((options->stop_fifo && !open_stop_fifo(options->stop_fifo, &stop, error)) ||
         !runner_open(arena, all_features, &runner, error))
         return false;
 
-    described.stop_fd = stop < 0 ? 0 : stop;
-    described.report_fd = usage.path ? usage.fd : -1;
-    described.report_remade = true;
-    run(arena, &runner, &policy, &described, outcome);
+    command.stop_fd = stop < 0 ? 0 : stop;
+    command.report_fd = usage.path ? usage.fd : -1;
+    command.report_remade = true;
+    run(arena, &runner, &policy, &command, outcome);
     const struct exit_info *info = &outcome->exit_info;
     if (info->exec_errno)
         return fail(

@@ -10,7 +10,7 @@
 enum {
     NOBODY = 65534,
     MAX_SHOWN = 4096,
-    USUAL_PERIOD = 100000
+    DEFAULT_PERIOD = 100000
 };
 
 static bool read_shown(const struct parse *p)
@@ -45,12 +45,12 @@ static bool read_uid(const struct parse *p)
 }
 
 /* As the kernel's cpu.max takes it. */
-static bool read_share(const struct parse *p)
+static bool read_cpu_max(const struct parse *p)
 {
     struct libsandbox_options *options = p->options;
     strings words = text_split(p->arena, p->value, " ");
     int64_t quota = 0;
-    int64_t period = USUAL_PERIOD;
+    int64_t period = DEFAULT_PERIOD;
     if (words.count < 1 || words.count > 2)
         return fail(p->error, "%s: \"%s\" is not \"QUOTA PERIOD\"", p->flag, p->value);
     bool unlimited = text_equal(words.items[0], "max");
@@ -77,7 +77,7 @@ static const struct row rows[] = {
     {"pass_listener", 0, "ADDR=SOCKET", read_pair, AT(listeners), "hand a listener out"},
     {"cgroup", 0, "NAME", read_place, AT(cgroup), "the cgroup to run beneath, if usable"},
     {"cpuset", 0, "LIST", option_text, AT(cpuset), "the processors to run on"},
-    {"cpu_max", 0, "\"QUOTA PERIOD\"", read_share, 0, "a share of the processors"},
+    {"cpu_max", 0, "\"QUOTA PERIOD\"", read_cpu_max, 0, "a share of the processors"},
     {"mem_limit", 0, "BYTES", option_count, AT(memory_bytes), "memory of all processes"},
     {"no_swap", 0, NULL, NULL, 0, "swap adds nothing to the limit; always so"},
     {"oom_group", 0, NULL, NULL, 0, "passing it ends every process; always so"},

@@ -10,8 +10,8 @@
 #include <string.h>
 
 /* Both leave room for the sums that are made of them. */
-#define MOST_UNITS (INT64_C(1) << 60)
-#define MOST_SECONDS 1e9
+#define MAX_UNITS (INT64_C(1) << 60)
+#define MAX_SECONDS 1e9
 
 bool option_switch(const struct parse *p)
 {
@@ -37,7 +37,7 @@ bool option_number(const struct parse *p, const char *text, int64_t most, int64_
 static bool read_limit(const struct parse *p, int64_t unit)
 {
     int64_t number = 0;
-    if (p->value && !option_number(p, p->value, MOST_UNITS / unit, &number))
+    if (p->value && !option_number(p, p->value, MAX_UNITS / unit, &number))
         return false;
     *(int64_t *)option_field(p) = number ? number * unit : UNLIMITED;
     return true;
@@ -59,7 +59,7 @@ bool option_seconds(const struct parse *p)
     char *end = NULL;
     double seconds = strtod(text, &end);
     if (!*text || *end || text[strspn(text, "0123456789.eE+-")] || seconds < 0 ||
-        seconds > MOST_SECONDS)
+        seconds > MAX_SECONDS)
         return fail(p->error, "%s: \"%s\" is not a number of seconds, such as 1.5", p->flag, text);
     *(nanos *)option_field(p) = larger((nanos)(seconds * (double)SECOND), seconds > 0);
     return true;

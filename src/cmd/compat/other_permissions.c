@@ -14,12 +14,12 @@
 #define RECORD "made"
 
 enum {
-    MAX_GUARDS = 4096,
+    MAX_MOUNTS = 4096,
     MAX_RECORD_BYTES = 256 << 20
 };
 
 struct walk {
-    struct stranger *stranger;
+    struct other_permissions *others;
     const struct setting *mount;
     const char *source;
     bool writes; /* the rule has rw */
@@ -35,38 +35,38 @@ static const char *identify(struct arena *arena, const struct stat *status)
                        (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
 }
 
-bool other_permissions_begin(struct stranger *stranger, struct error *error)
+bool other_permissions_begin(struct other_permissions *others, struct error *error)
 {
     struct buffer record = {0};
-    const struct box *box = stranger->box;
+    const struct box *box = others->box;
     if (!io_read_file(box->arena, box->fd, RECORD, MAX_RECORD_BYTES, &record))
         return errno == ENOENT || fail_errno(error, "cannot read %s/" RECORD, box->path);
-    stranger->made = text_split(box->arena, record.data, "\n");
-    strings_sort(&stranger->made);
+    others->made = text_split(box->arena, record.data, "\n");
+    strings_sort(&others->made);
     return true;
 }
 
-static bool is_closed(mode_t mode)
+static bool denies_others(mode_t mode)
 {
     return !(mode & (S_ISDIR(mode) ? S_IXOTH : S_IRWXO));
 }
 
-static bool guard(const struct walk *walk, const char *path, bool hidden, bool writable)
+static bool add_mount(const struct walk *walk, const char *path, bool hidden, bool writable)
 {
-    struct policy_builder *builder = walk->stranger->builder;
+    struct policy_builder *builder = walk->others->builder;
     const char *option = walk->mount->origin.name;
-    vec_push(builder->arena, &walk->stranger->guarded, path);
+    vec_push(builder->arena, &walk->others->mounted, path);
     const char *place =
         path_join(builder->arena, walk->mount->second, path_rest(path, walk->source));
     if (hidden)
         policy_builder_add(builder, KEY_HIDE, option, path);
     else
         policy_builder_mount(builder, option, path, place, writable)->noexec = walk->mount->noexec;
-    return walk->stranger->guarded.count <= MAX_GUARDS ||
+    return walk->others->mounted.count <= MAX_MOUNTS ||
            fail(walk->error,
                 "%s: more than %d entries of %s each need a mount to protect them; give a "
                 "directory and its entries the same rights, and copy rather than link",
-                option, MAX_GUARDS, walk->source);
+                option, MAX_MOUNTS, walk->source);
 }
 
 /* A judge keeps its passwords with the machine's settings, in a directory that is not its own. */
@@ -84,31 +84,30 @@ static bool needs_walk(const struct walk *walk, const char *path, const struct s
 }
 
 /* Whether the kernel keeps the command out of an entry that is closed to others. */
-static bool is_closed_to_caller(const char *path, const struct stat *status)
+static bool denies_caller(const char *path, const struct stat *status)
 {
     return status->st_uid != geteuid() && access(path, R_OK) < 0 && errno == EACCES &&
            access(path, X_OK) < 0 && errno == EACCES;
 }
 
-static bool narrow_entries(const struct walk *walk, const char *path, uid_t owner, bool writable);
+static bool restrict_entries(const struct walk *walk, const char *path, uid_t owner, bool writable);
 
 /* `around` is whether the entry's directory shows writable. */
-static bool narrow(const struct walk *walk, const char *path, const struct stat *status,
-                   bool around)
+static bool restrict_entry(const struct walk *walk, const char *path, const struct stat *status,
+                           bool around)
 {
-    struct stranger *stranger = walk->stranger;
-    bool own = stranger->made.count > 0 &&
-               strings_sorted_have(&stranger->made, identify(stranger->box->arena, status));
+    struct other_permissions *others = walk->others;
+    bool own = others->made.count > 0 &&
+               strings_sorted_have(&others->made, identify(others->box->arena, status));
     bool writable = walk->writes && (own || (status->st_mode & S_IWOTH));
-    if (!own && is_closed(status->st_mode))
-        return (!walk->writes && is_closed_to_caller(path, status)) ||
-               guard(walk, path, true, false);
-    if (writable != around && !guard(walk, path, false, writable))
+    if (!own && denies_others(status->st_mode))
+        return (!walk->writes && denies_caller(path, status)) || add_mount(walk, path, true, false);
+    if (writable != around && !add_mount(walk, path, false, writable))
         return false;
     if (writable && !own)
-        vec_push(stranger->box->arena, &stranger->exposed, (struct exposed){path, *status});
+        vec_push(others->box->arena, &others->exposed, (struct exposed){path, *status});
     return own || !S_ISDIR(status->st_mode) || !needs_walk(walk, path, status) ||
-           narrow_entries(walk, path, status->st_uid, writable);
+           restrict_entries(walk, path, status->st_uid, writable);
 }
 
 /* Lists first and descends afterwards, so that depth costs no descriptors. */
@@ -121,9 +120,9 @@ static bool list(struct arena *arena, const char *path, strings *entries)
     return directory && errno == 0;
 }
 
-static bool narrow_entries(const struct walk *walk, const char *path, uid_t owner, bool writable)
+static bool restrict_entries(const struct walk *walk, const char *path, uid_t owner, bool writable)
 {
-    struct arena *arena = walk->stranger->box->arena;
+    struct arena *arena = walk->others->box->arena;
     const char *option = walk->mount->origin.name;
     strings entries = {0};
     if (!list(arena, path, &entries))
@@ -134,22 +133,22 @@ static bool narrow_entries(const struct walk *walk, const char *path, uid_t owne
         if (lstat(*entry, &status) < 0) {
             if (errno != ENOENT)
                 return fail_errno(walk->error, "%s: cannot look at %s", option, *entry);
-        } else if (!S_ISLNK(status.st_mode) && !narrow(walk, *entry, &status, writable)) {
+        } else if (!S_ISLNK(status.st_mode) && !restrict_entry(walk, *entry, &status, writable)) {
             return false;
         }
     }
     return true;
 }
 
-bool other_permissions_narrow(struct stranger *stranger, struct setting *mount, const char *source,
-                              bool system, struct error *error)
+bool other_permissions_apply(struct other_permissions *others, struct setting *mount,
+                             const char *source, bool system, struct error *error)
 {
-    struct walk walk = {stranger, mount, source, mount->writable, system, error};
+    struct walk walk = {others, mount, source, mount->writable, system, error};
     struct stat status;
     if (lstat(source, &status) < 0)
         return fail_errno(error, "%s: cannot use %s", mount->origin.name, source);
     mount->writable &= (status.st_mode & S_IWOTH) != 0;
-    return narrow(&walk, source, &status, mount->writable);
+    return restrict_entry(&walk, source, &status, mount->writable);
 }
 
 typedef VEC(struct exposed) linked_files;
@@ -179,12 +178,12 @@ static int by_inode(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-bool other_permissions_spare_linked(struct stranger *stranger, const struct setting *mount,
-                                    const char *source, struct error *error)
+bool other_permissions_protect_links(struct other_permissions *others, const struct setting *mount,
+                                     const char *source, struct error *error)
 {
-    struct walk walk = {stranger, mount, source, .error = error};
+    struct walk walk = {others, mount, source, .error = error};
     linked_files found = {0};
-    if (!find_linked(stranger->box->arena, source, &found))
+    if (!find_linked(others->box->arena, source, &found))
         return fail_errno(error, "make the box again with --init: cannot look through %s", source);
     if (found.count > 0)
         qsort(found.items, found.count, sizeof *found.items, by_inode);
@@ -192,7 +191,7 @@ bool other_permissions_spare_linked(struct stranger *stranger, const struct sett
         while (end < found.count && by_inode(&found.items[first], &found.items[end]) == 0)
             end++;
         for (size_t i = first; i < end && end - first < found.items[i].status.st_nlink; i++)
-            if (!guard(&walk, found.items[i].path, false, false))
+            if (!add_mount(&walk, found.items[i].path, false, false))
                 return false;
     }
     return true;
@@ -207,17 +206,17 @@ static const char *locate(struct arena *arena, const char *path, const struct st
 
 /* An entry that is neither guarded nor among the `judges` is this run's work. One that is missed
  * here is only taken for the judge's in the next run. */
-static void find_made(const struct stranger *stranger, const strings *judges, const char *path,
-                      struct buffer *lines)
+static void find_made(const struct other_permissions *others, const strings *existing,
+                      const char *path, struct buffer *lines)
 {
-    struct arena *arena = stranger->box->arena;
+    struct arena *arena = others->box->arena;
     strings entries = {0};
     list(arena, path, &entries);
     vec_each (entry, &entries) {
         struct stat status;
-        if (!strings_sorted_have(&stranger->guarded, *entry) && lstat(*entry, &status) == 0 &&
-            !strings_sorted_have(judges, locate(arena, *entry, &status)) &&
-            !strings_sorted_have(&stranger->made, identify(arena, &status)))
+        if (!strings_sorted_have(&others->mounted, *entry) && lstat(*entry, &status) == 0 &&
+            !strings_sorted_have(existing, locate(arena, *entry, &status)) &&
+            !strings_sorted_have(&others->made, identify(arena, &status)))
             buffer_format(arena, lines, "%s\n", identify(arena, &status));
     }
 }
@@ -235,25 +234,25 @@ static bool restore_mode(struct arena *arena, const struct exposed *entry)
                                   AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-bool other_permissions_end(struct stranger *stranger, struct error *error)
+bool other_permissions_end(struct other_permissions *others, struct error *error)
 {
-    struct arena *arena = stranger->box->arena;
+    struct arena *arena = others->box->arena;
     struct buffer lines = {0};
-    strings judges = {0};
-    vec_each (entry, &stranger->exposed) {
+    strings existing = {0};
+    vec_each (entry, &others->exposed) {
         if (!restore_mode(arena, entry))
             return fail_errno(error, "cannot restore the mode of %s", entry->path);
-        vec_push(arena, &judges, locate(arena, entry->path, &entry->status));
+        vec_push(arena, &existing, locate(arena, entry->path, &entry->status));
     }
-    strings_sort(&judges);
-    strings_sort(&stranger->guarded);
-    vec_each (entry, &stranger->exposed)
+    strings_sort(&existing);
+    strings_sort(&others->mounted);
+    vec_each (entry, &others->exposed)
         if (S_ISDIR(entry->status.st_mode))
-            find_made(stranger, &judges, entry->path, &lines);
+            find_made(others, &existing, entry->path, &lines);
     if (lines.length == 0)
         return true;
     AUTO_CLOSE int fd =
-        path_open(stranger->box->fd, RECORD, O_WRONLY | O_CREAT | O_APPEND, S_IRUSR | S_IWUSR);
+        path_open(others->box->fd, RECORD, O_WRONLY | O_CREAT | O_APPEND, S_IRUSR | S_IWUSR);
     return (fd >= 0 && io_write_all(fd, lines.data, lines.length)) ||
-           fail_errno(error, "cannot write %s/" RECORD, stranger->box->path);
+           fail_errno(error, "cannot write %s/" RECORD, others->box->path);
 }

@@ -9,36 +9,36 @@
 
 /* worker_pool.c: the workers, each of which runs one job at a time. */
 
-struct hired {
+struct worker_process {
     pid_t pid; /* 0 if there is none */
     int channel;
 };
 
-struct place {
-    struct hired workers[WORKER_KINDS];
+struct slot {
+    struct worker_process workers[WORKER_KINDS];
     bool busy;
     /* While it is busy: */
     enum worker_kind kind;
     struct arena arena;
     struct line line;
-    uint64_t turn; /* how many reports are owed before this one, in input order */
+    uint64_t sequence; /* how many reports are owed before this one, in input order */
 };
 
 struct pool {
     const struct batch *batch;
-    struct place *places;
+    struct slot *slots;
     size_t running;
     enum worker_kind first; /* that is offered each job */
     int stop_signal;
-    struct dispatch *owner; /* which a new worker frees, since every launch copies its worker */
+    struct scheduler *owner; /* which a new worker frees, since every launch copies its worker */
 };
 
 /* A job's report, in an arena of its own. */
-struct finished {
+struct job_result {
     struct arena arena;
     const char *text;
     struct reply reply;
-    uint64_t turn;
+    uint64_t sequence;
 };
 
 /* Starts a worker for each place. Only `owner` is set beforehand. The pool must be
@@ -47,13 +47,14 @@ bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool
                struct error *error);
 
 /* Gives the line to a free place. Returns true if it ended at once, since no worker could start. */
-bool pool_begin(struct pool *pool, const struct line *line, uint64_t turn, struct finished *done);
+bool pool_begin(struct pool *pool, const struct line *line, uint64_t sequence,
+                struct job_result *done);
 
 /* What to wait on for a place's job, or -1. */
 int pool_fd(const struct pool *pool, size_t index);
 
 /* Once that is readable. Returns whether the job has ended. */
-bool pool_collect(struct pool *pool, size_t index, struct finished *done);
+bool pool_collect(struct pool *pool, size_t index, struct job_result *done);
 
 /* Ends the running jobs as `cancelled`. They still have to be collected. */
 void pool_stop(struct pool *pool, int signo);
@@ -62,7 +63,7 @@ void pool_stop(struct pool *pool, int signo);
 void pool_close(struct pool *pool);
 
 /* The report of a line that no worker has run to an end. */
-struct finished pool_report(const struct line *line, uint64_t turn, struct outcome *outcome);
+struct job_result pool_report(const struct line *line, uint64_t sequence, struct outcome *outcome);
 
 /* report_queue.c: reports that wait for their turn or their reader; while it is full, no job
  * starts. */
@@ -71,9 +72,9 @@ struct report_queue {
     int fd; /* -1 drops the reports */
     bool to_file;
     bool keep_order;
-    struct finished *ring;
+    struct job_result *ring;
     size_t size;
-    uint64_t owed; /* each counts reports from the start of the batch */
+    uint64_t started; /* each counts reports from the start of the batch */
     uint64_t received;
     uint64_t sent;
     size_t offset; /* into the report that is being sent */
@@ -85,7 +86,7 @@ struct report_queue report_queue_make(struct arena *arena, const struct batch *b
 bool report_queue_has_room(const struct report_queue *queue);
 
 /* Takes the report's arena over. */
-void report_queue_put(struct report_queue *queue, const struct finished *done);
+void report_queue_put(struct report_queue *queue, const struct job_result *done);
 
 /* Whether there is something to write once `fd` has room. */
 bool report_queue_is_ready(const struct report_queue *queue);
@@ -146,18 +147,18 @@ const char *progress_text(struct arena *arena, const struct progress *progress);
 
 /* job_scheduler.c: the poll loop over the input, the workers, the output and signals. */
 
-struct dispatch {
+struct scheduler {
     struct lines lines;
     struct pool pool;
     struct resume_file resume_file;
     struct report_queue report_queue;
     struct progress progress;
     int signals;
-    bool to_screen; /* the reports go to a terminal */
-    bool journal_failed;
+    bool to_terminal; /* the reports go to a terminal */
+    bool resume_failed;
     struct error error; /* what stopped the batch, other than a signal */
 };
 
 /* Returns when the input has ended or the batch was stopped, and every report is out. */
-void dispatch_run(struct arena *arena, struct dispatch *dispatch);
-void dispatch_release(struct dispatch *dispatch);
+void scheduler_run(struct arena *arena, struct scheduler *scheduler);
+void scheduler_release(struct scheduler *scheduler);
