@@ -1,5 +1,5 @@
-/* The shared options; see arguments.h. getopt_long(3) cannot be told to refuse abbreviations, which
- * a later flag would break, and it stops at the first error; so the words are read here. */
+/* Parses the options that the verbs share; see arguments.h. getopt_long(3) is not used: it accepts
+ * abbreviations, which a new flag would break, and it stops at the first error. */
 #include "cmd/arguments.h"
 
 #include <limits.h>

@@ -1,4 +1,4 @@
-/* The options that run, explain and the other verbs share. Trusts nothing in the arguments. */
+/* The options that the verbs share. Parsed in sbx's first process, trusting nothing in the text. */
 #pragma once
 
 #include "policy/layers.h"
@@ -43,7 +43,7 @@ enum {
 
 struct arguments {
     struct policy_request request;
-    const char *values[OPTION_COUNT];          /* the last of each; "" for a switch that is on */
+    const char *values[OPTION_COUNT];          /* the last given; "" for a switch that is on */
     const char *verb_values[MAX_VERB_OPTIONS]; /* likewise, for the verb's own options */
     VEC(int) kept_fds;
     strings words;  /* after the options */

@@ -18,7 +18,7 @@ static const struct run_option own[] = {
     {0},
 };
 
-/* The disk space of a tree, as du(1) spells it; with a "+" if part of it cannot be read. */
+/* A directory's disk usage, formatted as by du -h; with a "+" if part of it cannot be read. */
 static const char *space_used(struct arena *arena, const char *path)
 {
     char *roots[] = {text_copy(arena, path), NULL};
@@ -40,7 +40,7 @@ static const char *space_used(struct arena *arena, const char *path)
     return text_format(arena, "%.1f%c%s", amount, *unit, partial ? "+" : "");
 }
 
-/* A project's caches go by its path, and an entry of the store by its name and what it holds. */
+/* Names a project's caches by its path, and a package cache entry by its name and label. */
 static const char *name_of(struct arena *arena, const char *path)
 {
     struct buffer label = {0};
@@ -91,7 +91,7 @@ static bool remove_tree(const char *path, struct error *error)
     return path_remove_tree(AT_FDCWD, path) || fail_errno(error, "cannot remove %s", path);
 }
 
-/* The directory itself stays: it may be a link to another disk, and running sandboxes hide it. */
+/* Keeps the directory itself: it may be a link to another disk, and running sandboxes hide it. */
 static bool clear_all(struct arena *arena, const struct policy_layers *layers, struct error *error)
 {
     const char *directory = state_directory(arena, layers, STATE_CACHE);
@@ -107,7 +107,7 @@ static bool clear_all(struct arena *arena, const struct policy_layers *layers, s
     return true;
 }
 
-/* A project that is named need not exist any more. Without a name it is the current one. */
+/* The named project need not exist any more. Without a name, the current project is cleared. */
 static bool clear_project(struct arena *arena, struct policy_layers *layers, const char *name,
                           struct error *error)
 {

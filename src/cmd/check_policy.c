@@ -1,6 +1,4 @@
-/* sbx check: finds what is wrong with policy files, without running anything. That one needs trust
- * is worth a notice, but is nothing wrong.
- */
+/* sbx check: validates policy files, and runs nothing. A need for trust is only a notice. */
 #include "backend/backend.h"
 #include "cmd/verbs.h"
 #include "plan/plan.h"
@@ -28,7 +26,7 @@ static bool check(struct arena *arena, const char *file, struct error *error)
     return plan_make(arena, &policy, &nothing, &machine, backends[0], &plan, error);
 }
 
-/* Only a file that discovery can find is ever asked for trust. */
+/* Only a file named sbx.ini can be discovered, so no other needs trust. */
 static void note_trust(struct arena *arena, const char *file)
 {
     struct policy_request request = {.ignore_variables = true};

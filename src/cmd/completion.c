@@ -1,5 +1,4 @@
-/* sbx completion: prints a script for bash or zsh, made from the tables of verbs, options and keys.
- */
+/* sbx completion: prints a bash or zsh script made from the tables of verbs, options and keys. */
 #include "cmd/verb_table.h"
 #include "policy/presets.h"
 
@@ -7,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* What may stand in one place of a command line. */
+/* The possible completions of one word. */
 struct choices {
     strings words;
     bool files;
@@ -24,8 +23,7 @@ struct flag {
 
 typedef VEC(struct flag) flags;
 
-/* Reads a usage line or a placeholder: a word in capitals stands for something, and any other for
- * itself. */
+/* In a usage line, a word in capitals is a placeholder, and any other is literal. */
 static struct choices choices_of(struct arena *arena, const char *usage)
 {
     struct choices choices = {0};
@@ -80,7 +78,7 @@ static const char *offer(struct arena *arena, const struct choices *choices)
                        text_join(arena, &choices->words, " "));
 }
 
-/* Each verb keeps its own options to itself, and its help lists them ahead of the shared ones. */
+/* A verb's own options are private, so they are read from its help, up to the first shared one. */
 static void print_verb_flags(void)
 {
     printf("_sbx_verb_flags() {\n"

@@ -1,4 +1,5 @@
-/* sbx doctor: prints what the system's own file found out, and what that means for a run. */
+/* sbx doctor: prints the results of doctor_linux.c or doctor_darwin.c, and their effect on a run.
+ */
 #include "cmd/doctor.h"
 
 #include "base/json.h"
@@ -36,7 +37,7 @@ bool doctor_try_backend(struct checkup *checkup, const struct backend *backend, 
     struct machine machine = checkup->machine;
     struct backend_health health = backend->diagnose(checkup->arena, &machine);
     bool works = probe_machine(checkup->arena, backend, &machine);
-    /* What a helper program lacks says nothing about the machine. */
+    /* A failure of an external program such as bwrap says nothing about the kernel's features. */
     if (backend->own_mounts)
         checkup->machine = machine;
     checkup->machine.broken[backend->id] = machine.broken[backend->id];

@@ -19,7 +19,7 @@ struct finding {
 struct checkup {
     struct arena *arena;
     VEC(struct finding) findings;
-    struct machine machine; /* with every obstacle that was met */
+    struct machine machine; /* with every failure that the trials found */
 };
 
 /* Tries each of this system's facilities. */

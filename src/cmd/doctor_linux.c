@@ -97,7 +97,7 @@ static void examine_ptrace(struct checkup *checkup)
                     : "start the container with `--cap-add SYS_PTRACE`, and under no debugger");
 }
 
-/* What the trial of the first back end has shown. */
+/* Reports what the trial launch of the native back end found. */
 static void examine_mounts(struct checkup *checkup, bool works)
 {
     const struct machine *machine = &checkup->machine;
@@ -147,7 +147,7 @@ static void examine_cgroup(struct checkup *checkup)
 
 void doctor_examine(struct checkup *checkup)
 {
-    signal(SIGCHLD, SIG_DFL); /* ignored, it would lose each child's status */
+    signal(SIGCHLD, SIG_DFL); /* with SIG_IGN, waitpid would get no status */
     bool has_namespaces = examine_namespaces(checkup);
     examine_seccomp(checkup);
     examine_mounts(checkup, doctor_try_backend(checkup, backends[0], has_namespaces));

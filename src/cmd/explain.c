@@ -12,7 +12,7 @@ enum format {
     FORMAT_TEXT,
     FORMAT_INI,
     FORMAT_JSON,
-    FORMAT_BACKEND /* and those after it: the shell command of the back end of that name */
+    FORMAT_BACKEND /* this and later values print the named back end's shell command */
 };
 
 static bool read_format(struct arena *arena, const char *word, enum format *format,

@@ -1,7 +1,6 @@
-/* A plan's policy as one file that reads back to the same policy; see explain.h.
- *
- * Within one layer other rules of precedence apply than between layers, so a rule that a later
- * layer beat is left out, and one that it weakened is written as what it became. */
+/* explain --format ini: prints a policy as one file that reads back to the same policy. Precedence
+ * within a layer differs from that between layers, so a rule that a later layer overrode is left
+ * out, and one that it weakened is written in its weakened form. */
 #include "cmd/explain.h"
 
 #include "policy/value.h"
@@ -90,8 +89,8 @@ static void add_setting(struct dump *dump, const struct setting *setting)
             if (text_equal((*other)->text, setting->text) &&
                 (*other)->origin.layer > setting->origin.layer)
                 return;
-    /* As the user's own lines, a preset's waivers would cover more, and its idle lines would act.
-     */
+    /* Copied into a user's file, a preset's waivers would cover more, and its inactive lines would
+     * take effect. */
     bool preset = setting->origin.kind == FROM_PRESET;
     if (preset && ((key == KEY_CACHE && !dump->plan->view.scratch_home) ||
                    (key == KEY_ENV_KEEP && policy_number(policy, KEY_ENV_INHERIT) == INHERIT_NONE)))

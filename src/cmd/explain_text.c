@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A path that a variable went into is shown as it was written. */
+/* A path that contains a variable is shown unexpanded. */
 static const char *shown_value(const struct plan *plan, const struct setting *setting, bool quoted)
 {
     enum value_type type = key_get(setting->key)->type;
@@ -81,7 +81,7 @@ static bool writes_in_place(const struct rule *rule)
     return rule_access(rule) == ACCESS_WRITE && text_equal(rule->source, rule->path);
 }
 
-/* Landlock takes nothing away beneath a writable directory. */
+/* Landlock cannot restrict a path beneath a writable directory. */
 static bool landlock_leaves_writable(const struct plan *plan, const char *path)
 {
     vec_each (rule, &plan->view.settled)
@@ -117,7 +117,7 @@ static struct finding apply_scratch_home(const struct plan *plan, const struct r
                             text_format(arena, "%s; changes are thrown away%s", why, copy)};
 }
 
-/* What the back end makes of the rule that decides a real path. */
+/* The access to a real path, given its deciding rule and what the back end can enforce. */
 static struct finding apply_rule(const struct plan *plan, const char *path)
 {
     struct arena *arena = plan->arena;
@@ -164,7 +164,7 @@ static struct finding apply_rule(const struct plan *plan, const char *path)
     }
 }
 
-/* Only the native back end keeps a hidden or protected link of a writable tree in place. */
+/* Only the native back end stops a hidden or protected link from being replaced. */
 static bool is_replaceable(const struct plan *plan, const char *link)
 {
     vec_each (followed_link, &plan->view.followed_links)

@@ -1,5 +1,5 @@
-/* sbx init: writes a first sbx.ini, which needs no trust. It goes by the names of a project's
- * files, and reads none of them. */
+/* sbx init: writes a first sbx.ini, which needs no trust. It chooses presets by the names of the
+ * project's files, and reads none of them. */
 #include "base/io.h"
 #include "cmd/verbs.h"
 #include "plan/policy_widening.h"
@@ -73,7 +73,7 @@ static bool add_named(struct arena *arena, const char *word, strings *presets, s
                 value_suggestion(arena, word, &names), text_join(arena, &names, ", "));
 }
 
-/* Judges the presets as a run will judge the file that extends them. */
+/* Applies to the presets the check that a run will apply to the file that extends them. */
 static bool needs_no_trust(struct arena *arena, const strings *presets, struct error *error)
 {
     struct policy_request here = {.ignore_variables = true};

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Otherwise the first file that sbx opened would take a closed stream's place. */
+/* Otherwise the first file that sbx opens would get a closed standard stream's number. */
 static bool open_standard_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

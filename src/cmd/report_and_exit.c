@@ -1,4 +1,4 @@
-/* What every front that runs one command shares; see report_and_exit.h. */
+/* Opens and writes a run's report, and prints its messages; see report_and_exit.h. */
 #include "cmd/report_and_exit.h"
 
 #include "base/io.h"
@@ -28,7 +28,7 @@ static bool open_descriptor(const char *option, int fd, struct report_file *repo
            fail_errno(error, "%s", option);
 }
 
-/* The command could add a line of its own to a stream that it shares with the report. */
+/* The command could forge a report on a stream that it shares with the real one. */
 static bool check_not_shared(const struct run_options *options, const struct report_file *report,
                              const char *option, struct error *error)
 {

@@ -1,4 +1,4 @@
-/* What every front that runs one command shares: its report, its last words and its exit status. */
+/* The report, final messages and exit status of one command. Runs in the supervisor. */
 #pragma once
 
 #include "cmd/arguments.h"
@@ -11,6 +11,6 @@ bool front_open_report(struct arena *arena, const struct arguments *arguments,
                        struct run_options *options, struct report_file *report,
                        struct error *error);
 
-/* Writes the report, says what there is to say, and returns the exit status. */
+/* Prints the final messages, writes the report, and returns the exit status. */
 int front_conclude(struct arena *arena, const struct arguments *arguments,
                    const struct outcome *outcome, struct report_file *report);

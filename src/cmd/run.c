@@ -37,7 +37,7 @@ static void check_command(struct arena *arena, const struct arguments *arguments
                   arguments->words.count > 1 ? " ..." : "");
 }
 
-/* The caller's shell makes such a name of <(...), for a descriptor that sbx closes. */
+/* The shell's <(...) expands to /dev/fd/N, a descriptor that the command does not inherit. */
 static void note_closed_descriptors(struct arena *arena, const struct run_options *options)
 {
     vec_each (word, &options->argv) {
@@ -87,7 +87,7 @@ int verb_run_command(const struct verb *const *verbs, int argc, char **argv)
         run(&arena, &runner, provided, &options, &outcome);
     int status = front_conclude(&arena, &arguments, &outcome, &report);
 #ifndef __SANITIZE_ADDRESS__
-    /* Since the fork, each page that freeing or exit(3) writes to costs a fault. */
+    /* After the fork, every page that free(3) or exit(3) writes to costs a page fault. */
     _exit(status);
 #endif
     return status;

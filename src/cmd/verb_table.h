@@ -1,4 +1,4 @@
-/* The table of verbs, which stands above everything that implements one. */
+/* The table of verbs. It depends on every verb's implementation. */
 #pragma once
 
 #include "cmd/verbs.h"

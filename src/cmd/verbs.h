@@ -36,7 +36,7 @@ const struct verb *verbs_find(const struct verb *const *verbs, const char *name)
  * cannot be a mistyped verb. */
 int verb_run_command(const struct verb *const *verbs, int argc, char **argv);
 
-/* explain, for arguments that are already read. With `dry_run`, the words are a command. */
+/* sbx explain, for parsed arguments. With `dry_run`, the words are a command. */
 bool explain(struct arena *arena, const struct arguments *arguments, bool dry_run,
              struct error *error);
 

@@ -1,4 +1,4 @@
-/* Reads one line as a job; see job.h. */
+/* Parses one line of input as a job; see job.h. */
 #include "cmd/batch/job.h"
 
 #include "base/json.h"

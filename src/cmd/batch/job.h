@@ -1,5 +1,5 @@
-/* Reads one line as a job, and renders the job's report. Trusts nothing in the line's form; but its
- * author, like whoever types a flag, may widen the sandbox. */
+/* Splits a batch's input into lines (in the main process), parses a line as a job, and formats its
+ * report. The syntax is not trusted, but a job's author may widen the sandbox, as a flag may. */
 #pragma once
 
 #include "cmd/arguments.h"
@@ -39,7 +39,7 @@ bool lines_next(struct lines *lines, struct line *line);
 void lines_close(struct lines *lines);
 
 struct job {
-    /* The batch's, with the job's options in their place. The request is the job's alone. */
+    /* The batch's arguments, overridden by the job's. `request` holds only the job's. */
     struct arguments arguments;
     json_t *input;
     bool drops_output;
@@ -55,5 +55,5 @@ json_t *job_id(json_t *object);
 bool job_read(struct arena *arena, const struct arguments *shared, json_t *object, struct job *job,
               struct error *error);
 
-/* One line, with its newline. That of an error also says which line of the input it was. */
+/* The report as one line, with its newline. An error's report also gives the input line number. */
 const char *job_report(struct arena *arena, json_t *id, uint64_t line, struct outcome *outcome);

@@ -1,4 +1,4 @@
-/* The front's poll loop; see job_scheduler.h. */
+/* The poll loop of a batch's main process; see job_scheduler.h. */
 #include "cmd/batch/job_scheduler.h"
 
 #include "base/system.h"
@@ -13,7 +13,7 @@ enum {
     WATCH_SLOTS
 };
 
-/* Nothing is added after a failed write, so that a torn report stays the file's last line. */
+/* Nothing is appended after a failed write, so that a truncated report stays the last line. */
 static void finish(struct scheduler *s, const struct job_result *done)
 {
     if (!s->resume_failed &&
@@ -99,7 +99,7 @@ void scheduler_run(struct arena *arena, struct scheduler *s)
 {
     size_t count = WATCH_SLOTS + s->pool.batch->slots;
     struct pollfd *fds = arena_alloc(arena, count, sizeof *fds);
-    /* A reader that never comes holds sbx only until it is told to stop. */
+    /* Once the batch is stopped, wait only a second for a blocked reader of the reports. */
     for (nanos give_up = NEVER; clock_now() < give_up;) {
         bool wants_input = begin_jobs(s);
         bool ready = report_queue_is_ready(&s->report_queue);

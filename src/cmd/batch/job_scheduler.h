@@ -21,14 +21,14 @@ struct slot {
     enum worker_kind kind;
     struct arena arena;
     struct line line;
-    uint64_t sequence; /* how many reports are owed before this one, in input order */
+    uint64_t sequence; /* the job's position among those that get a report */
 };
 
 struct pool {
     const struct batch *batch;
     struct slot *slots;
     size_t running;
-    enum worker_kind first; /* that is offered each job */
+    enum worker_kind first; /* the kind that is sent each job first */
     int stop_signal;
     struct scheduler *owner; /* which a new worker frees, since every launch copies its worker */
 };
@@ -41,19 +41,20 @@ struct job_result {
     uint64_t sequence;
 };
 
-/* Starts a worker for each place. Only `owner` is set beforehand. The pool must be
- * closed even after a failure. */
+/* Starts a worker for each slot. Set only `owner` first, and close the pool even after a failure.
+ */
 bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool,
                struct error *error);
 
-/* Gives the line to a free place. Returns true if it ended at once, since no worker could start. */
+/* Gives the line to a free slot. Returns true if the job ended at once, as no worker could start.
+ */
 bool pool_begin(struct pool *pool, const struct line *line, uint64_t sequence,
                 struct job_result *done);
 
-/* What to wait on for a place's job, or -1. */
+/* The descriptor to poll for a slot's job, or -1. */
 int pool_fd(const struct pool *pool, size_t index);
 
-/* Once that is readable. Returns whether the job has ended. */
+/* Call when that descriptor is readable. Returns whether the job has ended. */
 bool pool_collect(struct pool *pool, size_t index, struct job_result *done);
 
 /* Ends the running jobs as `cancelled`. They still have to be collected. */
@@ -62,7 +63,7 @@ void pool_stop(struct pool *pool, int signo);
 /* Kills what still runs, and waits for every worker. */
 void pool_close(struct pool *pool);
 
-/* The report of a line that no worker has run to an end. */
+/* The report of a job that no worker finished. */
 struct job_result pool_report(const struct line *line, uint64_t sequence, struct outcome *outcome);
 
 /* report_queue.c: reports that wait for their turn or their reader; while it is full, no job
@@ -85,7 +86,7 @@ struct report_queue report_queue_make(struct arena *arena, const struct batch *b
 
 bool report_queue_has_room(const struct report_queue *queue);
 
-/* Takes the report's arena over. */
+/* Takes ownership of the report's arena. */
 void report_queue_put(struct report_queue *queue, const struct job_result *done);
 
 /* Whether there is something to write once `fd` has room. */
@@ -94,7 +95,7 @@ bool report_queue_is_ready(const struct report_queue *queue);
 /* Writes once, without blocking. False leaves the cause in errno. */
 bool report_queue_send(struct report_queue *queue);
 
-/* Drops what is held, and all that comes later. */
+/* Discards the queued reports, and all later ones. */
 void report_queue_close(struct report_queue *queue);
 
 /* resume_file.c: the reports of earlier runs, for --resume. Its syntax is checked, its verdicts
@@ -114,8 +115,7 @@ bool resume_file_open(struct arena *arena, const struct batch *batch, const char
 /* Reads the ids, and cuts off a last report that was only partly written. */
 bool resume_file_load(struct resume_file *resume_file, struct error *error);
 
-/* Whether a line's job has finished before. It is an error if the job cannot be told from others.
- */
+/* Whether a line's job finished in an earlier run. A missing or repeated id is an error. */
 bool resume_file_has(struct resume_file *resume_file, const struct line *line, struct error *error);
 
 bool resume_file_add(const struct resume_file *resume_file, const char *report, size_t length,

@@ -1,4 +1,4 @@
-/* Cuts the batch's input into lines; see line_reader.h. */
+/* Splits the input into lines, one read(2) at a time, so the main process never blocks on it. */
 #include "cmd/batch/job.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@ enum {
     MAX_HELD_BYTES = MAX_LINE_BYTES + sizeof "\xef\xbb\xbf\r"
 };
 
-/* Leaves room for one read after what is held, and gives back what a long line took. */
+/* Makes room for one more read, and shrinks the buffer after a long line. */
 static bool make_room(struct lines *lines)
 {
     if (lines->end - lines->start > MAX_HELD_BYTES)
@@ -47,7 +47,7 @@ bool lines_fill(struct lines *lines)
     return true;
 }
 
-/* Files that were joined together have a mark on more than their first line. */
+/* Concatenated files can have a byte order mark on any line. */
 static void strip(struct line *line)
 {
     size_t mark = text_bom_length(line->text, line->length);

@@ -1,4 +1,4 @@
-/* Counts the verdicts; see progress.h. */
+/* A batch's progress line and summary; see job_scheduler.h. */
 #include "cmd/batch/job_scheduler.h"
 
 #include "run/report.h"

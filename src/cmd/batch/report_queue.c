@@ -1,4 +1,4 @@
-/* Reports that wait; see report_queue.h. */
+/* The bounded queue of reports that are not yet written; see job_scheduler.h. */
 #include "cmd/batch/job_scheduler.h"
 
 #include "run/hostfile.h"
@@ -43,8 +43,7 @@ bool report_queue_is_ready(const struct report_queue *queue)
     return queue->fd >= 0 && queue->ring[queue->sent % queue->size].text;
 }
 
-/* The descriptor's flags are the caller's, so it may block; but once poll says that it has room, it
- * has room for PIPE_BUF bytes. */
+/* The caller's descriptor may be blocking, but after POLLOUT it accepts PIPE_BUF bytes. */
 bool report_queue_send(struct report_queue *queue)
 {
     struct job_result *next = &queue->ring[queue->sent % queue->size];

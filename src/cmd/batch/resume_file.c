@@ -1,4 +1,4 @@
-/* The file of --resume; see resume_file.h. */
+/* Reads and appends to the file of --resume; see job_scheduler.h. */
 #include "cmd/batch/job_scheduler.h"
 
 #include "base/io.h"
@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A record lock is not inherited, so it ends with the front even while a worker is still dying. */
+/* An fcntl lock is not inherited, so it ends with the main process even if a worker lives on. */
 bool resume_file_open(struct arena *arena, const struct batch *batch, const char *name,
                       struct resume_file *resume_file, struct error *error)
 {
@@ -47,7 +47,7 @@ static bool note_report(struct resume_file *resume_file, const char *text, size_
     return verdict || mark + strspn(text + mark, " \t\r\n") == length;
 }
 
-/* Only what begins like a report and then breaks off is ever removed. */
+/* Only an unfinished line that starts like a report is ever removed. */
 static bool is_truncated(const char *text, size_t length)
 {
     json_auto_t *whole = json_loadb(text, length, JSON_ALLOW_NUL, NULL);

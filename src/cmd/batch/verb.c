@@ -1,5 +1,5 @@
-/* sbx batch: reads the options, opens the files and runs the loop. Runs in the front, and trusts
- * the caller. */
+/* sbx batch: parses the options, opens the files and starts the scheduler. Runs in the batch's main
+ * process, and trusts the caller. */
 #include "cmd/verbs.h"
 
 #include "backend/backend.h"
@@ -110,7 +110,8 @@ static bool add_own_file(struct arena *arena, struct batch *batch, int fd, const
     return true;
 }
 
-/* The caller's own file, like a policy's: it may be a link, or a FIFO that a judge writes to. */
+/* The job file is trusted like a policy file: it may be a link, or a FIFO that a judge writes to.
+ */
 static bool open_jobs(struct arena *arena, struct batch *batch, struct scheduler *s,
                       struct error *error)
 {
@@ -142,7 +143,7 @@ static bool open_resume_file(struct arena *arena, struct batch *batch, struct sc
                                   "the file of --resume", error));
 }
 
-/* Where the reports go to the resume_file's file anyway, they are written once. */
+/* If the output is the file of --resume, each report is written only once. */
 static bool open_reports(struct arena *arena, struct batch *batch, struct scheduler *s,
                          struct error *error)
 {
@@ -167,9 +168,8 @@ static bool open_reports(struct arena *arena, struct batch *batch, struct schedu
     return twice || add_own_file(arena, batch, reports.fd, NULL, "the report file", error);
 }
 
-/* sbx can use a cgroup that it is alone in by stepping out of it, but only before there are workers
- * in it too. Making a run's group does that, and removing the group undoes it. If it fails, each
- * job finds out for itself. */
+/* sbx can use a cgroup in which it is alone by moving out of it, but only before it forks workers.
+ * cgroup_create does that, and cgroup_remove undoes it. On failure, each job tries for itself. */
 static int vacate_cgroup(struct arena *arena, struct batch *batch, struct plan *plan)
 {
     struct machine *machine = arena_alloc(arena, 1, sizeof *machine);

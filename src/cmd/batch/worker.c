@@ -1,4 +1,4 @@
-/* A worker; see worker.h. */
+/* A batch worker: receives one job at a time, runs it, and sends back its report; see worker.h. */
 #include "cmd/batch/worker.h"
 
 #include "backend/backend.h"
@@ -35,14 +35,14 @@ struct worker {
     bool printed_notices;
     struct root_template root_template;
     struct arena system_view_arena;
-    nanos stale_at;                    /* when the stock and the survey are made anew */
+    nanos stale_at;                    /* when root_template and the system view are rebuilt */
     struct empty_network network;      /* of an offline worker */
-    bool needs_trim;                   /* it has freed much memory since it last shrank */
-    struct policy_layers layers;       /* the batch's, and this place's core */
+    bool needs_trim;                   /* it has freed much memory since the last trim */
+    struct policy_layers layers;       /* the batch's, and this slot's core */
     const struct policy *batch_policy; /* for a job that sets no key */
 };
 
-/* The built-in filters allow only the socket families whose traces are looked for. */
+/* The built-in filters allow only the socket families that are checked for leftover state. */
 bool worker_can_share_netns(const struct policy *policy)
 {
     return policy_number(policy, KEY_NETWORK) == NETWORK_NONE &&
@@ -52,7 +52,7 @@ bool worker_can_share_netns(const struct policy *policy)
            !policy_says_yes(policy, KEY_NESTED);
 }
 
-/* Until the last job's init has gone, its channel may be what is seen. */
+/* The previous init's socket may still be listed in /proc/net/unix. Reap it and check again. */
 static bool ready_network(struct worker *worker)
 {
     if (worker->kind != WORKER_OFFLINE || worker_setup_network_is_untouched(&worker->network))
@@ -63,7 +63,7 @@ static bool ready_network(struct worker *worker)
            worker_setup_new_network(worker->runner.machine.root_caller, &worker->network);
 }
 
-/* An earlier job must not be the author of a later one's policy. */
+/* Refuses a policy file that an earlier job may have written. */
 static bool check_unmodified(struct arena *arena, const struct policy_layers *layers,
                              const char *path, struct error *error)
 {
@@ -83,8 +83,8 @@ static void add_job_writable_dirs(struct arena *arena, const struct policy *poli
         vec_push(arena, &layers->job_writable_dirs, *directory);
 }
 
-/* The batch's own files come last, so that no job's keys uncover them. A command that could write
- * to the job file could give itself any policy. */
+/* The rules for the batch's own files come last, so that no job can override them. A command that
+ * could write to the job file could give itself any policy. */
 static const struct policy *stack_policy(struct arena *arena, const struct worker *worker,
                                          const struct policy_request *request, struct error *error)
 {
@@ -143,7 +143,7 @@ static bool choose_options(struct arena *arena, const struct job *job, struct ru
     return true;
 }
 
-/* So that a batch which stays open for days follows the host's upgrades. */
+/* Rebuilds the cached root every second, so that a long-lived batch sees the host's upgrades. */
 static void refresh_shared(struct worker *worker)
 {
     if (clock_now() < worker->stale_at)
@@ -167,7 +167,7 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
     if ((values[OPTION_REPORT] || values[OPTION_REPORT_FD]) &&
         !front_open_report(arena, &job->arguments, policy->layers, policy, &options, copy, error))
         return;
-    /* The first job's notices are the batch's: what is waived, above all. */
+    /* Print notices, such as waivers, only for the first job. */
     if (worker->printed_notices || worker->batch->arguments.values[OPTION_QUIET])
         options.notify = NULL;
     worker->printed_notices = true;
@@ -182,7 +182,7 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
         options.streams[STDIN_FILENO] = input;
         json_string_set(job->input, "");
     }
-    /* The command starts as a copy of this process, whose size would show in its peak. */
+    /* The command is forked from this process, whose heap would count towards its peak memory. */
     if (worker->needs_trim)
         worker_setup_trim_heap();
     worker->needs_trim = false;
@@ -195,7 +195,7 @@ static void run_job(struct arena *arena, struct worker *worker, const struct job
         run(arena, &worker->runner, policy, &options, outcome);
 }
 
-/* A descriptor of the caller's stays open, for later jobs to name. */
+/* A report_fd stays open, since later jobs may name it too. */
 static void deliver_copy(const struct job *job, struct report_file *copy, const char *report)
 {
     struct error error = {0};
@@ -244,7 +244,7 @@ static bool take_job(struct worker *worker, uint64_t line, json_t *object, struc
     return answer(worker, ANSWER_REPORT, outcome, report);
 }
 
-/* Returns false when the front has no more, or this worker can take no more. */
+/* Returns false when the channel is closed, or this worker can take no more jobs. */
 static bool serve(struct worker *worker)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -261,13 +261,13 @@ static bool serve(struct worker *worker)
     worker->needs_trim |= request_header.length > LARGE_BYTES;
     if (!take_job(worker, request_header.line, object, &outcome))
         return false;
-    /* An init that has reported is left to take its namespaces down while the next job runs. */
+    /* Do not wait: the last init tears down its namespaces while the next job runs. */
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
     return true;
 }
 
-/* In a process group of its own, a worker hears of the terminal's signals only from the front. */
+/* A worker has its own process group, so terminal signals reach it only through its parent. */
 static bool set_up(struct worker *worker, size_t slot, struct error *error)
 {
     struct arena *arena = &worker->arena;
@@ -284,7 +284,7 @@ static bool set_up(struct worker *worker, size_t slot, struct error *error)
                                    "--pin"});
     worker->layers.jobs_began = worker->batch->began;
     add_job_writable_dirs(arena, &worker->batch->policy, &worker->layers);
-    /* A file's time can lag by a tick, and no job's write may seem older than the batch. */
+    /* File timestamps can lag by a clock tick, and no job's write may look older than the batch. */
     nanos lag = worker->batch->began + LONGEST_TICK - clock_read(CLOCK_REALTIME);
     if (worker->layers.job_writable_dirs.count > 0 && lag > 0 &&
         !system_poll(NULL, 0, smaller(lag, LONGEST_TICK)))
@@ -313,7 +313,7 @@ _Noreturn void worker_main(const struct batch *batch, size_t slot, enum worker_k
         _exit(answer(&worker, ANSWER_UNSUPPORTED, &(struct outcome){0}, "") ? 0 : EXIT_SBX_FAILED);
     if (kind == WORKER_OFFLINE)
         worker.runner.machine.on_host_network = parent;
-    /* Last, since a change of credentials can undo it. */
+    /* Last, since a change of credentials can clear PR_SET_PDEATHSIG. */
     if (!worker_setup_die_with_parent(parent))
         _exit(EXIT_SBX_FAILED);
     while (serve(&worker))

@@ -19,8 +19,8 @@ struct batch {
     struct policy policy;
     VEC(struct own_file) own_files;
     struct run_inputs inputs; /* the same files, for overwrite_check */
-    VEC(int) parent_fds;      /* that no worker may hold */
-    VEC(int) cores;           /* one for each place, or none */
+    VEC(int) parent_fds;      /* that each worker closes */
+    VEC(int) cores;           /* one for each slot, or none */
     size_t slots;             /* how many jobs run at once */
     nanos began;              /* since the epoch */
 };
@@ -34,17 +34,17 @@ static inline const char *batch_role_of(const struct batch *batch, const struct 
     return NULL;
 }
 
-/* A process cannot come back from a namespace, so a place may need a worker of each kind. */
+/* A process cannot return to the host's network namespace, so a slot may need both kinds. */
 enum worker_kind {
     WORKER_PLAIN,   /* runs any job */
-    WORKER_OFFLINE, /* stays in an empty network namespace, and lends that to each job */
+    WORKER_OFFLINE, /* stays in an empty network namespace, which its jobs reuse */
     WORKER_KINDS
 };
 
 enum answer {
     ANSWER_REPORT,
     ANSWER_NEEDS_PLAIN_WORKER, /* nothing ran; a plain worker has to take it */
-    ANSWER_UNSUPPORTED,        /* likewise, and this machine can have no offline worker */
+    ANSWER_UNSUPPORTED,        /* likewise, and offline workers do not work on this machine */
 };
 
 /* On the channel, each is followed by `length` bytes: the line, or the report. */
@@ -63,6 +63,6 @@ struct reply {
 /* Whether a job under this policy may be given a network namespace that others have used. */
 bool worker_can_share_netns(const struct policy *policy);
 
-/* In a new child of `front`, which has closed the front's descriptors. */
+/* Called in a new child of `parent`, after `parent_fds` are closed. */
 _Noreturn void worker_main(const struct batch *batch, size_t slot, enum worker_kind kind,
                            pid_t parent, int channel);

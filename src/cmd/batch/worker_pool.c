@@ -1,4 +1,4 @@
-/* The front's side of its workers; see worker_pool.h. */
+/* Starts a batch's workers, sends them jobs and collects their reports; see job_scheduler.h. */
 #include "cmd/batch/job_scheduler.h"
 
 #include "base/io.h"
@@ -83,7 +83,7 @@ static bool free_slot(struct pool *pool, struct slot *slot)
     return true;
 }
 
-/* Returns true if the job has ended instead. */
+/* Returns true if the job ended without being sent, and then fills in `done`. */
 static bool send_job(struct pool *pool, size_t index, enum worker_kind kind,
                      struct job_result *done)
 {
@@ -94,7 +94,7 @@ static bool send_job(struct pool *pool, size_t index, enum worker_kind kind,
         *done = pool_report(&slot->line, slot->sequence, &outcome);
         return free_slot(pool, slot);
     }
-    /* If the worker has gone, the end of the channel says so next. */
+    /* Ignore a failed send: pool_collect will see the end of the channel. */
     struct request_header request_header = {slot->line.number, slot->line.length};
     slot->kind = kind;
     if (io_send(worker->channel, &request_header, sizeof request_header, NULL, 0))

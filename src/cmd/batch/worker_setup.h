@@ -1,5 +1,4 @@
-/* What a worker asks of the system. Each system's file implements it; false or -1 leaves the cause
- * in errno. */
+/* A batch worker's system-specific operations. False or -1 leaves the cause in errno. */
 #pragma once
 
 #include "base/arena.h"
@@ -7,26 +6,25 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Has this process killed when its parent, `front`, dies. */
+/* Has this process killed when its parent dies. */
 bool worker_setup_die_with_parent(pid_t parent);
 
 enum {
     NETWORK_TABLES = 5
 };
 
-/* The kernel's tables of a namespace, and what they said while it was new. */
+/* A network namespace's files in /proc/net, and their content when it was new. */
 struct empty_network {
     struct arena arena;
     int tables[NETWORK_TABLES]; /* -1 for one that this kernel lacks */
     const char *when_new[NETWORK_TABLES];
 };
 
-/* Moves this process for good into a network namespace with no interface up. It gains no right to
- * any file by it. After a failure here or in a renewal, the process is fit only to exit. */
+/* Moves this process into a new network namespace with no interface up, gaining no access to files.
+ * `network` starts zeroed. After a failure the process must exit. */
 bool worker_setup_new_network(bool root_caller, struct empty_network *network);
 
-/* Even with no interface up, a command can move counters, and leave things that outlive it for a
- * moment. */
+/* Even with no interface up, a command can change counters and leave short-lived sockets. */
 bool worker_setup_network_is_untouched(const struct empty_network *network);
 
 /* Gives freed memory back to the system. */

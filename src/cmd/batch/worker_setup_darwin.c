@@ -1,4 +1,4 @@
-/* What a worker asks of macOS; see worker_setup.h. */
+/* A batch worker's operations on macOS; see worker_setup.h. */
 #include "cmd/batch/worker_setup.h"
 
 #include "base/io.h"
@@ -9,8 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* macOS has no parent-death signal. A worker ends when it next uses its channel to the front, which
- * is after the job in hand. */
+/* macOS has no parent-death signal. A worker exits when it next uses its channel, after its job. */
 bool worker_setup_die_with_parent(pid_t parent)
 {
     return getppid() == parent;

@@ -1,4 +1,4 @@
-/* What a worker asks of Linux; see worker_setup.h. */
+/* A batch worker's operations on Linux; see worker_setup.h. */
 #include "cmd/batch/worker_setup.h"
 
 #include "base/credentials.h"
@@ -20,9 +20,8 @@ bool worker_setup_die_with_parent(pid_t parent)
     return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent;
 }
 
-/* An ordinary user needs a user namespace to own its networks. Its capabilities there would let a
- * job's `stdout` open files that the user has made read-only, so none that is new stays in effect.
- */
+/* An ordinary user needs a user namespace to create network namespaces. No new capability stays
+ * effective, since it would let a job's `stdout` open a file that the user made read-only. */
 static bool enter_user_namespace(void)
 {
     struct capabilities kept;
@@ -49,8 +48,7 @@ static const char *read_table(struct arena *arena, int fd)
                                                                                   : NULL;
 }
 
-/* A socket outlives its process only while it is in flight on a Unix socket, which is then listed.
- */
+/* A socket outlives its process only in flight on a Unix socket, which /proc/net/unix lists. */
 bool worker_setup_new_network(bool root_caller, struct empty_network *network)
 {
     static const char *const names[NETWORK_TABLES] = {"unix", "snmp", "snmp6", "netstat",
@@ -94,7 +92,7 @@ void worker_setup_trim_heap(void)
 #endif
 }
 
-/* Unsealed, it would be memory that the command could fill past its limits. */
+/* Without the seals, the command could grow the memfd past its memory limit. */
 int worker_setup_input_file(const char *bytes, size_t length)
 {
     AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC | MFD_ALLOW_SEALING);

@@ -38,7 +38,7 @@ static struct run_options describe_command(const struct call *call)
     return command;
 }
 
-/* Opens and empties the meta file, once. It must wait for open_box, whether or not that works. */
+/* Opens and empties the meta file, once. Call it after open_box, even if that failed. */
 static bool open_meta(struct call *call, struct error *error)
 {
     const char *name = call->options.meta;
@@ -53,7 +53,7 @@ static bool open_meta(struct call *call, struct error *error)
     vec_each (rule, &call->options.directories)
         if (rule->kind == DIRECTORY_BOUND && rule->writable)
             vec_push(call->arena, &writable, rule->outside);
-    /* A name in the box is removed first. That loses nothing if it is only a link. */
+    /* A name in the box is unlinked first. That loses data only if it is a file's only name. */
     struct run_options command = describe_command(call);
     const char *path = policy_builder_path(&call->builder, name);
     struct stat status;
@@ -70,7 +70,7 @@ static bool open_box(struct call *call, bool create, struct error *error)
     struct policy_layers *layers = &call->builder.layers;
     bool opened = box_open(call->arena, layers, call->options.box, create, call->options.wait,
                            &call->box, error);
-    /* No link is followed out of the project. */
+    /* Make the box the project, so that no link in it is followed. */
     if (call->box.path)
         layers->cwd = layers->project = call->box.path;
     return opened;
@@ -97,7 +97,7 @@ static bool run_program(struct call *call, struct error *error)
     struct runner runner;
     struct policy policy;
     struct run_options command = describe_command(call);
-    /* The lock first: until the runner is open, a signal ends the wait for it. */
+    /* Lock first: runner_open blocks the signals that would interrupt the wait. */
     if (!open_box(call, false, error))
         return false;
     if (call->box.fd < 0)
@@ -197,7 +197,7 @@ int verb_isolate(int argc, char **argv)
     }
     if (located && call.options.meta && !call.box.path) {
         call.options.wait = false;
-        open_box(&call, false, &(struct error){0}); /* only to know where links are suspect */
+        open_box(&call, false, &(struct error){0}); /* to know which links are untrusted */
     }
     if (located)
         open_meta(&call, error);

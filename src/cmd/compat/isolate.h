@@ -32,12 +32,12 @@ bool box_make_directory(const struct box *box, const char *path);
 /* Removes whatever a run left under a name that the judge is about to use, if the box holds it. */
 bool box_clear_name(const struct box *box, const char *path, struct error *error);
 
-/* Before a root caller's run: makes the program the owner of box/ and tmp/. An id-mapped mount
- * would too, but not on overlayfs, where a judge in a container keeps its boxes. */
+/* Before root's run: makes the program the owner of box/ and tmp/. An id-mapped mount cannot be
+ * used on overlayfs, where a judge in a container keeps its boxes. */
 bool box_chown(const struct box *box, struct error *error);
 
-/* After a run: gives the judge all of both back, and removes from box/ what is neither a file nor a
- * directory unless `keep_special`. */
+/* After a run: restores the judge's access to box/ and tmp/. Unless `keep_special`, it removes from
+ * box/ what is neither a file nor a directory. */
 bool box_restore(const struct box *box, bool keep_special, struct error *error);
 
 /* other_permissions.c: isolate's program has its own uid, so a judge limits it with the mode bits
@@ -61,13 +61,13 @@ struct other_permissions {
 
 bool other_permissions_begin(struct other_permissions *others, struct error *error);
 
-/* Narrows a mount, of the real path `source`, to what others may do with each entry. Of a `system`
- * directory, which every run has and which is large, only the settings are looked at. */
+/* Restricts a mount of the real path `source` to what others may do with each entry. In a `system`
+ * directory, which is large and in every run, only /etc and /usr/local/etc are examined. */
 bool other_permissions_apply(struct other_permissions *others, struct setting *mount,
                              const char *source, bool system, struct error *error);
 
-/* Makes read-only, in a mount of part of the box, each file that also has a name elsewhere. Root
- * gets the same from box_lend. */
+/* In a mount of part of the box, makes read-only each file that has a hard link elsewhere. For
+ * root, box_chown has the same effect. */
 bool other_permissions_protect_links(struct other_permissions *others, const struct setting *mount,
                                      const char *source, struct error *error);
 

@@ -1,4 +1,4 @@
-/* isolate's boxes on disk; see isolate_box.h. */
+/* Creates, locks, empties and removes isolate's boxes; see isolate.h. */
 #include "cmd/compat/isolate.h"
 
 #include "base/io.h"
@@ -101,7 +101,7 @@ bool box_clear_name(const struct box *box, const char *path, struct error *error
     bool via_untrusted_link = false;
     vec_each (link, &parent.links)
         via_untrusted_link |= box_holds(box, link->path);
-    /* Opening the name refuses each of these. */
+    /* In these cases the later open fails, or the name is outside the box. */
     if (via_untrusted_link || parent.missing || text_equal(name, "..") ||
         !box_holds(box, parent.path))
         return true;
@@ -113,7 +113,7 @@ bool box_clear_name(const struct box *box, const char *path, struct error *error
 /* A directory is visited before what it holds. */
 typedef bool visitor(int at, const char *name, const struct stat *status);
 
-/* No run is under way and the box is locked, so an entry stays what it was seen to be. */
+/* No run is under way and the box is locked, so no entry changes after fstatat. */
 static bool walk(int at, const char *name, visitor *visit, int depth)
 {
     struct stat status;
@@ -130,7 +130,7 @@ static bool walk(int at, const char *name, visitor *visit, int depth)
     return directory && errno == 0;
 }
 
-/* A file with a second name may be the judge's only copy of a test. */
+/* Skips a hard-linked file, which may be the judge's only copy of a test. */
 static bool chown_entry(int at, const char *name, const struct stat *status)
 {
     return (!S_ISDIR(status->st_mode) && status->st_nlink > 1) ||

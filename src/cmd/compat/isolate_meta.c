@@ -1,4 +1,4 @@
-/* An outcome in isolate's terms; see isolate_meta.h. */
+/* Formats an outcome as isolate's meta file and status line; see isolate.h. */
 #include "cmd/compat/isolate.h"
 
 #include <inttypes.h>

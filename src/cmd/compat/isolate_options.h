@@ -22,7 +22,7 @@ enum directory_kind {
 
 struct directory_rule {
     enum directory_kind kind;
-    const char *inside;  /* a place; see option_place */
+    const char *inside;  /* a path in the sandbox; see option_place */
     const char *outside; /* if it is bound: absolute, or from the box's own directory */
     bool writable;
     bool noexec;
@@ -55,7 +55,7 @@ struct isolate_options {
     int64_t processes;
 
     strings variables;                      /* each -E, in order */
-    VEC(struct directory_rule) directories; /* at most one for a place */
+    VEC(struct directory_rule) directories; /* at most one for each `inside` */
 
     bool cg;
     bool full_env;

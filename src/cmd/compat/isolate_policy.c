@@ -1,4 +1,4 @@
-/* The policy that isolate's options stand for; see isolate_policy.h. */
+/* Translates isolate's options into a policy; see isolate.h. */
 #include "cmd/compat/isolate.h"
 
 #include "base/path.h"
@@ -67,7 +67,7 @@ static void add_variables(const struct isolate_options *options, struct policy_b
         policy_builder_add(builder, KEY_ENV, "--env", *variable);
 }
 
-/* The rule that shows the directory in which `rule` lies, or NULL. */
+/* The rule that mounts the directory containing `rule`, or NULL. */
 static const struct directory_rule *around(const struct isolate_options *options,
                                            const struct directory_rule *rule)
 {
@@ -111,7 +111,7 @@ static bool add_bound(const struct isolate_options *options, const struct direct
                     "with chmod",
                     options->workdir, source);
 
-    /* A link that the rule around it shows, as /usr does default-java, is no place for a mount. */
+    /* A link inside the outer mount, like default-java in /usr, cannot be a mount point. */
     const struct directory_rule *outer = around(options, rule);
     bool shown = outer && text_equal(outer->inside, outer->outside) &&
                  text_equal(rule->inside, rule->outside) && path_within(found.path, outer->inside);
@@ -130,7 +130,7 @@ static bool add_directory(const struct isolate_options *options, const struct di
                           struct other_permissions *others, struct error *error)
 {
     if (rule->kind == DIRECTORY_DROPPED) {
-        /* Every sandbox has these two, so an empty one that is read-only stands for none. */
+        /* Every sandbox has these two, so an empty read-only directory is the nearest to none. */
         if (text_equal(rule->inside, "/tmp") || text_equal(rule->inside, "/dev/shm"))
             policy_builder_directory(others->builder, "--dir", rule->inside, false);
         return true;

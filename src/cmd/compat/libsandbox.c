@@ -29,7 +29,7 @@ static bool is_shown(const struct libsandbox_options *options, const char *place
     return false;
 }
 
-/* The program chose the name, so it lends none of root's rights. */
+/* The program chose the path, so it is opened without root's permissions. */
 static void add_library(const struct libsandbox_options *options, const char *source,
                         const char *place, struct policy_builder *builder)
 {
@@ -38,7 +38,7 @@ static void add_library(const struct libsandbox_options *options, const char *so
             true;
 }
 
-/* Where `rest`, which the program finds from its own directory, must lie for it at `place`. */
+/* Resolves `rest` against the directory of the program that is mounted at `place`. */
 static const char *beside(struct arena *arena, const char *place, const char *rest)
 {
     const char *directory = path_parent(arena, place);
@@ -47,8 +47,8 @@ static const char *beside(struct arena *arena, const char *place, const char *re
     return path_join(arena, directory, rest);
 }
 
-/* Each goes where the loader will ask for it, unless the caller has put something there. One that
- * $ORIGIN may have led to goes along with the program too. */
+/* Mounts each library where the loader will look, unless the caller mounted something there. One
+ * that may have been found through $ORIGIN is also mounted beside the program. */
 static bool add_libraries(const struct libsandbox_options *options, const char *program,
                           const char *place, struct policy_builder *builder, struct error *error)
 {
@@ -124,7 +124,7 @@ static bool add_options(const struct libsandbox_options *options, struct policy_
            (!options->cgroup || add_cgroup(options->cgroup, builder, error));
 }
 
-/* Open for writing too, so that it never comes to an end. */
+/* Opened for writing too, so that a read never returns end of file. */
 static bool open_stop_fifo(const char *path, int *fd, struct error *error)
 {
     struct stat status;

@@ -44,7 +44,7 @@ static bool read_uid(const struct parse *p)
     return option_number(p, p->value, UINT32_MAX - 1, option_field(p));
 }
 
-/* As the kernel's cpu.max takes it. */
+/* Takes the format of the cgroup file cpu.max. */
 static bool read_cpu_max(const struct parse *p)
 {
     struct libsandbox_options *options = p->options;

@@ -1,4 +1,4 @@
-/* The numbers and paths of other tools' command lines; see option_values.h. */
+/* Readers for the values of isolate's and libsandbox's options; see option_values.h. */
 #include "cmd/compat/option_values.h"
 
 #include "base/path.h"
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Both leave room for the sums that are made of them. */
+/* Both leave room for later sums, which must not overflow. */
 #define MAX_UNITS (INT64_C(1) << 60)
 #define MAX_SECONDS 1e9
 

@@ -1,4 +1,4 @@
-/* The mode bits for others, as mounts; see other_permissions.h. */
+/* Enforces the mode bits for others with mounts; see isolate.h. */
 #include "cmd/compat/isolate.h"
 
 #include "base/io.h"
@@ -27,7 +27,7 @@ struct walk {
     struct error *error;
 };
 
-/* Any change by the judge, even a chmod to the same mode, makes the entry the judge's. */
+/* Includes the ctime, so any change by the judge, even a chmod, makes the entry the judge's. */
 static const char *identify(struct arena *arena, const struct stat *status)
 {
     return text_format(arena, "%jx %jx %jo %jd.%09ld", (uintmax_t)status->st_dev,
@@ -69,14 +69,14 @@ static bool add_mount(const struct walk *walk, const char *path, bool hidden, bo
                 option, MAX_MOUNTS, walk->source);
 }
 
-/* A judge keeps its passwords with the machine's settings, in a directory that is not its own. */
+/* A judge may keep passwords under /etc, in a directory that it does not own. */
 static bool leads_to_settings(const char *path)
 {
     return path_within(path, "/etc") || path_within(path, "/usr/local/etc") ||
            path_within("/usr/local/etc", path);
 }
 
-/* Elsewhere the kernel is likely to take the command for a stranger too. */
+/* Elsewhere the caller probably owns nothing, so the kernel applies the bits for others itself. */
 static bool needs_walk(const struct walk *walk, const char *path, const struct stat *status)
 {
     return walk->writes || leads_to_settings(path) ||
@@ -92,7 +92,7 @@ static bool denies_caller(const char *path, const struct stat *status)
 
 static bool restrict_entries(const struct walk *walk, const char *path, uid_t owner, bool writable);
 
-/* `around` is whether the entry's directory shows writable. */
+/* `around` is whether the entry's directory is mounted writable. */
 static bool restrict_entry(const struct walk *walk, const char *path, const struct stat *status,
                            bool around)
 {
@@ -153,7 +153,7 @@ bool other_permissions_apply(struct other_permissions *others, struct setting *m
 
 typedef VEC(struct exposed) linked_files;
 
-/* A path that is too long to look at is a run's work, and must not stop the next run. */
+/* Ignores ENAMETOOLONG: an earlier run made that path, and it must not stop the next run. */
 static bool find_linked(struct arena *arena, const char *path, linked_files *found)
 {
     struct exposed entry = {.path = path};
@@ -197,15 +197,15 @@ bool other_permissions_protect_links(struct other_permissions *others, const str
     return true;
 }
 
-/* The same for as long as an entry is neither moved nor replaced. */
+/* A key that stays the same until the entry is moved or replaced. */
 static const char *locate(struct arena *arena, const char *path, const struct stat *status)
 {
     return text_format(arena, "%jx %jo %s", (uintmax_t)status->st_ino,
                        (uintmax_t)(status->st_mode & S_IFMT), path);
 }
 
-/* An entry that is neither guarded nor among the `judges` is this run's work. One that is missed
- * here is only taken for the judge's in the next run. */
+/* This run made each entry that has no mount and is not in `existing`. One that is missed here is
+ * only treated as the judge's in the next run. */
 static void find_made(const struct other_permissions *others, const strings *existing,
                       const char *path, struct buffer *lines)
 {
@@ -221,7 +221,7 @@ static void find_made(const struct other_permissions *others, const strings *exi
     }
 }
 
-/* What the run removed or replaced, it was free to. */
+/* Skips an entry that the run removed or replaced, as it was allowed to. */
 static bool restore_mode(struct arena *arena, const struct exposed *entry)
 {
     struct stat now;

@@ -1,4 +1,4 @@
-/* A policy that a front writes in code; see policy_builder.h. */
+/* Builds a policy in code; see policy_builder.h. */
 #include "cmd/compat/policy_builder.h"
 
 #include "base/path.h"

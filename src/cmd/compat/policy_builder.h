@@ -1,5 +1,5 @@
-/* A policy that a front writes in code. It starts with an empty root and environment, and owes
- * nothing to an sbx.ini, an SBX_ variable or the current directory. Runs in the supervisor. */
+/* Builds a policy in code. It starts with an empty root and environment, and ignores sbx.ini, SBX_
+ * variables and the current directory. Runs in the supervisor. */
 #pragma once
 
 #include "policy/policy.h"
@@ -39,8 +39,8 @@ bool policy_builder_share_network(struct policy_builder *builder, const char *op
 
 void policy_builder_finish(const struct policy_builder *builder, struct policy *policy);
 
-/* Opens and empties the host file for a run's result. A failed set-up does this too, so it does not
- * go by the builder's mounts: links are suspect in the project and in `writable`, whose
+/* Opens and empties the host file for a run's result. It is also called after a failed set-up, so
+ * it ignores the builder's mounts: links are untrusted in the project and in `writable`, whose
  * relative paths start at the project. */
 bool policy_builder_open_result(const struct policy_builder *builder, const strings *writable,
                                 const struct run_options *options, const char *option,
