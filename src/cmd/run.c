@@ -38,7 +38,7 @@ static void check_command(struct arena *arena, const struct arguments *arguments
 }
 
 /* The shell's <(...) expands to /dev/fd/N, a descriptor that the command does not inherit. */
-static void note_closed_descriptors(struct arena *arena, const struct run_options *options)
+void note_closed_descriptors(struct arena *arena, const struct run_options *options, bool can_keep)
 {
     vec_each (word, &options->argv) {
         int fd = text_starts(*word, "/dev/fd/") ? (int)strtol(path_name(*word), NULL, 10) : 0;
@@ -47,7 +47,11 @@ static void note_closed_descriptors(struct arena *arena, const struct run_option
             closed &= *kept != fd;
         if (closed && options->notify)
             options->notify(
-                text_format(arena, "%s is closed inside; pass --keep-fd %d", *word, fd));
+                can_keep ? text_format(arena, "%s is closed inside; pass --keep-fd %d", *word, fd)
+                         : text_format(arena,
+                                       "%s is closed inside; only the standard streams are passed, "
+                                       "so use --stdin %s",
+                                       *word, *word));
     }
 }
 
@@ -78,7 +82,7 @@ int verb_run_command(const struct verb *const *verbs, int argc, char **argv)
     runner_open(&arena, all_features, &runner, error);
     front_open_report(&arena, &arguments, &layers, loaded ? &policy : NULL, &options, &report,
                       error);
-    note_closed_descriptors(&arena, &options);
+    note_closed_descriptors(&arena, &options, true);
     if (error->count == 0 && !backend_preferred(&policy)->isolates)
         say("the back end is none: nothing is isolated");
     const struct policy *provided =

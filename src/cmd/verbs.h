@@ -40,6 +40,10 @@ int verb_run_command(const struct verb *const *verbs, int argc, char **argv);
 bool explain(struct arena *arena, const struct arguments *arguments, bool dry_run,
              struct error *error);
 
+/* Prints a notice for each argument /dev/fd/N that the command will not inherit. `can_keep` says
+ * whether the verb has --keep-fd. */
+void note_closed_descriptors(struct arena *arena, const struct run_options *options, bool can_keep);
+
 /* Prints help for a verb, with its own options and, if `shared`, the others. */
 int help_print(const struct verb *verb, const struct run_option *own, bool shared);
 int help_print_all(const struct verb *const *verbs);
