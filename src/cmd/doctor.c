@@ -1,5 +1,4 @@
-/* sbx doctor: prints the results of doctor_linux.c or doctor_darwin.c, and their effect on a run.
- */
+/* sbx doctor: prints the results of doctor_linux.c or doctor_darwin.c, and their effect. */
 #include "cmd/doctor.h"
 
 #include "base/json.h"

@@ -41,13 +41,11 @@ struct job_result {
     uint64_t sequence;
 };
 
-/* Starts a worker for each slot. Set only `owner` first, and close the pool even after a failure.
- */
+/* Starts a worker for each slot. Set only `owner` first, and close the pool even on failure. */
 bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool,
                struct error *error);
 
-/* Gives the line to a free slot. Returns true if the job ended at once, as no worker could start.
- */
+/* Gives the line to a free slot. Returns true if the job ended at once, for lack of a worker. */
 bool pool_begin(struct pool *pool, const struct line *line, uint64_t sequence,
                 struct job_result *done);
 

@@ -110,7 +110,7 @@ static bool add_own_file(struct arena *arena, struct batch *batch, int fd, const
     return true;
 }
 
-/* The job file is trusted like a policy file: it may be a link, or a FIFO that a judge writes to.
+/* The job file is trusted like a policy: it may be a link, or a FIFO that a judge writes to.
  */
 static bool open_jobs(struct arena *arena, struct batch *batch, struct scheduler *s,
                       struct error *error)

@@ -76,7 +76,7 @@ bool other_permissions_end(struct other_permissions *others, struct error *error
 
 /* isolate_policy.c: the policy that isolate's options stand for. */
 
-/* Adds to the builder of `stranger`. It also makes the mount points that lie in the box. */
+/* Adds to `others->builder`, and creates the mount points that lie in the box. */
 bool isolate_add_policy(const struct isolate_options *options, struct other_permissions *others,
                         struct error *error);
 
