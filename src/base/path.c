@@ -13,8 +13,8 @@
 #endif
 
 enum {
-    MAX_LINKS = 40
-}; /* the kernel's own bound; see path_resolution(7) */
+    MAX_LINKS = 40 /* the kernel's own bound; see path_resolution(7) */
+};
 
 char *path_join(struct arena *arena, const char *base, const char *path)
 {

@@ -45,15 +45,13 @@ static void move_to_other_cpu(pthread_t thread)
         return;
     cpu_set_t others = allowed;
     CPU_CLR((size_t)here, &others);
-    /* If the thread has ended, glibc applies these to the caller, whose mask the second restores.
-     */
+    /* If the thread has ended, glibc applies both to the caller; the second restores it. */
     if (pthread_setaffinity_np(thread, sizeof others, &others) == 0)
         pthread_setaffinity_np(thread, sizeof allowed, &allowed);
 }
 
 bool netns_begin(struct setup *setup)
 {
-
     if (!setup->ns->new_network)
         return true;
 

@@ -46,7 +46,7 @@ static bool watches_processes(const struct watchdog *watchdog)
            !(watchdog->options->controllers & CONTROL_PIDS);
 }
 
-static int64_t memory_limit(const struct watchdog *watchdog)
+int64_t watchdog_memory_limit(const struct watchdog *watchdog)
 {
     const struct limits *limits = &watchdog->options->limits;
     return watches_memory(watchdog) && limits->swap_bytes != UNLIMITED
@@ -106,8 +106,8 @@ bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_
         watchdog->next_cpu = now + smaller(limits->cpu_time / watchdog->cores, LONGEST_WAIT);
     if (samples)
         watchdog->next_memory =
-            now +
-            smaller(memory_limit(watchdog) / BYTES_PER_NANOSECOND / watchdog->cores, QUOTA_PERIOD);
+            now + smaller(watchdog_memory_limit(watchdog) / BYTES_PER_NANOSECOND / watchdog->cores,
+                          QUOTA_PERIOD);
     if (has_quota && limits->millicpus < watchdog->cores * 1000)
         watchdog->next_share = now + QUOTA_PERIOD;
     return true;
@@ -205,7 +205,7 @@ static int64_t measure_memory(struct watchdog *watchdog, int64_t tmp, struct usa
                                           watchdog->next_exact - began < 2 * LONGEST_WAIT);
     struct activity activity;
     int64_t gain = due ? -1 : gain_since_exact(watchdog, &activity);
-    if (gain >= 0 && watchdog->private_bytes + gain + others <= memory_limit(watchdog)) {
+    if (gain >= 0 && watchdog->private_bytes + gain + others <= watchdog_memory_limit(watchdog)) {
         usage->threads = activity.threads;
         return watchdog->private_bytes + gain + others;
     }
@@ -221,8 +221,8 @@ static int64_t measure_memory(struct watchdog *watchdog, int64_t tmp, struct usa
     bool grown =
         usage->processes > 1 &&
         usage->private_bytes > watchdog->summed_bytes + watchdog->summed_bytes / 8 + NOTABLE_BYTES;
-    if (!watches_memory(watchdog) || (bound <= memory_limit(watchdog) && !due && !grown))
-        return smaller(bound, memory_limit(watchdog));
+    if (!watches_memory(watchdog) || (bound <= watchdog_memory_limit(watchdog) && !due && !grown))
+        return smaller(bound, watchdog_memory_limit(watchdog));
     watchdog->summed_bytes = larger(watchdog->summed_bytes, usage->private_bytes);
     return sample_exactly(watchdog, tmp, machine, usage);
 }
@@ -246,7 +246,7 @@ static bool check_memory(struct watchdog *watchdog, bool hit[LIMIT_COUNT])
     watchdog->sampled_bytes = used;
     watchdog->sampled_cores = smaller(watchdog->cores, usage.threads);
 
-    int64_t limit = memory_limit(watchdog);
+    int64_t limit = watchdog_memory_limit(watchdog);
     nanos cost = clock_now() - began;
     double spare = (double)(limit - used) / (double)limit;
     nanos reach = (limit - used) / BYTES_PER_NANOSECOND /
@@ -352,7 +352,7 @@ void watchdog_total(const struct watchdog *watchdog, nanos setup_cpu, struct exi
     /* A spike between two samples still shows in ru_maxrss. So do mapped files, so ru_maxrss counts
      * only up to what the tree had time to allocate between two samples. */
     hit[LIMIT_MEMORY] |= larger(smaller(watchdog->touched_bytes, watchdog->unseen_bytes), tmp) >
-                         memory_limit(watchdog);
+                         watchdog_memory_limit(watchdog);
     if (watchdog->options->controllers & CONTROL_MEMORY) {
         int64_t peak = cgroup_number(watchdog, "memory.peak", "\n");
         exit_info->peak_bytes = peak >= 0 ? peak : exit_info->peak_bytes;

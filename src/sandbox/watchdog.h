@@ -47,6 +47,9 @@ struct watchdog {
 bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_tree *tree,
                    struct init_fds fds, struct watchdog *watchdog, struct error *error);
 
+/* The limit on memory plus swap that sampling enforces, or UNLIMITED. */
+int64_t watchdog_memory_limit(const struct watchdog *watchdog);
+
 /* Takes the samples that are due, and marks limits in `hit`. Returns false if the run must end now.
  * `setup_cpu` is what the command's process used before its exec. */
 bool watchdog_check(struct watchdog *watchdog, nanos setup_cpu, bool hit[LIMIT_COUNT]);
