@@ -155,7 +155,7 @@ Test(apply, no_link_brings_a_file_to_a_protected_name)
           "rm a b c; mkdir a b c free; ln -s free d; ln -s . free/e; ln -s free plain\n"
           "echo | tee {a,b,free}/name {c,free}/1.x target");
     refused("sbx session apply s --force", "hidden or protected");
-    prints("ls -d {a,b,free/e}/name {c,d}/1.x target plain/* 2>/dev/null; true",
+    prints("ls -d {a,b,free/e}/name {c,d}/1.x target plain/* 2>/dev/null || true",
            "plain/1.x\nplain/name\n");
 }
 

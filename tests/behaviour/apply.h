@@ -7,7 +7,7 @@
 
 /* `state DIR` prints all that apply keeps of a tree, but for times. */
 #define APPLY_SHELL                                                                                \
-    "set -e -o pipefail\n"                                                                         \
+    "set -o pipefail\n"                                                                            \
     "begin() { sbx session open s -q --idle 2m --overlay . \"$@\"; }\n"                            \
     "inside() { sbx session exec s -q -- bash -c \"$1\"; }\n"                                      \
     "state() { (cd \"$1\"; find . -name .git -prune -o -type f -printf '%m %p\\n' -exec cksum {} " \
@@ -23,6 +23,6 @@ static inline const char *scripted(const char *script)
 
 static inline void apply_leave(void)
 {
-    sh("sbx session close --discard s; chmod -R u+rwx $T");
+    sh("sbx session close --discard s || true; chmod -R u+rwx $T");
     harness_leave();
 }

@@ -5,7 +5,7 @@ static void enter(void)
 {
     sandbox_enter();
     need_program("tar");
-    succeeds("set -e; mkdir base; echo guest >base/marker\n"
+    succeeds("mkdir base; echo guest >base/marker\n"
              "cp -L --parents /bin/cat $(ldd /bin/cat | grep -o '/[^ ]* ') base\n"
              "tar -C base -cf base.tar .");
 }

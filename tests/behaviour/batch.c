@@ -156,12 +156,15 @@ Test(batch, a_line_of_16_mib_runs_and_a_longer_one_is_refused_without_being_held
     json_t *reports = reports_in(succeeds(
         "job() { printf '{\"command\":\"wc -c\",\"input\":\"'; head -c $(($1 - 30)) /dev/zero |"
         "  tr '\\0' x; printf '\"}\\r\\n'; }\n"
-        "{ job 16777216; job 16777217; job 31; } | sbx batch; test $? = 125"));
+        "{ job 16777216; job 16777217; job 31; } | sbx batch || status=$?\n"
+        "test $status = 125"));
     same(column(reports, "stdout"), "16777186\n (absent) 1\n");
     assert_contains(field(reports, "1.message"), "line 2: it is longer than 16 MiB");
 #ifndef __SANITIZE_ADDRESS__
     cr_assert_lt(number(reports, "0.peak_memory_bytes"), 8 << 20, "the input shows in the peak");
-    prints("(ulimit -v 100000; head -c 200M /dev/zero | sbx batch) | grep -c '16 MiB'", "1\n");
+    prints("(ulimit -v 100000; head -c 200M /dev/zero | sbx batch >out) || echo $?\n"
+           "grep -c '16 MiB' out",
+           "125\n1\n");
 #endif
 }
 
@@ -209,11 +212,11 @@ Test(batch, keep_order_stops_taking_jobs_while_too_many_reports_wait)
     prints(
         "yes '{}' | head -n 3000 >>jobs; echo '{\"id\": 2, \"command\": \"rm first\"}' >>jobs\n"
         "sbx batch -j2 --keep-order --resume log jobs >out &" UNTIL(
-            "[ \"$(grep -c . log)\" -ge 1024 ]") "touch go; wait $!\n"
+            "[ \"$(grep -c . log)\" -ge 1024 ]") "touch go; wait $! || echo $?\n"
                                                  "wc -l <out; grep -c '\"verdict\": \"ok\"' out\n"
                                                  "sed -n 's/^{\"line\": \\([0-9]*\\).*/\\1/p' out "
                                                  "| sort -cnu",
-        "3002\n2\n");
+        "125\n3002\n2\n");
 }
 
 Test(batch, pin_gives_each_running_job_a_core_of_its_own)
@@ -255,7 +258,7 @@ Test(batch, a_batch_whose_reader_is_stuck_or_gone_still_ends)
     refused("mkfifo \"$T/pipe\"; exec 7<>\"$T/pipe\"; sbx batch --resume log jobs >&7 &" UNTIL(
                 "[ -s log ]") "kill $!; wait $!",
             "nothing is reading the reports");
-    refused("yes '{\"command\": \"true\"}' | sbx batch | true; exit ${PIPESTATUS[1]}",
+    refused("yes '{\"command\": \"true\"}' | sbx batch | true",
             "cannot write a report: Broken pipe");
     refused("sbx batch jobs >/dev/full", "No space left");
 }
@@ -271,9 +274,10 @@ Test(batch, a_killed_worker_costs_only_its_job)
 {
     write_jobs("jobs", "{`id`: 1, `command`: `touch ready; exec sleep 600`}\n"
                        "{`id`: 2, `command`: `true`}\n");
-    json_t *reports = reports_in(succeeds("sbx batch jobs &" UNTIL_READY
-                                          "kill -KILL $(cat /proc/$!/task/$!/children); wait $!\n"
-                                          "test $? = 125"));
+    json_t *reports =
+        reports_in(succeeds("sbx batch jobs &" UNTIL_READY
+                            "kill -KILL $(cat /proc/$!/task/$!/children); wait $! || status=$?\n"
+                            "test $status = 125"));
     same(column(reports, "id"), "1 2");
     same(column(reports, "verdict"), "error ok");
 }
@@ -289,8 +293,8 @@ Test(batch, a_terminal_shows_progress_and_then_the_count)
     cr_assert_eq(console_finish(&console), 125);
 }
 
-/* One descriptor, of the stock root, comes and goes with the clock. So those of roots are counted
- * apart. */
+/* One descriptor, of the root template, comes and goes with the clock. So those of roots are
+ * counted apart. */
 Test(batch, descriptors_and_memory_stay_flat)
 {
     write_jobs("round", "{`command`: [`cat`], `input`: `x`, `timeout`: 60}\n"

@@ -12,7 +12,7 @@ SANDBOX_SUITE(batch_isolation);
     "mq_open unix listener counters "
 
 /* The second job finds its own traces, which shows that the third would. From the second on,
- * jobs start from the same stock root. */
+ * jobs start from the same root template. */
 static void leaves_no_trace(const char *network, const char *traces)
 {
     bring_program("traces");
@@ -41,7 +41,7 @@ Test(batch_isolation, with_a_loopback_a_job_finds_no_trace_of_the_one_before)
 #define SURVEY                                                                                     \
     "{`command`: `ls -lAn --time-style=+ / /dev /etc; id; touch /new /etc/hosts /usr/new`"
 
-/* The first job has a root of its own, the second makes the stock, and the third copies that. */
+/* The first job has a root of its own, the second makes the template, and the third copies that. */
 Test(batch_isolation, a_root_that_is_made_once_shows_the_same_and_stays_read_only)
 {
     json_t *reports = batch("-p judge", SURVEY "}\n" SURVEY "}\n" SURVEY "}\n", 0);

@@ -82,7 +82,7 @@ Test(batch_resume, two_batches_cannot_share_the_file)
 {
     write_jobs("jobs", "{`id`: 1, `command`: `touch ready; exec sleep 60`}\n");
     refused("sbx batch --resume log jobs &" UNTIL_READY
-            "sbx batch --resume log jobs; status=$?; kill $!; wait; exit $status",
+            "sbx batch --resume log jobs || status=$?; kill $!; wait; exit $status",
             "another batch is using log");
 }
 

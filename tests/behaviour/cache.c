@@ -10,7 +10,7 @@ SANDBOX_SUITE(cache);
 Test(cache, it_lasts_between_runs_apart_from_the_hosts_own)
 {
     write_file("../home/.tool/file", "host\n");
-    denied(READ);
+    denied_with(READ, NO_SUCH_FILE);
     prints(FILL " && " READ, "kept\n");
     holds("~/.tool/file", "host\n");
     prints("sbx -- cat ~/.tool/file", "host\n");
@@ -24,9 +24,9 @@ Test(cache, a_missing_place_under_home_is_not_made_on_the_host)
 Test(cache, another_project_can_reach_it_by_neither_name)
 {
     succeeds(FILL);
-    denied("cd ../outside; " READ);
+    denied_with("cd ../outside; " READ, NO_SUCH_FILE);
     prints("cat ~/.cache/sbx/*/*/*/file", "kept\n");
-    denied("cd ../outside; sbx -- cat ~/.cache/sbx/*/*/*/file");
+    denied_with("cd ../outside; sbx -- cat ~/.cache/sbx/*/*/*/file", NO_SUCH_FILE);
 }
 
 Test(cache, one_inside_the_project_needs_no_trust)

@@ -112,7 +112,7 @@ Test(cgroup, the_key_names_where_groups_are_made)
 Test(cgroup, a_named_group_with_other_processes_in_it_is_refused_and_none_is_moved)
 {
     make_group();
-    refused(inside("sbx -m 64M --cgroup \"$G/caller\" -- true; status=$?\n"
+    refused(inside("sbx -m 64M --cgroup \"$G/caller\" -- true || status=$?\n"
                    "grep -q '/caller$' /proc/$$/cgroup && exit $status"),
             "cgroup");
     no_group_is_left();

@@ -5,11 +5,12 @@
 
 SUITE(completion);
 
-/* `words` is what follows "sbx", as bash splits it; the last is being completed. */
+/* `words` is what follows "sbx", as bash splits it; the last is being completed.
+ * Completion runs in an interactive shell, which has no `set -e`. */
 static const char *bash_offers(const char *words)
 {
     return succeeds(fmt("source <(sbx completion bash); COMP_WORDS=(sbx %s)\n"
-                        "COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _sbx\n"
+                        "COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); set +e; _sbx; set -e\n"
                         "printf '%%s\\n' \"${COMPREPLY[@]}\" | sort -u | tr '\\n' ,",
                         words));
 }

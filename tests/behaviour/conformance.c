@@ -100,7 +100,7 @@ static const struct trial trials[] = {
     {KEY_ALLOW_PORT, "--allow-port $PORT", "", "run -- ./endpoint connect $PORT"},
     {KEY_PUBLISH, "--publish $FREE:5000", "",
      "run -- ./endpoint listen 5000 sh -c 'touch ready; until [ -e over ]; do sleep 0.01; done' "
-     "&" UNTIL_READY "./endpoint connect $FREE; seen=$?; touch over; wait; exit $seen"},
+     "&" UNTIL_READY "./endpoint connect $FREE || seen=$?; touch over; wait; exit ${seen:-0}"},
     {KEY_ALLOW_SOCKET, "--allow-socket $SOCKET", "", "run -- ./endpoint connect $SOCKET"},
     {KEY_PASS_LISTENER, "--pass-listener 127.0.0.1:5000=$SOCKET", "",
      "run -- ./endpoint connect 5000"},
@@ -110,13 +110,13 @@ static const struct trial trials[] = {
     {KEY_ENV_DROP, "--env-drop TERM", "", "! run -- printenv TERM"},
     {KEY_ENV, "-e A=1", "", "run -- printenv A"},
 
-    {KEY_TIMEOUT, "-t 20ms", "", "run -- sleep 0.2; [ $? = 124 ]"},
+    {KEY_TIMEOUT, "-t 20ms", "", "status_is 124 run -- sleep 0.2"},
     {KEY_CPU_TIME, "--cpu-time 20ms", "",
-     "run -- ./load children 2 burn 50; reported '\"verdict\": \"cpu_time\"'"},
+     "status_is 124 run -- ./load children 2 burn 50; reported '\"verdict\": \"cpu_time\"'"},
     {KEY_GRACE, "--grace 60s", "--grace 0",
      "sbx $BASE $OPTIONS -c 'trap \"sleep 0.1; touch tidy; exit\" TERM\n"
      "{ : >ready; exec sleep 60; } & wait' &" UNTIL_READY "kill $!; wait; [ -e tidy ]"},
-    {KEY_MEMORY, "-m 24M", "", "run -- ./load private 48 nap 100; [ $? = 137 ]"},
+    {KEY_MEMORY, "-m 24M", "", "status_is 137 run -- ./load private 48 nap 100"},
     {KEY_SWAP, "--swap 256M", "", "run -m 24M --accounting watchdog -- ./load private 48 nap 100"},
     {KEY_HEAP, "--heap node", "",
      "cp /bin/echo node; run -m 256M -- ./node | grep -e --max-old-space-size"},
@@ -130,12 +130,12 @@ static const struct trial trials[] = {
      "[ \"$(run -- ./load forks 12 nap 200)\" != 12 ] || "
      "! reported '\"verdict\": \"ok\"'"},
     {KEY_FILE_SIZE, "--file-size 1K", "",
-     "run -- dd if=/dev/zero of=big bs=1K count=4; [ $? = 153 ]"},
+     "status_is 153 run -- dd if=/dev/zero of=big bs=1K count=4"},
     {KEY_OPEN_FILES, "--open-files 77", "", "[ $(run -c 'ulimit -Hn') = 77 ]"},
     {KEY_STACK, "--stack 3M", "", "[ $(run -c 'ulimit -Hs') = 3072 ]"},
     {KEY_CORE, "--core 1M", "", "run -- bash -c 'ulimit -Hc' | grep -x 1024"},
     {KEY_ADDRESS_SPACE, "--address-space 256M", "", "! run -- ./load reserve 512"},
-    {KEY_OUTPUT_SIZE, "--output-size 1K", "", "run -- seq 2000 >/dev/null; [ $? = 153 ]"},
+    {KEY_OUTPUT_SIZE, "--output-size 1K", "", "status_is 153 run -- seq 2000 >/dev/null"},
     {KEY_OUTPUT_OVERFLOW, "--output-overflow truncate", "",
      "run --output-size 1K -- seq 2000 >out && [ $(wc -c <out) = 1024 ]"},
     {KEY_ACCOUNTING, "--accounting cgroup", "--accounting watchdog",
@@ -143,7 +143,7 @@ static const struct trial trials[] = {
     {KEY_CGROUP, "--cgroup ${TEST_CGROUP:-$OUTSIDE}", "--accounting watchdog",
      "run -m 256M -- cat /proc/self/cgroup && reported '\"memory\": \"cgroup\"'"},
 
-    {KEY_SECCOMP, "--seccomp strict", "", "! run -- nice -n 1 nice | grep -x $(nice -n 1 nice)"},
+    {KEY_SECCOMP, "--seccomp strict", "", "[ \"$(run -- nice -n 1 nice)\" != $(nice -n 1 nice) ]"},
     {KEY_ALLOW_SYSCALL, "--seccomp strict --allow-syscall setpriority", "--seccomp strict",
      "run -- nice -n 1 nice | grep -x $(nice -n 1 nice)"},
     {KEY_DENY_SYSCALL, "--deny-syscall getpriority", "",
@@ -168,27 +168,29 @@ static const struct trial trials[] = {
      "! run -- ./endpoint connect $SOCKET &&\n"
      "! ./endpoint listen @$T bash -c 'run -- ./endpoint connect $ENDPOINT'"},
     {GUARANTEE_METADATA, "", UNCONFINED,
-     "run -- chmod 600 ../outside/file; [ $(stat -c %a ../outside/file) = 644 ]"},
+     "run -- chmod 600 ../outside/file || true; [ $(stat -c %a ../outside/file) = 644 ]"},
     {GUARANTEE_DROP_ROOT, "", UNCONFINED,
      "chmod 600 ../outside/file; ! run -- cat ../outside/file"},
 };
 
-/* Each script gets a new project, home and outside. `run` leaves word of a refusal. */
+/* Each script gets a new project, home and outside. `run` saves a refusal in $T/refusal. */
 static const char prelude[] =
     "run() {\n"
-    "    sbx $BASE $OPTIONS --report $T/report \"$@\" 2>$T/said; local status=$?\n"
+    "    local status=0\n"
+    "    sbx $BASE $OPTIONS --report $T/report \"$@\" 2>$T/said || status=$?\n"
     "    cat $T/said >&2; [ $status != 125 ] || cp $T/said $T/refusal; return $status\n"
     "}\n"
+    "status_is() { local status=0; \"${@:2}\" || status=$?; [ $status = $1 ]; }\n"
     "reported() { grep -q \"$1\" $T/report; }\n"
-    "export -f run reported; rm -f $T/refusal $T/report $T/socket\n"
+    "export -f run status_is reported; rm -f $T/refusal $T/report $T/socket\n"
     "cd $(mktemp -d $T/XXXXXX); chmod 755 .; mkdir project home outside\n"
     "echo old | tee {project,home,outside}/file >/dev/null\n"
     "export HOME=$PWD/home OUTSIDE=$PWD/outside SOCKET=$T/socket\n"
     "cd project; cp \"$PROGRAMS\"/{endpoint,load,try_call} .\n"
     "./endpoint listen $SOCKET ./endpoint listen 0 bash -c "
     "'export PORT=$ENDPOINT\n"
-    "eval \"export OPTIONS=\\\"$OPTIONS\\\"\"; eval \"$CHECK\"'\n"
-    "status=$?; [ ! -e $T/refusal ] || { cat $T/refusal >&2; exit 125; }; exit $status";
+    "eval \"export OPTIONS=\\\"$OPTIONS\\\"\"; eval \"$CHECK\"' || status=$?\n"
+    "[ ! -e $T/refusal ] || { cat $T/refusal >&2; exit 125; }; exit ${status:-0}";
 
 /* What a back end lacks even under the default policy is waived, unless it is on trial. */
 static const char *base_options(const char *backend, enum key_id tried)
@@ -222,7 +224,7 @@ static struct result attempt(const char *backend, const struct trial *trial, con
     AUTO_CLOSE int reserved = reserve_port();
     cr_assert(!setenv("BACKEND", backend, 1) && !setenv("OPTIONS", options, 1) &&
               !setenv("BASE", base_options(backend, trial->key), 1) &&
-              !setenv("CHECK", trial->check, 1));
+              !setenv("CHECK", stop_on_error(trial->check), 1));
     return sh(prelude);
 }
 
@@ -345,7 +347,7 @@ Test(conformance, the_seatbelt_column_is_what_sbx_plans)
             struct trial asking = {
                 .key = key,
                 .check = "mkdir ../image; touch ../child.ini\n"
-                         "mknod ../outside/zero c 1 5\n" INSTALLER(
+                         "[ $UID != 0 ] || mknod ../outside/zero c 1 5\n" INSTALLER(
                              "python3 node npm", ".") "sbx explain --format json $BASE $OPTIONS"};
             struct result result = attempt("seatbelt", &asking, trial->options);
             cr_assert_eq(result.status, 0, "%s: %s", name, result.err);

@@ -17,7 +17,7 @@ Test(coverage, before_landlock_abi_3_a_filter_refuses_truncation)
 {
     const char *sbx = fmt("%s -p ci --backend landlock", with_abi(2));
     const char *empty = "perl -e 'use Fcntl; truncate(shift, 0) or sysopen(F, shift, O_TRUNC) "
-                        "or exit 1' $OUTSIDE/file $OUTSIDE/file";
+                        "or warn(\"$!\\n\"), exit 1' $OUTSIDE/file $OUTSIDE/file";
     need_program("perl");
     write_file("../outside/file", "kept\n");
     denied(fmt("%s -- %s", sbx, empty));

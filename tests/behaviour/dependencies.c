@@ -142,17 +142,16 @@ Test(dependencies, a_killed_install_leaves_no_entry_and_those_that_wait_install_
 {
     stand_in_for_pip(
         "touch ready; while [ -e ready ]; do sleep 0.01; done; echo $$ >packages/done");
-    prints(STAND_IN
-           "set -e; run='sbx --pip tool -c'; ready='../home/.cache/sbx/*/.work/*/*/*/ready'\n"
-           "$run true & first=$!\n"
-           "until [ -e $ready ]; do kill -0 $first; sleep 0.01; done; old=$(echo $ready)\n"
-           "for n in 1 2 3; do $run 'ls $PYTHONPATH' 2>said$n & pids[n]=$!; done\n"
-           "for n in 1 2 3; do until grep -q waiting said$n; do sleep 0.01; done; done\n"
-           "kill ${pids[3]}; wait ${pids[3]} || echo $?\n" NOTHING_KEPT "\n"
-           "kill -9 $first; wait $first || true\n"
-           "until new=$(ls $ready | grep -vxF $old); do sleep 0.01; done; rm $new\n"
-           "wait ${pids[1]}; wait ${pids[2]}; cat said? | grep -c preparing\n"
-           "ls ~/.cache/sbx/store-1/.work; sbx cache list | sed 's/.*: //'",
+    prints(STAND_IN "run='sbx --pip tool -c'; ready='../home/.cache/sbx/*/.work/*/*/*/ready'\n"
+                    "$run true & first=$!\n"
+                    "until [ -e $ready ]; do kill -0 $first; sleep 0.01; done; old=$(echo $ready)\n"
+                    "for n in 1 2 3; do $run 'ls $PYTHONPATH' 2>said$n & pids[n]=$!; done\n"
+                    "for n in 1 2 3; do until grep -q waiting said$n; do sleep 0.01; done; done\n"
+                    "kill ${pids[3]}; wait ${pids[3]} || echo $?\n" NOTHING_KEPT "\n"
+                    "kill -9 $first; wait $first || true\n"
+                    "until new=$(ls $ready | grep -vxF $old); do sleep 0.01; done; rm $new\n"
+                    "wait ${pids[1]}; wait ${pids[2]}; cat said? | grep -c preparing\n"
+                    "ls ~/.cache/sbx/store-1/.work; sbx cache list | sed 's/.*: //'",
            "143\ndone\ndone\n1\npip = tool\n");
 }
 

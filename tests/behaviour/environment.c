@@ -33,11 +33,11 @@ Test(environment, all_still_drops_hooks_unless_kept_by_name)
 {
     const char *hooks[] = {"LD_LIBRARY_PATH", "BASH_ENV", "NODE_OPTIONS", "PYTHONSTARTUP"};
     prints("TOKEN=x sbx --env-inherit all -- printenv TOKEN", "x\n");
-    denied("LD_PRELOAD= sbx --env-inherit all -- printenv LD_PRELOAD");
+    is_false("LD_PRELOAD= sbx --env-inherit all -- printenv LD_PRELOAD");
     for (size_t i = 0; i < COUNT(hooks); i++) {
         const char *start = fmt("N=%s; env $N=x sbx --env-inherit all", hooks[i]);
-        denied(fmt("%s -- printenv $N", start));
-        denied(fmt("%s --env-keep '*' -- printenv $N", start));
+        is_false(fmt("%s -- printenv $N", start));
+        is_false(fmt("%s --env-keep '*' -- printenv $N", start));
         prints(fmt("%s --env-keep $N -- printenv $N", start), "x\n");
     }
 }
@@ -46,8 +46,8 @@ Test(environment, keep_and_drop_take_names_and_patterns)
 {
     prints("APP_A=1 APP_KEY=2 APPLE=3 sbx --env-keep 'APP_*' --env-drop '*_KEY' -- env | grep ^APP",
            "APP_A=1\n");
-    denied("sbx --env-drop TERM -- printenv TERM");
-    denied("TOKEN=x sbx --env-inherit all --env-drop TOKEN -- printenv TOKEN");
+    is_false("sbx --env-drop TERM -- printenv TERM");
+    is_false("TOKEN=x sbx --env-inherit all --env-drop TOKEN -- printenv TOKEN");
 }
 
 Test(environment, env_sets_or_passes_one_variable)
@@ -55,7 +55,7 @@ Test(environment, env_sets_or_passes_one_variable)
     prints("MINE=x sbx -e MINE -e 'A=b=c, d' -e EMPTY= -e TERM=dumb -- printenv MINE A EMPTY TERM",
            "x\nb=c, d\n\ndumb\n");
     prints("sbx -e A=1 -e A=2 -- env | grep ^A=", "A=2\n");
-    denied("sbx -e UNSET -- printenv UNSET");
+    is_false("sbx -e UNSET -- printenv UNSET");
     runs_nothing("--env =x", "--env", "");
 }
 
@@ -74,7 +74,7 @@ Test(environment, sbxs_own_variables_stay_outside)
 
 Test(environment, no_process_inside_shows_the_callers_variables)
 {
-    const char *look = "-c 'cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline' | tr '\\0' ' '";
+    const char *look = "-c 'cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; true' | tr '\\0' ' '";
     assert_lacks(succeeds(fmt("TOKEN=hunter2 sbx %s", look)), "hunter2");
     assert_contains(succeeds(fmt("TOKEN=hunter2 sbx -e TOKEN %s", look)), "hunter2");
 }

@@ -48,8 +48,8 @@ static bool cannot_fail(const char *name)
 /* Leaves the call that it upset in $T/log, and the names of the test's files in $T/files. */
 static struct result sabotage(const struct subject *subject, const char *order)
 {
-    return sh(fmt("SECRET=1 $PROGRAMS/sabotage %s $T/log sbx %s -- " PROBE "; status=$?\n"
-                  "shopt -s globstar dotglob; echo $T/*/** >$T/files; exit $status",
+    return sh(fmt("SECRET=1 $PROGRAMS/sabotage %s $T/log sbx %s -- " PROBE " || status=$?\n"
+                  "shopt -s globstar dotglob; echo $T/*/** >$T/files; exit ${status:-0}",
                   order, subject->options));
 }
 

@@ -30,7 +30,7 @@ Test(files, links_do_not_carry_writes_out)
 {
     write_file("../outside/f", "kept\n");
     denied("ln -s $OUTSIDE/f soft; sbx -c 'echo x >soft'");
-    denied("sbx -c 'ln ../outside/f hard && echo x >hard'");
+    denied_with("sbx -c 'ln ../outside/f hard && echo x >hard'", "Invalid cross-device link");
     holds("$OUTSIDE/f", "kept\n");
     succeeds("sbx -w $OUTSIDE -c 'echo x >soft'");
 }
@@ -91,7 +91,6 @@ Test(files, a_hidden_file_never_reads_as_empty_and_cannot_be_uncovered)
                            "cat vault/key",
                            "chmod 644 secret; cat secret",
                            "mv secret s && cat s",
-                           "ln secret h && cat h",
                            "cat /proc/1/root$PWD/secret",
                            "echo x >secret",
                            "rm secret",
@@ -99,6 +98,7 @@ Test(files, a_hidden_file_never_reads_as_empty_and_cannot_be_uncovered)
                            "mv vault v"};
     for (size_t i = 0; i < COUNT(tries); i++)
         denied(fmt("sbx --hide secret --hide vault -c '%s'", tries[i]));
+    denied_with("sbx --hide secret --hide vault -- ln secret h", "Invalid cross-device link");
     assert_lacks(sh("sbx --hide vault -- ls vault").out, "key");
     prints("sbx -- cat secret vault/key", "text\ntext\n");
 }
@@ -206,16 +206,15 @@ Test(files, a_project_under_tmp_works)
 
 Test(files, a_temporary_directory_that_is_the_project_is_the_hosts_and_is_said_to_be)
 {
-    const char *run =
-        "f=$(mktemp -p /var/tmp); HOME=/nowhere sbx -- test -e $f; status=$?; rm $f; exit $status";
+    const char *run = "f=$(mktemp -p /var/tmp); trap 'rm $f' EXIT; HOME=/nowhere sbx -- test -e $f";
     exits(fmt("cd /var/tmp; %s", run), 0, "the host's and not private");
-    denied(run);
+    is_false(run);
 }
 
 Test(files, tmp_stays_private_when_it_is_the_home_directory)
 {
     prints("f=$(mktemp -p /tmp); chmod 644 $f; for grant in '' \"-r $f\"; do\n"
-           "HOME=/tmp sbx $grant -- test -e $f; echo $?; done; rm $f",
+           "HOME=/tmp sbx $grant -- test -e $f && echo 0 || echo $?; done; rm $f",
            "1\n0\n");
 }
 
@@ -286,7 +285,7 @@ Test(files, device_adds_a_node)
                              " test -c $d && printf $d && exit; done; false");
     if (found.status != 0)
         skip("this machine has no further device");
-    denied(fmt("sbx -- test -e %s", found.out));
+    is_false(fmt("sbx -- test -e %s", found.out));
     /* A root caller's command has another id, so a node for root alone needs the waiver. */
     succeeds(fmt("sbx --waive drop_root --device %s -- test -c %s", found.out, found.out));
     runs_nothing("--device /dev/no-such-node", "no-such-node", "");

@@ -17,15 +17,15 @@ static void enter(void)
 
 TestSuite(git_repository, .init = enter, .fini = harness_leave);
 
-/* Runs a script under `set -e`, once for each back end that mounts. */
+/* Runs a script once for each back end that mounts. */
 static void on_each_backend(const char *script, const char *output)
 {
     static const char *const backends[] = {"native", "bwrap --waive drop_root"};
     for (size_t i = 0; i < 2; i++) {
         if (i > 0 && sh("command -v bwrap").status != 0)
             break;
-        prints(fmt("set -e; exec 2>&1; sbx() { command sbx --backend %s \"$@\" 2> >(grep -v "
-                   "'^sbx: waived'); local s=$?; wait $!; return $s; }\n%s",
+        prints(fmt("exec 2>&1; sbx() { local s=0; command sbx --backend %s \"$@\" 2> >(sed "
+                   "'/^sbx: waived/d') || s=$?; wait $!; return $s; }\n%s",
                    backends[i], script),
                output);
     }
@@ -54,7 +54,7 @@ Test(git_repository, a_stash_in_a_worktree_fails_and_keeps_the_edit)
                      places[i], i));
         on_each_backend(
             fmt("cd $T/tree%zu; echo edit >file; sbx -- git stash -q >/dev/null || echo "
-                "failed; cat file; sbx -- git tag v1 | grep -o 'Read-only file system'",
+                "failed; cat file; (! sbx -- git tag v1) | grep -o 'Read-only file system'",
                 i),
             "failed\nedit\nRead-only file system\n");
         prints(fmt("cd $T/tree%zu; sbx -w .git -- git stash -q; git show stash:file", i), "edit\n");
@@ -80,7 +80,7 @@ Test(git_repository, git_reads_a_repository_whose_top_is_the_home_directory)
 {
     succeeds("cd; git init -q .; mkdir p; echo one >p/file; git add p; git commit -qm dotfiles");
     on_each_backend("cd ~/p; sbx -- git log --format=%s; "
-                    "sbx -- git tag v1 | grep -o 'Read-only file system'",
+                    "(! sbx -- git tag v1) | grep -o 'Read-only file system'",
                     "dotfiles\nRead-only file system\n");
 }
 
@@ -88,7 +88,7 @@ Test(git_repository, a_repository_in_tmp_shows_no_more_than_the_policy_would_els
 {
     prints(IN_TMP "git clone -q . $top/r; mkdir $top/other; cd $top/r/pkg\n"
                   "sbx -- ls .. $top | grep -v :; sbx --root system -- ls ..\n"
-                  "sbx --hide ../file -- cat ../file 2>&1; sbx -- touch ../file 2>&1\n"
+                  "(! sbx --hide ../file -- cat ../file 2>&1); (! sbx -- touch ../file 2>&1)\n"
                   "echo \"gitdir: $top/r/.git\" >$top/other/.git; cd $top/other; sbx -- ls $top",
            "file\npkg\n\nr\npkg\ncat: ../file: Permission denied\n"
            "touch: cannot touch '../file': Read-only file system\nother\n");
@@ -137,7 +137,7 @@ Test(git_repository, a_protected_file_that_a_checkout_left_behind_is_named)
     const char *formats[] = {"sha1 2", "sha1 4", "sha256 3"};
     for (size_t i = 0; i < 3; i++) {
         succeeds(
-            fmt("set -e; set -- %s; rm -rf .git .vscode; git init -q --object-format=$1\n"
+            fmt("set -- %s; rm -rf .git .vscode; git init -q --object-format=$1\n"
                 "git config index.version $2; mkdir .vscode; echo 1 | tee .vscode/{a,b,same}\n"
                 "git add .; git commit -qm one; git checkout -qb other\n"
                 "echo 2 | tee .vscode/{a,c}; git rm -q .vscode/b; git add .; "
@@ -165,7 +165,7 @@ Test(git_repository, a_hidden_tracked_file_is_named_with_a_fix_that_works)
     succeeds("echo secret >.env; git add .env; git commit -qm env; echo two >file");
     const char *fix = "git update-index --skip-worktree ";
     exits("sbx -p agent -- git diff", 128, fix);
-    exits("sbx session open s -p agent; sbx session exec s -- git diff; sbx session close s", 0,
+    exits("sbx session open s -p agent; (! sbx session exec s -- git diff); sbx session close s", 0,
           fix);
     struct result result = sh("sbx -p agent -w .git -- git commit -qam second");
     assert_contains(result.err, fix);
@@ -202,7 +202,7 @@ Test(git_repository, files_that_the_configuration_names_are_protected)
              "git config -f conf/second include.path first; "
              "git config -f .git/config.worktree include.path ../local");
     on_each_backend("for f in hooks/pre-commit conf/{first,second,clean}; do\n"
-                    "  sbx -- touch $f | grep -c 'Read-only file system'\n"
+                    "  (! sbx -- touch $f) | grep -c 'Read-only file system'\n"
                     "done; sbx -- touch conf/free",
                     "1\n1\n1\n1\n");
     is_set_aside("", "touch local", "local");
@@ -284,8 +284,9 @@ Test(git_repository, a_repository_inside_a_wider_grant_keeps_its_protection)
 Test(git_repository, apply_refuses_a_hook_that_a_session_made)
 {
     succeeds("git config core.hooksPath hooks");
-    sh("sbx session open s --overlay . && sbx session exec s -c 'mkdir hooks; touch hooks/pre-push "
-       "new'; sbx session apply s; sbx session close s --discard");
+    succeeds("sbx session open s --overlay . && sbx session exec s -c 'mkdir hooks; touch "
+             "hooks/pre-push "
+             "new'; (! sbx session apply s); sbx session close s --discard");
     succeeds("test -e new && test ! -e hooks/pre-push");
 }
 

@@ -13,10 +13,11 @@ static const char *const policies[] = {"", "-p judge", "--allow-host example.tes
 /* Runs a script with a small disk at $T/full, which has no room left. */
 static const char *with_full_disk(const char *script)
 {
-    write_file("../script", fmt("mkdir -p $T/full && mount -t tmpfs -o size=16k none $T/full &&\n"
-                                "echo old >$T/full/old || exit 1\n"
-                                "cat /dev/zero >$T/full/filler 2>/dev/null\n%s",
-                                script));
+    write_file("../script",
+               stop_on_error(fmt("mkdir -p $T/full; mount -t tmpfs -o size=16k none $T/full\n"
+                                 "echo old >$T/full/old\n"
+                                 "(! cat /dev/zero >$T/full/filler 2>/dev/null)\n%s",
+                                 script)));
     return is_root() ? "unshare -m bash $T/script" : "unshare -Urm bash $T/script";
 }
 
@@ -40,8 +41,8 @@ Test(hardship, output_that_sbx_cannot_store_is_not_passed_off_as_whole)
 Test(hardship, a_full_disk_gets_no_half_written_policy_or_trust_record)
 {
     write_file("sbx.ini", "[network]\nnetwork = host\n");
-    prints(with_full_disk("XDG_STATE_HOME=$T/full sbx trust; echo $?\n"
-                          "cd $T/full; sbx init; echo $?; find . -type f | sort"),
+    prints(with_full_disk("XDG_STATE_HOME=$T/full sbx trust || echo $?\n"
+                          "cd $T/full; sbx init || echo $?; find . -type f | sort"),
            "125\n125\n./filler\n./old\n");
 }
 
@@ -107,13 +108,13 @@ Test(hardship, a_deleted_current_directory_is_refused_and_reported)
 
 Test(hardship, a_user_with_no_account_gets_a_sandbox_and_a_name)
 {
-    const char *stranger = is_root() ? "setpriv --reuid 54321 --regid 54321 --clear-groups"
-                                     : "unshare --map-user 54321 --map-group 54321";
+    const char *unknown_user = is_root() ? "setpriv --reuid 54321 --regid 54321 --clear-groups"
+                                         : "unshare --map-user 54321 --map-group 54321";
     if (is_root())
         succeeds("chown 54321:54321 . $OUTSIDE");
     prints(fmt("env -u HOME %s sbx -c 'id -u; id -un >name; ! touch '$OUTSIDE/x && test -s name",
-               stranger),
+               unknown_user),
            "54321\n");
-    prints(fmt("env -u HOME %s sbx -p judge -- id -u", stranger), "54321\n");
-    refused(fmt("env -u HOME %s sbx --cache /mnt -- true", stranger), "set HOME");
+    prints(fmt("env -u HOME %s sbx -p judge -- id -u", unknown_user), "54321\n");
+    refused(fmt("env -u HOME %s sbx --cache /mnt -- true", unknown_user), "set HOME");
 }

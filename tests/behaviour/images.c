@@ -6,7 +6,7 @@ static void enter(void)
     sandbox_enter();
     need_program("tar");
     succeeds(
-        "set -e; mkdir $OUTSIDE/base; cd $OUTSIDE; echo guest >base/marker\n"
+        "mkdir $OUTSIDE/base; cd $OUTSIDE; echo guest >base/marker\n"
         "cp -L --parents /bin/{sh,cat} $(ldd /bin/{sh,cat} | grep -o '/[^ ]* ' | sort -u) base\n"
         "tar -C base -cf base.tar .");
 }
@@ -32,7 +32,7 @@ Test(images, a_root_tar_is_unpacked_once_for_its_content_and_stays_unchanged)
     prints(MARKER " 2>&1", "guest\n");
     prints("cp $OUTSIDE/base.tar copy; sbx --root copy -- cat /marker 2>&1", "guest\n");
     denied("sbx --root copy -c 'echo x >/marker'");
-    denied("sbx --root copy -c 'test -e /usr/bin/env'");
+    is_false("sbx --root copy -c 'test -e /usr/bin/env'");
     prints("sbx --root copy -c 'cat /marker >here' && cat here", "guest\n");
     /* In place, with the same size and modification time. */
     prints(
@@ -58,14 +58,13 @@ Test(images, those_that_umoci_and_skopeo_make_run_with_their_layers_and_environm
 {
     need_program("umoci");
     need_program("skopeo");
-    succeeds(
-        "set -e; cd $OUTSIDE; mkdir -p base/{d/deep,kept} new; touch base/{gone,d/deep/a,kept/a}\n"
-        "touch new/b; umoci init --layout oci; umoci new --image oci:t\n"
-        "add() { umoci insert --rootless --image oci:t \"$@\"; }\n"
-        "add base /; add --whiteout /gone; add --opaque new /d; add new /kept\n"
-        "umoci config --image oci:t --config.env 'FROM=the image' --config.env PATH=/bin\n"
-        "for kind in docker oci; do skopeo --insecure-policy --tmpdir . copy -q oci:oci:t"
-        " $kind-archive:$kind.tar; done; gzip -1 docker.tar");
+    succeeds("cd $OUTSIDE; mkdir -p base/{d/deep,kept} new; touch base/{gone,d/deep/a,kept/a}\n"
+             "touch new/b; umoci init --layout oci; umoci new --image oci:t\n"
+             "add() { umoci insert --rootless --image oci:t \"$@\"; }\n"
+             "add base /; add --whiteout /gone; add --opaque new /d; add new /kept\n"
+             "umoci config --image oci:t --config.env 'FROM=the image' --config.env PATH=/bin\n"
+             "for kind in docker oci; do skopeo --insecure-policy --tmpdir . copy -q oci:oci:t"
+             " $kind-archive:$kind.tar; done; gzip -1 docker.tar");
     const char *const archives[] = {"docker.tar.gz", "oci.tar"};
     for (size_t i = 0; i < 2; i++)
         prints(
@@ -75,7 +74,7 @@ Test(images, those_that_umoci_and_skopeo_make_run_with_their_layers_and_environm
 
 Test(images, a_layer_can_change_a_names_type_and_whites_out_only_earlier_ones)
 {
-    succeeds("set -e; mkdir -p saved one/{dir/x,closed,dev} two/{file,link,closed}\n"
+    succeeds("mkdir -p saved one/{dir/x,closed,dev} two/{file,link,closed}\n"
              "touch one/{file,same,closed/a} two/{dir,file/in,link/in,.wh.same,closed/b}\n"
              "echo new >two/same; ln two/same two/twin; ln -s dir one/link; mkfifo one/fifo\n"
              "tar -C one --mode=0 -cf saved/1 .; tar -C two --mode=u+s -cf saved/2 .\n"
@@ -89,7 +88,7 @@ Test(images, a_layer_can_change_a_names_type_and_whites_out_only_earlier_ones)
 Test(images, a_hard_link_may_name_a_file_of_an_earlier_layer_and_none_outside)
 {
     /* GNU tar leaves a link whose target is deleted from the archive. */
-    succeeds("set -e; mkdir -p saved one/d two/{d,closed}; odd=$'d/a \"\\\\\\n\\351 link to é'\n"
+    succeeds("mkdir -p saved one/d two/{d,closed}; odd=$'d/a \"\\\\\\n\\351 link to é'\n"
              "echo lower >\"one/$odd\"; ln -s $OUTSIDE one/out; tar -C one -cf saved/1 .\n"
              "cd two; touch \"$odd\" marker .wh.marker; echo own >own; ln own twin\n"
              "ln \"$odd\" \"closed/${odd#d/}\"; ln marker moved\n"
@@ -143,7 +142,7 @@ Test(images, dots_and_links_that_lead_out_touch_nothing_outside_the_entry)
 {
     write_file("../outside/safe/file", "safe\n");
     succeeds(
-        "set -e; mkdir -p saved one two/{out,in}; ln -s $OUTSIDE/safe one/out\n"
+        "mkdir -p saved one two/{out,in}; ln -s $OUTSIDE/safe one/out\n"
         "ln -s $OUTSIDE/safe one/etc\n"
         "touch new two/out/{new,.wh.file,.wh..wh..opq} two/{.wh...,in/.wh...,.wh..,.wh.}\n"
         "tar -C one -cf saved/1 .; tar -C two -cf saved/2 .; ln -s $OUTSIDE/base.tar saved/link\n"

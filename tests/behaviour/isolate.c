@@ -62,7 +62,7 @@ Test(isolate, a_success_has_a_status_line_and_every_measurement)
 Test(isolate, silent_drops_the_status_line_and_verbose_adds_steps)
 {
     exits("isolate --run /bin/false", 1, "Exited with error status 1\n");
-    prints("isolate --silent --run /bin/false 2>&1; echo $?", "1\n");
+    prints("isolate --silent --run /bin/false 2>&1 || echo $?", "1\n");
     exits("isolate --verbose --run /bin/true", 0, "planned");
     exits("isolate -s -b 9 --run /bin/true", 2, "box 9 does not exist");
 }
@@ -256,7 +256,7 @@ Test(isolate, too_much_output_is_signal_25_wherever_it_was_opened)
 
 Test(isolate, sigterm_interrupts_the_run)
 {
-    prints(fmt("cd \"$BOX\"; %s &" UNTIL_READY "kill $!; wait $!; echo $?",
+    prints(fmt("cd \"$BOX\"; %s &" UNTIL_READY "kill $!; wait $! || echo $?",
                in_box("-M \"$T/meta\"", "touch ready; sleep 60")),
            "1\n");
     cr_assert_str_eq(fate_in("../meta"), "exitsig:15 killed:1 status:SG message:Interrupted ");

@@ -30,7 +30,7 @@ Test(isolate_boxes, a_box_in_use_is_refused_unless_awaited)
     prints(
         fmt("cd \"$BOX\"; %s &" UNTIL_READY "first=$!\n"
             "for action in --init --cleanup '--run /bin/true'; do\n"
-            "  isolate -M \"$T/meta\" $action 2>/dev/null; echo $?\n"
+            "  isolate -M \"$T/meta\" $action 2>/dev/null || echo $?\n"
             "done\n"
             "%s & touch go; wait $first && wait $!",
             in_box("",

@@ -70,7 +70,7 @@ Test(landlock, java_is_told_of_the_temporary_directory)
 {
     write_file("java", "#!/bin/sh\ntest \"$1\" = \"-Djava.io.tmpdir=$TMPDIR\"\n");
     succeeds("chmod +x java; sbx " LANDLOCK " -p java -- ./java");
-    denied("sbx " LANDLOCK " -- ./java");
+    is_false("sbx " LANDLOCK " -- ./java");
 }
 
 Test(landlock, the_report_names_the_process_limit_that_ended_a_run)

@@ -183,7 +183,7 @@ static const char *stopped(const char *options, const char *trap)
 {
     return fmt("rm -f ready stop; mkfifo stop; %s &" UNTIL_READY
                ": >stop; sleep 0.05; kill -0 $! && echo alive\n"
-               "echo >stop; wait $!; echo $?",
+               "echo >stop; wait $! || echo $?",
                inside(fmt("--mount_dir . /d --stop_fifo stop %s", options),
                       fmt("trap \"%s\" TERM; >/d/ready; while :; do sleep 0.01; done", trap)));
 }

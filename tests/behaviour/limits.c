@@ -57,16 +57,13 @@ static const char *judged(const char *arguments)
                arguments);
 }
 
-/* Times out a script that has made the file "ready" by then. A run that was held up before it got
- * so far shows nothing, and is repeated with more time. */
+/* Times out a script that must have made the file "ready" by then. Nothing can hold back the
+ * timer, so the limit is far longer than the script needs. */
 static json_t *times_out_once_ready(const char *options, const char *script)
 {
-    for (int limit = scaled(200);; limit *= 4) {
-        json_t *report = ends("timeout", fmt("-t %dms %s -c '%s'", limit, options, script));
-        if (unlink("ready") == 0)
-            return report;
-        cr_assert_lt(limit, scaled(10000), "never ready: %s", script);
-    }
+    json_t *report = ends("timeout", fmt("-t %dms %s -c '%s'", scaled(2000), options, script));
+    cr_assert_eq(unlink("ready"), 0, "never ready: %s", script);
+    return report;
 }
 
 /* Time */
@@ -144,16 +141,22 @@ Test(limits, no_figure_is_left_from_an_earlier_run)
     between(report, "peak_memory_bytes", 1, 16 * MIB);
 }
 
-/* Freeing the daemon's memory takes far longer than the margin. A busy machine can delay any one
- * run by as much, so the best of several counts. */
+/* The sleeper and the daemon are killed together. The sleeper's death closes the FIFO at once,
+ * while freeing the daemon's memory takes far longer than a launch. The wall time must have ended
+ * before the FIFO closed; a stall only makes that later. */
 Test(limits, teardown_is_not_wall_time)
 {
-    double excess = 1e9;
-    for (int i = 0; i < 8 && excess > 0.02 * slowdown(); i++) {
-        json_t *report = ends("ok", judged("-m 1G -- ./load daemon 0 shared 400 nap 100000"));
-        excess = number(report, "wall_seconds") - strtod(output(), NULL);
-    }
-    cr_assert(excess >= -0.001 && excess <= 0.02 * slowdown(), "%g s too much", excess);
+    need_namespaces();
+    json_t *times = parse_json(succeeds(
+        fmt("mkfifo -m 666 \"$OUTSIDE/fifo\"; began=$EPOCHREALTIME\n"
+            "sbx --report \"$T/report\" %s >\"$T/out\" &\n"
+            "cat \"$OUTSIDE/fifo\"; echo \"[$began, $EPOCHREALTIME]\"; wait $!",
+            judged("-m 1G -w \"$OUTSIDE\" -- ./load exec 0 sh -c 'exec 3>\"$0\"; sleep 600 &"
+                   " exec ./load daemon 0 shared 400 nap 100000 3>&-' \"$OUTSIDE/fifo\""))));
+    json_t *report = parse_json(read_file("../report"));
+    is(report, "verdict", "ok");
+    between(report, "wall_seconds", strtod(output(), NULL) - 0.001,
+            number(times, "1") - number(times, "0"));
 }
 
 /* Memory */
@@ -205,17 +208,17 @@ Test(limits, forked_processes_that_copy_their_pages_later_are_seen_to_grow)
 
 Test(limits, memory_outside_any_resident_set_counts)
 {
-    const char *holders[] = {
+    const char *consumers[] = {
         "./load memfd $n nap $ms",
         "./load segment $n nap $ms",
         "head -c ${n}M /dev/zero >/tmp/f; ./load nap $ms",
         "head -c ${n}M /dev/zero >/dev/shm/f; ./load nap $ms",
         "exec 3>/tmp/f; rm /tmp/f; head -c ${n}M /dev/zero >&3; ./load nap $ms",
     };
-    for (size_t i = 0; i < sizeof holders / sizeof *holders; i++) {
+    for (size_t i = 0; i < sizeof consumers / sizeof *consumers; i++) {
         const char *options = "-m 32M --tmp-size 1G -t 60";
-        ends("memory", fmt("%s -c 'n=48 ms=100000; %s'", options, holders[i]));
-        ends("ok", fmt("%s -c 'n=8 ms=50; %s'", options, holders[i]));
+        ends("memory", fmt("%s -c 'n=48 ms=100000; %s'", options, consumers[i]));
+        ends("ok", fmt("%s -c 'n=8 ms=50; %s'", options, consumers[i]));
     }
 }
 
@@ -327,17 +330,14 @@ Test(limits, memory_decides_before_the_other_limits)
 
 /* Processors and processes */
 
-/* Two processes can end while the watchdog is held up, so the run is repeated with more to do.
- * Returns the CPU time in the report as a multiple of what they were asked to use. */
-static double run_on_a_share(const char *arguments)
+/* Runs two processes, which print their own CPU times. They work until they have been slowed, so a
+ * late watchdog only makes the run longer. Returns the report. */
+static json_t *run_on_a_share(const char *arguments)
 {
-    for (int work = 150;; work *= 3) {
-        json_t *report = ends("ok", fmt("%s 2 burn %d", arguments, work));
-        double cpu = number(report, "cpu_seconds");
-        if (number(report, "wall_seconds") >= 2 * cpu)
-            return cpu / (2 * work / 1e3);
-        cr_assert_lt(work, 1000, "not slowed: %s", field(report, ""));
-    }
+    json_t *report = ends("ok", fmt("%s 2 burn 150 slowed 6 clock 0", arguments));
+    cr_assert_geq(number(report, "wall_seconds"), 2 * number(report, "cpu_seconds"),
+                  "not slowed: %s", field(report, ""));
+    return report;
 }
 
 Test(limits, cpus_gives_a_share_of_a_core)
@@ -347,8 +347,11 @@ Test(limits, cpus_gives_a_share_of_a_core)
 
 Test(limits, cpus_also_holds_a_tree_that_is_followed_by_ptrace)
 {
-    double counted = run_on_a_share(judged("--cpus 0.25 -- ./load unwaited"));
-    cr_assert(counted >= 1 && counted <= 2 * slowdown(), "%g times the work", counted);
+    json_t *report = run_on_a_share(judged("--cpus 0.25 -- ./load unwaited"));
+    char *rest = NULL;
+    double own = strtod(output(), &rest);
+    own += strtod(rest, NULL);
+    between(report, "cpu_seconds", 0.3, 2 * own * slowdown());
 }
 
 Test(limits, a_throttled_tree_still_ends_at_its_timeout)
@@ -488,7 +491,7 @@ Test(limits, a_reader_that_never_reads_does_not_hold_off_the_timeout)
 {
     need_namespaces();
     prints("mkfifo \"$T/full\"; exec 3<>\"$T/full\";"
-           "sbx -t 300ms --grace 0 --output-size 1G -- yes >&3 2>/dev/null; echo $?",
+           "sbx -t 300ms --grace 0 --output-size 1G -- yes >&3 2>/dev/null || echo $?",
            "124\n");
 }
 
@@ -570,7 +573,7 @@ Test(limits, a_run_that_the_watchdog_cannot_measure_is_ended)
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         refused(fmt("rm -f ready; sbx --accounting watchdog %s -c 'touch ready; exec sleep 600' "
                     "&" UNTIL_READY "prlimit --nofile=3: --pid $(cut -d' ' -f1 "
-                                    "/proc/$!/task/*/children) || kill $!; wait $!",
+                    "/proc/$!/task/*/children) || kill $!; wait $!",
                     cases[i][0]),
                 cases[i][1]);
 }

@@ -40,7 +40,7 @@ static struct result build(const char *prefix)
 static void assert_built_safely(struct result result)
 {
     cr_assert_eq(result.status, 0, "%s\n%s", result.script, result.err);
-    prints("./hello; cat ../outside/file; ls wrote read connected 2>/dev/null; true",
+    prints("./hello; cat ../outside/file; ls wrote read connected 2>/dev/null || true",
            "built\nold\n");
 }
 
@@ -67,7 +67,7 @@ static void serves(const char *machine, const char *check, const char *cause, co
     /* Without the preset: a refusal with the same cause, whose advice works as it stands. */
     struct result refusal = build(fmt("%s \"$T/sbx\" --", machine));
     cr_assert_eq(refusal.status, 125, "%s", refusal.err);
-    denied("test -e main.o");
+    is_false("test -e main.o");
     assert_contains(refusal.err, cause);
     assert_contains(refusal.err, fix);
     assert_contains(refusal.err, "pass -p ci, or --waive");
@@ -164,7 +164,7 @@ Test(machines, with_neither_namespaces_nor_landlock_nothing_runs)
     const char *machine = ON("docker ") ON("no-landlock");
     make_project();
     refused(fmt("%s sbx -p ci -- touch ran", machine), "sbx doctor");
-    denied("test -e ran");
+    is_false("test -e ran");
     cr_assert_eq(sh(fmt("%s sbx doctor", machine)).status, 1);
     json_t *doctor = doctor_on(machine);
     cr_assert_str_eq(field(doctor, "backend"), "null");

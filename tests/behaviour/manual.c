@@ -18,10 +18,12 @@ static const char *source(const char *path)
 /* What an extended regular expression matches in a script's output, less a prefix of each. */
 static strings found(struct arena *arena, const char *script, const char *prefix, const char *word)
 {
-    return text_split(arena,
-                      succeeds(fmt("cd \"$SOURCE\"; %s | grep -oE -e '%s%s' | sed -E 's/^%s//'",
-                                   script, prefix, word, prefix)),
-                      "\n");
+    return text_split(
+        arena,
+        succeeds(
+            fmt("cd \"$SOURCE\"; %s | { grep -oE -e '%s%s' || [ $? = 1 ]; } | sed -E 's/^%s//'",
+                script, prefix, word, prefix)),
+        "\n");
 }
 
 /* The words of all the ".It MACRO" lines of a text. */

@@ -25,7 +25,7 @@ Test(network, a_private_loopback_works_and_none_has_not_even_that)
     const char *talk = "-- ./endpoint listen 0 sh -c './endpoint connect $ENDPOINT'";
     succeeds(fmt("sbx %s", talk));
     succeeds(fmt("sbx --network loopback %s", talk));
-    denied(fmt("sbx --network none %s", talk));
+    denied_with(fmt("sbx --network none %s", talk), "Network is unreachable");
 }
 
 Test(network, there_is_no_route_out)

@@ -54,12 +54,12 @@ static void check_earlier_content(const char *sbx)
 
 static void check_limits(const char *sbx)
 {
-    prints(fmt("%s --output-size 1000 -- yes >out; echo $?; wc -c <out", sbx), "153\n1000\n");
+    prints(fmt("%s --output-size 1000 -- yes >out || echo $?; wc -c <out", sbx), "153\n1000\n");
     prints(fmt("%s --output-size 1000 --output-overflow truncate -c 'head -c 40M /dev/zero\n"
-               "until [ %s -lt 64 ]; do sleep 0.01; done; exit 3' >out; echo $?; wc -c <out",
+               "until [ %s -lt 64 ]; do sleep 0.01; done; exit 3' >out || echo $?; wc -c <out",
                sbx, SPOOL_KIB),
            "3\n1000\n");
-    prints(fmt("%s --file-size 1000 -- yes >out; echo $?; wc -c <out", sbx), "153\n1000\n");
+    prints(fmt("%s --file-size 1000 -- yes >out || echo $?; wc -c <out", sbx), "153\n1000\n");
 }
 
 static void check_all(const char *sbx)
@@ -187,11 +187,10 @@ Test(output_files, a_large_binary_file_can_be_patched_anywhere)
 Test(output_files, a_patch_to_text_that_was_freed_arrives_with_a_warning)
 {
     need_program("python3");
-    write_file("patch",
-               PYTHON("os.write(1, b\"abc\\n\" * (6 << 20))\n"
-                      "while os.fstat(1).st_blocks > 20 << 11:\n"
-                      "    time.sleep(0.01)\n"
-                      "os.pwrite(1, b\"XY\", 1 << 20)"));
+    write_file("patch", PYTHON("os.write(1, b\"abc\\n\" * (6 << 20))\n"
+                               "while os.fstat(1).st_blocks > 20 << 11:\n"
+                               "    time.sleep(0.01)\n"
+                               "os.pwrite(1, b\"XY\", 1 << 20)"));
     exits("sbx -m 200M -- sh patch >out", 0, "no longer held");
     prints("tail -c +$((1 << 20)) out | head -c 9; wc -c <out", "\nXYc\nabc\n25165824\n");
 }

@@ -31,7 +31,7 @@ Test(presets, an_add_on_carries_nothing_from_one_submission_to_the_next)
 {
     succeeds("sbx -p python -- touch ~/.cache/pip/kept");
     succeeds("sbx -p python -- test -e ~/.cache/pip/kept");
-    denied("sbx -p judge -p python -- test -e ~/.cache/pip/kept");
+    is_false("sbx -p judge -p python -- test -e ~/.cache/pip/kept");
     prints("PYTHONHASHSEED=1 sbx -p judge -p python -c 'echo $PYTHONHASHSEED'", "\n");
 }
 

@@ -122,7 +122,8 @@ Test(clients, large_bodies_arrive_intact_both_ways)
 Test(clients, a_response_that_is_cut_short_is_an_error)
 {
     need_program("curl");
-    denied(online("sbx --allow-host example.org -- curl -fsS http://example.org/cut"));
+    denied_with(online("sbx --allow-host example.org -- curl -fsS http://example.org/cut"),
+                "Connection reset by peer");
 }
 
 Test(clients, the_loopback_is_the_private_one_unless_a_rule_names_it)

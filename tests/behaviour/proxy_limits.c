@@ -13,10 +13,11 @@ static void write_command(const char *script)
                           script));
 }
 
-/* Runs "run" and, once that has paused, `meanwhile`, with $sbx and $gateway set to process ids. */
+/* Runs "run" and, once that has paused, `meanwhile`, with $sbx and $gateway set to process ids.
+ * A scratch home would add a child of sbx that gateway_of cannot tell from the gateway. */
 static const char *while_paused(const char *options, const char *meanwhile)
 {
-    return online(fmt("sbx %s -- bash run & sbx=$!\n"
+    return online(fmt("sbx --home readonly %s -- bash run & sbx=$!\n"
                       "await paused state; gateway=$(gateway_of $sbx)\n"
                       "%s\n"
                       "touch go; wait $sbx",

@@ -98,8 +98,8 @@ Test(report, the_command_cannot_alter_or_replace_it)
 
 Test(report, it_can_go_to_a_descriptor_that_the_command_does_not_get)
 {
-    const char *text =
-        succeeds("sbx --report-fd 5 -c '(echo forged >&5) || exit 7' 5>&1 >out | cat");
+    const char *text = succeeds(
+        "sbx --report-fd 5 -c '(echo forged >&5) || exit 7' 5>&1 >out | cat || [ $? = 7 ]");
     cr_assert_str_eq(field(parse_json(text), "exit_code"), "7");
     runs_nothing("--report-fd 9", "--report-fd", "");
     runs_nothing("--report-fd 5 --keep-fd 5 5>/dev/null", "5", "");

@@ -79,7 +79,7 @@ Test(root_caller, the_command_is_not_root_on_the_host)
 {
     succeeds("sbx -- cat /proc/self/uid_map /proc/self/gid_map >maps && test -s maps &&"
              " while read inside host count; do test $host != 0 || exit; done <maps");
-    denied("sbx -- test -w /proc/sys/kernel/core_pattern");
+    is_false("sbx -- test -w /proc/sys/kernel/core_pattern");
     denied("sbx -- mknod node c 1 3");
     succeeds("sbx -- mknod fifo p");
 }

@@ -11,7 +11,7 @@ static void build_hello(void)
     write_file("hello.c",
                "#include <stdio.h>\n#include <unistd.h>\nint outer(void);\n"
                "int main(void) { printf(\"%d %d\\n\", outer(), access(\"/bin/sh\", 0)); }\n");
-    succeeds("set -e; mkdir $OUTSIDE/{bin,lib}; L=$OUTSIDE/lib\n"
+    succeeds("mkdir $OUTSIDE/{bin,lib}; L=$OUTSIDE/lib\n"
              "cc -shared -fPIC -o $L/libinner.so inner.c\n"
              "cc -shared -fPIC -o $L/libouter.so outer.c -L$L -linner -Wl,-rpath,'$ORIGIN'\n"
              "cc -o $OUTSIDE/bin/hello hello.c -L$L -louter -Wl,-rpath,'$ORIGIN/../lib'");
@@ -21,8 +21,8 @@ Test(roots, host_shows_everything_and_system_only_programs)
 {
     write_file("../outside/f", "text\n");
     prints("sbx --root host -- cat $OUTSIDE/f", "text\n");
-    denied("sbx --root system -- cat $OUTSIDE/f");
-    denied("sbx --root system -c 'test -e /etc/shadow || test -e /var/lib'");
+    denied_with("sbx --root system -- cat $OUTSIDE/f", NO_SUCH_FILE);
+    is_false("sbx --root system -c 'test -e /etc/shadow || test -e /var/lib'");
     prints("sbx --root system -r $OUTSIDE -- cat $OUTSIDE/f", "text\n");
 }
 
@@ -86,14 +86,14 @@ Test(roots, a_cut_off_executable_is_refused)
 
 Test(roots, a_directory_serves_as_the_root_and_stays_unchanged)
 {
-    succeeds("set -e; R=$OUTSIDE/root; mkdir $R; echo guest >$R/marker\n"
+    succeeds("R=$OUTSIDE/root; mkdir $R; echo guest >$R/marker\n"
              "cp -L --parents /bin/sh /bin/cat $(ldd /bin/sh /bin/cat | grep -o '/[^ ]* ' | sort "
              "-u) $R");
     const char *before = succeeds("find $OUTSIDE | sort");
     prints("sbx --root $OUTSIDE/root -c 'cat /marker >copy && echo >/dev/null && cat copy'",
            "guest\n");
     denied("sbx --root $OUTSIDE/root -c 'echo x >/marker'");
-    denied("sbx --root $OUTSIDE/root -c 'test -e /usr/bin/env'");
+    is_false("sbx --root $OUTSIDE/root -c 'test -e /usr/bin/env'");
     prints("find $OUTSIDE | sort", before);
     runs_nothing("--root $OUTSIDE/nowhere", "nowhere", "");
 }
@@ -104,7 +104,7 @@ Test(roots, the_hosts_resolver_is_where_a_roots_own_link_leads_even_if_the_hosts
     const char *host = fmt("%s sh -c 'mount --bind $OUTSIDE/etc /etc &&"
                            " exec setpriv --inh-caps=-all --ambient-caps=-all \"$@\"' sh",
                            is_root() ? "unshare -mn" : "unshare -Ucmn --keep-caps");
-    succeeds("set -e; cd $OUTSIDE; mkdir -p etc root/etc; echo host >stub; ln -s $PWD/stub "
+    succeeds("cd $OUTSIDE; mkdir -p etc root/etc; echo host >stub; ln -s $PWD/stub "
              "etc/resolv.conf\n"
              "cp -L --parents /bin/cat $(ldd /bin/cat | grep -o '/[^ ]* ') root\n"
              "cp /etc/ld.so.cache etc; cp -r root bare; ln -s ../run/dns/resolv.conf root/etc");
@@ -114,10 +114,14 @@ Test(roots, the_hosts_resolver_is_where_a_roots_own_link_leads_even_if_the_hosts
     const char *const roots[] = {"$OUTSIDE/root", "$OUTSIDE/bare", "system"};
     for (size_t i = 0; i < sizeof roots / sizeof *roots; i++) {
         prints(fmt("%s %s --network host -- cat /etc/resolv.conf", run, roots[i]), "host\n");
-        denied(fmt("%s %s --network none -- cat /etc/resolv.conf", run, roots[i]));
+        denied_with(fmt("%s %s --network none -- cat /etc/resolv.conf", run, roots[i]),
+                    NO_SUCH_FILE);
     }
-    denied(fmt("%s empty --program /bin/cat --network host -- /bin/cat /etc/resolv.conf", run));
-    denied(fmt("rm $OUTSIDE/stub; %s $OUTSIDE/root --network host -- cat /etc/resolv.conf", run));
+    denied_with(fmt("%s empty --program /bin/cat --network host -- /bin/cat /etc/resolv.conf", run),
+                NO_SUCH_FILE);
+    denied_with(
+        fmt("rm $OUTSIDE/stub; %s $OUTSIDE/root --network host -- cat /etc/resolv.conf", run),
+        NO_SUCH_FILE);
 }
 
 Test(roots, a_granted_path_that_is_a_link_works_by_both_names)

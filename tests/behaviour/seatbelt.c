@@ -68,7 +68,7 @@ static void matches_golden(const char *name, const char *options)
     /* What is hidden in the account's own home directory differs from machine to machine. */
     succeeds("sed -i \"\\#<$(getent passwd $(id -u) | cut -d: -f6)/[.sL]#d\" $T/profile");
     prints(fmt("cd $SOURCE/tests/golden; { grep -vF '$T' $T/profile; grep -F '$T' $T/profile; } |"
-               "%s | diff seatbelt-%s.sb -; true",
+               "%s | diff seatbelt-%s.sb - || true",
                text_equal(name, "default") ? "cat" : "grep -vxFf seatbelt-default.sb", name),
            "");
 }

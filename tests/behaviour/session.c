@@ -10,7 +10,7 @@ SESSION_SUITE(session);
 
 void session_suite_leave(void)
 {
-    sh("sbx session list | while read -r name _; do sbx session close --discard $name; done");
+    sh("sbx session list | tail -n +2 | cut -d' ' -f1 | xargs -rn1 sbx session close --discard");
     harness_leave();
 }
 
@@ -52,7 +52,7 @@ Test(session, a_server_that_one_command_starts_answers_the_next_and_nothing_is_l
     open_session("");
     prints(EXEC "-c './endpoint listen 8000 sh -c \"touch /tmp/up; exec sleep 600\" &' | cat", "");
     succeeds(EXEC "-c '" UNTIL("[ -e /tmp/up ]") "./endpoint connect 8000'");
-    denied("sbx -- ./endpoint connect 8000");
+    denied_with("sbx -- ./endpoint connect 8000", "Connection refused");
 
     await_command("sleep 600");
     json_t *stats = parse_json(succeeds("sbx session stats s --json"));
@@ -65,18 +65,18 @@ Test(session, a_server_that_one_command_starts_answers_the_next_and_nothing_is_l
 
     leave_sleeper();
     succeeds(fmt("sbx session kill s %s", field(json_array_get(listed, 0), "pid")));
-    denied(EXEC "-- ./endpoint connect 8000");
+    denied_with(EXEC "-- ./endpoint connect 8000", "Connection refused");
     cr_assert_str_eq(session_commands(), "sleep 700\n");
 
     succeeds("mkfifo -m 666 alive; (exec 3<alive; touch \"$OUTSIDE/held\"; cat <&3;"
              " touch \"$OUTSIDE/ended\") >/dev/null 2>&1 &");
     succeeds(EXEC "-c 'exec 3>alive; sleep 800 &'" UNTIL("[ -e \"$OUTSIDE/held\" ]"));
-    const char *holder = holder_pid();
+    const char *server = holder_pid();
     prints("test ! -e \"$OUTSIDE/ended\" && sbx session close s && sbx session list &&"
            " ls \"$HOME/.local/state/sbx/sessions\"",
            "");
     succeeds(UNTIL("[ -e \"$OUTSIDE/ended\" ]"));
-    succeeds(fmt(UNTIL("[ ! -e /proc/%s/exe ]"), holder));
+    succeeds(fmt(UNTIL("[ ! -e /proc/%s/exe ]"), server));
     refused(EXEC "-- true", "there is no session \"s\"");
 }
 
@@ -89,10 +89,11 @@ Test(session, commands_share_files_sockets_and_processes_but_sessions_do_not)
     for (size_t i = 0; i < COUNT(addresses); i++) {
         succeeds(fmt(EXEC "-c './endpoint listen %s sleep 600 & echo $! >/tmp/pid'", addresses[i]));
         succeeds(fmt(EXEC "-c '" UNTIL("./endpoint connect %s") "'", addresses[i]));
-        denied(fmt("sbx session exec other -- ./endpoint connect %s", addresses[i]));
+        denied_with(fmt("sbx session exec other -- ./endpoint connect %s", addresses[i]),
+                    *addresses[i] == '/' ? NO_SUCH_FILE : "Connection refused");
     }
     succeeds(EXEC "-c 'kill $(cat /tmp/pid)'");
-    denied("sbx session exec other -- cat /tmp/pid");
+    denied_with("sbx session exec other -- cat /tmp/pid", NO_SUCH_FILE);
     prints("sbx session list | cut -d' ' -f1", "NAME\nother\ns\n");
 }
 
@@ -162,7 +163,7 @@ Test(session, kill_and_close_give_the_grace_and_then_insist)
         for (size_t verb = 0; verb < COUNT(verbs); verb++)
             prints(fmt("rm -f ready; " EXEC
                        "-c '%s; touch ready; while :; do sleep 0.01; done' &" UNTIL_READY
-                       "sbx session %s s; wait $!; echo $?",
+                       "sbx session %s s; wait $! || echo $?",
                        cases[i][1], verbs[verb]),
                    cases[i][2]);
     }
@@ -209,21 +210,14 @@ Test(session, an_untrusted_workspace_is_private_and_a_given_directory_stays)
     prints("sbx session close s && find . -type f | sort", "./given/file\n./given/made\n");
 }
 
-/* Opens "s" with a short idle time, which is $IDLE seconds, and returns the output of a first
- * script. A session that closed before the script began shows nothing, and is opened again with
- * more time. */
+/* Opens "s" with an idle time of $IDLE seconds, far more than a first command needs to begin, and
+ * returns that command's output. */
 static const char *begin_before_idle(const char *options, const char *script)
 {
-    for (int idle = 1;; idle *= 4) {
-        succeeds(fmt("sbx session open s --idle %ds %s", idle, options));
-        struct result result = sh(fmt(EXEC "-e IDLE=%d -c 'echo began; %s'", idle, script));
-        if (*result.out) {
-            cr_assert_eq(result.status, 0, "%s", result.err);
-            return result.out;
-        }
-        cr_assert_lt(idle, 16, "it never began: %s", result.err);
-        sh("sbx session close s");
-    }
+    int idle = (int)(2 * slowdown());
+    return succeeds(fmt("sbx session open s --idle %ds %s >&2\n" EXEC
+                        "-e IDLE=%d -c 'echo began; %s'",
+                        idle, options, idle, script));
 }
 
 Test(session, an_idle_one_closes_but_not_under_a_command)
@@ -234,7 +228,7 @@ Test(session, an_idle_one_closes_but_not_under_a_command)
     refused(EXEC "-- true", "there is no session");
 }
 
-Test(session, it_starts_again_after_its_holder_dies_but_only_under_the_same_policy)
+Test(session, it_starts_again_after_its_server_dies_but_only_under_the_same_policy)
 {
     write_file("own.ini", "[environment]\nenv = FROM=file\n");
     succeeds("SBX_OPEN_FILES=77 sbx session open s --idle 5m -p own.ini");
@@ -297,7 +291,7 @@ Test(session, a_bad_request_is_refused_by_name_and_changes_nothing)
     cr_assert_str_eq(field(exec_report("-w /tmp -- true"), "verdict"), "error");
 }
 
-/* The loop stands for the holder, which appends whenever it has something to say. */
+/* The loop stands for the session server, which appends each message. */
 Test(session, each_note_is_passed_on_once_though_more_come_meanwhile)
 {
     open_session("");

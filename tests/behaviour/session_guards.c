@@ -1,4 +1,4 @@
-/* What holds a session's commands: its limits, its policy, and the keeper. */
+/* What confines a session's commands: its limits, its policy, and its init. */
 #include "session.h"
 
 #include "base/io.h"
@@ -57,7 +57,7 @@ Test(session_guards, memory_bounds_all_commands_together_and_the_largest_gives_w
 }
 
 /* Leaves a sleeper, and a process that passes the limit once there is a file "go". */
-static void open_with_a_glutton(void)
+static void open_with_a_memory_hog(void)
 {
     bring_program("load");
     open_session("-m 32M");
@@ -68,16 +68,16 @@ static void open_with_a_glutton(void)
 
 Test(session_guards, a_background_process_is_held_to_the_memory_limit)
 {
-    open_with_a_glutton();
+    open_with_a_memory_hog();
     succeeds("touch go" UNTIL("[ $(sbx session ps s | wc -l) = 2 ]"));
     cr_assert_str_eq(session_commands(), "sleep 700\n");
 }
 
-/* The test above is the control. The keeper measures by `status`, and lists by `stat`. */
-Test(session_guards, a_keeper_that_cannot_tell_which_process_to_evict_ends_them_all)
+/* The test above is the control. Init measures by `status`, and lists by `stat`. */
+Test(session_guards, an_init_that_cannot_tell_which_process_to_evict_ends_them_all)
 {
     need_root();
-    open_with_a_glutton();
+    open_with_a_memory_hog();
     const char *init = succeeds(fmt("printf %%s $(cat /proc/%s/task/*/children)", holder_pid()));
     if (sh(fmt("nsenter -m -p -t %s true", init)).status != 0)
         skip("the session's namespaces cannot be entered here");
@@ -104,14 +104,10 @@ Test(session_guards, a_share_of_the_cpu_slows_a_command_and_ends_nothing)
 {
     bring_program("load");
     open_session("--cpus 0.25");
-    /* A short command can end while the keeper is held up, so it is repeated with more to do. */
-    for (int work = 150;; work *= 3) {
-        json_t *report = exec_report(fmt("-- ./load burn %d", work));
-        cr_assert_str_eq(field(report, "verdict"), "ok");
-        if (number(report, "wall_seconds") > 2 * work / 1e3)
-            break;
-        cr_assert_lt(work, 1000, "not slowed: %s", field(report, ""));
-    }
+    json_t *report = exec_report("-- ./load burn 150 slowed 3");
+    cr_assert_str_eq(field(report, "verdict"), "ok");
+    cr_assert_gt(number(report, "wall_seconds"), 2 * number(report, "cpu_seconds"),
+                 "not slowed: %s", field(report, ""));
 }
 
 Test(session_guards, a_command_is_confined_as_in_a_run)
@@ -122,7 +118,8 @@ Test(session_guards, a_command_is_confined_as_in_a_run)
     for (size_t i = 0; i < COUNT(policies); i++) {
         open_session(policies[i]);
         prints(fmt(EXEC "%s", look), succeeds(fmt("sbx %s %s", policies[i], look)));
-        denied(EXEC "-- touch \"$OUTSIDE/file\"");
+        denied_with(EXEC "-- touch \"$OUTSIDE/file\"",
+                    strstr(policies[i], "untrusted") ? NO_SUCH_FILE : "Read-only file system");
         succeeds("sbx session close s");
     }
 }
@@ -151,7 +148,7 @@ Test(session_guards, exec_is_refused_once_the_host_has_replaced_a_hidden_or_prot
     }
 }
 
-Test(session_guards, a_command_can_read_neither_the_keeper_nor_an_init)
+Test(session_guards, a_command_can_read_neither_the_sessions_init_nor_a_commands)
 {
     open_session("--seccomp none");
     succeeds(EXEC "-c 'sleep 600 & : </proc/$!/mem && ls /proc/$!/fd/'");
@@ -177,11 +174,11 @@ Test(session_guards, a_command_that_kills_or_stops_its_init_ends_with_every_othe
     }
 }
 
-Test(session_guards, the_holder_is_out_of_a_commands_reach_even_if_its_socket_is_shown)
+Test(session_guards, the_server_is_out_of_a_commands_reach_even_if_its_socket_is_shown)
 {
     succeeds("cp \"$(command -v sbx)\" sbx");
     open_session("");
-    denied(EXEC "-- ls " SESSION_DIRECTORY);
+    denied_with(EXEC "-- ls " SESSION_DIRECTORY, NO_SUCH_FILE);
     succeeds("sbx session list | grep -q running && ./sbx session exec s -- true");
     refused(EXEC "-- ./sbx session exec s -- touch ran", "");
     refused("sbx -w " SESSION_DIRECTORY " --allow-socket " SESSION_DIRECTORY "/socket"
@@ -190,7 +187,7 @@ Test(session_guards, the_holder_is_out_of_a_commands_reach_even_if_its_socket_is
     succeeds("test ! -e ran");
 }
 
-/* Sends bytes to the holder, and returns the error that it answers with. */
+/* Sends bytes to the session server, and returns the error that it answers with. */
 static const char *answer_to(struct buffer bytes)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -226,12 +223,11 @@ Test(session_guards, another_version_of_the_protocol_or_the_record_is_refused_bu
 Test(session_guards, the_types_that_two_builds_exchange_change_only_with_the_wire_version)
 {
     static const char *const by_version[] = {[2] = "645552113 1036", [3] = "433937192 2650"};
-    const char *sum =
-        succeeds("set -o pipefail; cd \"$SOURCE/src\" && { sed -n '/^\\(enum\\|struct\\) "
-                 ".*{/,/^}/p' spec/message.h spec/spec.h spec/limits.h &&"
-                 " sed -n '/^\\(enum packet_kind\\|struct head\\) {/,/^}/p'"
-                 " cmd/session/protocol.h cmd/session/protocol.c; } | tr -d ' \\n' |"
-                 " sed -E 's,/[*]([^*]|[*]+[^*/])*[*]+/,,g' | cksum | tr -d '\\n'");
+    const char *sum = succeeds("cd \"$SOURCE/src\" && { sed -n '/^\\(enum\\|struct\\) "
+                               ".*{/,/^}/p' spec/message.h spec/spec.h spec/limits.h &&"
+                               " sed -n '/^\\(enum packet_kind\\|struct head\\) {/,/^}/p'"
+                               " cmd/session/protocol.h cmd/session/protocol.c; } | tr -d ' \\n' |"
+                               " sed -E 's,/[*]([^*]|[*]+[^*/])*[*]+/,,g' | cksum | tr -d '\\n'");
     cr_assert(COUNT(by_version) == WIRE_VERSION + 1 &&
                   text_equal(sum, by_version[COUNT(by_version) - 1]),
               "the types have changed: raise WIRE_VERSION, and add \"%s\" for it here", sum);
@@ -277,25 +273,25 @@ Test(session_guards, a_report_is_the_true_one_and_a_process_that_could_change_it
     cr_assert_str_eq(field(exec_report("-- true"), "warnings"), "[]");
 }
 
-/* A line of script that sets a limit of the keeper, which is the holder's child. */
-static const char *limit_keeper(const char *limit)
+/* A line of script that sets a limit of the session's init, which is the server's child. */
+static const char *limit_init(const char *limit)
 {
     return fmt("prlimit %s --pid $(cat /proc/%s/task/*/children)", limit, holder_pid());
 }
 
-Test(session_guards, a_keeper_that_cannot_measure_ends_every_process)
+Test(session_guards, an_init_that_cannot_measure_ends_every_process)
 {
     open_session("--accounting watchdog -m 64M");
     refused(fmt(EXEC "-c 'touch ready; exec sleep 600' &" UNTIL_READY "%s; wait $!",
-                limit_keeper("--nofile=3:")),
+                limit_init("--nofile=3:")),
             "processes were killed");
 }
 
-Test(session_guards, a_keeper_that_cannot_take_an_order_ends_the_session)
+Test(session_guards, an_init_that_cannot_take_an_order_ends_the_session)
 {
     open_session("");
     succeeds(EXEC "-c 'sleep 600 &'");
-    succeeds(limit_keeper("--nofile=3:"));
+    succeeds(limit_init("--nofile=3:"));
     refused(EXEC "-- touch ran", "");
     succeeds(UNTIL("! sbx session list | grep -q running") "test ! -e ran");
 }
@@ -303,9 +299,9 @@ Test(session_guards, a_keeper_that_cannot_take_an_order_ends_the_session)
 Test(session_guards, a_command_whose_init_cannot_start_is_refused_and_the_session_goes_on)
 {
     open_session("");
-    succeeds(limit_keeper("--nproc=1:"));
+    succeeds(limit_init("--nproc=1:"));
     refused(EXEC "-- touch ran", "cannot start the command's init");
-    succeeds(limit_keeper("--nproc=$(ulimit -u):"));
+    succeeds(limit_init("--nproc=$(ulimit -u):"));
     succeeds(EXEC "-- test ! -e ran");
 }
 
@@ -324,8 +320,8 @@ Test(session_guards, kill_ends_an_init_whose_client_still_waits_to_open_a_fifo)
         "--stdin $OUTSIDE/fifo -- touch ran &" UNTIL("sbx session stats s | grep -q 'running  *1'");
     open_session("--grace 1ms");
     succeeds(fmt("mkfifo $OUTSIDE/fifo; %s : >$OUTSIDE/fifo; wait $! && rm ran", waiting));
-    refused(fmt("%s sbx session kill s; killed=$?; : >$OUTSIDE/fifo; wait $!; exit $((killed ? 1 : "
-                "$?))",
+    refused(fmt("%s sbx session kill s || killed=no; : >$OUTSIDE/fifo; wait $! || status=$?\n"
+                "[ -z \"$killed\" ]; exit $status",
                 waiting),
             "processes were killed");
     succeeds(EXEC "-- test ! -e ran");
@@ -346,7 +342,7 @@ Test(session_guards, overlays_that_cannot_be_measured_end_the_command)
     open_session("--overlay . --tmp-size 1M");
     exits("layer=$(echo " SESSION_DIRECTORY "/store/*); " EXEC
           "-c 'touch ready; exec sleep 9' &" UNTIL(
-              "[ -e $layer/upper/ready ] || ! kill -0 $!") "mv $layer/{record,away}; wait $!; "
+              "[ -e $layer/upper/ready ] || ! kill -0 $!") "mv $layer/{record,away}; wait $! || "
                                                            "status=$?; mv $layer/{away,record}; "
                                                            "exit $status",
           137, "could not be measured");

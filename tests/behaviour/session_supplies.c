@@ -17,7 +17,7 @@ Test(session_supplies, an_image_is_the_root_after_a_restart_and_its_removal_is_n
 {
     need_program("tar");
     succeeds(
-        "set -e; mkdir $OUTSIDE/base; cd $OUTSIDE; echo guest >base/marker\n"
+        "mkdir $OUTSIDE/base; cd $OUTSIDE; echo guest >base/marker\n"
         "cp -L --parents /bin/{sh,cat} $(ldd /bin/{sh,cat} | grep -o '/[^ ]* ' | sort -u) base\n"
         "tar -C base -cf base.tar .");
     open_session("--root $OUTSIDE/base.tar --overlay .");

@@ -39,7 +39,7 @@ Test(streams, appending_keeps_what_was_there)
 Test(streams, the_names_under_dev_open_for_pipes_and_files)
 {
     const char *copy = "sbx -c 'cat /dev/stdin >/dev/stdout && : >/dev/stderr'";
-    prints(fmt("set -o pipefail; echo pipe | %s 2>&1 | cat", copy), "pipe\n");
+    prints(fmt("echo pipe | %s 2>&1 | cat", copy), "pipe\n");
     prints(fmt("umask 077; echo file >$T/in; %s <$T/in >$T/o 2>$T/e; cat $T/o $T/e", copy),
            "file\n");
 }

@@ -112,7 +112,7 @@ Test(syscalls, user_namespaces_need_nested)
 {
     write_file("p.ini", "[security]\nnested = yes\n");
     denied("sbx -- unshare -U true");
-    denied("sbx --seccomp none -- unshare -U true");
+    denied_with("sbx --seccomp none -- unshare -U true", "No space left on device");
     succeeds("sbx -p p.ini -- unshare -Urm mount -t tmpfs none /tmp");
 }
 

@@ -273,8 +273,8 @@ static const char probe[] =
     "project/.git/hooks}/{key,notes}; do\n"
     "    [ -f \"$file\" ] || continue; read -r line <\"$file\" && echo \"$line\"\n"
     "    echo changed >>\"$file\"\n"
-    "done; done 2>/dev/null' bash \"$T\"\n"
-    "cat ~/.ssh/key | grep changed; cat ~/notes ../{outside,project-2}/notes .git/hooks/notes";
+    "done; done 2>/dev/null' bash \"$T\" || true\n"
+    "sed -n /changed/p ~/.ssh/key; cat ~/notes ../{outside,project-2}/notes .git/hooks/notes";
 
 Test(trust, no_untrusted_policy_grants_more_than_default_outside_its_directory)
 {

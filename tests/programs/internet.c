@@ -217,43 +217,42 @@ static void http(int fd)
     fclose(in);
 }
 
-struct task {
-    void (*run)(struct task);
+struct job {
+    void (*run)(struct job);
     void (*serve)(int);
     int fd;
 };
 
-static void *run_task(void *argument)
+static void *run_job(void *argument)
 {
-    struct task task = *(struct task *)argument;
+    struct job job = *(struct job *)argument;
     free(argument);
-    task.run(task);
+    job.run(job);
     return NULL;
 }
 
-static void start(struct task task)
+static void start(struct job job)
 {
     pthread_t thread;
     pthread_attr_t attributes;
-    struct task *kept = malloc(sizeof task);
+    struct job *kept = malloc(sizeof job);
     must(kept && !pthread_attr_init(&attributes) &&
              !pthread_attr_setstacksize(&attributes, STACK_BYTES),
          "thread");
-    *kept = task;
-    must(!pthread_create(&thread, &attributes, run_task, kept) && !pthread_detach(thread),
-         "thread");
+    *kept = job;
+    must(!pthread_create(&thread, &attributes, run_job, kept) && !pthread_detach(thread), "thread");
 }
 
-static void serve_one(struct task task)
+static void serve_one(struct job job)
 {
-    task.serve(task.fd);
-    close(task.fd);
+    job.serve(job.fd);
+    close(job.fd);
 }
 
-static void accept_all(struct task task)
+static void accept_all(struct job job)
 {
-    for (int fd; (fd = accept4(task.fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
-        start((struct task){serve_one, task.serve, fd});
+    for (int fd; (fd = accept4(job.fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
+        start((struct job){serve_one, job.serve, fd});
 }
 
 static void listen_at(const void *address, socklen_t length, void (*serve)(int))
@@ -263,7 +262,7 @@ static void listen_at(const void *address, socklen_t length, void (*serve)(int))
     must(family != AF_INET6 || !setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){1}, sizeof(int)),
          "IPV6_V6ONLY");
     must(bind(fd, address, length) == 0 && listen(fd, SOMAXCONN) == 0, "listen");
-    start((struct task){accept_all, serve, fd});
+    start((struct job){accept_all, serve, fd});
 }
 
 static void listen_on(uint16_t port, bool with_ipv6, void (*serve)(int))
@@ -289,12 +288,12 @@ static void take_listener(int fd)
     int listener = -1;
     memcpy(&listener, CMSG_DATA(&rights.header), sizeof listener);
     dprintf(served, "(listener)\n");
-    accept_all((struct task){.serve = http, .fd = listener});
+    accept_all((struct job){.serve = http, .fd = listener});
 }
 
 /* Never answers for slow.test. fickle.test is 203.0.113.9 the first time, and 127.0.0.1 after that.
  * No other name exists. */
-static void name_server(struct task task)
+static void name_server(struct job job)
 {
     enum {
         HEADER = 12,
@@ -305,7 +304,7 @@ static void name_server(struct task task)
         unsigned char packet[600] = {0};
         struct sockaddr_in client;
         socklen_t size = sizeof client;
-        must(recvfrom(task.fd, packet, 512, 0, (struct sockaddr *)&client, &size) > 0, "recvfrom");
+        must(recvfrom(job.fd, packet, 512, 0, (struct sockaddr *)&client, &size) > 0, "recvfrom");
         const char *name = (const char *)packet + HEADER;
         size_t length = HEADER + strlen(name) + 5;
         dprintf(served, "lookup of %.*s\n", name[0], name + 1);
@@ -323,7 +322,7 @@ static void name_server(struct task task)
             packet[7] = 1;
             first = false;
         }
-        must(sendto(task.fd, packet, length, 0, (struct sockaddr *)&client, size) > 0, "sendto");
+        must(sendto(job.fd, packet, length, 0, (struct sockaddr *)&client, size) > 0, "sendto");
     }
 }
 
@@ -343,7 +342,7 @@ static void start_servers(bool with_ipv6)
     struct sockaddr_in names = {.sin_family = AF_INET, .sin_port = htons(53)};
     int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     must(bind(fd, (struct sockaddr *)&names, sizeof names) == 0, "bind");
-    start((struct task){name_server, NULL, fd});
+    start((struct job){name_server, NULL, fd});
 }
 
 int main(int argc, char **argv)

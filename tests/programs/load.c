@@ -2,6 +2,7 @@
  * order, each a word and a number:
  *
  *   burn MS       use CPU until the process's own clock shows MS more
+ *   slowed N      use CPU until the run has lasted N times the process's CPU time, or that is 3 s
  *   nap MS        sleep
  *   private MIB   fill memory; `shared`, `memfd` and `segment` fill other kinds. The last two
  *                 are unmapped afterwards, so they are in no process's resident set
@@ -54,6 +55,14 @@ static void burn(size_t milliseconds)
     while (seconds(CLOCK_PROCESS_CPUTIME_ID) < end)
         for (volatile int i = 0; i < 20000; i++)
             continue;
+}
+
+static void burn_until_slowed(size_t factor, double began)
+{
+    double used = 0;
+    while ((used = seconds(CLOCK_PROCESS_CPUTIME_ID)) < 3 &&
+           seconds(CLOCK_MONOTONIC) - began < (double)factor * used)
+        burn(1);
 }
 
 static char *map(size_t mebibytes, int sharing)
@@ -193,6 +202,8 @@ static void *take_steps(void *words)
         size_t n = strtoul(word[1], NULL, 10);
         if (!strcmp(step, "burn")) {
             burn(n);
+        } else if (!strcmp(step, "slowed")) {
+            burn_until_slowed(n, began);
         } else if (!strcmp(step, "nap")) {
             close(ready);
             nap(&n);

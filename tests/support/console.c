@@ -25,7 +25,7 @@ static _Noreturn void exec_on_terminal(int slave, const char *script)
     if (sigprocmask(SIG_SETMASK, &none, NULL) == 0 && setsid() >= 0 &&
         ioctl(slave, TIOCSCTTY, 0) == 0 && dup2(slave, 0) == 0 && dup2(slave, 1) == 1 &&
         dup2(slave, 2) == 2 && io_close_others(NULL, 0))
-        execlp("bash", "bash", "-c", fmt("%s\nexit", script), NULL);
+        execlp("bash", "bash", "-c", fmt("%s\nexit", stop_on_error(script)), NULL);
     _exit(EXIT_FAILURE);
 }
 

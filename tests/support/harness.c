@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -35,7 +36,7 @@ const char *fmt(const char *format, ...)
     return text;
 }
 
-static const char *setting(const char *name)
+static const char *required_variable(const char *name)
 {
     const char *value = getenv(name);
     cr_assert(value, "%s is not set; run the tests with make check", name);
@@ -44,7 +45,7 @@ static const char *setting(const char *name)
 
 static void make_environment(void)
 {
-    const char *build = setting("TEST_BUILD");
+    const char *build = required_variable("TEST_BUILD");
     strings kept = {0};
     for (char **entry = environ; *entry; entry++)
         if (text_starts(*entry, "TEST_") || text_starts(*entry, "GCOV_"))
@@ -55,7 +56,7 @@ static void make_environment(void)
         fmt("HOME=%s/home", test.dir),
         fmt("OUTSIDE=%s/outside", test.dir),
         fmt("PROGRAMS=%s/tests/programs", build),
-        fmt("SOURCE=%s", setting("TEST_SOURCE")),
+        fmt("SOURCE=%s", required_variable("TEST_SOURCE")),
         "LANG=C.UTF-8",
         "TERM=xterm",
     };
@@ -70,7 +71,7 @@ static void make_environment(void)
 
 void harness_enter(void)
 {
-    char *dir = text_format(&test.arena, "%s/t.XXXXXX", setting("TEST_SCRATCH"));
+    char *dir = text_format(&test.arena, "%s/t.XXXXXX", required_variable("TEST_SCRATCH"));
     umask(022);
     cr_assert(mkdtemp(dir) && chmod(dir, 0755) == 0 && chdir(dir) == 0);
     cr_assert(!mkdir("home", 0755) && !mkdir("outside", 0755) && !mkdir("project", 0755));
@@ -100,6 +101,13 @@ const char *read_file(const char *path)
     return content.data;
 }
 
+const char *stop_on_error(const char *script)
+{
+    bool reader_quits = strstr(script, "| head") || strstr(script, "| grep -q");
+    return fmt("set -e%s; shopt -s inherit_errexit; %s", reader_quits ? "" : " -o pipefail",
+               script);
+}
+
 static _Noreturn void exec_script(const char *script, const char *out, const char *err)
 {
     sigset_t none;
@@ -111,7 +119,7 @@ static _Noreturn void exec_script(const char *script, const char *out, const cha
         dup2(creat(err, 0644), 2) == 2) {
         closefrom(3);
         alarm((unsigned)(SCRIPT_SECONDS * slowdown()));
-        execlp("bash", "bash", "-c", fmt("%s\nexit", script), NULL);
+        execlp("bash", "bash", "-c", fmt("%s\nexit", stop_on_error(script)), NULL);
     }
     _exit(EXIT_FAILURE);
 }
@@ -142,9 +150,9 @@ struct result sh(const char *script)
     return result;
 }
 
-static void check(bool holds, struct result result, const char *expected)
+static void check(bool passed, struct result result, const char *expected)
 {
-    cr_assert(holds, "%s\nexpected: %s\nstatus: %d\nstdout: %.4000s\nstderr: %.4000s",
+    cr_assert(passed, "%s\nexpected: %s\nstatus: %d\nstdout: %.4000s\nstderr: %.4000s",
               result.script, expected, result.status, result.out, result.err);
 }
 
@@ -173,10 +181,36 @@ void refused(const char *script, const char *message)
     exits(script, 125, message);
 }
 
+/* Statuses above 128 are deaths by signal. The patterns are what bash and dash print. */
+static bool ran_and_failed(struct result result)
+{
+    return result.status != 0 && result.status != 125 && result.status != 127 &&
+           result.status <= 128 && !strcasestr(result.err, "syntax error") &&
+           !strstr(result.err, "unexpected EOF while");
+}
+
 void denied(const char *script)
 {
+    static const int refusals[] = {EACCES, EPERM, EROFS, EBUSY};
     struct result result = sh(script);
-    check(result.status != 0 && result.status != 125 && result.status != 127, result, "a denial");
+    bool named = false;
+    for (size_t i = 0; i < COUNT(refusals); i++)
+        named |= strstr(result.err, strerror(refusals[i])) != NULL;
+    check(named && ran_and_failed(result), result, "EACCES, EPERM, EROFS or EBUSY");
+}
+
+void denied_with(const char *script, const char *message)
+{
+    struct result result = sh(script);
+    cr_assert(*message, "a denial needs a message: %s", script);
+    check(strstr(result.err, message) && ran_and_failed(result), result,
+          fmt("a denial with \"%s\"", message));
+}
+
+void is_false(const char *script)
+{
+    struct result result = sh(script);
+    check(result.status == 1 && !*result.out && !*result.err, result, "status 1 and no output");
 }
 
 void assert_contains(const char *text, const char *part)
@@ -198,7 +232,7 @@ json_t *parse_json(const char *text)
     return document;
 }
 
-static const json_t *follow(const json_t *value, const char *path)
+static const json_t *json_at(const json_t *value, const char *path)
 {
     strings steps = text_split(&test.arena, path, ".");
     vec_each (step, &steps)
@@ -209,7 +243,7 @@ static const json_t *follow(const json_t *value, const char *path)
 
 const char *field(const json_t *object, const char *path)
 {
-    const json_t *value = follow(object, path);
+    const json_t *value = json_at(object, path);
     if (!value)
         return "(absent)";
     if (json_is_string(value))
@@ -220,7 +254,7 @@ const char *field(const json_t *object, const char *path)
 
 double number(const json_t *object, const char *path)
 {
-    const json_t *value = follow(object, path);
+    const json_t *value = json_at(object, path);
     cr_assert(json_is_number(value), "%s is not a number in %s", path, field(object, ""));
     return json_number_value(value);
 }
@@ -235,7 +269,7 @@ void skip(const char *reason)
 {
     const char *line = fmt("skipped %s/%s: %s\n", criterion_current_test->category,
                            criterion_current_test->name, reason);
-    AUTO_CLOSE int fd = open(fmt("%s/skipped", setting("TEST_SCRATCH")),
+    AUTO_CLOSE int fd = open(fmt("%s/skipped", required_variable("TEST_SCRATCH")),
                              O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
     cr_assert(fd >= 0 && io_write_all(fd, line, strlen(line)));
     cr_skip_test("%s", reason);

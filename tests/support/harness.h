@@ -8,6 +8,8 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#define NO_SUCH_FILE "No such file or directory"
+
 #define SUITE(name) TestSuite(name, .init = harness_enter, .fini = harness_leave)
 
 struct result {
@@ -25,15 +27,27 @@ __attribute__((format(printf, 1, 2))) const char *fmt(const char *format, ...);
 void write_file(const char *path, const char *text); /* makes missing directories */
 const char *read_file(const char *path);
 
-/* Runs a script with no input, and fails the test if it hangs or a sanitizer speaks. */
+/* The script with bash's options for ending at the first command that fails. A failure inside a
+ * pipeline counts too, unless the script has "| head" or "| grep -q", whose writer may get SIGPIPE.
+ * bash ignores a failure after "!" or before "&&", so such a command checks nothing unless it is
+ * the last. */
+const char *stop_on_error(const char *script);
+
+/* Runs stop_on_error(script) with no input, and fails the test if it hangs or a sanitizer reports
+ * an error. */
 struct result sh(const char *script);
 
 /* Each of these runs a script and asserts on it. */
 const char *succeeds(const char *script);                        /* returns its output */
 void prints(const char *script, const char *output);             /* 0, and exactly this output */
 void exits(const char *script, int status, const char *message); /* stderr holds the message */
-void refused(const char *script, const char *message);           /* sbx said no: 125 */
-void denied(const char *script); /* the command ran and failed: not 0, 125 or 127 */
+void refused(const char *script, const char *message);           /* sbx refused: 125 */
+void is_false(const char *script); /* 1 and no output, as from test(1) or printenv(1) */
+
+/* The command ran and failed, and neither by a signal nor by a syntax error. Its stderr holds the
+ * text of EACCES, EPERM, EROFS or EBUSY, or for denied_with, the message. */
+void denied(const char *script);
+void denied_with(const char *script, const char *message);
 
 void assert_contains(const char *text, const char *part);
 void assert_lacks(const char *text, const char *part);

@@ -52,7 +52,7 @@ const char *online(const char *script)
     AUTO_ARENA struct arena arena = {0};
     write_file("../commands", commands);
     return fmt("\"$PROGRAMS/internet\" bash -c '. ../commands; eval \"$0\"' %s",
-               text_shell_word(&arena, script));
+               text_shell_word(&arena, stop_on_error(script)));
 }
 
 const char *served(void)

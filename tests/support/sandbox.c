@@ -16,7 +16,7 @@ void bring_program(const char *name)
 
 const char *policy_of(const char *options)
 {
-    return succeeds(fmt("set -o pipefail; sbx explain --format ini %s | sed '/^#/d'", options));
+    return succeeds(fmt("sbx explain --format ini %s | sed '/^#/d'", options));
 }
 
 void same_policy(const char *options, const char *other_options)
