@@ -8,8 +8,9 @@ ONLINE_SUITE(session_network);
 
 Test(session_network, each_command_reaches_an_allowed_port_and_no_other)
 {
-    prints(IN_SESSION("--allow-port 7", "for port in 7 13 7; do echo $port |"
-                                        " sbx session exec s -- talk 127.0.0.1 $port; done"),
+    prints(IN_SESSION("--allow-port 7",
+                      "for port in 7 13 7; do echo $port |"
+                      " sbx session exec s -- talk 127.0.0.1 $port || [ $port = 13 ]; done"),
            "7\nbye\n7\nbye\n");
 }
 

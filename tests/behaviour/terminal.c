@@ -191,7 +191,7 @@ Test(terminal, ctrl_c_in_a_pipeline_leaves_the_command_time_to_clean_up)
 Test(terminal, what_a_command_prints_before_it_stops_comes_before_the_prompt)
 {
     struct console console;
-    console_open(&console, "set -m; sbx -c 'seq 3000; kill -TSTP $$'; echo stopped; fg");
+    console_open(&console, "set -m; sbx -c 'seq 3000; kill -TSTP $$' || echo stopped; fg");
     usleep(300000); /* a slow screen */
     cr_assert_eq(console_finish(&console), 0, "%s", console.screen);
     assert_contains(console.screen, "stopped");
