@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "run/cgroup.h"
+#include "run/hostfile.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -113,6 +114,12 @@ static void note_ending(struct supervisor *s)
         if (pump->failure && pump->failure != EPIPE)
             error_add(&outcome->error, false, "cannot write the command's output: %s",
                       strerror(pump->failure));
+        if (pump->path && !hostfile_is(pump->to, pump->path) && lseek(pump->to, 0, SEEK_CUR) > 0)
+            vec_push(s->arena, &outcome->warnings,
+                     text_format(s->arena,
+                                 "%s was moved or deleted while sbx was copying output to it, so a "
+                                 "copy made of it may be incomplete; redirect inside the sandbox",
+                                 pump->path));
     }
     if (s->spec->options.trace_forks && !exit_info->traced)
         s->summary->enforced[KEY_CPU_TIME].mechanism = "watchdog";

@@ -17,59 +17,75 @@
 #define LIMITED_INTERVAL (10 * MILLISECOND) /* the longest under output_size */
 #define LONGEST_INTERVAL (40 * MILLISECOND)
 /* How long a command may go on with a full spool before it counts as having passed file_size. */
-#define FULL_PATIENCE (500 * MILLISECOND)
+#define FULL_TIMEOUT (500 * MILLISECOND)
 
 enum {
     BLOCK_BYTES = 256 << 10,
     PAGE_BYTES = 4096,
     STAT_BLOCK_BYTES = 512,
-    RECENT_BYTES = 16 << 20, /* the end of the spool, which is never freed */
-    MAX_KEPT_BYTES = 1 << 30,
-    LEAST_ROOM_BYTES = 4 * RECENT_BYTES
+    SMALL_WINDOW_BYTES = 16 << 20,
+    LARGE_WINDOW_BYTES = 1 << 30,
+    MIN_FREE_BYTES = 64 << 20
 };
 
+/* A file system that reports no size, such as ramfs, is taken to have room. */
 static int64_t free_bytes(int fd)
 {
     struct statvfs space;
-    return fstatvfs(fd, &space) == 0 ? (int64_t)space.f_bavail * (int64_t)space.f_frsize : 0;
+    if (fstatvfs(fd, &space) < 0)
+        return 0;
+    return space.f_blocks ? (int64_t)space.f_bavail * (int64_t)space.f_frsize : UNLIMITED;
 }
 
-/* The host file's own file system comes first, as it must have room for the output anyway. */
-static int create(struct arena *arena, int host, const char *only, bool on_disk)
+/* The host file's own file system comes first, so that a write fails when it would outside. */
+static int create(struct arena *arena, const struct pump *pump, const char *only, bool on_disk)
 {
-    const char *path = io_path_of(arena, host);
-    const char *beside = path ? path_parent(arena, path) : NULL;
+    const char *beside = pump->path ? path_parent(arena, pump->path) : NULL;
     const char *directories[] = {only ? only : beside, "/var/tmp", "/tmp"};
     for (size_t i = directories[0] ? 0 : 1; i < (only ? 1 : COUNT(directories)); i++) {
         AUTO_CLOSE int fd = spool_create(arena, directories[i], only || i > 0, on_disk);
-        if (fd >= 0 && free_bytes(fd) >= LEAST_ROOM_BYTES)
+        if (fd >= 0 && free_bytes(fd) >= MIN_FREE_BYTES)
             return io_take(&fd);
     }
     return -1;
 }
 
+bool spool_has_room(int host)
+{
+    return free_bytes(host) >= MIN_FREE_BYTES;
+}
+
 int spool_open(struct arena *arena, struct spool *spool, struct pump *pump, const char *directory,
-               bool on_disk)
+               const struct spec_options *options)
 {
     int flags = fcntl(pump->to, F_GETFL);
-    AUTO_CLOSE int fd = flags < 0 ? -1 : create(arena, pump->to, directory, on_disk);
-    /* Outside, /dev/stdout can be opened for reading too. Inside, that follows this mode. */
-    int mode = (flags & O_ACCMODE) == O_RDONLY ? O_RDONLY : O_RDWR;
-    int command_fd = fd < 0 ? -1 : spool_reopen(arena, fd, mode | (flags & O_APPEND));
-    if (command_fd < 0)
+    if (flags < 0 || !spool_has_room(pump->to))
+        return -1;
+    /* A cgroup charges a tmpfs file to its writer, and cannot reclaim it. */
+    AUTO_CLOSE int fd = create(arena, pump, directory, options->controllers & CONTROL_MEMORY);
+    /* A spool that the command can read or map would serve it as memory beyond the limit. */
+    bool readable = options->limits.memory_bytes == UNLIMITED;
+    int mode = !readable && (flags & O_ACCMODE) == O_RDWR ? O_WRONLY : flags & O_ACCMODE;
+    const char *link = text_format(arena, "/proc/self/fd/%d", fd);
+    AUTO_CLOSE int command_fd = fd < 0 ? -1 : open(link, mode | (flags & O_APPEND) | O_CLOEXEC);
+    mode_t readers = !readable ? 0 : options->change_ids ? S_IRUSR | S_IROTH : S_IRUSR;
+    /* The access time stays 0 until the command reads or maps the spool. */
+    if (command_fd < 0 || fchmod(fd, S_IWUSR | readers) < 0 ||
+        futimens(fd, (struct timespec[]){{0}, {.tv_nsec = UTIME_OMIT}}) < 0)
         return -1;
     *spool = (struct spool){.pump = pump,
                             .arena = arena,
-                            .command_fd = command_fd,
+                            .fd = io_take(&fd),
+                            .command_fd = io_take(&command_fd),
                             .appends = flags & O_APPEND,
-                            .examined = BLOCK_BYTES, /* formats patch their headers last */
-                            .may_keep = smaller(free_bytes(fd) / 4, MAX_KEPT_BYTES),
-                            .file_limit = pump->own.left,
+                            .freed = {BLOCK_BYTES, BLOCK_BYTES}, /* formats patch their headers */
+                            .window = mode == O_RDWR ? UNLIMITED
+                                      : readable     ? LARGE_WINDOW_BYTES
+                                                     : SMALL_WINDOW_BYTES,
                             .full_since = NEVER,
                             .interval = SHORTEST_INTERVAL,
                             .next_check = clock_now() + LIMITED_INTERVAL};
-    spool->fd = io_take(&fd);
-    return command_fd;
+    return spool->command_fd;
 }
 
 /* Records errno as the reason why the output is incomplete. */
@@ -101,12 +117,17 @@ static uint64_t checksum(const char *bytes, size_t length, off_t offset)
     return sum;
 }
 
-/* Reads up to a block of [from, to) into the buffer. Returns 0 at the end or after an error. */
+/* Reads up to a block of [from, to) into the buffer, and stops where a hole begins. Returns 0 at
+ * the end or after an error. */
 static size_t read_block(struct spool *spool, off_t from, off_t to)
 {
     if (from >= to)
         return 0;
-    size_t wanted = (size_t)smaller(to - from, BLOCK_BYTES);
+    to = from + smaller(to - from, BLOCK_BYTES);
+    /* SEEK_HOLE walks the whole extent, so its result is cached. */
+    if (from < spool->extent.from || to > spool->extent.to)
+        spool->extent = (struct byte_range){from, lseek(spool->fd, from, SEEK_HOLE)};
+    size_t wanted = (size_t)((spool->extent.to > from ? smaller(to, spool->extent.to) : to) - from);
     if (!spool->buffer)
         spool->buffer = arena_alloc(spool->arena, BLOCK_BYTES, 1);
     ssize_t got = pread(spool->fd, spool->buffer, wanted, from);
@@ -140,14 +161,14 @@ static bool copy_hole(struct spool *spool)
     struct pump *pump = spool->pump;
     struct stat host;
     off_t length = next_data(spool, spool->copied, spool->size) - spool->copied;
-    if (length < RECENT_BYTES || pump->captured || fstat(pump->to, &host) < 0)
+    if (length == 0 || fstat(pump->to, &host) < 0)
         return false;
-    off_t allowed = (off_t)pump_allow(pump, (size_t)smaller(length, SSIZE_MAX));
+    off_t allowed = (off_t)pump_admit(spool->arena, pump, NULL, (size_t)smaller(length, SSIZE_MAX));
     off_t before = lseek(pump->to, 0, SEEK_CUR);
     off_t end = (fcntl(pump->to, F_GETFL) & O_APPEND ? host.st_size : before) + allowed;
     spool->discards = allowed < length;
     spool->tail_length = 0;
-    spool->may_keep = UNLIMITED; /* a file that is sized first is then filled in any order */
+    spool->window = UNLIMITED; /* a file that is sized first is then filled in any order */
     if ((end > host.st_size && ftruncate(pump->to, end) < 0) || lseek(pump->to, end, SEEK_SET) < 0)
         give_up(spool);
     else
@@ -162,14 +183,15 @@ static bool copy_block(struct spool *spool, bool size_is_settled)
     struct pump *pump = spool->pump;
     if (spool->discards || spool->copied >= spool->size)
         return false;
-    if (spool->size - spool->copied >= RECENT_BYTES && copy_hole(spool))
+    if (copy_hole(spool))
         return true;
     size_t length = read_block(spool, spool->copied, spool->size);
-    if (!size_is_settled || spool->copied + (off_t)length < spool->size) {
+    bool reaches_end = spool->copied + (off_t)length == spool->size;
+    if (!size_is_settled || !reaches_end) {
         size_t lines = length;
         while (lines > 0 && spool->buffer[lines - 1] != '\n')
             lines--;
-        length = lines > 0 || length < BLOCK_BYTES ? lines : length;
+        length = lines > 0 || (reaches_end && length < BLOCK_BYTES) ? lines : length;
     }
     if (length == 0)
         return false;
@@ -178,48 +200,14 @@ static bool copy_block(struct spool *spool, bool size_is_settled)
     if (!io_write_all(pump->to, spool->buffer, allowed))
         return give_up(spool);
     spool->discards = allowed < length;
+    /* Binary formats such as zip go back to patch what they wrote. */
+    if (memchr(spool->buffer, '\0', allowed))
+        spool->window = larger(spool->window, LARGE_WINDOW_BYTES);
     spool->checksum += checksum(spool->buffer, allowed, spool->copied);
     spool->tail_length = (size_t)smaller((int64_t)allowed, SPOOL_TAIL_BYTES);
     memcpy(spool->tail, spool->buffer + allowed - spool->tail_length, spool->tail_length);
     advance(spool, before, (off_t)allowed);
     return true;
-}
-
-/* Frees the next old block of the spool. Binary formats such as zip go back to patch their
- * headers, so a block with a NUL in it is kept while there is room. */
-static bool free_block(struct spool *spool)
-{
-    off_t end = spool->copied - RECENT_BYTES;
-    if (spool->examined + BLOCK_BYTES > end)
-        return false;
-    off_t from = next_data(spool, spool->examined, end) / BLOCK_BYTES * BLOCK_BYTES;
-    struct byte_range block = {from, from + BLOCK_BYTES};
-    size_t length = read_block(spool, block.from, block.to);
-    spool->examined = block.to;
-    if (!spool->appends && spool->may_keep > 0 && memchr(spool->buffer, '\0', length)) {
-        spool->may_keep -= BLOCK_BYTES;
-        return true;
-    }
-    /* The block may have been rewritten since it was copied. */
-    if (block.to <= spool->placed &&
-        pwrite(spool->pump->to, spool->buffer, length, spool->base + from) != (ssize_t)length)
-        return give_up(spool);
-    if (!spool_punch_hole(spool->fd, block))
-        return true;
-    spool->checksum -= checksum(spool->buffer, length, from);
-    if (spool->freed.count > 0 && spool->freed.items[spool->freed.count - 1].to == from)
-        spool->freed.items[spool->freed.count - 1].to = block.to;
-    else
-        vec_push(spool->arena, &spool->freed, block);
-    return true;
-}
-
-static bool was_freed(const struct spool *spool, off_t offset)
-{
-    vec_each (range, &spool->freed)
-        if (offset < range->to)
-            return offset >= range->from;
-    return false;
 }
 
 /* Writes the buffer over the host file's copy of it. In a freed block, a NUL is taken for a byte
@@ -228,10 +216,10 @@ static bool rewrite_block(struct spool *spool, off_t offset, size_t length)
 {
     const char *bytes = spool->buffer;
     struct captured *captured = spool->pump->captured;
-    bool freed = was_freed(spool, offset);
+    bool freed = offset >= spool->freed.from && offset < spool->freed.to;
     if (freed)
         spool->warning = "the command rewrote a part of its output file that sbx no longer held; "
-                         "any NUL bytes that it wrote there were not copied";
+                         "some of those bytes, such as NULs, may not have been copied";
     for (size_t at = 0, count = 0; at < length; at += count + 1) {
         off_t place = offset + (off_t)at;
         count = freed ? strnlen(bytes + at, length - at) : length;
@@ -246,24 +234,58 @@ static bool rewrite_block(struct spool *spool, off_t offset, size_t length)
     return true;
 }
 
-static void rewrite_zeros(struct spool *spool, off_t from, off_t to)
+/* Punches a hole over the oldest copied block, if it is outside the window or space is running low.
+ * Returns whether it did. */
+static bool free_block(struct spool *spool)
 {
-    struct byte_range host = {spool->base + from, spool->base + to};
-    if (from >= to || (!spool->pump->captured && spool_punch_hole(spool->pump->to, host)))
-        return;
-    for (size_t length;
-         (length = read_block(spool, from, to)) > 0 && rewrite_block(spool, from, length);)
-        from += (off_t)length;
+    if (spool->discards || spool->copied - spool->freed.to < BLOCK_BYTES)
+        return false;
+    int64_t window = spool->appends && !spool->was_read ? SMALL_WINDOW_BYTES : spool->window;
+    int64_t spare = larger(free_bytes(spool->fd) - MIN_FREE_BYTES, 0) / 2;
+    if (window == UNLIMITED && spool->allocated < spare)
+        return false;
+    off_t end = spool->copied - smaller(window, spare);
+    off_t from = next_data(spool, spool->freed.to, spool->copied);
+    size_t length = end - from < BLOCK_BYTES ? 0 : read_block(spool, from, end);
+    struct byte_range block = {from, from + (off_t)length};
+    /* A partly punched page would still count as data. */
+    block.to -= block.to % PAGE_BYTES;
+    if (block.to <= from)
+        return false;
+    length = (size_t)(block.to - from);
+    /* The block may have been rewritten since it was copied. */
+    if (block.to <= spool->placed && !rewrite_block(spool, from, length))
+        return false;
+    if (!spool_punch_hole(spool->fd, block))
+        return false;
+    spool->checksum -= checksum(spool->buffer, length, from);
+    spool->freed.to = block.to;
+    return true;
+}
+
+/* Frees faster than copy_block copies, so that the space in use goes down. */
+static bool free_blocks(struct spool *spool)
+{
+    int count = 0;
+    while (count < 4 && free_block(spool))
+        count++;
+    return count > 0;
 }
 
 /* A hole that sbx did not punch may stand where a truncation has removed copied bytes. */
 static void rewrite_hole(struct spool *spool, off_t from, off_t to)
 {
-    vec_each (range, &spool->freed) {
-        rewrite_zeros(spool, from, smaller(range->from, to));
-        from = larger(from, range->to);
-    }
-    rewrite_zeros(spool, from, to);
+    if (from >= to)
+        return;
+    struct buffer *captured = spool->pump->captured ? &spool->pump->captured->bytes : NULL;
+    if (captured && from < (off_t)captured->length)
+        memset(captured->data + from, 0, (size_t)(smaller(to, (off_t)captured->length) - from));
+    if (spool_punch_hole(spool->pump->to,
+                         (struct byte_range){spool->base + from, spool->base + to}))
+        return;
+    for (size_t length;
+         (length = read_block(spool, from, to)) > 0 && rewrite_block(spool, from, length);)
+        from += (off_t)length;
 }
 
 /* Returns the checksum of the spool up to `end`. With `rewrite`, copies that part again. */
@@ -272,10 +294,16 @@ static uint64_t scan(struct spool *spool, off_t end, bool rewrite)
     uint64_t sum = 0;
     for (off_t at = 0; at < end;) {
         off_t data = next_data(spool, at, end);
-        if (rewrite)
-            rewrite_hole(spool, at, data);
+        if (rewrite) {
+            rewrite_hole(spool, at, smaller(data, spool->freed.from));
+            rewrite_hole(spool, larger(at, spool->freed.to), data);
+        }
         at = data;
-        size_t length = read_block(spool, at, smaller(end, (at / BLOCK_BYTES + 1) * BLOCK_BYTES));
+        /* A block lies wholly inside or wholly outside the freed range. */
+        off_t boundary = at < spool->freed.from ? spool->freed.from
+                         : at < spool->freed.to ? spool->freed.to
+                                                : end;
+        size_t length = read_block(spool, at, smaller(end, boundary));
         if (length == 0 || (rewrite && !rewrite_block(spool, at, length)))
             break;
         sum += checksum(spool->buffer, length, at);
@@ -302,13 +330,9 @@ static void follow_truncation(struct spool *spool)
     spool->appends |=
         fstat(pump->to, &host) < 0 || host.st_size != end || lseek(pump->to, 0, SEEK_CUR) != end;
     /* What was freed cannot be copied again, so it stays. */
-    off_t kept = spool->freed.count > 0 && !spool->appends ? spool->size : 0;
-    while (spool->freed.count > 0 && spool->freed.items[spool->freed.count - 1].from >= kept)
-        spool->freed.count--;
-    if (spool->freed.count == 0)
-        kept = 0;
-    vec_each (range, &spool->freed)
-        range->to = smaller(range->to, kept);
+    bool keeps = !spool->appends && smaller(spool->freed.to, spool->size) > spool->freed.from;
+    off_t kept = keeps ? spool->size : 0;
+    spool->freed.to = keeps ? smaller(spool->freed.to, kept) : spool->freed.from;
     if (!spool->appends) {
         if (ftruncate(pump->to, spool->base + kept) < 0 ||
             lseek(pump->to, spool->base + kept, SEEK_SET) < 0)
@@ -317,7 +341,6 @@ static void follow_truncation(struct spool *spool)
     }
     spool->copied = spool->placed = kept;
     spool->checksum = scan(spool, kept, true);
-    spool->examined = larger(smaller(spool->examined, kept), BLOCK_BYTES);
     spool->tail_length = 0;
 }
 
@@ -326,21 +349,26 @@ static void measure(struct spool *spool)
 {
     struct stat status;
     struct allowance *output = spool->pump->shared;
+    struct allowance *file = &spool->pump->own;
     if (fstat(spool->fd, &status) < 0) {
         give_up(spool);
         return;
     }
     spool->size = status.st_size;
+    spool->allocated = status.st_blocks * STAT_BLOCK_BYTES;
+    spool->was_read |= status.st_atime != 0;
+    if (spool->was_read)
+        spool->window = UNLIMITED;
     if (spool->size < spool->copied || (spool->appends && !tail_is_unchanged(spool)))
         follow_truncation(spool);
-    if (output->left == UNLIMITED)
-        return;
     /* fallocate(2) can take disk space without changing the size. File systems preallocate too. */
-    bool hoards = (status.st_blocks * STAT_BLOCK_BYTES - LEAST_ROOM_BYTES) / 2 >
-                  larger(spool->size, output->left);
+    int64_t reserved = (spool->allocated - MIN_FREE_BYTES) / 2;
+    if (reserved > larger(spool->size, smaller(output->left, file->left))) {
+        (output->left <= file->left ? output : file)->exceeded = true;
+        spool->discards = true;
+    }
     /* Do not let the command run on while the part within the limit is copied. */
-    output->exceeded |= hoards || spool->size - spool->copied > output->left;
-    spool->discards |= hoards;
+    output->exceeded |= spool->size - spool->copied > output->left;
 }
 
 /* With O_APPEND, the command's offset follows the truncations, and so stays below file_size. */
@@ -352,6 +380,9 @@ static void start_discarding(const struct spool *spool)
 /* Carries over to the host file whatever the command has changed in the part already copied. */
 static void follow_rewrites(struct spool *spool)
 {
+    if (spool->was_read && spool->freed.to > spool->freed.from)
+        spool->warning = "the command read its output file, of which sbx no longer held a part; "
+                         "that part read as NUL bytes";
     if (spool->pump->failure || scan(spool, spool->copied, false) == spool->checksum)
         return;
     scan(spool, spool->placed, true);
@@ -369,7 +400,7 @@ void spool_step(struct spool *spool)
         measure(spool);
         /* During a write(2), the size grows a page at a time. */
         busy = copy_block(spool, spool->size == size_before || spool->size % PAGE_BYTES != 0);
-        busy |= free_block(spool);
+        busy |= free_blocks(spool);
         if (spool->discards)
             start_discarding(spool);
     }
@@ -380,13 +411,11 @@ void spool_step(struct spool *spool)
             give_up(spool);
 
     spool->full_since = spool_is_full(spool) ? smaller(spool->full_since, now) : NEVER;
-    spool->pump->own.exceeded |= now - spool->full_since > FULL_PATIENCE;
+    spool->pump->own.exceeded |= now - spool->full_since > FULL_TIMEOUT;
     nanos longest = left == UNLIMITED ? LONGEST_INTERVAL : LIMITED_INTERVAL;
     spool->interval =
         busy || spool->discards ? SHORTEST_INTERVAL : smaller(2 * spool->interval, longest);
-    bool behind = spool->copied < spool->size ||
-                  spool->examined + BLOCK_BYTES <= spool->copied - RECENT_BYTES;
-    spool->next_check = busy && behind ? now : now + spool->interval;
+    spool->next_check = busy && spool->copied < spool->size ? now : now + spool->interval;
 }
 
 void spool_finish(struct spool *spool)
@@ -401,13 +430,13 @@ bool spool_flush(struct spool *spool)
 {
     if (!copy_block(spool, true))
         return false;
-    free_block(spool);
+    free_blocks(spool);
     return true;
 }
 
 bool spool_is_full(const struct spool *spool)
 {
-    return !spool->discards && spool->size >= spool->file_limit;
+    return !spool->discards && spool->size - spool->copied >= spool->pump->own.left;
 }
 
 int spool_detach(struct spool *spool)

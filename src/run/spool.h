@@ -33,21 +33,26 @@ struct spool {
     char tail[SPOOL_TAIL_BYTES]; /* the last bytes copied */
     size_t tail_length;
 
-    off_t examined;               /* up to here, each block has been freed or kept for good */
-    VEC(struct byte_range) freed; /* holes that sbx punched, in order */
-    int64_t may_keep;             /* how much more binary data may stay in the spool */
+    struct byte_range extent; /* last found to hold no hole */
+    struct byte_range freed;  /* copied, and then punched out by sbx */
+    int64_t window;           /* how many copied bytes stay in the spool, while there is space */
+    int64_t allocated;        /* at the last check */
+    bool was_read;            /* the command has read or mapped the spool */
 
-    int64_t file_limit;
-    nanos full_since; /* when the spool was first seen at file_limit, or NEVER */
+    nanos full_since; /* when the spool was first seen at file_size, or NEVER */
     nanos interval;
     nanos next_check;
     const char *warning; /* why the host file may differ from what the command wrote, or NULL */
 };
 
-/* Returns a descriptor for the command, or -1 if no directory can hold a spool. `directory` is the
- * only one to try, or NULL. With `on_disk`, a file system in memory does not count. */
+/* If the host file's file system is nearly full, a spool would accept what that file cannot hold.
+ */
+bool spool_has_room(int host);
+
+/* Returns a descriptor for the command, or -1 if there is no room for a spool. `directory` is the
+ * only one to try, or NULL. */
 int spool_open(struct arena *arena, struct spool *spool, struct pump *pump, const char *directory,
-               bool on_disk);
+               const struct spec_options *options);
 
 /* Copies a bounded amount of new output, and sets `next_check`. */
 void spool_step(struct spool *spool);
@@ -70,12 +75,8 @@ bool spool_discard(int fd);
 
 /* Each system's own file has the rest. */
 
-bool spool_is_supported(void);
-
 /* An unnamed file on the file system of `directory`, or -1. With `may_name`, it may have a name
- * there for a moment. */
+ * there for a moment. With `on_disk`, a file system in memory is refused. */
 int spool_create(struct arena *arena, const char *directory, bool may_name, bool on_disk);
-/* Opens the same file again, with an offset of its own. */
-int spool_reopen(struct arena *arena, int fd, int flags);
 bool spool_punch_hole(int fd, struct byte_range range);
 bool spool_is_open_elsewhere(int fd);

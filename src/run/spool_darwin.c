@@ -2,24 +2,9 @@
  * written through a pipe. */
 #include "run/spool.h"
 
-#include <errno.h>
-
-bool spool_is_supported(void)
-{
-    return false;
-}
-
 int spool_create(struct arena *arena, const char *directory, bool may_name, bool on_disk)
 {
     (void)arena, (void)directory, (void)may_name, (void)on_disk;
-    errno = ENOTSUP;
-    return -1;
-}
-
-int spool_reopen(struct arena *arena, int fd, int flags)
-{
-    (void)arena, (void)fd, (void)flags;
-    errno = ENOTSUP;
     return -1;
 }
 

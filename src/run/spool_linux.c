@@ -11,11 +11,6 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-bool spool_is_supported(void)
-{
-    return true;
-}
-
 int spool_create(struct arena *arena, const char *directory, bool may_name, bool on_disk)
 {
     struct statfs system;
@@ -23,19 +18,14 @@ int spool_create(struct arena *arena, const char *directory, bool may_name, bool
                     system.f_type == RAMFS_MAGIC))
         return -1;
     /* O_EXCL keeps the command from giving the file a name with linkat(2). */
-    AUTO_CLOSE int fd = open(directory, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0);
+    AUTO_CLOSE int fd = open(directory, O_TMPFILE | O_EXCL | O_RDWR | O_NOATIME | O_CLOEXEC, 0);
     /* NFS has no O_TMPFILE, nor has overlayfs before Linux 6.10. */
     if (fd < 0 && errno == EOPNOTSUPP && may_name) {
         char *name = path_join(arena, directory, "sbx-spool-XXXXXX");
-        if ((fd = mkostemp(name, O_CLOEXEC)) >= 0 && unlink(name) < 0)
+        if ((fd = mkostemp(name, O_NOATIME | O_CLOEXEC)) >= 0 && unlink(name) < 0)
             return -1;
     }
     return fd >= 0 && fchmod(fd, S_IRUSR | S_IWUSR) == 0 ? io_take(&fd) : -1;
-}
-
-int spool_reopen(struct arena *arena, int fd, int flags)
-{
-    return open(text_format(arena, "/proc/self/fd/%d", fd), flags | O_CLOEXEC);
 }
 
 bool spool_punch_hole(int fd, struct byte_range range)

@@ -39,19 +39,14 @@ static size_t allow(struct allowance *allowance, size_t length)
     return length;
 }
 
-size_t pump_allow(struct pump *pump, size_t length)
-{
-    return allow(&pump->own, allow(pump->shared, length));
-}
-
 size_t pump_admit(struct arena *arena, struct pump *pump, const char *bytes, size_t length)
 {
-    size_t allowed = pump_allow(pump, length);
+    size_t allowed = allow(&pump->own, allow(pump->shared, length));
     struct captured *captured = pump->captured;
     if (captured) {
         size_t kept =
             (size_t)smaller((int64_t)allowed, MAX_CAPTURED_BYTES - (int64_t)captured->bytes.length);
-        buffer_add(arena, &captured->bytes, bytes, kept);
+        buffer_add(arena, &captured->bytes, bytes ? bytes : arena_alloc(arena, kept + 1, 1), kept);
         captured->truncated |= kept < length;
     }
     return allowed;

@@ -15,6 +15,7 @@ struct pump {
     int from; /* the pump's own; -1 once it has ended */
     int to;   /* -1 drops the bytes */
     bool to_file;
+    const char *path;   /* that file's name when the run began, or NULL */
     bool strip_returns; /* of "\r\n", for a terminal that adds them itself */
     int failure;        /* the errno of a write, or 0 */
 
@@ -30,8 +31,8 @@ struct pump {
 
 struct pump pump_make(int from, int to);
 
-/* Each counts bytes against the limits, and returns how many may pass. The second captures them. */
-size_t pump_allow(struct pump *pump, size_t length);
+/* Counts bytes against the limits, captures them, and returns how many may pass. NULL stands for
+ * zeros. */
 size_t pump_admit(struct arena *arena, struct pump *pump, const char *bytes, size_t length);
 
 /* Undoes that for all but the first `kept` of the bytes that have passed. */

@@ -206,26 +206,32 @@ static bool can_spool(const struct limits *limits)
            limits->file_bytes == UNLIMITED || limits->file_bytes - limits->output_bytes >= room;
 }
 
+/* `echo >/dev/stderr` opens with O_TRUNC, which would drop whatever a spool had not yet passed on.
+ * So a log that standard error appends to is written through a pipe. */
+static bool is_error_log(const struct streams *streams, int fd)
+{
+    return (fcntl(fd, F_GETFL) & O_APPEND) && hostfile_same(fd, streams->ends[STDERR_FILENO]);
+}
+
 /* Returns the command's descriptor, or -1 if a pipe has to serve. */
 static int open_spool(const struct supervisor *s, int stream)
 {
-    const struct run_options *options = s->options;
-    struct streams *streams = s->streams;
-    struct outcome *outcome = s->outcome;
-    const struct limits *limits = &s->spec->options.limits;
-    const char *directory = options->spool_directory;
-    if (options->store || !can_spool(limits))
+    const char *directory = s->options->spool_directory;
+    struct pump *pump = &s->streams->pumps[stream];
+    if (s->options->store || !can_spool(&s->spec->options.limits) ||
+        is_error_log(s->streams, pump->to))
         return -1;
-    /* A cgroup charges a tmpfs file to its writer, and cannot reclaim it. */
-    bool on_disk = s->spec->options.controllers & CONTROL_MEMORY;
-    int fd =
-        spool_open(s->arena, &streams->spools[stream], &streams->pumps[stream], directory, on_disk);
-    if (fd < 0 && spool_is_supported())
-        vec_push(s->arena, &outcome->notices,
+    int fd = spool_open(s->arena, &s->streams->spools[stream], pump, directory, &s->spec->options);
+#ifdef __linux__
+    if (fd < 0)
+        vec_push(s->arena, &s->outcome->notices,
                  text_format(s->arena,
-                             "%s was a pipe instead of a file; sbx needs 64M of free space%s in %s",
-                             stream_names[STDOUT_FILENO + stream], on_disk ? " on a disk" : "",
-                             directory ? directory : "the file's directory, /var/tmp or /tmp"));
+                             "%s was a pipe instead of a file; sbx needs 64M of free space for the "
+                             "file, and as much%s in %s",
+                             stream_names[STDOUT_FILENO + stream],
+                             s->spec->options.controllers & CONTROL_MEMORY ? " on a disk" : "",
+                             directory ? directory : "its directory, /var/tmp or /tmp"));
+#endif
     return fd;
 }
 
@@ -255,8 +261,11 @@ static bool connect_output(const struct supervisor *s, int number)
     *pump = pump_make(-1, end);
     pump->shared = &streams->output;
     pump->captured = captures ? &outcome->output[stream] : NULL;
-    if (pump->to_file)
+    if (pump->to_file) {
+        const char *path = io_path_of(s->arena, end);
+        pump->path = path && hostfile_is(end, path) ? path : NULL;
         pump->own.left = limits->file_bytes;
+    }
     int spool = pump->to_file ? open_spool(s, stream) : -1;
     if (spool >= 0)
         return pass(s, number, spool);
@@ -265,6 +274,11 @@ static bool connect_output(const struct supervisor *s, int number)
         return fail_errno(error, "cannot make a pipe for %s", stream_names[number]);
     vec_push(s->arena, &streams->inner, ends[1]);
     pump->from = ends[0];
+#ifdef F_SETPIPE_SZ
+    /* Best effort: at exit, Node drops the output that a pipe had no room for. */
+    if (stream == STREAM_OUT && pump->to_file && is_error_log(streams, end) && spool_has_room(end))
+        fcntl(ends[0], F_SETPIPE_SZ, 1 << 20);
+#endif
     return (io_set_nonblocking(ends[0]) || fail_errno(error, "cannot set up a pipe")) &&
            pass(s, number, ends[1]);
 }

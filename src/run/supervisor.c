@@ -202,8 +202,8 @@ static void check_output(struct supervisor *s)
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         const struct pump *pump = &streams->pumps[i];
         cut |= pump->own.exceeded && !s->options->compat.survives_file_size;
-        /* Behind a spool, no broken pipe tells the command that its output is being lost. */
-        cut |= pump->failure && streams->spools[i].pump;
+        /* The command's writes have succeeded, so it must not go on as if they were saved. */
+        cut |= pump->failure && pump->to_file;
     }
     if (cut && !s->output_cut)
         supervisor_end(s, SIGKILL);

@@ -174,7 +174,8 @@ static void judge_entry(const struct scene *scene, const struct place *place, en
             refuse_write(scene, place->path, parent);
     } else if (place->shows && (place->rule->kind >= MOUNT_READ || place->rule->is_home) &&
                !can_write(plan, place)) {
-        refuse_write(scene, place->path, *place);
+        /* A grant on the entry itself would make it a mount point, which gives EBUSY. */
+        refuse_write(scene, place->path, parent.rule->is_home ? parent : *place);
     }
 }
 
