@@ -2,9 +2,7 @@
 #include "run/hostfile.h"
 
 #include "base/io.h"
-#include "base/system.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
@@ -89,18 +87,30 @@ int hostfile_open(struct arena *arena, const char *cwd, const strings *writable_
     return fd;
 }
 
+bool hostfile_is_at(const struct stat *file, const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+bool hostfile_is_open_as(const struct stat *file, int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
 bool hostfile_same(int a, int b)
 {
-    struct stat first;
-    struct stat second;
-    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    struct stat status;
+    return fstat(a, &status) == 0 && hostfile_is_open_as(&status, b);
 }
 
 bool hostfile_is(int fd, const char *path)
 {
-    AUTO_CLOSE int named = open(path, O_PATH | O_CLOEXEC | O_NONBLOCK);
-    return hostfile_same(fd, named);
+    struct stat status;
+    return fstat(fd, &status) == 0 && hostfile_is_at(&status, path);
 }
 
 bool hostfile_is_regular(int fd)

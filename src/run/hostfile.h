@@ -9,7 +9,9 @@
 int hostfile_open(struct arena *arena, const char *cwd, const strings *writable_dirs,
                   const char *option, const char *path, int flags, struct error *error);
 
-/* Whether two descriptors are the same file. */
+/* Each compares two files by device and inode. */
+bool hostfile_is_at(const struct stat *file, const char *path);
+bool hostfile_is_open_as(const struct stat *file, int fd);
 bool hostfile_same(int a, int b);
 bool hostfile_is(int fd, const char *path);
 

@@ -165,9 +165,9 @@ enum fallback_reason attempt_run(struct supervisor s)
     if (s.launch.fds.cgroup >= 0)
         cgroup_remove(plan, &s.launch.fds.cgroup);
     attempt_trace(&s, "finished");
-    int *fds[] = {&s.launch.supervisor_end, &s.launch.helper_errors, &s.launch.fds.socket_broker,
-                  &s.scratch};
-    for (size_t i = 0; i < COUNT(fds); i++)
-        io_close(fds[i]);
+    io_close(&s.launch.supervisor_end);
+    io_close(&s.launch.helper_errors);
+    io_close(&s.launch.fds.socket_broker);
+    io_close(&s.scratch);
     return s.started ? FALLBACK_NONE : s.launch.fallback_reason;
 }

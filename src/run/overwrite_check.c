@@ -2,6 +2,7 @@
 #include "run/overwrite_check.h"
 
 #include "plan/requirements_files.h"
+#include "run/hostfile.h"
 #include "run/options.h"
 
 #include <fcntl.h>
@@ -81,33 +82,19 @@ void overwrite_add_policy(struct arena *arena, struct run_inputs *inputs,
         add_search(arena, inputs, getenv("PATH"));
 }
 
-static bool is_at(const struct stat *output, const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_dev == output->st_dev &&
-           status.st_ino == output->st_ino;
-}
-
-static bool is_open_as(const struct stat *output, int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 && status.st_dev == output->st_dev &&
-           status.st_ino == output->st_ino;
-}
-
 /* Whether a path, as the command would name it, can lead to the output. */
 static bool is_inside_at(struct arena *arena, const struct run_inputs *inputs,
                          const struct stat *output, const char *name)
 {
     vec_each (workdir, &inputs->workdirs) {
         const char *path = path_join(arena, *workdir, name);
-        if (is_at(output, path))
+        if (hostfile_is_at(output, path))
             return true;
         for (size_t i = 0; i < inputs->mount_places.count; i++) {
             const char *place = inputs->mount_places.items[i];
             if (path_within(path, place) &&
-                is_at(output,
-                      path_join(arena, inputs->mount_sources.items[i], path_rest(path, place))))
+                hostfile_is_at(output, path_join(arena, inputs->mount_sources.items[i],
+                                                 path_rest(path, place))))
                 return true;
         }
     }
@@ -134,46 +121,34 @@ static const char *role_as_stream(struct arena *arena, const struct run_inputs *
 {
     const char *input = options->files[STDIN_FILENO];
     const char *redirect = options->redirects.count ? options->redirects.items[STDIN_FILENO] : "";
-    if ((input ? is_at(output, input) : is_open_as(output, options->streams[STDIN_FILENO])) ||
+    if ((input ? hostfile_is_at(output, input)
+               : hostfile_is_open_as(output, options->streams[STDIN_FILENO])) ||
         (*redirect && is_inside_at(arena, inputs, output, redirect)))
         return "the input";
     vec_each (fd, &options->kept_fds)
-        if ((fcntl(*fd, F_GETFL) & O_ACCMODE) != O_WRONLY && is_open_as(output, *fd))
+        if ((fcntl(*fd, F_GETFL) & O_ACCMODE) != O_WRONLY && hostfile_is_open_as(output, *fd))
             return text_format(arena, "the input on descriptor %d", *fd);
-    return is_open_as(output, options->report_fd) ? "the report" : NULL;
+    return hostfile_is_open_as(output, options->report_fd) ? "the report" : NULL;
 }
 
-static const char *role_as_file(const struct run_inputs *inputs, const struct stat *output)
+static const char *role_in_run(struct arena *arena, const struct policy_layers *layers,
+                               const struct policy *policy, const struct run_options *options,
+                               struct run_inputs *inputs, const struct stat *output)
 {
-    for (size_t i = 0; i < inputs->files.count; i++)
-        if (is_at(output, inputs->files.items[i]))
-            return inputs->roles.items[i];
-    return NULL;
-}
-
-static const char *find_role(struct arena *arena, const struct policy_layers *layers,
-                             const struct policy *policy, const struct run_options *options,
-                             const struct stat *output)
-{
-    struct run_inputs inputs = options->inputs;
-    const char *role = role_as_file(&inputs, output);
-    if (role || !S_ISREG(output->st_mode))
-        return role;
     /* A full vector is copied when it grows, which leaves the caller's as it is. */
-    strings *lists[] = {&inputs.files,    &inputs.roles,         &inputs.search,
-                        &inputs.workdirs, &inputs.mount_sources, &inputs.mount_places};
+    strings *lists[] = {&inputs->files,    &inputs->roles,         &inputs->search,
+                        &inputs->workdirs, &inputs->mount_sources, &inputs->mount_places};
     for (size_t i = 0; i < COUNT(lists); i++)
         lists[i]->capacity = lists[i]->count;
     if (layers->cwd)
-        overwrite_add_policy(arena, &inputs, layers, policy);
-    if (is_command(arena, &inputs, options, output))
+        overwrite_add_policy(arena, inputs, layers, policy);
+    if (is_command(arena, inputs, options, output))
         return "the command's program";
     if (policy && policy_lists(policy, KEY_PIP, "auto"))
         vec_each (word, &options->argv)
-            if (is_inside_at(arena, &inputs, output, *word))
+            if (is_inside_at(arena, inputs, output, *word))
                 return "the script that pip = auto reads";
-    role = role_as_stream(arena, &inputs, options, output);
-    return role ? role : role_as_file(&inputs, output);
+    return role_as_stream(arena, inputs, options, output);
 }
 
 bool overwrite_check(struct arena *arena, const struct policy_layers *layers,
@@ -183,7 +158,16 @@ bool overwrite_check(struct arena *arena, const struct policy_layers *layers,
     struct stat output;
     if (stat(name, &output) < 0 || !(S_ISREG(output.st_mode) || S_ISFIFO(output.st_mode)))
         return true;
-    const char *role = find_role(arena, layers, policy, options, &output);
+    struct run_inputs inputs = options->inputs;
+    const char *role = S_ISREG(output.st_mode)
+                           ? role_in_run(arena, layers, policy, options, &inputs, &output)
+                           : NULL;
+    /* The caller's own list comes first, and names a role more precisely than any other. */
+    for (size_t i = 0; i < (role ? options->inputs.files.count : inputs.files.count); i++)
+        if (hostfile_is_at(&output, inputs.files.items[i])) {
+            role = inputs.roles.items[i];
+            break;
+        }
     /* A run that fails early, as for a session that does not exist, has discovered no policy. */
     if (!role && text_equal(path_name(name), "sbx.ini") && output.st_size > 0)
         role = "a project's policy";

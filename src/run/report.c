@@ -132,8 +132,6 @@ static json_t *describe_change(struct arena *arena, const struct file_change *ch
 
 static json_t *list_changes(struct arena *arena, const struct outcome *outcome)
 {
-    if (!outcome->changes_known)
-        return json_null();
     json_t *entries = json_array();
     vec_each (change, &outcome->changes)
         json_array_append_new(entries, describe_change(arena, change));
@@ -168,7 +166,7 @@ json_t *report_json(struct arena *arena, const struct outcome *outcome)
     put_output(arena, report, "stdout", &outcome->output[STREAM_OUT]);
     put_output(arena, report, "stderr", &outcome->output[STREAM_ERR]);
     if (outcome->lists_changes)
-        put(report, "changes", list_changes(arena, outcome));
+        put(report, "changes", outcome->changes_known ? list_changes(arena, outcome) : json_null());
     if (outcome->lists_artifacts)
         put(report, "artifacts", list_artifacts(arena, outcome));
     if (outcome->lists_refusals)

@@ -1,7 +1,6 @@
 /* One run, from a policy to an outcome; see run.h. Runs in the supervisor. */
 #include "run/run.h"
 
-#include "backend/backend.h"
 #include "base/io.h"
 #include "base/system.h"
 #include "plan/state_dirs.h"
@@ -103,9 +102,9 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
     *outcome = (struct outcome){0};
     if (!streams_open_inputs(&s, request))
         return;
-    if (dependency_first_missing(policy)) {
-        setting_error(&outcome->error, dependency_first_missing(policy),
-                      "this verb cannot supply it");
+    const struct setting *missing = dependency_first_missing(policy);
+    if (missing) {
+        setting_error(&outcome->error, missing, "this verb cannot supply it");
         return;
     }
 

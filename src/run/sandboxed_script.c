@@ -33,16 +33,6 @@ static struct policy_request describe(struct arena *arena, const struct sandboxe
     return request;
 }
 
-static bool explain_failure(struct arena *arena, const struct outcome *outcome, struct error *error)
-{
-    const struct buffer *said = &outcome->output[STREAM_ERR].bytes;
-    if (outcome->error.count > 0)
-        return fail_with(error, NULL, &outcome->error);
-    return fail(error, "%.200s",
-                said->length > 0 ? text_slice(arena, said->data, strcspn(said->data, "\n"))
-                                 : outcome->message);
-}
-
 bool sandboxed_script_run(struct arena *arena, const struct sandboxed_script *call,
                           struct buffer *output, struct error *error)
 {
@@ -68,5 +58,11 @@ bool sandboxed_script_run(struct arena *arena, const struct sandboxed_script *ca
     *output = outcome.output[STREAM_OUT].bytes;
     if (outcome.output[STREAM_OUT].truncated)
         return fail(error, "its output is too long");
-    return outcome.verdict == VERDICT_OK || explain_failure(arena, &outcome, error);
+    if (outcome.error.count > 0)
+        return fail_with(error, NULL, &outcome.error);
+    const struct buffer *errors = &outcome.output[STREAM_ERR].bytes;
+    return outcome.verdict == VERDICT_OK ||
+           fail(error, "%.200s",
+                errors->length > 0 ? text_slice(arena, errors->data, strcspn(errors->data, "\n"))
+                                   : outcome.message);
 }

@@ -248,15 +248,11 @@ static bool free_block(struct spool *spool)
     off_t from = next_data(spool, spool->freed.to, spool->copied);
     size_t length = end - from < BLOCK_BYTES ? 0 : read_block(spool, from, end);
     struct byte_range block = {from, from + (off_t)length};
-    /* A partly punched page would still count as data. */
-    block.to -= block.to % PAGE_BYTES;
-    if (block.to <= from)
+    if (length == 0)
         return false;
-    length = (size_t)(block.to - from);
     /* The block may have been rewritten since it was copied. */
-    if (block.to <= spool->placed && !rewrite_block(spool, from, length))
-        return false;
-    if (!spool_punch_hole(spool->fd, block))
+    if ((block.to <= spool->placed && !rewrite_block(spool, from, length)) ||
+        !spool_punch_hole(spool->fd, block))
         return false;
     spool->checksum -= checksum(spool->buffer, length, from);
     spool->freed.to = block.to;
@@ -371,29 +367,11 @@ static void measure(struct spool *spool)
     output->exceeded |= spool->size - spool->copied > output->left;
 }
 
-/* With O_APPEND, the command's offset follows the truncations, and so stays below file_size. */
-static void start_discarding(const struct spool *spool)
-{
-    fcntl(spool->command_fd, F_SETFL, O_APPEND); /* the spool is emptied either way */
-}
-
-/* Carries over to the host file whatever the command has changed in the part already copied. */
-static void follow_rewrites(struct spool *spool)
-{
-    if (spool->was_read && spool->freed.to > spool->freed.from)
-        spool->warning = "the command read its output file, of which sbx no longer held a part; "
-                         "that part read as NUL bytes";
-    if (spool->pump->failure || scan(spool, spool->copied, false) == spool->checksum)
-        return;
-    scan(spool, spool->placed, true);
-    if (spool->placed < spool->copied)
-        spool->warning = "the command rewrote its output file, which is open for appending or has "
-                         "another writer; the earlier bytes were kept";
-}
-
 void spool_step(struct spool *spool)
 {
     nanos now = clock_now();
+    if (!spool->pump || now < spool->next_check)
+        return;
     off_t size_before = spool->size;
     bool busy = false;
     if (!spool->discards) {
@@ -401,8 +379,9 @@ void spool_step(struct spool *spool)
         /* During a write(2), the size grows a page at a time. */
         busy = copy_block(spool, spool->size == size_before || spool->size % PAGE_BYTES != 0);
         busy |= free_blocks(spool);
+        /* With O_APPEND, the command's offset follows the truncations and stays below file_size. */
         if (spool->discards)
-            start_discarding(spool);
+            fcntl(spool->command_fd, F_SETFL, O_APPEND);
     }
     /* Past the limit, the spool is cut back so that it holds no more than the limit. */
     int64_t left = spool->discards ? 0 : spool->pump->shared->left;
@@ -422,8 +401,15 @@ void spool_finish(struct spool *spool)
 {
     if (!spool->discards)
         measure(spool);
-    if (!spool->discards)
-        follow_rewrites(spool);
+    if (spool->was_read && spool->freed.to > spool->freed.from)
+        spool->warning = "the command read its output file, of which sbx no longer held a part; "
+                         "that part read as NUL bytes";
+    if (spool->discards || scan(spool, spool->copied, false) == spool->checksum)
+        return;
+    scan(spool, spool->placed, true);
+    if (spool->placed < spool->copied)
+        spool->warning = "the command rewrote its output file, which is open for appending or has "
+                         "another writer; the earlier bytes were kept";
 }
 
 bool spool_flush(struct spool *spool)
@@ -441,7 +427,7 @@ bool spool_is_full(const struct spool *spool)
 
 int spool_detach(struct spool *spool)
 {
-    start_discarding(spool);
+    fcntl(spool->command_fd, F_SETFL, O_APPEND); /* as in spool_step */
     io_close(&spool->command_fd);
     int fd = spool_is_open_elsewhere(spool->fd) ? io_take(&spool->fd) : -1;
     spool_close(spool);

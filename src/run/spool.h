@@ -54,7 +54,7 @@ bool spool_has_room(int host);
 int spool_open(struct arena *arena, struct spool *spool, struct pump *pump, const char *directory,
                const struct spec_options *options);
 
-/* Copies a bounded amount of new output, and sets `next_check`. */
+/* If there is a spool and `next_check` has come, copies a bounded amount and sets the next. */
 void spool_step(struct spool *spool);
 
 /* Once the command has ended: carries over what it rewrote or truncated. Then call spool_flush

@@ -6,7 +6,6 @@
 #include "run/supervisor.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 static const char *const option_names[] = {"--stdin", "--stdout", "--stderr"};
@@ -185,18 +184,6 @@ void streams_step_feed(struct arena *arena, struct streams *streams)
         io_close(&streams->feed.to);
 }
 
-/* Leaves the file where the command stopped reading. */
-static void close_feed(struct streams *streams)
-{
-    struct pump *feed = &streams->feed;
-    int unread = 0;
-    if (streams->fed >= 0 && ioctl(streams->fed, FIONREAD, &unread) == 0)
-        lseek(streams->ends[STDIN_FILENO], -(off_t)(feed->end - feed->start) - unread, SEEK_CUR);
-    io_close(&feed->from);
-    io_close(&feed->to);
-    io_close(&streams->fed);
-}
-
 /* RLIMIT_FSIZE also counts the output that output_overflow = truncate is about to drop from a
  * spool. Unless there is room for that, only a pipe lets the command go on. */
 static bool can_spool(const struct limits *limits)
@@ -240,7 +227,7 @@ static bool connect_output(const struct supervisor *s, int number)
     const struct run_options *options = s->options;
     struct streams *streams = s->streams;
     struct outcome *outcome = s->outcome;
-    struct error *error = &s->outcome->error;
+    struct error *error = &outcome->error;
     const struct limits *limits = &s->spec->options.limits;
     int stream = number - STDOUT_FILENO;
     int end = streams->ends[number];
@@ -332,8 +319,15 @@ void streams_launched(struct streams *streams)
 
 void streams_close(struct streams *streams)
 {
+    struct pump *feed = &streams->feed;
+    int unread = 0;
     close_pumps(streams);
-    close_feed(streams);
+    /* Leave the input file's offset where the command stopped reading the pipe. */
+    if (streams->fed >= 0 && ioctl(streams->fed, FIONREAD, &unread) == 0)
+        lseek(streams->ends[STDIN_FILENO], -(off_t)(feed->end - feed->start) - unread, SEEK_CUR);
+    io_close(&feed->from);
+    io_close(&feed->to);
+    io_close(&streams->fed);
     vec_each (fd, &streams->owned)
         io_close(fd);
 }

@@ -4,8 +4,6 @@
 #include "base/io.h"
 #include "base/system.h"
 
-#include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Init enforces the time limits. This is how much longer the supervisor waits before it ends init.
@@ -188,13 +186,6 @@ static void on_message(struct supervisor *s)
             feature->hooks->message(feature->state, s, &message, &fd);
 }
 
-static void step_spools(struct streams *streams)
-{
-    for (struct spool *spool = streams->spools; spool < streams->spools + OUTPUT_STREAMS; spool++)
-        if (spool->pump && clock_now() >= spool->next_check)
-            spool_step(spool);
-}
-
 static void check_output(struct supervisor *s)
 {
     const struct streams *streams = s->streams;
@@ -257,8 +248,9 @@ static bool turn(struct supervisor *s)
     for (size_t i = 0; i < PUMPS; i++)
         if (fds[i].revents)
             pump_step(s->arena, output_pump(s, i), false);
-    if (s->started) /* so that the notices at the start come before the output */
-        step_spools(s->streams);
+    /* Wait for the start, so that the notices come before the output. */
+    for (size_t i = 0; s->started && i < OUTPUT_STREAMS; i++)
+        spool_step(&s->streams->spools[i]);
     check_output(s);
     if (fds[WATCH_KEYS].revents && terminal_step_input(s->arena, terminal))
         tell(s, MESSAGE_RESUME, true);
@@ -316,10 +308,12 @@ static bool deliver(struct supervisor *s, struct pump *pump, nanos deadline)
     return true;
 }
 
-/* Only a signal that arrives now ends this early, as the command was told its writes succeeded. */
-static void flush_spool(struct supervisor *s, struct spool *spool)
+static void finish_spool(struct supervisor *s, struct spool *spool)
 {
+    const struct exit_info *exit_info = &s->outcome->exit_info;
+    struct allowance *own = &spool->pump->own;
     spool_finish(spool);
+    /* The command's writes have succeeded, so only a signal that arrives now ends the copy. */
     while (spool_flush(spool)) {
         int signo = spool->copied < spool->size ? system_next_signal(s->signals) : 0;
         if (supervisor_stops_on(signo)) {
@@ -328,26 +322,13 @@ static void flush_spool(struct supervisor *s, struct spool *spool)
             break;
         }
     }
-}
-
-/* The kernel stops a spool at file_size, so a write past it leaves no trace but SIGXFSZ or EFBIG.
- */
-static void judge_full_spool(struct supervisor *s, struct spool *spool)
-{
-    const struct exit_info *exit_info = &s->outcome->exit_info;
-    struct allowance *own = &spool->pump->own;
-    if (!spool_is_full(spool))
-        return;
-    own->exceeded |= exit_info->hit[LIMIT_FILE_SIZE] || exit_info->status != 0;
-    s->streams->output.exceeded |= own->exceeded && s->streams->output.left == 0;
-    if (!own->exceeded && !s->options->compat.names_no_keys)
-        spool->warning = "the output has reached file_size, so any further write failed";
-}
-
-static void finish_spool(struct supervisor *s, struct spool *spool)
-{
-    flush_spool(s, spool);
-    judge_full_spool(s, spool);
+    /* The kernel stops a spool at file_size, so only SIGXFSZ or EFBIG shows a write past it. */
+    if (spool_is_full(spool)) {
+        own->exceeded |= exit_info->hit[LIMIT_FILE_SIZE] || exit_info->status != 0;
+        s->streams->output.exceeded |= own->exceeded && s->streams->output.left == 0;
+        if (!own->exceeded && !s->options->compat.names_no_keys)
+            spool->warning = "the output has reached file_size, so any further write failed";
+    }
     if (spool->warning)
         vec_push(s->arena, &s->outcome->warnings, spool->warning);
     int still_open = s->spec->options.in_session ? spool_detach(spool) : -1;

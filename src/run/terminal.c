@@ -5,7 +5,6 @@
 #include "base/system.h"
 #include "run/hostfile.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>

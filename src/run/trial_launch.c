@@ -2,7 +2,6 @@
  * that finds nothing. */
 #include "run/trial_launch.h"
 
-#include "backend/backend.h"
 #include "base/io.h"
 #include "run/run.h"
 

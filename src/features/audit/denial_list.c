@@ -1,9 +1,11 @@
-/* Counts refusals and spells their policy lines; see denial_list.h. */
-#include "features/audit/denial_list.h"
+/* Counts refusals and spells their policy lines; see denials.h. */
+#include "features/audit/denials.h"
 
 #include "policy/item_syntax.h"
 
-#include <string.h>
+enum {
+    MAX_DENIALS = 200
+};
 
 void denials_add(struct denials *denials, struct denial denial)
 {

@@ -1,5 +1,5 @@
-/* Classic BPF, as far as seccomp filters use it; see notify_filter.h. */
-#include "features/audit/notify_filter.h"
+/* Classic BPF, as far as seccomp filters use it; see seccomp_notify.h. */
+#include "features/audit/seccomp_notify.h"
 
 #include <errno.h>
 #include <linux/filter.h>

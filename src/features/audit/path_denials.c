@@ -1,5 +1,5 @@
-/* Judges a path against the plan; see path_denials.h. */
-#include "features/audit/path_denials.h"
+/* Judges a path against the plan; see denials.h. */
+#include "features/audit/denials.h"
 
 #include "base/io.h"
 #include "plan/git.h"
@@ -24,8 +24,7 @@ static struct place place_at(const struct scene *scene, const char *path, bool s
 {
     const struct plan *plan = scene->denials->plan;
     const rules *all = plan->backend->mounts ? &plan->mounts : &plan->view.settled;
-    struct place place = {.path = path, .rule = rules_covering(all, path), .shows = shows};
-    place.host = path;
+    struct place place = {path, rules_covering(all, path), shows, .host = path};
     if (place.rule->source && plan->backend->mounts)
         place.host = path_join(scene->arena, place.rule->source, path_rest(path, place.rule->path));
     /* Links that show inside have been followed already. */

@@ -3,12 +3,10 @@
  * names a path or an address, which it records and lets continue for the kernel to decide. Runs in
  * the supervisor, and trusts nothing from the command. */
 #include "base/io.h"
-#include "features/audit/path_denials.h"
-#include "features/audit/syscall_arguments.h"
+#include "features/audit/seccomp_notify.h"
 #include "features/features.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <seccomp.h>
 #include <sys/syscall.h>
 

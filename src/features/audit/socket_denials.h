@@ -2,7 +2,7 @@
  * Runs in the supervisor, on addresses that the command chose, and connects to none of them. */
 #pragma once
 
-#include "features/audit/path_denials.h"
+#include "features/audit/denials.h"
 #include "policy/network_address.h"
 
 void sockets_judge_address(const struct scene *scene, pid_t pid, const struct endpoint *target);

@@ -1,5 +1,5 @@
-/* From a system call to the paths and addresses that it names; see syscall_arguments.h. */
-#include "features/audit/syscall_arguments.h"
+/* From a system call to the paths and addresses that it names; see seccomp_notify.h. */
+#include "features/audit/seccomp_notify.h"
 
 #include "base/io.h"
 #include "features/audit/socket_denials.h"

@@ -1,7 +1,9 @@
-/* Turns a run's filters into one that notifies, and evaluates them as the kernel would have. Linux
- * only. Runs in the supervisor, on programs that sbx compiled. */
+/* Turns a run's filters into one that notifies, evaluates them as the kernel would, and reads the
+ * arguments of notified calls. Linux only. Runs in the supervisor. It trusts the filters, which sbx
+ * compiled, and nothing in the calling process's memory. */
 #pragma once
 
+#include "features/audit/denials.h"
 #include "seccomp/filter.h"
 
 #include <linux/seccomp.h>
@@ -24,3 +26,13 @@ bool bpf_passes_otherwise(struct filter_program program);
 bool bpf_make_notifying(struct arena *arena, struct filter_program profile,
                         struct filter_program guards, const call_numbers *watched,
                         struct filter_program *notifying);
+
+call_numbers calls_watched(struct arena *arena);
+
+/* Lists what the sandbox will refuse of a call that waits to go on. `bound` gathers the names of
+ * the Unix sockets that were made inside. */
+void calls_judge(struct denials *denials, strings *bound, pid_t pid,
+                 const struct seccomp_data *data);
+
+/* Lists a call that a filter refuses: the guards, if `guarded`, or else the profile alone. */
+void calls_note_filtered(struct denials *denials, const struct seccomp_data *data, bool guarded);

@@ -1,8 +1,31 @@
-/* Works out whether the sandbox refuses what a call is about to do to a path. Runs in the
- * supervisor. The command can change a path after it was judged, which spoils only the list. */
+/* Works out what the sandbox refuses of a call, and lists each refusal with the policy line that
+ * would allow it. Runs in the supervisor. The command chooses the paths
+ * and addresses, and can change one after it was checked, which only makes the list wrong. */
 #pragma once
 
-#include "features/audit/denial_list.h"
+#include "plan/plan.h"
+
+struct denial {
+    const char *kind;
+    const char *target;
+    enum key_id key;
+    const char *value;       /* with `key`, what would allow it, unquoted; NULL if nothing would */
+    const struct rule *rule; /* that refused a path */
+    const char *line;        /* set by denials_advise */
+    uint64_t count;
+};
+
+struct denials {
+    const struct plan *plan;
+    VEC(struct denial) list;
+    uint64_t unlisted;
+};
+
+/* Counts a refusal, and copies its texts if it is a new one. */
+void denials_add(struct denials *denials, struct denial denial);
+
+/* Writes the lines, once the list is whole. */
+void denials_advise(struct denials *denials);
 
 enum need {
     NEED_LOOK, /* only that it exists */
