@@ -40,7 +40,7 @@ static bool prepare_parent(const struct plan *plan, int parent)
 
 /* A group whose lock is free belonged to an sbx that was killed. Only an empty one can be removed.
  */
-static void sweep(int parent)
+static void remove_stale_groups(int parent)
 {
     AUTO_CLOSEDIR DIR *groups = io_open_directory(parent, ".");
     for (const struct dirent *entry; groups && (entry = io_next_entry(groups));) {
@@ -90,14 +90,14 @@ static bool set_memory(const struct plan *plan, int group)
 static bool set_limits(const struct plan *plan, int group)
 {
     enum {
-        MOST_PIDS = 1 << 22
+        MAX_PIDS = 1 << 22
     };
     struct arena *arena = plan->arena;
     const struct limits *limits = &plan->spec.options.limits;
     unsigned controllers = plan->spec.options.controllers;
     return set_memory(plan, group) &&
            (!(controllers & CONTROL_PIDS) ||
-            set(arena, group, "pids.max", smaller(limits->processes, MOST_PIDS))) &&
+            set(arena, group, "pids.max", smaller(limits->processes, MAX_PIDS))) &&
            (!(controllers & CONTROL_CPU) ||
             set(arena, group, "cpu.max",
                 smaller(limits->millicpus, INT64_C(1000) * MAX_CPUS) *
@@ -111,7 +111,7 @@ int cgroup_create(const struct plan *plan, struct error *error)
     AUTO_CLOSE int parent = open(plan->cgroup.parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int group = -1;
     if (parent >= 0 && prepare_parent(plan, parent)) {
-        sweep(parent);
+        remove_stale_groups(parent);
         group = make_locked(parent, path_name(plan->cgroup_path));
     }
     if (group >= 0 && set_limits(plan, group))

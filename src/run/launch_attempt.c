@@ -56,16 +56,16 @@ static bool launch(struct supervisor *s, struct error *error)
 }
 
 /* Init ended without a message. A helper program's failure is never the command's status. */
-static void explain_silence(struct supervisor *s)
+static void explain_init_death(struct supervisor *s)
 {
-    char said[512] = "";
+    char errors[512] = "";
     ssize_t length =
-        s->launch.helper_errors < 0 ? 0 : read(s->launch.helper_errors, said, sizeof said - 1);
+        s->launch.helper_errors < 0 ? 0 : read(s->launch.helper_errors, errors, sizeof errors - 1);
     if (s->started || length <= 0) {
         error_add(&s->outcome->error, false, "the sandbox's init was killed");
         return;
     }
-    error_add(&s->outcome->error, false, "%s", text_trim(s->arena, said));
+    error_add(&s->outcome->error, false, "%s", text_trim(s->arena, errors));
     /* The helper's status does not give the cause. Older versions have no overlays, so the next
      * plan first tries without them. */
     s->launch.fallback_reason = s->plan->view.scratch_home ? FALLBACK_OVERLAY : FALLBACK_BACKEND;
@@ -78,7 +78,7 @@ static void reap_init(struct supervisor *s)
     if (!s->reported || !s->options->reaps_later || !s->plan->backend->mounts)
         waitpid(s->launch.pid, NULL, 0);
     if (s->ended && !s->reported && s->outcome->error.count == 0)
-        explain_silence(s);
+        explain_init_death(s);
 }
 
 /* rename(2) fails with EBUSY on a mount point, and the command's own message does not say why. */
@@ -99,7 +99,7 @@ static void explain_mounted_files(const struct plan *plan, struct outcome *outco
         }
 }
 
-static void note_ending(struct supervisor *s)
+static void record_exit(struct supervisor *s)
 {
     struct outcome *outcome = s->outcome;
     struct exit_info *exit_info = &outcome->exit_info;
@@ -133,7 +133,7 @@ void attempt_conclude(struct supervisor *s)
 {
     const char *private_tmp = s->spec->private_tmp;
     if (s->started)
-        note_ending(s);
+        record_exit(s);
     vec_each (feature, &s->active)
         if (feature->hooks->finish)
             feature->hooks->finish(feature->state, s);

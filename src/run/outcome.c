@@ -55,7 +55,7 @@ static void judge_exec(struct arena *arena, struct outcome *outcome)
 
 /* The limits that decide no verdict, where they did more than make a call fail. Returns the notice
  * of one that ended the run, or NULL. */
-static const char *note_lesser_limits(struct arena *arena, struct outcome *outcome)
+static const char *note_secondary_limits(struct arena *arena, struct outcome *outcome)
 {
     const struct exit_info *exit_info = &outcome->exit_info;
     bool killed = WIFSIGNALED(exit_info->status) && WTERMSIG(exit_info->status) == SIGKILL;
@@ -85,7 +85,7 @@ void outcome_judge(struct arena *arena, struct outcome *outcome)
             outcome->message = exceeded(arena, outcome, limit);
             return;
         }
-    const char *cause = note_lesser_limits(arena, outcome);
+    const char *cause = note_secondary_limits(arena, outcome);
     if (outcome->stop_signal) {
         outcome->verdict = VERDICT_CANCELLED;
         outcome->message = text_format(arena, "sbx was stopped by signal %d (%s)",

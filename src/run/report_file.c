@@ -32,7 +32,7 @@ bool report_file_open(struct arena *arena, const struct policy_layers *layers,
 
 /* A back end that cannot mount cannot keep the command from the file; but the tree is dead by now,
  * and whatever it left under that name gives way. */
-static bool reclaim(struct report_file *report_file)
+static bool empty_or_recreate(struct report_file *report_file)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *path = report_file->path;
@@ -49,7 +49,7 @@ static bool reclaim(struct report_file *report_file)
 
 bool report_file_write(struct report_file *report_file, const char *text, struct error *error)
 {
-    return ((!report_file->path || reclaim(report_file)) &&
+    return ((!report_file->path || empty_or_recreate(report_file)) &&
             io_write_all(report_file->fd, text, strlen(text))) ||
            fail_errno(error, "cannot write the report");
 }

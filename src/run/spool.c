@@ -89,7 +89,7 @@ int spool_open(struct arena *arena, struct spool *spool, struct pump *pump, cons
 }
 
 /* Records errno as the reason why the output is incomplete. */
-static bool give_up(struct spool *spool)
+static bool record_failure(struct spool *spool)
 {
     spool->pump->failure = errno;
     spool->discards = true;
@@ -132,7 +132,7 @@ static size_t read_block(struct spool *spool, off_t from, off_t to)
         spool->buffer = arena_alloc(spool->arena, BLOCK_BYTES, 1);
     ssize_t got = pread(spool->fd, spool->buffer, wanted, from);
     if (got < 0)
-        give_up(spool);
+        record_failure(spool);
     return (size_t)larger(got, 0);
 }
 
@@ -170,7 +170,7 @@ static bool copy_hole(struct spool *spool)
     spool->tail_length = 0;
     spool->window = UNLIMITED; /* a file that is sized first is then filled in any order */
     if ((end > host.st_size && ftruncate(pump->to, end) < 0) || lseek(pump->to, end, SEEK_SET) < 0)
-        give_up(spool);
+        record_failure(spool);
     else
         advance(spool, before, allowed);
     return true;
@@ -198,7 +198,7 @@ static bool copy_block(struct spool *spool, bool size_is_settled)
     size_t allowed = pump_admit(spool->arena, pump, spool->buffer, length);
     off_t before = lseek(pump->to, 0, SEEK_CUR);
     if (!io_write_all(pump->to, spool->buffer, allowed))
-        return give_up(spool);
+        return record_failure(spool);
     spool->discards = allowed < length;
     /* Binary formats such as zip go back to patch what they wrote. */
     if (memchr(spool->buffer, '\0', allowed))
@@ -226,7 +226,7 @@ static bool rewrite_block(struct spool *spool, off_t offset, size_t length)
         errno = ENOSPC; /* the cause of a short write */
         if (count > 0 &&
             pwrite(spool->pump->to, bytes + at, count, spool->base + place) != (ssize_t)count)
-            return give_up(spool);
+            return record_failure(spool);
         if (captured && place < (off_t)captured->bytes.length)
             memcpy(captured->bytes.data + place, bytes + at,
                    (size_t)smaller((int64_t)count, (off_t)captured->bytes.length - place));
@@ -332,7 +332,7 @@ static void follow_truncation(struct spool *spool)
     if (!spool->appends) {
         if (ftruncate(pump->to, spool->base + kept) < 0 ||
             lseek(pump->to, spool->base + kept, SEEK_SET) < 0)
-            give_up(spool);
+            record_failure(spool);
         pump_take_back(pump, kept, spool->copied);
     }
     spool->copied = spool->placed = kept;
@@ -344,10 +344,10 @@ static void follow_truncation(struct spool *spool)
 static void measure(struct spool *spool)
 {
     struct stat status;
-    struct allowance *output = spool->pump->shared;
-    struct allowance *file = &spool->pump->own;
+    struct byte_limit *output = spool->pump->shared;
+    struct byte_limit *file = &spool->pump->own;
     if (fstat(spool->fd, &status) < 0) {
-        give_up(spool);
+        record_failure(spool);
         return;
     }
     spool->size = status.st_size;
@@ -387,7 +387,7 @@ void spool_step(struct spool *spool)
     int64_t left = spool->discards ? 0 : spool->pump->shared->left;
     if (spool->discards || (left != UNLIMITED && spool->size - spool->copied - 1 > left))
         if (ftruncate(spool->fd, spool->discards ? 0 : spool->copied + left + 1) < 0)
-            give_up(spool);
+            record_failure(spool);
 
     spool->full_since = spool_is_full(spool) ? smaller(spool->full_since, now) : NEVER;
     spool->pump->own.exceeded |= now - spool->full_since > FULL_TIMEOUT;

@@ -29,13 +29,13 @@ struct pollfd pump_wants(const struct pump *pump)
                                    : (struct pollfd){.fd = pump->from, .events = POLLIN};
 }
 
-static size_t allow(struct allowance *allowance, size_t length)
+static size_t allow(struct byte_limit *limit, size_t length)
 {
-    if (!allowance || allowance->left == UNLIMITED)
+    if (!limit || limit->left == UNLIMITED)
         return length;
-    allowance->exceeded |= (int64_t)length > allowance->left;
-    length = (size_t)smaller((int64_t)length, allowance->left);
-    allowance->left -= (int64_t)length;
+    limit->exceeded |= (int64_t)length > limit->left;
+    length = (size_t)smaller((int64_t)length, limit->left);
+    limit->left -= (int64_t)length;
     return length;
 }
 

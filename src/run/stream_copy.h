@@ -6,7 +6,7 @@
 #include <poll.h>
 
 /* Bytes that several pumps may still pass between them. */
-struct allowance {
+struct byte_limit {
     int64_t left;
     bool exceeded;
 };
@@ -19,8 +19,8 @@ struct pump {
     bool strip_returns; /* of "\r\n", for a terminal that adds them itself */
     int failure;        /* the errno of a write, or 0 */
 
-    struct allowance *shared; /* or NULL */
-    struct allowance own;
+    struct byte_limit *shared; /* or NULL */
+    struct byte_limit own;
     struct captured *captured; /* or NULL */
 
     int64_t unread; /* the source counts as ended after about so many more bytes */

@@ -29,8 +29,8 @@ static bool open_file(const struct supervisor *s, int number)
 }
 
 /* A directory would lead out of the sandbox by "..". */
-static bool inspect(struct arena *arena, int fd, int number, const char *name,
-                    struct plan_request *request, struct error *error)
+static bool check_inherited_fd(struct arena *arena, int fd, int number, const char *name,
+                               struct plan_request *request, struct error *error)
 {
     struct stat status;
     int flags = fcntl(fd, F_GETFL);
@@ -62,7 +62,7 @@ bool streams_open_inputs(const struct supervisor *s, struct plan_request *reques
                          .terminal = terminal_none()};
     vec_each (fd, &options->kept_fds) {
         const char *name = text_format(arena, "--keep-fd: descriptor %d", *fd);
-        if (!inspect(arena, *fd, *fd, name, request, error))
+        if (!check_inherited_fd(arena, *fd, *fd, name, request, error))
             return false;
         if (fcntl(*fd, F_GETFD) & FD_CLOEXEC)
             return fail(error, "%s is not open", name); /* it is one of sbx's own */
@@ -73,7 +73,8 @@ bool streams_open_inputs(const struct supervisor *s, struct plan_request *reques
         return false;
     for (int number = 0; number < 3; number++)
         if (streams->ends[number] >= 0 && (number == STDIN_FILENO || !options->files[number]) &&
-            !inspect(arena, streams->ends[number], number, stream_names[number], request, error))
+            !check_inherited_fd(arena, streams->ends[number], number, stream_names[number], request,
+                                error))
             return false;
     return true;
 }
@@ -137,26 +138,26 @@ bool streams_open_outputs(const struct supervisor *s)
 
 /* A root caller's command has another id, and could not open /dev/stdin and its kind again. A pipe
  * or a deleted file has no name, so its mode matters to nobody else. */
-static bool lend(struct arena *arena, int fd)
+static bool allow_reopening(struct arena *arena, int fd)
 {
     struct stat status;
     int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
     if (fstat(fd, &status) < 0)
         return false;
-    bool nameless = S_ISFIFO(status.st_mode) ? !io_path_of(arena, fd)
-                                             : S_ISREG(status.st_mode) && status.st_nlink == 0;
-    return !nameless || fchmod(fd, (status.st_mode & 0777) | (mode != O_WRONLY ? S_IROTH : 0) |
-                                       (mode != O_RDONLY ? S_IWOTH : 0)) == 0;
+    bool unnamed = S_ISFIFO(status.st_mode) ? !io_path_of(arena, fd)
+                                            : S_ISREG(status.st_mode) && status.st_nlink == 0;
+    return !unnamed || fchmod(fd, (status.st_mode & 0777) | (mode != O_WRONLY ? S_IROTH : 0) |
+                                      (mode != O_RDONLY ? S_IWOTH : 0)) == 0;
 }
 
-static bool pass(const struct supervisor *s, int number, int fd)
+static bool map_fd(const struct supervisor *s, int number, int fd)
 {
     struct fd_mapping passed = {number, fd, false};
     passed.reopen =
         s->plan && rules_at(&s->plan->mounts, text_format(s->arena, SPEC_INPUTS_DIR "/%d", number));
     vec_push(s->arena, &s->spec->fds, passed);
-    return fd == FD_TERMINAL || !s->spec->options.change_ids || lend(s->arena, fd) ||
-           fail_errno(&s->outcome->error, "cannot lend descriptor %d to the command", number);
+    return fd == FD_TERMINAL || !s->spec->options.change_ids || allow_reopening(s->arena, fd) ||
+           fail_errno(&s->outcome->error, "cannot let the command reopen descriptor %d", number);
 }
 
 static bool connect_input(const struct supervisor *s)
@@ -165,7 +166,7 @@ static bool connect_input(const struct supervisor *s)
     struct error *error = &s->outcome->error;
     int end = streams->ends[STDIN_FILENO];
     if (!s->spec->options.in_session || !hostfile_is_regular(end))
-        return pass(s, STDIN_FILENO, end);
+        return map_fd(s, STDIN_FILENO, end);
     int ends[2];
     if (!io_pipe(ends))
         return fail_errno(error, "cannot make a pipe for standard input");
@@ -174,7 +175,7 @@ static bool connect_input(const struct supervisor *s)
     streams->feed.to_file = true; /* it never blocks, so it may be given all there is */
     return ((streams->feed.from >= 0 && io_set_nonblocking(ends[1])) ||
             fail_errno(error, "cannot set up a pipe")) &&
-           pass(s, STDIN_FILENO, ends[0]);
+           map_fd(s, STDIN_FILENO, ends[0]);
 }
 
 void streams_step_feed(struct arena *arena, struct streams *streams)
@@ -238,12 +239,12 @@ static bool connect_output(const struct supervisor *s, int number)
     if (!captures && end >= 0 && !s->spec->options.in_session &&
         limits->output_bytes == UNLIMITED &&
         (!s->summary->backend->isolates || !hostfile_is_regular(end)))
-        return pass(s, number, end);
+        return map_fd(s, number, end);
 
     /* Two streams that go to one place share a pipe or a spool, and so keep their order. */
     if (stream == STREAM_ERR && !captures && streams->pumps[STREAM_OUT].shared &&
         !options->capture[STREAM_OUT] && hostfile_same(end, streams->ends[STDOUT_FILENO]))
-        return pass(s, number, s->spec->fds.items[s->spec->fds.count - 1].fd);
+        return map_fd(s, number, s->spec->fds.items[s->spec->fds.count - 1].fd);
     struct pump *pump = &streams->pumps[stream];
     *pump = pump_make(-1, end);
     pump->shared = &streams->output;
@@ -255,7 +256,7 @@ static bool connect_output(const struct supervisor *s, int number)
     }
     int spool = pump->to_file ? open_spool(s, stream) : -1;
     if (spool >= 0)
-        return pass(s, number, spool);
+        return map_fd(s, number, spool);
     int ends[2];
     if (!io_pipe(ends))
         return fail_errno(error, "cannot make a pipe for %s", stream_names[number]);
@@ -267,7 +268,7 @@ static bool connect_output(const struct supervisor *s, int number)
         fcntl(ends[0], F_SETPIPE_SZ, 1 << 20);
 #endif
     return (io_set_nonblocking(ends[0]) || fail_errno(error, "cannot set up a pipe")) &&
-           pass(s, number, ends[1]);
+           map_fd(s, number, ends[1]);
 }
 
 static void close_pumps(struct streams *streams)
@@ -287,7 +288,7 @@ bool streams_connect(const struct supervisor *s)
     struct streams *streams = s->streams;
     struct error *error = &s->outcome->error;
     close_pumps(streams); /* of an earlier launch that failed */
-    streams->output = (struct allowance){.left = s->spec->options.limits.output_bytes};
+    streams->output = (struct byte_limit){.left = s->spec->options.limits.output_bytes};
     int candidates[3];
     bool inside[3] = {false};
     for (int number = 0; number < 3; number++)
@@ -300,12 +301,12 @@ bool streams_connect(const struct supervisor *s)
     streams->terminal.output.shared = &streams->output;
 
     for (int number = 0; number < 3; number++)
-        if (!(inside[number]           ? pass(s, number, FD_TERMINAL)
+        if (!(inside[number]           ? map_fd(s, number, FD_TERMINAL)
               : number == STDIN_FILENO ? connect_input(s)
                                        : connect_output(s, number)))
             return false;
     vec_each (fd, &options->kept_fds)
-        if (!pass(s, *fd, *fd))
+        if (!map_fd(s, *fd, *fd))
             return false;
     return true;
 }

@@ -14,7 +14,7 @@ struct streams {
     VEC(int) inner; /* the command's ends of pipes, to close once init has them */
     struct pump pumps[OUTPUT_STREAMS];
     struct spool spools[OUTPUT_STREAMS]; /* in place of a pump's pipe, for a regular file */
-    struct allowance output;
+    struct byte_limit output;
     struct pump feed; /* an input file, where no mount can keep it read-only */
     int fed;          /* the command's end of that pipe, or -1 */
     struct terminal terminal;

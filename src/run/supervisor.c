@@ -8,16 +8,16 @@
 
 /* Init enforces the time limits. This is how much longer the supervisor waits before it ends init.
  */
-#define PATIENCE (5 * SECOND)
+#define INIT_EXIT_MARGIN (5 * SECOND)
 
-static const int stopping[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGALRM, SIGXCPU, SIGVTALRM};
-static const int handled[] = {SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT,
-                              SIGPIPE, SIGXFSZ, SIGTTOU,  SIGTTIN};
+static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGALRM, SIGXCPU, SIGVTALRM};
+static const int other_signals[] = {SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT,
+                                    SIGPIPE, SIGXFSZ, SIGTTOU,  SIGTTIN};
 
 bool supervisor_stops_on(int signo)
 {
-    for (size_t i = 0; i < COUNT(stopping); i++)
-        if (stopping[i] == signo)
+    for (size_t i = 0; i < COUNT(stop_signals); i++)
+        if (stop_signals[i] == signo)
             return true;
     return false;
 }
@@ -26,20 +26,20 @@ int supervisor_watch_signals(void)
 {
     sigset_t watched;
     sigemptyset(&watched);
-    for (size_t i = 0; i < COUNT(handled); i++)
-        sigaddset(&watched, handled[i]);
-    for (size_t i = 0; i < COUNT(stopping); i++) {
+    for (size_t i = 0; i < COUNT(other_signals); i++)
+        sigaddset(&watched, other_signals[i]);
+    for (size_t i = 0; i < COUNT(stop_signals); i++) {
         /* What nohup or a shell's & has set to be ignored stays so. */
         struct sigaction action;
-        if (sigaction(stopping[i], NULL, &action) == 0 &&
-            (action.sa_handler != SIG_IGN || stopping[i] == SIGTERM))
-            sigaddset(&watched, stopping[i]);
+        if (sigaction(stop_signals[i], NULL, &action) == 0 &&
+            (action.sa_handler != SIG_IGN || stop_signals[i] == SIGTERM))
+            sigaddset(&watched, stop_signals[i]);
     }
     return signal(SIGCHLD, SIG_DFL) == SIG_ERR ? -1 : system_watch_signals(&watched);
 }
 
 /* If init has gone, the end of the channel says so next. */
-static void tell(const struct supervisor *s, enum message_kind kind, int value)
+static void send_to_init(const struct supervisor *s, enum message_kind kind, int value)
 {
     message_send(s->launch.supervisor_end, kind, value, NULL, -1);
 }
@@ -53,17 +53,17 @@ void supervisor_notify(const struct supervisor *s, const char *text)
         io_write_all(s->streams->terminal.fd, "\r", 1);
 }
 
-static void allow_until(struct supervisor *s, nanos time)
+static void set_kill_deadline(struct supervisor *s, nanos time)
 {
     nanos grace = s->spec->options.limits.grace;
     if (time != UNLIMITED && grace != UNLIMITED)
-        s->backstop = smaller(s->backstop, clock_now() + time + grace + PATIENCE);
+        s->backstop = smaller(s->backstop, clock_now() + time + grace + INIT_EXIT_MARGIN);
 }
 
 void supervisor_end(struct supervisor *s, int signo)
 {
-    tell(s, MESSAGE_END, signo);
-    allow_until(s, 0);
+    send_to_init(s, MESSAGE_END, signo);
+    set_kill_deadline(s, 0);
 }
 
 /* Stops as the command did, so that the caller's shell sees its job stop. */
@@ -82,7 +82,7 @@ static void suspend(struct supervisor *s, int signo, bool with_group)
     if (s->backstop != NEVER)
         s->backstop += clock_now() - stopped_at;
     s->suspending = terminal->typed_suspend = false;
-    tell(s, MESSAGE_RESUME, terminal_take(terminal));
+    send_to_init(s, MESSAGE_RESUME, terminal_take(terminal));
 }
 
 static void on_stopped(struct supervisor *s, int signo)
@@ -92,7 +92,7 @@ static void on_stopped(struct supervisor *s, int signo)
         bool had = terminal->taken;
         terminal->wanted = true;
         if (terminal_take(terminal))
-            tell(s, MESSAGE_RESUME, true);
+            send_to_init(s, MESSAGE_RESUME, true);
         else if (!had)
             suspend(s, signo, false);
     } else if (s->suspending || terminal->typed_suspend) {
@@ -107,7 +107,7 @@ static void on_signal(struct supervisor *s, int signo)
 {
     struct terminal *terminal = &s->streams->terminal;
     if ((signo == SIGINT || signo == SIGQUIT) && s->started && terminal_sends_signals(terminal)) {
-        tell(s, MESSAGE_SIGNAL_GROUP, signo);
+        send_to_init(s, MESSAGE_SIGNAL_GROUP, signo);
     } else if (supervisor_stops_on(signo)) {
         if (!s->outcome->stop_signal)
             s->outcome->stop_signal = signo;
@@ -116,16 +116,16 @@ static void on_signal(struct supervisor *s, int signo)
         terminal_resize(terminal);
     } else if (signo == SIGTSTP) {
         s->suspending = true;
-        tell(s, MESSAGE_SIGNAL_GROUP, SIGTSTP);
+        send_to_init(s, MESSAGE_SIGNAL_GROUP, SIGTSTP);
     } else if (signo == SIGCONT) {
         if (!terminal->taken && terminal_take(terminal))
-            tell(s, MESSAGE_RESUME, true);
+            send_to_init(s, MESSAGE_RESUME, true);
     } else if (signo == SIGUSR1 || signo == SIGUSR2 || signo == SIGWINCH) {
-        tell(s, MESSAGE_SIGNAL, signo);
+        send_to_init(s, MESSAGE_SIGNAL, signo);
     }
 }
 
-static void announce(const struct supervisor *s)
+static void print_start_notices(const struct supervisor *s)
 {
     const struct plan *plan = s->plan;
     strings waived = {0};
@@ -145,7 +145,7 @@ static void on_started(struct supervisor *s, int master)
 {
     s->started = true;
     if (s->plan)
-        announce(s);
+        print_start_notices(s);
     if (master >= 0 && !terminal_attach(&s->streams->terminal, master)) {
         error_add(&s->outcome->error, true, "cannot relay the terminal");
         supervisor_end(s, SIGKILL);
@@ -220,7 +220,7 @@ static struct pump *output_pump(const struct supervisor *s, size_t index)
 }
 
 /* Returns false once init has ended or failed. */
-static bool turn(struct supervisor *s)
+static bool poll_once(struct supervisor *s)
 {
     nanos until = s->backstop;
     size_t count = WATCHES;
@@ -253,7 +253,7 @@ static bool turn(struct supervisor *s)
         spool_step(&s->streams->spools[i]);
     check_output(s);
     if (fds[WATCH_KEYS].revents && terminal_step_input(s->arena, terminal))
-        tell(s, MESSAGE_RESUME, true);
+        send_to_init(s, MESSAGE_RESUME, true);
     if (fds[WATCH_FEED].revents)
         streams_step_feed(s->arena, s->streams);
     for (int signo; fds[WATCH_SIGNALS].revents && (signo = system_next_signal(s->signals));)
@@ -272,7 +272,7 @@ static bool turn(struct supervisor *s)
 
 /* In a session, a process that the command left may hold an output open, and write for ever. So
  * the pump takes what has come by now, and a copy of its source is kept for the holder. */
-static void bound_output(struct supervisor *s, size_t index)
+static void limit_remaining_output(struct supervisor *s, size_t index)
 {
     enum {
         TERMINAL_BYTES = 128 << 10 /* more than one holds; FIONREAD shows only a part */
@@ -290,12 +290,12 @@ static void bound_output(struct supervisor *s, size_t index)
 
 /* Passes on what the dead tree wrote last. Returns false if the reader has not taken it by the
  * deadline, or within a second of sbx being told to stop. */
-static bool deliver(struct supervisor *s, struct pump *pump, nanos deadline)
+static bool flush_pump(struct supervisor *s, struct pump *pump, nanos deadline)
 {
     for (struct pollfd wanted; (wanted = pump_wants(pump)).fd >= 0;) {
         struct pollfd fds[] = {wanted, {.fd = s->signals, .events = POLLIN}};
-        nanos patience = s->outcome->stop_signal ? SECOND : larger(clock_until(deadline), SECOND);
-        if (wanted.events == POLLOUT && !system_poll(fds, COUNT(fds), patience))
+        nanos timeout = s->outcome->stop_signal ? SECOND : larger(clock_until(deadline), SECOND);
+        if (wanted.events == POLLOUT && !system_poll(fds, COUNT(fds), timeout))
             return false;
         for (int signo; fds[1].revents && (signo = system_next_signal(s->signals));)
             if (supervisor_stops_on(signo) && !s->outcome->stop_signal)
@@ -311,7 +311,7 @@ static bool deliver(struct supervisor *s, struct pump *pump, nanos deadline)
 static void finish_spool(struct supervisor *s, struct spool *spool)
 {
     const struct exit_info *exit_info = &s->outcome->exit_info;
-    struct allowance *own = &spool->pump->own;
+    struct byte_limit *own = &spool->pump->own;
     spool_finish(spool);
     /* The command's writes have succeeded, so only a signal that arrives now ends the copy. */
     while (spool_flush(spool)) {
@@ -343,18 +343,18 @@ void supervisor_watch(struct supervisor *s)
     /* In a sandbox that serves many commands, the timeout is each command's. */
     nanos timeout = s->launch.serve ? UNLIMITED : s->spec->options.limits.timeout;
     nanos deadline = timeout == UNLIMITED ? NEVER : clock_now() + timeout;
-    allow_until(s, timeout);
-    while (turn(s))
+    set_kill_deadline(s, timeout);
+    while (poll_once(s))
         continue;
     for (size_t i = 0; s->spec->options.in_session && i < PUMPS; i++)
-        bound_output(s, i);
+        limit_remaining_output(s, i);
     for (size_t i = 0; i < OUTPUT_STREAMS; i++)
         if (streams->spools[i].pump)
             finish_spool(s, &streams->spools[i]);
     /* Without sbx in between, the command would have waited for that reader until its time was up.
      */
     for (size_t i = 0; s->reported && i < PUMPS; i++)
-        if (!deliver(s, output_pump(s, i), deadline) && !s->outcome->stop_signal &&
+        if (!flush_pump(s, output_pump(s, i), deadline) && !s->outcome->stop_signal &&
             timeout != UNLIMITED)
             s->outcome->exit_info.hit[LIMIT_TIMEOUT] = true;
     terminal_restore(&streams->terminal);

@@ -97,13 +97,13 @@ bool terminal_sends_signals(const struct terminal *terminal)
 void terminal_flush(struct arena *arena, struct terminal *terminal)
 {
     enum {
-        MOST_STEPS = 200
+        MAX_STEPS = 200
     }; /* another process of the tree may go on writing */
-    for (int i = 0; i < MOST_STEPS; i++) {
+    for (int i = 0; i < MAX_STEPS; i++) {
         struct pollfd wanted = pump_wants(&terminal->output);
         /* A short silence shows that the command has no more, but a screen may just be slow. */
-        nanos patience = wanted.events == POLLOUT ? SECOND : 20 * MILLISECOND;
-        if (!system_poll(&wanted, 1, patience) || !wanted.revents)
+        nanos timeout = wanted.events == POLLOUT ? SECOND : 20 * MILLISECOND;
+        if (!system_poll(&wanted, 1, timeout) || !wanted.revents)
             return;
         pump_step(arena, &terminal->output, false);
     }
@@ -127,10 +127,10 @@ void terminal_resize(const struct terminal *terminal)
 
 struct pollfd terminal_wants_input(const struct terminal *terminal)
 {
-    bool listens =
+    bool polls_input =
         terminal->taken || (terminal->is_input && !terminal->contested && !terminal->wanted);
-    return listens && terminal->output.from >= 0 ? pump_wants(&terminal->input)
-                                                 : (struct pollfd){.fd = -1};
+    return polls_input && terminal->output.from >= 0 ? pump_wants(&terminal->input)
+                                                     : (struct pollfd){.fd = -1};
 }
 
 bool terminal_step_input(struct arena *arena, struct terminal *terminal)

@@ -71,7 +71,7 @@ static bool pasted_in_project(struct arena *arena, const struct policy_layers *l
     return true;
 }
 
-static const char *spell_path(const struct plan *plan, enum key_id key, const char *path)
+static const char *policy_path_text(const struct plan *plan, enum key_id key, const char *path)
 {
     struct arena *arena = plan->arena;
     const struct policy_layers *layers = plan->policy->layers;
@@ -98,9 +98,9 @@ void denials_advise(struct denials *denials)
         const char *value = wide->value;
         /* A policy file has no way to spell a control character. */
         if (value && text_equal(text_printable(arena, value), value))
-            denial->line =
-                text_format(arena, "%s = %s", key_get(wide->key)->name,
-                            *value == '/' ? spell_path(denials->plan, wide->key, value) : value);
+            denial->line = text_format(
+                arena, "%s = %s", key_get(wide->key)->name,
+                *value == '/' ? policy_path_text(denials->plan, wide->key, value) : value);
     }
     if (denials->unlisted)
         vec_push(arena, &denials->list,

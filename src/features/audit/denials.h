@@ -28,7 +28,7 @@ void denials_add(struct denials *denials, struct denial denial);
 void denials_advise(struct denials *denials);
 
 enum need {
-    NEED_LOOK, /* only that it exists */
+    NEED_LOOKUP, /* only that it exists */
     NEED_READ,
     NEED_EXECUTE,
     NEED_WRITE,

@@ -17,7 +17,7 @@ static size_t length_of(struct filter_program program)
     return program.bytes / sizeof(struct sock_filter);
 }
 
-static bool holds(struct sock_filter jump, uint32_t value)
+static bool jump_is_taken(struct sock_filter jump, uint32_t value)
 {
     switch (BPF_OP(jump.code)) {
     case BPF_JEQ:
@@ -31,29 +31,29 @@ static bool holds(struct sock_filter jump, uint32_t value)
     }
 }
 
-struct ruling bpf_evaluate(struct filter_program program, const struct seccomp_data *call)
+struct bpf_result bpf_evaluate(struct filter_program program, const struct seccomp_data *call)
 {
     const struct sock_filter *code = program.code;
-    struct ruling ruling = {.action =
-                                program.bytes ? SECCOMP_RET_ERRNO | EPERM : SECCOMP_RET_ALLOW};
+    struct bpf_result result = {.action =
+                                    program.bytes ? SECCOMP_RET_ERRNO | EPERM : SECCOMP_RET_ALLOW};
     uint32_t value = 0;
     for (size_t at = 0; at < length_of(program); at++) {
         struct sock_filter step = code[at];
         if (step.code == LOAD && step.k <= sizeof *call - sizeof value) {
             memcpy(&value, (const char *)call + step.k, sizeof value);
-            ruling.by_arguments |= step.k >= offsetof(struct seccomp_data, args);
+            result.by_arguments |= step.k >= offsetof(struct seccomp_data, args);
         } else if (step.code == (BPF_ALU | BPF_AND)) {
             value &= step.k;
         } else if (step.code == (BPF_JMP | BPF_JA)) {
             at += step.k;
         } else if (BPF_CLASS(step.code) == BPF_JMP && BPF_SRC(step.code) == BPF_K) {
-            at += holds(step, value) ? step.jt : step.jf;
+            at += jump_is_taken(step, value) ? step.jt : step.jf;
         } else {
-            ruling.action = step.code == RETURN ? step.k : ruling.action;
+            result.action = step.code == RETURN ? step.k : result.action;
             break;
         }
     }
-    return ruling;
+    return result;
 }
 
 bool bpf_passes_otherwise(struct filter_program program)

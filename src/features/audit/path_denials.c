@@ -14,21 +14,21 @@
 struct place {
     const char *path; /* real, inside */
     const struct rule *rule;
-    bool shows; /* something is there, inside */
+    bool visible; /* something is there, inside */
     const char *host;
     bool on_host;
     struct stat status; /* of the host's file */
 };
 
-static struct place place_at(const struct scene *scene, const char *path, bool shows)
+static struct place place_at(const struct scene *scene, const char *path, bool visible)
 {
     const struct plan *plan = scene->denials->plan;
     const rules *all = plan->backend->mounts ? &plan->mounts : &plan->view.settled;
-    struct place place = {path, rules_covering(all, path), shows, .host = path};
+    struct place place = {path, rules_covering(all, path), visible, .host = path};
     if (place.rule->source && plan->backend->mounts)
         place.host = path_join(scene->arena, place.rule->source, path_rest(path, place.rule->path));
     /* Links that show inside have been followed already. */
-    place.on_host = (shows ? lstat : stat)(place.host, &place.status) == 0;
+    place.on_host = (visible ? lstat : stat)(place.host, &place.status) == 0;
     return place;
 }
 
@@ -52,7 +52,7 @@ static bool is_concealed(const struct place *place)
 {
     const struct rule *rule = place->rule;
     return place->on_host && rule_access(rule) == ACCESS_NONE &&
-           (!place->shows || (rule->kind == MOUNT_HIDE && !rule->whiteout));
+           (!place->visible || (rule->kind == MOUNT_HIDE && !rule->whiteout));
 }
 
 static bool can_read(const struct plan *plan, const struct place *place)
@@ -62,9 +62,9 @@ static bool can_read(const struct plan *plan, const struct place *place)
         return landlock_allows(plan, place->path,
                                S_ISDIR(status->st_mode) ? RIGHT_LIST : RIGHT_READ);
     /* A root caller's command is a stranger wherever the policy names no path. */
-    bool stranger = plan->spec.options.change_ids && place->rule->kind == MOUNT_READ &&
+    bool as_other = plan->spec.options.change_ids && place->rule->kind == MOUNT_READ &&
                     !place->rule->named && status->st_uid != plan->spec.namespaces.host_uid;
-    return !is_concealed(place) && (!stranger || status->st_mode & S_IROTH);
+    return !is_concealed(place) && (!as_other || status->st_mode & S_IROTH);
 }
 
 /* A write that is thrown away afterwards still succeeds. */
@@ -75,11 +75,11 @@ static bool can_write(const struct plan *plan, const struct place *place)
         return landlock_allows(plan, place->path, RIGHT_WRITE);
     if (scratch_home_is_read_only(plan, place->rule, place->path))
         return false;
-    return place->shows && ((kind >= MOUNT_PROC && kind <= MOUNT_WRITE) || place->rule->whiteout);
+    return place->visible && ((kind >= MOUNT_PROC && kind <= MOUNT_WRITE) || place->rule->whiteout);
 }
 
 /* Whether a grant on `path`, added to the user's policy file, would win over the rule. */
-static bool can_be_beaten(const struct rule *rule, const char *path)
+static bool can_override(const struct rule *rule, const char *path)
 {
     const struct setting *setting = rule->setting;
     if (rule->layer == LAYER_LAST || (rule->kind == MOUNT_HIDE && !setting))
@@ -103,7 +103,7 @@ static void refuse(const struct scene *scene, const char *kind, const char *targ
                    const struct place *place)
 {
     mode_t mode = place->status.st_mode;
-    bool grantable = can_be_beaten(place->rule, place->path) &&
+    bool grantable = can_override(place->rule, place->path) &&
                      text_equal(place->host, place->path) && !text_equal(place->path, "/") &&
                      !is_hosts_terminal(scene->denials->plan, place->path);
     denials_add(scene->denials,
@@ -153,7 +153,7 @@ static void judge_write(const struct scene *scene, const struct place *place, en
     bool mounted = plan->backend->mounts;
     if (need == NEED_ATTRIBUTES && !mounted)
         return; /* Landlock has no right for them */
-    if (!can_write(plan, place) && (place->shows || is_concealed(place)) &&
+    if (!can_write(plan, place) && (place->visible || is_concealed(place)) &&
         (need == NEED_ATTRIBUTES ? place->on_host && place->status.st_uid == geteuid()
                                  : caller_may(place, W_OK)))
         refuse_write(scene, place->path, *place);
@@ -164,14 +164,14 @@ static void judge_entry(const struct scene *scene, const struct place *place, en
 {
     const struct plan *plan = scene->denials->plan;
     struct place parent = place_of(scene, path_parent(scene->arena, place->path));
-    if (need == NEED_CREATE ? place->shows
-                            : need == NEED_REMOVE && !place->shows && !is_concealed(place))
+    if (need == NEED_CREATE ? place->visible
+                            : need == NEED_REMOVE && !place->visible && !is_concealed(place))
         return;
     if (!can_write(plan, &parent)) {
-        if ((parent.shows || is_concealed(&parent)) && S_ISDIR(parent.status.st_mode) &&
+        if ((parent.visible || is_concealed(&parent)) && S_ISDIR(parent.status.st_mode) &&
             caller_may(&parent, W_OK))
             refuse_write(scene, place->path, parent);
-    } else if (place->shows && (place->rule->kind >= MOUNT_READ || place->rule->is_home) &&
+    } else if (place->visible && (place->rule->kind >= MOUNT_READ || place->rule->is_home) &&
                !can_write(plan, place)) {
         /* A grant on the entry itself would make it a mount point, which gives EBUSY. */
         refuse_write(scene, place->path, parent.rule->is_home ? parent : *place);
@@ -182,8 +182,8 @@ static void judge_read(const struct scene *scene, const struct place *place, enu
 {
     const struct plan *plan = scene->denials->plan;
     const struct setting *setting = place->rule->setting;
-    if (!place->on_host || (need == NEED_LOOK && place->shows) || can_read(plan, place) ||
-        S_ISSOCK(place->status.st_mode) || !caller_may(place, need == NEED_LOOK ? F_OK : R_OK))
+    if (!place->on_host || (need == NEED_LOOKUP && place->visible) || can_read(plan, place) ||
+        S_ISSOCK(place->status.st_mode) || !caller_may(place, need == NEED_LOOKUP ? F_OK : R_OK))
         return;
     if (setting && setting->key == KEY_DENY_COMMAND)
         denials_add(scene->denials, (struct denial){.kind = "command", .target = place->path});
@@ -208,7 +208,7 @@ static const char *interpreter_of(struct arena *arena, const char *path)
 static void judge_program(const struct scene *scene, const struct place *place)
 {
     judge_read(scene, place, NEED_EXECUTE);
-    if (place->shows && !is_concealed(place) &&
+    if (place->visible && !is_concealed(place) &&
         !landlock_allows(scene->denials->plan, place->path, RIGHT_EXECUTE))
         denials_add(scene->denials, (struct denial){"command", place->path, KEY_ALLOW_COMMAND,
                                                     .value = place->path});
@@ -249,8 +249,8 @@ void paths_judge(const struct scene *scene, const char *path, enum need need, bo
     struct place place = follow ? place_at(scene, found.path, !found.missing)
                                 : place_of(scene, path_join(arena, found.path, path_name(path)));
     if (need == NEED_WRITE_OR_CREATE)
-        need = place.shows || (is_concealed(&place) && path_within(place.path, "/dev") &&
-                               place.rule->kind == MOUNT_SKELETON)
+        need = place.visible || (is_concealed(&place) && path_within(place.path, "/dev") &&
+                                 place.rule->kind == MOUNT_SKELETON)
                    ? NEED_WRITE
                    : NEED_CREATE;
     if (need <= NEED_READ)

@@ -10,13 +10,13 @@
 
 typedef VEC(uint32_t) call_numbers;
 
-struct ruling {
+struct bpf_result {
     uint32_t action;   /* a SECCOMP_RET_ value, with its data */
     bool by_arguments; /* the number alone did not decide it */
 };
 
 /* An empty program allows. An instruction that libseccomp does not emit refuses. */
-struct ruling bpf_evaluate(struct filter_program program, const struct seccomp_data *call);
+struct bpf_result bpf_evaluate(struct filter_program program, const struct seccomp_data *call);
 
 /* Whether a program lets a call go ahead in any way but a plain allow: by logging or tracing it. */
 bool bpf_passes_otherwise(struct filter_program program);

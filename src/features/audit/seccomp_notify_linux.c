@@ -27,9 +27,9 @@ struct observer {
 static bool can_hand_over(struct filter_program profile)
 {
     struct seccomp_data call = {.nr = SYS_sendmsg, .arch = seccomp_arch_native()};
-    struct ruling ruling = bpf_evaluate(profile, &call);
-    return !ruling.by_arguments &&
-           (ruling.action == SECCOMP_RET_ALLOW || ruling.action == SECCOMP_RET_LOG);
+    struct bpf_result result = bpf_evaluate(profile, &call);
+    return !result.by_arguments &&
+           (result.action == SECCOMP_RET_ALLOW || result.action == SECCOMP_RET_LOG);
 }
 
 static bool prepare(void *state, struct supervisor *s)

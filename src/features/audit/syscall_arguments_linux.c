@@ -19,9 +19,9 @@ enum {
     FCHMODAT2 = 452 /* on every architecture */
 };
 
-enum style {
-    FOLLOWS,
-    STAYS,      /* acts on a link itself */
+enum link_handling {
+    FOLLOW,
+    NO_FOLLOW,  /* acts on a link itself */
     LINK_FLAGS, /* AT_SYMLINK_NOFOLLOW decides */
     OPEN_FLAGS, /* they decide the need, too */
     OPEN_HOW,   /* likewise, but they are in memory */
@@ -37,45 +37,45 @@ static const struct operand {
     enum need need;
     int directory;
     int path;
-    enum style style;
+    enum link_handling style;
     int flags;
 } operands[] = {
     {SYS_openat, NEED_READ, 0, 1, OPEN_FLAGS, 2},
     {SYS_openat2, NEED_READ, 0, 1, OPEN_HOW, 2},
-    {SYS_statx, NEED_LOOK, 0, 1, LINK_FLAGS, 2},
-    {SYS_chdir, NEED_LOOK, NONE, 0, FOLLOWS, NONE},
-    {SYS_execve, NEED_EXECUTE, NONE, 0, FOLLOWS, NONE},
+    {SYS_statx, NEED_LOOKUP, 0, 1, LINK_FLAGS, 2},
+    {SYS_chdir, NEED_LOOKUP, NONE, 0, FOLLOW, NONE},
+    {SYS_execve, NEED_EXECUTE, NONE, 0, FOLLOW, NONE},
     {SYS_execveat, NEED_EXECUTE, 0, 1, LINK_FLAGS, 4},
-    {SYS_truncate, NEED_WRITE, NONE, 0, FOLLOWS, NONE},
-    {SYS_fchmodat, NEED_ATTRIBUTES, 0, 1, FOLLOWS, NONE},
+    {SYS_truncate, NEED_WRITE, NONE, 0, FOLLOW, NONE},
+    {SYS_fchmodat, NEED_ATTRIBUTES, 0, 1, FOLLOW, NONE},
     {FCHMODAT2, NEED_ATTRIBUTES, 0, 1, LINK_FLAGS, 3},
     {SYS_fchownat, NEED_ATTRIBUTES, 0, 1, LINK_FLAGS, 4},
     {SYS_utimensat, NEED_ATTRIBUTES, 0, 1, LINK_FLAGS, 3},
-    {SYS_mkdirat, NEED_CREATE, 0, 1, STAYS, NONE},
-    {SYS_mknodat, NEED_CREATE, 0, 1, STAYS, NONE},
-    {SYS_symlinkat, NEED_CREATE, 1, 2, STAYS, NONE},
-    {SYS_linkat, NEED_CREATE, 2, 3, STAYS, NONE},
-    {SYS_unlinkat, NEED_REMOVE, 0, 1, STAYS, NONE},
-    {SYS_renameat2, NEED_REMOVE, 0, 1, STAYS, NONE},
-    {SYS_renameat2, NEED_REPLACE, 2, 3, STAYS, NONE},
+    {SYS_mkdirat, NEED_CREATE, 0, 1, NO_FOLLOW, NONE},
+    {SYS_mknodat, NEED_CREATE, 0, 1, NO_FOLLOW, NONE},
+    {SYS_symlinkat, NEED_CREATE, 1, 2, NO_FOLLOW, NONE},
+    {SYS_linkat, NEED_CREATE, 2, 3, NO_FOLLOW, NONE},
+    {SYS_unlinkat, NEED_REMOVE, 0, 1, NO_FOLLOW, NONE},
+    {SYS_renameat2, NEED_REMOVE, 0, 1, NO_FOLLOW, NONE},
+    {SYS_renameat2, NEED_REPLACE, 2, 3, NO_FOLLOW, NONE},
 #ifdef SYS_renameat
-    {SYS_renameat, NEED_REMOVE, 0, 1, STAYS, NONE},
-    {SYS_renameat, NEED_REPLACE, 2, 3, STAYS, NONE},
+    {SYS_renameat, NEED_REMOVE, 0, 1, NO_FOLLOW, NONE},
+    {SYS_renameat, NEED_REPLACE, 2, 3, NO_FOLLOW, NONE},
 #endif
 #ifdef SYS_open /* the newer architectures have none of these */
     {SYS_open, NEED_READ, NONE, 0, OPEN_FLAGS, 1},
-    {SYS_creat, NEED_WRITE_OR_CREATE, NONE, 0, FOLLOWS, NONE},
-    {SYS_chmod, NEED_ATTRIBUTES, NONE, 0, FOLLOWS, NONE},
-    {SYS_chown, NEED_ATTRIBUTES, NONE, 0, FOLLOWS, NONE},
-    {SYS_lchown, NEED_ATTRIBUTES, NONE, 0, STAYS, NONE},
-    {SYS_mkdir, NEED_CREATE, NONE, 0, STAYS, NONE},
-    {SYS_mknod, NEED_CREATE, NONE, 0, STAYS, NONE},
-    {SYS_symlink, NEED_CREATE, NONE, 1, STAYS, NONE},
-    {SYS_link, NEED_CREATE, NONE, 1, STAYS, NONE},
-    {SYS_unlink, NEED_REMOVE, NONE, 0, STAYS, NONE},
-    {SYS_rmdir, NEED_REMOVE, NONE, 0, STAYS, NONE},
-    {SYS_rename, NEED_REMOVE, NONE, 0, STAYS, NONE},
-    {SYS_rename, NEED_REPLACE, NONE, 1, STAYS, NONE},
+    {SYS_creat, NEED_WRITE_OR_CREATE, NONE, 0, FOLLOW, NONE},
+    {SYS_chmod, NEED_ATTRIBUTES, NONE, 0, FOLLOW, NONE},
+    {SYS_chown, NEED_ATTRIBUTES, NONE, 0, FOLLOW, NONE},
+    {SYS_lchown, NEED_ATTRIBUTES, NONE, 0, NO_FOLLOW, NONE},
+    {SYS_mkdir, NEED_CREATE, NONE, 0, NO_FOLLOW, NONE},
+    {SYS_mknod, NEED_CREATE, NONE, 0, NO_FOLLOW, NONE},
+    {SYS_symlink, NEED_CREATE, NONE, 1, NO_FOLLOW, NONE},
+    {SYS_link, NEED_CREATE, NONE, 1, NO_FOLLOW, NONE},
+    {SYS_unlink, NEED_REMOVE, NONE, 0, NO_FOLLOW, NONE},
+    {SYS_rmdir, NEED_REMOVE, NONE, 0, NO_FOLLOW, NONE},
+    {SYS_rename, NEED_REMOVE, NONE, 0, NO_FOLLOW, NONE},
+    {SYS_rename, NEED_REPLACE, NONE, 1, NO_FOLLOW, NONE},
 #endif
 };
 
@@ -120,7 +120,7 @@ static const char *absolute(const struct call *call, int directory, const char *
 static enum need need_of_open(uint64_t flags)
 {
     if (flags & O_PATH)
-        return NEED_LOOK;
+        return NEED_LOOKUP;
     if (flags & O_CREAT)
         return flags & O_EXCL ? NEED_CREATE : NEED_WRITE_OR_CREATE;
     return flags & (O_ACCMODE | O_TRUNC) ? NEED_WRITE : NEED_READ;
@@ -141,7 +141,7 @@ static void judge_operand(const struct call *call, const struct operand *operand
         paths_judge(&call->scene, path, need_of_open(flags), !(flags & O_NOFOLLOW));
     else if (path)
         paths_judge(&call->scene, path, operand->need,
-                    operand->style != STAYS && !(flags & AT_SYMLINK_NOFOLLOW));
+                    operand->style != NO_FOLLOW && !(flags & AT_SYMLINK_NOFOLLOW));
 }
 
 static void judge_unix(const struct call *call, strings *bound, const char *sun_path)
