@@ -3,7 +3,7 @@
 
 #include "plan/plan.h"
 
-/* Returns the group's directory, locked so that no other sbx sweeps it away; or -1. */
+/* Returns the group's directory, locked so that no other sbx removes it as stale; or -1. */
 int cgroup_create(const struct plan *plan, struct error *error);
 
 /* Closes the directory and removes the group, with whatever is still in it. */

@@ -38,8 +38,7 @@ static bool prepare_parent(const struct plan *plan, int parent)
     return plan->cgroup.enabled || switch_controllers(plan, parent, '+');
 }
 
-/* A group whose lock is free belonged to an sbx that was killed. Only an empty one can be removed.
- */
+/* An unlocked group belonged to an sbx that was killed. rmdir(2) fails unless it is empty. */
 static void remove_stale_groups(int parent)
 {
     AUTO_CLOSEDIR DIR *groups = io_open_directory(parent, ".");
@@ -52,7 +51,7 @@ static void remove_stale_groups(int parent)
     }
 }
 
-/* Another sbx may sweep a new group away before it is locked. */
+/* Another sbx may remove a new group as stale before it is locked. */
 static int make_locked(int parent, const char *name)
 {
     AUTO_UMASK mode_t mask = path_own_umask();
@@ -80,7 +79,7 @@ static bool set_memory(const struct plan *plan, int group)
     struct sysinfo machine;
     if (limits->memory_bytes == UNLIMITED)
         return true;
-    /* A kernel that does not account for swap will do only if there is none. */
+    /* Without swap accounting, the limit holds only on a machine that has no swap. */
     return set(plan->arena, group, "memory.max", limits->memory_bytes) &&
            set(plan->arena, group, "memory.oom.group", 1) &&
            (set(plan->arena, group, "memory.swap.max", limits->swap_bytes) ||
@@ -133,7 +132,7 @@ void cgroup_remove(const struct plan *plan, int *directory)
     io_close(directory);
     if (!plan->cgroup.occupied)
         return;
-    /* Back to how it was, as far as it goes: such a group ends with its last process anyway. */
+    /* Undo prepare_parent. Errors are ignored, as this parent ends with its last process. */
     AUTO_CLOSE int parent = open(plan->cgroup.parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (parent >= 0 && switch_controllers(plan, parent, '-') &&
         io_write_small(parent, "cgroup.procs", "0"))

@@ -22,7 +22,7 @@ static int open_interruptibly(const char *path, int flags)
     return sigprocmask(SIG_SETMASK, &before, NULL) == 0 ? io_take(&fd) : -1;
 }
 
-/* /dev/stdout and its kind lead through links that only the kernel can follow. */
+/* /dev/stdout and /dev/fd/N lead through links that only the kernel can follow. */
 static bool is_descriptor(const struct resolved *found)
 {
     vec_each (link, &found->links)

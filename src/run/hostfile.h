@@ -1,5 +1,6 @@
 /* Opens the host files that a run's options name. They may lie where an earlier run could write, so
- * no link is followed out of such a tree and nothing in one can block. Runs in the supervisor. */
+ * no link is followed out of a writable directory and no open in one can block. Runs in the
+ * supervisor. */
 #pragma once
 
 #include "plan/writable_dirs.h"

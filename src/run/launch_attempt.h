@@ -1,10 +1,10 @@
-/* One launch of one plan: everything that is opened for it and closed after it. If the machine
- * stands in its way, the run makes another attempt with another plan. */
+/* One launch of one plan: everything that is opened for it and closed after it. If a kernel
+ * feature is missing, the run makes another attempt with another plan. */
 #pragma once
 
 #include "run/supervisor.h"
 
-/* Launches the plan and supervises it to its end. Returns what stood in its way, if anything. */
+/* Launches the plan and supervises it to its end. Returns why another plan is needed, if one is. */
 enum fallback_reason attempt_run(struct supervisor supervisor);
 
 /* The first and last parts of that, for a command that a session launches. The first prepares the

@@ -20,7 +20,7 @@ struct run_options {
     const char *files[3]; /* host files for the standard streams, or NULL */
     int streams[3];       /* where there is no file; -1 drops an output */
     bool capture[OUTPUT_STREAMS];
-    strings redirects; /* see struct task */
+    strings redirects; /* see struct spec */
     struct compat_options compat;
     int stop_fd; /* a byte on it ends the run as SIGTERM does, but cancels nothing; or 0 */
     VEC(int) kept_fds;

@@ -53,8 +53,8 @@ static void judge_exec(struct arena *arena, struct outcome *outcome)
     outcome->measured = false;
 }
 
-/* The limits that decide no verdict, where they did more than make a call fail. Returns the notice
- * of one that ended the run, or NULL. */
+/* Adds a notice for each limit that has no verdict of its own, yet dropped output or killed the
+ * command. Returns the notice of one that killed it, or NULL. */
 static const char *note_secondary_limits(struct arena *arena, struct outcome *outcome)
 {
     const struct exit_info *exit_info = &outcome->exit_info;

@@ -69,7 +69,7 @@ struct outcome {
 
     const struct spec *spec;            /* NULL unless a sandbox started */
     const struct plan_summary *summary; /* likewise */
-    bool measured;                      /* the command ran, and `ending` holds */
+    bool measured;                      /* the command ran, and `exit_info` is valid */
     struct exit_info exit_info;
 
     struct captured output[OUTPUT_STREAMS];
@@ -87,7 +87,7 @@ struct outcome {
 /* The key of a limit. */
 enum key_id outcome_limit_key(enum limit_id limit);
 
-/* Sets the verdict and the message from the ending. */
+/* Sets the verdict and the message from `exit_info`. */
 void outcome_judge(struct arena *arena, struct outcome *outcome);
 
 /* What sbx exits with. */

@@ -30,8 +30,8 @@ bool report_file_open(struct arena *arena, const struct policy_layers *layers,
     return true;
 }
 
-/* A back end that cannot mount cannot keep the command from the file; but the tree is dead by now,
- * and whatever it left under that name gives way. */
+/* A back end without mounts cannot protect the file. The command's processes are dead by now, so
+ * whatever they left under its name is replaced. */
 static bool empty_or_recreate(struct report_file *report_file)
 {
     AUTO_ARENA struct arena arena = {0};

@@ -1,4 +1,4 @@
-/* One run, from a policy to an outcome. Every verb that runs a command is a front on this. */
+/* One run, from a policy to an outcome. Every verb that runs a command calls this. */
 #pragma once
 
 #include "run/options.h"

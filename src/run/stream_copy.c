@@ -107,7 +107,7 @@ static void drain(struct pump *pump)
     if (written >= 0) {
         pump->start += (size_t)written;
     } else if (errno != EINTR && errno != EAGAIN) {
-        /* The command learns of it as it would have outside, by a broken pipe. */
+        /* Closing the pipe gives the command SIGPIPE or EPIPE, as it would get outside. */
         pump->failure = errno;
         pump->start = pump->end;
         io_close(&pump->from);

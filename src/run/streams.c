@@ -79,7 +79,7 @@ bool streams_open_inputs(const struct supervisor *s, struct plan_request *reques
     return true;
 }
 
-/* A link in a writable tree may stay within it and still be aimed at a hidden file. */
+/* A symbolic link may stay within a writable directory and still point to a hidden file. */
 static bool check_input(const struct supervisor *s, const char *name)
 {
     struct error *error = &s->outcome->error;
@@ -136,8 +136,8 @@ bool streams_open_outputs(const struct supervisor *s)
     return true;
 }
 
-/* A root caller's command has another id, and could not open /dev/stdin and its kind again. A pipe
- * or a deleted file has no name, so its mode matters to nobody else. */
+/* A root caller's command has another uid, so it could not reopen /dev/stdin or /dev/stdout. A pipe
+ * or a deleted file has no name, so widening its mode gives nobody else access. */
 static bool allow_reopening(struct arena *arena, int fd)
 {
     struct stat status;
@@ -233,9 +233,8 @@ static bool connect_output(const struct supervisor *s, int number)
     int stream = number - STDOUT_FILENO;
     int end = streams->ends[number];
     bool captures = outcome->output[stream].wanted = options->capture[stream];
-    /* With a file's own descriptor the command could read it, truncate it or change its mode.
-     * In a session, a process that it leaves could keep the caller waiting for the end of a pipe.
-     */
+    /* With a file's own descriptor the command could read it, truncate it or change its mode. In a
+     * session, a background process could hold the caller's pipe open and so withhold EOF. */
     if (!captures && end >= 0 && !s->spec->options.in_session &&
         limits->output_bytes == UNLIMITED &&
         (!s->summary->backend->isolates || !hostfile_is_regular(end)))

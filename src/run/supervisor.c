@@ -6,8 +6,7 @@
 
 #include <unistd.h>
 
-/* Init enforces the time limits. This is how much longer the supervisor waits before it ends init.
- */
+/* Init enforces the time limits. The supervisor kills init if it takes this much longer. */
 #define INIT_EXIT_MARGIN (5 * SECOND)
 
 static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGALRM, SIGXCPU, SIGVTALRM};
@@ -29,7 +28,7 @@ int supervisor_watch_signals(void)
     for (size_t i = 0; i < COUNT(other_signals); i++)
         sigaddset(&watched, other_signals[i]);
     for (size_t i = 0; i < COUNT(stop_signals); i++) {
-        /* What nohup or a shell's & has set to be ignored stays so. */
+        /* A signal that nohup or a shell's & has set to SIG_IGN stays ignored. */
         struct sigaction action;
         if (sigaction(stop_signals[i], NULL, &action) == 0 &&
             (action.sa_handler != SIG_IGN || stop_signals[i] == SIGTERM))
@@ -38,7 +37,7 @@ int supervisor_watch_signals(void)
     return signal(SIGCHLD, SIG_DFL) == SIG_ERR ? -1 : system_watch_signals(&watched);
 }
 
-/* If init has gone, the end of the channel says so next. */
+/* A failure is ignored: if init has died, the next read of the channel gives EOF. */
 static void send_to_init(const struct supervisor *s, enum message_kind kind, int value)
 {
     message_send(s->launch.supervisor_end, kind, value, NULL, -1);
@@ -270,8 +269,8 @@ static bool poll_once(struct supervisor *s)
     return !s->ended;
 }
 
-/* In a session, a process that the command left may hold an output open, and write for ever. So
- * the pump takes what has come by now, and a copy of its source is kept for the holder. */
+/* In a session, a background process may hold an output open and write for ever. So the pump reads
+ * only what is pending, and a duplicate of its source is kept for the session's server to drain. */
 static void limit_remaining_output(struct supervisor *s, size_t index)
 {
     enum {
@@ -288,8 +287,8 @@ static void limit_remaining_output(struct supervisor *s, size_t index)
     pump->unread = waiting;
 }
 
-/* Passes on what the dead tree wrote last. Returns false if the reader has not taken it by the
- * deadline, or within a second of sbx being told to stop. */
+/* Copies the output that is left after the command has ended. Returns false if the reader has not
+ * taken it by the deadline, or within a second of a signal that stops sbx. */
 static bool flush_pump(struct supervisor *s, struct pump *pump, nanos deadline)
 {
     for (struct pollfd wanted; (wanted = pump_wants(pump)).fd >= 0;) {
@@ -351,8 +350,7 @@ void supervisor_watch(struct supervisor *s)
     for (size_t i = 0; i < OUTPUT_STREAMS; i++)
         if (streams->spools[i].pump)
             finish_spool(s, &streams->spools[i]);
-    /* Without sbx in between, the command would have waited for that reader until its time was up.
-     */
+    /* Outside, a command whose reader stalls would have blocked until its timeout. */
     for (size_t i = 0; s->reported && i < PUMPS; i++)
         if (!flush_pump(s, output_pump(s, i), deadline) && !s->outcome->stop_signal &&
             timeout != UNLIMITED)

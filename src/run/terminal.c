@@ -46,7 +46,7 @@ bool terminal_open(struct terminal *terminal, const int candidates[3], int stand
     if (first < 0)
         return true;
 
-    /* A description of its own can be read and written, and made non-blocking. */
+    /* A new open file description can be read-write and non-blocking, unlike the caller's. */
     if (is_controlling(first))
         terminal->fd = open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK);
     if (terminal->fd < 0)
@@ -98,7 +98,7 @@ void terminal_flush(struct arena *arena, struct terminal *terminal)
 {
     enum {
         MAX_STEPS = 200
-    }; /* another process of the tree may go on writing */
+    }; /* another of the command's processes may go on writing */
     for (int i = 0; i < MAX_STEPS; i++) {
         struct pollfd wanted = pump_wants(&terminal->output);
         /* A short silence shows that the command has no more, but a screen may just be slow. */
@@ -112,8 +112,7 @@ void terminal_flush(struct arena *arena, struct terminal *terminal)
 void terminal_restore(struct terminal *terminal)
 {
     if (terminal->taken)
-        tcsetattr(terminal->fd, TCSANOW,
-                  &terminal->saved); /* it fails only once the terminal is gone */
+        tcsetattr(terminal->fd, TCSANOW, &terminal->saved); /* fails only after a hangup */
     terminal->taken = false;
     terminal->output.strip_returns = true;
 }

@@ -3,7 +3,7 @@
 
 #include "backend/backend.h"
 
-/* Tries a back end, or with NULL each in turn until one works, and notes the obstacles in
+/* Tries a back end, or with NULL each in turn until one works, and records the failures in
  * `machine`. Returns whether one worked. */
 bool probe_machine(struct arena *arena, const struct backend *backend, struct machine *machine);
 

@@ -24,7 +24,7 @@ struct denials {
 /* Counts a refusal, and copies its texts if it is a new one. */
 void denials_add(struct denials *denials, struct denial denial);
 
-/* Writes the lines, once the list is whole. */
+/* Sets each `line`, once the list is complete. */
 void denials_advise(struct denials *denials);
 
 enum need {

@@ -61,7 +61,7 @@ static bool can_read(const struct plan *plan, const struct place *place)
     if (!plan->backend->mounts)
         return landlock_allows(plan, place->path,
                                S_ISDIR(status->st_mode) ? RIGHT_LIST : RIGHT_READ);
-    /* A root caller's command is a stranger wherever the policy names no path. */
+    /* A root caller's command has only the "other" permissions on paths that no rule names. */
     bool as_other = plan->spec.options.change_ids && place->rule->kind == MOUNT_READ &&
                     !place->rule->named && status->st_uid != plan->spec.namespaces.host_uid;
     return !is_concealed(place) && (!as_other || status->st_mode & S_IROTH);
@@ -129,7 +129,7 @@ static const char *repository_of(const struct scene *scene, const struct place *
     return linked && path_within(place->path, linked) ? file : NULL;
 }
 
-/* What the caller could not do outside either is no refusal of the sandbox's. */
+/* An access that would fail outside too is not listed as a refusal. */
 static bool caller_may(const struct place *place, int mode)
 {
     return place->on_host && access(place->host, mode) == 0;
@@ -229,7 +229,7 @@ static void judge_execute(const struct scene *scene, const struct place *place)
     }
 }
 
-/* What /proc holds depends on who looks, so the supervisor cannot follow a path through it. */
+/* The content of /proc depends on the reader, so the supervisor cannot follow a path through it. */
 static bool passes_proc(const struct resolved *found)
 {
     vec_each (link, &found->links)

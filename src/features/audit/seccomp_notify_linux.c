@@ -23,7 +23,7 @@ struct observer {
     bool past_first_exec;
 };
 
-/* The listener leaves the command's process by sendmsg, when nobody can answer for it yet. */
+/* The command's process passes the listener by sendmsg, before a notification can be answered. */
 static bool can_hand_over(struct filter_program profile)
 {
     struct seccomp_data call = {.nr = SYS_sendmsg, .arch = seccomp_arch_native()};
@@ -92,7 +92,7 @@ static struct seccomp_notif_resp answer(struct observer *observer, const struct 
             calls_note_filtered(&observer->denials, &call->data, by_guards != SECCOMP_RET_ALLOW);
         return response;
     }
-    /* Until its first exec the process is closed to readers; observer_finish judges that one. */
+    /* Before its first exec, /proc/PID/mem cannot be opened; finish() checks that exec. */
     if (observer->past_first_exec)
         calls_judge(&observer->denials, &observer->bound, (pid_t)call->pid, &call->data);
     observer->past_first_exec |= call->data.nr == SYS_execve;
