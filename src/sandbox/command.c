@@ -260,7 +260,7 @@ bool command_start(const struct spec *spec, const struct fd_map *fd_map, struct 
                        ? exec_wrapper_prepare(tree->arena, spec, &child->wrapper)
                        : mmap(NULL, sizeof(struct exec_status), PROT_READ | PROT_WRITE,
                               MAP_SHARED | MAP_ANON, -1, 0);
-    AUTO_CLOSE int wrapper_file = child->wrapper.file;
+    AUTO_CLOSE __attribute__((unused)) int wrapper_file = child->wrapper.file;
     AUTO_CLOSE int ruleset = -1;
     if (shared == MAP_FAILED)
         return fail_errno(error, "cannot prepare the command's process");
