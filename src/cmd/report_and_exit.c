@@ -41,7 +41,7 @@ static bool check_not_shared(const struct run_options *options, const struct rep
             return fail(error,
                         "%s would share standard %s with the command; add --%s FILE or --capture",
                         option, fd == STDOUT_FILENO ? "output" : "error",
-                        arguments_option(OPTION_STDIN + fd)->name);
+                        arguments_option((enum option_id)(OPTION_STDIN + fd))->name);
     return true;
 }
 

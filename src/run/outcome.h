@@ -62,25 +62,25 @@ struct file_change {
 /* A zeroed outcome is an error before anything ran. */
 struct outcome {
     enum verdict verdict;
+    int stop_signal;     /* that told sbx to stop, or 0 */
     struct error error;  /* with VERDICT_ERROR */
     const char *message; /* otherwise; NULL if all went well */
-    int stop_signal;     /* that told sbx to stop, or 0 */
-    bool interrupted;    /* the user typed the interrupt character, and the command died of it */
 
     const struct spec *spec;            /* NULL unless a sandbox started */
     const struct plan_summary *summary; /* likewise */
     bool measured;                      /* the command ran, and `exit_info` is valid */
+    bool interrupted; /* the user typed the interrupt character, and the command died of it */
     struct exit_info exit_info;
 
     struct captured output[OUTPUT_STREAMS];
     bool lists_artifacts;
-    artifacts artifacts;
     bool lists_changes;
     bool changes_known;
+    bool lists_refusals;
+    artifacts artifacts;
     VEC(struct file_change) changes;
     strings warnings;
     strings notices; /* for a person, after the run */
-    bool lists_refusals;
     VEC(struct refusal) refusals;
 };
 

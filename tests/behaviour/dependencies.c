@@ -309,8 +309,8 @@ Test(dependencies, an_installer_that_would_fill_the_disk_is_stopped)
         skip("no tmpfs can be mounted here");
     stand_in_for_pip("case $* in *bytes) head -c 3900K /dev/zero >big;; *files) touch $(seq 185);;"
                      " *) head -c 3M /dev/zero >big; exit;; esac; sleep 600");
-    refused(fmt(STAND_IN "%s sbx --pip bytes -- true", mount), "90% of the free space");
-    refused(fmt(STAND_IN "%s sbx --pip files -- true", mount), "90% of the free space");
+    refused(fmt(STAND_IN "%s sbx --pip bytes -- true", mount), "nine tenths of the room");
+    refused(fmt(STAND_IN "%s sbx --pip files -- true", mount), "nine tenths of the room");
     succeeds(fmt(STAND_IN "%s sbx --pip modest -- true", mount));
 }
 

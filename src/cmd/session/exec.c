@@ -50,16 +50,6 @@ static void check_arguments(const struct exec *e, struct error *error)
         error_add(error, false, "%s", usage);
 }
 
-/* The caller's shell turns <(...) into /dev/fd/N, but a command gets only the standard streams. */
-static void note_descriptor_paths(struct exec *e)
-{
-    vec_each (word, &e->options.argv)
-        if (e->options.notify && text_starts(*word, "/dev/fd/") &&
-            strtol(path_name(*word), NULL, 10) > STDERR_FILENO && access(*word, F_OK) == 0)
-            e->options.notify(
-                text_format(&e->arena, "%s is closed inside; pass it with --stdin", *word));
-}
-
 static int help(const char *verb)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -221,7 +211,7 @@ int session_exec(int argc, char **argv)
         error_add(error, false, "%s", usage);
     if (arguments_for_run(&e.arena, &e.arguments, &e.options, error) && error->count == 0)
         check_arguments(&e, error);
-    note_descriptor_paths(&e);
+    note_closed_descriptors(&e.arena, &e.options, false);
     fields description = {0};
 
     struct report_file report;

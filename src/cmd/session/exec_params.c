@@ -131,6 +131,7 @@ fields exec_params_describe(const struct supervisor *session)
         fields_add(arena, &description, "git_top", summary->git.top);
         fields_add(arena, &description, "git_index", summary->git.index);
         fields_add_number(arena, &description, "git_sha256", summary->git.hash_size == 32);
+        fields_add_number(arena, &description, "git_read_only", summary->git.read_only);
     }
     return description;
 }
@@ -147,6 +148,7 @@ void exec_params_read(const fields *description, struct supervisor *s, struct ru
     summary->git.top = fields_get(description, "git_top", NULL);
     summary->git.index = fields_get(description, "git_index", NULL);
     summary->git.hash_size = fields_number(description, "git_sha256", 0) ? 32 : 20;
+    summary->git.read_only = fields_number(description, "git_read_only", 0);
     for (enum key_id item = 0; item < ITEM_COUNT; item++)
         summary->enforced[item] = (struct enforcement){
             .mechanism = fields_get(description, field_name(arena, "enforced", item), NULL),

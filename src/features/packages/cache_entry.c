@@ -58,8 +58,8 @@ bool entry_check_space(const struct cache *cache, struct error *error)
              available.inodes >= cache->min_free.inodes) ||
             fail_setting(
                 error, cache->setting,
-                "preparing it used more than 64 GiB, 4 million inodes or 90%% of the "
-                "free space at %s; free some space, or set XDG_CACHE_HOME to a larger disk",
+                "preparing it used more than 64 GiB, 4 million inodes or nine tenths of the "
+                "room at %s; free some space, or set XDG_CACHE_HOME to a larger disk",
                 cache->path));
 }
 
