@@ -85,8 +85,7 @@ static bool gather_root(struct view *view, struct error *error)
     struct resolved found =
         path_follow(view->arena, &view->last_dir, view_path_of(view, root->text));
     struct error cause = {0};
-    bool via_untrusted_link = false;
-    if (!writable_dirs_check_links(&view->writable_dirs, &found, &via_untrusted_link, &cause))
+    if (!writable_dirs_check_links(&view->writable_dirs, &found, NULL, &cause))
         return fail_setting(error, root, "%s", cause.text);
     if (found.missing || !S_ISDIR(found.status.st_mode))
         return fail_setting(error, root, "%s is not a directory", root->written);

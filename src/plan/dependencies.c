@@ -40,10 +40,9 @@ static void add_to_search(struct plan *plan, const char *name, const char *other
     bool inherited = false;
     vec_each (variable, &plan->variables)
         inherited |= variable->inherited && text_equal(variable->name, name);
-    plan_set_variable(plan,
-                      text_format(plan->arena, "%s=%s%s%s", name, directory, *old ? ":" : "", old));
-    vec_each (variable, &plan->variables)
-        variable->inherited |= inherited && text_equal(variable->name, name);
+    const char *assignment =
+        text_format(plan->arena, "%s=%s%s%s", name, directory, *old ? ":" : "", old);
+    plan_set_variable(plan, assignment)->inherited = inherited;
 }
 
 static bool show_packages(struct plan *plan, enum dependency_kind kind, struct error *error)

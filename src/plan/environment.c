@@ -1,9 +1,7 @@
 /* The command's variables. Runs in the supervisor, and reads the caller's. */
-#include "plan/environment.h"
+#include "plan/plan.h"
 
 #include "base/system.h"
-#include "plan/plan.h"
-#include "plan/tool_config.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -134,20 +132,21 @@ const char *plan_variable(const struct plan *plan, const char *name)
     return variable ? variable->value : NULL;
 }
 
-static void set(struct plan *plan, const char *name, const char *value, bool inherited)
+static struct variable *set(struct plan *plan, const char *name, const char *value, bool inherited)
 {
-    struct variable *old = find(plan, name);
-    struct variable variable = {name, value, inherited};
-    if (old)
-        *old = variable;
-    else
-        vec_push(plan->arena, &plan->variables, variable);
+    struct variable *variable = find(plan, name);
+    if (!variable) {
+        vec_push(plan->arena, &plan->variables, (struct variable){0});
+        variable = &plan->variables.items[plan->variables.count - 1];
+    }
+    *variable = (struct variable){name, value, inherited};
+    return variable;
 }
 
-void plan_set_variable(struct plan *plan, const char *assignment)
+struct variable *plan_set_variable(struct plan *plan, const char *assignment)
 {
     size_t length = strcspn(assignment, "=");
-    set(plan, text_slice(plan->arena, assignment, length), assignment + length + 1, false);
+    return set(plan, text_slice(plan->arena, assignment, length), assignment + length + 1, false);
 }
 
 static void replace(struct plan *plan, const char *name, const char *value)
@@ -223,8 +222,7 @@ static void keep_logical_directory(struct plan *plan)
     struct resolved found = path_resolve(plan->arena, "/", logical);
     if (!text_equal(found.path, plan->spec.workdir))
         return;
-    vec_each (link, &found.links)
-        vec_push(plan->arena, &plan->view.followed_links, (struct followed_link){.link = *link});
+    view_note_links(&plan->view, &found, false, NULL);
     set(plan, "PWD", logical, false);
 }
 
@@ -378,10 +376,8 @@ void plan_environment(struct plan *plan)
         else if (getenv(text))
             set(plan, text, getenv(text), true);
     }
-    if (plan->backend->isolates) {
-        tool_config_show_certificates(plan);
+    if (plan->backend->isolates)
         tool_config_pass_settings(plan);
-    }
     if (plan->request->artifacts)
         offer_artifacts(plan);
     const char *home = plan_variable(plan, "HOME");

@@ -9,8 +9,8 @@ const char *view_path_of(const struct view *view, const char *path)
     return path[0] == '/' ? path : path_join(view->arena, view->policy->layers->project, path);
 }
 
-static void note_links(struct view *view, const struct resolved *found, bool pinned,
-                       const struct setting *setting)
+void view_note_links(struct view *view, const struct resolved *found, bool pinned,
+                     const struct setting *setting)
 {
     vec_each (link, &found->links)
         vec_push(view->arena, &view->followed_links,
@@ -44,8 +44,16 @@ struct rule *view_place(struct view *view, enum mount_kind kind, const char *pat
     if (view->image || path_within(path, "/dev") || path_within(path, "/proc"))
         return add(view, kind, path_within(path, "/dev") ? path : landing(view, path));
     struct resolved found = path_follow(view->arena, &view->last_dir, path);
-    note_links(view, &found, false, NULL);
+    view_note_links(view, &found, false, NULL);
     return add(view, kind, found.path);
+}
+
+struct rule *view_place_text(struct view *view, const char *path, mode_t mode, const char *text)
+{
+    struct rule *rule = view_place(view, MOUNT_TEXT_FILE, path);
+    rule->mode = S_IFREG | mode;
+    rule->text = text;
+    return rule;
 }
 
 struct rule *view_show(struct view *view, enum mount_kind kind, const char *path, int layer,
@@ -68,7 +76,7 @@ struct rule *view_show_found(struct view *view, enum mount_kind kind, struct res
         errno = found.missing;
         return NULL;
     }
-    note_links(view, &found, false, NULL);
+    view_note_links(view, &found, false, NULL);
     struct rule *rule =
         add(view, kind, kind == MOUNT_DEVICE ? found.path : landing(view, found.path));
     view_note_source(rule, found.path, &found.status);
@@ -93,7 +101,7 @@ void view_restrict(struct view *view, enum mount_kind kind, const char *path, in
 void view_restrict_found(struct view *view, enum mount_kind kind, struct resolved found, int layer,
                          const struct setting *setting)
 {
-    note_links(view, &found, true, setting);
+    view_note_links(view, &found, true, setting);
     /* One run could close a directory and the next reopen it, so the rule goes on the directory. */
     bool closed = found.missing == EACCES;
     while (found.missing == EACCES)
@@ -162,19 +170,10 @@ static bool survives(struct rule *grant, const struct rule *cover, int hidden, i
 static void absorb(struct arena *arena, struct rule *grant, const struct rule *cover)
 {
     if (grant->kind != MOUNT_WRITE || !cover || !rule_is_user_overlay(cover) ||
-        grant->layer >= cover->layer ||
-        !text_equal(grant->source, rule_source_at(arena, cover, grant->path)))
+        grant->layer >= cover->layer || !rule_shows(arena, cover, grant->path, grant->source))
         return;
     grant->kind = MOUNT_OVERLAY;
     grant->layer = cover->layer;
-}
-
-static bool shows_source(struct arena *arena, const struct rule *shown, const struct rule *rule)
-{
-    const char *source = shown && shown->kind == MOUNT_TEXT_FILE
-                             ? rule->source
-                             : rule_source_at(arena, shown, rule->path);
-    return source && text_equal(source, rule->source);
 }
 
 /* Applies one more rule of a path. `*held` is the winner so far, or has no path if there is none.
@@ -184,8 +183,10 @@ static void contest(struct arena *arena, struct rule rule, const struct rule *co
 {
     const struct rule *shown = held->path && !held->inert ? held : cover;
     if (restricts(&rule)) {
-        bool bites = shown && shows_source(arena, shown, &rule) &&
-                     (rule.kind == MOUNT_HIDE || shown->kind >= MOUNT_OVERLAY);
+        bool bites =
+            shown &&
+            (shown->kind == MOUNT_TEXT_FILE || rule_shows(arena, shown, rule.path, rule.source)) &&
+            (rule.kind == MOUNT_HIDE || shown->kind >= MOUNT_OVERLAY);
         if (!bites && shown == held && (rule.kind == MOUNT_PROTECT || held->kind == MOUNT_HIDE))
             return;
         if (!bites && shown == held)

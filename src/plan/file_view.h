@@ -52,7 +52,12 @@ struct rule *view_show_found(struct view *view, enum mount_kind kind, struct res
 
 /* Adds a rule that shows nothing of the host's, or a file from somewhere else, and returns it. */
 struct rule *view_place(struct view *view, enum mount_kind kind, const char *path);
+struct rule *view_place_text(struct view *view, const char *path, mode_t mode, const char *text);
 void view_note_source(struct rule *rule, const char *source, const struct stat *status);
+
+/* Records the links that led to `found`; see struct followed_link. */
+void view_note_links(struct view *view, const struct resolved *found, bool pinned,
+                     const struct setting *setting);
 
 /* Adds a hide or protect rule for a host path, wherever that shows. */
 void view_restrict(struct view *view, enum mount_kind kind, const char *path, int layer,

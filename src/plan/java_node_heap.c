@@ -56,17 +56,14 @@ static void pass_options(struct plan *plan, const char *program, const char *opt
     const char *search = plan_variable(plan, "PATH");
     if (!plan->backend->mounts || !search || policy_get(plan->policy, KEY_ALLOW_COMMAND))
         return;
-    struct rule *rule = view_place(&plan->view, MOUNT_TEXT_FILE, path_join(arena, SHIMS, program));
-    rule->mode = S_IFREG | 0755;
-    rule->text = text_format(arena,
-                             "#!/bin/sh\nexec \"$(PATH=${PATH##*" SHIMS ":}; command -v %s || "
-                             "echo /usr/bin/%s)\" %s \"$@\"\n",
-                             program, program, options);
-    if (!text_starts(search, SHIMS ":")) {
-        plan_set_variable(plan, text_format(arena, "PATH=" SHIMS ":%s", search));
-        vec_each (variable, &plan->variables)
-            variable->inherited |= text_equal(variable->name, "PATH");
-    }
+    const char *script =
+        text_format(arena,
+                    "#!/bin/sh\nexec \"$(PATH=${PATH##*" SHIMS ":}; command -v %s || "
+                    "echo /usr/bin/%s)\" %s \"$@\"\n",
+                    program, program, options);
+    view_place_text(&plan->view, path_join(arena, SHIMS, program), 0755, script);
+    if (!text_starts(search, SHIMS ":"))
+        plan_set_variable(plan, text_format(arena, "PATH=" SHIMS ":%s", search))->inherited = true;
 }
 
 void plan_heap(struct plan *plan)

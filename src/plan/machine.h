@@ -12,11 +12,10 @@ enum {
 struct machine {
     bool root_caller;
     int landlock_abi;
-    int landlock_errno;    /* if that is 0 */
-    pid_t on_host_network; /* a process that is, if this one has left it; else 0 */
-    const struct view
-        *system_view; /* see builtin_rules_system_view; NULL unless many runs share one */
-                      /* Each is NULL, or the cause. */
+    int landlock_errno;             /* if that is 0 */
+    pid_t on_host_network;          /* a process that is, if this one has left it; else 0 */
+    const struct view *system_view; /* shared by many runs, or NULL; see builtin_rules.h */
+    /* Why each feature failed, or NULL. */
     const char *broken[MAX_BACKENDS];
     const char *no_overlay;
     const char *no_id_map;

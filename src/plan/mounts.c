@@ -20,12 +20,6 @@ static bool is_ours(const struct rule *mount)
            mount->kind == MOUNT_HIDE || mount->kind == MOUNT_OVERLAY;
 }
 
-static bool shows_same(struct plan *plan, const struct rule *cover, const struct rule *rule)
-{
-    const char *source = rule_source_at(plan->arena, cover, rule->path);
-    return source && rule->source && text_equal(source, rule->source);
-}
-
 /* Whether a root caller's command acts as another owner under `rule` than under `cover`. */
 static bool needs_id_map(const struct plan *plan, const struct rule *rule, const struct rule *cover)
 {
@@ -39,13 +33,14 @@ static bool changes_nothing(struct plan *plan, const struct rule *rule, const st
         return rule->inert;
     /* A socket under an overlay is a copy that nobody listens on. */
     if (rule->kind == MOUNT_HIDE)
-        return !shows_same(plan, cover, rule) ||
+        return !rule_shows(plan->arena, cover, rule->path, rule->source) ||
                (S_ISSOCK(rule->mode) && !rule->setting && cover->kind == MOUNT_OVERLAY);
     bool remaps = needs_id_map(plan, rule, cover);
     if (rule_is_user_overlay(rule) && rule_is_user_overlay(cover))
-        return shows_same(plan, cover, rule) && !(remaps && S_ISDIR(rule->mode));
+        return rule_shows(plan->arena, cover, rule->path, rule->source) &&
+               !(remaps && S_ISDIR(rule->mode));
     return is_bind(rule) && is_bind(cover) && rule_access(rule) == rule_access(cover) && !remaps &&
-           shows_same(plan, cover, rule);
+           rule_shows(plan->arena, cover, rule->path, rule->source);
 }
 
 /* Adds mounts and sorts again. Of several on one path, the one that was there first stays. */
@@ -179,7 +174,7 @@ static bool make_room(struct plan *plan, struct error *error)
         struct rule *cover = rules_above(&plan->mounts, mount->path);
         if (!S_ISDIR(cover->mode))
             return refuse_point(mount, "lies beneath a file", error);
-        if (!is_bind(cover) || shows_same(plan, cover, mount))
+        if (!is_bind(cover) || rule_shows(plan->arena, cover, mount->path, mount->source))
             continue;
         struct stat status;
         const char *path = mount->path;
@@ -212,9 +207,8 @@ static void add_links(struct plan *plan)
     vec_each (followed_link, &plan->view.followed_links) {
         const char *path = followed_link->link.path;
         const struct rule *cover = rules_covering(&plan->mounts, path);
-        size_t next = rules_from(&plan->mounts, path);
-        bool taken = next < plan->mounts.count && path_within(plan->mounts.items[next].path, path);
-        if (!followed_link->pinned && !taken && is_ours(cover) && cover->kind != MOUNT_OVERLAY)
+        if (!followed_link->pinned && !rules_any_within(&plan->mounts, path) && is_ours(cover) &&
+            cover->kind != MOUNT_OVERLAY)
             vec_push(plan->arena, &added,
                      (struct rule){
                          .path = path, .kind = MOUNT_SYMLINK, .text = followed_link->link.target});
@@ -237,7 +231,8 @@ static void choose_points(struct plan *plan)
                        : is_ours(cover)                        ? POINT_MADE
                                                                : POINT_EXISTS;
         mount->from_cover = is_bind(mount) && cover->kind == MOUNT_WRITE &&
-                            shows_same(plan, cover, mount) && !needs_id_map(plan, mount, cover) &&
+                            rule_shows(plan->arena, cover, mount->path, mount->source) &&
+                            !needs_id_map(plan, mount, cover) &&
                             !(cover->setting && cover->setting->noexec) &&
                             (mount->named || !cover->named);
         /* A whiteout costs no mount, outlasts the host replacing the file, and lets a tool that

@@ -186,15 +186,14 @@ static struct diagnosis why_no_proc(struct arena *arena, int code)
 
 struct diagnosis diagnose_namespaces(struct arena *arena)
 {
-    static struct diagnosis (*const why[])(struct arena *, int) = {
-        [STAGE_USER_NAMESPACE] = why_no_namespace,
-        [STAGE_RIGHTS] = why_no_rights,
-        [STAGE_PROC] = why_no_proc,
-    };
     struct trial trial = try_stages();
     struct diagnosis diagnosis = {0};
-    if (trial.failed < STAGE_COUNT)
-        diagnosis = why[trial.failed](arena, trial.code);
+    if (trial.failed == STAGE_USER_NAMESPACE)
+        diagnosis = why_no_namespace(arena, trial.code);
+    else if (trial.failed == STAGE_RIGHTS)
+        diagnosis = why_no_rights(arena, trial.code);
+    else if (trial.failed == STAGE_PROC)
+        diagnosis = why_no_proc(arena, trial.code);
     diagnosis.failed = trial.failed;
     return diagnosis;
 }

@@ -55,8 +55,7 @@ static void add_home_binds(struct plan *plan)
                                         .recursive = true});
     vec_each (name, &plan->home.read_only) {
         const char *path = path_join(plan->arena, home->path, *name);
-        size_t next = rules_from(mounts, path);
-        bool recursive = next < mounts->count && path_within(mounts->items[next].path, path);
+        bool recursive = rules_any_within(mounts, path);
         vec_each (writable, &plan->home.writable)
             recursive |= path_within(*writable, *name);
         if (!rules_at(mounts, path))

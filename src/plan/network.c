@@ -26,8 +26,7 @@ static void add_item(struct plan *plan, const struct setting *setting, struct er
         return;
     struct resolved socket = path_resolve(arena, "/", setting->second);
     struct error cause = {0};
-    bool via_untrusted_link = false;
-    if (!writable_dirs_check_links(&plan->view.writable_dirs, &socket, &via_untrusted_link, &cause))
+    if (!writable_dirs_check_links(&plan->view.writable_dirs, &socket, NULL, &cause))
         setting_error(error, setting, "%s", cause.text);
     else if (network_parse_listener(arena, text_format(arena, "%s=%s", setting->text, socket.path),
                                     &listener, error))

@@ -43,6 +43,12 @@ const char *rule_source_at(struct arena *arena, const struct rule *rule, const c
                : path_join(arena, rule->source, path_rest(path, rule->path));
 }
 
+bool rule_shows(struct arena *arena, const struct rule *rule, const char *path, const char *source)
+{
+    const char *shown = rule_source_at(arena, rule, path);
+    return shown && source && text_equal(shown, source);
+}
+
 static unsigned strength(enum mount_kind kind)
 {
     return kind == MOUNT_OVERLAY ? MOUNT_WRITE : kind == MOUNT_WRITE ? MOUNT_OVERLAY : kind;
@@ -81,6 +87,12 @@ size_t rules_from(const rules *list, const char *path)
             high = middle;
     }
     return low;
+}
+
+bool rules_any_within(const rules *list, const char *path)
+{
+    size_t index = rules_from(list, path);
+    return index < list->count && path_within(list->items[index].path, path);
 }
 
 struct rule *rules_at(const rules *list, const char *path)

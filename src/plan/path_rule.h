@@ -62,6 +62,9 @@ bool rule_is_allowed_socket(const struct rule *rule);
 /* The host file that `rule` shows at `path`, which is at or beneath it; or NULL. */
 const char *rule_source_at(struct arena *arena, const struct rule *rule, const char *path);
 
+/* Whether that file is `source`, which may be NULL. */
+bool rule_shows(struct arena *arena, const struct rule *rule, const char *path, const char *source);
+
 /* By path, and on one path with the winner last. */
 void rules_sort(rules *list);
 
@@ -70,6 +73,9 @@ void rules_sort(rules *list);
 struct rule *rules_at(const rules *list, const char *path);
 struct rule *rules_covering(const rules *list, const char *path);
 struct rule *rules_above(const rules *list, const char *path);
+
+/* Whether any rule is at or beneath `path`. */
+bool rules_any_within(const rules *list, const char *path);
 
 /* The index of the first rule whose path does not sort before `path`. */
 size_t rules_from(const rules *list, const char *path);

@@ -49,10 +49,9 @@ static bool show_own_file(struct plan *plan, struct error *error)
         return true;
     const char *path = path_join(plan->arena, plan->spec.workdir, name);
     struct resolved found = path_resolve(plan->arena, "/", path);
-    bool via_untrusted_link = false;
     if (found.missing || !S_ISREG(found.status.st_mode))
         return true;
-    if (!writable_dirs_check_links(&view->writable_dirs, &found, &via_untrusted_link, error))
+    if (!writable_dirs_check_links(&view->writable_dirs, &found, NULL, error))
         return false;
     struct rule *rule = view_show(view, MOUNT_READ, path, LAYER_BUILT_IN, NULL);
     if (rule)
@@ -122,9 +121,8 @@ static bool check_workdir(const struct plan *plan, struct error *error)
     const rules *all = &plan->view.settled;
     const char *path = path_resolve(plan->arena, "/", plan->spec.workdir).path;
     const char *source = rule_source_at(plan->arena, rules_covering(all, path), path);
-    size_t next = rules_from(all, path);
     struct stat status;
-    if ((next < all->count && path_within(all->items[next].path, path)) ||
+    if (rules_any_within(all, path) ||
         (source && stat(source, &status) == 0 && S_ISDIR(status.st_mode)))
         return true;
     return fail_setting(

@@ -109,9 +109,18 @@ void plan_add_gap_if_set(struct plan *plan, enum key_id item, const char *cause)
 
 void plan_add_landlock_rule(struct plan *plan, const char *path, unsigned rights);
 
-/* Sets a variable, in place of any of its name. */
-void plan_set_variable(struct plan *plan, const char *assignment);
+/* Adds or replaces a variable, given as NAME=VALUE. */
+struct variable *plan_set_variable(struct plan *plan, const char *assignment);
 const char *plan_variable(const struct plan *plan, const char *name);
+
+/* Whether `env_inherit = safe` passes a variable. */
+bool environment_is_safe(const char *name);
+/* Whether a variable names a file or directories of trusted certificates. */
+bool tool_config_is_ca_variable(const char *name);
+/* Shows the inherited CA variables' files, and passes ~/.npmrc without its credentials. */
+void tool_config_pass_settings(struct plan *plan);
+/* Replaces root's files that ssh_config includes with copies that belong to the command. */
+void tool_config_copy_ssh_includes(struct plan *plan);
 
 /* The steps of plan_make, each in a file of its own. */
 bool plan_identity(struct plan *plan, struct error *error);

@@ -1,8 +1,8 @@
 /* Finds what a checked-in policy widens; see policy_widening.h. */
 #include "plan/policy_widening.h"
 
-#include "plan/environment.h"
 #include "plan/git.h"
+#include "plan/plan.h"
 #include "plan/requirements_files.h"
 #include "plan/state_dirs.h"
 #include "policy/presets.h"
@@ -70,8 +70,7 @@ static bool widens(struct comparison *c, const struct setting *setting)
     if (key == KEY_ENV_KEEP || (key == KEY_ENV && !strchr(setting->text, '=')))
         return !is_harmless(c, setting->text) || is_dropped(c, setting->text);
     if (key == KEY_ENV && text_starts(setting->text, "PATH="))
-        return policy_get(&c->without, KEY_ALLOW_COMMAND) !=
-               NULL;                    /* its names are looked up there */
+        return policy_get(&c->without, KEY_ALLOW_COMMAND); /* its names are looked up there */
     if (key == KEY_TMP_SIZE && !before) /* a tmpfs may otherwise take half of the memory */
         return setting->number != UNLIMITED &&
                setting->number / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES) / 2;

@@ -1,5 +1,5 @@
 /* Tools' own configuration inside the sandbox; see tool_config.h. */
-#include "plan/tool_config.h"
+#include "plan/plan.h"
 
 #include "base/io.h"
 
@@ -53,12 +53,6 @@ static const struct rule *rule_for(struct plan *plan, const char *path)
     return rules_covering(&plan->view.settled, path);
 }
 
-static bool shows_host_file(struct plan *plan, const struct rule *rule, const char *path)
-{
-    const char *source = rule_source_at(plan->arena, rule, path);
-    return source && text_equal(source, path);
-}
-
 bool tool_config_is_ca_variable(const char *name)
 {
     for (size_t i = 0; i < COUNT(ca_variables); i++)
@@ -71,15 +65,13 @@ static void show_certificates(struct plan *plan, const char *name, const char *p
 {
     struct resolved found = path_resolve(plan->arena, "/", path);
     struct error ignored = {0};
-    bool via_untrusted_link = false;
     if (found.missing || !(S_ISREG(found.status.st_mode) || S_ISDIR(found.status.st_mode)) ||
-        !writable_dirs_check_links(&plan->view.writable_dirs, &found, &via_untrusted_link,
-                                   &ignored))
+        !writable_dirs_check_links(&plan->view.writable_dirs, &found, NULL, &ignored))
         return;
     const struct rule *rule = rule_for(plan, found.path);
     /* A rule on the directory itself, such as the private /tmp, must not give way to the host's. */
     bool taken = text_equal(rule->path, found.path);
-    bool shown = shows_host_file(plan, rule, found.path);
+    bool shown = rule_shows(plan->arena, rule, found.path, found.path);
     if (!shown && (rule->kind == MOUNT_HIDE || taken))
         vec_push(plan->arena, &plan->view.notices,
                  text_format(plan->arena,
@@ -89,12 +81,10 @@ static void show_certificates(struct plan *plan, const char *name, const char *p
         view_show_found(&plan->view, MOUNT_READ, found, LAYER_BUILT_IN, NULL)->named =
             S_ISREG(found.status.st_mode);
     else if (!plan->view.image) /* a link on the way may lie in a private directory */
-        vec_each (link, &found.links)
-            vec_push(plan->arena, &plan->view.followed_links,
-                     (struct followed_link){.link = *link});
+        view_note_links(&plan->view, &found, false, NULL);
 }
 
-void tool_config_show_certificates(struct plan *plan)
+static void show_ca_variables(struct plan *plan)
 {
     strings seen = {0};
     vec_each (variable, &plan->variables) {
@@ -216,14 +206,6 @@ static void set_npm_variables(struct plan *plan, const strings *assignments)
     }
 }
 
-static void show_copy(struct plan *plan, const char *path, const char *text)
-{
-    struct rule *rule = view_place(&plan->view, MOUNT_TEXT_FILE, path);
-    rule->mode = S_IFREG | 0644;
-    rule->text = text;
-    rule->forced = true;
-}
-
 static void pass_npm_settings(struct plan *plan)
 {
     const char *path = hidden_by_default(plan, ".npmrc");
@@ -238,7 +220,8 @@ static void pass_npm_settings(struct plan *plan)
     struct buffer copy = {0};
     for (const char *at = text_join(plan->arena, &assignments, "\n"); *at; at++)
         buffer_format(plan->arena, &copy, "%s%c", strchr("\\;#", *at) ? "\\" : "", *at);
-    show_copy(plan, NPMRC_COPY, text_format(plan->arena, "%s\n", copy.data));
+    view_place_text(&plan->view, NPMRC_COPY, 0644, text_format(plan->arena, "%s\n", copy.data))
+        ->forced = true;
     plan_set_variable(plan, "NPM_CONFIG_USERCONFIG=" NPMRC_COPY);
 }
 
@@ -257,8 +240,10 @@ void tool_config_pass_settings(struct plan *plan)
         {"java", ".gradle/gradle.properties"},
         {"python", ".pypirc"},
     };
+    show_ca_variables(plan);
     if (policy_number(plan->policy, KEY_ENV_INHERIT) != INHERIT_NONE)
         pass_npm_settings(plan);
+    /* These files mix settings and credentials too, but sbx cannot separate them. */
     for (size_t i = 0; i < COUNT(mixed); i++)
         if (has_preset(plan->policy, mixed[i][0]) && hidden_by_default(plan, mixed[i][1]))
             vec_push(plan->arena, &plan->view.notices,
@@ -315,10 +300,10 @@ void tool_config_copy_ssh_includes(struct plan *plan)
             found.status.st_mode & (S_IWGRP | S_IWOTH) || !is_public(arena, found.path))
             continue;
         const struct rule *rule = rule_for(plan, found.path);
-        if (rule->kind != MOUNT_READ || !shows_host_file(plan, rule, found.path))
+        if (rule->kind != MOUNT_READ || !rule_shows(plan->arena, rule, found.path, found.path))
             continue;
         const char *text = read_config(arena, found.path);
-        show_copy(plan, found.path, text);
+        view_place_text(&plan->view, found.path, 0644, text)->forced = true;
         add_includes(arena, text, &files);
     }
 }

@@ -3,7 +3,6 @@
 #include "plan/plan.h"
 
 #include "base/io.h"
-#include "plan/tool_config.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,9 +15,7 @@ enum {
     FIELD_NAME = 0,
     FIELD_ID = 2,
     FIELD_GROUP = 3,
-    FIELD_HOME = 5
-};
-enum {
+    FIELD_HOME = 5,
     CAPABILITY_DAC_OVERRIDE = 1,
     CAPABILITY_SETFCAP = 31
 };
@@ -89,10 +86,9 @@ static bool choose_ids(struct plan *plan, const char *users, const char *groups,
 
 static void show_text(struct plan *plan, const char *path, const char *before, const char *added)
 {
-    struct rule *rule = view_place(&plan->view, MOUNT_TEXT_FILE, path);
-    rule->mode = S_IFREG | 0644;
-    rule->text = text_format(plan->arena, "%s%s%s", before,
-                             *before && !text_ends(before, "\n") ? "\n" : "", added);
+    const char *newline = *before && !text_ends(before, "\n") ? "\n" : "";
+    view_place_text(&plan->view, path, 0644,
+                    text_format(plan->arena, "%s%s%s", before, newline, added));
 }
 
 static bool is_plain_name(const char *name)

@@ -42,7 +42,7 @@ bool writable_dirs_contain(const strings *writable_dirs, const char *path)
 bool writable_dirs_check_links(const strings *writable_dirs, const struct resolved *found,
                                bool *via_untrusted_link, struct error *error)
 {
-    *via_untrusted_link = false;
+    bool followed = false;
     vec_each (link, &found->links) {
         bool inside = false;
         bool stays = false;
@@ -56,8 +56,10 @@ bool writable_dirs_check_links(const strings *writable_dirs, const struct resolv
                         "%s is a symbolic link that leads out of a writable directory, and a "
                         "run could have left it; name its target instead",
                         link->path);
-        *via_untrusted_link |= inside;
+        followed |= inside;
     }
+    if (via_untrusted_link)
+        *via_untrusted_link = followed;
     return true;
 }
 
