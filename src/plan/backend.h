@@ -1,5 +1,5 @@
-/* A back end, as a table of what it can enforce and of its operations. The planner reads the first
- * half, and the supervisor calls the second. backend/ has the tables themselves. */
+/* Describes a back end: the planner reads its features and mechanisms, and the supervisor calls its
+ * operations. The instances are in backend/. */
 #pragma once
 
 #include "plan/machine.h"
@@ -7,7 +7,7 @@
 struct plan;
 struct launch;
 
-/* What enforces some keys and guarantees or, if `name` is NULL, why nothing does. */
+/* The mechanism that enforces `items`. If `name` is NULL, `gap` says why there is none. */
 struct mechanism {
     const char *name;
     const enum key_id *items; /* ends with ITEM_COUNT */
@@ -16,46 +16,46 @@ struct mechanism {
 
 #define ITEMS(...) ((const enum key_id[]){__VA_ARGS__, ITEM_COUNT})
 
-/* Why a back end cannot run on this machine, and what to do about it; for `sbx doctor`. */
+/* Why a back end cannot run on this machine, and how to fix it; for `sbx doctor`. */
 struct backend_health {
-    const char *cause; /* NULL if a trial launch must tell */
+    const char *cause; /* NULL if only a trial launch can tell */
     const char *fix;
-    const char *detail; /* what to add if it works, or NULL */
+    const char *detail; /* extra text to print if it works, or NULL */
 };
 
 struct backend {
-    const char *name; /* its word for the `backend` key */
+    const char *name; /* its value of the `backend` key */
     size_t id;        /* its index in machine.broken */
 
     bool isolates;
     bool mounts;      /* it has mount, PID and network namespaces */
-    bool own_mounts;  /* init builds them, so it has id maps, whiteouts, layers and sessions */
-    bool grants_only; /* it cannot take a right away beneath a writable directory */
+    bool own_mounts;  /* sbx's init creates them, which allows id maps, whiteouts and sessions */
+    bool grants_only; /* it cannot deny access beneath a writable directory */
     bool seccomp;
 
-    /* An item that no row names is not enforced, and a policy that sets it is refused. The first
-     * row that names an item counts, and a row with no `items` ends the list. */
+    /* The first row that lists an item applies, and a row without `items` ends the array. A policy
+     * that sets an unlisted item is refused. */
     const struct mechanism *mechanisms;
-    /* Adds what is particular to the back end to a plan that lacks only its filters: Landlock
-     * rules, guards, and the gaps that depend on a key's value. May be NULL. */
+    /* Adds the back end's Landlock rules, seccomp guards and value-dependent gaps to a plan, before
+     * the filters are built. May be NULL. */
     void (*complete)(struct plan *plan);
 
-    /* Returns what is known to keep it from running here, without a trial; or NULL. */
+    /* Returns a known reason why it cannot run here, or NULL. Makes no trial launch. */
     const char *(*probe)(const struct machine *machine);
-    /* Starts init. A failure after the process exists comes over the channel. NULL on a system
-     * that the back end is not for. */
+    /* Starts init, which reports later failures over the channel. NULL if the back end is for
+     * another operating system. */
     bool (*launch)(const struct plan *plan, const struct spec *spec, struct launch *launch,
                    struct error *error);
-    /* Ends a sandbox whose init has not reported, without reaping. Unless init has `gone`, it gets
-     * a moment to do so itself. */
+    /* Kills a sandbox whose init has not reported, without reaping it. Unless init is `gone`, it
+     * first gets a short time to shut down. */
     void (*stop)(const struct launch *launch, bool gone);
 
     /* Each of these may be NULL. */
     void (*destroy)(const struct plan *plan);  /* removes what `launch` made on the host */
-    bool (*is_stale)(const struct plan *plan); /* a failed launch is worth a new plan */
+    bool (*is_stale)(const struct plan *plan); /* whether to plan again after a failed launch */
     const char *(*shell_command)(const struct plan *plan); /* for `explain --format NAME` */
     struct backend_health (*diagnose)(struct arena *arena, const struct machine *machine);
 };
 
-/* The row of a back end's table for an item. Never NULL. */
+/* Never returns NULL. */
 const struct mechanism *backend_mechanism(const struct backend *backend, enum key_id item);

@@ -49,7 +49,7 @@ static void gather_system(struct view *view)
                   "/etc/pki/tls/certs /etc/pki/ca-trust /etc/services");
 }
 
-/* One that is not unpacked yet is planned, for explain and check, as if it were empty. */
+/* For explain and check, an image that is not unpacked yet is planned as an empty root. */
 static bool gather_image(struct view *view, const struct setting *root, struct error *error)
 {
     const struct dependency *image = dependency_of(view->policy, DEPENDENCY_IMAGE);
@@ -62,7 +62,7 @@ static bool gather_image(struct view *view, const struct setting *root, struct e
     if (lstat(image->tree, &status) < 0)
         return fail_errno(error, "cannot use %s", image->tree);
     view_note_source(rule, image->tree, &status);
-    rule->layer = LAYER_LAST; /* it lies in the cache, which is hidden */
+    rule->layer = LAYER_LAST; /* override the rule that hides sbx's cache */
     rule->named = true;
     return true;
 }
@@ -133,12 +133,12 @@ static void gather_home(struct view *view, enum home_kind home)
     struct resolved found = path_follow(view->arena, &view->last_dir, policy->layers->home);
     if (found.missing || !S_ISDIR(found.status.st_mode))
         return;
-    /* HOME=/ or HOME=/tmp is a way of having none. */
+    /* HOME=/ or HOME=/tmp means that there is no home directory. */
     vec_each (rule, &view->asked)
         if (text_equal(rule->path, found.path))
             return;
 
-    /* Where the root shows no home, an empty one is only for a command that is told of it. */
+    /* If the root has no home, create an empty one only if the command inherits HOME. */
     bool told = policy_number(policy, KEY_ENV_INHERIT) != INHERIT_NONE;
     int64_t root = policy_number(policy, KEY_ROOT);
     if (home == HOME_EMPTY && root != ROOT_HOST && (!told || root == ROOT_EMPTY))
@@ -165,7 +165,7 @@ bool builtin_rules_gather(struct view *view, enum home_kind home, struct error *
     gather_devices(view);
     gather_temporary(view);
     gather_home(view, home);
-    /* Often a link into /run, which is private. */
+    /* /etc/resolv.conf is often a link into /run, which is private. */
     if (policy_number(view->policy, KEY_NETWORK) == NETWORK_HOST &&
         policy_number(view->policy, KEY_ROOT) != ROOT_EMPTY) {
         struct rule *rule = view_show(view, MOUNT_READ, "/etc/resolv.conf", LAYER_BUILT_IN, NULL);

@@ -1,6 +1,5 @@
-/* Plans allow_command and deny_command. A denied program is hidden; allowed ones get the only
- * grants to execute. Both go by the file, after links, so another name for it makes no difference.
- */
+/* Plans allow_command and deny_command in the supervisor. A denied program is hidden, and only
+ * allowed ones get Landlock's execute right. Both resolve links, so an alias changes nothing. */
 #include "plan/plan.h"
 
 #include "plan/shared_libraries.h"
@@ -10,7 +9,7 @@
 
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-/* The places that an item names: itself, or a name's place in every directory of the PATH. */
+/* Returns the item's path or, for a bare name, its path in every PATH directory. */
 static strings places(const struct plan *plan, const struct setting *setting)
 {
     struct arena *arena = plan->arena;
@@ -20,7 +19,7 @@ static strings places(const struct plan *plan, const struct setting *setting)
         return paths;
     }
     const char *search = plan_variable(plan, "PATH");
-    /* So that a policy which changes the PATH does not lift a denial. */
+    /* Search the caller's PATH too, so that a policy cannot evade a denial by changing PATH. */
     if (setting->key == KEY_DENY_COMMAND && getenv("PATH"))
         search = text_format(arena, "%s:%s", search ? search : "", getenv("PATH"));
     strings directories =

@@ -1,4 +1,5 @@
-/* Shows installed packages to the command, and keeps it from writing to the store. */
+/* Makes installed packages visible, and keeps the package cache read-only. Runs in the
+ * supervisor. */
 #include "plan/plan.h"
 
 #include "plan/state_dirs.h"
@@ -8,8 +9,8 @@
 /* Node looks in this directory of every ancestor, for `import` as for `require`. */
 #define NODE_MODULES "/node_modules"
 
-/* sbx hides its cache, but a grant on that directory or in it would win. Names are compared first,
- * so that other runs make no system call for this. */
+/* sbx hides its cache, but a write rule at or beneath it would override that. Compare path strings
+ * first, so that other runs make no system call here. */
 static bool guard_store(struct plan *plan, struct error *error)
 {
     const struct policy_layers *layers = plan->policy->layers;

@@ -1,5 +1,5 @@
-/* Reads an ELF file; see elf_reader.h and elf(5). Every read is bounded and goes through pread, so
- * a file that lies or shrinks gives a refusal and nothing worse. */
+/* Reads an ELF file; see elf_reader.h and elf(5). It uses bounded pread calls and no mmap, so a
+ * malformed or shrinking file causes only an error. */
 #include "plan/elf_reader.h"
 
 #include "base/text.h"

@@ -1,4 +1,5 @@
-/* Says how each key and guarantee is kept, or why it cannot be, and applies the waivers. */
+/* Records the mechanism or gap of each key and guarantee, and applies waivers. Runs in the
+ * supervisor. */
 #include "plan/plan.h"
 
 static bool is_users_own(const struct setting *setting)
@@ -35,7 +36,7 @@ void plan_add_gap_if_set(struct plan *plan, enum key_id item, const char *cause)
             plan_add_gap(plan, item, *setting, cause);
 }
 
-/* Whether an item is about isolation, as against limits, variables and how a policy is read. */
+/* Whether an item concerns isolation, and not limits, variables or policy loading. */
 static bool isolates(enum key_id item)
 {
     return item >= KEY_COUNT || item == KEY_HOSTNAME || item == KEY_USER ||
@@ -44,7 +45,7 @@ static bool isolates(enum key_id item)
            text_equal(key_get(item)->section, "security");
 }
 
-/* A preset's scratch home is a convenience, and gives way to a read-only one. */
+/* Falling back to a read-only home is a gap only if the user, not a preset, set `home`. */
 static void note_gap_of_home(struct plan *plan)
 {
     const struct setting *home = policy_get(plan->policy, KEY_HOME);

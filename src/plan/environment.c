@@ -1,4 +1,4 @@
-/* The command's variables. Runs in the supervisor, and reads the caller's. */
+/* Builds the command's environment from the caller's and the policy. Runs in the supervisor. */
 #include "plan/plan.h"
 
 #include "base/system.h"
@@ -36,7 +36,7 @@ static const char *const safe[] = {
     NULL,
 };
 
-/* Passed only when kept by their exact names. */
+/* These are passed only if env_keep has their exact names. */
 static const char *const hooks[] = {
     /* They make a loader, a shell or an interpreter run code. */
     "LD_*",
@@ -64,7 +64,7 @@ static const char *const hooks[] = {
     "JAVA_TOOL_OPTIONS",
     "_JAVA_OPTIONS",
     "JDK_JAVA_OPTIONS",
-    /* They name what is out of reach inside. */
+    /* They name paths that are unreachable inside. */
     "TMPDIR",
     "XDG_RUNTIME_DIR",
     "SSH_AUTH_SOCK",
@@ -72,7 +72,7 @@ static const char *const hooks[] = {
     NULL,
 };
 
-/* Most patterns are plain names, and every launch tries each on every variable. */
+/* Compare first bytes before fnmatch: every launch tests each pattern against every variable. */
 static bool matches_any(const char *const *patterns, const char *name)
 {
     for (; *patterns; patterns++)
@@ -86,14 +86,14 @@ bool environment_is_safe(const char *name)
     return matches_any(safe, name) || tool_config_is_ca_variable(name);
 }
 
-/* How strongly a list speaks of a name: by layer, then an exact name over a pattern. 0 for not. */
+/* Ranks a list's best match for a name: by layer, then exact name over pattern. 0 if none. */
 static unsigned strength(const struct policy *policy, enum key_id key, const char *name, bool hook)
 {
     unsigned most = 0;
     vec_each (item, &policy->values[key]) {
         const struct setting *setting = *item;
         bool exact = text_equal(setting->text, name);
-        /* An add-on must not spoil a fixed environment. */
+        /* A preset's env_keep does not apply under env_inherit = none. */
         bool moot = key == KEY_ENV_KEEP && setting->origin.kind == FROM_PRESET &&
                     policy_number(policy, KEY_ENV_INHERIT) == INHERIT_NONE;
         unsigned rank = 2 * setting->origin.layer + 1 + exact;
@@ -170,7 +170,7 @@ static void offer_artifacts(struct plan *plan)
     set(plan, "SBX_ARTIFACTS", spec_artifacts_dir(plan->arena, &plan->spec), false);
 }
 
-/* Without mounts, a directory with a name that nobody can guess stands in for /tmp. */
+/* Without a mount namespace, a directory with a random name replaces /tmp. */
 static const char *temporary_directory(struct plan *plan)
 {
     if (plan->backend->mounts || !plan->backend->isolates)
@@ -191,8 +191,8 @@ static void point_caches(struct plan *plan, const char *tmp)
         set(plan, caches[i][0], path_join(plan->arena, tmp, caches[i][1]), false);
 }
 
-/* Of a repository that lies outside the project, a root caller's command sees another owner, and
- * git would refuse even to read it. */
+/* Outside the project there is no id map, so to a root caller's command a repository appears to
+ * have another owner. git refuses to read it unless it is listed in safe.directory. */
 static void vouch_for_repository(struct plan *plan)
 {
     const char *project = plan->policy->layers->project;
@@ -266,7 +266,8 @@ static void add_own(struct plan *plan, const char *tmp)
         set(plan, "FAKEROOTDONTTRYCHOWN", "1", false);
     if (plan->spec.options.change_ids)
         vouch_for_repository(plan);
-    /* An overlay is a file system of its own, at whose top git would stop looking. */
+    /* An overlay is a separate file system, and git's search for .git would stop at its
+     * boundary. */
     if (policy->values[KEY_OVERLAY].count > 0)
         set(plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1", false);
     if (policy_number(policy, KEY_HOME) >= HOME_SCRATCH && !plan->view.scratch_home)
@@ -292,8 +293,9 @@ static bool exists_in_image(struct plan *plan, const char *path)
            !path_resolve(plan->arena, plan->view.image, path).missing;
 }
 
-/* An inherited path, or list of paths, without those that mean nothing in the image. NULL if none
- * is left. Under `env_inherit = all`, a value such as /api is a path only if the host has it. */
+/* Removes the paths that do not exist in the image from a variable's value; returns NULL if none is
+ * left. Under `env_inherit = all`, a value such as /api counts as a path only if the host has
+ * it. */
 static const char *without_host_paths(struct plan *plan, const struct variable *variable)
 {
     bool of_toolchain = environment_is_safe(variable->name) ||
@@ -309,7 +311,7 @@ static const char *without_host_paths(struct plan *plan, const struct variable *
     return kept.count > 0 ? text_join(plan->arena, &kept, ":") : NULL;
 }
 
-/* HOME and PWD are provided inside, and so are the certificates if there is a host to verify. */
+/* Keeps HOME and PWD, which exist inside, and the CA variables if the network is reachable. */
 static void drop_host_paths(struct plan *plan)
 {
     size_t count = 0;
@@ -326,8 +328,8 @@ static void drop_host_paths(struct plan *plan)
     plan->variables.count = count;
 }
 
-/* They take the place of inherited ones, unless those were kept on purpose. So is HOME, since
- * the image's would be read-only. */
+/* The image's variables replace inherited ones, except those that env_keep names, and HOME, because
+ * the image's home directory would be read-only. */
 static void add_images(struct plan *plan, const struct dependency *image)
 {
     vec_each (assignment, &image->environment) {
@@ -338,7 +340,7 @@ static void add_images(struct plan *plan, const struct dependency *image)
     }
 }
 
-/* A preset's PATH is a guess at where programs are, and an image knows. */
+/* An image's PATH overrides a preset's, which is only a guess. */
 static bool yields(const struct setting *setting, const struct dependency *image)
 {
     if (image && setting->origin.kind == FROM_PRESET && text_starts(setting->text, "PATH="))

@@ -1,4 +1,4 @@
-/* Adds rules to a view, and decides which wins; see file_view.h. */
+/* Adds rules to a view, and computes the effective rule for each path; see file_view.h. */
 #include "plan/file_view.h"
 
 #include <errno.h>
@@ -33,7 +33,7 @@ void view_note_source(struct rule *rule, const char *source, const struct stat *
     rule->gid = status->st_gid;
 }
 
-/* An image's own links decide where a path lands in it. */
+/* In an image, a path is resolved through the image's symbolic links. */
 static const char *landing(const struct view *view, const char *path)
 {
     return view->image ? path_resolve(view->arena, view->image, path).path : path;
@@ -102,13 +102,13 @@ void view_restrict_found(struct view *view, enum mount_kind kind, struct resolve
                          const struct setting *setting)
 {
     view_note_links(view, &found, true, setting);
-    /* One run could close a directory and the next reopen it, so the rule goes on the directory. */
+    /* One run could remove a directory's search permission and the next restore it, so after EACCES
+     * the rule applies to that directory. */
     bool closed = found.missing == EACCES;
     while (found.missing == EACCES)
         found = path_follow(view->arena, &view->last_dir, path_parent(view->arena, found.path));
     if (found.missing == ENOENT && kind == MOUNT_PROTECT)
-        vec_push(view->arena, &view->missing_protected,
-                 found.path); /* a link that leads nowhere yet */
+        vec_push(view->arena, &view->missing_protected, found.path); /* a dangling link */
     if (found.missing || (closed && found.status.st_uid != geteuid()))
         return;
     struct rule *rule = add(view, kind, landing(view, found.path));
@@ -149,8 +149,8 @@ static void follow_aliases(struct view *view, rules *all)
     }
 }
 
-/* What is left of a grant under a later layer's hide or protect: no more than its surroundings
- * have. Returns false if that is nothing. */
+/* Limits a grant beneath a later layer's hide or protect rule to the access of the enclosing rule.
+ * Returns false if the grant is dropped. */
 static bool survives(struct rule *grant, const struct rule *cover, int hidden, int protected)
 {
     enum access around = cover ? rule_access(cover) : ACCESS_NONE;
@@ -165,8 +165,8 @@ static bool survives(struct rule *grant, const struct rule *cover, int hidden, i
     return true;
 }
 
-/* An overlay promises that the host's files stay as they are, so an earlier layer's write beneath
- * it, such as the project's own, becomes a part of it. */
+/* An overlay must leave the host's files unchanged, so an earlier layer's write rule beneath it,
+ * such as the project's, becomes part of the overlay. */
 static void absorb(struct arena *arena, struct rule *grant, const struct rule *cover)
 {
     if (grant->kind != MOUNT_WRITE || !cover || !rule_is_user_overlay(cover) ||
@@ -176,8 +176,8 @@ static void absorb(struct arena *arena, struct rule *grant, const struct rule *c
     grant->layer = cover->layer;
 }
 
-/* Applies one more rule of a path. `*held` is the winner so far, or has no path if there is none.
- * Protect gives no access that was not there, so it never undoes a hide. */
+/* Applies the next rule for a path to `*held`, the effective rule so far, whose path is NULL at
+ * first. A protect rule never adds access, so it does not override a hide. */
 static void contest(struct arena *arena, struct rule rule, const struct rule *cover,
                     struct rule *held)
 {
@@ -190,7 +190,7 @@ static void contest(struct arena *arena, struct rule rule, const struct rule *co
         if (!bites && shown == held && (rule.kind == MOUNT_PROTECT || held->kind == MOUNT_HIDE))
             return;
         if (!bites && shown == held)
-            bites = true; /* a hide on one of sbx's own places, or on another's mount point */
+            bites = true; /* hides a built-in mount, or another rule's mount point */
         rule.inert = !bites;
         if (bites && rule.kind == MOUNT_PROTECT) {
             rule.named = shown->named;
@@ -212,7 +212,7 @@ void view_settle(struct view *view)
 
     view->settled = (rules){0};
     vec_reserve(view->arena, &view->settled, all.count);
-    VEC(size_t) above = {0}; /* the settled rules that lead to the current path */
+    VEC(size_t) above = {0}; /* indexes of the settled ancestors of the current path */
     for (size_t i = 0; i < all.count;) {
         const char *path = all.items[i].path;
         while (above.count > 0 &&

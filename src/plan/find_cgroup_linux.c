@@ -1,5 +1,4 @@
-/* Finds a cgroup v2 directory that is sbx's to make groups in; see machine_find_cgroup in
- * machine.h. Runs in the supervisor, and only reads. */
+/* Finds a delegated cgroup v2 directory; see machine.h. Runs in the supervisor, and only reads. */
 #include "plan/machine.h"
 
 #include "base/io.h"
@@ -42,7 +41,7 @@ static unsigned controllers_in(struct arena *arena, const char *group, const cha
            (strings_have(&names, "pids") ? CONTROL_PIDS : 0U);
 }
 
-/* Root can write anywhere, so it looks for the mark that systemd leaves on what it hands over. */
+/* Root can write to any cgroup, so for root, require the xattr that systemd sets on delegation. */
 static bool is_delegated(struct arena *arena, const char *group, const char *own)
 {
     struct stat status;
@@ -54,8 +53,8 @@ static bool is_delegated(struct arena *arena, const char *group, const char *own
            getxattr(group, "user.delegate", NULL, 0) > 0 || text_equal(own, TOP);
 }
 
-/* A group that has processes can give its children no controllers, unless sbx is the only one and
- * steps aside. */
+/* A cgroup with processes cannot enable controllers for its children, so it is usable only if they
+ * are enabled already, it is empty, or sbx is its only process and can move to a leaf. */
 static bool consider(struct arena *arena, const char *group, bool may_enable,
                      struct cgroup_place *place)
 {
@@ -99,8 +98,8 @@ bool machine_find_cgroup(struct arena *arena, const char *named, struct cgroup_p
     line += strlen("\n0::/");
     const char *own = path_join(arena, TOP, text_slice(arena, line, strcspn(line, "\n")));
 
-    /* Going above a group that has limits would take the run out of them. pids.max does not
-     * count, since systemd sets it on every unit. */
+    /* Stop at a cgroup that has limits, or the run would escape them. Ignore pids.max, because
+     * systemd sets it on every unit. */
     for (const char *group = own; path_within(group, TOP); group = path_parent(arena, group)) {
         if (is_delegated(arena, group, own) && consider(arena, group, false, place))
             return true;

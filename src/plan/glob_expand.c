@@ -1,4 +1,4 @@
-/* Finds what patterns match; see glob_expand.h. */
+/* Expands glob patterns; see glob_expand.h. */
 #include "plan/glob_expand.h"
 
 #include "base/io.h"
@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A pattern, and the steps of it that are still to match. */
+/* A pattern, and its path components that are still to match. */
 struct cursor {
     struct setting *setting;
     const char *const *steps; /* ends in NULL */
@@ -35,7 +35,7 @@ static void match(struct walk *walk, struct setting *setting)
         vec_push(walk->arena, &setting->matches, text_copy(walk->arena, path));
 }
 
-/* Goes on with `steps` from the current path. ** may also stand for no directory at all. */
+/* Continues matching `steps` from the current path. ** also matches zero directories. */
 static void advance(struct walk *walk, struct arena *arena, struct setting *setting,
                     const char *const *steps, cursors *next)
 {
@@ -56,8 +56,8 @@ static void advance(struct walk *walk, struct arena *arena, struct setting *sett
     }
 }
 
-/* A directory that cannot be read could hold a match, and the command could open it up or guess the
- * name. So it counts as a match itself, unless it is closed to the command too. */
+/* An unreadable directory could hold a match, and the command could chmod it or guess the name. So
+ * treat the directory as a match, unless the command cannot search it either. */
 static void give_up(struct walk *walk, int at, const char *name, const cursors *active)
 {
     struct stat status;
@@ -88,7 +88,7 @@ static void visit(struct walk *walk, int at, const struct dirent *entry, const c
     size_t length = walk->path.length;
     for (const struct cursor *cursor = active->items; cursor < active->items + active->count;
          cursor++) {
-        /* ** enters no link, so every walk ends. */
+        /* ** does not follow symbolic links, so the walk terminates. */
         if (cursor->deep      ? !directory
             : cursor->literal ? !text_equal(*cursor->steps, entry->d_name)
                               : fnmatch(*cursor->steps, entry->d_name, 0) != 0)

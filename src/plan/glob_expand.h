@@ -1,10 +1,10 @@
-/* Finds what the patterns of hide and protect match. Runs in the supervisor, and trusts nothing in
- * the directories that it reads. */
+/* Expands the glob patterns of hide and protect. Runs in the supervisor, and does not trust the
+ * directories that it reads. */
 #pragma once
 
 #include "policy/layers.h"
 
-/* Fills in `matches` for the patterns of the stack from index `first` on, in one walk for each
- * starting directory. Fails on a pattern that matches nothing and looks like a slip. */
+/* Fills in `matches` for the patterns of the stack from index `first` on, with one walk for each
+ * starting directory. Fails if a pattern matches nothing and is probably a typing mistake. */
 bool pattern_expand(struct arena *arena, const struct policy_layers *layers, size_t first,
                     struct error *error);

@@ -1,6 +1,6 @@
-/* Sizes the heaps of Java and Node from the memory limit. Left alone, both size them from the
- * host's memory and collect too late. The variables that could carry these options either print a
- * line on standard error or do not take them all, so the options go on the command line. */
+/* Sizes the heaps of Java and Node from the memory limit; by default both use the host's memory
+ * size and collect garbage too late. The options go on the command line, because the environment
+ * variables either print a notice or reject some of them. Runs in the supervisor. */
 #include "plan/plan.h"
 
 #include <inttypes.h>
@@ -25,8 +25,7 @@ static const char *java_options(struct arena *arena, int64_t memory, int64_t sta
 
 static const char *node_options(struct arena *arena, int64_t memory, int64_t stack)
 {
-    /* V8 does not know where the stack ends, and needs room to throw once it has passed its mark.
-     */
+    /* V8 needs spare stack beyond --stack-size to throw its overflow exception. */
     const char *deep = stack ? text_format(arena, " --stack-size=%" PRId64,
                                            smaller(stack, 1024 * (int64_t)MIB) / 1024 / 8 * 7)
                              : "";
@@ -37,7 +36,7 @@ static const char *node_options(struct arena *arena, int64_t memory, int64_t sta
                        young, deep);
 }
 
-/* The command gets the options directly; whatever it starts by name goes through a script. */
+/* Inserts the options into argv if the command is `program`, or else adds a wrapper to PATH. */
 static void pass_options(struct plan *plan, const char *program, const char *options)
 {
     struct arena *arena = plan->arena;
@@ -68,7 +67,7 @@ static void pass_options(struct plan *plan, const char *program, const char *opt
 
 void plan_heap(struct plan *plan)
 {
-    /* /tmp is closed there, and Java ignores TMPDIR. */
+    /* Without mounts /tmp is denied, and Java ignores TMPDIR. */
     if (plan->backend->isolates && !plan->backend->mounts &&
         policy_lists(plan->policy, KEY_HEAP, "java"))
         pass_options(plan, "java",

@@ -1,4 +1,4 @@
-/* Plans the limits, and the mechanism for each. */
+/* Plans the resource limits, and chooses the mechanism for each. Runs in the supervisor. */
 #include "plan/plan.h"
 
 #include "base/io.h"
@@ -26,7 +26,8 @@ static bool plan_rlimits(struct plan *plan, struct error *error)
         struct rlimit own;
         if (!setting || !backend_mechanism(plan->backend, setting->key)->name)
             continue;
-        /* `unlimited` and a preset's number mean "as much as the caller has" at most. */
+        /* `unlimited` and a preset's value are capped at the caller's hard limit, without an
+         * error. */
         if (setting->origin.kind != FROM_PRESET && setting->number != UNLIMITED &&
             getrlimit(rlimits[i].resource, &own) == 0 && (rlim_t)setting->number > own.rlim_max)
             return fail_setting(
@@ -105,7 +106,7 @@ static bool plan_cgroup(struct plan *plan, struct error *error)
     return true;
 }
 
-/* RLIMIT_NPROC counts within a user namespace, init included, but never binds the host's root. */
+/* RLIMIT_NPROC counts per user namespace, including init, but does not limit the host's root. */
 static void plan_processes(struct plan *plan)
 {
     struct spec_options *options = &plan->spec.options;

@@ -1,4 +1,4 @@
-/* What is known of this machine; see machine.h. */
+/* Records the kernel features that failed; see machine.h. */
 #include "plan/machine.h"
 
 bool machine_note(struct machine *machine, size_t backend, enum fallback_reason fallback_reason,

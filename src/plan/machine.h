@@ -1,5 +1,6 @@
-/* What is known of this machine. Planning starts from hope; each obstacle that a launch meets is
- * noted here, and the next plan avoids it. So a machine with none pays for no probe. */
+/* The kernel features of this machine. Planning assumes that every feature works; a failed launch
+ * records the cause here, and the next plan avoids that feature. So nothing is probed in
+ * advance. */
 #pragma once
 
 #include "policy/policy.h"
@@ -12,8 +13,8 @@ enum {
 struct machine {
     bool root_caller;
     int landlock_abi;
-    int landlock_errno;             /* if that is 0 */
-    pid_t on_host_network;          /* a process that is, if this one has left it; else 0 */
+    int landlock_errno;    /* set if landlock_abi is 0 */
+    pid_t on_host_network; /* a process in the host's network namespace if sbx left it, or 0 */
     const struct view *system_view; /* shared by many runs, or NULL; see builtin_rules.h */
     /* Why each feature failed, or NULL. */
     const char *broken[MAX_BACKENDS];
@@ -25,25 +26,26 @@ struct machine {
 
 struct machine machine_here(void);
 
-/* Notes an obstacle. Returns false if it is none, or was known: then another try is pointless. */
+/* Records that a feature failed. Returns false if planning again cannot help, because there is no
+ * fallback or the failure was already recorded. */
 bool machine_note(struct machine *machine, size_t backend, enum fallback_reason fallback_reason,
                   const char *cause);
 
-/* Where a run's cgroup can be made. */
+/* Where a run's cgroup can be created. */
 struct cgroup_place {
-    const char *parent;   /* NULL: nowhere */
-    unsigned controllers; /* that a group there would have */
-    bool enabled;         /* they are on in cgroup.subtree_control already */
-    bool occupied;        /* by sbx alone, which has to step into a leaf first */
+    const char *parent;   /* NULL if there is no usable cgroup */
+    unsigned controllers; /* available to a child cgroup */
+    bool enabled;         /* already enabled in cgroup.subtree_control */
+    bool occupied;        /* sbx is its only process, and must first move to a leaf cgroup */
 };
 
 /* `named` is the cgroup key's directory, or NULL to look for a delegated one. */
 bool machine_find_cgroup(struct arena *arena, const char *named, struct cgroup_place *place,
                          struct error *error);
 
-/* The Unix sockets that are bound to an absolute path in the host's network namespace. */
+/* Lists the Unix sockets that are bound to an absolute path in the host's network namespace. */
 bool machine_sockets(struct arena *arena, const struct machine *machine, strings *paths,
                      struct error *error);
 
-/* Whether this process may run on a processor. */
+/* Whether a CPU is in this process's affinity mask. */
 bool machine_has_cpu(size_t cpu);

@@ -1,5 +1,4 @@
-/* What is known of this machine, on macOS; see machine.h. Runs in the supervisor, and only reads.
- */
+/* The macOS implementation of machine.h. Runs in the supervisor, and only reads. */
 #include "plan/machine.h"
 
 #include "base/system.h"
@@ -19,7 +18,7 @@ bool machine_find_cgroup(struct arena *arena, const char *named, struct cgroup_p
     return fail(error, "macOS has no cgroups");
 }
 
-/* Only a plan with mounts asks, and here such a plan is shown but never run. */
+/* Only a plan with mounts calls this, and on macOS such a plan is printed but never run. */
 bool machine_sockets(struct arena *arena, const struct machine *machine, strings *paths,
                      struct error *error)
 {

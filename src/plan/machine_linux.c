@@ -1,5 +1,4 @@
-/* What is known of this machine, on Linux; see machine.h. Runs in the supervisor, and only reads.
- */
+/* The Linux implementation of machine.h. Runs in the supervisor, and only reads. */
 #include "plan/machine.h"
 
 #include "base/io.h"
@@ -12,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Where a user namespace has one id, as inside sbx, uid 0 is only a name for an ordinary user. */
+/* In a user namespace that maps one unprivileged id, as inside sbx, uid 0 is not really root. */
 static bool has_roots_power(void)
 {
     char map[256];

@@ -1,5 +1,5 @@
-/* Turns the view into a list of mounts, each with a place to go. No mount point is ever made on the
- * host. */
+/* Converts the view to a list of mounts, and finds a mount point for each without creating any on
+ * the host. Runs in the supervisor. A rule's `cover` is the nearest mount above it. */
 #include "plan/plan.h"
 
 #include "base/io.h"
@@ -13,7 +13,7 @@ static bool is_bind(const struct rule *mount)
     return mount->kind >= MOUNT_WRITE && mount->kind <= MOUNT_PROTECT;
 }
 
-/* Whether sbx can make a mount point under it. */
+/* Whether sbx can create a mount point in it without modifying the host. */
 static bool is_ours(const struct rule *mount)
 {
     return mount->kind == MOUNT_SKELETON || mount->kind == MOUNT_TMPFS ||
@@ -31,7 +31,7 @@ static bool changes_nothing(struct plan *plan, const struct rule *rule, const st
 {
     if (rule->inert || !cover || rule->forced)
         return rule->inert;
-    /* A socket under an overlay is a copy that nobody listens on. */
+    /* Connecting to a socket through an overlay fails anyway. */
     if (rule->kind == MOUNT_HIDE)
         return !rule_shows(plan->arena, cover, rule->path, rule->source) ||
                (S_ISSOCK(rule->mode) && !rule->setting && cover->kind == MOUNT_OVERLAY);
@@ -43,7 +43,7 @@ static bool changes_nothing(struct plan *plan, const struct rule *rule, const st
            rule_shows(plan->arena, cover, rule->path, rule->source);
 }
 
-/* Adds mounts and sorts again. Of several on one path, the one that was there first stays. */
+/* Adds mounts and sorts the list again. If a path already has a mount, that mount is kept. */
 static void merge(struct plan *plan, const rules *added)
 {
     rules *mounts = &plan->mounts;
@@ -62,7 +62,7 @@ static void merge(struct plan *plan, const rules *added)
     mounts->count = kept;
 }
 
-/* A mount of what `cover` shows at `path` anyway. */
+/* Returns a mount that shows at `path` what `cover` already shows there. */
 static struct rule part_of(struct plan *plan, const struct rule *cover, const char *path,
                            mode_t mode)
 {
@@ -74,9 +74,9 @@ static struct rule part_of(struct plan *plan, const struct rule *cover, const ch
     return part;
 }
 
-/* Renaming a directory above a mount would move the mount along, and leave the name free. A mount
- * point cannot be renamed, so each directory and link on the way becomes one. An overlay renames
- * none of the host's directories anyway. */
+/* Renaming an ancestor of a mount would move the mount and free its path. A mount point cannot be
+ * renamed (EBUSY), so make each writable ancestor and link a mount point. This is unnecessary for
+ * directories in an overlay, which cannot rename the host's. */
 static void pin(struct plan *plan)
 {
     rules added = {0};
@@ -113,8 +113,8 @@ static struct rule skeleton(const char *path)
     return (struct rule){.path = path, .kind = MOUNT_SKELETON, .mode = S_IFDIR | 0755};
 }
 
-/* A root caller's command cannot pass through another's private directory on the way to its own.
- * Nothing else in there was within its reach, so a skeleton takes that directory's place. */
+/* A root caller's command cannot search another user's private directory to reach a mount beneath
+ * it. Replace that directory with a skeleton; its other entries were unreachable anyway. */
 static void open_the_way(struct plan *plan)
 {
     rules added = {0};
@@ -200,7 +200,7 @@ static bool make_room(struct plan *plan, struct error *error)
     return true;
 }
 
-/* A path that led through a link on the host leads through the same link inside. */
+/* Recreates the host's symbolic links that rules were resolved through. */
 static void add_links(struct plan *plan)
 {
     rules added = {0};
@@ -235,8 +235,8 @@ static void choose_points(struct plan *plan)
                             !needs_id_map(plan, mount, cover) &&
                             !(cover->setting && cover->setting->noexec) &&
                             (mount->named || !cover->named);
-        /* A whiteout costs no mount, outlasts the host replacing the file, and lets a tool that
-         * insists on reading its configuration find none. */
+        /* A whiteout needs no mount and survives the host replacing the file. It also gives ENOENT,
+         * which tools tolerate for a configuration file. */
         mount->whiteout = mount->kind == MOUNT_HIDE && cover->is_home &&
                           cover->kind == MOUNT_OVERLAY && !mount->has_children &&
                           mount->layer != LAYER_LAST && plan->backend->own_mounts;
@@ -255,7 +255,7 @@ static bool is_only_overlaid(struct plan *plan, const char *path)
     return path_resolve(plan->arena, "/", path).links.count == 0;
 }
 
-/* Whatever appears on the host under such a name is not the command's doing. */
+/* Stops watching names under an overlay: the command cannot create them on the host. */
 static void drop_overlaid(struct plan *plan, strings *watched)
 {
     strings kept = {0};

@@ -1,11 +1,11 @@
-/* Why this machine gives no namespaces, and what would change that. Runs in the supervisor, for
- * `sbx doctor` and once a run has been refused; a run that starts never pays for it. */
+/* Finds out why namespaces are unavailable, and how to enable them. Runs in the supervisor, only
+ * for `sbx doctor` and after a launch has failed. */
 #pragma once
 
 #include "base/arena.h"
 #include <stdbool.h>
 
-/* What the back ends that mount need, in the order in which they need it. */
+/* The steps that a back end with mounts needs, in order. */
 enum stage {
     STAGE_USER_NAMESPACE,
     STAGE_RIGHTS, /* capabilities in the new namespace */
@@ -19,7 +19,7 @@ struct diagnosis {
     const char *fix;
 };
 
-/* Goes through the stages in a child process. */
+/* Tries each stage in a child process. */
 struct diagnosis diagnose_namespaces(struct arena *arena);
 
 /* The number in a file of /proc/sys, such as "kernel/yama/ptrace_scope"; -1 if there is none. */

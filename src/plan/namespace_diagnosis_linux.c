@@ -1,5 +1,4 @@
-/* Tries namespaces in a child, and tells the causes of a failure apart; see namespace_diagnosis.h.
- * It changes nothing outside that child. */
+/* Creates namespaces in a child process, and classifies any failure; see namespace_diagnosis.h. */
 #include "plan/namespace_diagnosis.h"
 
 #include "base/credentials.h"
@@ -76,7 +75,8 @@ bool diagnosis_is_filtered(void)
     return prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0;
 }
 
-/* Takes the result of a call that the kernel itself rejects as invalid, whoever makes it. */
+/* `result` is from a call that the kernel always fails with EINVAL, so another errno is
+ * seccomp's. */
 static bool filter_answered(long result)
 {
     return result < 0 && errno != EINVAL && diagnosis_is_filtered();
@@ -160,7 +160,7 @@ static struct diagnosis why_no_rights(struct arena *arena, int code)
                               .fix = "look for a security module's denial in `sudo dmesg`"};
 }
 
-/* The kernel overlooks binfmt_misc's mount. */
+/* Returns a mount that covers part of /proc. The kernel's check ignores binfmt_misc. */
 static const char *mask_on_proc(struct arena *arena)
 {
     strings points = {0};

@@ -1,4 +1,4 @@
-/* Writes the planned mounts and namespaces into the spec, without anything of the policy. */
+/* Copies the planned mounts and namespaces into the spec. Runs in the supervisor. */
 #include "plan/plan.h"
 
 /* The template has the built-in read-only mounts, and a mount point for each of the others that

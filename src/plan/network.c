@@ -1,4 +1,4 @@
-/* Plans the network: the namespace, and what the gateway carries across it. */
+/* Plans the network namespace and the gateway's rules. Runs in the supervisor. */
 #include "plan/plan.h"
 
 #include "base/system.h"

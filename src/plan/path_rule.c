@@ -1,4 +1,4 @@
-/* Rules and sorted lists of them; see path_rule.h. */
+/* Sorts and searches lists of rules; see path_rule.h. */
 #include "plan/path_rule.h"
 
 #include "base/path.h"

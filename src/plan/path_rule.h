@@ -13,7 +13,7 @@ enum access {
     ACCESS_WRITE
 };
 
-/* Below every layer of a policy, and above. */
+/* Lower and higher than every policy layer. */
 enum {
     LAYER_BUILT_IN = -1,
     LAYER_LAST = 1 << 30
@@ -30,7 +30,7 @@ struct rule {
     mode_t mode; /* of the source, with its type */
     uid_t uid;
     gid_t gid;
-    bool named;  /* a root caller's command acts there as the owner */
+    bool named;  /* id-mapped, so that a root caller's command has the owner's permissions */
     bool forced; /* needs a mount even if it changes no access */
     bool is_project;
     bool is_home;
@@ -38,14 +38,14 @@ struct rule {
     size_t order;          /* breaks ties */
 
     /* Set by view_settle. */
-    bool inert;          /* a hide or protect with nothing of the host's under it */
+    bool inert;          /* a hide or protect rule that covers no host file */
     int hidden_since;    /* the latest layer that hides this path or one above */
     int protected_since; /* likewise */
 
     /* Set in the list of mounts. */
     enum mount_point point;
     bool whiteout;     /* hidden by an overlay's upper layer rather than by a mount */
-    bool from_cover;   /* a copy of what the mount above shows here, so it needs no host path */
+    bool from_cover;   /* bound from the enclosing mount, so it needs no host path */
     bool has_children; /* other mounts lie beneath */
     const char *store; /* the host directory that keeps an overlay's layer; NULL for memory */
 };
@@ -54,7 +54,7 @@ typedef VEC(struct rule) rules;
 
 enum access rule_access(const struct rule *rule);
 
-/* An overlay that the policy's `overlay` asked for, as against the scratch home. */
+/* Whether it comes from the `overlay` key, and is not the scratch home. */
 bool rule_is_user_overlay(const struct rule *rule);
 bool rule_is_scratch_home(const struct rule *rule);
 bool rule_is_allowed_socket(const struct rule *rule);
@@ -65,11 +65,11 @@ const char *rule_source_at(struct arena *arena, const struct rule *rule, const c
 /* Whether that file is `source`, which may be NULL. */
 bool rule_shows(struct arena *arena, const struct rule *rule, const char *path, const char *source);
 
-/* By path, and on one path with the winner last. */
+/* Sorts by path, then by increasing precedence. */
 void rules_sort(rules *list);
 
-/* In a sorted list with one rule for each path: the rule on `path`; the nearest that is on or above
- * it and not inert; the nearest such strictly above. Each is NULL if there is none. */
+/* These search a sorted list with one rule for each path, and return NULL if nothing matches: the
+ * rule at `path`, and the nearest non-inert rule at or above it, or strictly above it. */
 struct rule *rules_at(const rules *list, const char *path);
 struct rule *rules_covering(const rules *list, const char *path);
 struct rule *rules_above(const rules *list, const char *path);

@@ -1,4 +1,4 @@
-/* Makes a plan, step by step; see plan.h. */
+/* Runs the planning steps in order; see plan.h. */
 #include "plan/plan.h"
 
 #include "base/system.h"
@@ -36,7 +36,7 @@ static void choose_workdir(struct plan *plan)
                              policy.path));
 }
 
-/* Where a private directory stands in for the current one, the command's own file shows in it. */
+/* If a tmpfs replaces the working directory, keeps a command such as ./a.out visible in it. */
 static bool show_own_file(struct plan *plan, struct error *error)
 {
     struct view *view = &plan->view;
@@ -59,7 +59,7 @@ static bool show_own_file(struct plan *plan, struct error *error)
     return true;
 }
 
-/* sbx's own doorways into the sandbox, which no rule of a policy closes. */
+/* Adds a read-only mount that no policy rule can override. */
 static void show_privately(struct plan *plan, const char *source, const char *path,
                            const struct stat *status)
 {
@@ -82,8 +82,8 @@ static void show_inputs(struct plan *plan)
         show_privately(plan, plan->cgroup_path, "/sys/fs/cgroup", &status);
 }
 
-/* Landlock refuses mq_open(3) for writing unless a rule names the queues' file system, and that
- * takes a mount of it. */
+/* Landlock denies mq_open(3) for writing unless a rule names the mqueue file system, which must be
+ * mounted for that. */
 static void show_message_queues(struct plan *plan)
 {
     bool filtered = policy_number(plan->policy, KEY_SECCOMP) == SECCOMP_STRICT &&
@@ -92,7 +92,7 @@ static void show_message_queues(struct plan *plan)
         view_place(&plan->view, MOUNT_MQUEUE, "/dev/mqueue");
 }
 
-/* Where Landlock cannot refuse them, the sockets that exist now are masked one by one. */
+/* If Landlock cannot deny connecting to Unix sockets, masks each socket that exists now. */
 static bool hide_sockets(struct plan *plan, struct error *error)
 {
     strings paths = {0};
@@ -112,7 +112,7 @@ static bool hide_sockets(struct plan *plan, struct error *error)
     return true;
 }
 
-/* Init would find this out too, but only after the output files have been emptied. */
+/* Init would also detect a missing directory, but only after the output files were truncated. */
 static bool check_workdir(const struct plan *plan, struct error *error)
 {
     const struct setting *setting = policy_get(plan->policy, KEY_WORKDIR);

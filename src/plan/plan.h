@@ -1,5 +1,5 @@
-/* A plan: a policy resolved against this machine, for one back end. Runs in the supervisor. Making
- * one changes nothing. */
+/* A plan is a policy resolved against this machine for one back end. Planning runs in the
+ * supervisor, and does not modify the host. */
 #pragma once
 
 #include "plan/backend.h"
@@ -10,13 +10,13 @@
 #include "seccomp/filter.h"
 #include "spec/spec.h"
 
-/* A file that the command gets open for reading only. */
+/* A file that the command inherits as a read-only descriptor. */
 struct input {
     int number;
     const char *path; /* real */
 };
 
-/* What a run adds to its policy. */
+/* The options of a run that are not policy keys. */
 struct plan_request {
     strings argv; /* may be empty, for a plan that is only shown */
     VEC(struct input) inputs;
@@ -24,30 +24,29 @@ struct plan_request {
     struct compat_options compat;
     bool verbose;
     bool lists_changes;
-    bool shared_netns;  /* the caller is in an empty network namespace, which may serve `none` */
-    const char *store;  /* keep the overlays' layers on disk, in this store of
-                           features/overlay/overlay_state.h */
+    bool shared_netns;  /* sbx is in an empty network namespace, which `network = none` reuses */
+    const char *store;  /* a session's directory for overlay upper layers, or NULL */
     bool artifacts;     /* give the command $SBX_ARTIFACTS */
     const char *report; /* a file that the command must not touch, or NULL */
-    bool report_remade; /* it is written anew afterwards, whatever the command left there */
+    bool report_remade; /* sbx recreates the report file after the run */
 };
 
 struct variable {
     const char *name;
     const char *value;
-    bool inherited; /* so the value is never shown */
+    bool inherited; /* from the caller, so the value is never printed */
 };
 
-/* How a key or a guarantee is kept. Both texts are NULL if the policy does not ask for it. */
+/* How a key or guarantee is enforced. Both strings are NULL if the policy does not ask for it. */
 struct enforcement {
     const char *mechanism;
-    const char *gap;               /* the cause, if it cannot be kept in full */
-    const struct setting *setting; /* that it cannot keep: the user's own, if one is */
+    const char *gap;               /* why it cannot be fully enforced */
+    const struct setting *setting; /* the unenforced setting, preferring the user's to a preset's */
     bool waived;
-    const char *unused; /* if another key leaves it no effect: the mechanism to report anyway */
+    const char *unused; /* the mechanism to report if another key makes this one irrelevant */
 };
 
-/* The top of the scratch home; see scratch_home.h. */
+/* The top-level entries of the scratch home; see scratch_home.h. */
 struct home_entries {
     strings all;             /* sorted */
     strings read_only;       /* sorted; of those, the user's documents and other projects */
@@ -95,16 +94,16 @@ struct plan_summary {
 
 struct plan_summary *plan_summarize(const struct plan *plan);
 
-/* Plans for one back end, whether or not that can keep every promise. False is for bad input. */
+/* Plans for one back end, recording what it cannot enforce as gaps. Fails only on bad input. */
 bool plan_make(struct arena *arena, const struct policy *policy, const struct plan_request *request,
                const struct machine *machine, const struct backend *backend, struct plan *plan,
                struct error *error);
 
-/* Records that a back end cannot keep a setting, or a guarantee if that is NULL. */
+/* Records that the back end cannot enforce a setting, or a guarantee if `setting` is NULL. */
 void plan_add_gap(struct plan *plan, enum key_id item, const struct setting *setting,
                   const char *cause);
 
-/* The same for each of an item's settings, if the policy asks for it. */
+/* Records a gap for each of an item's settings, if the policy asks for the item. */
 void plan_add_gap_if_set(struct plan *plan, enum key_id item, const char *cause);
 
 void plan_add_landlock_rule(struct plan *plan, const char *path, unsigned rights);

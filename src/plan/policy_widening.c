@@ -36,7 +36,7 @@ static void blame(struct comparison *c, const struct setting *setting)
     vec_push(c->arena, &c->found->lines, (struct setting *)setting);
 }
 
-/* The variables that `safe` or a built-in preset passes by name. */
+/* Whether `env_inherit = safe` or a built-in preset passes the variable. */
 static bool is_harmless(struct comparison *c, const char *name)
 {
     if (environment_is_safe(name) || text_equal(name, "PWD"))
@@ -66,11 +66,12 @@ static bool widens(struct comparison *c, const struct setting *setting)
     enum key_id key = setting->key;
     const struct setting *before = policy_get(&c->without, key);
     if (policy_lists(&c->without, key, setting->text))
-        return key == KEY_WAIVE || key == KEY_ALLOW_SYSCALL; /* said again, they cover more */
+        return key == KEY_WAIVE ||
+               key == KEY_ALLOW_SYSCALL; /* repeating these can extend their effect */
     if (key == KEY_ENV_KEEP || (key == KEY_ENV && !strchr(setting->text, '=')))
         return !is_harmless(c, setting->text) || is_dropped(c, setting->text);
     if (key == KEY_ENV && text_starts(setting->text, "PATH="))
-        return policy_get(&c->without, KEY_ALLOW_COMMAND); /* its names are looked up there */
+        return policy_get(&c->without, KEY_ALLOW_COMMAND); /* allow_command searches PATH */
     if (key == KEY_TMP_SIZE && !before) /* a tmpfs may otherwise take half of the memory */
         return setting->number != UNLIMITED &&
                setting->number / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES) / 2;
@@ -81,7 +82,7 @@ static bool widens(struct comparison *c, const struct setting *setting)
     if (key == KEY_CPUSET)
         return !policy_tightens(setting, before);
     if (key == KEY_SECCOMP && before->number == SECCOMP_FILE)
-        return true; /* nothing says that a built-in profile is tighter than it */
+        return true; /* a built-in profile may be less strict than the file */
     if (key_get(key)->widens == WIDENS_BY_GROWING)
         return setting->number > policy_number(&c->without, key);
     return key_get(key)->widens == WIDENS_BY_CHANGE;
@@ -122,7 +123,7 @@ static bool grants_too_much(const struct comparison *c, const struct rule *rule,
 {
     enum key_id key = rule->setting->key;
     bool of_host = rule_access(rule) != ACCESS_NONE && key != KEY_CACHE;
-    /* A session's apply takes what is written in an overlay to the host. */
+    /* `sbx session apply` copies an overlay's changes to the host. */
     bool writes = rule_access(rule) == ACCESS_WRITE || rule_is_user_overlay(rule);
     if (key == KEY_HOME || (key == KEY_CACHE && rule->setting->origin.kind == FROM_PRESET))
         return false;
@@ -144,7 +145,7 @@ static bool grants_too_much(const struct comparison *c, const struct rule *rule,
     return cover->kind == MOUNT_HIDE;
 }
 
-/* Access can also grow where no line grants anything: by a cleared list, or another root. */
+/* Access can also grow without a grant, through a cleared list or a different root. */
 static void compare_access(struct comparison *c, const char *path, const struct view *without,
                            const struct view *with)
 {
@@ -162,7 +163,7 @@ static void compare_access(struct comparison *c, const char *path, const struct 
             blame(c, causes[i]);
             return;
         }
-    /* No one line stands out, so all that could have done it are named. */
+    /* No single line is the cause, so list every line that could be. */
     bool named = c->found->lines.count > 0;
     vec_each (setting, &c->layers->stack)
         if (!named && is_own(c, *setting) && key_get((*setting)->key)->widens == WIDENS_BY_ACCESS)
@@ -205,7 +206,7 @@ static void note_grant(struct comparison *c, enum key_id key, const char *path)
                  text_format(c->arena, "write %s", repository));
 }
 
-/* A run can edit such a file, and must not thereby choose what is fetched. */
+/* Records a digest of a requirements file, so that a run cannot edit it to choose the downloads. */
 static void note_manifest(struct comparison *c, const struct setting *setting)
 {
     struct manifest manifest = {0};
@@ -217,7 +218,7 @@ static void note_manifest(struct comparison *c, const struct setting *setting)
                              state_name(c->arena, manifest.pinned.data)));
 }
 
-/* Returns whether any of the file's lines can change the view other than by taking away. */
+/* Returns whether any of the file's lines can add access to the view. */
 static bool note_grants(struct comparison *c)
 {
     bool reshapes = false;
@@ -227,7 +228,8 @@ static bool note_grants(struct comparison *c)
         if (!is_own(c, setting))
             continue;
         reshapes |= key->widens == WIDENS_BY_ACCESS;
-        /* A preset's paths may change with a release, which must not end the trust. */
+        /* A preset's paths may change between releases, which must not invalidate the trust
+         * record. */
         if (setting->origin.kind == FROM_PRESET || setting->clears || key->type == TYPE_PATTERN ||
             key->type == TYPE_ASSIGNMENT)
             continue;
@@ -248,7 +250,7 @@ bool widen_find(struct arena *arena, const struct policy_layers *layers,
     *found = (struct widenings){0};
     if (project_is_too_wide(arena, layers, c.own))
         c.own = NULL;
-    /* Deeper files are judged in their own turn. */
+    /* Files in subdirectories are checked separately. */
     unsigned end = layers->discovered.items[layers->discovered.count - 1].last_layer + 1;
     policy_merge(arena, layers, file->first_layer, end, &c.without);
     policy_merge(arena, layers, file->last_layer + 1, end, &c.with);

@@ -1,11 +1,11 @@
-/* Finds what a checked-in policy gives a command beyond what it would have had, by resolving the
- * layers with that file and without it. Runs in the supervisor, and trusts nothing in the file. */
+/* Finds the access that a checked-in policy adds, by resolving the layers with and without that
+ * file. Runs in the supervisor, and does not trust the file. */
 #pragma once
 
 #include "plan/file_view.h"
 
 struct widenings {
-    settings lines;         /* each once */
+    settings lines;         /* the settings that widen the sandbox, without duplicates */
     strings landlock_rules; /* what the file's paths resolve to now, widening or not */
 };
 

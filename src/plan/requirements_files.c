@@ -46,7 +46,7 @@ bool manifest_load(struct arena *arena, const struct policy_layers *layers,
     AUTO_CLOSE int fd = path_open(AT_FDCWD, found.path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
     if (fd >= 0 && (fstat(fd, &found.status) < 0 || !S_ISREG(found.status.st_mode)))
         return fail_setting(error, setting, "%s is not a regular file", found.path);
-    /* Its times are taken afterwards, since other jobs are running. */
+    /* Call fstat again after reading, because a concurrent job may have modified the file. */
     if (fd < 0 || !io_read_all(arena, fd, MAX_MANIFEST_BYTES, text) || fstat(fd, &found.status) < 0)
         return fail_errno(error, "%s: cannot read %s", origin_text(arena, &setting->origin),
                           found.path);
@@ -80,7 +80,7 @@ static const char *read_text(struct reader *r, const char *path)
     return NULL;
 }
 
-/* What follows an option on a line, or NULL if it starts with another. */
+/* Returns the option's argument, or NULL if the line does not start with that option. */
 static const char *argument(const char *line, const char *brief, const char *full)
 {
     const char *rest = text_starts(line, full)    ? line + strlen(full)
@@ -139,7 +139,7 @@ static bool add_json(struct reader *r, const char *path, struct buffer *into)
     return text != NULL;
 }
 
-/* Whichever of the pair is named, the other lies beside it. */
+/* Reads package.json and the lock file beside it, whichever of them the policy names. */
 static bool read_npm_files(struct reader *r)
 {
     const char *named = r->setting->text;
@@ -157,7 +157,7 @@ static bool read_npm_files(struct reader *r)
         return false;
     if (access(lock, F_OK) == 0)
         return add_json(r, lock, &manifest->pinned);
-    /* Only the directory's time shows that no earlier job has removed one. */
+    /* Only the directory's ctime shows whether an earlier job removed a lock file. */
     struct resolved found = path_resolve(r->arena, "/", directory);
     return writable_dirs_check_unmodified(r->policy->layers, &found, r->error) ||
            fail_setting(r->error, r->setting, "a job may have removed the lock file; add one");

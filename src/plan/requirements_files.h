@@ -1,5 +1,5 @@
 /* Reads the requirements and lock files that [dependencies] names. Runs in the supervisor. An
- * earlier run may have written them, so they cannot lead it to a hidden file. */
+ * earlier run may have written them, so they may not include or link to a hidden file. */
 #pragma once
 
 #include "base/path.h"
@@ -17,12 +17,12 @@ struct manifest {
     strings files; /* that were read */
 };
 
-/* Adds the file of a `pip` or `npm` setting. Both buffers have data afterwards. */
+/* Reads the file of a `pip` or `npm` setting. Afterwards neither buffer is NULL. */
 bool manifest_read(struct arena *arena, const struct policy *policy, const struct setting *setting,
                    struct manifest *manifest, struct error *error);
 
-/* Reads a regular file that says what is to be installed, without its byte-order mark. In a batch,
- * it refuses one that an earlier job may have written. */
+/* Reads a regular file, without its byte-order mark. In a batch, it refuses a file that an earlier
+ * job may have written. */
 bool manifest_load(struct arena *arena, const struct policy_layers *layers,
                    const struct setting *setting, struct resolved found, struct buffer *text,
                    struct error *error);

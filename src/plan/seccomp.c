@@ -1,4 +1,5 @@
-/* Plans the system-call filters: the policy's profile, and the guards that the back end needs. */
+/* Plans the seccomp filters: the policy's profile and the back end's guards. Runs in the
+ * supervisor. */
 #include "plan/plan.h"
 
 static unsigned last_layer(const struct policy *policy, enum key_id key, const char *name)
@@ -10,7 +11,7 @@ static unsigned last_layer(const struct policy *policy, enum key_id key, const c
     return last;
 }
 
-/* The later layer decides on a name; within one, deny wins. */
+/* For each system call the later layer wins, and within a layer deny wins. */
 static struct filter_request describe(const struct plan *plan)
 {
     static const enum filter_base bases[] = {
@@ -48,7 +49,7 @@ static unsigned choose_guards(struct plan *plan, const struct filter_request *re
     if (!plan->backend->isolates)
         return guards;
 
-    /* What a root caller's command writes belongs to root on the host. */
+    /* Files that a root caller's command creates belong to root on the host. */
     bool writes = false;
     vec_each (rule, &plan->view.settled)
         writes |= rule->kind == MOUNT_WRITE || (plan->request->store && rule_is_user_overlay(rule));

@@ -1,5 +1,4 @@
-/* What an executable needs in order to start; see shared_libraries.h. The search order is
- * ld.so(8)'s. */
+/* Finds an executable's libraries in ld.so(8)'s search order; see shared_libraries.h. */
 #include "plan/shared_libraries.h"
 
 #include "base/io.h"
@@ -27,7 +26,7 @@ struct search {
     struct buffer cache;
 };
 
-/* Nothing but a regular file is opened: opening a device can act on it. */
+/* Opens only regular files, because opening a device can have side effects. */
 static int open_regular(const char *path)
 {
     struct stat status;
@@ -114,7 +113,7 @@ static bool add_library(struct search *s, const char *user, const char *name,
                 user, name);
 }
 
-/* An rpath also serves the libraries' own needs; a runpath does not, and overrides it. */
+/* DT_RPATH also applies to indirect dependencies. DT_RUNPATH does not, and overrides DT_RPATH. */
 static bool add_libraries(struct search *s, const char *path, const struct elf *elf,
                           const strings *inherited)
 {

@@ -1,4 +1,5 @@
-/* Tools' own configuration inside the sandbox; see tool_config.h. */
+/* Keeps the configuration of TLS clients, npm and ssh working where hidden files, private
+ * directories or the user namespace would break it. Runs in the supervisor, after view_gather. */
 #include "plan/plan.h"
 
 #include "base/io.h"
@@ -30,8 +31,8 @@ static const char *const ca_variables[] = {
     "HEX_CACERTS_PATH",        "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 };
 
-/* The keys of npm and pnpm whose values are text, yet no credential. A key that is not known could
- * hold one, so it is passed only as a boolean. The host's proxy is out of the command's reach. */
+/* The npm and pnpm keys whose text values are not credentials. An unknown key could hold one, so it
+ * is passed only if it is a boolean. Proxy keys are omitted: the host's proxy is unreachable. */
 static const char npm_text_keys[] =
     "registry *:registry replace-registry-host scope access tag tag-version-prefix message before "
     "min*-release-age* audit-level loglevel omit* include* install-strategy lockfile-version "
@@ -46,7 +47,7 @@ static const char *read_config(struct arena *arena, const char *path)
     return text.data + text_bom_length(text.data, text.length);
 }
 
-/* The rule that decides a real path, among those gathered so far. */
+/* Returns the effective rule for a real path, among the rules added so far. */
 static const struct rule *rule_for(struct plan *plan, const char *path)
 {
     view_settle(&plan->view);
@@ -69,7 +70,7 @@ static void show_certificates(struct plan *plan, const char *name, const char *p
         !writable_dirs_check_links(&plan->view.writable_dirs, &found, NULL, &ignored))
         return;
     const struct rule *rule = rule_for(plan, found.path);
-    /* A rule on the directory itself, such as the private /tmp, must not give way to the host's. */
+    /* Do not replace a rule on the directory itself, such as the private /tmp. */
     bool taken = text_equal(rule->path, found.path);
     bool shown = rule_shows(plan->arena, rule, found.path, found.path);
     if (!shown && (rule->kind == MOUNT_HIDE || taken))
@@ -100,8 +101,7 @@ static void show_ca_variables(struct plan *plan)
     }
 }
 
-/* The path of a file of the home directory, if only the default policy keeps the command from it.
- */
+/* Returns the real path of a file in the home directory if only the default policy hides it. */
 static const char *hidden_by_default(struct plan *plan, const char *name)
 {
     const char *home = plan->policy->layers->home;
@@ -149,7 +149,7 @@ static strings read_npmrc(struct arena *arena, const char *path)
     return assignments;
 }
 
-/* Without the user, password and query, if the value is a URL. */
+/* Removes the user, password and query if the value is a URL. */
 static const char *without_credentials(struct arena *arena, const char *value)
 {
     const char *slashes = strstr(value, "://");

@@ -119,8 +119,8 @@ static bool check(struct arena *arena, const struct policy_layers *layers,
         name);
 }
 
-/* Looks for some of the patterns. With `file`, they are those of its layers that reach outside the
- * project; without, all that no discovered file has such a claim on. */
+/* Expands the patterns of `file` that reach outside the project or, if `file` is NULL, all the
+ * patterns that are not of that kind. */
 static bool expand(struct arena *arena, const struct policy_layers *layers,
                    const struct checked_in *file, struct error *error)
 {
@@ -148,7 +148,7 @@ bool trust_load(struct arena *arena, const struct policy_request *request, bool 
 {
     if (!layers_load(arena, request, layers, error) || !expand(arena, layers, NULL, error))
         return false;
-    /* A file that is about to be refused does not get to have the whole disk searched first. */
+    /* Check trust first, so that an untrusted file cannot cause a search of the whole disk. */
     vec_each (file, &layers->discovered)
         if ((!trusting && !check(arena, layers, file, error)) ||
             !expand(arena, layers, file, error))

@@ -1,5 +1,6 @@
-/* Who the command is: its ids, its capabilities, and the files that make its names resolve. Reads
- * /etc itself: a name service would cost every launch, and cannot be reached from inside anyway. */
+/* Plans the command's ids and capabilities, and its passwd, group and hosts files. Runs in the
+ * supervisor. It parses /etc directly, because NSS would slow every launch and is unreachable
+ * inside. */
 #include "plan/plan.h"
 
 #include "base/io.h"
@@ -20,7 +21,8 @@ enum {
     CAPABILITY_SETFCAP = 31
 };
 
-/* A file of /etc as the root has it, or the host's; empty if there is none. */
+/* Reads a file from the image, or from the host if there is no image. Returns "" if it is
+ * missing. */
 static const char *database(const struct plan *plan, const char *path)
 {
     const char *root = plan->view.image ? plan->view.image : "/";
@@ -96,8 +98,8 @@ static bool is_plain_name(const char *name)
     return name && *name && !strpbrk(name, ":\n");
 }
 
-/* A system root gets the command's own entry alone. Another root keeps its file, and gains the
- * entry if it lacks one. Returns the name. */
+/* With `root = system` the file has only the command's entry. Any other root keeps its file, and
+ * the entry is appended if missing. Returns the user or group name. */
 static const char *show_entry(struct plan *plan, const char *path, const char *text, unsigned id,
                               const char *name, const char *rest)
 {
@@ -138,7 +140,7 @@ static void show_names(struct plan *plan, const char *users, const char *groups)
                   "passwd: files\ngroup: files\nhosts: files dns\n");
 }
 
-/* Where HOME names another directory, the account's own still holds its secrets. */
+/* If HOME differs from the home directory in /etc/passwd, hides the default secrets there too. */
 static void hide_in_account_home(struct plan *plan, const char *users)
 {
     struct arena *arena = plan->arena;
@@ -160,7 +162,7 @@ static void choose_capabilities(struct plan *plan)
     struct spec_options *options = &plan->spec.options;
     struct stat project;
     if (!plan->backend->mounts) {
-        /* Root in a container often builds in another's checkout. Landlock still bounds this. */
+        /* Root in a container often builds in another user's checkout. Landlock still applies. */
         if (plan->stays_root && stat(plan->policy->layers->project, &project) == 0 &&
             project.st_uid != 0)
             options->capabilities = UINT64_C(1) << CAPABILITY_DAC_OVERRIDE;
@@ -168,7 +170,7 @@ static void choose_capabilities(struct plan *plan)
     }
     vec_each (setting, &plan->policy->values[KEY_CAPABILITIES])
         options->capabilities |= UINT64_C(1) << (*setting)->number;
-    /* The kernel lets nobody map uid 0 into a new namespace without it. */
+    /* Mapping uid 0 into a new user namespace requires CAP_SETFCAP. */
     if (plan->nested && options->uid == 0)
         options->capabilities |= UINT64_C(1) << CAPABILITY_SETFCAP;
 }

@@ -10,7 +10,7 @@ bool project_is_too_wide(struct arena *arena, const struct policy_layers *layers
     for (size_t i = 0; i < COUNT(system); i++)
         if (path_within(directory, system[i]) && !text_starts(directory, "/dev/shm/"))
             return true;
-    /* A home that lies on the way to the current directory is real as it is spelled. */
+    /* If home is an ancestor of the real current directory, it needs no resolving. */
     if (layers->home && path_within(layers->cwd, layers->home))
         return path_within(layers->home, directory);
     return text_equal(directory, "/") ||

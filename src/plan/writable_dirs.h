@@ -1,5 +1,5 @@
-/* The host directories whose contents an earlier run may have chosen. A link found in one is never
- * followed out of it. Runs in the supervisor. */
+/* The host directories that an earlier run may have written to. A symbolic link in one of them is
+ * never followed to a target outside it. Runs in the supervisor. */
 #pragma once
 
 #include "base/path.h"
@@ -10,17 +10,17 @@
 bool project_is_too_wide(struct arena *arena, const struct policy_layers *layers,
                          const char *directory);
 
-/* The project, and whatever `policy` makes writable. It may be NULL. */
+/* Lists the project directory and the paths that `policy`, which may be NULL, makes writable. */
 strings writable_dirs_of(struct arena *arena, const struct policy_layers *layers,
                          const struct policy *policy);
 
 bool writable_dirs_contain(const strings *writable_dirs, const char *path);
 
-/* Refuses a resolved path that a link led out of a tree. `steered` tells whether any link that it
- * followed lies in one. */
+/* Fails if a link in a writable directory led out of it. Sets `*via_untrusted_link`, unless that
+ * pointer is NULL, if any followed link is in a writable directory. */
 bool writable_dirs_check_links(const strings *writable_dirs, const struct resolved *found,
                                bool *via_untrusted_link, struct error *error);
 
-/* Refuses what a job of this batch may have written, or led to by a link. */
+/* Fails if a job of this batch may have written the file, or a link that led to it. */
 bool writable_dirs_check_unmodified(const struct policy_layers *layers,
                                     const struct resolved *found, struct error *error);

@@ -1,4 +1,4 @@
-/* Matches what the store has made with what a policy asks for; see dependencies.h. */
+/* Matches prepared images and packages to a policy's settings; see dependencies.h. */
 #include "policy/dependencies.h"
 
 #include "policy/policy.h"

@@ -1,5 +1,5 @@
-/* What the store has made of an image and of [dependencies]. It travels with the layers, so each
- * policy that is stacked on them has it too, for as long as it asks for the same. */
+/* The unpacked image and installed packages of a policy. They are kept with the layers, so a policy
+ * that adds layers reuses them if its root and [dependencies] are unchanged. */
 #pragma once
 
 #include "policy/setting.h"
@@ -12,24 +12,24 @@ enum dependency_kind {
 };
 
 struct dependency {
-    const struct setting *last; /* of the key that it was made for */
-    const struct setting *root; /* at that time */
-    const char *tree;           /* real; NULL if there was nothing to install */
-    strings environment;        /* an image's assignments */
+    const struct setting *last; /* the key's last setting when this was prepared */
+    const struct setting *root; /* the `root` setting at that time */
+    const char *tree;           /* real path; NULL if there was nothing to install */
+    strings environment;        /* an image's NAME=VALUE variables */
 };
 
 struct dependencies {
     struct dependency made[DEPENDENCY_KINDS];
-    bool filling; /* the policy is the store's own, and may write there */
+    bool filling; /* this is an installer's policy, which may write to the package cache */
 };
 
 struct policy;
 
 enum key_id dependency_key(enum dependency_kind kind);
 
-/* NULL unless the policy asks for it and it has been made. */
+/* Returns NULL unless the policy asks for the dependency and it has been prepared. */
 const struct dependency *dependency_of(const struct policy *policy, enum dependency_kind kind);
 bool dependency_is_missing(const struct policy *policy, enum dependency_kind kind);
 
-/* A setting that still needs the store, or NULL. */
+/* Returns a setting whose image or packages are not prepared yet, or NULL. */
 const struct setting *dependency_first_missing(const struct policy *policy);

@@ -1,5 +1,4 @@
-/* Finds the sbx.ini files that apply in a directory; see discover.h. Trusts no file that it finds.
- */
+/* Finds the sbx.ini files that apply in a directory; see discover.h. They are not trusted. */
 #include "policy/discover.h"
 
 #include "base/path.h"

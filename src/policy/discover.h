@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-/* Whether an entry is one that another user could have left in a shared directory such as /tmp. */
+/* Whether another user could have planted the file in a shared directory such as /tmp. */
 bool discover_is_planted(struct arena *arena, const char *path, const struct stat *status);
 
 /* Lists, outermost first, each sbx.ini from the repository's top down to the directory of `last`,

@@ -1,5 +1,4 @@
-/* The table of policy keys, which drives files, flags, variables, batch fields, help and explain.
- */
+/* The table of policy keys, used for files, flags, variables, batch fields, help and explain. */
 #pragma once
 
 #include "base/arena.h"
@@ -71,8 +70,8 @@ enum key_id {
     KEY_PIP,
     KEY_NPM,
     KEY_COUNT,
-    /* What every policy promises besides its keys. They share the numbering, since either kind
-     * can be enforced, or waived. */
+    /* Guarantees that every policy asks for. They are numbered with the keys, because both can be
+     * enforced or waived. */
     GUARANTEE_PRIVATE_TMP = KEY_COUNT,
     GUARANTEE_PRIVATE_PIDS,
     GUARANTEE_HOST_SOCKETS,
@@ -84,7 +83,7 @@ enum key_id {
 enum value_type {
     TYPE_WORD,         /* one of the key's words */
     TYPE_SWITCH,       /* yes or no, in any usual spelling */
-    TYPE_WORD_OR_PATH, /* a path counts as the word after the last */
+    TYPE_WORD_OR_PATH, /* a path gets the index after the last word */
     TYPE_SIZE,
     TYPE_TIME,
     TYPE_COUNT,
@@ -110,7 +109,7 @@ enum value_type {
     TYPE_PACKAGE, /* or a file that lists packages, and then `text` is an absolute path */
 };
 
-/* How a change to a key can give a command more than it had. */
+/* Which changes to a key give the command more access. */
 enum widening {
     WIDENS_BY_CHANGE,  /* any other value, or any new item */
     WIDENS_BY_GROWING, /* a larger number, or a later word */
@@ -168,14 +167,14 @@ struct key {
     enum widening widens;
     const char *help;
     const char *words; /* separated by spaces */
-    int64_t least;     /* the smallest number that makes sense */
+    int64_t least;     /* the minimum valid value */
     bool list;
     char letter; /* of the short flag */
 };
 
 const struct key *key_get(enum key_id id);
 
-/* Finds a key or a guarantee, as text_same_word compares. Returns ITEM_COUNT for neither. */
+/* Finds a key or guarantee by name, using text_same_word. Returns ITEM_COUNT if there is none. */
 enum key_id key_find(const char *name);
 
 /* The names of the ids below `end`. */

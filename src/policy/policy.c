@@ -1,4 +1,4 @@
-/* Puts later layers over earlier ones; see policy.h. */
+/* Merges policy layers; see policy.h. */
 #include "policy/policy.h"
 
 #include "policy/units.h"
@@ -67,7 +67,7 @@ static void apply(struct arena *arena, struct setting *setting, struct policy *p
         vec_push(arena, values, setting);
 }
 
-/* Changes a word because of another key, whose origin it takes. */
+/* Sets `key` to a value that the key `cause` implies, with the origin of `cause`. */
 static void derive(struct arena *arena, struct policy *policy, enum key_id key, int64_t word,
                    enum key_id cause)
 {
@@ -80,8 +80,8 @@ static void derive(struct arena *arena, struct policy *policy, enum key_id key, 
     policy->values[key].items[0] = setting;
 }
 
-/* `network = loopback` means no way out, so it cancels the hosts of earlier layers. Where it lifts
- * `none`, it is what the manual asks for to let those hosts through. */
+/* `network = loopback` cancels the allow_host items of earlier layers, except where it replaces
+ * `none`: that is the documented way to enable those hosts. */
 static void cancel_earlier_hosts(const struct setting *network, struct policy *policy)
 {
     settings *hosts = &policy->values[KEY_ALLOW_HOST];
@@ -102,8 +102,8 @@ void policy_merge(struct arena *arena, const struct policy_layers *layers, unsig
         unsigned layer = (*setting)->origin.layer;
         if (layer >= skip_from && layer < skip_to)
             continue;
-        /* Trust is judged with layers left out. One of those could set `none`, and a later layer
-         * would then not cancel the hosts after all. */
+        /* The trust check skips layers. A skipped layer could set `none`, and then a later layer
+         * would not cancel the hosts. */
         if ((*setting)->key == KEY_NETWORK && (skip_to == 0 || layer < skip_from))
             cancel_earlier_hosts(*setting, policy);
         apply(arena, *setting, policy);

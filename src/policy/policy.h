@@ -1,4 +1,4 @@
-/* A policy: what was asked for, after later layers have been put over earlier ones. */
+/* A policy: the effective settings after merging the layers, in which later layers win. */
 #pragma once
 
 #include "policy/layers.h"
@@ -6,7 +6,7 @@
 struct policy {
     const struct policy_layers *layers;
     settings values[KEY_COUNT];               /* at most one for a key that is not a list */
-    const struct setting *cleared[KEY_COUNT]; /* what last emptied each list */
+    const struct setting *cleared[KEY_COUNT]; /* the setting that last cleared each list */
 };
 
 /* Merges the layers, leaving out those from `skip_from` up to but not including `skip_to`. */
@@ -22,5 +22,5 @@ int64_t policy_number(const struct policy *policy, enum key_id key);
 bool policy_says_yes(const struct policy *policy, enum key_id key);
 bool policy_lists(const struct policy *policy, enum key_id key, const char *text);
 
-/* Whether a limit's new value allows nothing that the one before, which may be NULL, did not. */
+/* Whether a limit is at least as strict as `before`, which may be NULL. */
 bool policy_tightens(const struct setting *setting, const struct setting *before);
