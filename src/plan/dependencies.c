@@ -11,7 +11,7 @@
 
 /* sbx hides its cache, but a write rule at or beneath it would override that. Compare path strings
  * first, so that other runs make no system call here. */
-static bool guard_store(struct plan *plan, struct error *error)
+static bool protect_package_cache(struct plan *plan, struct error *error)
 {
     const struct policy_layers *layers = plan->policy->layers;
     strings own = {0};
@@ -83,6 +83,6 @@ bool plan_dependencies(struct plan *plan, struct error *error)
         vec_push(plan->arena, &plan->view.notices,
                  text_format(plan->arena, "what %s names is left out here; a run brings it in",
                              key_get(missing->key)->name));
-    return guard_store(plan, error) && show_packages(plan, DEPENDENCY_PIP, error) &&
+    return protect_package_cache(plan, error) && show_packages(plan, DEPENDENCY_PIP, error) &&
            show_packages(plan, DEPENDENCY_NPM, error);
 }

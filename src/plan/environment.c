@@ -37,7 +37,7 @@ static const char *const safe[] = {
 };
 
 /* These are passed only if env_keep has their exact names. */
-static const char *const hooks[] = {
+static const char *const unsafe[] = {
     /* They make a loader, a shell or an interpreter run code. */
     "LD_*",
     "DYLD_*",
@@ -87,18 +87,19 @@ bool environment_is_safe(const char *name)
 }
 
 /* Ranks a list's best match for a name: by layer, then exact name over pattern. 0 if none. */
-static unsigned strength(const struct policy *policy, enum key_id key, const char *name, bool hook)
+static unsigned strength(const struct policy *policy, enum key_id key, const char *name,
+                         bool exact_only)
 {
     unsigned most = 0;
     vec_each (item, &policy->values[key]) {
         const struct setting *setting = *item;
         bool exact = text_equal(setting->text, name);
         /* A preset's env_keep does not apply under env_inherit = none. */
-        bool moot = key == KEY_ENV_KEEP && setting->origin.kind == FROM_PRESET &&
-                    policy_number(policy, KEY_ENV_INHERIT) == INHERIT_NONE;
+        bool ignored = key == KEY_ENV_KEEP && setting->origin.kind == FROM_PRESET &&
+                       policy_number(policy, KEY_ENV_INHERIT) == INHERIT_NONE;
         unsigned rank = 2 * setting->origin.layer + 1 + exact;
-        if (!moot && rank > most &&
-            (exact || (!hook && (key == KEY_ENV_DROP || strpbrk(setting->text, "*?")) &&
+        if (!ignored && rank > most &&
+            (exact || (!exact_only && (key == KEY_ENV_DROP || strpbrk(setting->text, "*?")) &&
                        fnmatch(setting->text, name, key == KEY_ENV_DROP ? FNM_CASEFOLD : 0) == 0)))
             most = rank;
     }
@@ -108,14 +109,15 @@ static unsigned strength(const struct policy *policy, enum key_id key, const cha
 static bool is_passed(const struct policy *policy, const char *name)
 {
     int64_t inherit = policy_number(policy, KEY_ENV_INHERIT);
-    bool hook = matches_any(hooks, name);
-    unsigned kept = strength(policy, KEY_ENV_KEEP, name, hook);
+    bool exact_only = matches_any(unsafe, name);
+    unsigned kept = strength(policy, KEY_ENV_KEEP, name, exact_only);
     unsigned dropped = strength(policy, KEY_ENV_DROP, name, false);
     if (text_starts(name, "SBX_"))
         return false;
     if (kept || dropped)
         return kept > dropped;
-    return inherit == INHERIT_ALL ? !hook : inherit == INHERIT_SAFE && environment_is_safe(name);
+    return inherit == INHERIT_ALL ? !exact_only
+                                  : inherit == INHERIT_SAFE && environment_is_safe(name);
 }
 
 static struct variable *find(const struct plan *plan, const char *name)
@@ -193,7 +195,7 @@ static void point_caches(struct plan *plan, const char *tmp)
 
 /* Outside the project there is no id map, so to a root caller's command a repository appears to
  * have another owner. git refuses to read it unless it is listed in safe.directory. */
-static void vouch_for_repository(struct plan *plan)
+static void set_safe_directory(struct plan *plan)
 {
     const char *project = plan->policy->layers->project;
     struct stat status;
@@ -265,7 +267,7 @@ static void add_own(struct plan *plan, const char *tmp)
     if (plan->nested && plan->spec.options.uid != 0)
         set(plan, "FAKEROOTDONTTRYCHOWN", "1", false);
     if (plan->spec.options.change_ids)
-        vouch_for_repository(plan);
+        set_safe_directory(plan);
     /* An overlay is a separate file system, and git's search for .git would stop at its
      * boundary. */
     if (policy->values[KEY_OVERLAY].count > 0)
@@ -341,7 +343,7 @@ static void add_images(struct plan *plan, const struct dependency *image)
 }
 
 /* An image's PATH overrides a preset's, which is only a guess. */
-static bool yields(const struct setting *setting, const struct dependency *image)
+static bool is_overridden_by_image(const struct setting *setting, const struct dependency *image)
 {
     if (image && setting->origin.kind == FROM_PRESET && text_starts(setting->text, "PATH="))
         vec_each (assignment, &image->environment)
@@ -371,7 +373,7 @@ void plan_environment(struct plan *plan)
 
     vec_each (setting, &plan->policy->values[KEY_ENV]) {
         const char *text = (*setting)->text;
-        if (yields(*setting, image))
+        if (is_overridden_by_image(*setting, image))
             continue;
         if (strchr(text, '='))
             plan_set_variable(plan, text);

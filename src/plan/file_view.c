@@ -34,7 +34,7 @@ void view_note_source(struct rule *rule, const char *source, const struct stat *
 }
 
 /* In an image, a path is resolved through the image's symbolic links. */
-static const char *landing(const struct view *view, const char *path)
+static const char *path_in_root(const struct view *view, const char *path)
 {
     return view->image ? path_resolve(view->arena, view->image, path).path : path;
 }
@@ -42,7 +42,7 @@ static const char *landing(const struct view *view, const char *path)
 struct rule *view_place(struct view *view, enum mount_kind kind, const char *path)
 {
     if (view->image || path_within(path, "/dev") || path_within(path, "/proc"))
-        return add(view, kind, path_within(path, "/dev") ? path : landing(view, path));
+        return add(view, kind, path_within(path, "/dev") ? path : path_in_root(view, path));
     struct resolved found = path_follow(view->arena, &view->last_dir, path);
     view_note_links(view, &found, false, NULL);
     return add(view, kind, found.path);
@@ -78,7 +78,7 @@ struct rule *view_show_found(struct view *view, enum mount_kind kind, struct res
     }
     view_note_links(view, &found, false, NULL);
     struct rule *rule =
-        add(view, kind, kind == MOUNT_DEVICE ? found.path : landing(view, found.path));
+        add(view, kind, kind == MOUNT_DEVICE ? found.path : path_in_root(view, found.path));
     view_note_source(rule, found.path, &found.status);
     rule->layer = layer;
     rule->setting = setting;
@@ -111,7 +111,7 @@ void view_restrict_found(struct view *view, enum mount_kind kind, struct resolve
         vec_push(view->arena, &view->missing_protected, found.path); /* a dangling link */
     if (found.missing || (closed && found.status.st_uid != geteuid()))
         return;
-    struct rule *rule = add(view, kind, landing(view, found.path));
+    struct rule *rule = add(view, kind, path_in_root(view, found.path));
     view_note_source(rule, found.path, &found.status);
     rule->layer = layer;
     rule->setting = setting;
@@ -178,21 +178,21 @@ static void absorb(struct arena *arena, struct rule *grant, const struct rule *c
 
 /* Applies the next rule for a path to `*held`, the effective rule so far, whose path is NULL at
  * first. A protect rule never adds access, so it does not override a hide. */
-static void contest(struct arena *arena, struct rule rule, const struct rule *cover,
-                    struct rule *held)
+static void apply_rule(struct arena *arena, struct rule rule, const struct rule *cover,
+                       struct rule *held)
 {
     const struct rule *shown = held->path && !held->inert ? held : cover;
     if (restricts(&rule)) {
-        bool bites =
+        bool applies =
             shown &&
             (shown->kind == MOUNT_TEXT_FILE || rule_shows(arena, shown, rule.path, rule.source)) &&
             (rule.kind == MOUNT_HIDE || shown->kind >= MOUNT_OVERLAY);
-        if (!bites && shown == held && (rule.kind == MOUNT_PROTECT || held->kind == MOUNT_HIDE))
+        if (!applies && shown == held && (rule.kind == MOUNT_PROTECT || held->kind == MOUNT_HIDE))
             return;
-        if (!bites && shown == held)
-            bites = true; /* hides a built-in mount, or another rule's mount point */
-        rule.inert = !bites;
-        if (bites && rule.kind == MOUNT_PROTECT) {
+        if (!applies && shown == held)
+            applies = true; /* hides a built-in mount, or another rule's mount point */
+        rule.inert = !applies;
+        if (applies && rule.kind == MOUNT_PROTECT) {
             rule.named = shown->named;
             rule.uid = shown->uid;
             rule.gid = shown->gid;
@@ -231,7 +231,7 @@ void view_settle(struct view *view)
             if (!restricts(rule) && !survives(rule, cover, hidden, protected))
                 continue;
             absorb(view->arena, rule, cover);
-            contest(view->arena, *rule, cover, &held);
+            apply_rule(view->arena, *rule, cover, &held);
         }
         if (!held.path)
             continue;

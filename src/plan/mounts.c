@@ -14,7 +14,7 @@ static bool is_bind(const struct rule *mount)
 }
 
 /* Whether sbx can create a mount point in it without modifying the host. */
-static bool is_ours(const struct rule *mount)
+static bool can_hold_mount_points(const struct rule *mount)
 {
     return mount->kind == MOUNT_SKELETON || mount->kind == MOUNT_TMPFS ||
            mount->kind == MOUNT_HIDE || mount->kind == MOUNT_OVERLAY;
@@ -115,7 +115,7 @@ static struct rule skeleton(const char *path)
 
 /* A root caller's command cannot search another user's private directory to reach a mount beneath
  * it. Replace that directory with a skeleton; its other entries were unreachable anyway. */
-static void open_the_way(struct plan *plan)
+static void replace_unsearchable_dirs(struct plan *plan)
 {
     rules added = {0};
     vec_each (mount, &plan->mounts) {
@@ -167,7 +167,7 @@ static bool refuse_point(const struct rule *mount, const char *cause, struct err
                           : fail(error, "%s %s", mount->path, cause);
 }
 
-static bool make_room(struct plan *plan, struct error *error)
+static bool ensure_mount_points(struct plan *plan, struct error *error)
 {
     for (size_t i = 1; i < plan->mounts.count; i++) {
         const struct rule *mount = &plan->mounts.items[i];
@@ -207,8 +207,8 @@ static void add_links(struct plan *plan)
     vec_each (followed_link, &plan->view.followed_links) {
         const char *path = followed_link->link.path;
         const struct rule *cover = rules_covering(&plan->mounts, path);
-        if (!followed_link->pinned && !rules_any_within(&plan->mounts, path) && is_ours(cover) &&
-            cover->kind != MOUNT_OVERLAY)
+        if (!followed_link->pinned && !rules_any_within(&plan->mounts, path) &&
+            can_hold_mount_points(cover) && cover->kind != MOUNT_OVERLAY)
             vec_push(plan->arena, &added,
                      (struct rule){
                          .path = path, .kind = MOUNT_SYMLINK, .text = followed_link->link.target});
@@ -228,7 +228,7 @@ static void choose_points(struct plan *plan)
         bool already = (cover->kind == MOUNT_SKELETON &&
                         (mount->kind == MOUNT_SKELETON || mount->kind == MOUNT_TEXT_FILE));
         mount->point = mount->kind == MOUNT_SYMLINK || already ? POINT_ONLY
-                       : is_ours(cover)                        ? POINT_MADE
+                       : can_hold_mount_points(cover)          ? POINT_MADE
                                                                : POINT_EXISTS;
         mount->from_cover = is_bind(mount) && cover->kind == MOUNT_WRITE &&
                             rule_shows(plan->arena, cover, mount->path, mount->source) &&
@@ -273,8 +273,8 @@ bool plan_mounts(struct plan *plan, struct error *error)
             vec_push(plan->arena, &plan->mounts, *rule);
     pin(plan);
     if (plan->spec.options.change_ids)
-        open_the_way(plan);
-    if (!make_room(plan, error))
+        replace_unsearchable_dirs(plan);
+    if (!ensure_mount_points(plan, error))
         return false;
     add_links(plan);
     choose_points(plan);

@@ -196,14 +196,12 @@ static void note_grant(struct comparison *c, enum key_id key, const char *path)
 {
     const char *real =
         path_resolve(c->arena, "/", path_join(c->arena, c->layers->project, path)).path;
-    vec_push(c->arena, &c->found->landlock_rules,
-             text_format(c->arena, "%s %s", key_get(key)->name, real));
+    vec_push(c->arena, &c->found->grants, text_format(c->arena, "%s %s", key_get(key)->name, real));
     const char *repository = key == KEY_WRITE && text_equal(path_name(path), ".git")
                                  ? git_linked_repository(c->arena, real)
                                  : NULL;
     if (repository)
-        vec_push(c->arena, &c->found->landlock_rules,
-                 text_format(c->arena, "write %s", repository));
+        vec_push(c->arena, &c->found->grants, text_format(c->arena, "write %s", repository));
 }
 
 /* Records a digest of a requirements file, so that a run cannot edit it to choose the downloads. */
@@ -212,7 +210,7 @@ static void note_manifest(struct comparison *c, const struct setting *setting)
     struct manifest manifest = {0};
     struct error left_to_the_run = {0};
     if (manifest_read(c->arena, &c->with, setting, &manifest, &left_to_the_run))
-        vec_push(c->arena, &c->found->landlock_rules,
+        vec_push(c->arena, &c->found->grants,
                  text_format(c->arena, "%s content %s %s", key_get(setting->key)->name,
                              state_name(c->arena, manifest.wanted.data),
                              state_name(c->arena, manifest.pinned.data)));

@@ -5,8 +5,8 @@
 #include "plan/file_view.h"
 
 struct widenings {
-    settings lines;         /* the settings that widen the sandbox, without duplicates */
-    strings landlock_rules; /* what the file's paths resolve to now, widening or not */
+    settings lines; /* the settings that widen the sandbox, without duplicates */
+    strings grants; /* what the file's paths resolve to now, widening or not */
 };
 
 bool widen_find(struct arena *arena, const struct policy_layers *layers,

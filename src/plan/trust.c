@@ -66,13 +66,13 @@ static json_t *describe(struct arena *arena, const struct policy_layers *layers,
             io_read_file(arena, AT_FDCWD, setting->text, MAX_PROFILE_BYTES, &profile))
             add_file(arena, setting->text, profile, files, &all);
     }
-    vec_each (grant, &found->landlock_rules)
+    vec_each (grant, &found->grants)
         buffer_add(arena, &all, *grant, strlen(*grant) + 1);
     char digest[DIGEST_SIZE];
     system_digest(all.data, all.length, digest);
     return json_pack("{s:i, s:o, s:o, s:o, s:s}", "version", RECORD_VERSION, "path",
-                     json_text(file->path), "files", files, "grants",
-                     json_texts(&found->landlock_rules), "digest", digest);
+                     json_text(file->path), "files", files, "grants", json_texts(&found->grants),
+                     "digest", digest);
 }
 
 static const char *spell(struct arena *arena, const struct setting *setting)
