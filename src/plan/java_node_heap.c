@@ -4,7 +4,6 @@
 #include "plan/plan.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #define SHIMS "/dev/.bin"
 

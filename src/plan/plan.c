@@ -1,13 +1,11 @@
 /* Runs the planning steps in order; see plan.h. */
 #include "plan/plan.h"
 
-#include "base/system.h"
 #include "plan/git.h"
 #include "plan/home_layers.h"
 #include "plan/scratch_home.h"
 #include "plan/state_dirs.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -14,7 +14,6 @@
 #include "seccomp/filter.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

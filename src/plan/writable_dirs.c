@@ -1,8 +1,6 @@
 /* The directories that an earlier run may have written; see writable_dirs.h. */
 #include "plan/writable_dirs.h"
 
-#include "base/system.h"
-
 bool project_is_too_wide(struct arena *arena, const struct policy_layers *layers,
                          const char *directory)
 {
