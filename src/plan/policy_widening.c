@@ -197,9 +197,10 @@ static void note_grant(struct comparison *c, enum key_id key, const char *path)
     const char *real =
         path_resolve(c->arena, "/", path_join(c->arena, c->layers->project, path)).path;
     vec_push(c->arena, &c->found->grants, text_format(c->arena, "%s %s", key_get(key)->name, real));
-    const char *repository = key == KEY_WRITE && text_equal(path_name(path), ".git")
-                                 ? git_linked_repository(c->arena, real)
-                                 : NULL;
+    const char *repository =
+        (key == KEY_WRITE || key == KEY_OVERLAY) && text_equal(path_name(path), ".git")
+            ? git_linked_repository(c->arena, real)
+            : NULL;
     if (repository)
         vec_push(c->arena, &c->found->grants, text_format(c->arena, "write %s", repository));
 }
