@@ -20,7 +20,7 @@ Test(tool_settings, a_refused_npm_config_set_names_the_cause)
 {
     need_program("npm");
     write_file("../home/.npmrc", "fund=true\n");
-    assert_contains(succeeds("! sbx -- npm config set fund false 2>&1"), "sbx-hides-your-npmrc");
+    assert_contains(succeeds("(! sbx -- npm config set fund false 2>&1)"), "sbx-hides-your-npmrc");
     prints("sbx -w ~/.npmrc -- npm config set fund false && cat ~/.npmrc", "fund=false\n");
 }
 
