@@ -105,7 +105,6 @@ const struct backend backend_bwrap = {
                                               "it cannot id-map a mount; run as an ordinary user"},
                                              {0}},
     .complete = complete,
-    .probe = backend_needs_linux,
     .launch = ON_LINUX(bwrap_launch),
     .stop = backend_stop_init,
     .destroy = destroy,

@@ -13,13 +13,7 @@ struct builder {
     bool for_launch; /* and not for a shell command */
 };
 
-#define add(builder, ...) add_words(builder, (const char *const[]){__VA_ARGS__, NULL})
-
-static void add_words(struct builder *b, const char *const *words)
-{
-    for (; *words; words++)
-        vec_push(b->arena, &b->line.arguments, *words);
-}
+#define add(builder, ...) strings_add((builder)->arena, &(builder)->line.arguments, __VA_ARGS__)
 
 static void add_input(struct builder *b, const char *option, const char *bytes, size_t length)
 {
@@ -201,8 +195,7 @@ const char *bwrap_shell_command(const struct plan *plan)
             add_input(&b, "--add-seccomp-fd", plan->spec.filters[i].code,
                       plan->spec.filters[i].bytes);
     add(&b, "--die-with-parent", "--new-session", "--chdir", plan->spec.workdir, "--");
-    vec_each (word, &plan->spec.argv)
-        add(&b, *word);
+    strings_add_all(arena, &b.line.arguments, plan->spec.argv.items);
     if (plan->spec.argv.count == 0)
         add(&b, "/bin/sh");
     for (size_t i = 0; i < b.line.inputs.count; i++)

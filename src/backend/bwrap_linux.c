@@ -56,25 +56,19 @@ static void add_init(const struct plan *plan, const struct launch *launch, strin
 {
     struct arena *arena = plan->arena;
     /* Init needs one capability to measure the tree, and one to bound the command's. */
-    strings words = text_split(
-        arena, "--cap-add CAP_SYS_PTRACE --cap-add CAP_SETPCAP --as-pid-1 --chdir / --", " ");
-    vec_each (word, &words)
-        vec_push(arena, argv, *word);
+    strings_add(arena, argv, "--cap-add", "CAP_SYS_PTRACE", "--cap-add", "CAP_SETPCAP",
+                "--as-pid-1", "--chdir", "/", "--");
 
     /* A root that is not the host's has no libraries, or none that init can trust. */
     struct linkage linkage = {.arena = arena, .fds = fds};
     if (plan->mounts.items[0].kind == MOUNT_SKELETON || plan->view.image)
         dl_iterate_phdr(add_library, &linkage);
-    if (linkage.loader) {
-        vec_push(arena, argv, linkage.loader);
-        vec_push(arena, argv, "--library-path");
-        vec_push(arena, argv, text_join(arena, &linkage.directories, ":"));
-    }
-    vec_push(arena, argv, proc_fd_path(arena, fds, "/proc/self/exe"));
-    vec_push(arena, argv, LAUNCH_INIT_VERB);
-    vec_push(arena, argv,
-             text_format(arena, "%d,%d,%d", launch->fds.channel, launch->fds.cgroup,
-                         launch->fds.socket_broker));
+    if (linkage.loader)
+        strings_add(arena, argv, linkage.loader, "--library-path",
+                    text_join(arena, &linkage.directories, ":"));
+    strings_add(arena, argv, proc_fd_path(arena, fds, "/proc/self/exe"), LAUNCH_INIT_VERB,
+                text_format(arena, "%d,%d,%d", launch->fds.channel, launch->fds.cgroup,
+                            launch->fds.socket_broker));
 }
 
 /* The mode is set again, because the caller's umask may deny even the owner. */

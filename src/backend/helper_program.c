@@ -36,7 +36,6 @@ bool helper_launch(struct arena *arena, const struct spec *given_spec, const str
                    const int *extra, size_t extra_count, struct launch *launch, struct error *error)
 {
     struct spec spec = *given_spec;
-    VEC(int) copies = {0};
     int errors[2];
     bool ready = true;
     if (!io_pipe(errors))
@@ -46,10 +45,8 @@ bool helper_launch(struct arena *arena, const struct spec *given_spec, const str
     spec.fds.count = spec.fds.capacity = 0;
     vec_each (given, &given_spec->fds) {
         struct fd_mapping mapping = *given;
-        if (mapping.fd != FD_TERMINAL) {
+        if (mapping.fd != FD_TERMINAL)
             ready &= (mapping.fd = fcntl(mapping.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) >= 0;
-            vec_push(arena, &copies, mapping.fd);
-        }
         vec_push(arena, &spec.fds, mapping);
     }
 
@@ -57,8 +54,8 @@ bool helper_launch(struct arena *arena, const struct spec *given_spec, const str
     if (launch->pid == 0)
         run_helper(&spec, argv, extra, extra_count, launch, errors[1]);
     io_close(&errors[1]);
-    vec_each (copy, &copies)
-        io_close(copy);
+    vec_each (mapping, &spec.fds)
+        io_close(&(int){mapping->fd}); /* init still needs the number, which spec_send passes */
     if (launch->pid < 0)
         return fail_errno(error, "cannot start %s", argv->items[0]);
 

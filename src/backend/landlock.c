@@ -10,7 +10,7 @@
 /* What a rule lets the command do to the host's own path. */
 static unsigned rights_of(const struct rule *rule)
 {
-    if (rule_access(rule) == ACCESS_NONE || !text_equal(rule->source, rule->path))
+    if (rule_access_in_place(rule) == ACCESS_NONE)
         return 0;
     return RIGHT_READ | RIGHT_LIST | (rule_access(rule) == ACCESS_WRITE ? RIGHT_WRITE : 0U) |
            (rule_is_allowed_socket(rule) ? RIGHT_CONNECT : 0U);
@@ -58,11 +58,7 @@ static void add_rules(struct plan *plan)
             continue;
         if (writable && rule->kind >= MOUNT_READ && !rule_is_allowed_socket(rule))
             plan_add_gap(
-                plan,
-                rule->setting              ? rule->setting->key
-                : rule->kind == MOUNT_HIDE ? KEY_HIDE
-                                           : KEY_PROTECT,
-                rule->setting,
+                plan, rule_key(rule), rule->setting,
                 text_format(plan->arena,
                             "Landlock cannot take a right away from %s, beneath the writable %s",
                             rule->path, writable));
@@ -95,9 +91,7 @@ static void complete(struct plan *plan)
 
 static const char *probe(const struct machine *machine)
 {
-    const char *cause = backend_needs_linux(machine);
-    return cause || machine->landlock_abi ? cause
-                                          : "this kernel has no Landlock, or a filter refuses it";
+    return machine->landlock_abi ? NULL : "this kernel has no Landlock, or a filter refuses it";
 }
 
 static struct backend_health diagnose(struct arena *arena, const struct machine *machine)

@@ -59,12 +59,6 @@ static bool launch(const struct plan *plan, const struct spec *spec, struct laun
 }
 #endif
 
-static struct backend_health diagnose(struct arena *arena, const struct machine *machine)
-{
-    (void)arena, (void)machine;
-    return (struct backend_health){.fix = "use Linux 5.12 or later, or install bubblewrap"};
-}
-
 const struct backend backend_native = {
     .name = "native",
     .id = BACKEND_NATIVE,
@@ -78,8 +72,7 @@ const struct backend backend_native = {
                                              {"id map", ITEMS(GUARANTEE_DROP_ROOT), NULL},
                                              {0}},
     .complete = complete,
-    .probe = backend_needs_linux,
     .launch = ON_LINUX(launch),
     .stop = backend_stop_init,
-    .diagnose = diagnose,
+    .fix = "use Linux 5.12 or later, or install bubblewrap",
 };

@@ -1,6 +1,6 @@
 /* The seatbelt back end, for macOS. Init is a plain fork and stays outside the sandbox, where the
  * command cannot signal it; sandbox-exec confines the command. */
-#include "backend/seatbelt.h"
+#include "backend/tables.h"
 
 static void complete(struct plan *plan)
 {
@@ -10,19 +10,6 @@ static void complete(struct plan *plan)
             if ((*setting)->origin.layer > 0 &&
                 (key != KEY_SECCOMP || (*setting)->number != SECCOMP_NONE))
                 plan_add_gap(plan, key, *setting, "macOS has no seccomp");
-}
-
-static const char *probe(const struct machine *machine)
-{
-    (void)machine;
-    return ON_LINUX("it needs macOS");
-}
-
-static struct backend_health diagnose(struct arena *arena, const struct machine *machine)
-{
-    (void)arena, (void)machine;
-    return (struct backend_health){
-        .fix = "run sbx outside any other sandbox, since Seatbelt profiles do not nest"};
 }
 
 const struct backend backend_seatbelt = {
@@ -42,9 +29,8 @@ const struct backend backend_seatbelt = {
             GAPS_WITHOUT_NAMESPACES,
             {0}},
     .complete = complete,
-    .probe = probe,
     .launch = ON_MACOS(seatbelt_launch),
     .stop = backend_stop_init,
     .shell_command = seatbelt_shell_command,
-    .diagnose = diagnose,
+    .fix = "run sbx outside any other sandbox, since Seatbelt profiles do not nest",
 };

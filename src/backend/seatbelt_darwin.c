@@ -1,5 +1,5 @@
-/* Launches the seatbelt back end; see seatbelt.h. */
-#include "backend/seatbelt.h"
+/* Launches the seatbelt back end; see tables.h. */
+#include "backend/tables.h"
 
 #include "base/system.h"
 #include "sandbox/exec_wrapper.h"
@@ -41,7 +41,6 @@ bool seatbelt_launch(const struct plan *plan, const struct spec *spec, struct la
     if (!check_spelling(plan, error) || !list_own_files(plan->arena, &own, error))
         return false;
     wrapped.wrapper = seatbelt_arguments(plan, &own, launch->proxy_port);
-    vec_push(plan->arena, &wrapped.wrapper, own.items[0]);
-    vec_push(plan->arena, &wrapped.wrapper, WRAPPER_VERB);
+    strings_add(plan->arena, &wrapped.wrapper, own.items[0], WRAPPER_VERB);
     return launch_by_fork(&wrapped, launch, error);
 }

@@ -1,11 +1,9 @@
-/* A plan as a Seatbelt profile; see seatbelt.h. It trusts the plan, but no name in it: a path is
+/* A plan as a Seatbelt profile; see tables.h. It trusts the plan, but no name in it: a path is
  * only ever a parameter, and never part of the profile's text.
  *
  * Among the rules on one operation the last match decides. A rule on a single operation, such as
  * file-write-unlink, comes before any rule on its family, such as file-write*. */
-#include "backend/seatbelt.h"
-
-#include "base/io.h"
+#include "backend/tables.h"
 
 #define READING "file-read*"
 #define WRITING "file-write* file-link"
@@ -97,26 +95,19 @@ static void add_rule(struct profile *p, const char *action, const char *filter, 
     buffer_format(p->arena, &p->text, "(%s (%s %s))\n", action, filter, parameter(p, path));
 }
 
-/* Seatbelt cannot show a file in another place, so a rule that would do so shows nothing. */
-static enum access access_of(const struct rule *rule)
-{
-    return rule && rule->source && text_equal(rule->source, rule->path) ? rule_access(rule)
-                                                                        : ACCESS_NONE;
-}
-
 /* Rules match by path, so renaming an ancestor directory would free a file from its rule. */
 static void pin(struct profile *p, const char *path)
 {
     for (; path[1]; path = path_parent(p->arena, path))
-        if (access_of(rules_covering(p->view, path)) == ACCESS_WRITE)
+        if (rule_access_in_place(rules_covering(p->view, path)) == ACCESS_WRITE)
             vec_push(p->arena, &p->pinned, path);
 }
 
 /* Writes only the rights in which a path differs from its parent rule. */
 static void add_path(struct profile *p, const struct rule *rule)
 {
-    enum access around = access_of(rules_above(p->view, rule->path));
-    enum access access = access_of(rule);
+    enum access around = rule_access_in_place(rules_above(p->view, rule->path));
+    enum access access = rule_access_in_place(rule);
     if (rule->kind == MOUNT_DEVICE) {
         add_rule(p, "allow " READING " file-write-data file-ioctl", "literal", rule->path);
         return;
@@ -154,7 +145,7 @@ static void add_view(struct profile *p)
         const struct rule *cover = rules_covering(p->view, path);
         if (followed_link->pinned)
             pin(p, path);
-        if (access_of(cover) == ACCESS_NONE && cover->kind != MOUNT_HIDE &&
+        if (rule_access_in_place(cover) == ACCESS_NONE && cover->kind != MOUNT_HIDE &&
             !path_within(path, "/dev"))
             add_rule(p, "allow file-read-metadata", "literal", path);
     }
@@ -175,7 +166,7 @@ static void add_commands(struct profile *p)
     strings allowed = {0};
     vec_each (grant, &p->plan->spec.landlock_rules)
         if (grant->rights & RIGHT_EXECUTE &&
-            access_of(rules_covering(p->view, grant->path)) != ACCESS_NONE)
+            rule_access_in_place(rules_covering(p->view, grant->path)) != ACCESS_NONE)
             vec_push(p->arena, &allowed, grant->path);
     strings_sort(&allowed);
     add(p, "; Commands.\n");
@@ -185,7 +176,7 @@ static void add_commands(struct profile *p)
         add_rule(p, "allow " RUNNING, "subpath", *path);
         for (size_t i = rules_from(p->view, *path);
              i < p->view->count && path_within(p->view->items[i].path, *path); i++)
-            if (!p->view->items[i].inert && access_of(&p->view->items[i]) == ACCESS_NONE)
+            if (!p->view->items[i].inert && rule_access_in_place(&p->view->items[i]) == ACCESS_NONE)
                 add_rule(p, "deny " RUNNING, "subpath", p->view->items[i].path);
     }
 }
@@ -242,16 +233,12 @@ strings seatbelt_arguments(const struct plan *plan, const strings *own, uint16_t
     add_own(&p, own);
 
     strings arguments = {0};
-    vec_push(arena, &arguments, SEATBELT_PROGRAM);
-    vec_push(arena, &arguments, "-p");
-    vec_push(arena, &arguments, p.text.data);
-    for (size_t i = 0; i <= p.paths.count; i++) {
-        vec_push(arena, &arguments, "-D");
-        vec_push(arena, &arguments,
-                 i < p.paths.count ? text_format(arena, "P%zu=%s", i + 1, p.paths.items[i])
-                                   : text_format(arena, "TMP=%s", plan->spec.private_tmp));
-    }
-    vec_push(arena, &arguments, "--");
+    strings_add(arena, &arguments, SEATBELT_PROGRAM, "-p", p.text.data);
+    for (size_t i = 0; i < p.paths.count; i++)
+        strings_add(arena, &arguments, "-D",
+                    text_format(arena, "P%zu=%s", i + 1, p.paths.items[i]));
+    strings_add(arena, &arguments, "-D", text_format(arena, "TMP=%s", plan->spec.private_tmp),
+                "--");
     return arguments;
 }
 

@@ -33,14 +33,10 @@ const struct backend *backend_preferred(const struct policy *policy)
 
 const char *backend_broken(const struct backend *backend, const struct machine *machine)
 {
+    if (!backend->launch)
+        return "it needs " OTHER_SYSTEM;
     const char *cause = backend->probe ? backend->probe(machine) : NULL;
     return cause ? cause : machine->broken[backend->id];
-}
-
-const char *backend_needs_linux(const struct machine *machine)
-{
-    (void)machine;
-    return ON_MACOS("it needs Linux");
 }
 
 bool backend_launch_by_fork(const struct plan *plan, const struct spec *spec, struct launch *launch,

@@ -19,9 +19,11 @@ extern const struct backend backend_native, backend_bwrap, backend_landlock, bac
 #ifdef __linux__
 #define ON_LINUX(operation) operation
 #define ON_MACOS(operation) NULL
+#define OTHER_SYSTEM "macOS"
 #else
 #define ON_LINUX(operation) NULL
 #define ON_MACOS(operation) operation
+#define OTHER_SYSTEM "Linux"
 #endif
 
 // clang-format off
@@ -67,8 +69,7 @@ extern const struct backend backend_native, backend_bwrap, backend_landlock, bac
 void backend_complete_with_namespaces(struct plan *plan);
 void backend_complete_without_namespaces(struct plan *plan);
 
-/* The shared `probe`, `launch` and `stop`. */
-const char *backend_needs_linux(const struct machine *machine);
+/* The shared `launch` and `stop`. */
 bool backend_launch_by_fork(const struct plan *plan, const struct spec *spec, struct launch *launch,
                             struct error *error);
 void backend_stop_init(const struct launch *launch, bool gone);
@@ -103,3 +104,15 @@ bool bwrap_launch(const struct plan *plan, const struct spec *spec, struct launc
 /* One command for a POSIX shell that builds the same sandbox without sbx, and so without its
  * limits, Landlock rules or report. */
 const char *bwrap_shell_command(const struct plan *plan);
+
+#define SEATBELT_PROGRAM "/usr/bin/sandbox-exec"
+
+/* For macOS: sandbox-exec, the profile and its parameters, up to and with "--". `own` lists sbx's
+ * executable and then its libraries, if sbx is to start inside the sandbox. */
+strings seatbelt_arguments(const struct plan *plan, const strings *own, uint16_t proxy_port);
+
+/* The same as a POSIX shell command, without sbx's variables, limits or proxy. */
+const char *seatbelt_shell_command(const struct plan *plan);
+
+bool seatbelt_launch(const struct plan *plan, const struct spec *spec, struct launch *launch,
+                     struct error *error);

@@ -33,6 +33,9 @@ bool system_poll(struct pollfd *fds, size_t count, int64_t nanoseconds);
 int system_watch_signals(const sigset_t *signals);
 int system_next_signal(int fd);
 
+/* Flushes the file system that contains `fd` to disk. */
+bool system_syncfs(int fd);
+
 /* How many processors this process may run on. */
 unsigned system_cpu_count(void);
 

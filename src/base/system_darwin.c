@@ -116,6 +116,12 @@ int system_next_signal(int fd)
     return 0;
 }
 
+bool system_syncfs(int fd)
+{
+    sync();
+    return fcntl(fd, F_FULLFSYNC) == 0;
+}
+
 unsigned system_cpu_count(void)
 {
     return (unsigned)larger(sysconf(_SC_NPROCESSORS_ONLN), 1);

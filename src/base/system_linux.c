@@ -70,6 +70,11 @@ int system_next_signal(int fd)
     return read(fd, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
 }
 
+bool system_syncfs(int fd)
+{
+    return syncfs(fd) == 0;
+}
+
 unsigned system_cpu_count(void)
 {
     cpu_set_t allowed;

@@ -103,6 +103,12 @@ char *text_join(struct arena *arena, const strings *items, const char *separator
     return joined.data;
 }
 
+void strings_add_all(struct arena *arena, strings *list, const char *const *words)
+{
+    for (; words && *words; words++)
+        vec_push(arena, list, *words);
+}
+
 bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

@@ -32,6 +32,11 @@ size_t text_bom_length(const char *bytes, size_t length);
 strings text_split(struct arena *arena, const char *text, const char *separators);
 char *text_join(struct arena *arena, const strings *items, const char *separator);
 
+/* Appends each of its further arguments, none of which may be NULL. */
+#define strings_add(arena, list, ...)                                                              \
+    strings_add_all(arena, list, (const char *const[]){__VA_ARGS__, NULL})
+void strings_add_all(struct arena *arena, strings *list, const char *const *words);
+
 bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);

@@ -222,9 +222,7 @@ bool arguments_for_run(struct arena *arena, const struct arguments *arguments,
         return run->argv.count == 0 || *run->argv.items[0] ||
                fail(error, "the command is empty; is a variable unset?");
     }
-    vec_push(arena, &run->argv, "/bin/sh");
-    vec_push(arena, &run->argv, "-c");
-    vec_push(arena, &run->argv, values[OPTION_SHELL]);
+    strings_add(arena, &run->argv, "/bin/sh", "-c", values[OPTION_SHELL]);
     return arguments->words.count == 0 ||
            fail(error, "-c takes one string, but \"%s\" follows it; quote the whole command",
                 arguments->words.items[0]);

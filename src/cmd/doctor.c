@@ -34,7 +34,9 @@ void doctor_note(struct checkup *checkup, const char *name, const char *use, con
 bool doctor_try_backend(struct checkup *checkup, const struct backend *backend, bool has_namespaces)
 {
     struct machine machine = checkup->machine;
-    struct backend_health health = backend->diagnose(checkup->arena, &machine);
+    struct backend_health health = {.fix = backend->fix};
+    if (backend->diagnose)
+        health = backend->diagnose(checkup->arena, &machine);
     bool works = probe_machine(checkup->arena, backend, &machine);
     /* A failure of an external program such as bwrap says nothing about the kernel's features. */
     if (backend->own_mounts)
@@ -101,11 +103,10 @@ static void print_json(const struct checkup *checkup, const struct default_run *
                             json_pack("{ss so so}", "status", health_words[finding->health],
                                       "detail", json_text(finding->detail), "fix",
                                       json_text(finding->fix)));
-    json_t *document =
+    json_auto_t *document =
         json_pack("{si so so so}", "version", 1, "backend", json_text(default_run->backend),
                   "unenforced", json_texts(&default_run->gaps), "checks", checks);
     fputs(json_line(checkup->arena, document), stdout);
-    json_decref(document);
 }
 
 static bool doctor_main(struct arena *arena, const struct arguments *arguments, struct error *error)

@@ -4,6 +4,6 @@
 void doctor_examine(struct checkup *checkup)
 {
     for (const struct backend *const *backend = backends; *backend; backend++)
-        if ((*backend)->launch && (*backend)->diagnose)
+        if ((*backend)->launch && (*backend)->isolates)
             doctor_try_backend(checkup, *backend, false);
 }

@@ -152,7 +152,7 @@ void doctor_examine(struct checkup *checkup)
     examine_seccomp(checkup);
     examine_mounts(checkup, doctor_try_backend(checkup, backends[0], has_namespaces));
     for (const struct backend *const *backend = backends + 1; *backend; backend++)
-        if ((*backend)->launch && (*backend)->diagnose)
+        if ((*backend)->launch && (*backend)->isolates)
             doctor_try_backend(checkup, *backend, has_namespaces);
     examine_ptrace(checkup);
     examine_cgroup(checkup);

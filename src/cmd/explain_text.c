@@ -76,25 +76,19 @@ struct finding {
     const char *rule;
 };
 
-static bool writes_in_place(const struct rule *rule)
-{
-    return rule_access(rule) == ACCESS_WRITE && text_equal(rule->source, rule->path);
-}
-
 /* Landlock cannot restrict a path beneath a writable directory. */
 static bool landlock_leaves_writable(const struct plan *plan, const char *path)
 {
     vec_each (rule, &plan->view.settled)
-        if (!rule->inert && writes_in_place(rule) && path_within(path, rule->path))
+        if (!rule->inert && rule_access_in_place(rule) == ACCESS_WRITE &&
+            path_within(path, rule->path))
             return plan->backend->grants_only;
     return false;
 }
 
 static const char *with_gap(const struct plan *plan, const struct rule *rule, const char *why)
 {
-    enum key_id key = rule->setting              ? rule->setting->key
-                      : rule->kind == MOUNT_HIDE ? KEY_HIDE
-                                                 : KEY_PROTECT;
+    enum key_id key = rule_key(rule);
     return text_format(plan->arena, "%s; %s is %s", why, key_get(key)->name,
                        plan->enforced[key].waived ? "waived" : "not enforced");
 }
@@ -132,10 +126,10 @@ static struct finding apply_rule(const struct plan *plan, const char *path)
                               : text_format(arena, "sbx's own rule for %s", rule->path);
     if (!plan->backend->isolates)
         return (struct finding){"writable", "backend = none isolates nothing"};
-    if (!writes_in_place(rule) && landlock_leaves_writable(plan, path))
+    if (rule_access_in_place(rule) != ACCESS_WRITE && landlock_leaves_writable(plan, path))
         return (struct finding){"writable", with_gap(plan, rule, why)};
     if (!plan->backend->mounts && rule->kind != MOUNT_HIDE) {
-        if (rule_access(rule) == ACCESS_NONE || !text_equal(rule->source, rule->path))
+        if (rule_access_in_place(rule) == ACCESS_NONE)
             return (struct finding){"hidden",
                                     text_format(arena, "%s; closed, as nothing is mounted", why)};
         if (rule->kind == MOUNT_OVERLAY)

@@ -63,14 +63,11 @@ static strings detect(struct arena *arena)
 static bool add_named(struct arena *arena, const char *word, strings *presets, struct error *error)
 {
     strings names = preset_names(arena);
-    vec_each (name, &names)
-        if (text_same_word(*name, word)) {
-            if (!strings_have(presets, *name))
-                vec_push(arena, presets, *name);
-            return true;
-        }
-    return fail(error, "unknown preset \"%s\"%s; the presets are %s", word,
-                value_suggestion(arena, word, &names), text_join(arena, &names, ", "));
+    const struct preset *preset = preset_find(word);
+    if (preset && !strings_have(presets, preset->name))
+        vec_push(arena, presets, preset->name);
+    return preset || fail(error, "unknown preset \"%s\"%s; the presets are %s", word,
+                          value_suggestion(arena, word, &names), text_join(arena, &names, ", "));
 }
 
 /* Applies to the presets the check that a run will apply to the file that extends them. */

@@ -1,7 +1,6 @@
 /* Opens and writes a run's report, and prints its messages; see report_and_exit.h. */
 #include "cmd/report_and_exit.h"
 
-#include "base/io.h"
 #include "base/json.h"
 #include "cmd/verbs.h"
 #include "run/hostfile.h"

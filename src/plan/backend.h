@@ -40,7 +40,8 @@ struct backend {
      * the filters are built. May be NULL. */
     void (*complete)(struct plan *plan);
 
-    /* Returns a known reason why it cannot run here, or NULL. Makes no trial launch. */
+    /* Returns a known reason why it cannot run here, or NULL. Makes no trial launch. May be NULL.
+     */
     const char *(*probe)(const struct machine *machine);
     /* Starts init, which reports later failures over the channel. NULL if the back end is for
      * another operating system. */
@@ -55,6 +56,7 @@ struct backend {
     bool (*is_stale)(const struct plan *plan); /* whether to plan again after a failed launch */
     const char *(*shell_command)(const struct plan *plan); /* for `explain --format NAME` */
     struct backend_health (*diagnose)(struct arena *arena, const struct machine *machine);
+    const char *fix; /* without `diagnose`, what to do if a trial launch fails */
 };
 
 /* Never returns NULL. */

@@ -24,6 +24,17 @@ enum access rule_access(const struct rule *rule)
     }
 }
 
+enum access rule_access_in_place(const struct rule *rule)
+{
+    return rule && rule->source && text_equal(rule->source, rule->path) ? rule_access(rule)
+                                                                        : ACCESS_NONE;
+}
+
+enum key_id rule_key(const struct rule *rule)
+{
+    return rule->setting ? rule->setting->key : rule->kind == MOUNT_HIDE ? KEY_HIDE : KEY_PROTECT;
+}
+
 bool rule_is_user_overlay(const struct rule *rule)
 {
     return rule->kind == MOUNT_OVERLAY && !rule->is_home && rule->setting;

@@ -54,6 +54,13 @@ typedef VEC(struct rule) rules;
 
 enum access rule_access(const struct rule *rule);
 
+/* The same without mounts, where a rule that shows a file in another place shows nothing. `rule`
+ * may be NULL. */
+enum access rule_access_in_place(const struct rule *rule);
+
+/* The key under which a gap in enforcing the rule is reported. */
+enum key_id rule_key(const struct rule *rule);
+
 /* Whether it comes from the `overlay` key, and is not the scratch home. */
 bool rule_is_user_overlay(const struct rule *rule);
 bool rule_is_scratch_home(const struct rule *rule);

@@ -1,5 +1,5 @@
 /* What --explain-denials lists, and that its lines work. Every listener is the test's own. */
-#include "features/audit/socket_denials.h"
+#include "features/audit/denials.h"
 #include "support/sandbox.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
  * that are refused, and the way through a wrapper program. No test here loads a profile. */
 #include "support/sandbox.h"
 
-#include "backend/seatbelt.h"
+#include "backend/tables.h"
 #include "base/io.h"
 #include "features/proxy/gateway.h"
 #include "plan/trust.h"

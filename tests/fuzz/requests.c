@@ -1,8 +1,8 @@
 /* Feeds one input to each parser that the gateway runs on others' bytes, and checks that what is
  * accepted means the same to the next reader. */
-#include "features/proxy/gateway_event.h"
+#include "features/proxy/gateway.h"
 #include "features/proxy/http_head.h"
-#include "features/proxy/socks5.h"
+#include "features/proxy/proxy_server.h"
 #include "policy/network_access.h"
 #include "target.h"
 
@@ -39,9 +39,9 @@ static void check_body(struct http_body body, const char *bytes, size_t length)
 }
 
 /* Writing a head adds two fields, which may take it past the limit on their number. */
-static bool has_room(const http_fields *fields)
+static bool has_room(const fields *list)
 {
-    return fields->count + 2 <= MAX_HTTP_FIELDS;
+    return list->count + 2 <= MAX_HTTP_FIELDS;
 }
 
 static void check_request(struct arena *arena, const char *bytes, size_t head, size_t size)

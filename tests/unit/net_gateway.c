@@ -2,7 +2,6 @@
  * time limits, its confinement from within, and its work without a socket broker. */
 #include "base/io.h"
 #include "features/proxy/gateway.h"
-#include "features/proxy/gateway_confine.h"
 #include "features/proxy/proxy_server.h"
 #include "features/proxy/relay.h"
 #include "sandbox/socket_broker.h"

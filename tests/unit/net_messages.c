@@ -1,6 +1,6 @@
 /* The parsers of HTTP and SOCKS5 messages. */
 #include "features/proxy/http_head.h"
-#include "features/proxy/socks5.h"
+#include "features/proxy/proxy_server.h"
 #include "support/harness.h"
 
 #include <stdlib.h>

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "policy/network_address.h"
 
 struct denial {
     const char *kind;
@@ -19,6 +20,7 @@ struct denials {
     const struct plan *plan;
     VEC(struct denial) list;
     uint64_t unlisted;
+    strings bound; /* the Unix sockets that were created inside */
 };
 
 /* Counts a refusal, and copies its texts if it is a new one. */
@@ -54,3 +56,8 @@ void paths_judge_socket(const struct scene *scene, const char *path);
 
 /* Judges the command itself, which could not be run. `exists` is whether it showed inside. */
 void paths_judge_command(const struct scene *scene, bool exists);
+
+/* Both judge whether the sandbox keeps a connection from what it would reach outside, and connect
+ * to nothing. Linux only. `name` is a real path, or an abstract name after an "@". */
+void sockets_judge_address(const struct scene *scene, pid_t pid, const struct endpoint *target);
+void sockets_judge_name(const struct scene *scene, const char *name);

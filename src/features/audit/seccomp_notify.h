@@ -29,10 +29,8 @@ bool bpf_make_notifying(struct arena *arena, struct filter_program profile,
 
 call_numbers calls_watched(struct arena *arena);
 
-/* Lists what the sandbox will refuse of a call that waits to go on. `bound` gathers the names of
- * the Unix sockets that were made inside. */
-void calls_judge(struct denials *denials, strings *bound, pid_t pid,
-                 const struct seccomp_data *data);
+/* Lists what the sandbox will refuse of a call that waits to go on. */
+void calls_judge(struct denials *denials, pid_t pid, const struct seccomp_data *data);
 
 /* Lists a call that a filter refuses: the guards, if `guarded`, or else the profile alone. */
 void calls_note_filtered(struct denials *denials, const struct seccomp_data *data, bool guarded);

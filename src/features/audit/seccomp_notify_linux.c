@@ -18,8 +18,7 @@ struct observer {
     struct denials denials;
     struct filter_program profile; /* as they were planned */
     struct filter_program guards;
-    strings bound; /* the Unix sockets that were created inside */
-    int listener;  /* or -1 */
+    int listener; /* or -1 */
     bool past_first_exec;
 };
 
@@ -94,7 +93,7 @@ static struct seccomp_notif_resp answer(struct observer *observer, const struct 
     }
     /* Before its first exec, /proc/PID/mem cannot be opened; finish() checks that exec. */
     if (observer->past_first_exec)
-        calls_judge(&observer->denials, &observer->bound, (pid_t)call->pid, &call->data);
+        calls_judge(&observer->denials, (pid_t)call->pid, &call->data);
     observer->past_first_exec |= call->data.nr == SYS_execve;
     response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
     return response;

@@ -1,5 +1,5 @@
-/* Judges a connection against the plan and the kernel's socket tables; see socket_denials.h. */
-#include "features/audit/socket_denials.h"
+/* Judges a connection against the plan and the kernel's socket tables; see denials.h. */
+#include "features/audit/denials.h"
 
 #include "base/io.h"
 
@@ -76,11 +76,11 @@ static bool host_has_abstract(struct arena *arena, const char *name)
     return false;
 }
 
-void sockets_judge_name(const struct scene *scene, const strings *bound, const char *name)
+void sockets_judge_name(const struct scene *scene, const char *name)
 {
     const struct plan *plan = scene->denials->plan;
     /* The C library tries nscd before each lookup of a user, and does without it. */
-    if (strings_have(bound, name) || text_ends(name, "/run/nscd/socket"))
+    if (strings_have(&scene->denials->bound, name) || text_ends(name, "/run/nscd/socket"))
         return;
     if (*name == '/')
         paths_judge_socket(scene, name);

@@ -2,7 +2,6 @@
 #include "features/audit/seccomp_notify.h"
 
 #include "base/io.h"
-#include "features/audit/socket_denials.h"
 #include "seccomp/profile.h"
 
 #include <fcntl.h>
@@ -144,9 +143,10 @@ static void judge_operand(const struct call *call, const struct operand *operand
                     operand->style != NO_FOLLOW && !(flags & AT_SYMLINK_NOFOLLOW));
 }
 
-static void judge_unix(const struct call *call, strings *bound, const char *sun_path)
+static void judge_unix(const struct call *call, const char *sun_path)
 {
     const struct scene *scene = &call->scene;
+    strings *bound = &scene->denials->bound;
     struct arena *lasting = scene->denials->plan->arena;
     const char *path = *sun_path ? absolute(call, AT_FDCWD, sun_path) : NULL;
     const char *name = path ? path_resolve(scene->arena, scene->root, path).path
@@ -158,12 +158,12 @@ static void judge_unix(const struct call *call, strings *bound, const char *sun_
     if (bound->count == MAX_BOUND)
         return;
     if (!binds)
-        sockets_judge_name(scene, bound, name);
+        sockets_judge_name(scene, name);
     else if (!strings_have(bound, name))
         vec_push(lasting, bound, text_copy(lasting, name));
 }
 
-static void judge_socket(const struct call *call, strings *bound)
+static void judge_socket(const struct call *call)
 {
     union {
         char bytes[sizeof(struct sockaddr_un) + 1]; /* so that a name always ends */
@@ -175,7 +175,7 @@ static void judge_socket(const struct call *call, strings *bound)
         return;
     int family = address.local.sun_family;
     if (family == AF_UNIX) {
-        judge_unix(call, bound, address.bytes + offsetof(struct sockaddr_un, sun_path));
+        judge_unix(call, address.bytes + offsetof(struct sockaddr_un, sun_path));
     } else if ((family == AF_INET || family == AF_INET6) && call->data->nr == SYS_connect) {
         struct endpoint target =
             endpoint_from_socket(&address.internet.any, ntohs(address.internet.v4.sin_port));
@@ -183,8 +183,7 @@ static void judge_socket(const struct call *call, strings *bound)
     }
 }
 
-void calls_judge(struct denials *denials, strings *bound, pid_t pid,
-                 const struct seccomp_data *data)
+void calls_judge(struct denials *denials, pid_t pid, const struct seccomp_data *data)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_CLOSE int memory = open(text_format(&arena, "/proc/%d/mem", pid), O_RDONLY | O_CLOEXEC);
@@ -193,7 +192,7 @@ void calls_judge(struct denials *denials, strings *bound, pid_t pid,
     if (memory < 0)
         return;
     if (data->nr == SYS_connect || data->nr == SYS_bind)
-        judge_socket(&call, bound);
+        judge_socket(&call);
     for (size_t i = 0; i < COUNT(operands); i++)
         if (operands[i].number == data->nr)
             judge_operand(&call, &operands[i]);

@@ -50,15 +50,14 @@ static bool prepare(void *state, struct supervisor *s)
 
 /* Git writes a new configuration to config.lock and renames that, which fails with EBUSY on a
  * mount point. If the file was replaced all the same, the lock was that of a git on the host. */
-static void check_configs(const struct git_watch *watch, const struct supervisor *s,
-                          strings *warnings)
+static void check_configs(const struct git_watch *watch, const struct supervisor *s)
 {
     strings created = creations_read(s->arena, watch->creations, &watch->locks);
     for (size_t i = 0; i < watch->locks.count; i++) {
         const char *config = s->summary->git.configs.items[i];
         if (strings_have(&created, watch->locks.items[i]) &&
             inode_of(config) == watch->inodes.items[i])
-            vec_push(s->arena, warnings,
+            vec_push(s->arena, &s->outcome->warnings,
                      text_format(s->arena,
                                  "git could not change %s, which is protected, so a setting such "
                                  "as a branch's upstream was not saved; set it outside the sandbox",
@@ -91,8 +90,7 @@ static bool is_left_behind(const struct git_entry *before, const struct git_entr
 }
 
 /* `git checkout` updates the index and exits 0 even if it could not replace a file. */
-static void check_protected(const struct git_watch *watch, const struct supervisor *s,
-                            strings *warnings)
+static void check_protected(const struct git_watch *watch, const struct supervisor *s)
 {
     struct arena *arena = s->arena;
     const struct git_plan *git = &s->summary->git;
@@ -119,7 +117,7 @@ static void check_protected(const struct git_watch *watch, const struct supervis
             vec_push(arena, &stale, path);
     }
     if (stale.count > 0)
-        vec_push(arena, warnings,
+        vec_push(arena, &s->outcome->warnings,
                  text_format(arena,
                              "git changed its index, but cannot change these protected files to "
                              "match: %s; see `git status`, and update them outside the sandbox",
@@ -137,15 +135,15 @@ static bool mentions(const struct supervisor *s, const char *word)
     return false;
 }
 
-static void explain_failure(const struct supervisor *s, struct outcome *outcome)
+static void explain_failure(const struct supervisor *s)
 {
-    int status = outcome->exit_info.status;
+    int status = s->outcome->exit_info.status;
     if (!s->summary->git.top || !WIFEXITED(status) || WEXITSTATUS(status) == 0 ||
         (WEXITSTATUS(status) != GIT_FATAL_STATUS && !mentions(s, "git")))
         return;
     /* Other git commands print EROFS themselves. */
     if (s->summary->git.read_only && (mentions(s, "stash") || mentions(s, "lfs")))
-        vec_push(s->arena, &outcome->warnings,
+        vec_push(s->arena, &s->outcome->warnings,
                  "the repository is read-only, and `git stash` and `git lfs status` fail when "
                  "they cannot write its index; to allow that, pass -w .git or set write = .git");
     if (s->summary->git.hidden.count == 0)
@@ -159,7 +157,7 @@ static void explain_failure(const struct supervisor *s, struct outcome *outcome)
         if (!entry->assumed_current)
             vec_push(s->arena, &tracked, entry->path);
     if (tracked.count > 0)
-        vec_push(s->arena, &outcome->warnings,
+        vec_push(s->arena, &s->outcome->warnings,
                  text_format(s->arena,
                              "git fails when it reads a tracked file that is hidden; to have git "
                              "treat it as unchanged, run this outside the sandbox: "
@@ -171,9 +169,9 @@ static void finish(void *state, struct supervisor *s)
 {
     struct git_watch *watch = state;
     if (s->outcome->measured) {
-        check_configs(watch, s, &s->outcome->warnings);
-        check_protected(watch, s, &s->outcome->warnings);
-        explain_failure(s, s->outcome);
+        check_configs(watch, s);
+        check_protected(watch, s);
+        explain_failure(s);
     }
     io_close(&watch->index);
     io_close(&watch->creations);

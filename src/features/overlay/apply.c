@@ -193,7 +193,7 @@ static bool stage_all(struct applier *a)
                     stage(a, plan, step);
     hold_back(a);
     vec_each (plan, &a->plans)
-        if (plan->steps.count > 0 && !platform_sync(plan->dirs.lower))
+        if (plan->steps.count > 0 && !system_syncfs(plan->dirs.lower))
             return fail_errno(a->error, "cannot write %s to its disk", plan->layer->tree);
     return true;
 }

@@ -238,8 +238,5 @@ bool platform_can_hold_layer(const char *path);
  * such as NFS, gives EINVAL. */
 bool platform_rename(int from, int to, const char *name, bool exchange);
 
-/* syncfs(2). */
-bool platform_sync(int fd);
-
 /* The earliest time that a file changed from now on could be given. */
 nanos platform_file_clock(void);

@@ -110,7 +110,7 @@ bool layer_reset_baseline(struct arena *arena, struct layer *layer, struct error
     layer->directories = directories_list(arena, top);
     layer->since = clock_read(CLOCK_REALTIME);
     wait_for_later_ctime(layer->since);
-    return platform_sync(top) || fail_errno(error, "cannot write %s to its disk", layer->tree);
+    return system_syncfs(top) || fail_errno(error, "cannot write %s to its disk", layer->tree);
 }
 
 bool layer_open(struct arena *arena, const struct layer *layer, struct scan *dirs,

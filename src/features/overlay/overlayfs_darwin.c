@@ -32,13 +32,6 @@ bool platform_rename(int from, int to, const char *name, bool exchange)
     return renameatx_np(from, name, to, name, exchange ? RENAME_SWAP : RENAME_EXCL) == 0;
 }
 
-bool platform_sync(int fd)
-{
-    (void)fd;
-    errno = ENOTSUP;
-    return false;
-}
-
 nanos platform_file_clock(void)
 {
     return clock_read(CLOCK_REALTIME);

@@ -45,11 +45,6 @@ bool platform_rename(int from, int to, const char *name, bool exchange)
     return renameat2(from, name, to, name, exchange ? RENAME_EXCHANGE : RENAME_NOREPLACE) == 0;
 }
 
-bool platform_sync(int fd)
-{
-    return syncfs(fd) == 0;
-}
-
 nanos platform_file_clock(void)
 {
     return clock_read(CLOCK_REALTIME_COARSE);

@@ -35,12 +35,11 @@ bool entry_write(struct cache *cache, const char *directory, const char *name, c
 
 /* Usage is measured by free space, because walking the tree would be slow and would miss files that
  * are unlinked but still open. */
-static bool get_free_space(const struct cache *cache, struct disk_space *available,
-                           struct error *error)
+static bool get_free_space(const struct cache *cache, struct disk_space *available)
 {
     struct statvfs disk;
     if (statvfs(cache->path, &disk) < 0)
-        return fail_errno(error, "cannot get the free space at %s", cache->path);
+        return fail_errno(cache->error, "cannot get the free space at %s", cache->path);
     *available = (struct disk_space){(uint64_t)disk.f_bavail * disk.f_frsize, disk.f_favail};
     return true;
 }
@@ -50,17 +49,16 @@ static uint64_t space_to_leave(uint64_t available, uint64_t limit)
     return available - available / 10 > limit ? available - limit : available / 10;
 }
 
-bool entry_check_space(const struct cache *cache, struct error *error)
+bool entry_check_space(const struct cache *cache)
 {
     struct disk_space available;
-    return get_free_space(cache, &available, error) &&
+    return get_free_space(cache, &available) &&
            ((available.bytes >= cache->min_free.bytes &&
              available.inodes >= cache->min_free.inodes) ||
-            fail_setting(
-                error, cache->setting,
-                "preparing it used more than 64 GiB, 4 million inodes or nine tenths of the "
-                "room at %s; free some space, or set XDG_CACHE_HOME to a larger disk",
-                cache->path));
+            cache_fail(cache,
+                       "preparing it used more than 64 GiB, 4 million inodes or nine tenths of the "
+                       "room at %s; free some space, or set XDG_CACHE_HOME to a larger disk",
+                       cache->path));
 }
 
 /* Opens and locks a directory; returns its descriptor, or -1. The lock's holder removes the
@@ -118,7 +116,7 @@ static bool fill_staging(struct cache *cache, const char *label, entry_fill_fn *
     if (mkdir(cache->staging, S_IRWXU) < 0 || mkdir(cache->scratch, S_IRWXU) < 0)
         return fail_errno(cache->error, "cannot make %s", cache->scratch);
     struct disk_space available;
-    if (!get_free_space(cache, &available, cache->error))
+    if (!get_free_space(cache, &available))
         return false;
     cache->min_free = (struct disk_space){space_to_leave(available.bytes, MAX_ENTRY_BYTES),
                                           space_to_leave(available.inodes, MAX_ENTRY_INODES)};
@@ -149,7 +147,7 @@ bool entry_make(struct cache *cache, const char *entry, const char *label, entry
     cache->scratch = path_join(arena, cache->staging, "scratch");
     bool made =
         entry_exists(entry) || (fill_staging(cache, label, fill, context) &&
-                                ((flush_file_system(lock) && rename(cache->staging, entry) == 0) ||
+                                ((system_syncfs(lock) && rename(cache->staging, entry) == 0) ||
                                  fail_errno(cache->error, "cannot add %s to the store", entry)));
     if (hostfile_is(lock, lock_dir))
         path_remove_tree(AT_FDCWD, lock_dir); /* on failure, remove_stale_work retries later */

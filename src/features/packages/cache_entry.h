@@ -52,7 +52,7 @@ bool entry_write(struct cache *cache, const char *directory, const char *name, c
                  size_t length);
 
 /* Fails if building the entry has left less than `min_free` on the cache's file system. */
-bool entry_check_space(const struct cache *cache, struct error *error);
+bool entry_check_space(const struct cache *cache);
 
 void cache_notify(const struct cache *cache, const char *action, const char *label);
 
@@ -73,9 +73,6 @@ void helper_run_grant(struct cache *cache, struct helper_run *helper, enum key_i
 void helper_run_setenv(struct cache *cache, struct helper_run *helper, const char *name,
                        const char *value);
 bool helper_run_execute(struct cache *cache, const struct helper_run *helper, const strings *argv);
-
-/* Flushes the file system that contains `fd` to disk. */
-bool flush_file_system(int fd);
 
 /* Each sets `dependency->tree`. Without a runner, a missing entry gives false and no error. */
 bool image_prepare(struct cache *cache, struct dependency *dependency);

@@ -101,11 +101,6 @@ static bool explain_failure(struct cache *cache, const struct helper_run *helper
     return fail_with(cache->error, NULL, &outcome->error);
 }
 
-struct space_monitor {
-    const struct cache *cache;
-    struct error error;
-};
-
 static size_t wake_soon(void *state, struct pollfd *fds, nanos *until)
 {
     (void)state, (void)fds;
@@ -115,9 +110,9 @@ static size_t wake_soon(void *state, struct pollfd *fds, nanos *until)
 
 static void check_space(void *state, struct supervisor *s, const struct pollfd *fds)
 {
-    struct space_monitor *monitor = state;
+    const struct cache *cache = state;
     (void)fds;
-    if (monitor->error.count == 0 && !entry_check_space(monitor->cache, &monitor->error))
+    if (cache->error->count == 0 && !entry_check_space(cache))
         supervisor_end(s, SIGKILL);
 }
 
@@ -144,11 +139,10 @@ bool helper_run_execute(struct cache *cache, const struct helper_run *helper, co
     policy_merge(arena, &layers, 0, 0, &policy);
 
     AUTO_CLOSE int dev_null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    struct space_monitor space_monitor = {.cache = cache};
     struct run_options options = {.argv = *argv,
                                   .own_feature =
                                       &(struct feature){.poll = wake_soon, .event = check_space},
-                                  .own_state = &space_monitor,
+                                  .own_state = cache,
                                   .streams = {dev_null, -1, -1},
                                   .capture = {false, true},
                                   .no_terminal = true,
@@ -157,7 +151,7 @@ bool helper_run_execute(struct cache *cache, const struct helper_run *helper, co
         return fail_errno(cache->error, "cannot open /dev/null");
     run(arena, cache->runner, &policy, &options, &outcome);
     cache->stop_signal = outcome.stop_signal;
-    if (space_monitor.error.count > 0)
-        return fail_with(cache->error, NULL, &space_monitor.error);
+    if (cache->error->count > 0) /* from check_space */
+        return false;
     return outcome.verdict == VERDICT_OK || explain_failure(cache, helper, &outcome);
 }

@@ -100,9 +100,7 @@ bool image_unpack(struct cache *cache, const char *archive)
     char self[PATH_MAX];
     if (!system_own_path(self))
         return fail_errno(cache->error, "cannot find sbx's own executable");
-    vec_push(arena, &argv, self);
-    vec_push(arena, &argv, IMAGE_UNPACK_VERB);
-    vec_push(arena, &argv, archive);
+    strings_add(arena, &argv, self, IMAGE_UNPACK_VERB, archive);
     helper_run_grant(cache, &helper, KEY_READ, self);
     helper_run_grant(cache, &helper, KEY_READ, archive);
     if (!helper_run_execute(cache, &helper, &argv))

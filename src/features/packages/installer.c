@@ -185,20 +185,13 @@ static bool allow_registry(struct cache *cache, struct helper_run *helper, const
     return true;
 }
 
-void installer_add_file(struct cache *cache, struct installer *installer, const char *name,
-                        struct buffer content)
-{
-    vec_push(cache->arena, &installer->files, (struct input_file){name, content});
-}
-
 void installer_add_command(struct cache *cache, struct installer *installer, const char *options,
                            const strings *packages)
 {
     strings argv =
         text_split(cache->arena, text_format(cache->arena, "program %s --", options), " ");
     argv.items[0] = installer->program;
-    vec_each (package, packages)
-        vec_push(cache->arena, &argv, *package);
+    strings_add_all(cache->arena, &argv, packages->items);
     vec_push(cache->arena, &installer->commands, argv);
 }
 
@@ -249,8 +242,7 @@ bool installer_prepare(struct cache *cache, struct installer *installer, const c
     vec_each (item, &cache->policy->values[cache->setting->key])
         if ((*item)->text[0] == '/')
             vec_push(arena, &items, (*item)->text);
-    vec_each (package, &installer->packages)
-        vec_push(arena, &items, *package);
+    strings_add_all(arena, &items, installer->packages.items);
     /* Omit credentials from the key: they change more often than the packages do. */
     vec_each (url, &installer->registries) {
         const char *host = host_of(*url);
@@ -275,7 +267,6 @@ bool installer_read_lines(struct cache *cache, const char *path, strings *lines)
     if (!io_read_file(cache->arena, AT_FDCWD, path, MAX_CONFIGURATION_BYTES, &text))
         return errno == ENOENT || errno == ENOTDIR ||
                fail_errno(cache->error, "cannot read %s", path);
-    *lines = text_split(cache->arena, text.data + (text_starts(text.data, "\xef\xbb\xbf") ? 3 : 0),
-                        "\r\n");
+    *lines = text_split(cache->arena, text.data + text_bom_length(text.data, text.length), "\r\n");
     return true;
 }

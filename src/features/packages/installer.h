@@ -39,9 +39,6 @@ const char *installer_allow_read(struct cache *cache, struct installer *installe
 /* Returns the host of a URL, with its port if it has one. */
 const char *url_authority(struct arena *arena, const char *url);
 
-void installer_add_file(struct cache *cache, struct installer *installer, const char *name,
-                        struct buffer content);
-
 /* Adds a command: the program, the space-separated `options`, and `packages`. */
 void installer_add_command(struct cache *cache, struct installer *installer, const char *options,
                            const strings *packages);

@@ -134,14 +134,11 @@ static bool configure(struct cache *cache, struct installer *npm, const char *no
         const char *value =
             text_ends(name, "file") ? installer_allow_read(cache, npm, pair->value) : pair->value;
         json_auto_t *quoted = json_text(value);
-        AUTO_FREE char *text = json_dumps(quoted, JSON_ENCODE_ANY);
-        if (!text)
-            return fail(cache->error, "out of memory");
-        buffer_format(arena, &npmrc, "%s=%s\n", name, text);
+        buffer_format(arena, &npmrc, "%s=%s", name, json_line(arena, quoted));
         if (name[0] != '/' && !text_starts(name, "fetch-"))
             buffer_format(arena, &npm->key, "%s=%s\n", name, is_registry(name) ? "" : value);
     }
-    installer_add_file(cache, npm, ".npmrc", npmrc);
+    vec_push(arena, &npm->files, (struct input_file){".npmrc", npmrc});
     return true;
 }
 
@@ -192,9 +189,10 @@ bool npm_prepare(struct cache *cache, struct dependency *dependency)
     if (!node || !(npm.program = installer_find(cache, &npm, "npm")) ||
         !configure(cache, &npm, node))
         return false;
-    installer_add_file(cache, &npm, "package.json", npm.manifest.wanted);
+    vec_push(cache->arena, &npm.files, (struct input_file){"package.json", npm.manifest.wanted});
     if (npm.manifest.pinned.length > 0) {
-        installer_add_file(cache, &npm, "package-lock.json", npm.manifest.pinned);
+        vec_push(cache->arena, &npm.files,
+                 (struct input_file){"package-lock.json", npm.manifest.pinned});
         installer_add_command(cache, &npm, "ci" OPTIONS, &(strings){0});
     }
     if (npm.commands.count == 0 || npm.packages.count > 0)

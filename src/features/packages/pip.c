@@ -94,12 +94,10 @@ static strings configuration_files(struct cache *cache, const char *python)
         vec_push(arena, &files, path_join(arena, *directory, "pip/pip.conf"));
     vec_push(arena, &files, "/etc/pip.conf");
     if (home && !(config_file && entry_exists(config_file))) {
-        vec_push(arena, &files, path_join(arena, home, ".pip/pip.conf"));
-        vec_push(arena, &files,
-                 path_join(arena,
-                           config_home && *config_home == '/' ? config_home
-                                                              : path_join(arena, home, ".config"),
-                           "pip/pip.conf"));
+        if (!config_home || *config_home != '/')
+            config_home = path_join(arena, home, ".config");
+        strings_add(arena, &files, path_join(arena, home, ".pip/pip.conf"),
+                    path_join(arena, config_home, "pip/pip.conf"));
     }
     if (policy_number(cache->policy, KEY_ROOT) < ROOT_PATH)
         vec_push(arena, &files,
@@ -197,8 +195,9 @@ bool pip_prepare(struct cache *cache, struct dependency *dependency)
         return true;
     pip.program = installer_find(
         cache, &pip, argv->count && script_is_python(argv->items[0]) ? argv->items[0] : "python3");
-    installer_add_file(cache, &pip, "requirements.txt", pip.manifest.wanted);
-    installer_add_file(cache, &pip, "constraints.txt", pip.manifest.pinned);
+    vec_push(cache->arena, &pip.files,
+             (struct input_file){"requirements.txt", pip.manifest.wanted});
+    vec_push(cache->arena, &pip.files, (struct input_file){"constraints.txt", pip.manifest.pinned});
     /* Given "-m pip" as two words, pyenv rewrites its shims, which fails in the sandbox. */
     installer_add_command(cache, &pip,
                           "-mpip install --quiet --no-input --no-cache-dir "

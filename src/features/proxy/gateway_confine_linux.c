@@ -1,5 +1,5 @@
-/* Confines the gateway on Linux; see gateway_confine.h. */
-#include "features/proxy/gateway_confine.h"
+/* Confines the gateway on Linux; see gateway_state.h. */
+#include "features/proxy/gateway_state.h"
 
 #include "base/credentials.h"
 #include "base/io.h"

@@ -3,7 +3,6 @@
 
 #include "base/io.h"
 #include "base/system.h"
-#include "features/proxy/gateway_confine.h"
 #include "features/proxy/proxy_server.h"
 #include "features/proxy/relay.h"
 #include "sandbox/socket_broker.h"

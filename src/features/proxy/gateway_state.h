@@ -2,8 +2,7 @@
  * Each connection has its own thread, so that a slow DNS lookup or peer delays no other. */
 #pragma once
 
-#include "features/proxy/gateway_event.h"
-#include "policy/network_rules.h"
+#include "features/proxy/gateway.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -86,7 +85,11 @@ typedef VEC(struct listener) listeners;
 bool listeners_open(struct gateway_state *state, struct arena *arena, listeners *opened,
                     struct error *error);
 
-/* `supervisor` is the channel of gateway_event.h. For `broker` and `proxy_fd`, see
+/* Restricts the gateway to resolving names, connecting and relaying. It is called while the gateway
+ * is single-threaded, before it reads any data from the command. */
+bool gateway_confine(struct error *error);
+
+/* `supervisor` is the channel for struct gateway_event. For `broker` and `proxy_fd`, see
  * gateway_start. */
 _Noreturn void gateway_main(const struct network_plan *plan, int supervisor, int broker,
                             int proxy_fd);

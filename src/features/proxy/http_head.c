@@ -27,7 +27,7 @@ static bool is_version(const char *text)
     return text_equal(text, "HTTP/1.1") || text_equal(text, "HTTP/1.0");
 }
 
-static bool is_named(const struct http_field *field, const char *name)
+static bool is_named(const struct field *field, const char *name)
 {
     return strcasecmp(field->name, name) == 0;
 }
@@ -44,7 +44,7 @@ static char *split_at(char *text, char separator)
 }
 
 static const char *split_head(struct arena *arena, const char *head, size_t length,
-                              char **first_line, http_fields *fields)
+                              char **first_line, fields *list)
 {
     for (size_t i = 0; i < length; i++) {
         bool ends_line =
@@ -64,18 +64,18 @@ static const char *split_head(struct arena *arena, const char *head, size_t leng
         const char *value = split_at(name, ':');
         if (!value || !is_token(name))
             return "a line of its head is not NAME: VALUE";
-        vec_push(arena, fields, (struct http_field){name, text_trim(arena, value)});
+        fields_add(arena, list, name, text_trim(arena, value));
     }
     return NULL;
 }
 
 /* Leaves `body` unchanged if there is neither a Content-Length nor a Transfer-Encoding. */
-static const char *read_framing(const http_fields *fields, struct http_body *body)
+static const char *read_framing(const fields *list, struct http_body *body)
 {
     static const char ambiguous[] = "Content-Length and Transfer-Encoding leave its length unclear";
     bool has_length = false;
     bool chunked = false;
-    vec_each (field, fields) {
+    vec_each (field, list) {
         uint64_t length = 0;
         if (is_named(field, "Transfer-Encoding")) {
             if (chunked || has_length || strcasecmp(field->value, "chunked") != 0)
@@ -94,13 +94,13 @@ static const char *read_framing(const http_fields *fields, struct http_body *bod
 }
 
 /* Returns the fields that are always hop-by-hop, and the options that Connection lists. */
-static strings connection_options(struct arena *arena, const http_fields *fields)
+static strings connection_options(struct arena *arena, const fields *list)
 {
     struct buffer all = {0};
     buffer_format(arena, &all,
                   "Connection,Host,Keep-Alive,Proxy-Authenticate,Proxy-Authorization,"
                   "Proxy-Connection,TE,Upgrade,");
-    vec_each (field, fields)
+    vec_each (field, list)
         if (is_named(field, "Connection") || is_named(field, "Proxy-Connection"))
             buffer_format(arena, &all, "%s,", field->value);
     return text_split(arena, all.data, ", \t");
@@ -185,18 +185,17 @@ const char *http_parse_response(struct arena *arena, const char *head, size_t le
     return read_framing(&response->fields, &response->body);
 }
 
-static bool is_hop_by_hop(const struct http_field *field, const strings *options)
+static bool is_hop_by_hop(const struct field *field, const strings *options)
 {
     /* The body is forwarded unchanged, so keep its framing fields even if Connection lists them. */
     return has_option(options, field->name) && !is_named(field, "Content-Length") &&
            !is_named(field, "Transfer-Encoding");
 }
 
-static const char *end_head(struct arena *arena, struct buffer *head, const http_fields *fields,
-                            bool last)
+static const char *end_head(struct arena *arena, struct buffer *head, const fields *list, bool last)
 {
-    strings options = connection_options(arena, fields);
-    vec_each (field, fields)
+    strings options = connection_options(arena, list);
+    vec_each (field, list)
         if (!is_hop_by_hop(field, &options))
             buffer_format(arena, head, "%s: %s\r\n", field->name, field->value);
     buffer_format(arena, head, "%s\r\n", last ? "Connection: close\r\n" : "");

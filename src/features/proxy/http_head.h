@@ -3,7 +3,7 @@
  * the gateway on untrusted bytes from the command and from servers. */
 #pragma once
 
-#include "base/text.h"
+#include "base/fields.h"
 #include "policy/network_rules.h"
 
 enum {
@@ -58,20 +58,13 @@ size_t http_body_scan(struct http_body *body, const char *bytes, size_t length);
 uint64_t http_body_data_length(const struct http_body *body);
 void http_body_skip(struct http_body *body, size_t length);
 
-struct http_field {
-    const char *name;
-    const char *value;
-};
-
-typedef VEC(struct http_field) http_fields;
-
 struct http_request {
     const char *method;
     struct endpoint target;
     bool tunnel;      /* CONNECT; the members below do not apply to it */
     const char *path; /* with the query */
     const char *version;
-    http_fields fields;
+    fields fields;
     struct http_body body;
     bool last; /* the client will send no further request on this connection */
 };
@@ -79,7 +72,7 @@ struct http_request {
 struct http_response {
     unsigned status;
     const char *reason;
-    http_fields fields;
+    fields fields;
     struct http_body body;
 };
 

@@ -2,7 +2,6 @@
 #include "features/proxy/proxy_server.h"
 
 #include "features/proxy/relay.h"
-#include "features/proxy/socks5.h"
 #include "plan/upstream_proxy.h"
 
 #include <ctype.h>
@@ -10,13 +9,6 @@
 
 enum {
     MAX_INTERIM_RESPONSES = 100
-};
-
-struct proxy_connection {
-    struct gateway_state *state;
-    struct arena arena; /* released before each long wait, to save memory */
-    struct peer *client;
-    struct peer *server;
 };
 
 /* Sends an error response. Always returns false, to end the connection. */
@@ -97,8 +89,7 @@ static void serve_socks(struct proxy_connection *proxy)
         !read_socks(proxy, socks_parse_request, &message))
         return;
     if (message.reply == SOCKS_SUCCESS) {
-        struct proxy_error refusal =
-            proxy_connect(proxy->state, &proxy->arena, &message.target, true, proxy->server);
+        struct proxy_error refusal = proxy_connect(proxy, &message.target, true);
         if (refusal.status)
             message.reply =
                 refusal.status == HTTP_FORBIDDEN ? SOCKS_NOT_ALLOWED : SOCKS_UNREACHABLE;
@@ -112,27 +103,23 @@ static void serve_socks(struct proxy_connection *proxy)
 static bool await_response(struct proxy_connection *proxy, struct relay *relay,
                            const struct http_request *request, struct http_response *response)
 {
-    struct gateway_state *state = proxy->state;
     const char *name = endpoint_text(&proxy->arena, &request->target, 0);
     for (int interim = 0; interim < MAX_INTERIM_RESPONSES; interim++) {
         if (!relay_run(relay, RELAY_UNTIL_ANSWERED))
             return relay->out.status == FLOW_READ_FAILED
                        ? send_bad_request(proxy, "its body is malformed or cut short")
-                       : send_error(proxy,
-                                    proxy_error_from_errno(&proxy->arena, "hear from", name));
-        struct proxy_error refusal = proxy_read_response(state, &proxy->arena, proxy->server, name,
-                                                         request->method, response);
+                       : send_error(proxy, proxy_error_from_errno(proxy, "hear from", name));
+        struct proxy_error refusal = proxy_read_response(proxy, name, request->method, response);
         if (refusal.status)
             return send_error(proxy, refusal);
         if (response->status >= HTTP_OK)
             return true;
-        if (!peer_send_text(state, proxy->client,
+        if (!peer_send_text(proxy->state, proxy->client,
                             http_format_response(&proxy->arena, response, false)))
             return false;
     }
     errno = EPROTO;
-    return send_error(proxy,
-                      proxy_error_from_errno(&proxy->arena, "get a final response from", name));
+    return send_error(proxy, proxy_error_from_errno(proxy, "get a final response from", name));
 }
 
 /* Each request gets its own connection to the server, and only that request's body is sent on it,
@@ -144,8 +131,7 @@ static bool forward_request(struct proxy_connection *proxy, const struct http_re
     const char *head = http_format_request(&proxy->arena, request,
                                            upstream_for(state->plan, &request->target, false));
     if (!peer_send_text(state, proxy->server, head))
-        return send_error(proxy,
-                          proxy_error_from_errno(&proxy->arena, "write to", request->target.host));
+        return send_error(proxy, proxy_error_from_errno(proxy, "write to", request->target.host));
 
     AUTO_RELAY struct relay relay =
         relay_begin(state, proxy->client, proxy->server, state->limits.idle_time);
@@ -187,8 +173,7 @@ static bool serve_http(struct proxy_connection *proxy)
     if (problem)
         return send_bad_request(proxy, problem);
 
-    struct proxy_error refusal =
-        proxy_connect(proxy->state, &proxy->arena, &request.target, request.tunnel, proxy->server);
+    struct proxy_error refusal = proxy_connect(proxy, &request.target, request.tunnel);
     if (refusal.status)
         return send_error(proxy, refusal);
     if (!request.tunnel)

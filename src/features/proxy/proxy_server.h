@@ -7,24 +7,55 @@
 /* `server` must have a descriptor of -1. It holds each request's outgoing connection in turn. */
 void proxy_serve(struct gateway_state *state, struct peer *client, struct peer *server);
 
+struct proxy_connection {
+    struct gateway_state *state;
+    struct arena arena; /* released before each long wait, to save memory */
+    struct peer *client;
+    struct peer *server;
+};
+
 /* The error response for a request. A zeroed struct means success. */
 struct proxy_error {
     enum http_status status;
     const char *message;
 };
 
-/* Connects `server`, whose descriptor must be -1, to the target, or to the upstream proxy that
- * upstream_for selects. With `tunnel`, the upstream proxy has also accepted a CONNECT to the
+/* Connects `proxy->server`, whose descriptor must be -1, to the target, or to the upstream proxy
+ * that upstream_for selects. With `tunnel`, the upstream proxy has also accepted a CONNECT to the
  * target. Checks the name, resolves it once, and connects only to an allowed address. All of the
  * proxy's outgoing connections are made here. */
-struct proxy_error proxy_connect(struct gateway_state *state, struct arena *arena,
-                                 const struct endpoint *target, bool tunnel, struct peer *server);
+struct proxy_error proxy_connect(struct proxy_connection *proxy, const struct endpoint *target,
+                                 bool tunnel);
 
-/* Reads the next response head from `server`. `name` identifies the server in error messages. */
-struct proxy_error proxy_read_response(struct gateway_state *state, struct arena *arena,
-                                       struct peer *server, const char *name, const char *method,
-                                       struct http_response *response);
+/* Reads the next response head from the server. `name` identifies the server in error messages. */
+struct proxy_error proxy_read_response(struct proxy_connection *proxy, const char *name,
+                                       const char *method, struct http_response *response);
 
 /* Builds the error "cannot ACTION NAME: ..." from errno. */
-struct proxy_error proxy_error_from_errno(struct arena *arena, const char *action,
+struct proxy_error proxy_error_from_errno(struct proxy_connection *proxy, const char *action,
                                           const char *name);
+
+enum {
+    SOCKS_VERSION = 5
+};
+
+/* SOCKS5 reply codes, for both the greeting and the request. */
+enum socks_reply {
+    SOCKS_SUCCESS = 0,
+    SOCKS_FAILURE = 1,
+    SOCKS_NOT_ALLOWED = 2,
+    SOCKS_UNREACHABLE = 4,
+    SOCKS_BAD_COMMAND = 7,
+    SOCKS_BAD_ADDRESS_TYPE = 8,
+    SOCKS_NO_METHOD = 0xff
+};
+
+struct socks_message {
+    size_t length; /* 0 if the message is incomplete; the other members are then unset */
+    enum socks_reply reply;
+    struct endpoint target; /* valid for a request whose reply is SOCKS_SUCCESS */
+};
+
+/* Pure functions that parse a SOCKS5 client's untrusted greeting and request (RFC 1928). */
+struct socks_message socks_parse_greeting(const uint8_t *bytes, size_t length);
+struct socks_message socks_parse_request(const uint8_t *bytes, size_t length);

@@ -1,5 +1,5 @@
-/* Parses a SOCKS5 client's greeting and request; see socks5.h. */
-#include "features/proxy/socks5.h"
+/* Parses a SOCKS5 client's greeting and request; see proxy_server.h. */
+#include "features/proxy/proxy_server.h"
 
 #include <string.h>
 

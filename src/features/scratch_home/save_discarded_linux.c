@@ -7,6 +7,7 @@
 #include "base/system.h"
 #include "features/scratch_home/saved_copies.h"
 #include "plan/scratch_home.h"
+#include "plan/state_dirs.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -182,7 +183,7 @@ static void report_loss(struct arena *arena, strings *messages, const strings *n
 static void save_files(struct discards *d, strings *warnings)
 {
     struct arena *arena = d->arena;
-    struct saved copy = saved_begin(arena, d->plan->policy->layers);
+    struct saved copy = {arena, state_discarded(arena, d->plan->policy->layers), .fd = -1};
     strings names = {0};
     if (d->files.count > 1)
         qsort(d->files.items, d->files.count, sizeof *d->files.items, by_size);

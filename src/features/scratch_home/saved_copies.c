@@ -4,7 +4,6 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/system.h"
-#include "plan/state_dirs.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -21,11 +20,6 @@ enum {
 static int64_t space_for(int64_t size)
 {
     return size == 0 ? BLOCK_BYTES : (size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
-}
-
-struct saved saved_begin(struct arena *arena, const struct policy_layers *layers)
-{
-    return (struct saved){.arena = arena, .parent = state_discarded(arena, layers), .fd = -1};
 }
 
 bool saved_has_room(const struct saved *copy, int64_t size)
@@ -59,10 +53,13 @@ static int open_directory(struct saved *copy, struct arena *arena, const char *n
     return path_open(parent, path_name(name), O_PATH | O_DIRECTORY, 0);
 }
 
-static bool write_entry(struct saved *copy, const char *name, const struct stat *status,
-                        const struct buffer *content)
+bool saved_add(struct saved *copy, const char *name, const struct stat *status,
+               const struct buffer *content)
 {
     AUTO_ARENA struct arena arena = {0};
+    AUTO_UMASK mode_t callers_mask = path_own_umask();
+    if (copy->fd < 0 && !make_copy(copy))
+        return false;
     AUTO_CLOSE int parent = open_directory(copy, &arena, path_parent(&arena, name));
     if (parent < 0)
         return false;
@@ -74,13 +71,6 @@ static bool write_entry(struct saved *copy, const char *name, const struct stat 
                                S_IRUSR | S_IWUSR | (status->st_mode & S_IXUSR));
     return fd >= 0 && io_write_all(fd, content->data, content->length) &&
            futimens(fd, times) == 0 && close(io_take(&fd)) == 0;
-}
-
-bool saved_add(struct saved *copy, const char *name, const struct stat *status,
-               const struct buffer *content)
-{
-    AUTO_UMASK mode_t callers_mask = path_own_umask();
-    return (copy->fd >= 0 || make_copy(copy)) && write_entry(copy, name, status, content);
 }
 
 /* An entry that stat(2) failed on counts as the oldest. */

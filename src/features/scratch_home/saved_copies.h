@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/text.h"
-#include "policy/layers.h"
 
 #include <stdint.h>
 #include <sys/stat.h>
@@ -19,11 +18,10 @@ struct saved {
     struct arena *arena;
     const char *parent; /* NULL if there is no state directory */
     const char *path;   /* NULL until it is made */
-    int fd;
+    int fd;             /* -1 until then */
     int64_t bytes;
 };
 
-struct saved saved_begin(struct arena *arena, const struct policy_layers *layers);
 bool saved_has_room(const struct saved *copy, int64_t size);
 
 /* Adds a regular file, or a symbolic link whose target is `content`. False leaves errno set. */
