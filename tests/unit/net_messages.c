@@ -49,21 +49,22 @@ Test(net_messages, a_request_that_could_be_read_two_ways_is_refused)
                                               "CONNECT ::1:80 HTTP/1.1",
                                               "CONNECT [1.2.3.4]:1 HTTP/1.1",
                                               "CONNECT 1.2.3.4.5:1 HTTP/1.1"};
-    static const char *const fields[] = {"A : b",
-                                         "A: b\r\n c",
-                                         "A: b\rC: d",
-                                         ": b",
-                                         "A",
-                                         "Content-Length: +1",
-                                         "Content-Length: 1, 1",
-                                         "Content-Length: 9223372036854775808",
-                                         "Transfer-Encoding: gzip, chunked",
-                                         "Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked",
-                                         "Transfer-Encoding: chunked\r\nContent-Length: 0"};
-    for (size_t i = 0; i < COUNT(first_lines) + COUNT(fields); i++) {
-        const char *head = i < COUNT(fields)
-                               ? fmt("PUT http://a/ HTTP/1.1\r\n%s\r\n\r\n", fields[i])
-                               : fmt("%s\r\n\r\n", first_lines[i - COUNT(fields)]);
+    static const char *const headers[] = {
+        "A : b",
+        "A: b\r\n c",
+        "A: b\rC: d",
+        ": b",
+        "A",
+        "Content-Length: +1",
+        "Content-Length: 1, 1",
+        "Content-Length: 9223372036854775808",
+        "Transfer-Encoding: gzip, chunked",
+        "Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked",
+        "Transfer-Encoding: chunked\r\nContent-Length: 0"};
+    for (size_t i = 0; i < COUNT(first_lines) + COUNT(headers); i++) {
+        const char *head = i < COUNT(headers)
+                               ? fmt("PUT http://a/ HTTP/1.1\r\n%s\r\n\r\n", headers[i])
+                               : fmt("%s\r\n\r\n", first_lines[i - COUNT(headers)]);
         struct http_request request;
         cr_assert_not_null(http_parse_request(&arena, head, strlen(head), &request), "%s", head);
     }
