@@ -63,12 +63,13 @@ int spool_open(struct arena *arena, struct spool *spool, struct pump *pump, cons
         return -1;
     /* A cgroup charges a tmpfs file to its writer, and cannot reclaim it. */
     AUTO_CLOSE int fd = create(arena, pump, directory, options->controllers & CONTROL_MEMORY);
-    /* A spool that the command can read or map would serve it as memory beyond the limit. */
-    bool readable = options->limits.memory_bytes == UNLIMITED;
-    int mode = !readable && (flags & O_ACCMODE) == O_RDWR ? O_WRONLY : flags & O_ACCMODE;
+    /* Go's os.Create and fopen's "w+" open /dev/stdout with O_RDWR, so the spool is readable.
+     * Landlock lets a file be reopened only with the access that its descriptor has. */
+    int mode = options->handled_rights & RIGHT_READ ? O_RDWR : flags & O_ACCMODE;
+    bool limits_memory = options->limits.memory_bytes != UNLIMITED;
     const char *link = text_format(arena, "/proc/self/fd/%d", fd);
     AUTO_CLOSE int command_fd = fd < 0 ? -1 : open(link, mode | (flags & O_APPEND) | O_CLOEXEC);
-    mode_t readers = !readable ? 0 : options->change_ids ? S_IRUSR | S_IROTH : S_IRUSR;
+    mode_t readers = options->change_ids ? S_IRUSR | S_IROTH : S_IRUSR;
     /* The access time stays 0 until the command reads or maps the spool. */
     if (command_fd < 0 || fchmod(fd, S_IWUSR | readers) < 0 ||
         futimens(fd, (struct timespec[]){{0}, {.tv_nsec = UTIME_OMIT}}) < 0)
@@ -79,9 +80,9 @@ int spool_open(struct arena *arena, struct spool *spool, struct pump *pump, cons
                             .command_fd = io_take(&command_fd),
                             .appends = flags & O_APPEND,
                             .freed = {BLOCK_BYTES, BLOCK_BYTES}, /* formats patch their headers */
-                            .window = mode == O_RDWR ? UNLIMITED
-                                      : readable     ? LARGE_WINDOW_BYTES
-                                                     : SMALL_WINDOW_BYTES,
+                            .window = (flags & O_ACCMODE) == O_RDWR ? UNLIMITED
+                                      : limits_memory               ? SMALL_WINDOW_BYTES
+                                                                    : LARGE_WINDOW_BYTES,
                             .full_since = NEVER,
                             .interval = SHORTEST_INTERVAL,
                             .next_check = clock_now() + LIMITED_INTERVAL};

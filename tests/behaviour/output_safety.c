@@ -39,15 +39,13 @@ Test(output_safety, every_hole_stays_a_hole_also_under_a_capture)
     succeeds(fmt("sbx --capture --report r --stdout out -- python3 holes.py && %s", check));
 }
 
-Test(output_safety, the_output_cannot_be_mapped_under_a_memory_limit)
+Test(output_safety, the_output_can_be_mapped_only_if_the_caller_opened_it_for_reading)
 {
     need_program("python3");
     write_file("map.py", "import mmap, os\nos.ftruncate(1, 9); mmap.mmap(1, 9)");
     succeeds("sbx -- python3 map.py 1<>out");
     exits("sbx -- python3 map.py >out", 1, "Permission denied");
-    exits("sbx -m 200M -- python3 map.py 1<>out", 1, "Permission denied");
-    succeeds("sbx -c 'true <>/dev/stdout' >out");
-    exits("sbx -m 200M -c 'true <>/dev/stdout' >out", 2, "Permission denied");
+    succeeds("sbx -m 200M -- python3 map.py 1<>out");
 }
 
 Test(output_safety, file_size_bounds_space_that_is_reserved_but_not_written)
