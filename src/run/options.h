@@ -27,6 +27,7 @@ struct run_options {
     struct run_inputs inputs; /* that no output may replace, besides those that the policy names */
     strings writable_dirs;    /* besides the policy's; see plan/writable_dirs.h */
     const char *spool_directory; /* the only place for spools, or NULL; see spool.h */
+    bool no_spools;              /* write output files through pipes, without a notice */
     bool no_terminal;            /* pass terminals like any other device */
 
     int report_fd;      /* that the command must not reach, or -1 */

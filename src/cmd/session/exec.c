@@ -156,28 +156,16 @@ static bool is_exposed(struct exec *e, const fields *description)
     return writable_dirs_contain(&writable, path);
 }
 
-/* When the server allows no spools, name a path where none can be created, so that the outputs are
- * pipes, and drop the notices that ask for free space there. */
-static bool prepare_streams(struct exec *e, const fields *description)
-{
-    strings *notices = &e->outcome.notices;
-    bool no_spools = fields_number(description, "no_spools", 0);
-    e->options.spool_directory =
-        no_spools ? "/dev/null" : path_join(&e->arena, e->session.path, "spools");
-    bool prepared = attempt_prepare(&e->supervisor);
-    while (notices->count > 0 && text_ends(notices->items[notices->count - 1], " in /dev/null"))
-        notices->items[--notices->count] = NULL;
-    return prepared;
-}
-
 static void supervise(struct exec *e, const fields *description, struct error *error)
 {
     __attribute__((cleanup(streams_close))) struct streams streams;
     struct supervisor *s = &e->supervisor;
     s->streams = &streams;
     s->launch.supervisor_end = e->channel;
+    e->options.no_spools = fields_number(description, "no_spools", 0);
+    e->options.spool_directory = path_join(&e->arena, e->session.path, "spools");
     if (streams_open_inputs(s, &(struct plan_request){0}) && streams_open_outputs(s) &&
-        prepare_streams(e, description) && send_command(e, &streams, error))
+        attempt_prepare(s) && send_command(e, &streams, error))
         supervisor_watch(s);
     io_close(&e->channel);
     if (!s->reported && error->count == 0)
