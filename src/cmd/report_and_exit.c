@@ -101,8 +101,8 @@ bool front_open_report(struct arena *arena, const struct arguments *arguments,
                        struct run_options *options, struct report_file *report, struct error *error)
 {
     /* The run checks these again when it opens them, but only after packages are installed. */
-    bool excluded = streams_check_outputs(arena, layers, policy, options, error);
-    return open_report(arena, arguments, layers, policy, options, report, error) && excluded;
+    bool inputs_safe = streams_check_outputs(arena, layers, policy, options, error);
+    return open_report(arena, arguments, layers, policy, options, report, error) && inputs_safe;
 }
 
 static void print_refusals(const struct outcome *outcome)
@@ -111,7 +111,7 @@ static void print_refusals(const struct outcome *outcome)
     strings printed = {0};
     say(outcome->refusals.count
             ? "these were refused:"
-            : "nothing was refused, as far as sbx can see; sbx(1) says what it cannot");
+            : "nothing was refused; some denials cannot be observed, and sbx(1) lists them");
     vec_each (refusal, &outcome->refusals)
         say("  %s %s (%llu time%s)%s", refusal->kind, refusal->target,
             (unsigned long long)refusal->count, refusal->count == 1 ? "" : "s",

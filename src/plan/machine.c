@@ -1,7 +1,7 @@
 /* Records the kernel features that failed; see machine.h. */
 #include "plan/machine.h"
 
-bool machine_note(struct machine *machine, size_t backend, enum fallback_reason fallback_reason,
+bool machine_note(struct machine *machine, size_t backend, enum fallback_reason reason,
                   const char *cause)
 {
     const char **known[] = {
@@ -12,9 +12,9 @@ bool machine_note(struct machine *machine, size_t backend, enum fallback_reason 
         [FALLBACK_CGROUP] = &machine->no_cgroup,
         [FALLBACK_ROOT_TEMPLATE] = &machine->no_root_template,
     };
-    if ((size_t)fallback_reason >= COUNT(known) || !known[fallback_reason] ||
-        *known[fallback_reason])
+    if ((size_t)reason >= COUNT(known) || !known[reason] ||
+        *known[reason])
         return false;
-    *known[fallback_reason] = cause;
+    *known[reason] = cause;
     return true;
 }

@@ -163,12 +163,12 @@ static const char *short_name(const struct policy_layers *layers, const char *pa
 static void parse_file(struct source *source, struct buffer content, const char *where)
 {
     struct error *error = source->error;
-    struct error handled_rights = {0};
+    struct error withheld = {0};
     if (source->checked_in && !path_within(source->identity, source->layers->project))
-        source->error = &handled_rights;
+        source->error = &withheld;
     ini_read(source->arena, source->origin.name, content, add_item, source, source->error);
     source->error = error;
-    if (handled_rights.count > 0)
+    if (withheld.count > 0)
         error_add(error, false,
                   "%s: %s lies outside the project and is not a valid policy; `sbx check %s` shows "
                   "why",

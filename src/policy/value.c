@@ -205,17 +205,17 @@ static bool parse_mount(const struct parse *p)
 {
     const char *rest = p->item;
     const char *source = next_piece(p, &rest, ":");
-    const char *report_file = next_piece(p, &rest, ":");
+    const char *destination = next_piece(p, &rest, ":");
     const char *mode = item_trim(p->arena, rest);
     p->setting->writable = text_same_word(mode, "rw");
-    if (!*source || !*report_file ||
+    if (!*source || !*destination ||
         (*mode && !p->setting->writable && !text_same_word(mode, "ro")))
         return fail(p->error,
                     "%s is not a mount; write SOURCE:DESTINATION, then :rw if it is to be "
                     "writable",
                     p->item);
     return read_path(p, source) && check_exists(p, source, true) &&
-           read_second_path(p, report_file);
+           read_second_path(p, destination);
 }
 
 static bool parse_command(const struct parse *p)

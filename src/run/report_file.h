@@ -13,8 +13,8 @@ struct report_file {
  * emptied yet. */
 bool report_file_open(struct arena *arena, const struct policy_layers *layers,
                       const struct policy *policy, const struct run_options *options,
-                      const char *option, const char *name, struct report_file *report_file,
+                      const char *option, const char *name, struct report_file *report,
                       struct error *error);
 
 /* Makes `text` the whole of a file, or adds it to a stream. */
-bool report_file_write(struct report_file *report_file, const char *text, struct error *error);
+bool report_file_write(struct report_file *report, const char *text, struct error *error);

@@ -104,7 +104,7 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
         return;
     const struct setting *missing = dependency_first_missing(policy);
     if (missing) {
-        setting_error(&outcome->error, missing, "this verb cannot supply it");
+        setting_error(&outcome->error, missing, "this verb cannot install or unpack it");
         return;
     }
 

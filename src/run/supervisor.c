@@ -274,7 +274,7 @@ static bool poll_once(struct supervisor *s)
 static void limit_remaining_output(struct supervisor *s, size_t index)
 {
     enum {
-        TERMINAL_BYTES = 128 << 10 /* more than one holds; FIONREAD shows only a part */
+        TERMINAL_BYTES = 128 << 10 /* more than a pty buffers; FIONREAD shows only a part */
     };
     struct pump *pump = output_pump(s, index);
     struct pollfd source = {.fd = pump->from};

@@ -11,7 +11,7 @@
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdalign.h>
+
 #include <sys/wait.h>
 
 /* A user namespace for MOUNT_ATTR_IDMAP, for files with this owner. */
@@ -22,18 +22,6 @@ struct id_map {
 };
 
 typedef VEC(struct id_map) id_maps;
-
-int mount_new(const char *type, const char *const *options, unsigned attributes)
-{
-    AUTO_CLOSE int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
-    for (; context >= 0 && *options; options += 2)
-        if (syscall(SYS_fsconfig, context, options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
-                    options[0], options[1], 0) < 0)
-            return -1;
-    if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-        return -1;
-    return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
-}
 
 /* Maps the owner to UNUSED_ID and every other id to itself, because the kernel refuses to write to
  * a file whose user or group is unmapped. */
@@ -48,19 +36,13 @@ static const char *map_text(struct arena *arena, unsigned owner)
     return text.data;
 }
 
-__attribute__((no_sanitize("address"))) static int exit_at_once(void *unused)
-{
-    (void)unused;
-    return 0;
-}
-
 /* A zombie keeps its user namespace, so the child has nothing to do. */
 static int make_id_map(struct setup *setup, uid_t uid, gid_t gid)
 {
     struct arena *arena = &setup->arena;
-    alignas(16) char stack[4096];
-    pid_t child = clone(exit_at_once, stack + sizeof stack,
-                        CLONE_NEWUSER | CLONE_VM | CLONE_FILES | CLONE_VFORK | SIGCHLD, NULL);
+    pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+    if (child == 0)
+        _exit(0);
     if (child < 0) {
         setup->fallback_reason = FALLBACK_BACKEND;
         error_add(&setup->error, true, "cannot make a user namespace");

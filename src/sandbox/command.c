@@ -63,7 +63,7 @@ static bool enter_workdir(struct child *child)
     return chdir(child->spec->workdir) == 0;
 }
 
-static bool set_scheduling(struct child *child)
+static bool set_affinity_and_huge_pages(struct child *child)
 {
     return confine_resources(&child->spec->options);
 }
@@ -172,7 +172,7 @@ static const struct step {
     {drop_privileges, "cannot drop the command's privileges"},
     {enter_workdir, NULL},
     {find_program, "cannot search for the command"},
-    {set_scheduling, "cannot set the command's processors, or turn huge pages off"},
+    {set_affinity_and_huge_pages, "cpuset: cannot run on those processors; or, under memory, cannot turn huge pages off"},
     {apply_landlock, "cannot apply the Landlock rules"},
     /* After Landlock, so that a link left by an earlier run reaches nothing that is forbidden. */
     {redirect_streams, NULL},
@@ -273,15 +273,15 @@ bool command_start(const struct spec *spec, const struct fd_map *fd_map, struct 
     child->ruleset = ruleset;
     child->channel = fds.channel;
     command->forked_at = clock_now();
-    /* A redirect can block on a FIFO, and init must keep its timers running meanwhile. */
-    command->pid =
-        process_tree_spawn(tree, fds.cgroup, spec->redirects.count > 0, run_child, child);
+    /* A redirect can block on a FIFO, while init must keep its timers running, and strerror locks. */
+    bool may_block = spec->redirects.count > 0 || spec->options.compat.tells_exec_failure;
+    command->pid = process_tree_spawn(tree, fds.cgroup, may_block, run_child, child);
     if (command->pid < 0 && fds.cgroup >= 0)
         command->fallback_reason = FALLBACK_CGROUP;
     if (command->pid < 0)
         return fail_errno(error, "cannot start the command's process%s",
                           fds.cgroup >= 0 ? " in its cgroup" : "");
-    /* Init may have to signal the group before the child has made it. EACCES: the child has. */
+    /* Init may have to signal the group before the child has made it. This fails only after execve. */
     setpgid(command->pid, command->pid);
     return true;
 }

@@ -202,6 +202,7 @@ static void let_leftovers_finish(struct init *init)
             !init_loop_turn(loop, smaller(next, loop->watchdog.next_check)))
             break;
     }
+    watchdog_last_sample(&loop->watchdog, hit); /* their CPU time counts */
     loop->watchdog.sample_error = NULL;
 }
 

@@ -1,6 +1,8 @@
 /* The mount calls of Linux 5.12, which older C libraries do not wrap. */
 #pragma once
 
+#include "base/io.h"
+
 #include <fcntl.h>
 #include <linux/mount.h>
 #include <stdbool.h>
@@ -37,4 +39,14 @@ static inline bool mount_attach(int mount, int at, const char *name)
 
 /* A new file system, detached. `options` holds pairs of name and value, then NULL; a flag's value
  * is NULL. */
-int mount_new(const char *type, const char *const *options, unsigned attributes);
+static inline int mount_new(const char *type, const char *const *options, unsigned attributes)
+{
+    AUTO_CLOSE int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
+    for (; context >= 0 && *options; options += 2)
+        if (syscall(SYS_fsconfig, context, options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
+                    options[0], options[1], 0) < 0)
+            return -1;
+    if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return -1;
+    return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
+}

@@ -17,7 +17,8 @@
 #include <unistd.h>
 
 enum {
-    SPARE_FDS = 24
+    SPARE_FDS = 24,
+    STACK_BYTES = 256 << 10 /* the default is the caller's RLIMIT_STACK, which may be huge */
 };
 
 static void *create_namespace(void *argument)
@@ -59,7 +60,10 @@ bool netns_begin(struct setup *setup)
     int highest = fcntl(setup->channel, F_DUPFD_CLOEXEC,
                         setup->channel + (int)setup->ns->mounts.count + SPARE_FDS);
     io_close(&highest);
-    if ((errno = pthread_create(&setup->netns.thread, NULL, create_namespace, setup)) != 0)
+    pthread_attr_t attributes;
+    if ((errno = pthread_attr_init(&attributes)) != 0 ||
+        (errno = pthread_attr_setstacksize(&attributes, STACK_BYTES)) != 0 ||
+        (errno = pthread_create(&setup->netns.thread, &attributes, create_namespace, setup)) != 0)
         return fail_errno(&setup->error, "cannot start a thread for the network namespace");
     if (!setup->in_batch)
         move_to_other_cpu(setup->netns.thread);

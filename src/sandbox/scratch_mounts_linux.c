@@ -178,7 +178,7 @@ bool scratch_protect_home(struct setup *setup)
         if (!(bind->writable    ? bind_writable(&setup->arena, top, bind)
               : bind->recursive ? bind_entry(top, top, bind->name, AT_RECURSIVE, true)
                                 : bind_entry(read_only, top, bind->name, 0, false))) {
-            setup->fallback_reason = FALLBACK_OVERLAY;
+            setup->fallback_reason = bind->writable ? FALLBACK_NONE : FALLBACK_OVERLAY;
             return fail_errno(&setup->error, "cannot mount %s/%s%s", home->path, bind->name,
                               bind->writable ? "" : " read-only");
         }

@@ -22,7 +22,7 @@ enum limit_id {
 
 enum {
     MAX_CPUS = 1024,
-    MAX_RESOURCE_LIMITS = 6
+    MAX_RESOURCE_LIMITS = RLIM_NLIMITS /* so that each resource fits */
 };
 
 struct cpu_list {

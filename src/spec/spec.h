@@ -1,6 +1,6 @@
 /* A spec is everything that is needed to build a sandbox, start one command in it and watch that
  * command. It is plain data, with no pointer to a policy and no callback. The planner makes it, the
- * supervisor adds the descriptors, and it is constant from the launch on. */
+ * supervisor adds the descriptors, a feature may change it, and it is constant from the launch on. */
 #pragma once
 
 #include "base/text.h"

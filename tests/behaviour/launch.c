@@ -98,3 +98,9 @@ Test(launch, the_wait_for_the_rules_does_not_count_against_the_timeout)
     const char *delayed = upset(fmt("delay_enter=%.0f", 1.1e6 * slowdown()));
     succeeds(fmt("SBX_TIMEOUT=%g %s", slowdown(), delayed));
 }
+
+Test(launch, a_huge_stack_limit_does_not_stop_the_launch)
+{
+    need_namespaces();
+    prints("ulimit -s 8000000 && ulimit -v 2000000 && sbx -- echo started", "started\n");
+}

@@ -11,7 +11,7 @@ enum {
     TREES = 2
 };
 
-static const char *const writable_dirs[TREES] = {"small", "large"};
+static const char *const trees[TREES] = {"small", "large"};
 
 /* A directory's files are links to one, which are much quicker to make. */
 static void make_tree(const char *tree, int directories)
@@ -41,9 +41,9 @@ static void compare(const char *title, const char *const *argv)
         err(1, "calloc");
     for (size_t round = 0; round < rounds; round++)
         for (size_t t = 0; t < TREES; t++)
-            if (chdir(writable_dirs[t]) < 0 ||
+            if (chdir(trees[t]) < 0 ||
                 (times[t * rounds + round] = measure_run(argv, 0)) < 0 || chdir("..") < 0)
-                errx(1, "%s failed in the %s tree", title, writable_dirs[t]);
+                errx(1, "%s failed in the %s tree", title, trees[t]);
     double small = measure_percentile(times, rounds, 50);
     double large = measure_percentile(times + rounds, rounds, 50);
     printf("%s: %.2f ms on 100 files and %.2f ms on 100,000: %.2f times (target 1.2; medians of "
@@ -54,8 +54,8 @@ static void compare(const char *title, const char *const *argv)
 
 static void measure(const char *sbx)
 {
-    make_tree(writable_dirs[0], 1);
-    make_tree(writable_dirs[1], 1000);
+    make_tree(trees[0], 1);
+    make_tree(trees[1], 1000);
     compare("an overlay's start-up",
             (const char *const[]){sbx, "--overlay", ".", "--", "true", NULL});
     compare("with one change listed", (const char *const[]){sbx, "--overlay", ".", "--all-changes",

@@ -61,7 +61,7 @@ static void set_limit(struct spec_options *options, const struct command_limit *
     size_t i = find_rlimit(options, limit->resource);
     if (limit->offset != NONE)
         memcpy((char *)&options->limits + limit->offset, &value, sizeof value);
-    if (limit->resource == NONE || i == MAX_RESOURCE_LIMITS ||
+    if (limit->resource == NONE ||
         (i == options->rlimit_count && value == UNLIMITED))
         return;
     options->rlimits[i] = (struct resource_limit){(resource_id)limit->resource, value};

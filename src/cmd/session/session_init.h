@@ -4,7 +4,7 @@
  *
  * PID 1 enters the Landlock domain itself, because commands in separate domains could reach neither
  * each other's sockets nor each other's processes. No command can trace PID 1 or an init: they are
- * not dumpable, and have capabilities that commands lack. No signal from inside reaches PID 1. A
+ * not dumpable, and have capabilities that commands lack. No signal from inside can end or stop PID 1. A
  * command can kill or stop an init, and PID 1 then kills everything in the sandbox. */
 #pragma once
 

@@ -53,7 +53,7 @@ static bool start(struct session_init *init, const struct session_init_config *c
                   struct error *error)
 {
     init->whole.fds.count = 0;
-    return (dup2(STDIN_FILENO, STDERR_FILENO) >= 0 || fail_errno(error, "cannot close stderr")) &&
+    return (dup2(STDIN_FILENO, STDERR_FILENO) >= 0 || fail_errno(error, "cannot redirect standard error")) &&
            enter_landlock_domain(&init->whole, config->spools, error) &&
            init_loop_open(&init->loop, &init->whole, config->presence, error) &&
            confine_init(&init->whole.options, true, error) &&

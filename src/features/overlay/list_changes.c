@@ -23,7 +23,7 @@ static bool is_watched(const struct rule *rule)
 }
 
 /* The paths beneath a tree that belong to other rules. Without a mount namespace, those are only
- * the other writable trees, since a waived `protect` stops no write. */
+ * the other writable directories, since a waived `protect` stops no write. */
 static strings find_mount_points(const struct plan *plan, const struct rule *tree)
 {
     strings mount_points = {0};

@@ -1,4 +1,4 @@
-/* The macOS twin of overlayfs_linux.c. macOS has no overlays, so only writable trees are
+/* The macOS twin of overlayfs_linux.c. macOS has no overlays, so only writable directories are
  * scanned. */
 #include "features/overlay/internal.h"
 
