@@ -3,7 +3,7 @@
 #include "backend/tables.h"
 
 #include "base/system.h"
-#include "plan/home_layers.h"
+#include "plan/scratch_home.h"
 
 #include <errno.h>
 #include <stdlib.h>

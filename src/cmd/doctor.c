@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "cmd/verbs.h"
 #include "plan/plan.h"
-#include "run/trial_launch.h"
+#include "run/run.h"
 
 #include <stdio.h>
 #include <stdlib.h>

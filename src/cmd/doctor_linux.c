@@ -3,7 +3,7 @@
 #include "cmd/doctor.h"
 
 #include "plan/namespace_diagnosis.h"
-#include "run/trial_launch.h"
+#include "run/run.h"
 
 #include <errno.h>
 #include <linux/filter.h>

@@ -6,7 +6,7 @@
 #include "features/packages/package_cache.h"
 #include "plan/trust.h"
 #include "policy/value.h"
-#include "run/trial_launch.h"
+#include "run/run.h"
 
 enum format {
     FORMAT_TEXT,

@@ -2,7 +2,7 @@
  * project's files, and reads none of them. */
 #include "base/io.h"
 #include "cmd/verbs.h"
-#include "plan/policy_widening.h"
+#include "plan/trust.h"
 #include "policy/presets.h"
 #include "policy/value.h"
 

@@ -1,5 +1,5 @@
-/* The rules that every sandbox starts from; see builtin_rules.h. Runs in the supervisor. */
-#include "plan/builtin_rules.h"
+/* The rules that every sandbox starts from; see file_view.h. Runs in the supervisor. */
+#include "plan/file_view.h"
 
 #include "base/io.h"
 

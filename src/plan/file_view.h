@@ -73,3 +73,12 @@ const char *view_path_of(const struct view *view, const char *path);
 
 /* Returns the effective rule for a real path, even a hide whose path does not exist yet. */
 const struct rule *view_deciding(const struct view *view, const char *path);
+
+/* The rules that every sandbox has: its root, /dev, /proc, temporary directories and home. */
+bool builtin_rules_gather(struct view *view, enum home_kind home, struct error *error);
+
+/* Resolves the paths of `root = system` once, so that many plans can share the result. */
+const struct view *builtin_rules_system_view(struct arena *arena);
+
+/* The hide and protect rules, of the policy and for sbx's own files. Comes after every grant, since a restriction follows a file to each place where it shows. */
+void restrictions_gather(struct view *view, struct error *error);

@@ -1,5 +1,5 @@
-/* Adds the hide and protect rules; see hide_and_protect.h. */
-#include "plan/hide_and_protect.h"
+/* Adds the hide and protect rules; see file_view.h. */
+#include "plan/file_view.h"
 
 #include "plan/state_dirs.h"
 

@@ -1,5 +1,5 @@
-/* Keeps one run from reading another's scratch home; see home_layers.h. Runs in the supervisor. */
-#include "plan/home_layers.h"
+/* Keeps one run from reading another's scratch home; see scratch_home.h. Runs in the supervisor. */
+#include "plan/scratch_home.h"
 
 #include <unistd.h>
 

@@ -15,7 +15,7 @@ struct machine {
     int landlock_abi;
     int landlock_errno;    /* set if landlock_abi is 0 */
     pid_t on_host_network; /* a process in the host's network namespace if sbx left it, or 0 */
-    const struct view *system_view; /* shared by many runs, or NULL; see builtin_rules.h */
+    const struct view *system_view; /* shared by many runs, or NULL; see file_view.h */
     /* Why each feature failed, or NULL. */
     const char *broken[MAX_BACKENDS];
     const char *no_overlay;

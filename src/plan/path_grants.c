@@ -1,9 +1,7 @@
 /* Turns the paths that a policy grants into rules; see view_gather in file_view.h. */
 #include "plan/file_view.h"
 
-#include "plan/builtin_rules.h"
 #include "plan/git.h"
-#include "plan/hide_and_protect.h"
 #include "plan/shared_libraries.h"
 #include "plan/state_dirs.h"
 

@@ -2,7 +2,6 @@
 #include "plan/plan.h"
 
 #include "plan/git.h"
-#include "plan/home_layers.h"
 #include "plan/scratch_home.h"
 #include "plan/state_dirs.h"
 

@@ -4,7 +4,6 @@
 
 #include "plan/backend.h"
 #include "plan/file_view.h"
-#include "plan/git_plan.h"
 #include "policy/network_rules.h"
 #include "policy/units.h"
 #include "seccomp/filter.h"
@@ -52,6 +51,18 @@ struct home_entries {
     strings read_only;       /* sorted; of those, the user's documents and other projects */
     strings writable;        /* toolchains' own directories beneath the read-only entries */
     const char *unavailable; /* why home is read-only though the policy asks for an overlay */
+};
+
+/* What the supervisor needs to know of the project's git repository, to explain after a run what
+ * the sandbox kept git from doing. All paths are real. */
+struct git_plan {
+    const char *top;   /* of the working tree; NULL if the project is in none */
+    const char *index; /* the index file */
+    size_t hash_size;  /* of an object's name, in bytes */
+    bool read_only;    /* the command can read the index, but not replace it */
+    strings configs;   /* protected configuration files whose directory is writable */
+    strings protected; /* paths beneath `top`; empty unless the command can change the index */
+    strings hidden;    /* paths beneath `top` */
 };
 
 struct plan {

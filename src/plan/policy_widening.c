@@ -1,5 +1,5 @@
-/* Finds what a checked-in policy widens; see policy_widening.h. */
-#include "plan/policy_widening.h"
+/* Finds what a checked-in policy widens; see trust.h. */
+#include "plan/trust.h"
 
 #include "plan/git.h"
 #include "plan/plan.h"

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "plan/file_view.h"
 
 /* Fills in `plan->home`, and returns the kind of home that the back end can give. */
 enum home_kind scratch_home_choose(struct plan *plan);
@@ -24,3 +25,9 @@ bool scratch_home_is_cache(const char *name);
 
 /* Whether the policy would hide that name or its real path, if it existed. */
 bool scratch_home_is_hidden(const struct plan *plan, const char *name, const char *path);
+
+/* The directory in /dev/shm where the bwrap back end keeps the layers of a user's scratch homes. */
+const char *home_layers_directory(struct arena *arena);
+
+/* Hides it wherever the policy shows /dev/shm, and has it made first if it is missing. */
+void home_layers_hide(struct view *view);

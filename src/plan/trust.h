@@ -1,7 +1,7 @@
 /* Checks and records the user's trust in checked-in policies. Runs in the supervisor. */
 #pragma once
 
-#include "plan/policy_widening.h"
+#include "plan/file_view.h"
 
 /* Loads the layers, expands their patterns and merges them. `trusting` skips the trust check. */
 bool trust_load(struct arena *arena, const struct policy_request *request, bool trusting,
@@ -18,3 +18,13 @@ bool trust_revoke(struct arena *arena, const struct policy_layers *layers, const
 /* Lists the policy files that have a trust record. */
 bool trust_list(struct arena *arena, const struct policy_layers *layers, strings *paths,
                 struct error *error);
+
+/* Finds the access that a checked-in policy adds, by resolving the layers with and without that
+ * file. Runs in the supervisor, and does not trust the file. */
+struct widenings {
+    settings lines; /* the settings that widen the sandbox, without duplicates */
+    strings grants; /* what the file's paths resolve to now, widening or not */
+};
+
+bool widen_find(struct arena *arena, const struct policy_layers *layers,
+                const struct checked_in *file, struct widenings *found, struct error *error);

@@ -1,5 +1,5 @@
-/* One launch of one plan; see launch_attempt.h. Runs in the supervisor. */
-#include "run/launch_attempt.h"
+/* One launch of one plan; see supervisor.h. Runs in the supervisor. */
+#include "run/supervisor.h"
 
 #include "base/io.h"
 #include "run/cgroup.h"

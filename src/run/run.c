@@ -5,7 +5,7 @@
 #include "base/system.h"
 #include "plan/state_dirs.h"
 #include "run/hostfile.h"
-#include "run/launch_attempt.h"
+#include "run/supervisor.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "run/options.h"
+#include "backend/backend.h"
 
 /* What lasts from one run to the next in a process. */
 struct runner {
@@ -17,3 +18,23 @@ bool runner_open(struct arena *arena, const struct feature *const *features, str
 
 void run(struct arena *arena, struct runner *runner, const struct policy *policy,
          const struct run_options *options, struct outcome *outcome);
+
+/* Launches an empty sandbox on a back end, or with NULL each in turn until one works, and records the failures in
+ * `machine`. Returns whether one worked. */
+bool probe_machine(struct arena *arena, const struct backend *backend, struct machine *machine);
+
+/* Tries a run in a cgroup of its own. */
+bool probe_cgroup(struct arena *arena, struct machine *machine, struct error *error);
+
+/* A host program that sbx runs for itself, with no network and nothing writable. */
+struct sandboxed_script {
+    const char *script; /* for /bin/sh */
+    struct buffer input;
+    strings shown; /* real host paths, read-only; it starts in the first */
+    const struct backend *backend;
+    const char *timeout; /* as a policy has it, or NULL */
+};
+
+/* True if the script exited with 0. */
+bool sandboxed_script_run(struct arena *arena, const struct sandboxed_script *call,
+                          struct buffer *output, struct error *error);

@@ -1,8 +1,7 @@
-/* Runs a program for sbx; see sandboxed_script.h. */
-#include "run/sandboxed_script.h"
+/* Runs a program for sbx; see run.h. */
+#include "run/run.h"
 
 #include "base/io.h"
-#include "run/run.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -57,3 +57,15 @@ void supervisor_end(struct supervisor *s, int signo);
 
 /* Prints a notice at once, unless the run is quiet. */
 void supervisor_notify(const struct supervisor *s, const char *text);
+
+/* Launches the plan and supervises it to its end. If a kernel feature is missing, it returns why
+ * another plan is needed. */
+enum fallback_reason attempt_run(struct supervisor supervisor);
+
+/* The first and last parts of that, for a command that a session launches. The first prepares the
+ * features and the streams; the second must follow in any case, and completes the outcome. */
+bool attempt_prepare(struct supervisor *s);
+void attempt_conclude(struct supervisor *s);
+
+/* Tells a verbose caller that a step is done. */
+void attempt_trace(const struct supervisor *s, const char *step);

@@ -1,9 +1,8 @@
-/* Launches an empty sandbox; see trial_launch.h. It goes the same way as any run, up to an exec
+/* Launches an empty sandbox; see run.h. It goes the same way as any run, up to an exec
  * that finds nothing. */
-#include "run/trial_launch.h"
+#include "run/run.h"
 
 #include "base/io.h"
-#include "run/run.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -9,7 +9,7 @@
 #include "cmd/report_and_exit.h"
 #include "features/features.h"
 #include "features/packages/package_cache.h"
-#include "plan/builtin_rules.h"
+#include "plan/file_view.h"
 #include "plan/glob_expand.h"
 #include "run/report.h"
 #include "run/run.h"

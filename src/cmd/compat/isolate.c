@@ -6,7 +6,6 @@
 #include "cmd/compat/isolate.h"
 #include "features/features.h"
 #include "run/run.h"
-#include "run/trial_launch.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

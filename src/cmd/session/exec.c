@@ -9,7 +9,7 @@
 #include "cmd/verbs.h"
 #include "features/features.h"
 #include "policy/value.h"
-#include "run/launch_attempt.h"
+#include "run/supervisor.h"
 
 #include <errno.h>
 #include <stdlib.h>

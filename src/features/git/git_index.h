@@ -2,7 +2,7 @@
  * trusts nothing in the file: the command may have written it. */
 #pragma once
 
-#include "plan/git_plan.h"
+#include "plan/plan.h"
 
 #include <stdint.h>
 

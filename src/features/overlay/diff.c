@@ -3,7 +3,7 @@
  * files. In the layer itself, a running command could replace one with a link to a hidden file. */
 #include "features/overlay/internal.h"
 
-#include "run/sandboxed_script.h"
+#include "run/run.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #include "features/overlay/internal.h"
 
 #include "plan/git.h"
-#include "run/sandboxed_script.h"
+#include "run/run.h"
 
 #define GIT "git -c 'safe.directory=*' -c core.fsmonitor=false "
 

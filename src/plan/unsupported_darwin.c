@@ -1,7 +1,20 @@
-/* On macOS the `program` key is refused; see shared_libraries.h. The Seatbelt profile always shows
- * the loader and the system's libraries, so `read` does the same work for most programs. */
+/* What the planner cannot do on macOS: diagnose namespaces, and list what a program needs. */
+#include "plan/namespace_diagnosis.h"
 #include "plan/shared_libraries.h"
 
+struct diagnosis diagnose_namespaces(struct arena *arena)
+{
+    (void)arena;
+    return (struct diagnosis){.failed = STAGE_COUNT};
+}
+
+bool diagnosis_is_filtered(void)
+{
+    return false;
+}
+
+/* The Seatbelt profile always shows the loader and the system's libraries, so `read` does the same
+ * work for most programs. */
 bool program_needs(struct arena *arena, const char *path, strings *needed, struct error *error)
 {
     (void)arena, (void)needed;
