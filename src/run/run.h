@@ -1,8 +1,8 @@
 /* One run, from a policy to an outcome. Every verb that runs a command calls this. */
 #pragma once
 
-#include "run/options.h"
 #include "backend/backend.h"
+#include "run/options.h"
 
 /* What lasts from one run to the next in a process. */
 struct runner {
@@ -19,8 +19,8 @@ bool runner_open(struct arena *arena, const struct feature *const *features, str
 void run(struct arena *arena, struct runner *runner, const struct policy *policy,
          const struct run_options *options, struct outcome *outcome);
 
-/* Launches an empty sandbox on a back end, or with NULL each in turn until one works, and records the failures in
- * `machine`. Returns whether one worked. */
+/* Launches an empty sandbox on a back end, or with NULL on each in turn until one works, and
+ * records the failures in `machine`. Returns whether one worked. */
 bool probe_machine(struct arena *arena, const struct backend *backend, struct machine *machine);
 
 /* Tries a run in a cgroup of its own. */

@@ -68,13 +68,13 @@ pid_t process_tree_spawn(struct process_tree *tree, int cgroup, bool may_block, 
         pid = fork_traced(tree);
     else if (!set_dumpable(false))
         return -1;
-    else if (may_block || options->in_session || !options->own_namespaces)
+    else if (may_block || options->in_session)
         pid = fork();
     else
         /* vfork saves about 5% of a launch. It is safe here for the same reasons as in
          * posix_spawn(3): the kernel suspends init until the child has called execve or exited,
-         * init has no other thread, and `run` neither allocates nor returns. The PID namespace is
-         * new, so no untrusted process exists yet that could stop the child. */
+         * init has no other thread, and `run` neither allocates nor returns. A process that
+         * could stop the child could stop init too, except in a session. */
         pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (pid == 0)
         run(argument); // NOLINT(clang-analyzer-unix.Vfork)
