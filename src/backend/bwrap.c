@@ -8,21 +8,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* It runs outside the sandbox, so it must not come from where a run can write. */
-static const char *find_bwrap(const struct plan *plan)
-{
-    const char *search = getenv("PATH");
-    strings directories = text_split(plan->arena, search ? search : "/usr/bin:/bin", ":");
-    vec_each (directory, &directories) {
-        const char *path = path_find_program(plan->arena, "bwrap", *directory);
-        if (path && !writable_dirs_contain(&plan->view.writable_dirs, path) &&
-            !writable_dirs_contain(&plan->view.writable_dirs,
-                                   path_resolve(plan->arena, "/", path).path))
-            return path;
-    }
-    return NULL;
-}
-
 static void add_gaps(struct plan *plan)
 {
     const struct spec_options *options = &plan->spec.options;
@@ -48,7 +33,8 @@ static void complete(struct plan *plan)
 {
     backend_complete_with_namespaces(plan);
     add_gaps(plan);
-    if (!(plan->helper = find_bwrap(plan)))
+    if (!(plan->helper =
+              writable_dirs_find_program(plan->arena, &plan->view.writable_dirs, "bwrap")))
         plan->unavailable =
             "no bwrap is on the PATH outside the writable trees; install bubblewrap";
     /* bubblewrap always brings its loopback interface up. */

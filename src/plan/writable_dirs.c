@@ -1,6 +1,8 @@
 /* The directories that an earlier run may have written; see writable_dirs.h. */
 #include "plan/writable_dirs.h"
 
+#include <stdlib.h>
+
 bool project_is_too_wide(struct arena *arena, const struct policy_layers *layers,
                          const char *directory)
 {
@@ -74,4 +76,18 @@ bool writable_dirs_check_unmodified(const struct policy_layers *layers,
                  "%s is a link or has changed during the batch, where jobs can write; keep a job's "
                  "policy and package lists outside the writable directories",
                  found->path));
+}
+
+const char *writable_dirs_find_program(struct arena *arena, const strings *writable_dirs,
+                                       const char *name)
+{
+    strings directories = text_split(arena, getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin", ":");
+    vec_each (directory, &directories) {
+        const char *path = path_find_program(arena, name, *directory);
+        if (path && !writable_dirs_contain(writable_dirs, path) &&
+            !writable_dirs_contain(writable_dirs, path_resolve(arena, "/", *directory).path) &&
+            !writable_dirs_contain(writable_dirs, path_resolve(arena, "/", path).path))
+            return path;
+    }
+    return NULL;
 }

@@ -24,3 +24,7 @@ bool writable_dirs_check_links(const strings *writable_dirs, const struct resolv
 /* Fails if a job of this batch may have written the file, or a link that led to it. */
 bool writable_dirs_check_unmodified(const struct policy_layers *layers,
                                     const struct resolved *found, struct error *error);
+
+/* Searches $PATH for a program to run outside the sandbox, skipping what a run may have written. */
+const char *writable_dirs_find_program(struct arena *arena, const strings *writable_dirs,
+                                       const char *name);

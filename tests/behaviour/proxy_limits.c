@@ -65,11 +65,11 @@ Test(gateway, a_client_that_never_reads_costs_no_memory_and_stalls_nobody)
                   "pause; rm go\n"
                   "dial; printf 'CONNECT example.org:19 HTTP/1.1\\r\\n\\r\\n' >&$fd\n"
                   "until grep -q full ../served; do sleep 0.01; done\n"
-                  "for i in 1 2 3 4 5; do get example.org | talk; done | grep -c 203\n"
+                  "for i in 1 2 3 4 5; do get example.org | talk; done | grep -c 203 >count\n"
                   "echo stuck >second; pause");
     prints(while_paused("--allow-host example.org",
                         "size() { grep RssAnon /proc/$gateway/status | tr -cd 0-9; }\n"
-                        "before=$(size); touch go; await stuck second\n"
+                        "before=$(size); touch go; await stuck second; cat count\n"
                         "(( $(size) - before < 16384 )) && echo bounded"),
            "203.0.113.1\n5\nbounded\n");
 }

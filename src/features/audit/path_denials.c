@@ -173,8 +173,9 @@ static void judge_entry(const struct scene *scene, const struct place *place, en
             refuse_write(scene, place->path, parent);
     } else if (place->visible && (place->rule->kind >= MOUNT_READ || place->rule->is_home) &&
                !can_write(plan, place)) {
-        /* A grant on the entry itself would make it a mount point, which gives EBUSY. */
-        refuse_write(scene, place->path, parent.rule->is_home ? parent : *place);
+        /* A grant on a file would make it a mount point, and replacing that gives EBUSY. */
+        bool is_file_in_home = parent.rule->is_home && !S_ISDIR(place->status.st_mode);
+        refuse_write(scene, place->path, is_file_in_home ? parent : *place);
     }
 }
 

@@ -5,7 +5,7 @@
 #include "base/io.h"
 
 #include <errno.h>
-#include <stdlib.h>
+
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,15 +24,7 @@ static const char *find_engine(const struct cache *cache, const char *name)
 {
     struct arena *arena = cache->arena;
     strings writable_dirs = writable_dirs_of(arena, cache->policy->layers, cache->policy);
-    strings directories = text_split(arena, getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin", ":");
-    vec_each (directory, &directories) {
-        const char *path = path_find_program(arena, name, *directory);
-        if (path &&
-            !writable_dirs_contain(&writable_dirs, path_resolve(arena, "/", *directory).path) &&
-            !writable_dirs_contain(&writable_dirs, path_resolve(arena, "/", path).path))
-            return path;
-    }
-    return NULL;
+    return writable_dirs_find_program(arena, &writable_dirs, name);
 }
 
 /* Starts a program with standard output and error on `fd`, and with no signal blocked. */
