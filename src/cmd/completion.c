@@ -1,5 +1,5 @@
 /* sbx completion: prints a bash or zsh script made from the tables of verbs, options and keys. */
-#include "cmd/verb_table.h"
+#include "cmd/verbs.h"
 #include "policy/presets.h"
 
 #include <ctype.h>

@@ -1,8 +1,7 @@
 /* sbx explain: plans a run, and prints the plan instead. */
-#include "cmd/explain.h"
+#include "cmd/verbs.h"
 
 #include "backend/backend.h"
-#include "cmd/verbs.h"
 #include "features/packages/package_cache.h"
 #include "plan/trust.h"
 #include "policy/value.h"

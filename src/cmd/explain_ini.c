@@ -1,7 +1,7 @@
 /* explain --format ini: prints a policy as one file that reads back to the same policy. Precedence
  * within a layer differs from that between layers, so a rule that a later layer overrode is left
  * out, and one that it weakened is written in its weakened form. */
-#include "cmd/explain.h"
+#include "cmd/verbs.h"
 
 #include "policy/value.h"
 

@@ -1,5 +1,5 @@
-/* A plan as text for a person, and as JSON; see explain.h. */
-#include "cmd/explain.h"
+/* A plan as text for a person, and as JSON; see verbs.h. */
+#include "cmd/verbs.h"
 
 #include "base/json.h"
 #include "plan/scratch_home.h"

@@ -1,6 +1,6 @@
 /* sbx: runs a command in a sandbox that an INI policy describes. This file only picks the verb. */
 #include "base/path.h"
-#include "cmd/verb_table.h"
+#include "cmd/verbs.h"
 #include "features/packages/package_cache.h"
 #include "sandbox/command.h"
 #include "sandbox/exec_wrapper.h"

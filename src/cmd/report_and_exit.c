@@ -1,8 +1,7 @@
-/* Opens and writes a run's report, and prints its messages; see report_and_exit.h. */
-#include "cmd/report_and_exit.h"
+/* Opens and writes a run's report, and prints its messages; see verbs.h. */
+#include "cmd/verbs.h"
 
 #include "base/json.h"
-#include "cmd/verbs.h"
 #include "run/hostfile.h"
 #include "run/report.h"
 #include "run/streams.h"

@@ -2,7 +2,6 @@
 #include "run/run.h"
 
 #include "backend/backend.h"
-#include "cmd/report_and_exit.h"
 #include "cmd/verbs.h"
 #include "features/features.h"
 #include "features/packages/package_cache.h"

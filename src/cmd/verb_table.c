@@ -1,5 +1,5 @@
-/* The table of verbs; see verb_table.h. */
-#include "cmd/verb_table.h"
+/* The table of verbs; see verbs.h. */
+#include "cmd/verbs.h"
 
 #include "cmd/session/verb.h"
 

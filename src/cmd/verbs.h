@@ -2,6 +2,8 @@
 #pragma once
 
 #include "cmd/arguments.h"
+#include "plan/plan.h"
+#include "run/report.h"
 
 struct verb {
     const char *name;
@@ -29,7 +31,7 @@ int verb_libsandbox(int argc, char **argv);
 
 int verbs_run(const struct verb *verb, int argc, char **argv);
 
-/* Here and below, `verbs` is the table of cmd/verb_table.h. */
+/* Here and below, `verbs` is verb_table. */
 const struct verb *verbs_find(const struct verb *const *verbs, const char *name);
 
 /* `sbx [run] [OPTION...] -- COMMAND`. `verbs` is NULL after the word `run`, where the command
@@ -53,3 +55,28 @@ int verbs_refuse(const struct error *error);
 
 /* Flushes standard output, and returns 0 or sbx's failure status. */
 int verbs_finish(void);
+
+/* The forms in which explain prints a plan. None shows the value of an inherited variable. */
+void explain_text(const struct plan *plan);
+void explain_json(const struct plan *plan, const strings *paths);
+void explain_paths(const struct plan *plan, const strings *paths);
+bool explain_ini(const struct plan *plan, struct error *error);
+
+/* Prints a policy or a script as it is, or for a terminal with invisible characters escaped. */
+void explain_print(struct arena *arena, const char *text);
+
+
+
+/* Opens the report that the arguments ask for, if any, and tells `options` of it. `policy` may be
+ * NULL. */
+bool front_open_report(struct arena *arena, const struct arguments *arguments,
+                       const struct policy_layers *layers, const struct policy *policy,
+                       struct run_options *options, struct report_file *report,
+                       struct error *error);
+
+/* Prints the final messages, writes the report, and returns the exit status. */
+int front_conclude(struct arena *arena, const struct arguments *arguments,
+                   const struct outcome *outcome, struct report_file *report);
+
+/* All verbs, in the order of the help. Ends in NULL. */
+extern const struct verb *const verb_table[];

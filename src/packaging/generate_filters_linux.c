@@ -3,8 +3,6 @@
  * not have to compile them. */
 #include "seccomp/profile.h"
 
-#include "base/text.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
-/* Reads an ELF file; see elf_reader.h and elf(5). It uses bounded pread calls and no mmap, so a
+/* Reads an ELF file; see shared_libraries.h and elf(5). It uses bounded pread calls and no mmap, so a
  * malformed or shrinking file causes only an error. */
-#include "plan/elf_reader.h"
+#include "plan/shared_libraries.h"
 
 #include "base/text.h"
 

@@ -26,11 +26,6 @@ struct machine {
 
 struct machine machine_here(void);
 
-/* Records that a feature failed. Returns false if planning again cannot help, because there is no
- * fallback or the failure was already recorded. */
-bool machine_note(struct machine *machine, size_t backend, enum fallback_reason reason,
-                  const char *cause);
-
 /* Where a run's cgroup can be created. */
 struct cgroup_place {
     const char *parent;   /* NULL if there is no usable cgroup */

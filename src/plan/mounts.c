@@ -4,7 +4,6 @@
 
 #include "base/io.h"
 
-#include <errno.h>
 #include <fcntl.h>
 
 static bool is_bind(const struct rule *mount)

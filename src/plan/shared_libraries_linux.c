@@ -3,7 +3,6 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "plan/elf_reader.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,5 +1,5 @@
-/* Where a report goes; see report_file.h. */
-#include "run/report_file.h"
+/* Where a report goes; see report.h. */
+#include "run/report.h"
 
 #include "base/io.h"
 #include "run/hostfile.h"

@@ -21,6 +21,26 @@ bool runner_open(struct arena *arena, const struct feature *const *features, str
     return runner->signals >= 0 || fail_errno(error, "cannot watch signals");
 }
 
+/* Records that a feature failed. Returns false if planning again cannot help, because there is no
+ * fallback or the failure was already recorded. */
+static bool note_failure(struct machine *machine, size_t backend, enum fallback_reason reason,
+                  const char *cause)
+{
+    const char **known[] = {
+        [FALLBACK_NONE] = NULL,
+        [FALLBACK_BACKEND] = &machine->broken[backend],
+        [FALLBACK_OVERLAY] = &machine->no_overlay,
+        [FALLBACK_ID_MAP] = &machine->no_id_map,
+        [FALLBACK_CGROUP] = &machine->no_cgroup,
+        [FALLBACK_ROOT_TEMPLATE] = &machine->no_root_template,
+    };
+    if ((size_t)reason >= COUNT(known) || !known[reason] ||
+        *known[reason])
+        return false;
+    *known[reason] = cause;
+    return true;
+}
+
 /* mkdir -p that follows no link. Root gives each new directory to the owner of the one above. */
 static int make_directory(struct arena *arena, const char *path, mode_t mode)
 {
@@ -126,7 +146,7 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
         /* A socket that went away says nothing about the machine, and a new plan leaves it out. */
         bool again = s.plan->backend->is_stale && s.plan->backend->is_stale(s.plan)
                          ? attempt < MAX_ATTEMPTS
-                         : machine_note(&runner->machine, s.plan->backend->id, fallback_reason,
+                         : note_failure(&runner->machine, s.plan->backend->id, fallback_reason,
                                         text_copy(runner->arena, outcome->error.text));
         if (!again)
             return;

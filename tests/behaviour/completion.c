@@ -1,7 +1,7 @@
 /* sbx completion, through the shells themselves. */
 #include "support/sandbox.h"
 
-#include "cmd/verb_table.h"
+#include "cmd/verbs.h"
 
 SUITE(completion);
 

@@ -1,6 +1,6 @@
 /* The README and the manual agree with the executable's tables. examples.c runs their examples. */
 #include "base/text.h"
-#include "cmd/verb_table.h"
+#include "cmd/verbs.h"
 #include "policy/presets.h"
 #include "run/report.h"
 #include "support/harness.h"

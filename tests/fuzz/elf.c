@@ -1,6 +1,6 @@
 /* Reads one input as an ELF file. Every name that it yields is a string of the file, and bytes
  * added at the end change nothing. */
-#include "plan/elf_reader.h"
+#include "plan/shared_libraries.h"
 #include "target.h"
 
 static const char *names_in(struct arena *arena, const struct elf *elf, const uint8_t *data,

@@ -1,7 +1,7 @@
 /* Reads one input as a policy file. Saving it as Windows does changes nothing; each value reads
  * back the same once it is spelled; and so does all that `explain --format ini` prints. */
 #include "backend/backend.h"
-#include "cmd/explain.h"
+#include "cmd/verbs.h"
 #include "policy/ini.h"
 #include "policy/value.h"
 #include "target.h"

@@ -4,8 +4,6 @@
 #include "base/system.h"
 #include "run/supervisor.h"
 
-#include <unistd.h>
-
 enum {
     WATCH_SIGNALS,
     WATCH_INPUT,

@@ -5,7 +5,6 @@
 #include "backend/backend.h"
 #include "base/io.h"
 #include "cmd/batch/job_scheduler.h"
-#include "cmd/report_and_exit.h"
 #include "features/features.h"
 #include "features/packages/package_cache.h"
 #include "plan/trust.h"

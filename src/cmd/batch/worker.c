@@ -6,7 +6,7 @@
 #include "base/system.h"
 #include "cmd/batch/job.h"
 #include "cmd/batch/worker_setup.h"
-#include "cmd/report_and_exit.h"
+#include "cmd/verbs.h"
 #include "features/features.h"
 #include "features/packages/package_cache.h"
 #include "plan/file_view.h"

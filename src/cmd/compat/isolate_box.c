@@ -4,7 +4,6 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/system.h"
-#include "plan/machine.h"
 #include "plan/state_dirs.h"
 #include "run/hostfile.h"
 

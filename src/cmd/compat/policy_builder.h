@@ -3,7 +3,7 @@
 #pragma once
 
 #include "policy/policy.h"
-#include "run/report_file.h"
+#include "run/report.h"
 
 struct policy_builder {
     struct arena *arena;

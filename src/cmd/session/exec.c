@@ -3,10 +3,9 @@
 #include "cmd/session/verb.h"
 
 #include "base/io.h"
-#include "cmd/report_and_exit.h"
+#include "cmd/verbs.h"
 #include "cmd/session/exec_params.h"
 #include "cmd/session/server.h"
-#include "cmd/verbs.h"
 #include "features/features.h"
 #include "policy/value.h"
 #include "run/supervisor.h"

@@ -2,8 +2,7 @@
  * some of these failures. Runs in the supervisor. */
 #include "base/io.h"
 #include "features/features.h"
-#include "features/git/git_index.h"
-#include "features/git/watch_new_files.h"
+#include "features/git/internal.h"
 
 #include <fcntl.h>
 #include <string.h>

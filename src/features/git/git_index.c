@@ -1,5 +1,6 @@
-/* Reads the entries of a git index; see git_index.h. */
-#include "features/git/git_index.h"
+/* Reads the entries of a git index, as gitformat-index(5) describes it. It trusts nothing in the
+ * file: the command may have written it. */
+#include "features/git/internal.h"
 
 #include "base/io.h"
 #include "base/path.h"

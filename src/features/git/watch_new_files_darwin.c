@@ -1,6 +1,6 @@
-/* See watch_new_files.h. kqueue(2) says that a directory changed, but not which name, so on macOS
+/* See internal.h. kqueue(2) says that a directory changed, but not which name, so on macOS
  * nothing is noticed. */
-#include "features/git/watch_new_files.h"
+#include "features/git/internal.h"
 
 int creations_watch(struct arena *arena, const strings *paths)
 {

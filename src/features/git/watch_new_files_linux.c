@@ -1,6 +1,6 @@
-/* Notices new names with inotify(7); see watch_new_files.h. A watch is on the directory's inode, so
+/* Notices new names with inotify(7); see internal.h. A watch is on the directory's inode, so
  * it also sees what is done through a bind mount in another mount namespace. */
-#include "features/git/watch_new_files.h"
+#include "features/git/internal.h"
 
 #include "base/path.h"
 

@@ -1,8 +1,8 @@
-/* Reads the entries of a git index, as gitformat-index(5) describes it. Runs in the supervisor, and
- * trusts nothing in the file: the command may have written it. */
+/* The private header of features/git. Runs in the supervisor. */
 #pragma once
 
 #include "plan/plan.h"
+#include "base/arena.h"
 
 #include <stdint.h>
 
@@ -19,3 +19,9 @@ typedef VEC(struct git_entry) git_entries;
  * damaged or split over two files, or if the entries would take more than 16 MiB. */
 bool git_index_read(struct arena *arena, int fd, const struct git_plan *git, const strings *paths,
                     git_entries *entries);
+
+/* Watches the directories of `paths` for new names. Returns a descriptor, or -1 if it cannot. */
+int creations_watch(struct arena *arena, const strings *paths);
+
+/* Those of the same `paths` that have been created since, even if they are gone again. */
+strings creations_read(struct arena *arena, int watch, const strings *paths);
