@@ -10,6 +10,8 @@ static const unsigned usual_guards[] = {
     GUARD_SETUID,
     GUARD_HOST_OBJECTS | GUARD_NETWORK,
     GUARD_HOST_OBJECTS | GUARD_NETWORK | GUARD_UNIX,
+    GUARD_HOST_OBJECTS | GUARD_NETWORK | GUARD_SCHEDULING,
+    GUARD_HOST_OBJECTS | GUARD_NETWORK | GUARD_UNIX | GUARD_SCHEDULING,
 };
 
 static void print(struct arena *arena, struct profile profile, uint32_t arch)

@@ -56,6 +56,9 @@ static unsigned choose_guards(struct plan *plan, const struct filter_request *re
     if (plan->machine->root_caller && (writes || plan->stays_root))
         guards |= GUARD_SETUID | (plan->nested ? GUARD_XATTR : 0U);
 
+    if (request->base == FILTER_STRICT && !plan->backend->mounts)
+        guards |= GUARD_SCHEDULING; /* there is no PID namespace */
+
     bool open = !request->nested && (request->base >= FILTER_NONE || request->allow.count > 0);
     plan->spec.namespaces.forbid_userns = open && plan->backend->own_mounts;
     if (open && !plan->backend->own_mounts)

@@ -30,6 +30,7 @@ enum filter_guard {
     GUARD_NETWORK = 1 << 5,      /* no socket but a Unix one */
     GUARD_UNIX = 1 << 6,         /* no Unix socket that could be given an address */
     GUARD_TRUNCATE = 1 << 7,     /* no truncation without write access */
+    GUARD_SCHEDULING = 1 << 8,   /* only the calling thread's priority and affinity change */
 };
 
 struct filter_request {

@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -25,7 +26,10 @@ static const char mount_calls[] = "fsconfig fsmount fsopen fspick mount mount_se
 
 static const char needed_to_nest[] = "chroot sethostname unshare";
 
-/* All that `strict` allows: what compilers, C, C++, Go, Rust, Python, Java and Node use. */
+/* All that `strict` allows: what compilers and language runtimes use. Left out on purpose are calls
+ * that use up a quota which runs share (inotify_init, io_setup), hold memory that the watchdog
+ * cannot see (msgsnd, vmsplice), or can take precedence over other runs (ioprio_set, and
+ * sched_setattr, whose policy is in memory). */
 static const char allowed_by_strict[] =
     /* files */
     "access chdir chmod chown close close_range copy_file_range creat dup dup2 dup3 faccessat "
@@ -48,6 +52,10 @@ static const char allowed_by_strict[] =
     "sched_getscheduler sched_setaffinity sched_yield seccomp set_robust_list set_tid_address "
     "setgid setpgid setregid setresgid setresuid setreuid setrlimit setsid setuid sysinfo times "
     "uname vfork wait4 waitid "
+    /* the caller's own settings; see also refuse_unfair_scheduling */
+    "ioprio_get mbind mlock2 mlockall munlockall personality pkey_alloc pkey_free pkey_mprotect "
+    "sched_rr_get_interval sched_setparam sched_setscheduler set_mempolicy setfsgid setfsuid "
+    "setpriority "
     /* signals, time and waiting */
     "alarm clock_getres clock_gettime clock_nanosleep epoll_create epoll_create1 epoll_ctl "
     "epoll_pwait epoll_pwait2 epoll_wait eventfd eventfd2 getitimer gettimeofday kill nanosleep "
@@ -125,6 +133,20 @@ static void refuse_unlisted(struct builder *b, uint32_t arch, bool nested)
     }
 }
 
+/* Of the policies, only SCHED_OTHER (0) and SCHED_BATCH (3) remain. A real-time policy or a
+ * negative nice value, which the caller's rlimits may permit, would starve the watchdog and other
+ * runs. On a busy machine, a SCHED_IDLE process is slow to release kernel locks and to die. */
+static void refuse_unfair_scheduling(struct builder *b)
+{
+    refuse_if(b, "sched_setscheduler", BITS(1, 3, SCHED_FIFO));
+    refuse_if(b, "sched_setscheduler", BITS(1, 3, SCHED_RR));
+    refuse_if(b, "sched_setscheduler", HAS(1, 4));
+    answer_if(b, "setpriority", EACCES, IS(0, PRIO_PROCESS), HAS(2, 1U << 31));
+    /* A process group can have members outside the PID namespace. */
+    refuse_if(b, "setpriority", IS(0, PRIO_PGRP));
+    refuse_if(b, "setpriority", IS(0, PRIO_USER));
+}
+
 struct profile profile_built_in(struct arena *arena, uint32_t arch, enum filter_base base,
                                 bool nested)
 {
@@ -146,6 +168,7 @@ struct profile profile_built_in(struct arena *arena, uint32_t arch, enum filter_
     } else {
         refuse_unlisted(&b, arch, nested);
         refuse_rare_sockets(&b, AF_INET6);
+        refuse_unfair_scheduling(&b);
         /* Space that is reserved past a file's end does not count against RLIMIT_FSIZE. */
         answer_if(&b, "fallocate", EOPNOTSUPP,
                   BITS(1, FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE, FALLOC_FL_KEEP_SIZE));
@@ -186,6 +209,15 @@ static void refuse_sockets(struct builder *b, unsigned guards)
         refuse_if(b, "socketpair", BITS(1, 0xe, SOCK_DGRAM));
 }
 
+/* A filter cannot tell the id of the caller's thread, which pthread_setschedparam passes, from that
+ * of another run. The call succeeds with no effect, since Mono prints a warning if it fails. */
+static void ignore_scheduling_by_pid(struct builder *b)
+{
+    answer_if(b, "sched_setscheduler", 0, IS_NOT(0, 0));
+    answer_if(b, "sched_setparam", 0, IS_NOT(0, 0));
+    answer_if(b, "setpriority", 0, IS_NOT(1, 0));
+}
+
 struct profile profile_of_guards(struct arena *arena, unsigned guards)
 {
     struct builder b = begin(arena);
@@ -200,7 +232,11 @@ struct profile profile_of_guards(struct arena *arena, unsigned guards)
     if (guards & GUARD_XATTR)
         answer(&b, "setxattr lsetxattr fsetxattr", ENOTSUP);
     if (guards & GUARD_AFFINITY)
-        answer(&b, "sched_setaffinity", EPERM);
+        answer(&b, "sched_setaffinity", 0); /* .NET does not start if the call fails */
+    else if (guards & GUARD_SCHEDULING)
+        answer_if(&b, "sched_setaffinity", 0, IS_NOT(0, 0));
+    if (guards & GUARD_SCHEDULING)
+        ignore_scheduling_by_pid(&b);
     if (guards & GUARD_NAMESPACES) {
         answer(&b, "clone3", ENOSYS);
         refuse_user_namespaces(&b);

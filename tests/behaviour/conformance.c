@@ -143,9 +143,9 @@ static const struct trial trials[] = {
     {KEY_CGROUP, "--cgroup ${TEST_CGROUP:-$OUTSIDE}", "--accounting watchdog",
      "run -m 256M -- cat /proc/self/cgroup && reported '\"memory\": \"cgroup\"'"},
 
-    {KEY_SECCOMP, "--seccomp strict", "", "[ \"$(run -- nice -n 1 nice)\" != $(nice -n 1 nice) ]"},
-    {KEY_ALLOW_SYSCALL, "--seccomp strict --allow-syscall setpriority", "--seccomp strict",
-     "run -- nice -n 1 nice | grep -x $(nice -n 1 nice)"},
+    {KEY_SECCOMP, "--seccomp strict", "", "[ $(run -- ./try_call ptrace) = EPERM ]"},
+    {KEY_ALLOW_SYSCALL, "--seccomp strict --allow-syscall ptrace", "--seccomp strict",
+     "[ $(run -- ./try_call ptrace) = ESRCH ]"},
     {KEY_DENY_SYSCALL, "--deny-syscall getpriority", "",
      "[ $(run -- ./try_call getpriority) = EPERM ]"},
     {KEY_CAPABILITIES, "--capabilities net_bind_service --user 0:0", "--user 0:0",
