@@ -50,7 +50,10 @@ struct compat_options {
     bool exact_program;      /* PATH is not searched, and no shell runs a file without #! */
     bool tells_exec_failure; /* on the command's own standard error */
     bool errors_to_output;   /* standard error becomes a copy of standard output */
-    bool survives_file_size; /* SIGXFSZ is ignored, and passing the limit does not end the run */
+    bool survives_file_size; /* a process that passes file_size does not end the run */
+    bool ignores_sigxfsz;    /* so the write fails with EFBIG instead */
+    bool oom_kills_one;      /* passing the memory limit kills only the largest process */
+    bool refuses_locks;      /* see struct filter_prefix */
     bool names_no_keys;      /* messages mention no policy key */
 };
 
