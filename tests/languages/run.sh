@@ -71,8 +71,8 @@ runs() {
 language() {
     name=$1 options=$4 compile=$5 run=$6 isolate_options=${7:-}
     case " ${selected:-$name} " in *" $name "*) ;; *) return ;; esac
-    if ! (PATH=$search && command -v "${compile%% *}" >/dev/null); then
-        echo "skipped $name: ${compile%% *} is not installed"
+    if ! (PATH=$search && command -v "${3%% *}" >/dev/null); then
+        echo "skipped $name: ${3%% *} is not installed"
         skipped=$((skipped + 1))
         return
     fi
@@ -102,7 +102,7 @@ printf '{"runtimeOptions": {"framework": {"name": "Microsoft.NETCore.App", "vers
 printf -- '-r:%s\\n' "\$pack"/ref/*/*.dll >references
 exec "$dotnet_root/dotnet" "\$sdk/bincore/csc.dll" -nologo -optimize @references -out:main.dll main.cs
 END
-[ ! -d "$dotnet_root/sdk" ] || chmod 755 "$scratch/csc"
+chmod 755 "$scratch/csc"
 
 language c main.c 'gcc --version' '' 'gcc -O2 -pthread -o main main.c' ./main
 language c++ main.cpp 'g++ --version' '' 'g++ -O2 -pthread -o main main.cpp' ./main
