@@ -110,6 +110,8 @@ static void record_exit(struct supervisor *s)
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         const struct pump *pump = &s->streams->pumps[i];
         exit_info->hit[LIMIT_FILE_SIZE] |= pump->own.exceeded;
+        /* Only a pump that is in use has a shared limit. */
+        outcome->output_counts[i] = (struct byte_count){pump->shared != NULL, pump->admitted};
         /* The output is incomplete, through no fault of the command's. */
         if (pump->failure && pump->failure != EPIPE)
             error_add(&outcome->error, false, "cannot write the command's output: %s",

@@ -26,6 +26,12 @@ enum {
     OUTPUT_STREAMS
 };
 
+/* How much of one output sbx passed on. */
+struct byte_count {
+    bool known;
+    int64_t bytes;
+};
+
 struct captured {
     bool wanted;
     bool truncated;
@@ -73,6 +79,7 @@ struct outcome {
     struct exit_info exit_info;
 
     struct captured output[OUTPUT_STREAMS];
+    struct byte_count output_counts[OUTPUT_STREAMS];
     bool lists_artifacts;
     bool lists_changes;
     bool changes_known;

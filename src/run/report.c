@@ -42,6 +42,12 @@ static void put(json_t *report, const char *name, json_t *value)
     json_object_set_new_nocheck(report, name, value);
 }
 
+static json_t *output_bytes(const struct outcome *outcome, int stream)
+{
+    const struct byte_count *count = &outcome->output_counts[stream];
+    return outcome->measured && count->known ? json_integer(count->bytes) : json_null();
+}
+
 static void put_figures(json_t *report, const struct outcome *outcome)
 {
     const struct exit_info *exit_info = &outcome->exit_info;
@@ -55,6 +61,8 @@ static void put_figures(json_t *report, const struct outcome *outcome)
     put(report, "user_seconds", known ? json_real(seconds(user)) : json_null());
     put(report, "system_seconds", known ? json_real(seconds(exit_info->system)) : json_null());
     put(report, "peak_memory_bytes", known ? json_integer(exit_info->peak_bytes) : json_null());
+    put(report, "stdout_bytes", output_bytes(outcome, STREAM_OUT));
+    put(report, "stderr_bytes", output_bytes(outcome, STREAM_ERR));
     json_t *hit = json_array();
     for (enum limit_id limit = 0; known && limit < LIMIT_COUNT; limit++)
         if (exit_info->hit[limit])

@@ -43,6 +43,7 @@ size_t pump_admit(struct arena *arena, struct pump *pump, const char *bytes, siz
 {
     size_t allowed = allow(&pump->own, allow(pump->shared, length));
     struct captured *captured = pump->captured;
+    pump->admitted += (int64_t)allowed;
     if (captured) {
         size_t kept =
             (size_t)smaller((int64_t)allowed, MAX_CAPTURED_BYTES - (int64_t)captured->bytes.length);
@@ -54,6 +55,7 @@ size_t pump_admit(struct arena *arena, struct pump *pump, const char *bytes, siz
 
 void pump_take_back(struct pump *pump, int64_t kept, int64_t passed)
 {
+    pump->admitted -= passed - kept;
     if (pump->own.left != UNLIMITED)
         pump->own.left += passed - kept;
     if (pump->shared && pump->shared->left != UNLIMITED)

@@ -22,6 +22,7 @@ struct pump {
     struct byte_limit *shared; /* or NULL */
     struct byte_limit own;
     struct captured *captured; /* or NULL */
+    int64_t admitted;          /* the bytes that the limits let pass, less those taken back */
 
     int64_t unread; /* the source counts as ended after about so many more bytes */
     char *bytes;
