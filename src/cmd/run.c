@@ -79,13 +79,17 @@ int verb_run_command(const struct verb *const *verbs, int argc, char **argv)
     struct report_file report;
     bool loaded = trust_load(&arena, &arguments.request, false, &layers, &policy, error);
     runner_open(&arena, all_features, &runner, error);
-    front_open_report(&arena, &arguments, &layers, loaded ? &policy : NULL, &options, &report,
-                      error);
+    options.report_wait =
+        &(struct fifo_wait){&outcome, runner.signals,
+                            loaded ? policy_number(&policy, KEY_TIMEOUT) : UNLIMITED, clock_now()};
+    bool ready = front_open_report(&arena, &arguments, &layers, loaded ? &policy : NULL, &options,
+                                   &report, error) &&
+                 error->count == 0;
     note_closed_descriptors(&arena, &options, true);
-    if (error->count == 0 && !backend_preferred(&policy)->isolates)
+    if (ready && !backend_preferred(&policy)->isolates)
         say("the back end is none: nothing is isolated");
     const struct policy *provided =
-        error->count == 0 ? packages_provide(&arena, &runner, &policy, &options, &outcome) : NULL;
+        ready ? packages_provide(&arena, &runner, &policy, &options, &outcome) : NULL;
     if (provided)
         run(&arena, &runner, provided, &options, &outcome);
     int status = front_conclude(&arena, &arguments, &outcome, &report);

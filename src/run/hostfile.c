@@ -3,13 +3,18 @@
 
 #include "base/io.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 
-/* A FIFO blocks until its other end is opened, and sbx must stay stoppable meanwhile. */
-static int open_interruptibly(const char *path, int flags)
+/* Opening a FIFO or a device can block, and sbx must stay stoppable meanwhile. */
+static int open_interruptibly(struct arena *arena, const struct fifo_wait *wait, const char *path,
+                              int flags)
 {
+    struct stat status;
+    if (wait && stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+        return fifo_open(arena, wait, path, flags);
     sigset_t stops;
     sigset_t before;
     sigemptyset(&stops);
@@ -32,7 +37,7 @@ static bool is_descriptor(const struct resolved *found)
 }
 
 static int open_checked(struct arena *arena, const strings *writable_dirs, const char *path,
-                        int flags, struct error *error)
+                        int flags, const struct fifo_wait *wait, struct error *error)
 {
     struct resolved found = path_resolve(arena, "/", path);
     struct stat named;
@@ -46,8 +51,8 @@ static int open_checked(struct arena *arena, const strings *writable_dirs, const
         return -1;
     }
     if (is_descriptor(&found) && !via_untrusted_link)
-        return open_interruptibly(path, flags | O_CLOEXEC | O_NOCTTY |
-                                            (flags == O_RDONLY ? 0 : O_APPEND));
+        return open_interruptibly(
+            arena, wait, path, flags | O_CLOEXEC | O_NOCTTY | (flags == O_RDONLY ? 0 : O_APPEND));
     /* Any directory may have been writable in an earlier run, and a write does lasting harm. */
     if (flags != O_RDONLY && lstat(path, &named) == 0 && S_ISLNK(named.st_mode) &&
         !path_within(path, "/dev")) {
@@ -59,7 +64,8 @@ static int open_checked(struct arena *arena, const strings *writable_dirs, const
     bool special =
         !found.missing && !S_ISREG(found.status.st_mode) && !S_ISDIR(found.status.st_mode);
     if (special && !writable_dirs_contain(writable_dirs, found.path))
-        return open_interruptibly(found.path, flags | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW);
+        return open_interruptibly(arena, wait, found.path,
+                                  flags | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW);
 
     AUTO_CLOSE int fd =
         special
@@ -75,16 +81,23 @@ static int open_checked(struct arena *arena, const strings *writable_dirs, const
     return fd >= 0 && fcntl(fd, F_SETFL, 0) == 0 ? io_take(&fd) : -1;
 }
 
+int hostfile_open_waiting(struct arena *arena, const char *cwd, const strings *writable_dirs,
+                          const char *option, const char *path, int flags,
+                          const struct fifo_wait *wait, struct error *error)
+{
+    struct error cause = {0};
+    int fd = open_checked(arena, writable_dirs, path_join(arena, cwd, path), flags, wait, &cause);
+    if (fd < 0 && cause.count > 0)
+        error_add(error, false, "%s: cannot open %s: %s", option, path, cause.text);
+    else if (fd < 0 && !(wait && errno == ECANCELED))
+        error_add(error, true, "%s: cannot open %s", option, path);
+    return fd;
+}
+
 int hostfile_open(struct arena *arena, const char *cwd, const strings *writable_dirs,
                   const char *option, const char *path, int flags, struct error *error)
 {
-    struct error cause = {0};
-    int fd = open_checked(arena, writable_dirs, path_join(arena, cwd, path), flags, &cause);
-    if (fd < 0 && cause.count > 0)
-        error_add(error, false, "%s: cannot open %s: %s", option, path, cause.text);
-    else if (fd < 0)
-        error_add(error, true, "%s: cannot open %s", option, path);
-    return fd;
+    return hostfile_open_waiting(arena, cwd, writable_dirs, option, path, flags, NULL, error);
 }
 
 bool hostfile_is_at(const struct stat *file, const char *path)

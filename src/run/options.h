@@ -1,6 +1,7 @@
 /* The options of one run, which no policy file may set. */
 #pragma once
 
+#include "run/fifo.h"
 #include "run/outcome.h"
 #include "run/overwrite_check.h"
 #include "sandbox/root_template.h"
@@ -43,6 +44,7 @@ struct run_options {
     /* Each may be NULL. */
     const struct feature *own_feature; /* the caller's, whose hooks come first */
     void *own_state;
+    const struct fifo_wait *report_wait; /* for a report's file that is a FIFO */
     void (*notify)(const char *text);
     void (*trace)(const char *step, nanos since_start);
 };

@@ -64,7 +64,9 @@ static void put_figures(json_t *report, const struct outcome *outcome)
     put(report, "stdout_bytes", output_bytes(outcome, STREAM_OUT));
     put(report, "stderr_bytes", output_bytes(outcome, STREAM_ERR));
     json_t *hit = json_array();
-    for (enum limit_id limit = 0; known && limit < LIMIT_COUNT; limit++)
+    /* A run can time out before its command starts, while it waits for a FIFO. */
+    bool has_hits = known || outcome->verdict == VERDICT_TIMEOUT;
+    for (enum limit_id limit = 0; has_hits && limit < LIMIT_COUNT; limit++)
         if (exit_info->hit[limit])
             json_array_append_new(hit, json_string(key_get(outcome_limit_key(limit))->name));
     put(report, "limits_hit", hit);

@@ -20,8 +20,8 @@ bool report_file_open(struct arena *arena, const struct policy_layers *layers,
     if ((!layers->cwd && name[0] != '/') ||
         !overwrite_check(arena, layers, policy, options, option, name, error))
         return false;
-    AUTO_CLOSE int fd =
-        hostfile_open(arena, layers->cwd, &writable_dirs, option, name, O_WRONLY, error);
+    AUTO_CLOSE int fd = hostfile_open_waiting(arena, layers->cwd, &writable_dirs, option, name,
+                                              O_WRONLY, options->report_wait, error);
     if (fd < 0)
         return false;
     if (hostfile_is_regular(fd) && !(fcntl(fd, F_GETFL) & O_APPEND))

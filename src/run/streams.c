@@ -21,9 +21,13 @@ static bool open_file(const struct supervisor *s, int number)
     if (text_equal(options->files[number], "-"))
         return fail(error, "%s -: leave the option out to use sbx's own stream, or write ./-",
                     option_names[number]);
-    streams->ends[number] =
-        hostfile_open(s->arena, s->layers->cwd, &s->writable_dirs, option_names[number],
-                      options->files[number], number == STDIN_FILENO ? O_RDONLY : O_WRONLY, error);
+    struct fifo_wait wait = {s->outcome, s->signals,
+                             s->policy ? policy_number(s->policy, KEY_TIMEOUT)
+                                       : s->spec->options.limits.timeout,
+                             streams->opened_at};
+    streams->ends[number] = hostfile_open_waiting(
+        s->arena, s->layers->cwd, &s->writable_dirs, option_names[number], options->files[number],
+        number == STDIN_FILENO ? O_RDONLY : O_WRONLY, &wait, error);
     vec_push(s->arena, &streams->owned, streams->ends[number]);
     return streams->ends[number] >= 0;
 }
@@ -59,6 +63,7 @@ bool streams_open_inputs(const struct supervisor *s, struct plan_request *reques
                          .pumps = {pump_make(-1, -1), pump_make(-1, -1)},
                          .feed = pump_make(-1, -1),
                          .fed = -1,
+                         .opened_at = clock_now(),
                          .terminal = terminal_none()};
     vec_each (fd, &options->kept_fds) {
         const char *name = text_format(arena, "--keep-fd: descriptor %d", *fd);

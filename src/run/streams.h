@@ -18,6 +18,7 @@ struct streams {
     struct pump feed; /* an input file, where no mount can keep it read-only */
     int fed;          /* the command's end of that pipe, or -1 */
     struct terminal terminal;
+    nanos opened_at; /* the waits for FIFOs share one timeout, which starts here */
 };
 
 /* Before planning: opens the input, and tells the plan of files that must stay read-only. */

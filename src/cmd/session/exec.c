@@ -167,7 +167,8 @@ static void supervise(struct exec *e, const fields *description, struct error *e
         attempt_prepare(s) && send_command(e, &streams, error))
         supervisor_watch(s);
     io_close(&e->channel);
-    if (!s->reported && error->count == 0)
+    /* Giving up the wait for a FIFO has set a verdict already. */
+    if (!s->reported && error->count == 0 && e->outcome.verdict == VERDICT_ERROR)
         error_add(error, false,
                   "the session was stopped or closed, or a process in it killed or stopped a "
                   "command's init; "
@@ -220,8 +221,12 @@ int session_exec(int argc, char **argv)
     e.supervisor.signals = supervisor_watch_signals();
     if (e.supervisor.signals < 0)
         error_add(error, true, "cannot watch signals");
-    front_open_report(&e.arena, &e.arguments, &e.layers, NULL, &e.options, &report, error);
-    bool ready = error->count == 0;
+    e.options.report_wait = &(struct fifo_wait){
+        &e.outcome, e.supervisor.signals,
+        error->count == 0 ? e.spec.options.limits.timeout : UNLIMITED, clock_now()};
+    bool ready =
+        front_open_report(&e.arena, &e.arguments, &e.layers, NULL, &e.options, &report, error) &&
+        error->count == 0;
     bool exposed = ready && is_exposed(&e, &description); /* while the file still has its name */
     if (ready)
         supervise(&e, &description, error);
