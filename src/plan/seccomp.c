@@ -76,6 +76,7 @@ static void add_prefix(struct plan *plan, const struct filter_request *request)
     struct filter_prefix prefix = {.guard_init = mounts,
                                    .any_pid = plan->request->store != NULL,
                                    .other_abis = request->base == FILTER_NONE,
+                                   .refuse_locks = options->compat.refuses_locks,
                                    .answer_chown = options->uid == 0 ? plan->backend->isolates
                                                                      : mounts && !plan->nested,
                                    .uid = options->uid,

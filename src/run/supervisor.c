@@ -188,10 +188,14 @@ static void on_message(struct supervisor *s)
 static void check_output(struct supervisor *s)
 {
     const struct streams *streams = s->streams;
+    const struct compat_options *compat = &s->options->compat;
     bool cut = streams->output.exceeded && !s->spec->options.limits.truncate_output;
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         const struct pump *pump = &streams->pumps[i];
-        cut |= pump->own.exceeded && !s->options->compat.survives_file_size;
+        /* RLIMIT_FSIZE applies to a spool, but the writer to a pipe gets no SIGXFSZ. */
+        bool goes_on =
+            compat->ignores_sigxfsz || (compat->survives_file_size && streams->spools[i].pump);
+        cut |= pump->own.exceeded && !goes_on;
         /* The command's writes have succeeded, so it must not go on as if they were saved. */
         cut |= pump->failure && pump->to_file;
     }
@@ -322,10 +326,12 @@ static void finish_spool(struct supervisor *s, struct spool *spool)
         }
     }
     /* The kernel stops a spool at file_size, so only SIGXFSZ or EFBIG shows a write past it. */
-    if (spool_is_full(spool)) {
+    if (s->options->compat.survives_file_size) {
+        own->exceeded = false;
+    } else if (spool_is_full(spool)) {
         own->exceeded |= exit_info->hit[LIMIT_FILE_SIZE] || exit_info->status != 0;
         s->streams->output.exceeded |= own->exceeded && s->streams->output.left == 0;
-        if (!own->exceeded && !s->options->compat.names_no_keys)
+        if (!own->exceeded)
             spool->warning = "the output has reached file_size, so any further write failed";
     }
     if (spool->warning)

@@ -119,8 +119,7 @@ static bool reset_signals(struct child *child)
             signal(signo, SIG_DFL); /* fails only for SIGKILL and SIGSTOP */
     sigset_t none;
     sigemptyset(&none);
-    return (!child->spec->options.compat.survives_file_size ||
-            signal(SIGXFSZ, SIG_IGN) != SIG_ERR) &&
+    return (!child->spec->options.compat.ignores_sigxfsz || signal(SIGXFSZ, SIG_IGN) != SIG_ERR) &&
            sigprocmask(SIG_SETMASK, &none, NULL) == 0;
 }
 
@@ -207,7 +206,7 @@ static void execute(const struct child *child)
         execve("/bin/sh", (char *const *)child->script_argv.items, environment);
     child->status->exec_errno = cause;
     if (spec->options.compat.tells_exec_failure) {
-        const char *const parts[] = {"cannot execute ", path, ": ", strerror(cause), "\n"};
+        const char *const parts[] = {"execve(\"", path, "\"): ", strerror(cause), "\n"};
         for (size_t i = 0; i < COUNT(parts); i++)
             io_write_all(STDERR_FILENO, parts[i], strlen(parts[i]));
     }

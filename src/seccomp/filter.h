@@ -52,6 +52,7 @@ struct filter_prefix {
     bool guard_init;   /* the resource limits of process 1 cannot be set */
     bool any_pid;      /* nor those of any PID but 0, since a session's commands have other inits */
     bool other_abis;   /* nor by a 32-bit call, where no profile refuses those */
+    bool refuse_locks; /* flock, and fcntl's commands that take a lock or lease, and F_NOTIFY */
     bool answer_chown; /* to ids other than these: EPERM, or success with no change if uid is 0 */
     uid_t uid;
     gid_t gid;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
@@ -109,6 +110,22 @@ static void answer_chown(struct builder *b, uid_t uid, gid_t gid)
     }
 }
 
+/* Locks, leases and F_NOTIFY belong to an inode, so sandboxes that share a file can signal to each
+ * other with them. The errors are those that isolate gives. */
+static void refuse_locks(struct builder *b)
+{
+    static const uint32_t commands[][2] = {
+        {F_SETLK, F_SETLKW}, {F_OFD_SETLK, F_OFD_SETLKW}, {F_SETLEASE, F_NOTIFY}};
+    struct condition always = IS(ARCH, seccomp_arch_native());
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        const struct condition either[2][2] = {{IS(LOW(1), commands[i][0]), always},
+                                               {IS(LOW(1), commands[i][1]), always}};
+        add_rule(b, seccomp_arch_native(), SYS_fcntl, either, EPERM);
+    }
+    const struct condition any_call[2][2] = {{always, always}, {always, always}};
+    add_rule(b, seccomp_arch_native(), SYS_flock, any_call, ENOSYS);
+}
+
 void filter_add_prefix(struct arena *arena, const struct filter_prefix *prefix,
                        struct filter_program *program)
 {
@@ -117,6 +134,8 @@ void filter_add_prefix(struct arena *arena, const struct filter_prefix *prefix,
         guard_init(&b, prefix);
     if (prefix->answer_chown)
         answer_chown(&b, prefix->uid, prefix->gid);
+    if (prefix->refuse_locks)
+        refuse_locks(&b);
     if (b.code.length == 0)
         return;
     if (program->bytes > 0)

@@ -83,7 +83,7 @@ Test(isolate, the_program_is_executed_exactly_as_named)
     const char *missing = "exitcode:127 status:RE message:Exited with error status 127 ";
     succeeds("echo true >\"$BOX/plain\"; chmod +x \"$BOX/plain\"");
     ends("-E PATH=/bin -r errors --run true", 1, missing);
-    holds("\"$BOX/errors\"", "cannot execute true: No such file or directory\n");
+    holds("\"$BOX/errors\"", "execve(\"true\"): No such file or directory\n");
     ends("--run ./plain", 1, missing);
     ends("--run load", 0, "exitcode:0 ");
 }
@@ -121,7 +121,7 @@ Test(isolate, a_usage_error_or_a_refused_option_runs_nothing_and_empties_the_met
         {"-q 100,10", "--quota is not supported"},
         {"--as-uid 1000", "--as-uid is not supported"},
         {"--as-gid 1000", "--as-gid is not supported"},
-        {"--syscalls 0", "--syscalls is not supported"},
+        {"--syscalls locks", "--syscalls: \"locks\""},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         write_file("meta", "stale");

@@ -31,7 +31,9 @@ static struct run_options describe_command(const struct call *call)
     command.compat = (struct compat_options){.exact_program = true,
                                              .names_no_keys = true,
                                              .tells_exec_failure = true,
-                                             .errors_to_output = options->stderr_to_stdout};
+                                             .errors_to_output = options->stderr_to_stdout,
+                                             .survives_file_size = true,
+                                             .refuses_locks = options->syscalls & SYSCALLS_LOCKS};
     for (size_t i = 0; i < 3 && (streams[0] || streams[1] || streams[2]); i++)
         vec_push(call->arena, &command.redirects, streams[i] ? streams[i] : "");
     return command;
@@ -106,7 +108,8 @@ static bool run_program(struct call *call, struct error *error)
     struct other_permissions others = {&call->builder, &call->box,
                                        .root_caller = runner.machine.root_caller};
     if (!other_permissions_begin(&others, error) ||
-        !isolate_add_policy(&call->options, &others, error))
+        !isolate_add_policy(&call->options, &others, error) ||
+        !isolate_size_heaps(&call->options, &call->box, &call->builder, &command.argv, error))
         return false;
     policy_builder_finish(&call->builder, &policy);
     if (!open_meta(call, error) ||

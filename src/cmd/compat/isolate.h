@@ -80,6 +80,19 @@ bool other_permissions_end(struct other_permissions *others, struct error *error
 bool isolate_add_policy(const struct isolate_options *options, struct other_permissions *others,
                         struct error *error);
 
+/* The program's environment, as NAME=VALUE. */
+strings isolate_environment(struct arena *arena, const struct isolate_options *options);
+
+/* The rule that mounts the nearest directory above a path inside, or NULL if that is no host's. */
+const struct directory_rule *isolate_rule_above(const struct isolate_options *options,
+                                                const char *inside);
+
+/* isolate_heap.c: makes Java and Node collect garbage before they reach --cg-mem. */
+
+/* Adds options to `argv`, or mounts to `builder`. */
+bool isolate_size_heaps(const struct isolate_options *options, const struct box *box,
+                        struct policy_builder *builder, strings *argv, struct error *error);
+
 /* isolate_meta.c: an outcome as isolate's meta file, status line and exit status. */
 
 enum isolate_status {

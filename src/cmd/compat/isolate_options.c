@@ -31,7 +31,7 @@ static bool read_path(const struct parse *p)
     return true;
 }
 
-static bool read_box(const struct parse *p)
+static bool read_number(const struct parse *p)
 {
     return option_number(p, p->value, INT32_MAX, option_field(p));
 }
@@ -154,7 +154,7 @@ static const struct row rows[] = {
     {"check-config", 0, NULL, read_action, ISOLATE_CHECK_CONFIG, "try a sandbox on this machine"},
     {"version", 0, NULL, read_action, ISOLATE_VERSION, "print the version"},
     {"help", 0, NULL, read_action, ISOLATE_HELP, "print this"},
-    {"box-id", 'b', "N", read_box, AT(box), "which box"},
+    {"box-id", 'b', "N", read_number, AT(box), "which box"},
     {"wait", 0, NULL, option_switch, AT(wait), "wait for a box that is in use"},
     {"meta", 'M', "FILE", option_text, AT(meta), "write the result to a host file, or -"},
     {"stdin", 'i', "FILE", read_path, AT(streams[0]), "read from a file inside"},
@@ -185,10 +185,10 @@ static const struct row rows[] = {
     {"inherit-fds", 0, NULL, option_switch, AT(inherit_fds), "pass every descriptor in"},
     {"tty-hack", 0, NULL, option_switch, AT(tty_hack), "give the program a controlling terminal"},
     {"special-files", 0, NULL, option_switch, AT(special_files), "leave links and FIFOs in the box"},
+    {"syscalls", 0, "FLAGS", read_number, AT(syscalls), "with 4 in the sum, refuse file locks"},
     {"quota", 'q', "BLOCKS,INODES", read_quota, 0, "sbx sets no disk quota; use --fsize"},
     {"as-uid", 0, "UID", refuse, 0, "each user has boxes apart; use runuser"},
     {"as-gid", 0, "GID", refuse, 0, "each user has boxes apart; use runuser"},
-    {"syscalls", 0, "FLAGS", refuse, 0, "the filter is always sbx's strict one"},
 };
 /* clang-format on */
 

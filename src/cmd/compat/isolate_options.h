@@ -14,6 +14,11 @@ enum isolate_action {
     ISOLATE_HELP,
 };
 
+/* The only group of --syscalls that the strict filter does not refuse anyway. */
+enum {
+    SYSCALLS_LOCKS = 4
+};
+
 enum directory_kind {
     DIRECTORY_BOUND,
     DIRECTORY_FRESH,
@@ -53,6 +58,7 @@ struct isolate_options {
     int64_t core_bytes;
     int64_t open_files;
     int64_t processes;
+    int64_t syscalls; /* the sum of the groups to refuse */
 
     strings variables;                      /* each -E, in order */
     VEC(struct directory_rule) directories; /* at most one for each `inside` */

@@ -49,9 +49,8 @@ static void assign(struct arena *arena, strings *variables, const char *text)
         vec_push(arena, variables, text);
 }
 
-static void add_variables(const struct isolate_options *options, struct policy_builder *builder)
+strings isolate_environment(struct arena *arena, const struct isolate_options *options)
 {
-    struct arena *arena = builder->arena;
     strings variables = {0};
     for (char **entry = environ; options->full_env && *entry; entry++)
         if (strchr(*entry, '='))
@@ -63,18 +62,16 @@ static void add_variables(const struct isolate_options *options, struct policy_b
         const char *value = !given ? getenv(name) : given[1] ? given + 1 : NULL;
         assign(arena, &variables, value ? text_format(arena, "%s=%s", name, value) : name);
     }
-    vec_each (variable, &variables)
-        policy_builder_add(builder, KEY_ENV, "--env", *variable);
+    return variables;
 }
 
-/* The rule that mounts the directory containing `rule`, or NULL. */
-static const struct directory_rule *around(const struct isolate_options *options,
-                                           const struct directory_rule *rule)
+const struct directory_rule *isolate_rule_above(const struct isolate_options *options,
+                                                const char *inside)
 {
     const struct directory_rule *nearest = NULL;
     vec_each (other, &options->directories)
-        if (other != rule && other->kind != DIRECTORY_DROPPED &&
-            path_within(rule->inside, other->inside) &&
+        if (!text_equal(other->inside, inside) && other->kind != DIRECTORY_DROPPED &&
+            path_within(inside, other->inside) &&
             (!nearest || path_within(other->inside, nearest->inside)))
             nearest = other;
     return nearest && nearest->kind == DIRECTORY_BOUND ? nearest : NULL;
@@ -112,7 +109,7 @@ static bool add_bound(const struct isolate_options *options, const struct direct
                     options->workdir, source);
 
     /* A link inside the outer mount, like default-java in /usr, cannot be a mount point. */
-    const struct directory_rule *outer = around(options, rule);
+    const struct directory_rule *outer = isolate_rule_above(options, rule->inside);
     bool shown = outer && text_equal(outer->inside, outer->outside) &&
                  text_equal(rule->inside, rule->outside) && path_within(found.path, outer->inside);
     struct setting *mount = policy_builder_mount(others->builder, "--dir", source,
@@ -140,7 +137,7 @@ static bool add_directory(const struct isolate_options *options, const struct di
     if (rule->kind == DIRECTORY_FRESH && !rule->standard)
         policy_builder_directory(others->builder, "--dir", rule->inside, rule->writable)->noexec =
             rule->noexec;
-    const struct directory_rule *outer = around(options, rule);
+    const struct directory_rule *outer = isolate_rule_above(options, rule->inside);
     if (!outer)
         return true;
     const struct box *box = others->box;
@@ -158,7 +155,9 @@ bool isolate_add_policy(const struct isolate_options *options, struct other_perm
                        text_format(builder->arena, "%" PRId64 ":%" PRId64, id, id));
     policy_builder_add(builder, KEY_WORKDIR, "--chdir", options->workdir)->verbatim = true;
     add_limits(options, builder);
-    add_variables(options, builder);
+    strings variables = isolate_environment(builder->arena, options);
+    vec_each (variable, &variables)
+        policy_builder_add(builder, KEY_ENV, "--env", *variable);
     vec_each (rule, &options->directories)
         if (!add_directory(options, rule, others, error))
             return false;

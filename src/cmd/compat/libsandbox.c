@@ -158,10 +158,10 @@ static bool run_command(struct arena *arena, const struct libsandbox_options *op
     AUTO_CLOSE int stop = -1;
     struct run_options command = RUN_OPTIONS_USUAL;
     command.argv = options->command;
-    command.compat =
-        (struct compat_options){.exact_program = true,
-                                .names_no_keys = true,
-                                .survives_file_size = options->file_bytes != UNLIMITED};
+    command.compat = (struct compat_options){.exact_program = true,
+                                             .names_no_keys = true,
+                                             .survives_file_size = options->file_bytes != UNLIMITED,
+                                             .ignores_sigxfsz = options->file_bytes != UNLIMITED};
     if (!policy_builder_open(arena, &builder, error))
         return false;
     /* Even after a failure, so that no earlier run's figures stay in the usage file. */

@@ -51,17 +51,25 @@ static bool denies_others(mode_t mode)
     return !(mode & (S_ISDIR(mode) ? S_IXOTH : S_IRWXO));
 }
 
-static bool add_mount(const struct walk *walk, const char *path, bool hidden, bool writable)
+enum entry_access {
+    ENTRY_HIDDEN,
+    ENTRY_READ_ONLY,
+    ENTRY_WRITABLE,
+    ENTRY_WRITABLE_NOEXEC,
+};
+
+static bool add_mount(const struct walk *walk, const char *path, enum entry_access access)
 {
     struct policy_builder *builder = walk->others->builder;
     const char *option = walk->mount->origin.name;
     vec_push(builder->arena, &walk->others->mounted, path);
     const char *place =
         path_join(builder->arena, walk->mount->second, path_rest(path, walk->source));
-    if (hidden)
+    if (access == ENTRY_HIDDEN)
         policy_builder_add(builder, KEY_HIDE, option, path);
     else
-        policy_builder_mount(builder, option, path, place, writable)->noexec = walk->mount->noexec;
+        policy_builder_mount(builder, option, path, place, access != ENTRY_READ_ONLY)->noexec =
+            walk->mount->noexec || access == ENTRY_WRITABLE_NOEXEC;
     return walk->others->mounted.count <= MAX_MOUNTS ||
            fail(walk->error,
                 "%s: more than %d entries of %s each need a mount to protect them; give a "
@@ -101,8 +109,15 @@ static bool restrict_entry(const struct walk *walk, const char *path, const stru
                strings_sorted_have(&others->made, identify(others->box->arena, status));
     bool writable = walk->writes && (own || (status->st_mode & S_IWOTH));
     if (!own && denies_others(status->st_mode))
-        return (!walk->writes && denies_caller(path, status)) || add_mount(walk, path, true, false);
-    if (writable != around && !add_mount(walk, path, false, writable))
+        return (!walk->writes && denies_caller(path, status)) ||
+               add_mount(walk, path, ENTRY_HIDDEN);
+    /* The command is the owner, so execve(2) would check the owner's bit, which it can also set. */
+    bool noexec = writable && !own && S_ISREG(status->st_mode) && !(status->st_mode & S_IXOTH);
+    enum entry_access access = noexec     ? ENTRY_WRITABLE_NOEXEC
+                               : writable ? ENTRY_WRITABLE
+                                          : ENTRY_READ_ONLY;
+    bool differs = writable != around || (noexec && (status->st_mode & S_IXUSR));
+    if (differs && !add_mount(walk, path, access))
         return false;
     if (writable && !own)
         vec_push(others->box->arena, &others->exposed, (struct exposed){path, *status});
@@ -191,7 +206,7 @@ bool other_permissions_protect_links(struct other_permissions *others, const str
         while (end < found.count && by_inode(&found.items[first], &found.items[end]) == 0)
             end++;
         for (size_t i = first; i < end && end - first < found.items[i].status.st_nlink; i++)
-            if (!add_mount(&walk, found.items[i].path, false, false))
+            if (!add_mount(&walk, found.items[i].path, ENTRY_READ_ONLY))
                 return false;
     }
     return true;
