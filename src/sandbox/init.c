@@ -55,6 +55,22 @@ static bool send_artifacts_dir(struct init *init, struct error *error)
            fail_errno(error, "cannot hand %s to the supervisor", path);
 }
 
+static bool share_workdir(struct init *init, struct error *error)
+{
+    int channel = init->loop.fds.channel;
+    struct message answer = {0};
+    if (!init->spec->options.shares_workdir)
+        return true;
+    AUTO_CLOSE int fd = open(init->spec->workdir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || !message_send(channel, MESSAGE_WORKDIR, 0, NULL, fd))
+        return fail_errno(error, "cannot hand %s to the supervisor", init->spec->workdir);
+    while (message_receive(channel, &answer, NULL) && answer.kind != MESSAGE_WORKDIR)
+        if (answer.kind == MESSAGE_END)
+            init->kill_at = clock_now();
+    return (answer.kind == MESSAGE_WORKDIR && answer.value == 1) ||
+           fail(error, "the command was not started");
+}
+
 static bool has_supervisor(const struct init *init)
 {
     struct pollfd channel = {.fd = init->loop.fds.channel};
@@ -67,7 +83,7 @@ static bool start(struct init *init, struct error *error)
     struct init_loop *loop = &init->loop;
     return init_loop_open(loop, spec, -1, error) &&
            fd_map_open(&loop->arena, spec, &init->fd_map, error) && make_private_tmp(init, error) &&
-           send_artifacts_dir(init, error) &&
+           send_artifacts_dir(init, error) && share_workdir(init, error) &&
            /* If the supervisor died during set-up, the command must not start. */
            (has_supervisor(init) || fail(error, "the supervisor has gone")) &&
            command_start(spec, &init->fd_map, loop->fds, &loop->tree, &init->command, error) &&
@@ -234,7 +250,8 @@ static void kill_remaining(struct init *init)
  * checks that the directory is gone. */
 static void remove_private_tmp(const struct init *init, bool ran)
 {
-    if (init->made_tmp && !(ran && init->spec->options.artifacts && has_supervisor(init)))
+    bool has_files = init->spec->options.artifacts || init->spec->options.shares_workdir;
+    if (init->made_tmp && !(ran && has_files && has_supervisor(init)))
         path_remove_tree(AT_FDCWD, init->spec->private_tmp);
 }
 

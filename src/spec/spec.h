@@ -79,7 +79,8 @@ struct spec_options {
     bool observe;            /* the last filter sends notifications to the supervisor */
 
     struct compat_options compat;
-    bool artifacts; /* init sends the supervisor the directory of spec_artifacts_dir */
+    bool artifacts;      /* init sends the supervisor the directory of spec_artifacts_dir */
+    bool shares_workdir; /* see MESSAGE_WORKDIR */
     bool verbose;
 
     bool has_terminal;
