@@ -132,6 +132,8 @@ static void on_process(void *context, const struct process_event *event)
     if (event->signal == SIGXFSZ && options->limits.file_bytes != UNLIMITED &&
         !options->compat.survives_file_size)
         init->exit_info.hit[LIMIT_FILE_SIZE] = true;
+    if (event->kind == PROCESS_EXITING && !init->ended_at && init->kill_at > clock_now())
+        watchdog_sample_exit(&init->loop.watchdog, is_command, init->exit_info.hit);
     if (event->kind == PROCESS_ENDED)
         watchdog_note_exit(&init->loop.watchdog, &event->usage);
     if (event->kind == PROCESS_ENDED && is_command) {
@@ -149,6 +151,8 @@ static bool is_evicted(struct init *init)
     for (enum limit_id limit = 0; init->slot && limit < LIMIT_COUNT; limit++)
         if (init->slot->hit[limit])
             evicted = init->exit_info.hit[limit] = true;
+    if (evicted)
+        init->exit_info.peak_bytes = init->slot->used_bytes;
     return evicted;
 }
 
@@ -171,7 +175,8 @@ static nanos enforce(struct init *init)
         deadline = NEVER;
     }
     if (!watchdog_check(&init->loop.watchdog, init->command.exec_status->cpu, hit) ||
-        hit[LIMIT_FILE_SIZE] || is_evicted(init))
+        hit[LIMIT_MEMORY] || hit[LIMIT_FILE_SIZE] || init->loop.watchdog.sample_error ||
+        is_evicted(init))
         terminate(init, SIGKILL);
     return smaller(smaller(deadline, init->loop.watchdog.next_check), init->kill_at);
 }

@@ -17,6 +17,7 @@ struct command_slot {
     volatile bool hit[LIMIT_COUNT]; /* the sandbox's limits for which this command must end */
     volatile bool settled;          /* init has finished, so its exit is expected */
     volatile bool killed_by_owner;  /* see struct exit_info */
+    volatile int64_t used_bytes;    /* by the whole sandbox, if `hit` has LIMIT_MEMORY */
     bool throttled;                 /* PID 1 stops the processes now and then, to limit CPU use */
 };
 

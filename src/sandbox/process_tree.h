@@ -11,8 +11,9 @@ typedef VEC(pid_t) pids;
 struct process_tree {
     struct arena *arena;
     const struct spec_options *options;
-    bool empty;       /* init has no child left */
-    pids excluded;    /* from process_tree_signal: in a session's PID 1, the commands' inits */
+    bool empty;    /* init has no child left */
+    pids excluded; /* from signals and memory samples: in a session's PID 1, the commands' inits */
+    bool own_network; /* init's network namespace has no sockets but the sandbox's */
     const char *mark; /* on macOS, a name that only this run's profile allows; or "" */
 
     bool traced;
@@ -20,11 +21,13 @@ struct process_tree {
     size_t max_tracees; /* at one time */
     int64_t forked;     /* forks less exits; a fork event may come before or after its child's */
     nanos ended_cpu;    /* of the tracees that have exited */
+    pid_t exiting;      /* the subject of the last event, if that was PROCESS_EXITING; or 0 */
 };
 
 enum process_event_kind {
     PROCESS_OTHER,
     PROCESS_STOPPED,
+    PROCESS_EXITING, /* a tracee, which keeps its memory and files until the next event is taken */
     PROCESS_ENDED,
 };
 
@@ -35,6 +38,14 @@ struct process_event {
     int status;          /* of wait(2), if it ended */
     struct rusage usage; /* likewise */
 };
+
+static inline bool process_tree_excludes(const struct process_tree *tree, pid_t pid)
+{
+    vec_each (other, &tree->excluded)
+        if (*other == pid)
+            return true;
+    return false;
+}
 
 /* Makes init the reaper of all its descendants. */
 bool process_tree_open(struct arena *arena, const struct spec *spec, struct process_tree *tree,
@@ -57,5 +68,5 @@ bool process_tree_is_busy(const struct process_tree *tree);
 
 void process_tree_signal(const struct process_tree *tree, int signo);
 
-/* For process_tree_spawn, on Linux: adds to `tracees`. */
-void process_tree_add_tracee(struct process_tree *tree, pid_t pid);
+/* For process_tree_spawn, on Linux: attaches with ptrace, and sets `traced` if that works. */
+void process_tree_trace(struct process_tree *tree, pid_t pid);

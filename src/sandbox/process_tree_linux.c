@@ -19,6 +19,9 @@ bool process_tree_open(struct arena *arena, const struct spec *spec, struct proc
                        struct error *error)
 {
     *tree = (struct process_tree){.arena = arena, .options = &spec->options};
+    const struct namespaces *namespaces = &spec->namespaces;
+    tree->own_network =
+        namespaces->mounts.count > 0 && (namespaces->new_network || !namespaces->loopback);
     /* kill(-1, ...) is safe only for PID 1 of a PID namespace. */
     if (spec->options.own_namespaces)
         return getpid() == 1 || fail(error, "init is not process 1 of the sandbox");
@@ -38,13 +41,31 @@ static pid_t *find_tracee(const struct process_tree *tree, pid_t pid)
     return NULL;
 }
 
-void process_tree_add_tracee(struct process_tree *tree, pid_t pid)
+static void add_tracee(struct process_tree *tree, pid_t pid)
 {
     if (!find_tracee(tree, pid))
         vec_push(tree->arena, &tree->tracees, pid);
     size_t alive = (size_t)larger((int64_t)tree->tracees.count, 1 + tree->forked);
     if (alive > tree->max_tracees)
         tree->max_tracees = alive;
+}
+
+/* A process is stopped at its exit, so that its memory can be read. Its other threads are not,
+ * which saves a stop for each. clock_getcpuclockid fails for those. */
+static void *trace_options(const struct process_tree *tree, pid_t pid)
+{
+    bool measured = tree->options->limits.memory_bytes != UNLIMITED &&
+                    clock_getcpuclockid(pid, &(clockid_t){0}) == 0;
+    return (void *)(long)(PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
+                          (measured ? PTRACE_O_TRACEEXIT : 0) |
+                          (tree->options->in_session ? 0 : PTRACE_O_EXITKILL));
+}
+
+void process_tree_trace(struct process_tree *tree, pid_t pid)
+{
+    tree->traced = ptrace(PTRACE_SEIZE, pid, NULL, trace_options(tree, pid)) == 0;
+    if (tree->traced)
+        add_tracee(tree, pid);
 }
 
 /* A tracer sees each zombie first, even one whose parent ignores SIGCHLD, and a zombie's clock can
@@ -67,9 +88,17 @@ static void resume_tracee(struct process_tree *tree, struct process_event *event
     int cause = event->status >> 16;
     bool group_stop = cause == PTRACE_EVENT_STOP && event->signal != SIGTRAP;
     tree->forked += cause >= PTRACE_EVENT_FORK && cause <= PTRACE_EVENT_CLONE;
-    process_tree_add_tracee(tree, event->pid);
+    add_tracee(tree, event->pid);
     if (cause && !group_stop)
         event->signal = 0;
+    if (cause == PTRACE_EVENT_EXIT) {
+        event->kind = PROCESS_EXITING;
+        tree->exiting = event->pid;
+        return;
+    }
+    /* A new tracee starts with this stop, and with the options of the thread that made it. */
+    if (cause == PTRACE_EVENT_STOP)
+        ptrace(PTRACE_SETOPTIONS, event->pid, NULL, trace_options(tree, event->pid));
     event->kind = group_stop ? PROCESS_STOPPED : PROCESS_OTHER;
     ptrace(group_stop ? PTRACE_LISTEN : PTRACE_CONT, event->pid, NULL,
            (void *)(long)(cause ? 0 : event->signal));
@@ -80,6 +109,9 @@ bool process_tree_next_event(struct process_tree *tree, bool wait, struct proces
     int flags = __WALL | WUNTRACED | (wait ? 0 : WNOHANG);
     siginfo_t peeked = {0};
     *event = (struct process_event){.pid = -1};
+    if (tree->exiting)
+        ptrace(PTRACE_CONT, tree->exiting, NULL, NULL);
+    tree->exiting = 0;
     if (tree->traced && waitid(P_ALL, 0, &peeked, flags | WEXITED | WNOWAIT) == 0) {
         if (peeked.si_pid == 0)
             return false;
@@ -189,11 +221,7 @@ void process_tree_signal(const struct process_tree *tree, int signo)
     if (!process_tree_list(tree, &arena, &list) && tree->options->own_namespaces &&
         signo == SIGKILL)
         kill(-1, SIGKILL);
-    vec_each (pid, &list) {
-        bool excluded = false;
-        vec_each (other, &tree->excluded)
-            excluded |= *other == *pid;
-        if (!excluded)
+    vec_each (pid, &list)
+        if (!process_tree_excludes(tree, *pid))
             kill(*pid, signo);
-    }
 }

@@ -9,7 +9,12 @@ struct usage {
      * sample is `exact`. */
     int64_t private_bytes;
     int64_t shared_bytes; /* memfds and shared memory; only an exact sample counts them */
-    int64_t mapped_bytes; /* the largest resident size of one process's file mappings */
+    /* The most that pipes, sockets and semaphores can hold. Unless the sample is `exact`, every
+     * descriptor is taken for a pipe. It is 0 without `trace_forks`, whose filter fixes their
+     * sizes. */
+    int64_t buffer_bytes;
+    int64_t mapped_bytes;  /* the largest resident size of one process's files and shared memory */
+    int64_t exiting_bytes; /* the resident size of the tree's `exiting` process */
     int64_t processes;
     int64_t threads; /* of all processes */
 };

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sem.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -21,13 +22,18 @@
 enum {
     KIB = 1024,
     BLOCK_BYTES = 512,
-    USUAL_STATUS_BYTES = 8192
+    USUAL_STATUS_BYTES = 8192,
+    PIPE_PAGES = 17, /* the default capacity, and a page for the kernel's structures */
+    SEMAPHORE_BYTES = 64,
+    USUAL_SOCKET_BYTES = 208 * KIB,
 };
 
 struct memory_file {
     ino_t inode;
     int64_t bytes;
 };
+
+typedef VEC(struct memory_file) memory_files;
 
 /* Sizes in bytes; all 0 for a process that has exited. */
 struct process_memory {
@@ -38,13 +44,16 @@ struct process_memory {
     int64_t tables;
     int64_t shared;
     int64_t mapped;
+    int64_t resident;
+    int64_t fd_slots;
 };
 
 struct sample {
     struct arena arena;
     VEC(struct process_memory) processes;
     dev_t shmem_device; /* the kernel's own tmpfs, which holds memfds and shared mappings */
-    VEC(struct memory_file) files;
+    memory_files files;
+    memory_files pipes;
 };
 
 /* A process whose first thread has exited shows its memory only under the others. */
@@ -58,18 +67,34 @@ static pid_t living_thread(struct arena *arena, pid_t pid)
     return pid;
 }
 
+static void add_memory_file(struct sample *sample, int directory, const char *name)
+{
+    /* Without DONT_SYNC, a descriptor on a stalled network file system would stall init. */
+    struct statx file;
+    if (statx(directory, name, AT_STATX_DONT_SYNC | AT_EMPTY_PATH,
+              STATX_TYPE | STATX_INO | STATX_BLOCKS, &file) < 0)
+        return;
+    if (S_ISFIFO(file.stx_mode))
+        vec_push(&sample->arena, &sample->pipes,
+                 (struct memory_file){file.stx_ino, (int64_t)PIPE_PAGES * getpagesize()});
+    else if (makedev(file.stx_dev_major, file.stx_dev_minor) == sample->shmem_device)
+        vec_push(&sample->arena, &sample->files,
+                 (struct memory_file){file.stx_ino, (int64_t)file.stx_blocks * BLOCK_BYTES});
+}
+
+/* An undumpable process's fd directory belongs to root. CAP_SYS_PTRACE still lets init list fdinfo
+ * and copy each descriptor. */
 static void find_memory_files(struct sample *sample, pid_t pid)
 {
-    AUTO_CLOSEDIR DIR *fds =
-        io_open_directory(AT_FDCWD, text_format(&sample->arena, "/proc/%d/fd", pid));
+    struct arena *arena = &sample->arena;
+    AUTO_CLOSEDIR DIR *fds = io_open_directory(AT_FDCWD, text_format(arena, "/proc/%d/fd", pid));
+    AUTO_CLOSE int pidfd = fds ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd >= 0)
+        fds = io_open_directory(AT_FDCWD, text_format(arena, "/proc/%d/fdinfo", pid));
     for (const struct dirent *entry; fds && (entry = io_next_entry(fds));) {
-        /* Without DONT_SYNC, a descriptor on a stalled network file system would stall init. */
-        struct statx file;
-        if (statx(dirfd(fds), entry->d_name, AT_STATX_DONT_SYNC, STATX_INO | STATX_BLOCKS, &file) ==
-                0 &&
-            makedev(file.stx_dev_major, file.stx_dev_minor) == sample->shmem_device)
-            vec_push(&sample->arena, &sample->files,
-                     (struct memory_file){file.stx_ino, (int64_t)file.stx_blocks * BLOCK_BYTES});
+        long number = strtol(entry->d_name, NULL, 10);
+        AUTO_CLOSE int copy = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, number, 0);
+        add_memory_file(sample, copy < 0 ? dirfd(fds) : copy, copy < 0 ? entry->d_name : "");
     }
 }
 
@@ -78,6 +103,18 @@ static int by_inode(const void *a, const void *b)
     ino_t left = ((const struct memory_file *)a)->inode;
     ino_t right = ((const struct memory_file *)b)->inode;
     return (left > right) - (left < right);
+}
+
+/* Sorts the files, and adds up their sizes with each counted once. */
+static int64_t sum_distinct(memory_files *files)
+{
+    int64_t bytes = 0;
+    if (files->count > 1)
+        qsort(files->items, files->count, sizeof *files->items, by_inode);
+    vec_each (file, files)
+        if (file == files->items || file->inode != file[-1].inode)
+            bytes += file->bytes;
+    return bytes;
 }
 
 /* Whether a mapping's first line, "RANGE MODE OFFSET MAJOR:MINOR INODE NAME", is of shared memory
@@ -116,12 +153,7 @@ static int64_t shared_mappings_pss(struct sample *sample, pid_t pid, bool segmen
  * proportional share of the other shared mappings. */
 static int64_t count_shared(struct sample *sample, bool own_segments)
 {
-    int64_t bytes = 0;
-    if (sample->files.count > 1)
-        qsort(sample->files.items, sample->files.count, sizeof *sample->files.items, by_inode);
-    vec_each (file, &sample->files)
-        if (file == sample->files.items || file->inode != file[-1].inode)
-            bytes += file->bytes;
+    int64_t bytes = sum_distinct(&sample->files);
     struct shm_info segments;
     bool counted = own_segments && shmctl(0, SHM_INFO, (struct shmid_ds *)&segments) >= 0;
     if (counted)
@@ -162,14 +194,18 @@ static bool read_memory(struct arena *arena, pid_t pid, struct process_memory *m
         KIB * (procfs_number(status, "\nRssAnon:") + procfs_number(status, "\nVmSwap:"));
     memory->tables = KIB * procfs_number(status, "\nVmPTE:");
     memory->shared = KIB * procfs_number(status, "\nRssShmem:");
-    memory->mapped = KIB * procfs_number(status, "\nRssFile:");
+    memory->mapped = KIB * procfs_number(status, "\nRssFile:") + memory->shared;
+    memory->resident = KIB * procfs_number(status, "\nVmRSS:");
+    memory->fd_slots = procfs_number(status, "\nFDSize:");
     return true;
 }
 
-/* Replaces the anonymous size with the proportional one (PSS). This walks the page tables. */
+/* Replaces the anonymous size, which the kernel keeps only approximately, with the proportional one
+ * (PSS). This walks the page tables. */
 static void read_pss(struct process_memory *memory)
 {
     char rollup[2048];
+    struct proc_stat stat;
     /* Between vfork and exec, a child shows all of its parent's memory as its own. */
     if (syscall(SYS_kcmp, memory->pid, memory->parent, KCMP_VM, 0, 0) == 0)
         memory->anonymous = memory->tables = memory->shared = 0;
@@ -177,6 +213,10 @@ static void read_pss(struct process_memory *memory)
              strstr(rollup, "\nPss_Anon:"))
         memory->anonymous =
             KIB * (procfs_number(rollup, "\nPss_Anon:") + procfs_number(rollup, "\nSwapPss:"));
+    /* Without CAP_SYS_PTRACE, an undumpable process has no PSS. Each page that it does not share
+     * with its parent has cost it a fault. */
+    else if (memory->parent != getpid() && procfs_stat(memory->pid, &stat))
+        memory->anonymous = smaller(memory->anonymous, stat.faults * getpagesize());
 }
 
 /* When a process exits or execs during a sample, its share passes to processes that are read later
@@ -202,8 +242,7 @@ static bool make_exact(struct sample *sample, bool own_segments, int64_t *shared
     else if (sample->processes.count > 0)
         return false;
     vec_each (memory, &sample->processes) {
-        if (several)
-            read_pss(memory);
+        read_pss(memory);
         find_memory_files(sample, memory->pid);
     }
     *shared_bytes = count_shared(sample, own_segments);
@@ -215,6 +254,33 @@ static bool make_exact(struct sample *sample, bool own_segments, int64_t *shared
     return true;
 }
 
+/* The namespace's count includes sockets that are in flight, not yet accepted, or closed with data
+ * unread. A sender can pass its buffer's size by one message, which is no larger than the buffer.
+ */
+static int64_t socket_capacity(void)
+{
+    char count[256] = "\n";
+    char size[32] = "";
+    if (!io_read_small(AT_FDCWD, "/proc/self/net/sockstat", count + 1, sizeof count - 1) ||
+        procfs_number(count, "\nsockets: used") == 0)
+        return 0;
+    /* Some kernels show this file only in the first network namespace. */
+    bool known = io_read_small(AT_FDCWD, "/proc/sys/net/core/wmem_default", size, sizeof size);
+    return procfs_number(count, "\nsockets: used") * 2 *
+           (known ? strtoll(size, NULL, 10) : USUAL_SOCKET_BYTES);
+}
+
+static int64_t buffer_capacity(const struct process_tree *tree, struct sample *sample, bool exact)
+{
+    struct seminfo semaphores = {0};
+    int64_t bytes = sum_distinct(&sample->pipes) + (tree->own_network ? socket_capacity() : 0);
+    vec_each (memory, &sample->processes)
+        bytes += exact ? 0 : memory->fd_slots * PIPE_PAGES * getpagesize();
+    if (tree->options->own_namespaces && semctl(0, 0, SEM_INFO, &semaphores) >= 0)
+        bytes += (int64_t)semaphores.semaem * SEMAPHORE_BYTES;
+    return bytes;
+}
+
 bool usage_of_memory(const struct process_tree *tree, bool exact, struct usage *usage)
 {
     struct sample sample = {0};
@@ -224,17 +290,21 @@ bool usage_of_memory(const struct process_tree *tree, bool exact, struct usage *
     for (size_t i = 0; seen && i < list.count; i++) {
         struct process_memory memory;
         seen = read_memory(&sample.arena, list.items[i], &memory);
-        if (memory.threads > 0)
+        usage->threads += memory.threads;
+        if (list.items[i] == tree->exiting)
+            usage->exiting_bytes = memory.resident;
+        if (memory.threads > 0 && !process_tree_excludes(tree, list.items[i]))
             vec_push(&sample.arena, &sample.processes, memory);
     }
     seen = seen &&
            (!exact || make_exact(&sample, tree->options->own_namespaces, &usage->shared_bytes));
     vec_each (memory, &sample.processes) {
         usage->processes++;
-        usage->threads += memory->threads;
         usage->private_bytes += memory->anonymous + memory->tables;
         usage->mapped_bytes = larger(usage->mapped_bytes, memory->mapped);
     }
+    if (tree->options->trace_forks)
+        usage->buffer_bytes = buffer_capacity(tree, &sample, exact);
     arena_release(&sample.arena);
     return seen;
 }

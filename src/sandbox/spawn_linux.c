@@ -6,7 +6,6 @@
 #include <linux/sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,11 +44,7 @@ static pid_t fork_traced(struct process_tree *tree)
     }
     if (pid <= 0)
         return pid;
-    long options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
-                   (tree->options->in_session ? 0 : PTRACE_O_EXITKILL);
-    tree->traced = ptrace(PTRACE_SEIZE, pid, NULL, (void *)options) == 0;
-    if (tree->traced)
-        process_tree_add_tracee(tree, pid);
+    process_tree_trace(tree, pid);
     return set_dumpable(false) && io_send(init_end, "", 1, NULL, 0) ? pid : -1;
 }
 

@@ -11,6 +11,7 @@
 
 #define SHORTEST_WAIT MILLISECOND
 #define LONGEST_WAIT (50 * MILLISECOND)
+#define EXIT_BUDGET (50 * MILLISECOND)
 #define QUOTA_PERIOD (20 * MILLISECOND)
 
 enum {
@@ -21,6 +22,10 @@ enum {
     EXACT_WAIT_FACTOR = 500,
     NEAR_WAIT_FACTOR = 3,
     NOTABLE_BYTES = 2 << 20,
+    /* How far ru_maxrss may be off, since each CPU adds its page counts in batches. */
+    MAXRSS_ERROR_BYTES = 512 << 10,
+    /* The pages of a cached file that the kernel maps in one fault. */
+    FAULT_AROUND_PAGES = 16,
 };
 
 /* The number after `label` in one of the cgroup's files, or -1. */
@@ -99,8 +104,7 @@ bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_
     watchdog->cores = system_cpu_count();
 
     /* Most runs end before the first sample is due. */
-    nanos now = watchdog->sampled_at = watchdog->quota_at = clock_now();
-    watchdog->sampled_cores = 1;
+    nanos now = watchdog->opened_at = watchdog->quota_at = clock_now();
     watchdog->next_exact = now + 2 * LONGEST_WAIT;
     if (limits->cpu_time != UNLIMITED)
         watchdog->next_cpu = now + smaller(limits->cpu_time / watchdog->cores, LONGEST_WAIT);
@@ -168,11 +172,20 @@ static bool check_quota(struct watchdog *watchdog)
 static int64_t gain_since_exact(const struct watchdog *watchdog, struct activity *now)
 {
     const struct activity *then = &watchdog->exact_activity;
-    if (!then->members || !usage_of_activity(watchdog->tree, now) || now->members != then->members)
+    /* Filling a pipe or a socket takes no fault, so this does not serve where those count. */
+    if (!then->members || watchdog->options->trace_forks ||
+        !usage_of_activity(watchdog->tree, now) || now->members != then->members)
         return -1;
     int64_t pages = larger(now->faults - then->faults, now->resident_pages - then->resident_pages);
     int64_t gain = pages * getpagesize();
     return gain <= watchdog->private_bytes / 8 + NOTABLE_BYTES ? larger(gain, 0) : -1;
+}
+
+/* The kernel does not tell how full its buffers are, so they count at their capacity. Half of the
+ * limit is allowed for them, which leaves ordinary programs uncharged. */
+int64_t watchdog_buffer_charge(const struct watchdog *watchdog, const struct usage *usage)
+{
+    return larger(usage->buffer_bytes - watchdog_memory_limit(watchdog) / 2, 0);
 }
 
 static int64_t sample_exactly(struct watchdog *watchdog, int64_t tmp, int64_t machine,
@@ -188,7 +201,8 @@ static int64_t sample_exactly(struct watchdog *watchdog, int64_t tmp, int64_t ma
     watchdog->shared_bytes = usage->shared_bytes;
     watchdog->private_bytes = usage->private_bytes;
     watchdog->machine_shared = machine;
-    int64_t used = usage->private_bytes + usage->shared_bytes + tmp;
+    int64_t used =
+        usage->private_bytes + usage->shared_bytes + tmp + watchdog_buffer_charge(watchdog, usage);
     watchdog->peak_bytes = larger(watchdog->peak_bytes, used);
     return used;
 }
@@ -214,8 +228,9 @@ static int64_t measure_memory(struct watchdog *watchdog, int64_t tmp, struct usa
     if (!usage_of_memory(watchdog->tree, false, usage))
         return -1;
     watchdog->mapped_bytes = larger(watchdog->mapped_bytes, usage->mapped_bytes);
-    int64_t bound = usage->private_bytes + others;
-    if (usage->processes <= 1)
+    watchdog->exiting_bytes = larger(watchdog->exiting_bytes, usage->exiting_bytes);
+    int64_t bound = usage->private_bytes + others + watchdog_buffer_charge(watchdog, usage);
+    if (usage->processes <= 1 && bound <= watchdog_memory_limit(watchdog))
         watchdog->peak_bytes = larger(watchdog->peak_bytes, usage->private_bytes + tmp);
     /* Only an exact sample gives the peak of several processes, so growth triggers one. */
     bool grown =
@@ -240,12 +255,7 @@ static bool check_memory(struct watchdog *watchdog, bool hit[LIMIT_COUNT])
         return false;
     }
 
-    int64_t gain = (began - watchdog->sampled_at) * BYTES_PER_NANOSECOND * watchdog->sampled_cores;
-    watchdog->unseen_bytes = larger(watchdog->unseen_bytes, watchdog->sampled_bytes + gain);
-    watchdog->sampled_at = began;
-    watchdog->sampled_bytes = used;
-    watchdog->sampled_cores = smaller(watchdog->cores, usage.threads);
-
+    watchdog->used_bytes = used;
     int64_t limit = watchdog_memory_limit(watchdog);
     nanos cost = clock_now() - began;
     double spare = (double)(limit - used) / (double)limit;
@@ -288,13 +298,36 @@ bool watchdog_check(struct watchdog *watchdog, nanos setup_cpu, bool hit[LIMIT_C
     return within;
 }
 
-void watchdog_note_exit(struct watchdog *watchdog, const struct rusage *usage)
+/* The exits of a program that forks all the time are sampled only within a tenth of its time. */
+void watchdog_sample_exit(struct watchdog *watchdog, bool is_command, bool hit[LIMIT_COUNT])
+{
+    if (!is_command && watchdog->exit_cost > EXIT_BUDGET + (clock_now() - watchdog->opened_at) / 10)
+        return;
+    nanos began = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    watchdog->next_exact = 0;
+    check_memory(watchdog, hit);
+    watchdog->exit_cost += clock_read(CLOCK_PROCESS_CPUTIME_ID) - began;
+}
+
+/* A peak between two samples shows only in ru_maxrss, which includes mapped files. Returns the part
+ * that is anonymous memory, with its page tables. That is at most what remains without the files
+ * that samples saw, and at most a page for each fault that the files do not account for. */
+static int64_t anonymous_peak(const struct watchdog *watchdog, const struct rusage *usage)
 {
     int64_t mark = usage->ru_maxrss * RU_MAXRSS_UNIT;
     int64_t faulted = (usage->ru_minflt + usage->ru_majflt) * getpagesize();
+    int64_t bytes = smaller(mark + MAXRSS_ERROR_BYTES - watchdog->mapped_bytes,
+                            faulted - larger(mark - faulted, 0) / (FAULT_AROUND_PAGES - 1));
+    return bytes + bytes / getpagesize() * (int64_t)sizeof(void *);
+}
+
+void watchdog_note_exit(struct watchdog *watchdog, const struct rusage *usage)
+{
+    int64_t mark = usage->ru_maxrss * RU_MAXRSS_UNIT;
     watchdog->largest_bytes = larger(watchdog->largest_bytes, mark);
-    watchdog->touched_bytes =
-        larger(watchdog->touched_bytes, smaller(mark - watchdog->mapped_bytes, faulted));
+    /* A process that was at its largest when it exited has been measured exactly. */
+    if (mark > watchdog->exiting_bytes + MAXRSS_ERROR_BYTES)
+        watchdog->peak_bytes = larger(watchdog->peak_bytes, anonymous_peak(watchdog, usage));
     watchdog->exits_user += clock_from_timeval(usage->ru_utime);
     watchdog->exits_system += clock_from_timeval(usage->ru_stime);
 }
@@ -348,11 +381,10 @@ void watchdog_total(const struct watchdog *watchdog, nanos setup_cpu, struct exi
 
     bool *hit = exit_info->hit;
     int64_t tmp = tmp_bytes(watchdog, &hit[LIMIT_TMP_SIZE]);
-    exit_info->peak_bytes = larger(larger(watchdog->peak_bytes, watchdog->largest_bytes), tmp);
-    /* A spike between two samples still shows in ru_maxrss. So do mapped files, so ru_maxrss counts
-     * only up to what the tree had time to allocate between two samples. */
-    hit[LIMIT_MEMORY] |= larger(smaller(watchdog->touched_bytes, watchdog->unseen_bytes), tmp) >
-                         watchdog_memory_limit(watchdog);
+    exit_info->peak_bytes = larger(larger(exit_info->peak_bytes, watchdog->peak_bytes), tmp);
+    if (!watches_memory(watchdog))
+        exit_info->peak_bytes = larger(exit_info->peak_bytes, watchdog->largest_bytes);
+    hit[LIMIT_MEMORY] |= exit_info->peak_bytes > watchdog_memory_limit(watchdog);
     if (watchdog->options->controllers & CONTROL_MEMORY) {
         int64_t peak = cgroup_number(watchdog, "memory.peak", "\n");
         exit_info->peak_bytes = peak >= 0 ? peak : exit_info->peak_bytes;

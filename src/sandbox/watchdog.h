@@ -27,20 +27,19 @@ struct watchdog {
     nanos quota_excess; /* CPU time used beyond the `cpus` quota */
     bool throttled;
 
-    int64_t peak_bytes;
-    int64_t mapped_bytes;
+    int64_t peak_bytes;             /* the verdict is `memory` exactly when this passes the limit */
+    int64_t used_bytes;             /* at the last sample */
+    int64_t mapped_bytes;           /* the largest that any sample has seen */
     int64_t summed_bytes;           /* the largest cheap sample that led to an exact one */
     int64_t shared_bytes;           /* at the last exact sample */
     int64_t private_bytes;          /* likewise */
     struct activity exact_activity; /* likewise; zeroed unless there were several processes */
     int64_t machine_shared;         /* likewise */
     int64_t largest_bytes;          /* the largest ru_maxrss of an exited process */
-    nanos sampled_at;
-    int64_t sampled_bytes; /* in use at that sample */
-    int64_t sampled_cores; /* that the tree could then run on */
-    int64_t unseen_bytes;  /* the most that it could have reached between two samples */
-    int64_t touched_bytes; /* the largest ru_maxrss, as far as page faults explain it */
-    nanos exits_user;      /* summed over each exit; only their ratio is used */
+    int64_t exiting_bytes;          /* the largest resident size that was sampled at an exit */
+    nanos opened_at;
+    nanos exit_cost;  /* init's CPU time for the samples at exits */
+    nanos exits_user; /* summed over each exit; only their ratio is used */
     nanos exits_system;
 };
 
@@ -50,10 +49,17 @@ bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_
 /* The limit on memory plus swap that sampling enforces, or UNLIMITED. */
 int64_t watchdog_memory_limit(const struct watchdog *watchdog);
 
+/* The part of a sample's `buffer_bytes` that counts as memory. */
+int64_t watchdog_buffer_charge(const struct watchdog *watchdog, const struct usage *usage);
+
 /* Takes the samples that are due, and marks limits in `hit`. Returns false if the run must end now.
  * `setup_cpu` is what the command's process used before its exec. */
 bool watchdog_check(struct watchdog *watchdog, nanos setup_cpu, bool hit[LIMIT_COUNT]);
 
+/* Takes an exact sample while a process is stopped at its exit. */
+void watchdog_sample_exit(struct watchdog *watchdog, bool is_command, bool hit[LIMIT_COUNT]);
+
+/* Takes the usage of a process that has been reaped. */
 void watchdog_note_exit(struct watchdog *watchdog, const struct rusage *usage);
 
 /* Called before the remaining processes are killed. */

@@ -234,7 +234,8 @@ Test(limits, each_kind_of_shared_memory_counts_once_and_adds_to_the_rest)
 {
     const char *kinds[] = {"shared", "memfd", "mapped", "segment"};
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
-        const char *load = fmt("-- ./load %s 20 private 20 children 3 nap", kinds[i]);
+        const char *load =
+            fmt("--allow-syscall memfd_create -- ./load %s 20 private 20 children 3 nap", kinds[i]);
         ends("memory", judged(fmt("-m 32M %s 100000", load)));
         ends("ok", judged(fmt("-m 52M %s 200", load)));
     }
@@ -269,7 +270,9 @@ Test(limits, vfork_from_a_large_process_does_not_double_it)
 Test(limits, a_process_whose_first_thread_has_exited_is_still_measured)
 {
     ends("memory", judged("-m 32M -- ./load thread 0 nap 50 private 48 nap 100000"));
-    ends("memory", judged("-m 32M -- ./load thread 0 nap 50 memfd 48 nap 100000"));
+    ends("memory",
+         judged(
+             "-m 32M --allow-syscall memfd_create -- ./load thread 0 nap 50 memfd 48 nap 100000"));
     ends("cpu_time", judged("--cpu-time 100ms -- ./load thread 0 burn 100000"));
     json_t *report = ends("ok", judged("-m 32M -- ./load thread 0 private 16 burn 100"));
     between(report, "peak_memory_bytes", 16 * MIB, 24 * MIB);

@@ -7,6 +7,12 @@
  *   private MIB   fill memory; `shared`, `memfd` and `segment` fill other kinds. The last two
  *                 are unmapped afterwards, so they are in no process's resident set
  *   mapped MIB    fill a memfd through a mapping, and keep both
+ *   kib KIB       fill private memory, in smaller units
+ *   free 0        unmap the last `private`, `kib` or `shared` memory
+ *   input 0       map standard input and read every page; `free` unmaps that too
+ *   pipes MIB     hold so much in pipes; `sockets` and `backlog` hold it in socket pairs and in
+ *                 connections that are never accepted. Each asks for larger buffers first
+ *   undumpable 0  call prctl(PR_SET_DUMPABLE, 0)
  *   rewrite 0     write again to the last `private` or `shared` memory
  *   reserve MIB   map memory and leave it untouched
  *   children N    N children do the remaining steps, and the parent waits for them all
@@ -21,6 +27,7 @@
  *   threads N     the same with threads
  *   clock 0       print the process's CPU time, in seconds
  *   exec 0        run the remaining arguments as a command */
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -29,7 +36,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/shm.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -77,6 +87,7 @@ static void fill_memfd(size_t mebibytes)
 {
     static char block[1 << 16];
     int fd = memfd_create("load", 0);
+    must(fd >= 0, "memfd_create");
     for (size_t i = 0; i < mebibytes * 16; i++)
         must(write(fd, block, sizeof block) == sizeof block, "memfd");
 }
@@ -96,6 +107,55 @@ static void fill_segments(size_t mebibytes)
         void *start = shmat(shmget(IPC_PRIVATE, 1 << 20, 0600), NULL, 0);
         must(start != (void *)-1, "segment");
         must(shmdt(memset(start, 1, 1 << 20)) == 0, "shmdt");
+    }
+}
+
+static char *map_input(size_t *size)
+{
+    *size = (size_t)lseek(STDIN_FILENO, 0, SEEK_END);
+    char *start = mmap(NULL, *size, PROT_READ, MAP_PRIVATE, STDIN_FILENO, 0);
+    must(start != MAP_FAILED, "mmap");
+    for (size_t at = 0; at < *size; at += 4096)
+        (void)*(volatile char *)(start + at);
+    return start;
+}
+
+/* Each of these three returns a descriptor to write to, whose data outlives it. */
+static int open_pipe(void)
+{
+    int ends[2];
+    must(pipe2(ends, O_NONBLOCK) == 0, "pipe");
+    fcntl(ends[1], F_SETPIPE_SZ, 1 << 20);
+    return ends[1];
+}
+
+static int open_socket_pair(void)
+{
+    int ends[2];
+    must(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0, "socketpair");
+    return ends[1];
+}
+
+static int open_connection(void)
+{
+    static const struct sockaddr_un name = {AF_UNIX, "\0load"};
+    const struct sockaddr *address = (const struct sockaddr *)&name;
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    if (bind(fd, address, sizeof name) == 0)
+        return listen(fd, 4096) == 0 ? open_connection() : -1;
+    must(connect(fd, address, sizeof name) == 0, "connect");
+    return fd;
+}
+
+static void fill_buffers(size_t mebibytes, int (*open_buffer)(void))
+{
+    static char block[1 << 12];
+    for (size_t held = 0; held < mebibytes << 20;) {
+        int fd = open_buffer();
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){4 << 20}, sizeof(int));
+        while (held < mebibytes << 20 && write(fd, block, sizeof block) > 0)
+            held += sizeof block;
+        must(close(fd) == 0, "close");
     }
 }
 
@@ -210,6 +270,19 @@ static void *take_steps(void *words)
         } else if (!strcmp(step, "private") || !strcmp(step, "shared")) {
             filled_size = n << 20;
             filled = memset(map(n, *step == 'p' ? MAP_PRIVATE : MAP_SHARED), 1, filled_size);
+        } else if (!strcmp(step, "kib")) {
+            filled_size = n << 10;
+            filled = memset(map(n / 1024 + 1, MAP_PRIVATE), 1, filled_size);
+        } else if (!strcmp(step, "input")) {
+            filled = map_input(&filled_size);
+        } else if (!strcmp(step, "free")) {
+            must(munmap(filled, filled_size) == 0, "munmap");
+        } else if (!strcmp(step, "pipes")) {
+            fill_buffers(n, open_pipe);
+        } else if (!strcmp(step, "sockets") || !strcmp(step, "backlog")) {
+            fill_buffers(n, *step == 's' ? open_socket_pair : open_connection);
+        } else if (!strcmp(step, "undumpable")) {
+            must(prctl(PR_SET_DUMPABLE, 0) == 0, "prctl");
         } else if (!strcmp(step, "rewrite") && filled) {
             memset(filled, 2, filled_size);
         } else if (!strcmp(step, "memfd")) {

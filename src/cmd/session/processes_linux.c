@@ -110,7 +110,7 @@ int64_t session_init_tmp_bytes(const struct session_init *init)
 
 /* When temporary files alone exceed the memory limit, spare a small command that has not added to
  * them, so that the user can run rm. */
-static bool may_make_room(const struct session_init *init, const processes *all)
+static bool may_make_room(const struct session_init *init)
 {
     struct usage usage;
     if (session_init_tmp_bytes(init) > init->tmp_before ||
@@ -118,9 +118,6 @@ static bool may_make_room(const struct session_init *init, const processes *all)
         !usage_of_memory(&init->loop.tree, true, &usage))
         return false;
     int64_t held = usage.private_bytes + usage.shared_bytes;
-    vec_each (process, all)
-        if (session_init_slot_of(init, process->pid))
-            held -= proportional_memory(process);
     return held < smaller(SMALL_BYTES, init->whole.options.limits.memory_bytes / 4);
 }
 
@@ -136,7 +133,9 @@ static bool is_within_limit(const struct session_init *init, enum limit_id limit
     int64_t tmp = session_init_tmp_bytes(init);
     int64_t room = limits->memory_bytes + limits->swap_bytes - tmp;
     return tmp >= 0 && listed <= room && usage_of_memory(&init->loop.tree, true, &usage) &&
-           usage.private_bytes + usage.shared_bytes <= room;
+           usage.private_bytes + usage.shared_bytes +
+                   watchdog_buffer_charge(&init->loop.watchdog, &usage) <=
+               room;
 }
 
 void processes_kill_largest(struct session_init *init, enum limit_id limit)
@@ -159,13 +158,15 @@ void processes_kill_largest(struct session_init *init, enum limit_id limit)
     }
     if (is_within_limit(init, limit, listed))
         return;
-    if (limit == LIMIT_MEMORY && may_make_room(init, &all)) {
+    if (limit == LIMIT_MEMORY && may_make_room(init)) {
         init->sample_from = clock_now() + 4 * POLL_INTERVAL;
         return;
     }
     pid_t victim = all.items[largest].pid;
     struct command_slot *slot = session_init_slot_of(init, victim);
     pids subtree = subtree_of(&arena, &all, victim);
+    if (slot && limit == LIMIT_MEMORY)
+        slot->used_bytes = init->loop.watchdog.used_bytes;
     if (slot)
         slot->hit[limit] = true;
     vec_each (pid, &subtree)
