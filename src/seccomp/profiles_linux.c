@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/close_range.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -147,6 +148,24 @@ static void refuse_unfair_scheduling(struct builder *b)
     refuse_if(b, "setpriority", IS(0, PRIO_USER));
 }
 
+/* Each of these would hide a process or memory from the watchdog. */
+static void refuse_hiding(struct builder *b, bool nested)
+{
+    refuse_if(b, "clone", HAS(0, CLONE_UNTRACED));
+    refuse_if(b, "prctl", IS(0, PR_SET_THP_DISABLE));
+    if (!nested)
+        refuse_if(b, "prctl", IS(0, PR_SET_DUMPABLE));
+    /* Nothing shows the size of a memfd that has been closed. Callers fall back to a tmpfs. */
+    answer(b, "memfd_create", ENOSYS);
+    /* Only the descriptor table of a process's first thread is read. */
+    refuse_if(b, "clone", BITS(0, CLONE_THREAD | CLONE_FILES, CLONE_THREAD));
+    answer_if(b, "close_range", ENOSYS, HAS(2, CLOSE_RANGE_UNSHARE));
+    /* Buffers keep their default sizes. The kernel too caps a socket's without an error. */
+    refuse_if(b, "fcntl", IS(1, F_SETPIPE_SZ), ABOVE(2, 64 << 10));
+    answer_if(b, "setsockopt", 0, IS(1, SOL_SOCKET), IS(2, SO_SNDBUF));
+    answer_if(b, "setsockopt", 0, IS(1, SOL_SOCKET), IS(2, SO_RCVBUF));
+}
+
 struct profile profile_built_in(struct arena *arena, uint32_t arch, enum filter_base base,
                                 bool nested)
 {
@@ -172,11 +191,7 @@ struct profile profile_built_in(struct arena *arena, uint32_t arch, enum filter_
         /* Space that is reserved past a file's end does not count against RLIMIT_FSIZE. */
         answer_if(&b, "fallocate", EOPNOTSUPP,
                   BITS(1, FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE, FALLOC_FL_KEEP_SIZE));
-        /* Each of these would hide something from the watchdog. */
-        refuse_if(&b, "clone", HAS(0, CLONE_UNTRACED));
-        refuse_if(&b, "prctl", IS(0, PR_SET_THP_DISABLE));
-        if (!nested)
-            refuse_if(&b, "prctl", IS(0, PR_SET_DUMPABLE));
+        refuse_hiding(&b, nested);
     }
     return b.profile;
 }
