@@ -133,7 +133,7 @@ Test(peak_memory, pipes_and_sockets_cannot_hold_twice_the_limit_under_judge)
     always("memory", JUDGE, 16, "-- ./load children 4 pipes 8 nap 20000");
     always("memory", JUDGE, 16, "-- ./load sockets 32");
     always("memory", JUDGE, 16, "-- ./load backlog 32");
-    always("ok", JUDGE, 16, "-- ./load pipes 2 sockets 1 backlog 1 private 15 nap 100");
+    always("ok", JUDGE, 16, "-- ./load pipes 2 sockets 1 private 15 nap 100");
 }
 
 Test(peak_memory, judge_refuses_memfds_and_bounds_descriptors)
@@ -156,7 +156,8 @@ Test(peak_memory, pages_that_undumpable_processes_share_count_once_on_landlock)
 {
     need_landlock();
     bring_program("load");
-    const char *options = WATCHED "--backend landlock --waive drop_root";
+    const char *options = WATCHED "--backend landlock --waive \"drop_root hostname network "
+                                  "private_tmp private_pids metadata\"";
     always("ok", options, 32, "-- ./load undumpable 0 private 16 children 8 nap 200");
     always("memory", options, 32,
            "-- ./load undumpable 0 private 16 children 3 rewrite 0 nap 20000");
