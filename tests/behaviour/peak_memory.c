@@ -107,8 +107,9 @@ Test(peak_memory, a_mapped_input_is_not_in_the_peak)
     for (size_t i = 0; i < 2; i++) {
         always("ok", options[i], 8, "--stdin large -- ./load private 4 input 0");
         always("ok", options[i], 8, "--stdin large -- ./load private 4 input 0 free 0");
-        always("memory", options[i], 8, "--stdin large -- ./load input 0 private 9");
+        always("memory", options[i], 8, "--stdin large -- ./load input 0 private 9 nap 20000");
     }
+    always("memory", JUDGE, 8, "--stdin large -- ./load input 0 private 8");
 }
 
 Test(peak_memory, a_full_tmp_as_large_as_the_limit_is_always_memory)
@@ -156,8 +157,7 @@ Test(peak_memory, pages_that_undumpable_processes_share_count_once_on_landlock)
 {
     need_landlock();
     bring_program("load");
-    const char *options = WATCHED "--backend landlock --waive \"drop_root hostname network "
-                                  "private_tmp private_pids metadata\"";
+    const char *options = WATCHED "--backend landlock --network none -p ci";
     always("ok", options, 32, "-- ./load undumpable 0 private 16 children 8 nap 200");
     always("memory", options, 32,
            "-- ./load undumpable 0 private 16 children 3 rewrite 0 nap 20000");
