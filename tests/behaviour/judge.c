@@ -68,7 +68,7 @@ Test(judge, an_interactor_rejects_a_solution_that_gives_up)
            "high: wrong_answer\nlow: accepted\n");
 }
 
-Test(judge, a_solution_sees_the_end_of_input_when_the_interactor_leaves)
+Test(judge, a_solution_that_outlives_the_interactors_rejection_has_a_wrong_answer)
 {
     prints(judging("guess", "puts(\"x\"); fflush(stdout); return getchar() != EOF;"),
            "high: wrong_answer\nlow: wrong_answer\n");

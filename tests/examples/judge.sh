@@ -1,64 +1,52 @@
 #!/bin/bash
 # usage: judge.sh SOURCE PROBLEM
-# A small judge, which sbx-judge(7) explains. It compiles a C or C++ solution, runs it on each
-# PROBLEM/NAME.in, and prints a line per case. The output must equal NAME.out; or, if there is a
-# PROBLEM/interactor, that talks to the solution and accepts it by exiting with 0.
-set -eu
+# A small judge, which sbx-judge(7) explains. With one batch it compiles a C or C++ solution, runs
+# it on each PROBLEM/NAME.in, and prints a line per case. The output must equal NAME.out; or, if
+# there is a PROBLEM/interactor, that talks to the solution and accepts it by exiting with 0.
+set -euo pipefail
 
 problem=$(realpath "$2")
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-mkdir "$work/box"
+source=$(realpath "$1")
 name=solution.${1##*.}
-cp "$1" "$work/box/$name"
-cd "$work/box"
+interactive=false
+[ ! -e "$problem/interactor" ] || interactive=true
+outputs=$(mktemp -d)
+trap 'rm -rf "$outputs"' EXIT
+cd "$outputs"
 
-# The verdict comes from the report: an exit status cannot tell a limit from `exit(124)`.
-verdict_in() {
-    jq -er 'if .verdict == "error" then error(.message) else .verdict end' "$1"
+# `from` makes each case wait for the compiler, and `after` makes each check wait for its case.
+write_jobs() {
+    base64 <"$source" | jq -Rsc --arg name "$name" --arg problem "$problem" \
+        --arg cpu_time "${CPU_TIME:-1s}" --argjson interactive "$interactive" '
+        {id: "compile", policy: "compile", files: {($name): {base64: .}}, keep: ["solution"],
+         command: [if $name == "solution.c" then "gcc" else "g++" end, "-O2", "-o", "solution", $name]},
+        ($ARGS.positional[] | . as $input | (sub(".*/"; "") | rtrimstr(".in")) as $case
+         | {id: "run \($case)", command: ["./solution"], cpu_time: $cpu_time, memory: "64M",
+            files: {solution: {from: "compile", path: "solution"}}, capture: false}
+         | if $interactive then
+               .interactor = {command: ["\($problem)/interactor", $input], read: $problem}
+           else
+               "\($problem)/\($case).out" as $answer
+               | . + {stdin: $input, stdout: "\($case).txt"},
+                 {id: "check \($case)", after: .id, command: ["cmp", "-", $answer],
+                  stdin: "\($case).txt", read: $answer}
+           end)' --args "$problem"/*.in
 }
 
-compile() {
-    local compiler=g++
-    [ "$name" != solution.c ] || compiler=gcc
-    sbx -p compile --report ../report --stdout ../log --stderr ../log \
-        -- "$compiler" -O2 -o solution "$name" || true
-}
+# The status is 125 if a job could not run, which the reports explain.
+write_jobs | sbx batch -q -p judge -j "${JOBS:-1}" --keep-order >reports || [ -s reports ]
 
-solve() {
-    sbx -q -p judge --cpu-time "${CPU_TIME:-1s}" --memory 64M --report ../report \
-        --stderr /dev/null "$@" -- ./solution 2>/dev/null || true
-}
+jq -r 'select(.id == "compile" and .verdict != "ok") | .stderr // empty' reports | cat -v >&2
 
-# Each of these two runs one case, and succeeds if the answer is right.
-compare() {
-    solve --stdin "$1" --stdout ../output
-    cmp -s ../output "${1%.in}.out"
-}
-
-interact() {
-    rm -f ../replies
-    mkfifo ../replies
-    # shellcheck disable=SC2094 # the FIFO closes the circle
-    solve <../replies | sbx -p judge --timeout 20s --read "$problem" --report ../interactor \
-        -- "$problem/interactor" "$1" >../replies
-}
-
-compile
-verdict=$(verdict_in ../report)
-if [ "$verdict" != ok ]; then
-    echo "compile: $verdict"
-    cat -v ../log >&2
-    exit
-fi
-
-check=compare
-[ ! -e "$problem/interactor" ] || check=interact
-for input in "$problem"/*.in; do
-    answer=accepted
-    "$check" "$input" || answer=wrong_answer
-    [ $check = compare ] || verdict_in ../interactor >/dev/null
-    verdict=$(verdict_in ../report)
-    [ "$verdict" != ok ] || verdict=$answer
-    echo "$(basename "$input" .in): $verdict"
-done
+# In an interactive case, the side that failed first is to blame.
+jq -rs '
+    def answer: if .verdict == "ok" then "accepted" else "wrong_answer" end;
+    map(if .verdict == "error" or .verdict == "cancelled" then error(.message) else . end)
+    | INDEX(.id) as $reports
+    | if .[0].verdict != "ok" then "compile: \(.[0].verdict)" else
+          .[] | select(.id | startswith("run ")) | .id[4:] as $case
+          | "\($case): " +
+            if .first_to_exit == "interactor" and .interactor.verdict != "ok" then "wrong_answer"
+            elif .verdict != "ok" then .verdict
+            else .interactor // $reports["check \($case)"] | answer end
+      end' reports

@@ -6,12 +6,15 @@
 
 #include <inttypes.h>
 
-static void check_report(struct arena *arena, json_t *id, uint64_t number, struct outcome *outcome)
+static void check_report(struct arena *arena, const struct line *line, json_t *object,
+                         struct outcome *outcome)
 {
-    const char *text = job_report(arena, id, number, outcome);
+    json_t *id = job_id(object);
+    json_auto_t *made = job_report(arena, line->number, outcome);
+    const char *text = job_report_line(arena, job_id_text(arena, line, object), made);
     assert(strchr(text, '\n') == text + strlen(text) - 1);
     json_auto_t *report = json_loads(text, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
-    assert(json_integer_value(json_object_get(report, "line")) == (json_int_t)number);
+    assert(json_integer_value(json_object_get(report, "line")) == (json_int_t)line->number);
     assert(id ? json_equal(id, json_object_get(report, "id")) : !json_object_get(report, "id"));
 }
 
@@ -22,6 +25,7 @@ static void check_job(struct arena *arena, const struct line *line)
     struct job job;
     json_auto_t *object = job_parse(line, &outcome.error);
     bool accepted = object && job_read(arena, &shared, object, &job, &outcome.error);
+    assert(job_outline(line).id_length <= line->length);
     check_error(accepted, &outcome.error);
     if (accepted) {
         assert((job.arguments.words.count > 0) != (job.arguments.values[OPTION_SHELL] != NULL));
@@ -29,7 +33,7 @@ static void check_job(struct arena *arena, const struct line *line)
             assert(override->key < KEY_COUNT && (override->text || key_get(override->key)->list));
         error_add(&outcome.error, false, "not run");
     }
-    check_report(arena, job_id(object), line->number, &outcome);
+    check_report(arena, line, object, &outcome);
 }
 
 /* Feeds the input in pieces of `piece` bytes, and returns what it was cut into. */

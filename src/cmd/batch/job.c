@@ -8,6 +8,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* The fields that are neither keys nor options. job_queue.c reads `after` and `group`. */
+static const char *const own_fields[] = {"id",    "command", "input", "after",
+                                         "group", "files",   "keep",  "interactor"};
+
 struct reader {
     struct arena *arena;
     struct job *job;
@@ -15,12 +19,33 @@ struct reader {
     const char *name; /* of the field being read */
 };
 
+static void explain_syntax(const struct line *line, struct error *error)
+{
+    bool array = line->length > 0 && line->text[0] == '[';
+    if (array)
+        error_add(error, false,
+                  "this is a JSON array, but a batch reads JSON Lines; jq -c '.[]' converts one");
+    else if (line->length > 0 && memchr(line->text, '\r', line->length))
+        error_add(error, false, "it has a CR with no LF after it; end lines with LF or CRLF");
+    error_add(error, false,
+              "a job is one JSON object on one line of UTF-8, such as {\"command\": \"make\"}");
+}
+
 json_t *job_parse(const struct line *line, struct error *error)
 {
     json_error_t problem;
     if (line->too_long) {
         error_add(error, false,
                   "it is longer than 16 MiB; put a large input in a file, and name it with stdin");
+        error_add(error, false, "if it holds many jobs, give each a line that ends in LF or CRLF");
+        return NULL;
+    }
+    struct job_outline outline =
+        line->length > MAX_CONTAINERS ? job_outline(line) : (struct job_outline){0};
+    if (outline.containers > MAX_CONTAINERS || outline.commas > MAX_VALUES) {
+        error_add(error, false, "it has more than %d objects and lists, or more than %d values",
+                  MAX_CONTAINERS, MAX_VALUES);
+        explain_syntax(line, error);
         return NULL;
     }
     json_t *object =
@@ -30,22 +55,47 @@ json_t *job_parse(const struct line *line, struct error *error)
         return object;
     if (!object)
         error_add(error, false, "column %d: %s", problem.column, problem.text);
-    error_add(error, false,
-              "a job is one JSON object on one line of UTF-8, such as {\"command\": \"make\"}");
+    explain_syntax(line, error);
     json_decref(object);
+    return NULL;
+}
+
+json_t *job_field(json_t *object, const char *name)
+{
+    const char *spelled = NULL;
+    json_t *value = NULL;
+    json_object_foreach(object, spelled, value)
+    {
+        if (text_same_word(spelled, name))
+            return json_is_null(value) ? NULL : value;
+    }
     return NULL;
 }
 
 json_t *job_id(json_t *object)
 {
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach(object, name, value)
-    {
-        if (text_same_word(name, "id"))
-            return json_is_string(value) || json_is_number(value) ? value : NULL;
-    }
-    return NULL;
+    json_t *id = job_field(object, "id");
+    return json_is_string(id) || json_is_number(id) ? id : NULL;
+}
+
+const char *job_key(struct arena *arena, const json_t *id)
+{
+    if (!json_is_string(id) && !json_is_number(id))
+        return NULL;
+    size_t length = json_dumpb(id, NULL, 0, JSON_ENCODE_ANY);
+    char *key = arena_alloc(arena, length + 1, 1);
+    json_dumpb(id, key, length, JSON_ENCODE_ANY);
+    return key;
+}
+
+const char *job_id_text(struct arena *arena, const struct line *line, json_t *object)
+{
+    const json_t *id = job_id(object);
+    if (json_is_string(id))
+        return text_trim(arena, json_line(arena, id));
+    struct job_outline outline = json_is_real(id) ? job_outline(line) : (struct job_outline){0};
+    return outline.id ? text_trim(arena, text_slice(arena, outline.id, outline.id_length))
+                      : job_key(arena, id);
 }
 
 /* A string, number or boolean as a flag would spell it. NULL after an error. */
@@ -172,9 +222,10 @@ static void read_option(const struct reader *r, enum option_id id, const json_t 
 static void refuse_unknown(const struct reader *r)
 {
     strings names = key_names(r->arena, KEY_COUNT);
-    vec_push(r->arena, &names, "id");
-    vec_push(r->arena, &names, "command");
-    vec_push(r->arena, &names, "input");
+    for (size_t i = 0; i < COUNT(own_fields); i++)
+        vec_push(r->arena, &names, own_fields[i]);
+    vec_push(r->arena, &names, "cancel");
+    vec_push(r->arena, &names, "cancel_group");
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
         if (is_field(id))
             vec_push(r->arena, &names, arguments_option(id)->name);
@@ -191,9 +242,12 @@ static void read_field(const struct reader *r, json_t *value)
     bool id = text_same_word(r->name, "id");
     bool input = text_same_word(r->name, "input");
     bool command = text_same_word(r->name, "command");
-    if (!id && !input && !command && option == OPTION_COUNT && key >= KEY_COUNT)
+    bool own = false;
+    for (size_t i = 0; i < COUNT(own_fields); i++)
+        own |= text_same_word(r->name, own_fields[i]);
+    if (!own && option == OPTION_COUNT && key >= KEY_COUNT)
         refuse_unknown(r);
-    else if (json_is_null(value))
+    else if (json_is_null(value) || (own && !id && !input && !command))
         return;
     else if (command)
         read_command(r, value);
@@ -233,6 +287,12 @@ bool job_read(struct arena *arena, const struct arguments *shared, json_t *objec
     read_fields(&(struct reader){.arena = arena, .job = job, .error = error}, object);
     if (error->count > 0)
         return false;
+    job->files = job_field(object, "files");
+    job->keep = job_field(object, "keep");
+    job->interactor = job_field(object, "interactor");
+    if (job->interactor && (job->input || values[OPTION_STDIN] || values[OPTION_STDOUT]))
+        return fail(error, "interactor takes the job's standard input and output; leave out input, "
+                           "stdin and stdout");
     if (job->input && values[OPTION_STDIN])
         return fail(error, "input and stdin each give standard input; keep one");
     if (!job->input && !values[OPTION_STDIN])
@@ -241,18 +301,39 @@ bool job_read(struct arena *arena, const struct arguments *shared, json_t *objec
            fail(error, "no command; add one, as in {\"command\": [\"./solution\"]}");
 }
 
-const char *job_report(struct arena *arena, json_t *id, uint64_t line, struct outcome *outcome)
+bool job_read_interactor(struct arena *arena, const struct arguments *shared, const struct job *job,
+                         struct job *interactor, struct error *error)
 {
-    json_auto_t *report = json_object();
-    if (id)
-        json_object_set(report, "id", id);
-    if (outcome->verdict == VERDICT_ERROR) {
-        struct error placed = {0};
-        fail_with(&placed, text_format(arena, "line %" PRIu64, line), &outcome->error);
-        outcome->error = placed;
-        json_object_set_new(report, "line", json_integer((json_int_t)line));
-    }
+    static const char *const misplaced[] = {"input", "stdin",  "stdout",    "after",
+                                            "group", "report", "report_fd", "interactor"};
+    if (!json_is_object(job->interactor))
+        return fail(error, "expected a job, such as {\"command\": [\"./interactor\"]}");
+    for (size_t i = 0; i < COUNT(misplaced); i++)
+        if (job_field(job->interactor, misplaced[i]))
+            return fail(error, "an interactor cannot have the field %s", misplaced[i]);
+    return job_read(arena, shared, job->interactor, interactor, error);
+}
+
+json_t *job_report(struct arena *arena, uint64_t line, struct outcome *outcome)
+{
+    if (outcome->verdict != VERDICT_ERROR)
+        return report_json(arena, outcome);
+    struct error placed = {0};
+    fail_with(&placed, text_format(arena, "line %" PRIu64, line), &outcome->error);
+    outcome->error = placed;
+    json_t *report = json_pack("{s:I}", "line", (json_int_t)line);
     json_auto_t *rest = report_json(arena, outcome);
     json_object_update(report, rest);
-    return json_line(arena, report);
+    return report;
+}
+
+const char *job_report_line(struct arena *arena, const char *id, const json_t *report)
+{
+    const char *rest = json_line(arena, report);
+    struct buffer line = {0};
+    if (!id)
+        return rest;
+    buffer_format(arena, &line, "{\"id\": %s, ", id);
+    buffer_add(arena, &line, rest + 1, strlen(rest + 1));
+    return line.data;
 }

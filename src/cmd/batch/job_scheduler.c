@@ -19,40 +19,88 @@ static void finish(struct scheduler *s, const struct job_result *done)
         s->resume_failed = true;
         pool_stop(&s->pool, SIGTERM);
     }
-    s->progress.verdicts[done->reply.verdict]++;
+    if (done->skipped)
+        s->progress.skipped++;
+    else
+        s->progress.verdicts[done->reply.verdict]++;
     s->progress.with_warnings += done->reply.has_warnings;
     report_queue_put(&s->report_queue, done);
+    job_queue_settle(&s->queue, done->job, done->reply.result);
 }
 
-static void begin(struct scheduler *s, const struct line *line)
+static void begin(struct scheduler *s, struct queued_job *job, struct readiness readiness)
 {
-    struct outcome refusal = {0};
+    AUTO_ARENA struct arena arena = {0};
+    struct outcome outcome = {.verdict = VERDICT_CANCELLED, .message = CANCELLED_BY_LINE};
     struct job_result done;
-    if (line->too_long) {
-        job_parse(line, &refusal.error);
-    } else if (resume_file_has(&s->resume_file, line, &refusal.error)) {
-        s->progress.skipped++;
+    s->report_queue.started++;
+    if (job->refusal) {
+        struct error refusal = {0};
+        outcome = (struct outcome){0};
+        snprintf(refusal.text, sizeof refusal.text, "%s", json_string_value(job->refusal));
+        fail_with(&outcome.error, NULL, &refusal);
+        done = pool_report(job, &outcome, VERDICT_OK);
+    } else if (job->cancelled) {
+        done = pool_report(job, &outcome, VERDICT_OK);
+    } else if (readiness.skipped_for != VERDICT_OK) {
+        outcome.message =
+            readiness.failed_job
+                ? text_format(&arena, "job %s did not end with ok", readiness.failed_job)
+                : text_format(&arena, "a job of the group %s did not end with ok",
+                              json_string_value(job->group));
+        done = pool_report(job, &outcome, readiness.skipped_for);
+    } else if (!pool_begin(&s->pool, job, &done)) {
         return;
     }
-    uint64_t sequence = s->report_queue.started++;
-    if (refusal.error.count > 0)
-        done = pool_report(line, sequence, &refusal);
-    else if (!pool_begin(&s->pool, line, sequence, &done))
-        return;
     finish(s, &done);
 }
 
-/* Returns whether another job could start, if there were a line for it. */
-static bool begin_jobs(struct scheduler *s)
+/* Goes through the queue in order. A job that will not run waits for a free slot like any other,
+ * which keeps the reports of -j1 in order, except after a cancel line. */
+static void begin_jobs(struct scheduler *s)
 {
-    struct line line;
-    while (!s->pool.stop_signal && s->pool.running < s->pool.batch->slots &&
-           report_queue_has_room(&s->report_queue)) {
+    for (struct queued_job **link = &s->queue.first; *link;) {
+        bool has_slot = s->pool.running < s->pool.batch->slots;
+        struct queued_job *job = *link;
+        if (s->pool.stop_signal || !(has_slot || s->sweeps) ||
+            !report_queue_has_room(&s->report_queue, job->sequence))
+            return;
+        struct readiness readiness = job_queue_readiness(&s->queue, job);
+        if (job->cancelled || readiness.skipped_for != VERDICT_OK ||
+            (has_slot && (job->refusal || !readiness.waits)))
+            begin(s, job_queue_take(&s->queue, link), readiness);
+        else
+            link = &job->next;
+    }
+    s->sweeps = false;
+}
+
+/* Queues the lines that have been read. Returns whether there is room for more. */
+static bool queue_lines(struct scheduler *s)
+{
+    while (!s->pool.stop_signal && job_queue_has_room(&s->queue)) {
+        AUTO_ARENA struct arena arena = {0};
+        struct line line;
         if (!lines_next(&s->lines, &line))
             return true;
-        begin(s, &line);
+        struct cancellation cancellation = job_queue_add(&arena, &s->queue, &s->resume_file, &line);
+        if (cancellation.id || cancellation.group) {
+            pool_cancel(&s->pool, cancellation);
+            s->sweeps = true;
+        }
     }
     return false;
+}
+
+/* Returns whether more input is wanted. */
+static bool advance(struct scheduler *s)
+{
+    for (;;) {
+        bool wants_input = queue_lines(s);
+        begin_jobs(s);
+        if (wants_input || s->pool.stop_signal || !job_queue_has_room(&s->queue))
+            return wants_input && !s->pool.stop_signal;
+    }
 }
 
 static void take_signals(struct scheduler *s)
@@ -99,10 +147,10 @@ void scheduler_run(struct arena *arena, struct scheduler *s)
     struct pollfd *fds = arena_alloc(arena, count, sizeof *fds);
     /* Once the batch is stopped, wait only a second for a blocked reader of the reports. */
     for (nanos give_up = NEVER; clock_now() < give_up;) {
-        bool wants_input = begin_jobs(s);
+        bool wants_input = advance(s);
         bool ready = report_queue_is_ready(&s->report_queue);
-        bool last =
-            s->pool.running == 0 && (s->pool.stop_signal || (wants_input && s->lines.ended));
+        bool last = s->pool.running == 0 &&
+                    (s->pool.stop_signal || (wants_input && s->lines.ended && !s->queue.first));
         if (last && !ready)
             return;
         if (last && s->pool.stop_signal && give_up == NEVER)
@@ -130,6 +178,7 @@ void scheduler_run(struct arena *arena, struct scheduler *s)
 void scheduler_release(struct scheduler *s)
 {
     report_queue_close(&s->report_queue);
+    job_queue_close(&s->queue);
     resume_file_close(&s->resume_file);
     lines_close(&s->lines);
 }

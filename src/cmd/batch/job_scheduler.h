@@ -2,7 +2,7 @@
  * reports. It trusts the workers. */
 #pragma once
 
-#include "cmd/batch/job.h"
+#include "cmd/batch/job_queue.h"
 #include "cmd/batch/worker.h"
 
 #include <stdio.h>
@@ -16,12 +16,8 @@ struct worker_process {
 
 struct slot {
     struct worker_process workers[WORKER_KINDS];
-    bool busy;
-    /* While it is busy: */
-    enum worker_kind kind;
-    struct arena arena;
-    struct line line;
-    uint64_t sequence; /* the job's position among those that get a report */
+    struct queued_job *job; /* NULL if the slot is free */
+    enum worker_kind kind;  /* that has the job */
 };
 
 struct pool {
@@ -30,6 +26,7 @@ struct pool {
     size_t running;
     enum worker_kind first; /* the kind that is sent each job first */
     int stop_signal;
+    int store;               /* of kept files; -1 until a job needs it */
     struct scheduler *owner; /* which a new worker frees, since every launch copies its worker */
 };
 
@@ -38,16 +35,16 @@ struct job_result {
     struct arena arena;
     const char *text;
     struct reply reply;
-    uint64_t sequence;
+    bool skipped;
+    struct queued_job *job; /* which the receiver of the result settles */
 };
 
 /* Starts a worker for each slot. Set only `owner` first, and close the pool even on failure. */
 bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool,
                struct error *error);
 
-/* Gives the line to a free slot. Returns true if the job ended at once, for lack of a worker. */
-bool pool_begin(struct pool *pool, const struct line *line, uint64_t sequence,
-                struct job_result *done);
+/* Gives the job to a free slot. Returns true if it ended at once, as no worker could start. */
+bool pool_begin(struct pool *pool, struct queued_job *job, struct job_result *done);
 
 /* The descriptor to poll for a slot's job, or -1. */
 int pool_fd(const struct pool *pool, size_t index);
@@ -58,11 +55,16 @@ bool pool_collect(struct pool *pool, size_t index, struct job_result *done);
 /* Ends the running jobs as `cancelled`. They still have to be collected. */
 void pool_stop(struct pool *pool, int signo);
 
+/* The same for the jobs that a cancel line names. */
+void pool_cancel(struct pool *pool, struct cancellation cancellation);
+
 /* Kills what still runs, and waits for every worker. */
 void pool_close(struct pool *pool);
 
-/* The report of a job that no worker finished. */
-struct job_result pool_report(const struct line *line, uint64_t sequence, struct outcome *outcome);
+/* The report of a job that no worker finished. Unless `skipped_for` is VERDICT_OK, the job is
+ * reported as skipped. */
+struct job_result pool_report(struct queued_job *job, struct outcome *outcome,
+                              enum verdict skipped_for);
 
 /* report_queue.c: reports that wait for their turn or their reader; while it is full, no job
  * starts. */
@@ -82,7 +84,8 @@ struct report_queue {
 
 struct report_queue report_queue_make(struct arena *arena, const struct batch *batch, int fd);
 
-bool report_queue_has_room(const struct report_queue *queue);
+/* Whether there will be room for the report of the job with this sequence number. */
+bool report_queue_has_room(const struct report_queue *queue, uint64_t sequence);
 
 /* Takes ownership of the report's arena. */
 void report_queue_put(struct report_queue *queue, const struct job_result *done);
@@ -103,7 +106,7 @@ void report_queue_close(struct report_queue *queue);
 struct resume_file {
     FILE *file;
     const char *name;
-    json_t *ids; /* true for a finished job; once the input has given the id, its line number */
+    json_t *ids; /* minus a finished job's result; once the input has the id, its line number */
 };
 
 /* Makes the file if it is missing, and locks it. Nothing in it is changed yet. */
@@ -113,8 +116,10 @@ bool resume_file_open(struct arena *arena, const struct batch *batch, const char
 /* Reads the ids, and cuts off a last report that was only partly written. */
 bool resume_file_load(struct resume_file *resume_file, struct error *error);
 
-/* Whether a line's job finished in an earlier run. A missing or repeated id is an error. */
-bool resume_file_has(struct resume_file *resume_file, const struct line *line, struct error *error);
+/* Notes a line's id, from job_key. A missing or repeated one is an error. If an earlier run
+ * finished the job, this sets `*result`. */
+bool resume_file_claim(struct resume_file *resume_file, const char *id, uint64_t line,
+                       enum verdict *result, struct error *error);
 
 bool resume_file_add(const struct resume_file *resume_file, const char *report, size_t length,
                      struct error *error);
@@ -130,6 +135,7 @@ enum {
 struct progress {
     uint64_t verdicts[VERDICTS];
     uint64_t skipped;
+    const uint64_t *resumed; /* also counted as skipped */
     uint64_t with_warnings;
     bool live;  /* a progress line is wanted */
     bool drawn; /* ...and is on the screen */
@@ -147,6 +153,7 @@ const char *progress_text(struct arena *arena, const struct progress *progress);
 
 struct scheduler {
     struct lines lines;
+    struct job_queue queue;
     struct pool pool;
     struct resume_file resume_file;
     struct report_queue report_queue;
@@ -154,6 +161,7 @@ struct scheduler {
     int signals;
     bool to_terminal; /* the reports go to a terminal */
     bool resume_failed;
+    bool sweeps; /* a cancel line may have left queued jobs that need no slot to be reported */
     struct error error; /* what stopped the batch, other than a signal */
 };
 

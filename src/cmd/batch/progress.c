@@ -14,7 +14,8 @@
 const char *progress_text(struct arena *arena, const struct progress *progress)
 {
     strings parts = {0};
-    uint64_t total = progress->skipped;
+    uint64_t skipped = progress->skipped + *progress->resumed;
+    uint64_t total = skipped;
     for (size_t i = 0; i < VERDICTS; i++) {
         enum verdict verdict = (enum verdict)((i + VERDICT_OK) % VERDICTS);
         total += progress->verdicts[verdict];
@@ -23,8 +24,8 @@ const char *progress_text(struct arena *arena, const struct progress *progress)
                      text_format(arena, "%" PRIu64 " %s", progress->verdicts[verdict],
                                  report_verdict_name(verdict)));
     }
-    if (progress->skipped)
-        vec_push(arena, &parts, text_format(arena, "%" PRIu64 " skipped", progress->skipped));
+    if (skipped)
+        vec_push(arena, &parts, text_format(arena, "%" PRIu64 " skipped", skipped));
     return text_format(arena, "%" PRIu64 " job%s%s%s", total, total == 1 ? "" : "s",
                        total ? ": " : "", total ? text_join(arena, &parts, ", ") : "");
 }

@@ -21,15 +21,17 @@ struct report_queue report_queue_make(struct arena *arena, const struct batch *b
                                  .size = size};
 }
 
-bool report_queue_has_room(const struct report_queue *queue)
+/* The job whose report is due next must always start, or those held after it would never leave. */
+bool report_queue_has_room(const struct report_queue *queue, uint64_t sequence)
 {
-    return queue->fd < 0 ||
-           (queue->started - queue->sent < queue->size && queue->held_bytes < MAX_HELD_BYTES);
+    uint64_t ahead = (queue->keep_order ? sequence : queue->started) - queue->sent;
+    return queue->fd < 0 || ahead == 0 ||
+           (ahead < queue->size && queue->held_bytes < MAX_HELD_BYTES);
 }
 
 void report_queue_put(struct report_queue *queue, const struct job_result *done)
 {
-    uint64_t sequence = queue->keep_order ? done->sequence : queue->received;
+    uint64_t sequence = queue->keep_order ? done->job->sequence : queue->received;
     struct job_result *slot = &queue->ring[sequence % queue->size];
     *slot = *done;
     queue->received++;

@@ -2,7 +2,6 @@
 #include "cmd/batch/job_scheduler.h"
 
 #include "base/io.h"
-#include "base/json.h"
 #include "run/hostfile.h"
 #include "run/report.h"
 
@@ -34,17 +33,39 @@ bool resume_file_open(struct arena *arena, const struct batch *batch, const char
     return true;
 }
 
+static const char *verdict_of(const json_t *report, const char *field)
+{
+    return json_string_value(json_object_get(report, field));
+}
+
+/* What `after` and `group` go by. A verdict of a later version counts as an ordinary failure. */
+static enum verdict result_of(const json_t *report)
+{
+    const char *name = verdict_of(report, "verdict");
+    const char *interactors = verdict_of(json_object_get(report, "interactor"), "verdict");
+    if (verdict_of(report, "skipped_for"))
+        name = verdict_of(report, "skipped_for");
+    else if (interactors && text_equal(name, report_verdict_name(VERDICT_OK)))
+        name = interactors;
+    for (size_t verdict = 0; verdict < VERDICTS; verdict++)
+        if (text_equal(name, report_verdict_name((enum verdict)verdict)))
+            return (enum verdict)verdict;
+    return VERDICT_EXIT;
+}
+
 /* Returns whether the line is a report, or blank. */
 static bool note_report(struct resume_file *resume_file, const char *text, size_t length)
 {
     AUTO_ARENA struct arena arena = {0};
     size_t mark = text_bom_length(text, length);
     json_auto_t *report = json_loadb(text + mark, length - mark, JSON_ALLOW_NUL, NULL);
-    const char *verdict = json_string_value(json_object_get(report, "verdict"));
-    if (verdict && job_id(report) && !text_equal(verdict, report_verdict_name(VERDICT_ERROR)) &&
-        !text_equal(verdict, report_verdict_name(VERDICT_CANCELLED)))
-        json_object_set_new(resume_file->ids, json_line(&arena, job_id(report)), json_true());
-    return verdict || mark + strspn(text + mark, " \t\r\n") == length;
+    if (!verdict_of(report, "verdict"))
+        return mark + strspn(text + mark, " \t\r\n") == length;
+    enum verdict result = result_of(report);
+    if (job_id(report) && result != VERDICT_ERROR && result != VERDICT_CANCELLED)
+        json_object_set_new(resume_file->ids, job_key(&arena, job_id(report)),
+                            json_integer(-(json_int_t)result));
+    return true;
 }
 
 /* Only an unfinished line that starts like a report is ever removed. */
@@ -88,23 +109,22 @@ bool resume_file_load(struct resume_file *resume_file, struct error *error)
     return ends_line || resume_file_add(resume_file, "\n", 1, error);
 }
 
-bool resume_file_has(struct resume_file *resume_file, const struct line *line, struct error *error)
+bool resume_file_claim(struct resume_file *resume_file, const char *id, uint64_t line,
+                       enum verdict *result, struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
-    json_auto_t *object = resume_file->file ? job_parse(line, error) : NULL;
-    if (!object)
-        return false;
-    if (!job_id(object))
+    if (!resume_file->file)
+        return true;
+    if (!id)
         return fail(error, "--resume knows a job by its id; add one, a string or a number");
-    const char *id = json_line(&arena, job_id(object));
-    const json_t *known = json_object_get(resume_file->ids, id);
-    bool finished = json_is_true(known);
-    if (json_is_integer(known))
+    json_int_t known = json_integer_value(json_object_get(resume_file->ids, id));
+    if (known > 0)
         return fail(error,
                     "line %" JSON_INTEGER_FORMAT " has the same id; --resume needs each once",
-                    json_integer_value(known));
-    json_object_set_new(resume_file->ids, id, json_integer((json_int_t)line->number));
-    return finished;
+                    known);
+    if (known < 0)
+        *result = (enum verdict)(-known);
+    json_object_set_new(resume_file->ids, id, json_integer((json_int_t)line));
+    return true;
 }
 
 bool resume_file_add(const struct resume_file *resume_file, const char *report, size_t length,

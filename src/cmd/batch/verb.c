@@ -231,7 +231,9 @@ static bool run_batch(struct arena *arena, struct batch *batch, struct scheduler
 static bool batch_main(struct arena *arena, const struct arguments *arguments, struct error *error)
 {
     struct batch batch = {.arguments = *arguments};
-    struct scheduler s = {.lines.fd = STDIN_FILENO, .pool.owner = &s};
+    struct scheduler s = {
+        .lines.fd = STDIN_FILENO, .pool.owner = &s, .progress.resumed = &s.queue.resumed};
+    job_queue_open(&s.queue);
     bool succeeded =
         read_options(&batch, error) &&
         trust_load(arena, &arguments->request, false, &batch.layers, &batch.policy, error) &&

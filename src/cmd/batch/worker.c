@@ -3,8 +3,10 @@
 
 #include "backend/backend.h"
 #include "base/io.h"
+#include "base/json.h"
 #include "base/system.h"
-#include "cmd/batch/job.h"
+#include "cmd/batch/interactor.h"
+#include "cmd/batch/job_files.h"
 #include "cmd/batch/worker_setup.h"
 #include "cmd/verbs.h"
 #include "features/features.h"
@@ -13,6 +15,7 @@
 #include "plan/glob_expand.h"
 #include "run/report.h"
 #include "run/run.h"
+#include "run/supervisor.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -21,6 +24,7 @@
 #include <unistd.h>
 
 #define LONGEST_TICK (10 * MILLISECOND)
+#define INTERACTOR_EXTRA_TIME (2 * SECOND)
 
 enum {
     LARGE_BYTES = 32 << 10
@@ -40,6 +44,28 @@ struct worker {
     bool needs_trim;                   /* it has freed much memory since the last trim */
     struct policy_layers layers;       /* the batch's, and this slot's core */
     const struct policy *batch_policy; /* for a job that sets no key */
+};
+
+/* A job's command, or its interactor. */
+struct job_side {
+    struct job job;
+    const struct policy *policy;
+    struct job_files files;
+    struct run_options options;
+};
+
+/* The job that a worker has taken. */
+struct job_run {
+    struct arena arena;
+    struct worker *worker;
+    uint64_t line;
+    const char *id;
+    struct job_side sides[SIDES]; /* the interactor's policy is NULL if there is none */
+    struct report_file copy;      /* where the job itself asks for its report */
+    int store;
+    json_t *sources;
+    json_t *kept;
+    struct reply reply;
 };
 
 /* The built-in filters allow only the socket families that are checked for leftover state. */
@@ -86,7 +112,8 @@ static void add_job_writable_dirs(struct arena *arena, const struct policy *poli
 /* The rules for the batch's own files come last, so that no job can override them. A command that
  * could write to the job file could give itself any policy. */
 static const struct policy *stack_policy(struct arena *arena, const struct worker *worker,
-                                         const struct policy_request *request, struct error *error)
+                                         const struct policy_request *request,
+                                         const char *private_dir, struct error *error)
 {
     struct policy_layers *layers = arena_alloc(arena, 1, sizeof *layers);
     struct policy *policy = arena_alloc(arena, 1, sizeof *policy);
@@ -95,6 +122,8 @@ static const struct policy *stack_policy(struct arena *arena, const struct worke
         vec_push(arena, &guards.overrides,
                  (struct override){S_ISFIFO(file->status.st_mode) ? KEY_HIDE : KEY_PROTECT,
                                    file->path, file->role});
+    if (private_dir)
+        vec_push(arena, &guards.overrides, (struct override){KEY_TMPFS, private_dir, "files"});
     *layers = worker->layers;
     if (!layers_add(arena, request, layers, error) || !layers_add(arena, &guards, layers, error) ||
         !pattern_expand(arena, layers, worker->layers.stack.count, error))
@@ -108,6 +137,66 @@ static const struct policy *stack_policy(struct arena *arena, const struct worke
     if (dependency_first_missing(policy)) /* earlier jobs may have had the same grants */
         add_job_writable_dirs(arena, policy, layers);
     return valid ? policy : NULL;
+}
+
+static const char *workdir_of(struct arena *arena, const struct policy *policy)
+{
+    const struct setting *workdir = policy_get(policy, KEY_WORKDIR);
+    return workdir ? path_join(arena, policy->layers->project, workdir->text) : policy->layers->cwd;
+}
+
+/* `files` needs a tmpfs at the working directory, which only the stacked policy can name. */
+static bool choose_policy(struct job_run *run, struct job_side *side, struct error *error)
+{
+    const struct policy_request *request = &side->job.arguments.request;
+    side->policy = request->policies.count + request->overrides.count == 0
+                       ? run->worker->batch_policy
+                       : stack_policy(&run->arena, run->worker, request, NULL, error);
+    if (side->policy && side->job.files && backend_preferred(side->policy)->mounts)
+        side->policy = stack_policy(&run->arena, run->worker, request,
+                                    workdir_of(&run->arena, side->policy), error);
+    return side->policy != NULL;
+}
+
+static nanos duration_of(const struct policy *policy, enum key_id key)
+{
+    const struct setting *setting = policy_get(policy, key);
+    return setting ? setting->number : UNLIMITED;
+}
+
+/* When both sides wait, the command's time has to run out first. */
+static bool outlast_command(struct job_run *run, struct error *error)
+{
+    const struct job_side *command = &run->sides[SIDE_COMMAND];
+    struct job_side *interactor = &run->sides[SIDE_INTERACTOR];
+    nanos timeout = duration_of(command->policy, KEY_TIMEOUT);
+    nanos grace = duration_of(command->policy, KEY_GRACE);
+    if (timeout > UNLIMITED / 4 || job_field(command->job.interactor, "timeout"))
+        return true;
+    timeout += (grace > UNLIMITED / 4 ? 0 : grace) + INTERACTOR_EXTRA_TIME;
+    if (duration_of(interactor->policy, KEY_TIMEOUT) >= timeout)
+        return true;
+    vec_push(&run->arena, &interactor->job.arguments.request.overrides,
+             (struct override){KEY_TIMEOUT,
+                               text_format(&run->arena, "%" PRId64 "ms", timeout / MILLISECOND),
+                               "timeout"});
+    return choose_policy(run, interactor, error);
+}
+
+static bool read_sides(struct job_run *run, json_t *object, struct error *error)
+{
+    const struct arguments *shared = &run->worker->batch->arguments;
+    struct job_side *command = &run->sides[SIDE_COMMAND];
+    struct job_side *interactor = &run->sides[SIDE_INTERACTOR];
+    if (!job_read(&run->arena, shared, object, &command->job, error) ||
+        !choose_policy(run, command, error))
+        return false;
+    if (!command->job.interactor)
+        return true;
+    struct error cause = {0};
+    return (job_read_interactor(&run->arena, shared, &command->job, &interactor->job, &cause) &&
+            choose_policy(run, interactor, &cause) && outlast_command(run, &cause)) ||
+           fail_with(error, "interactor", &cause);
 }
 
 static bool check_outputs(const struct batch *batch, const struct job *job, struct error *error)
@@ -154,45 +243,164 @@ static void refresh_shared(struct worker *worker)
     worker->stale_at = clock_now() + SECOND;
 }
 
-/* `copy` is where the job itself asks for its report. */
-static void run_job(struct arena *arena, struct worker *worker, const struct job *job,
-                    const struct policy *policy, struct report_file *copy, struct outcome *outcome)
+static bool prepare_side(struct job_run *run, struct job_side *side, struct error *error)
 {
+    struct arena *arena = &run->arena;
+    struct worker *worker = run->worker;
+    const struct job *job = &side->job;
     const char *const *values = job->arguments.values;
-    struct error *error = &outcome->error;
-    struct run_options options;
-    if (!check_outputs(worker->batch, job, error) || !choose_options(arena, job, &options, error))
-        return;
-    options.inputs = worker->batch->inputs;
+    struct run_options *options = &side->options;
+    side->files.store = run->store;
+    side->files.sources = run->sources;
+    side->files.kept = run->kept;
+    if (!check_outputs(worker->batch, job, error) || !choose_options(arena, job, options, error) ||
+        !job_files_open(arena, job, &side->files, error))
+        return false;
+    options->inputs = worker->batch->inputs;
+    if (run->sides[SIDE_INTERACTOR].policy)
+        options->files[STDIN_FILENO] = NULL; /* the batch's --stdin */
     if ((values[OPTION_REPORT] || values[OPTION_REPORT_FD]) &&
-        !front_open_report(arena, &job->arguments, policy->layers, policy, &options, copy, error))
-        return;
+        !front_open_report(arena, &job->arguments, side->policy->layers, side->policy, options,
+                           &run->copy, error))
+        return false;
     /* Print notices, such as waivers, only for the first job. */
     if (worker->printed_notices || worker->batch->arguments.values[OPTION_QUIET])
-        options.notify = NULL;
+        options->notify = NULL;
     worker->printed_notices = true;
+    if (!backend_preferred(side->policy)->isolates &&
+        backend_preferred(worker->batch_policy)->isolates)
+        say("a job's back end is none: nothing is isolated");
+    job_files_attach(arena, &side->files, workdir_of(arena, side->policy), options);
+    return true;
+}
+
+static void run_side(struct job_run *job, struct job_side *side, struct outcome *outcome)
+{
+    struct worker *worker = job->worker;
+    struct run_options *options = &side->options;
+    json_t *text = side->job.input;
     AUTO_CLOSE int input = -1;
-    if (job->input) {
-        input =
-            worker_setup_input_file(json_string_value(job->input), json_string_length(job->input));
+    if (text) {
+        input = worker_setup_input_file(json_string_value(text), json_string_length(text));
         if (input < 0) {
-            error_add(error, true, "cannot hold the input");
+            error_add(&outcome->error, true, "cannot hold the input");
             return;
         }
-        options.streams[STDIN_FILENO] = input;
-        json_string_set(job->input, "");
+        options->streams[STDIN_FILENO] = input;
+        json_string_set(text, "");
     }
     /* The command is forked from this process, whose heap would count towards its peak memory. */
     if (worker->needs_trim)
         worker_setup_trim_heap();
     worker->needs_trim = false;
-    if (!backend_preferred(policy)->isolates && backend_preferred(worker->batch_policy)->isolates)
-        say("a job's back end is none: nothing is isolated");
     refresh_shared(worker);
-    options.root_template = &worker->root_template;
-    options.shared_netns = worker->kind == WORKER_OFFLINE;
-    if ((policy = packages_provide(arena, &worker->runner, policy, &options, outcome)))
-        run(arena, &worker->runner, policy, &options, outcome);
+    options->root_template = &worker->root_template;
+    /* The two sides of a pair run at the same time, so they must not share a network namespace. */
+    options->shared_netns = worker->kind == WORKER_OFFLINE && side == &job->sides[SIDE_COMMAND];
+    const struct policy *policy =
+        packages_provide(&job->arena, &worker->runner, side->policy, options, outcome);
+    if (policy)
+        run(&job->arena, &worker->runner, policy, options, outcome);
+}
+
+static json_t *make_report(struct job_run *run, enum side side, struct outcome *outcome)
+{
+    struct pollfd channel = {run->worker->channel, POLLIN, 0};
+    if (outcome->verdict == VERDICT_CANCELLED && system_poll(&channel, 1, 0) && channel.revents)
+        outcome->message = CANCELLED_BY_LINE;
+    if (outcome->verdict == VERDICT_ERROR && side == SIDE_INTERACTOR) {
+        struct error cause = outcome->error;
+        outcome->error = (struct error){0};
+        fail_with(&outcome->error, "interactor", &cause);
+    }
+    if (run->sides[side].job.arguments.values[OPTION_SUMMARY])
+        say("line %" PRIu64 ": %s%s", run->line, side == SIDE_INTERACTOR ? "interactor: " : "",
+            report_summary(&run->arena, outcome));
+    run->reply.verdict = run->reply.result = outcome->verdict;
+    return job_report(&run->arena, run->line, outcome);
+}
+
+/* Runs in a child of the worker. On macOS, a child does not inherit the descriptor for signals. */
+static json_t *run_side_of_pair(void *context, enum side index, struct side_fds fds)
+{
+    struct job_run *run = context;
+    struct job_side *side = &run->sides[index];
+    struct outcome outcome = {0};
+    side->options.streams[STDIN_FILENO] = fds.input;
+    side->options.streams[STDOUT_FILENO] = fds.output;
+    side->options.capture[STREAM_OUT] = side->job.arguments.values[OPTION_CAPTURE] != NULL;
+    side->options.stop_fd = fds.stop;
+    side->options.report_fd = run->sides[SIDE_COMMAND].options.report_fd;
+    if ((run->worker->runner.signals = supervisor_watch_signals()) < 0)
+        error_add(&outcome.error, true, "cannot watch signals");
+    else
+        run_side(run, side, &outcome);
+    json_t *report = make_report(run, index, &outcome);
+    return json_pack("{s:i, s:o, s:O*}", "verdict", (int)outcome.verdict, "report", report, "kept",
+                     run->kept);
+}
+
+static bool is_unfinished(enum verdict verdict)
+{
+    return verdict == VERDICT_ERROR || verdict == VERDICT_CANCELLED;
+}
+
+/* If the interactor could not run to its end, the command's verdict means nothing. */
+static json_t *join_reports(struct job_run *run, const struct pair *pair)
+{
+    json_t *report = json_incref(json_object_get(pair->results[SIDE_COMMAND], "report"));
+    json_t *inner = json_object_get(pair->results[SIDE_INTERACTOR], "report");
+    json_t *id = job_id(run->sides[SIDE_COMMAND].job.interactor);
+    enum verdict verdict = side_verdict(pair->results[SIDE_COMMAND]);
+    enum verdict interactors = side_verdict(pair->results[SIDE_INTERACTOR]);
+    json_int_t signo = json_integer_value(json_object_get(report, "signal"));
+    bool interactor_first = pair->first_to_exit == SIDE_INTERACTOR;
+    if (is_unfinished(interactors) && verdict != VERDICT_ERROR) {
+        static const char *const fields[] = {"verdict", "message", "line"};
+        verdict = interactors;
+        for (size_t i = 0; i < COUNT(fields); i++)
+            if (json_object_get(inner, fields[i]))
+                json_object_set(report, fields[i], json_object_get(inner, fields[i]));
+    } else if (interactor_first && interactors != VERDICT_OK && verdict == VERDICT_SIGNAL &&
+               (signo == SIGTERM || signo == SIGKILL)) {
+        json_object_set_new(report, "message", json_string("stopped, since the interactor failed"));
+    }
+    if (id)
+        json_object_set(inner, "id", id);
+    json_object_set(report, "interactor", inner);
+    json_object_set_new(report, "first_to_exit",
+                        json_string(interactor_first ? "interactor" : "command"));
+    run->reply.verdict = verdict;
+    run->reply.result = verdict == VERDICT_OK ? interactors : verdict;
+    run->reply.has_warnings = json_array_size(json_object_get(inner, "warnings")) > 0;
+    for (enum side side = 0; side < SIDES; side++)
+        json_object_update(run->kept, json_object_get(pair->results[side], "kept"));
+    return report;
+}
+
+static json_t *run_pair(struct job_run *run, struct outcome *outcome)
+{
+    struct pair pair = {
+        .run = run_side_of_pair, .context = run, .signals = run->worker->runner.signals};
+    if (!prepare_side(run, &run->sides[SIDE_INTERACTOR], &outcome->error))
+        return make_report(run, SIDE_INTERACTOR, outcome);
+    json_t *report = interactor_run_pair(&pair, &outcome->error)
+                         ? join_reports(run, &pair)
+                         : make_report(run, SIDE_COMMAND, outcome);
+    for (enum side side = 0; side < SIDES; side++)
+        json_decref(pair.results[side]);
+    return report;
+}
+
+static json_t *run_job(struct job_run *run, struct outcome *outcome)
+{
+    struct job_side *command = &run->sides[SIDE_COMMAND];
+    bool prepared = outcome->error.count == 0 && prepare_side(run, command, &outcome->error);
+    if (prepared && run->sides[SIDE_INTERACTOR].policy)
+        return run_pair(run, outcome);
+    if (prepared)
+        run_side(run, command, outcome);
+    return make_report(run, SIDE_COMMAND, outcome);
 }
 
 /* A report_fd stays open, since later jobs may name it too. */
@@ -207,59 +415,74 @@ static void deliver_copy(const struct job *job, struct report_file *copy, const 
         io_close(&copy->fd);
 }
 
-static bool answer(const struct worker *worker, enum answer answer, const struct outcome *outcome,
-                   const char *report)
+static bool decline(const struct worker *worker, enum answer answer)
 {
-    struct reply reply = {answer, outcome->verdict, outcome->warnings.count > 0, strlen(report)};
-    return io_send(worker->channel, &reply, sizeof reply, NULL, 0) &&
-           io_send(worker->channel, report, reply.length, NULL, 0);
+    return io_send(worker->channel, &(struct reply){.answer = answer}, sizeof(struct reply), NULL,
+                   0);
 }
 
-static bool take_job(struct worker *worker, uint64_t line, json_t *object, struct outcome *outcome)
+static bool take_job(struct job_run *run, json_t *object, struct outcome *outcome)
 {
-    AUTO_ARENA struct arena arena = {0};
-    struct report_file copy = {.fd = -1};
-    struct job job = {0};
-    const struct policy_request *request = &job.arguments.request;
-    const struct policy *policy = NULL;
-    if (object && job_read(&arena, &worker->batch->arguments, object, &job, &outcome->error))
-        policy = request->policies.count + request->overrides.count == 0
-                     ? worker->batch_policy
-                     : stack_policy(&arena, worker, request, &outcome->error);
-    if (policy && worker->kind == WORKER_OFFLINE && !worker_can_share_netns(policy))
-        return answer(worker, ANSWER_NEEDS_PLAIN_WORKER, outcome, "");
-    if (policy && !ready_network(worker)) {
-        answer(worker, ANSWER_UNSUPPORTED, outcome, "");
+    struct worker *worker = run->worker;
+    struct reply *reply = &run->reply;
+    bool valid = object && read_sides(run, object, &outcome->error);
+    for (enum side side = 0; valid && worker->kind == WORKER_OFFLINE && side < SIDES; side++)
+        if (run->sides[side].policy && !worker_can_share_netns(run->sides[side].policy))
+            return decline(worker, ANSWER_NEEDS_PLAIN_WORKER);
+    if (valid && !ready_network(worker)) {
+        decline(worker, ANSWER_UNSUPPORTED);
         return false;
     }
-    if (policy)
-        run_job(&arena, worker, &job, policy, &copy, outcome);
+    json_auto_t *report = run_job(run, outcome);
+    const char *text = job_report_line(&run->arena, run->id, report);
+    const char *kept = json_object_size(run->kept) > 0 ? json_line(&run->arena, run->kept) : "";
+    reply->has_warnings |= json_array_size(json_object_get(report, "warnings")) > 0;
+    reply->length = strlen(text);
+    reply->kept_length = strlen(kept);
+    worker->needs_trim |= reply->length > LARGE_BYTES;
+    if (run->copy.fd >= 0)
+        deliver_copy(&run->sides[SIDE_COMMAND].job, &run->copy, text);
+    return io_send(worker->channel, reply, sizeof *reply, NULL, 0) &&
+           io_send(worker->channel, text, reply->length, NULL, 0) &&
+           io_send(worker->channel, kept, reply->kept_length, NULL, 0);
+}
 
-    const char *report = job_report(&arena, job_id(object), line, outcome);
-    worker->needs_trim |= strlen(report) > LARGE_BYTES;
-    if (copy.fd >= 0)
-        deliver_copy(&job, &copy, report);
-    if (job.arguments.values[OPTION_SUMMARY])
-        say("line %" PRIu64 ": %s", line, report_summary(&arena, outcome));
-    return answer(worker, ANSWER_REPORT, outcome, report);
+static void close_run(struct job_run *run)
+{
+    for (enum side side = 0; side < SIDES; side++)
+        job_files_close(&run->sides[side].files);
+    io_close(&run->store);
+    json_decref(run->sources);
+    json_decref(run->kept);
+    arena_release(&run->arena);
 }
 
 /* Returns false when the channel is closed, or this worker can take no more jobs. */
 static bool serve(struct worker *worker)
 {
     AUTO_ARENA struct arena arena = {0};
+    __attribute__((cleanup(close_run))) struct job_run run = {
+        .worker = worker,
+        .sides = {{.files = JOB_FILES_NONE}, {.files = JOB_FILES_NONE}},
+        .copy.fd = -1,
+        .store = -1};
     struct outcome outcome = {0};
-    struct request_header request_header;
-    if (!io_receive(worker->channel, &request_header, sizeof request_header, NULL, 0))
+    struct request_header header;
+    if (!io_receive(worker->channel, &header, sizeof header, &run.store, 1))
         return false;
-    char *text = arena_alloc(&arena, request_header.length, 1);
-    if (!io_receive(worker->channel, text, request_header.length, NULL, 0))
+    char *text = arena_alloc(&arena, header.length + header.sources_length, 1);
+    if (!io_receive(worker->channel, text, header.length + header.sources_length, NULL, 0))
         return false;
-    json_auto_t *object =
-        job_parse(&(struct line){.text = text, .length = request_header.length}, &outcome.error);
+    struct line line = {.text = text, .length = header.length};
+    json_auto_t *object = job_parse(&line, &outcome.error);
+    run.line = header.line;
+    run.id = job_id_text(&run.arena, &line, object);
+    run.kept = run.store >= 0 ? json_object() : NULL;
+    if (header.sources_length > 0)
+        run.sources = json_loadb(text + header.length, header.sources_length, 0, NULL);
     arena_release(&arena);
-    worker->needs_trim |= request_header.length > LARGE_BYTES;
-    if (!take_job(worker, request_header.line, object, &outcome))
+    worker->needs_trim |= header.length > LARGE_BYTES;
+    if (!take_job(&run, object, &outcome))
         return false;
     /* Do not wait: the last init tears down its namespaces while the next job runs. */
     while (waitpid(-1, NULL, WNOHANG) > 0)
@@ -291,7 +514,8 @@ static bool set_up(struct worker *worker, size_t slot, struct error *error)
         return fail_errno(error, "cannot set up a worker");
     return runner_open(arena, all_features, &worker->runner, error) &&
            layers_add(arena, &pin, &worker->layers, error) &&
-           (worker->batch_policy = stack_policy(arena, worker, &(struct policy_request){0}, error));
+           (worker->batch_policy =
+                stack_policy(arena, worker, &(struct policy_request){0}, NULL, error));
 }
 
 _Noreturn void worker_main(const struct batch *batch, size_t slot, enum worker_kind kind,
@@ -310,7 +534,7 @@ _Noreturn void worker_main(const struct batch *batch, size_t slot, enum worker_k
     }
     if (kind == WORKER_OFFLINE &&
         !worker_setup_new_network(worker.runner.machine.root_caller, &worker.network))
-        _exit(answer(&worker, ANSWER_UNSUPPORTED, &(struct outcome){0}, "") ? 0 : EXIT_SBX_FAILED);
+        _exit(decline(&worker, ANSWER_UNSUPPORTED) ? 0 : EXIT_SBX_FAILED);
     if (kind == WORKER_OFFLINE)
         worker.runner.machine.on_host_network = parent;
     /* Last, since a change of credentials can clear PR_SET_PDEATHSIG. */

@@ -47,18 +47,26 @@ enum answer {
     ANSWER_UNSUPPORTED,        /* likewise, and offline workers do not work on this machine */
 };
 
-/* On the channel, each is followed by `length` bytes: the line, or the report. */
+/* A request is followed by the line and then by the JSON of the job's `sources`. It comes with the
+ * store of kept files if the job uses that; see job_files.h. One more byte, sent while the job
+ * runs, says that the signal which follows is for a cancel line. */
 struct request_header {
     uint64_t line;
     size_t length;
+    size_t sources_length;
 };
 
+/* A reply is followed by the report and then by the JSON of the job's index of kept files. */
 struct reply {
     enum answer answer;
     enum verdict verdict;
+    enum verdict result; /* for `after` and `group`: the interactor's verdict if `verdict` is ok */
     bool has_warnings;
     size_t length;
+    size_t kept_length;
 };
+
+#define CANCELLED_BY_LINE "cancelled by a line of the batch"
 
 /* Whether a job under this policy may be given a network namespace that others have used. */
 bool worker_can_share_netns(const struct policy *policy);
