@@ -39,11 +39,10 @@ Test(named_fifos, a_sessions_command_times_out_without_a_peer)
 Test(named_fifos, a_job_times_out_without_a_peer_and_the_batch_goes_on)
 {
     succeeds("mkfifo " FIFO);
-    const char *fields[] = {"stdin", "stdout", "stderr"};
-    for (size_t i = 0; i < COUNT(fields); i++) {
+    for (size_t i = 0; i < COUNT(streams); i++) {
         write_file("jobs", fmt("{\"command\": \"true\", \"timeout\": \"50ms\", "
                                "\"%s\": \"../outside/fifo\"}\n{\"command\": \"true\"}\n",
-                               fields[i]));
+                               streams[i]));
         prints("sbx batch -q -j 1 jobs >log || true; grep -o 'verdict\": \"[a-z]*' log | cut -c12-",
                "timeout\nok\n");
     }

@@ -13,6 +13,7 @@
 #include "features/packages/package_cache.h"
 #include "plan/file_view.h"
 #include "plan/glob_expand.h"
+#include "run/fifo.h"
 #include "run/report.h"
 #include "run/run.h"
 #include "run/supervisor.h"
@@ -52,6 +53,7 @@ struct job_side {
     const struct policy *policy;
     struct job_files files;
     struct run_options options;
+    struct fifo_wait report_wait;
 };
 
 /* The job that a worker has taken. */
@@ -243,8 +245,9 @@ static void refresh_shared(struct worker *worker)
     worker->stale_at = clock_now() + SECOND;
 }
 
-static bool prepare_side(struct job_run *run, struct job_side *side, struct error *error)
+static bool prepare_side(struct job_run *run, struct job_side *side, struct outcome *outcome)
 {
+    struct error *error = &outcome->error;
     struct arena *arena = &run->arena;
     struct worker *worker = run->worker;
     const struct job *job = &side->job;
@@ -259,6 +262,9 @@ static bool prepare_side(struct job_run *run, struct job_side *side, struct erro
     options->inputs = worker->batch->inputs;
     if (run->sides[SIDE_INTERACTOR].policy)
         options->files[STDIN_FILENO] = NULL; /* the batch's --stdin */
+    side->report_wait = (struct fifo_wait){outcome, worker->runner.signals,
+                                           duration_of(side->policy, KEY_TIMEOUT), clock_now()};
+    options->report_wait = &side->report_wait;
     if ((values[OPTION_REPORT] || values[OPTION_REPORT_FD]) &&
         !front_open_report(arena, &job->arguments, side->policy->layers, side->policy, options,
                            &run->copy, error))
@@ -382,7 +388,7 @@ static json_t *run_pair(struct job_run *run, struct outcome *outcome)
 {
     struct pair pair = {
         .run = run_side_of_pair, .context = run, .signals = run->worker->runner.signals};
-    if (!prepare_side(run, &run->sides[SIDE_INTERACTOR], &outcome->error))
+    if (!prepare_side(run, &run->sides[SIDE_INTERACTOR], outcome))
         return make_report(run, SIDE_INTERACTOR, outcome);
     json_t *report = interactor_run_pair(&pair, &outcome->error)
                          ? join_reports(run, &pair)
@@ -395,7 +401,7 @@ static json_t *run_pair(struct job_run *run, struct outcome *outcome)
 static json_t *run_job(struct job_run *run, struct outcome *outcome)
 {
     struct job_side *command = &run->sides[SIDE_COMMAND];
-    bool prepared = outcome->error.count == 0 && prepare_side(run, command, &outcome->error);
+    bool prepared = outcome->error.count == 0 && prepare_side(run, command, outcome);
     if (prepared && run->sides[SIDE_INTERACTOR].policy)
         return run_pair(run, outcome);
     if (prepared)
