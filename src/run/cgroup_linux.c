@@ -81,7 +81,7 @@ static bool set_memory(const struct plan *plan, int group)
         return true;
     /* Without swap accounting, the limit holds only on a machine that has no swap. */
     return set(plan->arena, group, "memory.max", limits->memory_bytes) &&
-           set(plan->arena, group, "memory.oom.group", 1) &&
+           set(plan->arena, group, "memory.oom.group", !plan->spec.options.compat.oom_kills_one) &&
            (set(plan->arena, group, "memory.swap.max", limits->swap_bytes) ||
             (sysinfo(&machine) == 0 && machine.totalswap == 0));
 }

@@ -15,6 +15,8 @@ struct usage {
     int64_t buffer_bytes;
     int64_t mapped_bytes;  /* the largest resident size of one process's files and shared memory */
     int64_t exiting_bytes; /* the resident size of the tree's `exiting` process */
+    int64_t largest_bytes; /* the most that one process adds to `private_bytes` */
+    pid_t largest;         /* that process, or 0 if it is a child of init */
     int64_t processes;
     int64_t threads; /* of all processes */
 };

@@ -37,6 +37,7 @@ typedef VEC(struct memory_file) memory_files;
 
 /* Sizes in bytes; all 0 for a process that has exited. */
 struct process_memory {
+    pid_t tgid;
     pid_t pid; /* of a thread that still has the memory */
     pid_t parent;
     int64_t threads;
@@ -182,7 +183,7 @@ static bool read_memory(struct arena *arena, pid_t pid, struct process_memory *m
 {
     char room[USUAL_STATUS_BYTES];
     const char *status = read_status(arena, pid, room);
-    *memory = (struct process_memory){.pid = pid};
+    *memory = (struct process_memory){.tgid = pid, .pid = pid};
     if (!status)
         return procfs_is_gone();
     memory->threads = procfs_number(status, "\nThreads:");
@@ -301,6 +302,10 @@ bool usage_of_memory(const struct process_tree *tree, bool exact, struct usage *
     vec_each (memory, &sample.processes) {
         usage->processes++;
         usage->private_bytes += memory->anonymous + memory->tables;
+        if (memory->anonymous + memory->tables > usage->largest_bytes) {
+            usage->largest_bytes = memory->anonymous + memory->tables;
+            usage->largest = memory->parent == getpid() ? 0 : memory->tgid;
+        }
         usage->mapped_bytes = larger(usage->mapped_bytes, memory->mapped);
     }
     if (tree->options->trace_forks)

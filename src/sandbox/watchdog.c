@@ -4,6 +4,8 @@
 #include "base/io.h"
 #include "base/system.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
@@ -242,6 +244,18 @@ static int64_t measure_memory(struct watchdog *watchdog, int64_t tmp, struct usa
     return sample_exactly(watchdog, tmp, machine, usage);
 }
 
+/* Acts as the OOM killer does without memory.oom.group. Returns false if the run must end instead:
+ * the rest is still over the limit, or a process is exiting and so may have its status already. */
+static bool kill_largest(struct watchdog *watchdog, const struct usage *usage, int64_t excess)
+{
+    if (!watchdog->options->compat.oom_kills_one || !usage->largest ||
+        usage->largest_bytes < excess ||
+        (watchdog->tree->exiting && usage->largest != watchdog->oom_victim))
+        return false;
+    watchdog->oom_victim = usage->largest;
+    return kill(usage->largest, SIGKILL) == 0 || errno == ESRCH;
+}
+
 static bool check_memory(struct watchdog *watchdog, bool hit[LIMIT_COUNT])
 {
     const struct limits *limits = &watchdog->options->limits;
@@ -273,7 +287,7 @@ static bool check_memory(struct watchdog *watchdog, bool hit[LIMIT_COUNT])
     bool too_large = watchdog->tmp_dirs.count > 1 && tmp - getpagesize() > limits->tmp_bytes;
     hit[LIMIT_PROCESSES] |= too_many || (counted && usage.threads >= larger(limits->processes, 2));
     hit[LIMIT_TMP_SIZE] |= too_large;
-    hit[LIMIT_MEMORY] |= used > limit;
+    hit[LIMIT_MEMORY] |= used > limit && !kill_largest(watchdog, &usage, used - limit);
     return !hit[LIMIT_MEMORY] && !too_many && !too_large;
 }
 
@@ -384,11 +398,13 @@ void watchdog_total(const struct watchdog *watchdog, nanos setup_cpu, struct exi
     exit_info->peak_bytes = larger(larger(exit_info->peak_bytes, watchdog->peak_bytes), tmp);
     if (!watches_memory(watchdog))
         exit_info->peak_bytes = larger(exit_info->peak_bytes, watchdog->largest_bytes);
+    exit_info->outlived_oom = watchdog->oom_victim && !hit[LIMIT_MEMORY];
     hit[LIMIT_MEMORY] |= exit_info->peak_bytes > watchdog_memory_limit(watchdog);
     if (watchdog->options->controllers & CONTROL_MEMORY) {
         int64_t peak = cgroup_number(watchdog, "memory.peak", "\n");
         exit_info->peak_bytes = peak >= 0 ? peak : exit_info->peak_bytes;
         hit[LIMIT_MEMORY] |= cgroup_number(watchdog, "memory.events", "\noom ") > 0;
+        exit_info->outlived_oom = watchdog->options->compat.oom_kills_one && hit[LIMIT_MEMORY];
     }
     if (watchdog->options->controllers & CONTROL_PIDS)
         hit[LIMIT_PROCESSES] |= cgroup_number(watchdog, "pids.events", "\nmax ") > 0;

@@ -37,6 +37,7 @@ struct watchdog {
     int64_t machine_shared;         /* likewise */
     int64_t largest_bytes;          /* the largest ru_maxrss of an exited process */
     int64_t exiting_bytes;          /* the largest resident size that was sampled at an exit */
+    pid_t oom_victim;               /* the last process that kill_largest killed, or 0 */
     nanos opened_at;
     nanos exit_cost;  /* init's CPU time for the samples at exits */
     nanos exits_user; /* summed over each exit; only their ratio is used */

@@ -49,6 +49,7 @@ struct exit_info {
     bool exists;    /* ...though its file was found */
     bool traced;
     bool killed_by_owner; /* its session's owner had it signalled */
+    bool outlived_oom;    /* passing the memory limit killed single processes, not the run */
     bool hit[LIMIT_COUNT];
     nanos started_at; /* since the epoch */
     nanos wall;

@@ -240,8 +240,9 @@ Test(isolate, a_timeout_is_killed_only_if_it_outlasts_the_extra_time)
 Test(isolate, memory_is_limited_for_the_whole_tree)
 {
     ends("--cg --cg-mem 200000 -p --run ./load children 3 private 16 nap 50", 0, "exitcode:0 ");
-    ends("--cg --cg-mem 32000 -p --run ./load children 3 private 16 nap 60000", 1,
-         "cg-oom-killed:1 exitsig:9 status:SG message:Caught fatal signal 9 ");
+    ends("--cg --cg-mem 32000 -p --run -- /bin/sh -c "
+         "'./load private 12 nap 60000 & exec ./load private 24 nap 60000'",
+         1, "cg-oom-killed:1 exitsig:9 status:SG message:Caught fatal signal 9 ");
     cr_assert_geq(measure_in("meta", "cg-mem"), 31000);
 }
 

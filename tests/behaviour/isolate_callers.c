@@ -1,4 +1,5 @@
 /* The call sequences of CMS, Judge0 and libsandbox's users, from compiling to the verdict. */
+#include "base/text.h"
 #include "behaviour/isolate.h"
 #include "support/submissions.h"
 
@@ -114,7 +115,12 @@ static void judge(const char *caller, const struct toolchain *toolchain)
     /* Judge0's shell stays, and turns a signal into an exit status. */
     prints(fmt("%s call %s abort", ample, toolchain->built), caller == judge0 ? "RE\n" : "SG\n");
     prints(fmt("%s cpu=0.2 call %s spin", ample, toolchain->built), "TO\n");
-    prints(fmt("%s memory=64000 call %s allocate", ample, toolchain->built), "memory SG\n");
+    /* The shell is killed too if the watchdog sees the excess only at a process's exit. */
+    const char *verdict =
+        succeeds(fmt("%s memory=64000 call %s allocate", ample, toolchain->built));
+    cr_assert(text_equal(verdict, "memory SG\n") ||
+                  (caller == judge0 && text_equal(verdict, "memory RE\n")),
+              "%s", verdict);
 }
 
 #define JUDGES(caller, toolchain)                                                                  \

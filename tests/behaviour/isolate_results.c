@@ -21,6 +21,21 @@ Test(isolate_results, a_child_that_passes_fsize_does_not_decide_the_result)
     }
 }
 
+Test(isolate_results, passing_cg_mem_kills_the_largest_process_and_the_others_go_on)
+{
+    const char *limits[] = {"-p --cg-mem 32000", "-p --cg-mem 32000 -t 20"};
+    for (size_t i = 0; i < COUNT(limits); i++) {
+        const char *shell = fmt("%s --run -- /bin/sh -c", limits[i]);
+        ends(fmt("%s './load private 8; echo $?' >out", shell), 0, "exitcode:0 ");
+        holds("out", "0\n");
+        ends(fmt("%s 'for i in 1 2; do ./load private 64 nap 60000; echo $?; done' >out", shell), 0,
+             "cg-oom-killed:1 exitcode:0 ");
+        holds("out", "137\n137\n");
+        ends(fmt("%s 'exec ./load private 64 nap 60000'", shell), 1,
+             "cg-oom-killed:1 exitsig:9 status:SG message:Caught fatal signal 9 ");
+    }
+}
+
 Test(isolate_results, syscalls_4_keeps_a_box_from_seeing_the_locks_of_others)
 {
     const char *probe = "flock -n -E 9 /d/file true";

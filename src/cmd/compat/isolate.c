@@ -33,6 +33,7 @@ static struct run_options describe_command(const struct call *call)
                                              .tells_exec_failure = true,
                                              .errors_to_output = options->stderr_to_stdout,
                                              .survives_file_size = true,
+                                             .oom_kills_one = true,
                                              .refuses_locks = options->syscalls & SYSCALLS_LOCKS};
     for (size_t i = 0; i < 3 && (streams[0] || streams[1] || streams[2]); i++)
         vec_push(call->arena, &command.redirects, streams[i] ? streams[i] : "");

@@ -29,9 +29,9 @@ static struct termination exited(struct arena *arena, int code)
                                      : NULL};
 }
 
-static struct termination signalled(struct arena *arena, const char *before, int signo)
+static struct termination signalled(struct arena *arena, int signo)
 {
-    return (struct termination){text_format(arena, "%sexitsig:%d\n", before, signo), "SG",
+    return (struct termination){text_format(arena, "exitsig:%d\n", signo), "SG",
                                 text_format(arena, "Caught fatal signal %d", signo)};
 }
 
@@ -48,15 +48,15 @@ static struct termination termination_of(struct arena *arena, const struct isola
         return (struct termination){
             text_format(arena, "exitsig:%d\nkilled:1\n", outcome->stop_signal), "SG",
             "Interrupted"};
-    if (exit_info->hit[LIMIT_MEMORY])
-        return signalled(arena, "cg-oom-killed:1\n", SIGKILL);
+    if (exit_info->hit[LIMIT_MEMORY] && !exit_info->outlived_oom)
+        return signalled(arena, SIGKILL);
     if (exit_info->hit[LIMIT_CPU_TIME] || exit_info->user + exit_info->system > options->time)
         return (struct termination){killed, "TO", "Time limit exceeded"};
     if (exit_info->hit[LIMIT_TIMEOUT])
         return (struct termination){killed, "TO", "Time limit exceeded (wall clock)"};
     if (exit_info->hit[LIMIT_FILE_SIZE])
-        return signalled(arena, "", SIGXFSZ);
-    return signo ? signalled(arena, "", signo) : exited(arena, WEXITSTATUS(exit_info->status));
+        return signalled(arena, SIGXFSZ);
+    return signo ? signalled(arena, signo) : exited(arena, WEXITSTATUS(exit_info->status));
 }
 
 struct isolate_result isolate_render(struct arena *arena, const struct isolate_options *options,
@@ -80,7 +80,8 @@ struct isolate_result isolate_render(struct arena *arena, const struct isolate_o
                   exit_info->forced_switches);
     if (options->cg || options->memory_bytes != UNLIMITED)
         buffer_format(arena, &meta, "cg-mem:%" PRId64 "\n", exit_info->peak_bytes / KIB);
-    buffer_format(arena, &meta, "%s", termination.lines);
+    buffer_format(arena, &meta, "%s%s", exit_info->hit[LIMIT_MEMORY] ? "cg-oom-killed:1\n" : "",
+                  termination.lines);
     if (!termination.status)
         return (struct isolate_result){
             ISOLATE_SUCCEEDED, meta.data,
