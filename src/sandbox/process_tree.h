@@ -14,6 +14,7 @@ struct process_tree {
     bool empty;    /* init has no child left */
     pids excluded; /* from signals and memory samples: in a session's PID 1, the commands' inits */
     bool own_network; /* init's network namespace has no sockets but the sandbox's */
+    ino_t input; /* of a sealed memfd that is given as standard input, and is not counted; or 0 */
     const char *mark; /* on macOS, a name that only this run's profile allows; or "" */
 
     bool traced;

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,6 +23,12 @@ bool process_tree_open(struct arena *arena, const struct spec *spec, struct proc
     const struct namespaces *namespaces = &spec->namespaces;
     tree->own_network =
         namespaces->mounts.count > 0 && (namespaces->new_network || !namespaces->loopback);
+    vec_each (mapping, &spec->fds) {
+        struct stat file;
+        int seals = mapping->number == STDIN_FILENO ? fcntl(mapping->fd, F_GET_SEALS) : -1;
+        if (seals > 0 && seals & F_SEAL_WRITE && fstat(mapping->fd, &file) == 0)
+            tree->input = file.st_ino;
+    }
     /* kill(-1, ...) is safe only for PID 1 of a PID namespace. */
     if (spec->options.own_namespaces)
         return getpid() == 1 || fail(error, "init is not process 1 of the sandbox");

@@ -53,6 +53,7 @@ struct sample {
     struct arena arena;
     VEC(struct process_memory) processes;
     dev_t shmem_device; /* the kernel's own tmpfs, which holds memfds and shared mappings */
+    ino_t input;
     memory_files files;
     memory_files pipes;
 };
@@ -80,7 +81,9 @@ static void add_memory_file(struct sample *sample, int directory, const char *na
                  (struct memory_file){file.stx_ino, (int64_t)PIPE_PAGES * getpagesize()});
     else if (makedev(file.stx_dev_major, file.stx_dev_minor) == sample->shmem_device)
         vec_push(&sample->arena, &sample->files,
-                 (struct memory_file){file.stx_ino, (int64_t)file.stx_blocks * BLOCK_BYTES});
+                 (struct memory_file){file.stx_ino, file.stx_ino == sample->input
+                                                        ? 0
+                                                        : (int64_t)file.stx_blocks * BLOCK_BYTES});
 }
 
 /* An undumpable process's fd directory belongs to root. CAP_SYS_PTRACE still lets init list fdinfo
@@ -284,7 +287,7 @@ static int64_t buffer_capacity(const struct process_tree *tree, struct sample *s
 
 bool usage_of_memory(const struct process_tree *tree, bool exact, struct usage *usage)
 {
-    struct sample sample = {0};
+    struct sample sample = {.input = tree->input};
     pids list = {0};
     *usage = (struct usage){0};
     bool seen = tree->empty || process_tree_list(tree, &sample.arena, &list);
