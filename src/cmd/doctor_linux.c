@@ -130,7 +130,7 @@ static void examine_cgroup(struct checkup *checkup)
     struct arena *arena = checkup->arena;
     struct cgroup_place place;
     struct error error = {0};
-    if (machine_find_cgroup(arena, NULL, &place, &error) &&
+    if (machine_find_cgroup(arena, NULL, false, &place, &error) &&
         probe_cgroup(arena, &checkup->machine, &error)) {
         doctor_note(checkup, "cgroup", text_format(arena, "limits use groups in %s", place.parent),
                     NULL, NULL);

@@ -87,7 +87,7 @@ static bool plan_cgroup(struct plan *plan, struct error *error)
         error_add(&cause, false,
                   "with nested = yes the command could raise its own limits, unless cgroup2 is "
                   "mounted with nsdelegate");
-    else if (machine_find_cgroup(plan->arena, path, &plan->cgroup, &cause) &&
+    else if (machine_find_cgroup(plan->arena, path, required, &plan->cgroup, &cause) &&
              accounting->number == ACCOUNTING_CGROUP && (wanted & ~plan->cgroup.controllers))
         error_add(&cause, false, "%s lacks the cpu, cpuset or pids controller; delegate it too",
                   plan->cgroup.parent);

@@ -34,9 +34,10 @@ struct cgroup_place {
     bool occupied;        /* sbx is its only process, and must first move to a leaf cgroup */
 };
 
-/* `named` is the cgroup key's directory, or NULL to look for a delegated one. */
-bool machine_find_cgroup(struct arena *arena, const char *named, struct cgroup_place *place,
-                         struct error *error);
+/* `named` is the cgroup key's directory, or NULL to look for a delegated one. If there is none,
+ * `ask_systemd` lets systemd move this process into a new one. */
+bool machine_find_cgroup(struct arena *arena, const char *named, bool ask_systemd,
+                         struct cgroup_place *place, struct error *error);
 
 /* Lists the Unix sockets that are bound to an absolute path in the host's network namespace. */
 bool machine_sockets(struct arena *arena, const struct machine *machine, strings *paths,

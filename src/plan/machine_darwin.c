@@ -10,10 +10,10 @@ struct machine machine_here(void)
     return (struct machine){.root_caller = geteuid() == 0, .no_cgroup = "macOS has no cgroups"};
 }
 
-bool machine_find_cgroup(struct arena *arena, const char *named, struct cgroup_place *place,
-                         struct error *error)
+bool machine_find_cgroup(struct arena *arena, const char *named, bool ask_systemd,
+                         struct cgroup_place *place, struct error *error)
 {
-    (void)arena, (void)named;
+    (void)arena, (void)named, (void)ask_systemd;
     *place = (struct cgroup_place){0};
     return fail(error, "macOS has no cgroups");
 }

@@ -51,9 +51,23 @@ pass_no_namespaces() {
     run_tests machines/user_namespaces_turned_off
 }
 
-echo "$controllers" >$top/cgroup.subtree_control
-outcome=passed
-for pass in $GUEST_PASSES; do
+# An ordinary user under a real systemd, started from a system service, whose group is root's as
+# that of a login is. This pass must be the last.
+pass_systemd() {
+    systemd-run --quiet --wait --pipe --uid=tester --setenv=TEST_SYSTEMD=/run/user/1000 \
+        --setenv=TEST_SLOWDOWN="$TEST_SLOWDOWN" \
+        sh /opt/source/tests/run.sh /opt/build --jobs "$GUEST_JOBS" \
+        --filter "${GUEST_FILTER:-systemd/*}" </dev/null 2>&1 | cat
+    return "${PIPESTATUS[0]}"
+}
+
+# systemd runs this script again, with the remaining pass and the outcome so far as arguments.
+[ $$ != 1 ] || echo "$controllers" >$top/cgroup.subtree_control
+outcome=${2:-passed}
+for pass in ${1:-$GUEST_PASSES}; do
+    if [ "$pass" = systemd ] && [ $$ = 1 ]; then
+        exec sh /opt/source/tests/guest/systemd.sh "/bin/bash $0 systemd $outcome"
+    fi
     echo "guest: pass $pass on Linux $(uname -r), $SECONDS s after boot"
     (
         set -e

@@ -4,7 +4,7 @@
 .PHONY: check-guest
 
 # Functions of passes.sh, run in this order.
-GUEST_PASSES = root user no_namespaces
+GUEST_PASSES = root user no_namespaces systemd
 # A Criterion pattern that replaces each pass's own choice of tests.
 GUEST_FILTER =
 GUEST_JOBS = 2

@@ -59,6 +59,8 @@ static void make_environment(void)
         fmt("SOURCE=%s", required_variable("TEST_SOURCE")),
         "LANG=C.UTF-8",
         "TERM=xterm",
+        "DBUS_SYSTEM_BUS_ADDRESS=unix:path=/nonexistent", /* root must not reach the host's systemd
+                                                           */
     };
     cr_assert_eq(clearenv(), 0);
     for (size_t i = 0; i < COUNT(fixed); i++)

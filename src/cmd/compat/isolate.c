@@ -129,7 +129,7 @@ static bool run_program(struct call *call, struct error *error)
 static bool print_cgroup(struct arena *arena, struct error *error)
 {
     struct cgroup_place place;
-    if (!machine_find_cgroup(arena, NULL, &place, &(struct error){0}))
+    if (!machine_find_cgroup(arena, NULL, false, &place, &(struct error){0}))
         return fail(error,
                     "--print-cg-root: there is none, so the watchdog serves; see `sbx doctor`");
     puts(place.parent);

@@ -91,7 +91,7 @@ static bool add_cgroup(const char *name, struct policy_builder *builder, struct 
 {
     const char *path = text_format(builder->arena, "/sys/fs/cgroup%s", name);
     struct cgroup_place place;
-    return !machine_find_cgroup(builder->arena, path, &place, &(struct error){0}) ||
+    return !machine_find_cgroup(builder->arena, path, false, &place, &(struct error){0}) ||
            (policy_builder_parse(builder, KEY_CGROUP, "--cgroup", path, error) &&
             policy_builder_parse(builder, KEY_WAIVE, "--cgroup", "cgroup", error));
 }
