@@ -54,7 +54,7 @@ $(BUILD)/gen/presets.inc: src/packaging/generate_presets.awk $(PRESETS)
 
 FILTER_SOURCES = src/packaging/generate_filters_linux.c src/seccomp/compile_linux.c \
 	src/seccomp/profiles_linux.c src/base/arena.c src/base/error.c src/base/text.c \
-	src/base/io.c src/base/system_linux.c
+	src/base/io.c src/base/os_compat_linux.c
 $(BUILD)/gen/filters.inc: $(FILTER_SOURCES) $(wildcard src/seccomp/*.h) $(BUILD)/config.mk
 	@mkdir -p $(@D)
 	$(call show,GEN)$(CC_FOR_BUILD) $(LANGUAGE) -o $(@D)/filters $(FILTER_SOURCES) -lseccomp -lmd && \

@@ -1,8 +1,8 @@
 /* The bwrap back end: bubblewrap builds the namespaces and mounts, and then executes sbx again as
  * PID 1, so that filters, limits and verdicts are the same as on the native back end. */
-#include "backend/tables.h"
+#include "backend/backend_list.h"
 
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "plan/scratch_home.h"
 
 #include <errno.h>
@@ -15,7 +15,7 @@ static void add_gaps(struct plan *plan)
     if (options->uid != 0 || options->gid != 0)
         plan_add_gap_if_set(plan, KEY_CAPABILITIES,
                             "under bubblewrap they take effect only with user = 0:0");
-    if (plan->request->store || plan->request->lists_changes)
+    if (plan->request->overlay_state || plan->request->lists_changes)
         plan_add_gap_if_set(plan, KEY_OVERLAY, "sbx cannot reach bubblewrap's scratch layers");
     if (policy_number(plan->policy, KEY_TMP_SIZE) != UNLIMITED ||
         policy_number(plan->policy, KEY_MEMORY) != UNLIMITED)

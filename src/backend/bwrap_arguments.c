@@ -1,7 +1,7 @@
-/* A plan as bubblewrap's arguments; see tables.h and bwrap(1). */
-#include "backend/tables.h"
+/* A plan as bubblewrap's arguments; see backend_list.h and bwrap(1). */
+#include "backend/backend_list.h"
 
-#include "policy/capability.h"
+#include "policy/linux_capabilities.h"
 
 #include <errno.h>
 #include <inttypes.h>

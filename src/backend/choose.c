@@ -1,5 +1,5 @@
 /* Chooses the back end, and never a weaker one silently; see backend_choose in backend.h. */
-#include "backend/tables.h"
+#include "backend/backend_list.h"
 
 #include "plan/namespace_diagnosis.h"
 

@@ -1,5 +1,5 @@
 /* The landlock back end: no namespaces, so Landlock and seccomp are the whole sandbox. */
-#include "backend/tables.h"
+#include "backend/backend_list.h"
 
 #include "base/io.h"
 #include "plan/namespace_diagnosis.h"

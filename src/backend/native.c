@@ -1,5 +1,5 @@
 /* The native back end: init builds the namespaces and mounts itself; see sandbox/launch.h. */
-#include "backend/tables.h"
+#include "backend/backend_list.h"
 
 /* Landlock closes what a read-only mount leaves open: FIFOs, sockets, and files that are reached
  * through /proc/self/fd. */

@@ -1,6 +1,6 @@
 /* The seatbelt back end, for macOS. Init is a plain fork and stays outside the sandbox, where the
  * command cannot signal it; sandbox-exec confines the command. */
-#include "backend/tables.h"
+#include "backend/backend_list.h"
 
 static void complete(struct plan *plan)
 {

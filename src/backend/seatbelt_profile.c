@@ -1,9 +1,9 @@
-/* A plan as a Seatbelt profile; see tables.h. It trusts the plan, but no name in it: a path is
- * only ever a parameter, and never part of the profile's text.
+/* A plan as a Seatbelt profile; see backend_list.h. It trusts the plan, but no name in it: a path
+ * is only ever a parameter, and never part of the profile's text.
  *
  * Among the rules on one operation the last match decides. A rule on a single operation, such as
  * file-write-unlink, comes before any rule on its family, such as file-write*. */
-#include "backend/tables.h"
+#include "backend/backend_list.h"
 
 #define READING "file-read*"
 #define WRITING "file-write* file-link"

@@ -1,7 +1,7 @@
 /* Descriptors; see io.h. */
 #include "base/io.h"
 
-#include "base/system.h"
+#include "base/os_compat.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #include "base/path.h"
 
 #include "base/io.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 
 #include <errno.h>
 #include <string.h>
@@ -101,7 +101,7 @@ bool path_all_known(struct arena *arena, struct error *error)
     return !lookup_error || fail(error, "%s", lookup_error);
 }
 
-bool path_look(struct arena *arena, const char *path, struct stat *status)
+bool path_lstat(struct arena *arena, const char *path, struct stat *status)
 {
     if (lstat(path, status) == 0)
         return true;
@@ -113,7 +113,7 @@ bool path_look(struct arena *arena, const char *path, struct stat *status)
 static const char *lookup_component(struct arena *arena, const char *host_path,
                                     struct resolved *found)
 {
-    if (!path_look(arena, host_path, &found->status)) {
+    if (!path_lstat(arena, host_path, &found->status)) {
         found->missing = errno;
         return NULL;
     }
@@ -170,7 +170,7 @@ static struct resolved resolve(struct arena *arena, const char *root, const char
     }
     if (walked.length == top)
         buffer_add(arena, &walked, "/", 1);
-    if (!found.missing && !examined && !path_look(arena, walked.data, &found.status))
+    if (!found.missing && !examined && !path_lstat(arena, walked.data, &found.status))
         found.missing = errno;
     found.path = walked.data + top;
     return found;

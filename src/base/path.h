@@ -29,7 +29,7 @@ void path_note_failure(struct arena *arena, const char *path);
 bool path_all_known(struct arena *arena, struct error *error);
 
 /* lstat(2), with path_note_failure. */
-bool path_look(struct arena *arena, const char *path, struct stat *status);
+bool path_lstat(struct arena *arena, const char *path, struct stat *status);
 
 struct link {
     const char *path;   /* of the link itself, with a real directory */
@@ -44,7 +44,7 @@ struct resolved {
 };
 
 /* Like realpath(3), but it names the links that it followed, accepts a path that does not exist,
- * and takes the real directory `root` to be "/". It notes failures as path_look does. */
+ * and takes the real directory `root` to be "/". It notes failures as path_lstat does. */
 struct resolved path_resolve(struct arena *arena, const char *root, const char *path);
 
 /* The same from the real root, for one of many paths. `*last_dir` starts as NULL, and caches the

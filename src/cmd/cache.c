@@ -1,11 +1,11 @@
-/* sbx cache: lists and removes what sbx keeps between runs; plan/state_dirs.h has the layout.
+/* sbx cache: lists and removes what sbx keeps between runs; plan/sbx_state_dirs.h has the layout.
  * Commands wrote what is in a cache, so no link in one is followed. */
 #include "base/io.h"
+#include "base/os_compat.h"
 #include "base/path.h"
-#include "base/system.h"
 #include "cmd/verbs.h"
 #include "features/packages/package_cache.h"
-#include "plan/state_dirs.h"
+#include "plan/sbx_state_dirs.h"
 #include "policy/discover.h"
 
 #include <errno.h>
@@ -95,9 +95,9 @@ static bool remove_tree(const char *path, struct error *error)
 static bool clear_all(struct arena *arena, const struct policy_layers *layers, struct error *error)
 {
     const char *directory = state_directory(arena, layers, STATE_CACHE);
-    const char *store = state_package_cache(arena, layers);
+    const char *cache_dir = state_package_cache(arena, layers);
     strings paths = {0};
-    if (!package_cache_evict(arena, store, store, error) ||
+    if (!package_cache_evict(arena, cache_dir, cache_dir, error) ||
         !list_directory(arena, directory, &paths, error))
         return false;
     /* If the package cache exists now, a concurrent run has just made it. */
@@ -119,22 +119,22 @@ static bool clear_project(struct arena *arena, struct policy_layers *layers, con
         return false;
     if (policies.count > 0)
         layers->project = path_parent(arena, policies.items[0]);
-    const char *store = state_project(arena, layers);
-    bool missing = lstat(store, &status) < 0 && errno == ENOENT;
+    const char *cache_dir = state_project(arena, layers);
+    bool missing = lstat(cache_dir, &status) < 0 && errno == ENOENT;
     if (missing && name)
         return fail(error, "nothing is kept for %s; `sbx cache list` shows what is",
                     layers->project);
     if (missing)
         say("this project has no caches; packages and images go by their names, or with --all");
-    return remove_tree(store, error);
+    return remove_tree(cache_dir, error);
 }
 
 static bool clear_named(struct arena *arena, struct policy_layers *layers, const char *name,
                         struct error *error)
 {
-    const char *store = state_package_cache(arena, layers);
-    const char *entry = name && !strpbrk(name, "/.") ? path_join(arena, store, name) : NULL;
-    return entry && access(entry, F_OK) == 0 ? package_cache_evict(arena, store, entry, error)
+    const char *cache_dir = state_package_cache(arena, layers);
+    const char *entry = name && !strpbrk(name, "/.") ? path_join(arena, cache_dir, name) : NULL;
+    return entry && access(entry, F_OK) == 0 ? package_cache_evict(arena, cache_dir, entry, error)
                                              : clear_project(arena, layers, name, error);
 }
 

@@ -3,8 +3,8 @@
 #include "cmd/verbs.h"
 #include "features/packages/package_cache.h"
 #include "sandbox/command.h"
-#include "sandbox/exec_wrapper.h"
 #include "sandbox/launch.h"
+#include "sandbox/spec_through_wrapper.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #include "cmd/verbs.h"
 
 #include "base/json.h"
-#include "run/hostfile.h"
+#include "run/open_host_file.h"
 #include "run/report.h"
 #include "run/streams.h"
 
@@ -95,9 +95,10 @@ static bool open_report(struct arena *arena, const struct arguments *arguments,
             fail_errno(error, "%s: cannot empty %s", option, name));
 }
 
-bool front_open_report(struct arena *arena, const struct arguments *arguments,
-                       const struct policy_layers *layers, const struct policy *policy,
-                       struct run_options *options, struct report_file *report, struct error *error)
+bool report_open_requested(struct arena *arena, const struct arguments *arguments,
+                           const struct policy_layers *layers, const struct policy *policy,
+                           struct run_options *options, struct report_file *report,
+                           struct error *error)
 {
     /* The run checks these again when it opens them, but only after packages are installed. */
     bool inputs_safe = streams_check_outputs(arena, layers, policy, options, error);
@@ -159,8 +160,8 @@ static void unblock_signal(int signo)
     sigprocmask(SIG_UNBLOCK, &set, NULL);
 }
 
-int front_conclude(struct arena *arena, const struct arguments *arguments,
-                   const struct outcome *outcome, struct report_file *report)
+int report_and_exit_status(struct arena *arena, const struct arguments *arguments,
+                           const struct outcome *outcome, struct report_file *report)
 {
     struct error error = {0};
     if (report->fd < 0)
@@ -175,7 +176,7 @@ int front_conclude(struct arena *arena, const struct arguments *arguments,
             signal(SIGTERM, SIG_DFL) != SIG_ERR)
             unblock_signal(SIGTERM);
         if (!report_file_write(report, json_line(arena, json), &error))
-            return verbs_refuse(&error);
+            return verbs_fail(&error);
     }
     /* The terminal was raw, so the caller's shell got no SIGINT, and would continue a loop. */
     if (outcome->interrupted) {

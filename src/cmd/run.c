@@ -71,7 +71,7 @@ int verb_run_command(const struct verb *const *verbs, int argc, char **argv)
         check_command(&arena, &arguments, &options, verbs, error);
     if (arguments.values[OPTION_DRY_RUN])
         return error->count == 0 && explain(&arena, &arguments, true, error) ? verbs_finish()
-                                                                             : verbs_refuse(error);
+                                                                             : verbs_fail(error);
 
     struct policy_layers layers;
     struct policy policy;
@@ -82,8 +82,8 @@ int verb_run_command(const struct verb *const *verbs, int argc, char **argv)
     options.report_wait =
         &(struct fifo_wait){&outcome, runner.signals,
                             loaded ? policy_number(&policy, KEY_TIMEOUT) : UNLIMITED, clock_now()};
-    bool ready = front_open_report(&arena, &arguments, &layers, loaded ? &policy : NULL, &options,
-                                   &report, error) &&
+    bool ready = report_open_requested(&arena, &arguments, &layers, loaded ? &policy : NULL,
+                                       &options, &report, error) &&
                  error->count == 0;
     note_closed_descriptors(&arena, &options, true);
     if (ready && !backend_preferred(&policy)->isolates)
@@ -92,7 +92,7 @@ int verb_run_command(const struct verb *const *verbs, int argc, char **argv)
         ready ? packages_provide(&arena, &runner, &policy, &options, &outcome) : NULL;
     if (provided)
         run(&arena, &runner, provided, &options, &outcome);
-    int status = front_conclude(&arena, &arguments, &outcome, &report);
+    int status = report_and_exit_status(&arena, &arguments, &outcome, &report);
 #ifndef __SANITIZE_ADDRESS__
     /* After the fork, every page that free(3) or exit(3) writes to costs a page fault. */
     _exit(status);

@@ -51,7 +51,7 @@ int help_print(const struct verb *verb, const struct run_option *own, bool share
 int help_print_all(const struct verb *const *verbs);
 
 /* Prints the error and returns sbx's failure status. */
-int verbs_refuse(const struct error *error);
+int verbs_fail(const struct error *error);
 
 /* Flushes standard output, and returns 0 or sbx's failure status. */
 int verbs_finish(void);
@@ -65,18 +65,16 @@ bool explain_ini(const struct plan *plan, struct error *error);
 /* Prints a policy or a script as it is, or for a terminal with invisible characters escaped. */
 void explain_print(struct arena *arena, const char *text);
 
-
-
 /* Opens the report that the arguments ask for, if any, and tells `options` of it. `policy` may be
  * NULL. */
-bool front_open_report(struct arena *arena, const struct arguments *arguments,
-                       const struct policy_layers *layers, const struct policy *policy,
-                       struct run_options *options, struct report_file *report,
-                       struct error *error);
+bool report_open_requested(struct arena *arena, const struct arguments *arguments,
+                           const struct policy_layers *layers, const struct policy *policy,
+                           struct run_options *options, struct report_file *report,
+                           struct error *error);
 
 /* Prints the final messages, writes the report, and returns the exit status. */
-int front_conclude(struct arena *arena, const struct arguments *arguments,
-                   const struct outcome *outcome, struct report_file *report);
+int report_and_exit_status(struct arena *arena, const struct arguments *arguments,
+                           const struct outcome *outcome, struct report_file *report);
 
 /* All verbs, in the order of the help. Ends in NULL. */
 extern const struct verb *const verb_table[];

@@ -1,7 +1,7 @@
 /* Builds the command's environment from the caller's and the policy. Runs in the supervisor. */
 #include "plan/plan.h"
 
-#include "base/system.h"
+#include "base/os_compat.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -89,7 +89,7 @@ void view_restrict(struct view *view, enum mount_kind kind, const char *path, in
                    const struct setting *setting)
 {
     struct stat status;
-    if (!path_look(view->arena, path, &status) && errno != EACCES) {
+    if (!path_lstat(view->arena, path, &status) && errno != EACCES) {
         if (kind == MOUNT_PROTECT)
             vec_push(view->arena, &view->missing_protected, path);
         return;

@@ -1,7 +1,7 @@
 /* Completes a network plan, and builds the proxy variables for it; see network_rules.h. */
 #include "base/text.h"
 #include "plan/upstream_proxy.h"
-#include "policy/network_access.h"
+#include "policy/network_decision.h"
 #include "policy/network_rules.h"
 
 #include <string.h>

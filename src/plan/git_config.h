@@ -27,7 +27,7 @@ struct git_reader {
 };
 
 /* The absolute path that a one-line file gives after `prefix`, with links unresolved; or NULL.
- * This and the next two functions note failures as path_look does. */
+ * This and the next two functions note failures as path_lstat does. */
 const char *git_pointer(struct git_reader *reader, const char *file, const char *prefix);
 
 /* The variables of one file that have a value, without following includes. */

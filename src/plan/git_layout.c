@@ -33,7 +33,7 @@ bool git_open(struct arena *arena, const char *top, struct git_repository *found
     struct git_reader reader = {.arena = arena};
     const char *entry = path_join(arena, top, ".git");
     struct stat status;
-    if (!path_look(arena, entry, &status) || discover_is_planted(arena, entry, &status))
+    if (!path_lstat(arena, entry, &status) || discover_is_planted(arena, entry, &status))
         return false;
     const char *directory = entry;
     if (!S_ISDIR(status.st_mode)) {
@@ -44,12 +44,12 @@ bool git_open(struct arena *arena, const char *top, struct git_repository *found
     const char *common =
         real_path(arena, git_pointer(&reader, path_join(arena, directory, "commondir"), ""));
     *found = (struct git_repository){top, directory, .common = common ? common : directory};
-    if (!path_look(arena, path_join(arena, directory, "HEAD"), &status))
+    if (!path_lstat(arena, path_join(arena, directory, "HEAD"), &status))
         return false;
     found->config = git_config_parse(&reader, path_join(arena, found->common, "config"));
     found->proven = text_equal(found->common, entry) || names_back(&reader, found);
     return (found->proven && directory != entry) ||
-           path_look(arena, path_join(arena, found->common, "objects"), &status);
+           path_lstat(arena, path_join(arena, found->common, "objects"), &status);
 }
 
 bool git_find(struct arena *arena, const char *directory, struct git_repository *found)

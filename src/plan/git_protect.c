@@ -211,7 +211,7 @@ static bool first_visit(struct search *s, strings *visited, const char *path)
 static bool is_file(struct search *s, const char *directory, const char *name)
 {
     struct stat status;
-    return path_look(s->arena, path_join(s->arena, directory, name), &status) &&
+    return path_lstat(s->arena, path_join(s->arena, directory, name), &status) &&
            !S_ISDIR(status.st_mode);
 }
 
@@ -222,7 +222,7 @@ static void search_working_tree(struct search *s, const char *top, int depth)
 {
     const char *entry = path_join(s->arena, top, ".git");
     struct stat status;
-    if (!path_look(s->arena, entry, &status) || discover_is_planted(s->arena, entry, &status) ||
+    if (!path_lstat(s->arena, entry, &status) || discover_is_planted(s->arena, entry, &status) ||
         !first_visit(s, &s->tops, top))
         return;
     const char *named = git_pointer(&s->reader, entry, "gitdir: ");
@@ -232,7 +232,7 @@ static void search_working_tree(struct search *s, const char *top, int depth)
 
     /* A run can empty .gitmodules anyway, so one that is unfit to read need not stop the next. */
     const char *list = path_join(s->arena, top, ".gitmodules");
-    if (!path_look(s->arena, list, &status))
+    if (!path_lstat(s->arena, list, &status))
         return;
     if (!S_ISREG(status.st_mode) || status.st_size > MAX_GITMODULES_SIZE) {
         vec_push(s->arena, &s->view->notices,
@@ -251,7 +251,7 @@ static void search_working_tree(struct search *s, const char *top, int depth)
         if (module.links.count > 0 || !path_within(module.path, top))
             continue;
         const char *own = path_join(s->arena, module.path, ".git");
-        if (path_look(s->arena, own, &status))
+        if (path_lstat(s->arena, own, &status))
             search_working_tree(s, module.path, depth + 1);
         else if (!s->git_granted) /* `git status` on the host would obey a new repository here */
             protect(s, own);
@@ -275,7 +275,7 @@ static void search_beneath(struct search *s, const char *directory, int depth)
     for (const struct dirent *entry; entries && (entry = io_next_entry(entries));) {
         const char *path = path_join(s->arena, directory, entry->d_name);
         struct stat status;
-        if (!path_look(s->arena, path, &status) || !S_ISDIR(status.st_mode))
+        if (!path_lstat(s->arena, path, &status) || !S_ISDIR(status.st_mode))
             continue;
         if (is_file(s, path, "config") || is_file(s, path, "commondir"))
             search_git_directory(s, path, NULL, depth + 1);
@@ -353,7 +353,7 @@ static void search_upwards(struct search *s, const char *directory, const char *
         /* A run could take HEAD away for the next one to put back, but not hooks. */
         if (is_file(s, directory, "config") && !strings_have(&s->directories, directory) &&
             (is_file(s, directory, "HEAD") ||
-             path_look(s->arena, path_join(s->arena, directory, "hooks"), &status))) {
+             path_lstat(s->arena, path_join(s->arena, directory, "hooks"), &status))) {
             git_variables config =
                 git_config_parse(&s->reader, path_join(s->arena, directory, "config"));
             if (git_config_get(&config, "core.repositoryformatversion"))

@@ -2,8 +2,8 @@
 #include "plan/glob_expand.h"
 
 #include "base/io.h"
+#include "base/os_compat.h"
 #include "base/path.h"
-#include "base/system.h"
 #include "policy/item_syntax.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Adds the hide and protect rules; see file_view.h. */
 #include "plan/file_view.h"
 
-#include "plan/state_dirs.h"
+#include "plan/sbx_state_dirs.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "plan/plan.h"
 
 #include "base/io.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 
 #include <string.h>
 #include <sys/resource.h>

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "policy/policy.h"
-#include "spec/message.h"
+#include "spec/init_messages.h"
 
 enum {
     MAX_BACKENDS = 8

@@ -1,7 +1,7 @@
 /* The macOS implementation of machine.h. Runs in the supervisor, and only reads. */
 #include "plan/machine.h"
 
-#include "base/system.h"
+#include "base/os_compat.h"
 
 #include <unistd.h>
 

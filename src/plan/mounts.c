@@ -228,11 +228,11 @@ static void choose_points(struct plan *plan)
         mount->point = mount->kind == MOUNT_SYMLINK || already ? POINT_ONLY
                        : can_hold_mount_points(cover)          ? POINT_MADE
                                                                : POINT_EXISTS;
-        mount->from_cover = is_bind(mount) && cover->kind == MOUNT_WRITE &&
-                            rule_shows(plan->arena, cover, mount->path, mount->source) &&
-                            !needs_id_map(plan, mount, cover) &&
-                            !(cover->setting && cover->setting->noexec) &&
-                            (mount->named || !cover->named);
+        mount->from_parent_mount = is_bind(mount) && cover->kind == MOUNT_WRITE &&
+                                   rule_shows(plan->arena, cover, mount->path, mount->source) &&
+                                   !needs_id_map(plan, mount, cover) &&
+                                   !(cover->setting && cover->setting->noexec) &&
+                                   (mount->named || !cover->named);
         /* A whiteout needs no mount and survives the host replacing the file. It also gives ENOENT,
          * which tools tolerate for a configuration file. */
         mount->whiteout = mount->kind == MOUNT_HIDE && cover->is_home &&

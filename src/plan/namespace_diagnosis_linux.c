@@ -1,10 +1,10 @@
 /* Creates namespaces in a child process, and classifies any failure; see namespace_diagnosis.h. */
 #include "plan/namespace_diagnosis.h"
 
-#include "base/credentials.h"
+#include "base/caps_and_id_maps.h"
 #include "base/io.h"
+#include "base/os_compat.h"
 #include "base/path.h"
-#include "base/system.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -18,12 +18,13 @@ static enum template_part template_part_of(const struct plan *plan, const struct
 
 static struct mount mount_of(const struct plan *plan, const struct rule *rule)
 {
-    bool binds = rule_access(rule) != ACCESS_NONE && rule->kind != MOUNT_PROC && !rule->from_cover;
+    bool binds =
+        rule_access(rule) != ACCESS_NONE && rule->kind != MOUNT_PROC && !rule->from_parent_mount;
     return (struct mount){.kind = rule->kind,
                           .path = rule->path,
                           .source = binds ? rule->source : NULL,
                           .text = rule->text,
-                          .layer_dir = rule->store,
+                          .layer_dir = rule->layer_dir,
                           .mode = rule->mode,
                           .uid = rule->uid,
                           .gid = rule->gid,
@@ -35,7 +36,7 @@ static struct mount mount_of(const struct plan *plan, const struct rule *rule)
                           .noexec = rule->setting && rule->setting->noexec,
                           .optional = !rule_is_user_overlay(rule),
                           .whiteout = rule->whiteout,
-                          .from_cover = rule->from_cover,
+                          .from_parent_mount = rule->from_parent_mount,
                           .has_children = rule->has_children};
 }
 

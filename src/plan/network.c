@@ -1,7 +1,7 @@
 /* Plans the network namespace and the gateway's rules. Runs in the supervisor. */
 #include "plan/plan.h"
 
-#include "base/system.h"
+#include "base/os_compat.h"
 
 #include <unistd.h>
 

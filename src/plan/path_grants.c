@@ -2,8 +2,8 @@
 #include "plan/file_view.h"
 
 #include "plan/git.h"
+#include "plan/sbx_state_dirs.h"
 #include "plan/shared_libraries.h"
-#include "plan/state_dirs.h"
 
 #include <errno.h>
 #include <string.h>

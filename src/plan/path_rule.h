@@ -44,10 +44,10 @@ struct rule {
 
     /* Set in the list of mounts. */
     enum mount_point point;
-    bool whiteout;     /* hidden by an overlay's upper layer rather than by a mount */
-    bool from_cover;   /* bound from the enclosing mount, so it needs no host path */
-    bool has_children; /* other mounts lie beneath */
-    const char *store; /* the host directory that keeps an overlay's layer; NULL for memory */
+    bool whiteout;          /* hidden by an overlay's upper layer rather than by a mount */
+    bool from_parent_mount; /* bound from the enclosing mount, so it needs no host path */
+    bool has_children;      /* other mounts lie beneath */
+    const char *layer_dir;      /* the host directory that keeps an overlay's layer; NULL for memory */
 };
 
 typedef VEC(struct rule) rules;

@@ -2,8 +2,8 @@
 #include "plan/plan.h"
 
 #include "plan/git.h"
+#include "plan/sbx_state_dirs.h"
 #include "plan/scratch_home.h"
-#include "plan/state_dirs.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -71,7 +71,7 @@ static void show_inputs(struct plan *plan)
 {
     struct stat status;
     vec_each (input, &plan->request->inputs)
-        if (path_look(plan->arena, input->path, &status))
+        if (path_lstat(plan->arena, input->path, &status))
             show_privately(plan, input->path,
                            text_format(plan->arena, SPEC_INPUTS_DIR "/%d", input->number), &status);
     /* Java, Node and Go look for their limits there. */
@@ -156,8 +156,8 @@ static bool plan_view(struct plan *plan, struct error *error)
 static void place_layers(struct plan *plan)
 {
     vec_each (mount, &plan->mounts)
-        if (plan->request->store && rule_is_user_overlay(mount) && plan->backend->own_mounts)
-            mount->store = path_join(plan->arena, plan->request->store,
+        if (plan->request->overlay_state && rule_is_user_overlay(mount) && plan->backend->own_mounts)
+            mount->layer_dir = path_join(plan->arena, plan->request->overlay_state,
                                      state_name(plan->arena, mount->source));
 }
 

@@ -52,7 +52,7 @@ static unsigned choose_guards(struct plan *plan, const struct filter_request *re
     /* Files that a root caller's command creates belong to root on the host. */
     bool writes = false;
     vec_each (rule, &plan->view.settled)
-        writes |= rule->kind == MOUNT_WRITE || (plan->request->store && rule_is_user_overlay(rule));
+        writes |= rule->kind == MOUNT_WRITE || (plan->request->overlay_state && rule_is_user_overlay(rule));
     if (plan->machine->root_caller && (writes || plan->stays_root))
         guards |= GUARD_SETUID | (plan->nested ? GUARD_XATTR : 0U);
 
@@ -74,7 +74,7 @@ static void add_prefix(struct plan *plan, const struct filter_request *request)
     bool mounts = plan->backend->mounts;
     /* In a nested user namespace the command's ids have other numbers, which EPERM would refuse. */
     struct filter_prefix prefix = {.guard_init = mounts,
-                                   .any_pid = plan->request->store != NULL,
+                                   .any_pid = plan->request->overlay_state != NULL,
                                    .other_abis = request->base == FILTER_NONE,
                                    .refuse_locks = options->compat.refuses_locks,
                                    .answer_chown = options->uid == 0 ? plan->backend->isolates

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/os_compat.h"
 #include "base/path.h"
-#include "base/system.h"
 
 #include <errno.h>
 #include <spawn.h>

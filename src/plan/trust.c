@@ -7,9 +7,9 @@
 
 #include "base/io.h"
 #include "base/json.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "plan/glob_expand.h"
-#include "plan/state_dirs.h"
+#include "plan/sbx_state_dirs.h"
 #include "policy/item_syntax.h"
 #include "seccomp/filter.h"
 

@@ -2,7 +2,7 @@
 #include "plan/upstream_proxy.h"
 
 #include "base/text.h"
-#include "policy/network_access.h"
+#include "policy/network_decision.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -11,7 +11,7 @@ bool discover_is_planted(struct arena *arena, const char *path, const struct sta
 {
     struct stat directory;
     return status->st_uid != geteuid() && status->st_uid != 0 &&
-           (!path_look(arena, path_parent(arena, path), &directory) ||
+           (!path_lstat(arena, path_parent(arena, path), &directory) ||
             directory.st_uid != status->st_uid);
 }
 
@@ -21,7 +21,7 @@ static bool is_repository_top(struct arena *arena, const char *directory)
     for (size_t i = 0; i < COUNT(marks); i++) {
         const char *path = path_join(arena, directory, marks[i]);
         struct stat status;
-        if (path_look(arena, path, &status) && !discover_is_planted(arena, path, &status))
+        if (path_lstat(arena, path, &status) && !discover_is_planted(arena, path, &status))
             return true;
     }
     return false;

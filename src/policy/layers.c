@@ -2,8 +2,8 @@
 #include "policy/layers.h"
 
 #include "base/io.h"
+#include "base/os_compat.h"
 #include "base/path.h"
-#include "base/system.h"
 #include "policy/discover.h"
 #include "policy/ini.h"
 #include "policy/presets.h"

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "policy/dependencies.h"
+#include "policy/prepared_packages.h"
 
 enum {
     MAX_RULES = 10000,

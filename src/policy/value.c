@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/capability.h"
+#include "policy/linux_capabilities.h"
 #include "policy/network_rules.h"
 #include "policy/units.h"
 #include "seccomp/filter.h"

@@ -5,7 +5,7 @@
 #include "run/fifo.h"
 
 #include "base/io.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "run/supervisor.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 
 #include "base/io.h"
 #include "run/cgroup.h"
-#include "run/hostfile.h"
+#include "run/open_host_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

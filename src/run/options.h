@@ -2,8 +2,8 @@
 #pragma once
 
 #include "run/fifo.h"
+#include "run/input_overwrite_check.h"
 #include "run/outcome.h"
-#include "run/overwrite_check.h"
 #include "sandbox/root_template.h"
 
 struct feature;
@@ -27,13 +27,13 @@ struct run_options {
     VEC(int) kept_fds;
     struct run_inputs inputs; /* that no output may replace, besides those that the policy names */
     strings writable_dirs;    /* besides the policy's; see plan/writable_dirs.h */
-    const char *spool_directory; /* the only place for spools, or NULL; see spool.h */
+    const char *spool_directory; /* the only place for spools, or NULL; see output_spool.h */
     bool no_spools;              /* write output files through pipes, without a notice */
     bool no_terminal;            /* pass terminals like any other device */
 
     int report_fd;      /* that the command must not reach, or -1 */
     bool report_remade; /* see struct plan_request */
-    const char *store;  /* likewise */
+    const char *overlay_state;  /* likewise */
     bool artifacts;
     enum listing changes;
     bool explain_denials;

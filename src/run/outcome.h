@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/plan.h"
-#include "spec/message.h"
+#include "spec/init_messages.h"
 
 /* Those of the limits are in the order of enum limit_id. */
 enum verdict {

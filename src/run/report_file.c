@@ -2,7 +2,7 @@
 #include "run/report.h"
 
 #include "base/io.h"
-#include "run/hostfile.h"
+#include "run/open_host_file.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -43,8 +43,8 @@ static bool empty_or_recreate(struct report_file *report)
         path_open(AT_FDCWD, path_parent(&arena, path), O_RDONLY | O_DIRECTORY, 0);
     io_close(&report->fd);
     return parent >= 0 && path_remove_tree(parent, path_name(path)) &&
-           (report->fd =
-                path_open(parent, path_name(path), O_WRONLY | O_CREAT | O_EXCL, 0666)) >= 0;
+           (report->fd = path_open(parent, path_name(path), O_WRONLY | O_CREAT | O_EXCL, 0666)) >=
+               0;
 }
 
 bool report_file_write(struct report_file *report, const char *text, struct error *error)

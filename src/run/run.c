@@ -2,9 +2,9 @@
 #include "run/run.h"
 
 #include "base/io.h"
-#include "base/system.h"
-#include "plan/state_dirs.h"
-#include "run/hostfile.h"
+#include "base/os_compat.h"
+#include "plan/sbx_state_dirs.h"
+#include "run/open_host_file.h"
 #include "run/supervisor.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ bool runner_open(struct arena *arena, const struct feature *const *features, str
 /* Records that a feature failed. Returns false if planning again cannot help, because there is no
  * fallback or the failure was already recorded. */
 static bool note_failure(struct machine *machine, size_t backend, enum fallback_reason reason,
-                  const char *cause)
+                         const char *cause)
 {
     const char **known[] = {
         [FALLBACK_NONE] = NULL,
@@ -34,8 +34,7 @@ static bool note_failure(struct machine *machine, size_t backend, enum fallback_
         [FALLBACK_CGROUP] = &machine->no_cgroup,
         [FALLBACK_ROOT_TEMPLATE] = &machine->no_root_template,
     };
-    if ((size_t)reason >= COUNT(known) || !known[reason] ||
-        *known[reason])
+    if ((size_t)reason >= COUNT(known) || !known[reason] || *known[reason])
         return false;
     *known[reason] = cause;
     return true;
@@ -94,7 +93,7 @@ static struct plan_request *make_request(struct arena *arena, const struct run_o
                                      .compat = options->compat,
                                      .verbose = options->trace != NULL,
                                      .lists_changes = options->changes != LIST_NOTHING,
-                                     .store = options->store,
+                                     .overlay_state = options->overlay_state,
                                      .shared_netns = options->shared_netns,
                                      .artifacts = options->artifacts,
                                      .report_remade = options->report_remade,

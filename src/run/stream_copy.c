@@ -2,7 +2,7 @@
 #include "run/stream_copy.h"
 
 #include "base/io.h"
-#include "run/hostfile.h"
+#include "run/open_host_file.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #include "run/streams.h"
 
 #include "base/io.h"
-#include "run/hostfile.h"
+#include "run/open_host_file.h"
 #include "run/supervisor.h"
 
 #include <fcntl.h>
@@ -211,7 +211,7 @@ static int open_spool(const struct supervisor *s, int stream)
 {
     const char *directory = s->options->spool_directory;
     struct pump *pump = &s->streams->pumps[stream];
-    if (s->options->no_spools || s->options->store || !can_spool(&s->spec->options.limits) ||
+    if (s->options->no_spools || s->options->overlay_state || !can_spool(&s->spec->options.limits) ||
         is_error_log(s->streams, pump->to))
         return -1;
     int fd = spool_open(s->arena, &s->streams->spools[stream], pump, directory, &s->spec->options);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "run/options.h"
-#include "run/spool.h"
+#include "run/output_spool.h"
 #include "run/terminal.h"
 
 struct supervisor;

@@ -2,7 +2,7 @@
 #include "run/supervisor.h"
 
 #include "base/io.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 
 #include <unistd.h>
 

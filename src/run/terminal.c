@@ -2,8 +2,8 @@
 #include "run/terminal.h"
 
 #include "base/io.h"
-#include "base/system.h"
-#include "run/hostfile.h"
+#include "base/os_compat.h"
+#include "run/open_host_file.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* What a run does without on macOS. It has no cgroups, so no plan asks for one. It has no spools,
  * since opening /dev/fd/N gives no second offset, so an output file is written through a pipe. */
 #include "run/cgroup.h"
-#include "run/spool.h"
+#include "run/output_spool.h"
 
 int cgroup_create(const struct plan *plan, struct error *error)
 {

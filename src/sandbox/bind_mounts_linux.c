@@ -4,7 +4,7 @@
 #include "sandbox/mount_api.h"
 #include "sandbox/namespaces.h"
 
-#include "base/credentials.h"
+#include "base/caps_and_id_maps.h"
 #include "base/io.h"
 #include "base/path.h"
 

@@ -1,14 +1,14 @@
 /* The command's process, from fork to exec; see command.h. It trusts the spec.
  *
  * `steps` lists the confinement in its one order. The process may share init's memory (see
- * spawn_linux.c), so no step allocates or takes a lock. A step that fails leaves errno set, and
- * init writes the message. */
+ * spawn_command_linux.c), so no step allocates or takes a lock. A step that fails leaves errno set,
+ * and init writes the message. */
 #include "sandbox/command.h"
 
 #include "base/io.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "sandbox/confine.h"
-#include "sandbox/exec_wrapper.h"
+#include "sandbox/spec_through_wrapper.h"
 
 #include <errno.h>
 #include <string.h>
@@ -171,7 +171,8 @@ static const struct step {
     {drop_privileges, "cannot drop the command's privileges"},
     {enter_workdir, NULL},
     {find_program, "cannot search for the command"},
-    {set_affinity_and_huge_pages, "cpuset: cannot run on those processors; or, under memory, cannot turn huge pages off"},
+    {set_affinity_and_huge_pages,
+     "cpuset: cannot run on those processors; or, under memory, cannot turn huge pages off"},
     {apply_landlock, "cannot apply the Landlock rules"},
     /* After Landlock, so that a link left by an earlier run reaches nothing that is forbidden. */
     {redirect_streams, NULL},
@@ -272,7 +273,8 @@ bool command_start(const struct spec *spec, const struct fd_map *fd_map, struct 
     child->ruleset = ruleset;
     child->channel = fds.channel;
     command->forked_at = clock_now();
-    /* A redirect can block on a FIFO, while init must keep its timers running, and strerror locks. */
+    /* A redirect can block on a FIFO, while init must keep its timers running, and strerror locks.
+     */
     bool may_block = spec->redirects.count > 0 || spec->options.compat.tells_exec_failure;
     command->pid = process_tree_spawn(tree, fds.cgroup, may_block, run_child, child);
     if (command->pid < 0 && fds.cgroup >= 0)
@@ -280,7 +282,8 @@ bool command_start(const struct spec *spec, const struct fd_map *fd_map, struct 
     if (command->pid < 0)
         return fail_errno(error, "cannot start the command's process%s",
                           fds.cgroup >= 0 ? " in its cgroup" : "");
-    /* Init may have to signal the group before the child has made it. This fails only after execve. */
+    /* Init may have to signal the group before the child has made it. This fails only after execve.
+     */
     setpgid(command->pid, command->pid);
     return true;
 }

@@ -34,5 +34,5 @@ bool command_check_setup(const struct spec *spec, const struct command *command,
 /* The time from which the command's wall-clock time counts. */
 nanos command_started(const struct command *command);
 
-/* Continues set-up after a wrapper program has executed sbx again; see exec_wrapper.h. */
+/* Continues set-up after a wrapper program has executed sbx again; see spec_through_wrapper.h. */
 _Noreturn void command_resume(const char *argument);

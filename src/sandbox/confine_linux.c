@@ -2,8 +2,8 @@
  * process. */
 #include "sandbox/confine.h"
 
-#include "base/credentials.h"
-#include "spec/message.h"
+#include "base/caps_and_id_maps.h"
+#include "spec/init_messages.h"
 
 #include <errno.h>
 #include <linux/filter.h>

@@ -2,8 +2,8 @@
 #include "sandbox/init.h"
 
 #include "base/io.h"
+#include "base/os_compat.h"
 #include "base/path.h"
-#include "base/system.h"
 #include "sandbox/command.h"
 #include "sandbox/confine.h"
 #include "sandbox/init_loop.h"

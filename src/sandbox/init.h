@@ -2,7 +2,7 @@
  * watching, and tells the supervisor how the command ended. Every back end ends in init_run. */
 #pragma once
 
-#include "spec/message.h"
+#include "spec/init_messages.h"
 
 /* Init's own descriptors. All but the channel may be -1. */
 struct init_fds {

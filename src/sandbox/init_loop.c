@@ -2,8 +2,8 @@
 #include "sandbox/init_loop.h"
 
 #include "base/io.h"
-#include "base/system.h"
-#include "sandbox/socket_broker.h"
+#include "base/os_compat.h"
+#include "sandbox/gateway_socket_broker.h"
 
 #include <unistd.h>
 

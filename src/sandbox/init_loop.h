@@ -2,7 +2,7 @@
  * supervisor's messages and serves the socket broker. */
 #pragma once
 
-#include "sandbox/watchdog.h"
+#include "sandbox/limits_watchdog.h"
 
 struct init_loop {
     struct arena arena;

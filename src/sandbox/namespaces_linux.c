@@ -2,7 +2,7 @@
  * launch.h. It trusts the spec. */
 #include "sandbox/namespaces.h"
 
-#include "base/credentials.h"
+#include "base/caps_and_id_maps.h"
 #include "base/io.h"
 
 #include <errno.h>

@@ -82,10 +82,11 @@ static bool place(struct setup *setup, const struct mount *mount, int *source,
     bool ready = mount->point == POINT_EXISTS || template_part(setup, mount) == TEMPLATE_MOUNT_POINT
                      ? move_to_parent(&setup->arena, cursor, mount->path, false)
                      : make_mount_point(setup, mount, cursor);
-    return ready && (mount->point == POINT_ONLY ||
-                     ((!mount->from_cover || clone_from_parent_mount(mount, cursor, source)) &&
-                      scratch_make_source(setup, mount, source) &&
-                      mount_attach(*source, cursor->fd, path_name(mount->path))));
+    return ready &&
+           (mount->point == POINT_ONLY ||
+            ((!mount->from_parent_mount || clone_from_parent_mount(mount, cursor, source)) &&
+             scratch_make_source(setup, mount, source) &&
+             mount_attach(*source, cursor->fd, path_name(mount->path))));
 }
 
 /* Needs Linux 6.15, to mount on a detached mount and to clone one. */
@@ -157,7 +158,7 @@ static bool place_all(struct setup *setup)
                   : place(setup, mount, &setup->sources[i], &cursor)))
             return fail_errno(&setup->error, "cannot mount %s", mount->path);
         /* A policy may have more rules than a process may have descriptors. */
-        if (mount->kind != MOUNT_OVERLAY && (!mount->has_children || mount->from_cover)) {
+        if (mount->kind != MOUNT_OVERLAY && (!mount->has_children || mount->from_parent_mount)) {
             if (!seal(setup, i))
                 return false;
             io_close(&setup->sources[i]);

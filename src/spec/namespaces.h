@@ -60,10 +60,10 @@ struct mount {
     enum template_part in_template;
     bool id_mapped; /* a root caller's command acts there as `uid` and `gid` */
     bool noexec;
-    bool optional;     /* an overlay of sbx's own, which another plan can do without */
-    bool whiteout;     /* hidden by a whiteout in the overlay above, in place of a mount */
-    bool from_cover;   /* a bind mount of what the mount above already shows at `path` */
-    bool has_children; /* other mounts lie beneath it */
+    bool optional;          /* an overlay of sbx's own, which another plan can do without */
+    bool whiteout;          /* hidden by a whiteout in the overlay above, in place of a mount */
+    bool from_parent_mount; /* a bind mount of what the mount above already shows at `path` */
+    bool has_children;      /* other mounts lie beneath it */
 };
 
 /* An entry of the home directory's overlay that is bind-mounted onto itself. */

@@ -1,6 +1,7 @@
 /* A spec is everything that is needed to build a sandbox, start one command in it and watch that
  * command. It is plain data, with no pointer to a policy and no callback. The planner makes it, the
- * supervisor adds the descriptors, a feature may change it, and it is constant from the launch on. */
+ * supervisor adds the descriptors, a feature may change it, and it is constant from the launch on.
+ */
 #pragma once
 
 #include "base/text.h"
@@ -103,7 +104,7 @@ struct spec {
 
     /* These have been used by the time a spec is sent anywhere, so they are not encoded. */
     struct namespaces namespaces;
-    strings wrapper; /* usually empty; see sandbox/exec_wrapper.h */
+    strings wrapper; /* usually empty; see sandbox/spec_through_wrapper.h */
 };
 
 /* The directory that $SBX_ARTIFACTS names: in `private_tmp` if there is one, or else a mount. */

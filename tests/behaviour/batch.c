@@ -1,7 +1,7 @@
 /* sbx batch: its lines, its fields, its order and its ends. */
 #include "behaviour/batch.h"
 
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "support/console.h"
 
 SANDBOX_SUITE(batch);

@@ -271,7 +271,7 @@ static const char *lines_for(enum network_kind network, const char *targets)
     vec_each (item, &items) {
         struct endpoint target;
         cr_assert(endpoint_parse(*item, strlen(*item), 0, &target));
-        sockets_judge_address(&(struct scene){&arena, &denials, "/"}, 0, &target);
+        sockets_judge_address(&(struct call_context){&arena, &denials, "/"}, 0, &target);
     }
     denials_advise(&denials);
     const char *lines = "";

@@ -2,11 +2,11 @@
  * that are refused, and the way through a wrapper program. No test here loads a profile. */
 #include "support/sandbox.h"
 
-#include "backend/tables.h"
+#include "backend/backend_list.h"
 #include "base/io.h"
-#include "features/proxy/gateway.h"
+#include "features/proxy/gateway_control.h"
 #include "plan/trust.h"
-#include "sandbox/exec_wrapper.h"
+#include "sandbox/spec_through_wrapper.h"
 
 #include <errno.h>
 #include <fcntl.h>

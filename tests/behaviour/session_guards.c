@@ -224,7 +224,7 @@ Test(session_guards, the_types_that_two_builds_exchange_change_only_with_the_wir
 {
     static const char *const by_version[] = {[2] = "645552113 1036", [3] = "816756397 2758"};
     const char *sum = succeeds("cd \"$SOURCE/src\" && { sed -n '/^\\(enum\\|struct\\) "
-                               ".*{/,/^}/p' spec/message.h spec/spec.h spec/limits.h &&"
+                               ".*{/,/^}/p' spec/init_messages.h spec/spec.h spec/limits.h &&"
                                " sed -n '/^\\(enum packet_kind\\|struct head\\) {/,/^}/p'"
                                " cmd/session/protocol.h cmd/session/protocol.c; } | tr -d ' \\n' |"
                                " sed -E 's,/[*]([^*]|[*]+[^*/])*[*]+/,,g' | cksum | tr -d '\\n'");

@@ -1,9 +1,9 @@
 /* Feeds one input to each parser that the gateway runs on others' bytes, and checks that what is
  * accepted means the same to the next reader. */
-#include "features/proxy/gateway.h"
+#include "features/proxy/gateway_control.h"
 #include "features/proxy/http_head.h"
 #include "features/proxy/proxy_server.h"
-#include "policy/network_access.h"
+#include "policy/network_decision.h"
 #include "target.h"
 
 /* A target has one spelling, and the rule that its refusal suggests lets it through. */

@@ -1,6 +1,6 @@
 /* Feeds one input to the decoders of a session's packets and of specs, and what they accept to the
  * code that reads descriptions and commands. */
-#include "cmd/session/exec_params.h"
+#include "cmd/session/exec_spec.h"
 #include "target.h"
 #include <stddef.h>
 

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "support/harness.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "base/io.h"
 
 #include "base/clock.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "support/harness.h"
 
 #include <errno.h>

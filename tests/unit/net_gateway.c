@@ -1,10 +1,10 @@
 /* What cannot be seen through the executable in a test's time, or on Linux at all: the gateway's
  * time limits, its confinement from within, and its work without a socket broker. */
 #include "base/io.h"
-#include "features/proxy/gateway.h"
+#include "features/proxy/gateway_control.h"
 #include "features/proxy/proxy_server.h"
 #include "features/proxy/relay.h"
-#include "sandbox/socket_broker.h"
+#include "sandbox/gateway_socket_broker.h"
 #include "support/harness.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Host rules and the decisions that follow from them. Nothing here opens a socket. */
 #include "base/text.h"
 #include "plan/upstream_proxy.h"
-#include "policy/network_access.h"
+#include "policy/network_decision.h"
 #include "support/harness.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "base/path.h"
 
 #include "base/io.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "support/dice.h"
 #include "support/harness.h"
 

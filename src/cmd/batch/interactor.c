@@ -7,7 +7,7 @@
 
 #include "base/io.h"
 #include "base/json.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "cmd/batch/worker_setup.h"
 #include "run/supervisor.h"
 

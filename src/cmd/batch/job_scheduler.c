@@ -1,7 +1,7 @@
 /* The poll loop of a batch's main process; see job_scheduler.h. */
 #include "cmd/batch/job_scheduler.h"
 
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "run/supervisor.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The bounded queue of reports that are not yet written; see job_scheduler.h. */
 #include "cmd/batch/job_scheduler.h"
 
-#include "run/hostfile.h"
+#include "run/open_host_file.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #include "cmd/batch/job_scheduler.h"
 
 #include "base/io.h"
-#include "run/hostfile.h"
+#include "run/open_host_file.h"
 #include "run/report.h"
 
 #include <errno.h>

@@ -10,7 +10,7 @@
 #include "plan/trust.h"
 #include "policy/units.h"
 #include "run/cgroup.h"
-#include "run/hostfile.h"
+#include "run/open_host_file.h"
 #include "run/supervisor.h"
 
 #include <fcntl.h>
@@ -157,8 +157,8 @@ static bool open_reports(struct arena *arena, struct batch *batch, struct schedu
         return fail(error, "--report would empty %s: %s is also %s; choose another file", role,
                     name, role);
     if ((name || batch->arguments.values[OPTION_REPORT_FD]) &&
-        !front_open_report(arena, &batch->arguments, &batch->layers, &batch->policy, &no_streams,
-                           &reports, error))
+        !report_open_requested(arena, &batch->arguments, &batch->layers, &batch->policy,
+                               &no_streams, &reports, error))
         return false;
     bool twice = s->resume_file.file && hostfile_same(reports.fd, fileno(s->resume_file.file));
     s->report_queue = report_queue_make(arena, batch, twice ? -1 : reports.fd);

@@ -1,7 +1,7 @@
 /* A batch worker's operations on Linux; see worker_setup.h. */
 #include "cmd/batch/worker_setup.h"
 
-#include "base/credentials.h"
+#include "base/caps_and_id_maps.h"
 #include "base/io.h"
 
 #include <errno.h>

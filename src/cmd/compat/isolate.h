@@ -40,7 +40,7 @@ bool box_chown(const struct box *box, struct error *error);
  * box/ what is neither a file nor a directory. */
 bool box_restore(const struct box *box, bool keep_special, struct error *error);
 
-/* other_permissions.c: isolate's program has its own uid, so a judge limits it with the mode bits
+/* world_mode_bits.c: isolate's program has its own uid, so a judge limits it with the mode bits
  * for others. An ordinary user's command has that user's uid, and gets the same limits from mounts
  * instead. */
 

@@ -2,10 +2,10 @@
 #include "cmd/compat/isolate.h"
 
 #include "base/io.h"
+#include "base/os_compat.h"
 #include "base/path.h"
-#include "base/system.h"
-#include "plan/state_dirs.h"
-#include "run/hostfile.h"
+#include "plan/sbx_state_dirs.h"
+#include "run/open_host_file.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* Translates isolate's options into a policy; see isolate.h. */
 #include "cmd/compat/isolate.h"
 
+#include "base/os_compat.h"
 #include "base/path.h"
-#include "base/system.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "policy/units.h"
 #include "policy/value.h"
-#include "run/hostfile.h"
+#include "run/open_host_file.h"
 
 bool policy_builder_open(struct arena *arena, struct policy_builder *builder, struct error *error)
 {

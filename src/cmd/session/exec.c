@@ -1,11 +1,11 @@
 /* sbx session exec: supervises one command, whose init the session's PID 1 starts. Runs outside the
- * sandbox and trusts the server. It loads no policy and makes no plan; see exec_params.h. */
+ * sandbox and trusts the server. It loads no policy and makes no plan; see exec_spec.h. */
 #include "cmd/session/verb.h"
 
 #include "base/io.h"
-#include "cmd/verbs.h"
-#include "cmd/session/exec_params.h"
+#include "cmd/session/exec_spec.h"
 #include "cmd/session/server.h"
+#include "cmd/verbs.h"
 #include "features/features.h"
 #include "policy/value.h"
 #include "run/supervisor.h"
@@ -224,9 +224,9 @@ int session_exec(int argc, char **argv)
     e.options.report_wait = &(struct fifo_wait){
         &e.outcome, e.supervisor.signals,
         error->count == 0 ? e.spec.options.limits.timeout : UNLIMITED, clock_now()};
-    bool ready =
-        front_open_report(&e.arena, &e.arguments, &e.layers, NULL, &e.options, &report, error) &&
-        error->count == 0;
+    bool ready = report_open_requested(&e.arena, &e.arguments, &e.layers, NULL, &e.options, &report,
+                                       error) &&
+                 error->count == 0;
     bool exposed = ready && is_exposed(&e, &description); /* while the file still has its name */
     if (ready)
         supervise(&e, &description, error);
@@ -235,7 +235,7 @@ int session_exec(int argc, char **argv)
         check_report(&e);
     if (e.options.notify && e.session.directory >= 0)
         session_print_notes(&e.session);
-    int status = front_conclude(&e.arena, &e.arguments, &e.outcome, &report);
+    int status = report_and_exit_status(&e.arena, &e.arguments, &e.outcome, &report);
     session_release(&e.session);
     arena_release(&e.arena);
     return status;

@@ -3,7 +3,7 @@
 
 #include "cmd/session/server.h"
 #include "cmd/verbs.h"
-#include "features/overlay/overlay_state.h"
+#include "features/overlay/session_layers.h"
 
 #include <unistd.h>
 
@@ -29,18 +29,18 @@ int session_open(int argc, char **argv)
     struct error error = {0};
     fields record = {0};
     if (!arguments_parse(&arena, argc, argv, server_options(), true, &arguments, &error))
-        return verbs_refuse(&error);
+        return verbs_fail(&error);
     if (arguments.values[OPTION_HELP])
         return session_help(argv[0], server_options());
     if (!check_open(&arguments, &error) || !server_describe(&arena, argv, &record, &error) ||
         !session_create(&arena, arguments.words.items[0], &session, &error))
-        return verbs_refuse(&error);
+        return verbs_fail(&error);
     bool started = server_start(&session, &record, arguments.values[OPTION_QUIET], &error);
     session_print_notes(&session);
     if (started)
         return 0;
     session_remove(&session, &error);
-    return verbs_refuse(&error);
+    return verbs_fail(&error);
 }
 
 static strings paths_of(struct arena *arena, const struct arguments *arguments)

@@ -1,6 +1,6 @@
 /* Lists, measures and kills a session's processes. Runs in its PID 1, and trusts nothing that a
- * process controls; see session_init.h. */
-#include "cmd/session/session_init.h"
+ * process controls; see pid1.h. */
+#include "cmd/session/pid1.h"
 
 #include "base/io.h"
 #include "base/procfs.h"

@@ -2,12 +2,12 @@
  * packet has a version, and policy keys are sent by name.
  *
  * A client opens a connection with one packet. The server answers PACKET_EXEC with PACKET_ANSWER
- * and a spec. The client sends a spec back (exec_params.h), and from then on is the supervisor of
- * that command's init (spec/message.h). */
+ * and a spec. The client sends a spec back (exec_spec.h), and from then on is the supervisor of
+ * that command's init (spec/init_messages.h). */
 #pragma once
 
-#include "base/fields.h"
-#include "spec/message.h"
+#include "base/name_value_list.h"
+#include "spec/init_messages.h"
 
 enum {
     WIRE_VERSION = 3,

@@ -2,9 +2,9 @@
 #include "cmd/session/server.h"
 
 #include "base/io.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "features/features.h"
-#include "features/overlay/overlay_state.h"
+#include "features/overlay/session_layers.h"
 #include "features/packages/package_cache.h"
 #include "plan/trust.h"
 #include "run/run.h"
@@ -187,7 +187,7 @@ static _Noreturn void become_server(struct session *session, const fields *recor
         options.streams[STDERR_FILENO] = STDOUT_FILENO;
         options.own_feature = &session_server_feature;
         options.own_state = &server;
-        options.store = server.overlay_state;
+        options.overlay_state = server.overlay_state;
         if (options.notify && policy_lists(&policy, KEY_PIP, "auto"))
             options.notify("pip = auto installs nothing for a session, which opens with no script; "
                            "name the packages with --pip");

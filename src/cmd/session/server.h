@@ -1,11 +1,11 @@
 /* The session's server: a supervisor in the background. It plans and launches the sandbox as any
- * run does, with session_init.h as PID 1, and then accepts clients. It trusts the user who owns it.
+ * run does, with pid1.h as PID 1, and then accepts clients. It trusts the user who owns it.
  */
 #pragma once
 
 #include "cmd/arguments.h"
+#include "cmd/session/pid1.h"
 #include "cmd/session/session_dir.h"
-#include "cmd/session/session_init.h"
 
 enum {
     OPEN_IDLE
@@ -56,7 +56,7 @@ struct session_server {
     bool idled;
 
     struct supervisor *supervisor; /* NULL until the sandbox has started */
-    fields description;            /* for clients; see exec_params.h */
+    fields description;            /* for clients; see exec_spec.h */
     int drains[MAX_DRAINS];        /* pipes that background processes still write to */
     size_t drain_count;
     size_t drains_polled;

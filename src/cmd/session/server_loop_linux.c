@@ -3,9 +3,9 @@
 #include "cmd/session/server.h"
 
 #include "base/io.h"
-#include "cmd/session/exec_params.h"
-#include "features/overlay/overlay_state.h"
-#include "run/hostfile.h"
+#include "cmd/session/exec_spec.h"
+#include "features/overlay/session_layers.h"
+#include "run/open_host_file.h"
 #include "run/supervisor.h"
 
 #include <errno.h>

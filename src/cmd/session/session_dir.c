@@ -3,8 +3,8 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "features/overlay/overlay_state.h"
-#include "plan/state_dirs.h"
+#include "features/overlay/session_layers.h"
+#include "plan/sbx_state_dirs.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -5,8 +5,8 @@
  *   socket  the server's
  *   notes   the server's standard error
  *   passed  its size is the number of bytes of the notes that verbs have printed
- *   spools  where exec makes the unnamed files behind its outputs (run/spool.h)
- *   store   the changes to its overlays (features/overlay/overlay_state.h)
+ *   spools  where exec makes the unnamed files behind its outputs (run/output_spool.h)
+ *   store   the changes to its overlays (features/overlay/session_layers.h)
  * A session exists while its record does. Runs in the verbs and in the server. */
 #pragma once
 

@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "cmd/session/server.h"
-#include "features/overlay/overlay_state.h"
+#include "features/overlay/session_layers.h"
 #include "run/report.h"
 
 #include <limits.h>

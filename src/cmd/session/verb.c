@@ -78,7 +78,7 @@ static int run_verb(struct arena *arena, const struct session_verb *verb, int ar
     const strings *words = &arguments.words;
     session.arena = arena;
     if (!arguments_parse(arena, argc, argv, verb->options, true, &arguments, &error))
-        return verbs_refuse(&error);
+        return verbs_fail(&error);
     if (arguments.values[OPTION_HELP])
         return session_help(verb->name, verb->options);
     session_refuse_options(verb->name, &arguments, 1U << OPTION_QUIET, &error);
@@ -93,7 +93,7 @@ static int run_verb(struct arena *arena, const struct session_verb *verb, int ar
     if (verb->max_words > 0 && error.count == 0)
         session_find(arena, words->items[0], &session, &error);
     return error.count == 0 && verb->act(&session, &arguments, &error) ? verbs_finish()
-                                                                       : verbs_refuse(&error);
+                                                                       : verbs_fail(&error);
 }
 
 int verb_session(int argc, char **argv)

@@ -42,22 +42,24 @@ enum need {
 };
 
 /* What one call is judged with. */
-struct scene {
+struct call_context {
     struct arena *arena; /* released after the call */
     struct denials *denials;
     const char *root; /* where the supervisor sees the calling process's root */
 };
 
 /* `path` is absolute, as the command sees it. */
-void paths_judge(const struct scene *scene, const char *path, enum need need, bool follow);
+void paths_judge(const struct call_context *call_context, const char *path, enum need need,
+                 bool follow);
 
 /* Judges a connection to a Unix socket that the sandbox did not make. `path` is real. */
-void paths_judge_socket(const struct scene *scene, const char *path);
+void paths_judge_socket(const struct call_context *call_context, const char *path);
 
 /* Judges the command itself, which could not be run. `exists` is whether it showed inside. */
-void paths_judge_command(const struct scene *scene, bool exists);
+void paths_judge_command(const struct call_context *call_context, bool exists);
 
 /* Both judge whether the sandbox keeps a connection from what it would reach outside, and connect
  * to nothing. Linux only. `name` is a real path, or an abstract name after an "@". */
-void sockets_judge_address(const struct scene *scene, pid_t pid, const struct endpoint *target);
-void sockets_judge_name(const struct scene *scene, const char *name);
+void sockets_judge_address(const struct call_context *call_context, pid_t pid,
+                           const struct endpoint *target);
+void sockets_judge_name(const struct call_context *call_context, const char *name);

@@ -20,23 +20,26 @@ struct place {
     struct stat status; /* of the host's file */
 };
 
-static struct place place_at(const struct scene *scene, const char *path, bool visible)
+static struct place place_at(const struct call_context *call_context, const char *path,
+                             bool visible)
 {
-    const struct plan *plan = scene->denials->plan;
+    const struct plan *plan = call_context->denials->plan;
     const rules *all = plan->backend->mounts ? &plan->mounts : &plan->view.settled;
     struct place place = {path, rules_covering(all, path), visible, .host = path};
     if (place.rule->source && plan->backend->mounts)
-        place.host = path_join(scene->arena, place.rule->source, path_rest(path, place.rule->path));
+        place.host =
+            path_join(call_context->arena, place.rule->source, path_rest(path, place.rule->path));
     /* Links that show inside have been followed already. */
     place.on_host = (visible ? lstat : stat)(place.host, &place.status) == 0;
     return place;
 }
 
-static struct place place_of(const struct scene *scene, const char *path)
+static struct place place_of(const struct call_context *call_context, const char *path)
 {
     struct stat status;
-    return place_at(scene, path,
-                    lstat(text_format(scene->arena, "%s%s", scene->root, path), &status) == 0);
+    return place_at(
+        call_context, path,
+        lstat(text_format(call_context->arena, "%s%s", call_context->root, path), &status) == 0);
 }
 
 static bool landlock_allows(const struct plan *plan, const char *path, enum right right)
@@ -99,14 +102,14 @@ static bool is_hosts_terminal(const struct plan *plan, const char *path)
 }
 
 /* Lists `target` as refused for want of a grant of `key` on `place`. */
-static void refuse(const struct scene *scene, const char *kind, const char *target, enum key_id key,
-                   const struct place *place)
+static void refuse(const struct call_context *call_context, const char *kind, const char *target,
+                   enum key_id key, const struct place *place)
 {
     mode_t mode = place->status.st_mode;
     bool grantable = can_override(place->rule, place->path) &&
                      text_equal(place->host, place->path) && !text_equal(place->path, "/") &&
-                     !is_hosts_terminal(scene->denials->plan, place->path);
-    denials_add(scene->denials,
+                     !is_hosts_terminal(call_context->denials->plan, place->path);
+    denials_add(call_context->denials,
                 (struct denial){.kind = kind,
                                 .target = target,
                                 .key = S_ISCHR(mode) || S_ISBLK(mode) ? KEY_DEVICE : key,
@@ -115,17 +118,17 @@ static void refuse(const struct scene *scene, const char *kind, const char *targ
 }
 
 /* The `.git` that would make a path writable, or NULL. Git writes all over its repository. */
-static const char *repository_of(const struct scene *scene, const struct place *place)
+static const char *repository_of(const struct call_context *call_context, const struct place *place)
 {
     const struct rule *rule = place->rule;
     if (rule->kind == MOUNT_PROTECT)
         return text_equal(path_name(rule->path), ".git") ? rule->path : NULL;
-    const char *file =
-        path_join(scene->arena, scene->denials->plan->policy->layers->project, ".git");
+    const char *file = path_join(call_context->arena,
+                                 call_context->denials->plan->policy->layers->project, ".git");
     struct stat status;
     if (rule->kind != MOUNT_READ || lstat(file, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
-    const char *linked = git_linked_repository(scene->arena, file);
+    const char *linked = git_linked_repository(call_context->arena, file);
     return linked && path_within(place->path, linked) ? file : NULL;
 }
 
@@ -135,64 +138,70 @@ static bool caller_may(const struct place *place, int mode)
     return place->on_host && access(place->host, mode) == 0;
 }
 
-static void refuse_write(const struct scene *scene, const char *target, struct place place)
+static void refuse_write(const struct call_context *call_context, const char *target,
+                         struct place place)
 {
-    if (policy_says_yes(scene->denials->plan->policy, KEY_READONLY)) {
-        denials_add(scene->denials, (struct denial){"write", target, KEY_READONLY, .value = "no"});
+    if (policy_says_yes(call_context->denials->plan->policy, KEY_READONLY)) {
+        denials_add(call_context->denials,
+                    (struct denial){"write", target, KEY_READONLY, .value = "no"});
         return;
     }
-    const char *repository = repository_of(scene, &place);
+    const char *repository = repository_of(call_context, &place);
     if (repository)
         place.path = place.host = repository;
-    refuse(scene, "write", target, KEY_WRITE, &place);
+    refuse(call_context, "write", target, KEY_WRITE, &place);
 }
 
-static void judge_write(const struct scene *scene, const struct place *place, enum need need)
+static void judge_write(const struct call_context *call_context, const struct place *place,
+                        enum need need)
 {
-    const struct plan *plan = scene->denials->plan;
+    const struct plan *plan = call_context->denials->plan;
     bool mounted = plan->backend->mounts;
     if (need == NEED_ATTRIBUTES && !mounted)
         return; /* Landlock has no right for them */
     if (!can_write(plan, place) && (place->visible || is_concealed(place)) &&
         (need == NEED_ATTRIBUTES ? place->on_host && place->status.st_uid == geteuid()
                                  : caller_may(place, W_OK)))
-        refuse_write(scene, place->path, *place);
+        refuse_write(call_context, place->path, *place);
 }
 
 /* Making or removing a name changes its directory. */
-static void judge_entry(const struct scene *scene, const struct place *place, enum need need)
+static void judge_entry(const struct call_context *call_context, const struct place *place,
+                        enum need need)
 {
-    const struct plan *plan = scene->denials->plan;
-    struct place parent = place_of(scene, path_parent(scene->arena, place->path));
+    const struct plan *plan = call_context->denials->plan;
+    struct place parent = place_of(call_context, path_parent(call_context->arena, place->path));
     if (need == NEED_CREATE ? place->visible
                             : need == NEED_REMOVE && !place->visible && !is_concealed(place))
         return;
     if (!can_write(plan, &parent)) {
         if ((parent.visible || is_concealed(&parent)) && S_ISDIR(parent.status.st_mode) &&
             caller_may(&parent, W_OK))
-            refuse_write(scene, place->path, parent);
+            refuse_write(call_context, place->path, parent);
     } else if (place->visible && (place->rule->kind >= MOUNT_READ || place->rule->is_home) &&
                !can_write(plan, place)) {
         /* A grant on a file would make it a mount point, and replacing that gives EBUSY. */
         bool is_file_in_home = parent.rule->is_home && !S_ISDIR(place->status.st_mode);
-        refuse_write(scene, place->path, is_file_in_home ? parent : *place);
+        refuse_write(call_context, place->path, is_file_in_home ? parent : *place);
     }
 }
 
-static void judge_read(const struct scene *scene, const struct place *place, enum need need)
+static void judge_read(const struct call_context *call_context, const struct place *place,
+                       enum need need)
 {
-    const struct plan *plan = scene->denials->plan;
+    const struct plan *plan = call_context->denials->plan;
     const struct setting *setting = place->rule->setting;
     if (!place->on_host || (need == NEED_LOOKUP && place->visible) || can_read(plan, place) ||
         S_ISSOCK(place->status.st_mode) || !caller_may(place, need == NEED_LOOKUP ? F_OK : R_OK))
         return;
     if (setting && setting->key == KEY_DENY_COMMAND)
-        denials_add(scene->denials, (struct denial){.kind = "command", .target = place->path});
+        denials_add(call_context->denials,
+                    (struct denial){.kind = "command", .target = place->path});
     else if (!plan->backend->mounts && rule_access(place->rule) != ACCESS_NONE)
         /* Landlock cannot list a directory with something hidden beneath it. */
-        denials_add(scene->denials, (struct denial){.kind = "read", .target = place->path});
+        denials_add(call_context->denials, (struct denial){.kind = "read", .target = place->path});
     else
-        refuse(scene, "read", place->path, KEY_READ, place);
+        refuse(call_context, "read", place->path, KEY_READ, place);
 }
 
 /* The program that a script's first line names, or NULL. */
@@ -206,27 +215,28 @@ static const char *interpreter_of(struct arena *arena, const char *path)
     return *name == '/' ? text_slice(arena, name, strcspn(name, " \t\n")) : NULL;
 }
 
-static void judge_program(const struct scene *scene, const struct place *place)
+static void judge_program(const struct call_context *call_context, const struct place *place)
 {
-    judge_read(scene, place, NEED_EXECUTE);
+    judge_read(call_context, place, NEED_EXECUTE);
     if (place->visible && !is_concealed(place) &&
-        !landlock_allows(scene->denials->plan, place->path, RIGHT_EXECUTE))
-        denials_add(scene->denials, (struct denial){"command", place->path, KEY_ALLOW_COMMAND,
-                                                    .value = place->path});
+        !landlock_allows(call_context->denials->plan, place->path, RIGHT_EXECUTE))
+        denials_add(
+            call_context->denials,
+            (struct denial){"command", place->path, KEY_ALLOW_COMMAND, .value = place->path});
 }
 
-static void judge_execute(const struct scene *scene, const struct place *place)
+static void judge_execute(const struct call_context *call_context, const struct place *place)
 {
     if (place->on_host && (!S_ISREG(place->status.st_mode) || !caller_may(place, X_OK)))
         return;
-    judge_program(scene, place);
-    const char *name = place->on_host && can_read(scene->denials->plan, place)
-                           ? interpreter_of(scene->arena, place->host)
+    judge_program(call_context, place);
+    const char *name = place->on_host && can_read(call_context->denials->plan, place)
+                           ? interpreter_of(call_context->arena, place->host)
                            : NULL;
     if (name) {
-        struct place interpreter =
-            place_of(scene, path_resolve(scene->arena, scene->root, name).path);
-        judge_program(scene, &interpreter);
+        struct place interpreter = place_of(
+            call_context, path_resolve(call_context->arena, call_context->root, name).path);
+        judge_program(call_context, &interpreter);
     }
 }
 
@@ -239,35 +249,37 @@ static bool passes_proc(const struct resolved *found)
     return path_within(found->path, "/proc");
 }
 
-void paths_judge(const struct scene *scene, const char *path, enum need need, bool follow)
+void paths_judge(const struct call_context *call_context, const char *path, enum need need,
+                 bool follow)
 {
-    struct arena *arena = scene->arena;
+    struct arena *arena = call_context->arena;
     follow = (follow && need < NEED_CREATE) || text_equal(path_name(path), "..");
     struct resolved found =
-        path_resolve(arena, scene->root, follow ? path : path_parent(arena, path));
+        path_resolve(arena, call_context->root, follow ? path : path_parent(arena, path));
     if (passes_proc(&found) || strlen(found.path) + strlen(path_name(path)) >= PATH_MAX - 64)
         return;
-    struct place place = follow ? place_at(scene, found.path, !found.missing)
-                                : place_of(scene, path_join(arena, found.path, path_name(path)));
+    struct place place =
+        follow ? place_at(call_context, found.path, !found.missing)
+               : place_of(call_context, path_join(arena, found.path, path_name(path)));
     if (need == NEED_WRITE_OR_CREATE)
         need = place.visible || (is_concealed(&place) && path_within(place.path, "/dev") &&
                                  place.rule->kind == MOUNT_SKELETON)
                    ? NEED_WRITE
                    : NEED_CREATE;
     if (need <= NEED_READ)
-        judge_read(scene, &place, need);
+        judge_read(call_context, &place, need);
     else if (need == NEED_EXECUTE)
-        judge_execute(scene, &place);
+        judge_execute(call_context, &place);
     else if (need <= NEED_ATTRIBUTES)
-        judge_write(scene, &place, need);
+        judge_write(call_context, &place, need);
     else
-        judge_entry(scene, &place, need);
+        judge_entry(call_context, &place, need);
 }
 
-void paths_judge_socket(const struct scene *scene, const char *path)
+void paths_judge_socket(const struct call_context *call_context, const char *path)
 {
-    const struct plan *plan = scene->denials->plan;
-    struct place place = place_of(scene, path);
+    const struct plan *plan = call_context->denials->plan;
+    struct place place = place_of(call_context, path);
     const struct setting *setting = place.rule->setting;
     if (!S_ISSOCK(place.status.st_mode) || !caller_may(&place, W_OK) ||
         (setting && setting->key == KEY_ALLOW_SOCKET))
@@ -275,19 +287,20 @@ void paths_judge_socket(const struct scene *scene, const char *path)
     /* sbx's own mask on a socket gives way to allow_socket. */
     if (place.rule->kind == MOUNT_HIDE && place.rule->layer == LAYER_LAST)
         place.rule = rules_above(&plan->view.settled, path);
-    refuse(scene, "socket", path, KEY_ALLOW_SOCKET, &place);
+    refuse(call_context, "socket", path, KEY_ALLOW_SOCKET, &place);
 }
 
-void paths_judge_command(const struct scene *scene, bool exists)
+void paths_judge_command(const struct call_context *call_context, bool exists)
 {
-    const struct plan *plan = scene->denials->plan;
+    const struct plan *plan = call_context->denials->plan;
     const char *name = plan->spec.argv.items[0];
     const char *search = plan_variable(plan, "PATH");
-    const char *path = strchr(name, '/')
-                           ? path_join(scene->arena, plan->spec.workdir, name)
-                           : path_find_program(scene->arena, name, search ? search : "/usr/bin");
+    const char *path = strchr(name, '/') ? path_join(call_context->arena, plan->spec.workdir, name)
+                                         : path_find_program(call_context->arena, name,
+                                                             search ? search : "/usr/bin");
     if (!path || plan->view.image)
         return;
-    struct place place = place_at(scene, path_resolve(scene->arena, "/", path).path, exists);
-    judge_execute(scene, &place);
+    struct place place =
+        place_at(call_context, path_resolve(call_context->arena, "/", path).path, exists);
+    judge_execute(call_context, &place);
 }

@@ -130,7 +130,7 @@ static void finish(void *state, struct supervisor *s)
     if (!s->spec->options.observe)
         return;
     if (outcome->exit_info.exec_errno)
-        paths_judge_command(&(struct scene){&arena, &observer->denials, "/"},
+        paths_judge_command(&(struct call_context){&arena, &observer->denials, "/"},
                             outcome->exit_info.exists);
     denials_advise(&observer->denials);
     vec_each (denial, &observer->denials.list)

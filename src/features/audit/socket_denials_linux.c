@@ -36,10 +36,11 @@ static bool is_this_machine(const struct endpoint *target)
            text_equal(target->host, "0.0.0.0") || text_equal(target->host, "::");
 }
 
-void sockets_judge_address(const struct scene *scene, pid_t pid, const struct endpoint *target)
+void sockets_judge_address(const struct call_context *call_context, pid_t pid,
+                           const struct endpoint *target)
 {
-    struct arena *arena = scene->arena;
-    const struct plan *plan = scene->denials->plan;
+    struct arena *arena = call_context->arena;
+    const struct plan *plan = call_context->denials->plan;
     bool lookup = target->port == NAME_SERVER_PORT;
     struct denial denial = {"network", endpoint_text(arena, target, 0), .key = KEY_NETWORK};
     /* getaddrinfo(3) connects to port 0 to learn a route. */
@@ -63,7 +64,7 @@ void sockets_judge_address(const struct scene *scene, pid_t pid, const struct en
         /* The name is not in the call. Under a proxy, the next run lists it. */
         denial.value = lookup ? "proxy" : "host";
     }
-    denials_add(scene->denials, denial);
+    denials_add(call_context->denials, denial);
 }
 
 static bool host_has_abstract(struct arena *arena, const char *name)
@@ -76,15 +77,15 @@ static bool host_has_abstract(struct arena *arena, const char *name)
     return false;
 }
 
-void sockets_judge_name(const struct scene *scene, const char *name)
+void sockets_judge_name(const struct call_context *call_context, const char *name)
 {
-    const struct plan *plan = scene->denials->plan;
+    const struct plan *plan = call_context->denials->plan;
     /* The C library tries nscd before each lookup of a user, and does without it. */
-    if (strings_have(&scene->denials->bound, name) || text_ends(name, "/run/nscd/socket"))
+    if (strings_have(&call_context->denials->bound, name) || text_ends(name, "/run/nscd/socket"))
         return;
     if (*name == '/')
-        paths_judge_socket(scene, name);
+        paths_judge_socket(call_context, name);
     else if ((plan->network != NETWORK_HOST || plan->spec.options.landlock_abi >= 6) &&
-             host_has_abstract(scene->arena, name))
-        denials_add(scene->denials, (struct denial){.kind = "socket", .target = name});
+             host_has_abstract(call_context->arena, name))
+        denials_add(call_context->denials, (struct denial){.kind = "socket", .target = name});
 }

@@ -79,7 +79,7 @@ static const struct operand {
 };
 
 struct call {
-    struct scene scene;
+    struct call_context call_context;
     pid_t pid;
     int memory;
     const struct seccomp_data *data;
@@ -106,7 +106,7 @@ static size_t fetch(const struct call *call, int argument, void *bytes, size_t s
 /* NULL if the directory has no path. */
 static const char *absolute(const struct call *call, int directory, const char *path)
 {
-    struct arena *arena = call->scene.arena;
+    struct arena *arena = call->call_context.arena;
     char base[PATH_MAX] = "/";
     if (*path != '/' &&
         readlink(directory == AT_FDCWD ? text_format(arena, "/proc/%d/cwd", call->pid)
@@ -137,28 +137,28 @@ static void judge_operand(const struct call *call, const struct operand *operand
         call, operand->directory == NONE ? AT_FDCWD : (int)call->data->args[operand->directory],
         name);
     if (path && operand->style >= OPEN_FLAGS)
-        paths_judge(&call->scene, path, need_of_open(flags), !(flags & O_NOFOLLOW));
+        paths_judge(&call->call_context, path, need_of_open(flags), !(flags & O_NOFOLLOW));
     else if (path)
-        paths_judge(&call->scene, path, operand->need,
+        paths_judge(&call->call_context, path, operand->need,
                     operand->style != NO_FOLLOW && !(flags & AT_SYMLINK_NOFOLLOW));
 }
 
 static void judge_unix(const struct call *call, const char *sun_path)
 {
-    const struct scene *scene = &call->scene;
-    strings *bound = &scene->denials->bound;
-    struct arena *lasting = scene->denials->plan->arena;
+    const struct call_context *call_context = &call->call_context;
+    strings *bound = &call_context->denials->bound;
+    struct arena *lasting = call_context->denials->plan->arena;
     const char *path = *sun_path ? absolute(call, AT_FDCWD, sun_path) : NULL;
-    const char *name = path ? path_resolve(scene->arena, scene->root, path).path
-                            : text_format(scene->arena, "@%s", sun_path + 1);
+    const char *name = path ? path_resolve(call_context->arena, call_context->root, path).path
+                            : text_format(call_context->arena, "@%s", sun_path + 1);
     bool binds = call->data->nr == SYS_bind;
     if (binds && path)
-        paths_judge(scene, path, NEED_CREATE, false);
+        paths_judge(call_context, path, NEED_CREATE, false);
     /* Past the bound, the sandbox's own sockets could no longer be told from the host's. */
     if (bound->count == MAX_BOUND)
         return;
     if (!binds)
-        sockets_judge_name(scene, name);
+        sockets_judge_name(call_context, name);
     else if (!strings_have(bound, name))
         vec_push(lasting, bound, text_copy(lasting, name));
 }
@@ -179,7 +179,7 @@ static void judge_socket(const struct call *call)
     } else if ((family == AF_INET || family == AF_INET6) && call->data->nr == SYS_connect) {
         struct endpoint target =
             endpoint_from_socket(&address.internet.any, ntohs(address.internet.v4.sin_port));
-        sockets_judge_address(&call->scene, call->pid, &target);
+        sockets_judge_address(&call->call_context, call->pid, &target);
     }
 }
 

@@ -1,4 +1,4 @@
-/* Makes a session's changes on the host; see overlay_state_apply in overlay_state.h. Runs
+/* Makes a session's changes on the host; see overlay_state_apply in session_layers.h. Runs
  * unconfined, in the child of owner_run, and trusts nothing in a layer.
  *
  * Every change is checked, and everything new is staged on the host's disk, before the first
@@ -365,24 +365,24 @@ static bool apply_job(struct arena *arena, const void *context, struct buffer *r
     return error->count == 0;
 }
 
-bool overlay_state_check_request(const char *store, const struct apply_request *request,
+bool overlay_state_check_request(const char *overlay_state, const struct apply_request *request,
                                  struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     struct applier a;
-    return path_selection_read(&arena, store, &request->paths, &a.layers, &a.selection, error);
+    return path_selection_read(&arena, overlay_state, &request->paths, &a.layers, &a.selection, error);
 }
 
-bool overlay_state_apply(const char *store, const struct apply_request *request, size_t *applied,
+bool overlay_state_apply(const char *overlay_state, const struct apply_request *request, size_t *applied,
                          struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     struct applier a = {.request = request};
-    const char *state = path_parent(&arena, path_parent(&arena, path_parent(&arena, store)));
+    const char *state = path_parent(&arena, path_parent(&arena, path_parent(&arena, overlay_state)));
     a.saved = text_format(&arena, "%s/replaced/%s", state, system_unique_name(&arena));
     int64_t count = 0;
     bool whole =
-        path_selection_read(&arena, store, &request->paths, &a.layers, &a.selection, error) &&
+        path_selection_read(&arena, overlay_state, &request->paths, &a.layers, &a.selection, error) &&
         owner_count(apply_job, &a, &count, error);
     *applied = (size_t)count;
     return whole;

@@ -4,7 +4,7 @@
 
 #include "features/overlay/internal.h"
 
-/* git_paths.c */
+/* gitdir_parts.c */
 
 enum git_part {
     GIT_NONE,
@@ -142,7 +142,7 @@ bool staging_undo(const struct scan *dirs, const changeset *changes);
 /* Removes the staging directory, if there is one, from a directory of the host's. */
 bool staging_clean(const struct scan *dirs, const char *directory);
 
-/* prune_layer.c */
+/* prune_applied_changes.c */
 
 /* Keeps only `pending` and the directories above. False leaves the cause in errno. */
 bool prune_layer(const struct layer *layer, const struct scan *dirs, const changeset *pending);

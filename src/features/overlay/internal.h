@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "base/os_compat.h"
 #include "base/path.h"
-#include "base/system.h"
-#include "features/overlay/overlay_state.h"
+#include "features/overlay/session_layers.h"
 
 #include <errno.h>
 #include <string.h>
@@ -92,7 +92,7 @@ bool owner_run(struct arena *arena, owner_job *job, const void *context, struct 
 /* The same for a job whose result is one number, which is 0 if it gave none. */
 bool owner_count(owner_job *job, const void *context, int64_t *count, struct error *error);
 
-/* overlay_layer.c */
+/* layer_record.c */
 
 /* Entries of a state directory that start with this are not layers. */
 #define LAYER_TEMPORARY "passing-"
@@ -126,7 +126,7 @@ bool layer_read(struct arena *arena, const char *directory, struct layer *layer,
 bool layer_write(struct arena *arena, struct layer *layer, struct error *error);
 
 /* Reads every layer of a state directory, sorted by tree. */
-bool layer_read_all(struct arena *arena, const char *store, layer_list *all, struct error *error);
+bool layer_read_all(struct arena *arena, const char *overlay_state, layer_list *all, struct error *error);
 
 static inline bool is_disk_full(int error_number)
 {
@@ -180,7 +180,7 @@ struct selection {
 
 /* Reads the layers, and resolves the paths in `written` from the current directory. Fails if there
  * is no layer, or if a path names nothing in them. */
-bool path_selection_read(struct arena *arena, const char *store, const strings *written,
+bool path_selection_read(struct arena *arena, const char *overlay_state, const strings *written,
                          layer_list *all, struct selection *selection, struct error *error);
 
 /* A path also selects the new directories above it, and the deletion of any file in their way. */

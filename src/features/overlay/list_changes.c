@@ -40,8 +40,8 @@ static int open_upper(const struct scan_request *scan_request)
 {
     const struct plan *plan = scan_request->plan;
     const struct rule *rule = scan_request->rule;
-    return path_open(rule->store ? AT_FDCWD : scan_request->scratch,
-                     rule->store ? path_join(plan->arena, rule->store, LAYER_UPPER)
+    return path_open(rule->layer_dir ? AT_FDCWD : scan_request->scratch,
+                     rule->layer_dir ? path_join(plan->arena, rule->layer_dir, LAYER_UPPER)
                                  : text_format(plan->arena, "%td", rule - plan->mounts.items),
                      O_RDONLY | O_DIRECTORY, 0);
 }
@@ -209,7 +209,7 @@ static void finish(void *state, struct supervisor *s)
                      text_format(plan->arena, "the changes include what git ignores in %s: %s",
                                  rule->source, text_trim(plan->arena, error.text)));
         add_found(plan, rule->source, &found, s->outcome);
-        if (found.count > 0 && rule->kind == MOUNT_OVERLAY && !rule->store)
+        if (found.count > 0 && rule->kind == MOUNT_OVERLAY && !rule->layer_dir)
             vec_push(plan->arena, &overlays, rule->source);
         host_changed |= found.count > 0 && rule->kind == MOUNT_WRITE;
     }

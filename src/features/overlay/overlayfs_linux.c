@@ -3,7 +3,7 @@
  * from setting them. */
 #include "features/overlay/internal.h"
 
-#include "base/credentials.h"
+#include "base/caps_and_id_maps.h"
 
 #include <linux/magic.h>
 #include <sys/prctl.h>

@@ -2,8 +2,8 @@
 #include "features/packages/cache_entry.h"
 
 #include "base/io.h"
-#include "plan/state_dirs.h"
-#include "run/hostfile.h"
+#include "plan/sbx_state_dirs.h"
+#include "run/open_host_file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -148,7 +148,7 @@ bool entry_make(struct cache *cache, const char *entry, const char *label, entry
     bool made =
         entry_exists(entry) || (fill_staging(cache, label, fill, context) &&
                                 ((system_syncfs(lock) && rename(cache->staging, entry) == 0) ||
-                                 fail_errno(cache->error, "cannot add %s to the store", entry)));
+                                 fail_errno(cache->error, "cannot add %s to the cache", entry)));
     if (hostfile_is(lock, lock_dir))
         path_remove_tree(AT_FDCWD, lock_dir); /* on failure, remove_stale_work retries later */
     return made;

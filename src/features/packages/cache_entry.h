@@ -8,7 +8,7 @@
  * A complete entry is renamed into place, and never changes afterwards. */
 #pragma once
 
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "run/run.h"
 
 #define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"

@@ -2,7 +2,7 @@
 #include "features/packages/package_cache.h"
 
 #include "features/packages/cache_entry.h"
-#include "plan/state_dirs.h"
+#include "plan/sbx_state_dirs.h"
 #include "run/supervisor.h"
 
 #include <errno.h>
@@ -13,7 +13,7 @@ bool cache_wait(struct cache *cache, int fd, nanos time)
     struct pollfd fds[] = {{.fd = cache->runner->signals, .events = POLLIN},
                            {.fd = fd, .events = POLLIN}};
     if (!system_poll(fds, COUNT(fds), time))
-        return fail_errno(cache->error, "cannot poll while preparing a store entry");
+        return fail_errno(cache->error, "cannot poll while preparing a cache entry");
     for (int signo; (signo = system_next_signal(cache->runner->signals));)
         if (supervisor_stops_on(signo) && !cache->stop_signal)
             cache->stop_signal = signo;

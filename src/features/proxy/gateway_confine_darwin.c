@@ -1,5 +1,5 @@
-/* Confines the gateway on macOS; see gateway_state.h. */
-#include "features/proxy/gateway_state.h"
+/* Confines the gateway on macOS; see gateway_shared_state.h. */
+#include "features/proxy/gateway_shared_state.h"
 
 #include <stdint.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
-/* Confines the gateway on Linux; see gateway_state.h. */
-#include "features/proxy/gateway_state.h"
+/* Confines the gateway on Linux; see gateway_shared_state.h. */
+#include "features/proxy/gateway_shared_state.h"
 
-#include "base/credentials.h"
+#include "base/caps_and_id_maps.h"
 #include "base/io.h"
 #include "base/landlock.h"
 

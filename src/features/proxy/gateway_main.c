@@ -1,11 +1,12 @@
-/* The gateway process: sets up, then starts a thread for each connection; see gateway_state.h. */
-#include "features/proxy/gateway_state.h"
+/* The gateway process: sets up, then starts a thread for each connection; see
+ * gateway_shared_state.h. */
+#include "features/proxy/gateway_shared_state.h"
 
 #include "base/io.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "features/proxy/proxy_server.h"
 #include "features/proxy/relay.h"
-#include "sandbox/socket_broker.h"
+#include "sandbox/gateway_socket_broker.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
  * the gateway on untrusted bytes from the command and from servers. */
 #pragma once
 
-#include "base/fields.h"
+#include "base/name_value_list.h"
 #include "policy/network_rules.h"
 
 enum {

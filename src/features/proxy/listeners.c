@@ -1,7 +1,8 @@
-/* Opens the gateway's listening sockets; see gateway_state.h. The gateway also binds the sockets
- * inside the sandbox: it owns the sandbox's user namespace, so it may bind ports below 1024 there.
+/* Opens the gateway's listening sockets; see gateway_shared_state.h. The gateway also binds the
+ * sockets inside the sandbox: it owns the sandbox's user namespace, so it may bind ports below 1024
+ * there.
  */
-#include "features/proxy/gateway_state.h"
+#include "features/proxy/gateway_shared_state.h"
 
 #include "base/io.h"
 

@@ -2,7 +2,7 @@
  * the gateway. On failure, errno holds the cause, including those of state_wait. */
 #pragma once
 
-#include "features/proxy/gateway_state.h"
+#include "features/proxy/gateway_shared_state.h"
 #include "features/proxy/http_head.h"
 
 #include <sys/types.h>

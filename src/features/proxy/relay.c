@@ -2,7 +2,7 @@
 #include "features/proxy/relay.h"
 
 #include "base/io.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 
 #include <errno.h>
 

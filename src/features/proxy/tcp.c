@@ -1,8 +1,8 @@
-/* Listens on and connects TCP sockets; see gateway_state.h. */
-#include "features/proxy/gateway_state.h"
+/* Listens on and connects TCP sockets; see gateway_shared_state.h. */
+#include "features/proxy/gateway_shared_state.h"
 
 #include "base/io.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>

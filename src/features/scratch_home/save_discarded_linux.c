@@ -4,10 +4,10 @@
 #include "features/features.h"
 
 #include "base/io.h"
-#include "base/system.h"
+#include "base/os_compat.h"
 #include "features/scratch_home/saved_copies.h"
+#include "plan/sbx_state_dirs.h"
 #include "plan/scratch_home.h"
-#include "plan/state_dirs.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -258,7 +258,7 @@ static _Noreturn void run_watcher(const struct plan *plan, int scratch, int supe
  * already, and gets a sibling instead (CLONE_PARENT), so that the sandbox stays its only child. */
 static int start_watcher(const struct plan *plan, int scratch, int supervisor, int init)
 {
-    bool in_session = plan->request->store != NULL;
+    bool in_session = plan->request->overlay_state != NULL;
     int watcher = -1;
     pid_t pid = (pid_t)syscall(SYS_clone, CLONE_PIDFD | SIGCHLD | (in_session ? CLONE_PARENT : 0),
                                NULL, &watcher, NULL, NULL);

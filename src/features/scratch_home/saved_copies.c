@@ -2,8 +2,8 @@
 #include "features/scratch_home/saved_copies.h"
 
 #include "base/io.h"
+#include "base/os_compat.h"
 #include "base/path.h"
-#include "base/system.h"
 
 #include <errno.h>
 #include <fts.h>

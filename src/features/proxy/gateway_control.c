@@ -1,0 +1,174 @@
+/* Starts, monitors and stops the gateway process; see gateway_control.h. */
+#include "features/proxy/gateway_control.h"
+
+#include "base/io.h"
+#include "base/os_compat.h"
+#include "features/proxy/gateway_shared_state.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MAX_LISTED = 100,    /* entries of `blocked`; one extra entry counts the rest */
+    EVENTS_PER_READ = 64 /* so that a flood of events cannot stall the supervisor */
+};
+
+int gateway_listen(uint16_t *port, struct error *error)
+{
+    struct endpoint any_port = endpoint_loopback(AF_INET, 0);
+    union socket_address bound = {0};
+    socklen_t length = sizeof bound;
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM, 0);
+    if (fd < 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || !tcp_listen(fd, &any_port) ||
+        getsockname(fd, &bound.any, &length) < 0) {
+        error_add(error, true, "cannot listen on the loopback for the proxy");
+        return -1;
+    }
+    *port = ntohs(bound.v4.sin_port);
+    return io_take(&fd);
+}
+
+bool gateway_start(struct gateway *gateway, struct arena *arena, const struct network_plan *plan,
+                   int broker, int proxy_fd, struct error *error)
+{
+    *gateway = (struct gateway){.arena = arena};
+    int ends[2];
+    if (!io_channel(ends))
+        return fail_errno(error, "cannot make a channel to the network gateway");
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    pid_t pid = io_set_nonblocking(ours) ? fork() : -1;
+    if (pid < 0)
+        return fail_errno(error, "cannot start the network gateway");
+    if (pid == 0)
+        gateway_main(plan, theirs, broker, proxy_fd);
+    gateway->pid = pid;
+    gateway->channel = io_take(&ours);
+    return true;
+}
+
+int gateway_fd(const struct gateway *gateway)
+{
+    return gateway->pid > 0 && !gateway->ended ? gateway->channel : -1;
+}
+
+static const char *make_printable(char *text, size_t size)
+{
+    text[size - 1] = '\0';
+    for (char *at = text; *at; at++)
+        if (*at < ' ' || *at > '~')
+            *at = '?';
+    return text;
+}
+
+static bool increment_if_listed(struct gateway *gateway, const struct network_refusal *refusal)
+{
+    vec_each (known, &gateway->blocked)
+        if (text_equal(known->target, refusal->target) && text_equal(known->kind, refusal->kind)) {
+            known->count++;
+            return true;
+        }
+    return false;
+}
+
+static void record_event(struct gateway *gateway, struct gateway_event *event)
+{
+    struct arena *arena = gateway->arena;
+    struct network_refusal refusal = {event->kind == EVENT_LIMIT ? "network_limit" : "network",
+                                      make_printable(event->target, sizeof event->target),
+                                      make_printable(event->message, sizeof event->message), 1,
+                                      make_printable(event->allow, sizeof event->allow)};
+    if (event->kind == EVENT_FAILED) {
+        if (!gateway->failure)
+            gateway->failure = text_copy(arena, refusal.notice);
+        return;
+    }
+    if (increment_if_listed(gateway, &refusal))
+        return;
+    if (gateway->blocked.count >= MAX_LISTED) {
+        refusal = (struct network_refusal){"network", "(others)",
+                                           "blocked more targets, which are not listed", 1, ""};
+        if (increment_if_listed(gateway, &refusal))
+            return;
+    }
+    refusal.target = text_copy(arena, refusal.target);
+    refusal.notice = text_copy(arena, refusal.notice);
+    refusal.allow = *refusal.allow ? text_copy(arena, refusal.allow) : NULL;
+    vec_push(arena, &gateway->blocked, refusal);
+}
+
+static void read_events(struct gateway *gateway)
+{
+    for (int i = 0; i < EVENTS_PER_READ && !gateway->ended; i++) {
+        ssize_t got = read(gateway->channel, (char *)&gateway->event + gateway->event_length,
+                           sizeof gateway->event - gateway->event_length);
+        if (got < 0 && (errno == EAGAIN || errno == EINTR))
+            return;
+        gateway->ended = got <= 0;
+        gateway->event_length += got > 0 ? (size_t)got : 0;
+        if (gateway->event_length == sizeof gateway->event) {
+            record_event(gateway, &gateway->event);
+            gateway->event_length = 0;
+        }
+    }
+}
+
+bool gateway_read(struct gateway *gateway)
+{
+    if (gateway_fd(gateway) >= 0) {
+        read_events(gateway);
+        if (gateway->ended && !gateway->failure)
+            gateway->failure = "the network gateway ended before the command did";
+    }
+    return !gateway->failure;
+}
+
+const char *gateway_next_notice(struct gateway *gateway)
+{
+    if (gateway->shown == gateway->blocked.count)
+        return NULL;
+    return gateway->blocked.items[gateway->shown++].notice;
+}
+
+bool gateway_stop(struct gateway *gateway, struct error *error)
+{
+    if (gateway->pid <= 0)
+        return true;
+    gateway_read(gateway);
+    struct pollfd input = {.fd = gateway->channel, .events = POLLIN};
+    nanos deadline = clock_now() + DRAIN_TIME;
+    if (shutdown(gateway->channel, SHUT_WR) == 0)
+        while (!gateway->ended && clock_until(deadline) > 0 &&
+               system_poll(&input, 1, clock_until(deadline)))
+            read_events(gateway);
+
+    /* Root without CAP_KILL cannot signal a gateway that has changed its uid, so waitpid must not
+     * block in that case. */
+    bool will_exit = kill(gateway->pid, SIGKILL) == 0 || gateway->ended;
+    while (waitpid(gateway->pid, NULL, will_exit ? 0 : WNOHANG) < 0 && errno == EINTR)
+        continue;
+    gateway->pid = 0;
+    io_close(&gateway->channel);
+    return !gateway->failure || fail(error, "%s", gateway->failure);
+}
+
+bool gateway_start_on_host(struct gateway *gateway, struct arena *arena,
+                           const struct network_plan *plan, strings *environment, uint16_t *port,
+                           struct error *error)
+{
+    AUTO_CLOSE int listener = gateway_listen(port, error);
+    if (listener < 0)
+        return false;
+    strings planned = network_variables(arena, plan, plan->proxy_port);
+    strings actual = network_variables(arena, plan, *port);
+    strings updated = {0};
+    vec_each (entry, environment) {
+        size_t i = 0;
+        while (i < planned.count && !text_equal(*entry, planned.items[i]))
+            i++;
+        vec_push(arena, &updated, i < planned.count ? actual.items[i] : *entry);
+    }
+    *environment = updated;
+    return gateway_start(gateway, arena, plan, -1, listener, error);
+}
