@@ -1,5 +1,5 @@
-/* Reads an ELF file; see shared_libraries.h and elf(5). It uses bounded pread calls and no mmap, so a
- * malformed or shrinking file causes only an error. */
+/* Reads an ELF file; see shared_libraries.h and elf(5). It uses bounded pread calls and no mmap, so
+ * a malformed or shrinking file causes only an error. */
 #include "plan/shared_libraries.h"
 
 #include "base/text.h"

@@ -80,5 +80,6 @@ bool builtin_rules_gather(struct view *view, enum home_kind home, struct error *
 /* Resolves the paths of `root = system` once, so that many plans can share the result. */
 const struct view *builtin_rules_system_view(struct arena *arena);
 
-/* The hide and protect rules, of the policy and for sbx's own files. Comes after every grant, since a restriction follows a file to each place where it shows. */
+/* Adds the hide and protect rules, of the policy and for sbx's own files. Comes after every grant,
+ * since a restriction follows a file to each place where it shows. */
 void restrictions_gather(struct view *view, struct error *error);

@@ -25,7 +25,7 @@ static bool protect_package_cache(struct plan *plan, struct error *error)
             continue;
         const char *cache_dir = state_package_cache(plan->arena, layers);
         if (cache_dir && (path_within(rule->source, cache_dir) ||
-                      text_equal(rule->source, path_parent(plan->arena, cache_dir))))
+                          text_equal(rule->source, path_parent(plan->arena, cache_dir))))
             return fail_setting(error, rule->setting,
                                 "%s holds sbx's images and packages, which no command may write; "
                                 "choose another directory",

@@ -47,7 +47,7 @@ struct rule {
     bool whiteout;          /* hidden by an overlay's upper layer rather than by a mount */
     bool from_parent_mount; /* bound from the enclosing mount, so it needs no host path */
     bool has_children;      /* other mounts lie beneath */
-    const char *layer_dir;      /* the host directory that keeps an overlay's layer; NULL for memory */
+    const char *layer_dir;  /* the host directory that keeps an overlay's layer; NULL for memory */
 };
 
 typedef VEC(struct rule) rules;

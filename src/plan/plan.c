@@ -133,6 +133,9 @@ static bool plan_view(struct plan *plan, struct error *error)
     if (!show_own_file(plan, error))
         return false;
     plan->git = git_show(plan);
+    /* Without mounts a file that is not shown gives EACCES, not ENOENT, which is fatal to Node. */
+    if (!plan->backend->mounts && policy_number(plan->policy, KEY_ROOT) == ROOT_SYSTEM)
+        view_show(&plan->view, MOUNT_READ, "/etc/ssl/openssl.cnf", LAYER_BUILT_IN, NULL);
     if (plan->backend->mounts) {
         show_inputs(plan);
         show_message_queues(plan);
@@ -156,9 +159,10 @@ static bool plan_view(struct plan *plan, struct error *error)
 static void place_layers(struct plan *plan)
 {
     vec_each (mount, &plan->mounts)
-        if (plan->request->overlay_state && rule_is_user_overlay(mount) && plan->backend->own_mounts)
+        if (plan->request->overlay_state && rule_is_user_overlay(mount) &&
+            plan->backend->own_mounts)
             mount->layer_dir = path_join(plan->arena, plan->request->overlay_state,
-                                     state_name(plan->arena, mount->source));
+                                         state_name(plan->arena, mount->source));
 }
 
 static void finish_spec(struct plan *plan)

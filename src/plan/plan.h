@@ -23,11 +23,11 @@ struct plan_request {
     struct compat_options compat;
     bool verbose;
     bool lists_changes;
-    bool shared_netns;  /* sbx is in an empty network namespace, which `network = none` reuses */
-    const char *overlay_state;  /* a session's directory for overlay upper layers, or NULL */
-    bool artifacts;     /* give the command $SBX_ARTIFACTS */
-    const char *report; /* a file that the command must not touch, or NULL */
-    bool report_remade; /* sbx recreates the report file after the run */
+    bool shared_netns; /* sbx is in an empty network namespace, which `network = none` reuses */
+    const char *overlay_state; /* a session's directory for overlay upper layers, or NULL */
+    bool artifacts;            /* give the command $SBX_ARTIFACTS */
+    const char *report;        /* a file that the command must not touch, or NULL */
+    bool report_remade;        /* sbx recreates the report file after the run */
 };
 
 struct variable {

@@ -5,8 +5,8 @@
  * ~/.cache leads to. Each such rule has `is_home`. A "name" is a path relative to home. */
 #pragma once
 
-#include "plan/plan.h"
 #include "plan/file_view.h"
+#include "plan/plan.h"
 
 /* Fills in `plan->home`, and returns the kind of home that the back end can give. */
 enum home_kind scratch_home_choose(struct plan *plan);

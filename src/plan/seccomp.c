@@ -52,7 +52,8 @@ static unsigned choose_guards(struct plan *plan, const struct filter_request *re
     /* Files that a root caller's command creates belong to root on the host. */
     bool writes = false;
     vec_each (rule, &plan->view.settled)
-        writes |= rule->kind == MOUNT_WRITE || (plan->request->overlay_state && rule_is_user_overlay(rule));
+        writes |= rule->kind == MOUNT_WRITE ||
+                  (plan->request->overlay_state && rule_is_user_overlay(rule));
     if (plan->machine->root_caller && (writes || plan->stays_root))
         guards |= GUARD_SETUID | (plan->nested ? GUARD_XATTR : 0U);
 

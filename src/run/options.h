@@ -31,9 +31,9 @@ struct run_options {
     bool no_spools;              /* write output files through pipes, without a notice */
     bool no_terminal;            /* pass terminals like any other device */
 
-    int report_fd;      /* that the command must not reach, or -1 */
-    bool report_remade; /* see struct plan_request */
-    const char *overlay_state;  /* likewise */
+    int report_fd;             /* that the command must not reach, or -1 */
+    bool report_remade;        /* see struct plan_request */
+    const char *overlay_state; /* likewise */
     bool artifacts;
     enum listing changes;
     bool explain_denials;

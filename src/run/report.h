@@ -1,8 +1,8 @@
 /* Renders an outcome: as the JSON report of sbx-report(5), and as lines for a person. */
 #pragma once
 
-#include "run/outcome.h"
 #include "run/options.h"
+#include "run/outcome.h"
 
 #include <jansson.h>
 

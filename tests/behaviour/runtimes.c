@@ -75,3 +75,10 @@ Test(runtimes, the_judges_presets_keep_dotnet_within_the_file_size)
            "0\n0\n0\n");
     exits("sbx -- printenv DOTNET_EnableWriteXorExecute", 1, "");
 }
+
+Test(runtimes, node_starts_with_only_the_systems_files_on_landlock)
+{
+    need_landlock();
+    need_program("node");
+    prints(LANDLOCK " --root system -- node -p 6*7", "42\n");
+}

@@ -41,8 +41,8 @@ static void compare(const char *title, const char *const *argv)
         err(1, "calloc");
     for (size_t round = 0; round < rounds; round++)
         for (size_t t = 0; t < TREES; t++)
-            if (chdir(trees[t]) < 0 ||
-                (times[t * rounds + round] = measure_run(argv, 0)) < 0 || chdir("..") < 0)
+            if (chdir(trees[t]) < 0 || (times[t * rounds + round] = measure_run(argv, 0)) < 0 ||
+                chdir("..") < 0)
                 errx(1, "%s failed in the %s tree", title, trees[t]);
     double small = measure_percentile(times, rounds, 50);
     double large = measure_percentile(times + rounds, rounds, 50);

@@ -77,5 +77,5 @@ for pass in ${1:-$GUEST_PASSES}; do
     [ $? = 0 ] || outcome=failed
 done
 echo "guest: $outcome in $SECONDS s"
-echo $outcome >/dev/ttyS1
+echo "$outcome" >/dev/ttyS1
 exec busybox poweroff -f

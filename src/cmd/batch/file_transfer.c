@@ -35,10 +35,10 @@ static off_t store_offset(int64_t position)
 }
 
 /* lockf(3) starts at the file offset, which stays 0. A new store is empty, and `*end` stays 0. */
-static bool lock_store(int overlay_state, int64_t *end)
+static bool lock_store(int file_store, int64_t *end)
 {
     *end = 0;
-    return lockf(overlay_state, F_LOCK, 0) == 0 && pread(overlay_state, end, sizeof *end, 0) >= 0;
+    return lockf(file_store, F_LOCK, 0) == 0 && pread(file_store, end, sizeof *end, 0) >= 0;
 }
 
 static bool copy_bytes(int from, off_t from_offset, int to, off_t to_offset, int64_t size)
@@ -86,7 +86,7 @@ static bool write_files(struct arena *arena, const struct job_files *files, stru
     if (fstat(files->workdir, &status) < 0 ||
         (status.st_uid != geteuid() &&
          (setegid(status.st_gid) < 0 || seteuid(status.st_uid) < 0)) ||
-        (files->overlay_state >= 0 && !lock_store(files->overlay_state, &end)))
+        (files->file_store >= 0 && !lock_store(files->file_store, &end)))
         return fail_errno(error, "files: cannot write to the working directory");
     vec_each (file, &files->placed) {
         if (file->is_kept && file->size > 0 && end - file->position > STORE_BYTES)
@@ -97,7 +97,7 @@ static bool write_files(struct arena *arena, const struct job_files *files, stru
                                        : openat(parent, path_name(file->name),
                                                 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                                                 file->executable ? 0755 : 0644);
-        if (fd < 0 || !copy_bytes(file->is_kept ? files->overlay_state : files->contents,
+        if (fd < 0 || !copy_bytes(file->is_kept ? files->file_store : files->contents,
                                   file->is_kept ? store_offset(file->position) : file->position, fd,
                                   0, file->size))
             return fail_errno(error, "files: cannot write %s", file->name);
@@ -144,8 +144,8 @@ static const char *keep_file(struct job_files *files, const char *name, int64_t 
         position += STORE_BYTES - position % STORE_BYTES;
     *end = position + status.st_size;
     *room -= status.st_size;
-    if (pwrite(files->overlay_state, end, sizeof *end, 0) != sizeof *end ||
-        !copy_bytes(fd, 0, files->overlay_state, store_offset(position), status.st_size))
+    if (pwrite(files->file_store, end, sizeof *end, 0) != sizeof *end ||
+        !copy_bytes(fd, 0, files->file_store, store_offset(position), status.st_size))
         return strerror(errno);
     json_object_set_new(files->kept, name,
                         json_pack("[I,I,b]", (json_int_t)position, (json_int_t)status.st_size,
@@ -193,7 +193,7 @@ static void finish(void *state, struct supervisor *s)
     int64_t end = 0;
     if (files->keep.count == 0 || !s->reported || exit_info->status != 0)
         return;
-    if (!lock_store(files->overlay_state, &end)) {
+    if (!lock_store(files->file_store, &end)) {
         error_add(&s->outcome->error, true, "keep: cannot lock the kept files");
         return;
     }
@@ -203,7 +203,7 @@ static void finish(void *state, struct supervisor *s)
             vec_push(s->arena, &s->outcome->warnings,
                      text_format(s->arena, "keep: %s was not kept: %s", *name, cause));
     }
-    if (lockf(files->overlay_state, F_ULOCK, 0) < 0)
+    if (lockf(files->file_store, F_ULOCK, 0) < 0)
         error_add(&s->outcome->error, true, "keep: cannot unlock the kept files");
 }
 

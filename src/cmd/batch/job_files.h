@@ -16,7 +16,7 @@ struct placed_file {
 };
 
 struct job_files {
-    int overlay_state;       /* the caller's; -1 for a job that neither keeps a file nor takes a kept one */
+    int file_store;  /* the caller's; -1 for a job that neither keeps a file nor takes a kept one */
     json_t *sources; /* the caller's; from ids to indexes */
     json_t *kept;    /* the caller's; this job's index */
 
@@ -30,7 +30,7 @@ struct job_files {
 
 #define JOB_FILES_NONE                                                                             \
     {                                                                                              \
-        .overlay_state = -1, .contents = -1, .workdir = -1                                                 \
+        .file_store = -1, .contents = -1, .workdir = -1                                            \
     }
 
 /* Checks the fields, and moves the contents out of the job's JSON. Close it even after an error. */

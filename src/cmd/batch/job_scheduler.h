@@ -26,7 +26,7 @@ struct pool {
     size_t running;
     enum worker_kind first; /* the kind that is sent each job first */
     int stop_signal;
-    int overlay_state;               /* of kept files; -1 until a job needs it */
+    int file_store;          /* of kept files; -1 until a job needs it */
     struct scheduler *owner; /* which a new worker frees, since every launch copies its worker */
 };
 

@@ -64,7 +64,7 @@ struct job_run {
     const char *id;
     struct job_side sides[SIDES]; /* the interactor's policy is NULL if there is none */
     struct report_file copy;      /* where the job itself asks for its report */
-    int overlay_state;
+    int file_store;
     json_t *sources;
     json_t *kept;
     struct reply reply;
@@ -253,7 +253,7 @@ static bool prepare_side(struct job_run *run, struct job_side *side, struct outc
     const struct job *job = &side->job;
     const char *const *values = job->arguments.values;
     struct run_options *options = &side->options;
-    side->files.overlay_state = run->overlay_state;
+    side->files.file_store = run->file_store;
     side->files.sources = run->sources;
     side->files.kept = run->kept;
     if (!check_outputs(worker->batch, job, error) || !choose_options(arena, job, options, error) ||
@@ -457,7 +457,7 @@ static void close_run(struct job_run *run)
 {
     for (enum side side = 0; side < SIDES; side++)
         job_files_close(&run->sides[side].files);
-    io_close(&run->overlay_state);
+    io_close(&run->file_store);
     json_decref(run->sources);
     json_decref(run->kept);
     arena_release(&run->arena);
@@ -471,10 +471,10 @@ static bool serve(struct worker *worker)
         .worker = worker,
         .sides = {{.files = JOB_FILES_NONE}, {.files = JOB_FILES_NONE}},
         .copy.fd = -1,
-        .overlay_state = -1};
+        .file_store = -1};
     struct outcome outcome = {0};
     struct request_header header;
-    if (!io_receive(worker->channel, &header, sizeof header, &run.overlay_state, 1))
+    if (!io_receive(worker->channel, &header, sizeof header, &run.file_store, 1))
         return false;
     char *text = arena_alloc(&arena, header.length + header.sources_length, 1);
     if (!io_receive(worker->channel, text, header.length + header.sources_length, NULL, 0))
@@ -483,7 +483,7 @@ static bool serve(struct worker *worker)
     json_auto_t *object = job_parse(&line, &outcome.error);
     run.line = header.line;
     run.id = job_id_text(&run.arena, &line, object);
-    run.kept = run.overlay_state >= 0 ? json_object() : NULL;
+    run.kept = run.file_store >= 0 ? json_object() : NULL;
     if (header.sources_length > 0)
         run.sources = json_loadb(text + header.length, header.sources_length, 0, NULL);
     arena_release(&arena);

@@ -14,7 +14,7 @@
 /* Closes every channel, which tells an idle worker to end, and frees every job. */
 static void close_channels(struct pool *pool)
 {
-    io_close(&pool->overlay_state);
+    io_close(&pool->file_store);
     for (size_t i = 0; i < pool->batch->slots; i++) {
         queued_job_free(pool->slots[i].job);
         pool->slots[i].job = NULL;
@@ -60,7 +60,7 @@ bool pool_open(struct arena *arena, const struct batch *batch, struct pool *pool
                struct error *error)
 {
     pool->batch = batch;
-    pool->overlay_state = -1;
+    pool->file_store = -1;
     pool->slots = arena_alloc(arena, batch->slots, sizeof *pool->slots);
     pool->first = worker_can_share_netns(&batch->policy) ? WORKER_OFFLINE : WORKER_PLAIN;
     for (size_t i = 0; i < batch->slots; i++)
@@ -109,7 +109,7 @@ static bool report_unfinished(struct pool *pool, struct slot *slot, struct outco
 
 static bool open_store(struct arena *arena, struct pool *pool, struct error *error)
 {
-    return pool->overlay_state >= 0 || (pool->overlay_state = job_files_open_temporary(arena)) >= 0 ||
+    return pool->file_store >= 0 || (pool->file_store = job_files_open_temporary(arena)) >= 0 ||
            fail_errno(error, "keep: cannot make a temporary file; check TMPDIR");
 }
 
@@ -130,7 +130,7 @@ static bool send_job(struct pool *pool, size_t index, enum worker_kind kind,
     struct request_header header = {job->line.number, job->line.length, strlen(sources)};
     slot->kind = kind;
     /* Ignore a failed send: pool_collect will see the end of the channel. */
-    if (io_send(worker->channel, &header, sizeof header, &pool->overlay_state, job->uses_files) &&
+    if (io_send(worker->channel, &header, sizeof header, &pool->file_store, job->uses_files) &&
         io_send(worker->channel, job->line.text, header.length, NULL, 0))
         io_send(worker->channel, sources, header.sources_length, NULL, 0);
     return false;

@@ -1,8 +1,8 @@
 /* The private header of features/git. Runs in the supervisor. */
 #pragma once
 
-#include "plan/plan.h"
 #include "base/arena.h"
+#include "plan/plan.h"
 
 #include <stdint.h>
 

@@ -171,7 +171,8 @@ static void recover_all(struct supervisor *s)
          records && (entry = io_next_entry(records)) && writes_users_files(arena, policy);)
         recover(s, dirfd(records), entry->d_name, &warnings);
     vec_each (warning, &warnings) {
-        if (s->options->overlay_state) /* a session's outcome is printed only when the session ends */
+        if (s->options
+                ->overlay_state) /* a session's outcome is printed only when the session ends */
             say("warning: %s", *warning);
         else
             vec_push(arena, &s->outcome->warnings, *warning);

@@ -365,24 +365,24 @@ static bool apply_job(struct arena *arena, const void *context, struct buffer *r
     return error->count == 0;
 }
 
-bool overlay_state_check_request(const char *overlay_state, const struct apply_request *request,
+bool overlay_state_check_request(const char *state_dir, const struct apply_request *request,
                                  struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     struct applier a;
-    return path_selection_read(&arena, overlay_state, &request->paths, &a.layers, &a.selection, error);
+    return path_selection_read(&arena, state_dir, &request->paths, &a.layers, &a.selection, error);
 }
 
-bool overlay_state_apply(const char *overlay_state, const struct apply_request *request, size_t *applied,
-                         struct error *error)
+bool overlay_state_apply(const char *state_dir, const struct apply_request *request,
+                         size_t *applied, struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     struct applier a = {.request = request};
-    const char *state = path_parent(&arena, path_parent(&arena, path_parent(&arena, overlay_state)));
+    const char *state = path_parent(&arena, path_parent(&arena, path_parent(&arena, state_dir)));
     a.saved = text_format(&arena, "%s/replaced/%s", state, system_unique_name(&arena));
     int64_t count = 0;
     bool whole =
-        path_selection_read(&arena, overlay_state, &request->paths, &a.layers, &a.selection, error) &&
+        path_selection_read(&arena, state_dir, &request->paths, &a.layers, &a.selection, error) &&
         owner_count(apply_job, &a, &count, error);
     *applied = (size_t)count;
     return whole;

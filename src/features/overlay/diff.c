@@ -168,19 +168,19 @@ static bool diff_layer(struct arena *arena, struct layer_diff *r, struct error *
            compared && owner_run(arena, print_job, r, &output, error);
 }
 
-bool overlay_state_diff(const char *overlay_state, const strings *paths, int out, struct error *error)
+bool overlay_state_diff(const char *state_dir, const strings *paths, int out, struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     layer_list all;
     struct selection selection;
-    if (!path_selection_read(&arena, overlay_state, paths, &all, &selection, error))
+    if (!path_selection_read(&arena, state_dir, paths, &all, &selection, error))
         return false;
     const char *base = all.items[0].tree;
     vec_each (layer, &all)
         while (!path_within(layer->tree, base))
             base = path_parent(&arena, base);
     const char *copies =
-        text_format(&arena, "%s/" LAYER_TEMPORARY "%s", overlay_state, system_unique_name(&arena));
+        text_format(&arena, "%s/" LAYER_TEMPORARY "%s", state_dir, system_unique_name(&arena));
     vec_each (layer, &all) {
         struct layer_diff layer_diff = {.layer = layer,
                                         .selection = &selection,

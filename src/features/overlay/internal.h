@@ -126,7 +126,8 @@ bool layer_read(struct arena *arena, const char *directory, struct layer *layer,
 bool layer_write(struct arena *arena, struct layer *layer, struct error *error);
 
 /* Reads every layer of a state directory, sorted by tree. */
-bool layer_read_all(struct arena *arena, const char *overlay_state, layer_list *all, struct error *error);
+bool layer_read_all(struct arena *arena, const char *state_dir, layer_list *all,
+                    struct error *error);
 
 static inline bool is_disk_full(int error_number)
 {
@@ -180,7 +181,7 @@ struct selection {
 
 /* Reads the layers, and resolves the paths in `written` from the current directory. Fails if there
  * is no layer, or if a path names nothing in them. */
-bool path_selection_read(struct arena *arena, const char *overlay_state, const strings *written,
+bool path_selection_read(struct arena *arena, const char *state_dir, const strings *written,
                          layer_list *all, struct selection *selection, struct error *error);
 
 /* A path also selects the new directories above it, and the deletion of any file in their way. */

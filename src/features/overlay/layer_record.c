@@ -77,14 +77,15 @@ static int by_tree(const void *left, const void *right)
     return path_compare(((const struct layer *)left)->tree, ((const struct layer *)right)->tree);
 }
 
-bool layer_read_all(struct arena *arena, const char *overlay_state, layer_list *all, struct error *error)
+bool layer_read_all(struct arena *arena, const char *state_dir, layer_list *all,
+                    struct error *error)
 {
     *all = (layer_list){0};
-    AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, overlay_state);
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, state_dir);
     if (!entries)
-        return errno == ENOENT || fail_errno(error, "cannot read %s", overlay_state);
+        return errno == ENOENT || fail_errno(error, "cannot read %s", state_dir);
     for (const struct dirent *entry; (entry = io_next_entry(entries));) {
-        const char *directory = path_join(arena, overlay_state, entry->d_name);
+        const char *directory = path_join(arena, state_dir, entry->d_name);
         struct layer layer;
         if (text_starts(entry->d_name, LAYER_TEMPORARY))
             continue;
@@ -94,7 +95,7 @@ bool layer_read_all(struct arena *arena, const char *overlay_state, layer_list *
             vec_push(arena, all, layer);
     }
     if (errno != 0)
-        return fail_errno(error, "cannot read %s", overlay_state);
+        return fail_errno(error, "cannot read %s", state_dir);
     if (all->count > 1)
         qsort(all->items, all->count, sizeof *all->items, by_tree);
     return true;

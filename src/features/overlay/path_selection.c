@@ -51,12 +51,12 @@ static const char *find_problem(struct arena *arena, const layer_list *all, cons
     return cause;
 }
 
-bool path_selection_read(struct arena *arena, const char *overlay_state, const strings *written,
+bool path_selection_read(struct arena *arena, const char *state_dir, const strings *written,
                          layer_list *all, struct selection *selection, struct error *error)
 {
     size_t errors = error->count;
     *selection = (struct selection){0};
-    if (!layer_read_all(arena, overlay_state, all, error))
+    if (!layer_read_all(arena, state_dir, all, error))
         return false;
     if (all->count == 0)
         return fail(error, "the session has no overlay, so it keeps no changes; one that is opened "

@@ -60,16 +60,16 @@ static bool update_record(const struct plan *plan, const struct rule *mount, str
 static bool prepare_layer(const struct plan *plan, const struct rule *mount, struct error *error)
 {
     struct arena *arena = plan->arena;
-    const char *overlay_state = path_parent(arena, mount->layer_dir);
+    const char *state_dir = path_parent(arena, mount->layer_dir);
     AUTO_UMASK mode_t mask = path_own_umask();
     struct layer layer;
-    if (path_within(overlay_state, mount->source))
+    if (path_within(state_dir, mount->source))
         return fail(error,
                     "the changes to %s would be kept inside it, in %s; overlay a narrower "
                     "directory, or set XDG_STATE_HOME to one outside",
-                    mount->source, overlay_state);
+                    mount->source, state_dir);
     /* The state directory keeps others out. A root caller's init must search the layer's. */
-    if ((mkdir(overlay_state, S_IRWXU) < 0 && errno != EEXIST) ||
+    if ((mkdir(state_dir, S_IRWXU) < 0 && errno != EEXIST) ||
         (mkdir(mount->layer_dir, S_IRWXU) < 0 && errno != EEXIST) ||
         chmod(mount->layer_dir, S_IRWXU | S_IXGRP | S_IXOTH) < 0)
         return fail_errno(error, "cannot make %s", mount->layer_dir);
@@ -77,7 +77,7 @@ static bool prepare_layer(const struct plan *plan, const struct rule *mount, str
         return fail(error,
                     "the file system of %s cannot hold an overlay's changes; set XDG_STATE_HOME "
                     "to a directory on a local one, such as ext4, XFS or Btrfs",
-                    overlay_state);
+                    state_dir);
     if (!layer_read(arena, mount->layer_dir, &layer, error))
         return false;
     if (!layer.tree) {
@@ -132,7 +132,7 @@ static bool add_changes(struct arena *arena, const struct layer *layer, int64_t 
 }
 
 struct sum_request {
-    const char *overlay_state;
+    const char *state_dir;
     bool (*add)(struct arena *arena, const struct layer *layer, int64_t *total,
                 struct error *error);
 };
@@ -143,7 +143,7 @@ static bool sum_job(struct arena *arena, const void *context, struct buffer *res
     const struct sum_request *request = context;
     layer_list all;
     int64_t total = 0;
-    if (!layer_read_all(arena, request->overlay_state, &all, error))
+    if (!layer_read_all(arena, request->state_dir, &all, error))
         return false;
     vec_each (layer, &all)
         if (!request->add(arena, layer, &total, error))
@@ -152,29 +152,31 @@ static bool sum_job(struct arena *arena, const void *context, struct buffer *res
     return true;
 }
 
-bool overlay_state_bytes(const char *overlay_state, int64_t *bytes, struct error *error)
+bool overlay_state_bytes(const char *state_dir, int64_t *bytes, struct error *error)
 {
-    return owner_count(sum_job, &(struct sum_request){overlay_state, add_bytes}, bytes, error);
+    return owner_count(sum_job, &(struct sum_request){state_dir, add_bytes}, bytes, error);
 }
 
-bool overlay_state_count_changes(const char *overlay_state, size_t *count, struct error *error)
+bool overlay_state_count_changes(const char *state_dir, size_t *count, struct error *error)
 {
     int64_t total = 0;
-    bool counted = owner_count(sum_job, &(struct sum_request){overlay_state, add_changes}, &total, error);
+    bool counted =
+        owner_count(sum_job, &(struct sum_request){state_dir, add_changes}, &total, error);
     *count = (size_t)total;
     return counted;
 }
 
 /* A half-removed layer would read as different changes, so first rename each to a temporary
  * name. */
-bool overlay_state_remove(const char *overlay_state, struct error *error)
+bool overlay_state_remove(const char *state_dir, struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, overlay_state);
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, state_dir);
     for (const struct dirent *entry; entries && (entry = io_next_entry(entries));)
         if (!text_starts(entry->d_name, LAYER_TEMPORARY) &&
             renameat(dirfd(entries), entry->d_name, dirfd(entries),
                      text_format(&arena, LAYER_TEMPORARY "%s", system_unique_name(&arena))) < 0)
-            return fail_errno(error, "cannot remove %s", overlay_state);
-    return path_remove_tree(AT_FDCWD, overlay_state) || fail_errno(error, "cannot remove %s", overlay_state);
+            return fail_errno(error, "cannot remove %s", state_dir);
+    return path_remove_tree(AT_FDCWD, state_dir) ||
+           fail_errno(error, "cannot remove %s", state_dir);
 }

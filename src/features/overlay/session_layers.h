@@ -2,7 +2,7 @@
  * them later, without the session's server or policy. sbx-workspace(7) has the format. Runs
  * unconfined, and trusts nothing in a layer.
  *
- * `overlay_state` is the real path of a directory that only these functions touch. Its parent must
+ * `state_dir` is the real path of a directory that only these functions touch. Its parent must
  * exist. If it was never prepared, it holds no changes. The scratch home is not kept in it. Each
  * function may fork a child, which it waits for by pid. The caller must not run
  * overlay_state_prepare, overlay_state_apply or overlay_state_remove at the same time as one
@@ -16,15 +16,14 @@
 bool overlay_state_prepare(const struct plan *plan, struct error *error);
 
 /* The disk space that the layers take. It walks them, so the cost follows the changes. */
-bool overlay_state_bytes(const char *overlay_state, int64_t *bytes, struct error *error);
+bool overlay_state_bytes(const char *state_dir, int64_t *bytes, struct error *error);
 
 /* How many changes have not been applied. */
-bool overlay_state_count_changes(const char *overlay_state, size_t *count, struct error *error);
+bool overlay_state_count_changes(const char *state_dir, size_t *count, struct error *error);
 
 /* Writes a unified diff to a descriptor. `paths` are as in an apply_request. The sandbox may be
  * running. */
-bool overlay_state_diff(const char *overlay_state, const strings *paths, int out,
-                        struct error *error);
+bool overlay_state_diff(const char *state_dir, const strings *paths, int out, struct error *error);
 
 struct apply_request {
     strings paths; /* as the user gave them, from the current directory; none means all */
@@ -33,16 +32,16 @@ struct apply_request {
 };
 
 /* Whether overlay_state_apply would take the request. The sandbox may be running. */
-bool overlay_state_check_request(const char *overlay_state, const struct apply_request *request,
+bool overlay_state_check_request(const char *state_dir, const struct apply_request *request,
                                  struct error *error);
 
 /* Makes the changes on the host. False, with a line for each of the first few, if any that was
  * asked for was refused or failed. Those stay in the layers, and so do all deletions and all
  * changes to a git directory; the other changes are made, unless the request is atomic. The old
- * versions of edited files then go to STATE/replaced, where `overlay_state` is
+ * versions of edited files then go to STATE/replaced, where `state_dir` is
  * STATE/sessions/NAME/store.
  */
-bool overlay_state_apply(const char *overlay_state, const struct apply_request *request,
+bool overlay_state_apply(const char *state_dir, const struct apply_request *request,
                          size_t *applied, struct error *error);
 
-bool overlay_state_remove(const char *overlay_state, struct error *error);
+bool overlay_state_remove(const char *state_dir, struct error *error);
