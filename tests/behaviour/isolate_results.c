@@ -119,6 +119,9 @@ Test(isolate_results, java_collects_its_garbage_within_cg_mem)
     /* One array of more than half the limit needs a heap that is not capped below the limit. */
     fits("/usr/bin/java Main 70", output);
     prints(LIMITED "/bin/sh -c 'java -XX:+UseParallelGC Main 0' 2>&1", output);
+    prints("echo -Xmx16m -XX:+UseG1GC >\"$BOX/options\"; " LIMITED
+           "/usr/bin/java @options Main 0 2>&1",
+           output);
     exits(LIMITED "/usr/bin/java -Xmx16m Main 70", 1, "OutOfMemoryError");
     exits("isolate -M meta " LIMITS "/usr/bin/java Main 200", 1, "");
     assert_contains(fate_in("meta"), "cg-oom-killed:1 ");

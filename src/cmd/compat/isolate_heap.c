@@ -35,14 +35,15 @@ struct sizing {
     const char *search;
 };
 
-/* Java refuses to start with two collectors, or with a minimum heap above the maximum. */
+/* Java refuses to start with two collectors, or with a minimum heap above the maximum. An @file of
+ * options may ask for either. */
 static const char *java_options(const struct sizing *sizing, int64_t limit_mib)
 {
     bool has_collector = false;
     strings words = text_split(sizing->arena, sizing->text, " =\"'");
     vec_each (word, &words) {
         if (text_starts(*word, "-Xm") || text_starts(*word, "-XX:MaxRAM") ||
-            text_starts(*word, "-XX:MaxHeap"))
+            text_starts(*word, "-XX:MaxHeap") || text_starts(*word, "@"))
             return NULL;
         has_collector |= text_starts(*word, "-XX:+Use") && text_ends(*word, "GC");
     }
