@@ -56,11 +56,11 @@ struct resolved path_follow(struct arena *arena, const char **last_dir, const ch
 int path_open(int at, const char *path, int flags, mode_t mode);
 
 /* The same for a relative path's directory, and for reading a regular file. */
-int path_open_parent(struct arena *arena, int at, const char *path);
-int path_open_regular(int at, const char *path);
+int path_open_parent(struct arena *arena, int top, const char *path);
+int path_open_regular(int top, const char *path);
 
 /* The target of the link at a relative path, found as by path_open; or NULL. */
-const char *path_read_link(struct arena *arena, int at, const char *path);
+const char *path_read_link(struct arena *arena, int top, const char *path);
 
 /* The path of `name` in `directory`, where both are relative and either may be "". */
 const char *path_join_relative(struct arena *arena, const char *directory, const char *name);

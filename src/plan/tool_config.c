@@ -127,7 +127,7 @@ static const char *npm_value(struct arena *arena, const char *at)
         value[length++] = *at;
     }
     value[length] = '\0';
-    bool cut = strstr(value, "://") && at[-1] != ' ' && at[strcspn(at, "@ \t")] == '@';
+    bool cut = strstr(value, "://") && !text_ends(value, " ") && at[strcspn(at, "@ \t")] == '@';
     return cut ? NULL : text_trim(arena, value);
 }
 
