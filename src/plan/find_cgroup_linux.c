@@ -59,10 +59,10 @@ static bool is_delegated(struct arena *arena, const char *group, const char *own
            getxattr(group, "user.delegate", NULL, 0) > 0 || text_equal(own, TOP);
 }
 
-/* A group that has processes can give its children no controllers, unless sbx is the only one and
- * steps aside. */
-static bool consider(struct arena *arena, const char *group, bool may_enable,
-                     struct cgroup_place *place)
+/* A group that has processes cannot enable controllers for its children. If sbx is its only
+ * process, sbx can move into a leaf first. */
+static bool can_enable_memory(struct arena *arena, const char *group, bool may_enable,
+                              struct cgroup_place *place)
 {
     *place = (struct cgroup_place){group, controllers_in(arena, group, "cgroup.subtree_control"),
                                    false, false};
@@ -118,15 +118,15 @@ static bool check_named(struct arena *arena, const char *named, struct cgroup_pl
                     "to cgroup.procs in their common ancestor %s; start sbx inside the delegated "
                     "subtree",
                     named, common);
-    return consider(arena, named, true, place) ||
+    return can_enable_memory(arena, named, true, place) ||
            fail(error,
                 "%s cannot give its children the memory controller; it must be delegated that, and "
                 "hold no processes itself",
                 named);
 }
 
-/* A user's service manager marks nothing, and the user owns all of its units. It enables no
- * controller beneath a unit, so only one in which none is enabled yet is in doubt. */
+/* The user owns every unit of a user's service manager, which sets no xattr on the delegated ones.
+ * systemd enables no controller beneath a unit, so ask it only if none is enabled. */
 static bool is_managed_by_user_manager(struct arena *arena, const char *group,
                                        const struct cgroup_place *place)
 {
@@ -138,7 +138,7 @@ static bool is_managed_by_user_manager(struct arena *arena, const char *group,
 static bool find_delegated(struct arena *arena, const char *own, struct cgroup_place *place)
 {
     for (const char *group = own;; group = path_parent(arena, group)) {
-        if (is_delegated(arena, group, own) && consider(arena, group, false, place))
+        if (is_delegated(arena, group, own) && can_enable_memory(arena, group, false, place))
             return !is_managed_by_user_manager(arena, group, place);
         if (is_systemd_unit(group) || is_boundary(arena, group))
             return false;
@@ -154,7 +154,8 @@ static bool ask_for_scope(struct arena *arena, const char *own, struct cgroup_pl
                  : text_format(arena, TOP "/user.slice/user-%u.slice/user@%u.service/app.slice",
                                uid, uid);
     const char *limited = own;
-    while (!is_boundary(arena, limited))
+    while (!is_boundary(arena, limited) && !has_limit(arena, limited, "memory.swap.max") &&
+           !has_limit(arena, limited, "cpuset.cpus") && !has_limit(arena, limited, "io.max"))
         limited = path_parent(arena, limited);
     if (!path_within(slice, limited))
         return fail(error,
@@ -166,7 +167,7 @@ static bool ask_for_scope(struct arena *arena, const char *own, struct cgroup_pl
                     "systemd gave no delegated scope (%.*s); log in so that a user manager runs, "
                     "or " HOW_TO_DELEGATE,
                     (int)strcspn(cause.text, "\n"), cause.text);
-    return ((own = own_group(arena)) && consider(arena, own, false, place)) ||
+    return ((own = own_group(arena)) && can_enable_memory(arena, own, false, place)) ||
            fail(error, "systemd's scope lacks the memory controller; add it to Delegate= in "
                        "user@.service");
 }

@@ -76,6 +76,11 @@ bool systemd_own_unit_is_delegated(struct arena *arena, bool scope)
 
 bool systemd_enter_scope(struct arena *arena, struct error *error)
 {
+    char name[32];
+    if (io_read_small(AT_FDCWD, "/proc/1/comm", name, sizeof name) &&
+        !text_equal(name, "systemd\n"))
+        return fail(error,
+                    "sbx is in another PID namespace, so its process id means nothing there");
     const char *unit = text_format(arena, "run-sbx-%s.scope", system_unique_name(arena));
     const char *reply =
         call_busctl(arena, text_format(arena,

@@ -76,6 +76,7 @@ Test(systemd, a_new_scope_never_escapes_the_limits_of_the_callers_unit)
     need_systemd();
     const char *sbx = "sbx --accounting cgroup -- true";
     refused(in_scope("-p MemoryMax=500M", sbx), "outside the limits of");
+    refused(in_scope("-p MemorySwapMax=0", sbx), "outside the limits of");
     succeeds(in_scope("", sbx));
 }
 
