@@ -1,6 +1,8 @@
 /* The directories that an earlier run may have written; see writable_dirs.h. */
 #include "plan/writable_dirs.h"
 
+#include "base/os_compat.h"
+
 #include <stdlib.h>
 
 bool project_is_too_wide(struct arena *arena, const struct policy_layers *layers,
