@@ -19,6 +19,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+/* So that the sum of the sizes, which the command chooses, cannot overflow. */
+#define LARGEST_MAPPING (INT64_C(1) << 40)
+
 enum {
     KIB = 1024,
     BLOCK_BYTES = 512,
@@ -56,6 +59,8 @@ struct sample {
     ino_t input;
     memory_files files;
     memory_files pipes;
+    memory_files sockets;  /* each with a size of 1 */
+    memory_files mappings; /* shared ones of no file or segment, each with its end as its size */
 };
 
 /* A process whose first thread has exited shows its memory only under the others. */
@@ -79,6 +84,8 @@ static void add_memory_file(struct sample *sample, int directory, const char *na
     if (S_ISFIFO(file.stx_mode))
         vec_push(&sample->arena, &sample->pipes,
                  (struct memory_file){file.stx_ino, (int64_t)PIPE_PAGES * getpagesize()});
+    else if (S_ISSOCK(file.stx_mode))
+        vec_push(&sample->arena, &sample->sockets, (struct memory_file){file.stx_ino, 1});
     else if (makedev(file.stx_dev_major, file.stx_dev_minor) == sample->shmem_device)
         vec_push(&sample->arena, &sample->files,
                  (struct memory_file){file.stx_ino, file.stx_ino == sample->input
@@ -109,45 +116,57 @@ static int by_inode(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-/* Sorts the files, and adds up their sizes with each counted once. */
+/* Sorts the files, and adds up their sizes with each counted once, at its largest. */
 static int64_t sum_distinct(memory_files *files)
 {
     int64_t bytes = 0;
     if (files->count > 1)
         qsort(files->items, files->count, sizeof *files->items, by_inode);
-    vec_each (file, files)
-        if (file == files->items || file->inode != file[-1].inode)
-            bytes += file->bytes;
+    vec_each (file, files) {
+        int64_t counted = file > files->items && file->inode == file[-1].inode ? file[-1].bytes : 0;
+        file->bytes = larger(file->bytes, counted);
+        bytes += file->bytes - counted;
+    }
     return bytes;
 }
 
 /* Whether a mapping's first line, "RANGE MODE OFFSET MAJOR:MINOR INODE NAME", is of shared memory
- * that is not already counted as a file or a segment. */
-static bool is_uncounted(const struct sample *sample, char *line, bool segments_counted)
+ * that is not already counted as a file or a segment. If so, it is added to `mappings`. */
+static bool add_mapping(struct sample *sample, char *line, bool segments_counted)
 {
     char *at = line;
-    for (int skipped = 0; skipped < 3; skipped++)
-        at += strcspn(at, " ") + (strchr(at, ' ') != NULL);
+    uint64_t start = strtoull(at, &at, 16);
+    uint64_t length = strtoull(at + 1, &at, 16) - start;
+    uint64_t offset = strtoull(at + strlen(" rw-s"), &at, 16);
     unsigned long major = strtoul(at, &at, 16);
     unsigned long minor = strtoul(at + (*at == ':'), &at, 16);
-    struct memory_file file = {.inode = strtoul(at, &at, 10)};
+    struct memory_file file = {strtoul(at, &at, 10),
+                               smaller((int64_t)((offset + length) & INT64_MAX), LARGEST_MAPPING)};
     if (makedev((unsigned)major, (unsigned)minor) != sample->shmem_device)
         return false;
-    if (text_starts(at + strspn(at, " "), "/SYSV"))
-        return !segments_counted;
-    return sample->files.count == 0 ||
-           !bsearch(&file, sample->files.items, sample->files.count, sizeof file, by_inode);
+    bool counted =
+        text_starts(at + strspn(at, " "), "/SYSV")
+            ? segments_counted
+            : sample->files.count > 0 &&
+                  bsearch(&file, sample->files.items, sample->files.count, sizeof file, by_inode);
+    if (!counted)
+        vec_push(&sample->arena, &sample->mappings, file);
+    return !counted;
 }
 
-static int64_t shared_mappings_pss(struct sample *sample, pid_t pid, bool segments_counted)
+/* With no shared page resident, the mappings are listed from `maps`, which is cheaper. */
+static int64_t shared_mappings_pss(struct sample *sample, const struct process_memory *memory,
+                                   bool segments_counted)
 {
-    AUTO_FCLOSE FILE *maps = fopen(text_format(&sample->arena, "/proc/%d/smaps", pid), "re");
+    const char *name = memory->shared > 0 ? "smaps" : "maps";
+    AUTO_FCLOSE FILE *maps =
+        fopen(text_format(&sample->arena, "/proc/%d/%s", memory->pid, name), "re");
     AUTO_FREE char *line = NULL;
     size_t size = 0;
     int64_t bytes = 0;
     for (bool counts = false; maps && getline(&line, &size, maps) > 0;)
         if (line[strcspn(line, ":-")] == '-')
-            counts = is_uncounted(sample, line, segments_counted);
+            counts = add_mapping(sample, line, segments_counted);
         else if (counts && (text_starts(line, "Pss:") || text_starts(line, "Swap:")))
             bytes += KIB * strtoll(strchr(line, ':') + 1, NULL, 10);
     return bytes;
@@ -163,8 +182,7 @@ static int64_t count_shared(struct sample *sample, bool own_segments)
     if (counted)
         bytes += (int64_t)(segments.shm_rss + segments.shm_swp) * getpagesize();
     vec_each (memory, &sample->processes)
-        if (memory->shared > 0)
-            memory->shared = shared_mappings_pss(sample, memory->pid, counted);
+        memory->shared = shared_mappings_pss(sample, memory, counted);
     return bytes;
 }
 
@@ -260,24 +278,31 @@ static bool make_exact(struct sample *sample, bool own_segments, int64_t *shared
 
 /* The namespace's count includes sockets that are in flight, not yet accepted, or closed with data
  * unread. A sender can pass its buffer's size by one message, which is no larger than the buffer.
- */
-static int64_t socket_capacity(void)
+ * Without that count, the sockets that have a descriptor remain. */
+static int64_t socket_capacity(const struct process_tree *tree, struct sample *sample)
 {
-    char count[256] = "\n";
+    char text[256] = "\n";
     char size[32] = "";
-    if (!io_read_small(AT_FDCWD, "/proc/self/net/sockstat", count + 1, sizeof count - 1) ||
-        procfs_number(count, "\nsockets: used") == 0)
+    int64_t count = sum_distinct(&sample->sockets);
+    if (tree->own_network &&
+        io_read_small(AT_FDCWD, "/proc/self/net/sockstat", text + 1, sizeof text - 1))
+        count = procfs_number(text, "\nsockets: used");
+    if (count == 0)
         return 0;
     /* Some kernels show this file only in the first network namespace. */
     bool known = io_read_small(AT_FDCWD, "/proc/sys/net/core/wmem_default", size, sizeof size);
-    return procfs_number(count, "\nsockets: used") * 2 *
-           (known ? strtoll(size, NULL, 10) : USUAL_SOCKET_BYTES);
+    return count * 2 * (known ? strtoll(size, NULL, 10) : USUAL_SOCKET_BYTES);
 }
 
 static int64_t buffer_capacity(const struct process_tree *tree, struct sample *sample, bool exact)
 {
     struct seminfo semaphores = {0};
-    int64_t bytes = sum_distinct(&sample->pipes) + (tree->own_network ? socket_capacity() : 0);
+    int64_t bytes = sum_distinct(&sample->pipes) + socket_capacity(tree, sample);
+    /* A shared mapping keeps the pages that no process has resident. */
+    int64_t absent = sum_distinct(&sample->mappings);
+    vec_each (memory, &sample->processes)
+        absent -= memory->shared;
+    bytes += larger(absent, 0);
     vec_each (memory, &sample->processes)
         bytes += exact ? 0 : memory->fd_slots * PIPE_PAGES * getpagesize();
     if (tree->options->own_namespaces && semctl(0, 0, SEM_INFO, &semaphores) >= 0)

@@ -160,6 +160,8 @@ static void refuse_hiding(struct builder *b, bool nested)
     /* Only the descriptor table of a process's first thread is read. */
     refuse_if(b, "clone", BITS(0, CLONE_THREAD | CLONE_FILES, CLONE_THREAD));
     answer_if(b, "close_range", ENOSYS, HAS(2, CLOSE_RANGE_UNSHARE));
+    /* Each byte that is spliced into a socket can pin a page. Callers fall back to write. */
+    answer(b, "splice", EINVAL);
     /* Buffers keep their default sizes. The kernel too caps a socket's without an error. */
     refuse_if(b, "fcntl", IS(1, F_SETPIPE_SZ), ABOVE(2, 64 << 10));
     answer_if(b, "setsockopt", 0, IS(1, SOL_SOCKET), IS(2, SO_SNDBUF));

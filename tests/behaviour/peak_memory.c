@@ -137,6 +137,29 @@ Test(peak_memory, pipes_and_sockets_cannot_hold_twice_the_limit_under_judge)
     always("ok", JUDGE, 16, "-- ./load pipes 2 sockets 1 private 15 nap 100");
 }
 
+Test(peak_memory, shared_pages_that_are_not_resident_cannot_hold_twice_the_limit_under_judge)
+{
+    bring_program("load");
+    always("memory", JUDGE, 16, "-- ./load dropped 32");
+    always("ok", JUDGE, 16, "-- ./load dropped 8 shared 14 children 3 nap 100");
+}
+
+Test(peak_memory, sockets_count_under_judge_with_the_hosts_network)
+{
+    bring_program("load");
+    always("memory", JUDGE "--network host", 16, "-- ./load sockets 32");
+    always("ok", JUDGE "--network host", 16, "-- ./load sockets 1 private 15");
+}
+
+Test(peak_memory, judge_refuses_splice)
+{
+    need_program("python3");
+    const char *splice = "-- python3 -c 'import os; r, w = os.pipe(); os.write(w, b\"x\"); "
+                         "os.splice(r, os.pipe()[1], 1)'";
+    exits(fmt("sbx -p judge %s", splice), 1, "Invalid argument");
+    succeeds(fmt("sbx -p judge --allow-syscall splice %s", splice));
+}
+
 Test(peak_memory, judge_refuses_memfds_and_bounds_descriptors)
 {
     bring_program("load");

@@ -12,6 +12,7 @@
  *   input 0       map standard input and read every page; `free` unmaps that too
  *   pipes MIB     hold so much in pipes; `sockets` and `backlog` hold it in socket pairs and in
  *                 connections that are never accepted. Each asks for larger buffers first
+ *   dropped MIB   fill shared memory, and drop each MiB from the resident set at once
  *   undumpable 0  call prctl(PR_SET_DUMPABLE, 0)
  *   rewrite 0     write again to the last `private` or `shared` memory
  *   reserve MIB   map memory and leave it untouched
@@ -281,6 +282,9 @@ static void *take_steps(void *words)
             fill_buffers(n, open_pipe);
         } else if (!strcmp(step, "sockets") || !strcmp(step, "backlog")) {
             fill_buffers(n, *step == 's' ? open_socket_pair : open_connection);
+        } else if (!strcmp(step, "dropped")) {
+            for (char *at = map(n, MAP_SHARED); n-- > 0; at += 1 << 20)
+                must(madvise(memset(at, 1, 1 << 20), 1 << 20, MADV_DONTNEED) == 0, "madvise");
         } else if (!strcmp(step, "undumpable")) {
             must(prctl(PR_SET_DUMPABLE, 0) == 0, "prctl");
         } else if (!strcmp(step, "rewrite") && filled) {
