@@ -24,6 +24,10 @@ struct run_options {
     strings redirects; /* see struct spec */
     struct compat_options compat;
     int stop_fd; /* a byte on it ends the run as SIGTERM does, but cancels nothing; or 0 */
+    /* Gets an enum verdict when the command exits, before its remaining output is copied; or 0.
+     * That copy then has no deadline for standard output, so the caller must see that it is read.
+     */
+    int exit_fd;
     VEC(int) kept_fds;
     struct run_inputs inputs; /* that no output may replace, besides those that the policy names */
     strings writable_dirs;    /* besides the policy's; see plan/writable_dirs.h */

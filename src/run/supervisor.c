@@ -341,6 +341,17 @@ static void finish_spool(struct supervisor *s, struct spool *spool)
         vec_push(s->arena, &s->still_written, still_open);
 }
 
+/* The final verdict can differ, since the remaining output can still exceed a limit. */
+static void announce_exit(struct supervisor *s)
+{
+    struct outcome so_far = {.spec = s->spec, .exit_info = s->outcome->exit_info};
+    so_far.exit_info.hit[LIMIT_OUTPUT_SIZE] = s->streams->output.exceeded;
+    if (s->outcome->error.count == 0)
+        outcome_judge(s->arena, &so_far);
+    if (!io_write_all(s->options->exit_fd, &so_far.verdict, sizeof so_far.verdict))
+        error_add(&s->outcome->error, true, "cannot announce the command's exit");
+}
+
 void supervisor_watch(struct supervisor *s)
 {
     struct streams *streams = s->streams;
@@ -351,15 +362,18 @@ void supervisor_watch(struct supervisor *s)
     set_kill_deadline(s, timeout);
     while (poll_once(s))
         continue;
+    if (s->reported && s->options->exit_fd)
+        announce_exit(s);
     for (size_t i = 0; s->spec->options.in_session && i < PUMPS; i++)
         limit_remaining_output(s, i);
     for (size_t i = 0; i < OUTPUT_STREAMS; i++)
         if (streams->spools[i].pump)
             finish_spool(s, &streams->spools[i]);
     /* Outside, a command whose reader stalls would have blocked until its timeout. */
-    for (size_t i = 0; s->reported && i < PUMPS; i++)
-        if (!flush_pump(s, output_pump(s, i), deadline) && !s->outcome->stop_signal &&
-            timeout != UNLIMITED)
+    for (size_t i = 0; s->reported && i < PUMPS; i++) {
+        nanos until = i == WATCH_OUT && s->options->exit_fd ? NEVER : deadline;
+        if (!flush_pump(s, output_pump(s, i), until) && !s->outcome->stop_signal && until != NEVER)
             s->outcome->exit_info.hit[LIMIT_TIMEOUT] = true;
+    }
     terminal_restore(&streams->terminal);
 }

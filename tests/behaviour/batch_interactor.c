@@ -59,6 +59,77 @@ Test(batch_interactor, a_side_that_exits_early_gives_the_other_end_of_file_and_n
     interact("--output-size 1M", "cat; yes", "true", "output_size ok interactor");
 }
 
+/* More than one pipe holds, so that the writer's supervisor still has some when the writer exits.
+ */
+#define WRITE_100K "head -c 102400 /dev/zero; "
+
+Test(batch_interactor, an_interactor_that_fails_with_unread_output_stops_the_command)
+{
+    interact("--timeout 5s", "exec sleep 600", WRITE_100K "exit 1", "signal exit interactor");
+}
+
+Test(batch_interactor, unread_output_neither_changes_a_verdict_nor_is_lost)
+{
+    /* The reader starts after the writer's timeout, and after the second that a copy always gets.
+     */
+    const char *reader =
+        fmt("{`timeout`: `60s`, `command`: `sleep %.1f; [ $(wc -c) = 102400 ]`", 1.5 * slowdown());
+    const char *writer =
+        fmt("{`timeout`: `%dms`, `command`: `" WRITE_100K, (int)(1000 * slowdown()));
+    json_t *reports = batch("-j3 -p judge",
+                            fmt("%skill -SEGV $$`, `id`: 1, `interactor`: %s}}\n"
+                                "%strue`, `id`: 2, `interactor`: %s}}\n"
+                                "%s, `id`: 3, `interactor`: %strue`}}\n",
+                                writer, reader, writer, reader, reader, writer),
+                            0);
+    cr_assert_eq(json_array_size(reports), 3);
+    for (size_t i = 0; i < json_array_size(reports); i++) {
+        const json_t *report = json_array_get(reports, i);
+        same(field(report, "verdict"), text_equal(field(report, "id"), "1") ? "signal" : "ok");
+        same(field(report, "interactor.verdict"), "ok");
+        same(field(report, "first_to_exit"),
+             text_equal(field(report, "id"), "3") ? "interactor" : "command");
+    }
+}
+
+Test(batch_interactor, two_sides_that_exit_with_unread_output_are_both_ok)
+{
+    interact("--timeout 5s", WRITE_100K "true", WRITE_100K "true", "ok ok");
+}
+
+Test(batch_interactor, an_interactor_that_cannot_start_is_an_error_of_the_job)
+{
+    json_t *reports =
+        batch("-j1",
+              "{`command`: `cat`, `interactor`: {`command`: [`no-such-program`]}}\n"
+              "{`command`: `cat`, `interactor`: {`command`: [`/etc/passwd`]}}\n"
+              "{`command`: `cat`, `interactor`: {`command`: `true`, `stderr`: `no/file`}}\n"
+              "{`command`: [`no-such-program`], `interactor`: {`command`: `cat`}}\n",
+              125);
+    same(column(reports, "verdict"), "error error error not_found");
+    same(column(reports, "interactor.verdict"), "not_found not_executable error ok");
+    assert_contains(field(reports, "0.message"),
+                    "line 1: interactor: command: no-such-program: not found");
+    assert_contains(field(reports, "1.message"),
+                    "line 2: interactor: command: /etc/passwd: Permission denied");
+    assert_contains(field(reports, "2.message"), "line 3: interactor: ");
+    assert_contains(field(reports, "2.message"), "no/file");
+}
+
+Test(batch_interactor, the_two_sides_cannot_keep_the_same_name)
+{
+    json_t *reports = batch("-j1 -p judge",
+                            "{`id`: 1, `command`: `>a`, `keep`: `a`,"
+                            " `interactor`: {`command`: `true`, `keep`: `./a`}}\n"
+                            "{`id`: 2, `command`: `>a`, `keep`: `a`,"
+                            " `interactor`: {`command`: `>b`, `keep`: `b`}}\n"
+                            "{`command`: `cat a b`, `files`: {`a`: {`from`: 2, `path`: `a`},"
+                            " `b`: {`from`: 2, `path`: `b`}}}\n",
+                            125);
+    same(column(reports, "verdict"), "error ok ok");
+    assert_contains(field(reports, "0.message"), "interactor: keep: the command keeps a too");
+}
+
 Test(batch_interactor, a_malformed_interactor_fails_its_job_alone)
 {
     static const char *const cases[] = {

@@ -15,6 +15,7 @@ struct side_fds {
     int input;
     int output;
     int stop; /* see stop_fd in struct run_options */
+    int exit; /* see exit_fd there */
 };
 
 struct pair {

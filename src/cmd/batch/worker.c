@@ -104,10 +104,10 @@ static void add_job_writable_dirs(struct arena *arena, const struct policy *poli
 {
     layers->job_writable_dirs.capacity =
         layers->job_writable_dirs.count; /* so it is copied to grow */
-    strings add_own_file = policy_get(policy, KEY_WRITE) || policy_get(policy, KEY_MOUNT)
-                               ? writable_dirs_of(arena, layers, policy)
-                               : (strings){0};
-    vec_each (directory, &add_own_file)
+    strings directories = policy_get(policy, KEY_WRITE) || policy_get(policy, KEY_MOUNT)
+                              ? writable_dirs_of(arena, layers, policy)
+                              : (strings){0};
+    vec_each (directory, &directories)
         vec_push(arena, &layers->job_writable_dirs, *directory);
 }
 
@@ -336,6 +336,7 @@ static json_t *run_side_of_pair(void *context, enum side index, struct side_fds 
     side->options.streams[STDOUT_FILENO] = fds.output;
     side->options.capture[STREAM_OUT] = side->job.arguments.values[OPTION_CAPTURE] != NULL;
     side->options.stop_fd = fds.stop;
+    side->options.exit_fd = fds.exit;
     side->options.report_fd = run->sides[SIDE_COMMAND].options.report_fd;
     if ((run->worker->runner.signals = supervisor_watch_signals()) < 0)
         error_add(&outcome.error, true, "cannot watch signals");
@@ -351,6 +352,14 @@ static bool is_unfinished(enum verdict verdict)
     return verdict == VERDICT_ERROR || verdict == VERDICT_CANCELLED;
 }
 
+static void copy_verdict(json_t *report, const json_t *from)
+{
+    static const char *const fields[] = {"verdict", "message", "line"};
+    for (size_t i = 0; i < COUNT(fields); i++)
+        if (json_object_get(from, fields[i]))
+            json_object_set(report, fields[i], json_object_get(from, fields[i]));
+}
+
 /* If the interactor could not run to its end, the command's verdict means nothing. */
 static json_t *join_reports(struct job_run *run, const struct pair *pair)
 {
@@ -362,11 +371,16 @@ static json_t *join_reports(struct job_run *run, const struct pair *pair)
     json_int_t signo = json_integer_value(json_object_get(report, "signal"));
     bool interactor_first = pair->first_to_exit == SIDE_INTERACTOR;
     if (is_unfinished(interactors) && verdict != VERDICT_ERROR) {
-        static const char *const fields[] = {"verdict", "message", "line"};
         verdict = interactors;
-        for (size_t i = 0; i < COUNT(fields); i++)
-            if (json_object_get(inner, fields[i]))
-                json_object_set(report, fields[i], json_object_get(inner, fields[i]));
+        copy_verdict(report, inner);
+    } else if ((interactors == VERDICT_NOT_FOUND || interactors == VERDICT_NOT_EXECUTABLE) &&
+               verdict != VERDICT_ERROR) {
+        struct outcome failure = {0};
+        error_add(&failure.error, false, "interactor: command: %s",
+                  json_string_value(json_object_get(inner, "message")));
+        json_auto_t *failed = job_report(&run->arena, run->line, &failure);
+        verdict = VERDICT_ERROR;
+        copy_verdict(report, failed);
     } else if (interactor_first && interactors != VERDICT_OK && verdict == VERDICT_SIGNAL &&
                (signo == SIGTERM || signo == SIGKILL)) {
         json_object_set_new(report, "message", json_string("stopped, since the interactor failed"));
@@ -384,11 +398,22 @@ static json_t *join_reports(struct job_run *run, const struct pair *pair)
     return report;
 }
 
+/* A job has one index of kept files, in which one side's file could stand in for the other's. */
+static bool check_kept_names(const struct job_run *run, struct error *error)
+{
+    vec_each (name, &run->sides[SIDE_INTERACTOR].files.keep)
+        if (strings_have(&run->sides[SIDE_COMMAND].files.keep, *name))
+            return fail(error, "keep: the command keeps %s too; give the two files different names",
+                        *name);
+    return true;
+}
+
 static json_t *run_pair(struct job_run *run, struct outcome *outcome)
 {
     struct pair pair = {
         .run = run_side_of_pair, .context = run, .signals = run->worker->runner.signals};
-    if (!prepare_side(run, &run->sides[SIDE_INTERACTOR], outcome))
+    if (!prepare_side(run, &run->sides[SIDE_INTERACTOR], outcome) ||
+        !check_kept_names(run, &outcome->error))
         return make_report(run, SIDE_INTERACTOR, outcome);
     json_t *report = interactor_run_pair(&pair, &outcome->error)
                          ? join_reports(run, &pair)
