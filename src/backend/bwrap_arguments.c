@@ -79,6 +79,8 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
 {
     const char *path = mount->path;
     int64_t size = plan->spec.options.limits.tmp_bytes;
+    if (size != UNLIMITED)
+        size += plan->spec.options.placed_bytes;
     switch (mount->kind) {
     case MOUNT_SKELETON:
         if (text_equal(path, "/dev"))

@@ -74,7 +74,7 @@ static int64_t tmp_bytes(const struct watchdog *watchdog, bool *full)
         *full |=
             watchdog->options->limits.tmp_bytes != UNLIMITED && (!space.f_bfree || !space.f_ffree);
     }
-    return larger(used, 0); /* a session's command can remove what an earlier one wrote */
+    return larger(used, 0); /* the command can remove files that it did not write */
 }
 
 bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_tree *tree,
@@ -102,7 +102,7 @@ bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_
         vec_push(arena, &watchdog->tmp_dirs, fd);
     }
     bool full = false;
-    watchdog->tmp_before = tmp_bytes(watchdog, &full);
+    watchdog->tmp_before = tmp_bytes(watchdog, &full) + spec->options.placed_bytes;
     watchdog->machine_shared = usage_machine_shared_bytes();
     watchdog->cores = system_cpu_count();
 

@@ -28,6 +28,7 @@ bool scratch_open(struct setup *setup)
     int64_t size = setup->spec->options.limits.tmp_bytes;
     const char *options[] = {"mode", "0755", NULL, NULL, NULL, NULL, NULL};
     if (size != UNLIMITED) {
+        size += setup->spec->options.placed_bytes;
         options[4] = "nr_inodes";
         options[5] = text_format(&setup->arena, "%" PRId64,
                                  size / PAGE_BYTES + SPARE_INODES + 4 * (int64_t)ns->mounts.count);

@@ -80,8 +80,9 @@ struct spec_options {
     bool observe;            /* the last filter sends notifications to the supervisor */
 
     struct compat_options compat;
-    bool artifacts;      /* init sends the supervisor the directory of spec_artifacts_dir */
-    bool shares_workdir; /* see MESSAGE_WORKDIR */
+    int64_t placed_bytes; /* of files put in the tmpfs for the command, which no limit counts */
+    bool artifacts;       /* init sends the supervisor the directory of spec_artifacts_dir */
+    bool shares_workdir;  /* see MESSAGE_WORKDIR */
     bool verbose;
 
     bool has_terminal;

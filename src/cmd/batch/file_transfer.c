@@ -133,6 +133,8 @@ static const char *keep_file(struct job_files *files, const char *name, int64_t 
 {
     struct stat status;
     AUTO_CLOSE int fd = path_open_regular(files->workdir, name);
+    if (fd < 0 && errno == ENOENT && strpbrk(name, "*?["))
+        return "keep takes no patterns; name each file, or pack them into one with tar";
     if (fd < 0 || fstat(fd, &status) < 0)
         return errno == ELOOP || errno == EINVAL || errno == ENOTDIR
                    ? "it is not a regular file, or a symbolic link leads to it"
@@ -153,12 +155,28 @@ static const char *keep_file(struct job_files *files, const char *name, int64_t 
     return NULL;
 }
 
+/* A tmpfs gives each file whole pages. */
+static int64_t placed_bytes(const struct job_files *files)
+{
+    int64_t page = getpagesize();
+    int64_t bytes = 0;
+    vec_each (file, &files->placed)
+        bytes += (file->size + page - 1) / page * page;
+    return bytes;
+}
+
 static bool prepare(void *state, struct supervisor *s)
 {
     const struct job_files *files = state;
     const struct plan *plan = s->plan;
     s->spec->options.shares_workdir = true;
-    s->spec->argv = files->argv;
+    if (files->command) {
+        strings argv = {0}; /* a copy, since the options may be planned again */
+        vec_each (word, &s->spec->argv)
+            vec_push(s->arena, &argv, argv.count == 0 ? files->command : *word);
+        s->spec->argv = argv;
+    }
+    s->spec->options.placed_bytes = placed_bytes(files);
     if (!files->has_own_directory)
         return true;
     if (!plan->backend->mounts)
@@ -216,12 +234,12 @@ void job_files_attach(struct arena *arena, struct job_files *files, const char *
         return;
     options->own_feature = &hooks;
     options->own_state = files;
-    vec_each (word, &options->argv)
-        vec_push(arena, &files->argv, *word);
+    const char *given = options->argv.items[0];
     /* Given a relative command, the planner would mount the host's file of that name over ours. */
-    const char *command = path_join(arena, workdir, options->argv.items[0]);
+    const char *command = path_join(arena, workdir, given);
     vec_each (file, &files->placed)
-        if (strchr(files->argv.items[0], '/') &&
-            text_equal(command, path_join(arena, workdir, file->name)))
+        if (strchr(given, '/') && text_equal(command, path_join(arena, workdir, file->name))) {
+            files->command = given;
             options->argv.items[0] = command;
+        }
 }

@@ -229,8 +229,9 @@ static void refuse_unknown(const struct reader *r)
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
         if (is_field(id))
             vec_push(r->arena, &names, arguments_option(id)->name);
-    error_add(r->error, false, "unknown field \"%s\"%s", r->name,
-              value_suggestion(r->arena, r->name, &names));
+    error_add(
+        r->error, false, "unknown field \"%s\"%s", r->name,
+        value_suggestion(r->arena, text_same_word(r->name, "cmd") ? "command" : r->name, &names));
 }
 
 static void read_field(const struct reader *r, json_t *value)

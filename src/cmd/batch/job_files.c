@@ -64,6 +64,9 @@ static bool add_base64(struct arena *arena, struct buffer *out, const char *text
 static bool read_source(struct arena *arena, const struct job_files *files, json_t *value,
                         struct placed_file *file, struct error *error)
 {
+    if (!job_field(value, "path"))
+        return fail(error, "files: %s: \"path\" is missing; it names the file that the job kept",
+                    file->name);
     const char *field = text_format(arena, "files: %s: path", file->name);
     const char *id = job_key(arena, job_field(value, "from"));
     const char *path = read_name_value(arena, field, job_field(value, "path"), error);
@@ -76,9 +79,9 @@ static bool read_source(struct arena *arena, const struct job_files *files, json
         return fail(error, "files: job %s has not kept %s; see its keep list and its warnings", id,
                     path);
     file->is_kept = true;
-    file->position = json_integer_value(json_array_get(entry, 0));
-    file->size = json_integer_value(json_array_get(entry, 1));
-    file->executable = json_is_true(json_array_get(entry, 2));
+    file->position = json_integer_value(json_array_get(entry, KEPT_POSITION));
+    file->size = json_integer_value(json_array_get(entry, KEPT_SIZE));
+    file->executable = json_is_true(json_array_get(entry, KEPT_EXECUTABLE));
     return true;
 }
 
@@ -91,7 +94,7 @@ static bool read_file(struct arena *arena, struct arena *scratch, struct job_fil
     const json_t *base64 = job_field(value, "base64");
     const json_t *executable = job_field(value, "executable");
     size_t fields = json_object_size(value) - (executable != NULL);
-    bool is_kept = fields == 2 && job_field(value, "from");
+    bool is_kept = fields <= 2 && job_field(value, "from");
     if ((executable && !json_is_boolean(executable)) ||
         !(is_kept || (fields <= 1 && (json_is_string(text) || json_is_string(base64)))))
         return fail(error,

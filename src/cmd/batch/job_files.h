@@ -2,10 +2,16 @@
  * the command has started.
  *
  * Kept files go to the store, a temporary file with no name that all workers share. A job's index
- * is a JSON object from each kept name to [position in the store, size, executable]. */
+ * is a JSON object from each kept name to an array that kept_field indexes. */
 #pragma once
 
 #include "cmd/batch/job.h"
+
+enum kept_field {
+    KEPT_POSITION,
+    KEPT_SIZE,
+    KEPT_EXECUTABLE
+};
 
 struct placed_file {
     const char *name;
@@ -25,7 +31,7 @@ struct job_files {
     strings keep;
     int contents;
     int workdir;
-    strings argv; /* as the job gave it */
+    const char *command; /* as the job gave it, if the planner was given an absolute path instead */
 };
 
 #define JOB_FILES_NONE                                                                             \
