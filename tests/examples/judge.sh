@@ -42,6 +42,8 @@ jq -r 'select(.id == "compile" and .verdict != "ok") | .stderr // empty' reports
 jq -rs '
     def answer: if .verdict == "ok" then "accepted" else "wrong_answer" end;
     map(if .verdict == "error" or .verdict == "cancelled" then error(.message) else . end)
+    | map(if .interactor.verdict | IN("not_found", "not_executable")
+          then error("interactor: \(.interactor.message)") else . end)
     | INDEX(.id) as $reports
     | if .[0].verdict != "ok" then "compile: \(.[0].verdict)" else
           .[] | select(.id | startswith("run ")) | .id[4:] as $case

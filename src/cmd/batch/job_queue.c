@@ -16,6 +16,25 @@ enum {
     NOT_ENDED = -1
 };
 
+/* The items of an array in `failed_groups`. */
+enum {
+    FAILURE_VERDICT,
+    FAILURE_LINE
+};
+
+/* The items of an array in `repeatable`. */
+enum {
+    SAVED_OFFSET, /* in `saved_lines` */
+    SAVED_LENGTH,
+    SAVED_LINE,
+    SAVED_NEEDS /* the ids of the repeatable jobs whose files it needs */
+};
+
+static json_int_t integer_at(const json_t *array, size_t index)
+{
+    return json_integer_value(json_array_get(array, index));
+}
+
 void job_queue_open(struct job_queue *queue)
 {
     *queue = (struct job_queue){.end = &queue->first,
@@ -77,16 +96,26 @@ struct queued_job *job_queue_take(struct job_queue *queue, struct queued_job **l
     return job;
 }
 
-static void fail_group(struct job_queue *queue, const char *group, enum verdict verdict)
+/* The failure of the group on a line before `line`, or NULL. */
+static const json_t *group_failure(const struct job_queue *queue, const char *group, uint64_t line)
 {
-    if (group && verdict != VERDICT_OK && !json_object_get(queue->failed_groups, group))
-        json_object_set_new(queue->failed_groups, group, json_integer(verdict));
+    const json_t *failure = group ? json_object_get(queue->failed_groups, group) : NULL;
+    return failure && (uint64_t)integer_at(failure, FAILURE_LINE) < line ? failure : NULL;
+}
+
+static void fail_group(struct job_queue *queue, const char *group, uint64_t line,
+                       enum verdict verdict)
+{
+    if (group && verdict != VERDICT_OK && !group_failure(queue, group, line))
+        json_object_set_new(queue->failed_groups, group,
+                            json_pack("[i,I]", (int)verdict, (json_int_t)line));
 }
 
 void job_queue_settle(struct job_queue *queue, struct queued_job *job, enum verdict result)
 {
     json_integer_set(job->result, result);
-    fail_group(queue, json_string_value(job->group), result);
+    queue->has_new_failure |= result != VERDICT_OK;
+    fail_group(queue, json_string_value(job->group), job->line.number, result);
     queued_job_free(job);
 }
 
@@ -102,9 +131,10 @@ struct readiness job_queue_readiness(const struct job_queue *queue, const struct
             return (struct readiness){.skipped_for = (enum verdict)verdict, .failed_job = id};
         readiness.waits |= verdict == NOT_ENDED;
     }
-    if (job->group &&
-        (result = json_object_get(queue->failed_groups, json_string_value(job->group))))
-        return (struct readiness){.skipped_for = (enum verdict)json_integer_value(result)};
+    const json_t *failure = group_failure(queue, json_string_value(job->group), job->line.number);
+    if (failure && !job->repeated)
+        return (struct readiness){.skipped_for =
+                                      (enum verdict)integer_at(failure, FAILURE_VERDICT)};
     return readiness;
 }
 
@@ -118,6 +148,15 @@ static const char *read_key(struct arena *arena, const char *field, const json_t
     return key;
 }
 
+/* Whether an earlier line has the id as a number where `id` is a string, or the reverse. */
+static bool has_id_of_other_type(const struct job_queue *queue, const char *id)
+{
+    AUTO_ARENA struct arena arena = {0};
+    return json_object_get(queue->results,
+                           id[0] == '"' ? text_format(&arena, "%.*s", (int)strlen(id) - 2, id + 1)
+                                        : text_format(&arena, "\"%s\"", id)) != NULL;
+}
+
 static void depend_on(const struct job_queue *queue, struct queued_job *job, const char *field,
                       const char *id, struct error *error)
 {
@@ -127,7 +166,10 @@ static void depend_on(const struct job_queue *queue, struct queued_job *job, con
     if (result)
         json_object_set(job->after, id, result);
     else
-        error_add(error, false, "%s: no earlier line has the id %s", field, id);
+        error_add(error, false, "%s: no earlier line has the id %s%s", field, id,
+                  has_id_of_other_type(queue, id)
+                      ? "; a string and a number are different ids, so add or remove the quotes"
+                      : "");
 }
 
 static void read_after(struct arena *arena, const struct job_queue *queue, struct queued_job *job,
@@ -197,6 +239,8 @@ static void append(struct job_queue *queue, struct queued_job *job, const struct
 {
     if (refusal->count > 0)
         job->refusal = json_string_nocheck(refusal->text);
+    queue->has_new_failure |=
+        job->refusal || job_queue_readiness(queue, job).skipped_for != VERDICT_OK;
     job->sequence = queue->sequence++;
     *queue->end = job;
     queue->end = &job->next;
@@ -223,22 +267,24 @@ static bool save_line(struct arena *arena, struct job_queue *queue, const struct
     return true;
 }
 
-/* Its `after` and `group` were satisfied when it first ran, so they are not read again. */
+/* Its `after` and `group` were satisfied when it first ran, so they cannot skip it now. */
 static void repeat_job(struct job_queue *queue, const char *id, const json_t *saved)
 {
     AUTO_ARENA struct arena arena = {0};
     struct error error = {0};
-    struct line line = {.length = (size_t)json_integer_value(json_array_get(saved, 1)),
-                        .number = (uint64_t)json_integer_value(json_array_get(saved, 2))};
+    struct line line = {.length = (size_t)integer_at(saved, SAVED_LENGTH),
+                        .number = (uint64_t)integer_at(saved, SAVED_LINE)};
     char *text = arena_alloc(&arena, line.length, 1);
     line.text = text;
-    if (pread(queue->saved_lines, text, line.length,
-              json_integer_value(json_array_get(saved, 0))) != (ssize_t)line.length)
+    if (pread(queue->saved_lines, text, line.length, integer_at(saved, SAVED_OFFSET)) !=
+        (ssize_t)line.length)
         error_add(&error, true, "cannot read the line again");
     json_auto_t *object = job_parse(&line, &error);
     struct queued_job *job = make_job(&line);
     strings sources = source_ids(&arena, object);
     job->id = json_string(id);
+    job->group = json_string(job_key(&arena, job_field(object, "group")));
+    job->repeated = true;
     read_sources(queue, job, &sources, &error);
     register_id(queue, job, object);
     append(queue, job, &error);
@@ -256,7 +302,7 @@ static void repeat_jobs(struct arena *arena, struct job_queue *queue, const stri
     while (stack.count > 0) {
         const char *id = stack.items[stack.count - 1];
         json_t *saved = json_object_get(queue->repeatable, id);
-        json_t *needs = json_array_get(saved, 3);
+        json_t *needs = json_array_get(saved, SAVED_NEEDS);
         for (size_t i = 0; i < json_array_size(needs); i++)
             vec_push(arena, &stack, text_copy(arena, json_string_value(json_array_get(needs, i))));
         if (json_array_size(needs) > 0) {
@@ -342,7 +388,7 @@ struct cancellation job_queue_add(struct arena *arena, struct job_queue *queue,
     if (cancellation.id && !json_object_get(queue->results, cancellation.id))
         say("warning: line %" PRIu64 ": cancel: no earlier line has the id %s", line->number,
             text_printable(arena, cancellation.id));
-    fail_group(queue, cancellation.group, VERDICT_CANCELLED);
+    fail_group(queue, cancellation.group, line->number, VERDICT_CANCELLED);
     for (struct queued_job *job = queue->first; job; job = job->next)
         job->cancelled |= cancellation_matches(cancellation, job);
     return cancellation;

@@ -17,6 +17,7 @@ struct queued_job {
     struct line line;
     bool cancelled;
     bool uses_files;
+    bool repeated; /* an earlier run finished it, and it runs again for its kept files */
     /* Each may be NULL. */
     json_t *refusal; /* the message, if it cannot run */
     json_t *id;
@@ -38,9 +39,9 @@ struct job_queue {
     uint64_t resumed;      /* jobs that an earlier run finished, and that do not run again */
     json_t *results;       /* by id, of the latest line with that id */
     json_t *kept;          /* likewise, the indexes of kept files */
-    json_t *failed_groups; /* the verdict that failed each; other groups take no memory */
-    /* Finished jobs of an earlier run, which run again if their kept files are needed. Each is
-     * [offset in `saved_lines`, length, line number, [ids of such jobs that it needs]]. */
+    json_t *failed_groups; /* the first failure of each; other groups take no memory */
+    bool has_new_failure;  /* a queued job may have become one that will not run */
+    /* Finished jobs of an earlier run, which run again if their kept files are needed. */
     json_t *repeatable;
     int saved_lines;
 };

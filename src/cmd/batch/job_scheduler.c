@@ -14,7 +14,14 @@ enum {
 /* Nothing is appended after a failed write, so that a truncated report stays the last line. */
 static void finish(struct scheduler *s, const struct job_result *done)
 {
-    if (!s->resume_failed &&
+    /* The earlier `ok` stands, and the jobs that needed the files are left for the next resume. */
+    bool repeat_failed = done->job->repeated && done->reply.result != VERDICT_OK;
+    if (repeat_failed && !done->skipped && done->reply.result != VERDICT_CANCELLED)
+        error_add(&s->error, false,
+                  "--resume: job %s failed when it was run again for its kept files; resume again "
+                  "to retry it",
+                  json_string_value(done->job->id));
+    if (!s->resume_failed && !repeat_failed &&
         !resume_file_add(&s->resume_file, done->text, done->reply.length, &s->error)) {
         s->resume_failed = true;
         pool_stop(&s->pool, SIGTERM);
@@ -25,7 +32,7 @@ static void finish(struct scheduler *s, const struct job_result *done)
         s->progress.verdicts[done->reply.verdict]++;
     s->progress.with_warnings += done->reply.has_warnings;
     report_queue_put(&s->report_queue, done);
-    job_queue_settle(&s->queue, done->job, done->reply.result);
+    job_queue_settle(&s->queue, done->job, repeat_failed ? VERDICT_ERROR : done->reply.result);
 }
 
 static void begin(struct scheduler *s, struct queued_job *job, struct readiness readiness)
@@ -55,24 +62,26 @@ static void begin(struct scheduler *s, struct queued_job *job, struct readiness 
     finish(s, &done);
 }
 
-/* Goes through the queue in order. A job that will not run waits for a free slot like any other,
- * which keeps the reports of -j1 in order, except after a cancel line. */
+/* Goes through the queue in order. A job that will not run needs no slot, but under -j1 it waits
+ * for one, which keeps the reports in order, except after a cancel line. */
 static void begin_jobs(struct scheduler *s)
 {
+    bool overtakes = s->pool.batch->slots > 1;
+    bool scans_all = s->has_cancelled_jobs || (overtakes && s->queue.has_new_failure);
     for (struct queued_job **link = &s->queue.first; *link;) {
         bool has_slot = s->pool.running < s->pool.batch->slots;
         struct queued_job *job = *link;
-        if (s->pool.stop_signal || !(has_slot || s->sweeps) ||
+        if (s->pool.stop_signal || !(has_slot || scans_all) ||
             !report_queue_has_room(&s->report_queue, job->sequence))
             return;
         struct readiness readiness = job_queue_readiness(&s->queue, job);
         if (job->cancelled || readiness.skipped_for != VERDICT_OK ||
-            (has_slot && (job->refusal || !readiness.waits)))
+            (job->refusal ? has_slot || overtakes : has_slot && !readiness.waits))
             begin(s, job_queue_take(&s->queue, link), readiness);
         else
             link = &job->next;
     }
-    s->sweeps = false;
+    s->has_cancelled_jobs = s->queue.has_new_failure = false;
 }
 
 /* Queues the lines that have been read. Returns whether there is room for more. */
@@ -86,7 +95,7 @@ static bool queue_lines(struct scheduler *s)
         struct cancellation cancellation = job_queue_add(&arena, &s->queue, &s->resume_file, &line);
         if (cancellation.id || cancellation.group) {
             pool_cancel(&s->pool, cancellation);
-            s->sweeps = true;
+            s->has_cancelled_jobs = true;
         }
     }
     return false;
@@ -148,6 +157,8 @@ void scheduler_run(struct arena *arena, struct scheduler *s)
     /* Once the batch is stopped, wait only a second for a blocked reader of the reports. */
     for (nanos give_up = NEVER; clock_now() < give_up;) {
         bool wants_input = advance(s);
+        if (s->pool.stop_signal && s->pool.running == 0)
+            report_queue_skip_missing(&s->report_queue);
         bool ready = report_queue_is_ready(&s->report_queue);
         bool last = s->pool.running == 0 &&
                     (s->pool.stop_signal || (wants_input && s->lines.ended && !s->queue.first));

@@ -90,6 +90,9 @@ bool report_queue_has_room(const struct report_queue *queue, uint64_t sequence);
 /* Takes ownership of the report's arena. */
 void report_queue_put(struct report_queue *queue, const struct job_result *done);
 
+/* Moves on to the next report that is held. Call it only when no more reports will come. */
+void report_queue_skip_missing(struct report_queue *queue);
+
 /* Whether there is something to write once `fd` has room. */
 bool report_queue_is_ready(const struct report_queue *queue);
 
@@ -135,7 +138,7 @@ enum {
 struct progress {
     uint64_t verdicts[VERDICTS];
     uint64_t skipped;
-    const uint64_t *resumed; /* also counted as skipped */
+    const uint64_t *resumed; /* shown as "N skipped" */
     uint64_t with_warnings;
     bool live;  /* a progress line is wanted */
     bool drawn; /* ...and is on the screen */
@@ -161,8 +164,8 @@ struct scheduler {
     int signals;
     bool to_terminal; /* the reports go to a terminal */
     bool resume_failed;
-    bool sweeps; /* a cancel line may have left queued jobs that need no slot to be reported */
-    struct error error; /* what stopped the batch, other than a signal */
+    bool has_cancelled_jobs; /* they may be anywhere in the queue, and need no slot */
+    struct error error;      /* what made the batch fail, other than a signal */
 };
 
 /* Returns when the input has ended or the batch was stopped, and every report is out. */

@@ -14,8 +14,7 @@
 const char *progress_text(struct arena *arena, const struct progress *progress)
 {
     strings parts = {0};
-    uint64_t skipped = progress->skipped + *progress->resumed;
-    uint64_t total = skipped;
+    uint64_t total = progress->skipped + *progress->resumed;
     for (size_t i = 0; i < VERDICTS; i++) {
         enum verdict verdict = (enum verdict)((i + VERDICT_OK) % VERDICTS);
         total += progress->verdicts[verdict];
@@ -24,8 +23,11 @@ const char *progress_text(struct arena *arena, const struct progress *progress)
                      text_format(arena, "%" PRIu64 " %s", progress->verdicts[verdict],
                                  report_verdict_name(verdict)));
     }
-    if (skipped)
-        vec_push(arena, &parts, text_format(arena, "%" PRIu64 " skipped", skipped));
+    if (progress->skipped)
+        vec_push(arena, &parts,
+                 text_format(arena, "%" PRIu64 " with verdict skipped", progress->skipped));
+    if (*progress->resumed)
+        vec_push(arena, &parts, text_format(arena, "%" PRIu64 " skipped", *progress->resumed));
     return text_format(arena, "%" PRIu64 " job%s%s%s", total, total == 1 ? "" : "s",
                        total ? ": " : "", total ? text_join(arena, &parts, ", ") : "");
 }

@@ -40,6 +40,12 @@ void report_queue_put(struct report_queue *queue, const struct job_result *done)
         arena_release(&slot->arena);
 }
 
+void report_queue_skip_missing(struct report_queue *queue)
+{
+    while (queue->fd >= 0 && queue->held_bytes > 0 && !report_queue_is_ready(queue))
+        queue->sent++;
+}
+
 bool report_queue_is_ready(const struct report_queue *queue)
 {
     return queue->fd >= 0 && queue->ring[queue->sent % queue->size].text;
