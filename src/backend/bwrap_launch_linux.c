@@ -103,7 +103,9 @@ bool bwrap_launch(const struct plan *plan, const struct spec *spec, struct launc
         launch->fallback_reason = FALLBACK_OVERLAY;
         return fail_errno(error, "cannot make a layer for the home directory in /dev/shm");
     }
-    struct bwrap_line line = bwrap_describe(plan, true);
+    struct plan sized = *plan; /* placed_bytes is known only after planning */
+    sized.spec.options.placed_bytes = spec->options.placed_bytes;
+    struct bwrap_line line = bwrap_describe(&sized, true);
     descriptors fds = {0};
     vec_each (input, &line.inputs) {
         vec_push(arena, &fds, memory_file(input));

@@ -33,6 +33,17 @@ Test(batch_judging, placed_files_count_towards_neither_memory_nor_tmp_size)
     assert_contains(field(reports, "4.stderr"), "No space left");
 }
 
+Test(batch_judging, placed_files_leave_all_of_tmp_size_under_bubblewrap)
+{
+    need_program("bwrap");
+    json_t *reports =
+        batch("-p judge --backend bwrap --waive drop_root",
+              "{`id`: 1, `command`: `head -c 4M /dev/zero >data`, `keep`: `data`}\n"
+              "{`command`: `head -c 512K data >out`, `tmp_size`: `1M`, " WITH_DATA "}\n",
+              0);
+    same(column(reports, "verdict"), "ok ok");
+}
+
 Test(batch_judging, a_stop_writes_the_reports_behind_a_job_that_never_started)
 {
     write_jobs("jobs", "{`id`: 1, `command`: `exec sleep 600`}\n"
