@@ -165,8 +165,8 @@ Test(peak_memory, judge_refuses_memfds_and_bounds_descriptors)
     bring_program("load");
     exits("sbx -p judge -- ./load memfd 1", 1, "memfd_create: Function not implemented");
     succeeds("sbx -p judge --allow-syscall memfd_create -- ./load memfd 1");
-    exits("sbx -p judge -- ./load pipes 40", 1, "pipe: Too many open files");
-    succeeds("sbx -p judge --open-files 2000 -- ./load pipes 40");
+    exits("sbx -p judge -- ./load pipes 70", 1, "pipe: Too many open files");
+    succeeds("sbx -p judge --open-files 2000 -- ./load pipes 70");
 }
 
 Test(peak_memory, the_memfds_of_an_undumpable_process_count)
