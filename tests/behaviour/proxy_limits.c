@@ -92,8 +92,10 @@ Test(gateway, a_slow_lookup_does_not_hold_up_a_limit)
 Test(gateway, it_has_no_privilege_and_none_of_the_callers_descriptors)
 {
     write_command("pause");
+    /* The gateway is undumpable, so only root can list its descriptors. */
     const char *status = succeeds(while_paused(
-        "--network proxy 7>kept", "cat /proc/$gateway/status; ls -l /proc/$gateway/fd/ 2>&1"));
+        "--network proxy 7>kept", is_root() ? "cat /proc/$gateway/status; ls -l /proc/$gateway/fd/"
+                                            : "cat /proc/$gateway/status"));
     assert_contains(status, "NoNewPrivs:\t1\n");
     assert_contains(status, "Seccomp:\t2\n");
     assert_contains(status, "CapPrm:\t0000000000000000\n");
