@@ -42,7 +42,8 @@ static const char *inside(const char *script)
 
 static json_t *ends(const char *verdict, const char *arguments)
 {
-    const char *script = fmt("sbx --report \"$T/r\" %s >\"$T/out\"; cat \"$T/r\"", arguments);
+    const char *script = fmt(
+        "rm -f \"$T/r\"; sbx --report \"$T/r\" %s >\"$T/out\" || true; cat \"$T/r\"", arguments);
     json_t *report = parse_json(succeeds(inside(script)));
     cr_assert_str_eq(field(report, "verdict"), verdict, "%s\n%s", arguments, field(report, ""));
     return report;
