@@ -60,19 +60,22 @@ static void grow_tree(size_t shared_mebibytes)
     }
 }
 
-static double resident_mebibytes(void)
+/* Resident, less the pages of mapped files, which the peak leaves out. */
+static double anonymous_mebibytes(void)
 {
     char line[256];
+    char *next = NULL;
     FILE *sizes = fopen("/proc/self/statm", "re");
     must(sizes && fgets(line, sizeof line, sizes) && fclose(sizes) == 0, "read /proc/self/statm");
-    return strtod(line + strcspn(line, " "), NULL) * getpagesize() / MIB;
+    double resident = strtod(line + strcspn(line, " "), &next);
+    return (resident - strtod(next, NULL)) * getpagesize() / MIB;
 }
 
 static int be_load(const char *load, size_t number)
 {
     bool populates = strcmp(load, "populate") == 0;
     if (populates || strcmp(load, "fill") == 0) {
-        printf("%f\n", resident_mebibytes());
+        printf("%f\n", anonymous_mebibytes());
         fill(number, populates ? MAP_POPULATE : 0);
         return EXIT_SUCCESS;
     }
