@@ -1,5 +1,5 @@
 # The targets that test, lint and measure sbx. A folder of tests/ may add its own in a rules.mk.
-.PHONY: check tests lint lint-format lint-scripts lint-manual demo
+.PHONY: check check-slow tests lint lint-format lint-scripts lint-manual demo
 
 # Options for Criterion, such as TEST_FLAGS="--filter 'files/*'".
 TEST_FLAGS =
@@ -22,7 +22,11 @@ $(BUILD)/tests/programs/%: tests/programs/%.c
 tests: $(BUILD)/sbx $(BUILD)/tests/run $(TEST_PROGRAMS)
 
 check: tests
-	@sh tests/run.sh $(BUILD) $(TEST_FLAGS)
+	@sh tests/run.sh $(BUILD) $(or $(TEST_FLAGS),--filter '!(slow_*)')
+
+# The suites named slow_*, which need large programs or take minutes.
+check-slow: tests
+	@TEST_SLOWDOWN=$${TEST_SLOWDOWN:-5} sh tests/run.sh $(BUILD) --filter 'slow_*'
 
 demo: $(BUILD)/sbx
 	@sh tests/demo.sh $(BUILD)/sbx
