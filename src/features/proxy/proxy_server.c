@@ -208,3 +208,14 @@ void proxy_serve(struct gateway_state *state, struct peer *client, struct peer *
         peer_close(server);
     }
 }
+
+void proxy_serve_target(struct gateway_state *state, struct peer *client, struct peer *server,
+                        const struct endpoint *target)
+{
+    struct proxy_connection proxy = {state, {0}, client, server};
+    if (proxy_connect(&proxy, target, true).status)
+        tcp_reset_on_close(client->fd);
+    else
+        tunnel(&proxy);
+    arena_release(&proxy.arena);
+}

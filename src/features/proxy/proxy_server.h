@@ -7,6 +7,12 @@
 /* `server` must have a descriptor of -1. It holds each request's outgoing connection in turn. */
 void proxy_serve(struct gateway_state *state, struct peer *client, struct peer *server);
 
+/* Serves a client that believes it is connected to `target`, and so expects no reply from a proxy.
+ * The rules decide as they do for CONNECT. If they refuse, or the target cannot be reached, closing
+ * the client resets its connection. `server` must have a descriptor of -1. */
+void proxy_serve_target(struct gateway_state *state, struct peer *client, struct peer *server,
+                        const struct endpoint *target);
+
 struct proxy_connection {
     struct gateway_state *state;
     struct arena arena; /* released before each long wait, to save memory */
