@@ -73,11 +73,19 @@ changeset scan_unpack(struct arena *arena, const struct buffer *bytes);
 /* Lists a directory beneath `top`, following no link. */
 DIR *open_entries(int top, const char *path);
 
+/* Adds the names of a directory's entries to a list. */
+bool add_entry_names(struct arena *arena, DIR *directory, strings *names);
+
 /* A missing name gives a zeroed node. The name "" is the directory itself. */
 bool node_stat(int directory, const char *name, struct node *node);
 
 /* Waits until any further change to a file gets a ctime later than `moment`, a time in the past. */
 void wait_for_later_ctime(nanos moment);
+
+/* file_bytes.c. Both take the first `size` bytes. A failure to read counts as a difference. */
+
+bool file_same_bytes(int old, int new, off_t size);
+bool file_copy_bytes(int from, int to, off_t size);
 
 /* run_as_owner.c */
 

@@ -7,8 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    BLOCK_BYTES = 512,
-    CHUNK_BYTES = 32 << 10
+    BLOCK_BYTES = 512
 };
 
 struct walk {
@@ -50,32 +49,8 @@ void wait_for_later_ctime(nanos moment)
         system_poll(NULL, 0, MILLISECOND / 4);
 }
 
-static off_t next_data(int fd, off_t from, off_t size)
-{
-    off_t found = lseek(fd, from, SEEK_DATA);
-    return found >= 0 ? found : errno == ENXIO ? size : from;
-}
-
-/* It skips the holes that both have, of which a command can make terabytes at no cost. */
-static bool same_bytes(int old, int new, off_t size)
-{
-    char left[CHUNK_BYTES];
-    char right[CHUNK_BYTES];
-    for (off_t at = 0; at < size;) {
-        at = smaller(next_data(old, at, size), next_data(new, at, size));
-        ssize_t length = pread(old, left, sizeof left, at);
-        if (length < 0 || (length == 0 && at < size) ||
-            pread(new, right, sizeof right, at) != length ||
-            memcmp(left, right, (size_t)length) != 0)
-            return false;
-        at += length;
-    }
-    return true;
-}
-
-/* What cannot be read counts as different. Inlined, its buffers would be on the stack once for each
- * level of a deep tree. */
-__attribute__((noinline)) static bool same_content(struct walk *walk, const struct change *change)
+/* What cannot be read counts as different. */
+static bool same_content(struct walk *walk, const struct change *change)
 {
     const struct scan *scan = walk->scan;
     if (change->before.size != change->after.size)
@@ -89,7 +64,7 @@ __attribute__((noinline)) static bool same_content(struct walk *walk, const stru
         return true;
     AUTO_CLOSE int old = path_open_regular(scan->lower, change->path);
     AUTO_CLOSE int new = path_open_regular(scan->upper, change->path);
-    return old >= 0 && new >= 0 && same_bytes(old, new, change->after.size);
+    return old >= 0 && new >= 0 && file_same_bytes(old, new, change->after.size);
 }
 
 DIR *open_entries(int top, const char *path)
@@ -101,7 +76,7 @@ DIR *open_entries(int top, const char *path)
     return directory;
 }
 
-static bool add_names(struct arena *arena, DIR *directory, strings *names)
+bool add_entry_names(struct arena *arena, DIR *directory, strings *names)
 {
     for (const struct dirent *entry; (entry = io_next_entry(directory));)
         vec_push(arena, names, text_copy(arena, entry->d_name));
@@ -122,8 +97,8 @@ static bool list_entries(struct walk *walk, const struct change *parent, bool *r
         return false;
     *replaces |= !upper;
     if ((lower && !*replaces && *parent->path && !platform_is_opaque(dirfd(upper), replaces)) ||
-        (upper && !add_names(walk->arena, upper, &names)) ||
-        (lower && *replaces && !add_names(walk->arena, lower, &names)))
+        (upper && !add_entry_names(walk->arena, upper, &names)) ||
+        (lower && *replaces && !add_entry_names(walk->arena, lower, &names)))
         return false;
     strings_sort(&names);
     vec_each (name, &names) {
