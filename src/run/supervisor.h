@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "run/feature.h"
+#include "run/seccomp_notify.h"
 #include "run/streams.h"
 
 struct active_feature {
@@ -31,6 +32,7 @@ struct supervisor {
 
     struct launch launch;
     VEC(struct active_feature) active;
+    notify_subscribers subscribers;
     int scratch; /* the tmpfs that holds the overlays' layers, or -1 */
 
     bool started;
