@@ -1,5 +1,5 @@
 # The targets that test, lint and measure sbx. A folder of tests/ may add its own in a rules.mk.
-.PHONY: check check-slow tests lint lint-format lint-scripts lint-manual demo
+.PHONY: check check-slow check-sanitized tests lint lint-format lint-scripts lint-manual demo
 
 # Options for Criterion, such as TEST_FLAGS="--filter 'files/*'".
 TEST_FLAGS =
@@ -27,6 +27,16 @@ check: tests
 # The suites named slow_*, which need large programs or take minutes.
 check-slow: tests
 	@TEST_SLOWDOWN=$${TEST_SLOWDOWN:-5} sh tests/run.sh $(BUILD) --filter 'slow_*'
+
+# By default, all but the suites whose time goes into compilers, other people's clients and repetition.
+UNSANITIZED = slow_*|programs/*|clients/*|compat_callers/*|conformance/*|load/*|limits/*|faults/*
+UNSANITIZED := $(UNSANITIZED)|examples/*|differential/*|machines/*|judge/*|verdicts/!(c_*)
+UNSANITIZED := $(UNSANITIZED)|batch_isolation/submissions_*|dependencies/*npm*
+SANITIZED = !($(UNSANITIZED))
+
+check-sanitized:
+	./configure --enable-sanitizers --build-dir=$(BUILD)/sanitized CFLAGS='-O0 -g1'
+	$(MAKE) BUILD=$(BUILD)/sanitized check TEST_FLAGS="--filter '$(SANITIZED)'"
 
 demo: $(BUILD)/sbx
 	@sh tests/demo.sh $(BUILD)/sbx

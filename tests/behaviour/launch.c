@@ -101,6 +101,9 @@ Test(launch, the_wait_for_the_rules_does_not_count_against_the_timeout)
 
 Test(launch, a_huge_stack_limit_does_not_stop_the_launch)
 {
+#ifdef __SANITIZE_ADDRESS__
+    skip("AddressSanitizer cannot start under a limit on the address space");
+#endif
     need_namespaces();
     prints("ulimit -s 8000000 && ulimit -v 2000000 && sbx -- echo started", "started\n");
 }

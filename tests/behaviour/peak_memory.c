@@ -122,6 +122,9 @@ Test(peak_memory, a_full_tmp_as_large_as_the_limit_is_always_memory)
 
 Test(peak_memory, what_a_child_holds_outside_its_resident_set_counts_at_its_exit)
 {
+#ifdef __SANITIZE_ADDRESS__
+    skip("AddressSanitizer's own memory is more than the limit");
+#endif
     bring_program("load");
     const char *options = JUDGE "--allow-syscall memfd_create --read load";
     always("memory", options, 8, "-c './load memfd 8; true'");
