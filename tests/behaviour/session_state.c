@@ -26,10 +26,10 @@ Test(session_state, a_session_restarts_on_a_disk_that_has_no_room_for_its_spools
                          "sbx session open s --idle 1m\n"
                          "trap 'sbx session close s' EXIT\n"
                          "sbx session stop s\n"
-                         /* The server's deleted files hold their inodes until it has exited. */
+                         "rmdir \"$OUTSIDE/sbx/sessions/s/spools\"\n"
+                         /* The server holds that directory's inode until it has exited. */
                          "in_use() { echo $(($(stat -f -c '%c - %d' \"$OUTSIDE\"))); }\n"
                          "until [ $(in_use) = $(find \"$OUTSIDE\" | wc -l) ]; do sleep 0.01; done\n"
-                         "rmdir \"$OUTSIDE/sbx/sessions/s/spools\"\n"
                          "seq -f \"$OUTSIDE/%g\" 64 | xargs touch 2>/dev/null || true\n"
                          "sbx session exec s -q -- true\n"
                          "test ! -e \"$OUTSIDE/sbx/sessions/s/spools\"\n"
