@@ -1,11 +1,9 @@
-/* The verbs open, stop, diff, apply and close; see verb.h. They run outside the sandbox. */
+/* The verbs open, stop and close; see verb.h. They run outside the sandbox. */
 #include "cmd/session/verb.h"
 
 #include "cmd/session/server.h"
 #include "cmd/verbs.h"
 #include "features/overlay/session_layers.h"
-
-#include <unistd.h>
 
 static bool check_open(const struct arguments *arguments, struct error *error)
 {
@@ -43,40 +41,11 @@ int session_open(int argc, char **argv)
     return verbs_fail(&error);
 }
 
-static strings paths_of(struct arena *arena, const struct arguments *arguments)
-{
-    strings paths = {0};
-    for (size_t i = 1; i < arguments->words.count; i++)
-        vec_push(arena, &paths, arguments->words.items[i]);
-    return paths;
-}
-
-bool session_diff(struct session *session, const struct arguments *arguments, struct error *error)
-{
-    strings paths = paths_of(session->arena, arguments);
-    return overlay_state_diff(session_overlay_state(session), &paths, STDOUT_FILENO, error);
-}
-
 static bool stop(struct session *session, struct error *error)
 {
     bool stopped = session_stop(session, error);
     session_print_notes(session);
     return stopped;
-}
-
-bool session_apply(struct session *session, const struct arguments *arguments, struct error *error)
-{
-    struct apply_request request = {.paths = paths_of(session->arena, arguments),
-                                    .force = arguments->verb_values[0] != NULL,
-                                    .atomic = arguments->verb_values[1] != NULL};
-    size_t applied = 0;
-    bool whole = session_lock(session, error) &&
-                 overlay_state_check_request(session_overlay_state(session), &request, error) &&
-                 stop(session, error) &&
-                 overlay_state_apply(session_overlay_state(session), &request, &applied, error);
-    if (!arguments->values[OPTION_QUIET] && (whole || applied > 0))
-        say("applied %zu change%s", applied, applied == 1 ? "" : "s");
-    return whole;
 }
 
 bool session_stop_verb(struct session *session, const struct arguments *arguments,

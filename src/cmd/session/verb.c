@@ -7,6 +7,11 @@
 #include <stdio.h>
 
 static const struct run_option json_options[] = {{"json", 0, NULL, "print one JSON object"}, {0}};
+static const struct run_option diff_options[] = {
+    {"stat", 0, NULL, "count each file's changed lines, and print no patch"},
+    {"json", 0, NULL, "print one JSON object"},
+    {"exclude-ignored", 0, NULL, "leave out what git ignores"},
+    {0}};
 static const struct run_option apply_options[] = {
     {"force", 0, NULL, "also replace what changed on the host meanwhile"},
     {"atomic", 0, NULL, "change nothing if any change is refused"},
@@ -34,10 +39,10 @@ static const struct session_verb {
      .max_words = 2},
     {"stop", "NAME", "end its sandbox but keep its overlays; exec starts it again",
      session_stop_verb, .max_words = 1},
-    {"diff", "NAME [PATH...]", "print the changes to its overlays", session_diff,
-     .max_words = SIZE_MAX},
-    {"apply", "NAME [--force] [--atomic] [PATH...]", "make those changes on the host",
-     session_apply, SIZE_MAX, .options = apply_options},
+    {"diff", "NAME [OPTION...] [PATH...]", "print the changes to its overlays", session_diff,
+     SIZE_MAX, .options = diff_options},
+    {"apply", "NAME [OPTION...] [PATH...]", "make those changes on the host", session_apply,
+     SIZE_MAX, .options = apply_options},
     {"close", "NAME [--discard]", "end it, and remove all that it kept", session_close, 1,
      .options = close_options},
     {0},

@@ -1,4 +1,4 @@
-/* Makes a session's changes on the host; see overlay_state_apply in session_layers.h. Runs
+/* Makes a session's changes on the host; see overlay_state_apply in review.h. Runs
  * unconfined, in the child of owner_run, and trusts nothing in a layer.
  *
  * Every change is checked, and everything new is staged on the host's disk, before the first

@@ -2,7 +2,8 @@
  * the child of owner_run. */
 #pragma once
 
-#include "features/overlay/internal.h"
+#include "features/overlay/diff.h"
+#include "features/overlay/review.h"
 
 /* gitdir_parts.c */
 

@@ -4,37 +4,6 @@
  * mtime and, for root, the owner. */
 #include "features/overlay/apply.h"
 
-enum {
-    CHUNK_BYTES = 128 << 10
-};
-
-static bool copy_range(int from, int to, off_t start, off_t end)
-{
-    char chunk[CHUNK_BYTES];
-    if (lseek(to, start, SEEK_SET) < 0)
-        return false;
-    for (ssize_t length = 0; start < end; start += length) {
-        errno = EIO;
-        length = pread(from, chunk, (size_t)smaller(end - start, sizeof chunk), start);
-        if (length <= 0 || !io_write_all(to, chunk, (size_t)length))
-            return false;
-    }
-    return true;
-}
-
-/* Holes stay holes, or a small layer could fill the host's disk. */
-static bool copy_content(int from, int to, off_t size)
-{
-    for (off_t end = 0; end < size;) {
-        off_t start = lseek(from, end, SEEK_DATA);
-        if (start < 0)
-            return errno == ENXIO && ftruncate(to, size) == 0;
-        if ((end = lseek(from, start, SEEK_HOLE)) < 0 || !copy_range(from, to, start, end))
-            return false;
-    }
-    return true;
-}
-
 static bool give_to_owner(int fd, const struct node *node)
 {
     return geteuid() != 0 || fchown(fd, node->uid, node->gid) == 0;
@@ -50,7 +19,8 @@ static bool make_file(const struct scan *dirs, const struct change *change, int 
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, status.st_mtim};
     AUTO_CLOSE int to =
         openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    return to >= 0 && copy_content(from, to, status.st_size) && give_to_owner(to, &change->after) &&
+    return to >= 0 && file_copy_bytes(from, to, status.st_size) &&
+           give_to_owner(to, &change->after) &&
            fchmod(to, status.st_mode & NODE_PERMISSIONS) == 0 && futimens(to, times) == 0 &&
            close(io_take(&to)) == 0;
 }

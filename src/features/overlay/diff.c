@@ -1,40 +1,35 @@
-/* Prints a session's changes; see overlay_state_diff in session_layers.h. Runs in the child of
- * owner_run, except for diff(1), which runs in a sandbox and sees only copies of the edited text
- * files. In the layer itself, a running command could replace one with a link to a hidden file. */
-#include "features/overlay/internal.h"
+/* Prints a session's changes as a patch, as counts of lines, or as JSON; see overlay_state_diff in
+ * review.h. The files are read in the child of owner_run, following no link, since a running
+ * command could replace one with a link to a hidden file. */
+#include "features/overlay/diff.h"
 
-#include "run/run.h"
+#include "backend/backend.h"
+#include "features/overlay/review.h"
 
-#include <stdlib.h>
-
-/* For each pair of copies: its number, a line feed, what diff prints, and a NUL. */
-static const char script[] = "for old in *.old; do [ -e $old ] || break; n=${old%.old}; echo $n;"
-                             " diff -a -u $old $n.new; [ $? -le 1 ] || exit 1; printf '\\0'; done";
+enum {
+    FLUSH_BYTES = 64 << 10
+};
 
 struct layer_diff {
     const struct layer *layer;
     const struct selection *selection;
     const char *prefix; /* of each name */
-    const char *copies; /* the directory for them */
-    int out;
+    bool sha256;
     changeset list;
-    const char **hunks; /* for each change, or NULL */
 };
 
-static bool read_sides(struct arena *arena, const struct scan *tree, const struct change *change,
-                       struct file_content sides[2])
-{
-    return patch_read_side(arena, tree->lower, change->path, &change->before, &sides[0]) &&
-           patch_read_side(arena, tree->upper, change->path, &change->after, &sides[1]);
-}
+struct printer {
+    const struct diff_request *request;
+    const char *directory; /* where the names start */
+    VEC(struct layer_diff) layers;
+    int out;
+    struct arena *arena;
+    struct buffer text; /* not written yet */
+    json_t *changes;
+    size_t files;
+    size_t changed[2]; /* the sums of the patches' */
+};
 
-static bool write_copy(const char *path, const struct buffer *bytes)
-{
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
-    return fd >= 0 && io_write_all(fd, bytes->data, bytes->length);
-}
-
-/* Lists the selected changes, and copies both sides of each edited text file. */
 static bool list_job(struct arena *arena, const void *context, struct buffer *result,
                      struct error *error)
 {
@@ -42,46 +37,13 @@ static bool list_job(struct arena *arena, const void *context, struct buffer *re
     AUTO_CLOSE_LAYER struct scan tree;
     if (!layer_open(arena, r->layer, &tree, error))
         return false;
-    changeset all = layer_pending(arena, &tree);
-    changeset list = {0};
-    vec_each (change, &all)
+    changeset list = layer_pending(arena, &tree);
+    size_t kept = 0;
+    vec_each (change, &list)
         if (path_selection_includes(r->selection, r->layer, change))
-            vec_push(arena, &list, *change);
+            list.items[kept++] = *change;
+    list.count = kept;
     scan_pack(arena, &list, result);
-    vec_each (change, &list) {
-        AUTO_ARENA struct arena own = {0};
-        struct file_content sides[2];
-        if (!change->rewritten || !S_ISREG(change->after.mode) ||
-            protected_paths_forbids(r->layer, change) || !read_sides(&own, &tree, change, sides) ||
-            !sides[0].is_text || !sides[1].is_text)
-            continue;
-        const char *stem = text_format(&own, "%s/%td", r->copies, change - list.items);
-        const char *old = text_format(&own, "%s.old", stem);
-        bool copied = path_make_directories(r->copies, S_IRWXU) &&
-                      write_copy(old, &sides[0].bytes) &&
-                      write_copy(text_format(&own, "%s.new", stem), &sides[1].bytes);
-        /* On a full disk the file gets no hunks, and is printed as replaced whole. */
-        if (!copied && (!is_disk_full(errno) || !path_remove_tree(AT_FDCWD, old)))
-            return fail_errno(error, "cannot copy the edited files to %s", r->copies);
-    }
-    return true;
-}
-
-static bool compare_copies(struct arena *arena, struct layer_diff *r, struct error *error)
-{
-    struct sandboxed_script call = {.script = script, .backend = backends[0]};
-    struct buffer output = {0};
-    struct error cause = {0};
-    vec_push(arena, &call.shown, r->copies);
-    if (!sandboxed_script_run(arena, &call, &output, &cause))
-        return fail_with(error, "cannot run diff", &cause);
-    strings parts = split_at_nuls(arena, &output);
-    vec_each (part, &parts) {
-        size_t number = strtoul(*part, NULL, 10);
-        const char *first = strstr(*part, "\n@@ ");
-        if (number < r->list.count)
-            r->hunks[number] = first ? first + 1 : "";
-    }
     return true;
 }
 
@@ -112,83 +74,158 @@ static const char *remark(struct arena *arena, const struct layer_diff *r,
     return after ? "new empty directory" : "deleted empty directory";
 }
 
-static void describe(struct arena *arena, const struct layer_diff *r, const struct scan *tree,
-                     const struct change *change, struct buffer *text)
+/* A change of mode alone reads as two empty sides. */
+static bool read_sides(struct arena *arena, const struct scan *tree, const struct change *change,
+                       struct file_content sides[2])
 {
-    const char *name = path_join_relative(arena, r->prefix, change->path);
-    const char *hunks = r->hunks[change - r->list.items];
-    const char *output = remark(arena, r, change);
-    bool whole = !hunks && (change->rewritten || !change->before.mode || !change->after.mode);
-    struct file_content sides[2];
-    if (!output && whole && !read_sides(arena, tree, change, sides))
-        output = text_format(arena, "changed, but cannot be read (%s)", strerror(errno));
-    if (output) {
-        if (*output)
-            buffer_format(arena, text, "# %s: %s\n", patch_name(arena, "", *name ? name : "."),
-                          output);
-        return;
+    bool mode_only = change->before.mode && change->after.mode && !change->rewritten;
+    const struct node none = {0};
+    return patch_read_side(arena, tree->lower, change->path, mode_only ? &none : &change->before,
+                           &sides[0]) &&
+           patch_read_side(arena, tree->upper, change->path, mode_only ? &none : &change->after,
+                           &sides[1]);
+}
+
+/* JSON holds only UTF-8, so there any other text becomes a binary patch, which loses nothing. */
+static void require_utf8(struct file_content *side)
+{
+    const struct buffer *bytes = &side->bytes;
+    for (size_t at = 0, length = 0; side->is_text && at < bytes->length; at += length)
+        side->is_text = (length = text_utf8_length(bytes->data + at, bytes->length - at)) > 0;
+}
+
+static void add_json(struct printer *p, struct arena *arena, const struct file_patch *patch,
+                     const char *note)
+{
+    json_t *entry = change_json(arena, patch->name, patch->change);
+    json_object_update_new(
+        entry, json_pack("{s:b, s:I, s:I, s:s*}", "binary", !note && patch_is_binary(patch),
+                         "insertions", (json_int_t)patch->changed[1], "deletions",
+                         (json_int_t)patch->changed[0], "note", note && *note ? note : NULL));
+    if (!p->request->stat && !note)
+        json_object_set_new(entry, "patch", json_text(patch->text.data));
+    json_array_append_new(p->changes, entry);
+}
+
+static void add_stat(struct printer *p, struct arena *arena, const struct file_patch *patch)
+{
+    const char *name = patch_name(arena, "", patch->name);
+    if (patch_is_binary(patch))
+        buffer_format(p->arena, &p->text, " %s | Bin %lld -> %lld bytes\n", name,
+                      (long long)patch->change->before.size, (long long)patch->change->after.size);
+    else
+        buffer_format(p->arena, &p->text, " %s | +%zu -%zu\n", name, patch->changed[1],
+                      patch->changed[0]);
+}
+
+static void add_change(struct printer *p, const struct layer_diff *r, const struct scan *tree,
+                       const struct change *change)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *name = path_join_relative(&arena, r->prefix, change->path);
+    struct file_patch patch = {.name = name, .change = change, .sha256 = r->sha256};
+    const char *note = remark(&arena, r, change);
+    if (!note && !read_sides(&arena, tree, change, patch.sides))
+        note = text_format(&arena, "changed, but cannot be read (%s)", strerror(errno));
+    for (int side = 0; p->request->json && !p->request->stat && side < 2; side++)
+        require_utf8(&patch.sides[side]);
+    if (!note && !(p->request->stat && patch_is_binary(&patch)))
+        patch_make(&arena, &patch);
+    p->files += !note;
+    p->changed[0] += patch.changed[0];
+    p->changed[1] += patch.changed[1];
+    if (p->request->json)
+        add_json(p, &arena, &patch, note);
+    else if (note && *note)
+        buffer_format(p->arena, &p->text, "# %s: %s\n", patch_name(&arena, "", *name ? name : "."),
+                      note);
+    else if (!note && p->request->stat)
+        add_stat(p, &arena, &patch);
+    else if (!note)
+        buffer_add(p->arena, &p->text, patch.text.data, patch.text.length);
+}
+
+static void add_totals(struct printer *p)
+{
+    if (p->request->json) {
+        json_auto_t *object = changes_json(p->directory, json_incref(p->changes));
+        json_object_set_new(object, "insertions", json_integer((json_int_t)p->changed[1]));
+        json_object_set_new(object, "deletions", json_integer((json_int_t)p->changed[0]));
+        buffer_format(p->arena, &p->text, "%s", json_line(p->arena, object));
+    } else if (p->request->stat && p->files > 0) {
+        buffer_format(p->arena, &p->text,
+                      " %zu file%s changed, %zu insertion%s(+), %zu deletion%s(-)\n", p->files,
+                      p->files == 1 ? "" : "s", p->changed[1], p->changed[1] == 1 ? "" : "s",
+                      p->changed[0], p->changed[0] == 1 ? "" : "s");
     }
-    patch_add_header(arena, text, name, change);
-    if (whole)
-        patch_add_whole(arena, text, name, change, sides);
-    else if (hunks && *hunks)
-        patch_add_hunks(arena, text, name, change, hunks);
+}
+
+/* EPIPE is no failure, so that the diff can be piped to head(1). */
+static bool stop_writing(struct error *error)
+{
+    return errno == EPIPE || fail_errno(error, "cannot write the diff");
 }
 
 static bool print_job(struct arena *arena, const void *context, struct buffer *result,
                       struct error *error)
 {
     (void)result;
-    const struct layer_diff *r = context;
-    AUTO_CLOSE_LAYER struct scan tree;
-    if (!layer_open(arena, r->layer, &tree, error))
-        return false;
-    /* Ignore EPIPE, so that the diff can be piped to head(1). */
+    json_auto_t *changes = json_array();
+    struct printer p = *(const struct printer *)context;
+    p.arena = arena;
+    p.changes = changes;
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR)
-        return fail_errno(error, "cannot write the diff");
-    vec_each (change, &r->list) {
-        AUTO_ARENA struct arena own = {0};
-        struct buffer text = {0};
-        describe(&own, r, &tree, change, &text);
-        if (!patch_write(r->out, &text))
-            return errno == EPIPE || fail_errno(error, "cannot write the diff");
+        return stop_writing(error);
+    vec_each (r, &p.layers) {
+        AUTO_CLOSE_LAYER struct scan tree;
+        if (!layer_open(arena, r->layer, &tree, error))
+            return false;
+        vec_each (change, &r->list) {
+            add_change(&p, r, &tree, change);
+            if (p.text.length < FLUSH_BYTES)
+                continue;
+            if (!patch_write(p.out, &p.text))
+                return stop_writing(error);
+            p.text.length = 0;
+        }
     }
-    return true;
+    add_totals(&p);
+    return patch_write(p.out, &p.text) || stop_writing(error);
 }
 
-static bool diff_layer(struct arena *arena, struct layer_diff *r, struct error *error)
+static bool list_changes(struct arena *arena, const struct diff_request *request,
+                         struct layer_diff *r, struct error *error)
 {
-    struct buffer output;
-    bool listed = owner_run(arena, list_job, r, &output, error);
-    r->list = scan_unpack(arena, &output);
-    r->hunks = arena_alloc(arena, r->list.count + 1, sizeof *r->hunks);
-    bool compared = listed && (access(r->copies, F_OK) < 0 || compare_copies(arena, r, error));
-    return (path_remove_tree(AT_FDCWD, r->copies) ||
-            fail_errno(error, "cannot remove %s", r->copies)) &&
-           compared && owner_run(arena, print_job, r, &output, error);
+    struct buffer packed;
+    struct git_repository repository;
+    struct error cause = {0};
+    if (!owner_run(arena, list_job, r, &packed, error))
+        return false;
+    r->list = scan_unpack(arena, &packed);
+    r->sha256 = git_find(arena, r->layer->tree, &repository) && git_uses_sha256(&repository);
+    return !request->exclude_ignored ||
+           gitignore_filter(arena, backends[0], r->layer->tree, &r->list, &cause) ||
+           fail_with(error, "cannot ask git what it ignores", &cause);
 }
 
-bool overlay_state_diff(const char *state_dir, const strings *paths, int out, struct error *error)
+bool overlay_state_diff(const char *state_dir, const struct diff_request *request, int out,
+                        struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
     layer_list all;
     struct selection selection;
-    if (!path_selection_read(&arena, state_dir, paths, &all, &selection, error))
+    struct buffer nothing;
+    if (!path_selection_read(&arena, state_dir, &request->paths, &all, &selection, error))
         return false;
-    const char *base = all.items[0].tree;
-    vec_each (layer, &all)
-        while (!path_within(layer->tree, base))
-            base = path_parent(&arena, base);
-    const char *copies =
-        text_format(&arena, "%s/" LAYER_TEMPORARY "%s", state_dir, system_unique_name(&arena));
+    struct printer printer = {
+        .request = request, .directory = layers_common_directory(&arena, &all), .out = out};
     vec_each (layer, &all) {
-        struct layer_diff layer_diff = {.layer = layer,
-                                        .selection = &selection,
-                                        .prefix = path_rest(layer->tree, base),
-                                        .copies = copies,
-                                        .out = out};
-        if (!diff_layer(&arena, &layer_diff, error))
+        struct layer_diff r = {.layer = layer,
+                               .selection = &selection,
+                               .prefix = path_rest(layer->tree, printer.directory)};
+        if (!list_changes(&arena, request, &r, error))
             return false;
+        vec_push(&arena, &printer.layers, r);
     }
-    return true;
+    return owner_run(&arena, print_job, &printer, &nothing, error);
 }

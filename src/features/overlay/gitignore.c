@@ -63,16 +63,14 @@ static bool ask(struct arena *arena, const struct sandboxed_script *call, string
     return true;
 }
 
-bool gitignore_filter(const struct plan *plan, const char *tree, changeset *list,
-                      struct error *error)
+bool gitignore_filter(struct arena *arena, const struct backend *backend, const char *tree,
+                      changeset *list, struct error *error)
 {
-    struct arena *arena = plan->arena;
     const char *top = list->count > 0 ? find_top(arena, tree) : NULL;
     if (!top)
         return true;
     const char *linked = git_linked_repository(arena, path_join(arena, top, ".git"));
-    struct sandboxed_script call = {
-        .script = ask_ignored, .backend = plan->backend, .timeout = "20s"};
+    struct sandboxed_script call = {.script = ask_ignored, .backend = backend, .timeout = "20s"};
     const char **names = name_all(arena, list, &call.input);
     strings ignored = {0};
     strings tracked = {0};

@@ -199,35 +199,8 @@ bool path_selection_includes(const struct selection *selection, const struct lay
 /* gitignore.c */
 
 /* Removes the changes that git ignores. Outside a repository, and on failure, it removes none. */
-bool gitignore_filter(const struct plan *plan, const char *tree, changeset *list,
-                      struct error *error);
-
-/* unified_diff.c */
-
-/* The old or the new content of a changed file. */
-struct file_content {
-    bool is_text; /* false if binary or too large; a missing file is empty text */
-    struct buffer bytes;
-};
-
-bool patch_read_side(struct arena *arena, int top, const char *path, const struct node *node,
-                     struct file_content *side);
-
-/* The name as a diff has it: after `prefix`, and in C's quotes if it needs them. */
-const char *patch_name(struct arena *arena, const char *prefix, const char *name);
-
-/* The lines that open a file's part. */
-void patch_add_header(struct arena *arena, struct buffer *text, const char *name,
-                      const struct change *change);
-
-/* The lines that follow them: hunks that diff(1) made, or one that replaces all. */
-void patch_add_hunks(struct arena *arena, struct buffer *text, const char *name,
-                     const struct change *change, const char *hunks);
-void patch_add_whole(struct arena *arena, struct buffer *text, const char *name,
-                     const struct change *change, const struct file_content sides[2]);
-
-/* For a terminal, with control characters other than tabs and newlines spelt out. */
-bool patch_write(int out, const struct buffer *text);
+bool gitignore_filter(struct arena *arena, const struct backend *backend, const char *tree,
+                      changeset *list, struct error *error);
 
 /* overlayfs_linux.c and overlayfs_darwin.c. False leaves the cause in errno. */
 

@@ -204,7 +204,7 @@ static void finish(void *state, struct supervisor *s)
         if (rule->kind == MOUNT_WRITE)
             found = compare(plan->arena, &tree->before, &found);
         if (s->options->changes == LIST_UNIGNORED && S_ISDIR(rule->mode) &&
-            !gitignore_filter(plan, rule->source, &found, &error))
+            !gitignore_filter(plan->arena, plan->backend, rule->source, &found, &error))
             vec_push(plan->arena, warnings,
                      text_format(plan->arena, "the changes include what git ignores in %s: %s",
                                  rule->source, text_trim(plan->arena, error.text)));

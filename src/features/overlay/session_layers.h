@@ -21,27 +21,4 @@ bool overlay_state_bytes(const char *state_dir, int64_t *bytes, struct error *er
 /* How many changes have not been applied. */
 bool overlay_state_count_changes(const char *state_dir, size_t *count, struct error *error);
 
-/* Writes a unified diff to a descriptor. `paths` are as in an apply_request. The sandbox may be
- * running. */
-bool overlay_state_diff(const char *state_dir, const strings *paths, int out, struct error *error);
-
-struct apply_request {
-    strings paths; /* as the user gave them, from the current directory; none means all */
-    bool force;    /* also replace what changed on the host meanwhile */
-    bool atomic;   /* change nothing if any change is refused */
-};
-
-/* Whether overlay_state_apply would take the request. The sandbox may be running. */
-bool overlay_state_check_request(const char *state_dir, const struct apply_request *request,
-                                 struct error *error);
-
-/* Makes the changes on the host. False, with a line for each of the first few, if any that was
- * asked for was refused or failed. Those stay in the layers, and so do all deletions and all
- * changes to a git directory; the other changes are made, unless the request is atomic. The old
- * versions of edited files then go to STATE/replaced, where `state_dir` is
- * STATE/sessions/NAME/store.
- */
-bool overlay_state_apply(const char *state_dir, const struct apply_request *request,
-                         size_t *applied, struct error *error);
-
 bool overlay_state_remove(const char *state_dir, struct error *error);

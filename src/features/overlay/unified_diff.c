@@ -1,30 +1,31 @@
 /* Writes changes as a unified diff, in the dialect that git-apply(1) and patch(1) read. Runs in the
  * child of owner_run. Names and contents are untrusted, so none may pass for a line of diff
  * syntax. */
-#include "features/overlay/internal.h"
+#include "features/overlay/diff.h"
 
 enum {
-    MAX_TEXT_BYTES = 16 << 20
+    CONTEXT_LINES = 3,
+    MAX_TEXT_BYTES = 16 << 20,
+    MAX_BINARY_BYTES = 64 << 20
 };
 
 bool patch_read_side(struct arena *arena, int top, const char *path, const struct node *node,
                      struct file_content *side)
 {
-    *side = (struct file_content){.is_text = !node->mode};
+    *side = (struct file_content){.too_large = node->size > MAX_BINARY_BYTES};
     buffer_add(arena, &side->bytes, "", 0);
     if (S_ISLNK(node->mode)) {
         const char *target = path_read_link(arena, top, path);
         if (!target)
             return false;
         buffer_add(arena, &side->bytes, target, strlen(target));
-    } else if (S_ISREG(node->mode) && node->size <= MAX_TEXT_BYTES) {
+    } else if (S_ISREG(node->mode) && !side->too_large) {
         AUTO_CLOSE int fd = path_open_regular(top, path);
-        if (fd < 0 || !io_read_all(arena, fd, MAX_TEXT_BYTES, &side->bytes))
-            return errno == EFBIG;
-    } else {
-        return true;
+        if (fd < 0 || !io_read_all(arena, fd, MAX_BINARY_BYTES, &side->bytes))
+            return side->too_large = errno == EFBIG;
     }
-    side->is_text = strlen(side->bytes.data) == side->bytes.length;
+    side->is_text = !side->too_large && side->bytes.length <= MAX_TEXT_BYTES &&
+                    strlen(side->bytes.data) == side->bytes.length;
     return true;
 }
 
@@ -35,7 +36,10 @@ const char *patch_name(struct arena *arena, const char *prefix, const char *name
     buffer_format(arena, &text, "%s", prefix);
     for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
         bool literal = *at >= ' ' && *at <= '~' && *at != '"' && *at != '\\';
-        buffer_format(arena, &text, literal ? "%c" : "\\%03o", *at);
+        if (literal)
+            buffer_add(arena, &text, at, 1);
+        else
+            buffer_format(arena, &text, "\\%03o", *at);
         plain &= literal && *at != ' ';
     }
     return plain ? text.data : text_format(arena, "\"%s\"", text.data);
@@ -46,8 +50,8 @@ static unsigned shown_mode(const struct node *node)
     return S_ISLNK(node->mode) ? S_IFLNK : node->mode & (S_IFMT | NODE_PERMISSIONS);
 }
 
-void patch_add_header(struct arena *arena, struct buffer *text, const char *name,
-                      const struct change *change)
+static void add_header(struct arena *arena, struct buffer *text, const char *name,
+                       const struct change *change)
 {
     unsigned before = shown_mode(&change->before);
     unsigned after = shown_mode(&change->after);
@@ -67,44 +71,105 @@ static const char *label(struct arena *arena, const char *prefix, const char *na
     return node->mode ? patch_name(arena, prefix, name) : "/dev/null";
 }
 
-void patch_add_hunks(struct arena *arena, struct buffer *text, const char *name,
-                     const struct change *change, const char *hunks)
+/* A place between lines, as the number of lines before it on each side. */
+struct place {
+    size_t at[2];
+};
+
+static bool is_changed(const line_list *lines, size_t index)
 {
-    buffer_format(arena, text, "--- %s\n+++ %s\n%s", label(arena, "a/", name, &change->before),
-                  label(arena, "b/", name, &change->after), hunks);
+    return index < lines->count && lines->items[index].changed;
 }
 
-/* Returns the range, as a hunk's first line has it. */
-static const char *add_lines(struct arena *arena, struct buffer *text, char sign, const char *lines)
+/* Moves past the unchanged lines at a place, and returns how many there were. */
+static size_t skip_unchanged(const line_list lines[2], struct place *place)
 {
     size_t count = 0;
-    for (; *lines; count++) {
-        size_t length = strcspn(lines, "\n");
-        bool ended = lines[length];
-        buffer_add(arena, text, &sign, 1);
-        buffer_add(arena, text, lines, length + ended);
-        if (!ended)
-            buffer_format(arena, text, "\n\\ No newline at end of file\n");
-        lines += length + ended;
+    for (size_t *at = place->at;
+         at[0] < lines[0].count && !is_changed(&lines[0], at[0]) && !is_changed(&lines[1], at[1]);
+         count++) {
+        at[0]++;
+        at[1]++;
     }
-    return count == 1 ? "1" : text_format(arena, "%d,%zu", count > 0, count);
+    return count;
 }
 
-void patch_add_whole(struct arena *arena, struct buffer *text, const char *name,
-                     const struct change *change, const struct file_content sides[2])
+/* Moves past the changed lines at a place, and returns whether there were any. */
+static bool skip_changed(const line_list lines[2], struct place *place)
 {
-    if (!sides[0].is_text || !sides[1].is_text) {
-        buffer_format(arena, text, "Binary files %s and %s differ\n",
-                      label(arena, "a/", name, &change->before),
-                      label(arena, "b/", name, &change->after));
-        return;
+    size_t before = place->at[0] + place->at[1];
+    for (int side = 0; side < 2; side++)
+        while (is_changed(&lines[side], place->at[side]))
+            place->at[side]++;
+    return place->at[0] + place->at[1] > before;
+}
+
+static struct place back_by(struct place place, size_t count)
+{
+    return (struct place){{place.at[0] - count, place.at[1] - count}};
+}
+
+static void add_line(struct arena *arena, struct buffer *text, char sign, const struct line *line)
+{
+    buffer_add(arena, text, &sign, 1);
+    buffer_add(arena, text, line->start, line->length);
+    if (line->start[line->length - 1] != '\n')
+        buffer_format(arena, text, "\n\\ No newline at end of file\n");
+}
+
+static const char *range(struct arena *arena, size_t start, size_t end)
+{
+    return end - start == 1 ? text_format(arena, "%zu", end)
+                            : text_format(arena, "%zu,%zu", start + (end > start), end - start);
+}
+
+static void add_hunk(struct arena *arena, struct file_patch *patch, const line_list lines[2],
+                     struct place start, struct place end)
+{
+    size_t *at = start.at;
+    buffer_format(arena, &patch->text, "@@ -%s +%s @@\n", range(arena, at[0], end.at[0]),
+                  range(arena, at[1], end.at[1]));
+    while (at[0] < end.at[0] || at[1] < end.at[1]) {
+        int side = is_changed(&lines[0], at[0]) ? 0 : 1;
+        const struct line *line = &lines[side].items[at[side]++];
+        add_line(arena, &patch->text, line->changed ? "-+"[side] : ' ', line);
+        patch->changed[side] += line->changed;
+        at[0] += !line->changed;
     }
-    struct buffer lines = {0};
-    const char *old = add_lines(arena, &lines, '-', sides[0].bytes.data);
-    const char *new = add_lines(arena, &lines, '+', sides[1].bytes.data);
-    if (lines.length > 0)
-        patch_add_hunks(arena, text, name, change,
-                        text_format(arena, "@@ -%s +%s @@\n%s", old, new, lines.data));
+}
+
+static void add_hunks(struct arena *arena, struct file_patch *patch)
+{
+    line_list lines[2] = {lines_split(arena, &patch->sides[0].bytes),
+                          lines_split(arena, &patch->sides[1].bytes)};
+    struct place place = {{0, 0}};
+    lines_compare(arena, lines);
+    for (size_t gap = skip_unchanged(lines, &place);;) {
+        struct place start = back_by(place, gap < CONTEXT_LINES ? gap : CONTEXT_LINES);
+        if (!skip_changed(lines, &place))
+            return;
+        do
+            gap = skip_unchanged(lines, &place);
+        while (gap <= (size_t)2 * CONTEXT_LINES && skip_changed(lines, &place));
+        add_hunk(arena, patch, lines, start,
+                 back_by(place, gap > CONTEXT_LINES ? gap - CONTEXT_LINES : 0));
+    }
+}
+
+void patch_make(struct arena *arena, struct file_patch *patch)
+{
+    const struct file_content *sides = patch->sides;
+    const char *old = label(arena, "a/", patch->name, &patch->change->before);
+    const char *new = label(arena, "b/", patch->name, &patch->change->after);
+    add_header(arena, &patch->text, patch->name, patch->change);
+    if (sides[0].too_large || sides[1].too_large) {
+        buffer_format(arena, &patch->text, "Binary files %s and %s differ\n", old, new);
+    } else if (patch_is_binary(patch)) {
+        patch_add_binary(arena, patch);
+    } else if (sides[0].bytes.length + sides[1].bytes.length > 0) {
+        buffer_format(arena, &patch->text, "--- %s\n+++ %s\n", old, new);
+        add_hunks(arena, patch);
+    }
 }
 
 bool patch_write(int out, const struct buffer *text)

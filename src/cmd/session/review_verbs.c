@@ -1,0 +1,38 @@
+/* The verbs diff and apply; see verb.h. They run outside the sandbox. */
+#include "cmd/session/verb.h"
+
+#include "features/overlay/review.h"
+
+#include <unistd.h>
+
+static strings paths_of(struct arena *arena, const struct arguments *arguments)
+{
+    strings paths = {0};
+    for (size_t i = 1; i < arguments->words.count; i++)
+        vec_push(arena, &paths, arguments->words.items[i]);
+    return paths;
+}
+
+bool session_diff(struct session *session, const struct arguments *arguments, struct error *error)
+{
+    struct diff_request request = {.paths = paths_of(session->arena, arguments),
+                                   .stat = arguments->verb_values[0] != NULL,
+                                   .json = arguments->verb_values[1] != NULL,
+                                   .exclude_ignored = arguments->verb_values[2] != NULL};
+    return overlay_state_diff(session_overlay_state(session), &request, STDOUT_FILENO, error);
+}
+
+bool session_apply(struct session *session, const struct arguments *arguments, struct error *error)
+{
+    struct apply_request request = {.paths = paths_of(session->arena, arguments),
+                                    .force = arguments->verb_values[0] != NULL,
+                                    .atomic = arguments->verb_values[1] != NULL};
+    size_t applied = 0;
+    bool whole = session_lock(session, error) &&
+                 overlay_state_check_request(session_overlay_state(session), &request, error) &&
+                 session_stop_verb(session, arguments, error) &&
+                 overlay_state_apply(session_overlay_state(session), &request, &applied, error);
+    if (!arguments->values[OPTION_QUIET] && (whole || applied > 0))
+        say("applied %zu change%s", applied, applied == 1 ? "" : "s");
+    return whole;
+}
