@@ -8,6 +8,7 @@
 
 static const struct run_option options[OPTION_COUNT + 1] = {
     [OPTION_POLICY] = {"policy", 'p', "NAME|FILE", "a preset, or a policy file; repeatable"},
+    [OPTION_STEP] = {"step", 0, "NAME", "also apply the policy's [step NAME] section"},
     [OPTION_SHELL] = {"shell", 'c', "STRING", "run the string through /bin/sh"},
     [OPTION_STDIN] = {"stdin", 0, "FILE", "read standard input from a host file"},
     [OPTION_STDOUT] = {"stdout", 0, "FILE", "write standard output to a host file"},
@@ -115,6 +116,8 @@ static void take_option(struct parser *p, const struct run_option *option, const
     *slot = value;
     if (option == &options[OPTION_POLICY])
         vec_push(p->arena, &arguments->request.policies, value);
+    if (option == &options[OPTION_STEP])
+        arguments->request.step = value;
     if (option == &options[OPTION_KEEP_FD])
         arguments_keep_fd(p->arena, arguments, flag, value, p->error);
 }

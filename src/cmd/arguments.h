@@ -6,6 +6,7 @@
 
 enum option_id {
     OPTION_POLICY,
+    OPTION_STEP,
     OPTION_SHELL,
     OPTION_STDIN,
     OPTION_STDOUT,

@@ -1,5 +1,5 @@
-/* sbx init: writes a first sbx.ini, which needs no trust. It chooses presets by the names of the
- * project's files, and reads none of them. */
+/* sbx init: writes a first sbx.ini, which needs no trust outside its install step. It chooses
+ * presets by the names of the project's files, and reads none of them. */
 #include "base/io.h"
 #include "cmd/verbs.h"
 #include "plan/trust.h"
@@ -14,16 +14,39 @@
 #define POLICY "sbx.ini"
 #define EXISTS_MESSAGE POLICY " exists already, and was left as it is; edit it, or remove it first"
 
-static const struct {
+/* The scratch home does not last from one step to the next, so downloads go into the project. */
+static const struct toolchain {
     const char *preset;
     const char *files;
-} marker_files[] = {
-    {"c", "Makefile makefile GNUmakefile CMakeLists.txt meson.build configure configure.ac"},
-    {"go", "go.mod go.work"},
-    {"java", "pom.xml build.gradle build.gradle.kts settings.gradle settings.gradle.kts"},
-    {"node", "package.json"},
-    {"python", "pyproject.toml setup.py setup.cfg requirements.txt Pipfile tox.ini"},
-    {"rust", "Cargo.toml"},
+    const char *install; /* the lines of [step install] */
+    const char *test;    /* and of [step test] */
+} toolchains[] = {
+    {"c", "Makefile makefile GNUmakefile CMakeLists.txt meson.build configure configure.ac",
+     "# C has no registry; add an allow_host line for each host that the build downloads from.\n",
+     "# sbx --step test -- make check\n"},
+    {"go", "go.mod go.work",
+     "# sbx --step install -- go mod vendor\n"
+     "allow_host = proxy.golang.org:443, sum.golang.org:443, storage.googleapis.com:443\n"
+     "cache      = ~/go/pkg\n",
+     "# sbx --step test -- go test ./...\n"},
+    {"java", "pom.xml build.gradle build.gradle.kts settings.gradle settings.gradle.kts",
+     "# sbx --step install -- mvn -Dmaven.repo.local=.m2 dependency:go-offline\n"
+     "allow_host = repo.maven.apache.org:443\n",
+     "# sbx --step test -- mvn -Dmaven.repo.local=.m2 --offline verify\n"},
+    {"node", "package.json",
+     "# sbx --step install -- npm ci\n"
+     "allow_host = registry.npmjs.org:443\n",
+     "# sbx --step test -- npm test\n"},
+    {"python", "pyproject.toml setup.py setup.cfg requirements.txt Pipfile tox.ini",
+     "# sbx --step install -c 'python3 -m venv .venv && .venv/bin/pip install .'\n"
+     "allow_host = pypi.org:443, files.pythonhosted.org:443\n",
+     "# sbx --step test -- .venv/bin/python -m unittest\n"},
+    {"rust", "Cargo.toml",
+     "# sbx --step install -- cargo fetch\n"
+     "allow_host = index.crates.io:443, static.crates.io:443\n"
+     "env        = CARGO_HOME=.cargo-home\n",
+     "# sbx --step test -- cargo test --offline\n"
+     "env = CARGO_HOME=.cargo-home\n"},
 };
 
 static const char layout[] =
@@ -44,20 +67,39 @@ static const char layout[] =
     "\n"
     "[network]\n"
     "# A line that widens the sandbox, as this one does, needs `sbx trust` from each user.\n"
-    "# allow_host = example.org:443\n";
+    "# allow_host = example.org:443\n"
+    "%s";
 
 static strings detect(struct arena *arena)
 {
     strings presets = {0};
-    for (size_t i = 0; i < COUNT(marker_files); i++) {
-        strings files = text_split(arena, marker_files[i].files, " ");
+    for (size_t i = 0; i < COUNT(toolchains); i++) {
+        strings files = text_split(arena, toolchains[i].files, " ");
         bool seen = false;
         vec_each (file, &files)
             seen |= access(*file, F_OK) == 0;
         if (seen)
-            vec_push(arena, &presets, marker_files[i].preset);
+            vec_push(arena, &presets, toolchains[i].preset);
     }
     return presets;
+}
+
+/* The install and test steps, or "" if none of the presets is a toolchain's. */
+static const char *steps_for(struct arena *arena, const strings *presets)
+{
+    struct buffer install = {0};
+    struct buffer test = {0};
+    for (size_t i = 0; i < COUNT(toolchains); i++)
+        if (strings_have(presets, toolchains[i].preset)) {
+            buffer_format(arena, &install, "%s", toolchains[i].install);
+            buffer_format(arena, &test, "%s", toolchains[i].test);
+        }
+    if (install.length == 0)
+        return "";
+    return text_format(arena,
+                       "\n# A step applies only with --step. One that reaches a host needs `sbx "
+                       "trust`; see sbx-ci(7).\n[step install]\n%s\n[step test]\n%s",
+                       install.data, test.data);
 }
 
 static bool add_named(struct arena *arena, const char *word, strings *presets, struct error *error)
@@ -123,7 +165,7 @@ static bool init_main(struct arena *arena, const struct arguments *arguments, st
     const char *extends =
         presets.count ? text_format(arena, "extends = %s", names) : "# extends = c, python";
     if (error->count > 0 || !needs_no_trust(arena, &presets, error) ||
-        !create(text_format(arena, layout, extends), error))
+        !create(text_format(arena, layout, extends, steps_for(arena, &presets)), error))
         return false;
     if (!arguments->values[OPTION_QUIET])
         printf("wrote " POLICY "%s%s\n", presets.count ? ", which extends " : "", names);
@@ -131,5 +173,5 @@ static bool init_main(struct arena *arena, const struct arguments *arguments, st
 }
 
 const struct parsed_verb verb_init = {
-    {"init", NULL, "[PRESET...]", "write a commented sbx.ini that needs no trust"},
+    {"init", NULL, "[PRESET...]", "write a commented sbx.ini, with install and test steps"},
     .act = init_main};

@@ -32,25 +32,26 @@ static const char *discovered_path(struct arena *arena, const struct policy_laye
 static bool approve(struct arena *arena, const char *only, struct error *error)
 {
     struct policy_request request = {.ignore_variables = true, .checked_in = only};
-    struct policy_layers layers;
-    struct policy policy;
+    step_policies all = {0};
     size_t count = 0;
     if (only && !text_equal(path_name(only), "sbx.ini"))
         return fail(
             error,
             "only a file called sbx.ini is discovered and needs trust; name any other with -p");
-    if (!trust_load(arena, &request, true, &layers, &policy, error))
+    if (!policy_steps_load(arena, request, &all, error))
         return false;
-    vec_each (file, &layers.discovered) {
-        strings approved = {0};
+    vec_each (file, &all.items[0]->layers.discovered) {
+        struct approval approval = {0};
         if (only && !text_equal(file->path, only))
             continue;
-        if (!trust_grant(arena, &layers, file, &approved, error))
+        if (!trust_grant(arena, &all, file->path, &approval, error))
             return false;
         printf("trusted %s%s\n", text_printable(arena, file->path),
-               approved.count ? ", with these lines:" : ", which widens nothing");
-        vec_each (line, &approved)
+               approval.lines.count ? ", with these lines:" : ", which widens nothing");
+        vec_each (line, &approval.lines)
             puts(text_printable(arena, *line));
+        vec_each (notice, &approval.notices)
+            say("%s", *notice);
         count++;
     }
     return count > 0 || fail(error, "there is no %s to trust", only ? only : "sbx.ini here");

@@ -2,7 +2,8 @@
  *
  * A record is one JSON object in a file named by a digest of the policy's path. Version 1 has
  * `path`, `files` (each `path` and `sha256`), `grants`, and `digest`, which covers the exact bytes
- * of all three and is what a run compares. */
+ * of all three and is what a run compares. `steps`, if present, has an object of the same form for
+ * each step. */
 #include "plan/trust.h"
 
 #include "base/io.h"
@@ -53,9 +54,13 @@ static json_t *describe(struct arena *arena, const struct policy_layers *layers,
 {
     json_t *files = json_array();
     struct buffer all = {0};
-    vec_each (read, &layers->files)
-        if (read->layer >= file->first_layer && read->layer <= file->last_layer)
-            add_file(arena, read->path, read->content, files, &all);
+    vec_each (read, &layers->files) {
+        if (read->layer < file->first_layer || read->layer > file->last_layer)
+            continue;
+        add_file(arena, read->path, read->content, files, &all);
+        if (read->has_step) /* so that the digest without the step cannot approve it */
+            buffer_add(arena, &all, "step", sizeof "step");
+    }
     vec_each (item, &layers->stack) {
         const struct setting *setting = *item;
         struct buffer profile = {0};
@@ -81,6 +86,19 @@ static const char *spell(struct arena *arena, const struct setting *setting)
                        setting->clears ? "" : setting->written);
 }
 
+/* The digest that a record has for the selected step, or else its own. */
+static const json_t *recorded_digest(json_t *record, const char *step)
+{
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(json_object_get(record, "steps"), name, entry)
+    {
+        if (step && text_same_word(name, step))
+            return json_object_get(entry, "digest");
+    }
+    return json_object_get(record, "digest");
+}
+
 static bool check(struct arena *arena, const struct policy_layers *layers,
                   const struct checked_in *file, struct error *error)
 {
@@ -96,7 +114,8 @@ static bool check(struct arena *arena, const struct policy_layers *layers,
         directory ? json_load_file(record_path(arena, directory, file->path), 0, NULL) : NULL;
     json_auto_t *now = describe(arena, layers, file, &found);
     bool readable = json_integer_value(json_object_get(record, "version")) == RECORD_VERSION;
-    if (readable && json_equal(json_object_get(record, "digest"), json_object_get(now, "digest")))
+    if (readable &&
+        json_equal(recorded_digest(record, layers->step), json_object_get(now, "digest")))
         return true;
 
     error_add(error, false, "%s %s, and these lines widen the sandbox:", file->name,
@@ -156,19 +175,58 @@ bool trust_load(struct arena *arena, const struct policy_request *request, bool 
     return path_all_known(arena, error);
 }
 
-bool trust_grant(struct arena *arena, const struct policy_layers *layers,
-                 const struct checked_in *file, strings *approved, struct error *error)
+/* Describes the file as one step sees it, and adds the widening lines that are not listed yet.
+ * Returns NULL after an error, or if the step does not discover the file. */
+static json_t *approve(struct arena *arena, const struct step_policy *one, const char *path,
+                       strings *lines, struct error *error)
 {
-    struct widenings found;
-    const char *directory = records_directory(arena, layers, error);
-    if (!directory || !widen_find(arena, layers, file, &found, error))
+    vec_each (file, &one->layers.discovered) {
+        struct widenings found;
+        if (!text_equal(file->path, path) || !widen_find(arena, &one->layers, file, &found, error))
+            continue;
+        vec_each (line, &found.lines) {
+            const char *text = spell(arena, *line);
+            if (!one->step)
+                vec_push(arena, lines, text);
+            else if (!strings_have(lines, text))
+                vec_push(arena, lines, text_format(arena, "%s (step %s)", text, one->step));
+        }
+        return describe(arena, &one->layers, file, &found);
+    }
+    return NULL;
+}
+
+static json_t *approve_steps(struct arena *arena, const step_policies *all, const char *path,
+                             struct approval *approval)
+{
+    json_t *steps = json_object();
+    for (size_t i = 1; i < all->count; i++) {
+        const struct step_policy *one = all->items[i];
+        struct error cause = one->error;
+        json_t *entry = cause.count ? NULL : approve(arena, one, path, &approval->lines, &cause);
+        if (entry)
+            json_object_set_new(steps, one->step, entry);
+        else if (cause.count > 0)
+            vec_push(arena, &approval->notices,
+                     text_format(arena, "step %s is not trusted: %.*s", one->step,
+                                 (int)strcspn(cause.text, "\n"), cause.text));
+    }
+    return steps;
+}
+
+bool trust_grant(struct arena *arena, const step_policies *all, const char *path,
+                 struct approval *approval, struct error *error)
+{
+    const char *directory = records_directory(arena, &all->items[0]->layers, error);
+    json_auto_t *record =
+        directory ? approve(arena, all->items[0], path, &approval->lines, error) : NULL;
+    if (!record)
         return false;
-    vec_each (line, &found.lines)
-        vec_push(arena, approved, spell(arena, *line));
-    json_auto_t *record = describe(arena, layers, file, &found);
+    if (all->count > 1)
+        json_object_set_new(record, "steps", approve_steps(arena, all, path, approval));
     const char *text = json_line(arena, record);
     return (path_make_directories(directory, S_IRWXU) &&
-            io_replace_file(record_path(arena, directory, file->path), text, strlen(text),
+            io_replace_file(record_path(arena, directory, path), text, strlen(text),
                             S_IRUSR | S_IWUSR)) ||
            fail_errno(error, "cannot write a trust record in %s", directory);
 }

@@ -2,15 +2,21 @@
 #pragma once
 
 #include "plan/file_view.h"
+#include "plan/policy_steps.h"
 
 /* Loads the layers, expands their patterns and merges them. `trusting` skips the trust check. */
 bool trust_load(struct arena *arena, const struct policy_request *request, bool trusting,
                 struct policy_layers *layers, struct policy *policy, struct error *error);
 
-/* Trusts a file's current content. `approved` receives the widening lines, formatted for
- * display. */
-bool trust_grant(struct arena *arena, const struct policy_layers *layers,
-                 const struct checked_in *file, strings *approved, struct error *error);
+/* What trust_grant has to tell the user, formatted for display. */
+struct approval {
+    strings lines;   /* that widen the sandbox */
+    strings notices; /* one for each step that could not be judged, and so is not trusted */
+};
+
+/* Trusts the current content of the discovered file at `path`, with each of its steps. */
+bool trust_grant(struct arena *arena, const step_policies *all, const char *path,
+                 struct approval *approval, struct error *error);
 
 bool trust_revoke(struct arena *arena, const struct policy_layers *layers, const char *path,
                   struct error *error);

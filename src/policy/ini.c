@@ -11,16 +11,24 @@
 #include <ini.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 enum {
     MAX_NAME = 32,
     TAB_WIDTH = 8
 };
 
+/* One step, or everything outside the steps. A key that is not a list may be set once in each. */
+struct scope {
+    const char *step; /* or NULL */
+    unsigned set_on_line[KEY_COUNT];
+};
+
 struct reader {
     struct arena *arena;
     const char *name;
     ini_visitor *visit;
+    ini_step_visitor *visit_step; /* or NULL */
     void *context;
     struct error *error;
 
@@ -34,7 +42,9 @@ struct reader {
     enum key_id key; /* the current key, or KEY_COUNT */
     size_t key_indent;
     unsigned empty_list_line; /* the current list key's line while it has no items, or 0 */
-    unsigned set_on_line[KEY_COUNT];
+    struct scope *scope;      /* the current one */
+    struct scope outside_steps;
+    VEC(struct scope) steps;
 };
 
 __attribute__((format(printf, 2, 3))) static void report_error(struct reader *r, const char *format,
@@ -106,23 +116,23 @@ static void begin_key(struct reader *r, const char *section, const char *name)
 {
     enum key_id id = key_find(name);
     const struct key *key = id < KEY_COUNT ? key_get(id) : NULL;
-    if (!key && text_same_word(section, "environment") && isupper((unsigned char)name[0]) &&
-        !strstr(name, "ENV_")) {
+    if (!key && (r->scope->step || text_same_word(section, "environment")) &&
+        isupper((unsigned char)name[0]) && !strstr(name, "ENV_")) {
         report_error(r, "unknown key \"%s\"; to set a variable, write env = %s=VALUE", name, name);
     } else if (!key) {
         strings names = key_names(r->arena, KEY_COUNT);
         const char *suggestion = value_suggestion(r->arena, name, &names);
         report_error(r, "unknown key \"%s\"%s", name,
                      *suggestion ? suggestion : "; sbx.ini(5) lists the keys");
-    } else if (!text_same_word(section, key->section)) {
+    } else if (!r->scope->step && !text_same_word(section, key->section)) {
         report_error(r, "%s belongs in [%s]%s", key->name, key->section,
                      *section ? "" : "; add that line above it");
-    } else if (!key->list && r->set_on_line[id]) {
+    } else if (!key->list && r->scope->set_on_line[id]) {
         report_error(r, "%s is set twice, on line %u and line %u; keep one", key->name,
-                     r->set_on_line[id], r->line);
+                     r->scope->set_on_line[id], r->line);
     } else {
         r->key = id;
-        r->set_on_line[id] = r->line;
+        r->scope->set_on_line[id] = r->line;
         r->empty_list_line = key->list ? r->line : 0;
     }
 }
@@ -141,6 +151,32 @@ static int on_entry(void *user, const char *section, const char *name, const cha
     return 1;
 }
 
+/* Makes the named step the current scope. */
+static bool enter_step(struct reader *r, const char *name)
+{
+    bool valid = isalnum((unsigned char)name[0]) && strlen(name) <= MAX_NAME;
+    for (const char *at = name; valid && *at; at++)
+        valid = isalnum((unsigned char)*at) || strchr("-_.", *at);
+    if (!valid) {
+        report_error(r,
+                     "a step needs a name, as in [step test]: a letter or digit, then up to %d "
+                     "letters, digits, dots, hyphens or underscores",
+                     MAX_NAME - 1);
+        return false;
+    }
+    size_t i = 0;
+    while (i < r->steps.count && !text_same_word(r->steps.items[i].step, name))
+        i++;
+    if (i == MAX_STEPS) {
+        report_error(r, "more than %d steps; move some to another file", MAX_STEPS);
+        return false;
+    }
+    if (i == r->steps.count)
+        vec_push(r->arena, &r->steps, (struct scope){.step = name});
+    r->scope = &r->steps.items[i];
+    return true;
+}
+
 static const char *section_line(struct reader *r, const char *line)
 {
     end_key(r);
@@ -157,11 +193,19 @@ static const char *section_line(struct reader *r, const char *line)
         report_error(r, "the section's name has no closing ]");
     else if (*rest && !strchr("#;", *rest))
         report_error(r, "text follows the section's name; a key needs its own line");
-    r->in_unknown_section = false;
+    size_t word = strcspn(name, " \t");
+    bool is_step = word == strlen("step") && strncasecmp(name, "step", word) == 0;
+    r->scope = &r->outside_steps;
+    r->in_unknown_section = is_step && !enter_step(r, item_trim(r->arena, name + word));
+    if (r->visit_step)
+        r->visit_step(r->context, r->scope->step);
+    if (is_step)
+        return "[step]";
     vec_each (section, &sections)
         if (text_same_word(*section, name))
             return text_format(r->arena, "[%s]%s", name, rest);
     r->in_unknown_section = true;
+    vec_push(r->arena, &sections, "step NAME");
     report_error(r, "unknown section [%.*s]%s; the sections are %s", MAX_NAME, name,
                  value_suggestion(r->arena, name, &sections), text_join(r->arena, &sections, ", "));
     return "";
@@ -289,6 +333,13 @@ static bool from_utf16(struct arena *arena, struct buffer *content)
 bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_visitor *visit,
               void *context, struct error *error)
 {
+    return ini_read_steps(arena, name, content, visit, NULL, context, error);
+}
+
+bool ini_read_steps(struct arena *arena, const char *name, struct buffer content,
+                    ini_visitor *visit, ini_step_visitor *visit_step, void *context,
+                    struct error *error)
+{
     bool utf16 = text_starts(content.data, "\xff\xfe") || text_starts(content.data, "\xfe\xff");
     if (utf16 && !from_utf16(arena, &content))
         return fail(error, "%s:1: its UTF-16 cannot be read; save the file as UTF-8", name);
@@ -302,11 +353,13 @@ bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_
     struct reader reader = {.arena = arena,
                             .name = name,
                             .visit = visit,
+                            .visit_step = visit_step,
                             .context = context,
                             .error = error,
                             .at = content.data,
                             .key = KEY_COUNT,
                             .key_indent = SIZE_MAX};
+    reader.scope = &reader.outside_steps;
     /* Skip byte-order marks here, or they would count as indentation of the first line. */
     while (text_bom_length(reader.at, strnlen(reader.at, 3)))
         reader.at += 3;

@@ -7,7 +7,8 @@
 
 enum {
     MAX_POLICY_BYTES = 1 << 20,
-    MAX_LINE_BYTES = 16 << 10
+    MAX_LINE_BYTES = 16 << 10,
+    MAX_STEPS = 100
 };
 
 /* Called for each value or list item, with its quotes intact. `item` is NULL for a list key that
@@ -17,6 +18,14 @@ typedef void ini_visitor(void *context, enum key_id key, const char *item, unsig
 /* Continues after an error, to report all errors together. `name` is used in messages. */
 bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_visitor *visit,
               void *context, struct error *error);
+
+/* Called at each section header, with the NAME of a [step NAME], or else with NULL. */
+typedef void ini_step_visitor(void *context, const char *step);
+
+/* Like ini_read, for a caller that needs to know which step each item belongs to. */
+bool ini_read_steps(struct arena *arena, const char *name, struct buffer content,
+                    ini_visitor *visit, ini_step_visitor *visit_step, void *context,
+                    struct error *error);
 
 /* Splits one line of a list into its items. */
 strings ini_items(struct arena *arena, const char *value);

@@ -32,14 +32,42 @@ struct source {
     const char *identity;        /* a file's real path, or a preset's name */
     const struct source *parent; /* the source that extends this one */
     bool checked_in;             /* a discovered file, or extended by one */
+
+    const char *step;  /* that the current section of a file belongs to, or NULL */
+    bool has_step;     /* the file has the selected step */
+    settings step_own; /* that step's settings */
 };
 
 static void include(const struct source *parent, const struct setting *named);
 
+static bool in_selected_step(const struct source *source)
+{
+    return source->step && source->layers->step &&
+           text_same_word(source->step, source->layers->step);
+}
+
+static void note_step(void *context, const char *step)
+{
+    struct source *source = context;
+    source->step = step;
+    source->has_step |= in_selected_step(source);
+    if (!step)
+        return;
+    vec_each (known, &source->layers->steps)
+        if (text_same_word(*known, step))
+            return;
+    vec_push(source->arena, &source->layers->steps, step);
+    if (source->layers->steps.count == MAX_STEPS + 1)
+        error_add(source->error, false, "%s: the policy's files have more than %d steps together",
+                  source->origin.name, MAX_STEPS);
+}
+
+/* The values of other steps are not parsed, because they may use variables that are unset here. */
 static void add_item(void *context, enum key_id key, const char *item, unsigned line)
 {
     struct source *source = context;
-    if (source->own.count > MAX_RULES)
+    settings *own = source->step ? &source->step_own : &source->own;
+    if (own->count > MAX_RULES || (source->step && !in_selected_step(source)))
         return;
     if (source->origin.kind == FROM_PRESET && item && item[0] == '~' && !source->layers->home)
         return;
@@ -49,7 +77,7 @@ static void add_item(void *context, enum key_id key, const char *item, unsigned 
 
     struct error cause = {0};
     if (!item || value_parse(source->arena, item, source->context, setting, &cause))
-        vec_push(source->arena, &source->own, setting);
+        vec_push(source->arena, own, setting);
     else
         setting_error(source->error, setting, "%s", cause.text);
 }
@@ -166,7 +194,8 @@ static void parse_file(struct source *source, struct buffer content, const char 
     struct error withheld = {0};
     if (source->checked_in && !path_within(source->identity, source->layers->project))
         source->error = &withheld;
-    ini_read(source->arena, source->origin.name, content, add_item, source, source->error);
+    ini_read_steps(source->arena, source->origin.name, content, add_item, note_step, source,
+                   source->error);
     source->error = error;
     if (withheld.count > 0)
         error_add(error, false,
@@ -192,7 +221,11 @@ static void include_file(const struct source *parent, const char *path, const ch
     parse_file(&source, file.content, where);
     push_layer(&source);
     file.layer = source.layers->count - 1;
+    file.has_step = source.has_step;
     vec_push(arena, &source.layers->files, file);
+    source.own = source.step_own;
+    if (source.has_step)
+        push_layer(&source);
 }
 
 static void include(const struct source *parent, const struct setting *named)
@@ -200,7 +233,12 @@ static void include(const struct source *parent, const struct setting *named)
     const char *where = origin_text(parent->arena, &named->origin);
     if (named->text[0] != '/') {
         include_preset(parent, named->text, where);
-    } else if (!named->optional || !path_resolve(parent->arena, "/", named->text).missing) {
+        return;
+    }
+    bool missing = path_resolve(parent->arena, "/", named->text).missing;
+    if (missing)
+        vec_push(parent->arena, &parent->layers->absent_files, named->text);
+    if (!named->optional || !missing) {
         include_file(parent, named->text, where);
         /* Record the `extends` setting, so that the trust check sees the variables in its path. */
         struct setting *record = arena_alloc(parent->arena, 1, sizeof *record);
@@ -305,11 +343,25 @@ bool layers_locate(struct arena *arena, struct policy_layers *layers, struct err
     return true;
 }
 
+static bool check_step(struct arena *arena, const struct policy_layers *layers, struct error *error)
+{
+    vec_each (file, &layers->files)
+        if (file->has_step)
+            return true;
+    if (layers->steps.count == 0)
+        return fail(error, "unknown step \"%s\": %s; add a [step NAME] section to sbx.ini",
+                    layers->step,
+                    layers->files.count ? "the policy has no steps" : "no policy file was read");
+    return fail(error, "unknown step \"%s\"%s; the steps are %s", layers->step,
+                value_suggestion(arena, layers->step, &layers->steps),
+                text_join(arena, &layers->steps, ", "));
+}
+
 bool layers_load(struct arena *arena, const struct policy_request *request,
                  struct policy_layers *layers, struct error *error)
 {
     size_t before = error->count;
-    *layers = (struct policy_layers){0};
+    *layers = (struct policy_layers){.step = request->step};
     if (!layers_locate(arena, layers, error))
         return false;
     struct source top = {.arena = arena, .layers = layers, .error = error};
@@ -337,7 +389,7 @@ bool layers_load(struct arena *arena, const struct policy_request *request,
     include_named(&named, true);
     push_layer(&variables);
     push_layer(&flags);
-    return error->count == before;
+    return error->count == before && (!layers->step || check_step(arena, layers, error));
 }
 
 bool layers_add(struct arena *arena, const struct policy_request *request,
@@ -348,6 +400,8 @@ bool layers_add(struct arena *arena, const struct policy_request *request,
      * intact. */
     layers->stack.capacity = layers->stack.count;
     layers->files.capacity = layers->files.count;
+    layers->steps.capacity = layers->steps.count;
+    layers->absent_files.capacity = layers->absent_files.count;
     struct source top = {.arena = arena, .layers = layers, .error = error};
     struct source named = new_source(&top, FROM_FLAG, "policy");
     struct source flags = new_source(&top, FROM_FLAG, "");

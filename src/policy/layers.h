@@ -16,6 +16,7 @@ struct policy_file {
     const char *path; /* as it was named, made absolute */
     struct buffer content;
     bool is_stream; /* named by a descriptor, so there is no file to protect */
+    bool has_step;  /* it has the selected step, which is the layer above its own */
     unsigned layer;
 };
 
@@ -35,6 +36,9 @@ struct policy_layers {
     unsigned count;
     VEC(struct policy_file) files;
     VEC(struct checked_in) discovered;
+    const char *step;     /* the selected step, or NULL */
+    strings steps;        /* every step that the files have */
+    strings absent_files; /* named by `extends` or -p, but missing */
     struct dependencies dependencies;
     strings job_writable_dirs; /* in a batch, the directories that earlier jobs could write to */
     nanos jobs_began;          /* when the first of those jobs began, since the epoch */
@@ -52,6 +56,7 @@ struct policy_request {
     VEC(struct override) overrides;
     bool ignore_variables;  /* for front ends that emulate another tool */
     const char *checked_in; /* discover from this file's directory, with this file last */
+    const char *step;       /* the [step NAME] to apply, or NULL; only for layers_load */
 };
 
 /* Sets `cwd`, `home` and `project` even on failure, unless the current directory no longer
