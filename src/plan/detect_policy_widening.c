@@ -94,7 +94,10 @@ static void compare_values(struct comparison *c)
         vec_each (setting, &c->with.values[key])
             if (is_own(c, *setting) && widens(c, *setting))
                 blame(c, *setting);
-        if (key_get(key)->widens == WIDENS_BY_REMOVAL && is_own(c, c->with.cleared[key]))
+        /* A secret allows the whole of its host once no allow_request narrows it. */
+        bool narrows = key_get(key)->widens == WIDENS_BY_REMOVAL ||
+                       (key == KEY_ALLOW_REQUEST && policy_get(&c->with, KEY_SECRET));
+        if (narrows && is_own(c, c->with.cleared[key]))
             vec_each (setting, &c->without.values[key])
                 if (!policy_lists(&c->with, key, (*setting)->text) ||
                     key_get(key)->type == TYPE_PATTERN)

@@ -11,6 +11,7 @@
 
 enum {
     HTTP_PORT = 80,
+    HTTPS_PORT = 443,
     MAX_HOST_LENGTH = 253,
     ADDRESS_BITS = 128,
     IPV4_OFFSET_BITS = 96 /* an IPv4 address is held as ::ffff:a.b.c.d */

@@ -95,11 +95,18 @@ bool access_names_host(const host_rules *rules, const struct endpoint *host)
     return false;
 }
 
-static bool allows(const struct network_plan *plan, const struct endpoint *target)
+bool access_rule_allows(const struct host_rule *rule, const struct endpoint *target)
 {
     const struct local_range *local = find_local_range(target);
+    return matches(rule, target) && (!local || is_specific(rule, local));
+}
+
+/* The hosts of allow_request count only `for_requests`. */
+static bool allows(const struct network_plan *plan, const struct endpoint *target,
+                   bool for_requests)
+{
     vec_each (rule, &plan->allow)
-        if (matches(rule, target) && (!local || is_specific(rule, local)))
+        if ((for_requests || !rule->requests_only) && access_rule_allows(rule, target))
             return true;
     return false;
 }
@@ -143,7 +150,7 @@ struct access_refusal access_check_target(struct arena *arena, const struct netw
     if (rule)
         return denied_by(arena, endpoint_text(arena, target, 0), rule);
     struct endpoint effective = unwrap_nat64(target);
-    if (allows(plan, &effective) || is_allowed_port(plan, target))
+    if (allows(plan, &effective, true) || is_allowed_port(plan, target))
         return (struct access_refusal){0};
     return not_allowed(arena, endpoint_text(arena, target, 0), &effective);
 }
@@ -158,10 +165,25 @@ struct access_refusal access_check_address(struct arena *arena, const struct net
         return denied_by(arena, text_format(arena, "%s, which is %s,", name, address->host), rule);
     struct endpoint effective = unwrap_nat64(address);
     const struct local_range *local = find_local_range(&effective);
-    if (!local || allows(plan, &effective))
+    if (!local || allows(plan, &effective, access_is_requests_only(plan, target)))
         return (struct access_refusal){0};
     return not_allowed(
         arena,
         text_format(arena, "%s, which is the %s address %s", name, local->kind, effective.host),
         &effective);
+}
+
+bool access_is_requests_only(const struct network_plan *plan, const struct endpoint *target)
+{
+    struct endpoint effective = unwrap_nat64(target);
+    return plan->requests.count > 0 && allows(plan, &effective, true) &&
+           !allows(plan, &effective, false) && !is_allowed_port(plan, target);
+}
+
+bool access_is_inspected(const struct network_plan *plan, const struct endpoint *target)
+{
+    vec_each (secret, &plan->secrets)
+        if (matches(&secret->host, target))
+            return true;
+    return access_is_requests_only(plan, target);
 }

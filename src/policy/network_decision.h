@@ -22,3 +22,12 @@ const struct host_rule *access_find_rule(const host_rules *rules, const struct e
 
 /* Whether a rule names `host` specifically, on any port. A catch-all such as "*" does not count. */
 bool access_names_host(const host_rules *rules, const struct endpoint *host);
+
+/* Whether a rule that allows hosts covers `target`. A catch-all covers no local address. */
+bool access_rule_allows(const struct host_rule *rule, const struct endpoint *target);
+
+/* Whether only allow_request allows `target`, so that each request to it must match a rule. */
+bool access_is_requests_only(const struct network_plan *plan, const struct endpoint *target);
+
+/* Whether the gateway must read the requests to `target`, for that reason or to insert a secret. */
+bool access_is_inspected(const struct network_plan *plan, const struct endpoint *target);

@@ -13,13 +13,44 @@ struct host_rule {
         RULE_CIDR,       /* an address, or a CIDR block */
         RULE_ANY         /* a lone asterisk */
     } kind;
-    const char *name; /* canonical; for RULE_NAME and RULE_SUBDOMAINS */
-    struct cidr cidr; /* for RULE_CIDR */
-    uint16_t port;    /* 0: any */
-    const char *text; /* as it was written */
+    const char *name;   /* canonical; for RULE_NAME and RULE_SUBDOMAINS */
+    struct cidr cidr;   /* for RULE_CIDR */
+    uint16_t port;      /* 0: any */
+    const char *text;   /* as it was written */
+    bool requests_only; /* it stands for an allow_request, and allows no tunnel */
 };
 
 typedef VEC(struct host_rule) host_rules;
+
+/* One item of allow_request; see request_rules.h. */
+struct request_rule {
+    const char *method; /* in upper case, or "*" */
+    struct host_rule host;
+    const char *path; /* these two are patterns for fnmatch(3) */
+    const char *query;
+};
+
+/* One item of secret. The value is never in a plan: the gateway takes it from its environment. */
+struct secret_rule {
+    const char *name;
+    struct host_rule host; /* one name or address, with a port */
+    const char *header;
+    const char *placeholder; /* the variable's value inside the sandbox */
+};
+
+/* A file for the command that holds the certificates of `sources`, and the run's CA. */
+struct ca_bundle {
+    const char *path; /* on the host; the gateway creates it */
+    strings sources;  /* PEM files */
+    bool for_java;    /* a JKS key store, not PEM */
+};
+
+/* The certificates of a gateway that terminates TLS. */
+struct trust_plan {
+    const char *directory; /* holds the bundles during the run; NULL if TLS is not terminated */
+    VEC(struct ca_bundle) bundles;
+    strings roots; /* the PEM files that servers are verified against */
+};
 
 struct published_port {
     uint16_t host;
@@ -52,6 +83,9 @@ struct network_plan {
     bool proxy;
     host_rules allow;
     host_rules deny;
+    VEC(struct request_rule) requests; /* their hosts and the secrets' are in `allow` too */
+    VEC(struct secret_rule) secrets;
+    struct trust_plan trust;
     VEC(uint16_t) ports; /* allow_port */
     VEC(struct published_port) published;
     VEC(struct passed_listener) listeners;

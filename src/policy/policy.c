@@ -80,11 +80,12 @@ static void derive(struct arena *arena, struct policy *policy, enum key_id key, 
     policy->values[key].items[0] = setting;
 }
 
-/* `network = loopback` cancels the allow_host items of earlier layers, except where it replaces
+/* `network = loopback` cancels the hosts of earlier layers, except where it replaces
  * `none`: that is the documented way to enable those hosts. */
-static void cancel_earlier_hosts(const struct setting *network, struct policy *policy)
+static void cancel_earlier_hosts(const struct setting *network, enum key_id key,
+                                 struct policy *policy)
 {
-    settings *hosts = &policy->values[KEY_ALLOW_HOST];
+    settings *hosts = &policy->values[key];
     if (network->number != NETWORK_LOOPBACK || policy_number(policy, KEY_NETWORK) == NETWORK_NONE)
         return;
     size_t kept = 0;
@@ -105,14 +106,15 @@ void policy_merge(struct arena *arena, const struct policy_layers *layers, unsig
         /* The trust check skips layers. A skipped layer could set `none`, and then a later layer
          * would not cancel the hosts. */
         if ((*setting)->key == KEY_NETWORK && (skip_to == 0 || layer < skip_from))
-            cancel_earlier_hosts(*setting, policy);
+            for (enum key_id key = KEY_ALLOW_HOST; key <= KEY_SECRET; key++)
+                cancel_earlier_hosts(*setting, key, policy);
         apply(arena, *setting, policy);
     }
 
     if (policy_number(policy, KEY_ROOT) != ROOT_HOST &&
         policy_get(policy, KEY_HOME)->origin.layer == 0)
         derive(arena, policy, KEY_HOME, HOME_EMPTY, KEY_ROOT);
-    if (policy_number(policy, KEY_NETWORK) == NETWORK_LOOPBACK &&
-        policy_get(policy, KEY_ALLOW_HOST))
-        derive(arena, policy, KEY_NETWORK, NETWORK_PROXY, KEY_ALLOW_HOST);
+    for (enum key_id key = KEY_ALLOW_HOST; key <= KEY_SECRET; key++)
+        if (policy_number(policy, KEY_NETWORK) == NETWORK_LOOPBACK && policy_get(policy, key))
+            derive(arena, policy, KEY_NETWORK, NETWORK_PROXY, key);
 }

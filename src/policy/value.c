@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/linux_capabilities.h"
-#include "policy/network_rules.h"
+#include "policy/request_rules.h"
 #include "policy/units.h"
 #include "seccomp/filter.h"
 
@@ -321,6 +321,23 @@ static bool parse_host(const struct parse *p)
     return network_parse_host(p->arena, p->unquoted, &rule, p->error);
 }
 
+static bool parse_request(const struct parse *p)
+{
+    struct request_rule rule;
+    if (!request_rule_parse(p->arena, p->unquoted, &rule, p->error))
+        return false;
+    p->setting->text =
+        text_format(p->arena, "%s %s%s", rule.method, lower_case(p->arena, rule.host.text, '-'),
+                    text_trim(p->arena, strchr(p->unquoted, '/')));
+    return true;
+}
+
+static bool parse_secret(const struct parse *p)
+{
+    struct secret_rule rule;
+    return secret_rule_parse(p->arena, p->unquoted, &rule, p->error);
+}
+
 static bool parse_port(const struct parse *p)
 {
     uint16_t port = 0;
@@ -433,6 +450,8 @@ static const struct {
     [TYPE_SYSCALL] = {parse_syscall, "NAME"},
     [TYPE_CAPABILITY] = {parse_capability, "NAME"},
     [TYPE_HOST] = {parse_host, "HOST[:PORT]"},
+    [TYPE_REQUEST] = {parse_request, "'METHOD HOST/PATH'"},
+    [TYPE_SECRET] = {parse_secret, "NAME@HOST[:PORT]"},
     [TYPE_PORT] = {parse_port, "PORT"},
     [TYPE_PUBLISH] = {parse_publish, "[HOSTPORT:]PORT"},
     [TYPE_LISTENER] = {parse_listener, "ADDR=SOCKET"},
@@ -486,6 +505,8 @@ const char *value_format(struct arena *arena, const struct setting *setting, con
                            setting->writable ? ":rw" : "");
     case TYPE_LISTENER:
         return text_format(arena, "%s=%s", text, item_quote(arena, setting->second, false));
+    case TYPE_REQUEST:
+        return strpbrk(text, ",;") ? text_format(arena, "\"%s\"", text) : text;
     case TYPE_ASSIGNMENT:
         return strpbrk(text, "\" \t\f\v\xc2\xe2\xef") ? text_format(arena, "\"%s\"", text) : text;
     default:

@@ -6,8 +6,7 @@
 #include <string.h>
 
 enum {
-    NAME_SERVER_PORT = 53,
-    HTTPS_PORT = 443
+    NAME_SERVER_PORT = 53
 };
 
 /* The table lists the listening sockets, whose state is 0A, before all others. */

@@ -13,7 +13,6 @@
 
 enum {
     MAX_CONFIGURATION_BYTES = 1 << 20,
-    HTTPS_PORT = 443,
     LABEL_WIDTH = 200
 };
 
