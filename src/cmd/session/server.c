@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "base/os_compat.h"
+#include "cmd/session/checkpoint_dir.h"
 #include "features/features.h"
 #include "features/overlay/session_layers.h"
 #include "features/packages/package_cache.h"
@@ -147,12 +148,14 @@ static void print_messages(const struct outcome *outcome)
     error_print(&outcome->error);
 }
 
-/* An idle session with unapplied changes is only stopped. */
+/* An idle session with unapplied changes or checkpoints is only stopped. */
 static void close_idle(struct session_server *server)
 {
     struct error error = {0};
     size_t changes = 0;
+    checkpoint_list checkpoints;
     if (session_try_lock(server->session) &&
+        checkpoint_read_all(server->session, &checkpoints, &error) && checkpoints.count == 0 &&
         overlay_state_count_changes(server->overlay_state, &changes, &error) && changes == 0)
         session_remove(server->session, &error);
     error_print(&error);

@@ -30,6 +30,15 @@ static bool is_name(const char *name)
     return length > 0 && length <= MAX_NAME_BYTES && !name[length] && !strchr(".-", name[0]);
 }
 
+bool session_check_name(const char *what, const char *name, struct error *error)
+{
+    return is_name(name) ||
+           fail(error,
+                "\"%s\" cannot name a %s; use up to %d letters, digits, dots, dashes and "
+                "underscores, with no dot or dash first",
+                name, what, MAX_NAME_BYTES);
+}
+
 static const char *sessions_directory(struct arena *arena, struct error *error)
 {
     struct policy_layers layers = {0};
@@ -45,11 +54,8 @@ static bool locate(struct arena *arena, const char *name, struct session *sessio
                    struct error *error)
 {
     *session = (struct session){.arena = arena, .name = name, .directory = -1, .lock = -1};
-    if (!is_name(name))
-        return fail(error,
-                    "\"%s\" cannot name a session; use up to %d letters, digits, dots, dashes and "
-                    "underscores, with no dot or dash first",
-                    name, MAX_NAME_BYTES);
+    if (!session_check_name("session", name, error))
+        return false;
     const char *all = sessions_directory(arena, error);
     session->path = all ? path_join(arena, all, name) : NULL;
     return all;
@@ -137,7 +143,9 @@ bool session_create(struct arena *arena, const char *name, struct session *sessi
                     name);
     /* An interrupted close can leave these. */
     if (!path_remove_tree(session->directory, "notes") ||
-        !path_remove_tree(session->directory, "passed"))
+        !path_remove_tree(session->directory, "passed") ||
+        !path_remove_tree(session->directory, SESSION_CHECKPOINTS) ||
+        !path_remove_tree(session->directory, SESSION_STAGING))
         return fail_errno(error, "cannot clear %s", session->path);
     return overlay_state_remove(session_overlay_state(session), error);
 }

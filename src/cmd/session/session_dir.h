@@ -7,11 +7,15 @@
  *   passed  its size is the number of bytes of the notes that verbs have printed
  *   spools  where exec makes the unnamed files behind its outputs (run/output_spool.h)
  *   store   the changes to its overlays (features/overlay/session_layers.h)
+ *   checkpoints, staging  see checkpoint_dir.h
  * A session exists while its record does. Runs in the verbs and in the server. */
 #pragma once
 
 #include "cmd/session/protocol.h"
 #include "policy/layers.h"
+
+#define SESSION_CHECKPOINTS "checkpoints"
+#define SESSION_STAGING "staging"
 
 struct session {
     struct arena *arena;
@@ -20,6 +24,9 @@ struct session {
     int directory;
     int lock; /* the process's only descriptor of it: closing any would release the locks */
 };
+
+/* Checks the name of a session or the label of a checkpoint; `what` says which. */
+bool session_check_name(const char *what, const char *name, struct error *error);
 
 /* Opens the directory of an existing session. */
 bool session_find(struct arena *arena, const char *name, struct session *session,

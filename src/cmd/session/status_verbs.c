@@ -14,7 +14,7 @@ enum {
     JSON_VERSION = 1
 };
 
-static bool print_json(struct arena *arena, json_t *members)
+bool session_print_json(struct arena *arena, json_t *members)
 {
     json_auto_t *object = json_pack("{s:i}", "version", JSON_VERSION);
     json_object_update_new(object, members);
@@ -61,7 +61,7 @@ bool session_list(struct session *session, const struct arguments *arguments, st
             json_array_append_new(all, describe(&listed));
     }
     if (arguments->verb_values[0])
-        return print_json(session->arena, json_pack("{s:O}", "sessions", all));
+        return session_print_json(session->arena, json_pack("{s:O}", "sessions", all));
     for (size_t i = 0; i < json_array_size(all); i++) {
         const json_t *one = json_array_get(all, i);
         if (i == 0)
@@ -116,7 +116,7 @@ bool session_ps(struct session *session, const struct arguments *arguments, stru
                    report_size(session->arena, fields_number(&one, "memory", 0)),
                    text_printable(session->arena, text_join(session->arena, &words, " ")));
     }
-    return json ? print_json(session->arena, json_pack("{s:O}", "processes", all)) : true;
+    return json ? session_print_json(session->arena, json_pack("{s:O}", "processes", all)) : true;
 }
 
 static void print_members(struct arena *arena, json_t *object)
@@ -154,7 +154,7 @@ bool session_stats(struct session *session, const struct arguments *arguments, s
                          "memory_bytes", integer(&sums, "memory"), "tmp_bytes",
                          integer(&sums, "tmp"), "overlay_bytes", (json_int_t)stored));
     if (arguments->verb_values[0])
-        return print_json(session->arena, json_incref(stats));
+        return session_print_json(session->arena, json_incref(stats));
     print_members(session->arena, stats);
     return true;
 }

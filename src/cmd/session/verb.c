@@ -16,6 +16,10 @@ static const struct run_option apply_options[] = {
     {"force", 0, NULL, "also replace what changed on the host meanwhile"},
     {"atomic", 0, NULL, "change nothing if any change is refused"},
     {0}};
+static const struct run_option checkpoint_options[] = {
+    {"json", 0, NULL, "print one JSON object"},
+    {"remove", 0, NULL, "remove the checkpoint instead"},
+    {0}};
 static const struct run_option close_options[] = {
     {"discard", 0, NULL, "throw away the changes that were not applied"}, {0}};
 
@@ -43,6 +47,16 @@ static const struct session_verb {
      SIZE_MAX, .options = diff_options},
     {"apply", "NAME [OPTION...] [PATH...]", "make those changes on the host", session_apply,
      SIZE_MAX, .options = apply_options},
+    {"revert", "NAME [--json] PATH...", "drop its changes to those paths", session_revert, SIZE_MAX,
+     .options = json_options},
+    {"checkpoint", "NAME LABEL [--remove] [--json]", "record the state of its overlays",
+     session_checkpoint, 2, .options = checkpoint_options},
+    {"checkpoints", "NAME [--json]", "show its checkpoints", session_checkpoints, 1,
+     .options = json_options},
+    {"restore", "NAME LABEL [--json]", "stop it, and return its overlays to a checkpoint",
+     session_restore, 2, .options = json_options},
+    {"fork", "NAME NEW [LABEL] [--json]", "open a copy of it, or of one of its checkpoints",
+     session_fork, 3, .options = json_options},
     {"close", "NAME [--discard]", "end it, and remove all that it kept", session_close, 1,
      .options = close_options},
     {0},

@@ -1,6 +1,7 @@
 /* sbx session: a sandbox that lasts for many commands. */
 #pragma once
 
+#include "base/json.h"
 #include "cmd/arguments.h"
 #include "cmd/session/session_dir.h"
 
@@ -16,6 +17,11 @@ typedef bool session_verb_fn(struct session *session, const struct arguments *ar
                              struct error *error);
 session_verb_fn session_list, session_ps, session_stats, session_kill, session_stop_verb,
     session_diff, session_apply, session_close;
+session_verb_fn session_checkpoint, session_checkpoints, session_restore, session_fork,
+    session_revert;
+
+/* Prints a verb's result with the format's version, and returns true. It takes the reference. */
+bool session_print_json(struct arena *arena, json_t *members);
 
 /* Prints the help of one verb, or of all if `name` is NULL. */
 int session_help(const char *name, const struct run_option *own);

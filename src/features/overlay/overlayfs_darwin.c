@@ -1,6 +1,6 @@
 /* The macOS twin of overlayfs_linux.c. macOS has no overlays, so only writable directories are
  * scanned. */
-#include "features/overlay/internal.h"
+#include "features/overlay/checkpoints_internal.h"
 
 bool platform_become_owner(pid_t parent)
 {
@@ -11,6 +11,27 @@ bool platform_is_opaque(int directory, bool *opaque)
 {
     (void)directory;
     *opaque = false;
+    errno = ENOTSUP;
+    return false;
+}
+
+bool platform_set_opaque(int directory, bool opaque)
+{
+    return platform_is_opaque(directory, &opaque);
+}
+
+bool platform_make_whiteout(int directory, const char *name)
+{
+    (void)directory;
+    (void)name;
+    errno = ENOTSUP;
+    return false;
+}
+
+bool upper_copy_run(struct arena *arena, struct upper_copy *copy)
+{
+    (void)arena;
+    (void)copy;
     errno = ENOTSUP;
     return false;
 }

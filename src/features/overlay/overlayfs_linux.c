@@ -1,7 +1,7 @@
 /* The Linux-only calls of this folder. Runs unconfined. The xattrs are those of the kernel's
  * Documentation/filesystems/overlayfs.rst for a mount with userxattr; overlayfs keeps a command
  * from setting them. */
-#include "features/overlay/internal.h"
+#include "features/overlay/checkpoints_internal.h"
 
 #include "base/caps_and_id_maps.h"
 
@@ -25,6 +25,17 @@ bool platform_is_opaque(int directory, bool *opaque)
     ssize_t length = fgetxattr(directory, "user.overlay.opaque", &value, 1);
     *opaque = length == 1 && value == 'y';
     return length >= 0 || errno == ENODATA || errno == ERANGE || errno == EOPNOTSUPP;
+}
+
+bool platform_set_opaque(int directory, bool opaque)
+{
+    return (opaque ? fsetxattr(directory, "user.overlay.opaque", "y", 1, 0)
+                   : fremovexattr(directory, "user.overlay.opaque")) == 0;
+}
+
+bool platform_make_whiteout(int directory, const char *name)
+{
+    return mknodat(directory, name, S_IFCHR, 0) == 0;
 }
 
 bool platform_is_copy(int fd)

@@ -1,5 +1,5 @@
 /* Creates, measures and removes a session's layers; see session_layers.h. Runs unconfined. */
-#include "features/overlay/internal.h"
+#include "features/overlay/checkpoints_internal.h"
 
 enum {
     MIN_ENTRY_BYTES = 256 /* an empty file still takes an inode */
@@ -57,6 +57,11 @@ static bool update_record(const struct plan *plan, const struct rule *mount, str
     return layer_write(arena, layer, error);
 }
 
+const char *layer_new_staging_name(struct arena *arena)
+{
+    return text_format(arena, ".sbx-apply-%s", system_unique_name(arena));
+}
+
 static bool prepare_layer(const struct plan *plan, const struct rule *mount, struct error *error)
 {
     struct arena *arena = plan->arena;
@@ -82,7 +87,7 @@ static bool prepare_layer(const struct plan *plan, const struct rule *mount, str
         return false;
     if (!layer.tree) {
         layer.tree = mount->source;
-        layer.staging_name = text_format(arena, ".sbx-apply-%s", system_unique_name(arena));
+        layer.staging_name = layer_new_staging_name(arena);
     }
     return update_record(plan, mount, &layer, error) &&
            ((make_layer_directory(plan, mount, LAYER_WORK, S_IRWXU) &&
