@@ -12,6 +12,15 @@ enum {
     MAX_FEATURE_FDS = 264 /* that all features together may poll */
 };
 
+/* A connection out of the sandbox, or a request on one, as the network gateway saw it. */
+struct gateway_connection {
+    const char *target; /* HOST:PORT */
+    const char *method; /* both are NULL unless the gateway read an HTTP request */
+    const char *path;
+    uint16_t client_port; /* of the command's socket, or 0 */
+    bool allowed;
+};
+
 struct feature {
     size_t state_size; /* zeroed for each launch, and passed to the hooks below as `state` */
 
@@ -26,6 +35,8 @@ struct feature {
     void (*event)(void *state, struct supervisor *s, const struct pollfd *fds);
     /* For each message from init. A feature that keeps the descriptor sets `*fd` to -1. */
     void (*message)(void *state, struct supervisor *s, const struct message *message, int *fd);
+    /* For each connection that the gateway reports, up to the gateway's own `finish`. */
+    void (*connection)(void *state, const struct gateway_connection *connection);
     /* Once the sandbox is gone, if `prepare` was called. `s->started` says whether anything ran. */
     void (*finish)(void *state, struct supervisor *s);
 };

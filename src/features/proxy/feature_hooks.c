@@ -5,7 +5,7 @@
 
 #include <signal.h>
 
-static bool prepare(void *gateway, struct supervisor *s)
+static bool start(struct gateway *gateway, struct supervisor *s)
 {
     struct error *error = &s->outcome->error;
     int socket_broker[2];
@@ -27,6 +27,26 @@ static size_t wait_for(void *gateway, struct pollfd *fds, nanos *until)
     (void)until;
     *fds = (struct pollfd){.fd = gateway_fd(gateway), .events = POLLIN};
     return 1;
+}
+
+static void pass_on_connection(void *context, const struct gateway_event *event)
+{
+    const struct supervisor *s = context;
+    struct gateway_connection connection = {event->target, *event->method ? event->method : NULL,
+                                            *event->method ? event->message : NULL,
+                                            event->client_port, event->allowed != 0};
+    vec_each (feature, &s->active)
+        if (feature->hooks->connection)
+            feature->hooks->connection(feature->state, &connection);
+}
+
+static bool prepare(void *state, struct supervisor *s)
+{
+    struct gateway *gateway = state;
+    bool started = start(gateway, s);
+    gateway->on_connect = pass_on_connection;
+    gateway->context = s;
+    return started;
 }
 
 static void on_event(void *gateway, struct supervisor *s, const struct pollfd *fds)

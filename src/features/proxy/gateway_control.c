@@ -79,6 +79,12 @@ static void record_event(struct gateway *gateway, struct gateway_event *event)
                                       make_printable(event->target, sizeof event->target),
                                       make_printable(event->message, sizeof event->message), 1,
                                       make_printable(event->allow, sizeof event->allow)};
+    if (event->kind == EVENT_CONNECT) {
+        make_printable(event->method, sizeof event->method);
+        if (gateway->on_connect)
+            gateway->on_connect(gateway->context, event);
+        return;
+    }
     if (event->kind == EVENT_FAILED) {
         if (!gateway->failure)
             gateway->failure = text_copy(arena, refusal.notice);

@@ -14,6 +14,7 @@
 enum gateway_event_kind {
     EVENT_FAILED,  /* a fatal error in the gateway */
     EVENT_BLOCKED, /* the rules refused a target */
+    EVENT_CONNECT, /* the rules judged a connection or a request; `message` has the path */
     EVENT_LIMIT    /* a connection exceeded one of the gateway's limits */
 };
 
@@ -21,6 +22,9 @@ enum gateway_event_kind {
  * back; it shuts down its side of the channel to signal the end of the run. */
 struct gateway_event {
     uint8_t kind;
+    uint8_t allowed; /* these three are for EVENT_CONNECT */
+    uint16_t client_port;
+    char method[32];
     char target[MAX_HOST_LENGTH + sizeof ":65535"];
     char message[760];
     char allow[sizeof "allow_host = :65535" + MAX_HOST_LENGTH]; /* policy line to allow it */
@@ -39,6 +43,9 @@ struct network_refusal {
 struct gateway {
     pid_t pid; /* only gateway_stop may reap this child */
     VEC(struct network_refusal) blocked;
+    /* Called for each EVENT_CONNECT, unless it is NULL. Set them once the gateway has started. */
+    void (*on_connect)(void *context, const struct gateway_event *event);
+    void *context;
 
     /* The rest is private. */
     struct arena *arena;

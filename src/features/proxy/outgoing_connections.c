@@ -131,6 +131,7 @@ static struct proxy_error connect_upstream(struct proxy_connection *proxy,
 static struct proxy_error reject_target(struct proxy_connection *proxy, const char *name,
                                         struct access_refusal refusal)
 {
+    proxy_report_connection(proxy, name, false);
     state_report(proxy->state, EVENT_BLOCKED, name, refusal.reason, refusal.allow);
     return (struct proxy_error){HTTP_FORBIDDEN, refusal.reason};
 }
@@ -153,6 +154,7 @@ struct proxy_error proxy_connect(struct proxy_connection *proxy, const struct en
     const struct upstream *upstream = upstream_for(proxy->state->plan, target, tunnel);
     if (refusal.reason && (upstream || found.count == 0))
         return reject_target(proxy, name, refusal);
+    proxy_report_connection(proxy, name, true);
     if (upstream)
         return connect_upstream(proxy, upstream, target, tunnel);
     return unresolved.status ? unresolved : connect_to(proxy, &found, name);

@@ -173,7 +173,9 @@ static bool serve_http(struct proxy_connection *proxy)
     if (problem)
         return send_bad_request(proxy, problem);
 
+    proxy->request = &request;
     struct proxy_error refusal = proxy_connect(proxy, &request.target, request.tunnel);
+    proxy->request = NULL;
     if (refusal.status)
         return send_error(proxy, refusal);
     if (!request.tunnel)

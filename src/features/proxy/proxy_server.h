@@ -18,6 +18,7 @@ struct proxy_connection {
     struct arena arena; /* released before each long wait, to save memory */
     struct peer *client;
     struct peer *server;
+    const struct http_request *request; /* that proxy_connect reports with its target, or NULL */
 };
 
 /* The error response for a request. A zeroed struct means success. */
@@ -32,6 +33,10 @@ struct proxy_error {
  * proxy's outgoing connections are made here. */
 struct proxy_error proxy_connect(struct proxy_connection *proxy, const struct endpoint *target,
                                  bool tunnel);
+
+/* Tells the supervisor, for the audit log, how the rules judged a target. `proxy->request` adds its
+ * method and its path, without the query. */
+void proxy_report_connection(struct proxy_connection *proxy, const char *name, bool allowed);
 
 /* Reads the next response head from the server. `name` identifies the server in error messages. */
 struct proxy_error proxy_read_response(struct proxy_connection *proxy, const char *name,
