@@ -14,6 +14,7 @@ enum {
     FS_REFER = 1 << 13,                  /* ABI 2 */
     FS_TRUNCATE = 1 << 14,               /* ABI 3 */
     FS_RESOLVE_UNIX = 1 << 16,           /* ABI 9 */
+    NET_BIND_AND_CONNECT_TCP = 3,        /* ABI 4 */
     SCOPE_ABSTRACT_UNIX_SOCKET = 1 << 0, /* ABI 6 */
     SCOPE_SIGNAL = 1 << 1,               /* ABI 6 */
 };
@@ -23,6 +24,8 @@ int landlock_abi_version(void);
 
 /* Returns a ruleset's descriptor, or -1. */
 int landlock_new_ruleset(uint64_t handled_access, uint64_t scoped);
+int landlock_new_network_ruleset(uint64_t handled_access, uint64_t handled_network,
+                                 uint64_t scoped);
 
 /* Allows `access` to a file, or to everything beneath a directory. */
 bool landlock_allow(int ruleset, int fd, uint64_t access);

@@ -19,11 +19,16 @@ int landlock_abi_version(void)
 
 int landlock_new_ruleset(uint64_t handled_access, uint64_t scoped)
 {
+    return landlock_new_network_ruleset(handled_access, 0, scoped);
+}
+
+int landlock_new_network_ruleset(uint64_t handled_access, uint64_t handled_network, uint64_t scoped)
+{
     struct {
         uint64_t handled_access_fs;
         uint64_t handled_access_net;
         uint64_t scoped;
-    } attributes = {handled_access, 0, scoped};
+    } attributes = {handled_access, handled_network, scoped};
     return (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);
 }
 

@@ -58,19 +58,22 @@ static bool prepare(void *state, struct supervisor *s)
     if (s->subscribers.count == 0)
         return true;
     const char *name = s->subscribers.items[0].name;
-    if (!can_hand_over(dispatcher->profile))
-        return fail(error,
-                    "%s needs the system call sendmsg, which the policy restricts; allow it for "
-                    "this run, or do without %s",
-                    name, name);
-
-    struct notify_request request = {.profile = dispatcher->profile};
+    struct notify_request request = {0};
     vec_each (subscriber, &s->subscribers) {
         request.refusals |= subscriber->refused != NULL;
+        name = subscriber->refused ? subscriber->name : name;
         vec_each (number, &subscriber->watched)
             if (!has_number(&request.watched, *number))
                 vec_push(s->arena, &request.watched, *number);
     }
+    /* The guards are loaded first, so no profile can keep their listener from being handed over. */
+    unsigned index = request.refusals;
+    if (index > 0 && !can_hand_over(dispatcher->profile))
+        return fail(error,
+                    "%s needs the system call sendmsg, which the policy restricts; allow it for "
+                    "this run, or do without %s",
+                    name, name);
+    request.profile = filters[index];
     /* An errno from a filter of their own would come before any notification, so the guards join
      * the profile, unless it can pass a call without reaching them. */
     if (request.refusals && !bpf_passes_otherwise(dispatcher->profile)) {
@@ -78,7 +81,8 @@ static bool prepare(void *state, struct supervisor *s)
         filters[0] = (struct filter_program){0};
     }
     s->spec->options.observe = true;
-    return bpf_make_notifying(s->arena, &request, &filters[1]) ||
+    s->spec->options.notifying = index;
+    return bpf_make_notifying(s->arena, &request, &filters[index]) ||
            fail(error,
                 "%s makes the seccomp profile too long for the kernel; shorten the profile, or do "
                 "without %s",

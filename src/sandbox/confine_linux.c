@@ -84,15 +84,20 @@ bool confine_resources(const struct spec_options *options)
 
 bool confine_load_filters(const struct spec *spec, int channel)
 {
+    /* A signal must not restart a call that the supervisor has already carried out. The flag for
+     * that came with Landlock ABI 2, in Linux 5.19. */
+    unsigned long listening = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    if (spec->options.landlock_abi >= 2)
+        listening |= SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
     for (size_t i = 0; i < MAX_FILTERS; i++) {
         const struct filter_program *filter = &spec->filters[i];
         struct sock_fprog program = {(unsigned short)(filter->bytes / sizeof(struct sock_filter)),
                                      (struct sock_filter *)filter->code};
-        bool notifies = spec->options.observe && i == MAX_FILTERS - 1;
+        bool notifies = spec->options.observe && i == spec->options.notifying;
         if (filter->bytes == 0)
             continue;
-        long listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                                notifies ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0, &program);
+        long listener =
+            syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, notifies ? listening : 0, &program);
         if (listener < 0 ||
             (notifies && !message_send(channel, MESSAGE_LISTENER, 0, NULL, (int)listener)))
             return false;

@@ -44,9 +44,10 @@ bool confine_build_ruleset(const struct spec *spec, const struct fd_map *fd_map,
     const struct spec_options *options = &spec->options;
     uint64_t handled = access_bits(options, options->handled_rights);
     uint64_t scoped = options->landlock_abi >= 6 ? SCOPE_ABSTRACT_UNIX_SOCKET | SCOPE_SIGNAL : 0;
+    uint64_t network = options->handled_rights & RIGHT_TCP ? NET_BIND_AND_CONNECT_TCP : 0;
     if (options->landlock_abi == 0 || (!handled && !scoped))
         return true;
-    if ((*ruleset = landlock_new_ruleset(handled, scoped)) < 0)
+    if ((*ruleset = landlock_new_network_ruleset(handled, network, scoped)) < 0)
         return fail_errno(error, "cannot make a Landlock ruleset");
     vec_each (rule, &spec->landlock_rules)
         if (!allow_path(options, *ruleset, rule))

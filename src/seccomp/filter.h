@@ -31,6 +31,7 @@ enum filter_guard {
     GUARD_UNIX = 1 << 6,         /* no Unix socket that could be given an address */
     GUARD_TRUNCATE = 1 << 7,     /* no truncation without write access */
     GUARD_SCHEDULING = 1 << 8,   /* only the calling thread's priority and affinity change */
+    GUARD_TCP_ONLY = 1 << 9,     /* only Unix and TCP sockets, and only connect(2) picks a peer */
 };
 
 struct filter_request {

@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/close_range.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -213,8 +215,32 @@ static void refuse_mode_bit(struct builder *b, unsigned bit)
     }
 }
 
+/* The supervisor checks each connect(2). TCP Fast Open would connect without that call or long
+ * after it, and a source route would lead to another address than the one that was checked. */
+static void allow_only_tcp(struct builder *b)
+{
+    for (unsigned family = 0; family < AF_INET6; family++)
+        if (family != AF_UNIX && family != AF_INET)
+            refuse_if(b, "socket", IS(0, family));
+    refuse_if(b, "socket", ABOVE(0, AF_INET6));
+    for (unsigned type_bit = SOCK_STREAM << 1; type_bit <= 8; type_bit <<= 1) {
+        refuse_if(b, "socket", IS(0, AF_INET), HAS(1, type_bit));
+        refuse_if(b, "socket", IS(0, AF_INET6), HAS(1, type_bit));
+    }
+    /* EOPNOTSUPP is the answer of a kernel on which Fast Open is switched off. */
+    answer_if(b, "sendto", EOPNOTSUPP, HAS(3, MSG_FASTOPEN));
+    answer_if(b, "sendmsg", EOPNOTSUPP, HAS(2, MSG_FASTOPEN));
+    answer_if(b, "sendmmsg", EOPNOTSUPP, HAS(3, MSG_FASTOPEN));
+    answer_if(b, "setsockopt", EOPNOTSUPP, IS(1, IPPROTO_TCP), IS(2, TCP_FASTOPEN_CONNECT));
+    refuse_if(b, "setsockopt", IS(1, IPPROTO_IP), IS(2, IP_OPTIONS));
+    refuse_if(b, "setsockopt", IS(1, IPPROTO_IPV6), IS(2, IPV6_RTHDR));
+    refuse_if(b, "setsockopt", IS(1, IPPROTO_IPV6), IS(2, IPV6_2292PKTOPTIONS));
+}
+
 static void refuse_sockets(struct builder *b, unsigned guards)
 {
+    if (guards & GUARD_TCP_ONLY)
+        allow_only_tcp(b);
     if ((guards & GUARD_NETWORK) && (guards & GUARD_UNIX))
         answer(b, "socket", EPERM);
     else if (guards & GUARD_NETWORK)

@@ -17,13 +17,14 @@ enum {
     MAX_SPEC_BYTES = 64 << 20
 };
 
-/* The kinds of file access that Landlock can restrict. */
+/* The kinds of access that Landlock can restrict. */
 enum right {
     RIGHT_READ = 1,
     RIGHT_LIST = 2,
     RIGHT_WRITE = 4,
     RIGHT_EXECUTE = 8,
     RIGHT_CONNECT = 16,
+    RIGHT_TCP = 32, /* bind and connect, which no rule allows */
 };
 
 struct landlock_rule {
@@ -77,7 +78,8 @@ struct spec_options {
 
     int landlock_abi;        /* 0 applies no Landlock */
     unsigned handled_rights; /* refused except where a rule allows them */
-    bool observe;            /* the last filter sends notifications to the supervisor */
+    bool observe;            /* one filter sends notifications to the supervisor */
+    unsigned notifying;      /* its index */
 
     struct compat_options compat;
     int64_t placed_bytes; /* of files put in the tmpfs for the command, which no limit counts */
