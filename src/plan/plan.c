@@ -191,7 +191,7 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
                                .private_tmp = ""}};
     if (!view_gather(arena, policy, scratch_home_choose(plan), machine->system_view, &plan->view,
                      error) ||
-        !plan_identity(plan, error) || !plan_network(plan, error) || !plan_limits(plan, error))
+        !plan_network(plan, error) || !plan_identity(plan, error) || !plan_limits(plan, error))
         return false;
     if (backend->mounts)
         home_layers_hide(&plan->view);

@@ -144,3 +144,8 @@ bool plan_mounts(struct plan *plan, struct error *error);
 void plan_namespaces(struct plan *plan);
 bool plan_seccomp(struct plan *plan, struct error *error);
 void plan_enforcement(struct plan *plan);
+
+/* Returns the entries of a hosts file that the DNS stub need not answer for: names of the loopback
+ * that no rule allows. A program that found any other name there would bypass the stub. */
+const char *resolver_local_hosts(const struct plan *plan, const char *hosts);
+void resolver_use_stub(struct plan *plan);

@@ -130,6 +130,11 @@ static void show_names(struct plan *plan, const char *users, const char *groups)
 
     bool shared = !system || policy_number(plan->policy, KEY_NETWORK) == NETWORK_HOST;
     const char *hosts = shared ? database(plan, "/etc/hosts") : "";
+    if (plan->gateway.proxy)
+        hosts = resolver_local_hosts(plan, hosts);
+    /* A resolver that finds no resolv.conf also asks 127.0.0.1. */
+    if (plan->gateway.proxy && (system || *database(plan, "/etc/resolv.conf")))
+        resolver_use_stub(plan);
     show_text(plan, "/etc/hosts",
               strstr(hosts, "localhost")
                   ? hosts

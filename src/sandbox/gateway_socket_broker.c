@@ -6,30 +6,47 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-/* A request is one of these bytes. The reply to the first two is an errno, or 0 and a socket. */
+#ifdef __linux__
+#include <linux/netlink.h>
+#endif
+
+/* A request is one byte: READY, or an index into this table. The reply to an index is an errno, or
+ * 0 and a socket. */
+static const struct {
+    int family;
+    int type;
+    int protocol;
+} sockets[] = {
+    [BROKER_TCP] = {AF_INET, SOCK_STREAM, 0},
+    [BROKER_TCP6] = {AF_INET6, SOCK_STREAM, 0},
+    [BROKER_UDP] = {AF_INET, SOCK_DGRAM, 0},
+#ifdef __linux__
+    [BROKER_ROUTE] = {AF_NETLINK, SOCK_RAW, NETLINK_ROUTE},
+    [BROKER_NETFILTER] = {AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER},
+#endif
+};
+
 enum {
-    REQUEST_IPV4 = '4',
-    REQUEST_IPV6 = '6',
     READY = 'r'
 };
 
-static bool send_socket(int broker, char request)
+static bool send_socket(int broker, unsigned char kind, size_t last_allowed)
 {
-    if (request != REQUEST_IPV4 && request != REQUEST_IPV6) {
+    if (kind > last_allowed) {
         errno = EPROTO;
         return false;
     }
-    AUTO_CLOSE int fd = socket(request == REQUEST_IPV4 ? AF_INET : AF_INET6, SOCK_STREAM, 0);
+    AUTO_CLOSE int fd = socket(sockets[kind].family, sockets[kind].type, sockets[kind].protocol);
     int cause = fd < 0 ? errno : 0;
     return io_send(broker, &cause, sizeof cause, &fd, fd < 0 ? 0 : 1);
 }
 
 bool socket_broker_serve_setup(int broker)
 {
-    for (char request = 0; io_receive(broker, &request, 1, NULL, 0);) {
+    for (unsigned char request = 0; io_receive(broker, &request, 1, NULL, 0);) {
         if (request == READY)
             return io_set_nonblocking(broker);
-        if (!send_socket(broker, request))
+        if (!send_socket(broker, request, COUNT(sockets) - 1))
             break;
     }
     return false;
@@ -37,14 +54,14 @@ bool socket_broker_serve_setup(int broker)
 
 bool socket_broker_serve(int broker)
 {
-    char request = 0;
-    return io_receive(broker, &request, 1, NULL, 0) ? send_socket(broker, request)
+    unsigned char request = 0;
+    return io_receive(broker, &request, 1, NULL, 0) ? send_socket(broker, request, BROKER_TCP6)
                                                     : errno == EAGAIN;
 }
 
-int socket_broker_request(int broker, int family)
+int socket_broker_request(int broker, enum broker_socket kind)
 {
-    char request = family == AF_INET ? REQUEST_IPV4 : REQUEST_IPV6;
+    unsigned char request = (unsigned char)kind;
     int cause = 0;
     int fd = -1;
     if (io_send(broker, &request, 1, NULL, 0) && io_receive(broker, &cause, sizeof cause, &fd, 1))

@@ -8,11 +8,13 @@
  *   old-mounts    the mount calls of Linux 5.2 and later fail
  *   no-landlock   the Landlock calls fail
  *   no-affinity   setting a process's processors kills the caller
+ *   no-nftables   a NETLINK_NETFILTER socket cannot be made, as on a kernel built without it
  *   no-ptrace     ptrace fails */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
+#include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <stdbool.h>
@@ -21,6 +23,7 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -63,6 +66,16 @@ static const struct sock_filter no_landlock[] = {LOAD(nr), REFUSE(landlock_creat
 static const struct sock_filter no_affinity[] = {
     LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_setaffinity, 0, 1),
     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS), ALLOW};
+static const struct sock_filter no_nftables[] = {
+    LOAD(nr),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 5),
+    LOAD(args[0]),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AF_NETLINK, 0, 3),
+    LOAD(args[2]),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, NETLINK_NETFILTER, 0, 1),
+    ANSWER(EPROTONOSUPPORT),
+    ALLOW,
+};
 static const struct sock_filter no_ptrace[] = {LOAD(nr), REFUSE(ptrace, EPERM), ALLOW};
 
 /* A container's root has a filter without no_new_privs. */
@@ -124,6 +137,8 @@ static bool become(const char *kind)
         return INSTALL(no_landlock);
     if (strcmp(kind, "no-affinity") == 0)
         return INSTALL(no_affinity);
+    if (strcmp(kind, "no-nftables") == 0)
+        return INSTALL(no_nftables);
     errno = EINVAL;
     return strcmp(kind, "no-ptrace") == 0 && INSTALL(no_ptrace);
 }

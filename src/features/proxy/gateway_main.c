@@ -4,8 +4,10 @@
 
 #include "base/io.h"
 #include "base/os_compat.h"
+#include "features/proxy/dns_stub.h"
 #include "features/proxy/proxy_server.h"
 #include "features/proxy/relay.h"
+#include "features/proxy/transparent.h"
 #include "sandbox/gateway_socket_broker.h"
 
 #include <errno.h>
@@ -47,8 +49,14 @@ static void forward_port(struct gateway_state *state, const struct listener *lis
 static void *connection_thread(void *argument)
 {
     AUTO_FREE struct connection *connection = argument;
-    if (connection->listener->kind == LISTENER_PROXY)
+    enum listener_kind kind = connection->listener->kind;
+    struct endpoint target;
+    if (transparent_target(connection->state, connection->listener, connection->client.fd, &target))
+        proxy_serve_target(connection->state, &connection->client, &connection->server, &target);
+    else if (kind == LISTENER_PROXY)
         proxy_serve(connection->state, &connection->client, &connection->server);
+    else if (kind == LISTENER_TRANSPARENT)
+        tcp_reset_on_close(connection->client.fd);
     else
         forward_port(connection->state, connection->listener, &connection->client,
                      &connection->server);
@@ -90,7 +98,9 @@ static void reject_connection(struct gateway_state *state, const struct listener
                             state->limits.connections);
     state_report(state, EVENT_LIMIT, "connections", message, NULL);
     const char *response = http_format_error(&arena, HTTP_UNAVAILABLE, message);
-    if (listener->kind != LISTENER_PROXY || send(fd, response, strlen(response), MSG_NOSIGNAL) < 0)
+    struct endpoint target;
+    if (listener->kind != LISTENER_PROXY || transparent_target(state, listener, fd, &target) ||
+        send(fd, response, strlen(response), MSG_NOSIGNAL) < 0)
         tcp_reset_on_close(fd);
 }
 
@@ -131,7 +141,10 @@ static bool accept_loop(struct gateway_state *state, struct arena *arena, const 
         bool had_client = false;
         for (size_t i = 0; i < all->count; i++)
             if (waits[i].revents) {
-                accept_connection(state, &all->items[i], &attributes);
+                if (all->items[i].kind == LISTENER_DNS)
+                    dns_stub_serve(state, all->items[i].fd);
+                else
+                    accept_connection(state, &all->items[i], &attributes);
                 had_client = true;
             }
         /* Poll once more after the run ends: poll checks the listeners before the supervisor's
@@ -225,6 +238,7 @@ _Noreturn void gateway_main(const struct network_plan *plan, int supervisor, int
                                   .supervisor = supervisor,
                                   .supervisor_lock = PTHREAD_MUTEX_INITIALIZER,
                                   .broker = broker,
+                                  .names_lock = PTHREAD_MUTEX_INITIALIZER,
                                   .broker_lock = PTHREAD_MUTEX_INITIALIZER};
     struct arena arena = {0};
     struct error error = {0};

@@ -26,7 +26,7 @@ int state_socket(struct gateway_state *state, enum side side, int family)
     if (side == SIDE_HOST)
         return socket(family, SOCK_STREAM, 0);
     pthread_mutex_lock(&state->broker_lock);
-    int fd = socket_broker_request(state->broker, family);
+    int fd = socket_broker_request(state->broker, family == AF_INET ? BROKER_TCP : BROKER_TCP6);
     pthread_mutex_unlock(&state->broker_lock);
     return fd;
 }

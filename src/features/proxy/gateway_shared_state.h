@@ -22,6 +22,8 @@ struct gateway_state {
     pthread_mutex_t supervisor_lock;
     int broker;
     pthread_mutex_t broker_lock;
+    struct dns_names *names; /* private to the DNS stub */
+    pthread_mutex_t names_lock;
 
     atomic_uint connections;
     atomic_uint lookups; /* connections that are waiting for the resolver */
@@ -71,8 +73,10 @@ struct listener {
     int fd;
     enum listener_kind {
         LISTENER_PROXY,
-        LISTENER_TO_HOST,   /* allow_port */
-        LISTENER_TO_SANDBOX /* publish */
+        LISTENER_TRANSPARENT, /* for clients that do not know of the proxy */
+        LISTENER_DNS,         /* a UDP socket */
+        LISTENER_TO_HOST,     /* allow_port */
+        LISTENER_TO_SANDBOX   /* publish */
     } kind;
     int family;    /* of the loopback address that it listens on */
     uint16_t port; /* the port that connections are forwarded to */

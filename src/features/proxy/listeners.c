@@ -5,6 +5,7 @@
 #include "features/proxy/gateway_shared_state.h"
 
 #include "base/io.h"
+#include "features/proxy/transparent.h"
 
 #include <errno.h>
 #include <string.h>
@@ -93,5 +94,5 @@ bool listeners_open(struct gateway_state *state, struct arena *arena, listeners 
     vec_each (passed, &plan->listeners)
         if (!pass_listener(state, arena, passed, error))
             return false;
-    return true;
+    return !plan->proxy || transparent_open(state, arena, opened, error);
 }

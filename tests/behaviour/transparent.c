@@ -1,0 +1,176 @@
+/* The DNS stub and transparent relaying: programs that ignore the proxy variables. */
+#include "support/internet.h"
+
+ONLINE_SUITE(transparent);
+
+/* In these scripts, `say HOST PORT` prints what the server sends back. */
+static const char *inside(const char *sbx, const char *script)
+{
+    write_file("run", fmt("say() { (exec 3<>\"/dev/tcp/$1/$2\" && cat <&3); }\n"
+                          "get() { curl -fsS --noproxy '*' \"$@\"; }\n%s",
+                          script));
+    return online(fmt("%s -- bash -e run", sbx));
+}
+
+static void need_nftables(void)
+{
+    need_program("nft");
+    if (sh("unshare -Urn nft 'add table ip t; add chain ip t c { type nat hook output priority 0; "
+           "};"
+           "add rule ip t c ip protocol tcp redirect to 1'")
+            .status != 0)
+        skip("this kernel cannot redirect connections with nftables");
+}
+
+static void check_names_and_addresses(const char *sbx)
+{
+    need_program("curl");
+    const char *allowed = fmt("%s --allow-host example.org --allow-host '*.example.org:13' "
+                              "--allow-host 203.0.113.7:8000 --allow-host 10.0.0.9/24",
+                              sbx);
+    prints(inside(allowed, "get example.org; get EXAMPLE.org.; say www.example.org 13\n"
+                           "get 203.0.113.7:8000; get 10.0.0.200; curl -fsS example.org"),
+           "203.0.113.1\n203.0.113.1\nover\n203.0.113.7\n10.0.0.200\n203.0.113.1\n");
+    exits(inside(allowed, "get other.test"), 6,
+          "sbx: blocked other.test; to allow it, add allow_host = other.test\n");
+    denied_with(inside(allowed, "say www.example.org 80"), "add allow_host = www.example.org:80\n");
+    denied_with(inside(allowed, "say 203.0.113.7 13"), "add allow_host = 203.0.113.7:13\n");
+    denied_with(inside(allowed, "say 203.0.113.8 13"), "Network is unreachable");
+}
+
+Test(transparent, allowed_names_and_addresses_are_reached_and_no_others)
+{
+    check_names_and_addresses("sbx");
+}
+
+Test(transparent, the_same_holds_under_bwrap)
+{
+    use_bwrap();
+    check_names_and_addresses("sbx");
+}
+
+Test(transparent, the_same_holds_without_nftables)
+{
+    check_names_and_addresses("machine no-nftables sbx");
+}
+
+Test(transparent, the_same_holds_under_bwrap_without_nftables)
+{
+    use_bwrap();
+    check_names_and_addresses("machine no-nftables sbx");
+}
+
+Test(transparent, the_same_holds_with_the_system_root)
+{
+    check_names_and_addresses("sbx --root system");
+}
+
+Test(transparent, a_port_that_no_rule_names_needs_nftables)
+{
+    need_nftables();
+    prints(inside("sbx --allow-host example.org", "say example.org 13"), "over\n");
+    denied_with(inside("machine no-nftables sbx --allow-host example.org", "say example.org 13"),
+                "Connection refused");
+}
+
+Test(transparent, allow_port_and_a_host_rule_can_name_one_port)
+{
+    need_program("curl");
+    const char *const machines[] = {"", "machine no-nftables"};
+    for (size_t i = 0; i < 2; i++)
+        prints(inside(fmt("%s sbx --allow-host example.org:8000 --allow-port 8000", machines[i]),
+                      "get example.org:8000 127.0.0.1:8000"),
+               "203.0.113.1\n127.0.0.1\n");
+}
+
+Test(transparent, an_ipv6_address_and_a_name_with_only_that_are_reached)
+{
+    need_ipv6();
+    const char *const machines[] = {"", "machine no-nftables"};
+    for (size_t i = 0; i < 2; i++) {
+        const char *sbx =
+            fmt("%s sbx --allow-host '[2001:db8::1]:13' --allow-host six.test", machines[i]);
+        prints(inside(sbx, "say 2001:db8::1 13; say six.test 13"), "over\nover\n");
+        denied_with(inside(sbx, "say 2001:db8::1 80"), "add allow_host = [2001:db8::1]:80\n");
+    }
+}
+
+Test(transparent, a_catch_all_opens_no_local_address_and_yields_to_deny_host)
+{
+    const char *sbx = "sbx --allow-host '*:13' --deny-host other.test --deny-host 203.0.113.2";
+    prints(inside(sbx, "say example.org 13; say 203.0.113.9 13"), "over\nover\n");
+    denied_with(inside(sbx, "say other.test 13"), "blocked other.test by deny_host = other.test");
+    denied_with(inside(sbx, "say www.example.org 13"), "by deny_host = 203.0.113.2");
+    denied_with(inside(sbx, "say private.test 13"), "the private address 10.0.0.1");
+    denied_with(inside(sbx, "say 10.0.0.1 13"), "add allow_host = 10.0.0.1:13");
+    denied_with(inside(sbx, "say 127.0.0.1 13"), "Connection refused");
+}
+
+Test(transparent, the_hosts_loopback_is_reached_only_on_a_port_that_a_rule_names)
+{
+    const char *const machines[] = {"", "machine no-nftables"};
+    for (size_t i = 0; i < 2; i++) {
+        prints(inside(fmt("%s sbx --allow-host local.test --allow-host 127.0.0.1:13", machines[i]),
+                      "say local.test 13; say 127.0.0.1 13"),
+               "over\nover\n");
+        denied_with(
+            inside(fmt("%s sbx --allow-host 127.0.0.1 --allow-host example.org:13", machines[i]),
+                   "say 127.0.0.1 13"),
+            "Connection re");
+    }
+}
+
+Test(transparent, a_refused_name_is_reported_and_never_looked_up)
+{
+    sh(inside("sbx --report ../report --allow-host fickle.test:13", "getent hosts secret.test"));
+    json_t *entry =
+        json_array_get(json_object_get(parse_json(read_file("../report")), "blocked"), 0);
+    cr_assert_str_eq(field(entry, "kind"), "network");
+    cr_assert_str_eq(field(entry, "target"), "secret.test");
+    cr_assert_str_eq(field(entry, "allow"), "allow_host = secret.test");
+    assert_lacks(served(), "lookup");
+
+    prints(inside("sbx --allow-host fickle.test:13", "say fickle.test 13"), "over\n");
+    assert_contains(served(), "lookup of fickle");
+}
+
+Test(transparent, reverse_lookups_and_names_under_localhost_are_not_reported)
+{
+    struct result result =
+        sh(inside("sbx --network proxy", "getent hosts 203.0.113.1 || getent hosts app.localhost"));
+    assert_contains(result.out, "127.0.0.1");
+    assert_lacks(result.err, "blocked");
+}
+
+Test(transparent, a_malformed_query_fails_alone)
+{
+    const char *script = "ask() { printf \"$1\" >&3; head -c 4 <&3 | od -An -tx1; }\n"
+                         "exec 3<>/dev/udp/127.0.0.1/53\n"
+                         "head='ab\\1\\0\\0\\1\\0\\0\\0\\0\\0\\0'\n"
+                         "printf 'short' >&3\n"
+                         "ask \"$head\"\n"
+                         "ask \"$head\\300\\14\\0\\1\\0\\1\"\n"
+                         "ask \"$head\\77cut\"\n"
+                         "ask \"$head\\13example.org\\0\\0\\1\\0\\1\"\n"
+                         "ask \"$head\\7example\\3org\\0\\0\\1\\0\\1\"\n"
+                         "say example.org 13";
+    prints(inside("sbx --allow-host example.org:13", script),
+           " 61 62 81 81\n 61 62 81 81\n 61 62 81 81\n 61 62 81 83\n 61 62 81 80\nover\n");
+}
+
+Test(transparent, large_bodies_arrive_intact_both_ways)
+{
+    need_program("curl");
+    succeeds("head -c 5M /dev/urandom >data");
+    succeeds(
+        inside("sbx --allow-host example.org", "get -T data example.org/reflect | cmp - data"));
+}
+
+Test(transparent, the_callers_proxy_carries_the_connection)
+{
+    need_program("curl");
+    prints(
+        inside("https_proxy=http://proxy.test:80 sbx --allow-host example.org", "get example.org"),
+        "10.0.0.8\n");
+    assert_contains(served(), "CONNECT example.org:80 ");
+}
