@@ -1,6 +1,7 @@
 /* The verbs diff and apply; see verb.h. They run outside the sandbox. */
 #include "cmd/session/verb.h"
 
+#include "cmd/session/checkpoint_dir.h"
 #include "features/overlay/review.h"
 
 #include <unistd.h>
@@ -15,10 +16,15 @@ static strings paths_of(struct arena *arena, const struct arguments *arguments)
 
 bool session_diff(struct session *session, const struct arguments *arguments, struct error *error)
 {
+    const char *label = arguments->verb_values[3];
+    struct checkpoint since = {0};
+    if (label && !checkpoint_find(session, label, &since, error))
+        return false;
     struct diff_request request = {.paths = paths_of(session->arena, arguments),
                                    .stat = arguments->verb_values[0] != NULL,
                                    .json = arguments->verb_values[1] != NULL,
-                                   .exclude_ignored = arguments->verb_values[2] != NULL};
+                                   .exclude_ignored = arguments->verb_values[2] != NULL,
+                                   .since = since.store};
     return overlay_state_diff(session_overlay_state(session), &request, STDOUT_FILENO, error);
 }
 

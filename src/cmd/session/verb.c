@@ -11,6 +11,7 @@ static const struct run_option diff_options[] = {
     {"stat", 0, NULL, "count each file's changed lines, and print no patch"},
     {"json", 0, NULL, "print one JSON object"},
     {"exclude-ignored", 0, NULL, "leave out what git ignores"},
+    {"since", 0, "LABEL", "compare with a checkpoint instead of the host's files"},
     {0}};
 static const struct run_option apply_options[] = {
     {"force", 0, NULL, "also replace what changed on the host meanwhile"},

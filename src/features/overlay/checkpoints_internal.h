@@ -25,6 +25,11 @@ bool upper_copy_run(struct arena *arena, struct upper_copy *copy);
 bool platform_set_opaque(int directory, bool opaque);
 bool platform_make_whiteout(int directory, const char *name);
 
+/* changes_since.c */
+
+/* As layer_pending, but from the files of scan->checkpoint rather than from the host's. */
+changeset changes_since_checkpoint(struct arena *arena, const struct scan *scan);
+
 /* session_layers.c */
 
 const char *layer_new_staging_name(struct arena *arena);

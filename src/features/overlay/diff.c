@@ -4,6 +4,7 @@
 #include "features/overlay/diff.h"
 
 #include "backend/backend.h"
+#include "features/overlay/checkpoints_internal.h"
 #include "features/overlay/review.h"
 
 enum {
@@ -14,6 +15,7 @@ struct layer_diff {
     const struct layer *layer;
     const struct selection *selection;
     const char *prefix; /* of each name */
+    const char *since;  /* as in the request */
     bool sha256;
     changeset list;
 };
@@ -30,14 +32,30 @@ struct printer {
     size_t changed[2]; /* the sums of the patches' */
 };
 
+/* Only the child's exit closes the checkpoint's directory. */
+static bool open_sides(struct arena *arena, const struct layer_diff *r, struct scan *tree,
+                       struct error *error)
+{
+    if (!layer_open(arena, r->layer, tree, error))
+        return false;
+    if (!r->since)
+        return true;
+    const char *path =
+        text_format(arena, "%s/%s/" LAYER_UPPER, r->since, path_name(r->layer->directory));
+    tree->checkpoint = path_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
+    return tree->checkpoint >= 0 ||
+           fail_errno(error, "cannot open the checkpoint's changes to %s", r->layer->tree);
+}
+
 static bool list_job(struct arena *arena, const void *context, struct buffer *result,
                      struct error *error)
 {
     const struct layer_diff *r = context;
     AUTO_CLOSE_LAYER struct scan tree;
-    if (!layer_open(arena, r->layer, &tree, error))
+    if (!open_sides(arena, r, &tree, error))
         return false;
-    changeset list = layer_pending(arena, &tree);
+    changeset list =
+        r->since ? changes_since_checkpoint(arena, &tree) : layer_pending(arena, &tree);
     size_t kept = 0;
     vec_each (change, &list)
         if (path_selection_includes(r->selection, r->layer, change))
@@ -59,7 +77,7 @@ static const char *remark(struct arena *arena, const struct layer_diff *r,
     if (change->list_errno)
         return text_format(arena, "cannot be listed (%s)", strerror(change->list_errno));
     if (!S_ISDIR(before | after))
-        return before && protected_paths_forbids(r->layer, change)
+        return (before || change->after_on_host) && protected_paths_forbids(r->layer, change)
                    ? "changed, but hidden or protected"
                : S_ISREG(before | after) || S_ISLNK(before | after) ? NULL
                                                                     : "deleted special file";
@@ -80,10 +98,10 @@ static bool read_sides(struct arena *arena, const struct scan *tree, const struc
 {
     bool mode_only = change->before.mode && change->after.mode && !change->rewritten;
     const struct node none = {0};
-    return patch_read_side(arena, tree->lower, change->path, mode_only ? &none : &change->before,
-                           &sides[0]) &&
-           patch_read_side(arena, tree->upper, change->path, mode_only ? &none : &change->after,
-                           &sides[1]);
+    return patch_read_side(arena, change_old_top(tree, change), change->path,
+                           mode_only ? &none : &change->before, &sides[0]) &&
+           patch_read_side(arena, change_new_top(tree, change), change->path,
+                           mode_only ? &none : &change->after, &sides[1]);
 }
 
 /* JSON holds only UTF-8, so there any other text becomes a binary patch, which loses nothing. */
@@ -178,7 +196,7 @@ static bool print_job(struct arena *arena, const void *context, struct buffer *r
         return stop_writing(error);
     vec_each (r, &p.layers) {
         AUTO_CLOSE_LAYER struct scan tree;
-        if (!layer_open(arena, r->layer, &tree, error))
+        if (!open_sides(arena, r, &tree, error))
             return false;
         vec_each (change, &r->list) {
             add_change(&p, r, &tree, change);
@@ -215,13 +233,15 @@ bool overlay_state_diff(const char *state_dir, const struct diff_request *reques
     layer_list all;
     struct selection selection;
     struct buffer nothing;
-    if (!path_selection_read(&arena, state_dir, &request->paths, &all, &selection, error))
+    if (!path_selection_read_since(&arena, state_dir, request->since, &request->paths, &all,
+                                   &selection, error))
         return false;
     struct printer printer = {
         .request = request, .directory = layers_common_directory(&arena, &all), .out = out};
     vec_each (layer, &all) {
         struct layer_diff r = {.layer = layer,
                                .selection = &selection,
+                               .since = request->since,
                                .prefix = path_rest(layer->tree, printer.directory)};
         if (!list_changes(&arena, request, &r, error))
             return false;

@@ -50,8 +50,10 @@ struct change {
     const char *path; /* from the top of the tree, which itself is "" */
     struct node before;
     struct node after;
-    bool rewritten; /* the content differs, and not just the mode */
-    int list_errno; /* why a directory's entries could not be listed, or 0 */
+    bool rewritten;            /* the content differs, and not just the mode */
+    int list_errno;            /* why a directory's entries could not be listed, or 0 */
+    bool before_in_checkpoint; /* these two are set only by changes_since_checkpoint */
+    bool after_on_host;
 };
 
 /* A directory comes before what is in it. */
@@ -62,7 +64,23 @@ struct scan {
     int lower;                /* -1 lists all of `upper` as added */
     strings mount_points;     /* sorted paths that something is mounted on */
     const char *staging_name; /* skipped in every directory; may be NULL */
+    int checkpoint; /* a checkpoint's upper directory, for changes_since_checkpoint only */
 };
+
+/* The directories that hold the old and the new version of a changed path. */
+static inline int change_old_top(const struct scan *scan, const struct change *change)
+{
+    return change->before_in_checkpoint ? scan->checkpoint : scan->lower;
+}
+
+static inline int change_new_top(const struct scan *scan, const struct change *change)
+{
+    return change->after_on_host ? scan->lower : scan->upper;
+}
+
+/* For a path that has the same type before and after. What cannot be read counts as different. */
+bool change_has_same_content(struct arena *arena, const struct scan *scan,
+                             const struct change *change);
 
 changeset scan_tree(struct arena *arena, const struct scan *scan);
 
@@ -191,6 +209,11 @@ struct selection {
  * is no layer, or if a path names nothing in them. */
 bool path_selection_read(struct arena *arena, const char *state_dir, const strings *written,
                          layer_list *all, struct selection *selection, struct error *error);
+
+/* The same, but a path may also name something in a checkpoint's state directory, unless NULL. */
+bool path_selection_read_since(struct arena *arena, const char *state_dir, const char *checkpoint,
+                               const strings *written, layer_list *all, struct selection *selection,
+                               struct error *error);
 
 /* A path also selects the new directories above it, and the deletion of any file in their way. */
 bool path_selection_includes(const struct selection *selection, const struct layer *layer,

@@ -1,4 +1,4 @@
-/* Resolves the paths given to `session diff` or `session apply`. Runs unconfined. */
+/* Resolves the paths given to `session diff`, `apply` or `revert`. Runs unconfined. */
 #include "features/overlay/internal.h"
 
 /* Follows links on the way to an overlay's tree but not inside it, where a link may be the
@@ -54,9 +54,18 @@ static const char *find_problem(struct arena *arena, const layer_list *all, cons
 bool path_selection_read(struct arena *arena, const char *state_dir, const strings *written,
                          layer_list *all, struct selection *selection, struct error *error)
 {
+    return path_selection_read_since(arena, state_dir, NULL, written, all, selection, error);
+}
+
+bool path_selection_read_since(struct arena *arena, const char *state_dir, const char *checkpoint,
+                               const strings *written, layer_list *all, struct selection *selection,
+                               struct error *error)
+{
+    layer_list earlier = {0};
     size_t errors = error->count;
     *selection = (struct selection){0};
-    if (!layer_read_all(arena, state_dir, all, error))
+    if (!layer_read_all(arena, state_dir, all, error) ||
+        (checkpoint && !layer_read_all(arena, checkpoint, &earlier, error)))
         return false;
     if (all->count == 0)
         return fail(error, "the session has no overlay, so it keeps no changes; one that is opened "
@@ -69,7 +78,7 @@ bool path_selection_read(struct arena *arena, const char *state_dir, const strin
             return fail(error, "the current directory is gone; give %s from /", *word);
         const char *path = locate(arena, all, path_join(arena, cwd ? cwd : "/", *word));
         const char *cause = find_problem(arena, all, path);
-        if (cause)
+        if (cause && find_problem(arena, &earlier, path))
             error_add(error, false, "%s %s", *word, cause);
         vec_push(arena, &selection->paths, path);
         while (path[1])

@@ -10,6 +10,7 @@ struct diff_request {
     bool stat; /* count the lines, and print no patch */
     bool json;
     bool exclude_ignored;
+    const char *since; /* a checkpoint's state directory to compare with, or NULL for the host */
 };
 
 /* Writes the changes to a descriptor. The sandbox may be running. */

@@ -49,21 +49,20 @@ void wait_for_later_ctime(nanos moment)
         system_poll(NULL, 0, MILLISECOND / 4);
 }
 
-/* What cannot be read counts as different. */
-static bool same_content(struct walk *walk, const struct change *change)
+bool change_has_same_content(struct arena *arena, const struct scan *scan,
+                             const struct change *change)
 {
-    const struct scan *scan = walk->scan;
     if (change->before.size != change->after.size)
         return false;
     if (S_ISLNK(change->after.mode)) {
-        const char *old = path_read_link(walk->arena, scan->lower, change->path);
-        const char *new = path_read_link(walk->arena, scan->upper, change->path);
+        const char *old = path_read_link(arena, change_old_top(scan, change), change->path);
+        const char *new = path_read_link(arena, change_new_top(scan, change), change->path);
         return old && new &&text_equal(old, new);
     }
     if (!S_ISREG(change->after.mode))
         return true;
-    AUTO_CLOSE int old = path_open_regular(scan->lower, change->path);
-    AUTO_CLOSE int new = path_open_regular(scan->upper, change->path);
+    AUTO_CLOSE int old = path_open_regular(change_old_top(scan, change), change->path);
+    AUTO_CLOSE int new = path_open_regular(change_new_top(scan, change), change->path);
     return old >= 0 && new >= 0 && file_same_bytes(old, new, change->after.size);
 }
 
@@ -156,7 +155,8 @@ static void visit(struct walk *walk, struct change change, bool replaces)
         change.list_errno = errno;
         entries.count = 0;
     }
-    change.rewritten = before && after && !S_ISDIR(after) && !same_content(walk, &change);
+    change.rewritten = before && after && !S_ISDIR(after) &&
+                       !change_has_same_content(walk->arena, walk->scan, &change);
     size_t place = walk->found.count;
     if (change.list_errno || change.rewritten || ((before ^ after) & (S_IFMT | NODE_PERMISSIONS)))
         vec_push(walk->arena, &walk->found, change);
