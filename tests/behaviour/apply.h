@@ -2,6 +2,7 @@
 #pragma once
 
 #include "behaviour/overlay.h"
+#include "support/dice.h"
 
 #define APPLY_SUITE(name) TestSuite(name, .init = sandbox_enter, .fini = apply_leave)
 
@@ -26,3 +27,10 @@ static inline void apply_leave(void)
     sh("sbx session close --discard s || true; chmod -R u+rwx $T");
     harness_leave();
 }
+
+/* Runs a script where `small` is a file system of 1 MiB, which `clog` fills. */
+void with_small_disk(const char *small, const char *script);
+
+/* A path of up to three of the names a, b and c, and a script that changes such paths. */
+const char *some_path(struct dice *dice);
+const char *some_operations(struct dice *dice, int count);

@@ -46,8 +46,7 @@ Test(apply_faults, killed_at_any_step_it_finishes_when_run_again)
                      shell, steps.items[whole ? i : roll(&dice, steps.count)]));
 }
 
-/* Runs a script where `small` is a file system of 1 MiB. */
-static void with_small_disk(const char *small, const char *script)
+void with_small_disk(const char *small, const char *script)
 {
     write_file("../script",
                scripted(fmt("trap 'sbx session close --discard s || true' EXIT; cd $T/project\n"
@@ -132,7 +131,7 @@ Test(apply_faults, a_full_disk_under_the_store_loses_nothing)
                                 "seq 9 | cmp - file; inside 'grep -x mine both'");
 }
 
-static const char *some_path(struct dice *dice)
+const char *some_path(struct dice *dice)
 {
     static const char *const names[] = {"a", "b", "c"};
     const char *path = PICK(dice, names);
@@ -143,7 +142,7 @@ static const char *some_path(struct dice *dice)
 
 /* Many fail, and must then fail alike. Modes keep the owner's rights, which root has anyway outside
  * a sandbox and lacks in one. */
-static const char *some_operations(struct dice *dice, int count)
+const char *some_operations(struct dice *dice, int count)
 {
     static const char *const operations[] = {
         "echo $n >$p",

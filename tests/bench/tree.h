@@ -1,4 +1,4 @@
-/* The main of a benchmark that works in a new directory under $HOME. */
+/* For benchmarks that work on trees of files, in a new directory under $HOME. */
 #pragma once
 
 #include "bench/measure.h"
@@ -6,6 +6,31 @@
 #include <err.h>
 #include <limits.h>
 #include <signal.h>
+#include <sys/stat.h>
+
+enum {
+    FILES_IN_EACH = 100
+};
+
+/* A directory's files are links to one, which are much quicker to make. */
+static inline void make_tree(const char *tree, int directories)
+{
+    if (mkdir(tree, 0755) < 0)
+        err(1, "%s", tree);
+    for (int d = 0; d < directories; d++) {
+        char first[64];
+        char path[64];
+        snprintf(path, sizeof path, "%s/d%d", tree, d);
+        snprintf(first, sizeof first, "%s/d%d/f0", tree, d);
+        if (mkdir(path, 0755) < 0 || close(creat(first, 0644)) < 0)
+            err(1, "%s", first);
+        for (int f = 1; f < FILES_IN_EACH; f++) {
+            snprintf(path, sizeof path, "%s/d%d/f%d", tree, d, f);
+            if (link(first, path) < 0)
+                err(1, "%s", path);
+        }
+    }
+}
 
 static inline int tree_main(int argc, char **argv, void (*measure)(const char *sbx))
 {
