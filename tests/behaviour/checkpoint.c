@@ -10,7 +10,8 @@ Test(checkpoint, restore_returns_every_kind_of_file_and_later_checkpoints_stay)
         "inside 'echo new >edited; rm -r gone remade; mkdir remade shut; echo 1 >shut/in\n"
         "    chmod 0 shut; echo x >one; ln one two; ln -s edited link; mkfifo fifo\n"
         "    truncate -s 20G sparse; touch -d 2001-01-01 one remade; chmod 750 .'\n"
-        "list='find . -name shut -prune -o -printf \"%y %m %n %s %T@ %p %l\\n\" | grep -v ^d | sort\n"
+        "list='find . -name shut -prune -o -printf \"%y %m %n %s %T@ %p %l\\n\" | grep -v ^d | "
+        "sort\n"
         "    stat -c \"%a %Y\" . shut remade'\n"
         "first=$(inside \"$list\"); sbx session checkpoint s first\n"
         "inside 'chmod 700 shut; rm -r ./*; echo later >later'; sbx session checkpoint s second\n"
@@ -57,7 +58,8 @@ Test(checkpoint, unchanged_files_take_no_new_space_and_closing_returns_it)
         "for n in 1 2 3; do inside \"echo $n >small\"; sbx session checkpoint s c$n; done\n"
         "sbx session restore s c1; sbx session checkpoint s c4; [ $(kib) -lt 5000 ]\n"
         "for n in 1 2 3 4; do sbx session checkpoint s c$n --remove; done; [ $(kib) -lt 3000 ]\n"
-        "sbx session checkpoint s last; sbx session close s --discard; [ -z \"$(ls $sessions)\" ]"));
+        "sbx session checkpoint s last; sbx session close s --discard; [ -z \"$(ls $sessions)\" "
+        "]"));
 }
 
 Test(checkpoint, files_that_only_look_unchanged_are_not_shared)
@@ -97,10 +99,11 @@ Test(checkpoint, conflicts_are_found_after_a_restore_and_in_a_fork)
 
 Test(checkpoint, what_was_applied_is_no_conflict_after_a_restore)
 {
-    prints(with_sessions("begin; inside 'echo 1 >early'; sbx session checkpoint s one\n"
-                         "inside 'echo 1 >late'; sbx session apply s -q; sbx session restore s one\n"
-                         "inside 'echo 2 | tee -a early >>late'; sbx session apply s -q; cat *"),
-           "1\n2\n1\n2\n");
+    prints(
+        with_sessions("begin; inside 'echo 1 >early'; sbx session checkpoint s one\n"
+                      "inside 'echo 1 >late'; sbx session apply s -q; sbx session restore s one\n"
+                      "inside 'echo 2 | tee -a early >>late'; sbx session apply s -q; cat *"),
+        "1\n2\n1\n2\n");
 }
 
 Test(checkpoint, diff_since_shows_only_what_changed_after_it)
@@ -109,18 +112,19 @@ Test(checkpoint, diff_since_shows_only_what_changed_after_it)
                            "inside 'echo one | tee before twice >temporary; rm -r back dir'\n"
                            "sbx session checkpoint s one; sbx session revert s back dir\n"
                            "inside 'echo two | tee twice >later; rm temporary'"));
-    prints("sbx session diff s --since one | grep '^[-+]\\([a-z]\\|++ b\\)' | paste -sd' '",
-           "+++ b/back +host +++ b/dir/in +host +++ b/later -host +two -one +++ b/twice -one +two\n");
+    prints(
+        "sbx session diff s --since one | grep '^[-+]\\([a-z]\\|++ b\\)' | paste -sd' '",
+        "+++ b/back +host +++ b/dir/in +host +++ b/later -host +two -one +++ b/twice -one +two\n");
     prints("sbx session diff s --since one temporary | grep '^[-+][a-z]'", "-one\n");
     prints("sbx session checkpoint s two; sbx session diff s --since two", "");
 }
 
 Test(checkpoint, diff_since_does_not_print_a_hidden_file_that_shows_again)
 {
-    const char *out = succeeds(
-        with_sessions("mkdir dir; echo plain >dir/open; begin --hide '**/*.key'; inside 'rm -r dir'\n"
-                      "sbx session checkpoint s one; echo secret >dir/a.key\n"
-                      "sbx session revert s dir; sbx session diff s --since one"));
+    const char *out = succeeds(with_sessions(
+        "mkdir dir; echo plain >dir/open; begin --hide '**/*.key'; inside 'rm -r dir'\n"
+        "sbx session checkpoint s one; echo secret >dir/a.key\n"
+        "sbx session revert s dir; sbx session diff s --since one"));
     assert_contains(out, "+plain");
     assert_contains(out, "dir/a.key: changed, but hidden");
     assert_lacks(out, "secret");
@@ -150,11 +154,13 @@ Test(checkpoint, bad_input_is_refused_and_changes_nothing)
         "sbx session checkpoint s one; inside 'echo 2 >file'\n"
         "stored() { find $sessions -name work -prune -o -print | sort; }; before=$(stored)\n"
         "fails 'already has a checkpoint \"one\"' checkpoint s one\n"
-        "for bad in ../one .last '' 'a b'; do fails 'cannot name a checkpoint' checkpoint s \"$bad\"\n"
+        "for bad in ../one .last '' 'a b'; do fails 'cannot name a checkpoint' checkpoint s "
+        "\"$bad\"\n"
         "    fails 'cannot name a checkpoint' restore s \"$bad\"; done\n"
         "for words in 'restore s' 'fork s t' 'diff s --since' 'checkpoint s --remove'; do\n"
         "    fails 'has no checkpoint \"two\"' $words two; done\n"
-        "for verb in checkpoint restore fork revert; do fails \"session $verb needs\" $verb s; done\n"
+        "for verb in checkpoint restore fork revert; do fails \"session $verb needs\" $verb s; "
+        "done\n"
         "fails 'is already open' fork s plain; fails 'is already open' fork s s\n"
         "fails 'cannot name a session' fork s ../t\n"
         "fails 'has no overlay' checkpoint plain one; fails 'has no overlay' fork plain t\n"
@@ -208,10 +214,11 @@ Test(revert, it_brings_back_one_file_of_a_deleted_or_remade_directory)
 
 Test(revert, a_path_beneath_a_file_is_refused_and_the_top_drops_everything)
 {
-    succeeds(with_sessions("mkdir dir; touch dir/in; begin; inside 'rm -r dir; touch dir a; chmod 701 .'\n"
-                           "fails 'dir is not a directory in the session' revert s a dir/in\n"
-                           "inside 'test -e a'; sbx session revert s .\n"
-                           "seen s | cmp - <(state .); sbx session close s"));
+    succeeds(with_sessions(
+        "mkdir dir; touch dir/in; begin; inside 'rm -r dir; touch dir a; chmod 701 .'\n"
+        "fails 'dir is not a directory in the session' revert s a dir/in\n"
+        "inside 'test -e a'; sbx session revert s .\n"
+        "seen s | cmp - <(state .); sbx session close s"));
 }
 
 Test(revert, it_ends_a_conflict_and_keeps_the_others)

@@ -38,11 +38,12 @@ static void kill_at_steps(const char *verb, const char *check, const char *reset
     bool whole = getenv("TEST_SWEEP");
     size_t kills = 0;
     for (size_t i = 0; i < (whole ? steps.count : KILLS); i++)
-        kills += *succeeds(with_sessions(
-                     fmt("step=%s; %s -o /dev/null -e trace=${step%%:*} -e inject=$step:signal=KILL "
-                         "sbx session %s || echo killed\n%s; %s; test ! -e $sessions/s/staging",
-                         steps.items[whole ? i : roll(&dice, steps.count)], strace, verb, check,
-                         reset))) == 'k';
+        kills +=
+            *succeeds(with_sessions(fmt(
+                "step=%s; %s -o /dev/null -e trace=${step%%:*} -e inject=$step:signal=KILL "
+                "sbx session %s || echo killed\n%s; %s; test ! -e $sessions/s/staging",
+                steps.items[whole ? i : roll(&dice, steps.count)], strace, verb, check, reset))) ==
+            'k';
     cr_assert_gt(kills, 0);
 }
 
@@ -56,7 +57,8 @@ Test(checkpoint_faults, a_killed_checkpoint_is_whole_or_absent)
 
 Test(checkpoint_faults, a_killed_restore_leaves_every_overlay_old_or_every_one_new)
 {
-    kill_at_steps("restore s first", "seen s >../now; cmp -s ../now ../first || cmp ../now ../second",
+    kill_at_steps("restore s first",
+                  "seen s >../now; cmp -s ../now ../first || cmp ../now ../second",
                   "sbx session restore s second");
 }
 
@@ -79,7 +81,8 @@ Test(checkpoint_faults, a_full_disk_changes_nothing_and_ends_no_process)
                 "begin; inside 'seq 20000 >file'; sbx session checkpoint s one\n"
                 "inside 'seq 30000 >file; sleep 600 &'; before=$(seen s); clog\n"
                 "for room in 0 40K; do truncate -s -$room $OUTSIDE/filler\n"
-                "    for words in 'checkpoint s two' 'restore s one' 'fork s t' 'fork s t one'; do\n"
+                "    for words in 'checkpoint s two' 'restore s one' 'fork s t' 'fork s t one'; "
+                "do\n"
                 "        fails 'No space left' $words; done; done\n"
                 "[ \"$(ls $sessions $sessions/s/checkpoints | grep -v :)\" = $'s\\n\\none' ]\n"
                 "[ \"$(seen s)\" = \"$before\" ]; sbx session ps s | grep 'sleep 600'\n"

@@ -76,9 +76,10 @@ static void compare_commands(const char *sbx)
             times[i * rounds + round] = RUN(sbx, "session", "exec", names[i], "--", "ls", "-lR");
     double none = measure_percentile(times, rounds, 50);
     double many = measure_percentile(times + rounds, rounds, 50);
-    printf("ls -lR of 100 files: %.2f ms with no checkpoint and %.2f ms after %d: %.2f times (target "
-           "1.5; medians of %zu runs)\n",
-           none, many, CHECKPOINTS, many / none, rounds);
+    printf(
+        "ls -lR of 100 files: %.2f ms with no checkpoint and %.2f ms after %d: %.2f times (target "
+        "1.5; medians of %zu runs)\n",
+        none, many, CHECKPOINTS, many / none, rounds);
     RUN(sbx, "session", "close", "plain", "--discard");
     free(times);
 }

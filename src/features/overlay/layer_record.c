@@ -118,7 +118,7 @@ bool layer_open(struct arena *arena, const struct layer *layer, struct scan *dir
                 struct error *error)
 {
     const char *upper = path_join(arena, layer->directory, LAYER_UPPER);
-    *dirs = (struct scan){-1, -1, layer->lists[LAYER_MOUNT_POINTS], layer->staging_name};
+    *dirs = (struct scan){-1, -1, layer->lists[LAYER_MOUNT_POINTS], layer->staging_name, -1};
     if ((dirs->upper = path_open(AT_FDCWD, upper, O_RDONLY | O_DIRECTORY, 0)) < 0)
         return fail_errno(error, "cannot open %s", upper);
     dirs->lower = path_open(AT_FDCWD, layer->tree, O_RDONLY | O_DIRECTORY, 0);

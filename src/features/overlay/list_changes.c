@@ -53,7 +53,7 @@ static bool scan_job(struct arena *arena, const void *context, struct buffer *re
     const struct scan_request *scan_request = context;
     const char *source = scan_request->rule->source;
     AUTO_CLOSE_LAYER struct scan scan = {
-        -1, -1, find_mount_points(scan_request->plan, scan_request->rule), NULL};
+        -1, -1, find_mount_points(scan_request->plan, scan_request->rule), NULL, -1};
     changeset found = {0};
     if (!S_ISDIR(scan_request->rule->mode)) {
         vec_push(arena, &found, (struct change){.path = ""});
