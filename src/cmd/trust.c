@@ -1,19 +1,23 @@
 /* sbx trust: approves checked-in policies, lists the approvals, and takes them back. */
 #include "plan/trust.h"
 
+#include "cmd/compare_with_commit.h"
 #include "cmd/verbs.h"
+#include "plan/git.h"
 #include "policy/discover.h"
 
 #include <stdio.h>
 
 enum {
     REVOKE,
-    LIST
+    LIST,
+    REF
 };
 
 static const struct run_option own[] = {
     [REVOKE] = {"revoke", 0, NULL, "end the trust in a file"},
     [LIST] = {"list", 0, NULL, "print the files that are trusted"},
+    [REF] = {"ref", 0, "COMMIT", "approve only a policy that is the same as in that commit"},
     {0},
 };
 
@@ -29,22 +33,16 @@ static const char *discovered_path(struct arena *arena, const struct policy_laye
                      path_name(path));
 }
 
-static bool approve(struct arena *arena, const char *only, struct error *error)
+/* Approves the file `only`, or with NULL each that was discovered. */
+static bool approve_loaded(struct arena *arena, const step_policies *all, const char *only,
+                           struct error *error)
 {
-    struct policy_request request = {.ignore_variables = true, .checked_in = only};
-    step_policies all = {0};
     size_t count = 0;
-    if (only && !text_equal(path_name(only), "sbx.ini"))
-        return fail(
-            error,
-            "only a file called sbx.ini is discovered and needs trust; name any other with -p");
-    if (!policy_steps_load(arena, request, &all, error))
-        return false;
-    vec_each (file, &all.items[0]->layers.discovered) {
+    vec_each (file, &all->items[0]->layers.discovered) {
         struct approval approval = {0};
         if (only && !text_equal(file->path, only))
             continue;
-        if (!trust_grant(arena, &all, file->path, &approval, error))
+        if (!trust_grant(arena, all, file->path, &approval, error))
             return false;
         printf("trusted %s%s\n", text_printable(arena, file->path),
                approval.lines.count ? ", with these lines:" : ", which widens nothing");
@@ -55,6 +53,37 @@ static bool approve(struct arena *arena, const char *only, struct error *error)
         count++;
     }
     return count > 0 || fail(error, "there is no %s to trust", only ? only : "sbx.ini here");
+}
+
+static bool approve(struct arena *arena, const char *only, struct error *error)
+{
+    struct policy_request request = {.ignore_variables = true, .checked_in = only};
+    step_policies all = {0};
+    if (only && !text_equal(path_name(only), "sbx.ini"))
+        return fail(
+            error,
+            "only a file called sbx.ini is discovered and needs trust; name any other with -p");
+    return policy_steps_load(arena, request, &all, error) &&
+           approve_loaded(arena, &all, only, error);
+}
+
+/* Revokes first, so that no failure leaves an earlier approval in force. That includes a file that
+ * is missing or no longer discovered. */
+static bool approve_as_in_commit(struct arena *arena, const struct policy_layers *here,
+                                 const char *ref, struct error *error)
+{
+    strings trusted = {0};
+    step_policies all = {0};
+    struct git_repository repository;
+    const char *top = git_find(arena, here->cwd, &repository) ? repository.top : here->cwd;
+    if (!trust_list(arena, here, &trusted, error))
+        return false;
+    vec_each (path, &trusted)
+        if (path_within(*path, top) && path_within(here->cwd, path_parent(arena, *path)) &&
+            !trust_revoke(arena, here, *path, error))
+            return false;
+    return load_if_same_as_commit(arena, here, ref, &all, error) &&
+           approve_loaded(arena, &all, NULL, error);
 }
 
 /* Without a name, it undoes what `sbx trust` does here. */
@@ -81,13 +110,16 @@ static bool trust_main(struct arena *arena, const struct arguments *arguments, s
 {
     struct policy_layers layers = {0};
     const char *const *given = arguments->verb_values;
-    if (arguments->words.count > (given[LIST] ? 0 : 1) || (given[LIST] && given[REVOKE]))
-        return fail(error,
-                    "usage: sbx trust [FILE], sbx trust --revoke [FILE], or sbx trust --list");
+    if (arguments->words.count > (given[LIST] || given[REF] ? 0 : 1) ||
+        !!given[LIST] + !!given[REVOKE] + !!given[REF] > 1)
+        return fail(error, "usage: sbx trust [FILE], sbx trust --ref COMMIT, sbx trust --revoke "
+                           "[FILE], or sbx trust --list");
     if (!layers_locate(arena, &layers, error))
         return false;
 
     const char *name = arguments->words.count ? arguments->words.items[0] : NULL;
+    if (given[REF])
+        return approve_as_in_commit(arena, &layers, given[REF], error);
     if (given[REVOKE])
         return revoke_trust(arena, &layers, name, error);
     if (!given[LIST])
@@ -101,6 +133,6 @@ static bool trust_main(struct arena *arena, const struct arguments *arguments, s
 }
 
 const struct parsed_verb verb_trust = {
-    {"trust", NULL, "[--revoke|--list] [FILE]", "approve a checked-in policy"},
+    {"trust", NULL, "[--ref|--revoke|--list] [FILE]", "approve a checked-in policy"},
     .act = trust_main,
     .options = own};

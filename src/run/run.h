@@ -30,9 +30,9 @@ bool probe_cgroup(struct arena *arena, struct machine *machine, struct error *er
 struct sandboxed_script {
     const char *script; /* for /bin/sh */
     struct buffer input;
-    strings shown; /* real host paths, read-only; it starts in the first */
-    const struct backend *backend;
-    const char *timeout; /* as a policy has it, or NULL */
+    strings shown;                 /* real host paths, read-only; it starts in the first */
+    const struct backend *backend; /* or NULL for any that works */
+    const char *timeout;           /* as a policy has it, or NULL */
 };
 
 /* True if the script exited with 0. */

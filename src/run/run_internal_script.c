@@ -18,7 +18,7 @@ static struct policy_request describe(struct arena *arena, const struct sandboxe
 {
     struct policy_request request = {.ignore_variables = true};
     set(arena, &request, KEY_DISCOVER, "no");
-    set(arena, &request, KEY_BACKEND, call->backend->name);
+    set(arena, &request, KEY_BACKEND, call->backend ? call->backend->name : "auto");
     set(arena, &request, KEY_HOME, "readonly");
     set(arena, &request, KEY_WRITE, NULL);
     set(arena, &request, KEY_NETWORK, "none");

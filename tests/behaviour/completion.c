@@ -40,7 +40,7 @@ Test(completion, bash_offers_what_fits_the_place)
         {"explain --format j", "json,"},
         {"init py", "python,"},
         {"cache cl", "clear,"},
-        {"trust --r", "--revoke,"},
+        {"trust --rev", "--revoke,"},
         {"batch --keep", "--keep-fd,--keep-order,"},
         {"batch --j", "--jobs,"},
         {"run --keep", "--keep-fd,"},

@@ -109,3 +109,32 @@ Test(steps, init_writes_an_install_step_that_needs_trust_and_a_test_step_that_do
         refused("sbx explain --step install", "allow_host = ");
     }
 }
+
+Test(steps, a_batch_and_each_of_its_jobs_may_select_a_step)
+{
+    need_namespaces();
+    need_program("jq");
+    write_file("sbx.ini", WIDE_INSTALL);
+    write_file("../jobs", "{\"command\": \"printenv WHO\", \"step\": \"install\"}\n"
+                          "{\"command\": \"printenv WHO; touch ../outside/made\"}\n"
+                          "{\"command\": \"true\", \"step\": \"other\"}\n");
+    const char *batch = "{ sbx batch --keep-order --step test ../jobs || true; } >../reports\n"
+                        "jq -j '.verdict, \" \", .stdout // \"\\n\"' ../reports";
+    prints(batch, "error \nexit test\nerror \n");
+    assert_contains(read_file("../reports"), "is not trusted");
+    assert_contains(read_file("../reports"), "the steps are install, test");
+    succeeds("sbx trust");
+    prints(batch, "ok install\nexit test\nerror \n");
+}
+
+Test(steps, a_session_keeps_its_step_across_a_restart)
+{
+    need_namespaces();
+    write_file("sbx.ini", WIDE_INSTALL);
+    refused("sbx session open one --step install", "is not trusted");
+    prints("sbx session open one --step test; trap 'sbx session close one' EXIT\n"
+           "sbx session exec one -- printenv WHO; sbx session stop one\n"
+           "sbx session exec one -- printenv WHO",
+           "test\ntest\n");
+    refused("sbx session exec one --step test -- true", "does not take --step");
+}

@@ -207,6 +207,8 @@ static void read_option(const struct reader *r, enum option_id id, const json_t 
         error_add(r->error, false, "%s is for the command line, not for a job", r->name);
     else if (id == OPTION_POLICY)
         arguments->request.policies = values_of(r, value);
+    else if (id == OPTION_STEP && !json_is_boolean(value))
+        arguments->request.step = value_of(r, value);
     else if (id == OPTION_KEEP_FD)
         read_kept_fds(r, value);
     else if (arguments_option(id)->placeholder && !json_is_boolean(value))

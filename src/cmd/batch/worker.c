@@ -7,6 +7,7 @@
 #include "base/os_compat.h"
 #include "cmd/batch/interactor.h"
 #include "cmd/batch/job_files.h"
+#include "cmd/batch/job_step.h"
 #include "cmd/batch/worker_setup.h"
 #include "cmd/verbs.h"
 #include "features/features.h"
@@ -127,14 +128,19 @@ static const struct policy *stack_policy(struct arena *arena, const struct worke
     if (private_dir)
         vec_push(arena, &guards.overrides, (struct override){KEY_TMPFS, private_dir, "files"});
     *layers = worker->layers;
+    if (request->step && !job_step_load(arena, worker->batch->arguments.request, &worker->layers,
+                                        request->step, layers, error))
+        return NULL;
+    size_t shared_settings = layers->stack.count;
+    size_t shared_files = layers->files.count;
     if (!layers_add(arena, request, layers, error) || !layers_add(arena, &guards, layers, error) ||
-        !pattern_expand(arena, layers, worker->layers.stack.count, error))
+        !pattern_expand(arena, layers, shared_settings, error))
         return NULL;
     policy_merge(arena, layers, 0, 0, policy);
     const struct setting *profile = policy_get(policy, KEY_SECCOMP);
     bool valid =
         profile->number != SECCOMP_FILE || check_unmodified(arena, layers, profile->text, error);
-    for (size_t i = worker->layers.files.count; valid && i < layers->files.count; i++)
+    for (size_t i = shared_files; valid && i < layers->files.count; i++)
         valid = check_unmodified(arena, layers, layers->files.items[i].path, error);
     if (dependency_first_missing(policy)) /* earlier jobs may have had the same grants */
         add_job_writable_dirs(arena, policy, layers);
@@ -151,7 +157,7 @@ static const char *workdir_of(struct arena *arena, const struct policy *policy)
 static bool choose_policy(struct job_run *run, struct job_side *side, struct error *error)
 {
     const struct policy_request *request = &side->job.arguments.request;
-    side->policy = request->policies.count + request->overrides.count == 0
+    side->policy = request->policies.count + request->overrides.count == 0 && !request->step
                        ? run->worker->batch_policy
                        : stack_policy(&run->arena, run->worker, request, NULL, error);
     if (side->policy && side->job.files && backend_preferred(side->policy)->mounts)
