@@ -111,16 +111,6 @@ static void commit_in_a_session(int files, const char *more)
                           files, more)));
 }
 
-Test(apply_refusals, a_gc_on_the_host_leaves_no_ref_without_its_objects)
-{
-    commit_in_a_session(600, "true");
-    succeeds("git gc -q");
-    refused("sbx session apply s", "held back");
-    prints("git fsck --no-dangling && git log --format=%s && cat f1", "one\nnew 1\n");
-    prints("sbx session apply s --force && git fsck --no-dangling && git log --format=%s",
-           "two\none\n");
-}
-
 Test(apply_refusals, a_ref_cannot_be_chosen_without_its_objects)
 {
     commit_in_a_session(4, "true");

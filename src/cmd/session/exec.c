@@ -7,6 +7,7 @@
 #include "cmd/session/server.h"
 #include "cmd/verbs.h"
 #include "features/features.h"
+#include "features/overlay/review.h"
 #include "policy/value.h"
 #include "run/supervisor.h"
 
@@ -231,6 +232,8 @@ int session_exec(int argc, char **argv)
     if (ready)
         supervise(&e, &description, error);
     io_close(&e.channel);
+    if (ready)
+        overlay_state_note_copies(session_overlay_state(&e.session));
     if (exposed)
         check_report(&e);
     if (e.options.notify && e.session.directory >= 0)

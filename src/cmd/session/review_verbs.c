@@ -32,13 +32,21 @@ bool session_apply(struct session *session, const struct arguments *arguments, s
 {
     struct apply_request request = {.paths = paths_of(session->arena, arguments),
                                     .force = arguments->verb_values[0] != NULL,
-                                    .atomic = arguments->verb_values[1] != NULL};
-    size_t applied = 0;
+                                    .atomic = arguments->verb_values[1] != NULL,
+                                    .merge = arguments->verb_values[2] != NULL,
+                                    .dry_run = arguments->verb_values[3] != NULL,
+                                    .json = arguments->verb_values[4] != NULL,
+                                    .out = STDOUT_FILENO};
+    const char *state_dir = session_overlay_state(session);
+    struct apply_result result = {0};
     bool whole = session_lock(session, error) &&
-                 overlay_state_check_request(session_overlay_state(session), &request, error) &&
-                 session_stop_verb(session, arguments, error) &&
-                 overlay_state_apply(session_overlay_state(session), &request, &applied, error);
-    if (!arguments->values[OPTION_QUIET] && (whole || applied > 0))
-        say("applied %zu change%s", applied, applied == 1 ? "" : "s");
+                 overlay_state_check_request(state_dir, &request, error) &&
+                 (request.dry_run || session_stop_verb(session, arguments, error)) &&
+                 overlay_state_apply(session->arena, state_dir, &request, &result, error);
+    if (result.rescued_in)
+        say("the old versions of the files that an interrupted apply replaced are in %s",
+            result.rescued_in);
+    if (!arguments->values[OPTION_QUIET] && !request.dry_run && (whole || result.applied > 0))
+        say("applied %zu change%s", result.applied, result.applied == 1 ? "" : "s");
     return whole;
 }

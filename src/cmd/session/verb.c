@@ -16,6 +16,9 @@ static const struct run_option diff_options[] = {
 static const struct run_option apply_options[] = {
     {"force", 0, NULL, "also replace what changed on the host meanwhile"},
     {"atomic", 0, NULL, "change nothing if any change is refused"},
+    {"merge", 0, NULL, "merge the tracked text files that both sides changed"},
+    {"dry-run", 0, NULL, "list what would become of each change, and make none"},
+    {"json", 0, NULL, "list what became of each change, as one JSON object"},
     {0}};
 static const struct run_option checkpoint_options[] = {
     {"json", 0, NULL, "print one JSON object"},

@@ -16,7 +16,8 @@ struct applier {
     const struct apply_request *request;
     layer_list layers;
     struct selection selection;
-    const char *saved; /* the directory for the old versions of files */
+    const char *saved;   /* the directory for the old versions of files */
+    const char *rescued; /* that for those which a killed apply left */
     struct arena *arena;
     struct error *error;
     layer_plans plans;
@@ -24,11 +25,11 @@ struct applier {
     bool move_failed; /* a file may not reach the name that the session moved it to */
     bool conflicts;
     bool is_protected;
-    const char *saved_in; /* the first directory that an old version was moved to */
-    bool saved_elsewhere; /* some went to other directories */
+    strings saved_in;   /* the directories that old versions were moved to */
+    strings rescued_in; /* likewise, for a killed apply's */
 };
 
-static const char *describe_refusal(const struct step *step, int cause)
+static const char *describe_refusal(struct arena *arena, const struct step *step, int cause)
 {
     const struct node *before = &step->change->before;
     switch (step->refusal) {
@@ -38,7 +39,12 @@ static const char *describe_refusal(const struct step *step, int cause)
         return strerror(step->change->list_errno);
     case REFUSAL_PART_OF_GIT:
         return "it needs other changes to its git directory; name the whole directory";
+    case REFUSAL_MISSING_OBJECTS:
+        return step->detail;
     case REFUSAL_CONFLICT:
+        if (step->detail)
+            return text_format(arena, "it changed on the host meanwhile, and cannot be merged: %s",
+                               step->detail);
         return node_is_special(before) ? "it changed on the host meanwhile, or the session moved "
                                          "it, and apply cannot make a FIFO or a socket"
                : before->mode          ? "it, or a directory above, changed on the host meanwhile"
@@ -77,13 +83,14 @@ static void drop(struct applier *a, struct step *step, enum step_state state)
 static void refuse(struct applier *a, const struct layer_plan *plan, struct step *step)
 {
     AUTO_ARENA struct arena arena = {0};
-    const char *cause = describe_refusal(step, errno);
+    step->reason = text_copy(a->arena, describe_refusal(&arena, step, errno));
     const char *path = path_join(&arena, plan->layer->tree, step->change->path);
     a->is_protected |= step->refusal == REFUSAL_PROTECTED;
     a->conflicts |= step->refusal == REFUSAL_CONFLICT;
     if (a->refused++ < NAMED_REFUSALS)
-        error_add(a->error, false, "%.200s%s was not %s: %s", path, strlen(path) > 200 ? "..." : "",
-                  step->change->after.mode ? "applied" : "deleted", cause);
+        error_add(a->error, false, "%.200s%s %s %s: %s", path, strlen(path) > 200 ? "..." : "",
+                  a->request->dry_run ? "would not be" : "was not",
+                  step->change->after.mode ? "applied" : "deleted", step->reason);
     drop(a, step, STEP_REFUSED);
 }
 
@@ -136,17 +143,19 @@ static bool open_layers(struct applier *a)
 /* A full state directory must not stop apply, which is the way to empty it. The old record then
  * stays, with its earlier `since`: applied files count as changed on the host, and nothing is
  * lost. */
-static bool save_layer(struct applier *a, struct layer *layer, bool with_directories)
+static bool save_layer(struct applier *a, const struct layer_plan *plan)
 {
     struct error cause = {0};
+    struct layer *layer = plan->layer;
     return (layer_write(a->arena, layer, &cause) &&
-            (!with_directories || directories_write(layer, &cause))) ||
+            (!plan->was_reset || (directories_write(layer, &cause) &&
+                                  baseline_write(layer, plan->earlier_since, &cause)))) ||
            is_disk_full(errno) || fail_with(a->error, NULL, &cause);
 }
 
-/* Removes the staging directories, including those of an apply that was killed. Each is beside a
- * top step's path, and so in a directory that the layer has, unless the session deleted it. */
-static bool clean(struct applier *a, const struct layer_plan *plan)
+/* Removes the staging directories; with `rescue`, those of an apply that was killed. Each is beside
+ * a top step's path, and so in a directory that the layer has, unless the session deleted it. */
+static bool clean(struct applier *a, const struct layer_plan *plan, bool rescue)
 {
     AUTO_ARENA struct arena arena = {0};
     changeset all = scan_tree(&arena, &(struct scan){.upper = plan->dirs.upper, .lower = -1});
@@ -162,7 +171,9 @@ static bool clean(struct applier *a, const struct layer_plan *plan)
                      text_slice(&arena, path, (size_t)(strrchr(path, '/') - path)));
     }
     vec_each (directory, &directories)
-        if (!staging_clean(&plan->dirs, *directory) && cleaned)
+        if (((rescue && !leftovers_save(a->arena, plan, *directory, a->rescued, &a->rescued_in)) ||
+             !staging_clean(&plan->dirs, *directory)) &&
+            cleaned)
             cleaned = fail_errno(a->error, "cannot remove %s/%s",
                                  path_join(&arena, plan->layer->tree, *directory),
                                  plan->layer->staging_name);
@@ -175,7 +186,7 @@ static void stage(struct applier *a, const struct layer_plan *plan, struct step 
     if (!is_pending(step) || !change->after.mode || is_directory_chmod(change) ||
         must_hold(a, step))
         return;
-    if (staging_add(&plan->dirs, step->top->change->path, change)) {
+    if (staging_add(&plan->dirs, step)) {
         step->state = STEP_STAGED;
     } else {
         refuse(a, plan, step);
@@ -208,8 +219,8 @@ static bool save_old_version(struct applier *a, const struct layer_plan *plan, s
     if (!directory)
         return false;
     top->needs_saving = false;
-    a->saved_in = a->saved_in ? a->saved_in : directory;
-    a->saved_elsewhere |= !text_equal(a->saved_in, directory);
+    if (a->saved_in.count == 0 || !text_equal(a->saved_in.items[a->saved_in.count - 1], directory))
+        vec_push(a->arena, &a->saved_in, directory);
     return true;
 }
 
@@ -280,10 +291,15 @@ static bool prune_and_reset(struct applier *a, struct layer_plan *plan)
                               "before you apply again, move the old version of %s/%s out of the "
                               "%s beside it; it could not be saved",
                               next.tree, step->change->path, next.staging_name);
-    if (!clean(a, plan) || !layer_reset_baseline(a->arena, &next, a->error))
+    if (!clean(a, plan, false) || !layer_reset_baseline(a->arena, &next, a->error))
         return false;
+    vec_each (step, &plan->steps)
+        if (step->merged && step->state == STEP_DONE && !merge_update_layer(plan, step))
+            return fail_errno(a->error, "cannot give the session the merged %s/%s", next.tree,
+                              step->change->path);
     changeset all = scan_tree(a->arena, &plan->dirs);
     changeset left = conflict_classify(a->arena, plan->layer, &plan->dirs, &all);
+    plan->earlier_since = plan->layer->since;
     plan->layer->since = next.since;
     plan->layer->directories = next.directories;
     /* FIFOs and sockets are never applied. They stay in the layer for as long as any change does.
@@ -292,18 +308,35 @@ static bool prune_and_reset(struct applier *a, struct layer_plan *plan)
            fail_errno(a->error, "cannot tidy %s", plan->layer->directory);
 }
 
-static void apply_all(struct applier *a)
+/* Decides what becomes of each change, and changes neither the host nor the session. */
+static bool decide(struct applier *a)
 {
     steps_plan(a->arena, &a->plans, &a->selection, a->request->force);
+    vec_each (plan, &a->plans)
+        if (a->request->merge && !merge_conflicts(a->arena, plan, a->error))
+            return false;
     vec_each (plan, &a->plans)
         vec_each (step, &plan->steps)
             if (step->refusal != REFUSAL_NONE)
                 refuse(a, plan, step);
     hold_back(a);
+    return true;
+}
+
+static void pretend(struct applier *a)
+{
+    vec_each (plan, &a->plans)
+        vec_each (step, &plan->steps)
+            if (is_pending(step))
+                step->state = STEP_DONE;
+}
+
+static void apply_all(struct applier *a)
+{
     if (a->refused > 0 && a->request->atomic)
         return;
     vec_each (plan, &a->plans)
-        if ((plan->pending.count > 0 && !save_layer(a, plan->layer, false)) || !clean(a, plan))
+        if ((plan->pending.count > 0 && !save_layer(a, plan)) || !clean(a, plan, true))
             return;
     if (stage_all(a))
         commit_all(a);
@@ -314,7 +347,27 @@ static void apply_all(struct applier *a)
         plan->was_reset = prune_and_reset(a, plan);
     vec_each (plan, &a->plans)
         if (plan->was_reset)
-            save_layer(a, plan->layer, true);
+            save_layer(a, plan);
+}
+
+/* Once every change is made, a killed apply's old versions are no more needed than this one's.
+ * Those that had to stay in the tree are then removed, so that it is as an unbroken apply leaves
+ * it. */
+static void remove_rescued_from_tree(struct applier *a)
+{
+    strings kept = {0};
+    if (a->error->count > 0 || a->selection.paths.count > 0)
+        return;
+    vec_each (place, &a->rescued_in)
+        if (text_equal(*place, a->rescued) || !path_remove_tree(AT_FDCWD, *place))
+            vec_push(a->arena, &kept, *place);
+    a->rescued_in = kept;
+}
+
+static const char *describe_places(struct arena *arena, const strings *places)
+{
+    return text_format(arena, "%s%s", places->items[0],
+                       places->count > 1 ? ", and in .sbx-replaced-* beside them" : "");
 }
 
 static size_t count_steps(const struct applier *a, enum step_state state)
@@ -339,16 +392,17 @@ static void add_advice(const struct applier *a)
                   "%zu other change%s held back, as after a refusal nothing is deleted and no git "
                   "directory is changed; resolve the refusal, or name the paths to apply",
                   held, held == 1 ? " was" : "s were");
-    if (a->saved_in)
-        error_add(a->error, false, "the old versions of the files that were replaced are in %s%s",
-                  a->saved_in, a->saved_elsewhere ? ", and in .sbx-replaced-* beside them" : "");
+    if (a->saved_in.count > 0)
+        error_add(a->error, false, "the old versions of the files that were replaced are in %s",
+                  describe_places(a->arena, &a->saved_in));
     if (a->is_protected)
         error_add(
             a->error, false,
             "to keep a hidden or protected file, copy it from the diff; then close with --discard");
     if (a->conflicts)
         error_add(a->error, false,
-                  "the session's diff shows both sides; --force takes the session's");
+                  "the session's diff shows both sides; %s--force takes the session's",
+                  a->request->merge ? "" : "--merge tries to combine them, and ");
 }
 
 static bool apply_job(struct arena *arena, const void *context, struct buffer *result,
@@ -357,11 +411,20 @@ static bool apply_job(struct arena *arena, const void *context, struct buffer *r
     struct applier a = *(const struct applier *)context;
     a.arena = arena;
     a.error = error;
-    if (open_layers(&a))
-        apply_all(&a);
-    add_advice(&a);
-    int64_t applied = (int64_t)count_steps(&a, STEP_DONE);
+    if (open_layers(&a) && decide(&a))
+        (a.request->dry_run ? pretend : apply_all)(&a);
+    remove_rescued_from_tree(&a);
+    if (!a.request->dry_run)
+        add_advice(&a);
+    size_t applied = count_steps(&a, STEP_DONE);
     buffer_add(arena, result, &applied, sizeof applied);
+    if (a.rescued_in.count > 0)
+        buffer_format(arena, result, "%s", describe_places(arena, &a.rescued_in));
+    vec_each (place, &a.rescued_in)
+        vec_push(arena, &a.saved_in, *place);
+    if ((a.request->dry_run || a.request->json) &&
+        !listing_write(arena, a.request, &a.layers, &a.plans, &a.saved_in))
+        return fail_errno(error, "cannot list the changes");
     return error->count == 0;
 }
 
@@ -373,17 +436,23 @@ bool overlay_state_check_request(const char *state_dir, const struct apply_reque
     return path_selection_read(&arena, state_dir, &request->paths, &a.layers, &a.selection, error);
 }
 
-bool overlay_state_apply(const char *state_dir, const struct apply_request *request,
-                         size_t *applied, struct error *error)
+bool overlay_state_apply(struct arena *arena, const char *state_dir,
+                         const struct apply_request *request, struct apply_result *result,
+                         struct error *error)
 {
-    AUTO_ARENA struct arena arena = {0};
     struct applier a = {.request = request};
-    const char *state = path_parent(&arena, path_parent(&arena, path_parent(&arena, state_dir)));
-    a.saved = text_format(&arena, "%s/replaced/%s", state, system_unique_name(&arena));
-    int64_t count = 0;
+    const char *state = path_parent(arena, path_parent(arena, path_parent(arena, state_dir)));
+    a.saved = text_format(arena, "%s/replaced/%s", state, system_unique_name(arena));
+    a.rescued = text_format(arena, "%s-interrupted", a.saved);
+    struct buffer bytes = {0};
     bool whole =
-        path_selection_read(&arena, state_dir, &request->paths, &a.layers, &a.selection, error) &&
-        owner_count(apply_job, &a, &count, error);
-    *applied = (size_t)count;
+        path_selection_read(arena, state_dir, &request->paths, &a.layers, &a.selection, error) &&
+        owner_run(arena, apply_job, &a, &bytes, error);
+    *result = (struct apply_result){0};
+    if (bytes.length >= sizeof result->applied)
+        memcpy(&result->applied, bytes.data, sizeof result->applied);
+    if (bytes.length > sizeof result->applied)
+        result->rescued_in = text_slice(arena, bytes.data + sizeof result->applied,
+                                        bytes.length - sizeof result->applied);
     return whole;
 }

@@ -2,7 +2,7 @@
  * the child of owner_run. */
 #pragma once
 
-#include "features/overlay/diff.h"
+#include "features/overlay/baseline.h"
 #include "features/overlay/review.h"
 
 /* gitdir_parts.c */
@@ -28,7 +28,32 @@ enum git_part git_part_of(struct arena *arena, struct gitdir_cache *cache,
                           const struct layer *layer, const struct change *change,
                           const char **gitdir);
 
+/* conflict_content.c */
+
+enum content_verdict {
+    CONTENT_UNKNOWN, /* so the file's times decide */
+    CONTENT_SAME,
+    CONTENT_CHANGED
+};
+
+/* The members after `dirs` are caches, which start zeroed. */
+struct content_checker {
+    struct arena *arena;
+    const struct layer *layer;
+    const struct scan *dirs;
+    struct gitdir_cache gitdirs;
+    bool has_baseline;
+    struct baseline baseline;
+    const char *packed_in; /* the git directory that `packed` is from */
+    baseline_files packed;
+};
+
+enum content_verdict content_check(struct content_checker *checker, const struct change *change);
+
 /* conflict.c */
+
+/* Items of LAYER_UNCHANGED that start with this are those of apply_merge.c. */
+#define MERGE_NOTE "merged "
 
 /* Sorts the changes in `all`, a scan of the layer, into LAYER_UNCHANGED and LAYER_CONFLICTS,
  * replacing both lists. Returns the changes that layer_pending would. */
@@ -75,11 +100,12 @@ enum step_state {
     STEP_REFUSED
 };
 
-enum refusal {
+enum step_refusal {
     REFUSAL_NONE,
     REFUSAL_PROTECTED,
     REFUSAL_UNLISTED, /* change.list_errno has the cause */
     REFUSAL_CONFLICT,
+    REFUSAL_MISSING_OBJECTS,
     REFUSAL_PART_OF_GIT /* it needs a change to its repository that was not chosen */
 };
 
@@ -92,8 +118,12 @@ struct step {
     changeset changes; /* of a top step: its own and those beneath it */
     enum phase phase;  /* that of its top step */
     enum git_part git;
-    enum refusal refusal;
+    enum step_refusal refusal;
     enum step_state state;
+    const char *detail; /* why it was not merged, or which objects are missing; may be NULL */
+    const char *reason; /* why it was refused, in full */
+    const char *merged; /* the text that replaces both versions, or NULL */
+    mode_t merged_mode;
     bool is_moved_here; /* its new content is that of a host file which is rewritten */
     bool needs_saving;  /* the staging directory has host content that the session may lack */
 };
@@ -104,7 +134,8 @@ struct layer_plan {
     struct scan dirs;
     changeset pending;
     VEC(struct step) steps;
-    bool was_reset; /* it was pruned, and its record is to be written */
+    bool was_reset;      /* it was pruned, and its record is to be written */
+    nanos earlier_since; /* the layer's, before that */
 };
 
 typedef VEC(struct layer_plan) layer_plans;
@@ -122,8 +153,11 @@ static inline bool is_directory_chmod(const struct change *change)
     return S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode);
 }
 
+/* Only root's files get another owner. */
+bool staging_give_to_owner(int fd, const struct node *node);
+
 /* Copies the new version of a path into the staging directory. Its parent must have been staged. */
-bool staging_add(const struct scan *dirs, const char *top, const struct change *change);
+bool staging_add(const struct scan *dirs, const struct step *step);
 bool staging_remove(const struct scan *dirs, const char *top, const struct change *change);
 
 /* Makes the changes of a top step. What they replace goes to the staging directory, and with
@@ -142,6 +176,35 @@ bool staging_undo(const struct scan *dirs, const changeset *changes);
 
 /* Removes the staging directory, if there is one, from a directory of the host's. */
 bool staging_clean(const struct scan *dirs, const char *directory);
+
+/* apply_leftovers.c */
+
+/* Does staging_save for each of the host's files in the staging directory of `directory`, and adds
+ * the results to `places`. False leaves the cause in errno. */
+bool leftovers_save(struct arena *arena, const struct layer_plan *plan, const char *directory,
+                    const char *saved, strings *places);
+
+/* apply_git_objects.c */
+
+/* Why the session's refs in a git directory cannot be applied, or NULL. */
+const char *git_objects_check(struct arena *arena, const struct layer *layer, const char *gitdir);
+
+/* apply_merge.c */
+
+/* After steps_plan, gives each file that both sides changed either `merged` or a `detail`. It
+ * changes neither side. */
+bool merge_conflicts(struct arena *arena, struct layer_plan *plan, struct error *error);
+
+/* These make a new file of a step's merged text, and put one in place of the session's version.
+ * False leaves the cause in errno. */
+bool merge_write(const struct step *step, const struct node *owner, int directory,
+                 const char *name);
+bool merge_update_layer(const struct layer_plan *plan, const struct step *step);
+
+/* apply_listing.c */
+
+bool listing_write(struct arena *arena, const struct apply_request *request,
+                   const layer_list *layers, const layer_plans *plans, const strings *saved_in);
 
 /* prune_applied_changes.c */
 

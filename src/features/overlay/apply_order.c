@@ -18,6 +18,7 @@ struct planner {
     strings new_contents;
     strings partly_chosen;   /* git directories with a change that is not chosen */
     strings lacking_objects; /* those where that is a new object */
+    const char *checked;     /* the last git directory whose objects were checked */
 };
 
 /* Identifies a file across a move by its size, its mtime and its first bytes, which tell apart
@@ -56,8 +57,8 @@ static void note_change(struct planner *p, const struct layer_plan *plan,
         vec_push(p->arena, &p->lacking_objects, gitdir);
 }
 
-static enum refusal find_refusal(const struct planner *p, const struct layer_plan *plan,
-                                 const struct step *step, const char *gitdir)
+static enum step_refusal find_refusal(const struct planner *p, const struct layer_plan *plan,
+                                      const struct step *step, const char *gitdir)
 {
     const struct change *change = step->change;
     if (protected_paths_forbids(plan->layer, change))
@@ -71,6 +72,19 @@ static enum refusal find_refusal(const struct planner *p, const struct layer_pla
                        : strings_sorted_have(&p->lacking_objects, gitdir)))
         return REFUSAL_PART_OF_GIT;
     return REFUSAL_NONE;
+}
+
+/* One refusal holds back all of a git directory, so only its first ref is checked. */
+static void check_objects(struct planner *p, const struct layer_plan *plan, struct step *step,
+                          const char *gitdir)
+{
+    if (p->force || step->refusal != REFUSAL_NONE || !S_ISREG(step->change->after.mode) ||
+        (step->git != GIT_REF && step->git != GIT_HEAD) ||
+        (p->checked && text_equal(p->checked, gitdir)))
+        return;
+    p->checked = gitdir;
+    if ((step->detail = git_objects_check(p->arena, plan->layer, gitdir)))
+        step->refusal = REFUSAL_MISSING_OBJECTS;
 }
 
 static enum phase find_phase(struct planner *p, const struct layer_plan *plan,
@@ -119,6 +133,7 @@ static void plan_layer(struct planner *p, struct layer_plan *plan)
         const char *gitdir;
         step->git = git_part_of(p->arena, &p->cache, plan->layer, change, &gitdir);
         step->refusal = find_refusal(p, plan, step, gitdir);
+        check_objects(p, plan, step, gitdir);
         step->is_moved_here =
             p->old_contents.count > 0 &&
             strings_sorted_have(&p->old_contents,

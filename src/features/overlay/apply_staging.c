@@ -4,9 +4,15 @@
  * mtime and, for root, the owner. */
 #include "features/overlay/apply.h"
 
-static bool give_to_owner(int fd, const struct node *node)
+bool staging_give_to_owner(int fd, const struct node *node)
 {
     return geteuid() != 0 || fchown(fd, node->uid, node->gid) == 0;
+}
+
+/* An edit keeps the owner that the file has on the host, who may have changed meanwhile. */
+static const struct node *owner_of(const struct change *change)
+{
+    return change->before.mode ? &change->before : &change->after;
 }
 
 static bool make_file(const struct scan *dirs, const struct change *change, int parent,
@@ -20,7 +26,7 @@ static bool make_file(const struct scan *dirs, const struct change *change, int 
     AUTO_CLOSE int to =
         openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     return to >= 0 && file_copy_bytes(from, to, status.st_size) &&
-           give_to_owner(to, &change->after) &&
+           staging_give_to_owner(to, owner_of(change)) &&
            fchmod(to, status.st_mode & NODE_PERMISSIONS) == 0 && futimens(to, times) == 0 &&
            close(io_take(&to)) == 0;
 }
@@ -53,26 +59,30 @@ static int open_staged_parent(const struct scan *dirs, const char *top, const ch
     return staging < 0 ? -1 : path_open_parent(&arena, staging, from_parent(top, path));
 }
 
-bool staging_add(const struct scan *dirs, const char *top, const struct change *change)
+bool staging_add(const struct scan *dirs, const struct step *step)
 {
     AUTO_ARENA struct arena arena = {0};
+    const struct change *change = step->change;
+    const char *top = step->top->change->path;
     const struct node *node = &change->after;
     const char *name = path_name(change->path);
     AUTO_CLOSE int parent = open_staged_parent(dirs, top, change->path);
     if (parent < 0)
         return false;
+    if (step->merged)
+        return merge_write(step, owner_of(change), parent, name);
     if (S_ISREG(node->mode))
         return make_file(dirs, change, parent, name);
     if (S_ISLNK(node->mode)) {
         const char *target = path_read_link(&arena, dirs->upper, change->path);
         return target && symlinkat(target, parent, name) == 0 &&
-               (geteuid() != 0 ||
-                fchownat(parent, name, node->uid, node->gid, AT_SYMLINK_NOFOLLOW) == 0);
+               (geteuid() != 0 || fchownat(parent, name, owner_of(change)->uid,
+                                           owner_of(change)->gid, AT_SYMLINK_NOFOLLOW) == 0);
     }
     if (mkdirat(parent, name, node->mode & NODE_PERMISSIONS) < 0)
         return false;
     AUTO_CLOSE int made = path_open(parent, name, O_RDONLY | O_DIRECTORY, 0);
-    return made >= 0 && give_to_owner(made, node);
+    return made >= 0 && staging_give_to_owner(made, node);
 }
 
 bool staging_remove(const struct scan *dirs, const char *top, const struct change *change)

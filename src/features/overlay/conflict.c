@@ -1,5 +1,6 @@
 /* Finds the host files that changed since the session saw them, without a snapshot. Runs
- * unconfined. No program can set a ctime back, so one later than the layer's `since` is a conflict.
+ * unconfined. No program can set a ctime back, so one later than the layer's `since` is a conflict,
+ * unless the content is known to be the same.
  * Applying changes ctimes too, so the results are first written to the record, where they outlast a
  * crash and a partial apply. */
 #include "features/overlay/apply.h"
@@ -10,6 +11,7 @@ struct checker {
     struct arena *arena;
     const struct layer *layer;
     const struct scan *dirs;
+    struct content_checker *content;
     strings old_files; /* size_and_mtime of the host files that the session replaced or removed */
     bool moved_and_edited; /* the session removed a file that appears under no other name */
     bool made_special;     /* the session made a FIFO or a socket */
@@ -43,6 +45,7 @@ const char *size_and_mtime(struct arena *arena, const struct node *node)
 /* Whether the host moved into place a directory above the path, or the one that the change deletes.
  * rename(2) keeps the times of the files inside, but updates the directory's ctime, which then
  * differs from its mtime. Once its entries have changed too, only its inode number shows the move.
+ * A directory that still has its inode number was not moved, whatever else changed its ctime.
  * Without a list of inode numbers, a move is assumed only for a directory that is to be deleted. */
 static bool is_under_moved_directory(const struct checker *checker, const struct change *change)
 {
@@ -58,9 +61,9 @@ static bool is_under_moved_directory(const struct checker *checker, const struct
         if (at < 0 || !node_stat(at, "", &node))
             return true;
         bool changed = node.changed > checker->layer->since;
-        if (changed && (node.changed != node.modified ||
-                        (parent_changed && (known->count > 0 || i == steps.count) &&
-                         !directories_have(known, path, &node))))
+        if (changed && !directories_have(known, path, &node) &&
+            (node.changed != node.modified ||
+             (parent_changed && (known->count > 0 || i == steps.count))))
             return true;
         if (i + 1 == count)
             break;
@@ -96,6 +99,10 @@ static bool is_conflict(const struct checker *checker, const struct change *chan
     /* Apply makes no FIFO or socket, so it would lose one that the session moved. */
     if (checker->made_special && node_is_special(&change->before))
         return true;
+    /* This comes first, since a ref that is no file can still have changed, in packed-refs. */
+    enum content_verdict verdict = content_check(checker->content, change);
+    if (verdict != CONTENT_UNKNOWN)
+        return verdict == CONTENT_CHANGED;
     if (strings_sorted_have(unchanged, stat_signature(checker->arena, change, true)) ||
         strings_sorted_have(unchanged, stat_signature(checker->arena, change, false)))
         return false;
@@ -134,7 +141,8 @@ static void note_moves(struct checker *checker, const changeset *pending)
 changeset conflict_classify(struct arena *arena, struct layer *layer, const struct scan *dirs,
                             const changeset *all)
 {
-    struct checker checker = {.arena = arena, .layer = layer, .dirs = dirs};
+    struct content_checker content = {.arena = arena, .layer = layer, .dirs = dirs};
+    struct checker checker = {.arena = arena, .layer = layer, .dirs = dirs, .content = &content};
     changeset pending = {0};
     strings unchanged = {0};
     strings conflicts = {0};
@@ -151,6 +159,9 @@ changeset conflict_classify(struct arena *arena, struct layer *layer, const stru
         else
             vec_push(arena, &unchanged, stat_signature(arena, change, change->before.links == 1));
     }
+    vec_each (item, &layer->lists[LAYER_UNCHANGED])
+        if (conflicts.count > 0 && text_starts(*item, MERGE_NOTE))
+            vec_push(arena, &unchanged, *item);
     strings_sort(&unchanged);
     strings_sort(&conflicts);
     layer->lists[LAYER_UNCHANGED] = unchanged;

@@ -3,6 +3,7 @@
  *
  * Whatever needs disk space is done first, in ways that the session cannot see. Each path then
  * changes in one system call. */
+#include "features/overlay/baseline.h"
 #include "features/overlay/checkpoints_internal.h"
 
 #define SCRATCH "reverting" /* in the layer's directory */
@@ -209,7 +210,7 @@ static bool remove_entry(const struct reverter *r, size_t index)
 
 /* The session now sees the host's present version of these paths. On a full disk the old record
  * stays, which can only add conflicts. */
-static bool forget_conflicts(const struct reverter *r)
+static bool forget_conflicts(const struct reverter *r, nanos earlier)
 {
     struct error cause = {0};
     strings kept = {0};
@@ -217,7 +218,8 @@ static bool forget_conflicts(const struct reverter *r)
         if (!is_selected(r, *path))
             vec_push(r->arena, &kept, *path);
     r->layer->lists[LAYER_CONFLICTS] = kept;
-    return (layer_write(r->arena, r->layer, &cause) && directories_write(r->layer, &cause)) ||
+    return (layer_write(r->arena, r->layer, &cause) && directories_write(r->layer, &cause) &&
+            baseline_write(r->layer, earlier, &cause)) ||
            is_disk_full(errno) || fail_with(r->error, NULL, &cause);
 }
 
@@ -225,6 +227,7 @@ static bool forget_conflicts(const struct reverter *r)
 static bool commit_layer(const struct reverter *r, int64_t *reverted)
 {
     struct node host;
+    nanos earlier = r->layer->since;
     size_t before = layer_pending(r->arena, &r->dirs).count;
     if (!layer_advance_baseline(r->arena, r->layer, &r->dirs, r->error))
         return false;
@@ -235,7 +238,7 @@ static bool commit_layer(const struct reverter *r, int64_t *reverted)
         (!node_stat(r->dirs.lower, "", &host) || fchmod(r->dirs.upper, host.mode & ALLPERMS) < 0))
         return failed(r, "");
     *reverted += larger((int64_t)before - (int64_t)layer_pending(r->arena, &r->dirs).count, 0);
-    return forget_conflicts(r);
+    return forget_conflicts(r, earlier);
 }
 
 /* The result is the number of changes dropped, or when checking, of the layers that need work. The

@@ -19,8 +19,17 @@ bool overlay_state_diff(const char *state_dir, const struct diff_request *reques
 
 struct apply_request {
     strings paths;
-    bool force;  /* also replace what changed on the host meanwhile */
-    bool atomic; /* change nothing if any change is refused */
+    bool force;   /* also replace what changed on the host meanwhile */
+    bool atomic;  /* change nothing if any change is refused */
+    bool merge;   /* merge the tracked text files that both sides changed */
+    bool dry_run; /* only list the results; the sandbox may be running */
+    bool json;    /* list the results as JSON */
+    int out;      /* the descriptor for a list */
+};
+
+struct apply_result {
+    size_t applied;
+    const char *rescued_in; /* where the files that a killed apply had replaced went, or NULL */
 };
 
 /* Whether overlay_state_apply would take the request. The sandbox may be running. */
@@ -33,5 +42,10 @@ bool overlay_state_check_request(const char *state_dir, const struct apply_reque
  * versions of edited files then go to STATE/replaced, where `state_dir` is
  * STATE/sessions/NAME/store.
  */
-bool overlay_state_apply(const char *state_dir, const struct apply_request *request,
-                         size_t *applied, struct error *error);
+bool overlay_state_apply(struct arena *arena, const char *state_dir,
+                         const struct apply_request *request, struct apply_result *result,
+                         struct error *error);
+
+/* To be called when a command has ended, so that the files which it changed can be merged later.
+ * The sandbox may be running. After a failure, a merge of those files is refused. */
+void overlay_state_note_copies(const char *state_dir);

@@ -1,4 +1,5 @@
 /* Creates, measures and removes a session's layers; see session_layers.h. Runs unconfined. */
+#include "features/overlay/baseline.h"
 #include "features/overlay/checkpoints_internal.h"
 
 enum {
@@ -46,7 +47,7 @@ static bool update_record(const struct plan *plan, const struct rule *mount, str
             return false;
         protected_paths_record(plan, mount, &fresh);
         bool written = layer_write(arena, &fresh, &cause);
-        if (written && directories_write(&fresh, &cause))
+        if (written && directories_write(&fresh, &cause) && baseline_write(&fresh, 0, &cause))
             return true;
         if (!layer->since || !is_disk_full(errno))
             return fail_with(error, NULL, &cause);
@@ -89,6 +90,7 @@ static bool prepare_layer(const struct plan *plan, const struct rule *mount, str
         layer.tree = mount->source;
         layer.staging_name = layer_new_staging_name(arena);
     }
+    copied_update(&layer); /* to forget the files that left the layer while it was stopped */
     return update_record(plan, mount, &layer, error) &&
            ((make_layer_directory(plan, mount, LAYER_WORK, S_IRWXU) &&
              make_layer_directory(plan, mount, LAYER_UPPER, mount->mode & 07777)) ||
