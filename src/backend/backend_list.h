@@ -49,7 +49,7 @@ extern const struct backend backend_native, backend_bwrap, backend_landlock, bac
     {"mount", ITEMS(PATH_ITEMS, KEY_MOUNT, KEY_OVERLAY, KEY_TMPFS, GUARANTEE_PRIVATE_TMP,          \
                     GUARANTEE_METADATA), NULL},                                                    \
     {"namespace", ITEMS(KEY_HOSTNAME, KEY_USER, KEY_NETWORK, GUARANTEE_PRIVATE_PIDS), NULL},       \
-    {"proxy", ITEMS(KEY_ALLOW_HOST, KEY_DENY_HOST), NULL},                                         \
+    {"proxy", ITEMS(KEY_ALLOW_HOST, KEY_ALLOW_REQUEST, KEY_SECRET, KEY_DENY_HOST), NULL},          \
     {"gateway", ITEMS(KEY_ALLOW_PORT, KEY_PUBLISH, KEY_PASS_LISTENER), NULL},                      \
     {"seccomp", ITEMS(SECCOMP_ITEMS), NULL},                                                       \
     {"capabilities", ITEMS(KEY_CAPABILITIES), NULL},                                               \

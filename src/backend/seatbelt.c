@@ -26,6 +26,8 @@ const struct backend backend_seatbelt = {
                    GUARANTEE_METADATA),
              NULL},
             {"proxy", ITEMS(KEY_ALLOW_HOST, KEY_DENY_HOST), NULL},
+            {NULL, ITEMS(KEY_SECRET), "the command can read the environment of other processes"},
+            {NULL, ITEMS(KEY_ALLOW_REQUEST), "the gateway terminates TLS only on Linux"},
             GAPS_WITHOUT_NAMESPACES,
             {0}},
     .complete = complete,

@@ -19,7 +19,7 @@ chmod 755 .
 find usr/share/man -type f -exec gzip -9n {} +
 [ ! -d usr/share/zsh ] || mv usr/share/zsh/site-functions usr/share/zsh/vendor-completions
 
-# dpkg-shlibdeps must run in a source package. It cannot see libarchive, which sbx loads by dlopen.
+# dpkg-shlibdeps must run in a source package. It cannot see what sbx loads by dlopen.
 mkdir DEBIAN debian
 : >debian/control
 depends=$(dpkg-shlibdeps -O "$root/usr/bin/sbx")
@@ -32,7 +32,7 @@ Version: $version
 Architecture: ${DEB_HOST_ARCH:-$(dpkg --print-architecture)}
 Maintainer: ${DEBFULLNAME:-unspecified}${DEBEMAIL:+ <$DEBEMAIL>}
 Installed-Size: $(du -sk --apparent-size usr | cut -f 1)
-Depends: ${depends:+${depends#shlibs:Depends=}, }libarchive13
+Depends: ${depends:+${depends#shlibs:Depends=}, }libarchive13, libssl3
 Suggests: bubblewrap
 Section: utils
 Priority: optional

@@ -3,8 +3,10 @@
  * Even when linked statically, glibc loads the modules that /etc/nsswitch.conf names, and they must
  * be of the glibc that it was built with. That is what the linker's warnings about getpwuid and
  * getaddrinfo mean. Since 2.34 it has "files" and "dns" built in, so with those it loads nothing.
- * The linker also warns of dlopen, in the libarchive_load that this file overrides. */
+ * The linker also warns of dlopen, in the loading functions that this file overrides, and in
+ * OpenSSL, which loads a module only if its configuration names one. */
 #include "features/packages/libarchive.h"
+#include "features/proxy/openssl.h"
 
 #include <unistd.h>
 
@@ -12,6 +14,13 @@ bool libarchive_load(struct libarchive *lib, struct error *error)
 {
 #define LINK(name) .name = (name),
     *lib = (struct libarchive){LIBARCHIVE_FUNCTIONS(LINK)};
+    (void)error;
+    return true;
+}
+
+bool openssl_load(struct openssl *lib, struct error *error)
+{
+    *lib = (struct openssl){OPENSSL_FUNCTIONS(LINK)};
     (void)error;
     return true;
 }

@@ -61,7 +61,8 @@ static bool is_waived(const struct plan *plan, enum key_id item)
             (is_users_own(*waiver) ||
              (item != KEY_HIDE && !is_users_own(plan->enforced[item].setting))))
             return true;
-    return !plan->backend->isolates && isolates(item);
+    /* Whoever writes `secret` counts on the value being unreadable, whatever the back end. */
+    return !plan->backend->isolates && isolates(item) && item != KEY_SECRET;
 }
 
 const struct mechanism *backend_mechanism(const struct backend *backend, enum key_id item)

@@ -16,6 +16,10 @@ static void add_item(struct plan *plan, const struct setting *setting, struct er
     uint16_t port = 0;
     if (setting->key == KEY_ALLOW_HOST && network_parse_host(arena, setting->text, &rule, error))
         vec_push(arena, &gateway->allow, rule);
+    if (setting->key == KEY_ALLOW_REQUEST)
+        plan_add_request(plan, setting, error);
+    if (setting->key == KEY_SECRET)
+        plan_add_secret(plan, setting, error);
     if (setting->key == KEY_DENY_HOST && network_parse_host(arena, setting->text, &rule, error))
         vec_push(arena, &gateway->deny, rule);
     if (setting->key == KEY_ALLOW_PORT && network_parse_port(setting->text, &port, error))

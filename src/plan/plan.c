@@ -197,6 +197,8 @@ bool plan_make(struct arena *arena, const struct policy *policy, const struct pl
         home_layers_hide(&plan->view);
     choose_workdir(plan);
     plan_environment(plan);
+    plan_mask_secrets(plan);
+    plan_ca_bundles(plan);
     if (!plan_dependencies(plan, error))
         return false;
     plan_commands(plan); /* looks names up on the PATH that the environment gives */

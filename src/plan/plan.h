@@ -135,6 +135,11 @@ void tool_config_copy_ssh_includes(struct plan *plan);
 /* The steps of plan_make, each in a file of its own. */
 bool plan_identity(struct plan *plan, struct error *error);
 bool plan_network(struct plan *plan, struct error *error);
+/* For plan_network, which adds every allow_request before the first secret. */
+void plan_add_request(struct plan *plan, const struct setting *setting, struct error *error);
+void plan_add_secret(struct plan *plan, const struct setting *setting, struct error *error);
+void plan_mask_secrets(struct plan *plan);
+void plan_ca_bundles(struct plan *plan);
 bool plan_limits(struct plan *plan, struct error *error);
 void plan_environment(struct plan *plan);
 bool plan_dependencies(struct plan *plan, struct error *error);

@@ -1,7 +1,6 @@
 /* Parses `secret` and `allow_request`, and matches requests; see request_rules.h. */
 #include "policy/request_rules.h"
 
-#include "base/text.h"
 #include "policy/network_decision.h"
 
 #include <ctype.h>
@@ -61,6 +60,22 @@ bool secret_rule_parse(struct arena *arena, const char *item, struct secret_rule
                     "%s@%s/X-Api-Key",
                     rule->header, rule->name, rule->host.text);
     return true;
+}
+
+struct buffer secret_replace(struct arena *arena, struct buffer text, const char *from,
+                             const char *to, size_t limit)
+{
+    struct buffer result = {0};
+    const char *at = text.data;
+    const char *end = text.data + text.length;
+    for (const char *found;
+         result.length <= limit && (found = memmem(at, (size_t)(end - at), from, strlen(from)));
+         at = found + strlen(from)) {
+        buffer_add(arena, &result, at, (size_t)(found - at));
+        buffer_add(arena, &result, to, strlen(to));
+    }
+    buffer_add(arena, &result, at, (size_t)(end - at));
+    return result.length <= limit ? result : (struct buffer){0};
 }
 
 /* The byte that a %XX at `at` stands for, or -1. */

@@ -3,6 +3,7 @@
  * requests; neither input is trusted. */
 #pragma once
 
+#include "base/text.h"
 #include "policy/network_rules.h"
 
 /* Every placeholder starts with this. */
@@ -22,3 +23,8 @@ const char *request_normalize(struct arena *arena, const char *target);
 /* Whether a rule allows a request, whose `path` is a result of request_normalize. */
 bool request_is_allowed(struct arena *arena, const struct network_plan *plan,
                         const struct endpoint *target, const char *method, const char *path);
+
+/* Returns `text` with each `from`, which is not empty, replaced by `to`. `data` is NULL if that
+ * takes more than `limit` bytes. */
+struct buffer secret_replace(struct arena *arena, struct buffer text, const char *from,
+                             const char *to, size_t limit);

@@ -32,7 +32,7 @@ static const char *const folders[] = {
     "cmd/batch cmd " FEATURES RUN,
     "cmd/compat cmd " FEATURES RUN,
     "cmd/session cmd " FEATURES RUN,
-    "packaging base seccomp features/packages",
+    "packaging base seccomp features/packages features/proxy",
 };
 
 Test(structure, each_folder_includes_only_what_it_may)

@@ -6,7 +6,7 @@ set -eu
 
 mkdir -p "$1"
 cd "$1"
-[ ! -e usr/include/archive.h ] || [ ! -e fetched ] || exit 0
+[ ! -e usr/include/openssl/ssl.h ] || [ ! -e fetched ] || exit 0
 rm -rf apt ./*.deb
 mkdir -p apt/lists/partial apt/cache
 touch apt/status
@@ -33,7 +33,7 @@ END
 
 apt-get -qq -c apt/options update --error-on=any
 apt-get -qq -c apt/options download libseccomp-dev libinih-dev libjansson-dev libmd-dev \
-    libarchive-dev libacl1-dev libbz2-dev liblzma-dev libzstd-dev
+    libarchive-dev libacl1-dev libbz2-dev liblzma-dev libzstd-dev libssl-dev
 for package in *.deb; do dpkg-deb -x "$package" .; done
 rm -rf apt ./*.deb
 touch fetched

@@ -88,7 +88,7 @@ from_deb() {
         --force-depends --install "$deb" >dpkg.log 2>&1 || wrong "$(cat dpkg.log)"
     depends=$(dpkg-deb --field "$deb" Depends)
     [ -z "$depends" ] || dpkg-checkbuilddeps -I -d "$depends" /dev/null
-    for library in libarchive $(readelf -d deb/usr/bin/sbx | sed -n 's/.*NEEDED.*\[\(lib.*\)\.so.*/\1/p'); do
+    for library in libarchive libssl $(readelf -d deb/usr/bin/sbx | sed -n 's/.*NEEDED.*\[\(lib.*\)\.so.*/\1/p'); do
         has "$library" echo "$depends"
     done
     for page in "$source"/man/*; do

@@ -1,6 +1,8 @@
 /* How a command reaches a session; see exec_spec.h. */
 #include "cmd/session/exec_spec.h"
 
+#include "policy/request_rules.h"
+
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -175,6 +177,15 @@ static void set_variable(struct arena *arena, strings *environment, const char *
         vec_push(arena, environment, assignment);
 }
 
+static bool is_secret(struct arena *arena, const strings *environment, const char *name)
+{
+    const char *start = text_format(arena, "%s=" PLACEHOLDER_PREFIX, name);
+    vec_each (entry, environment)
+        if (text_starts(*entry, start))
+            return true;
+    return false;
+}
+
 static bool apply_limit(const struct setting *setting, const struct spec_options *session,
                         struct supervisor *s, struct error *error)
 {
@@ -219,7 +230,8 @@ bool exec_params_apply(const struct policy_layers *layers, struct supervisor *s,
             spec->options.limits.truncate_output = setting->number == OVERFLOW_TRUNCATE;
         else if (setting->key == KEY_ENV && strchr(text, '='))
             set_variable(s->arena, &spec->environment, text, true);
-        else if (setting->key == KEY_ENV && getenv(text))
+        else if (setting->key == KEY_ENV && getenv(text) &&
+                 !is_secret(s->arena, &spec->environment, text))
             set_variable(s->arena, &spec->environment,
                          text_format(s->arena, "%s=%s", text, getenv(text)), true);
     }

@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "base/os_compat.h"
+#include "base/path.h"
 #include "features/proxy/gateway_shared_state.h"
 
 #include <errno.h>
@@ -29,11 +30,33 @@ int gateway_listen(uint16_t *port, struct error *error)
     return io_take(&fd);
 }
 
+static bool make_bundle_directory(struct gateway *gateway, const char *path, struct error *error)
+{
+    if (path && mkdir(path, 0755) < 0)
+        return fail_errno(error, "cannot make %s for the gateway's CA certificate", path);
+    gateway->bundle_directory = path;
+    return !path || chmod(path, 0755) == 0 || fail_errno(error, "cannot open up %s", path);
+}
+
+static bool await_bundles(struct gateway *gateway, struct error *error)
+{
+    struct pollfd input = {.fd = gateway->channel, .events = POLLIN};
+    while (gateway->bundle_directory && !gateway->has_bundles) {
+        if (!system_poll(&input, 1, NEVER))
+            return fail_errno(error, "cannot wait for the network gateway");
+        if (!gateway_read(gateway))
+            return fail(error, "%s", gateway->failure);
+    }
+    return true;
+}
+
 bool gateway_start(struct gateway *gateway, struct arena *arena, const struct network_plan *plan,
                    int broker, int proxy_fd, struct error *error)
 {
     *gateway = (struct gateway){.arena = arena};
     int ends[2];
+    if (!make_bundle_directory(gateway, plan->trust.directory, error))
+        return false;
     if (!io_channel(ends))
         return fail_errno(error, "cannot make a channel to the network gateway");
     AUTO_CLOSE int ours = ends[0];
@@ -45,7 +68,7 @@ bool gateway_start(struct gateway *gateway, struct arena *arena, const struct ne
         gateway_main(plan, theirs, broker, proxy_fd);
     gateway->pid = pid;
     gateway->channel = io_take(&ours);
-    return true;
+    return await_bundles(gateway, error);
 }
 
 int gateway_fd(const struct gateway *gateway)
@@ -83,6 +106,10 @@ static void record_event(struct gateway *gateway, struct gateway_event *event)
         make_printable(event->method, sizeof event->method);
         if (gateway->on_connect)
             gateway->on_connect(gateway->context, event);
+        return;
+    }
+    if (event->kind == EVENT_BUNDLES) {
+        gateway->has_bundles = true;
         return;
     }
     if (event->kind == EVENT_FAILED) {
@@ -139,6 +166,9 @@ const char *gateway_next_notice(struct gateway *gateway)
 
 bool gateway_stop(struct gateway *gateway, struct error *error)
 {
+    /* The bundles hold only public certificates, so a failure to remove them is not an error. */
+    if (gateway->bundle_directory)
+        path_remove_tree(AT_FDCWD, gateway->bundle_directory);
     if (gateway->pid <= 0)
         return true;
     gateway_read(gateway);

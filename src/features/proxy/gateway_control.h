@@ -13,6 +13,7 @@
 
 enum gateway_event_kind {
     EVENT_FAILED,  /* a fatal error in the gateway */
+    EVENT_BUNDLES, /* the plan's CA bundles have been written */
     EVENT_BLOCKED, /* the rules refused a target */
     EVENT_CONNECT, /* the rules judged a connection or a request; `message` has the path */
     EVENT_LIMIT    /* a connection exceeded one of the gateway's limits */
@@ -51,13 +52,16 @@ struct gateway {
     struct arena *arena;
     int channel;
     bool ended;
+    const char *bundle_directory; /* to remove; NULL if there is none */
+    bool has_bundles;
     const char *failure;
     size_t shown;
     struct gateway_event event;
     size_t event_length;
 };
 
-/* Forks the gateway and returns without waiting. Pass the gateway's end of the socket broker's
+/* Forks the gateway, and waits only for the plan's CA bundles, if it has any.
+ * Pass the gateway's end of the socket broker's
  * channel as `broker`, and -1 as `proxy_fd`. Without a network namespace, pass -1 and the result of
  * gateway_listen; the gateway then serves only the proxy. The caller must still close its own copy
  * of the descriptor. The gateway's reports are stored in `arena`. */

@@ -7,6 +7,7 @@
 #include "features/proxy/dns_stub.h"
 #include "features/proxy/proxy_server.h"
 #include "features/proxy/relay.h"
+#include "features/proxy/tls.h"
 #include "features/proxy/transparent.h"
 #include "sandbox/gateway_socket_broker.h"
 
@@ -204,11 +205,24 @@ static bool raise_descriptor_limit(struct gateway_state *state)
     return setrlimit(RLIMIT_NOFILE, &files) == 0;
 }
 
+/* The supervisor launches the sandbox only after this, because the bundles are mounted in it. */
+static bool set_up_tls(struct gateway_state *state, struct arena *arena, struct error *error)
+{
+    if (!state->plan->trust.directory)
+        return true;
+    state->tls = tls_context_open(arena, &state->plan->trust, error);
+    if (state->tls)
+        state_report(state, EVENT_BUNDLES, "", "", NULL);
+    return state->tls != NULL;
+}
+
 static bool set_up(struct gateway_state *state, struct arena *arena, int proxy_fd, listeners *all,
                    struct error *error)
 {
     if (!detach(state, proxy_fd) || !raise_descriptor_limit(state))
         return fail_errno(error, "cannot set up the network gateway");
+    if (!gateway_clear_environment(state, arena, error) || !set_up_tls(state, arena, error))
+        return false;
     if (proxy_fd >= 0)
         vec_push(arena, all, (struct listener){proxy_fd, LISTENER_PROXY, AF_INET, 0});
     else if (!listeners_open(state, arena, all, error))

@@ -17,6 +17,8 @@ struct gateway_limits {
 struct gateway_state {
     const struct network_plan *plan;
     struct gateway_limits limits;
+    strings secrets;         /* the value of each of the plan's */
+    struct tls_context *tls; /* NULL unless the plan has secrets or request rules */
 
     int supervisor; /* the channel to the supervisor; readable once the run has ended */
     pthread_mutex_t supervisor_lock;
@@ -88,6 +90,11 @@ typedef VEC(struct listener) listeners;
  * Also sends each pass_listener socket to its receiver. On failure, errno holds the cause. */
 bool listeners_open(struct gateway_state *state, struct arena *arena, listeners *opened,
                     struct error *error);
+
+/* Moves the values of the plan's secrets to `state`, and overwrites every other variable except the
+ * resolver's settings. */
+bool gateway_clear_environment(struct gateway_state *state, struct arena *arena,
+                               struct error *error);
 
 /* Restricts the gateway to resolving names, connecting and relaying. It is called while the gateway
  * is single-threaded, before it reads any data from the command. */

@@ -128,10 +128,15 @@ static const char *read_url(struct arena *arena, char *url, struct http_request 
     return NULL;
 }
 
-const char *http_parse_request(struct arena *arena, const char *head, size_t length,
-                               struct http_request *request)
+static const char *read_path(const char *path, struct http_request *request)
 {
-    *request = (struct http_request){0};
+    request->path = path;
+    return *path == '/' ? NULL : "its target does not start with /";
+}
+
+static const char *parse_request(struct arena *arena, const char *head, size_t length,
+                                 struct http_request *request)
+{
     char *method = NULL;
     const char *problem = split_head(arena, head, length, &method, &request->fields);
     if (problem)
@@ -144,6 +149,8 @@ const char *http_parse_request(struct arena *arena, const char *head, size_t len
         return "its first line is not METHOD TARGET HTTP/1.1";
 
     request->tunnel = text_equal(method, "CONNECT");
+    if (request->in_tunnel && strcasecmp(method, "CONNECT") == 0)
+        return "CONNECT is not served inside a tunnel";
     if (request->tunnel)
         return endpoint_parse(target, strlen(target), 0, &request->target)
                    ? NULL
@@ -158,7 +165,23 @@ const char *http_parse_request(struct arena *arena, const char *head, size_t len
     problem = read_framing(&request->fields, &request->body);
     if (!problem && http10 && request->body.state == BODY_CHUNKED)
         problem = "HTTP/1.0 has no chunks";
-    return problem ? problem : read_url(arena, target, request);
+    if (problem)
+        return problem;
+    return request->in_tunnel ? read_path(target, request) : read_url(arena, target, request);
+}
+
+const char *http_parse_request(struct arena *arena, const char *head, size_t length,
+                               struct http_request *request)
+{
+    *request = (struct http_request){0};
+    return parse_request(arena, head, length, request);
+}
+
+const char *http_parse_tunnelled(struct arena *arena, const char *head, size_t length,
+                                 const struct endpoint *target, struct http_request *request)
+{
+    *request = (struct http_request){.target = *target, .in_tunnel = true};
+    return parse_request(arena, head, length, request);
 }
 
 const char *http_parse_response(struct arena *arena, const char *head, size_t length,
@@ -177,6 +200,8 @@ const char *http_parse_response(struct arena *arena, const char *head, size_t le
         return "its first line is not HTTP/1.1 STATUS REASON";
     response->status = (unsigned)status;
     response->reason = reason ? reason : "";
+    strings options = connection_options(arena, &response->fields);
+    response->last = text_equal(version, "HTTP/1.0") || has_option(&options, "close");
 
     if (status < HTTP_OK || status == HTTP_NO_CONTENT || status == HTTP_NOT_MODIFIED ||
         text_equal(method, "HEAD") || text_equal(method, "CONNECT"))
@@ -202,15 +227,23 @@ static const char *end_head(struct arena *arena, struct buffer *head, const fiel
     return head->data;
 }
 
+static void add_upgrade(struct arena *arena, struct buffer *head, const char *protocol)
+{
+    buffer_format(arena, head, "Upgrade: %s\r\nConnection: Upgrade\r\n", protocol);
+}
+
 const char *http_format_request(struct arena *arena, const struct http_request *request,
                                 const struct upstream *upstream)
 {
-    const char *host = endpoint_text(arena, &request->target, HTTP_PORT);
+    const char *host =
+        endpoint_text(arena, &request->target, request->tls ? HTTPS_PORT : HTTP_PORT);
     struct buffer head = {0};
     buffer_format(arena, &head, "%s %s%s%s %s\r\nHost: %s\r\n%s", request->method,
                   upstream ? "http://" : "", upstream ? host : "", request->path, request->version,
                   host, upstream ? upstream->authorization : "");
-    return end_head(arena, &head, &request->fields, true);
+    if (request->upgrade)
+        add_upgrade(arena, &head, request->upgrade);
+    return end_head(arena, &head, &request->fields, !request->in_tunnel);
 }
 
 const char *http_format_connect(struct arena *arena, const struct endpoint *target,
@@ -226,6 +259,9 @@ const char *http_format_response(struct arena *arena, const struct http_response
 {
     struct buffer head = {0};
     buffer_format(arena, &head, "HTTP/1.1 %u %s\r\n", response->status, response->reason);
+    vec_each (field, &response->fields)
+        if (response->status == HTTP_SWITCHING_PROTOCOLS && is_named(field, "Upgrade"))
+            add_upgrade(arena, &head, field->value);
     return end_head(arena, &head, &response->fields, last);
 }
 

@@ -67,6 +67,11 @@ struct http_request {
     fields fields;
     struct http_body body;
     bool last; /* the client will send no further request on this connection */
+
+    /* For a request inside a tunnel, whose connection to the server is kept for the next one. */
+    bool in_tunnel;
+    bool tls;
+    const char *upgrade; /* the protocol to ask the server for, or NULL */
 };
 
 struct http_response {
@@ -74,6 +79,7 @@ struct http_response {
     const char *reason;
     fields fields;
     struct http_body body;
+    bool last; /* the server will answer no further request on this connection */
 };
 
 /* Returns the length of the head at `bytes`, or 0 if it is incomplete. The first `searched` bytes
@@ -85,6 +91,10 @@ const char *http_parse_request(struct arena *arena, const char *head, size_t len
                                struct http_request *request);
 const char *http_parse_response(struct arena *arena, const char *head, size_t length,
                                 const char *method, struct http_response *response);
+
+/* Parses a request that was sent inside a tunnel to `target`, and so has a path and no URL. */
+const char *http_parse_tunnelled(struct arena *arena, const char *head, size_t length,
+                                 const struct endpoint *target, struct http_request *request);
 
 /* Formats the head to forward to the target, or to `upstream` if that is not NULL. The Host field
  * is always the checked target, whatever the client sent, as RFC 9112 section 3.2.2 requires. */

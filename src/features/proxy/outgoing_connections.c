@@ -92,7 +92,7 @@ struct proxy_error proxy_read_response(struct proxy_connection *proxy, const cha
     const char *problem =
         http_parse_response(&proxy->arena, peer_bytes(proxy->server), length, method, response);
     proxy->server->start += length;
-    if (!problem && response->status == HTTP_SWITCHING_PROTOCOLS)
+    if (!problem && response->status == HTTP_SWITCHING_PROTOCOLS && !proxy->upgrading)
         problem = "101 Switching Protocols, but no upgrade was requested";
     if (!problem && response->status == HTTP_PROXY_AUTH_REQUIRED)
         problem = "407, the caller's proxy wants other credentials";

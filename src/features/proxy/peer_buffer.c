@@ -2,6 +2,7 @@
 #include "features/proxy/peer_buffer.h"
 
 #include "base/io.h"
+#include "features/proxy/tls.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -17,11 +18,14 @@ enum {
 void peer_init(struct peer *peer, int fd)
 {
     peer->fd = fd;
+    peer->tls = NULL;
     peer->start = peer->end = 0;
 }
 
 void peer_close(struct peer *peer)
 {
+    if (peer->tls)
+        tls_free(peer->tls);
     io_close(&peer->fd);
     peer_init(peer, -1);
 }
@@ -38,7 +42,9 @@ ssize_t peer_receive(struct peer *peer)
         errno = EMSGSIZE;
         return -1;
     }
-    ssize_t got = recv(peer->fd, peer->bytes + peer->end, room < READ_SIZE ? room : READ_SIZE, 0);
+    char *free_space = peer->bytes + peer->end;
+    ssize_t got = peer->tls ? tls_receive(peer->tls, free_space, room)
+                            : recv(peer->fd, free_space, room < READ_SIZE ? room : READ_SIZE, 0);
     peer->end += got > 0 ? (size_t)got : 0;
     return got;
 }
@@ -67,11 +73,17 @@ bool peer_await_head(const struct gateway_state *state, struct peer *peer, size_
     }
 }
 
+ssize_t peer_send_some(struct peer *peer, const void *bytes, size_t length)
+{
+    return peer->tls ? tls_send(peer->tls, bytes, length)
+                     : send(peer->fd, bytes, length, MSG_NOSIGNAL);
+}
+
 bool peer_send(const struct gateway_state *state, struct peer *peer, const void *bytes,
                size_t length)
 {
     for (size_t done = 0; done < length;) {
-        ssize_t sent = send(peer->fd, (const char *)bytes + done, length - done, MSG_NOSIGNAL);
+        ssize_t sent = peer_send_some(peer, (const char *)bytes + done, length - done);
         if (sent >= 0)
             done += (size_t)sent;
         else if (errno != EAGAIN ||
@@ -86,11 +98,20 @@ bool peer_send_text(const struct gateway_state *state, struct peer *peer, const 
     return peer_send(state, peer, text, strlen(text));
 }
 
+bool peer_shutdown(const struct gateway_state *state, struct peer *peer)
+{
+    while (peer->tls && !tls_shutdown(peer->tls))
+        if (errno != EAGAIN ||
+            !state_wait(state, peer->fd, POLLOUT, clock_now() + state->limits.idle_time))
+            return false;
+    return shutdown(peer->fd, SHUT_WR) == 0;
+}
+
 void peer_linger(const struct gateway_state *state, struct peer *peer)
 {
-    nanos deadline = clock_now() + LINGER_TIME;
-    if (shutdown(peer->fd, SHUT_WR) < 0)
+    if (!peer_shutdown(state, peer))
         return;
+    nanos deadline = clock_now() + LINGER_TIME;
     do
         peer->start = peer->end;
     while (clock_until(deadline) > 0 && peer_fill(state, peer, deadline));

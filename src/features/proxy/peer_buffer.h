@@ -11,6 +11,7 @@
  * put it on the stack, where -fstack-clash-protection touches every page. */
 struct peer {
     int fd;
+    struct tls *tls; /* NULL unless the gateway terminates TLS on the socket; see tls.h */
     size_t start;
     size_t end;
     char bytes[MAX_HEAD_BYTES];
@@ -38,10 +39,16 @@ bool peer_fill(const struct gateway_state *state, struct peer *peer, nanos deadl
 /* Waits until the pending bytes start with a complete HTTP head, and stores its length. */
 bool peer_await_head(const struct gateway_state *state, struct peer *peer, size_t *length);
 
+/* One send(2), which does not wait. */
+ssize_t peer_send_some(struct peer *peer, const void *bytes, size_t length);
+
 bool peer_send(const struct gateway_state *state, struct peer *peer, const void *bytes,
                size_t length);
 bool peer_send_text(const struct gateway_state *state, struct peer *peer, const char *text);
 
-/* Shuts down the sending side, then discards input for a short time. Closing with unread input
+/* Shuts down the sending side. */
+bool peer_shutdown(const struct gateway_state *state, struct peer *peer);
+
+/* Does that, then discards input for a short time. Closing with unread input
  * would reset the connection, and the peer could lose the last response. */
 void peer_linger(const struct gateway_state *state, struct peer *peer);

@@ -3,6 +3,7 @@
 
 #include "features/proxy/relay.h"
 #include "plan/upstream_proxy.h"
+#include "policy/network_decision.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -11,8 +12,7 @@ enum {
     MAX_INTERIM_RESPONSES = 100
 };
 
-/* Sends an error response. Always returns false, to end the connection. */
-static bool send_error(struct proxy_connection *proxy, struct proxy_error refusal)
+bool proxy_send_error(struct proxy_connection *proxy, struct proxy_error refusal)
 {
     const char *response = http_format_error(&proxy->arena, refusal.status, refusal.message);
     if (peer_send_text(proxy->state, proxy->client, response))
@@ -23,7 +23,7 @@ static bool send_error(struct proxy_connection *proxy, struct proxy_error refusa
 static bool send_bad_request(struct proxy_connection *proxy, const char *problem)
 {
     const char *message = text_format(&proxy->arena, "bad request: %s", problem);
-    return send_error(proxy, (struct proxy_error){HTTP_BAD_REQUEST, message});
+    return proxy_send_error(proxy, (struct proxy_error){HTTP_BAD_REQUEST, message});
 }
 
 /* If errno shows that a request head exceeded a limit, reports that to the supervisor and returns
@@ -47,10 +47,13 @@ static struct proxy_error head_limit_error(struct proxy_connection *proxy)
     return refusal;
 }
 
-static void tunnel(struct proxy_connection *proxy)
+static void tunnel(struct proxy_connection *proxy, const struct endpoint *target)
 {
     arena_release(&proxy->arena);
-    relay_tunnel(proxy->state, proxy->client, proxy->server, proxy->state->limits.idle_time);
+    if (access_is_inspected(proxy->state->plan, target))
+        proxy_inspect_tunnel(proxy, target);
+    else
+        relay_tunnel(proxy->state, proxy->client, proxy->server, proxy->state->limits.idle_time);
 }
 
 static bool read_socks(struct proxy_connection *proxy,
@@ -95,7 +98,7 @@ static void serve_socks(struct proxy_connection *proxy)
                 refusal.status == HTTP_FORBIDDEN ? SOCKS_NOT_ALLOWED : SOCKS_UNREACHABLE;
     }
     if (send_socks_reply(proxy, message.reply, false))
-        tunnel(proxy);
+        tunnel(proxy, &message.target);
 }
 
 /* Forwards the request body until the head of the final response arrives. Interim responses are
@@ -105,33 +108,42 @@ static bool await_response(struct proxy_connection *proxy, struct relay *relay,
 {
     const char *name = endpoint_text(&proxy->arena, &request->target, 0);
     for (int interim = 0; interim < MAX_INTERIM_RESPONSES; interim++) {
-        if (!relay_run(relay, RELAY_UNTIL_ANSWERED))
+        bool answered = relay_run(relay, RELAY_UNTIL_ANSWERED);
+        /* A server may close an idle connection just as a request is sent. Clients retry that if
+         * their own connection closes without a response. */
+        if (proxy->reuses_server && peer_pending(proxy->server) == 0 &&
+            (answered || relay->in.status == FLOW_READ_FAILED))
+            return false;
+        if (!answered)
             return relay->out.status == FLOW_READ_FAILED
                        ? send_bad_request(proxy, "its body is malformed or cut short")
-                       : send_error(proxy, proxy_error_from_errno(proxy, "hear from", name));
+                       : proxy_send_error(proxy, proxy_error_from_errno(proxy, "hear from", name));
         struct proxy_error refusal = proxy_read_response(proxy, name, request->method, response);
         if (refusal.status)
-            return send_error(proxy, refusal);
-        if (response->status >= HTTP_OK)
+            return proxy_send_error(proxy, refusal);
+        if (response->status >= HTTP_OK || response->status == HTTP_SWITCHING_PROTOCOLS)
             return true;
         if (!peer_send_text(proxy->state, proxy->client,
                             http_format_response(&proxy->arena, response, false)))
             return false;
     }
     errno = EPROTO;
-    return send_error(proxy, proxy_error_from_errno(proxy, "get a final response from", name));
+    return proxy_send_error(proxy,
+                            proxy_error_from_errno(proxy, "get a final response from", name));
 }
 
-/* Each request gets its own connection to the server, and only that request's body is sent on it,
- * so the next request is parsed and checked separately. Returns whether another request may
- * follow. */
-static bool forward_request(struct proxy_connection *proxy, const struct http_request *request)
+/* Only this request's body is sent to the server, so the next request is parsed and checked
+ * separately. */
+bool proxy_forward(struct proxy_connection *proxy, const struct http_request *request)
 {
     struct gateway_state *state = proxy->state;
-    const char *head = http_format_request(&proxy->arena, request,
-                                           upstream_for(state->plan, &request->target, false));
+    const char *head = http_format_request(
+        &proxy->arena, request,
+        request->in_tunnel ? NULL : upstream_for(state->plan, &request->target, false));
+    proxy->upgrading = request->upgrade != NULL;
     if (!peer_send_text(state, proxy->server, head))
-        return send_error(proxy, proxy_error_from_errno(proxy, "write to", request->target.host));
+        return proxy_send_error(proxy,
+                                proxy_error_from_errno(proxy, "write to", request->target.host));
 
     AUTO_RELAY struct relay relay =
         relay_begin(state, proxy->client, proxy->server, state->limits.idle_time);
@@ -139,6 +151,13 @@ static bool forward_request(struct proxy_connection *proxy, const struct http_re
     struct http_response response = {0};
     if (!await_response(proxy, &relay, request, &response))
         return false;
+    if (response.status == HTTP_SWITCHING_PROTOCOLS) {
+        if (peer_send_text(state, proxy->client,
+                           http_format_response(&proxy->arena, &response, false)))
+            relay_tunnel(state, proxy->client, proxy->server, state->limits.idle_time);
+        return false;
+    }
+    proxy->reuses_server = request->in_tunnel && !response.last;
     bool last =
         request->last || response.body.state == BODY_UNTIL_CLOSE || !flow_is_complete(&relay.out);
     if (!peer_send_text(state, proxy->client, http_format_response(&proxy->arena, &response, last)))
@@ -155,8 +174,8 @@ static bool forward_request(struct proxy_connection *proxy, const struct http_re
     return !last;
 }
 
-/* Returns whether another request may follow. */
-static bool serve_http(struct proxy_connection *proxy)
+bool proxy_read_request(struct proxy_connection *proxy, const struct endpoint *target,
+                        struct http_request *request)
 {
     struct peer *client = proxy->client;
     size_t length = 0;
@@ -165,28 +184,39 @@ static bool serve_http(struct proxy_connection *proxy)
         return send_bad_request(proxy, "the proxy speaks HTTP/1 and SOCKS5, without TLS");
     if (!peer_await_head(proxy->state, client, &length)) {
         struct proxy_error refusal = head_limit_error(proxy);
-        return refusal.status && send_error(proxy, refusal);
+        return refusal.status && proxy_send_error(proxy, refusal);
     }
-    struct http_request request;
-    const char *problem = http_parse_request(&proxy->arena, peer_bytes(client), length, &request);
+    const char *head = peer_bytes(client);
+    const char *problem = target
+                              ? http_parse_tunnelled(&proxy->arena, head, length, target, request)
+                              : http_parse_request(&proxy->arena, head, length, request);
     client->start += length;
-    if (problem)
-        return send_bad_request(proxy, problem);
+    return !problem || send_bad_request(proxy, problem);
+}
 
+/* Returns whether another request may follow. */
+static bool serve_http(struct proxy_connection *proxy)
+{
+    struct peer *client = proxy->client;
+    struct http_request request;
+    if (!proxy_read_request(proxy, NULL, &request))
+        return false;
     proxy->request = &request;
-    struct proxy_error refusal = proxy_connect(proxy, &request.target, request.tunnel);
+    struct proxy_error refusal =
+        request.tunnel ? (struct proxy_error){0} : proxy_inspect(proxy, &request);
+    if (!refusal.status)
+        refusal = proxy_connect(proxy, &request.target, request.tunnel);
     proxy->request = NULL;
     if (refusal.status)
-        return send_error(proxy, refusal);
+        return proxy_send_error(proxy, refusal);
     if (!request.tunnel)
-        return forward_request(proxy, &request);
+        return proxy_forward(proxy, &request);
     if (peer_send_text(proxy->state, client, "HTTP/1.1 200 Connection established\r\n\r\n"))
-        tunnel(proxy);
+        tunnel(proxy, &request.target);
     return false;
 }
 
-/* Waits for the first byte of a request, skipping empty lines after the previous body. */
-static bool await_request(const struct gateway_state *state, struct peer *client)
+bool proxy_await_request(const struct gateway_state *state, struct peer *client)
 {
     nanos deadline = clock_now() + state->limits.idle_time;
     for (;; client->start++) {
@@ -199,8 +229,8 @@ static bool await_request(const struct gateway_state *state, struct peer *client
 
 void proxy_serve(struct gateway_state *state, struct peer *client, struct peer *server)
 {
-    for (bool more = true; more && await_request(state, client);) {
-        struct proxy_connection proxy = {state, {0}, client, server};
+    for (bool more = true; more && proxy_await_request(state, client);) {
+        struct proxy_connection proxy = {.state = state, .client = client, .server = server};
         more = *peer_bytes(client) != SOCKS_VERSION;
         if (more)
             more = serve_http(&proxy);
@@ -214,10 +244,10 @@ void proxy_serve(struct gateway_state *state, struct peer *client, struct peer *
 void proxy_serve_target(struct gateway_state *state, struct peer *client, struct peer *server,
                         const struct endpoint *target)
 {
-    struct proxy_connection proxy = {state, {0}, client, server};
+    struct proxy_connection proxy = {.state = state, .client = client, .server = server};
     if (proxy_connect(&proxy, target, true).status)
         tcp_reset_on_close(client->fd);
     else
-        tunnel(&proxy);
+        tunnel(&proxy, target);
     arena_release(&proxy.arena);
 }

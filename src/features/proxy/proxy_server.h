@@ -18,6 +18,8 @@ struct proxy_connection {
     struct arena arena; /* released before each long wait, to save memory */
     struct peer *client;
     struct peer *server;
+    bool upgrading;     /* the current request asks the server to switch protocols */
+    bool reuses_server; /* it has answered a request, and can take another */
     const struct http_request *request; /* that proxy_connect reports with its target, or NULL */
 };
 
@@ -37,6 +39,27 @@ struct proxy_error proxy_connect(struct proxy_connection *proxy, const struct en
 /* Tells the supervisor, for the audit log, how the rules judged a target. `proxy->request` adds its
  * method and its path, without the query. */
 void proxy_report_connection(struct proxy_connection *proxy, const char *name, bool allowed);
+
+/* Waits for the first byte of a request, skipping empty lines after the previous body. */
+bool proxy_await_request(const struct gateway_state *state, struct peer *client);
+
+/* Reads a request's head, or answers with an error and returns false. `target` is that of the
+ * tunnel that the request is sent in, or NULL. */
+bool proxy_read_request(struct proxy_connection *proxy, const struct endpoint *target,
+                        struct http_request *request);
+
+/* Sends the request to `proxy->server`, and the response to the client. Returns whether another
+ * request may follow. It releases the arena. */
+bool proxy_forward(struct proxy_connection *proxy, const struct http_request *request);
+
+/* Sends an error response. Always returns false, to end the connection. */
+bool proxy_send_error(struct proxy_connection *proxy, struct proxy_error refusal);
+
+/* Applies allow_request and the secrets to a request, if its target has any. */
+struct proxy_error proxy_inspect(struct proxy_connection *proxy, struct http_request *request);
+
+/* Serves the requests in a tunnel to such a target, once proxy_connect has succeeded. */
+void proxy_inspect_tunnel(struct proxy_connection *proxy, const struct endpoint *target);
 
 /* Reads the next response head from the server. `name` identifies the server in error messages. */
 struct proxy_error proxy_read_response(struct proxy_connection *proxy, const char *name,

@@ -41,7 +41,7 @@ void relay_end(struct relay *relay)
 
 static bool acquire_pipe(struct gateway_state *state, struct flow *flow)
 {
-    if (flow->pipe[0] < 0 && flow->copied >= BULK_BYTES) {
+    if (flow->pipe[0] < 0 && flow->copied >= BULK_BYTES && !flow->from->tls && !flow->to->tls) {
         flow->copied = 0;
         if (++state->pipes > MAX_PIPES || !splice_open(flow->pipe))
             state->pipes--;
@@ -69,7 +69,7 @@ static bool write_some(struct flow *flow)
 {
     ssize_t sent = flow->piped > 0
                        ? splice_move(flow->pipe[0], flow->to->fd, flow->piped)
-                       : send(flow->to->fd, peer_bytes(flow->from), flow->scanned, MSG_NOSIGNAL);
+                       : peer_send_some(flow->to, peer_bytes(flow->from), flow->scanned);
     if (sent < 0 && errno == EAGAIN)
         return false;
     if (sent < 0) {
@@ -104,7 +104,7 @@ static bool read_some(struct gateway_state *state, struct flow *flow, enum relay
         return false;
     if (got == 0 && flow->body.state == BODY_UNTIL_CLOSE) {
         flow->body.state = BODY_DONE;
-        if (goal == RELAY_UNTIL_CLOSED && shutdown(flow->to->fd, SHUT_WR) < 0)
+        if (goal == RELAY_UNTIL_CLOSED && !peer_shutdown(state, flow->to))
             flow->status = FLOW_WRITE_FAILED;
     } else if (got <= 0) {
         flow->status = FLOW_READ_FAILED;

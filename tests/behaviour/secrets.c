@@ -1,0 +1,252 @@
+/* `secret`: the command uses a token at one host, and cannot read it. */
+#include "support/https.h"
+#include "support/sandbox.h"
+
+#include <string.h>
+
+ONLINE_SUITE(secrets);
+ONLINE_SUITE(slow_secrets);
+
+#define BEARER "curl -sS -H \"Authorization: Bearer $TOKEN\" "
+
+Test(secrets, curl_and_git_authenticate)
+{
+    need_program("git");
+    write_file("clients", BEARER SITE
+               "/private\n"
+               "curl -sS -u me:$TOKEN " SITE "/private\n" BEARER
+               "-x socks5h://${https_proxy#http://} " SITE "/private\n" BEARER "--noproxy '*' " SITE
+               "/private\n" BEARER "--cacert /etc/ssl/certs/ca-certificates.crt " SITE "/private\n"
+               "git ls-remote https://me:$TOKEN@example.org:8443/repo.git "
+               "refs/heads/welcome | cut -d/ -f3\n"
+               "curl -sS " SITE "/private\n");
+    prints(with_https(WITH_SECRET "-- sh -e clients"),
+           "welcome\nwelcome\nwelcome\nwelcome\nwelcome\nwelcome\nwho?\n");
+    assert_contains(served(), "GET /private Basic me:" TOKEN "|\n");
+}
+
+Test(secrets, python_node_and_npm_authenticate)
+{
+    need_program("npm");
+    write_file("client.py", "import os, urllib.request as r\n"
+                            "key = {'Authorization': 'Bearer ' + os.environ['TOKEN']}\n"
+                            "print(r.urlopen(r.Request('" SITE "/private', None, key)).read())\n");
+    write_file("client.js",
+               "fetch('" SITE "/private', {headers: {authorization: process.env.TOKEN}})"
+               ".then(r => r.text()).then(t => process.stdout.write(t))\n");
+    write_file(".npmrc", "registry=" SITE "/\nupdate-notifier=false\n"
+                         "//example.org:8443/:_authToken=${TOKEN}\n");
+    prints(with_https(WITH_SECRET "-c 'python3 client.py && node client.js && npm whoami'"),
+           "b'welcome\\n'\nwelcome\nwelcome\n");
+}
+
+Test(slow_secrets, go_authenticates)
+{
+    need_program("go");
+    write_file("client.go", "package main\nimport (\"io\"; \"net/http\"; \"os\")\nfunc main() {\n"
+                            "request, _ := http.NewRequest(\"GET\", \"" SITE "/private\", nil)\n"
+                            "request.SetBasicAuth(\"me\", os.Getenv(\"TOKEN\"))\n"
+                            "response, err := http.DefaultClient.Do(request)\n"
+                            "if err != nil { panic(err) }\nio.Copy(os.Stdout, response.Body)\n}\n");
+    prints(with_https(WITH_SECRET "-- go run client.go"), "welcome\n");
+}
+
+Test(slow_secrets, java_authenticates)
+{
+    need_program("java");
+    write_file("Client.java",
+               "import java.net.URI; import java.net.http.*;\n"
+               "class Client { public static void main(String[] a) throws Exception {\n"
+               "var request = HttpRequest.newBuilder(URI.create(\"" SITE "/private\"))\n"
+               ".header(\"Authorization\", \"Bearer \" + System.getenv(\"TOKEN\")).build();\n"
+               "System.out.print(HttpClient.newHttpClient()\n"
+               ".send(request, HttpResponse.BodyHandlers.ofString()).body()); } }\n");
+    prints(with_https(WITH_SECRET "-c 'java Client.java && "
+                                  "java -Djavax.net.ssl.trustStorePassword=changeit Client.java'"),
+           "welcome\nwelcome\n");
+}
+
+Test(secrets, the_value_is_in_nothing_that_the_command_or_the_caller_is_shown)
+{
+    write_file("search", "printenv TOKEN COPY; env\n" BEARER SITE "/private\n"
+                         "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /dev/.ca/* | tr -d '\\0'\n"
+                         "grep -rl 'PRIVATE KEY' /dev/.ca /tmp/sbx-ca-*; true\n");
+    const char *seen = succeeds(with_https(
+        "export COPY=x${TOKEN}y\n"
+        "options='--secret TOKEN@example.org:8443 --env-inherit all -e TOKEN'\n"
+        "sbx $options --verbose --report ../report -- sh search 2>&1; cat ../report\n"
+        "for format in text json ini; do sbx explain $options --format $format; done\n"
+        "SBX_SECRET=TOKEN@example.org sbx --env-inherit all --network loopback -- printenv TOKEN"));
+    assert_contains(seen, "welcome\n");
+    assert_contains(seen, "\nxsbx_secret_");
+    assert_contains(seen, "sbx_secret_unused\n");
+    assert_lacks(seen, TOKEN);
+    assert_lacks(seen, ".pem\n/");
+    assert_contains(succeeds(with_https("sbx -e TOKEN -- sh search")), TOKEN);
+}
+
+Test(secrets, only_the_named_host_and_header_get_the_value)
+{
+    write_file("requests", BEARER
+               "https://other.test:8443/direct\n" BEARER "--location-trusted " SITE "/redirect\n"
+               "curl -sS -H \"X-Api-Key: $TOKEN\" -d $TOKEN " SITE "/x?$TOKEN\n"
+               "curl -sS -H \"X-Api-Key: $KEY\" -H \"Authorization: $KEY\" " SITE "/key\n");
+    succeeds(with_https("KEY=an-api-key " WITH_SECRET "--secret KEY@example.org:8443/x-api-key "
+                        "--allow-host other.test -- sh -e requests"));
+    assert_contains(served(), "other.test:8443 GET /direct Bearer sbx_secret_");
+    assert_contains(served(), "other.test:8443 GET /landed Bearer sbx_secret_");
+    assert_contains(served(), "GET /key sbx_secret_");
+    assert_contains(served(), "|an-api-key\n");
+    prints("grep " TOKEN " ../served", "example.org:8443 GET /redirect Bearer " TOKEN "|\n");
+}
+
+Test(secrets, other_hosts_are_not_decrypted)
+{
+    prints(with_https(WITH_SECRET
+                      "--allow-host other.test -c 'for host in example.org other.test; "
+                      "do curl -sv https://$host:8443 2>&1 | grep -o \"issuer: CN=...\"; "
+                      "done'"),
+           "issuer: CN=sbx\nissuer: CN=tes\n");
+}
+
+Test(secrets, an_unverified_server_gets_nothing)
+{
+    write_file("request", BEARER "https://$1:8443/private\n");
+    write_file("sbx.ini", fmt("[environment]\nenv = SSL_CERT_FILE=%s/ca.pem\n", getenv("OUTSIDE")));
+    struct result result = sh(with_https(
+        "sbx --discover no --secret TOKEN@www.example.org:8443 -- sh request www.example.org\n"
+        "unset SSL_CERT_FILE; " WITH_SECRET "--discover no -- sh request example.org\n" WITH_SECRET
+        "-- sh request example.org"));
+    assert_contains(result.out, "unverified server www.example.org:8443: hostname mismatch");
+    assert_contains(result.out, "unverified server example.org:8443: self-signed certificate");
+    assert_contains(result.err, "sbx.ini sets SSL_CERT_FILE");
+    cr_assert_str_eq(served(), "");
+    prints(with_https("unset SSL_CERT_FILE; " WITH_SECRET
+                      "--discover no -e SSL_CERT_FILE=$OUTSIDE/ca.pem -- sh request example.org"),
+           "welcome\n");
+}
+
+Test(secrets, the_host_field_and_the_sni_must_name_the_target)
+{
+    write_file("requests", BEARER "-H 'Host: other.test:8443' " SITE "/private\n" BEARER
+                                  "-k --connect-to other.test:8443:example.org:8443 "
+                                  "-H 'Host: example.org:8443' https://other.test:8443/private\n");
+    struct result result = sh(with_https(WITH_SECRET "-- sh requests\n"));
+    assert_contains(result.out, "its Host field names another host, other.test:8443");
+    cr_assert_neq(result.status, 0);
+    cr_assert_str_eq(served(), "");
+    result = sh(with_https(WITH_SECRET "-c 'tail -1 requests | sh'"));
+    assert_contains(result.err, "its SNI names another host, other.test");
+}
+
+Test(secrets, without_tls_only_the_loopback_gets_the_value)
+{
+    write_file("requests", BEARER "http://$1:8080/private\n" BEARER "-p http://$1:8080/private\n");
+    const char *said =
+        succeeds(with_https("sbx --secret TOKEN@example.org:8080 -- sh requests example.org"));
+    assert_contains(strchr(said, '\n'), "the secret TOKEN is sent only over TLS");
+    cr_assert_str_eq(served(), "");
+    prints(with_https("sbx --secret TOKEN@127.0.0.1:8080 -- sh requests 127.0.0.1"),
+           "welcome\nwelcome\n");
+}
+
+Test(secrets, bodies_events_and_websockets_are_streamed)
+{
+    write_file("streams",
+               "head -c 3000000 /dev/urandom >/tmp/body\n"
+               "curl -sS --data-binary @/tmp/body " SITE "/reflect | cmp - /tmp/body\n"
+               "curl -sS -T - " SITE "/reflect </tmp/body | cmp - /tmp/body\n"
+               "curl -sS " SITE "/count " SITE "/count-and-close " SITE "/count\n"
+               "curl -sSN " SITE "/events | { head -1; curl -sS " SITE "/release; cat; }\n"
+               "printf 'GET /socket HTTP/1.1\\r\\nHost: example.org\\r\\nUpgrade: websocket\\r\\n"
+               "Connection: upgrade\\r\\nAuthorization: %s\\r\\n\\r\\none\\ntwo\\n' $TOKEN |\n"
+               "openssl s_client -quiet -proxy ${https_proxy#http://} -connect example.org:8443 "
+               "2>/dev/null | tr -d '\\r'\n");
+    prints(with_https(WITH_SECRET "-- bash -e -o pipefail streams"),
+           "1\n2\n1\ndata: 1\n/release\ndata: 2\n"
+           "HTTP/1.1 101 X\nUpgrade: websocket\nConnection: Upgrade\n\nONE\nTWO\n");
+    assert_contains(served(), "GET /socket " TOKEN "|\n");
+}
+
+Test(secrets, malformed_tls_fails_that_connection_alone)
+{
+    write_file("requests",
+               "exec 3<>/dev/tcp/127.0.0.1/${https_proxy##*:}\n"
+               "printf 'CONNECT example.org:8443 HTTP/1.1\\r\\n\\r\\n"
+               "\\26\\3\\1\\0\\4junk' >&3; cat <&3 >/dev/null 2>&1\n" BEARER SITE "/private\n");
+    struct result result = sh(with_https(WITH_SECRET "-- bash requests"));
+    cr_assert_str_eq(result.out, "welcome\n");
+    assert_contains(result.err, "blocked a TLS connection to example.org:8443");
+}
+
+Test(secrets, sessions_and_batches_use_it_and_store_no_value)
+{
+    write_file("request", BEARER SITE "/private\n");
+    write_file("jobs",
+               "{\"command\": [\"sh\", \"request\"], \"secret\": [\"TOKEN@example.org:8443\"]}\n");
+    const char *seen = succeeds(with_https(
+        "sbx session open s --secret TOKEN@example.org:8443; trap 'sbx session close s' EXIT\n"
+        "env -u TOKEN sbx session exec s -- sh request\n"
+        "sbx session exec s -e TOKEN -c 'cat /proc/[0-9]*/environ | tr -d \"\\0\"; echo; env'\n"
+        "find $HOME ${XDG_RUNTIME_DIR:-} -type f -exec cat {} + | tr -d '\\0'\n"
+        "sbx batch <jobs"));
+    cr_assert(strstr(seen, "welcome\n") == seen, "%s", seen);
+    assert_contains(seen, "TOKEN=sbx_secret_");
+    assert_lacks(seen, TOKEN);
+    prints("grep -c " TOKEN " ../served", "2\n");
+}
+
+Test(secrets, bubblewrap_and_a_minimal_root_trust_the_gateway)
+{
+    write_file("request", BEARER SITE "/private\n");
+    prints(with_https(WITH_SECRET "--root system -w . -- sh request"), "welcome\n");
+    use_bwrap();
+    prints(with_https(WITH_SECRET "-- sh request"), "welcome\n");
+}
+
+Test(secrets, the_gateway_keeps_no_other_variable_and_leaves_no_file)
+{
+    need_root(); /* the gateway is not dumpable */
+    write_file("../search.py",
+               "import sys\n"
+               "pid, found = sys.argv[1], set()\n"
+               "memory = open(f'/proc/{pid}/mem', 'rb', 0)\n"
+               "for line in open(f'/proc/{pid}/maps'):\n"
+               "    start, end = (int(n, 16) for n in line.split()[0].split('-'))\n"
+               "    if line.split()[1] == 'rw-p' and end - start < 1 << 26:\n"
+               "        memory.seek(start); data = memory.read(end - start)\n"
+               "        found |= {word for word in sys.argv[2:] if word.encode() in data}\n"
+               "print(*sorted(found))\n");
+    prints(with_https("OTHER=an-unrelated-value " WITH_SECRET
+                      "-c 'touch ready; until [ -e over ]; do sleep 0.01; done' &" UNTIL_READY
+                      "for pid in $! $(gateway_of $!); do\n"
+                      "    python3 ../search.py $pid an-unrelated-value $TOKEN\n"
+                      "done\n"
+                      "ls /tmp/sbx-ca-$!-*/system.pem >/dev/null; touch over; wait $!\n"
+                      "! ls -d /tmp/sbx-ca-$!-* 2>/dev/null"),
+           "an-unrelated-value " TOKEN "\n" TOKEN "\n");
+}
+
+Test(secrets, bad_items_and_values_run_nothing)
+{
+    runs_nothing("--secret UNSET@example.org", "--secret", "UNSET is not set");
+    runs_nothing("--secret example.org", "--secret", "as in TOKEN@example.org");
+    runs_nothing("--secret 'HOME@*.example.org'", "--secret", "has a wildcard");
+    runs_nothing("--secret HOME@https://example.org", "--secret", "is a URL");
+    runs_nothing("--secret HOME@example.org/Host", "--secret", "is not a header that can carry");
+    runs_nothing("--secret HOME@10.0.0.0/8", "--secret", "is not a header that can carry");
+    runs_nothing("--secret HOME@example.org --backend none", "secret", "isolates nothing");
+    refused("A= sbx --secret A@example.org -- true", "A is empty");
+    refused("A=$'a\\r\\nHost: b' sbx --secret A@example.org -- true", "A holds a line break");
+    assert_lacks(sh("sbx --secret 4-pasted-value@example.org -- true").err, "pasted");
+}
+
+Test(secrets, a_project_needs_trust_to_add_one_or_to_stop_narrowing_it)
+{
+    write_file("sbx.ini", "[network]\nsecret = HOME@example.org\n");
+    refused("sbx -- true", "sbx trust");
+    succeeds("sbx trust && sbx -- true");
+    write_file("sub/sbx.ini", "[network]\nallow_request =\n");
+    succeeds("git init -q; echo 'allow_request = GET example.org/*' >>sbx.ini; sbx trust");
+    refused("cd sub; sbx -- true", "allow_request");
+}
