@@ -12,6 +12,9 @@ enum {
     IPV4_OFFSET = IPV4_OFFSET_BITS / 8
 };
 
+const struct cidr dns_stub_block = {{.s6_addr = {[10] = 0xff, 0xff, 198, 18}},
+                                    IPV4_OFFSET_BITS + 16};
+
 bool number_parse(const char *text, size_t length, uint64_t largest, uint64_t *number)
 {
     *number = 0;

@@ -30,6 +30,10 @@ struct cidr {
     unsigned bits;
 };
 
+/* The synthetic addresses that the gateway's DNS stub gives out: 198.18.0.0/16, half of the block
+ * that is reserved for benchmarks. */
+extern const struct cidr dns_stub_block;
+
 union socket_address {
     struct sockaddr any;
     struct sockaddr_in v4;

@@ -2,6 +2,9 @@
 #include "support/internet.h"
 
 ONLINE_SUITE(clients);
+ONLINE_SUITE(slow_clients);
+
+#define UNSET_PROXY_VARIABLES "unset $(env | grep -io '^[a-z_]*_proxy')\n"
 
 static void make_site(void)
 {
@@ -13,19 +16,23 @@ static void make_site(void)
              "-keyout ../key.pem -out ../cert.pem");
 }
 
+/* Whether the client runs without the proxy variables. Each test has a process of its own. */
+static bool direct;
+
 /* `command` fetches from $1 and prints "content". Both hosts serve the same site. */
 static void fetches_only_from_the_allowed_host(const char *command)
 {
-    write_file("fetch", command);
+    write_file("fetch", fmt("%s%s", direct ? UNSET_PROXY_VARIABLES : "", command));
     const char *const urls[] = {"http://$host:8080", "https://$host:8443"};
-    for (size_t i = 0; i < 2; i++) {
-        const char *run = fmt("python3 \"$SOURCE/tests/support/registry.py\" "
-                              "sbx --allow-host example.org -- sh -e fetch %s",
+    for (size_t i = direct; i < 2; i++) {
+        const char *run = fmt("python3 \"$SOURCE/tests/support/registry.py\" sbx --allow-host "
+                              "example.org:8080 --allow-host example.org:8443 -- sh -e fetch %s",
                               urls[i]);
         prints(online(fmt("host=example.org; %s", run)), "content\n");
         struct result result = sh(online(fmt("host=other.test; %s", run)));
         cr_assert(result.status != 0 && !*result.out, "%s%s", result.out, result.err);
-        assert_contains(result.err, "add allow_host = other.test:8");
+        assert_contains(result.err,
+                        direct ? "add allow_host = other.test\n" : "add allow_host = other.test:8");
     }
 }
 
@@ -34,8 +41,9 @@ static void check_curl(void)
     need_program("curl");
     make_site();
     fetches_only_from_the_allowed_host("curl -fsS --cacert ../cert.pem $1/file");
-    fetches_only_from_the_allowed_host(
-        "curl -fsS --cacert ../cert.pem -x socks5h://${http_proxy#http://} $1/file");
+    if (!direct)
+        fetches_only_from_the_allowed_host(
+            "curl -fsS --cacert ../cert.pem -x socks5h://${http_proxy#http://} $1/file");
 }
 
 static void check_git(void)
@@ -81,6 +89,130 @@ static void check_npm(void)
         "npm install --silent --no-audit --no-update-notifier --fetch-retries 0 --cache /tmp/cache "
         "--cafile ../cert.pem --registry $1 --prefix /tmp/app thing\n"
         "cat /tmp/app/node_modules/thing/file");
+}
+
+static void check_urllib(void)
+{
+    make_site();
+    fetches_only_from_the_allowed_host(
+        "SSL_CERT_FILE=../cert.pem python3 -c 'import sys, urllib.request\n"
+        "sys.stdout.buffer.write(urllib.request.urlopen(sys.argv[1]).read())' $1/file");
+}
+
+static void check_node_fetch(void)
+{
+    need_program("node");
+    make_site();
+    fetches_only_from_the_allowed_host(
+        "NODE_EXTRA_CA_CERTS=../cert.pem node -e 'fetch(process.argv[1])"
+        ".then(response => response.text()).then(text => process.stdout.write(text))' $1/file");
+}
+
+/* Without cgo, the program uses Go's own resolver. */
+static void check_go(void)
+{
+    need_program("go");
+    make_site();
+    write_file("get.go", "package main\nimport (\"io\"; \"log\"; \"net/http\"; \"os\")\n"
+                         "func main() {\n"
+                         "    response, err := http.Get(os.Args[1])\n"
+                         "    if err != nil { log.Fatal(err) }\n"
+                         "    io.Copy(os.Stdout, response.Body)\n"
+                         "}\n");
+    succeeds("CGO_ENABLED=0 GOPROXY=off go build -o get get.go");
+    fetches_only_from_the_allowed_host("SSL_CERT_FILE=../cert.pem ./get $1/file");
+}
+
+/* Reading the project fetches its parent, and needs no plugin. */
+static void check_maven(void)
+{
+    need_program("mvn");
+    make_site();
+    const char *parent = "<groupId>org.example</groupId><artifactId>parent</artifactId>"
+                         "<version>1</version>";
+    const char *start = "<project><modelVersion>4.0.0</modelVersion>";
+    write_file("../site/org/example/parent/1/parent-1.pom",
+               fmt("%s%s<packaging>pom</packaging><name>content</name></project>", start, parent));
+    write_file("pom.xml", fmt("%s<parent>%s<relativePath/></parent><artifactId>app</artifactId>"
+                              "<repositories><repository><id>central</id><url>${env.SITE}</url>"
+                              "</repository></repositories></project>",
+                              start, parent));
+    succeeds("keytool -importcert -noprompt -file ../cert.pem -keystore trust -storepass secret");
+    fetches_only_from_the_allowed_host(
+        "sed \"s|\\${env.SITE}|$1|\" pom.xml >/tmp/pom.xml\n"
+        "MAVEN_OPTS='-Djavax.net.ssl.trustStore=trust -Djavax.net.ssl.trustStorePassword=secret' "
+        "mvn -B -q -f /tmp/pom.xml -Dmaven.repo.local=/tmp/m2 validate >&2\n"
+        "grep -o content /tmp/m2/org/example/parent/1/parent-1.pom");
+}
+
+#define WITHOUT_PROXY_VARIABLES(suite, program)                                                    \
+    Test(suite, program##_needs_no_proxy_variables)                                                \
+    {                                                                                              \
+        direct = true;                                                                             \
+        check_##program();                                                                         \
+    }
+
+WITHOUT_PROXY_VARIABLES(clients, curl)
+WITHOUT_PROXY_VARIABLES(clients, git)
+WITHOUT_PROXY_VARIABLES(clients, urllib)
+WITHOUT_PROXY_VARIABLES(clients, node_fetch)
+WITHOUT_PROXY_VARIABLES(slow_clients, npm)
+WITHOUT_PROXY_VARIABLES(slow_clients, go)
+WITHOUT_PROXY_VARIABLES(slow_clients, maven)
+
+/* `serve` starts a server on port 2222 that logs `ready`. `command` prints "content" from $1. */
+static void talks_only_to_the_allowed_host(const char *serve, const char *ready,
+                                           const char *command)
+{
+    write_file("fetch", command);
+    struct result result = sh(online(
+        fmt("%s >../log 2>&1 &\n"
+            "trap \"kill $!; wait; cat ../log >&2\" EXIT\n"
+            "until grep -qs '%s' ../log; do kill -0 $!; sleep 0.01; done\n"
+            "for host in example.org other.test; do\n"
+            "    sbx --allow-host example.org:2222 -- sh -e fetch $host || echo \"not $host\"\n"
+            "done",
+            serve, ready)));
+    cr_assert_str_eq(result.out, "content\nnot other.test\n", "%s%s", result.out, result.err);
+    assert_contains(result.err, "add allow_host = other.test\n");
+}
+
+Test(clients, git_over_ssh_reaches_only_the_allowed_host)
+{
+    need_program("git");
+    need_program("ssh");
+    need_program("sshd");
+    if (sh("getent passwd $UID | grep -q 'sh$'").status != 0)
+        skip("this user has no login shell");
+    succeeds("git init -q ../repo; echo content >../repo/file; git -C ../repo add .\n"
+             "git -C ../repo -c user.name=test -c user.email=test@example.org commit -qm first\n"
+             "ssh-keygen -q -t ed25519 -N '' -f ../host; ssh-keygen -q -t ed25519 -N '' -f user\n"
+             "echo \"* $(cat ../host.pub)\" >known\n"
+             "printf '%s\\n' 'Port 2222' \"HostKey $T/host\" \"AuthorizedKeysFile $PWD/user.pub\" "
+             "'PidFile none' 'StrictModes no' 'UsePAM no' 'AuthenticationMethods publickey' "
+             "'PermitUserRC no' \"ForceCommand git upload-pack $T/repo\" >../sshd_config");
+    /* Root's sshd needs a directory under /run. The test has a mount namespace of its own. */
+    talks_only_to_the_allowed_host(
+        "if [ $UID = 0 ]; then mount -t tmpfs -o mode=755 run /run; mkdir /run/sshd; fi\n"
+        "$(command -v sshd) -D -e -f ../sshd_config",
+        "listening",
+        "GIT_SSH_COMMAND='ssh -F none -i user -o BatchMode=yes -o UserKnownHostsFile=known' "
+        "git clone -q ssh://$1:2222/repo /tmp/clone; cat /tmp/clone/file");
+}
+
+Test(slow_clients, psql_reaches_only_the_allowed_host)
+{
+    need_program("psql");
+    if (sh("ls /usr/lib/postgresql/*/bin/initdb").status != 0)
+        skip("the PostgreSQL server is not installed");
+    /* PostgreSQL refuses to run as root, and in this user namespace it does not seem to. */
+    talks_only_to_the_allowed_host("for bin in /usr/lib/postgresql/*/bin; do :; done\n"
+                                   "as_user='unshare --map-user=1000 --map-group=1000'\n"
+                                   "$as_user $bin/initdb -N -A trust -U test ../data >&2\n"
+                                   "echo 'host all all all trust' >../data/pg_hba.conf\n"
+                                   "$as_user $bin/postgres -D ../data -h 0.0.0.0 -p 2222 -k ''",
+                                   "ready to accept",
+                                   "psql -h $1 -p 2222 -U test -Atc \"select 'content'\" postgres");
 }
 
 #define ON_BOTH_BACK_ENDS(program)                                                                 \

@@ -174,3 +174,26 @@ Test(transparent, the_callers_proxy_carries_the_connection)
         "10.0.0.8\n");
     assert_contains(served(), "CONNECT example.org:80 ");
 }
+
+Test(transparent, a_session_keeps_its_addresses_from_one_command_to_the_next)
+{
+    struct result result = sh(online("sbx session open s --idle 1m --allow-host example.org:13\n"
+                                     "trap 'sbx session close s' EXIT\n"
+                                     "address=$(sbx session exec s -- getent hosts example.org)\n"
+                                     "sbx session exec s -- talk ${address%% *} 13\n"
+                                     "sbx session exec s -- getent hosts other.test"));
+    cr_assert_str_eq(result.out, "over\n", "%s", result.err);
+    assert_contains(result.err, "add allow_host = other.test");
+}
+
+Test(transparent, each_job_of_a_batch_has_its_own_rules)
+{
+    const char *command = "\"command\": [\"bash\", \"-c\", \"cat </dev/tcp/example.org/13\"]";
+    write_file("jobs", fmt("{\"id\": 1, %s, \"allow_host\": [\"example.org:13\"]}\n"
+                           "{\"id\": 2, %s, \"allow_host\": [\"other.test:13\"]}\n",
+                           command, command));
+    sh(online("sbx batch -j 1 jobs >reports"));
+    cr_assert_str_eq(field(parse_json(succeeds("sed -n 1p reports")), "verdict"), "ok");
+    assert_contains(field(parse_json(succeeds("sed -n 2p reports")), "blocked"),
+                    "allow_host = example.org");
+}

@@ -1,17 +1,24 @@
 /* usage: proxy SBX
- * Measures the proxy against a server of its own on the loopback: a 1 GiB download, 500 connections
- * at once, and the cost of a launch. It runs itself inside the sandbox as the client. */
+ * Measures the proxy against a server of its own, in a network namespace of its own: a 1 GiB
+ * download, 500 connections at once, and the cost of a launch. It runs itself inside the sandbox as
+ * the client. */
 #include <arpa/inet.h>
 #include <limits.h>
+#include <net/if.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+/* Not a loopback address, so that a transparent connection is redirected as any other is. */
+#define SERVER "203.0.113.1"
 
 enum {
     MIB = 1 << 20,
@@ -48,11 +55,11 @@ static double median(double *values, size_t count)
     return values[count / 2];
 }
 
-static struct sockaddr_in loopback(const char *port)
+static struct sockaddr_in address_of(const char *host, const char *port)
 {
     return (struct sockaddr_in){.sin_family = AF_INET,
                                 .sin_port = htons((uint16_t)strtoul(port, NULL, 10)),
-                                .sin_addr = {htonl(INADDR_LOOPBACK)}};
+                                .sin_addr = {inet_addr(host)}};
 }
 
 static bool skip_head(int fd)
@@ -84,19 +91,20 @@ static bool receive_mib(int fd, size_t count)
     return left == 0;
 }
 
-/* The client. `way` is "direct", "tunnel" or "plain". */
+/* The client. `way` is "direct", "transparent", "tunnel" or "plain". */
 
 static int request(const char *way, const char *port)
 {
     const char *proxy = getenv("http_proxy");
-    bool direct = strcmp(way, "direct") == 0;
+    bool direct = strcmp(way, "direct") == 0 || strcmp(way, "transparent") == 0;
     must(direct || proxy, "http_proxy");
-    struct sockaddr_in address = loopback(direct ? port : strrchr(proxy, ':') + 1);
+    struct sockaddr_in address =
+        direct ? address_of(SERVER, port) : address_of("127.0.0.1", strrchr(proxy, ':') + 1);
     int fd = socket(AF_INET, SOCK_STREAM, 0);
     must(connect(fd, (struct sockaddr *)&address, sizeof address) == 0, "connect");
     if (strcmp(way, "tunnel") == 0)
-        must(dprintf(fd, "CONNECT 127.0.0.1:%s HTTP/1.1\r\n\r\n", port) > 0 && skip_head(fd), way);
-    must(dprintf(fd, "GET http://127.0.0.1:%s/ HTTP/1.1\r\n\r\n", port) > 0, "request");
+        must(dprintf(fd, "CONNECT " SERVER ":%s HTTP/1.1\r\n\r\n", port) > 0 && skip_head(fd), way);
+    must(dprintf(fd, "GET http://" SERVER ":%s/ HTTP/1.1\r\n\r\n", port) > 0, "request");
     return fd;
 }
 
@@ -110,12 +118,12 @@ static void download(const char *way, const char *port)
 }
 
 /* Prints how many connections carried 1 MiB each way, and keeps them all until its input ends. */
-static void crowd(const char *port)
+static void crowd(const char *way, const char *port)
 {
     int fds[CROWD];
     int intact = 0;
     for (size_t i = 0; i < CROWD; i++)
-        fds[i] = request("tunnel", port);
+        fds[i] = request(way, port);
     for (size_t i = 0; i < CROWD; i++)
         intact += receive_mib(fds[i], 1) && send_mib(fds[i], 1) && skip_head(fds[i]);
     printf("%d\n", intact);
@@ -222,9 +230,20 @@ static double peak_memory(long pid, bool with_children)
 /* Returns the number that the client prints. */
 static double run_client(struct bench *bench, const char *way, double *memory)
 {
-    const char *argv[] = {bench->sbx,  "-q",           "--discover", "no", "--read",
-                          bench->self, "--allow-host", bench->rule,  "--", bench->self,
-                          way,         bench->port,    NULL};
+    const char *argv[] = {bench->sbx,
+                          "-q",
+                          "--discover",
+                          "no",
+                          "--read",
+                          bench->self,
+                          "--allow-host",
+                          bench->rule,
+                          "--",
+                          bench->self,
+                          way,
+                          bench->port,
+                          memory ? "crowd" : "download",
+                          NULL};
     pthread_t server;
     must(!pthread_create(&server, NULL, memory ? serve_crowd : serve_download, &bench->listener),
          "thread");
@@ -240,27 +259,30 @@ static double run_client(struct bench *bench, const char *way, double *memory)
 
 static void measure_downloads(struct bench *bench)
 {
-    const char *const ways[] = {"direct", "tunnel", "plain"};
-    double rates[3][DOWNLOADS];
+    const char *const ways[] = {"direct", "tunnel", "plain", "transparent"};
+    double rates[4][DOWNLOADS];
     for (size_t round = 0; round < DOWNLOADS; round++)
-        for (size_t way = 0; way < 3; way++)
+        for (size_t way = 0; way < 4; way++)
             rates[way][round] = DOWNLOAD_MIB / run_client(bench, ways[way], NULL);
     double direct = median(rates[0], DOWNLOADS);
     double tunnel = median(rates[1], DOWNLOADS);
     double plain = median(rates[2], DOWNLOADS);
+    double transparent = median(rates[3], DOWNLOADS);
     printf("1 GiB download, median of %d, interleaved (the aim is 0.50 of direct or more)\n"
            "  direct      %6.0f MiB/s\n  CONNECT     %6.0f MiB/s  %.2f of direct\n"
-           "  plain HTTP  %6.0f MiB/s  %.2f of direct\n",
-           DOWNLOADS, direct, tunnel, tunnel / direct, plain, plain / direct);
+           "  plain HTTP  %6.0f MiB/s  %.2f of direct\n"
+           "  transparent %6.0f MiB/s  %.2f of direct (the aim is 0.70)\n",
+           DOWNLOADS, direct, tunnel, tunnel / direct, plain, plain / direct, transparent,
+           transparent / direct);
 }
 
-static bool measure_crowd(struct bench *bench)
+static bool measure_crowd(struct bench *bench, const char *way)
 {
     double memory = 0;
-    double lost = CROWD - run_client(bench, "crowd", &memory);
-    printf("%d connections at once, 1 MiB each way (the aim is none lost, and under 32 MiB)\n"
+    double lost = CROWD - run_client(bench, way, &memory);
+    printf("%d %s connections at once, 1 MiB each way (the aim is none lost, and under 32 MiB)\n"
            "  %.0f lost; %.1f MiB peak resident in supervisor, init and gateway together\n",
-           CROWD, lost, memory);
+           CROWD, way, lost, memory);
     return lost == 0;
 }
 
@@ -281,12 +303,37 @@ static void measure_launches(const struct bench *bench)
            LAUNCHES, median(times[0], LAUNCHES), median(times[1], LAUNCHES));
 }
 
+static void map_own_id(const char *path, unsigned id)
+{
+    FILE *file = fopen(path, "w");
+    must(file && fprintf(file, "%u %u 1", id, id) > 0 && fclose(file) == 0, path);
+}
+
+static void enter_own_network(void)
+{
+    uid_t uid = getuid();
+    gid_t gid = getgid();
+    must(unshare(CLONE_NEWUSER | CLONE_NEWNET) == 0, "unshare");
+    FILE *groups = fopen("/proc/self/setgroups", "w");
+    must(groups && fputs("deny", groups) >= 0 && fclose(groups) == 0, "setgroups");
+    map_own_id("/proc/self/uid_map", uid);
+    map_own_id("/proc/self/gid_map", gid);
+
+    struct sockaddr_in address = address_of(SERVER, "0");
+    struct ifreq alias = {.ifr_name = "lo:1"};
+    memcpy(&alias.ifr_addr, &address, sizeof address);
+    int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    must(ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}) == 0 &&
+             ioctl(fd, SIOCSIFADDR, &alias) == 0 && close(fd) == 0,
+         "lo");
+}
+
 int main(int argc, char **argv)
 {
     must(signal(SIGPIPE, SIG_IGN) != SIG_ERR, "signal");
-    if (argc == 3) {
-        if (strcmp(argv[1], "crowd") == 0)
-            crowd(argv[2]);
+    if (argc == 4) {
+        if (strcmp(argv[3], "crowd") == 0)
+            crowd(argv[1], argv[2]);
         else
             download(argv[1], argv[2]);
         return EXIT_SUCCESS;
@@ -295,8 +342,9 @@ int main(int argc, char **argv)
         fputs("usage: proxy SBX\n", stderr);
         return EXIT_FAILURE;
     }
+    enter_own_network();
     struct bench bench = {argv[1], .listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-    struct sockaddr_in address = loopback("0");
+    struct sockaddr_in address = address_of(SERVER, "0");
     must(realpath("/proc/self/exe", bench.self) && clearenv() == 0, "set-up");
     must(
         bind(bench.listener, (struct sockaddr *)&address, sizeof address) == 0 &&
@@ -304,9 +352,10 @@ int main(int argc, char **argv)
             !getsockname(bench.listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}),
         "listen");
     snprintf(bench.port, sizeof bench.port, "%u", ntohs(address.sin_port));
-    snprintf(bench.rule, sizeof bench.rule, "127.0.0.1:%s", bench.port);
+    snprintf(bench.rule, sizeof bench.rule, SERVER ":%s", bench.port);
     measure_downloads(&bench);
-    bool none_lost = measure_crowd(&bench);
+    bool none_lost = measure_crowd(&bench, "tunnel");
+    none_lost &= measure_crowd(&bench, "transparent");
     measure_launches(&bench);
     return none_lost ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -13,8 +13,6 @@ enum {
     SLOT_OFFSET = 14 /* of the two bytes of an address that hold its slot */
 };
 
-const struct cidr dns_stub_block = {{.s6_addr = {[10] = 0xff, 0xff, 198, 18}}, 8 * SLOT_OFFSET};
-
 /* A hash table with linear probing. A name's address is the number of its slot, and so is usually
  * the same in every run. No name is removed, because a client may keep an address indefinitely. */
 struct dns_names {

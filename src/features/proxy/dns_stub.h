@@ -6,9 +6,6 @@
 #include "features/proxy/dns_message.h"
 #include "features/proxy/gateway_shared_state.h"
 
-/* The synthetic addresses: 198.18.0.0/16, half of the block that is reserved for benchmarks. */
-extern const struct cidr dns_stub_block;
-
 /* Returns the length of the response, or 0 if there is none. Reports a name that is refused. */
 size_t dns_stub_answer(struct gateway_state *state, const uint8_t *bytes, size_t length,
                        uint8_t response[DNS_MAX_BYTES]);
