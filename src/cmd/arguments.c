@@ -22,6 +22,10 @@ static const struct run_option options[OPTION_COUNT + 1] = {
     [OPTION_ARTIFACTS] = {"artifacts", 0, NULL, "put the files in $SBX_ARTIFACTS in the report"},
     [OPTION_EXPLAIN_DENIALS] = {"explain-denials", 0, NULL,
                                 "list what was refused, and the lines that would allow it"},
+    [OPTION_ANNOTATE] = {"annotate", 0, "github",
+                         "show refusals, waivers and limits as annotations"},
+    [OPTION_GITHUB_OUTPUT] = {"github-output", 0, "NAME",
+                              "forward one output from $GITHUB_OUTPUT; repeatable"},
     [OPTION_KEEP_FD] = {"keep-fd", 0, "N", "pass a descriptor in; repeatable"},
     [OPTION_DRY_RUN] = {"dry-run", 0, NULL, "the same as explain"},
     [OPTION_FORMAT] = {"format", 0, "text|ini|json|bwrap|seatbelt", "what explain prints"},
@@ -118,6 +122,8 @@ static void take_option(struct parser *p, const struct run_option *option, const
         vec_push(p->arena, &arguments->request.policies, value);
     if (option == &options[OPTION_STEP])
         arguments->request.step = value;
+    if (option == &options[OPTION_GITHUB_OUTPUT])
+        vec_push(p->arena, &arguments->github_outputs, value);
     if (option == &options[OPTION_KEEP_FD])
         arguments_keep_fd(p->arena, arguments, flag, value, p->error);
 }

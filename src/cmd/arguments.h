@@ -19,6 +19,8 @@ enum option_id {
     OPTION_ALL_CHANGES,
     OPTION_ARTIFACTS,
     OPTION_EXPLAIN_DENIALS,
+    OPTION_ANNOTATE,
+    OPTION_GITHUB_OUTPUT,
     OPTION_KEEP_FD,
     OPTION_DRY_RUN,
     OPTION_FORMAT,
@@ -47,6 +49,7 @@ struct arguments {
     const char *values[OPTION_COUNT];          /* the last given; "" for a switch that is on */
     const char *verb_values[MAX_VERB_OPTIONS]; /* likewise, for the verb's own options */
     VEC(int) kept_fds;
+    strings github_outputs;
     strings words;  /* after the options */
     bool separated; /* by "--" */
 };

@@ -2,6 +2,7 @@
 #include "run/run.h"
 
 #include "backend/backend.h"
+#include "cmd/ci_job.h"
 #include "cmd/verbs.h"
 #include "features/features.h"
 #include "features/packages/package_cache.h"
@@ -77,6 +78,7 @@ int verb_run_command(const struct verb *const *verbs, int argc, char **argv)
     struct policy policy;
     struct runner runner;
     struct report_file report;
+    struct ci_job ci_job = {0};
     bool loaded = trust_load(&arena, &arguments.request, false, &layers, &policy, error);
     runner_open(&arena, all_features, &runner, error);
     options.report_wait =
@@ -84,7 +86,9 @@ int verb_run_command(const struct verb *const *verbs, int argc, char **argv)
                             loaded ? policy_number(&policy, KEY_TIMEOUT) : UNLIMITED, clock_now()};
     bool ready = report_open_requested(&arena, &arguments, &layers, loaded ? &policy : NULL,
                                        &options, &report, error) &&
-                 error->count == 0;
+                 error->count == 0 &&
+                 ci_job_prepare(&arena, &arguments, &layers, &policy, &ci_job, error);
+    ready &= github_annotations_begin(&arena, &arguments, ready, &options, &ci_job, error);
     note_closed_descriptors(&arena, &options, true);
     if (ready && !backend_preferred(&policy)->isolates)
         say("the back end is none: nothing is isolated");
@@ -92,7 +96,9 @@ int verb_run_command(const struct verb *const *verbs, int argc, char **argv)
         ready ? packages_provide(&arena, &runner, &policy, &options, &outcome) : NULL;
     if (provided)
         run(&arena, &runner, provided, &options, &outcome);
+    github_files_finish(&arena, &ci_job, &arguments.github_outputs, &outcome);
     int status = report_and_exit_status(&arena, &arguments, &outcome, &report);
+    github_annotations_finish(&arena, &ci_job, &arguments, &outcome);
 #ifndef __SANITIZE_ADDRESS__
     /* After the fork, every page that free(3) or exit(3) writes to costs a page fault. */
     _exit(status);

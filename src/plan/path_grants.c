@@ -74,7 +74,7 @@ static bool gather_write(struct view *view, const struct setting *setting, struc
                              "directory beneath it",
                              layers->project));
     struct rule *rule = NULL;
-    if (!grant(view, setting, writing(view), &rule, error))
+    if (!grant(view, setting, setting->writable ? MOUNT_WRITE : writing(view), &rule, error))
         return false;
     if (rule)
         git_grant(view, rule);

@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/os_compat.h"
 #include "base/path.h"
+#include "policy/ci_runner_paths.h"
 #include "policy/discover.h"
 #include "policy/ini.h"
 #include "policy/presets.h"
@@ -131,6 +132,14 @@ static bool check_extends(const struct source *source, const char *where)
     return source->layers->count < MAX_LAYERS && source->layers->stack.count <= MAX_RULES;
 }
 
+static void hide_ci_runner(struct source *source)
+{
+    strings paths = ci_runner_paths(source->arena, source->layers->cwd, source->layers->home);
+    source->context.literal = true;
+    vec_each (path, &paths)
+        add_item(source, KEY_HIDE, *path, 0);
+}
+
 static bool include_preset(const struct source *parent, const char *name, const char *where)
 {
     struct arena *arena = parent->arena;
@@ -153,6 +162,8 @@ static bool include_preset(const struct source *parent, const char *name, const 
         return false;
     for (const struct preset_item *item = preset->items; item->key != KEY_COUNT; item++)
         add_item(&source, item->key, item->text, item->line);
+    if (text_equal(preset->name, CI_PRESET))
+        hide_ci_runner(&source);
     push_layer(&source);
     return true;
 }

@@ -33,7 +33,7 @@ struct setting {
     bool optional;       /* the path may be missing */
     bool create;         /* create the directory if it is missing */
     bool pattern;        /* the path has wildcards */
-    bool writable;       /* of a mount */
+    bool writable;       /* of a mount; for `write`, that `readonly` does not apply */
     strings expanded;    /* the names of the variables that the path used */
     const char *written; /* the item before expansion, so messages reveal no variable's value */
 

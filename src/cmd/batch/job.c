@@ -197,7 +197,8 @@ static void read_kept_fds(const struct reader *r, const json_t *value)
 
 static bool is_field(enum option_id id)
 {
-    return id != OPTION_SHELL && id != OPTION_DRY_RUN && id != OPTION_FORMAT && id != OPTION_HELP;
+    return id != OPTION_SHELL && id != OPTION_DRY_RUN && id != OPTION_FORMAT && id != OPTION_HELP &&
+           id != OPTION_ANNOTATE && id != OPTION_GITHUB_OUTPUT;
 }
 
 static void read_option(const struct reader *r, enum option_id id, const json_t *value)

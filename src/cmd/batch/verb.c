@@ -44,6 +44,8 @@ static bool read_options(struct batch *batch, struct error *error)
         {OPTION_SHELL, "give each job a command"},
         {OPTION_STDOUT, "give each job a file of its own"},
         {OPTION_STDERR, "give each job a file of its own"},
+        {OPTION_ANNOTATE, "read the reports"},
+        {OPTION_GITHUB_OUTPUT, "read the reports"},
         {OPTION_DRY_RUN, "use `sbx explain`"},
         {OPTION_FORMAT, "use `sbx explain`"},
     };

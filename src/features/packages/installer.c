@@ -103,6 +103,36 @@ static const char *trusted_program(struct cache *cache, struct installer *instal
     return path;
 }
 
+/* An interpreter in a CI runner's tool cache needs LD_LIBRARY_PATH to find its own library. Like
+ * the program, a library must not come from a directory that a run can write to. */
+static void pass_library_path(struct cache *cache, struct installer *installer,
+                              const strings *writable_dirs)
+{
+    struct arena *arena = cache->arena;
+    const char *value = getenv("LD_LIBRARY_PATH");
+    if (!value || !(policy_lists(cache->policy, KEY_ENV_KEEP, "LD_LIBRARY_PATH") ||
+                    policy_lists(cache->policy, KEY_ENV, "LD_LIBRARY_PATH")))
+        return;
+    strings directories = text_split(arena, value, ":");
+    strings kept = {0};
+    vec_each (directory, &directories) {
+        struct resolved found = path_resolve(arena, "/", path_join(arena, "/", *directory));
+        bool replaceable = false;
+        vec_each (link, &found.links)
+            replaceable |= writable_dirs_contain(writable_dirs, link->path);
+        if (**directory != '/' || found.missing || replaceable ||
+            writable_dirs_contain(writable_dirs, found.path) ||
+            path_within(cache->policy->layers->project, found.path) ||
+            project_is_too_wide(arena, cache->policy->layers, found.path))
+            continue;
+        helper_run_grant(cache, &installer->helper, KEY_READ, found.path);
+        vec_push(arena, &kept, found.path);
+    }
+    if (kept.count > 0)
+        helper_run_setenv(cache, &installer->helper, "LD_LIBRARY_PATH",
+                          text_join(arena, &kept, ":"));
+}
+
 const char *installer_find(struct cache *cache, struct installer *installer, const char *name)
 {
     struct arena *arena = cache->arena;
@@ -122,9 +152,11 @@ const char *installer_find(struct cache *cache, struct installer *installer, con
             continue;
         buffer_format(arena, &installer->key, "%s %jd %jd\n", path, (intmax_t)found.status.st_size,
                       (intmax_t)found.status.st_mtime);
-        if (!root && !installer->program)
+        if (!root && !installer->program) {
+            pass_library_path(cache, installer, &writable_dirs);
             helper_run_setenv(cache, &installer->helper, "PATH",
                               text_format(arena, "%s:" USUAL_PATH, path_parent(arena, path)));
+        }
         return path;
     }
     setting_error(cache->error, cache->setting,
