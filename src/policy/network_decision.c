@@ -155,6 +155,14 @@ struct access_refusal access_check_target(struct arena *arena, const struct netw
     return not_allowed(arena, endpoint_text(arena, target, 0), &effective);
 }
 
+bool access_may_ask(const struct network_plan *plan, const struct endpoint *target)
+{
+    return plan->asks && !allows(plan, target, true) && !find_deny_rule(plan, target) &&
+           !find_local_range(target) && text_equal(unwrap_nat64(target).host, target->host) &&
+           target->host[0] != '-' && !text_equal(target->host, "localhost") &&
+           !text_ends(target->host, ".localhost");
+}
+
 struct access_refusal access_check_address(struct arena *arena, const struct network_plan *plan,
                                            const struct endpoint *target,
                                            const struct endpoint *address)

@@ -17,6 +17,10 @@ struct access_refusal access_check_address(struct arena *arena, const struct net
                                            const struct endpoint *target,
                                            const struct endpoint *address);
 
+/* Whether --ask may offer a target: no rule decides it, and it is not known to be local. A name
+ * that starts with a dash is not offered, because a program would take it for an option. */
+bool access_may_ask(const struct network_plan *plan, const struct endpoint *target);
+
 /* Returns the first rule that matches `target`, or NULL. */
 const struct host_rule *access_find_rule(const host_rules *rules, const struct endpoint *target);
 

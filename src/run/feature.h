@@ -9,7 +9,7 @@
 struct supervisor;
 
 enum {
-    MAX_FEATURE_FDS = 264 /* that all features together may poll */
+    MAX_FEATURE_FDS = 272 /* that all features together may poll */
 };
 
 /* A connection out of the sandbox, or a request on one, as the network gateway saw it. */

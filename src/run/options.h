@@ -41,6 +41,8 @@ struct run_options {
     bool artifacts;
     enum listing changes;
     bool explain_denials;
+    const char *ask;   /* the value of --ask, or NULL */
+    int ask_delegate;  /* for ask_through (ask.h), where another process has the terminal; or 0 */
     bool reaps_later;  /* the caller reaps its children itself, so init need not be waited for */
     bool shared_netns; /* the caller is in an empty network namespace, which may serve `none` */
     struct root_template *root_template; /* NULL unless more runs will follow */

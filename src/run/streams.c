@@ -2,6 +2,7 @@
 #include "run/streams.h"
 
 #include "base/io.h"
+#include "run/ask.h"
 #include "run/open_host_file.h"
 #include "run/supervisor.h"
 
@@ -239,8 +240,10 @@ static bool connect_output(const struct supervisor *s, int number)
     int end = streams->ends[number];
     bool captures = outcome->output[stream].wanted = options->capture[stream];
     /* With a file's own descriptor the command could read it, truncate it or change its mode. In a
-     * session, a background process could hold the caller's pipe open and so withhold EOF. */
-    if (!captures && end >= 0 && !s->spec->options.in_session &&
+     * session, a background process could hold the caller's pipe open and so withhold EOF. A
+     * pipe can lead to the terminal, so it must be paused during a question there. */
+    bool prompts = options->ask && text_equal(options->ask, ASK_TERMINAL);
+    if (!captures && end >= 0 && !s->spec->options.in_session && !prompts &&
         limits->output_bytes == UNLIMITED &&
         (!s->summary->backend->isolates || !hostfile_is_regular(end)))
         return map_fd(s, number, end);

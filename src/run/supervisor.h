@@ -40,6 +40,8 @@ struct supervisor {
     bool reported;   /* that message was MESSAGE_ENDED */
     bool suspending; /* sbx has asked the command to stop */
     bool output_cut;
+    bool relay_paused;      /* see supervisor_pause_relay */
+    int deferred_stop;      /* the signal that stopped the command meanwhile, or 0 */
     VEC(int) still_written; /* in a session, outputs that the command's processes keep open */
     nanos backstop;         /* when to kill an init that has not ended the run itself */
 };
@@ -56,6 +58,14 @@ void supervisor_watch(struct supervisor *s);
 
 /* Tells init to signal every process, and to kill them after the grace period. */
 void supervisor_end(struct supervisor *s, int signo);
+
+/* Leaves the caller's terminal to a prompt: no input reaches the command, and none of its output is
+ * copied. A feature should hold back its notices meanwhile. Resuming twice does no harm. */
+void supervisor_pause_relay(struct supervisor *s);
+void supervisor_resume_relay(struct supervisor *s);
+
+/* The state of a feature whose `prepare` has been reached, or NULL. */
+void *supervisor_feature_state(const struct supervisor *s, const struct feature *hooks);
 
 /* Prints a notice at once, unless the run is quiet. */
 void supervisor_notify(const struct supervisor *s, const char *text);
