@@ -106,6 +106,28 @@ Test(checkpoint, what_was_applied_is_no_conflict_after_a_restore)
         "1\n2\n1\n2\n");
 }
 
+Test(checkpoint, a_merge_and_a_touched_file_still_apply_after_revert_restore_and_fork)
+{
+    need_program("git");
+    prints(
+        with_sessions(
+            "seq 9 | tee both >touched; git init -q; git add .\n"
+            "git -c user.name=a -c user.email=a@example.org commit -qm base; begin\n"
+            "inside 'sed -i s/1/session/ both touched; touch extra'; sbx session checkpoint s one\n"
+            "sed -i s/9/host/ both; sbx session revert s extra; sbx session fork s t one\n"
+            "sbx session restore s one; touch touched\n"
+            "sbx session apply t --merge --dry-run >/dev/null; sbx session apply s --merge -q\n"
+            "grep -h '[a-z]' both touched"),
+        "session\nhost\nsession\n");
+}
+
+Test(checkpoint, more_files_than_are_synced_one_by_one_are_all_copied)
+{
+    prints(with_sessions("begin; inside 'for n in $(seq 100); do echo $n >$n; done'\n"
+                         "sbx session fork s t; within t 'cat * | sort -u | wc -l'"),
+           "100\n");
+}
+
 Test(checkpoint, diff_since_shows_only_what_changed_after_it)
 {
     succeeds(with_sessions("mkdir dir; echo host | tee back dir/in >later; begin\n"

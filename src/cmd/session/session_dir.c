@@ -143,9 +143,7 @@ bool session_create(struct arena *arena, const char *name, struct session *sessi
                     name);
     /* An interrupted close can leave these. */
     if (!path_remove_tree(session->directory, "notes") ||
-        !path_remove_tree(session->directory, "passed") ||
-        !path_remove_tree(session->directory, SESSION_CHECKPOINTS) ||
-        !path_remove_tree(session->directory, SESSION_STAGING))
+        !path_remove_tree(session->directory, "passed"))
         return fail_errno(error, "cannot clear %s", session->path);
     return overlay_state_remove(session_overlay_state(session), error);
 }
@@ -220,10 +218,16 @@ bool session_stop(struct session *session, struct error *error)
            fail_errno(error, "cannot wait for the server of \"%s\"", session->name);
 }
 
-/* Removes the overlays, then the record, and the lock file last. By then another `open` may be
- * using the directory, so ENOTEMPTY is no error. */
+/* Removes the checkpoints and the overlays, then the record, and the lock file last. By then
+ * another `open` may be using the directory, so ENOTEMPTY is no error. */
 bool session_remove(struct session *session, struct error *error)
 {
+    int at = session->directory;
+    /* The rename keeps a half-removed checkpoint from being restored. */
+    if (!path_remove_tree(at, SESSION_STAGING) ||
+        (renameat(at, SESSION_CHECKPOINTS, at, SESSION_STAGING) < 0 && errno != ENOENT) ||
+        !path_remove_tree(at, SESSION_STAGING))
+        return fail_errno(error, "cannot remove the checkpoints in %s", session->path);
     if (!overlay_state_remove(session_overlay_state(session), error))
         return false;
     AUTO_CLOSEDIR DIR *entries = io_open_directory(session->directory, ".");

@@ -20,7 +20,8 @@ bool layer_advance_baseline(struct arena *arena, struct layer *layer, const stru
     return true;
 }
 
-/* The record and the other files beside `upper` are only ever replaced, so they can be shared. */
+/* The record and the other files beside `upper` are only ever replaced, so they can be shared.
+ * ENOENT means that a running command is replacing `copied`, which a layer can do without. */
 static bool link_records(const char *from, const char *to)
 {
     AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, from);
@@ -31,7 +32,8 @@ static bool link_records(const char *from, const char *to)
         struct node node;
         if (!node_stat(dirfd(entries), entry->d_name, &node) ||
             (S_ISREG(node.mode) &&
-             linkat(dirfd(entries), entry->d_name, target, entry->d_name, 0) < 0))
+             linkat(dirfd(entries), entry->d_name, target, entry->d_name, 0) < 0 &&
+             errno != ENOENT))
             return false;
     }
     return errno == 0;
@@ -81,9 +83,11 @@ static bool update_baseline(struct arena *arena, const char *current, struct lay
     if (layer_read(arena, path_join(arena, current, path_name(copy->directory)), &now, &ignored) &&
         now.since == copy->since)
         return true;
+    nanos earlier = copy->since;
     AUTO_CLOSE_LAYER struct scan dirs;
     return layer_open(arena, copy, &dirs, error) &&
-           layer_advance_baseline(arena, copy, &dirs, error) && directories_write(copy, error);
+           layer_advance_baseline(arena, copy, &dirs, error) && directories_write(copy, error) &&
+           baseline_write(copy, earlier, error);
 }
 
 static bool copy_layer(struct arena *arena, const struct state_copy *request,

@@ -23,6 +23,7 @@ struct copier {
     json_t *first_names; /* for each source inode with several links, the path of its copy */
     json_t *shared;      /* the inodes of share_with that are in the copy */
     size_t files_written;
+    int unsynced[MAX_FSYNCS]; /* the first of those, still open */
 };
 
 struct xattr {
@@ -93,7 +94,7 @@ static bool copy_owner(int directory, const char *name, const struct stat *statu
 static bool copy_attributes(int from, int to, const struct stat *status)
 {
     return copy_owner(to, "", status) && copy_xattrs(from, to) &&
-           fchmod(to, status->st_mode & ALLPERMS) == 0 &&
+           fchmod(to, status->st_mode & 07777) == 0 &&
            futimens(to, (const struct timespec[]){status->st_atim, status->st_mtim}) == 0;
 }
 
@@ -131,10 +132,15 @@ static bool copy_file(struct copier *c, int from_dir, int to_dir, const char *pa
         openat(to_dir, path_name(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     /* Where the file system has reflinks, FICLONE shares the blocks until either file is written.
      */
-    return to >= 0 &&
-           (ioctl(to, FICLONE, from) == 0 || file_copy_bytes(from, to, status.st_size)) &&
-           copy_attributes(from, to, &status) &&
-           (++c->files_written > MAX_FSYNCS || fsync(to) == 0) && close(io_take(&to)) == 0;
+    if (to < 0 || (ioctl(to, FICLONE, from) < 0 && !file_copy_bytes(from, to, status.st_size)) ||
+        !copy_attributes(from, to, &status))
+        return false;
+    size_t index = c->files_written++;
+    if (index >= MAX_FSYNCS)
+        return close(io_take(&to)) == 0;
+    /* With every write under way, one commit of the journal serves all the calls of fsync(2). */
+    c->unsynced[index] = io_take(&to);
+    return sync_file_range(c->unsynced[index], 0, 0, SYNC_FILE_RANGE_WRITE) == 0;
 }
 
 /* A symbolic link, a whiteout, a FIFO or a socket. */
@@ -240,9 +246,14 @@ bool upper_copy_run(struct arena *arena, struct upper_copy *copy)
     json_auto_t *shared = json_object();
     struct copier c = {arena, copy, .first_names = first_names, .shared = shared};
     vec_push(arena, &c.directories, "");
-    for (size_t i = 0; i < c.directories.count; i++)
-        if (!copy_directory(&c, c.directories.items[i]))
-            return false;
-    find_concurrent_changes(&c);
-    return c.files_written <= MAX_FSYNCS || system_syncfs(copy->to);
+    bool copied = true;
+    for (size_t i = 0; copied && i < c.directories.count; i++)
+        copied = copy_directory(&c, c.directories.items[i]);
+    if (copied)
+        find_concurrent_changes(&c);
+    for (size_t i = 0; i < c.files_written && i < MAX_FSYNCS; i++) {
+        copied = copied && (c.files_written > MAX_FSYNCS || fsync(c.unsynced[i]) == 0);
+        io_close(&c.unsynced[i]);
+    }
+    return copied && (c.files_written <= MAX_FSYNCS || system_syncfs(copy->to));
 }

@@ -106,7 +106,7 @@ static bool make_replacement(const struct reverter *r, int parent, const char *p
             return false;
     }
     return (geteuid() != 0 || fchown(made, host.uid, host.gid) == 0) &&
-           fchmod(made, host.mode & ALLPERMS) == 0;
+           fchmod(made, host.mode & 07777) == 0;
 }
 
 static const char *scratch_path(const struct reverter *r, size_t removal)
@@ -235,7 +235,7 @@ static bool commit_layer(const struct reverter *r, int64_t *reverted)
         if (!remove_entry(r, i))
             return failed(r, r->removals.items[i].path);
     if (r->resets_top &&
-        (!node_stat(r->dirs.lower, "", &host) || fchmod(r->dirs.upper, host.mode & ALLPERMS) < 0))
+        (!node_stat(r->dirs.lower, "", &host) || fchmod(r->dirs.upper, host.mode & 07777) < 0))
         return failed(r, "");
     *reverted += larger((int64_t)before - (int64_t)layer_pending(r->arena, &r->dirs).count, 0);
     return forget_conflicts(r, earlier);
