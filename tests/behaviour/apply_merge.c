@@ -41,20 +41,21 @@ Test(apply_merge, edits_to_the_same_line_are_refused_and_both_stay)
 
 Test(apply_merge, the_base_is_the_hosts_file_at_the_opening_whatever_head_is)
 {
-    prints(in_git("edit 10 staged; git add f; begin; theirs 10 10; edit 18 host; commit\n"
-                  "sbx session apply s --merge; words f"),
-           "host\n");
+    prints(in_git("edit 10 staged; git add f; edit 10 unstaged g; begin\n"
+                  "for file in f g; do theirs 10 10 $file; edit 18 host $file; done; commit\n"
+                  "fails; sbx session apply s --merge; words f g"),
+           "host host\n");
 }
 
 Test(apply_merge, without_a_proved_base_nothing_is_merged)
 {
-    prints(in_git("edit 10 dirty; seq 20 >untracked; begin\n"
+    prints(in_git("edit 10 pruned; git add f; seq 20 >untracked; begin; git reset -q; git prune\n"
                   "theirs 10 10; theirs 2 session untracked; edit 10 early g; theirs 10 10 g\n"
                   "for file in f g untracked; do edit 18 host $file; done; fails --merge\n"
-                  "grep -q '/f was not.*neither committed nor staged' ../said\n"
+                  "grep -q '/f was not.*neither git nor sbx has' ../said\n"
                   "grep -q '/g was not.*which version the session saw' ../said\n"
                   "grep -q 'untracked was not.*did not track' ../said; words f g untracked"),
-           "dirty host early host host\n");
+           "pruned host early host host\n");
 }
 
 Test(apply_merge, a_reverted_file_loses_its_proof)

@@ -16,10 +16,10 @@ static const char script[] =
     "git rev-parse && t=$(mktemp -d) || exit 1\n"
     "while read -r n id size; do\n"
     "  f=$copies/$n\n"
-    "  if ! { git cat-file blob $id >$t/base && [ $(wc -c <$t/base) -eq $size ] &&\n"
-    "    [ \"$(git hash-object --no-filters $t/base)\" = $id ] &&\n"
+    "  if ! { cat \"$f.base\" >$t/base 2>/dev/null || { git cat-file blob $id >$t/base &&\n"
     "    git check-attr -z --stdin filter <\"$f.path\" | tr '\\0' '\\n' | tail -n 1 |\n"
-    "    grep -qxE 'unspecified|unset'; }\n"
+    "    grep -qxE 'unspecified|unset'; }; } || [ $(wc -c <$t/base) -ne $size ] ||\n"
+    "    [ \"$(git hash-object --no-filters $t/base)\" != $id ]\n"
     "  then echo $n unknown\n"
     "  elif git merge-file -p -q \"$f.host\" $t/base \"$f.session\" >$t/merged\n"
     "  then echo $n merged; cat $t/merged || exit 1\n"
@@ -107,7 +107,8 @@ static const char *prepare(struct merger *m, struct step *step)
         accept_merge(m, step, text_copy(m->arena, host.bytes.data));
         return NULL;
     }
-    if (!write_copy(m, step, "host", host.bytes.data, host.bytes.length) ||
+    if ((base->text && !write_copy(m, step, "base", base->text, strlen(base->text))) ||
+        !write_copy(m, step, "host", host.bytes.data, host.bytes.length) ||
         !write_copy(m, step, "session", session.bytes.data, session.bytes.length) ||
         !write_copy(m, step, "path", text_format(&own, "./%s", change->path),
                     strlen(change->path) + 3))
@@ -128,8 +129,7 @@ static void take_result(const struct merger *m, const char *part)
     if (!text_starts(word, " merged\n")) {
         step->detail = text_starts(word, " overlap")
                            ? "both sides changed the same lines"
-                           : "git does not have the version that the session started from, which "
-                             "was neither committed nor staged, or is filtered";
+                           : "neither git nor sbx has the version that the session started from";
         return;
     }
     char *text = strchr(word, '\n') + 1;

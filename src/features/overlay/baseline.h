@@ -1,5 +1,5 @@
 /* What sbx knows of the content that the host's files had at a layer's `since`, without a copy of
- * them. sbx-workspace(7) has the formats. Runs unconfined, and trusts no file of the host's. */
+ * the tree. sbx-workspace(7) has the formats. Runs unconfined, and trusts no file of the host's. */
 #pragma once
 
 #include "features/overlay/diff.h"
@@ -11,6 +11,7 @@ struct baseline_file {
     int64_t size;
     uint64_t inode;
     bool tracked;
+    const char *text; /* a copy of a tracked text file that git does not have, or NULL */
 };
 
 typedef VEC(struct baseline_file) baseline_files;

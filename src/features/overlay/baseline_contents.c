@@ -1,6 +1,7 @@
 /* Records a hash of the host's files when a layer starts; see baseline.h. The files nearest the top
  * are read, up to a limit. For the other tracked files git's index has the hash, which holds if
- * the file's status is the one cached there. A file that changed after `since` gets no entry. */
+ * the file's status is the one cached there. A file that changed after `since` gets no entry.
+ * The text of a tracked file with unstaged edits is kept too, as the base for a merge. */
 #include "features/overlay/baseline.h"
 
 #include <inttypes.h>
@@ -87,7 +88,7 @@ static void add(struct recorder *r, const char *path, const char *id, const stru
 {
     if (id)
         vec_push(r->arena, &r->found,
-                 (struct baseline_file){path, id, node->mode, node->size, node->inode, false});
+                 (struct baseline_file){path, id, node->mode, node->size, .inode = node->inode});
 }
 
 /* A git directory's own index is read whatever is left, since every commit rewrites it. */
@@ -147,6 +148,20 @@ static bool is_cached(const struct index_entry *entry, const struct node *node, 
            entry->cached.inode == (uint32_t)node->inode && node->changed < index_time;
 }
 
+static void keep_text(struct recorder *r, struct baseline_file *file,
+                      const struct index_entry *entry)
+{
+    struct file_content content;
+    if (text_equal(file->id, entry->id) || !S_ISREG(file->mode) || file->size > r->left.bytes ||
+        protected_paths_forbids(r->layer, &(struct change){.path = file->path}))
+        return;
+    r->left.bytes -= file->size;
+    if (patch_read_side(r->arena, r->top, file->path, &(struct node){.mode = file->mode},
+                        &content) &&
+        content.is_text && text_equal(git_blob_id(r->arena, &content.bytes, r->sha256), file->id))
+        file->text = content.bytes.data;
+}
+
 /* Returns whether the tree has tracked files. */
 static bool add_tracked(struct recorder *r, const struct git_repository *repository)
 {
@@ -169,15 +184,18 @@ static bool add_tracked(struct recorder *r, const struct git_repository *reposit
             continue;
         const char *path = *prefix ? path_rest(entry->path, prefix) : entry->path;
         struct baseline_file *known = find(&read, path);
-        if (known)
-            known->tracked = true;
-        else if (is_as_it_was(r, path, &node) && is_cached(entry, &node, index.modified))
+        size_t count = r->found.count;
+        if (!known && is_as_it_was(r, path, &node) && is_cached(entry, &node, index.modified))
             add(r, path, entry->id, &node);
-        else if (r->left.entries-- > 0)
+        else if (!known && r->left.entries-- > 0)
             read_file(r, path);
+        if (r->found.count > count)
+            known = &r->found.items[count];
+        if (known) {
+            known->tracked = true;
+            keep_text(r, known, entry);
+        }
     }
-    vec_each (file, &r->found)
-        file->tracked = true;
     vec_each (file, &read)
         vec_push(r->arena, &r->found, *file);
     return entries.count > 0;
@@ -193,6 +211,10 @@ static void encode(struct arena *arena, struct buffer *text, const struct baseli
     buffer_format(arena, text, "%o %" PRId64 " %" PRIu64 " %d %s ", (unsigned)file->mode,
                   file->size, file->inode, file->tracked, file->id);
     buffer_add(arena, text, file->path, strlen(file->path) + 1);
+    if (file->text) {
+        buffer_add(arena, text, "=", 1);
+        buffer_add(arena, text, file->text, strlen(file->text) + 1);
+    }
 }
 
 bool baseline_write(const struct layer *layer, nanos earlier, struct error *error)
@@ -252,9 +274,11 @@ struct baseline baseline_read(struct arena *arena, const struct layer *layer, na
     found.exists = text_equal(text.data, header(arena, since, found.sha256));
     strings items = split_at_nuls(arena, &text);
     for (size_t i = 1; found.exists && i < items.count; i++) {
-        struct baseline_file file;
+        struct baseline_file file = {0};
         if (!decode(arena, items.items[i], &file))
             return (struct baseline){0};
+        if (i + 1 < items.count && items.items[i + 1][0] == '=')
+            file.text = items.items[++i] + 1;
         vec_push(arena, &found.files, file);
     }
     baseline_sort(&found.files);
