@@ -20,7 +20,7 @@ static void measure(const char *sbx)
     const char *const ours[] = {"sh", "-c", "exec \"$0\" session diff bench-review >patch", sbx,
                                 NULL};
     const char *const theirs[] = {"sh", "-c", "exec diff -ru old new >patch", NULL};
-    size_t rounds = measure_rounds(10);
+    size_t rounds = measure_rounds(6);
     nanos *times = calloc(2 * rounds, sizeof *times);
     bool ran = times && measure_run((const char *const[]){"sh", "-ec", prepare, sbx, NULL}, 0) >= 0;
     for (size_t round = 0; ran && round < rounds; round++)
