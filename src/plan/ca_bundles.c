@@ -106,18 +106,26 @@ static void mount_bundle(struct plan *plan, const char *source, const char *path
     rule->forced = true;
 }
 
-/* Returns the bundle's path inside the sandbox. */
+static const char *path_inside(const struct plan *plan, const char *path)
+{
+    return plan->backend->mounts ? path_join(plan->arena, INSIDE_DIRECTORY, path_name(path)) : path;
+}
+
+/* Returns the path inside the sandbox of the new bundle, or of an earlier one that is the same. */
 static const char *add_bundle(struct plan *plan, const char *name, strings sources)
 {
+    struct arena *arena = plan->arena;
     struct trust_plan *trust = &plan->gateway.trust;
-    const char *path = path_join(plan->arena, trust->directory, name);
-    const char *inside = path_join(plan->arena, INSIDE_DIRECTORY, name);
-    vec_push(plan->arena, &trust->bundles,
-             (struct ca_bundle){path, sources, text_ends(name, ".jks")});
-    if (!plan->backend->mounts)
-        return path;
-    mount_bundle(plan, path, inside);
-    return inside;
+    struct ca_bundle bundle = {path_join(arena, trust->directory, name), sources,
+                               text_ends(name, ".jks")};
+    vec_each (earlier, &trust->bundles)
+        if (earlier->for_java == bundle.for_java && earlier->sources.count == sources.count &&
+            text_equal(text_join(arena, &earlier->sources, "\n"), text_join(arena, &sources, "\n")))
+            return path_inside(plan, earlier->path);
+    vec_push(arena, &trust->bundles, bundle);
+    if (plan->backend->mounts)
+        mount_bundle(plan, bundle.path, path_inside(plan, bundle.path));
+    return path_inside(plan, bundle.path);
 }
 
 static const char *replace_system_bundle(struct plan *plan)

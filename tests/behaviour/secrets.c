@@ -219,7 +219,7 @@ Test(secrets, the_gateway_keeps_no_other_variable_and_leaves_no_file)
                "print(*sorted(found))\n");
     prints(with_https("OTHER=an-unrelated-value " WITH_SECRET
                       "-c 'touch ready; until [ -e over ]; do sleep 0.01; done' &" UNTIL_READY
-                      "for pid in $! $(gateway_of $!); do\n"
+                      "for pid in $! $(pgrep -P $! -u 65534); do\n"
                       "    python3 ../search.py $pid an-unrelated-value $TOKEN\n"
                       "done\n"
                       "ls /tmp/sbx-ca-$!-*/system.pem >/dev/null; touch over; wait $!\n"

@@ -6,7 +6,9 @@ BENCH_COMPILE = $(CC) $(LANGUAGE) -Itests $(WARNINGS) -Wno-missing-field-initial
 
 $(BUILD)/bench/%: tests/bench/%.c $(wildcard tests/bench/*.h)
 	@mkdir -p $(@D)
-	$(call show,CC)$(BENCH_COMPILE) -o $@ $<
+	$(call show,CC)$(BENCH_COMPILE) -o $@ $< $(BENCH_LIBS)
+
+$(BUILD)/bench/tls: BENCH_LIBS = -lssl -lcrypto
 
 $(BUILD)/bench/floor_landlock: $(GENERATED)
 

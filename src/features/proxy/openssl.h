@@ -15,21 +15,23 @@
 /* clang-format off */
 #define OPENSSL_FUNCTIONS(F)                                                                       \
     F(ASN1_INTEGER_set_uint64) F(BIO_ctrl) F(BIO_free) F(BIO_new_mem_buf) F(BIO_new_socket)        \
-    F(CRYPTO_free)                                                                                 \
-    F(ERR_clear_error) F(ERR_get_error) F(ERR_reason_error_string) F(EVP_PKEY_Q_keygen)            \
-    F(EVP_Q_digest) F(EVP_sha256) F(PEM_read_bio) F(RAND_bytes) F(SSL_CTX_ctrl)                    \
-    F(SSL_CTX_get_cert_store) F(SSL_CTX_new) F(SSL_CTX_set_default_read_buffer_len)                \
+    F(CRYPTO_free) F(ERR_clear_error) F(ERR_get_error) F(ERR_reason_error_string)                  \
+    F(EVP_PKEY_Q_keygen) F(EVP_Q_digest) F(EVP_sha256) F(OPENSSL_sk_num) F(OPENSSL_sk_value)       \
+    F(PEM_read_bio) F(RAND_bytes) F(SSL_CTX_ctrl) F(SSL_CTX_get_cert_store) F(SSL_CTX_new)         \
+    F(SSL_CTX_set_cert_verify_callback) F(SSL_CTX_set_default_read_buffer_len)                     \
     F(SSL_CTX_set_num_tickets) F(SSL_CTX_set_options) F(SSL_CTX_set_verify) F(SSL_ctrl)            \
     F(SSL_do_handshake) F(SSL_free) F(SSL_get0_param) F(SSL_get_error) F(SSL_get_servername)       \
     F(SSL_get_verify_result) F(SSL_new) F(SSL_read_ex) F(SSL_set0_rbio) F(SSL_set0_wbio)           \
     F(SSL_set_accept_state) F(SSL_set_connect_state) F(SSL_shutdown) F(SSL_use_PrivateKey)         \
     F(SSL_use_certificate) F(SSL_write_ex) F(TLS_method) F(X509V3_EXT_nconf) F(X509V3_set_ctx)     \
-    F(X509_EXTENSION_free) F(X509_NAME_add_entry_by_txt) F(X509_STORE_add_cert)                    \
-    F(X509_STORE_set_flags) F(X509_VERIFY_PARAM_set1_host) F(X509_VERIFY_PARAM_set1_ip_asc)        \
-    F(X509_VERIFY_PARAM_set_hostflags) F(X509_add_ext) F(X509_free) F(X509_get_serialNumber)       \
-    F(X509_get_subject_name) F(X509_getm_notAfter) F(X509_getm_notBefore) F(X509_new)              \
-    F(X509_set_issuer_name) F(X509_set_pubkey) F(X509_set_version) F(X509_sign)                    \
-    F(X509_time_adj_ex) F(X509_verify_cert_error_string) F(d2i_X509) F(i2d_X509)
+    F(X509_EXTENSION_free) F(X509_NAME_add_entry_by_txt) F(X509_NAME_get0_der)                     \
+    F(X509_STORE_CTX_get0_untrusted) F(X509_STORE_add_cert) F(X509_STORE_set_flags)                \
+    F(X509_VERIFY_PARAM_set1_host) F(X509_VERIFY_PARAM_set1_ip_asc)                                \
+    F(X509_VERIFY_PARAM_set_hostflags) F(X509_add_ext) F(X509_free) F(X509_get_issuer_name)        \
+    F(X509_get_serialNumber) F(X509_get_subject_name) F(X509_getm_notAfter) F(X509_getm_notBefore) \
+    F(X509_new) F(X509_set_issuer_name) F(X509_set_pubkey) F(X509_set_version) F(X509_sign)        \
+    F(X509_time_adj_ex) F(X509_verify_cert) F(X509_verify_cert_error_string) F(d2i_X509)           \
+    F(i2d_X509)
 /* clang-format on */
 
 struct openssl {

@@ -19,7 +19,8 @@ struct tls_context {
     SSL_CTX *inside; /* accepts the command's connections */
     SSL_CTX *outside;
     pthread_mutex_t roots_lock;
-    certificates unparsed_roots;
+    certificates roots;
+    bool *in_store; /* for each root, whether `outside` has it yet */
 };
 
 struct tls {
@@ -61,6 +62,51 @@ static SSL_CTX *new_context(const struct openssl *lib, int verify)
     return context;
 }
 
+/* Adds the roots that contain `name` to the store; an empty name selects all. Returns whether there
+ * are any. A root that cannot be parsed is only not trusted. */
+static bool add_roots(struct tls_context *context, const unsigned char *name, size_t length)
+{
+    const struct openssl *lib = &context->lib;
+    bool found = false;
+    for (size_t i = 0; i < context->roots.count; i++) {
+        const struct buffer *der = &context->roots.items[i];
+        const unsigned char *bytes = (const unsigned char *)der->data;
+        if (!memmem(bytes, der->length, name, length))
+            continue;
+        found = true;
+        if (context->in_store[i])
+            continue;
+        context->in_store[i] = true;
+        X509 *root = lib->d2i_X509(NULL, &bytes, (long)der->length);
+        if (!root || !lib->X509_STORE_add_cert(lib->SSL_CTX_get_cert_store(context->outside), root))
+            lib->ERR_clear_error();
+        lib->X509_free(root);
+    }
+    return found;
+}
+
+/* Parsing all of a system's roots takes longer than a launch and a handshake together, so parse
+ * those that the server's chain names as issuers. OpenSSL then verifies the chain as usual. */
+static int verify_chain(X509_STORE_CTX *verification, void *argument)
+{
+    struct tls_context *context = argument;
+    const struct openssl *lib = &context->lib;
+    const OPENSSL_STACK *chain = (OPENSSL_STACK *)lib->X509_STORE_CTX_get0_untrusted(verification);
+    bool found = false;
+    pthread_mutex_lock(&context->roots_lock);
+    for (int i = 0; i < lib->OPENSSL_sk_num(chain); i++) {
+        const unsigned char *name = NULL;
+        size_t length = 0;
+        if (lib->X509_NAME_get0_der(lib->X509_get_issuer_name(lib->OPENSSL_sk_value(chain, i)),
+                                    &name, &length))
+            found |= add_roots(context, name, length);
+    }
+    if (!found) /* one name can have several encodings */
+        add_roots(context, (const unsigned char *)"", 0);
+    pthread_mutex_unlock(&context->roots_lock);
+    return lib->X509_verify_cert(verification) == 1;
+}
+
 struct tls_context *tls_context_open(struct arena *arena, const struct trust_plan *trust,
                                      struct error *error)
 {
@@ -81,24 +127,11 @@ struct tls_context *tls_context_open(struct arena *arena, const struct trust_pla
     vec_each (bundle, &trust->bundles)
         if (!bundle_write(&context->ca, bundle, error))
             return NULL;
-    return bundle_read(arena, lib, &trust->roots, &context->unparsed_roots, error) ? context : NULL;
-}
-
-/* Parsing a system's bundle takes longer than a launch, so it waits for the first connection. A
- * certificate that cannot be added is only not trusted. */
-static void parse_roots(struct tls_context *context)
-{
-    const struct openssl *lib = &context->lib;
-    pthread_mutex_lock(&context->roots_lock);
-    vec_each (der, &context->unparsed_roots) {
-        const unsigned char *bytes = (const unsigned char *)der->data;
-        X509 *root = lib->d2i_X509(NULL, &bytes, (long)der->length);
-        if (!root || !lib->X509_STORE_add_cert(lib->SSL_CTX_get_cert_store(context->outside), root))
-            lib->ERR_clear_error();
-        lib->X509_free(root);
-    }
-    context->unparsed_roots.count = 0;
-    pthread_mutex_unlock(&context->roots_lock);
+    if (!bundle_read(arena, lib, &trust->roots, &context->roots, error))
+        return NULL;
+    context->in_store = arena_alloc(arena, context->roots.count + 1, sizeof *context->in_store);
+    lib->SSL_CTX_set_cert_verify_callback(context->outside, verify_chain, context);
+    return context;
 }
 
 static struct tls *tls_new(const struct openssl *lib, SSL_CTX *context)
@@ -200,7 +233,6 @@ const char *tls_connect(const struct gateway_state *state, struct peer *server,
                         const struct endpoint *target)
 {
     const struct openssl *lib = &state->tls->lib;
-    parse_roots(state->tls);
     struct tls *tls = tls_new(lib, state->tls->outside);
     if (!tls || !expect_host(lib, tls->ssl, target))
         return attach(server, tls, openssl_reason(lib));
