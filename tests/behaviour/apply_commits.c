@@ -41,6 +41,13 @@ Test(apply_commits, after_git_gc_of_a_repository_that_was_packed)
            "two one\n");
 }
 
+Test(apply_commits, after_git_gc_in_a_linked_worktree)
+{
+    prints(with_commits("git worktree add -q ../linked; cd ../linked", COMMIT,
+                        "git gc -q; sbx session apply s; log"),
+           "two one\n");
+}
+
 Test(apply_commits, what_the_host_staged_is_a_conflict)
 {
     refused(with_commits("", COMMIT, "echo host >f100; git add f100; sbx session apply s"),

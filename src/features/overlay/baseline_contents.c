@@ -21,6 +21,7 @@ enum {
 struct budget {
     int64_t entries;
     int64_t bytes;
+    int64_t index_bytes; /* counted apart, since an index is large and every commit rewrites it */
 };
 
 struct recorder {
@@ -91,15 +92,14 @@ static void add(struct recorder *r, const char *path, const char *id, const stru
                  (struct baseline_file){path, id, node->mode, node->size, .inode = node->inode});
 }
 
-/* A git directory's own index is read whatever is left, since every commit rewrites it. */
-static void read_file(struct recorder *r, const char *path)
+static void read_file(struct recorder *r, const char *path, bool is_index)
 {
     struct node node;
-    bool is_index = text_equal(path, "index") || text_equal(path, ".git/index");
-    if (!is_as_it_was(r, path, &node) ||
-        (!is_index && node.size > smaller(r->left.bytes, MAX_FILE_BYTES)))
+    int64_t *left = is_index ? &r->left.index_bytes : &r->left.bytes;
+    if (!is_as_it_was(r, path, &node) || node.size > *left ||
+        (!is_index && node.size > MAX_FILE_BYTES))
         return;
-    r->left.bytes -= is_index ? 0 : node.size;
+    *left -= node.size;
     const char *id = baseline_id(r->arena, r->top, path, &node, r->sha256);
     if (is_as_it_was(r, path, &node))
         add(r, path, id, &node);
@@ -132,7 +132,7 @@ static void read_nearest(struct recorder *r)
              entries && r->left.entries-- > 0 && (entry = io_next_entry(entries));) {
             const char *path = path_join_relative(r->arena, directory, entry->d_name);
             if (entry->d_type != DT_DIR)
-                read_file(r, path);
+                read_file(r, path, is_gitdir && text_equal(entry->d_name, "index"));
             if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
                 !(is_gitdir && text_equal(entry->d_name, "objects")))
                 vec_push(r->arena, &queue, path);
@@ -188,7 +188,7 @@ static bool add_tracked(struct recorder *r, const struct git_repository *reposit
         if (!known && is_as_it_was(r, path, &node) && is_cached(entry, &node, index.modified))
             add(r, path, entry->id, &node);
         else if (!known && r->left.entries-- > 0)
-            read_file(r, path);
+            read_file(r, path, false);
         if (r->found.count > count)
             known = &r->found.items[count];
         if (known) {
@@ -222,7 +222,7 @@ bool baseline_write(const struct layer *layer, nanos earlier, struct error *erro
     AUTO_ARENA struct arena arena = {0};
     const char *path = path_join(&arena, layer->directory, FILE_NAME);
     const strings *conflicts = &layer->lists[LAYER_CONFLICTS];
-    const struct budget whole = {MAX_ENTRIES, MAX_READ_BYTES};
+    const struct budget whole = {MAX_ENTRIES, MAX_READ_BYTES, MAX_INDEX_BYTES};
     struct git_repository repository;
     AUTO_CLOSE int top = path_open(AT_FDCWD, layer->tree, O_RDONLY | O_DIRECTORY, 0);
     if (top < 0)

@@ -25,7 +25,16 @@ static bool is_content_unchanged(struct content_checker *c, const struct change 
     return id && text_equal(id, file->id);
 }
 
-/* `git gc` drops a reflog's old entries. Nothing is lost if the session's has all that are left. */
+static bool is_reflog(const struct content_checker *c, const struct change *change,
+                      const char *gitdir)
+{
+    const char *rest = path_rest(path_join(c->arena, c->layer->tree, change->path), gitdir);
+    return text_starts(rest, "logs/") ||
+           (text_starts(rest, "worktrees/") && strstr(rest, "/logs/"));
+}
+
+/* `git gc` drops a reflog's old entries, and may add a tab to one without a message. Nothing is
+ * lost if the session's reflog has all that are left. */
 static bool is_reflog_included(const struct content_checker *c, const struct change *change)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -35,8 +44,8 @@ static bool is_reflog_included(const struct content_checker *c, const struct cha
         !patch_read_side(&arena, c->dirs->upper, change->path, &change->after, &session) ||
         !host.is_text || !session.is_text)
         return false;
-    strings wanted = text_split(&arena, host.bytes.data, "\n");
-    strings present = text_split(&arena, session.bytes.data, "\n");
+    strings wanted = text_split(&arena, host.bytes.data, "\t\n");
+    strings present = text_split(&arena, session.bytes.data, "\t\n");
     size_t found = 0;
     vec_each (line, &present)
         found += found < wanted.count && text_equal(*line, wanted.items[found]);
@@ -88,10 +97,9 @@ enum content_verdict content_check(struct content_checker *c, const struct chang
     enum git_part part = git_part_of(c->arena, &c->gitdirs, c->layer, change, &gitdir);
     if (!before->mode)
         return gitdir ? check_git_addition(c, change, part, gitdir) : CONTENT_UNKNOWN;
-    bool is_reflog =
-        gitdir && change->after.mode &&
-        path_within(path_rest(path_join(c->arena, c->layer->tree, change->path), gitdir), "logs");
-    return is_content_unchanged(c, change, part) || (is_reflog && is_reflog_included(c, change))
+    return is_content_unchanged(c, change, part) ||
+                   (gitdir && change->after.mode && is_reflog(c, change, gitdir) &&
+                    is_reflog_included(c, change))
                ? CONTENT_SAME
                : CONTENT_UNKNOWN;
 }

@@ -132,7 +132,7 @@ static void add_hunk(struct arena *arena, struct file_patch *patch, const line_l
     while (at[0] < end.at[0] || at[1] < end.at[1]) {
         int side = is_changed(&lines[0], at[0]) ? 0 : 1;
         const struct line *line = &lines[side].items[at[side]++];
-        add_line(arena, &patch->text, line->changed ? "-+"[side] : ' ', line);
+        add_line(arena, &patch->text, " -+"[line->changed ? 1 + side : 0], line);
         patch->changed[side] += line->changed;
         at[0] += !line->changed;
     }
