@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "plan/namespace_diagnosis.h"
+#include "plan/seccomp_listener.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,6 +73,53 @@ static void add_rules(struct plan *plan)
     plan_add_landlock_rule(plan, plan->spec.private_tmp, RIGHT_READ | RIGHT_LIST | RIGHT_WRITE);
 }
 
+/* UDP is refused, so glibc is told to ask over TCP, which leads to the gateway's DNS stub. Without
+ * the host's search domains, a refusal names what the command asked for. */
+static void direct_lookups_to_gateway(struct plan *plan)
+{
+    const char *options = plan_variable(plan, "RES_OPTIONS");
+    plan_set_variable(plan, text_format(plan->arena, "RES_OPTIONS=%s%suse-vc",
+                                        options ? options : "", options ? " " : ""));
+    if (!plan_variable(plan, "LOCALDOMAIN"))
+        plan_set_variable(plan, "LOCALDOMAIN=.");
+}
+
+/* The supervisor makes and connects the command's TCP sockets; see features/proxy/socket_notify.h.
+ * They are in the host's network, which leaves a gap even so. */
+static void complete_network(struct plan *plan, int abi)
+{
+    static const char no_listener[] = "an outer sandbox holds the only seccomp listener, so the "
+                                      "command can reach no network, not even localhost";
+    struct enforcement *network = &plan->enforced[KEY_NETWORK];
+    if (plan->network == NETWORK_HOST)
+        return;
+    if (plan->network == NETWORK_NONE) {
+        plan->guards |= GUARD_NETWORK;
+        return;
+    }
+    network->setting = policy_get(plan->policy, KEY_NETWORK);
+    if (!seccomp_listener_is_available()) {
+        plan->guards |= GUARD_NETWORK;
+        plan->gateway = (struct network_plan){0};
+        network->gap = no_listener;
+        plan_add_gap_if_set(plan, KEY_ALLOW_HOST, no_listener);
+        plan_add_gap_if_set(plan, KEY_ALLOW_PORT, no_listener);
+        return;
+    }
+    plan->guards |= GUARD_TCP_ONLY;
+    plan->spec.options.handled_rights |= abi >= 4 ? RIGHT_TCP : 0U;
+    network->gap = text_format(plan->arena,
+                               "the command can reach only its own servers on localhost%s%s, by "
+                               "TCP alone, but the host's processes can reach those servers too",
+                               plan->gateway.proxy ? " and the allowed hosts" : "",
+                               plan->gateway.ports.count ? " and the allowed ports" : "");
+    if (plan->gateway.proxy) {
+        /* The user asked for the proxy, which is enforced. The gap is in the default loopback. */
+        network->setting = NULL;
+        direct_lookups_to_gateway(plan);
+    }
+}
+
 static void complete(struct plan *plan)
 {
     int abi = plan->spec.options.landlock_abi = plan->machine->landlock_abi;
@@ -79,8 +127,9 @@ static void complete(struct plan *plan)
         RIGHT_READ | RIGHT_LIST | RIGHT_WRITE | RIGHT_CONNECT |
         (policy_get(plan->policy, KEY_ALLOW_COMMAND) ? RIGHT_EXECUTE : 0U);
     add_rules(plan);
-    plan->guards |= GUARD_HOST_OBJECTS | (plan->network != NETWORK_HOST ? GUARD_NETWORK : 0U) |
-                    (abi < 9 ? GUARD_UNIX : 0U) | (abi < 3 ? GUARD_TRUNCATE : 0U);
+    complete_network(plan, abi);
+    plan->guards |=
+        GUARD_HOST_OBJECTS | (abi < 9 ? GUARD_UNIX : 0U) | (abi < 3 ? GUARD_TRUNCATE : 0U);
     if (abi < 9)
         plan->enforced[GUARANTEE_HOST_SOCKETS].mechanism = "seccomp";
     if (abi < 6)
@@ -100,10 +149,14 @@ static struct backend_health diagnose(struct arena *arena, const struct machine 
     if (abi > 0)
         return (struct backend_health){
             .fix = "see that $TMPDIR, or /tmp, is writable and that seccomp works",
-            .detail = text_format(arena, ", with ABI %d%s", abi,
+            .detail = text_format(arena, ", with ABI %d%s; %s", abi,
                                   abi < 6 ? "; it leaves signals open, and refuses all Unix sockets"
                                   : abi < 9 ? "; it refuses all Unix sockets"
-                                            : "")};
+                                            : "",
+                                  seccomp_listener_is_available()
+                                      ? "it serves localhost, allow_host and allow_port over TCP"
+                                      : "it gives no network, since an outer sandbox holds the "
+                                        "only seccomp listener")};
     if (machine->landlock_errno == EOPNOTSUPP)
         return (struct backend_health){
             .cause = "Landlock was not enabled at boot",
@@ -129,7 +182,7 @@ const struct backend backend_landlock = {
             MECHANISMS_OF_SBX,
             {"landlock", ITEMS(PATH_ITEMS, KEY_ALLOW_COMMAND), NULL},
             {"seccomp", ITEMS(SECCOMP_ITEMS, KEY_NETWORK), NULL},
-            {"proxy", ITEMS(KEY_DENY_HOST), NULL}, /* no host can be reached */
+            {"proxy", ITEMS(KEY_DENY_HOST), NULL},
             {NULL, ITEMS(GUARANTEE_METADATA), "Landlock does not stop chmod or touch"},
             GAPS_WITHOUT_NAMESPACES,
             {0}},

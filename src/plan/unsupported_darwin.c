@@ -1,5 +1,6 @@
 /* What the planner cannot do on macOS: diagnose namespaces, and list what a program needs. */
 #include "plan/namespace_diagnosis.h"
+#include "plan/seccomp_listener.h"
 #include "plan/shared_libraries.h"
 
 struct diagnosis diagnose_namespaces(struct arena *arena)
@@ -11,6 +12,11 @@ struct diagnosis diagnose_namespaces(struct arena *arena)
 bool diagnosis_is_filtered(void)
 {
     return false;
+}
+
+bool seccomp_listener_is_available(void)
+{
+    return true; /* as it usually is where the plan could run */
 }
 
 /* The Seatbelt profile always shows the loader and the system's libraries, so `read` does the same

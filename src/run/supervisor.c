@@ -133,11 +133,15 @@ static void print_start_notices(const struct supervisor *s)
     for (enum key_id item = 0; item < ITEM_COUNT; item++)
         if (plan->enforced[item].waived)
             vec_push(plan->arena, &waived, key_get(item)->name);
+    /* In the list alone, "network" would read as if the network were open. */
+    const struct enforcement *network = &plan->enforced[KEY_NETWORK];
     if (waived.count > 0 && plan->backend->isolates)
         supervisor_notify(
             s, text_format(plan->arena,
-                           "waived, since the %s back end cannot enforce them in full here: %s",
-                           plan->backend->name, text_join(plan->arena, &waived, ", ")));
+                           "waived, since the %s back end cannot enforce them in full here: %s%s%s",
+                           plan->backend->name, text_join(plan->arena, &waived, ", "),
+                           network->waived ? "; as to the network, " : "",
+                           network->waived ? network->gap : ""));
 }
 
 static void on_started(struct supervisor *s, int master)

@@ -66,11 +66,21 @@ void need_ipv6(void)
         skip("this kernel has no IPv6");
 }
 
+static void wrap_sbx(const char *command)
+{
+    write_file("../bin/sbx", fmt("#!/bin/sh\nexec %s \"$@\"\n", command));
+    succeeds("chmod +x ../bin/sbx");
+    cr_assert_eq(setenv("PATH", fmt("%s/bin:%s", getenv("T"), getenv("PATH")), 1), 0);
+}
+
 void use_bwrap(void)
 {
     need_program("bwrap");
-    write_file("../bin/sbx", "#!/bin/sh\n"
-                             "exec \"$TEST_BUILD/sbx\" --backend bwrap --waive drop_root \"$@\"\n");
-    succeeds("chmod +x ../bin/sbx");
-    cr_assert_eq(setenv("PATH", fmt("%s/bin:%s", getenv("T"), getenv("PATH")), 1), 0);
+    wrap_sbx("\"$TEST_BUILD/sbx\" --backend bwrap --waive drop_root");
+}
+
+void use_landlock_in_docker(void)
+{
+    need_landlock();
+    wrap_sbx("\"$PROGRAMS/machine\" docker \"$TEST_BUILD/sbx\" -p ci");
 }

@@ -27,3 +27,7 @@ void need_ipv6(void);
 
 /* Makes sbx use bubblewrap from here on, or skips the test. */
 void use_bwrap(void);
+
+/* Makes sbx run with -p ci under a filter like Docker's from here on, where it has only Landlock.
+ */
+void use_landlock_in_docker(void);

@@ -2,6 +2,7 @@
 #include "base/io.h"
 #include "features/features.h"
 #include "features/proxy/gateway_control.h"
+#include "features/proxy/socket_notify.h"
 
 #include <signal.h>
 
@@ -11,6 +12,9 @@ static bool start(struct gateway *gateway, struct supervisor *s)
     int socket_broker[2];
     if (!s->plan || !network_needs_gateway(&s->plan->gateway))
         return true;
+    AUTO_CLOSE int clients = socket_notify_take_channel(s);
+    if (clients >= 0)
+        return gateway_start(gateway, s->arena, &s->plan->gateway, -1, clients, error);
     if (!s->plan->backend->mounts)
         return !s->plan->gateway.proxy ||
                gateway_start_on_host(gateway, s->arena, &s->plan->gateway, &s->spec->environment,
