@@ -39,6 +39,8 @@ bool github_annotations_begin(struct arena *arena, const struct arguments *argum
         return fail_errno(error, "--annotate: cannot write a workflow command");
     job->token = token;
 
+    /* Given the runner's own pipe, the command could reopen it and read the token back. */
+    options->relays_output = true;
     options->explain_denials = true;
     /* The runner reads the two streams separately, so a line on the other one could reach it before
      * commands are stopped, or after they are resumed. */
