@@ -33,7 +33,7 @@ struct run_options {
     strings writable_dirs;    /* besides the policy's; see plan/writable_dirs.h */
     const char *spool_directory; /* the only place for spools, or NULL; see output_spool.h */
     bool no_spools;              /* write output files through pipes, without a notice */
-    bool relays_output; /* never give the command the caller's own output pipe */
+    bool relays_output;          /* never give the command the caller's own output pipe */
     bool no_terminal;            /* pass terminals like any other device */
 
     int report_fd;             /* that the command must not reach, or -1 */

@@ -243,8 +243,8 @@ static bool connect_output(const struct supervisor *s, int number)
      * session, a background process could hold the caller's pipe open and so withhold EOF. A
      * pipe can lead to the terminal, so it must be paused during a question there. */
     bool prompts = options->ask && text_equal(options->ask, ASK_TERMINAL);
-    if (!captures && !options->relays_output && end >= 0 && !s->spec->options.in_session && !prompts &&
-        limits->output_bytes == UNLIMITED &&
+    if (!captures && !options->relays_output && end >= 0 && !s->spec->options.in_session &&
+        !prompts && limits->output_bytes == UNLIMITED &&
         (!s->summary->backend->isolates || !hostfile_is_regular(end)))
         return map_fd(s, number, end);
 
