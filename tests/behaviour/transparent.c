@@ -197,3 +197,36 @@ Test(transparent, each_job_of_a_batch_has_its_own_rules)
     assert_contains(field(parse_json(succeeds("sed -n 2p reports")), "blocked"),
                     "allow_host = example.org");
 }
+
+Test(transparent, a_client_may_give_the_proxy_an_address_that_it_looked_up)
+{
+    need_program("curl");
+    prints(inside("sbx --allow-host example.org",
+                  "curl -fsS -x socks5://${http_proxy#http://} example.org\n"
+                  "curl -fsSp $(getent hosts example.org | cut -d' ' -f1)"),
+           "203.0.113.1\n203.0.113.1\n");
+}
+
+Test(transparent, sbx_says_why_an_allowed_host_was_not_reached)
+{
+    const char *sbx = "sbx --report ../report --allow-host '*:81'";
+    denied_with(inside(sbx, "say absent.test 81"), "sbx: cannot resolve absent.test: ");
+    denied_with(inside(sbx, "say example.org 81"),
+                "sbx: cannot connect to example.org:81: Connection refused");
+    cr_assert_str_eq(field(parse_json(read_file("../report")), "blocked"), "[]");
+}
+
+Test(transparent, an_https_url_sent_to_the_proxy_gets_a_notice_with_the_way_round)
+{
+    struct result result = sh(online("printf 'GET https://example.org/ HTTP/1.1\\r\\n\\r\\n' |"
+                                     " sbx --allow-host example.org -- talk"));
+    assert_contains(result.out, "HTTP/1.1 400 ");
+    assert_contains(result.err, "https:// URL at example.org:443");
+    assert_contains(result.err, "unset its http_proxy");
+}
+
+Test(transparent, the_proxy_repairs_a_loosely_written_response)
+{
+    need_program("curl");
+    prints(inside("sbx --allow-host example.org", "curl -fsS example.org/loose"), "loose\n");
+}

@@ -195,6 +195,9 @@ static bool answer(int fd, FILE *in, const char *head)
         reflect(fd, in, head);
     else if (strstr(head, " /unframed "))
         return dprintf(fd, "HTTP/1.0 200 OK\r\n\r\nuntil the end\n") < 0;
+    else if (strstr(head, " /loose "))
+        dprintf(fd, "HTTP/1.1 200 OK\r\nA : b\r\n c\r\nContent-Length: 1, 1\r\n"
+                    "Transfer-Encoding: chunked\r\n\r\n6\r\nloose\n\r\n0\r\n\r\n");
     else if (strstr(head, " /cut "))
         return dprintf(fd, "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nshort") < 0;
     else if (!strstr(head, " /silent "))

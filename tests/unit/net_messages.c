@@ -92,6 +92,38 @@ Test(net_messages, a_responses_body_is_framed_as_its_request_and_status_say)
     }
 }
 
+Test(net_messages, a_loose_response_is_repaired_or_rejected)
+{
+    static const struct {
+        const char *fields;
+        const char *forwarded; /* NULL if it is rejected */
+        enum body_state state;
+    } cases[] = {
+        {"Content-Length: 2, 2", "Content-Length: 2", BODY_FIXED_LENGTH},
+        {"Content-Length: 2\r\ncontent-length: 2", "Content-Length: 2", BODY_FIXED_LENGTH},
+        {"Content-Length \t: 2", "Content-Length: 2", BODY_FIXED_LENGTH},
+        {"Content-Length: 9\r\nTransfer-Encoding: chunked", "Transfer-Encoding: chunked", BODY_CHUNKED},
+        {"Transfer-Encoding: gzip,\r\n chunked", "Transfer-Encoding: gzip, chunked", BODY_CHUNKED},
+        {"Transfer-Encoding: gzip\r\nContent-Length: 2", "Transfer-Encoding: gzip", BODY_UNTIL_CLOSE},
+        {"A: b\r\n c\n\td", "A: b   c \td", BODY_UNTIL_CLOSE},
+        {"Content-Length: 2, 3", NULL, BODY_DONE},
+        {"Content-Length:", NULL, BODY_DONE},
+        {"Content Length: 2", NULL, BODY_DONE},
+        {" A: b", NULL, BODY_DONE},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        struct http_response response;
+        const char *head = text_format(&arena, "HTTP/1.1 200 OK\r\n%s\r\n\r\n", cases[i].fields);
+        const char *problem = http_parse_response(&arena, head, strlen(head), "GET", &response);
+        cr_assert_eq(!problem, cases[i].forwarded != NULL, "%s", head);
+        if (problem)
+            continue;
+        cr_assert_eq(response.body.state, cases[i].state, "%s", head);
+        cr_assert_str_eq(http_format_response(&arena, &response, false),
+                         text_format(&arena, "HTTP/1.1 200 OK\r\n%s\r\n\r\n", cases[i].forwarded));
+    }
+}
+
 Test(net_messages, a_chunked_body_ends_in_the_same_place_however_it_arrives)
 {
     unsigned seed = 6;

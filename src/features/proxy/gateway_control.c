@@ -112,6 +112,11 @@ static void record_event(struct gateway *gateway, struct gateway_event *event)
         gateway->has_bundles = true;
         return;
     }
+    if (event->kind == EVENT_NOTICE) {
+        if (gateway->notices.count < MAX_LISTED && !strings_have(&gateway->notices, refusal.notice))
+            vec_push(arena, &gateway->notices, text_copy(arena, refusal.notice));
+        return;
+    }
     if (event->kind == EVENT_FAILED) {
         if (!gateway->failure)
             gateway->failure = text_copy(arena, refusal.notice);
@@ -159,6 +164,8 @@ bool gateway_read(struct gateway *gateway)
 
 const char *gateway_next_notice(struct gateway *gateway)
 {
+    if (gateway->notices_shown < gateway->notices.count)
+        return gateway->notices.items[gateway->notices_shown++];
     if (gateway->shown == gateway->blocked.count)
         return NULL;
     return gateway->blocked.items[gateway->shown++].notice;

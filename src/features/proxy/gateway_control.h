@@ -16,6 +16,7 @@ enum gateway_event_kind {
     EVENT_BUNDLES, /* the plan's CA bundles have been written */
     EVENT_BLOCKED, /* the rules refused a target */
     EVENT_CONNECT, /* the rules judged a connection or a request; `message` has the path */
+    EVENT_NOTICE,  /* a failure whose cause the client cannot be told */
     EVENT_LIMIT    /* a connection exceeded one of the gateway's limits */
 };
 
@@ -56,6 +57,8 @@ struct gateway {
     bool has_bundles;
     const char *failure;
     size_t shown;
+    strings notices; /* of EVENT_NOTICE */
+    size_t notices_shown;
     struct gateway_event event;
     size_t event_length;
 };
@@ -83,7 +86,7 @@ int gateway_fd(const struct gateway *gateway);
  * died, which leaves the sandbox without network access; gateway_stop then gives the reason. */
 bool gateway_read(struct gateway *gateway);
 
-/* Returns the next notice in `blocked` that has not been returned yet, or NULL. Call it after
+/* Returns the next notice, such as one in `blocked`, that has not been returned yet, or NULL. Call it after
  * gateway_read and after gateway_stop. */
 const char *gateway_next_notice(struct gateway *gateway);
 

@@ -43,7 +43,19 @@ static char *split_at(char *text, char separator)
     return at + 1;
 }
 
-static const char *split_head(struct arena *arena, const char *head, size_t length,
+/* Overwrites with spaces each line break that a space or a tab follows, except the first. */
+static char *unfold(char *head)
+{
+    char *first = strchr(head, '\n');
+    for (char *at = first; at && (at = strchr(at + 1, '\n'));)
+        if (at[1] == ' ' || at[1] == '\t')
+            at[0] = at[-(at[-1] == '\r')] = ' ';
+    return head;
+}
+
+/* RFC 9112 section 5 has a proxy repair folded lines and spaces before a colon in a response, and
+ * reject them in a request. */
+static const char *split_head(struct arena *arena, const char *head, size_t length, bool repair,
                               char **first_line, fields *list)
 {
     for (size_t i = 0; i < length; i++) {
@@ -52,7 +64,8 @@ static const char *split_head(struct arena *arena, const char *head, size_t leng
         if (iscntrl((unsigned char)head[i]) && head[i] != '\t' && !ends_line)
             return "its head holds a control character";
     }
-    strings lines = text_split(arena, text_slice(arena, head, length), "\r\n");
+    char *text = text_slice(arena, head, length);
+    strings lines = text_split(arena, repair ? unfold(text) : text, "\r\n");
     if (lines.count == 0)
         return "its head is empty";
     _Static_assert(MAX_HTTP_FIELDS == 256, "the message below states it");
@@ -62,6 +75,9 @@ static const char *split_head(struct arena *arena, const char *head, size_t leng
     for (size_t i = 1; i < lines.count; i++) {
         char *name = text_copy(arena, lines.items[i]);
         const char *value = split_at(name, ':');
+        size_t blanks = strcspn(name, " \t");
+        if (repair && name[blanks + strspn(name + blanks, " \t")] == '\0')
+            name[blanks] = '\0';
         if (!value || !is_token(name))
             return "a line of its head is not NAME: VALUE";
         fields_add(arena, list, name, text_trim(arena, value));
@@ -69,10 +85,11 @@ static const char *split_head(struct arena *arena, const char *head, size_t leng
     return NULL;
 }
 
+static const char ambiguous[] = "Content-Length and Transfer-Encoding leave its length unclear";
+
 /* Leaves `body` unchanged if there is neither a Content-Length nor a Transfer-Encoding. */
-static const char *read_framing(const fields *list, struct http_body *body)
+static const char *read_request_framing(const fields *list, struct http_body *body)
 {
-    static const char ambiguous[] = "Content-Length and Transfer-Encoding leave its length unclear";
     bool has_length = false;
     bool chunked = false;
     vec_each (field, list) {
@@ -90,6 +107,47 @@ static const char *read_framing(const fields *list, struct http_body *body)
             *body = (struct http_body){length ? BODY_FIXED_LENGTH : BODY_DONE, length};
         }
     }
+    return NULL;
+}
+
+/* Returns the items of all the fields called `name`. */
+static strings list_items(struct arena *arena, const fields *list, const char *name)
+{
+    struct buffer all = {0};
+    vec_each (field, list)
+        if (is_named(field, name))
+            buffer_format(arena, &all, "%s,", *field->value ? field->value : "(empty)");
+    return text_split(arena, all.data ? all.data : "", ", \t");
+}
+
+/* As RFC 9112 section 6.3 says, Transfer-Encoding overrides Content-Length, and equal lengths count
+ * as one. The fields are rewritten to match, so the client cannot frame the body differently. */
+static const char *read_response_framing(struct arena *arena, struct http_response *response)
+{
+    strings codings = list_items(arena, &response->fields, "Transfer-Encoding");
+    strings lengths = list_items(arena, &response->fields, "Content-Length");
+    fields kept = {0};
+    vec_each (field, &response->fields)
+        if (!is_named(field, "Content-Length") && !is_named(field, "Transfer-Encoding"))
+            vec_push(arena, &kept, *field);
+    response->fields = kept;
+    response->body.state = BODY_UNTIL_CLOSE;
+    if (codings.count > 0) {
+        if (strcasecmp(codings.items[codings.count - 1], "chunked") == 0)
+            response->body.state = BODY_CHUNKED;
+        response->last |= lengths.count > 0;
+        fields_add(arena, &response->fields, "Transfer-Encoding", text_join(arena, &codings, ", "));
+        return NULL;
+    }
+    for (size_t i = 0; i < lengths.count; i++) {
+        uint64_t length = 0;
+        if (!number_parse(lengths.items[i], strlen(lengths.items[i]), INT64_MAX, &length) ||
+            (i > 0 && length != response->body.remaining))
+            return ambiguous;
+        response->body = (struct http_body){length ? BODY_FIXED_LENGTH : BODY_DONE, length};
+    }
+    if (lengths.count > 0)
+        fields_add(arena, &response->fields, "Content-Length", lengths.items[0]);
     return NULL;
 }
 
@@ -116,13 +174,18 @@ static bool has_option(const strings *options, const char *name)
 
 static const char *read_url(struct arena *arena, char *url, struct http_request *request)
 {
-    if (strncasecmp(url, "http://", strlen("http://")) != 0)
-        return "a proxy takes an http:// URL, or CONNECT for anything else";
-    char *authority = url + strlen("http://");
+    static const char only_http[] = "a proxy takes an http:// URL, or CONNECT for anything else";
+    bool https = strncasecmp(url, "https://", strlen("https://")) == 0;
+    if (!https && strncasecmp(url, "http://", strlen("http://")) != 0)
+        return only_http;
+    char *authority = strchr(url, '/') + strlen("//");
     split_at(authority, '#');
     size_t length = strcspn(authority, "/?");
-    if (!endpoint_parse(authority, length, HTTP_PORT, &request->target))
+    if (!endpoint_parse(authority, length, https ? HTTPS_PORT : HTTP_PORT, &request->target))
         return "its URL has no valid host and port";
+    request->tls = https;
+    if (https)
+        return only_http;
     request->path =
         text_format(arena, "%s%s", authority[length] == '/' ? "" : "/", authority + length);
     return NULL;
@@ -138,7 +201,7 @@ static const char *parse_request(struct arena *arena, const char *head, size_t l
                                  struct http_request *request)
 {
     char *method = NULL;
-    const char *problem = split_head(arena, head, length, &method, &request->fields);
+    const char *problem = split_head(arena, head, length, false, &method, &request->fields);
     if (problem)
         return problem;
     char *target = split_at(method, ' ');
@@ -162,7 +225,7 @@ static const char *parse_request(struct arena *arena, const char *head, size_t l
     strings options = connection_options(arena, &request->fields);
     bool http10 = text_equal(request->version, "HTTP/1.0");
     request->last = http10 || has_option(&options, "close");
-    problem = read_framing(&request->fields, &request->body);
+    problem = read_request_framing(&request->fields, &request->body);
     if (!problem && http10 && request->body.state == BODY_CHUNKED)
         problem = "HTTP/1.0 has no chunks";
     if (problem)
@@ -189,7 +252,7 @@ const char *http_parse_response(struct arena *arena, const char *head, size_t le
 {
     *response = (struct http_response){0};
     char *version = NULL;
-    const char *problem = split_head(arena, head, length, &version, &response->fields);
+    const char *problem = split_head(arena, head, length, true, &version, &response->fields);
     if (problem)
         return problem;
     char *code = split_at(version, ' ');
@@ -206,8 +269,7 @@ const char *http_parse_response(struct arena *arena, const char *head, size_t le
     if (status < HTTP_OK || status == HTTP_NO_CONTENT || status == HTTP_NOT_MODIFIED ||
         text_equal(method, "HEAD") || text_equal(method, "CONNECT"))
         return NULL;
-    response->body.state = BODY_UNTIL_CLOSE;
-    return read_framing(&response->fields, &response->body);
+    return read_response_framing(arena, response);
 }
 
 static bool is_hop_by_hop(const struct field *field, const strings *options)

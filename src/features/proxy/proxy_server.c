@@ -1,6 +1,7 @@
 /* Serves one client of the proxy; see proxy_server.h. */
 #include "features/proxy/proxy_server.h"
 
+#include "features/proxy/dns_stub.h"
 #include "features/proxy/relay.h"
 #include "plan/upstream_proxy.h"
 #include "policy/network_decision.h"
@@ -92,6 +93,8 @@ static void serve_socks(struct proxy_connection *proxy)
         !read_socks(proxy, socks_parse_request, &message))
         return;
     if (message.reply == SOCKS_SUCCESS) {
+        /* The client may have resolved the name itself, as for a socks5:// URL. */
+        message.target = dns_stub_target(proxy->state, &message.target);
         struct proxy_error refusal = proxy_connect(proxy, &message.target, true);
         if (refusal.status)
             message.reply =
@@ -191,6 +194,14 @@ bool proxy_read_request(struct proxy_connection *proxy, const struct endpoint *t
                               ? http_parse_tunnelled(&proxy->arena, head, length, target, request)
                               : http_parse_request(&proxy->arena, head, length, request);
     client->start += length;
+    if (problem && request->tls)
+        state_report(proxy->state, EVENT_NOTICE, "",
+                     text_format(&proxy->arena,
+                                 "refused an https:// URL at %s, which a program sent to the proxy "
+                                 "without CONNECT; unset its http_proxy, https_proxy and all_proxy, "
+                                 "also in upper case, and it connects directly",
+                                 endpoint_text(&proxy->arena, &request->target, 0)),
+                     NULL);
     return !problem || send_bad_request(proxy, problem);
 }
 
@@ -201,6 +212,7 @@ static bool serve_http(struct proxy_connection *proxy)
     struct http_request request;
     if (!proxy_read_request(proxy, NULL, &request))
         return false;
+    request.target = dns_stub_target(proxy->state, &request.target);
     proxy->request = &request;
     struct proxy_error refusal =
         request.tunnel ? (struct proxy_error){0} : proxy_inspect(proxy, &request);
@@ -245,7 +257,11 @@ void proxy_serve_target(struct gateway_state *state, struct peer *client, struct
                         const struct endpoint *target)
 {
     struct proxy_connection proxy = {.state = state, .client = client, .server = server};
-    if (proxy_connect(&proxy, target, true).status)
+    struct proxy_error refusal = proxy_connect(&proxy, target, true);
+    /* The client sees only a reset, so tell the user. A refusal by the rules is already reported. */
+    if (refusal.status && refusal.status != HTTP_FORBIDDEN)
+        state_report(state, EVENT_NOTICE, "", refusal.message, NULL);
+    if (refusal.status)
         tcp_reset_on_close(client->fd);
     else
         tunnel(&proxy, target);
