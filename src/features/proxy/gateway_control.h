@@ -86,8 +86,8 @@ int gateway_fd(const struct gateway *gateway);
  * died, which leaves the sandbox without network access; gateway_stop then gives the reason. */
 bool gateway_read(struct gateway *gateway);
 
-/* Returns the next notice, such as one in `blocked`, that has not been returned yet, or NULL. Call it after
- * gateway_read and after gateway_stop. */
+/* Returns the next notice, such as one in `blocked`, that has not been returned yet, or NULL. Call
+ * it after gateway_read and after gateway_stop. */
 const char *gateway_next_notice(struct gateway *gateway);
 
 /* Call it after the sandbox's processes have exited. Waits up to one second (usually not at all)

@@ -195,13 +195,14 @@ bool proxy_read_request(struct proxy_connection *proxy, const struct endpoint *t
                               : http_parse_request(&proxy->arena, head, length, request);
     client->start += length;
     if (problem && request->tls)
-        state_report(proxy->state, EVENT_NOTICE, "",
-                     text_format(&proxy->arena,
-                                 "refused an https:// URL at %s, which a program sent to the proxy "
-                                 "without CONNECT; unset its http_proxy, https_proxy and all_proxy, "
-                                 "also in upper case, and it connects directly",
-                                 endpoint_text(&proxy->arena, &request->target, 0)),
-                     NULL);
+        state_report(
+            proxy->state, EVENT_NOTICE, "",
+            text_format(&proxy->arena,
+                        "refused an https:// URL at %s, which a program sent to the proxy "
+                        "without CONNECT; unset its http_proxy, https_proxy and all_proxy, "
+                        "also in upper case, and it connects directly",
+                        endpoint_text(&proxy->arena, &request->target, 0)),
+            NULL);
     return !problem || send_bad_request(proxy, problem);
 }
 
@@ -258,7 +259,8 @@ void proxy_serve_target(struct gateway_state *state, struct peer *client, struct
 {
     struct proxy_connection proxy = {.state = state, .client = client, .server = server};
     struct proxy_error refusal = proxy_connect(&proxy, target, true);
-    /* The client sees only a reset, so tell the user. A refusal by the rules is already reported. */
+    /* The client sees only a reset, so tell the user. A refusal by the rules is already reported.
+     */
     if (refusal.status && refusal.status != HTTP_FORBIDDEN)
         state_report(state, EVENT_NOTICE, "", refusal.message, NULL);
     if (refusal.status)
