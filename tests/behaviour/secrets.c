@@ -118,7 +118,7 @@ Test(secrets, an_unverified_server_gets_nothing)
         "unset SSL_CERT_FILE; " WITH_SECRET "--discover no -- sh request example.org\n" WITH_SECRET
         "-- sh request example.org"));
     assert_contains(result.out, "unverified server www.example.org:8443: hostname mismatch");
-    assert_contains(result.out, "unverified server example.org:8443: self-signed certificate");
+    assert_contains(result.out, "unverified server example.org:8443: unable to get local issuer");
     assert_contains(result.err, "sbx.ini sets SSL_CERT_FILE");
     cr_assert_str_eq(served(), "");
     prints(with_https("unset SSL_CERT_FILE; " WITH_SECRET

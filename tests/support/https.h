@@ -8,5 +8,5 @@
 #define WITH_SECRET "sbx --secret TOKEN@example.org:8443 "
 #define SITE "https://example.org:8443"
 
-/* Like `online`. The script has TOKEN exported, and SSL_CERT_FILE for the servers' certificate. */
+/* Like `online`. The script has TOKEN exported, and SSL_CERT_FILE for the servers' root CA. */
 const char *with_https(const char *script);
