@@ -14,7 +14,9 @@ runs:
         key: ${{ steps.locate.outputs.key }}
     - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
-      run: sh "$GITHUB_ACTION_PATH/action.sh" build
+      run: sh "$GITHUB_ACTION_PATH/action.sh" build "$INSTALL_PREFIX"
+      env:
+        INSTALL_PREFIX: ${{ steps.locate.outputs.prefix }}
     # Saved now, and not at the end of the job, when a later step could have changed it.
     - if: steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
@@ -22,4 +24,6 @@ runs:
         path: ${{ steps.locate.outputs.prefix }}
         key: ${{ steps.locate.outputs.key }}
     - shell: bash
-      run: sh "$GITHUB_ACTION_PATH/action.sh" activate
+      run: sh "$GITHUB_ACTION_PATH/action.sh" activate "$INSTALL_PREFIX"
+      env:
+        INSTALL_PREFIX: ${{ steps.locate.outputs.prefix }}

@@ -27,7 +27,8 @@ static const char *with_server(const char *server, const char *script)
     need_program("git");
     need_program("python3");
     write_file("../job.sh", fmt(FUNCTIONS "%s", script));
-    return succeeds(fmt("python3 \"$SOURCE/tests/support/%s\" bash -e ../job.sh 2>&1", server));
+    return succeeds(
+        fmt("python3 \"$SOURCE/tests/support/%s\" bash -e -o pipefail ../job.sh 2>&1", server));
 }
 
 static const char *with_npm_project(const char *script)
@@ -63,10 +64,10 @@ Test(slow_ci_recipes, actionlint_accepts_the_workflow_and_its_use_of_the_action)
 
 Test(slow_ci_recipes, the_github_workflow_builds_sbx_once_and_refuses_a_wider_branch)
 {
-    const char *out = with_npm_project("example 'GITHUB ACTIONS' 1 >../workflow.yml\n"
-                                       "export CFLAGS=-O0\n" RUNNER "github ../workflow.yml\n"
-                                       "echo second job\n" WIDEN RUNNER
-                                       "github ../workflow.yml || echo status $?");
+    const char *out = with_npm_project(
+        "example 'GITHUB ACTIONS' 1 >../workflow.yml\n"
+        "export CFLAGS=-O0\n" RUNNER "github ../workflow.yml | grep -v '^  CC '\n"
+        "echo second job\n" WIDEN RUNNER "github ../workflow.yml || echo status $?");
     assert_contains(out, "hello 1.0.0 0 secrets\n");
     assert_contains(out, "output result=passed\nsecond job\n");
     assert_contains(out, "restored from the cache\n");
@@ -130,13 +131,13 @@ Test(slow_ci_recipes, cargo)
     assert_contains(
         with_server(
             "serve_site.py",
-            "mkdir -p .cargo $T/site $OUTSIDE/gr/ee; tar -C $T -czf $T/site/greet greet-1.0.0\n"
-            "(cd $OUTSIDE; echo \"{\\\"dl\\\": \\\"$REGISTRY/{crate}\\\"}\" >config.json\n"
+            "mkdir -p .cargo $T/site index/gr/ee; tar -C $T -czf $T/site/greet greet-1.0.0\n"
+            "(cd index; echo \"{\\\"dl\\\": \\\"$REGISTRY/{crate}\\\"}\" >config.json\n"
             " printf '{\"name\": \"greet\", \"vers\": \"1.0.0\", \"deps\": [], \"features\": {}, "
             "\"cksum\": \"%s\"}\\n' $(sha256sum <$T/site/greet | cut -c 1-64) >gr/ee/greet\n"
             " git init -q; commit)\n"
-            "echo \"registries.own.index = 'file://$OUTSIDE'\" >.cargo/config.toml\n"
-            "recipe cargo\n" TRUST "example cargo 2 | bash -e"),
+            "echo \"registries.own.index = 'file://$PWD/index'\" >.cargo/config.toml\n"
+            "echo /index >.gitignore; recipe cargo\n" TRUST "example cargo 2 | bash -e"),
         "1 passed");
 }
 
