@@ -26,6 +26,9 @@ static const struct run_option options[OPTION_COUNT + 1] = {
                          "show refusals, waivers and limits as annotations"},
     [OPTION_GITHUB_OUTPUT] = {"github-output", 0, "NAME",
                               "forward one output from $GITHUB_OUTPUT; repeatable"},
+    [OPTION_AUDIT] = {"audit", 0, "FILE", "log programs, connections, writes and refusals"},
+    [OPTION_FAIL_ON_DENIAL] = {"fail-on-denial", 0, NULL,
+                               "exit with 123 if it tried a hidden or protected path, or a host"},
     [OPTION_KEEP_FD] = {"keep-fd", 0, "N", "pass a descriptor in; repeatable"},
     [OPTION_DRY_RUN] = {"dry-run", 0, NULL, "the same as explain"},
     [OPTION_FORMAT] = {"format", 0, "text|ini|json|bwrap|seatbelt", "what explain prints"},
@@ -223,6 +226,8 @@ bool arguments_for_run(struct arena *arena, const struct arguments *arguments,
                                               : LIST_NOTHING;
     run->artifacts = values[OPTION_ARTIFACTS] != NULL;
     run->explain_denials = values[OPTION_EXPLAIN_DENIALS] != NULL;
+    run->audit.file = values[OPTION_AUDIT];
+    run->audit.fail_on_denial = values[OPTION_FAIL_ON_DENIAL] != NULL;
     run->notify = values[OPTION_QUIET] ? NULL : print_notice;
     run->trace = values[OPTION_VERBOSE] ? print_step : NULL;
 

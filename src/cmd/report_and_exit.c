@@ -105,33 +105,6 @@ bool report_open_requested(struct arena *arena, const struct arguments *argument
     return open_report(arena, arguments, layers, policy, options, report, error) && inputs_safe;
 }
 
-static void print_refusals(const struct outcome *outcome)
-{
-    AUTO_ARENA struct arena arena = {0};
-    strings printed = {0};
-    say(outcome->refusals.count
-            ? "these were refused:"
-            : "nothing was refused; some denials cannot be observed, and sbx(1) lists them");
-    vec_each (refusal, &outcome->refusals)
-        say("  %s %s (%llu time%s)%s", refusal->kind, refusal->target,
-            (unsigned long long)refusal->count, refusal->count == 1 ? "" : "s",
-            refusal->allow ? "" : ", which no line allows");
-    /* Without "sbx:", so that the lines can be pasted as they are. */
-    for (enum key_id key = 0; key < KEY_COUNT; key++)
-        vec_each (refusal, &outcome->refusals) {
-            if (!refusal->allow || strings_have(&printed, refusal->allow) ||
-                !text_starts(refusal->allow, text_format(&arena, "%s =", key_get(key)->name)))
-                continue;
-            if (printed.count == 0)
-                say("to allow them, add to the policy:");
-            if (!strings_have(&printed, key_get(key)->section))
-                fprintf(stderr, "[%s]\n", key_get(key)->section);
-            fprintf(stderr, "%s\n", text_printable(&arena, refusal->allow));
-            vec_push(&arena, &printed, key_get(key)->section);
-            vec_push(&arena, &printed, refusal->allow);
-        }
-}
-
 static void print_messages(struct arena *arena, const struct arguments *arguments,
                            const struct outcome *outcome)
 {
@@ -148,6 +121,14 @@ static void print_messages(struct arena *arena, const struct arguments *argument
     if (verdict == VERDICT_NOT_FOUND || verdict == VERDICT_NOT_EXECUTABLE ||
         (verdict >= VERDICT_MEMORY && !quiet))
         say("%s", outcome->message);
+    if (verdict == VERDICT_DENIED)
+        say("denied: %s", outcome->message);
+    else if (outcome->audit.denial)
+        say("%s", outcome->audit.denial);
+    strings audited =
+        arguments->values[OPTION_SUMMARY] ? report_audit_summary(arena, outcome) : (strings){0};
+    vec_each (line, &audited)
+        say("%s", *line);
     if (arguments->values[OPTION_SUMMARY])
         say("%s", report_summary(arena, outcome));
 }

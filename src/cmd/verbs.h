@@ -78,3 +78,6 @@ int report_and_exit_status(struct arena *arena, const struct arguments *argument
 
 /* All verbs, in the order of the help. Ends in NULL. */
 extern const struct verb *const verb_table[];
+
+/* Prints the outcome's refusals, and the policy lines that would allow them. */
+void print_refusals(const struct outcome *outcome);

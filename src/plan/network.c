@@ -68,5 +68,6 @@ bool plan_network(struct plan *plan, struct error *error)
                      "it has no private loopback to give, and allows no network at all");
     if (plan->network == NETWORK_PROXY && !gated)
         plan_add_gap(plan, KEY_NETWORK, network, "it cannot confine the network to a proxy");
+    plan->gateway.reports_connections = plan->request->audited;
     return error->count == before && network_complete(plan->arena, &plan->gateway, environ, error);
 }

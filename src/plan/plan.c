@@ -147,6 +147,8 @@ static bool plan_view(struct plan *plan, struct error *error)
     }
     if (plan->request->report && (!plan->backend->grants_only || !plan->request->report_remade))
         view_restrict(&plan->view, MOUNT_PROTECT, plan->request->report, LAYER_LAST, NULL);
+    if (plan->request->audit_log && !plan->backend->grants_only)
+        view_restrict(&plan->view, MOUNT_PROTECT, plan->request->audit_log, LAYER_LAST, NULL);
     view_settle(&plan->view);
     scratch_home_follow_links(plan);
     const struct rule *root = &plan->view.settled.items[0];

@@ -23,11 +23,13 @@ struct plan_request {
     struct compat_options compat;
     bool verbose;
     bool lists_changes;
+    bool audited;
     bool shared_netns; /* sbx is in an empty network namespace, which `network = none` reuses */
     const char *overlay_state; /* a session's directory for overlay upper layers, or NULL */
     bool artifacts;            /* give the command $SBX_ARTIFACTS */
     const char *report;        /* a file that the command must not touch, or NULL */
     bool report_remade;        /* sbx recreates the report file after the run */
+    const char *audit_log;     /* another such file, which sbx can always recreate; or NULL */
 };
 
 struct variable {

@@ -81,8 +81,9 @@ struct upstream {
 struct network_plan {
     /* The planner fills these. */
     bool proxy;
-    bool asks;       /* about a target that no rule decides */
-    bool changeable; /* a session can add hosts and ports while it runs */
+    bool reports_connections; /* to the supervisor, for the audit */
+    bool asks;                /* about a target that no rule decides */
+    bool changeable;          /* a session can add hosts and ports while it runs */
     host_rules allow;
     host_rules deny;
     VEC(struct request_rule) requests; /* their hosts and the secrets' are in `allow` too */

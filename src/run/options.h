@@ -42,6 +42,7 @@ struct run_options {
     bool artifacts;
     enum listing changes;
     bool explain_denials;
+    struct audit_options audit;
     const char *ask;   /* the value of --ask, or NULL */
     int ask_delegate;  /* for ask_through (ask.h), where another process has the terminal; or 0 */
     bool reaps_later;  /* the caller reaps its children itself, so init need not be waited for */

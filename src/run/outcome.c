@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 enum {
+    EXIT_DENIED = 123,
     EXIT_TIMED_OUT = 124,
     EXIT_NOT_EXECUTABLE = 126,
     EXIT_NOT_FOUND = 127,
@@ -100,6 +101,9 @@ void outcome_judge(struct arena *arena, struct outcome *outcome)
         outcome->verdict = VERDICT_EXIT;
         outcome->message =
             text_format(arena, "exited with status %d", WEXITSTATUS(exit_info->status));
+    } else if (outcome->audit.denial) {
+        outcome->verdict = VERDICT_DENIED;
+        outcome->message = outcome->audit.denial;
     } else {
         outcome->verdict = VERDICT_OK;
     }
@@ -115,6 +119,8 @@ int outcome_status(const struct outcome *outcome)
         return EXIT_BY_SIGNAL + WTERMSIG(outcome->exit_info.status);
     case VERDICT_CANCELLED:
         return EXIT_BY_SIGNAL + outcome->stop_signal;
+    case VERDICT_DENIED:
+        return EXIT_DENIED;
     case VERDICT_NOT_FOUND:
         return EXIT_NOT_FOUND;
     case VERDICT_NOT_EXECUTABLE:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "run/audit.h"
 #include "spec/init_messages.h"
 
 /* Those of the limits are in the order of enum limit_id. */
@@ -13,6 +14,7 @@ enum verdict {
     VERDICT_NOT_FOUND,
     VERDICT_NOT_EXECUTABLE,
     VERDICT_CANCELLED,
+    VERDICT_DENIED,
     VERDICT_MEMORY,
     VERDICT_CPU_TIME,
     VERDICT_TIMEOUT,
@@ -44,6 +46,11 @@ struct refusal {
     const char *target;
     const char *allow; /* the policy line that would allow it, or NULL */
     uint64_t count;
+    bool survived;  /* the command, or else every process that met it, exited with 0 */
+    bool violation; /* it counts for --fail-on-denial */
+    const char
+        *withheld; /* what the target is, such as "a secret", if that is why there is no line */
+    const char *program; /* that met it first, or NULL */
 };
 
 /* A file that the command left in $SBX_ARTIFACTS. */
@@ -89,6 +96,7 @@ struct outcome {
     strings warnings;
     strings notices; /* for a person, after the run */
     VEC(struct refusal) refusals;
+    struct audit_result audit;
 };
 
 /* The key of a limit. */

@@ -13,8 +13,8 @@ enum {
 
 const char *report_verdict_name(enum verdict verdict)
 {
-    static const char *const names[] = {"error",          "ok",       "exit", "signal", "not_found",
-                                        "not_executable", "cancelled"};
+    static const char *const names[] = {
+        "error", "ok", "exit", "signal", "not_found", "not_executable", "cancelled", "denied"};
     return verdict < VERDICT_MEMORY
                ? names[verdict]
                : key_get(outcome_limit_key((enum limit_id)(verdict - VERDICT_MEMORY)))->name;
@@ -112,10 +112,11 @@ static json_t *list_refusals(const struct outcome *outcome)
 {
     json_t *list = json_array();
     vec_each (refusal, &outcome->refusals)
-        json_array_append_new(list, json_pack("{s:s, s:o, s:I, s:o}", "kind", refusal->kind,
-                                              "target", json_text(refusal->target), "count",
-                                              (json_int_t)refusal->count, "allow",
-                                              json_text(refusal->allow)));
+        json_array_append_new(
+            list, json_pack("{s:s, s:o, s:I, s:o, s:b, s:o}", "kind", refusal->kind, "target",
+                            json_text(refusal->target), "count", (json_int_t)refusal->count,
+                            "allow", json_text(refusal->allow), "survived", refusal->survived,
+                            "program", json_text(refusal->program)));
     return list;
 }
 
@@ -181,6 +182,10 @@ json_t *report_json(struct arena *arena, const struct outcome *outcome)
         put(report, "artifacts", list_artifacts(arena, outcome));
     if (outcome->lists_refusals)
         put(report, "blocked", list_refusals(outcome));
+    if (outcome->audit.known)
+        put(report, "audit",
+            json_pack("{s:I, s:I}", "records", (json_int_t)outcome->audit.records, "dropped",
+                      (json_int_t)outcome->audit.dropped));
     return report;
 }
 

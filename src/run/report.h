@@ -13,6 +13,9 @@ const char *report_verdict_name(enum verdict verdict);
 /* The verdict, the times and the peak memory. */
 const char *report_summary(struct arena *arena, const struct outcome *outcome);
 
+/* The programs run, the hosts reached and the refusals; nothing unless the run was audited. */
+strings report_audit_summary(struct arena *arena, const struct outcome *outcome);
+
 /* A size, rounded for a person: "1.5M". */
 const char *report_size(struct arena *arena, int64_t bytes);
 

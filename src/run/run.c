@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/os_compat.h"
 #include "plan/sbx_state_dirs.h"
+#include "run/audit_file.h"
 #include "run/open_host_file.h"
 #include "run/supervisor.h"
 
@@ -96,6 +97,7 @@ static struct plan_request *make_request(struct arena *arena, const struct run_o
                                      .overlay_state = options->overlay_state,
                                      .shared_netns = options->shared_netns,
                                      .artifacts = options->artifacts,
+                                     .audited = audit_is_wanted(&options->audit),
                                      .report_remade = options->report_remade,
                                      .report = hostfile_is_regular(options->report_fd)
                                                    ? io_path_of(arena, options->report_fd)
@@ -107,6 +109,7 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
          const struct run_options *options, struct outcome *outcome)
 {
     __attribute__((cleanup(streams_close))) struct streams streams;
+    __attribute__((cleanup(audit_file_close))) struct report_file audit_file = {.fd = -1};
     struct supervisor s = {.arena = arena,
                            .options = options,
                            .features = runner->features,
@@ -114,13 +117,16 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
                            .writable_dirs = writable_dirs_of(arena, policy->layers, policy),
                            .streams = &streams,
                            .outcome = outcome,
+                           .audit_file = &audit_file,
                            .signals = runner->signals,
                            .began = clock_now(),
                            .policy = policy};
     struct plan_request *request = make_request(arena, options);
     *outcome = (struct outcome){0};
-    if (!streams_open_inputs(&s, request))
+    if (!streams_open_inputs(&s, request) ||
+        !audit_file_open(arena, policy->layers, policy, options, &audit_file, &outcome->error))
         return;
+    request->audit_log = audit_file.path;
     const struct setting *missing = dependency_first_missing(policy);
     if (missing) {
         setting_error(&outcome->error, missing, "this verb cannot install or unpack it");

@@ -21,6 +21,7 @@ struct supervisor {
     strings writable_dirs; /* see plan/writable_dirs.h */
     struct streams *streams;
     struct outcome *outcome;
+    struct report_file *audit_file; /* see audit_file.h; needed only if an audit is wanted */
     int signals;
     nanos began;
 

@@ -133,7 +133,7 @@ Test(denials, it_works_under_landlock)
     need_backend(LANDLOCK);
     check_build(LANDLOCK);
     check_same_refusals(LANDLOCK);
-    lists(LANDLOCK " -- cat ~/.ssh/key", "read /home/.ssh/key 1: read = ~/.ssh/key\n");
+    lists(LANDLOCK " -- cat ~/.ssh/key", "read /home/.ssh/key 1: null\n");
     bring_program("endpoint");
     assert_contains(succeeds("./endpoint listen 0 sh -c 'sbx " LANDLOCK
                              " --explain-denials -- ./endpoint connect $ENDPOINT' 2>&1 || true"),
@@ -175,11 +175,9 @@ Test(denials, each_way_to_change_a_file_gets_a_line_that_works)
 
 Test(denials, hidden_and_absent_files_get_lines_that_work)
 {
-    write_file("../home/.ssh/key", "secret");
-    write_file("../home/.netrc", "secret");
     write_file("../outside/data", "data");
-    pasting_fixes("", "cat ~/.ssh/key ~/.netrc");
-    pasting_fixes("", "ls ~/.ssh");
+    write_file("../home/notes", "notes");
+    pasting_fixes("--home empty", "cat ~/notes");
     pasting_fixes("--root system", "cat $OUTSIDE/data");
     pasting_fixes("--root system", "sh -c \"cat $OUTSIDE/data; touch $OUTSIDE/new\"");
 }

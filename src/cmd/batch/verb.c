@@ -9,6 +9,7 @@
 #include "features/packages/package_cache.h"
 #include "plan/trust.h"
 #include "policy/units.h"
+#include "run/audit_file.h"
 #include "run/cgroup.h"
 #include "run/open_host_file.h"
 #include "run/supervisor.h"
@@ -144,6 +145,20 @@ static bool open_resume_file(struct arena *arena, struct batch *batch, struct sc
                                   "the file of --resume", error));
 }
 
+/* Each job opens the log again, to append to it. A resumed batch keeps the earlier records. */
+static bool open_audit_log(struct arena *arena, struct batch *batch, struct error *error)
+{
+    struct run_options options = describe_inputs(batch);
+    struct report_file log;
+    options.audit.file = batch->arguments.values[OPTION_AUDIT];
+    options.audit.shared = batch->arguments.verb_values[OWN_RESUME] != NULL;
+    return !options.audit.file ||
+           (overwrite_check(arena, &batch->layers, &batch->policy, &options, "--audit",
+                            options.audit.file, error) &&
+            audit_file_open(arena, &batch->layers, &batch->policy, &options, &log, error) &&
+            add_own_file(arena, batch, log.fd, NULL, "the audit log", error));
+}
+
 /* If the output is the file of --resume, each report is written only once. */
 static bool open_reports(struct arena *arena, struct batch *batch, struct scheduler *s,
                          struct error *error)
@@ -241,7 +256,7 @@ static bool batch_main(struct arena *arena, const struct arguments *arguments, s
         trust_load(arena, &arguments->request, false, &batch.layers, &batch.policy, error) &&
         choose_cores(arena, &batch, error) && open_jobs(arena, &batch, &s, error) &&
         open_resume_file(arena, &batch, &s, error) && open_reports(arena, &batch, &s, error) &&
-        run_batch(arena, &batch, &s, error);
+        open_audit_log(arena, &batch, error) && run_batch(arena, &batch, &s, error);
     scheduler_release(&s);
     return succeeded;
 }

@@ -266,6 +266,8 @@ static bool prepare_side(struct job_run *run, struct job_side *side, struct outc
         !job_files_open(arena, job, &side->files, error))
         return false;
     options->inputs = worker->batch->inputs;
+    options->audit.line = run->line;
+    options->audit.shared = values[OPTION_AUDIT] == worker->batch->arguments.values[OPTION_AUDIT];
     if (run->sides[SIDE_INTERACTOR].policy)
         options->files[STDIN_FILENO] = NULL; /* the batch's --stdin */
     side->report_wait = (struct fifo_wait){outcome, worker->runner.signals,
@@ -328,6 +330,10 @@ static json_t *make_report(struct job_run *run, enum side side, struct outcome *
     if (run->sides[side].job.arguments.values[OPTION_SUMMARY])
         say("line %" PRIu64 ": %s%s", run->line, side == SIDE_INTERACTOR ? "interactor: " : "",
             report_summary(&run->arena, outcome));
+    strings audited = report_audit_summary(&run->arena, outcome);
+    vec_each (line, &audited)
+        if (run->sides[side].job.arguments.values[OPTION_SUMMARY])
+            say("line %" PRIu64 ": %s", run->line, *line);
     run->reply.verdict = run->reply.result = outcome->verdict;
     return job_report(&run->arena, run->line, outcome);
 }

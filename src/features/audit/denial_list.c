@@ -1,18 +1,47 @@
-/* Counts refusals and spells their policy lines; see denials.h. */
+/* Counts refusals, and notes which ones their processes survived; see denials.h. */
 #include "features/audit/denials.h"
 
-#include "policy/item_syntax.h"
+static const struct process *caller(struct denials *denials)
+{
+    return activity_process(denials->scratch, denials->plan, &denials->call);
+}
 
-enum {
-    MAX_DENIALS = 200
-};
+static void note_caller(struct denials *denials, struct denial *denial)
+{
+    pid_t pid = caller(denials)->pid;
+    denial->survived = false;
+    denial->violation |= denials->call.violates;
+    for (size_t i = 0; i < denial->caller_count; i++)
+        if (denial->callers[i] == pid)
+            return;
+    if (denial->caller_count < MAX_CALLERS)
+        denial->callers[denial->caller_count++] = pid;
+}
+
+void denials_note_success(struct denials *denials)
+{
+    vec_each (denial, &denials->list)
+        for (size_t i = 0; denial->caller_count < MAX_CALLERS && i < denial->caller_count; i++)
+            if (denial->callers[i] == caller(denials)->pid) {
+                denial->callers[i] = denial->callers[--denial->caller_count];
+                denial->survived = denial->caller_count == 0;
+            }
+}
 
 void denials_add(struct denials *denials, struct denial denial)
 {
     struct arena *arena = denials->plan->arena;
+    denials->refused = true;
+    /* A refused socket(2) names no host, and the JVM makes one just to test for IPv6. */
+    denials->call.violates |= text_equal(denial.kind, "network") && !denials->call.filtered &&
+                              !(denial.value && text_equal(denial.value, "loopback"));
+    if (denials->activity)
+        activity_refusal(denials->scratch, denials->activity, &denials->call, denial.kind,
+                         denial.target, false);
     vec_each (known, &denials->list)
         if (text_equal(known->target, denial.target) && text_equal(known->kind, denial.kind)) {
             known->count++;
+            note_caller(denials, known);
             /* Writing a file takes the file, but replacing it takes its directory. */
             if (known->rule && known->value && denial.value &&
                 !path_within(denial.value, known->value)) {
@@ -28,83 +57,7 @@ void denials_add(struct denials *denials, struct denial denial)
     denial.target = text_copy(arena, denial.target);
     denial.value = denial.value ? text_copy(arena, denial.value) : NULL;
     denial.count = 1;
+    denial.program = caller(denials)->program ? text_copy(arena, caller(denials)->program) : NULL;
+    note_caller(denials, &denial);
     vec_push(arena, &denials->list, denial);
-}
-
-static bool grants_tree(const struct denial *denial)
-{
-    return denial->value && (denial->key == KEY_READ || denial->key == KEY_WRITE);
-}
-
-/* A policy has one `network`, and `host` does not go with allow_host. */
-static bool covers_network(const struct denial *wide, const struct denial *narrow)
-{
-    if (text_equal(wide->value, "host"))
-        return narrow->key == KEY_NETWORK || narrow->key == KEY_ALLOW_HOST;
-    return narrow->key == KEY_NETWORK && text_equal(narrow->value, "loopback");
-}
-
-static bool covers(const struct denial *wide, const struct denial *narrow)
-{
-    if (wide->key == KEY_NETWORK && wide->value && narrow->value)
-        return covers_network(wide, narrow);
-    return grants_tree(wide) && grants_tree(narrow) && wide->rule == narrow->rule &&
-           path_within(narrow->value, wide->value) &&
-           (wide->key == KEY_WRITE || narrow->key == KEY_READ);
-}
-
-/* Not only for brevity: a `read` on or beneath a `write` would take the writing away again. */
-static const struct denial *widest(const struct denials *denials, const struct denial *denial)
-{
-    vec_each (other, &denials->list)
-        if (covers(other, denial))
-            denial = other;
-    return denial;
-}
-
-/* A relative path starts at the directory of the file that it is pasted into. */
-static bool pasted_in_project(struct arena *arena, const struct policy_layers *layers)
-{
-    vec_each (file, &layers->files)
-        if (!text_equal(path_parent(arena, file->path), layers->project))
-            return false;
-    return true;
-}
-
-static const char *policy_path_text(const struct plan *plan, enum key_id key, const char *path)
-{
-    struct arena *arena = plan->arena;
-    const struct policy_layers *layers = plan->policy->layers;
-    /* To allow_command, a word without a slash is a name on the PATH. */
-    if (key == KEY_ALLOW_COMMAND)
-        return item_quote(arena, path, false);
-    if (path_within(path, layers->project) &&
-        !project_is_too_wide(arena, layers, layers->project) && pasted_in_project(arena, layers)) {
-        const char *rest = path_rest(path, layers->project);
-        return *rest ? item_quote(arena, rest, false) : ".";
-    }
-    if (plan->view.home && path_within(path, plan->view.home)) {
-        const char *rest = path_rest(path, plan->view.home);
-        return *rest ? text_format(arena, "~/%s", item_quote(arena, rest, false)) : "~";
-    }
-    return item_quote(arena, path, false);
-}
-
-void denials_advise(struct denials *denials)
-{
-    struct arena *arena = denials->plan->arena;
-    vec_each (denial, &denials->list) {
-        const struct denial *wide = widest(denials, denial);
-        const char *value = wide->value;
-        /* A policy file has no way to spell a control character. */
-        if (value && text_equal(text_printable(arena, value), value))
-            denial->line = text_format(
-                arena, "%s = %s", key_get(wide->key)->name,
-                *value == '/' ? policy_path_text(denials->plan, wide->key, value) : value);
-    }
-    if (denials->unlisted)
-        vec_push(arena, &denials->list,
-                 (struct denial){.kind = "unlisted",
-                                 .target = text_format(arena, "past the first %d", MAX_DENIALS),
-                                 .count = denials->unlisted});
 }

@@ -106,7 +106,9 @@ static void refuse(const struct call_context *call_context, const char *kind, co
                    enum key_id key, const struct place *place)
 {
     mode_t mode = place->status.st_mode;
+    /* The JVM looks for other JVMs there, and does without. */
     bool grantable = can_override(place->rule, place->path) &&
+                     !text_starts(target, "/tmp/hsperfdata_") &&
                      text_equal(place->host, place->path) && !text_equal(place->path, "/") &&
                      !is_hosts_terminal(call_context->denials->plan, place->path);
     denials_add(call_context->denials,
@@ -234,9 +236,15 @@ static void judge_execute(const struct call_context *call_context, const struct 
                            ? interpreter_of(call_context->arena, place->host)
                            : NULL;
     if (name) {
-        struct place interpreter = place_of(
-            call_context, path_resolve(call_context->arena, call_context->root, name).path);
+        struct denials *denials = call_context->denials;
+        struct resolved found = path_resolve(call_context->arena, call_context->root, name);
+        struct place interpreter = place_of(call_context, found.path);
         judge_program(call_context, &interpreter);
+        if (denials->activity && interpreter.visible) {
+            activity_links(denials->activity, &found);
+            activity_read(call_context->arena, denials->activity, &denials->call, found.path,
+                          interpreter.rule);
+        }
     }
 }
 
@@ -249,15 +257,124 @@ static bool passes_proc(const struct resolved *found)
     return path_within(found->path, "/proc");
 }
 
-void paths_judge(const struct call_context *call_context, const char *path, enum need need,
-                 bool follow)
+static const struct rule *settled_rule(const struct call_context *call_context, const char *path)
+{
+    return rules_covering(&call_context->denials->plan->view.settled, path);
+}
+
+/* Whether a call that needs more than reading would change something, were it allowed. */
+static bool changes_something(const struct place *place, enum need need)
+{
+    return need == NEED_REPLACE ||
+           (need == NEED_CREATE ? !place->visible : place->visible || is_concealed(place));
+}
+
+/* Sets `violates` for the current call, and returns whether the path is hidden. */
+static bool classify(const struct call_context *call_context, const struct place *place,
+                     enum need need)
+{
+    struct denials *denials = call_context->denials;
+    const struct plan *plan = denials->plan;
+    bool writes = need >= NEED_WRITE;
+    bool hidden = need != NEED_LOOKUP && sensitive_is_hidden(plan, &denials->hidden, place->path);
+    denials->call.violates = (hidden || (writes && changes_something(place, need) &&
+                                         sensitive_is_protected(plan, place->path))) &&
+                             !sensitive_is_exempt(plan, place->path, writes);
+    return hidden;
+}
+
+/* Records a call in the audit, unless it was listed as a refusal. */
+static void audit_access(const struct call_context *call_context, const struct place *place,
+                         enum need need, bool hidden)
 {
     struct arena *arena = call_context->arena;
+    struct denials *denials = call_context->denials;
+    struct watched_call *call = &denials->call;
+    const struct plan *plan = denials->plan;
+    const char *path = place->path;
+    bool writes = need >= NEED_WRITE;
+    if (hidden && call->violates) {
+        /* Without mounts, a hide beneath a writable directory is waived. */
+        if (!plan->backend->mounts &&
+            (writes ? can_write(plan, place) : place->visible && can_read(plan, place)))
+            activity_refusal(arena, denials->activity, call, writes ? "write" : "read", path, true);
+        else
+            denials_add(denials,
+                        (struct denial){.kind = writes ? "write" : "read", .target = path});
+    } else if (!writes && place->visible) {
+        activity_read(arena, denials->activity, call, path, settled_rule(call_context, path));
+    } else if (writes && changes_something(place, need)) {
+        struct place changed =
+            need >= NEED_CREATE ? place_of(call_context, path_parent(arena, path)) : *place;
+        bool allowed = need == NEED_ATTRIBUTES && !plan->backend->mounts
+                           ? true
+                           : changed.visible && can_write(plan, &changed);
+        if (call->violates || (changed.visible && !allowed))
+            activity_refusal(arena, denials->activity, call, "write", path, allowed);
+        else if (allowed)
+            activity_write(arena, denials->activity, call, path, settled_rule(call_context, path));
+    }
+}
+
+static void judge_place(const struct call_context *call_context, const struct place *place,
+                        enum need need)
+{
+    struct denials *denials = call_context->denials;
+    bool hidden = classify(call_context, place, need);
+    denials->refused = false;
+    if (need <= NEED_READ)
+        judge_read(call_context, place, need);
+    else if (need == NEED_EXECUTE)
+        judge_execute(call_context, place);
+    else if (need <= NEED_ATTRIBUTES)
+        judge_write(call_context, place, need);
+    else
+        judge_entry(call_context, place, need);
+    if (denials->activity && !denials->refused)
+        audit_access(call_context, place, need, hidden);
+}
+
+void paths_judge_found(const struct call_context *call_context, const char *path,
+                       const struct stat *status, enum need need)
+{
+    const struct plan *plan = call_context->denials->plan;
+    const rules *all = plan->backend->mounts ? &plan->mounts : &plan->view.settled;
+    struct place place = {path, rules_covering(all, path), true, path, true, *status};
+    /* The status from inside shows that most files can be read. The rest need the host's. */
+    if (rule_access(place.rule) == ACCESS_NONE || !can_read(plan, &place))
+        place = place_at(call_context, path, true);
+    judge_place(call_context, &place, need);
+}
+
+/* The C library tries each directory of the PATH, so only an exec that can succeed is recorded. */
+static void audit_exec(const struct call_context *call_context, const char *path,
+                       const struct resolved *found)
+{
+    struct denials *denials = call_context->denials;
+    if (denials->activity && !denials->refused &&
+        (passes_proc(found) ||
+         (!found->missing && S_ISREG(found->status.st_mode) && found->status.st_mode & 0111)))
+        activity_exec(call_context->arena, denials->activity, &denials->call, path);
+}
+
+const char *paths_judge(const struct call_context *call_context, const char *path, enum need need,
+                        bool follow)
+{
+    struct arena *arena = call_context->arena;
+    struct activity *activity = call_context->denials->activity;
     follow = (follow && need < NEED_CREATE) || text_equal(path_name(path), "..");
     struct resolved found =
         path_resolve(arena, call_context->root, follow ? path : path_parent(arena, path));
-    if (passes_proc(&found) || strlen(found.path) + strlen(path_name(path)) >= PATH_MAX - 64)
-        return;
+    if (passes_proc(&found)) {
+        if (need == NEED_EXECUTE)
+            audit_exec(call_context, path, &found);
+        return NULL;
+    }
+    if (strlen(found.path) + strlen(path_name(path)) >= PATH_MAX - 64) {
+        if (activity)
+            audit_log_drop(&activity->log, "a path was too long to follow");
+        return NULL;
+    }
     struct place place =
         follow ? place_at(call_context, found.path, !found.missing)
                : place_of(call_context, path_join(arena, found.path, path_name(path)));
@@ -266,14 +383,15 @@ void paths_judge(const struct call_context *call_context, const char *path, enum
                                  place.rule->kind == MOUNT_SKELETON)
                    ? NEED_WRITE
                    : NEED_CREATE;
-    if (need <= NEED_READ)
-        judge_read(call_context, &place, need);
-    else if (need == NEED_EXECUTE)
-        judge_execute(call_context, &place);
-    else if (need <= NEED_ATTRIBUTES)
-        judge_write(call_context, &place, need);
-    else
-        judge_entry(call_context, &place, need);
+    judge_place(call_context, &place, need);
+    if (need == NEED_EXECUTE)
+        audit_exec(call_context, path, &found);
+    if (activity && place.visible)
+        activity_links(activity, &found);
+    vec_each (link, &found.links)
+        if (text_equal(path_name(link->path), path_name(path)))
+            return NULL;
+    return place.visible && place.on_host && S_ISREG(place.status.st_mode) ? place.path : NULL;
 }
 
 void paths_judge_socket(const struct call_context *call_context, const char *path)
@@ -281,16 +399,21 @@ void paths_judge_socket(const struct call_context *call_context, const char *pat
     const struct plan *plan = call_context->denials->plan;
     struct place place = place_of(call_context, path);
     const struct setting *setting = place.rule->setting;
-    if (!S_ISSOCK(place.status.st_mode) || !caller_may(&place, W_OK) ||
-        (setting && setting->key == KEY_ALLOW_SOCKET))
+    struct denials *denials = call_context->denials;
+    if (!S_ISSOCK(place.status.st_mode) || !caller_may(&place, W_OK))
         return;
+    if (setting && setting->key == KEY_ALLOW_SOCKET) {
+        if (denials->activity)
+            activity_connect(call_context->arena, denials->activity, &denials->call, path);
+        return;
+    }
     /* sbx's own mask on a socket gives way to allow_socket. */
     if (place.rule->kind == MOUNT_HIDE && place.rule->layer == LAYER_LAST)
         place.rule = rules_above(&plan->view.settled, path);
     refuse(call_context, "socket", path, KEY_ALLOW_SOCKET, &place);
 }
 
-void paths_judge_command(const struct call_context *call_context, bool exists)
+void paths_judge_command(const struct call_context *call_context, const struct exit_info *failure)
 {
     const struct plan *plan = call_context->denials->plan;
     const char *name = plan->spec.argv.items[0];
@@ -298,9 +421,19 @@ void paths_judge_command(const struct call_context *call_context, bool exists)
     const char *path = strchr(name, '/') ? path_join(call_context->arena, plan->spec.workdir, name)
                                          : path_find_program(call_context->arena, name,
                                                              search ? search : "/usr/bin");
+    struct denials *denials = call_context->denials;
+    if (!failure && denials->activity)
+        activity_exec(call_context->arena, denials->activity, &denials->call,
+                      path && !plan->view.image ? path : name);
     if (!path || plan->view.image)
         return;
-    struct place place =
-        place_at(call_context, path_resolve(call_context->arena, "/", path).path, exists);
-    judge_execute(call_context, &place);
+    struct resolved found = path_resolve(call_context->arena, "/", path);
+    struct place place = place_at(call_context, found.path, !failure || failure->exists);
+    if (failure) {
+        judge_execute(call_context, &place);
+    } else if (denials->activity) {
+        activity_links(denials->activity, &found);
+        activity_read(call_context->arena, denials->activity, &denials->call, place.path,
+                      place.rule);
+    }
 }

@@ -14,4 +14,5 @@ call_numbers calls_watched(struct arena *arena);
 void calls_judge(struct denials *denials, pid_t pid, const struct seccomp_data *data);
 
 /* Lists a call that a filter refuses: the guards, if `guarded`, or else the profile alone. */
-void calls_note_filtered(struct denials *denials, const struct seccomp_data *data, bool guarded);
+void calls_note_filtered(struct denials *denials, pid_t pid, const struct seccomp_data *data,
+                         bool guarded);

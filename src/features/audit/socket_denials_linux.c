@@ -2,8 +2,12 @@
 #include "features/audit/denials.h"
 
 #include "base/io.h"
+#include "base/procfs.h"
+#include "policy/network_decision.h"
 
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     NAME_SERVER_PORT = 53
@@ -35,6 +39,15 @@ static bool is_this_machine(const struct endpoint *target)
            text_equal(target->host, "0.0.0.0") || text_equal(target->host, "::");
 }
 
+/* Whether the sandbox's routes lead to the gateway, which then judges the connection or the name.
+ * The DNS stub gives out the addresses of 198.18.0.0/16. */
+static bool reaches_gateway(const struct plan *plan, const struct endpoint *target)
+{
+    return plan->gateway.proxy && plan->backend->mounts &&
+           ((is_this_machine(target) && target->port == NAME_SERVER_PORT) ||
+            text_starts(target->host, "198.18.") || access_find_rule(&plan->gateway.allow, target));
+}
+
 void sockets_judge_address(const struct call_context *call_context, pid_t pid,
                            const struct endpoint *target)
 {
@@ -43,7 +56,7 @@ void sockets_judge_address(const struct call_context *call_context, pid_t pid,
     bool lookup = target->port == NAME_SERVER_PORT;
     struct denial denial = {"network", endpoint_text(arena, target, 0), .key = KEY_NETWORK};
     /* getaddrinfo(3) connects to port 0 to learn a route. */
-    if (plan->network == NETWORK_HOST || target->port == 0)
+    if (plan->network == NETWORK_HOST || target->port == 0 || reaches_gateway(plan, target))
         return;
     if (is_this_machine(target) && !lookup) {
         if (plan->network == NETWORK_NONE) {
@@ -64,6 +77,51 @@ void sockets_judge_address(const struct call_context *call_context, pid_t pid,
         denial.value = lookup ? "proxy" : "host";
     }
     denials_add(call_context->denials, denial);
+}
+
+/* The port that the caller's socket of that type will connect from, or 0. connect(2) would choose
+ * one only after the notification, so the socket is bound here to any free port, which has the same
+ * result. */
+static uint16_t source_port(pid_t thread, int fd, int wanted_type)
+{
+    char status[4096];
+    union socket_address own = {0};
+    socklen_t length = sizeof own;
+    int type = 0;
+    if (!procfs_read(thread, "status", status, sizeof status))
+        return 0;
+    AUTO_CLOSE int process =
+        (int)syscall(SYS_pidfd_open, (pid_t)procfs_number(status, "\nTgid:"), 0);
+    AUTO_CLOSE int copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    if (getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) < 0 ||
+        type != wanted_type || getsockname(copy, &own.any, &length) < 0 ||
+        (own.any.sa_family != AF_INET && own.any.sa_family != AF_INET6))
+        return 0;
+    if (own.v4.sin_port == 0 &&
+        (bind(copy, &own.any, length) < 0 || getsockname(copy, &own.any, &length) < 0))
+        return 0;
+    return ntohs(own.v4.sin_port);
+}
+
+void sockets_audit(const struct call_context *call_context, int fd, const struct endpoint *target)
+{
+    struct arena *arena = call_context->arena;
+    struct denials *denials = call_context->denials;
+    const struct plan *plan = denials->plan;
+    bool leaves = plan->network == NETWORK_HOST && target->port != 0;
+    vec_each (port, &plan->gateway.ports)
+        leaves |= *port == target->port && is_this_machine(target);
+    if (leaves) {
+        activity_connect(arena, denials->activity, &denials->call, endpoint_text(arena, target, 0));
+        return;
+    }
+    /* The gateway reports where the connection leads, but knows only the port that it came from. */
+    bool lookup = target->port == NAME_SERVER_PORT && is_this_machine(target);
+    uint16_t port = plan->gateway.proxy
+                        ? source_port(denials->call.thread, fd, lookup ? SOCK_DGRAM : SOCK_STREAM)
+                        : 0;
+    if (port)
+        activity_note_client(arena, denials->activity, &denials->call, port, lookup);
 }
 
 static bool host_has_abstract(struct arena *arena, const char *name)

@@ -2,6 +2,7 @@
 #include "features/audit/seccomp_notify.h"
 
 #include "base/io.h"
+#include "base/procfs.h"
 #include "seccomp/profile.h"
 
 #include <fcntl.h>
@@ -9,14 +10,21 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 enum {
     NONE = -1,
     MAX_BOUND = 4096,
+    MAX_ARGUMENT_BYTES = 128 << 10, /* the kernel's limit, with pages of 4 KiB */
+    MAX_ARGV_BYTES = 1 << 20,
+    MAX_ARGUMENTS = 16384,
+    SHORT_TEXT_BYTES = 256,
     FCHMODAT2 = 452 /* on every architecture */
 };
+
+#define UNREADABLE "the memory of a process could not be read"
 
 enum link_handling {
     FOLLOW,
@@ -81,7 +89,7 @@ static const struct operand {
 struct call {
     struct call_context call_context;
     pid_t pid;
-    int memory;
+    int memory; /* /proc/PID/mem, or -1 to use process_vm_readv(2) */
     const struct seccomp_data *data;
 };
 
@@ -90,17 +98,65 @@ call_numbers calls_watched(struct arena *arena)
     call_numbers numbers = {0};
     vec_push(arena, &numbers, SYS_connect);
     vec_push(arena, &numbers, SYS_bind);
+    vec_push(arena, &numbers, SYS_fchdir);
+    vec_push(arena, &numbers, SYS_exit_group);
     for (size_t i = 0; i < COUNT(operands); i++)
         vec_push(arena, &numbers, (uint32_t)operands[i].number);
     return numbers;
 }
 
-/* Reads what an argument points at, as far as it is mapped. Unlike process_vm_readv(2), this does
- * not wait for a page that a userfaultfd holds back. */
+/* Reads the caller's memory, as far as it is mapped. process_vm_readv(2) is the quicker way, but it
+ * would wait for a page that a userfaultfd holds back. */
+static size_t fetch_at(const struct call *call, uint64_t address, void *bytes, size_t size)
+{
+    struct activity *activity = call->call_context.denials->activity;
+    struct iovec local = {bytes, size};
+    struct iovec remote = {(void *)(uintptr_t)address,
+                           size}; /* NOLINT(performance-no-int-to-ptr) */
+    ssize_t length = call->memory >= 0 ? pread(call->memory, bytes, size, (off_t)address)
+                                       : process_vm_readv(call->pid, &local, 1, &remote, 1, 0);
+    if (length < 0 && (errno == EPERM || errno == ENOSYS || errno == ENOMEM) && activity)
+        audit_log_drop(&activity->log, UNREADABLE);
+    return length < 0 ? 0 : (size_t)length;
+}
+
 static size_t fetch(const struct call *call, int argument, void *bytes, size_t size)
 {
-    ssize_t length = pread(call->memory, bytes, size, (off_t)call->data->args[argument]);
-    return length < 0 ? 0 : (size_t)length;
+    return fetch_at(call, call->data->args[argument], bytes, size);
+}
+
+/* Returns whether the text ends within `size` bytes. Most texts are short, and lie in one page. */
+static bool fetch_text(const struct call *call, uint64_t address, char *text, size_t size)
+{
+    size_t length = fetch_at(call, address, text, SHORT_TEXT_BYTES);
+    return memchr(text, '\0', length) ||
+           (length == SHORT_TEXT_BYTES && memchr(text, '\0', fetch_at(call, address, text, size)));
+}
+
+/* Only whole arguments are kept, so that no part of a secret escapes its redaction. */
+static void fetch_argv(const struct call *call, const char *path, uint64_t address)
+{
+    struct arena *arena = call->call_context.arena;
+    struct denials *denials = call->call_context.denials;
+    strings *argv = arena_alloc(arena, 1, sizeof *argv);
+    denials->call.argv = argv;
+    /* A search of the PATH makes many calls for a file that is neither inside nor on the host. */
+    if (!denials->activity || (!text_starts(path, "/proc/") && !text_starts(path, "/dev/") &&
+                               !text_ends(path, " (deleted)") && access(path, F_OK) < 0 &&
+                               path_resolve(arena, call->call_context.root, path).missing))
+        return;
+    char *word = arena_alloc(arena, MAX_ARGUMENT_BYTES, 1);
+    size_t bytes = 0;
+    for (uintptr_t pointer = 0;
+         fetch_at(call, address, &pointer, sizeof pointer) == sizeof pointer && pointer;
+         address += sizeof pointer) {
+        denials->call.argv_truncated = bytes > MAX_ARGV_BYTES || argv->count == MAX_ARGUMENTS ||
+                                       !fetch_text(call, pointer, word, MAX_ARGUMENT_BYTES);
+        if (denials->call.argv_truncated)
+            return;
+        vec_push(arena, argv, text_copy(arena, word));
+        bytes += strlen(word);
+    }
 }
 
 /* NULL if the directory has no path. */
@@ -125,22 +181,50 @@ static enum need need_of_open(uint64_t flags)
     return flags & (O_ACCMODE | O_TRUNC) ? NEED_WRITE : NEED_READ;
 }
 
+static void judge_reading(const struct call *call, int directory, const char *name, enum need need,
+                          bool follow)
+{
+    const struct call_context *call_context = &call->call_context;
+    const char *named = directory == AT_FDCWD ? name : absolute(call, directory, name);
+    struct stat status;
+    const char *real = named ? directory_cache_find(call_context, named, &status) : NULL;
+    if (real) {
+        paths_judge_found(call_context, real, &status, need);
+        return;
+    }
+    const char *path = named ? absolute(call, AT_FDCWD, named) : NULL;
+    if (path && (real = paths_judge(call_context, path, need, follow)))
+        directory_cache_fill(call_context, named, real);
+}
+
 static void judge_operand(const struct call *call, const struct operand *operand)
 {
+    struct denials *denials = call->call_context.denials;
+    const __u64 *args = call->data->args;
     char name[PATH_MAX];
-    size_t length = fetch(call, operand->path, name, sizeof name);
-    uint64_t flags = operand->flags == NONE ? 0 : call->data->args[operand->flags];
-    if (!memchr(name, '\0', length) || !*name ||
+    uint64_t flags = operand->flags == NONE ? 0 : args[operand->flags];
+    int directory = operand->directory == NONE ? AT_FDCWD : (int)args[operand->directory];
+    if (!args[operand->path] || !fetch_text(call, args[operand->path], name, sizeof name) ||
         (operand->style == OPEN_HOW && !fetch(call, operand->flags, &flags, sizeof flags)))
         return;
-    const char *path = absolute(
-        call, operand->directory == NONE ? AT_FDCWD : (int)call->data->args[operand->directory],
-        name);
-    if (path && operand->style >= OPEN_FLAGS)
-        paths_judge(&call->call_context, path, need_of_open(flags), !(flags & O_NOFOLLOW));
-    else if (path)
-        paths_judge(&call->call_context, path, operand->need,
-                    operand->style != NO_FOLLOW && !(flags & AT_SYMLINK_NOFOLLOW));
+    bool opens = operand->style >= OPEN_FLAGS;
+    enum need need = opens ? need_of_open(flags) : operand->need;
+    bool follow = opens ? !(flags & O_NOFOLLOW)
+                        : operand->style != NO_FOLLOW && !(flags & AT_SYMLINK_NOFOLLOW);
+    if (*name && need <= NEED_READ && operand->number != SYS_chdir) {
+        judge_reading(call, directory, name, need, follow);
+        return;
+    }
+    if (!*name && need != NEED_EXECUTE)
+        return;
+    directory_cache_clear(denials->directory);
+    const char *path = absolute(call, directory, name);
+    if (path && need == NEED_EXECUTE)
+        fetch_argv(call, path, args[operand->path + 1]);
+    if (path && *name)
+        paths_judge(&call->call_context, path, need, follow);
+    else if (path && denials->activity && flags & AT_EMPTY_PATH) /* fexecve(3) */
+        activity_exec(call->call_context.arena, denials->activity, &denials->call, path);
 }
 
 static void judge_unix(const struct call *call, const char *sun_path)
@@ -180,17 +264,40 @@ static void judge_socket(const struct call *call)
         struct endpoint target =
             endpoint_from_socket(&address.internet.any, ntohs(address.internet.v4.sin_port));
         sockets_judge_address(&call->call_context, call->pid, &target);
+        if (call->call_context.denials->activity && !call->call_context.denials->refused)
+            sockets_audit(&call->call_context, (int)call->data->args[0], &target);
     }
+}
+
+static void begin_call(struct denials *denials, struct arena *arena, pid_t pid)
+{
+    denials->call = (struct watched_call){.thread = pid};
+    denials->scratch = arena;
+    denials->refused = false;
 }
 
 void calls_judge(struct denials *denials, pid_t pid, const struct seccomp_data *data)
 {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_CLOSE int memory = open(text_format(&arena, "/proc/%d/mem", pid), O_RDONLY | O_CLOEXEC);
-    struct call call = {
-        {&arena, denials, text_format(&arena, "/proc/%d/root", pid)}, pid, memory, data};
-    if (memory < 0)
+    begin_call(denials, &arena, pid);
+    if (data->nr == SYS_exit_group || data->nr == SYS_fchdir) {
+        directory_cache_clear(denials->directory);
+        if (data->nr == SYS_exit_group && (data->args[0] & 0xff) == 0)
+            denials_note_success(denials);
         return;
+    }
+    AUTO_CLOSE int memory =
+        denials->pages_may_block
+            ? open(text_format(&arena, "/proc/%d/mem", pid), O_RDONLY | O_CLOEXEC)
+            : -1;
+    if (denials->pages_may_block && memory < 0) {
+        if (denials->activity && !procfs_is_gone())
+            audit_log_drop(&denials->activity->log, UNREADABLE);
+        return;
+    }
+    char root[sizeof "/proc/2147483647/root"];
+    snprintf(root, sizeof root, "/proc/%u/root", (unsigned)pid);
+    struct call call = {{&arena, denials, root}, pid, memory, data};
     if (data->nr == SYS_connect || data->nr == SYS_bind)
         judge_socket(&call);
     for (size_t i = 0; i < COUNT(operands); i++)
@@ -207,7 +314,8 @@ static bool user_denies(const struct policy *policy, const char *name)
     return false;
 }
 
-void calls_note_filtered(struct denials *denials, const struct seccomp_data *data, bool guarded)
+void calls_note_filtered(struct denials *denials, pid_t pid, const struct seccomp_data *data,
+                         bool guarded)
 {
     AUTO_ARENA struct arena arena = {0};
     const struct plan *plan = denials->plan;
@@ -215,6 +323,8 @@ void calls_note_filtered(struct denials *denials, const struct seccomp_data *dat
     struct denial denial = {"syscall", name ? name : text_format(&arena, "%d", data->nr),
                             .key = KEY_ALLOW_SYSCALL, .value = guarded ? NULL : name};
     int first = (int)data->args[0];
+    begin_call(denials, &arena, pid);
+    denials->call.filtered = denial.target;
     /* No allow_syscall overrides the user's own refusal, or the guard on init's limits. */
     if ((name && user_denies(plan->policy, name)) || (data->nr == SYS_prlimit64 && first == 1)) {
         denial.value = NULL;

@@ -84,7 +84,7 @@ static struct access_refusal check_name(struct arena *arena, const struct networ
 }
 
 static enum dns_code look_up(struct gateway_state *state, const struct endpoint *name,
-                             struct in_addr *address)
+                             uint16_t client_port, struct in_addr *address)
 {
     /* Programs make reverse lookups unasked, and no rule would make one succeed. */
     if (text_ends(name->host, ".in-addr.arpa") || text_ends(name->host, ".ip6.arpa"))
@@ -96,6 +96,7 @@ static enum dns_code look_up(struct gateway_state *state, const struct endpoint 
     AUTO_ARENA struct arena arena = {0};
     struct access_refusal refusal = check_name(&arena, state->plan, *name);
     if (refusal.reason) {
+        state_report_refused_name(state, name->host, client_port);
         state_report(state, EVENT_BLOCKED, name->host, refusal.reason, refusal.allow);
         return DNS_NO_SUCH_NAME;
     }
@@ -108,13 +109,14 @@ static enum dns_code look_up(struct gateway_state *state, const struct endpoint 
 }
 
 size_t dns_stub_answer(struct gateway_state *state, const uint8_t *bytes, size_t length,
-                       uint8_t response[DNS_MAX_BYTES])
+                       uint16_t client_port, uint8_t response[DNS_MAX_BYTES])
 {
     struct dns_query query = dns_parse_query(bytes, length);
     if (query.length == 0)
         return 0;
     struct in_addr address = {0};
-    enum dns_code code = query.code ? query.code : look_up(state, &query.name, &address);
+    enum dns_code code =
+        query.code ? query.code : look_up(state, &query.name, client_port, &address);
     return dns_format_response(
         bytes, &query, code, code == DNS_NO_ERROR && query.wants_ipv4 ? &address : NULL, response);
 }
@@ -126,7 +128,9 @@ void dns_stub_serve(struct gateway_state *state, int fd)
     union socket_address client;
     socklen_t size = sizeof client;
     ssize_t got = recvfrom(fd, query, sizeof query, 0, &client.any, &size);
-    size_t length = got > 0 ? dns_stub_answer(state, query, (size_t)got, response) : 0;
+    size_t length =
+        got > 0 ? dns_stub_answer(state, query, (size_t)got, ntohs(client.v4.sin_port), response)
+                : 0;
     /* If the response is lost, the client asks again. */
     if (length > 0)
         (void)sendto(fd, response, length, 0, &client.any, size);

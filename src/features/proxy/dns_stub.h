@@ -8,7 +8,7 @@
 
 /* Returns the length of the response, or 0 if there is none. Reports a name that is refused. */
 size_t dns_stub_answer(struct gateway_state *state, const uint8_t *bytes, size_t length,
-                       uint8_t response[DNS_MAX_BYTES]);
+                       uint16_t client_port, uint8_t response[DNS_MAX_BYTES]);
 
 /* Answers one datagram that is waiting on the nonblocking UDP socket `fd`. */
 void dns_stub_serve(struct gateway_state *state, int fd);

@@ -73,7 +73,10 @@ static void finish(void *state, struct supervisor *s)
     outcome->lists_refusals |= s->plan && s->plan->gateway.proxy;
     vec_each (blocked, &gateway->blocked)
         vec_push(s->arena, &outcome->refusals,
-                 (struct refusal){blocked->kind, blocked->target, blocked->allow, blocked->count});
+                 (struct refusal){.kind = blocked->kind,
+                                  .target = blocked->target,
+                                  .allow = blocked->allow,
+                                  .count = blocked->count});
 }
 
 const struct feature feature_proxy = {sizeof(struct gateway), .prepare = prepare, .poll = wait_for,

@@ -41,6 +41,9 @@ enum side {
 void state_report(struct gateway_state *state, enum gateway_event_kind kind, const char *target,
                   const char *message, const char *allow);
 
+/* Reports a refused lookup for the audit log. `client_port` is the query's UDP port, or 0. */
+void state_report_refused_name(struct gateway_state *state, const char *name, uint16_t client_port);
+
 /* Returns a new TCP socket in the host's or the sandbox's network namespace, or -1. */
 int state_socket(struct gateway_state *state, enum side side, int family);
 
