@@ -181,8 +181,8 @@ const struct backend backend_landlock = {
         (const struct mechanism[]){
             MECHANISMS_OF_SBX,
             {"landlock", ITEMS(PATH_ITEMS, KEY_ALLOW_COMMAND), NULL},
-            {"seccomp", ITEMS(SECCOMP_ITEMS, KEY_NETWORK), NULL},
-            {"proxy", ITEMS(KEY_DENY_HOST), NULL},
+            {"seccomp", ITEMS(SECCOMP_ITEMS, KEY_NETWORK, KEY_ALLOW_PORT), NULL},
+            {"proxy", ITEMS(KEY_ALLOW_HOST, KEY_DENY_HOST), NULL},
             {NULL, ITEMS(GUARANTEE_METADATA), "Landlock does not stop chmod or touch"},
             GAPS_WITHOUT_NAMESPACES,
             {0}},

@@ -73,7 +73,7 @@ Test(proxy, bwrap_gets_the_same)
     check_allow_list();
 }
 
-Test(proxy, a_back_end_that_cannot_confine_the_network_refuses)
+Test(proxy, a_back_end_that_shares_the_loopback_needs_a_waiver)
 {
     refused("sbx --backend landlock --allow-host example.org "
             "--waive={private_tmp,private_pids,host_sockets,metadata,drop_root} -- true",

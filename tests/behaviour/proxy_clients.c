@@ -53,7 +53,7 @@ static void check_git(void)
     succeeds("cd ../site && git init -q repo.git && cp file repo.git && cd repo.git && git add . &&"
              "git -c user.name=test -c user.email=test@example.org commit -qm first");
     fetches_only_from_the_allowed_host("GIT_SSL_CAINFO=$PWD/../cert.pem git clone -q $1/repo.git "
-                                       "/tmp/clone; cat /tmp/clone/file");
+                                       "${TMPDIR:-/tmp}/clone; cat ${TMPDIR:-/tmp}/clone/file");
 }
 
 static void check_pip(void)
@@ -86,9 +86,10 @@ static void check_npm(void)
                "{\"tarball\": \"http://example.org:8080/thing.tgz\"}}}}");
     succeeds("tar -C .. -czf ../site/thing.tgz package");
     fetches_only_from_the_allowed_host(
-        "npm install --silent --no-audit --no-update-notifier --fetch-retries 0 --cache /tmp/cache "
-        "--cafile ../cert.pem --registry $1 --prefix /tmp/app thing\n"
-        "cat /tmp/app/node_modules/thing/file");
+        "npm install --silent --no-audit --no-update-notifier --fetch-retries 0 --cache "
+        "${TMPDIR:-/tmp}/cache "
+        "--cafile ../cert.pem --registry $1 --prefix ${TMPDIR:-/tmp}/app thing\n"
+        "cat ${TMPDIR:-/tmp}/app/node_modules/thing/file");
 }
 
 static void check_urllib(void)
@@ -197,7 +198,7 @@ Test(clients, git_over_ssh_reaches_only_the_allowed_host)
         "$(command -v sshd) -D -e -f ../sshd_config",
         "listening",
         "GIT_SSH_COMMAND='ssh -F none -i user -o BatchMode=yes -o UserKnownHostsFile=known' "
-        "git clone -q ssh://$1:2222/repo /tmp/clone; cat /tmp/clone/file");
+        "git clone -q ssh://$1:2222/repo ${TMPDIR:-/tmp}/clone; cat ${TMPDIR:-/tmp}/clone/file");
 }
 
 Test(slow_clients, psql_reaches_only_the_allowed_host)
@@ -225,6 +226,17 @@ Test(slow_clients, psql_reaches_only_the_allowed_host)
         use_bwrap();                                                                               \
         check_##program();                                                                         \
     }
+
+#define UNDER_LANDLOCK_IN_DOCKER(program)                                                          \
+    Test(clients, program##_does_the_same_under_landlock_in_docker)                                \
+    {                                                                                              \
+        use_landlock_in_docker();                                                                  \
+        check_##program();                                                                         \
+    }
+
+UNDER_LANDLOCK_IN_DOCKER(curl)
+UNDER_LANDLOCK_IN_DOCKER(git)
+UNDER_LANDLOCK_IN_DOCKER(npm)
 
 ON_BOTH_BACK_ENDS(curl)
 ON_BOTH_BACK_ENDS(git)

@@ -50,6 +50,8 @@ static const struct sock_filter docker[] = {
     REFUSE(setns, EPERM),
     REFUSE(keyctl, EPERM),
     REFUSE(bpf, EPERM),
+    REFUSE(pidfd_getfd, EPERM),
+    REFUSE(kcmp, EPERM),
     REFUSE(io_uring_setup, EPERM),
     REFUSE(clone3, ENOSYS),
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 3),

@@ -7,6 +7,7 @@
 #include "features/proxy/dns_stub.h"
 #include "features/proxy/proxy_server.h"
 #include "features/proxy/relay.h"
+#include "features/proxy/socket_notify.h"
 #include "features/proxy/tls.h"
 #include "features/proxy/transparent.h"
 #include "sandbox/gateway_socket_broker.h"
@@ -29,6 +30,7 @@ struct connection {
     const struct listener *listener;
     struct peer client;
     struct peer server;
+    struct endpoint passed_target; /* if the supervisor passed the client */
 };
 
 /* Tries both 127.0.0.1 and ::1, because a server on "localhost" often listens on only one. */
@@ -52,7 +54,11 @@ static void *connection_thread(void *argument)
     AUTO_FREE struct connection *connection = argument;
     enum listener_kind kind = connection->listener->kind;
     struct endpoint target;
-    if (transparent_target(connection->state, connection->listener, connection->client.fd, &target))
+    if (connection->listener->family == AF_UNIX)
+        passed_clients_serve(connection->state, &connection->client, &connection->server,
+                             &connection->passed_target);
+    else if (transparent_target(connection->state, connection->listener, connection->client.fd,
+                                &target))
         proxy_serve_target(connection->state, &connection->client, &connection->server, &target);
     else if (kind == LISTENER_PROXY)
         proxy_serve(connection->state, &connection->client, &connection->server);
@@ -69,13 +75,14 @@ static void *connection_thread(void *argument)
 
 /* Returns 0 or an errno. */
 static int start_thread(struct gateway_state *state, const struct listener *listener, int fd,
-                        const pthread_attr_t *attributes)
+                        const struct endpoint *passed_target, const pthread_attr_t *attributes)
 {
     struct connection *connection = malloc(sizeof *connection);
     if (!connection)
         return ENOMEM;
     connection->state = state;
     connection->listener = listener;
+    connection->passed_target = *passed_target;
     peer_init(&connection->client, fd);
     peer_init(&connection->server, -1);
     state->connections++;
@@ -100,7 +107,8 @@ static void reject_connection(struct gateway_state *state, const struct listener
     state_report(state, EVENT_LIMIT, "connections", message, NULL);
     const char *response = http_format_error(&arena, HTTP_UNAVAILABLE, message);
     struct endpoint target;
-    if (listener->kind != LISTENER_PROXY || transparent_target(state, listener, fd, &target) ||
+    if (listener->kind != LISTENER_PROXY || listener->family == AF_UNIX ||
+        transparent_target(state, listener, fd, &target) ||
         send(fd, response, strlen(response), MSG_NOSIGNAL) < 0)
         tcp_reset_on_close(fd);
 }
@@ -108,7 +116,9 @@ static void reject_connection(struct gateway_state *state, const struct listener
 static void accept_connection(struct gateway_state *state, const struct listener *listener,
                               const pthread_attr_t *attributes)
 {
-    AUTO_CLOSE int fd = accept(listener->fd, NULL, NULL);
+    struct endpoint target = {0};
+    AUTO_CLOSE int fd = listener->family == AF_UNIX ? passed_clients_receive(listener->fd, &target)
+                                                    : accept(listener->fd, NULL, NULL);
     if (fd < 0 || !tcp_prepare(fd)) {
         /* When descriptors run out, the listener stays readable. Sleep instead of spinning, so that
          * other connections can finish. */
@@ -118,7 +128,7 @@ static void accept_connection(struct gateway_state *state, const struct listener
     }
     int cause = 0;
     if (state->connections >= state->limits.connections ||
-        (cause = start_thread(state, listener, fd, attributes)))
+        (cause = start_thread(state, listener, fd, &target, attributes)))
         reject_connection(state, listener, fd, cause);
     else
         io_take(&fd);
@@ -224,7 +234,9 @@ static bool set_up(struct gateway_state *state, struct arena *arena, int proxy_f
     if (!gateway_clear_environment(state, arena, error) || !set_up_tls(state, arena, error))
         return false;
     if (proxy_fd >= 0)
-        vec_push(arena, all, (struct listener){proxy_fd, LISTENER_PROXY, AF_INET, 0});
+        vec_push(arena, all,
+                 (struct listener){proxy_fd, LISTENER_PROXY,
+                                   passed_clients_is_channel(proxy_fd) ? AF_UNIX : AF_INET, 0});
     else if (!listeners_open(state, arena, all, error))
         return false;
     vec_each (listener, all)

@@ -48,7 +48,7 @@ static int tell_failure(struct socket_notifier *notifier, const char *what)
     if (!notifier->told_failure)
         supervisor_notify(s, text_format(s->arena,
                                          "refused a socket call, since sbx cannot %s: %s; see "
-                                         "sbx-network(7) for what the landlock back end needs",
+                                         "sbx-backends(7) for what the landlock back end needs",
                                          what, strerror(cause)));
     notifier->told_failure = true;
     return EPERM;
