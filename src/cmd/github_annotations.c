@@ -59,17 +59,29 @@ static void add(struct arena *arena, findings *all, const char *level, const cha
     vec_push(arena, all, (struct finding){level, kind, detail});
 }
 
+static void add_refusal(struct arena *arena, const struct outcome *outcome,
+                        const struct refusal *refusal, findings *all)
+{
+    /* A dropped variable is only a possible cause of a failure. */
+    bool failed = outcome->verdict == VERDICT_DENIED
+                      ? refusal->violation
+                      : !refusal->survived && !text_equal(refusal->kind, "variable");
+    add(arena, all, failed ? "error" : "warning", "refused",
+        text_format(arena, "%s %s (%" PRIu64 " time%s%s%s)", refusal->kind, refusal->target,
+                    refusal->count, refusal->count == 1 ? "" : "s", refusal->program ? ", by " : "",
+                    refusal->program ? refusal->program : ""));
+}
+
+/* Those that count for --fail-on-denial come first, so that many harmless ones cannot hide them. */
 static void find_refusals(struct arena *arena, const struct outcome *outcome, findings *all)
 {
-    const char *level = outcome->verdict == VERDICT_OK ? "warning" : "error";
-    for (size_t i = 0; i < outcome->refusals.count && i < MAX_REFUSALS; i++) {
-        const struct refusal *refusal = &outcome->refusals.items[i];
-        add(arena, all, level, "refused",
-            text_format(arena, "%s %s (%" PRIu64 " time%s)", refusal->kind, refusal->target,
-                        refusal->count, refusal->count == 1 ? "" : "s"));
-    }
+    size_t end = all->count + MAX_REFUSALS;
+    for (int pass = 0; pass < 2; pass++)
+        vec_each (refusal, &outcome->refusals)
+            if (refusal->violation == (pass == 0) && all->count < end)
+                add_refusal(arena, outcome, refusal, all);
     if (outcome->refusals.count > MAX_REFUSALS)
-        add(arena, all, level, "refused",
+        add(arena, all, "warning", "refused",
             text_format(arena, "%zu more, which --report lists",
                         outcome->refusals.count - MAX_REFUSALS));
 }
@@ -93,6 +105,8 @@ static findings find_all(struct arena *arena, const struct outcome *outcome)
     strings errors = text_split(arena, outcome->error.text, "\n");
     if (errors.count > 0)
         add(arena, &all, "error", "error", text_join(arena, &errors, " "));
+    if (outcome->verdict == VERDICT_DENIED)
+        add(arena, &all, "error", "denied", outcome->message);
     find_limits(arena, outcome, &all);
     find_refusals(arena, outcome, &all);
     for (enum key_id item = 0; outcome->summary && item < ITEM_COUNT; item++)

@@ -112,12 +112,27 @@ Test(ci_runner, the_commands_own_workflow_commands_lie_between_stop_and_resume)
 Test(ci_runner, a_refused_name_stays_text_in_the_annotation_and_the_summary)
 {
     cr_assert_eq(setenv("NAME", "a\n::error::%0A|<b>", 1), 0);
-    const char *out = succeeds(GITHUB "sbx -p ci --annotate github -e NAME -c "
-                                      "'touch \"/usr/$NAME\" 2>/dev/null; true'");
-    assert_contains(out, "::warning title=sbx refused::write /usr/a\\x0a::error::%250A|<b>");
+    const char *out = succeeds(GITHUB "sbx -p ci --annotate github -- sh -c "
+                                      "'touch \"$0\" 2>/dev/null; true' \"$OUTSIDE/$NAME\"");
+    assert_contains(out, "\n::warning title=sbx refused::write /");
+    assert_contains(out, "/outside/a\\x0a::error::%250A|<b> (1 time");
     assert_lacks(out, "\n::error");
     assert_contains(succeeds("cat " REAL("STEP_SUMMARY")),
-                    "| refused | write /usr/a\\\\x0a::error::%0A\\|&lt;b&gt; (1 time) |\n");
+                    "/outside/a\\\\x0a::error::%0A\\|&lt;b&gt; (1 time");
+}
+
+Test(ci_runner, fail_on_denial_passes_a_steps_script_and_annotates_a_read_of_the_credentials)
+{
+    const char *step = GITHUB "sbx -p ci --annotate github --fail-on-denial --github-output a -- "
+                              "bash $RUNNER_TEMP/0a1b";
+    write_file("../home/actions-runner/_work/_temp/0a1b", "echo a=1 >>$GITHUB_OUTPUT\n");
+    assert_lacks(succeeds(step), "title=sbx");
+    write_file("../home/actions-runner/_work/_temp/0a1b", "cat ../../../.credentials; true\n");
+    struct result result = sh(step);
+    cr_assert_eq(result.status, 123, "%s", result.out);
+    assert_contains(result.out, "\n::error title=sbx denied::");
+    assert_contains(result.out, "\n::error title=sbx refused::read ");
+    assert_contains(result.out, ".credentials (1 time, by ");
 }
 
 Test(ci_runner, limits_waivers_and_errors_are_annotated)
