@@ -30,6 +30,7 @@ static const struct run_option options[OPTION_COUNT + 1] = {
     [OPTION_FAIL_ON_DENIAL] = {"fail-on-denial", 0, NULL,
                                "exit with 123 if it tried a hidden or protected path, or a host"},
     [OPTION_KEEP_FD] = {"keep-fd", 0, "N", "pass a descriptor in; repeatable"},
+    [OPTION_ASK] = {"ask", 0, "terminal|PROGRAM", "ask about a host that no rule allows or denies"},
     [OPTION_DRY_RUN] = {"dry-run", 0, NULL, "the same as explain"},
     [OPTION_FORMAT] = {"format", 0, "text|ini|json|bwrap|seatbelt", "what explain prints"},
     [OPTION_QUIET] = {"quiet", 'q', NULL, "print no notices"},
@@ -228,6 +229,7 @@ bool arguments_for_run(struct arena *arena, const struct arguments *arguments,
     run->explain_denials = values[OPTION_EXPLAIN_DENIALS] != NULL;
     run->audit.file = values[OPTION_AUDIT];
     run->audit.fail_on_denial = values[OPTION_FAIL_ON_DENIAL] != NULL;
+    run->ask = values[OPTION_ASK];
     run->notify = values[OPTION_QUIET] ? NULL : print_notice;
     run->trace = values[OPTION_VERBOSE] ? print_step : NULL;
 

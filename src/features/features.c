@@ -7,9 +7,11 @@ const struct feature *const all_features[] = {
 #ifdef __linux__
     &feature_socket_notify, /* makes the channel that the gateway starts with */
 #endif
-    &feature_proxy,         &feature_audit,          &feature_artifacts,
+    &feature_proxy,         &feature_ask,
+    &feature_audit,         &feature_artifacts,
 #ifdef __linux__
     &feature_scratch_home,  &feature_seccomp_notify,
 #endif
-    &feature_quarantine,    &feature_changes,        &feature_git_warnings, NULL,
+    &feature_quarantine,    &feature_changes,
+    &feature_git_warnings,  NULL,
 };

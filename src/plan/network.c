@@ -61,6 +61,12 @@ bool plan_network(struct plan *plan, struct error *error)
         }
 
     plan->gateway.proxy = plan->network == NETWORK_PROXY && gated;
+    plan->gateway.asks = plan->request->asks && plan->gateway.proxy;
+    plan->gateway.changeable = plan->request->overlay_state != NULL;
+    if (plan->request->asks && plan->network != NETWORK_PROXY)
+        error_add(error, false,
+                  "--ask needs the proxy, but network is %s (%s); add --network proxy",
+                  network->text, origin_text(plan->arena, &network->origin));
     if (plan->network == NETWORK_HOST)
         plan->enforced[KEY_NETWORK].mechanism = "none";
     if (!plan->backend->mounts && plan->network == NETWORK_LOOPBACK)

@@ -23,6 +23,7 @@ struct plan_request {
     struct compat_options compat;
     bool verbose;
     bool lists_changes;
+    bool asks; /* --ask */
     bool audited;
     bool shared_netns; /* sbx is in an empty network namespace, which `network = none` reuses */
     const char *overlay_state; /* a session's directory for overlay upper layers, or NULL */

@@ -94,6 +94,7 @@ static struct plan_request *make_request(struct arena *arena, const struct run_o
                                      .compat = options->compat,
                                      .verbose = options->trace != NULL,
                                      .lists_changes = options->changes != LIST_NOTHING,
+                                     .asks = options->ask != NULL,
                                      .overlay_state = options->overlay_state,
                                      .shared_netns = options->shared_netns,
                                      .artifacts = options->artifacts,

@@ -87,7 +87,9 @@ static void suspend(struct supervisor *s, int signo, bool with_group)
 static void on_stopped(struct supervisor *s, int signo)
 {
     struct terminal *terminal = &s->streams->terminal;
-    if (terminal->fd >= 0 && (signo == SIGTTIN || signo == SIGTTOU)) {
+    if (s->relay_paused) {
+        s->deferred_stop = signo;
+    } else if (terminal->fd >= 0 && (signo == SIGTTIN || signo == SIGTTOU)) {
         bool had = terminal->taken;
         terminal->wanted = true;
         if (terminal_take(terminal))
@@ -100,6 +102,32 @@ static void on_stopped(struct supervisor *s, int signo)
         /* Under a timeout, a command that stops itself must not hold up its caller. */
         suspend(s, SIGTSTP, false);
     }
+}
+
+void supervisor_pause_relay(struct supervisor *s)
+{
+    s->relay_paused = true;
+    terminal_restore(&s->streams->terminal);
+}
+
+void supervisor_resume_relay(struct supervisor *s)
+{
+    int signo = s->deferred_stop;
+    if (!s->relay_paused)
+        return;
+    s->relay_paused = false;
+    s->deferred_stop = 0;
+    terminal_take(&s->streams->terminal);
+    if (signo)
+        on_stopped(s, signo);
+}
+
+void *supervisor_feature_state(const struct supervisor *s, const struct feature *hooks)
+{
+    vec_each (feature, &s->active)
+        if (feature->hooks == hooks)
+            return feature->state;
+    return NULL;
 }
 
 static void on_signal(struct supervisor *s, int signo)
@@ -117,7 +145,7 @@ static void on_signal(struct supervisor *s, int signo)
         s->suspending = true;
         send_to_init(s, MESSAGE_SIGNAL_GROUP, SIGTSTP);
     } else if (signo == SIGCONT) {
-        if (!terminal->taken && terminal_take(terminal))
+        if (!terminal->taken && !s->relay_paused && terminal_take(terminal))
             send_to_init(s, MESSAGE_RESUME, true);
     } else if (signo == SIGUSR1 || signo == SIGUSR2 || signo == SIGWINCH) {
         send_to_init(s, MESSAGE_SIGNAL, signo);
@@ -236,6 +264,8 @@ static bool poll_once(struct supervisor *s)
     for (size_t i = 0; i < PUMPS; i++)
         fds[i] = pump_wants(output_pump(s, i));
     fds[WATCH_KEYS] = terminal_wants_input(terminal);
+    for (size_t i = 0; s->relay_paused && i <= WATCH_KEYS; i++)
+        fds[i].fd = -1;
     fds[WATCH_FEED] = pump_wants(&s->streams->feed);
     fds[WATCH_SIGNALS] = (struct pollfd){.fd = s->signals, .events = POLLIN};
     fds[WATCH_INIT] = (struct pollfd){.fd = s->launch.supervisor_end, .events = POLLIN};

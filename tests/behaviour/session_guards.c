@@ -222,7 +222,8 @@ Test(session_guards, another_version_of_the_protocol_or_the_record_is_refused_bu
 /* The types' text without comments and spaces, since a size would not show a renumbered enum. */
 Test(session_guards, the_types_that_two_builds_exchange_change_only_with_the_wire_version)
 {
-    static const char *const by_version[] = {[2] = "645552113 1036", [3] = "2265416240 2789"};
+    static const char *const by_version[] = {
+        [2] = "645552113 1036", [3] = "2265416240 2789", [4] = "3871937529 2874"};
     const char *sum = succeeds("cd \"$SOURCE/src\" && { sed -n '/^\\(enum\\|struct\\) "
                                ".*{/,/^}/p' spec/init_messages.h spec/spec.h spec/limits.h &&"
                                " sed -n '/^\\(enum packet_kind\\|struct head\\) {/,/^}/p'"

@@ -8,6 +8,7 @@ enum {
     WATCH_SIGNALS,
     WATCH_INPUT,
     WATCH_OUTPUT,
+    WATCH_QUESTIONS,
     WATCH_SLOTS
 };
 
@@ -144,6 +145,10 @@ static void take_events(struct scheduler *s, const struct pollfd *fds)
             finish(s, &done);
     if (fds[WATCH_OUTPUT].revents)
         send_report(s);
+    if (fds[WATCH_QUESTIONS].revents) {
+        progress_erase(&s->progress);
+        question_queue_serve(&s->questions, s->signals);
+    }
     if (fds[WATCH_INPUT].revents && !lines_fill(&s->lines)) {
         error_add(&s->error, true, "cannot read the jobs");
         pool_stop(&s->pool, SIGTERM);
@@ -171,6 +176,7 @@ void scheduler_run(struct arena *arena, struct scheduler *s)
         fds[WATCH_INPUT] =
             (struct pollfd){wants_input && !s->lines.ended ? s->lines.fd : -1, POLLIN, 0};
         fds[WATCH_OUTPUT] = (struct pollfd){ready ? s->report_queue.fd : -1, POLLOUT, 0};
+        fds[WATCH_QUESTIONS] = (struct pollfd){question_queue_fd(&s->questions), POLLIN, 0};
         for (size_t i = WATCH_SLOTS; i < count; i++)
             fds[i] = (struct pollfd){pool_fd(&s->pool, i - WATCH_SLOTS), POLLIN, 0};
         nanos redraw =
@@ -192,4 +198,5 @@ void scheduler_release(struct scheduler *s)
     job_queue_close(&s->queue);
     resume_file_close(&s->resume_file);
     lines_close(&s->lines);
+    question_queue_close(&s->questions);
 }

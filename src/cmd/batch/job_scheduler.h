@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cmd/batch/job_queue.h"
+#include "cmd/batch/question_queue.h"
 #include "cmd/batch/worker.h"
 
 #include <stdio.h>
@@ -161,6 +162,7 @@ struct scheduler {
     struct resume_file resume_file;
     struct report_queue report_queue;
     struct progress progress;
+    struct question_queue questions;
     int signals;
     bool to_terminal; /* the reports go to a terminal */
     bool resume_failed;

@@ -200,6 +200,14 @@ static int vacate_cgroup(struct arena *arena, struct batch *batch, struct plan *
     return group;
 }
 
+static bool open_questions(struct arena *arena, struct batch *batch, struct scheduler *s,
+                           struct error *error)
+{
+    const char *how = batch->arguments.values[OPTION_ASK];
+    return !how || !text_equal(how, ASK_TERMINAL) ||
+           question_queue_open(arena, &s->questions, &batch->ask_delegate, error);
+}
+
 static bool conclude(struct arena *arena, const struct batch *batch, struct scheduler *s)
 {
     int signo = s->error.count == 0 ? s->pool.stop_signal : 0;
@@ -254,10 +262,13 @@ static bool batch_main(struct arena *arena, const struct arguments *arguments, s
     bool succeeded =
         read_options(&batch, error) &&
         trust_load(arena, &arguments->request, false, &batch.layers, &batch.policy, error) &&
-        choose_cores(arena, &batch, error) && open_jobs(arena, &batch, &s, error) &&
-        open_resume_file(arena, &batch, &s, error) && open_reports(arena, &batch, &s, error) &&
-        open_audit_log(arena, &batch, error) && run_batch(arena, &batch, &s, error);
+        choose_cores(arena, &batch, error) && open_questions(arena, &batch, &s, error) &&
+        open_jobs(arena, &batch, &s, error) && open_resume_file(arena, &batch, &s, error) &&
+        open_reports(arena, &batch, &s, error) && open_audit_log(arena, &batch, error) &&
+        run_batch(arena, &batch, &s, error);
     scheduler_release(&s);
+    if (batch.ask_delegate)
+        io_close(&batch.ask_delegate);
     return succeeded;
 }
 

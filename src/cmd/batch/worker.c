@@ -14,6 +14,7 @@
 #include "features/packages/package_cache.h"
 #include "plan/file_view.h"
 #include "plan/glob_expand.h"
+#include "run/ask.h"
 #include "run/fifo.h"
 #include "run/report.h"
 #include "run/run.h"
@@ -240,6 +241,18 @@ static bool choose_options(struct arena *arena, const struct job *job, struct ru
     return true;
 }
 
+/* The batch's own --ask passes over the jobs that have no proxy. */
+static bool choose_asking(const struct batch *batch, struct job_side *side, struct error *error)
+{
+    struct run_options *options = &side->options;
+    options->ask_delegate = batch->ask_delegate;
+    if (options->ask == batch->arguments.values[OPTION_ASK] &&
+        policy_number(side->policy, KEY_NETWORK) != NETWORK_PROXY)
+        options->ask = NULL;
+    return !options->ask || !text_equal(options->ask, ASK_TERMINAL) || batch->ask_delegate ||
+           fail(error, "ask: a job has no terminal; give --ask terminal to the batch");
+}
+
 /* Rebuilds the cached root every second, so that a long-lived batch sees the host's upgrades. */
 static void refresh_shared(struct worker *worker)
 {
@@ -263,6 +276,7 @@ static bool prepare_side(struct job_run *run, struct job_side *side, struct outc
     side->files.sources = run->sources;
     side->files.kept = run->kept;
     if (!check_outputs(worker->batch, job, error) || !choose_options(arena, job, options, error) ||
+        !choose_asking(worker->batch, side, error) ||
         !job_files_open(arena, job, &side->files, error))
         return false;
     options->inputs = worker->batch->inputs;

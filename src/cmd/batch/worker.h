@@ -22,6 +22,7 @@ struct batch {
     VEC(int) parent_fds;      /* that each worker closes */
     VEC(int) cores;           /* one for each slot, or none */
     size_t slots;             /* how many jobs run at once */
+    int ask_delegate;         /* under --ask terminal, the channel to the main process; or 0 */
     nanos began;              /* since the epoch */
 };
 

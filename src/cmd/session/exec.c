@@ -165,7 +165,8 @@ static void supervise(struct exec *e, const fields *description, struct error *e
     e->options.no_spools = fields_number(description, "no_spools", 0);
     e->options.spool_directory = path_join(&e->arena, e->session.path, "spools");
     if (streams_open_inputs(s, &(struct plan_request){0}) && streams_open_outputs(s) &&
-        attempt_prepare(s) && send_command(e, &streams, error))
+        session_network_watch(&e->session, description, s, error) && attempt_prepare(s) &&
+        send_command(e, &streams, error))
         supervisor_watch(s);
     io_close(&e->channel);
     /* Giving up the wait for a FIFO has set a verdict already. */

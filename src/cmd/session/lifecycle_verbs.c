@@ -7,9 +7,10 @@
 
 static bool check_open(const struct arguments *arguments, struct error *error)
 {
-    session_refuse_options(
-        "open", arguments,
-        1U << OPTION_POLICY | 1U << OPTION_STEP | 1U << OPTION_QUIET | 1U << OPTION_VERBOSE, error);
+    session_refuse_options("open", arguments,
+                           1U << OPTION_POLICY | 1U << OPTION_ASK | 1U << OPTION_STEP |
+                               1U << OPTION_QUIET | 1U << OPTION_VERBOSE,
+                           error);
     if (arguments->words.count == 0)
         return fail(error, "session open needs a name, as in `sbx session open work`");
     if (arguments->words.count > 1)

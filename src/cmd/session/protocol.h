@@ -10,7 +10,7 @@
 #include "spec/init_messages.h"
 
 enum {
-    WIRE_VERSION = 3,
+    WIRE_VERSION = 4,
     MAX_PACKET_BYTES = 16 << 20,
     PACKET_FDS = 3
 };
@@ -21,8 +21,12 @@ enum packet_kind {
     PACKET_EXEC,
     PACKET_PS,
     PACKET_STATS,
-    PACKET_KILL,  /* followed by a second packet, for PID 1, with "pid" (0 for all) */
-    PACKET_DRAIN, /* with output descriptors whose data is to be discarded */
+    PACKET_KILL,    /* followed by a second packet, for PID 1, with "pid" (0 for all) */
+    PACKET_DRAIN,   /* with output descriptors whose data is to be discarded */
+    PACKET_ALLOW,   /* with an "item" for each host */
+    PACKET_PUBLISH, /* with one "item" */
+    PACKET_WATCH,   /* see network.h; the gateway's events follow the answer */
+    PACKET_FLUSH,   /* answered once the gateway's pending events have been sent to the watchers */
     PACKET_KINDS
 };
 

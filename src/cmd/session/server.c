@@ -190,6 +190,7 @@ static _Noreturn void become_server(struct session *session, const fields *recor
         options.streams[STDERR_FILENO] = STDOUT_FILENO;
         options.own_feature = &session_server_feature;
         options.own_state = &server;
+        options.ask_delegate = -1; /* until a client with a terminal connects */
         options.overlay_state = server.overlay_state;
         if (options.notify && policy_lists(&policy, KEY_PIP, "auto"))
             options.notify("pip = auto installs nothing for a session, which opens with no script; "

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cmd/arguments.h"
+#include "cmd/session/network.h"
 #include "cmd/session/pid1.h"
 #include "cmd/session/session_dir.h"
 
@@ -57,7 +58,8 @@ struct session_server {
 
     struct supervisor *supervisor; /* NULL until the sandbox has started */
     fields description;            /* for clients; see exec_spec.h */
-    int drains[MAX_DRAINS];        /* pipes that background processes still write to */
+    struct session_network network;
+    int drains[MAX_DRAINS]; /* pipes that background processes still write to */
     size_t drain_count;
     size_t drains_polled;
     nanos drain_at;

@@ -146,7 +146,8 @@ static void accept_client(struct session_server *server)
             else if (server->drain_count < MAX_DRAINS)
                 server->drains[server->drain_count++] = io_take(&fds[i]);
         protocol_send(client, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
-    } else if (packet.kind >= PACKET_PS) {
+    } else if (!session_network_serve(&server->network, &packet, &client, fds) &&
+               packet.kind >= PACKET_PS) {
         pass_client(server, packet.kind, client);
     }
     for (size_t i = 0; i < PACKET_FDS; i++)
@@ -203,6 +204,9 @@ static bool start_listening(struct session_server *server)
                  open(dependency_dir(server, kind), O_RDONLY | O_CLOEXEC)) < 0)
             return fail_errno(error, "cannot open %s", dependency_dir(server, kind));
     server->description = exec_params_describe(server->supervisor);
+    if (!session_network_start(&server->network, server->session, server->supervisor,
+                               &server->description, error))
+        return false;
     server->used_at = clock_now();
     protocol_send(server->ready, &(struct packet){.kind = PACKET_ANSWER}, NULL, 0);
     io_close(&server->ready);
@@ -276,6 +280,7 @@ static void on_event(void *state, struct supervisor *s, const struct pollfd *fds
         server->idled = true;
         supervisor_end(s, SIGTERM);
     }
+    session_network_prune(&server->network);
     if (s->outcome->stop_signal || server->idled)
         io_close(&server->listener);
 }

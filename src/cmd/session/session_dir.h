@@ -3,6 +3,7 @@
  *   lock    byte 0: the server is running; byte 1: a verb is starting, stopping or removing it
  *   present locked while the sandbox has processes, which is a little longer if the server dies
  *   socket  the server's
+ *   network the hosts, ports and answers that were added since it was opened (network.h)
  *   notes   the server's standard error
  *   passed  its size is the number of bytes of the notes that verbs have printed
  *   spools  where exec makes the unnamed files behind its outputs (run/output_spool.h)

@@ -16,7 +16,7 @@ int session_exec(int argc, char **argv);
 typedef bool session_verb_fn(struct session *session, const struct arguments *arguments,
                              struct error *error);
 session_verb_fn session_list, session_ps, session_stats, session_kill, session_stop_verb,
-    session_diff, session_apply, session_close;
+    session_allow, session_publish, session_diff, session_apply, session_close;
 session_verb_fn session_checkpoint, session_checkpoints, session_restore, session_fork,
     session_revert;
 

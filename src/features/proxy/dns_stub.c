@@ -95,7 +95,8 @@ static enum dns_code look_up(struct gateway_state *state, const struct endpoint 
     }
     AUTO_ARENA struct arena arena = {0};
     struct access_refusal refusal = check_name(&arena, state->plan, *name);
-    if (refusal.reason) {
+    /* Under --ask the question waits for the connection, whose port is known. */
+    if (refusal.reason && !access_may_ask(state->plan, name)) {
         state_report_refused_name(state, name->host, client_port);
         state_report(state, EVENT_BLOCKED, name->host, refusal.reason, refusal.allow);
         return DNS_NO_SUCH_NAME;

@@ -61,11 +61,16 @@ bool gateway_start(struct gateway *gateway, struct arena *arena, const struct ne
         return fail_errno(error, "cannot make a channel to the network gateway");
     AUTO_CLOSE int ours = ends[0];
     AUTO_CLOSE int theirs = ends[1];
-    pid_t pid = io_set_nonblocking(ours) ? fork() : -1;
-    if (pid < 0)
+    __attribute__((cleanup(change_channels_close))) struct change_channels channels;
+    bool ready =
+        change_channels_open(plan, &gateway->channels, &channels) && io_set_nonblocking(ours);
+    pid_t pid = ready ? fork() : -1;
+    if (pid < 0) {
+        change_channels_close(&gateway->channels);
         return fail_errno(error, "cannot start the network gateway");
+    }
     if (pid == 0)
-        gateway_main(plan, theirs, broker, proxy_fd);
+        gateway_main(plan, theirs, channels, broker, proxy_fd);
     gateway->pid = pid;
     gateway->channel = io_take(&ours);
     return await_bundles(gateway, error);
@@ -95,9 +100,8 @@ static bool increment_if_listed(struct gateway *gateway, const struct network_re
     return false;
 }
 
-static void record_event(struct gateway *gateway, struct gateway_event *event)
+void gateway_record(struct gateway *gateway, struct arena *arena, struct gateway_event *event)
 {
-    struct arena *arena = gateway->arena;
     struct network_refusal refusal = {event->kind == EVENT_LIMIT ? "network_limit" : "network",
                                       make_printable(event->target, sizeof event->target),
                                       make_printable(event->message, sizeof event->message), 1,
@@ -146,7 +150,9 @@ static void read_events(struct gateway *gateway)
         gateway->ended = got <= 0;
         gateway->event_length += got > 0 ? (size_t)got : 0;
         if (gateway->event_length == sizeof gateway->event) {
-            record_event(gateway, &gateway->event);
+            if (gateway->event.kind == EVENT_FAILED || !gateway->forward ||
+                !gateway->forward(gateway->forward_context, &gateway->event))
+                gateway_record(gateway, gateway->arena, &gateway->event);
             gateway->event_length = 0;
         }
     }
@@ -193,6 +199,7 @@ bool gateway_stop(struct gateway *gateway, struct error *error)
         continue;
     gateway->pid = 0;
     io_close(&gateway->channel);
+    change_channels_close(&gateway->channels);
     return !gateway->failure || fail(error, "%s", gateway->failure);
 }
 

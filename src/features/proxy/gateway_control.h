@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "features/proxy/gateway_changes.h"
 #include "policy/network_rules.h"
 
 #include <sys/types.h>
@@ -45,6 +46,10 @@ struct network_refusal {
 struct gateway {
     pid_t pid; /* only gateway_stop may reap this child */
     VEC(struct network_refusal) blocked;
+    struct change_channels channels;
+    /* A session's server sets these. An event for which `forward` is true is not recorded here. */
+    bool (*forward)(void *context, const struct gateway_event *event);
+    void *forward_context;
     /* Called for each EVENT_CONNECT, unless it is NULL. Set them once the gateway has started. */
     void (*on_connect)(void *context, const struct gateway_event *event);
     void *context;
@@ -85,6 +90,10 @@ int gateway_fd(const struct gateway *gateway);
 /* Reads the gateway's pending events without blocking. Returns false once the gateway has failed or
  * died, which leaves the sandbox without network access; gateway_stop then gives the reason. */
 bool gateway_read(struct gateway *gateway);
+
+/* Records an event, as gateway_read does. A session's client calls it on a gateway that was not
+ * started, for the events that the server forwards. */
+void gateway_record(struct gateway *gateway, struct arena *arena, struct gateway_event *event);
 
 /* Returns the next notice, such as one in `blocked`, that has not been returned yet, or NULL. Call
  * it after gateway_read and after gateway_stop. */

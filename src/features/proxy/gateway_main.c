@@ -134,9 +134,8 @@ static void accept_connection(struct gateway_state *state, const struct listener
         io_take(&fd);
 }
 
-/* Returns when the run has ended and no connection is waiting to be accepted. */
-static bool accept_loop(struct gateway_state *state, struct arena *arena, const listeners *all,
-                        struct error *error)
+bool gateway_accept_loop(struct gateway_state *state, struct arena *arena, const listeners *all,
+                         struct error *error)
 {
     pthread_attr_t attributes;
     if ((errno = pthread_attr_init(&attributes)) ||
@@ -182,7 +181,8 @@ static bool detach(const struct gateway_state *state, int proxy_fd)
 {
     sigset_t all;
     sigfillset(&all);
-    const int keep[] = {state->supervisor, state->broker, proxy_fd};
+    const int keep[] = {state->supervisor, state->channels.questions, state->channels.changes,
+                        state->broker, proxy_fd};
     if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 || setsid() < 0 ||
         !io_close_others(keep, COUNT(keep)))
         return false;
@@ -244,19 +244,21 @@ static bool set_up(struct gateway_state *state, struct arena *arena, int proxy_f
             return fail_errno(error, "cannot set up the network gateway");
     /* The command starts only after the ready message below, so the gateway is confined before it
      * receives any of the command's data. */
-    if (!gateway_confine(error))
+    if (!gateway_confine(error) || !changes_start(state, error))
         return false;
     if (state->broker >= 0 && !socket_broker_send_ready(state->broker))
         return fail_errno(error, "the network gateway cannot reach the sandbox");
-    if (state->plan->published.count == 0)
+    if (!state->plan->changeable && state->plan->published.count == 0)
         io_close(&state->broker);
     return true;
 }
 
-_Noreturn void gateway_main(const struct network_plan *plan, int supervisor, int broker,
-                            int proxy_fd)
+_Noreturn void gateway_main(const struct network_plan *plan, int supervisor,
+                            struct change_channels channels, int broker, int proxy_fd)
 {
     struct gateway_state state = {.plan = plan,
+                                  .channels = channels,
+                                  .changed = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER},
                                   .limits = {.connections = MAX_CONNECTIONS,
                                              .head_time = 30 * SECOND,
                                              .connect_time = 30 * SECOND,
@@ -270,7 +272,7 @@ _Noreturn void gateway_main(const struct network_plan *plan, int supervisor, int
     struct error error = {0};
     listeners all = {0};
     if (set_up(&state, &arena, proxy_fd, &all, &error) &&
-        accept_loop(&state, &arena, &all, &error)) {
+        gateway_accept_loop(&state, &arena, &all, &error)) {
         drain(&state);
         _exit(EXIT_SUCCESS);
     }

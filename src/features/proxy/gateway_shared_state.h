@@ -14,8 +14,18 @@ struct gateway_limits {
     nanos idle_time;    /* how long a proxied connection may carry no data */
 };
 
+/* For gateway_changes.c. */
+struct changed_rules {
+    pthread_mutex_t question_lock; /* held while the supervisor is asked */
+    pthread_mutex_t lock;          /* for the members below, and for replacing the plan */
+    struct arena arena;
+    host_rules refused;
+};
+
 struct gateway_state {
-    const struct network_plan *plan;
+    _Atomic(const struct network_plan *) plan; /* replaced when a host is added */
+    struct change_channels channels;
+    struct changed_rules changed;
     struct gateway_limits limits;
     strings secrets;         /* the value of each of the plan's */
     struct tls_context *tls; /* NULL unless the plan has secrets or request rules */
@@ -99,11 +109,22 @@ bool listeners_open(struct gateway_state *state, struct arena *arena, listeners 
 bool gateway_clear_environment(struct gateway_state *state, struct arena *arena,
                                struct error *error);
 
+/* Starts a thread for each connection. Returns when the run has ended and none is waiting. */
+bool gateway_accept_loop(struct gateway_state *state, struct arena *arena, const listeners *all,
+                         struct error *error);
+
+/* Under --ask, waits for the user's answer about a target that no rule decides. A yes becomes a
+ * rule of the plan, so the caller checks the target afterwards as usual. */
+void changes_ask(struct gateway_state *state, const struct endpoint *target);
+
+/* In a session, starts the thread that receives new hosts and ports. */
+bool changes_start(struct gateway_state *state, struct error *error);
+
 /* Restricts the gateway to resolving names, connecting and relaying. It is called while the gateway
  * is single-threaded, before it reads any data from the command. */
 bool gateway_confine(struct error *error);
 
 /* `supervisor` is the channel for struct gateway_event. For `broker` and `proxy_fd`, see
  * gateway_start. */
-_Noreturn void gateway_main(const struct network_plan *plan, int supervisor, int broker,
-                            int proxy_fd);
+_Noreturn void gateway_main(const struct network_plan *plan, int supervisor,
+                            struct change_channels channels, int broker, int proxy_fd);

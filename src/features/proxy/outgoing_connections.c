@@ -140,6 +140,7 @@ struct proxy_error proxy_connect(struct proxy_connection *proxy, const struct en
                                  bool tunnel)
 {
     const char *name = endpoint_text(&proxy->arena, target, 0);
+    changes_ask(proxy->state, target);
     struct access_refusal refusal = access_check_target(&proxy->arena, proxy->state->plan, target);
     if (refusal.reason)
         return reject_target(proxy, name, refusal);

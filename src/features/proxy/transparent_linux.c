@@ -44,7 +44,7 @@ static bool open_name_server(struct gateway_state *state, struct arena *arena, l
 static cidrs routed_blocks(struct arena *arena, const struct network_plan *plan, int family)
 {
     cidrs blocks = {0};
-    bool everything = false;
+    bool everything = plan->asks;
     if (family == AF_INET)
         vec_push(arena, &blocks, dns_stub_block);
     vec_each (rule, &plan->allow) {

@@ -1,0 +1,67 @@
+/* The verbs allow and publish; see verb.h. They run outside the sandbox. The server makes the
+ * change and stores it; see network.h. */
+#include "cmd/session/verb.h"
+
+#include "base/io.h"
+#include "base/json.h"
+#include "cmd/session/server.h"
+
+#include <errno.h>
+
+/* A stopped session is started, because only its plan can tell whether the change is possible. */
+static bool request_change(struct session *session, const struct arguments *arguments,
+                           enum packet_kind kind, const strings *items, struct error *error)
+{
+    bool quiet = arguments->values[OPTION_QUIET] != NULL;
+    struct packet request = {.kind = kind};
+    fields record;
+    fields answer;
+    fields_add_all(session->arena, &request.fields, "item", items);
+    if (!session_lock(session, error))
+        return false;
+    if (!session_has_server(session, &(pid_t){0})) {
+        if (!session_stop(session, error) || !session_read_record(session, &record, error) ||
+            !server_start(session, &record, quiet, error))
+            return false;
+        if (!quiet)
+            say("the session had stopped, and starts again");
+    }
+    AUTO_CLOSE int server = session_connect(session->directory);
+    /* Ignore EPIPE: the server may have sent an error before closing. */
+    if (server < 0 || (!protocol_send(server, &request, NULL, 0) && errno != EPIPE))
+        return fail_errno(error, "cannot reach \"%s\"", session->name);
+    return protocol_await(session->arena, server, &answer, error);
+}
+
+static strings items_of(const struct arguments *arguments)
+{
+    return (strings){arguments->words.items + 1, arguments->words.count - 1, 0};
+}
+
+bool session_allow(struct session *session, const struct arguments *arguments, struct error *error)
+{
+    strings hosts = items_of(arguments);
+    if (hosts.count == 0)
+        return fail(error, "session allow needs a host, as in `sbx session allow %s example.org`",
+                    session->name);
+    vec_each (host, &hosts)
+        network_parse_host(session->arena, *host, &(struct host_rule){0}, error);
+    return error->count == 0 && request_change(session, arguments, PACKET_ALLOW, &hosts, error) &&
+           (!arguments->verb_values[0] ||
+            session_print_json(session->arena, json_pack("{s:o}", "allowed", json_texts(&hosts))));
+}
+
+bool session_publish(struct session *session, const struct arguments *arguments,
+                     struct error *error)
+{
+    strings items = items_of(arguments);
+    struct published_port ports;
+    if (items.count == 0)
+        return fail(error, "session publish needs a port, as in `sbx session publish %s 8000`",
+                    session->name);
+    return network_parse_publish(items.items[0], &ports, error) &&
+           request_change(session, arguments, PACKET_PUBLISH, &items, error) &&
+           (!arguments->verb_values[0] ||
+            session_print_json(session->arena, json_pack("{s:i, s:i}", "host_port", ports.host,
+                                                         "port", ports.inside)));
+}
