@@ -138,3 +138,14 @@ Test(steps, a_session_keeps_its_step_across_a_restart)
            "test\ntest\n");
     refused("sbx session exec one --step test -- true", "does not take --step");
 }
+
+Test(steps, a_trust_record_from_before_steps_existed_stays_valid)
+{
+    write_file("sbx.ini", "[network]\nnetwork = host\n");
+    refused("sbx explain", "is not trusted");
+    succeeds(
+        "sum() { sha256sum | cut -c 1-$1; }; file=$PWD/sbx.ini; records=~/.local/state/sbx/trust\n"
+        "digest=$(printf '%s\\0%s\\0' $file $(sum 64 <$file) | sum 64); mkdir -p $records\n"
+        "printf '{\"version\": 1, \"path\": \"%s\", \"digest\": \"%s\"}' $file $digest "
+        ">$records/$(printf %s $file | sum 32).json; sbx explain");
+}
