@@ -50,6 +50,14 @@ Test(ask, a_client_that_ignores_the_proxy_is_held_too)
     was_asked("example.org 80\nother.test 80\n203.0.113.2 80\n");
 }
 
+Test(ask, the_landlock_back_end_asks_too)
+{
+    need_landlock();
+    prints(online("sbx -p ci --backend landlock " BY_PROGRAM
+                  "-c './get example.org; ./get other.test'"),
+           "example.org=200\nother.test=403\n");
+}
+
 Test(ask, what_a_rule_decides_is_not_asked_about)
 {
     prints(online("sbx " BY_PROGRAM "--allow-host other.test --deny-host example.org"
