@@ -10,6 +10,9 @@ top=$(mktemp -d "$base/sbx-bench.XXXXXX")
 trap 'rm -rf "$top"' EXIT
 mkdir -p "$top/bin" "$top/home/.ssh" "$top/home/project/.git"
 cp "$build/sbx" "$build"/bench/* "$top/bin"
+mkdir "$top/source"
+cp -R configure Makefile man policies src tests "$top/source"
+export BENCH_SOURCE="$top/source"
 
 as_user=
 if [ "$(id -u)" = 0 ]; then

@@ -205,10 +205,10 @@ void activity_connect(struct arena *arena, struct activity *activity, struct wat
 }
 
 void activity_note_client(struct arena *arena, struct activity *activity, struct watched_call *call,
-                          uint16_t port, bool udp)
+                          const char *key)
 {
     const struct process *process = activity_process(arena, activity->plan, call);
-    json_object_set_new(activity->sets[SET_CLIENTS], text_format(arena, "%u %d", port, udp),
+    json_object_set_new(activity->sets[SET_CLIENTS], key,
                         json_pack("[i, i, o]", process->pid, process->parent,
                                   audit_log_text(arena, &activity->log, process->program)));
 }
@@ -217,9 +217,8 @@ void activity_gateway(struct activity *activity, const struct gateway_connection
 {
     AUTO_ARENA struct arena arena = {0};
     const char *target = connection->target;
-    const json_t *client = json_object_get(
-        activity->sets[SET_CLIENTS],
-        text_format(&arena, "%u %d", connection->client_port, !strchr(target, ':')));
+    bool udp = !strchr(target, ':') && activity->plan->backend->mounts;
+    const json_t *client = json_object_get(activity->sets[SET_CLIENTS], connection->client_port ? text_format(&arena, "%s%u", udp ? "udp " : "", connection->client_port) : target);
     struct watched_call call = {.process = {(pid_t)json_integer_value(json_array_get(client, 0)),
                                             (pid_t)json_integer_value(json_array_get(client, 1)),
                                             json_string_value(json_array_get(client, 2))},
@@ -239,10 +238,10 @@ void activity_gateway(struct activity *activity, const struct gateway_connection
     record(&arena, activity, &call, "connect", connection->allowed, fields);
 }
 
-/* Should the gateway list a refusal without reporting its connection, the run must still fail. */
+/* Records a network refusal that another feature has listed without reporting its connection. */
 void activity_check_gateway(struct activity *activity, const struct refusal *refusal)
 {
-    if (text_equal(refusal->kind, "network") && json_object_size(activity->sets[SET_REFUSERS]) == 0)
+    if (text_equal(refusal->kind, "network") && !json_object_get(activity->sets[SET_REFUSERS], refusal->target))
         activity_gateway(activity, &(struct gateway_connection){.target = refusal->target});
 }
 

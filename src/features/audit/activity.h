@@ -66,8 +66,9 @@ void activity_exec(struct arena *arena, struct activity *activity, struct watche
 void activity_connect(struct arena *arena, struct activity *activity, struct watched_call *call,
                       const char *target);
 
-/* Remembers which process connects to the gateway from a port, for the gateway's later reports. */
+/* Remembers the process behind a connection, for the gateway's later reports. `key` is its source
+ * port, after "udp " for a lookup, or else its target. */
 void activity_note_client(struct arena *arena, struct activity *activity, struct watched_call *call,
-                          uint16_t port, bool udp);
+                          const char *key);
 void activity_gateway(struct activity *activity, const struct gateway_connection *connection);
 void activity_check_gateway(struct activity *activity, const struct refusal *refusal);

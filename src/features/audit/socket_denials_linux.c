@@ -43,7 +43,9 @@ static bool is_this_machine(const struct endpoint *target)
  * The DNS stub gives out the addresses of 198.18.0.0/16. */
 static bool reaches_gateway(const struct plan *plan, const struct endpoint *target)
 {
-    return plan->gateway.proxy && plan->backend->mounts &&
+    if (!plan->backend->mounts)
+        return plan->gateway.proxy && (!is_this_machine(target) || target->port == NAME_SERVER_PORT);
+    return plan->gateway.proxy &&
            ((is_this_machine(target) && target->port == NAME_SERVER_PORT) ||
             text_starts(target->host, "198.18.") || access_find_rule(&plan->gateway.allow, target));
 }
@@ -116,12 +118,13 @@ void sockets_audit(const struct call_context *call_context, int fd, const struct
         return;
     }
     /* The gateway reports where the connection leads, but knows only the port that it came from. */
-    bool lookup = target->port == NAME_SERVER_PORT && is_this_machine(target);
-    uint16_t port = plan->gateway.proxy
-                        ? source_port(denials->call.thread, fd, lookup ? SOCK_DGRAM : SOCK_STREAM)
-                        : 0;
+    bool udp = target->port == NAME_SERVER_PORT && plan->backend->mounts;
+    uint16_t port = plan->gateway.proxy ? source_port(denials->call.thread, fd, udp ? SOCK_DGRAM : SOCK_STREAM) : 0;
     if (port)
-        activity_note_client(arena, denials->activity, &denials->call, port, lookup);
+        activity_note_client(arena, denials->activity, &denials->call, text_format(arena, "%s%u", udp ? "udp " : "", port));
+    /* Without a network namespace, the supervisor itself refuses the ports of the host's servers. */
+    if (!plan->backend->mounts && (text_equal(target->host, "127.0.0.1") || text_equal(target->host, "::1")))
+        activity_note_client(arena, denials->activity, &denials->call, endpoint_text(arena, target, 0));
 }
 
 static bool host_has_abstract(struct arena *arena, const char *name)

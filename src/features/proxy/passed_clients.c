@@ -32,6 +32,9 @@ static void serve_lookups(struct gateway_state *state, struct peer *client)
     enum {
         PREFIX = 2
     };
+    union socket_address from = {0};
+    if (getpeername(client->fd, &from.any, &(socklen_t){sizeof from}) < 0)
+        return;
     nanos deadline = clock_now() + state->limits.head_time;
     for (;;) {
         const uint8_t *bytes = (const uint8_t *)peer_bytes(client);
@@ -42,7 +45,7 @@ static void serve_lookups(struct gateway_state *state, struct peer *client)
             continue;
         }
         uint8_t response[PREFIX + DNS_MAX_BYTES];
-        size_t size = dns_stub_answer(state, bytes + PREFIX, length, 0, response + PREFIX);
+        size_t size = dns_stub_answer(state, bytes + PREFIX, length, ntohs(from.v4.sin_port), response + PREFIX);
         client->start += PREFIX + length;
         response[0] = (uint8_t)(size >> 8);
         response[1] = (uint8_t)size;
