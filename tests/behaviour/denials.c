@@ -284,7 +284,7 @@ Test(denials, the_lines_for_other_machines_go_together)
                      "network = proxy;allow_host = [2001:db8::1]:443;");
     cr_assert_str_eq(lines_for(NETWORK_LOOPBACK, "192.0.2.1:53 192.0.2.1:443 192.0.2.1:22"),
                      "network = host;network = host;network = host;");
-    cr_assert_str_eq(lines_for(NETWORK_PROXY, "192.0.2.1:22"), "none;");
+    cr_assert_str_eq(lines_for(NETWORK_PROXY, "192.0.2.1:22"), "allow_host = 192.0.2.1:22;");
     cr_assert_str_eq(lines_for(NETWORK_HOST, "192.0.2.1:22"), "");
     write_file("policy.ini", "[network]\nnetwork = proxy\nallow_host = [2001:db8::1]:443\n");
     succeeds("sbx check ./policy.ini");

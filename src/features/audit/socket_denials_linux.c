@@ -43,11 +43,12 @@ static bool is_this_machine(const struct endpoint *target)
  * The DNS stub gives out the addresses of 198.18.0.0/16. */
 static bool reaches_gateway(const struct plan *plan, const struct endpoint *target)
 {
+    if (!plan->gateway.proxy)
+        return false;
     if (!plan->backend->mounts)
-        return plan->gateway.proxy && (!is_this_machine(target) || target->port == NAME_SERVER_PORT);
-    return plan->gateway.proxy &&
-           ((is_this_machine(target) && target->port == NAME_SERVER_PORT) ||
-            text_starts(target->host, "198.18.") || access_find_rule(&plan->gateway.allow, target));
+        return !is_this_machine(target) || target->port == NAME_SERVER_PORT;
+    return (is_this_machine(target) && target->port == NAME_SERVER_PORT) ||
+            text_starts(target->host, "198.18.") || access_find_rule(&plan->gateway.allow, target);
 }
 
 void sockets_judge_address(const struct call_context *call_context, pid_t pid,
@@ -70,7 +71,7 @@ void sockets_judge_address(const struct call_context *call_context, pid_t pid,
         } else {
             return;
         }
-    } else if (plan->network == NETWORK_LOOPBACK &&
+    } else if (plan->network == NETWORK_PROXY ? !lookup : plan->network == NETWORK_LOOPBACK &&
                (target->port == HTTP_PORT || target->port == HTTPS_PORT)) {
         denial.key = KEY_ALLOW_HOST;
         denial.value = denial.target;
