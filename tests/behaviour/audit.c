@@ -135,6 +135,15 @@ Test(audit, the_report_has_the_verdict_and_the_counts)
     cr_assert_str_eq(field(report_of("-- true"), "audit"), "(absent)");
 }
 
+Test(audit, each_file_of_a_directory_is_judged_by_itself)
+{
+    succeeds("mkdir d ~/d; touch d/{a,b,c} ~/d/{a,b,c}; ln -s ~/.ssh/id d/link");
+    succeeds("sbx --fail-on-denial --audit log -- cat d/a d/b d/c ~/d/a ~/d/b ~/d/c");
+    only("read", "path", "/home/d/c", true);
+    exits("sbx --fail-on-denial -c 'cat d/a d/b d/link; true'", 123, "/.ssh/id");
+    exits("sbx --fail-on-denial --hide d/c -c 'cat d/a d/b d/c; true'", 123, "/d/c");
+}
+
 Test(audit, a_granted_secret_is_no_denial)
 {
     write_file("../home/.ssh/known_hosts", "hosts");

@@ -157,6 +157,11 @@ static bool is_personal(const struct plan *plan, const char *path, const struct 
            !scratch_home_is_cache(path_rest(path, home));
 }
 
+bool activity_wants_read(const struct activity *activity, const char *path, const struct rule *rule)
+{
+    return activity->options->lists_paths || is_personal(activity->plan, path, rule);
+}
+
 void activity_read(struct arena *arena, struct activity *activity, struct watched_call *call,
                    const char *path, const struct rule *rule)
 {
@@ -218,7 +223,11 @@ void activity_gateway(struct activity *activity, const struct gateway_connection
     AUTO_ARENA struct arena arena = {0};
     const char *target = connection->target;
     bool udp = !strchr(target, ':') && activity->plan->backend->mounts;
-    const json_t *client = json_object_get(activity->sets[SET_CLIENTS], connection->client_port ? text_format(&arena, "%s%u", udp ? "udp " : "", connection->client_port) : target);
+    const json_t *client =
+        json_object_get(activity->sets[SET_CLIENTS],
+                        connection->client_port ? text_format(&arena, "%s%u", udp ? "udp " : "",
+                                                              connection->client_port)
+                                                : target);
     struct watched_call call = {.process = {(pid_t)json_integer_value(json_array_get(client, 0)),
                                             (pid_t)json_integer_value(json_array_get(client, 1)),
                                             json_string_value(json_array_get(client, 2))},
@@ -241,7 +250,8 @@ void activity_gateway(struct activity *activity, const struct gateway_connection
 /* Records a network refusal that another feature has listed without reporting its connection. */
 void activity_check_gateway(struct activity *activity, const struct refusal *refusal)
 {
-    if (text_equal(refusal->kind, "network") && !json_object_get(activity->sets[SET_REFUSERS], refusal->target))
+    if (text_equal(refusal->kind, "network") &&
+        !json_object_get(activity->sets[SET_REFUSERS], refusal->target))
         activity_gateway(activity, &(struct gateway_connection){.target = refusal->target});
 }
 

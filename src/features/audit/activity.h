@@ -54,6 +54,10 @@ const struct process *activity_process(struct arena *arena, const struct plan *p
 void activity_refusal(struct arena *arena, struct activity *activity, struct watched_call *call,
                       const char *kind, const char *target, bool allowed);
 
+/* Whether activity_read has anything to do for that path. */
+bool activity_wants_read(const struct activity *activity, const char *path,
+                         const struct rule *rule);
+
 /* Each records a call that the sandbox allows. `path` is real, and `rule` covers it. */
 void activity_read(struct arena *arena, struct activity *activity, struct watched_call *call,
                    const char *path, const struct rule *rule);

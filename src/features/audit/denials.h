@@ -40,7 +40,8 @@ struct directory_cache {
     char real[PATH_MAX];
     size_t named_length;
     size_t real_length;
-    int fd; /* or -1 */
+    int fd;     /* or -1 */
+    bool plain; /* with `fd`; see paths_directory_is_plain */
 };
 
 struct denials {
@@ -99,6 +100,10 @@ const char *paths_judge(const struct call_context *call_context, const char *pat
 /* The same for a read of a real path that shows inside with `status`. */
 void paths_judge_found(const struct call_context *call_context, const char *path,
                        const struct stat *status, enum need need);
+
+/* Whether reading a world-readable file in a real directory is allowed and needs no record,
+ * whatever the file's name. */
+bool paths_directory_is_plain(const struct call_context *call_context, const char *path);
 
 /* `named` is absolute, or relative to the thread's current directory. directory_cache_find gives
  * the real path of a regular file in the cached directory for one system call, or NULL. Linux only.

@@ -41,10 +41,14 @@ const char *directory_cache_find(const struct call_context *call_context, const 
         cache->real_length + length >= sizeof cache->real)
         return NULL;
     /* Opened only for a second file, since most directories get no more than one. */
-    if (cache->fd < 0)
-        cache->fd = open(text_format(call_context->arena, "/proc/%d/root%.*s", cache->thread,
-                                     (int)cache->real_length, cache->real),
+    if (cache->fd < 0) {
+        struct arena *arena = call_context->arena;
+        const char *directory =
+            path_join(arena, "/", text_slice(arena, cache->real, cache->real_length));
+        cache->fd = open(text_format(arena, "%s%s", call_context->root, directory),
                          O_PATH | O_DIRECTORY | O_CLOEXEC);
+        cache->plain = paths_directory_is_plain(call_context, directory);
+    }
     if (fstatat(cache->fd, name, status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status->st_mode))
         return NULL;
     memcpy(cache->real + cache->real_length, name, length + 1);

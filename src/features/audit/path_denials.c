@@ -346,6 +346,20 @@ void paths_judge_found(const struct call_context *call_context, const char *path
     judge_place(call_context, &place, need);
 }
 
+bool paths_directory_is_plain(const struct call_context *call_context, const char *path)
+{
+    const struct denials *denials = call_context->denials;
+    const struct plan *plan = denials->plan;
+    const struct rule *rule = settled_rule(call_context, path);
+    vec_each (hidden, &denials->hidden)
+        if (path_within(hidden->path, path) || path_within(path, hidden->path))
+            return false;
+    return rule_access(rule) != ACCESS_NONE && !rules_any_within(&plan->view.settled, path) &&
+           (plan->backend->mounts ? !rules_any_within(&plan->mounts, path)
+                                  : landlock_allows(plan, path, RIGHT_READ)) &&
+           !(denials->activity && activity_wants_read(denials->activity, path, rule));
+}
+
 /* The C library tries each directory of the PATH, so only an exec that can succeed is recorded. */
 static void audit_exec(const struct call_context *call_context, const char *path,
                        const struct resolved *found)

@@ -48,7 +48,7 @@ static bool reaches_gateway(const struct plan *plan, const struct endpoint *targ
     if (!plan->backend->mounts)
         return !is_this_machine(target) || target->port == NAME_SERVER_PORT;
     return (is_this_machine(target) && target->port == NAME_SERVER_PORT) ||
-            text_starts(target->host, "198.18.") || access_find_rule(&plan->gateway.allow, target);
+           text_starts(target->host, "198.18.") || access_find_rule(&plan->gateway.allow, target);
 }
 
 void sockets_judge_address(const struct call_context *call_context, pid_t pid,
@@ -71,8 +71,10 @@ void sockets_judge_address(const struct call_context *call_context, pid_t pid,
         } else {
             return;
         }
-    } else if (plan->network == NETWORK_PROXY ? !lookup : plan->network == NETWORK_LOOPBACK &&
-               (target->port == HTTP_PORT || target->port == HTTPS_PORT)) {
+    } else if (plan->network == NETWORK_PROXY
+                   ? !lookup
+                   : plan->network == NETWORK_LOOPBACK &&
+                         (target->port == HTTP_PORT || target->port == HTTPS_PORT)) {
         denial.key = KEY_ALLOW_HOST;
         denial.value = denial.target;
     } else if (plan->network != NETWORK_PROXY) {
@@ -120,12 +122,18 @@ void sockets_audit(const struct call_context *call_context, int fd, const struct
     }
     /* The gateway reports where the connection leads, but knows only the port that it came from. */
     bool udp = target->port == NAME_SERVER_PORT && plan->backend->mounts;
-    uint16_t port = plan->gateway.proxy ? source_port(denials->call.thread, fd, udp ? SOCK_DGRAM : SOCK_STREAM) : 0;
+    uint16_t port = plan->gateway.proxy
+                        ? source_port(denials->call.thread, fd, udp ? SOCK_DGRAM : SOCK_STREAM)
+                        : 0;
     if (port)
-        activity_note_client(arena, denials->activity, &denials->call, text_format(arena, "%s%u", udp ? "udp " : "", port));
-    /* Without a network namespace, the supervisor itself refuses the ports of the host's servers. */
-    if (!plan->backend->mounts && (text_equal(target->host, "127.0.0.1") || text_equal(target->host, "::1")))
-        activity_note_client(arena, denials->activity, &denials->call, endpoint_text(arena, target, 0));
+        activity_note_client(arena, denials->activity, &denials->call,
+                             text_format(arena, "%s%u", udp ? "udp " : "", port));
+    /* Without a network namespace, the supervisor itself refuses the ports of the host's servers.
+     */
+    if (!plan->backend->mounts &&
+        (text_equal(target->host, "127.0.0.1") || text_equal(target->host, "::1")))
+        activity_note_client(arena, denials->activity, &denials->call,
+                             endpoint_text(arena, target, 0));
 }
 
 static bool host_has_abstract(struct arena *arena, const char *name)

@@ -189,7 +189,8 @@ static void judge_reading(const struct call *call, int directory, const char *na
     struct stat status;
     const char *real = named ? directory_cache_find(call_context, named, &status) : NULL;
     if (real) {
-        paths_judge_found(call_context, real, &status, need);
+        if (!call_context->denials->directory->plain || !(status.st_mode & S_IROTH))
+            paths_judge_found(call_context, real, &status, need);
         return;
     }
     const char *path = named ? absolute(call, AT_FDCWD, named) : NULL;

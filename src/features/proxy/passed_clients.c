@@ -45,7 +45,8 @@ static void serve_lookups(struct gateway_state *state, struct peer *client)
             continue;
         }
         uint8_t response[PREFIX + DNS_MAX_BYTES];
-        size_t size = dns_stub_answer(state, bytes + PREFIX, length, ntohs(from.v4.sin_port), response + PREFIX);
+        size_t size = dns_stub_answer(state, bytes + PREFIX, length, ntohs(from.v4.sin_port),
+                                      response + PREFIX);
         client->start += PREFIX + length;
         response[0] = (uint8_t)(size >> 8);
         response[1] = (uint8_t)size;

@@ -243,8 +243,10 @@ static void record_refusal(struct socket_notifier *notifier, const struct endpoi
     if (notifier->refusals.count == MAX_LISTED_PORTS)
         return;
     const char *allow = text_format(s->arena, "allow_port = %u", target->port);
-    vec_push(s->arena, &notifier->refusals,
-             (struct refusal){.kind = "network", .target = text_copy(s->arena, name), .allow = allow, .count = 1});
+    vec_push(
+        s->arena, &notifier->refusals,
+        (struct refusal){
+            .kind = "network", .target = text_copy(s->arena, name), .allow = allow, .count = 1});
     supervisor_notify(s,
                       text_format(s->arena, "blocked %s, a server of the host; to allow it, add %s",
                                   name, allow));
