@@ -112,7 +112,7 @@ static bool allows(const struct network_plan *plan, const struct endpoint *targe
 }
 
 /* A loopback port that allow_port opens can also be reached through the proxy. */
-static bool is_allowed_port(const struct network_plan *plan, const struct endpoint *target)
+bool access_is_allowed_port(const struct network_plan *plan, const struct endpoint *target)
 {
     vec_each (port, &plan->ports)
         if (*port == target->port)
@@ -150,7 +150,7 @@ struct access_refusal access_check_target(struct arena *arena, const struct netw
     if (rule)
         return denied_by(arena, endpoint_text(arena, target, 0), rule);
     struct endpoint effective = unwrap_nat64(target);
-    if (allows(plan, &effective, true) || is_allowed_port(plan, target))
+    if (allows(plan, &effective, true) || access_is_allowed_port(plan, target))
         return (struct access_refusal){0};
     return not_allowed(arena, endpoint_text(arena, target, 0), &effective);
 }
@@ -185,7 +185,7 @@ bool access_is_requests_only(const struct network_plan *plan, const struct endpo
 {
     struct endpoint effective = unwrap_nat64(target);
     return plan->requests.count > 0 && allows(plan, &effective, true) &&
-           !allows(plan, &effective, false) && !is_allowed_port(plan, target);
+           !allows(plan, &effective, false) && !access_is_allowed_port(plan, target);
 }
 
 bool access_is_inspected(const struct network_plan *plan, const struct endpoint *target)

@@ -35,3 +35,6 @@ bool access_is_requests_only(const struct network_plan *plan, const struct endpo
 
 /* Whether the gateway must read the requests to `target`, for that reason or to insert a secret. */
 bool access_is_inspected(const struct network_plan *plan, const struct endpoint *target);
+
+/* Whether `target` is a port of 127.0.0.1 or ::1 that allow_port opens. */
+bool access_is_allowed_port(const struct network_plan *plan, const struct endpoint *target);

@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "features/features.h"
 #include "features/proxy/socket_notify_internal.h"
+#include "policy/network_decision.h"
 #include "seccomp/filter.h"
 
 #include <errno.h>
@@ -252,14 +253,6 @@ static void record_refusal(struct socket_notifier *notifier, const struct endpoi
                                   name, allow));
 }
 
-static bool is_allowed_port(const struct network_plan *plan, const struct endpoint *target)
-{
-    vec_each (port, &plan->ports)
-        if (*port == target->port)
-            return text_equal(target->host, "127.0.0.1") || text_equal(target->host, "::1");
-    return false;
-}
-
 /* Returns 0 or an errno: the one that a network namespace would give. */
 static int choose_route(struct socket_notifier *notifier, const struct endpoint *target,
                         bool *to_gateway)
@@ -271,7 +264,7 @@ static int choose_route(struct socket_notifier *notifier, const struct endpoint 
         return plan->proxy ? 0 : ENETUNREACH;
     *to_gateway =
         plan->proxy && target->port == plan->proxy_port && text_equal(target->host, "127.0.0.1");
-    if (*to_gateway || is_allowed_port(plan, target))
+    if (*to_gateway || access_is_allowed_port(plan, target))
         return 0;
     if (!find_servers(notifier, target, &servers))
         return tell_failure(notifier, "list the listening sockets");
