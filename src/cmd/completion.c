@@ -82,10 +82,31 @@ static const char *offer(struct arena *arena, const struct choices *choices)
 static void print_verb_flags(void)
 {
     printf("_sbx_verb_flags() {\n"
-           "    command sbx \"$1\" --help 2>/dev/null |\n"
+           "    command sbx \"$@\" --help 2>/dev/null |\n"
            "        sed -n '/^ .* --%s /q; s/^  *\\(-., \\)\\{0,1\\}\\(--[a-z-]*\\).*/\\2/p'\n"
            "}\n",
            arguments_option(0)->name);
+}
+
+/* Completes the word number `$position`, given the session's `$action` and `$session`. The names
+ * come from sbx's own tables, and hold nothing that a shell would expand. */
+static void print_session_words(void)
+{
+    puts("_sbx_listed() { command sbx session \"$@\" 2>/dev/null | sed '1d; s/ .*//'; }\n"
+         "_sbx_session() {\n"
+         "    local files=0\n"
+         "    case $position:$action in\n"
+         "    2:*) _sbx_offer 0 0 --help $(command sbx session --help |\n"
+         "        sed -n 's/^.\\{7\\}sbx session \\([a-z]*\\) .*/\\1/p'); return ;;\n"
+         "    *:open) _sbx_flags ;;\n"
+         "    *:list) ;;\n"
+         "    3:*) _sbx_offer 0 0 $(_sbx_listed list) ;;\n"
+         "    4:restore|5:fork) _sbx_offer 0 0 $(_sbx_listed checkpoints \"$session\") ;;\n"
+         "    4:logs|4:wait|4:kill) _sbx_offer 0 0 $(_sbx_listed jobs \"$session\") ;;\n"
+         "    *:diff|*:apply|*:revert) files=1 ;;\n"
+         "    esac\n"
+         "    _sbx_offer $files 0 --help $(_sbx_verb_flags session \"$action\")\n"
+         "}");
 }
 
 /* Completes `$current`, given `$previous` and `$verb`, in the language that both shells share. */
@@ -97,8 +118,10 @@ static void print_cases(struct arena *arena, const flags *all)
             printf("    %s%s) %s; return ;;\n", flag->name,
                    flag->letter ? text_format(arena, "|-%c", flag->letter) : "",
                    offer(arena, &flag->value));
-    puts("    esac\n    case $verb in");
+    puts("    esac\n    case $verb in\n    session) _sbx_session ;;");
     for (const struct verb *const *verb = verb_table; *verb; verb++) {
+        if (text_equal((*verb)->name, "session"))
+            continue;
         struct choices choices = choices_of(arena, (*verb)->usage);
         printf("    %s) %s $(_sbx_verb_flags %s)%s ;;\n", (*verb)->name, offer(arena, &choices),
                (*verb)->name, strstr((*verb)->usage, "OPTION") ? "; _sbx_flags" : " --help");
@@ -122,6 +145,7 @@ static void print_bash(struct arena *arena, const flags *all)
          "        elif ((files)); then compgen -f -- \"$current\"; fi)\n"
          "}");
     print_verb_flags();
+    print_session_words();
     printf("_sbx_flags() { _sbx_offer 0 0");
     vec_each (flag, all)
         printf(" %s", flag->name);
@@ -132,6 +156,7 @@ static void print_bash(struct arena *arena, const flags *all)
          "_sbx() {\n"
          "    local i verb='' current=${COMP_WORDS[COMP_CWORD]} "
          "previous=${COMP_WORDS[COMP_CWORD - 1]}\n"
+         "    local position=$COMP_CWORD action=${COMP_WORDS[2]-} session=${COMP_WORDS[3]-}\n"
          "    COMPREPLY=()\n"
          "    for ((i = 1; i < COMP_CWORD; i++)); do\n"
          "        [[ ${COMP_WORDS[i]} == -- ]] || continue\n"
@@ -176,11 +201,13 @@ static void print_zsh(struct arena *arena, const flags *all)
          "}\n"
          "_sbx_own() {\n"
          "    local verb='' previous=${words[CURRENT - 1]}\n"
+         "    local position=$((CURRENT - 1)) action=${words[3]} session=${words[4]}\n"
          "    ((CURRENT > 2)) && verb=${words[2]}\n"
          "    compset -P 1 '--*=' && previous=${IPREFIX%=}");
     print_cases(arena, all);
     puts("}");
     print_verb_flags();
+    print_session_words();
     puts("_sbx() {\n"
          "    local dashes=${words[(i)--]} before=${compstate[nmatches]}\n"
          "    if ((dashes < CURRENT)); then\n"

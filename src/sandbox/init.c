@@ -88,7 +88,8 @@ static bool start(struct init *init, struct error *error)
            (has_supervisor(init) || fail(error, "the supervisor has gone")) &&
            command_start(spec, &init->fd_map, loop->fds, &loop->tree, &init->command, error) &&
            confine_init(&spec->options, false, error) &&
-           (message_send(loop->fds.channel, MESSAGE_STARTED, 0, NULL, init->fd_map.master) ||
+           (message_send(loop->fds.channel, MESSAGE_STARTED, init->command.pid, NULL,
+                         init->fd_map.master) ||
             fail_errno(error, "cannot reach the supervisor"));
 }
 

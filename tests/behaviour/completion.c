@@ -55,6 +55,21 @@ Test(completion, bash_offers_what_fits_the_place)
     }
 }
 
+Test(completion, bash_offers_the_verbs_names_jobs_and_checkpoints_of_sessions)
+{
+    need_namespaces();
+    succeeds("sbx session open work --overlay . --idle 1m; sbx session checkpoint work first\n"
+             "sbx session wait work $(sbx session exec work --detach -- true)\n"
+             "sbx session stop work");
+    cr_assert_str_eq(bash_offers("session ch"), "checkpoint,checkpoints,");
+    cr_assert_str_eq(bash_offers("session exec ''"), "work,");
+    cr_assert_str_eq(bash_offers("session open ''"), ",");
+    cr_assert_str_eq(bash_offers("session exec work --det"), "--detach,");
+    cr_assert_str_eq(bash_offers("session logs work ''"), "j1,");
+    cr_assert_str_eq(bash_offers("session restore work ''"), "first,");
+    succeeds("sbx session close work");
+}
+
 /* Types each line and a tab at a real zsh, where sbx is a function that records its arguments. */
 Test(completion, zsh_completes_verbs_flags_values_and_commands)
 {
@@ -69,9 +84,9 @@ Test(completion, zsh_completes_verbs_flags_values_and_commands)
                         "done\n"
                         "zpty -r shell seen '*READY*'; zpty -d shell\n");
     prints("zsh -f drive expl --file-s '--network l' --home=r '-p pyt' '-r rul' 'cache cl' "
-           "'-q -- sha256s' 'batch --resu' && cat typed",
+           "'-q -- sha256s' 'batch --resu' 'session rest' && cat typed",
            "explain\n--file-size\n--network loopback\n--home=readonly\n-p python\n-r rules.ini\n"
-           "cache clear\n-q -- sha256sum\nbatch --resume\n");
+           "cache clear\n-q -- sha256sum\nbatch --resume\nsession restore\n");
 }
 
 Test(completion, another_shell_is_refused)

@@ -280,7 +280,7 @@ Test(session, a_bad_request_is_refused_by_name_and_changes_nothing)
         {"kill s 1", "no process 1"},
         {"kill s 99999", "no process 99999"},
         {"kill s all", "not a whole number"},
-        {"close s --json", "unknown option --json"},
+        {"close s --force", "unknown option --force"},
         {"close t", "there is no session"},
     };
     open_session("-t 1m");

@@ -3,6 +3,7 @@
 #include "cmd/session/verb.h"
 
 #include "base/io.h"
+#include "cmd/session/detach.h"
 #include "cmd/session/exec_spec.h"
 #include "cmd/session/server.h"
 #include "cmd/verbs.h"
@@ -22,6 +23,16 @@ enum {
               1U << OPTION_CAPTURE | 1U << OPTION_QUIET
 };
 
+enum {
+    EXEC_DETACH,
+    EXEC_JSON
+};
+
+static const struct run_option own_options[] = {
+    [EXEC_DETACH] = {"detach", 0, NULL, "run it as a background job, and print the job's id"},
+    [EXEC_JSON] = {"json", 0, NULL, "print the report, with the output in it; or the job's id"},
+    {0}};
+
 struct exec {
     struct arena arena;
     struct session session;
@@ -31,6 +42,7 @@ struct exec {
     struct spec spec;
     struct supervisor supervisor;
     struct outcome outcome;
+    struct detached detached;
     int channel;
 };
 
@@ -50,10 +62,33 @@ static void check_arguments(const struct exec *e, struct error *error)
         error_add(error, false, "%s", usage);
 }
 
+static void apply_own_options(struct exec *e, struct error *error)
+{
+    const char **values = e->arguments.values;
+    if (e->arguments.verb_values[EXEC_DETACH]) {
+        if (values[OPTION_CAPTURE] || values[OPTION_REPORT_FD] ||
+            (values[OPTION_REPORT] && text_equal(values[OPTION_REPORT], "-")))
+            error_add(error, false,
+                      "--detach does not go with --capture, --report-fd or --report -; use "
+                      "`sbx session logs` and `sbx session wait --json`");
+        /* The job would keep a pipe of its caller's open. */
+        else if (!io_close_others(NULL, 0))
+            error_add(error, true, "cannot close descriptors");
+    } else if (e->arguments.verb_values[EXEC_JSON]) {
+        if (values[OPTION_REPORT] || values[OPTION_REPORT_FD])
+            error_add(error, false, "--json is --capture --report -, so name no other report");
+        values[OPTION_CAPTURE] = "";
+        values[OPTION_REPORT] = "-";
+        values[OPTION_REPORT_FD] = NULL;
+    }
+}
+
 static int help(const char *verb)
 {
     AUTO_ARENA struct arena arena = {0};
     VEC(struct run_option) taken = {0};
+    for (const struct run_option *own = own_options; own->name; own++)
+        vec_push(&arena, &taken, *own);
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
         if (ALLOWED >> id & 1)
             vec_push(&arena, &taken, *arguments_option(id));
@@ -183,6 +218,50 @@ static void supervise(struct exec *e, const fields *description, struct error *e
     hand_over_outputs(e, s);
 }
 
+static void note_start(void *detached, struct supervisor *s, const struct message *message, int *fd)
+{
+    (void)s;
+    (void)fd;
+    if (message->kind == MESSAGE_STARTED)
+        detach_note_start(detached, (pid_t)message->value);
+}
+
+/* Runs the command if all is `ready`, and reports. Returns sbx's exit status. */
+static int run_and_report(struct exec *e, const fields *description, bool ready,
+                          struct report_file *report)
+{
+    struct error *error = &e->outcome.error;
+    bool exposed = ready && is_exposed(e, description); /* while the file still has its name */
+    if (ready)
+        supervise(e, description, error);
+    io_close(&e->channel);
+    if (ready)
+        overlay_state_note_copies(session_overlay_state(&e->session));
+    if (exposed)
+        check_report(e);
+    if (e->options.notify && e->session.directory >= 0)
+        session_print_notes(&e->session);
+    return report_and_exit_status(&e->arena, &e->arguments, &e->outcome, report);
+}
+
+/* Returns twice: in the caller once the job has started, and in the job once it has ended. */
+static int run_as_job(struct exec *e, const fields *description, struct report_file *report)
+{
+    static const struct feature hooks = {.message = note_start};
+    pid_t job = detach_fork(&e->session, &e->options.argv, &e->detached, &e->outcome.error);
+    if (job > 0) {
+        io_close(&e->channel);
+        return detach_await_start(&e->session, &e->detached, job, e->supervisor.signals,
+                                  e->arguments.verb_values[EXEC_JSON]);
+    }
+    e->options.own_feature = &hooks;
+    e->options.own_state = &e->detached;
+    int status = run_and_report(e, description, job == 0, report);
+    if (job == 0)
+        detach_note_end(&e->arena, &e->detached, &e->outcome, status);
+    return status;
+}
+
 int session_exec(int argc, char **argv)
 {
     struct exec e = {.session = NO_SESSION, .channel = -1};
@@ -191,7 +270,7 @@ int session_exec(int argc, char **argv)
     int skipped = name != NULL;
 
     /* Each step goes on after an error, so that a report is written whenever one was asked for. */
-    if (arguments_parse(&e.arena, argc - skipped, argv + skipped, NULL, false, &e.arguments,
+    if (arguments_parse(&e.arena, argc - skipped, argv + skipped, own_options, false, &e.arguments,
                         error) &&
         e.arguments.values[OPTION_HELP]) {
         arena_release(&e.arena);
@@ -199,6 +278,7 @@ int session_exec(int argc, char **argv)
     }
     if (!name)
         error_add(error, false, "%s", usage);
+    apply_own_options(&e, error);
     if (arguments_for_run(&e.arena, &e.arguments, &e.options, error) && error->count == 0)
         check_arguments(&e, error);
     note_closed_descriptors(&e.arena, &e.options, false);
@@ -229,17 +309,9 @@ int session_exec(int argc, char **argv)
     bool ready = report_open_requested(&e.arena, &e.arguments, &e.layers, NULL, &e.options, &report,
                                        error) &&
                  error->count == 0;
-    bool exposed = ready && is_exposed(&e, &description); /* while the file still has its name */
-    if (ready)
-        supervise(&e, &description, error);
-    io_close(&e.channel);
-    if (ready)
-        overlay_state_note_copies(session_overlay_state(&e.session));
-    if (exposed)
-        check_report(&e);
-    if (e.options.notify && e.session.directory >= 0)
-        session_print_notes(&e.session);
-    int status = report_and_exit_status(&e.arena, &e.arguments, &e.outcome, &report);
+    int status = ready && e.arguments.verb_values[EXEC_DETACH]
+                     ? run_as_job(&e, &description, &report)
+                     : run_and_report(&e, &description, ready, &report);
     session_release(&e.session);
     arena_release(&e.arena);
     return status;

@@ -5,6 +5,12 @@
 #include "cmd/verbs.h"
 #include "features/overlay/session_layers.h"
 
+/* The options of stop and close. */
+enum {
+    VALUE_JSON,
+    VALUE_DISCARD
+};
+
 static bool check_open(const struct arguments *arguments, struct error *error)
 {
     session_refuse_options("open", arguments,
@@ -37,8 +43,10 @@ int session_open(int argc, char **argv)
         return verbs_fail(&error);
     bool started = server_start(&session, &record, arguments.values[OPTION_QUIET], &error);
     session_print_notes(&session);
+    if (started && arguments.verb_values[OPEN_JSON])
+        session_print_state(&session, "running");
     if (started)
-        return 0;
+        return verbs_finish();
     session_remove(&session, &error);
     return verbs_fail(&error);
 }
@@ -53,8 +61,8 @@ static bool stop(struct session *session, struct error *error)
 bool session_stop_verb(struct session *session, const struct arguments *arguments,
                        struct error *error)
 {
-    (void)arguments;
-    return session_lock(session, error) && stop(session, error);
+    return session_lock(session, error) && stop(session, error) &&
+           (!arguments->verb_values[VALUE_JSON] || session_print_state(session, "stopped"));
 }
 
 static bool check_applied(const struct session *session, struct error *error)
@@ -73,8 +81,9 @@ bool session_close(struct session *session, const struct arguments *arguments, s
 {
     /* Check before stopping, so that a refusal leaves the session running, and again afterwards,
      * for what a process wrote in between. */
-    bool discard = arguments->verb_values[0] != NULL;
+    bool discard = arguments->verb_values[VALUE_DISCARD] != NULL;
     return session_lock(session, error) && (discard || check_applied(session, error)) &&
            stop(session, error) && (discard || check_applied(session, error)) &&
-           session_remove(session, error);
+           session_remove(session, error) &&
+           (!arguments->verb_values[VALUE_JSON] || session_print_state(session, "closed"));
 }

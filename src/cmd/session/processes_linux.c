@@ -225,8 +225,6 @@ static bool any_alive(const struct session_init *init, pids *list)
 static bool kill_subtree(struct arena *arena, struct session_init *init, const processes *all,
                          pid_t pid, struct error *error)
 {
-    if (!find(all, pid) || session_init_slot_of(init, pid))
-        return fail(error, "the session has no process %d; `sbx session ps` lists them", pid);
     pids subtree = subtree_of(arena, all, pid);
     nanos kill_at = end_of_grace(init, SIGTERM);
     struct command_slot *slot = session_init_slot_of(init, find(all, pid)->parent);
@@ -242,6 +240,19 @@ static bool kill_subtree(struct arena *arena, struct session_init *init, const p
     return subtree.count == 0 || fail(error, "process %d was killed, but has not ended yet", pid);
 }
 
+/* Sends one signal to a process, to the process group that it leads, or to all if `pid` is 0. */
+static bool send_signal(struct session_init *init, const processes *all, pid_t pid, bool group,
+                        int signo, struct error *error)
+{
+    vec_each (process, all) {
+        if ((pid && process->pid != pid) || session_init_slot_of(init, process->pid))
+            continue;
+        if (kill(group ? -process->pid : process->pid, signo) < 0 && (pid || errno != ESRCH))
+            return fail_errno(error, "cannot signal process %d", process->pid);
+    }
+    return true;
+}
+
 static bool handle_kill(struct arena *arena, struct session_init *init, const processes *all,
                         int client, struct error *error)
 {
@@ -249,6 +260,11 @@ static bool handle_kill(struct arena *arena, struct session_init *init, const pr
     if (!protocol_receive(arena, client, &asked, NULL, error))
         return false;
     pid_t pid = (pid_t)fields_number(&asked.fields, "pid", 0);
+    int signo = (int)fields_number(&asked.fields, "signal", 0);
+    if (pid && (!find(all, pid) || session_init_slot_of(init, pid)))
+        return fail(error, "the session has no process %d; `sbx session ps` lists them", pid);
+    if (signo)
+        return send_signal(init, all, pid, fields_number(&asked.fields, "group", 0), signo, error);
     if (pid)
         return kill_subtree(arena, init, all, pid, error);
     processes_terminate_all(init, SIGTERM);

@@ -21,7 +21,7 @@ enum packet_kind {
     PACKET_EXEC,
     PACKET_PS,
     PACKET_STATS,
-    PACKET_KILL,    /* followed by a second packet, for PID 1, with "pid" (0 for all) */
+    PACKET_KILL,    /* followed by a second packet, for PID 1, with "pid" and "signal", or 0 */
     PACKET_DRAIN,   /* with output descriptors whose data is to be discarded */
     PACKET_ALLOW,   /* with an "item" for each host */
     PACKET_PUBLISH, /* with one "item" */

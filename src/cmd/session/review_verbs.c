@@ -41,7 +41,7 @@ bool session_apply(struct session *session, const struct arguments *arguments, s
     struct apply_result result = {0};
     bool whole = session_lock(session, error) &&
                  overlay_state_check_request(state_dir, &request, error) &&
-                 (request.dry_run || session_stop_verb(session, arguments, error)) &&
+                 (request.dry_run || session_stop_verb(session, &(struct arguments){0}, error)) &&
                  overlay_state_apply(session->arena, state_dir, &request, &result, error);
     if (result.rescued_in)
         say("the old versions of the files that an interrupted apply replaced are in %s",

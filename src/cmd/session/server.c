@@ -23,6 +23,7 @@ const struct run_option *server_options(void)
 {
     static const struct run_option options[] = {
         [OPEN_IDLE] = {"idle", 0, "TIME", "close the session after so long without a command"},
+        [OPEN_JSON] = {"json", 0, NULL, "print one JSON object"},
         {0},
     };
     return options;

@@ -9,7 +9,8 @@
 #include "cmd/session/session_dir.h"
 
 enum {
-    OPEN_IDLE
+    OPEN_IDLE,
+    OPEN_JSON
 };
 
 /* The options of `open`, besides the shared ones. */

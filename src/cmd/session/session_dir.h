@@ -8,6 +8,7 @@
  *   passed  its size is the number of bytes of the notes that verbs have printed
  *   spools  where exec makes the unnamed files behind its outputs (run/output_spool.h)
  *   store   the changes to its overlays (features/overlay/session_layers.h)
+ *   jobs    see job_files.h
  *   checkpoints, staging  see checkpoint_dir.h
  * A session exists while its record does. Runs in the verbs and in the server. */
 #pragma once

@@ -1,4 +1,4 @@
-/* The verbs list, ps, stats and kill; see verb.h. They run outside the sandbox. A process can set
+/* The verbs list, ps and stats; see verb.h. They run outside the sandbox. A process can set
  * its command line to anything, so that is escaped. */
 #include "cmd/session/verb.h"
 
@@ -7,7 +7,6 @@
 #include "features/overlay/session_layers.h"
 #include "run/report.h"
 
-#include <limits.h>
 #include <string.h>
 
 enum {
@@ -20,6 +19,12 @@ bool session_print_json(struct arena *arena, json_t *members)
     json_object_update_new(object, members);
     fputs(json_line(arena, object), stdout);
     return true;
+}
+
+bool session_print_state(const struct session *session, const char *state)
+{
+    return session_print_json(session->arena,
+                              json_pack("{s:s, s:s}", "name", session->name, "state", state));
 }
 
 static double seconds(const fields *list, const char *name)
@@ -157,18 +162,4 @@ bool session_stats(struct session *session, const struct arguments *arguments, s
         return session_print_json(session->arena, json_incref(stats));
     print_members(session->arena, stats);
     return true;
-}
-
-bool session_kill(struct session *session, const struct arguments *arguments, struct error *error)
-{
-    struct packet which = {.kind = PACKET_KILL};
-    fields answer;
-    int pid = 0;
-    if (arguments->words.count > 1 &&
-        !arguments_number("PID", arguments->words.items[1], 1, INT_MAX, &pid, error))
-        return false;
-    fields_add_number(session->arena, &which.fields, "pid", pid);
-    if (pid && !session_has_server(session, &(pid_t){0}))
-        return fail(error, "the session has stopped, so it has no process %d", pid);
-    return server_request(session, PACKET_KILL, &which, &answer, error);
 }

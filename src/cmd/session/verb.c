@@ -24,8 +24,19 @@ static const struct run_option checkpoint_options[] = {
     {"json", 0, NULL, "print one JSON object"},
     {"remove", 0, NULL, "remove the checkpoint instead"},
     {0}};
+static const struct run_option logs_options[] = {
+    {"json", 0, NULL, "print one JSON object"},
+    {"follow", 'f', NULL, "go on printing until the job ends"},
+    {"offset", 0, "N", "skip the first N bytes that the job wrote"},
+    {0}};
+static const struct run_option kill_options[] = {
+    {"json", 0, NULL, "print one JSON object"},
+    {"signal", 0, "SIG", "only send this signal, and do not wait"},
+    {0}};
 static const struct run_option close_options[] = {
-    {"discard", 0, NULL, "throw away the changes that were not applied"}, {0}};
+    {"json", 0, NULL, "print one JSON object"},
+    {"discard", 0, NULL, "throw away the changes that were not applied"},
+    {0}};
 
 static const struct session_verb {
     const char *name;
@@ -34,7 +45,8 @@ static const struct session_verb {
     session_verb_fn *act;
     size_t max_words;
     const struct run_option *options;
-    int (*main)(int argc, char **argv); /* instead of the three members above */
+    int (*main)(int argc, char **argv);        /* instead of the three members above */
+    __typeof__(session_wait) *act_with_status; /* instead of `act` */
 } verbs[] = {
     {"open", "NAME [OPTION...]", "start a sandbox that stays; it takes any policy",
      .main = session_open},
@@ -43,14 +55,20 @@ static const struct session_verb {
     {"list", "[--json]", "show the sessions", session_list, 0, .options = json_options},
     {"ps", "NAME [--json]", "show its processes", session_ps, 1, .options = json_options},
     {"stats", "NAME [--json]", "show what it uses", session_stats, 1, .options = json_options},
-    {"kill", "NAME [PID]", "end a process and its descendants, or all of them", session_kill,
-     .max_words = 2},
+    {"jobs", "NAME [--json]", "show the jobs that exec --detach started", session_jobs, 1,
+     .options = json_options},
+    {"logs", "NAME JOB [OPTION...]", "print a job's output", session_logs, 2,
+     .options = logs_options},
+    {"wait", "NAME JOB [--json]", "wait until a job has ended, and exit with its status",
+     .max_words = 2, .options = json_options, .act_with_status = session_wait},
+    {"kill", "NAME [PID|JOB] [--signal SIG] [--json]",
+     "end a process and its descendants, or all of them", session_kill, 2, .options = kill_options},
     {"allow", "NAME [--json] HOST...", "let its commands reach more hosts", session_allow, SIZE_MAX,
      .options = json_options},
     {"publish", "NAME [--json] [HOSTPORT:]PORT", "let the host reach one more of its ports",
      session_publish, 2, .options = json_options},
-    {"stop", "NAME", "end its sandbox but keep its overlays; exec starts it again",
-     session_stop_verb, .max_words = 1},
+    {"stop", "NAME [--json]", "end its sandbox but keep its overlays; exec starts it again",
+     session_stop_verb, 1, .options = json_options},
     {"diff", "NAME [OPTION...] [PATH...]", "print the changes to its overlays", session_diff,
      SIZE_MAX, .options = diff_options},
     {"apply", "NAME [OPTION...] [PATH...]", "make those changes on the host", session_apply,
@@ -65,7 +83,7 @@ static const struct session_verb {
      session_restore, 2, .options = json_options},
     {"fork", "NAME NEW [LABEL] [--json]", "open a copy of it, or of one of its checkpoints",
      session_fork, 3, .options = json_options},
-    {"close", "NAME [--discard]", "end it, and remove all that it kept", session_close, 1,
+    {"close", "NAME [--discard] [--json]", "end it, and remove all that it kept", session_close, 1,
      .options = close_options},
     {0},
 };
@@ -119,8 +137,12 @@ static int run_verb(struct arena *arena, const struct session_verb *verb, int ar
                   verb->name);
     if (verb->max_words > 0 && error.count == 0)
         session_find(arena, words->items[0], &session, &error);
-    return error.count == 0 && verb->act(&session, &arguments, &error) ? verbs_finish()
-                                                                       : verbs_fail(&error);
+    int status = 0;
+    if (error.count > 0 ||
+        !(verb->act ? verb->act(&session, &arguments, &error)
+                    : verb->act_with_status(&session, &arguments, &status, &error)))
+        return verbs_fail(&error);
+    return verbs_finish() == 0 ? status : EXIT_SBX_FAILED;
 }
 
 int verb_session(int argc, char **argv)

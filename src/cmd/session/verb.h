@@ -15,13 +15,21 @@ int session_exec(int argc, char **argv);
  * first word names (none for `list`). They return false for sbx's failure status. */
 typedef bool session_verb_fn(struct session *session, const struct arguments *arguments,
                              struct error *error);
-session_verb_fn session_list, session_ps, session_stats, session_kill, session_stop_verb,
-    session_allow, session_publish, session_diff, session_apply, session_close;
+session_verb_fn session_list, session_ps, session_stats, session_stop_verb, session_allow,
+    session_publish, session_diff, session_apply, session_close;
 session_verb_fn session_checkpoint, session_checkpoints, session_restore, session_fork,
     session_revert;
+session_verb_fn session_jobs, session_logs, session_kill;
+
+/* Likewise, and sets the status that sbx exits with. */
+bool session_wait(struct session *session, const struct arguments *arguments, int *status,
+                  struct error *error);
 
 /* Prints a verb's result with the format's version, and returns true. It takes the reference. */
 bool session_print_json(struct arena *arena, json_t *members);
+
+/* The same for a result that is only the session's name and state. */
+bool session_print_state(const struct session *session, const char *state);
 
 /* Prints the help of one verb, or of all if `name` is NULL. */
 int session_help(const char *name, const struct run_option *own);
