@@ -230,3 +230,12 @@ Test(transparent, the_proxy_repairs_a_loosely_written_response)
     need_program("curl");
     prints(inside("sbx --allow-host example.org", "curl -fsS example.org/loose"), "loose\n");
 }
+
+/* getent's ahosts databases pass AI_ADDRCONFIG. */
+Test(transparent, a_lookup_for_one_family_succeeds)
+{
+    const char *sbx = "sbx --allow-host example.org";
+    assert_contains(succeeds(inside(sbx, "getent ahostsv4 example.org")), "198.18.");
+    need_ipv6();
+    assert_contains(succeeds(inside(sbx, "getent ahosts ::1")), "::1 ");
+}

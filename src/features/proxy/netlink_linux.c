@@ -125,6 +125,23 @@ bool netlink_add_local_route(int fd, const struct cidr *block)
     return submit(fd, &request) || errno == EEXIST;
 }
 
+bool netlink_add_address(int fd, const struct in6_addr *address)
+{
+    bool v4 = IN6_IS_ADDR_V4MAPPED(address);
+    unsigned offset = v4 ? IPV4_OFFSET_BITS : 0;
+    const struct ifaddrmsg header = {.ifa_family = v4 ? AF_INET : AF_INET6,
+                                     .ifa_prefixlen = (uint8_t)(ADDRESS_BITS - offset),
+                                     .ifa_flags = IFA_F_NODAD,
+                                     .ifa_scope = RT_SCOPE_HOST,
+                                     .ifa_index = LOOPBACK_INDEX};
+    AUTO_ARENA struct arena arena = {0};
+    struct request request = {.arena = &arena};
+    begin_message(&request, RTM_NEWADDR, NLM_F_CREATE | NLM_F_ACK);
+    put(&request, &header, sizeof header);
+    put_bytes(&request, IFA_LOCAL, address->s6_addr + offset / 8, (ADDRESS_BITS - offset) / 8);
+    return submit(fd, &request);
+}
+
 static void begin_netfilter(struct request *request, int type, int flags, int family)
 {
     const struct nfgenmsg header = {(uint8_t)family, NFNETLINK_V0, htons(NFNL_SUBSYS_NFTABLES)};

@@ -23,6 +23,9 @@ bool transparent_target(struct gateway_state *state, const struct listener *list
 /* As "ip route add local BLOCK dev lo", on a NETLINK_ROUTE socket. */
 bool netlink_add_local_route(int fd, const struct cidr *block);
 
+/* As "ip address add ADDRESS dev lo", on the same socket. */
+bool netlink_add_address(int fd, const struct in6_addr *address);
+
 /* Makes nftables redirect each TCP connection of `family` to `port` on the loopback address, unless
  * its destination is already a loopback address. `fd` is a NETLINK_NETFILTER socket. */
 bool netlink_redirect_tcp(int fd, int family, uint16_t port);

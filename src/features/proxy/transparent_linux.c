@@ -152,6 +152,16 @@ static bool open_family(struct gateway_state *state, struct arena *arena, listen
     return listen_for_loopback_rules(state, arena, opened, family);
 }
 
+/* With AI_ADDRCONFIG, glibc's getaddrinfo(3) finds nothing of a family in which the machine has no
+ * address besides 127.0.0.1 or ::1. Add one to both, or it would stop resolving localhost to ::1. */
+static bool add_addresses(struct gateway_state *state)
+{
+    static const struct in6_addr v4 = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 2}};
+    static const struct in6_addr v6 = {.s6_addr = {0xfe, 0x80, [15] = 1}};
+    AUTO_CLOSE int fd = socket_broker_request(state->broker, BROKER_ROUTE);
+    return fd >= 0 && netlink_add_address(fd, &v4) && netlink_add_address(fd, &v6);
+}
+
 /* The kernel has no IPv6 or has it disabled, or a security policy withholds netlink sockets or the
  * capabilities of a user namespace's owner. The proxy variables work nevertheless. */
 static bool is_unavailable(int cause)
@@ -166,7 +176,7 @@ bool transparent_open(struct gateway_state *state, struct arena *arena, listener
     /* The name server follows the IPv4 route, so that it never gives out an address that leads
      * nowhere. */
     if (!(open_family(state, arena, opened, AF_INET) && open_name_server(state, arena, opened) &&
-          open_family(state, arena, opened, AF_INET6)) &&
+          add_addresses(state) && open_family(state, arena, opened, AF_INET6)) &&
         !is_unavailable(errno))
         return fail_errno(error, "cannot set up transparent relaying inside the sandbox");
     return true;
