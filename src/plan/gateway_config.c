@@ -81,11 +81,11 @@ bool network_complete(struct arena *arena, struct network_plan *plan, char *cons
  * rule that names a loopback host can only mean the host's, which is reached through the proxy. */
 static const char *direct_hosts(struct arena *arena, const struct network_plan *plan)
 {
-    static const char *const loopback[] = {"localhost", "127.0.0.1", "::1"};
+    const char *const loopback[] = {"localhost", "127.0.0.1", "::1", "0.0.0.0", plan->hostname};
     strings direct = {0};
     for (size_t i = 0; i < COUNT(loopback); i++) {
         struct endpoint host;
-        if (endpoint_parse_host(loopback[i], strlen(loopback[i]), &host) &&
+        if (loopback[i] && endpoint_parse_host(loopback[i], strlen(loopback[i]), &host) &&
             !access_names_host(&plan->allow, &host))
             vec_push(arena, &direct, loopback[i]);
     }

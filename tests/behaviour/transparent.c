@@ -239,3 +239,36 @@ Test(transparent, a_lookup_for_one_family_succeeds)
     need_ipv6();
     assert_contains(succeeds(inside(sbx, "getent ahosts ::1")), "::1 ");
 }
+
+Test(transparent, a_server_inside_is_reached_by_each_name_for_the_sandbox)
+{
+    need_program("curl");
+    const char *script =
+        "for host in 0.0.0.0 $HOSTNAME localhost app.localhost; do\n"
+        "    mkfifo /tmp/$host; port=$((${port:-8000} + 1))\n"
+        "    printf 'HTTP/1.0 200 OK\\r\\n\\r\\ninside\\n' | talk -l 0.0.0.0 $port "
+        ">/dev/null 2>/tmp/$host &\n"
+        "    read </tmp/$host\n"
+        "    curl -fsS $host:$port\n"
+        "done";
+    prints(inside("sbx --network proxy --hostname box", script),
+           "inside\ninside\ninside\ninside\n");
+}
+
+Test(transparent, a_lookup_past_the_limit_on_names_fails_and_earlier_names_still_work)
+{
+    need_program("python3");
+    write_file("flood.py",
+               "import socket\n"
+               "stub = socket.socket(type=socket.SOCK_DGRAM)\n"
+               "stub.connect(('127.0.0.1', 53))\n"
+               "answers = []\n"
+               "for i in range(16384):\n"
+               "    stub.send(b'id\\1\\0\\0\\1' + bytes(6) + b'\\6n%05d\\0\\0\\1\\0\\1' % i)\n"
+               "    answers.append(stub.recv(512))\n"
+               "print(len({a[-4:] for a in answers if a[3] == 128}), answers[-1][3])\n");
+    struct result result = sh(inside("sbx --allow-host '*:13'",
+                                     "say example.org 13; python3 flood.py; say example.org 13"));
+    cr_assert_str_eq(result.out, "over\n16383 130\nover\n", "%s", result.err);
+    assert_contains(result.err, "past the limit of 16384 names");
+}

@@ -153,7 +153,8 @@ static bool open_family(struct gateway_state *state, struct arena *arena, listen
 }
 
 /* With AI_ADDRCONFIG, glibc's getaddrinfo(3) finds nothing of a family in which the machine has no
- * address besides 127.0.0.1 or ::1. Add one to both, or it would stop resolving localhost to ::1. */
+ * address besides 127.0.0.1 or ::1. Add one to both, or it would stop resolving localhost to ::1.
+ */
 static bool add_addresses(struct gateway_state *state)
 {
     static const struct in6_addr v4 = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 2}};
