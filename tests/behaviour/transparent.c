@@ -134,6 +134,16 @@ Test(transparent, a_refused_name_is_reported_and_never_looked_up)
     assert_contains(served(), "lookup of fickle");
 }
 
+Test(transparent, explain_denials_names_the_rule_for_an_address_and_lists_nothing_allowed)
+{
+    struct result result = sh(inside("sbx --explain-denials --allow-host example.org:13",
+                                     "say example.org 13; say 203.0.113.8 13"));
+    cr_assert_str_eq(result.out, "over\n", "%s", result.err);
+    assert_contains(result.err, "allow_host = 203.0.113.8:13");
+    assert_lacks(result.err, "198.18.");
+    assert_lacks(result.err, ":53");
+}
+
 Test(transparent, reverse_lookups_and_names_under_localhost_are_not_reported)
 {
     struct result result =
