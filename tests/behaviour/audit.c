@@ -144,6 +144,13 @@ Test(audit, each_file_of_a_directory_is_judged_by_itself)
     exits("sbx --fail-on-denial --hide d/c -c 'cat d/a d/b d/c; true'", 123, "/d/c");
 }
 
+Test(audit, the_commands_record_has_the_file_that_was_found_inside)
+{
+    succeeds("mkdir hidden; cp /usr/bin/false hidden/uname");
+    succeeds("PATH=$PWD/hidden:$PATH sbx --hide hidden --audit log -- uname");
+    only("exec", "path", "bin/uname", true);
+}
+
 Test(audit, a_granted_secret_is_no_denial)
 {
     write_file("../home/.ssh/known_hosts", "hosts");

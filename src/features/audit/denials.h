@@ -117,8 +117,10 @@ void directory_cache_clear(struct directory_cache *cache);
 /* Judges a connection to a Unix socket that the sandbox did not make. `path` is real. */
 void paths_judge_socket(const struct call_context *call_context, const char *path);
 
-/* Judges the command itself. `failure` is NULL if it was executed. */
-void paths_judge_command(const struct call_context *call_context, const struct exit_info *failure);
+/* Judges the command itself. `failure` is NULL if it was executed; `executed` is then the file
+ * that the search of the PATH found inside, or NULL if that is not known. */
+void paths_judge_command(const struct call_context *call_context, const struct exit_info *failure,
+                         const char *executed);
 
 /* Both judge whether the sandbox keeps a connection from what it would reach outside, and connect
  * to nothing. Linux only. `name` is a real path, or an abstract name after an "@". */

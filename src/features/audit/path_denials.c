@@ -427,10 +427,11 @@ void paths_judge_socket(const struct call_context *call_context, const char *pat
     refuse(call_context, "socket", path, KEY_ALLOW_SOCKET, &place);
 }
 
-void paths_judge_command(const struct call_context *call_context, const struct exit_info *failure)
+void paths_judge_command(const struct call_context *call_context, const struct exit_info *failure,
+                         const char *executed)
 {
     const struct plan *plan = call_context->denials->plan;
-    const char *name = plan->spec.argv.items[0];
+    const char *name = executed ? executed : plan->spec.argv.items[0];
     const char *search = plan_variable(plan, "PATH");
     const char *path = strchr(name, '/') ? path_join(call_context->arena, plan->spec.workdir, name)
                                          : path_find_program(call_context->arena, name,

@@ -10,6 +10,9 @@
 
 call_numbers calls_watched(struct arena *arena);
 
+/* The path that a process's last execve(2) was given, or NULL if that cannot be read. */
+const char *calls_executed_path(struct arena *arena, pid_t pid);
+
 /* Lists what the sandbox will refuse of a call that waits to go on. */
 void calls_judge(struct denials *denials, pid_t pid, const struct seccomp_data *data);
 

@@ -34,14 +34,15 @@ static void on_refused(void *state, const struct seccomp_notif *call, bool by_gu
 }
 
 /* The first exec is judged from the plan, since that process's memory cannot be read before it. */
-static void judge_command(struct observer *observer, const struct exit_info *failure)
+static void judge_command(struct observer *observer, const struct exit_info *failure, pid_t running)
 {
     AUTO_ARENA struct arena arena = {0};
     struct denials *denials = &observer->denials;
     denials->call =
         (struct watched_call){.process = observer->command, .argv = &denials->plan->spec.argv};
     denials->scratch = &arena;
-    paths_judge_command(&(struct call_context){&arena, denials, "/"}, failure);
+    paths_judge_command(&(struct call_context){&arena, denials, "/"}, failure,
+                        running ? calls_executed_path(&arena, running) : NULL);
     observer->stage = RUNNING;
 }
 
@@ -68,7 +69,7 @@ static void on_call(void *state, const struct seccomp_notif *call)
     /* After a failed exec, sbx's code tries the rest of the PATH and then exits. */
     if (observer->stage == TRYING_EXEC &&
         !((executes || call->data.nr == SYS_exit_group) && runs_sbx((pid_t)call->pid)))
-        judge_command(observer, NULL);
+        judge_command(observer, NULL, (pid_t)call->pid);
     if (observer->stage == RUNNING)
         calls_judge(&observer->denials, (pid_t)call->pid, &call->data);
 }
@@ -149,9 +150,9 @@ static void finish(void *state, struct supervisor *s)
         return;
     io_close(&observer->directory.fd);
     if (outcome->exit_info.exec_errno)
-        judge_command(observer, &outcome->exit_info);
+        judge_command(observer, &outcome->exit_info, 0);
     else if (observer->stage == TRYING_EXEC)
-        judge_command(observer, NULL);
+        judge_command(observer, NULL, 0);
     list_refusals(&observer->denials, s);
     if (observer->denials.activity)
         activity_close(&observer->activity, outcome);

@@ -5,6 +5,7 @@
 #include "base/procfs.h"
 #include "seccomp/profile.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
@@ -268,6 +269,17 @@ static void judge_socket(const struct call *call)
         if (call->call_context.denials->activity && !call->call_context.denials->refused)
             sockets_audit(&call->call_context, (int)call->data->args[0], &target);
     }
+}
+
+const char *calls_executed_path(struct arena *arena, pid_t pid)
+{
+    AUTO_CLOSE int vector = open(text_format(arena, "/proc/%d/auxv", pid), O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int memory = open(text_format(arena, "/proc/%d/mem", pid), O_RDONLY | O_CLOEXEC);
+    char path[PATH_MAX] = "";
+    for (unsigned long entry[2]; vector >= 0 && read(vector, entry, sizeof entry) == sizeof entry;)
+        if (entry[0] == AT_EXECFN && pread(memory, path, sizeof path - 1, (off_t)entry[1]) > 0)
+            return text_copy(arena, path);
+    return NULL;
 }
 
 static void begin_call(struct denials *denials, struct arena *arena, pid_t pid)
