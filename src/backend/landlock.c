@@ -102,7 +102,8 @@ static void complete_network(struct plan *plan, int abi)
         plan->guards |= GUARD_NETWORK;
         plan->gateway = (struct network_plan){0};
         network->gap = no_listener;
-        plan_add_gap_if_set(plan, KEY_ALLOW_HOST, no_listener);
+        for (enum key_id key = KEY_ALLOW_HOST; key <= KEY_SECRET; key++)
+            plan_add_gap_if_set(plan, key, no_listener);
         plan_add_gap_if_set(plan, KEY_ALLOW_PORT, no_listener);
         return;
     }
@@ -182,7 +183,7 @@ const struct backend backend_landlock = {
             MECHANISMS_OF_SBX,
             {"landlock", ITEMS(PATH_ITEMS, KEY_ALLOW_COMMAND), NULL},
             {"seccomp", ITEMS(SECCOMP_ITEMS, KEY_NETWORK, KEY_ALLOW_PORT), NULL},
-            {"proxy", ITEMS(KEY_ALLOW_HOST, KEY_DENY_HOST), NULL},
+            {"proxy", ITEMS(KEY_ALLOW_HOST, KEY_ALLOW_REQUEST, KEY_SECRET, KEY_DENY_HOST), NULL},
             {NULL, ITEMS(GUARANTEE_METADATA), "Landlock does not stop chmod or touch"},
             GAPS_WITHOUT_NAMESPACES,
             {0}},

@@ -28,6 +28,7 @@ struct trial {
     "run -- bash -c 'exec 3<>/dev/tcp/127.0.0.1/31280 && "                                         \
     "printf \"CONNECT 127.0.0.1:$0 HTTP/1.1\\r\\n\\r\\n\" >&3 && head -1 <&3' $PORT | "            \
     "grep -q ' " status " '"
+#define WRITE_REQUEST_RULE "printf '[network]\\nallow_request = GET 127.0.0.1/a\\n' >../rule.ini\n"
 #define HOLD_48M "-c 'dd if=/dev/zero bs=48M count=1 | { head -c1 >/dev/null; sleep 0.2; }'"
 /* Scripts stand in for the installers; dependencies.c runs the real ones. */
 #define INSTALLER(names, directory)                                                                \
@@ -96,7 +97,7 @@ static const struct trial trials[] = {
      "run -- ./endpoint connect $PORT"},
     {KEY_ALLOW_HOST, "--allow-host 127.0.0.1:$PORT", "--network proxy", THROUGH_PROXY("200")},
     {KEY_ALLOW_REQUEST, "-p ../rule.ini", "--network proxy",
-     "printf '[network]\\nallow_request = GET 127.0.0.1/a\\n' >../rule.ini\n" THROUGH_PROXY("200")},
+     WRITE_REQUEST_RULE THROUGH_PROXY("200")},
     {KEY_SECRET, "--secret TERM@127.0.0.1:$PORT", "--network proxy",
      "run -- printenv TERM | grep -q sbx_secret_ && " THROUGH_PROXY("200")},
     {KEY_DENY_HOST, "--allow-host 127.0.0.1:$PORT --deny-host 127.0.0.1",
@@ -350,7 +351,7 @@ Test(conformance, the_seatbelt_column_is_what_sbx_plans)
                 continue;
             struct trial asking = {
                 .key = key,
-                .check = "mkdir ../image; touch ../child.ini\n"
+                .check = "mkdir ../image; touch ../child.ini\n" WRITE_REQUEST_RULE
                          "[ $UID != 0 ] || mknod ../outside/zero c 1 5\n" INSTALLER(
                              "python3 node npm", ".") "sbx explain --format json $BASE $OPTIONS"};
             struct result result = attempt("seatbelt", &asking, trial->options);

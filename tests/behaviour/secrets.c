@@ -204,6 +204,19 @@ Test(secrets, bubblewrap_and_a_minimal_root_trust_the_gateway)
     prints(with_https(WITH_SECRET "-- sh request"), "welcome\n");
 }
 
+Test(secrets, landlock_keeps_the_callers_environment_unreadable)
+{
+    need_landlock();
+    write_file("search", BEARER SITE "/private\n" BEARER SITE "/other\n"
+                                     "cat /proc/[0-9]*/environ | tr -d '\\0'\n");
+    struct result result = sh(with_https(WITH_SECRET "-p ci --backend landlock --allow-request "
+                                                     "'GET example.org/private' -- sh search"));
+    assert_contains(result.out, "welcome\nsbx: blocked GET example.org:8443/other");
+    assert_contains(result.out, "TOKEN=sbx_secret_");
+    assert_contains(result.err, "environ: Permission denied");
+    assert_lacks(result.out, TOKEN);
+}
+
 Test(secrets, the_gateway_keeps_no_other_variable_and_leaves_no_file)
 {
     need_root(); /* the gateway is not dumpable */
