@@ -36,7 +36,8 @@ FOREIGN = $(if $(filter linux,$(OS)),%_darwin.c,%_linux.c)
 SOURCES = $(filter-out $(FOREIGN) src/packaging/%,$(wildcard src/*/*.c src/*/*/*.c))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o)
 PRESETS = $(sort $(wildcard policies/*.ini))
-GENERATED = $(BUILD)/gen/presets.inc $(if $(filter linux,$(OS)),$(BUILD)/gen/filters.inc)
+GENERATED = $(BUILD)/gen/presets.inc $(BUILD)/gen/interpreter.inc \
+	$(if $(filter linux,$(OS)),$(BUILD)/gen/filters.inc)
 
 STATIC_OBJECT = $(BUILD)/src/packaging/static_linux.o
 LINK = $(CC) $(THREADS) $(SANITIZE) $(CFLAGS) $(LINK_$(OS)) $(LDFLAGS) -o $@ $^
@@ -51,6 +52,10 @@ $(BUILD)/%.o: %.c $(BUILD)/config.mk | $(GENERATED)
 $(BUILD)/gen/presets.inc: src/packaging/generate_presets.awk $(PRESETS)
 	@mkdir -p $(@D)
 	$(call show,GEN)awk -f src/packaging/generate_presets.awk $(PRESETS) >$@
+
+$(BUILD)/gen/interpreter.inc: src/cmd/eval/interpreter.py
+	@mkdir -p $(@D)
+	$(call show,GEN)od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 
 FILTER_SOURCES = src/packaging/generate_filters_linux.c src/seccomp/compile_linux.c \
 	src/seccomp/profiles_linux.c src/base/arena.c src/base/error.c src/base/text.c \

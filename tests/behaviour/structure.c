@@ -31,6 +31,7 @@ static const char *const folders[] = {
     "cmd cmd/batch cmd/compat cmd/session " FEATURES RUN,
     "cmd/batch cmd " FEATURES RUN,
     "cmd/compat cmd " FEATURES RUN,
+    "cmd/eval cmd cmd/batch cmd/session " FEATURES RUN,
     "cmd/session cmd " FEATURES RUN,
     "packaging base seccomp features/packages features/proxy",
 };

@@ -1,0 +1,38 @@
+/* Stops, continues and measures the interpreter's processes from outside the sandbox. They are the
+ * descendants of its init. Trusts only the kernel. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+
+#include <sys/types.h>
+
+struct eval_processes {
+    struct arena arena;
+    pid_t init; /* 0 until the interpreter is ready */
+    pid_t interpreter;
+    VEC(pid_t) stopped; /* by the last eval_processes_sample that stopped them */
+    VEC(pid_t) earlier; /* those that the current request did not start */
+    nanos cpu;          /* so far */
+    int64_t high_water; /* the interpreter's VmHWM at the last sample */
+    int64_t used_bytes; /* at the last sample, or at a peak since the one before */
+};
+
+/* Has the kernel name the sender of what arrives on a Unix socket. */
+bool eval_processes_expect(int socket, struct error *error);
+
+/* Takes the sender of the bytes that wait on the socket for the interpreter. No code has run yet.
+ */
+bool eval_processes_identify(int socket, struct eval_processes *processes);
+
+/* Measures them, and with `stop` sends each SIGSTOP. False leaves errno. */
+bool eval_processes_sample(struct eval_processes *processes, bool stop);
+
+void eval_processes_continue(const struct eval_processes *processes);
+
+/* Sends SIGINT to the interpreter and to the processes that are not `earlier`. */
+void eval_processes_interrupt(const struct eval_processes *processes);
+
+/* In a child: asks for SIGTERM at the death of `parent`. */
+bool eval_end_with_parent(pid_t parent);
