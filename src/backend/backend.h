@@ -21,3 +21,7 @@ const char *backend_broken(const struct backend *backend, const struct machine *
 bool backend_choose(struct arena *arena, const struct policy *policy,
                     const struct plan_request *request, const struct machine *machine,
                     struct plan *plan, struct error *error);
+
+/* Becomes process 1 of a back end's `guest_kernel`, in an sbx that was executed with this verb. */
+#define BACKEND_GUEST_VERB "--as-guest-init"
+_Noreturn void backend_guest_init(void);

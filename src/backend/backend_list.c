@@ -5,8 +5,13 @@
 
 #include <sys/socket.h>
 
-const struct backend *const backends[] = {&backend_native,   &backend_bwrap, &backend_landlock,
-                                          &backend_seatbelt, &backend_none,  NULL};
+const struct backend *const backends[] = {&backend_native,
+                                          &backend_bwrap,
+                                          &backend_landlock,
+                                          &backend_seatbelt,
+                                          &backend_gvisor,
+                                          &backend_none,
+                                          NULL};
 
 const struct backend backend_none = {
     .name = "none",
@@ -65,4 +70,14 @@ void backend_complete_without_namespaces(struct plan *plan)
         plan_add_gap_if_set(plan, KEY_ROOT, "it cannot mount");
     if (plan->nested)
         plan_add_gap_if_set(plan, KEY_NESTED, "a command under it cannot mount");
+}
+
+void backend_refuse_preload(struct plan *plan)
+{
+    if (!plan->view.image)
+        return;
+    /* A link that dangles in the image may lead somewhere once the mounts are there. */
+    struct resolved preload = path_resolve(plan->arena, plan->view.image, "/etc/ld.so.preload");
+    if (!preload.missing || preload.links.count > 0)
+        plan_add_gap_if_set(plan, KEY_ROOT, "its /etc/ld.so.preload would run inside sbx's init");
 }

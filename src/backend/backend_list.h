@@ -9,11 +9,12 @@ enum {
     BACKEND_BWRAP,
     BACKEND_LANDLOCK,
     BACKEND_SEATBELT,
+    BACKEND_GVISOR,
     BACKEND_NONE
 };
 
 extern const struct backend backend_native, backend_bwrap, backend_landlock, backend_seatbelt,
-    backend_none;
+    backend_gvisor, backend_none;
 
 /* A back end can be launched only on its own system. */
 #ifdef __linux__
@@ -68,6 +69,9 @@ extern const struct backend backend_native, backend_bwrap, backend_landlock, bac
 /* The shared parts of `complete`, for back ends with and without namespaces. */
 void backend_complete_with_namespaces(struct plan *plan);
 void backend_complete_without_namespaces(struct plan *plan);
+
+/* For a back end that executes sbx inside the sandbox's root. */
+void backend_refuse_preload(struct plan *plan);
 
 /* The shared `launch` and `stop`. */
 bool backend_launch_by_fork(const struct plan *plan, const struct spec *spec, struct launch *launch,

@@ -21,12 +21,7 @@ static void add_gaps(struct plan *plan)
         policy_number(plan->policy, KEY_MEMORY) != UNLIMITED)
         plan_add_gap_if_set(plan, KEY_OVERLAY,
                             "it cannot bound a scratch layer by tmp_size or memory");
-    if (!plan->view.image)
-        return;
-    /* A link that dangles in the image may lead somewhere once the mounts are there. */
-    struct resolved preload = path_resolve(plan->arena, plan->view.image, "/etc/ld.so.preload");
-    if (!preload.missing || preload.links.count > 0)
-        plan_add_gap_if_set(plan, KEY_ROOT, "its /etc/ld.so.preload would run inside sbx's init");
+    backend_refuse_preload(plan);
 }
 
 static void complete(struct plan *plan)

@@ -89,7 +89,8 @@ static bool find_best(struct choice *choice, struct plan *best, struct error *er
     for (size_t id = 0; backends[id]; id++) {
         const struct backend *backend = backends[id];
         /* `auto` does not mention the back ends of other systems. */
-        if (named ? backend != named : !backend->isolates || !backend->launch)
+        if (named ? backend != named
+                  : !backend->isolates || !backend->launch || backend->guest_kernel)
             continue;
         const char *cause = backend_broken(backend, choice->machine);
         if (!cause && backend->mounts)

@@ -1,4 +1,5 @@
 /* sbx: runs a command in a sandbox that an INI policy describes. This file only picks the verb. */
+#include "backend/backend.h"
 #include "base/path.h"
 #include "cmd/verbs.h"
 #include "features/packages/package_cache.h"
@@ -34,6 +35,8 @@ int main(int argc, char **argv)
     const char *first = argc > 1 ? argv[1] : "";
     if (argc == 3 && text_equal(first, LAUNCH_INIT_VERB))
         launch_resume(argv[2]);
+    if (argc == 2 && text_equal(first, BACKEND_GUEST_VERB))
+        backend_guest_init();
     if (argc == 3 && text_equal(first, WRAPPER_VERB))
         command_resume(argv[2]);
     if (argc == 3 && text_equal(first, IMAGE_UNPACK_VERB))

@@ -32,6 +32,7 @@ struct backend {
     bool own_mounts;  /* sbx's init creates them, which allows id maps, whiteouts and sessions */
     bool grants_only; /* it cannot deny access beneath a writable directory */
     bool seccomp;
+    bool guest_kernel; /* the command's system calls go to another kernel; `auto` never picks it */
 
     /* The first row that lists an item applies, and a row without `items` ends the array. A policy
      * that sets an unlisted item is refused. */

@@ -75,7 +75,7 @@ static bool plan_cgroup(struct plan *plan, struct error *error)
                       (limits->pinned ? CONTROL_CPUSET : 0U) |
                       (limits->processes != UNLIMITED ? CONTROL_PIDS : 0U);
     bool required = accounting->number == ACCOUNTING_CGROUP || named;
-    if (accounting->number == ACCOUNTING_WATCHDOG ||
+    if (accounting->number == ACCOUNTING_WATCHDOG || plan->backend->guest_kernel ||
         (!required && !wanted && limits->cpu_time == UNLIMITED))
         return true;
 

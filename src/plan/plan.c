@@ -93,7 +93,7 @@ static void show_message_queues(struct plan *plan)
 static bool hide_sockets(struct plan *plan, struct error *error)
 {
     strings paths = {0};
-    if (plan->machine->landlock_abi >= 9 && !plan->nested)
+    if (plan->machine->landlock_abi >= 9 && !plan->nested && !plan->backend->guest_kernel)
         return true;
     if (!machine_sockets(plan->arena, plan->machine, &paths, error))
         return false;

@@ -107,7 +107,7 @@ bool plan_seccomp(struct plan *plan, struct error *error)
         plan_add_gap(plan, KEY_ALLOW_SOCKET, policy_get(plan->policy, KEY_ALLOW_SOCKET),
                      "this kernel's Landlock cannot tell one Unix socket from another");
 
-    spec->options.trace_forks = !spec->options.controllers &&
+    spec->options.trace_forks = !spec->options.controllers && !plan->backend->guest_kernel &&
                                 spec->options.limits.cpu_time != UNLIMITED &&
                                 filter_suits_tracing(&request);
     if (spec->options.trace_forks)

@@ -21,7 +21,7 @@ static const struct key keys[ITEM_COUNT] = {
     ROW(DISCOVER, "discover", "sandbox", SWITCH, NEVER,
         "whether to look for sbx.ini files", .words = "no yes"),
     ROW(BACKEND, "backend", "sandbox", WORD, BY_GROWING,
-        "what builds the sandbox", .words = "native auto bwrap landlock seatbelt none"),
+        "what builds the sandbox", .words = "native auto bwrap landlock seatbelt gvisor none"),
     ROW(WAIVE, "waive", "sandbox", WAIVER, BY_CHANGE,
         "what may go unenforced where the machine cannot enforce it", .list = true),
     ROW(WORKDIR, "workdir", "sandbox", PLACE, NEVER,

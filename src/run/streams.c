@@ -212,7 +212,7 @@ static int open_spool(const struct supervisor *s, int stream)
 {
     const char *directory = s->options->spool_directory;
     struct pump *pump = &s->streams->pumps[stream];
-    if (s->options->no_spools || s->options->overlay_state ||
+    if (s->options->no_spools || s->options->overlay_state || s->summary->backend->guest_kernel ||
         !can_spool(&s->spec->options.limits) || is_error_log(s->streams, pump->to))
         return -1;
     int fd = spool_open(s->arena, &s->streams->spools[stream], pump, directory, &s->spec->options);

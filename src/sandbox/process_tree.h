@@ -23,6 +23,7 @@ struct process_tree {
     int64_t forked;     /* forks less exits; a fork event may come before or after its child's */
     nanos ended_cpu;    /* of the tracees that have exited */
     pid_t exiting;      /* the subject of the last event, if that was PROCESS_EXITING; or 0 */
+    void (*on_seccomp)(pid_t pid); /* called for a tracee's SECCOMP_RET_TRACE stop; or NULL */
 };
 
 enum process_event_kind {

@@ -65,6 +65,7 @@ static void *trace_options(const struct process_tree *tree, pid_t pid)
                     clock_getcpuclockid(pid, &(clockid_t){0}) == 0;
     return (void *)(long)(PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
                           (measured ? PTRACE_O_TRACEEXIT : 0) |
+                          (tree->on_seccomp ? PTRACE_O_TRACESECCOMP : 0) |
                           (tree->options->in_session ? 0 : PTRACE_O_EXITKILL));
 }
 
@@ -103,6 +104,8 @@ static void resume_tracee(struct process_tree *tree, struct process_event *event
         tree->exiting = event->pid;
         return;
     }
+    if (cause == PTRACE_EVENT_SECCOMP && tree->on_seccomp)
+        tree->on_seccomp(event->pid);
     /* A new tracee starts with this stop, and with the options of the thread that made it. */
     if (cause == PTRACE_EVENT_STOP)
         ptrace(PTRACE_SETOPTIONS, event->pid, NULL, trace_options(tree, event->pid));

@@ -1,0 +1,76 @@
+/* The parts of the gvisor back end. The native sandbox is built as usual, but its init (the host
+ * init) starts runsc in place of the command. gVisor's process 1 is sbx again (the guest init),
+ * which starts the command. The two talk over a socket that is runsc's standard input, and write
+ * their errors to a pipe that is runsc's standard error. */
+#pragma once
+
+#include "backend/backend_list.h"
+
+/* Both are in the native sandbox. gVisor has a /dev of its own, and gets only the second. */
+#define GVISOR_HOST_DIR "/dev/.runsc"
+#define GVISOR_GUEST_DIR "/dev/.sbx"
+
+#define GVISOR_INSTALL                                                                             \
+    "install gVisor's runsc (December 2022 or later) outside the project, as with `sudo apt "      \
+    "install runsc`"
+
+/* After the spec, the host init sends a GUEST_FD for each descriptor and then GUEST_PREPARE. It
+ * waits for GUEST_READY, and answers with GUEST_START. */
+enum guest_message_kind {
+    /* To the guest init. */
+    GUEST_FD,       /* with the descriptor for the spec's entry `number`, at the offset `value` */
+    GUEST_SAME_FD,  /* the entry `number` is a duplicate of the earlier entry `value` */
+    GUEST_TERMINAL, /* with the host's terminal, in raw mode */
+    GUEST_PREPARE,  /* `value` is the umask */
+    GUEST_START,
+    GUEST_RELAYED, /* the supervisor's enum message_kind `number`, with its `value` */
+    GUEST_RESIZE,  /* the terminal has `number` rows and `value` columns */
+    /* From the guest init. */
+    GUEST_READY,
+    GUEST_FAILED,  /* the pipe says why; the command did not run */
+    GUEST_STOPPED, /* the command, by the signal `value` */
+    GUEST_EXITED,  /* the command, as `exit` says */
+    GUEST_OFFSET,  /* the file of the entry `number` was left at the offset `value` */
+    GUEST_DONE,    /* nothing is left to wait for */
+};
+
+/* Only integers, so that a compromised gVisor can send no invalid representation. */
+struct guest_exit {
+    int64_t status;
+    int64_t exec_errno;
+    int64_t exists;
+    int64_t hit_file_size;
+    int64_t hit_processes;
+    int64_t largest_bytes;
+    nanos wall;
+    nanos user;
+    nanos system;
+};
+
+struct guest_message {
+    int32_t kind;
+    int32_t number;
+    int64_t value;
+    struct guest_exit exit;
+};
+
+/* `fd` may be -1. */
+bool gvisor_send(int socket, struct guest_message message, int fd);
+
+struct gvisor_specs {
+    struct spec runsc;   /* how the host init starts runsc */
+    struct spec command; /* how the guest init starts the command */
+};
+
+bool gvisor_launch(const struct plan *plan, const struct spec *spec, struct launch *launch,
+                   struct error *error);
+
+/* Returns the OCI bundle's config.json, for the mounts of `ns` and the guest init's arguments. */
+const char *gvisor_bundle(struct arena *arena, const struct namespaces *ns, const strings *argv);
+
+/* The host init. `specs` is a struct gvisor_specs. */
+void gvisor_host_init(const struct spec *spec, struct init_fds fds, void *specs);
+
+/* In the guest init: makes up for ways in which gVisor differs from Linux, for every descendant.
+ * Sets `*on_seccomp` if the descendants must be traced; see struct process_tree. */
+bool gvisor_load_workarounds(void (**on_seccomp)(pid_t pid));
