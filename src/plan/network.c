@@ -74,6 +74,7 @@ bool plan_network(struct plan *plan, struct error *error)
                      "it has no private loopback to give, and allows no network at all");
     if (plan->network == NETWORK_PROXY && !gated)
         plan_add_gap(plan, KEY_NETWORK, network, "it cannot confine the network to a proxy");
-    plan->gateway.reports_connections = plan->request->audited;
+    plan->gateway.reports_connections =
+        plan->request->audited || plan->request->overlay_state; /* any exec may ask for an audit */
     return error->count == before && network_complete(plan->arena, &plan->gateway, environ, error);
 }

@@ -46,8 +46,10 @@ static void remove_stale_groups(int parent)
         if (!text_starts(entry->d_name, "sbx-") || strlen(strrchr(entry->d_name, '-')) != 17)
             continue;
         AUTO_CLOSE int group = openat(parent, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (group >= 0 && flock(group, LOCK_EX | LOCK_NB) == 0)
-            unlinkat(parent, entry->d_name, AT_REMOVEDIR);
+        if (group < 0 || flock(group, LOCK_EX | LOCK_NB) < 0)
+            continue;
+        remove_stale_groups(group); /* a session's commands have groups beneath its own */
+        unlinkat(parent, entry->d_name, AT_REMOVEDIR);
     }
 }
 
@@ -127,6 +129,7 @@ void cgroup_remove(const struct plan *plan, int *directory)
          *directory >= 0 && tries < 2000 && rmdir(plan->cgroup_path) < 0 && errno == EBUSY;
          tries++) {
         io_write_small(*directory, "cgroup.kill", "1");
+        remove_stale_groups(*directory);
         usleep(1000);
     }
     io_close(directory);

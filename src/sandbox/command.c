@@ -27,10 +27,18 @@ struct child {
     struct exec_status *status;
     int ruleset;
     int channel;
+    int cgroup_procs; /* see struct init_fds */
     struct exec_wrapper wrapper;
     strings script_argv; /* "sh", `path` and the arguments, for a script with no #! line */
     char path[PATH_MAX];
 };
+
+/* A session's inits have no privileges left for CLONE_INTO_CGROUP. The kernel checks this write
+ * against the credentials of the client, which opened the file. */
+static bool enter_session_cgroup(struct child *child)
+{
+    return !child->cgroup_procs || io_write_all(child->cgroup_procs, "0", 1);
+}
 
 static bool join_process_group(struct child *child)
 {
@@ -164,6 +172,7 @@ static const struct step {
     bool (*run)(struct child *child);
     const char *failure; /* NULL where command_check_setup names a path */
 } steps[] = {
+    {enter_session_cgroup, "cannot move the command into its cgroup"},
     {join_process_group, "cannot give the command a process group"},
     {install_fds, "cannot pass the command its descriptors"},
     {run_wrapper, NULL},
@@ -272,11 +281,12 @@ bool command_start(const struct spec *spec, const struct fd_map *fd_map, struct 
     child->fd_map = fd_map;
     child->ruleset = ruleset;
     child->channel = fds.channel;
+    child->cgroup_procs = fds.cgroup_procs;
     command->forked_at = clock_now();
     /* A redirect can block on a FIFO, while init must keep its timers running, and strerror locks.
      */
     bool may_block = spec->redirects.count > 0 || spec->options.compat.tells_exec_failure;
-    command->pid = process_tree_spawn(tree, fds.cgroup, may_block, run_child, child);
+    command->pid = process_tree_spawn(tree, fds.cgroup_procs ? -1 : fds.cgroup, may_block, run_child, child);
     if (command->pid < 0 && fds.cgroup >= 0)
         command->fallback_reason = FALLBACK_CGROUP;
     if (command->pid < 0)

@@ -307,5 +307,9 @@ _Noreturn void init_run(const struct spec *spec, struct init_fds fds, struct com
     remove_private_tmp(&init, started && init.command.exec_status->exec_at);
     if (!started || !command_check_setup(spec, &init.command, init.exit_info.status, &error))
         init_fail(fds.channel, init.command.fallback_reason, &error);
-    _exit(report(&init) ? 0 : EXIT_SBX_FAILED);
+    bool reported = report(&init);
+    /* A session's client cannot reach the directory by name, and hangs up once it has read it. */
+    if (slot && init.made_tmp && system_poll(&(struct pollfd){.fd = fds.channel}, 1, NEVER))
+        remove_private_tmp(&init, false);
+    _exit(reported ? 0 : EXIT_SBX_FAILED);
 }

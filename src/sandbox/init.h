@@ -10,6 +10,7 @@ struct init_fds {
     int cgroup;        /* the directory of the run's cgroup */
     int socket_broker; /* to the network gateway */
     int scratch;       /* a tmpfs that counts as the command's memory, besides `tmp_dirs` */
+    int cgroup_procs;  /* in a session, the cgroup's cgroup.procs; otherwise 0 */
 };
 
 /* Memory that an init shares with the PID 1 above it, where several commands have one sandbox. */

@@ -404,7 +404,9 @@ void watchdog_total(const struct watchdog *watchdog, nanos setup_cpu, struct exi
     if (watchdog->options->controllers & CONTROL_MEMORY) {
         int64_t peak = cgroup_number(watchdog, "memory.peak", "\n");
         exit_info->peak_bytes = peak >= 0 ? peak : exit_info->peak_bytes;
-        hit[LIMIT_MEMORY] |= cgroup_number(watchdog, "memory.events", "\noom ") > 0;
+        /* Only the group whose limit was reached counts "oom", and that may be a session's. */
+        const char *event = watchdog->options->in_session ? "\noom_kill " : "\noom ";
+        hit[LIMIT_MEMORY] |= cgroup_number(watchdog, "memory.events", event) > 0;
         exit_info->outlived_oom = watchdog->options->compat.oom_kills_one && hit[LIMIT_MEMORY];
     }
     if (watchdog->options->controllers & CONTROL_PIDS)

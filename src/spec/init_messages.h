@@ -13,7 +13,7 @@ enum message_kind {
     MESSAGE_STEP,          /* `text` is done, at the time `value` */
     MESSAGE_SCRATCH,       /* with the descriptor of the scratch file system */
     MESSAGE_LISTENER,      /* with the descriptor of the filter's notifications */
-    MESSAGE_STARTED,       /* with the master of the terminal, if there is one */
+    MESSAGE_STARTED,       /* as the process `value`, with the terminal's master if any */
     MESSAGE_STOPPED,       /* the command, by the signal `value` */
     MESSAGE_FAILED,        /* `text` says why; `value` is an enum fallback_reason; nothing ran */
     MESSAGE_ENDED,         /* with `exit_info` */

@@ -215,3 +215,41 @@ Test(cgroup, kernel_memory_counts)
     ends("memory", "-m 4M -- bash pipes 100");
     ends("ok", "-m 4M -- bash pipes 2");
 }
+
+static const char *in_session(const char *options, const char *script)
+{
+    return inside(fmt("sbx session open s --idle 5m %s; trap 'sbx session close s' EXIT\n"
+                      "report() { sbx session exec s --json \"$@\" || true; }\n%s",
+                      options, script));
+}
+
+Test(cgroup, a_session_passes_its_memory_limit_and_loses_only_that_command)
+{
+    make_group();
+    json_t *report = parse_json(succeeds(in_session(
+        "-m 64M --processes 20", "sbx session exec s --detach -- sleep 600 >/dev/null\n"
+                                 "report -c 'head -c 200M /dev/zero | tail'\n"
+                                 "sbx session ps s | grep -q 'sleep 600'")));
+    cr_assert_str_eq(field(report, "verdict"), "memory", "%s", field(report, ""));
+    cr_assert_str_eq(field(report, "enforced.memory"), "cgroup");
+    cr_assert_str_eq(field(report, "enforced.processes"), "cgroup");
+    no_group_is_left();
+}
+
+Test(cgroup, a_session_limits_and_measures_each_command_by_itself)
+{
+    make_group();
+    json_t *reports = parse_json(succeeds(in_session(
+        "-m 256M", "fill='head -c 40M /dev/zero | tail | wc -c'\n"
+                   "echo '{\"tight\":'; report -m 20M -c \"$fill\"\n"
+                   "echo ',\"roomy\":'; report -c \"$fill; sleep 600 &\"\n"
+                   "echo ',\"busy\":'; report --cpu-time 500ms -c 'while :; do :; done'\n"
+                   "echo ',\"small\":'; report -- true; echo '}'\n"
+                   "sbx session ps s | grep -q 'sleep 600'")));
+    cr_assert_str_eq(field(reports, "tight.verdict"), "memory", "%s", field(reports, ""));
+    cr_assert_str_eq(field(reports, "roomy.verdict"), "ok", "%s", field(reports, ""));
+    cr_assert_str_eq(field(reports, "busy.verdict"), "cpu_time", "%s", field(reports, ""));
+    cr_assert_gt(number(reports, "roomy.peak_memory_bytes"), 40 << 20);
+    cr_assert_lt(number(reports, "small.peak_memory_bytes"), 20 << 20);
+    no_group_is_left();
+}

@@ -21,3 +21,13 @@ Test(session_network, the_caller_hears_what_the_proxy_refused)
                      " sbx session exec s -- talk"),
           0, "other.example");
 }
+
+Test(session_network, the_audit_of_a_command_has_the_hosts_that_it_asked_for)
+{
+    const char *log =
+        succeeds(IN_SESSION("--allow-host allowed.example",
+                            "printf 'GET http://other.example/ HTTP/1.1\\r\\n\\r\\n' |"
+                            " sbx session exec s --audit \"$OUTSIDE/log\" -- talk >/dev/null\n"
+                            "grep '\"connect\".*other.example' \"$OUTSIDE/log\""));
+    assert_contains(log, "\"allowed\": false");
+}

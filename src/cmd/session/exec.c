@@ -3,7 +3,9 @@
 #include "cmd/session/verb.h"
 
 #include "base/io.h"
+#include "cmd/session/command_cgroup.h"
 #include "cmd/session/detach.h"
+#include "cmd/session/observer.h"
 #include "cmd/session/exec_spec.h"
 #include "cmd/session/server.h"
 #include "cmd/verbs.h"
@@ -20,7 +22,7 @@
 enum {
     ALLOWED = 1U << OPTION_SHELL | 1U << OPTION_STDIN | 1U << OPTION_STDOUT | 1U << OPTION_STDERR |
               1U << OPTION_REPORT | 1U << OPTION_REPORT_FD | 1U << OPTION_SUMMARY |
-              1U << OPTION_CAPTURE | 1U << OPTION_QUIET
+              1U << OPTION_CAPTURE | 1U << OPTION_QUIET | 1U << OPTION_CHANGES | 1U << OPTION_ALL_CHANGES | 1U << OPTION_ARTIFACTS | 1U << OPTION_EXPLAIN_DENIALS | 1U << OPTION_AUDIT
 };
 
 enum {
@@ -43,6 +45,8 @@ struct exec {
     struct supervisor supervisor;
     struct outcome outcome;
     struct detached detached;
+    struct observed observed;
+    struct command_cgroup cgroup;
     int channel;
 };
 
@@ -144,14 +148,15 @@ static bool connect_or_restart(struct exec *e, fields *description, struct error
 
 static bool send_command(struct exec *e, struct streams *streams, struct error *error)
 {
-    int fds[PACKET_FDS];
-    size_t count = 0;
+    int fds[COMMAND_FDS] = {e->cgroup.directory, e->cgroup.procs};
+    size_t count = e->cgroup.path ? CGROUP_FDS : 0;
     vec_each (mapping, &e->spec.fds)
         if (mapping->fd != FD_TERMINAL)
             fds[count++] = mapping->fd;
     /* Ignore EPIPE: the session may have sent an error before closing. */
     bool sent = spec_send(e->channel, &e->spec, fds, count) || errno == EPIPE ||
                 fail_errno(error, "cannot send the command");
+    e->spec.private_tmp = ""; /* it is inside the sandbox, where the command's init removes it */
     streams_launched(streams);
     return sent;
 }
@@ -172,21 +177,21 @@ static void hand_over_outputs(struct exec *e, struct supervisor *s)
         io_close(fd);
 }
 
-/* No mount protects the report's file, so any process left in the session can change it. */
-static void check_report(struct exec *e)
+/* No mount protects such a file, so any process left in the session can change it. */
+static void warn_if_changeable(struct exec *e, const char *file, const char *alternative)
 {
     struct error ignored = {0};
     fields listed;
     if (!server_request(&e->session, PACKET_PS, NULL, &listed, &ignored) || listed.count > 0)
         vec_push(&e->arena, &e->outcome.warnings,
-                 "the session still has processes, and they can change the report's file; use "
-                 "--report -, or a directory that the session cannot write");
+                 text_format(&e->arena,
+                             "the session still has processes, and they can change the %s's file; "
+                             "use %sa directory that the session cannot write",
+                             file, alternative));
 }
 
-static bool is_exposed(struct exec *e, const fields *description)
+static bool is_exposed(struct exec *e, const fields *description, const char *path)
 {
-    int fd = e->options.report_fd;
-    const char *path = fd < 0 ? NULL : io_path_of(&e->arena, fd);
     strings writable = path ? fields_all(&e->arena, description, "writable") : (strings){0};
     return writable_dirs_contain(&writable, path);
 }
@@ -200,10 +205,15 @@ static void supervise(struct exec *e, const fields *description, struct error *e
     e->options.no_spools = fields_number(description, "no_spools", 0);
     e->options.spool_directory = path_join(&e->arena, e->session.path, "spools");
     if (streams_open_inputs(s, &(struct plan_request){0}) && streams_open_outputs(s) &&
-        session_network_watch(&e->session, description, s, error) && attempt_prepare(s) &&
+        session_network_watch(&e->session, description, s, error) &&
+        observer_start(&e->session, &e->options, s, &e->observed) &&
+        command_cgroup_open(description, s, &e->cgroup) && attempt_prepare(s) &&
         send_command(e, &streams, error))
         supervisor_watch(s);
-    io_close(&e->channel);
+    /* An init that has reported keeps the artifacts until the channel is closed. */
+    if (!s->reported)
+        io_close(&e->channel);
+    command_cgroup_close(&e->cgroup);
     /* Giving up the wait for a FIFO has set a verdict already. */
     if (!s->reported && error->count == 0 && e->outcome.verdict == VERDICT_ERROR)
         error_add(error, false,
@@ -211,6 +221,8 @@ static void supervise(struct exec *e, const fields *description, struct error *e
                   "command's init; "
                   "either way, all of its processes were killed");
     attempt_conclude(s);
+    io_close(&e->channel);
+    observer_collect(s, &e->observed);
     if (e->outcome.verdict == VERDICT_SIGNAL && e->outcome.exit_info.killed_by_owner)
         vec_push(
             &e->arena, &e->outcome.notices,
@@ -231,14 +243,18 @@ static int run_and_report(struct exec *e, const fields *description, bool ready,
                           struct report_file *report)
 {
     struct error *error = &e->outcome.error;
-    bool exposed = ready && is_exposed(e, description); /* while the file still has its name */
+    int fd = e->options.report_fd;
+    /* Ask while the file still has its name. */
+    bool exposed = ready && fd >= 0 && is_exposed(e, description, io_path_of(&e->arena, fd));
     if (ready)
         supervise(e, description, error);
     io_close(&e->channel);
     if (ready)
         overlay_state_note_copies(session_overlay_state(&e->session));
     if (exposed)
-        check_report(e);
+        warn_if_changeable(e, "report", "--report -, or ");
+    if (is_exposed(e, description, e->observed.audit.path))
+        warn_if_changeable(e, "audit", "");
     if (e->options.notify && e->session.directory >= 0)
         session_print_notes(&e->session);
     return report_and_exit_status(&e->arena, &e->arguments, &e->outcome, report);
@@ -264,7 +280,7 @@ static int run_as_job(struct exec *e, const fields *description, struct report_f
 
 int session_exec(int argc, char **argv)
 {
-    struct exec e = {.session = NO_SESSION, .channel = -1};
+    struct exec e = {.session = NO_SESSION, .observed = {-1, {.fd = -1}}, .cgroup = {NULL, -1, -1}, .channel = -1};
     struct error *error = &e.outcome.error;
     const char *name = argc > 1 && argv[1][0] != '-' ? argv[1] : NULL;
     int skipped = name != NULL;
@@ -282,6 +298,8 @@ int session_exec(int argc, char **argv)
     if (arguments_for_run(&e.arena, &e.arguments, &e.options, error) && error->count == 0)
         check_arguments(&e, error);
     note_closed_descriptors(&e.arena, &e.options, false);
+    if (e.arguments.verb_values[EXEC_DETACH]) /* a job has a report even if none was named */
+        e.arguments.values[OPTION_ARTIFACTS] = NULL;
     fields description = {0};
 
     struct report_file report;

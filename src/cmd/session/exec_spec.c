@@ -1,6 +1,7 @@
 /* How a command reaches a session; see exec_spec.h. */
 #include "cmd/session/exec_spec.h"
 
+#include "base/os_compat.h"
 #include "policy/request_rules.h"
 
 #include <stddef.h>
@@ -128,6 +129,8 @@ fields exec_params_describe(const struct supervisor *session)
     vec_each (mount, &session->plan->mounts)
         if (mount->kind == MOUNT_WRITE && mount->source)
             fields_add(arena, &description, "writable", mount->source);
+    if (session->plan->cgroup_path)
+        fields_add(arena, &description, "cgroup", session->plan->cgroup_path);
     if (summary->git.top) {
         fields_add(arena, &description, "git_top", summary->git.top);
         fields_add(arena, &description, "git_index", summary->git.index);
@@ -197,7 +200,7 @@ static bool apply_limit(const struct setting *setting, const struct spec_options
             error, setting, "%s is more than the session's %s; a command can only tighten a limit",
             setting->text, units_format(s->arena, key_get(setting->key)->type, most));
     if (setting->key == KEY_MEMORY && setting->number != UNLIMITED &&
-        session->limits.swap_bytes == UNLIMITED)
+        session->limits.swap_bytes == UNLIMITED && !session->controllers)
         return fail_setting(error, setting,
                             "the watchdog limits memory and swap together, so the session's swap "
                             "needs a size");
@@ -205,6 +208,15 @@ static bool apply_limit(const struct setting *setting, const struct spec_options
     if (!enforced->mechanism && setting->number != UNLIMITED)
         enforced->mechanism = backend_mechanism(s->summary->backend, setting->key)->name;
     return true;
+}
+
+/* Commands run side by side, so each gets a directory of its own, which its init makes. */
+static void offer_artifacts(struct arena *arena, struct spec *spec)
+{
+    spec->options.artifacts = true;
+    spec->private_tmp = text_format(arena, "/dev/shm/sbx-%s", system_unique_name(arena));
+    set_variable(arena, &spec->environment,
+                 text_format(arena, "SBX_ARTIFACTS=%s", spec_artifacts_dir(arena, spec)), true);
 }
 
 bool exec_params_apply(const struct policy_layers *layers, struct supervisor *s,
@@ -235,10 +247,12 @@ bool exec_params_apply(const struct policy_layers *layers, struct supervisor *s,
             set_variable(s->arena, &spec->environment,
                          text_format(s->arena, "%s=%s", text, getenv(text)), true);
     }
+    if (s->options->artifacts)
+        offer_artifacts(s->arena, spec);
     return error->count == before;
 }
 
-bool exec_params_merge(const struct spec *received, const int fds[PACKET_FDS], struct spec *spec)
+bool exec_params_merge(const struct spec *received, const int fds[STREAM_FDS], struct spec *spec)
 {
     const struct spec_options *asked = &received->options;
     struct spec_options *options = &spec->options;
@@ -253,13 +267,21 @@ bool exec_params_merge(const struct spec *received, const int fds[PACKET_FDS], s
     options->foreground = asked->has_terminal && asked->foreground;
     options->modes = asked->modes;
     options->window = asked->window;
+    options->artifacts = asked->artifacts;
+    if (asked->artifacts)
+        spec->private_tmp = received->private_tmp;
+    if (asked->observe) {
+        options->observe = true;
+        options->notifying = asked->notifying;
+        memcpy(spec->filters, received->filters, sizeof spec->filters);
+    }
     spec->argv = received->argv;
     spec->environment = received->environment;
     spec->workdir = received->workdir;
     spec->fds = received->fds;
-    if (spec->argv.count == 0 || spec->fds.count != PACKET_FDS)
+    if (spec->argv.count == 0 || spec->fds.count != STREAM_FDS)
         return false;
-    for (int number = 0; number < PACKET_FDS; number++) {
+    for (int number = 0; number < STREAM_FDS; number++) {
         struct fd_mapping *mapping = &spec->fds.items[number];
         bool terminal = mapping->fd == FD_TERMINAL;
         if (terminal ? !options->has_terminal : *fds < 0)

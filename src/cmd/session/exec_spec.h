@@ -6,6 +6,14 @@
 #include "cmd/session/protocol.h"
 #include "run/supervisor.h"
 
+/* With a spec come the descriptors of command_cgroup.h, if the session has a cgroup, and then those
+ * of the standard streams that are not the terminal. */
+enum {
+    CGROUP_FDS = 2,
+    STREAM_FDS = 3,
+    COMMAND_FDS = CGROUP_FDS + STREAM_FDS
+};
+
 /* Whether a command may set a key for itself. */
 bool exec_params_allow(enum key_id key);
 
@@ -22,5 +30,6 @@ bool exec_params_apply(const struct policy_layers *layers, struct supervisor *s,
 
 /* In the command's init: copies the command line, environment, working directory and streams of the
  * `received` spec into `spec`, the session's, and takes the lower of each limit. The confinement
- * stays the session's, whatever was received. `fds` came with it. */
-bool exec_params_merge(const struct spec *received, const int fds[PACKET_FDS], struct spec *spec);
+ * stays the session's, but an observed command (observer.h) brings the notifying form of the
+ * session's seccomp filters. `fds` are the streams' descriptors. */
+bool exec_params_merge(const struct spec *received, const int fds[STREAM_FDS], struct spec *spec);

@@ -27,6 +27,7 @@ enum packet_kind {
     PACKET_PUBLISH, /* with one "item" */
     PACKET_WATCH,   /* see network.h; the gateway's events follow the answer */
     PACKET_FLUSH,   /* answered once the gateway's pending events have been sent to the watchers */
+    PACKET_OBSERVE, /* see observer.h */
     PACKET_KINDS
 };
 

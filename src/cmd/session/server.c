@@ -186,7 +186,6 @@ static _Noreturn void become_server(struct session *session, const fields *recor
         session_register_server(session, &server.config.presence, error) &&
         check_or_record_policy(session, *record, &layers, error) &&
         arguments_for_run(arena, &arguments, &options, error)) {
-        runner.machine.no_cgroup = "a session's limits are kept by the watchdog alone";
         options.argv = (strings){0};
         options.streams[STDERR_FILENO] = STDOUT_FILENO;
         options.own_feature = &session_server_feature;

@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "cmd/session/exec_spec.h"
+#include "cmd/session/observer.h"
 #include "features/overlay/session_layers.h"
 #include "run/open_host_file.h"
 #include "run/supervisor.h"
@@ -139,6 +140,8 @@ static void accept_client(struct session_server *server)
             describe_session(&arena, server, client) && pass_client(server, packet.kind, client);
         server->used_at = clock_now();
         server->overlay_check_at = smaller(server->overlay_check_at, first_overlay_check(server));
+    } else if (packet.kind == PACKET_OBSERVE) {
+        observer_fork(server->supervisor, &packet, client, fds[0]);
     } else if (packet.kind == PACKET_DRAIN) {
         for (size_t i = 0; i < PACKET_FDS && fds[i] >= 0; i++)
             if (hostfile_is_regular(fds[i]))
@@ -224,6 +227,9 @@ static bool prepare(void *state, struct supervisor *s)
         return fail(error, "the %s back end cannot hold a session; only %s can%s%s",
                     plan->backend->name, backends[0]->name,
                     cause ? ", and it cannot run here: " : "", cause ? cause : "");
+    /* The kernel is to kill the group of one command, and not the whole session's. */
+    if (s->launch.fds.cgroup >= 0 && !io_write_small(s->launch.fds.cgroup, "memory.oom.group", "0"))
+        return fail_errno(error, "cannot set up the cgroup %s", plan->cgroup_path);
     int directory = server->session->directory;
     /* Without this directory, as on a full disk, the commands' outputs are pipes. */
     if (config->spools < 0 && (mkdirat(directory, "spools", S_IRWXU) == 0 || errno == EEXIST) &&

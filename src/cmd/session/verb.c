@@ -108,11 +108,7 @@ void session_refuse_options(const char *verb, const struct arguments *arguments,
 {
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
         if (arguments->values[id] && !(allowed >> id & 1))
-            error_add(error, false, "session %s does not take --%s%s", verb,
-                      arguments_option(id)->name,
-                      id == OPTION_ARTIFACTS
-                          ? "; fetch a file with `sbx session exec NAME --stdout FILE -- cat PATH`"
-                          : "");
+            error_add(error, false, "session %s does not take --%s", verb, arguments_option(id)->name);
 }
 
 static int run_verb(struct arena *arena, const struct session_verb *verb, int argc, char **argv)

@@ -56,12 +56,16 @@ bool audit_log_open(struct audit_log *log, const struct plan *plan,
                     struct error *error)
 {
     *log = (struct audit_log){.file = file, .line = options->line, .secrets = find_secrets(plan)};
-    if (!file->path || !plan->backend->grants_only)
+    if (!file->path || !(plan->backend->grants_only || plan->spec.options.in_session))
         return true;
     bool writable = false;
+    /* A session's mounts were made before the file was named, so none of them protects it. */
+    vec_each (mount, &plan->mounts)
+        writable |= plan->spec.options.in_session && mount->kind == MOUNT_WRITE && mount->source &&
+                    path_within(file->path, mount->source);
     vec_each (grant, &plan->spec.landlock_rules)
-        writable |=
-            grant->rights & RIGHT_WRITE && *grant->path && path_within(file->path, grant->path);
+        writable |= plan->backend->grants_only && grant->rights & RIGHT_WRITE && *grant->path &&
+                    path_within(file->path, grant->path);
     if (writable && options->shared)
         return fail(error,
                     "--audit: the %s back end cannot keep the jobs from writing to %s; choose a "

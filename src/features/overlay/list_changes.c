@@ -3,6 +3,8 @@
 #include "features/features.h"
 #include "features/overlay/internal.h"
 
+#include <stdlib.h>
+
 struct scan_request {
     const struct plan *plan;
     const struct rule *rule;
@@ -11,7 +13,7 @@ struct scan_request {
 
 struct watched {
     const struct rule *rule;
-    changeset before; /* all that a writable directory held */
+    changeset before; /* all that a writable directory held, or a session's earlier changes */
 };
 
 typedef VEC(struct watched) watched_dirs;
@@ -84,14 +86,15 @@ static bool scan_rule(struct scan_request scan_request, changeset *found, struct
     return true;
 }
 
-/* A writable directory is walked whole before the launch, and an overlay not at all. */
+/* A writable directory is walked whole before the launch. An overlay is not walked, unless it is a
+ * session's, which holds the changes of earlier commands. */
 static bool prepare(void *state, struct supervisor *s)
 {
     const struct plan *plan = s->plan;
     struct error *error = &s->outcome->error;
     watched_dirs *watched = state;
     s->outcome->lists_changes = s->options->changes != LIST_NOTHING;
-    if (plan && !overlay_state_prepare(plan, error))
+    if (plan && !s->spec->options.in_session && !overlay_state_prepare(plan, error))
         return false;
     if (!plan || !s->outcome->lists_changes)
         return true;
@@ -101,7 +104,7 @@ static bool prepare(void *state, struct supervisor *s)
         struct watched tree = {.rule = rule};
         if (!is_watched(rule))
             continue;
-        if (rule->kind == MOUNT_WRITE &&
+        if ((rule->kind == MOUNT_WRITE || rule->layer_dir) &&
             !scan_rule((struct scan_request){plan, rule, -1}, &tree.before, error))
             return false;
         nanos now = clock_read(CLOCK_REALTIME);
@@ -149,6 +152,56 @@ static changeset compare(struct arena *arena, const changeset *old, const change
             vec_push(arena, &found, change);
     }
     return found;
+}
+
+static int by_path(const void *a, const void *b)
+{
+    return path_compare(((const struct change *)a)->path, ((const struct change *)b)->path);
+}
+
+/* Adds a path as an overlay shows it, if it exists there. `own` is the overlay's changes to that
+ * path, of which a change of type makes two. Without any, the host's file shows, and the changes in
+ * `other` describe that. */
+static void add_visible(struct arena *arena, changeset *visible, changeset own, changeset other)
+{
+    struct change entry = {0};
+    vec_each (change, own.count > 0 ? &own : &other) {
+        const struct node *node = own.count > 0 ? &change->after : &change->before;
+        if (node->mode)
+            entry = (struct change){change->path, .after = *node,
+                                    .list_errno = own.count > 0 ? change->list_errno : 0};
+    }
+    if (entry.path)
+        vec_push(arena, visible, entry);
+}
+
+/* Removes the changes to `path` from the front of a list, and returns them. */
+static changeset take_path(changeset *list, const char *path)
+{
+    changeset taken = {list->items, 0, 0};
+    for (; list->count > 0 && text_equal(list->items->path, path); list->items++, list->count--)
+        taken.count++;
+    return taken;
+}
+
+/* What happened in an overlay between two lists of its changes. It sorts both. */
+static changeset compare_overlay(struct arena *arena, changeset old, changeset new)
+{
+    changeset then = {0};
+    changeset now = {0};
+    if (old.count > 0)
+        qsort(old.items, old.count, sizeof *old.items, by_path);
+    if (new.count > 0)
+        qsort(new.items, new.count, sizeof *new.items, by_path);
+    while (old.count > 0 || new.count > 0) {
+        bool from_old = new.count == 0 || (old.count > 0 && by_path(old.items, new.items) < 0);
+        const char *path = (from_old ? old : new).items->path;
+        changeset earlier = take_path(&old, path);
+        changeset later = take_path(&new, path);
+        add_visible(arena, &then, earlier, later);
+        add_visible(arena, &now, later, earlier);
+    }
+    return compare(arena, &then, &now);
 }
 
 static void add_found(const struct plan *plan, const char *tree, const changeset *found,
@@ -203,6 +256,8 @@ static void finish(void *state, struct supervisor *s)
         }
         if (rule->kind == MOUNT_WRITE)
             found = compare(plan->arena, &tree->before, &found);
+        else if (rule->layer_dir)
+            found = compare_overlay(plan->arena, tree->before, found);
         if (s->options->changes == LIST_UNIGNORED && S_ISDIR(rule->mode) &&
             !gitignore_filter(plan->arena, plan->backend, rule->source, &found, &error))
             vec_push(plan->arena, warnings,
