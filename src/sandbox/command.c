@@ -286,7 +286,8 @@ bool command_start(const struct spec *spec, const struct fd_map *fd_map, struct 
     /* A redirect can block on a FIFO, while init must keep its timers running, and strerror locks.
      */
     bool may_block = spec->redirects.count > 0 || spec->options.compat.tells_exec_failure;
-    command->pid = process_tree_spawn(tree, fds.cgroup_procs ? -1 : fds.cgroup, may_block, run_child, child);
+    command->pid =
+        process_tree_spawn(tree, fds.cgroup_procs ? -1 : fds.cgroup, may_block, run_child, child);
     if (command->pid < 0 && fds.cgroup >= 0)
         command->fallback_reason = FALLBACK_CGROUP;
     if (command->pid < 0)

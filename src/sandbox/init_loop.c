@@ -16,8 +16,12 @@ static bool close_inherited(struct init_loop *loop, const struct spec *spec, int
                             struct error *error)
 {
     VEC(int) keep = {0};
-    const int own[] = {loop->fds.channel, loop->fds.cgroup, loop->fds.socket_broker,
-                       loop->fds.scratch, loop->fds.cgroup_procs ? loop->fds.cgroup_procs : -1, extra_fd};
+    const int own[] = {loop->fds.channel,
+                       loop->fds.cgroup,
+                       loop->fds.socket_broker,
+                       loop->fds.scratch,
+                       loop->fds.cgroup_procs ? loop->fds.cgroup_procs : -1,
+                       extra_fd};
     for (size_t i = 0; i < COUNT(own); i++) {
         vec_push(&loop->arena, &keep, own[i]);
         if (own[i] >= 0 && fcntl(own[i], F_SETFD, FD_CLOEXEC) < 0)

@@ -226,10 +226,10 @@ static const char *in_session(const char *options, const char *script)
 Test(cgroup, a_session_passes_its_memory_limit_and_loses_only_that_command)
 {
     make_group();
-    json_t *report = parse_json(succeeds(in_session(
-        "-m 64M --processes 20", "sbx session exec s --detach -- sleep 600 >/dev/null\n"
-                                 "report -c 'head -c 200M /dev/zero | tail'\n"
-                                 "sbx session ps s | grep -q 'sleep 600'")));
+    json_t *report = parse_json(succeeds(
+        in_session("-m 64M --processes 20", "sbx session exec s --detach -- sleep 600 >/dev/null\n"
+                                            "report -c 'head -c 200M /dev/zero | tail'\n"
+                                            "sbx session ps s | grep -q 'sleep 600'")));
     cr_assert_str_eq(field(report, "verdict"), "memory", "%s", field(report, ""));
     cr_assert_str_eq(field(report, "enforced.memory"), "cgroup");
     cr_assert_str_eq(field(report, "enforced.processes"), "cgroup");

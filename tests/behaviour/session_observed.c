@@ -35,7 +35,8 @@ Test(session_observed, changes_in_a_writable_project_are_those_of_the_one_comman
 Test(session_observed, each_command_has_artifacts_of_its_own_which_are_then_removed)
 {
     open_session("");
-    const char *first = field(exec_report("--artifacts -c 'echo 1 >$SBX_ARTIFACTS/a.txt'"), "artifacts");
+    const char *first =
+        field(exec_report("--artifacts -c 'echo 1 >$SBX_ARTIFACTS/a.txt'"), "artifacts");
     assert_contains(first, "a.txt");
     cr_assert_str_eq(field(exec_report("--artifacts -- true"), "artifacts"), "[]");
     succeeds("sbx session wait s $(" EXEC "--detach --artifacts -c 'echo 2 >$SBX_ARTIFACTS/b.txt')"

@@ -21,7 +21,8 @@ bool command_cgroup_open(const fields *description, const struct supervisor *s,
         .cgroup = {.parent = parent, .controllers = s->spec->options.controllers},
         .cgroup_path = cgroup->path};
     return (cgroup->directory = cgroup_create(&plan, error)) >= 0 &&
-           ((cgroup->procs = openat(cgroup->directory, "cgroup.procs", O_WRONLY | O_CLOEXEC)) >= 0 ||
+           ((cgroup->procs = openat(cgroup->directory, "cgroup.procs", O_WRONLY | O_CLOEXEC)) >=
+                0 ||
             fail_errno(error, "cannot open %s/cgroup.procs", cgroup->path));
 }
 

@@ -5,8 +5,8 @@
 #include "base/io.h"
 #include "cmd/session/command_cgroup.h"
 #include "cmd/session/detach.h"
-#include "cmd/session/observer.h"
 #include "cmd/session/exec_spec.h"
+#include "cmd/session/observer.h"
 #include "cmd/session/server.h"
 #include "cmd/verbs.h"
 #include "features/features.h"
@@ -22,7 +22,9 @@
 enum {
     ALLOWED = 1U << OPTION_SHELL | 1U << OPTION_STDIN | 1U << OPTION_STDOUT | 1U << OPTION_STDERR |
               1U << OPTION_REPORT | 1U << OPTION_REPORT_FD | 1U << OPTION_SUMMARY |
-              1U << OPTION_CAPTURE | 1U << OPTION_QUIET | 1U << OPTION_CHANGES | 1U << OPTION_ALL_CHANGES | 1U << OPTION_ARTIFACTS | 1U << OPTION_EXPLAIN_DENIALS | 1U << OPTION_AUDIT
+              1U << OPTION_CAPTURE | 1U << OPTION_QUIET | 1U << OPTION_CHANGES |
+              1U << OPTION_ALL_CHANGES | 1U << OPTION_ARTIFACTS | 1U << OPTION_EXPLAIN_DENIALS |
+              1U << OPTION_AUDIT
 };
 
 enum {
@@ -280,7 +282,10 @@ static int run_as_job(struct exec *e, const fields *description, struct report_f
 
 int session_exec(int argc, char **argv)
 {
-    struct exec e = {.session = NO_SESSION, .observed = {-1, {.fd = -1}}, .cgroup = {NULL, -1, -1}, .channel = -1};
+    struct exec e = {.session = NO_SESSION,
+                     .observed = {-1, {.fd = -1}},
+                     .cgroup = {NULL, -1, -1},
+                     .channel = -1};
     struct error *error = &e.outcome.error;
     const char *name = argc > 1 && argv[1][0] != '-' ? argv[1] : NULL;
     int skipped = name != NULL;

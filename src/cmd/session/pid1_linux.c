@@ -93,10 +93,16 @@ static _Noreturn void become_init(struct session_init *init, struct command_slot
     system_poll(&(struct pollfd){.fd = client, .events = POLLIN}, 1, NEVER);
     if (((spec_receive(&init->loop.arena, client, &received, fds, COMMAND_FDS) &&
           exec_params_merge(&received, has_cgroup ? fds + CGROUP_FDS : fds, spec) &&
- (!has_cgroup || fds[1] > 0)) ||
+          (!has_cgroup || fds[1] > 0)) ||
          fail(&error, "the session received no valid command")) &&
         check_masks(spec, &error))
-        init_run(spec, (struct init_fds){.channel = client, .cgroup = has_cgroup ? fds[0] : -1, .socket_broker = -1, .scratch = init->loop.fds.scratch, .cgroup_procs = has_cgroup ? fds[1] : 0}, slot);
+        init_run(spec,
+                 (struct init_fds){.channel = client,
+                                   .cgroup = has_cgroup ? fds[0] : -1,
+                                   .socket_broker = -1,
+                                   .scratch = init->loop.fds.scratch,
+                                   .cgroup_procs = has_cgroup ? fds[1] : 0},
+                 slot);
     slot->settled = true;
     init_fail(client, FALLBACK_NONE, &error);
 }

@@ -108,7 +108,8 @@ void session_refuse_options(const char *verb, const struct arguments *arguments,
 {
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
         if (arguments->values[id] && !(allowed >> id & 1))
-            error_add(error, false, "session %s does not take --%s", verb, arguments_option(id)->name);
+            error_add(error, false, "session %s does not take --%s", verb,
+                      arguments_option(id)->name);
 }
 
 static int run_verb(struct arena *arena, const struct session_verb *verb, int argc, char **argv)
