@@ -163,7 +163,7 @@ static bool start(struct guest *guest)
     while (ready && message.kind != GUEST_START)
         ready = io_receive(guest->host, &message, sizeof message, NULL, 0);
     if (!ready ||
-        !command_start(&guest->spec, &guest->fd_map, (struct init_fds){-1, -1, -1, -1},
+        !command_start(&guest->spec, &guest->fd_map, (struct init_fds){-1, -1, -1, .scratch = -1},
                        &guest->tree, &guest->command, &guest->error) ||
         !confine_init(&guest->spec.options, false, &guest->error))
         return false;

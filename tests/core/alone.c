@@ -32,7 +32,8 @@ int main(int argc, char **argv)
     for (int i = 2; i < argc; i++)
         vec_push(&arena, &spec.argv, argv[i]);
 
-    struct launch launch = {.fds = {channel[1], -1, -1, -1}, .supervisor_end = channel[0]};
+    struct launch launch = {.fds = {channel[1], -1, -1, .scratch = -1},
+                            .supervisor_end = channel[0]};
     struct error error = {0};
     struct message message = {0};
     bool launched = launch_in_namespaces(&spec, &launch, &error);
