@@ -27,11 +27,12 @@ enum guest_message_kind {
     GUEST_RESIZE,  /* the terminal has `number` rows and `value` columns */
     /* From the guest init. */
     GUEST_READY,
-    GUEST_FAILED,  /* the pipe says why; the command did not run */
-    GUEST_STOPPED, /* the command, by the signal `value` */
-    GUEST_EXITED,  /* the command, as `exit` says */
-    GUEST_OFFSET,  /* the file of the entry `number` was left at the offset `value` */
-    GUEST_DONE,    /* nothing is left to wait for */
+    GUEST_EXECUTING, /* the command's set-up took the time `value` */
+    GUEST_FAILED,    /* the pipe says why; the command did not run */
+    GUEST_STOPPED,   /* the command, by the signal `value` */
+    GUEST_EXITED,    /* the command, as `exit` says */
+    GUEST_OFFSET,    /* the file of the entry `number` was left at the offset `value` */
+    GUEST_DONE,      /* nothing is left to wait for */
 };
 
 /* Only integers, so that a compromised gVisor can send no invalid representation. */
@@ -74,3 +75,6 @@ void gvisor_host_init(const struct spec *spec, struct init_fds fds, void *specs)
 /* In the guest init: makes up for ways in which gVisor differs from Linux, for every descendant.
  * Sets `*on_seccomp` if the descendants must be traced; see struct process_tree. */
 bool gvisor_load_workarounds(void (**on_seccomp)(pid_t pid));
+
+/* Makes /dev/tty lead to `terminal`, on versions that cannot open it. */
+bool gvisor_provide_dev_tty(int terminal);

@@ -15,7 +15,8 @@
 #include <sched.h>
 #include <unistd.h>
 
-#define FINISHING_INTERVAL (5 * MILLISECOND)
+/* For the command's exec, and for processes that outlive it. */
+#define POLL_INTERVAL (5 * MILLISECOND)
 
 /* One direction between gVisor's terminal and the host's. */
 struct relay {
@@ -40,6 +41,7 @@ struct guest {
     struct relay screen;
     struct process_tree tree;
     struct command command;
+    bool executing;
     bool ending; /* every process has been signalled */
     nanos exited_at;
     struct guest_exit exit;
@@ -119,7 +121,8 @@ static bool prepare(struct guest *guest)
         return true;
     int master = guest->keys.to = guest->screen.from = io_take(&guest->fd_map.master);
     guest->keys.from = guest->screen.to = guest->host_terminal;
-    return (io_set_nonblocking(master) && io_set_nonblocking(guest->host_terminal)) ||
+    return (io_set_nonblocking(master) && io_set_nonblocking(guest->host_terminal) &&
+            gvisor_provide_dev_tty(guest->fd_map.terminal)) ||
            fail_errno(error, "cannot relay the terminal");
 }
 
@@ -171,11 +174,19 @@ static bool start(struct guest *guest)
     return true;
 }
 
+static void report_exec(struct guest *guest)
+{
+    nanos exec_at = guest->command.exec_status->exec_at;
+    if (exec_at && !guest->executing)
+        guest->executing = tell_host(guest, GUEST_EXECUTING, 0, exec_at - guest->command.forked_at);
+}
+
 static bool report_exit(struct guest *guest, int status)
 {
     const struct exec_status *exec = guest->command.exec_status;
     int64_t most = (int64_t)guest->tree.max_tracees;
     guest->exited_at = clock_now();
+    report_exec(guest);
     guest->exit.status = status;
     guest->exit.exec_errno = exec->exec_errno;
     guest->exit.exists = exec->exists;
@@ -217,12 +228,15 @@ static void relay_step(struct relay *relay)
     ssize_t moved = writes
                         ? write(relay->to, relay->bytes + relay->start, relay->end - relay->start)
                         : read(relay->from, relay->bytes, sizeof relay->bytes);
-    if (moved > 0 && writes)
+    if (moved > 0 && writes) {
         relay->start += (size_t)moved;
-    else if (moved > 0)
-        relay->start = 0, relay->end = (size_t)moved;
-    else if (moved == 0 || errno != EAGAIN)
-        relay->from = -1, relay->start = relay->end;
+    } else if (moved > 0) {
+        relay->start = 0;
+        relay->end = (size_t)moved;
+    } else if (moved == 0 || errno != EAGAIN) {
+        relay->from = -1;
+        relay->start = relay->end;
+    }
 }
 
 /* After the command's exit, busy processes get a moment to finish, as in sandbox/init.c. */
@@ -245,8 +259,10 @@ static bool watch(struct guest *guest)
                                {guest->host, POLLIN, 0},
                                relay_wants(&guest->keys),
                                relay_wants(&guest->screen)};
-        if (!system_poll(fds, COUNT(fds), more ? 0 : guest->exited_at ? FINISHING_INTERVAL : NEVER))
+        nanos wait = guest->exited_at || !guest->executing ? POLL_INTERVAL : NEVER;
+        if (!system_poll(fds, COUNT(fds), more ? 0 : wait))
             return false;
+        report_exec(guest);
         if (fds[0].revents)
             system_next_signal(guest->signals);
         if ((more = process_tree_next_event(&guest->tree, false, &event)) &&

@@ -17,6 +17,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* The most that the command's set-up inside gVisor may take without being charged. */
+#define SETUP_ALLOWANCE SECOND
+
 enum {
     STALL_SECONDS = 5, /* for which half a message may be pending */
     ERROR_BYTES = 600
@@ -38,6 +41,7 @@ struct host {
     nanos kill_at;    /* the end of the grace period; NEVER until terminate is called */
     nanos setup_cpu;  /* what gVisor had used by then */
     int64_t setup_bytes;
+    bool executing; /* set-up has been taken off both times */
     bool exited;
     bool over;
     struct guest_exit exit;
@@ -154,11 +158,11 @@ static bool start_command(struct host *host)
     struct init_loop *loop = &host->loop;
     struct limits *limits = &host->spec.options.limits;
     struct usage usage = {0};
-    if ((limits->memory_bytes != UNLIMITED && !usage_of_memory(&loop->tree, true, &usage)) ||
-        !usage_of_cpu(&loop->tree, &host->setup_cpu))
+    if (!usage_of_memory(&loop->tree, true, &usage) || !usage_of_cpu(&loop->tree, &host->setup_cpu))
         return fail_errno(&host->error, "cannot measure gVisor");
     host->setup_bytes = usage.private_bytes + usage.shared_bytes;
-    limits->memory_bytes += host->setup_bytes;
+    if (limits->memory_bytes < UNLIMITED - host->setup_bytes)
+        limits->memory_bytes += host->setup_bytes;
     message_step(loop->fds.channel, &host->spec, "gVisor ready");
     if (!message_send(loop->fds.channel, MESSAGE_STARTED, 0, NULL, host->fd_map.master))
         return fail_errno(&host->error, "cannot reach the supervisor");
@@ -176,6 +180,19 @@ static bool start_command(struct host *host)
     return true;
 }
 
+static void discount_setup(struct host *host, nanos reported)
+{
+    nanos setup =
+        larger(smaller(smaller(reported, SETUP_ALLOWANCE), clock_now() - host->started_at), 0);
+    nanos cpu = 0;
+    host->executing = true;
+    host->started_at += setup;
+    if (host->spec.options.limits.cpu_time != UNLIMITED)
+        host->loop.watchdog.next_cpu = 0;
+    if (usage_of_cpu(&host->loop.tree, &cpu))
+        host->setup_cpu = smaller(host->setup_cpu + setup, cpu);
+}
+
 static void stop_measuring(struct host *host)
 {
     struct watchdog *watchdog = &host->loop.watchdog;
@@ -187,6 +204,10 @@ static void stop_measuring(struct host *host)
         watchdog->sample_error = "the command's CPU time could not be read";
     watchdog->cpu = larger(watchdog->cpu, cpu);
     watchdog->cpu_final = true;
+    /* A command that is about to be killed will not report its peak. */
+    struct usage usage;
+    if (!host->exited && host->setup_bytes && usage_of_memory(&host->loop.tree, true, &usage))
+        info->peak_bytes = usage.private_bytes + usage.shared_bytes;
     watchdog_total(watchdog, host->setup_cpu, info);
 }
 
@@ -197,6 +218,8 @@ static void read_guest(struct host *host)
         host->over = true;
     } else if (message.kind == GUEST_READY && !host->started_at) {
         host->over = !start_command(host);
+    } else if (message.kind == GUEST_EXECUTING && host->started_at && !host->executing) {
+        discount_setup(host, message.value);
     } else if (message.kind == GUEST_FAILED) {
         char text[ERROR_BYTES] = "";
         bool said = read(host->errors, text, sizeof text - 1) > 0;
@@ -233,13 +256,14 @@ static nanos enforce(struct host *host)
     nanos timeout = host->spec.options.limits.timeout;
     if (!host->started_at)
         return host->kill_at;
-    nanos deadline = timeout == UNLIMITED ? NEVER : host->started_at + timeout;
+    nanos allowance = host->executing ? 0 : SETUP_ALLOWANCE;
+    nanos deadline = timeout == UNLIMITED ? NEVER : host->started_at + allowance + timeout;
     if (clock_now() >= deadline) {
         hit[LIMIT_TIMEOUT] |= host->kill_at == NEVER && !host->exited;
         terminate(host, SIGTERM);
         deadline = NEVER;
     }
-    if (!watchdog_check(watchdog, host->setup_cpu, hit) || watchdog->sample_error)
+    if (!watchdog_check(watchdog, host->setup_cpu + allowance, hit) || watchdog->sample_error)
         terminate(host, SIGKILL);
     return smaller(smaller(deadline, watchdog->next_check), host->kill_at);
 }
@@ -312,7 +336,7 @@ static bool report(struct host *host)
     info->exists = exit->exists != 0;
     info->hit[LIMIT_FILE_SIZE] = exit->hit_file_size != 0;
     info->hit[LIMIT_PROCESSES] = exit->hit_processes != 0;
-    if (host->exited)
+    if (host->exited && !info->hit[LIMIT_TIMEOUT])
         info->wall = smaller(larger(exit->wall, 0), info->wall);
 
     /* To the host, gVisor's work for a system call is user time, so the split is gVisor's. */

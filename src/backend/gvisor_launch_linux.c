@@ -161,12 +161,33 @@ static int reopen_pipe(struct arena *arena, int fd)
     return copy < 0 ? fd : copy;
 }
 
-bool gvisor_launch(const struct plan *plan, const struct spec *spec, struct launch *launch,
-                   struct error *error)
+/* What a plan does not show. */
+static bool check_supported(const struct spec *spec, const struct launch *launch,
+                            struct error *error)
 {
+    if (launch->serve)
+        return fail(error, "the gvisor back end cannot hold a session; only native can");
     if (spec->options.observe)
         return fail(error, "the gvisor back end cannot explain denials: the host does not see the "
                            "command's system calls; leave out --explain-denials");
+    vec_each (mapping, &spec->fds) {
+        struct stat status;
+        if (spec->options.limits.file_bytes != UNLIMITED && mapping->number > STDERR_FILENO &&
+            fstat(mapping->fd, &status) == 0 && S_ISREG(status.st_mode) &&
+            (fcntl(mapping->fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+            return fail(error,
+                        "the gvisor back end cannot enforce file_size on descriptor %d; keep a "
+                        "pipe instead",
+                        mapping->number);
+    }
+    return true;
+}
+
+bool gvisor_launch(const struct plan *plan, const struct spec *spec, struct launch *launch,
+                   struct error *error)
+{
+    if (!check_supported(spec, launch, error))
+        return false;
     struct gvisor_specs specs = {.command = describe_command(spec)};
     struct spec sandbox = *spec;
     sandbox.options.placed_bytes += RUNSC_STATE_BYTES;

@@ -5,6 +5,8 @@
  * AT_NO_AUTOMOUNT, which ls and stat always pass. There, init clears that flag with ptrace. */
 #include "backend/gvisor.h"
 
+#include "base/io.h"
+
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -64,4 +66,11 @@ bool gvisor_load_workarounds(void (**on_seccomp)(pid_t pid))
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
            syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
                    &(struct sock_fprog){COUNT(code), code}) == 0;
+}
+
+bool gvisor_provide_dev_tty(int terminal)
+{
+    AUTO_CLOSE int fd = open("/dev/tty", O_RDWR | O_CLOEXEC);
+    const char *name = ttyname(terminal);
+    return fd >= 0 || (name && unlink("/dev/tty") == 0 && symlink(name, "/dev/tty") == 0);
 }

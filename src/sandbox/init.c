@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "sandbox/command.h"
 #include "sandbox/confine.h"
-#include "sandbox/init_loop.h"
+#include "sandbox/shared_directories.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -41,36 +41,6 @@ static bool make_private_tmp(struct init *init, struct error *error)
     return !*path || init->made_tmp || fail_errno(error, "cannot make %s", path);
 }
 
-/* The directory is opened before the command can put anything else at its path. */
-static bool send_artifacts_dir(struct init *init, struct error *error)
-{
-    AUTO_UMASK mode_t mask = path_own_umask();
-    if (!init->spec->options.artifacts)
-        return true;
-    const char *path = spec_artifacts_dir(&init->loop.arena, init->spec);
-    if (init->made_tmp && mkdir(path, S_IRWXU) < 0)
-        return fail_errno(error, "cannot make %s", path);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return (fd >= 0 && message_send(init->loop.fds.channel, MESSAGE_ARTIFACTS, 0, NULL, fd)) ||
-           fail_errno(error, "cannot hand %s to the supervisor", path);
-}
-
-static bool share_workdir(struct init *init, struct error *error)
-{
-    int channel = init->loop.fds.channel;
-    struct message answer = {0};
-    if (!init->spec->options.shares_workdir)
-        return true;
-    AUTO_CLOSE int fd = open(init->spec->workdir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || !message_send(channel, MESSAGE_WORKDIR, 0, NULL, fd))
-        return fail_errno(error, "cannot hand %s to the supervisor", init->spec->workdir);
-    while (message_receive(channel, &answer, NULL) && answer.kind != MESSAGE_WORKDIR)
-        if (answer.kind == MESSAGE_END)
-            init->kill_at = clock_now();
-    return (answer.kind == MESSAGE_WORKDIR && answer.value == 1) ||
-           fail(error, "the command was not started");
-}
-
 static bool has_supervisor(const struct init *init)
 {
     struct pollfd channel = {.fd = init->loop.fds.channel};
@@ -83,7 +53,7 @@ static bool start(struct init *init, struct error *error)
     struct init_loop *loop = &init->loop;
     return init_loop_open(loop, spec, -1, error) &&
            fd_map_open(&loop->arena, spec, &init->fd_map, error) && make_private_tmp(init, error) &&
-           send_artifacts_dir(init, error) && share_workdir(init, error) &&
+           init_share_directories(loop, spec, &init->kill_at, error) &&
            /* If the supervisor died during set-up, the command must not start. */
            (has_supervisor(init) || fail(error, "the supervisor has gone")) &&
            command_start(spec, &init->fd_map, loop->fds, &loop->tree, &init->command, error) &&

@@ -12,6 +12,7 @@
 #include <string.h>
 
 SUITE(conformance);
+SUITE(slow_conformance);
 
 /* `check` is a script that succeeds if it sees the key's effect; `run` in it is sbx. It must see
  * the effect with `options`, and must not with `control`. All three are shell text, where $PORT and
@@ -203,7 +204,9 @@ static const char *base_options(const char *backend, enum key_id tried)
     static const enum key_id lacking[] = {GUARANTEE_DROP_ROOT,    GUARANTEE_PRIVATE_TMP,
                                           GUARANTEE_PRIVATE_PIDS, GUARANTEE_METADATA,
                                           KEY_HOSTNAME,           KEY_NETWORK};
-    size_t count = text_equal(backend, "native") ? 0 : text_equal(backend, "bwrap") ? 1 : 6;
+    size_t count = text_equal(backend, "native") || text_equal(backend, "gvisor") ? 0
+                   : text_equal(backend, "bwrap")                                 ? 1
+                                                                                  : 6;
     const char *options = fmt("-q --backend %s", backend);
     for (size_t i = 0; i < count; i++)
         if (lacking[i] != tried)
@@ -253,14 +256,15 @@ static bool takes(const char *backend, const struct trial *trial)
     return true;
 }
 
-/* A row of the manual's table is ".It Ic NAME Ta NATIVE Ta BWRAP Ta LANDLOCK Ta SEATBELT". */
+/* A row of the manual's table is ".It Ic NAME Ta NATIVE Ta BWRAP Ta LANDLOCK Ta SEATBELT Ta
+ * GVISOR". */
 static const char *cell(const char *manual, enum key_id key, size_t column)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *row = strstr(manual, fmt("\n.It Ic %s Ta ", key_get(key)->name));
     cr_assert(row, "sbx-backends(7) has no row for %s", key_get(key)->name);
     strings words = text_split(&arena, text_slice(&arena, row + 1, strcspn(row + 1, "\n")), " ");
-    cr_assert_eq(words.count, 11, "the row for %s lacks a column", key_get(key)->name);
+    cr_assert_eq(words.count, 13, "the row for %s lacks a column", key_get(key)->name);
     return fmt("%s", words.items[4 + 2 * column]);
 }
 
@@ -334,6 +338,13 @@ Test(conformance, landlock_enforces_or_refuses_each_key_as_the_manual_says)
 {
     need_landlock();
     conforms("landlock", 2);
+}
+
+Test(slow_conformance, gvisor_enforces_or_refuses_each_key_as_the_manual_says)
+{
+    need_namespaces();
+    need_program("runsc");
+    conforms("gvisor", 4);
 }
 
 /* Nothing runs here: this holds the manual to what sbx would plan on a Mac. */

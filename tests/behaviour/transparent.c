@@ -2,6 +2,7 @@
 #include "support/internet.h"
 
 ONLINE_SUITE(transparent);
+ONLINE_SUITE(slow_transparent);
 
 /* In these scripts, `say HOST PORT` prints what the server sends back. */
 static const char *inside(const char *sbx, const char *script)
@@ -47,6 +48,12 @@ Test(transparent, the_same_holds_under_bwrap)
 {
     use_bwrap();
     check_names_and_addresses("sbx");
+}
+
+Test(slow_transparent, the_same_holds_on_gvisor)
+{
+    need_program("runsc");
+    check_names_and_addresses("sbx --backend gvisor");
 }
 
 Test(transparent, the_same_holds_without_nftables)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 SUITE(verdicts);
+SUITE(slow_verdicts);
 
 static bool judged_rightly(const struct submission *submission, const char *accounting)
 {
@@ -87,4 +88,22 @@ Test(verdicts, node_is_judged_rightly_by_the_watchdog)
 Test(verdicts, node_is_judged_rightly_by_a_cgroup)
 {
     run_table(LANGUAGE_NODE, "cgroup");
+}
+
+static void run_table_on_gvisor(enum language language)
+{
+    need_program("runsc");
+    cr_assert(!setenv("SBX_BACKEND", "gvisor", 1));
+    cr_assert_str_eq(field(report_of("-- true"), "backend"), "gvisor");
+    run_table(language, "watchdog");
+}
+
+Test(slow_verdicts, c_is_judged_rightly_on_gvisor)
+{
+    run_table_on_gvisor(LANGUAGE_C);
+}
+
+Test(slow_verdicts, python_is_judged_rightly_on_gvisor)
+{
+    run_table_on_gvisor(LANGUAGE_PYTHON);
 }
