@@ -1,5 +1,5 @@
 # The targets that test, lint and measure sbx. A folder of tests/ may add its own in a rules.mk.
-.PHONY: check check-slow check-sanitized tests lint lint-format lint-scripts lint-manual demo
+.PHONY: check check-slow check-sanitized tests lint lint-format lint-scripts lint-manual lint-python demo
 
 # Options for Criterion, such as TEST_FLAGS="--filter 'files/*'".
 TEST_FLAGS =
@@ -46,7 +46,7 @@ TIDY = $(patsubst %,$(BUILD)/lint/%.tidy,$(filter-out $(FOREIGN),$(filter %.c,$(
 STRICT = $(foreach cc,gcc clang,$(SOURCES:%=$(BUILD)/lint/%.$(cc)))
 HEADERS = $(filter %.h,$(ALL_C))
 
-lint: lint-format lint-scripts lint-manual $(TIDY) $(STRICT)
+lint: lint-format lint-scripts lint-manual lint-python $(TIDY) $(STRICT)
 
 lint-format:
 	clang-format --dry-run -Werror $(ALL_C)
@@ -56,6 +56,12 @@ lint-scripts:
 
 lint-manual:
 	mandoc -Tlint -Wwarning $(PAGES)
+
+# mypy before 1.7 has to be told to accept Unpack, which types the package's keyword arguments.
+lint-python:
+	flake8 --max-line-length=100 --extend-exclude=build src tests
+	mypy --strict --cache-dir=$(BUILD)/lint/mypy --enable-incomplete-feature=Unpack \
+		$(shell find src -name build -prune -o -name '*.py' -print)
 
 # How far the analyzer follows each function. `make lint TIDY_EFFORT=` goes nine times as far.
 TIDY_EFFORT = -Xclang -analyzer-config -Xclang max-nodes=25000

@@ -10,7 +10,8 @@ import subprocess
 import sys
 import threading
 
-handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=f"{os.environ['T']}/site")
+site = f"{os.environ['T']}/site"
+handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=site)
 server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
 threading.Thread(target=server.serve_forever, daemon=True).start()
 os.environ["REGISTRY"] = f"http://127.0.0.1:{server.server_port}"
