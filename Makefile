@@ -112,7 +112,9 @@ DISTRIBUTED = README.md configure Makefile src policies man tests .ci .clang-for
 dist:
 	tar --create --file=$(BUILD)/sbx-$(VERSION).tar.gz --use-compress-program='gzip -9n' \
 		--transform='s|^|sbx-$(VERSION)/|S' --sort=name --mtime=@$(SOURCE_DATE_EPOCH) \
-		--owner=0 --group=0 --numeric-owner --mode=u+rw,go=rX --exclude-backups $(DISTRIBUTED)
+		--owner=0 --group=0 --numeric-owner --mode=u+rw,go=rX --exclude-backups \
+		--exclude=__pycache__ --exclude=.mypy_cache --exclude='*.egg-info' \
+		--exclude=src/python/build --exclude=src/python/dist $(DISTRIBUTED)
 
 deb: all
 	rm -rf $(BUILD)/deb

@@ -40,7 +40,8 @@ Test(structure, each_folder_includes_only_what_it_may)
 {
     AUTO_ARENA struct arena arena = {0};
     size_t checked = 0;
-    prints("find \"$SOURCE/src\" -mindepth 1 -type d | wc -l", fmt("%zu\n", COUNT(folders)));
+    prints("cd \"$SOURCE/src\"; find * -path python -prune -o -type d -print | wc -l",
+           fmt("%zu\n", COUNT(folders)));
     for (size_t i = 0; i < COUNT(folders); i++) {
         strings allowed = text_split(&arena, folders[i], " ");
         const char *script =
