@@ -404,6 +404,10 @@ static bool parse_package(const struct parse *p)
                         : "name one in a registry");
     if (text[0] != '-' && names_package_file(p))
         return parse_package_file(p);
+    if (pip && text_same_word(text, "imports")) {
+        p->setting->text = "imports";
+        return true;
+    }
     if (text_same_word(text, "auto")) {
         p->setting->text = "auto";
         return pip || fail(p->error, "only pip has auto; name packages, or package.json");

@@ -144,10 +144,10 @@ static const char *role_in_run(struct arena *arena, const struct policy_layers *
         overwrite_add_policy(arena, inputs, layers, policy);
     if (is_command(arena, inputs, options, output))
         return "the command's program";
-    if (policy && policy_lists(policy, KEY_PIP, "auto"))
+    if (policy && dependency_reads_script(policy))
         vec_each (word, &options->argv)
             if (is_inside_at(arena, inputs, output, *word))
-                return "the script that pip = auto reads";
+                return "the script that names the pip packages";
     return role_as_stream(arena, inputs, options, output);
 }
 

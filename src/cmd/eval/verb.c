@@ -2,6 +2,7 @@
 #include "cmd/eval/server.h"
 #include "cmd/verbs.h"
 #include "features/features.h"
+#include "features/packages/imports.h"
 #include "features/packages/package_cache.h"
 #include "plan/trust.h"
 
@@ -25,6 +26,9 @@ struct eval {
     struct policy_layers layers;
     struct policy policy;
     struct eval_server server;
+    strings imported; /* for pip = imports: the modules that have been provided for */
+    strings own_modules; /* likewise, those that came in a request's files */
+    bool has_state; /* code has run */
 };
 
 static void refuse_options(const struct arguments *arguments, struct error *error)
@@ -62,6 +66,78 @@ static bool applies_to_each_request(enum key_id key)
            key == KEY_OUTPUT_OVERFLOW || key == KEY_GRACE;
 }
 
+/* Debian's matplotlib does not start without these, and root = system has little of /etc. */
+static void add_plot_settings(struct eval *e, struct policy_request *added)
+{
+    static const char *const paths[] = {"/etc/matplotlibrc", "/etc/fonts"};
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        bool shown = policy_number(&e->policy, KEY_ROOT) == ROOT_SYSTEM && entry_exists(paths[i]);
+        vec_each (hidden, &e->policy.values[KEY_HIDE])
+            shown &= !path_within(paths[i], (*hidden)->text) &&
+                     !strings_have(&(*hidden)->matches, paths[i]);
+        if (shown)
+            vec_push(&e->arena, &added->overrides,
+                     (struct override){KEY_READ, paths[i], "sbx eval"});
+    }
+}
+
+/* Prepares the packages, as if the interpreter ran a script that imports `modules`. Packages cannot
+ * be added to a running sandbox, so it is ended if they change. */
+static bool provide_packages(struct eval *e, const strings *modules, struct error *error)
+{
+    struct eval_server *server = &e->server;
+    struct run_options options = server->config.options;
+    struct outcome outcome = {0};
+    options.argv = (strings){0};
+    strings_add(&e->arena, &options.argv, server->config.options.argv.items[0], "-c",
+                text_format(&e->arena, "import %s", text_join(&e->arena, modules, ",")));
+    const struct policy *provided =
+        packages_provide(&e->arena, &server->config.runner, &e->policy, &options, &outcome);
+    if (!provided) {
+        server->stop_signal = outcome.stop_signal;
+        return fail_with(error, NULL, &outcome.error);
+    }
+    const char *tree = provided->layers->dependencies.made[DEPENDENCY_PIP].tree;
+    const struct policy *before = server->config.policy;
+    const char *old_tree = before ? before->layers->dependencies.made[DEPENDENCY_PIP].tree : NULL;
+    if (server->interpreter.supervisor && tree && !(old_tree && text_equal(tree, old_tree))) {
+        server_close_interpreter(server);
+        if (e->has_state)
+            server->reset = "a new interpreter was started, with the packages that this imports";
+    }
+    server->config.policy = provided;
+    return true;
+}
+
+static bool provide_imports(struct eval *e, struct eval_input *request)
+{
+    if (!e->server.config.policy || !policy_lists(&e->policy, KEY_PIP, "imports"))
+        return true;
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(json_object_get(request->object, "files"), name, value)
+    {
+        const char *module = text_slice(&request->arena, name, strcspn(name, "./"));
+        if (text_ends(name, ".py") && !strings_have(&e->own_modules, module))
+            vec_push(&e->arena, &e->own_modules, text_copy(&e->arena, module));
+    }
+    const json_t *code = json_object_get(request->object, "code");
+    strings found =
+        imports_scan(&request->arena, json_string_value(code), json_string_length(code));
+    strings modules = {0};
+    vec_each (module, &e->imported)
+        vec_push(&request->arena, &modules, *module);
+    vec_each (module, &found)
+        if (!imports_is_standard(*module) && !strings_have(&e->imported, *module) &&
+            !strings_have(&e->own_modules, *module))
+            vec_push(&request->arena, &modules, *module);
+    if (modules.count > e->imported.count && !provide_packages(e, &modules, &request->error))
+        return false;
+    for (size_t i = e->imported.count; i < modules.count; i++)
+        vec_push(&e->arena, &e->imported, text_copy(&e->arena, modules.items[i]));
+    return true;
+}
+
 /* The limits of a request are lifted from the run, which lasts for many. */
 static bool configure_run(struct eval *e, struct error *error)
 {
@@ -79,15 +155,13 @@ static bool configure_run(struct eval *e, struct error *error)
     e->server.limits = limits_of(&e->policy);
     for (size_t i = 0; i < COUNT(lifted); i++)
         vec_push(&e->arena, &added.overrides, lifted[i]);
+    add_plot_settings(e, &added);
     if (!layers_add(&e->arena, &added, &e->layers, error))
         return false;
     policy_merge(&e->arena, &e->layers, 0, 0, &e->policy);
     if (!backend_preferred(&e->policy)->isolates)
         say("the back end is none: nothing is isolated");
-    struct interpreter_config *config = &e->server.config;
-    config->policy = &e->policy;
-    return packages_provide_layers(&e->arena, &config->runner, &e->layers, &e->policy,
-                                   &config->options, error);
+    return provide_packages(e, &e->imported, error);
 }
 
 /* `session exec` gets the other keys, and refuses those that a command cannot set. */
@@ -113,7 +187,7 @@ static void answer(struct eval *e, struct eval_input *input)
     struct error *error = &input->error;
     if (input->kind == INPUT_ANSWER)
         error_add(error, false, "it answers a call, but none is waiting");
-    if (error->count > 0) {
+    if (error->count > 0 || !provide_imports(e, input)) {
         reply.message =
             text_format(&input->arena, "line %" PRIu64 ": %s", input->line, error->text);
         server_reply(server, input, &reply);
@@ -126,6 +200,7 @@ static void answer(struct eval *e, struct eval_input *input)
         server_evaluate(server, input, &reply);
     else
         reply.message = error->text;
+    e->has_state = true;
     if (!reply.message)
         reply.message = reset;
     server_reply(server, input, &reply);

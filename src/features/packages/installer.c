@@ -59,7 +59,7 @@ bool installer_init(struct cache *cache, struct installer *installer)
             if (!manifest_read(cache->arena, cache->policy, *item, &installer->manifest,
                                cache->error))
                 return false;
-        } else if (!text_equal((*item)->text, "auto")) {
+        } else if (!dependency_names_script(*item)) {
             vec_push(cache->arena, &installer->packages, (*item)->text);
         }
     return true;

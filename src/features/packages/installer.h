@@ -51,6 +51,15 @@ bool installer_prepare(struct cache *cache, struct installer *installer, const c
 /* Reads the lines of a configuration file. A missing file has no lines. */
 bool installer_read_lines(struct cache *cache, const char *path, strings *lines);
 
+/* The host's directory in which the command starts. */
+const char *script_workdir(const struct cache *cache);
+
+/* Finds the first word of the command that names a script. */
+bool script_find(const struct cache *cache, struct resolved *found);
+
+/* Adds the packages that the command's script, or its code after `python -c`, imports. */
+bool script_imports(struct cache *cache, struct installer *pip);
+
 /* Adds the dependencies in the PEP 723 block of the command's script, if there is one. */
 bool script_dependencies(struct cache *cache, strings *packages);
 

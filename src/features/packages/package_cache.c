@@ -33,7 +33,7 @@ static bool prepare_all(struct cache *cache, struct policy_layers *layers, bool 
                             "there is no cache directory; set HOME or XDG_CACHE_HOME");
     for (enum dependency_kind kind = 0; kind < DEPENDENCY_KINDS; kind++) {
         if (!dependency_is_missing(policy, kind) ||
-            (kind == DEPENDENCY_PIP && !command_known && policy_lists(policy, KEY_PIP, "auto")))
+            (kind == DEPENDENCY_PIP && !command_known && dependency_reads_script(policy)))
             continue;
         cache->setting = policy_get(policy, dependency_key(kind));
         struct dependency made = {.last = cache->setting, .root = policy_get(policy, KEY_ROOT)};

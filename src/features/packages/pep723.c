@@ -28,13 +28,16 @@ static bool has_shebang(const char *path)
     return fd >= 0 && read(fd, start, 2) == 2 && text_equal(start, "#!");
 }
 
-/* Finds the first word of the command that names a script. */
-static bool find_script(const struct cache *cache, struct resolved *found)
+const char *script_workdir(const struct cache *cache)
 {
     const struct policy_layers *layers = cache->policy->layers;
     const struct setting *workdir = policy_get(cache->policy, KEY_WORKDIR);
-    const char *base =
-        workdir ? path_join(cache->arena, layers->project, workdir->text) : layers->cwd;
+    return workdir ? path_join(cache->arena, layers->project, workdir->text) : layers->cwd;
+}
+
+bool script_find(const struct cache *cache, struct resolved *found)
+{
+    const char *base = script_workdir(cache);
     const strings *argv = &cache->options->argv;
     for (size_t i = 0; i < argv->count; i++) {
         const char *word = argv->items[i];
@@ -136,7 +139,7 @@ bool script_dependencies(struct cache *cache, strings *packages)
     struct resolved found;
     const char *block = "";
     struct buffer text = {0};
-    if (!find_script(cache, &found)) {
+    if (!script_find(cache, &found)) {
         /* Warn only for the flag: `auto` in a policy file applies to every command. */
         if (cache->setting->origin.kind == FROM_FLAG && text_equal(cache->setting->text, "auto"))
             cache_notify(cache, "pip = auto finds no script in", "the command line");

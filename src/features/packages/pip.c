@@ -191,6 +191,8 @@ bool pip_prepare(struct cache *cache, struct dependency *dependency)
     if (!installer_init(cache, &pip) || (policy_lists(cache->policy, KEY_PIP, "auto") &&
                                          !script_dependencies(cache, &pip.packages)))
         return false;
+    if (policy_lists(cache->policy, KEY_PIP, "imports") && !script_imports(cache, &pip))
+        return false;
     if (pip.packages.count == 0 && pip.manifest.wanted.length == 0)
         return true;
     pip.program = installer_find(
