@@ -35,3 +35,14 @@ const struct setting *dependency_first_missing(const struct policy *policy)
             return asking(policy, kind);
     return NULL;
 }
+
+bool dependency_names_script(const struct setting *item)
+{
+    return item->key == KEY_PIP &&
+           (text_equal(item->text, "auto") || text_equal(item->text, "imports"));
+}
+
+bool dependency_reads_script(const struct policy *policy)
+{
+    return policy_lists(policy, KEY_PIP, "auto") || policy_lists(policy, KEY_PIP, "imports");
+}

@@ -33,3 +33,7 @@ bool dependency_is_missing(const struct policy *policy, enum dependency_kind kin
 
 /* Returns a setting whose image or packages are not prepared yet, or NULL. */
 const struct setting *dependency_first_missing(const struct policy *policy);
+
+/* Whether an item, or any item of a policy, takes its packages from the command's script. */
+bool dependency_names_script(const struct setting *item);
+bool dependency_reads_script(const struct policy *policy);

@@ -372,7 +372,7 @@ class Interpreter:
         usual_limit = sys.getrecursionlimit()
         if request.get("recursion_limit"):
             # The frames of this program do not count.
-            sys.setrecursionlimit(int(request["recursion_limit"]) + 8)
+            sys.setrecursionlimit(int(request["recursion_limit"]) + 12)
         try:
             exec(statements, self.names)
             return eval(last, self.names) if last else None

@@ -26,9 +26,9 @@ struct eval {
     struct policy_layers layers;
     struct policy policy;
     struct eval_server server;
-    strings imported; /* for pip = imports: the modules that have been provided for */
+    strings imported;    /* for pip = imports: the modules that have been provided for */
     strings own_modules; /* likewise, those that came in a request's files */
-    bool has_state; /* code has run */
+    bool has_state;      /* code has run */
 };
 
 static void refuse_options(const struct arguments *arguments, struct error *error)
@@ -71,7 +71,8 @@ static void add_plot_settings(struct eval *e, struct policy_request *added)
 {
     static const char *const paths[] = {"/etc/matplotlibrc", "/etc/fonts"};
     for (size_t i = 0; i < COUNT(paths); i++) {
-        bool shown = policy_number(&e->policy, KEY_ROOT) == ROOT_SYSTEM && entry_exists(paths[i]);
+        bool shown =
+            policy_number(&e->policy, KEY_ROOT) == ROOT_SYSTEM && access(paths[i], F_OK) == 0;
         vec_each (hidden, &e->policy.values[KEY_HIDE])
             shown &= !path_within(paths[i], (*hidden)->text) &&
                      !strings_have(&(*hidden)->matches, paths[i]);
@@ -89,7 +90,9 @@ static bool provide_packages(struct eval *e, const strings *modules, struct erro
     struct run_options options = server->config.options;
     struct outcome outcome = {0};
     options.argv = (strings){0};
-    strings_add(&e->arena, &options.argv, server->config.options.argv.items[0], "-c",
+    const char *python = server->config.options.argv.items[0];
+    strings_add(&e->arena, &options.argv,
+                text_starts(path_name(python), "python") ? python : "python3", "-c",
                 text_format(&e->arena, "import %s", text_join(&e->arena, modules, ",")));
     const struct policy *provided =
         packages_provide(&e->arena, &server->config.runner, &e->policy, &options, &outcome);
@@ -168,14 +171,17 @@ static bool configure_run(struct eval *e, struct error *error)
 static bool configure_session(struct eval *e, const char *name, struct error *error)
 {
     strings *argv = &e->server.config.session_exec;
-    strings_add(&e->arena, argv, "exec", name);
+    /* Truncation at the session's output_size would drop the marker that ends each request. */
+    strings_add(&e->arena, argv, "exec", name, "--output-overflow", "stop");
     vec_each (override, &e->arguments.request.overrides)
         if (!applies_to_each_request(override->key))
             strings_add(&e->arena, argv, key_flag(&e->arena, override->key), override->text);
     if (!layers_locate(&e->arena, &e->layers, error) ||
         !layers_add(&e->arena, &e->arguments.request, &e->layers, error))
         return false;
-    policy_merge(&e->arena, &e->layers, 0, 0, &e->policy);
+    /* policy_merge needs the default preset, which these layers lack. */
+    vec_each (setting, &e->layers.stack)
+        vec_push(&e->arena, &e->policy.values[(*setting)->key], *setting);
     e->server.limits = limits_of(&e->policy);
     return true;
 }
