@@ -5,14 +5,14 @@
 #include "base/io.h"
 
 #include <errno.h>
-
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     ID_LENGTH = DIGEST_SIZE - 1,
-    MAX_OUTPUT_BYTES = 2048
+    MAX_OUTPUT_BYTES = 2048,
+    CHUNK_BYTES = 64 << 10
 };
 
 struct engine_image {
@@ -27,8 +27,8 @@ static const char *find_engine(const struct cache *cache, const char *name)
     return writable_dirs_find_program(arena, &writable_dirs, name);
 }
 
-/* Starts a program with standard output and error on `fd`, and with no signal blocked. */
-static pid_t spawn(const char *const *argv, int fd)
+/* Starts a program with the given standard output and error, and with no signal blocked. */
+static pid_t spawn(const char *const *argv, int out, int err)
 {
     pid_t pid = fork();
     if (pid != 0)
@@ -36,38 +36,63 @@ static pid_t spawn(const char *const *argv, int fd)
     sigset_t none;
     sigemptyset(&none);
     if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
-        dup2(fd, STDOUT_FILENO) >= 0 && dup2(fd, STDERR_FILENO) >= 0 &&
+        dup2(out, STDOUT_FILENO) >= 0 && dup2(err, STDERR_FILENO) >= 0 &&
         sigprocmask(SIG_SETMASK, &none, NULL) == 0)
         execv(argv[0], (char *const *)argv);
-    dprintf(fd, "%s", strerror(errno));
+    dprintf(err, "%s", strerror(errno));
     _exit(EXIT_SBX_FAILED);
 }
 
-/* Returns whether the engine succeeded. `output` receives the last part of what it printed, or the
- * reason why it could not start. */
-static bool run_engine(struct cache *cache, const char *const *argv, struct buffer *output)
+/* Adds to `output` what a pipe holds, keeping only the last part. Returns what read(2) did. */
+static ssize_t read_messages(struct cache *cache, int pipe, struct buffer *output)
 {
-    int ends[2] = {-1, -1};
+    char bytes[MAX_OUTPUT_BYTES];
+    ssize_t length = read(pipe, bytes, sizeof bytes);
+    if (length > 0 && output->length > MAX_OUTPUT_BYTES)
+        output->length = 0;
+    if (length > 0)
+        buffer_add(cache->arena, output, bytes, (size_t)length);
+    return length;
+}
+
+static bool write_archive(struct cache *cache, int archive, const char *bytes, size_t length)
+{
+    return (io_write_all(archive, bytes, length) ||
+            fail_errno(cache->error, "cannot save the image in %s", cache->path)) &&
+           entry_check_space(cache);
+}
+
+/* Returns whether the engine succeeded. Its standard output is copied to `archive`, unless that is
+ * -1. `output` receives the last part of what else it printed, or why it could not start. */
+static bool run_engine(struct cache *cache, const char *const *argv, int archive,
+                       struct buffer *output)
+{
+    int out[2] = {-1, -1};
+    int err[2] = {-1, -1};
     int status = 0;
-    pid_t pid = io_pipe(ends) && io_set_nonblocking(ends[0]) ? spawn(argv, ends[1]) : -1;
-    AUTO_CLOSE int reader = ends[0];
-    io_close(&ends[1]);
+    pid_t pid = io_pipe(out) && io_set_nonblocking(out[0]) && io_pipe(err) &&
+                        io_set_nonblocking(err[0])
+                    ? spawn(argv, archive < 0 ? err[1] : out[1], err[1])
+                    : -1;
+    AUTO_CLOSE int data = out[0];
+    AUTO_CLOSE int messages = err[0];
+    io_close(&out[1]);
+    io_close(&err[1]);
     buffer_format(cache->arena, output, "%s", pid < 0 ? strerror(errno) : "");
     /* Read until the process exits, not until EOF: rootless podman leaves a background process that
-     * keeps the pipe open. */
+     * keeps the pipes open. */
     for (pid_t ended = 0; pid > 0;) {
-        char bytes[MAX_OUTPUT_BYTES];
-        ssize_t length = read(reader, bytes, sizeof bytes);
-        if (length > 0 && output->length > MAX_OUTPUT_BYTES)
-            output->length = 0;
-        if (length > 0)
-            buffer_add(cache->arena, output, bytes, (size_t)length);
-        else if (ended)
+        char bytes[CHUNK_BYTES];
+        ssize_t saved = read(data, bytes, sizeof bytes);
+        ssize_t said = read_messages(cache, messages, output);
+        if (ended && saved <= 0 && said <= 0)
             return ended == pid && WIFEXITED(status) && WEXITSTATUS(status) == 0;
-        if (!ended && !(ended = waitpid(pid, &status, WNOHANG)) &&
-            !cache_wait(cache, length == 0 ? -1 : reader, 10 * MILLISECOND)) {
-            kill(pid, SIGKILL);
-            waitpid(pid, NULL, 0);
+        ended = ended ? ended : waitpid(pid, &status, WNOHANG);
+        int awaited = saved != 0 ? data : said != 0 ? messages : -1;
+        if ((saved > 0 && !write_archive(cache, archive, bytes, (size_t)saved)) ||
+            !cache_wait(cache, awaited, ended || said > 0 ? 0 : 10 * MILLISECOND)) {
+            if (!ended && kill(pid, SIGKILL) == 0)
+                waitpid(pid, NULL, 0);
             break;
         }
     }
@@ -87,14 +112,18 @@ static const char *find_image_id(struct arena *arena, const char *text)
     return NULL;
 }
 
-/* Saves the image by id, because its name may refer to another image by now. */
+/* Saves the image by id, because its name may refer to another image by now. It comes through a
+ * pipe, because a confined engine, such as docker from a snap, cannot write to the cache. */
 static bool fill_from_engine(struct cache *cache, void *context)
 {
     const struct engine_image *image = context;
     const char *archive = path_join(cache->arena, cache->scratch, "saved.tar");
-    const char *const argv[] = {image->engine, "save", "-o", archive, image->id, NULL};
+    const char *const argv[] = {image->engine, "save", image->id, NULL};
     struct buffer output = {0};
-    if (!run_engine(cache, argv, &output))
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, archive, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR);
+    if (fd < 0)
+        return fail_errno(cache->error, "cannot make %s", archive);
+    if (!run_engine(cache, argv, fd, &output))
         return cache_fail(cache, "%s save failed: %s", image->engine,
                           text_trim(cache->arena, output.data));
     return image_unpack(cache, archive);
@@ -116,7 +145,7 @@ const char *engine_image_entry(struct cache *cache, const char *name)
         const char *const argv[] = {image.engine, "image", "inspect", "--format",
                                     "{{.Id}}",    name,    NULL};
         struct buffer output = {0};
-        if (run_engine(cache, argv, &output) && (image.id = find_image_id(arena, output.data))) {
+        if (run_engine(cache, argv, -1, &output) && (image.id = find_image_id(arena, output.data))) {
             const char *entry = entry_path(cache, "image", image.id);
             const char *label = text_format(arena, "root = %s", cache->setting->text);
             return entry_make(cache, entry, label, fill_from_engine, &image) ? entry : NULL;

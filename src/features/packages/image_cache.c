@@ -90,6 +90,15 @@ static void add_mount_points(const char *tree)
     }
 }
 
+/* Returns the text of UNPACKED_PLATFORM in a directory, or NULL. */
+static const char *read_platform(struct arena *arena, const char *directory)
+{
+    struct buffer text = {0};
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, path_join(arena, directory, UNPACKED_PLATFORM),
+                                  O_RDONLY | O_NONBLOCK, 0);
+    return fd >= 0 && io_read_all(arena, fd, NAME_MAX, &text) ? text.data : NULL;
+}
+
 bool image_unpack(struct cache *cache, const char *archive)
 {
     struct arena *arena = cache->arena;
@@ -114,7 +123,10 @@ bool image_unpack(struct cache *cache, const char *archive)
         return cache_fail(cache, "cannot store the files of %s: %s", cache->setting->written,
                           strerror(errno));
     add_mount_points(tree);
-    return entry_write(cache, cache->staging, "environment", variables.data, variables.length);
+    const char *platform = read_platform(arena, cache->scratch);
+    return (!platform ||
+            entry_write(cache, cache->staging, UNPACKED_PLATFORM, platform, strlen(platform))) &&
+           entry_write(cache, cache->staging, "environment", variables.data, variables.length);
 }
 
 static bool fill_from_file(struct cache *cache, void *context)
@@ -186,6 +198,10 @@ bool image_prepare(struct cache *cache, struct dependency *dependency)
     for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1)
         if (strchr(all.data + at, '='))
             vec_push(cache->arena, &dependency->environment, all.data + at);
+    const char *platform = read_platform(cache->arena, entry);
+    if (platform)
+        cache_notify(cache, "the image is not for this machine, so its programs need an emulator:",
+                     text_printable(cache->arena, platform));
     dependency->tree = path_join(cache->arena, entry, "tree");
     return true;
 }

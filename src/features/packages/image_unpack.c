@@ -81,15 +81,20 @@ static const char *blob_name(const struct image *image, const json_t *descriptor
     return name;
 }
 
-static bool matches_architecture(const struct image *image, const json_t *descriptor)
+/* Returns "OS/ARCHITECTURE" if an image's configuration or an index's platform object names another
+ * machine, or else NULL. */
+static const char *foreign_platform(const struct image *image, const json_t *platform)
 {
-    const json_t *platform = json_object_get(descriptor, "platform");
+    const char *os = string_or_empty(image, json_object_get(platform, "os"));
     const char *name = string_or_empty(image, json_object_get(platform, "architecture"));
     struct utsname system;
     const char *machine = uname(&system) == 0 ? system.machine : "";
-    return !platform || text_equal(name, text_equal(machine, "x86_64")    ? "amd64"
-                                         : text_equal(machine, "aarch64") ? "arm64"
-                                                                          : machine);
+    const char *own = text_equal(machine, "x86_64")    ? "amd64"
+                      : text_equal(machine, "aarch64") ? "arm64"
+                                                       : machine;
+    return (!*os || text_equal(os, "linux")) && (!*name || text_equal(name, own))
+               ? NULL
+               : text_format(image->arena, "%.30s/%.30s", *os ? os : "linux", *name ? name : own);
 }
 
 /* Reads the OCI manifest `name`. If that is an index, follows it to this machine's manifest. */
@@ -108,9 +113,12 @@ static bool read_oci(struct image *image, const char *name, unsigned depth)
         return fail_damaged(image, "has no manifest at ", name);
     const char *chosen = NULL;
     size_t count = 0;
+    /* As in podman, an archive's only image is taken whatever its platform. */
+    bool is_only = depth == 0 && json_array_size(manifests) == 1;
     for (size_t i = 0; i < json_array_size(manifests); i++) {
-        const char *next = blob_name(image, json_array_get(manifests, i));
-        if (matches_architecture(image, json_array_get(manifests, i)) &&
+        const json_t *descriptor = json_array_get(manifests, i);
+        const char *next = blob_name(image, descriptor);
+        if ((is_only || !foreign_platform(image, json_object_get(descriptor, "platform"))) &&
             !(chosen && text_equal(chosen, next))) {
             chosen = next;
             count++;
@@ -131,8 +139,16 @@ static bool read_layout(struct image *image)
            fail_damaged(image, "has no usable ", "manifest.json");
 }
 
-/* Writes the image's variables as NUL-terminated NAME=VALUE strings. */
-static bool write_environment(const struct image *image)
+static bool write_result(const struct image *image, const char *name, const char *bytes,
+                         size_t length)
+{
+    AUTO_CLOSE int fd = path_open(AT_FDCWD, name, O_WRONLY | O_CREAT, S_IRUSR);
+    return (fd >= 0 && io_write_all(fd, bytes, length)) ||
+           fail_errno(image->error, "cannot write the image's %s", name);
+}
+
+/* Writes UNPACKED_ENVIRONMENT and UNPACKED_PLATFORM. */
+static bool write_configuration(const struct image *image)
 {
     json_auto_t *config = image->config ? load_json(image, image->config) : NULL;
     const json_t *list = json_object_get(json_object_get(config, "config"), "Env");
@@ -146,15 +162,15 @@ static bool write_environment(const struct image *image)
         if (text[0] != '=' && strchr(text, '='))
             buffer_add(image->arena, &all, text, strlen(text) + 1);
     }
-    AUTO_CLOSE int fd = path_open(AT_FDCWD, UNPACKED_ENVIRONMENT, O_WRONLY | O_CREAT, S_IRUSR);
-    return (fd >= 0 && io_write_all(fd, all.data, all.length)) ||
-           fail_errno(image->error, "cannot write the image's variables");
+    const char *platform = foreign_platform(image, config);
+    return write_result(image, UNPACKED_ENVIRONMENT, all.data, all.length) &&
+           (!platform || write_result(image, UNPACKED_PLATFORM, platform, strlen(platform)));
 }
 
 static bool unpack(struct image *image, const char *archive)
 {
     if (!tar_extract(archive, EXTRACTED, NULL, image->error) || !read_layout(image) ||
-        !write_environment(image))
+        !write_configuration(image))
         return false;
     if (image->layers.count > MAX_LAYERS)
         return fail_damaged(image, "has more than 500 layers", "");

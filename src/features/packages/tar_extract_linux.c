@@ -81,8 +81,7 @@ static bool open_archive(struct extraction *x, const char *file, bool is_layer)
     lib->archive_read_support_format_raw(x->stream);
     lib->archive_read_support_format_empty(x->stream);
     lib->archive_read_support_format_tar(x->tar);
-    if (!is_layer)
-        lib->archive_read_support_format_empty(x->tar);
+    lib->archive_read_support_format_empty(x->tar);
     lib->archive_write_disk_set_options(x->disk, ARCHIVE_EXTRACT_PERM | ARCHIVE_EXTRACT_TIME);
     if (!check(x, x->stream, lib->archive_read_open_filename(x->stream, file, READ_BYTES)))
         return false;
@@ -134,15 +133,19 @@ static bool extract_entry(struct arena *arena, struct extraction *x, struct arch
         return true;
     if (has_dot_dot(arena, name))
         return fail(x->error, "the member %s has \"..\" in its name", name + 1);
+    /* As in a container engine, links are followed as if the directory were the root. */
     struct resolved parent = path_resolve(arena, x->directory, path_parent(arena, name));
     vec_each (link, &parent.links)
-        if (link->target[0] == '/' || has_dot_dot(arena, link->target))
-            return fail(x->error, "the member %s is beneath a symbolic link to %s", name + 1,
-                        link->target);
+        if (parent.missing && has_dot_dot(arena, link->target) &&
+            path_resolve(arena, x->directory, parent.path).links.count > 0)
+            return fail(x->error, "the member %s is beneath a dangling symbolic link to %s",
+                        name + 1, link->target);
     if (!parent.missing && !S_ISDIR(parent.status.st_mode))
         parent.missing = ENOTDIR; /* libarchive would replace the file with a directory */
     if ((errno = strlen(name) > PATH_MAX ? ENAMETOOLONG : parent.missing) && errno != ENOENT)
         return fail_errno(x->error, "cannot extract %.200s", name + 1);
+    if (parent.links.count > 0)
+        name = path_join(arena, parent.path, path_name(name));
     const char *path = text_format(arena, "%s%s", x->directory, name);
     if (target) {
         const char *source = find_target(arena, x->directory, target);
