@@ -2,8 +2,21 @@
  * command cannot signal it; sandbox-exec confines the command. */
 #include "backend/backend_list.h"
 
+enum {
+    MACOS_OPEN_MAX = 10240
+};
+
 static void complete(struct plan *plan)
 {
+    /* The hard limit is usually RLIM_INFINITY, which setrlimit(2) refuses as the soft one. */
+    struct spec_options *options = &plan->spec.options;
+    for (size_t i = 0; i < options->rlimit_count; i++)
+        if (options->rlimits[i].resource == RLIMIT_NOFILE && options->rlimits[i].value == UNLIMITED)
+            options->rlimits[i].value = MACOS_OPEN_MAX;
+    /* Apple's shims ignore TMPDIR for their cache, and the user's own must not be writable: it
+     * tells the shims outside the sandbox which programs to run. */
+    plan_set_variable(plan,
+                      text_format(plan->arena, "xcrun_db=%s/xcrun_db", plan->spec.private_tmp));
     backend_complete_without_namespaces(plan);
     for (enum key_id key = KEY_SECCOMP; key <= KEY_DENY_SYSCALL; key++)
         vec_each (setting, &plan->policy->values[key])

@@ -11,7 +11,8 @@
 
 /* (deny default) leaves out the operations that are denied by name here. Cloning a directory would
  * copy the hidden files in it; the two fcntls change a file through a read-only descriptor; and
- * kern.procargs2 holds other processes' variables. */
+ * kern.procargs2 holds other processes' variables. confstr(3) asks dirhelper for the names of the
+ * user's temporary and cache directories, which gives no access to them. */
 static const char base[] =
     "(version 1)\n"
     "(deny default)\n"
@@ -28,6 +29,7 @@ static const char base[] =
     "  (global-name \"com.apple.system.opendirectoryd.libinfo\")\n"
     "  (global-name \"com.apple.system.opendirectoryd.membership\")\n"
     "  (global-name \"com.apple.system.notification_center\")\n"
+    "  (global-name \"com.apple.bsd.dirhelper\")\n"
     "  (global-name \"com.apple.system.logger\")\n"
     "  (global-name \"com.apple.logd\"))\n"
     "; What the loader reads for any program.\n"
@@ -47,6 +49,24 @@ static const char devices[] =
     "  (require-all (regex #\"^/dev/ttys[0-9]+$\") (extension \"com.apple.sandbox.pty\")))\n"
     "(allow file-read-metadata file-ioctl (regex #\"^/dev/ttys[0-9]+$\"))\n";
 
+/* /usr/bin/cc, git, make and python3 are shims for the programs in these directories. Those of Xcode
+ * load frameworks from all over its bundle, whose name often includes a version. */
+#define DEVELOPER_TOOLS                                                                            \
+    "\n  (subpath \"/Library/Developer\") (regex #\"^/Applications/Xcode[^/]*[.]app(/|$)\"))\n"
+
+static const char developer_settings[] =
+    "(allow file-read* (literal \"/private/var/db/xcode_select_link\")\n"
+    "  (literal \"/Library/Preferences/com.apple.dt.Xcode.plist\"))\n"
+    "(allow file-read-metadata (literal \"/Applications\") (literal \"/Library\")\n"
+    "  (path-ancestors \"/private/var/db/xcode_select_link\"))\n";
+
+/* SCDynamicStoreCreate returns NULL without configd, which crashes many HTTP clients as they look
+ * for the system's proxy. */
+static const char proxy_settings[] =
+    "(allow mach-lookup (global-name \"com.apple.SystemConfiguration.configd\"))\n";
+
+/* Only here is trustd allowed: it fetches the URLs in a certificate that it is asked to verify, so
+ * it would be a way around the proxy. */
 static const char host_network[] =
     "(allow network-outbound (remote ip \"*:*\"))\n"
     "(allow network-bind network-inbound (local ip \"*:*\"))\n"
@@ -128,6 +148,18 @@ static void add_path(struct profile *p, const struct rule *rule)
     }
 }
 
+/* The view does not have these paths, so add_path would not deny what is hidden among them. */
+static void add_developer_tools(struct profile *p)
+{
+    add(p, "; The developer tools.\n");
+    add(p, p->lists_commands ? "(allow " READING DEVELOPER_TOOLS
+                             : "(allow " READING " " RUNNING DEVELOPER_TOOLS);
+    add(p, developer_settings);
+    vec_each (rule, &p->plan->view.asked)
+        if (rule->kind == MOUNT_HIDE && rule->setting && rule->setting->origin.kind != FROM_PRESET)
+            add_rule(p, "deny " READING " " RUNNING, "subpath", rule->path);
+}
+
 /* The view is sorted, so the more specific rule comes later. */
 static void add_view(struct profile *p)
 {
@@ -139,7 +171,8 @@ static void add_view(struct profile *p)
         if (text_equal(rule->path, "/dev") && rule->kind != MOUNT_HIDE)
             add(p, devices);
     }
-    add(p, "(deny file-ioctl (ioctl-command TIOCSTI))\n");
+    /* TIOCSTI, by number: macOS 14.2 does not define the name, and would refuse the profile. */
+    add(p, "(deny file-ioctl (ioctl-command 2147578994))\n");
     vec_each (followed_link, &p->plan->view.followed_links) {
         const char *path = followed_link->link.path;
         const struct rule *cover = rules_covering(p->view, path);
@@ -193,6 +226,8 @@ static void add_network(struct profile *p, uint16_t proxy_port)
     add(p, "; Network.\n");
     if (p->plan->network == NETWORK_HOST)
         add(p, host_network);
+    else if (gateway->proxy || gateway->ports.count > 0)
+        add(p, proxy_settings);
     if (gateway->proxy)
         add_port(p, proxy_port);
     vec_each (port, &gateway->ports)
@@ -225,6 +260,8 @@ strings seatbelt_arguments(const struct plan *plan, const strings *own, uint16_t
                         .view = &plan->view.settled,
                         .lists_commands = policy_get(plan->policy, KEY_ALLOW_COMMAND) != NULL};
     add(&p, base);
+    if (policy_number(plan->policy, KEY_ROOT) == ROOT_SYSTEM)
+        add_developer_tools(&p);
     add_view(&p);
     add_pins(&p);
     if (p.lists_commands)

@@ -179,6 +179,8 @@ static const char *temporary_directory(struct plan *plan)
         return "/tmp";
     name_private_tmp(plan);
     set(plan, "TMPDIR", plan->spec.private_tmp, false);
+    /* zsh ignores TMPDIR for its here-documents. */
+    set(plan, "TMPPREFIX", path_join(plan->arena, plan->spec.private_tmp, "zsh"), false);
     return plan->spec.private_tmp;
 }
 

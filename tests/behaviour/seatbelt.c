@@ -114,6 +114,16 @@ Test(seatbelt, a_proxy_and_a_port_give_the_golden_profile)
     matches_golden("proxy", "--allow-host example.org --allow-port 5432");
 }
 
+/* The rest of this profile lists the system directories that the machine has. */
+Test(seatbelt, the_system_root_has_apples_developer_tools_less_what_is_hidden)
+{
+    assert_contains(profile_of("--root system --hide $OUTSIDE"),
+                    succeeds("cat $SOURCE/tests/golden/seatbelt-system.sb"));
+    assert_contains(profile_of("--root system --allow-command sh"),
+                    "(allow file-read*\n  (subpath \"/Library/Developer\")");
+    assert_lacks(profile_of("--root empty"), "Xcode");
+}
+
 Test(seatbelt, no_network_opens_no_address)
 {
     assert_lacks(profile_of("--network none"), "(remote tcp");
@@ -256,6 +266,20 @@ Test(seatbelt, a_key_that_macos_cannot_keep_is_a_gap)
     cr_assert_str_eq(plan_with(KEY_MEMORY, "1G")->enforced[KEY_MEMORY].mechanism, "watchdog");
 }
 
+Test(seatbelt, the_files_of_zsh_and_xcrun_go_to_the_private_directory)
+{
+    const struct spec *spec = &plan_with(KEY_ROOT, "host")->spec;
+    cr_assert(strings_have(&spec->environment, fmt("TMPPREFIX=%s/zsh", spec->private_tmp)));
+    cr_assert(strings_have(&spec->environment, fmt("xcrun_db=%s/xcrun_db", spec->private_tmp)));
+}
+
+Test(seatbelt, unlimited_open_files_are_as_many_as_macos_accepts)
+{
+    const struct spec_options *options = &plan_with(KEY_OPEN_FILES, "unlimited")->spec.options;
+    cr_assert_eq(options->rlimits[0].resource, RLIMIT_NOFILE);
+    cr_assert_eq(options->rlimits[0].value, 10240);
+}
+
 Test(seatbelt, the_profile_and_the_variables_name_the_port_that_the_proxy_got)
 {
     struct plan *plan = plan_with(KEY_ALLOW_HOST, "example.org");
@@ -292,7 +316,7 @@ static struct message through(const char *script, const char *command)
     struct error error = {0};
     struct message message;
     cr_assert(io_channel(channel));
-    struct launch launch = {.fds = {channel[1], -1, -1, -1}, .supervisor_end = channel[0]};
+    struct launch launch = {.fds = {channel[1], -1, -1, .scratch = -1}, .supervisor_end = channel[0]};
     cr_assert(launch_by_fork(&plan->spec, &launch, &error), "%s", error.text);
     io_close(&channel[1]);
     do
