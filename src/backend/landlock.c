@@ -8,6 +8,9 @@
 #include <errno.h>
 #include <fcntl.h>
 
+/* LANDLOCK_ACCESS_FS_REFER came with ABI 2. Without it, no rule can allow these calls. */
+#define NO_REFER "rename and link between two directories fail with EXDEV"
+
 /* What a rule lets the command do to the host's own path. */
 static unsigned rights_of(const struct rule *rule)
 {
@@ -133,6 +136,10 @@ static void complete(struct plan *plan)
         GUARD_HOST_OBJECTS | (abi < 9 ? GUARD_UNIX : 0U) | (abi < 3 ? GUARD_TRUNCATE : 0U);
     if (abi < 9)
         plan->enforced[GUARANTEE_HOST_SOCKETS].mechanism = "seccomp";
+    if (abi < 2)
+        plan_add_gap_if_set(
+            plan, GUARANTEE_METADATA,
+            "Landlock does not stop chmod or touch, and before Linux 5.19 " NO_REFER);
     if (abi < 6)
         plan_add_gap_if_set(plan, GUARANTEE_PRIVATE_PIDS,
                             "the host's processes can be seen, and signalled");
@@ -150,7 +157,7 @@ static struct backend_health diagnose(struct arena *arena, const struct machine 
     if (abi > 0)
         return (struct backend_health){
             .fix = "see that $TMPDIR, or /tmp, is writable and that seccomp works",
-            .detail = text_format(arena, ", with ABI %d%s; %s", abi,
+            .detail = text_format(arena, ", with ABI %d%s%s; %s", abi, abi < 2 ? "; " NO_REFER : "",
                                   abi < 6 ? "; it leaves signals open, and refuses all Unix sockets"
                                   : abi < 9 ? "; it refuses all Unix sockets"
                                             : "",

@@ -49,8 +49,8 @@ static const char devices[] =
     "  (require-all (regex #\"^/dev/ttys[0-9]+$\") (extension \"com.apple.sandbox.pty\")))\n"
     "(allow file-read-metadata file-ioctl (regex #\"^/dev/ttys[0-9]+$\"))\n";
 
-/* /usr/bin/cc, git, make and python3 are shims for the programs in these directories. Those of Xcode
- * load frameworks from all over its bundle, whose name often includes a version. */
+/* /usr/bin/cc, git, make and python3 are shims for the programs in these directories. Those of
+ * Xcode load frameworks from all over its bundle, whose name often includes a version. */
 #define DEVELOPER_TOOLS                                                                            \
     "\n  (subpath \"/Library/Developer\") (regex #\"^/Applications/Xcode[^/]*[.]app(/|$)\"))\n"
 

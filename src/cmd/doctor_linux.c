@@ -2,6 +2,8 @@
  * and leaves nothing behind. */
 #include "cmd/doctor.h"
 
+#include "features/packages/libarchive.h"
+#include "features/proxy/openssl.h"
 #include "plan/namespace_diagnosis.h"
 #include "run/run.h"
 
@@ -145,6 +147,26 @@ static void examine_cgroup(struct checkup *checkup)
                 fix ? fix + 2 : "run under `systemd-run --user --scope -p Delegate=yes`");
 }
 
+/* A loader's message gives its cause, and then after a semicolon its fix. */
+static void note_library(struct checkup *checkup, const char *name, const char *use,
+                         const struct error *error, const char *fix)
+{
+    const char *cause = text_slice(checkup->arena, error->text, strcspn(error->text, ";\n"));
+    doctor_note(checkup, name, use, error->count > 0 ? cause : NULL, fix);
+}
+
+static void examine_libraries(struct checkup *checkup)
+{
+    struct error archive = {0};
+    struct error tls = {0};
+    libarchive_load(&(struct libarchive){0}, &archive);
+    note_library(checkup, "libarchive", "images can be unpacked", &archive,
+                 "to unpack images, install libarchive (libarchive13 on Debian and Ubuntu)");
+    openssl_load(&(struct openssl){0}, &tls);
+    note_library(checkup, "openssl", "secret and allow_request can inspect HTTPS", &tls,
+                 "for secret and allow_request, install OpenSSL 3 (libssl3 on Debian and Ubuntu)");
+}
+
 void doctor_examine(struct checkup *checkup)
 {
     signal(SIGCHLD, SIG_DFL); /* with SIG_IGN, waitpid would get no status */
@@ -156,4 +178,5 @@ void doctor_examine(struct checkup *checkup)
             doctor_try_backend(checkup, *backend, has_namespaces);
     examine_ptrace(checkup);
     examine_cgroup(checkup);
+    examine_libraries(checkup);
 }

@@ -4,8 +4,10 @@
 #include "base/io.h"
 #include "base/os_compat.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 
 static void add_rlimit(struct spec_options *options, resource_id resource, int64_t value)
 {
@@ -106,6 +108,15 @@ static bool plan_cgroup(struct plan *plan, struct error *error)
     return true;
 }
 
+/* Before Linux 5.14, RLIMIT_NPROC counts all of the user's processes, outside the sandbox too. */
+static bool counts_processes_by_namespace(void)
+{
+    struct utsname system;
+    char *end = NULL;
+    long major = uname(&system) == 0 ? strtol(system.release, &end, 10) : 0;
+    return major > 5 || (major == 5 && *end == '.' && strtol(end + 1, NULL, 10) >= 14);
+}
+
 /* RLIMIT_NPROC counts per user namespace, including init, but does not limit the host's root. */
 static void plan_processes(struct plan *plan)
 {
@@ -114,7 +125,7 @@ static void plan_processes(struct plan *plan)
         return;
     if (options->controllers & CONTROL_PIDS) {
         options->fork_fails = true;
-    } else if (plan->backend->mounts && !plan->stays_root) {
+    } else if (plan->backend->mounts && !plan->stays_root && counts_processes_by_namespace()) {
         options->fork_fails = true;
         add_rlimit(options, RLIMIT_NPROC, options->limits.processes + 1);
     }

@@ -81,11 +81,17 @@ static void reap_init(struct supervisor *s)
         explain_init_death(s);
 }
 
-/* rename(2) fails with EBUSY on a mount point, and the command's own message does not say why. */
-static void explain_mounted_files(const struct plan *plan, struct outcome *outcome)
+/* rename(2) fails with EBUSY on a mount point, and with EXDEV under Landlock ABI 1. The command's
+ * own message does not say why. */
+static void explain_failed_renames(const struct plan *plan, struct outcome *outcome)
 {
     if (!WIFEXITED(outcome->exit_info.status) || WEXITSTATUS(outcome->exit_info.status) == 0)
         return;
+    if (plan->spec.options.landlock_abi == 1 && plan->spec.options.handled_rights)
+        vec_push(
+            plan->arena, &outcome->notices,
+            "this kernel's Landlock makes rename and link between two directories fail with "
+            "\"Invalid cross-device link\" (EXDEV); if the command needs them, use Linux 5.19");
     vec_each (mount, &plan->mounts)
         if (mount->kind == MOUNT_WRITE && S_ISREG(mount->mode) && mount->setting &&
             mount->setting->key == KEY_WRITE) {
@@ -128,7 +134,7 @@ static void record_exit(struct supervisor *s)
     outcome->interrupted = s->streams->terminal.typed_interrupt && WIFSIGNALED(exit_info->status) &&
                            WTERMSIG(exit_info->status) == SIGINT;
     if (s->plan)
-        explain_mounted_files(s->plan, outcome);
+        explain_failed_renames(s->plan, outcome);
 }
 
 void attempt_conclude(struct supervisor *s)
@@ -153,7 +159,7 @@ enum fallback_reason attempt_run(struct supervisor s)
     s.spec = memcpy(arena_alloc(s.arena, 1, sizeof *s.spec), &plan->spec, sizeof *s.spec);
     s.summary = plan_summarize(plan);
     s.scratch = -1;
-    s.launch = (struct launch){.fds = {-1, -1, -1, -1},
+    s.launch = (struct launch){.fds = {-1, -1, -1, .scratch = -1},
                                .supervisor_end = -1,
                                .root_template = s.options->root_template,
                                .helper_errors = -1};

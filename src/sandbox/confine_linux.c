@@ -20,11 +20,14 @@ static bool set_uid(const struct spec_options *options)
     return !options->change_ids || syscall(SYS_setresuid, uid, uid, uid) == 0;
 }
 
+/* EINVAL is for a number past the kernel's last capability. EPERM comes from a security module that
+ * denies the use of CAP_SETPCAP, as Ubuntu's AppArmor profile does to bubblewrap's children;
+ * no_new_privs still keeps execve from adding a capability. */
 static bool limit_bounding_set(uint64_t kept)
 {
     for (unsigned bit = 0; bit < 64; bit++)
         if (!(kept >> bit & 1) && prctl(PR_CAPBSET_DROP, bit, 0, 0, 0) < 0)
-            return errno == EINVAL; /* past the kernel's last capability */
+            return errno == EINVAL || errno == EPERM;
     return true;
 }
 

@@ -177,7 +177,7 @@ static bool pivot(struct setup *setup)
     return fail_errno(&setup->error, "cannot move into the new root");
 }
 
-bool root_build(struct setup *setup)
+static bool build(struct setup *setup)
 {
     const struct namespaces *ns = setup->ns;
     bool layered = false;
@@ -196,4 +196,15 @@ bool root_build(struct setup *setup)
     return scratch_protect_home(setup) && pivot(setup) &&
            (!layered || message_send(setup->channel, MESSAGE_SCRATCH, 0, NULL, setup->scratch) ||
             fail_errno(&setup->error, "cannot reach the supervisor"));
+}
+
+/* A path that the caller may not use gives EACCES or ENOENT. EPERM and ENOSYS mean that the kernel
+ * or a filter refuses one of the mount calls, which another back end may not need. */
+bool root_build(struct setup *setup)
+{
+    if (build(setup))
+        return true;
+    if (setup->fallback_reason == FALLBACK_NONE && (errno == EPERM || errno == ENOSYS))
+        setup->fallback_reason = FALLBACK_BACKEND;
+    return false;
 }

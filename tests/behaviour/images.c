@@ -107,10 +107,11 @@ Test(images, a_hard_link_may_name_a_file_of_an_earlier_layer_and_none_outside)
 
 Test(images, a_layer_may_be_empty_or_write_through_its_own_links)
 {
-    succeeds("mkdir -p saved one/{real,var} two/{absolute,var/up}; echo a >two/absolute/a\n"
-             "echo b >two/var/up/b; ln -s /real one/absolute; ln -s absent/../../../../real one/var/up\n"
-             "tar -C one -cf saved/1 .; tar -C two -rf saved/1 absolute/a var/up/b\n"
-             ": >saved/2; gzip </dev/null >saved/3");
+    succeeds(
+        "mkdir -p saved one/{real,var} two/{absolute,var/up}; echo a >two/absolute/a\n"
+        "echo b >two/var/up/b; ln -s /real one/absolute; ln -s absent/../../../../real one/var/up\n"
+        "tar -C one -cf saved/1 .; tar -C two -rf saved/1 absolute/a var/up/b\n"
+        ": >saved/2; gzip </dev/null >saved/3");
     save(", \"1\", \"2\", \"3\"");
     prints("sbx --root saved.tar -c 'test -L /absolute && cat /real/a /real/b'", "a\nb\n");
 }
@@ -118,16 +119,17 @@ Test(images, a_layer_may_be_empty_or_write_through_its_own_links)
 /* Makes oci.tar with an index of one image for each "OS/ARCHITECTURE". $FROM tells them apart. */
 static void save_index(const char *platforms)
 {
-    succeeds(fmt(
-        "rm -rf oci; mkdir -p oci/blobs/x; cd oci; touch oci-layout; cp $OUTSIDE/base.tar blobs/x/l\n"
-        "own=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/'); list= n=0\n"
-        "for p in %s; do n=$((n + 1)); is=\"'os': '${p%%/*}', 'architecture': '${p#*/}'\"\n"
-        "echo \"{$is, 'config': {'Env': ['FROM=$n']}}\" >blobs/x/c$n\n"
-        "echo \"{'config': {'digest': 'x:c$n'}, 'layers': [{'digest': 'x:l'}]}\" >blobs/x/m$n\n"
-        "list+=\"${list:+,}{'digest': 'x:m$n', 'platform': {$is}}\"; done\n"
-        "echo \"{'manifests': [$list]}\" >index.json\n"
-        "sed -i \"s/'/\\\"/g\" index.json blobs/x/[cm]*; tar -cf ../oci.tar .",
-        platforms));
+    succeeds(
+        fmt("rm -rf oci; mkdir -p oci/blobs/x; cd oci; touch oci-layout; cp $OUTSIDE/base.tar "
+            "blobs/x/l\n"
+            "own=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/'); list= n=0\n"
+            "for p in %s; do n=$((n + 1)); is=\"'os': '${p%%/*}', 'architecture': '${p#*/}'\"\n"
+            "echo \"{$is, 'config': {'Env': ['FROM=$n']}}\" >blobs/x/c$n\n"
+            "echo \"{'config': {'digest': 'x:c$n'}, 'layers': [{'digest': 'x:l'}]}\" >blobs/x/m$n\n"
+            "list+=\"${list:+,}{'digest': 'x:m$n', 'platform': {$is}}\"; done\n"
+            "echo \"{'manifests': [$list]}\" >index.json\n"
+            "sed -i \"s/'/\\\"/g\" index.json blobs/x/[cm]*; tar -cf ../oci.tar .",
+            platforms));
 }
 
 Test(images, an_index_gives_the_linux_image_and_a_foreign_one_runs_with_a_notice)
@@ -190,9 +192,11 @@ Test(images, dots_and_links_that_lead_out_touch_nothing_outside_the_entry)
         "tar -C one -cf through.tar out; tar -C two -rf through.tar out/new");
     refused("sbx --root dots.tar -- cat /marker", "has \"..\" in its name");
     prints("tar -C $OUTSIDE/base -rf through.tar .; sbx --root through.tar -c 'echo /out/*';"
-           " sbx cache clear --all", "/out/new\n");
+           " sbx cache clear --all",
+           "/out/new\n");
     refused("ln -s absent/../out one/in; tar -C one -cf bad out in; tar -C two -rf bad in/.wh...;"
-            " sbx --root bad -- cat /marker", "beneath a dangling symbolic link");
+            " sbx --root bad -- cat /marker",
+            "beneath a dangling symbolic link");
     save(", \"link\"");
     refused("sbx --root saved.tar -- cat /marker", "lacks the layer link");
     save(", \"../../../../../../../../outside/base.tar\"");
@@ -230,12 +234,11 @@ Test(images, an_engine_is_asked_for_the_id_each_time_and_for_the_archive_once)
 {
     save("");
     write_file("../outside/bin/podman", "#!/bin/sh\necho no such image >&2; exit 125\n");
-    write_file(
-        "../outside/bin/docker",
-        "#!/bin/sh\necho $1 >>$T/calls; echo a warning >&2\n"
-        "case $* in 'image inspect --format {{.Id}} app:1') printf 'sha256:%064d\\n' $ID;;\n"
-        "\"save $(printf %064d $ID)\") test -p /dev/stdout && cat $T/project/saved.tar;;\n"
-        "*) exit 1;; esac\n");
+    write_file("../outside/bin/docker",
+               "#!/bin/sh\necho $1 >>$T/calls; echo a warning >&2\n"
+               "case $* in 'image inspect --format {{.Id}} app:1') printf 'sha256:%064d\\n' $ID;;\n"
+               "\"save $(printf %064d $ID)\") test -p /dev/stdout && cat $T/project/saved.tar;;\n"
+               "*) exit 1;; esac\n");
     const char *run = "chmod +x $OUTSIDE/bin/*; PATH=$OUTSIDE/bin:$PATH sbx --root";
     for (int i = 0; i < 3; i++)
         prints(fmt("export ID=%d; %s image:app:1 -c 'echo $FROM'", i / 2, run), "image\n");

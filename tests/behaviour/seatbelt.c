@@ -316,7 +316,8 @@ static struct message through(const char *script, const char *command)
     struct error error = {0};
     struct message message;
     cr_assert(io_channel(channel));
-    struct launch launch = {.fds = {channel[1], -1, -1, .scratch = -1}, .supervisor_end = channel[0]};
+    struct launch launch = {.fds = {channel[1], -1, -1, .scratch = -1},
+                            .supervisor_end = channel[0]};
     cr_assert(launch_by_fork(&plan->spec, &launch, &error), "%s", error.text);
     io_close(&channel[1]);
     do

@@ -26,10 +26,11 @@ static void enter(void)
     cr_assert_eq(setenv("XDG_RUNTIME_DIR", fmt("%s/run", getenv("T")), 1), 0);
     cr_assert_eq(setenv("TMPDIR", fmt("%s/outside", getenv("T")), 1), 0);
     cr_assert_eq(setenv("PATH", fmt("%s/bin:%s", getenv("T"), getenv("PATH")), 1), 0);
-    succeeds("mkdir -m 700 $T/run; mkdir $T/bin base; cp $(type -p sbx) $T/bin\n"
-             "cp -L --parents /bin/{sh,cat} $(ldd /bin/{sh,cat} | grep -o '/[^ ]* ' | sort -u) base\n"
-             "echo guest >base/marker; tar --owner 0 --group 0 -C base -cf base.tar .\n"
-             "[ $UID != 0 ] || chown -R 65534:65534 $T");
+    succeeds(
+        "mkdir -m 700 $T/run; mkdir $T/bin base; cp $(type -p sbx) $T/bin\n"
+        "cp -L --parents /bin/{sh,cat} $(ldd /bin/{sh,cat} | grep -o '/[^ ]* ' | sort -u) base\n"
+        "echo guest >base/marker; tar --owner 0 --group 0 -C base -cf base.tar .\n"
+        "[ $UID != 0 ] || chown -R 65534:65534 $T");
 }
 
 /* podman leaves a process that keeps its user namespace. */
@@ -82,10 +83,12 @@ static void load_layers(const char *member)
         "pack -C one -cf saved/2 .; pack -C two -rf saved/2 $member\n"
         "pack -C three -cf saved/4 .; cd saved\n"
         "ids=$(sha256sum 1 2 3 4 | sed 's/^\\([^ ]*\\).*/\"sha256:\\1\"/' | paste -sd,)\n"
-        "echo '{\"os\": \"linux\", \"rootfs\": {\"type\": \"layers\", \"diff_ids\": ['$ids']}}' >c\n"
+        "echo '{\"os\": \"linux\", \"rootfs\": {\"type\": \"layers\", \"diff_ids\": ['$ids']}}' "
+        ">c\n"
         "echo '[{\"Config\": \"c\", \"RepoTags\": [\"localhost/layers:1\"],"
         " \"Layers\": [\"1\", \"2\", \"3\", \"4\"]}]' >manifest.json\n"
-        "tar -cf ../saved.tar *; podman load -i ../saved.tar", member)));
+        "tar -cf ../saved.tar *; podman load -i ../saved.tar",
+        member)));
     prints(rootless("podman unshare sh -ec 'cd $(podman image mount layers:1); " LIST "'"), LISTED);
 }
 
@@ -95,7 +98,8 @@ Test(slow_podman, saved_layers_give_the_files_that_podman_itself_mounts)
     load_layers("real/file");
     prints(rootless("sbx --root image:layers:1 -C / -c '" LIST "'"), LISTED);
     prints(rootless("podman save --format oci-archive -o oci.tar layers:1\n"
-                    "sbx --root oci.tar -C / -c '" LIST "'"), LISTED);
+                    "sbx --root oci.tar -C / -c '" LIST "'"),
+           LISTED);
 }
 
 /* podman 4.3 loads such a layer but cannot save it again, so sbx reads the same archive. */

@@ -5,6 +5,8 @@
  *   powerless     namespaces can be made, but the calls that need a capability in them fail
  *   masked        a file of /proc is covered, in a mount namespace of the command's own
  *   ubuntu        powerless, and /proc/sys/kernel is covered with a mock of AppArmor's switch
+ *   bwrap-only    fsopen and PR_CAPBSET_DROP fail, as under Ubuntu's bwrap-userns-restrict profile
+ *   no-call=N     system call number N fails with EPERM
  *   old-mounts    the mount calls of Linux 5.2 and later fail
  *   no-landlock   the Landlock calls fail
  *   no-affinity   setting a process's processors kills the caller
@@ -20,6 +22,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -61,6 +64,15 @@ static const struct sock_filter docker[] = {
     ALLOW,
 };
 static const struct sock_filter powerless[] = {LOAD(nr), PRIVILEGED_CALLS, ALLOW};
+static const struct sock_filter bwrap_only[] = {
+    LOAD(nr),
+    REFUSE(fsopen, EPERM),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prctl, 0, 3),
+    LOAD(args[0]),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PR_CAPBSET_DROP, 0, 1),
+    ANSWER(EPERM),
+    ALLOW,
+};
 static const struct sock_filter old_mounts[] = {LOAD(nr), REFUSE(fsopen, ENOSYS),
                                                 REFUSE(open_tree, ENOSYS), ALLOW};
 static const struct sock_filter no_landlock[] = {LOAD(nr), REFUSE(landlock_create_ruleset, ENOSYS),
@@ -121,8 +133,19 @@ static bool own_mounts(void)
            mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
 }
 
+static bool refuse_call(unsigned number)
+{
+    const struct sock_filter filter[] = {
+        LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1), ANSWER(EPERM), ALLOW};
+    return INSTALL(filter);
+}
+
 static bool become(const char *kind)
 {
+    if (strncmp(kind, "no-call=", strlen("no-call=")) == 0)
+        return refuse_call((unsigned)strtoul(kind + strlen("no-call="), NULL, 10));
+    if (strcmp(kind, "bwrap-only") == 0)
+        return INSTALL(bwrap_only);
     if (strcmp(kind, "docker") == 0)
         return INSTALL(docker) && bound_capabilities();
     if (strcmp(kind, "powerless") == 0)

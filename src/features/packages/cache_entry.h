@@ -80,8 +80,8 @@ bool pip_prepare(struct cache *cache, struct dependency *dependency);
 bool npm_prepare(struct cache *cache, struct dependency *dependency);
 
 /* What the unpacking sandbox leaves in its working directory: the merged layers, and the image's
- * variables, each terminated by a NUL. Only an image for another machine has UNPACKED_PLATFORM, with
- * text such as "linux/arm64"; the entry keeps it under the same name. */
+ * variables, each terminated by a NUL. Only an image for another machine has UNPACKED_PLATFORM,
+ * with text such as "linux/arm64"; the entry keeps it under the same name. */
 #define UNPACKED_PLATFORM "platform"
 #define UNPACKED_ROOT "root"
 #define UNPACKED_ENVIRONMENT "environment"

@@ -70,10 +70,10 @@ static bool run_engine(struct cache *cache, const char *const *argv, int archive
     int out[2] = {-1, -1};
     int err[2] = {-1, -1};
     int status = 0;
-    pid_t pid = io_pipe(out) && io_set_nonblocking(out[0]) && io_pipe(err) &&
-                        io_set_nonblocking(err[0])
-                    ? spawn(argv, archive < 0 ? err[1] : out[1], err[1])
-                    : -1;
+    pid_t pid =
+        io_pipe(out) && io_set_nonblocking(out[0]) && io_pipe(err) && io_set_nonblocking(err[0])
+            ? spawn(argv, archive < 0 ? err[1] : out[1], err[1])
+            : -1;
     AUTO_CLOSE int data = out[0];
     AUTO_CLOSE int messages = err[0];
     io_close(&out[1]);
@@ -145,7 +145,8 @@ const char *engine_image_entry(struct cache *cache, const char *name)
         const char *const argv[] = {image.engine, "image", "inspect", "--format",
                                     "{{.Id}}",    name,    NULL};
         struct buffer output = {0};
-        if (run_engine(cache, argv, -1, &output) && (image.id = find_image_id(arena, output.data))) {
+        if (run_engine(cache, argv, -1, &output) &&
+            (image.id = find_image_id(arena, output.data))) {
             const char *entry = entry_path(cache, "image", image.id);
             const char *label = text_format(arena, "root = %s", cache->setting->text);
             return entry_make(cache, entry, label, fill_from_engine, &image) ? entry : NULL;
