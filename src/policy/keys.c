@@ -141,7 +141,7 @@ static const struct key keys[ITEM_COUNT] = {
         "never run this program", .list = true),
 
     ROW(PIP, "pip", "dependencies", PACKAGE, BY_CHANGE,
-        "a Python package, a requirements file, or auto", .list = true),
+        "a Python package, a requirements file, auto or imports", .list = true),
     ROW(NPM, "npm", "dependencies", PACKAGE, BY_CHANGE,
         "a Node package, a package.json or a lock file", .list = true),
 

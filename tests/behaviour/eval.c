@@ -62,12 +62,14 @@ static json_t *replies_to(const char *options, const char *lines)
 
 Test(eval, code_gets_inputs_calls_the_host_and_keeps_its_state)
 {
-    json_t *replies =
-        replies_to("", WITH("`id`: `a`, `inputs`: {`n`: 20}, " DOUBLE, "x = double(n, k=[1])\\nx + "
-                                                                       "1") "{`return`: 40}\n" WITH(
-                           "`id`: 7", "import os, sys; print(x); os.system('echo child >&2'); "
-                                      "sys.stdin.read()") CODE("double(1)") CODE("x, {1}")
-                           CODE("{'a': (None, True)}") CODE("y = 1"));
+    json_t *replies = replies_to(
+        "",
+        WITH("`id`: `a`, `inputs`: {`n`: 20}, " DOUBLE,
+             "x = double(n, k=[1])\\nx + "
+             "1") "{`return`: 40}\n" WITH("`id`: 7",
+                                          "import os, sys; print(x); os.system('echo child >&2'); "
+                                          "sys.stdin.read()") CODE("double(1)") CODE("x, {1}")
+            CODE("{'a': (None, True)}") CODE("y = 1"));
     has("0.call", "double");
     has("0.args", "[20]");
     has("0.kwargs", "{\"k\":[1]}");
@@ -139,6 +141,15 @@ Test(eval, a_request_sets_files_variables_and_the_recursion_limit)
     has("5.outputs", "[{\"mime\":\"text/html\",\"base64\":\"aGk=\"},"
                      "{\"mime\":\"image/png\",\"base64\":\"cA==\"}]");
     succeeds("test ! -e m.py");
+}
+
+Test(eval, a_closed_standard_output_is_open_again_for_the_next_request)
+{
+    json_t *replies = replies_to("", CODE("import os, sys; os.close(1); sys.stderr.close()")
+                                         CODE("print('out'); print('err', file=sys.stderr)"));
+    has("1.stdout", "out\n");
+    has("1.stderr", "err\n");
+    has("1.restarted", "false");
 }
 
 Test(eval, the_policy_is_untrusted_unless_another_is_named)
@@ -297,15 +308,16 @@ Test(eval, the_sandbox_is_stopped_between_requests_and_during_a_call)
 {
     need_program("pgrep");
     json_t *replies = numbered(
-        succeeds(CONVERSE("--timeout 2s") "stopped() { for p in $(tree $pid | tail -2); do\n"
-                                          "  until grep -q '^State:.[tT]' /proc/$p/status; do "
-                                          "sleep .01; done; done; }\n"
-                                          "ask \"import subprocess; p = subprocess.Popen(['sleep', "
-                                          "'99'])\"; stopped\n"
-                                          "ask 'f()' '\"functions\": [\"f\"]'; stopped; echo "
-                                          "'{\"cancel\": true}' >&3; head -1 <&4\n"
-                                          "echo '{\"return\": 1}' >&3; ask 'p.terminate(); "
-                                          "p.wait()'; exec 3>&-; wait $pid"));
+        succeeds(CONVERSE("--grace 30s") "stopped() { for p in $(tree $pid | tail -2); do\n"
+                                         "  until grep -q '^State:.[tT]' /proc/$p/status; do "
+                                         "sleep .01; done; done; }\n"
+                                         "ask \"import subprocess; p = subprocess.Popen(['sleep', "
+                                         "'99'])\"; stopped\n"
+                                         "kill -CONT $(tree $pid | tail -2); stopped\n"
+                                         "ask 'f()' '\"functions\": [\"f\"]'; stopped; echo "
+                                         "'{\"cancel\": true}' >&3; head -1 <&4\n"
+                                         "echo '{\"return\": 1}' >&3; ask 'p.terminate(); "
+                                         "p.wait()'; exec 3>&-; wait $pid"));
     has("2.verdict", "cancelled");
     has("3.result", "-15");
 }

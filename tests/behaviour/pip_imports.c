@@ -38,6 +38,7 @@ Test(pip_imports, an_unknown_module_is_an_error_until_its_package_is_listed)
     refused(SBX INSTALLED "main.py", "no package is known for the module reqeusts");
     succeeds("test -z \"$(sbx cache list)\"");
     prints(SBX "--pip reqeusts --pip PyYAML==6 " INSTALLED "main.py", "reqeusts PyYAML==6\n");
+    exits("sbx session open s --pip imports; sbx session close s", 0, "imports installs nothing");
     exits("sbx --pip imports -c true", 0, "finds no script");
 }
 

@@ -149,6 +149,16 @@ class Channel:
             if line != "interrupt":
                 return line
 
+    def reopen_outputs(self) -> None:
+        """Undoes an earlier request's closing of standard output or error."""
+        for number, name, fd in (1, "stdout", self.out), (2, "stderr", self.err):
+            try:
+                os.fstat(number)
+            except OSError:
+                os.dup2(fd, number)
+            if getattr(getattr(sys, name, None), "closed", False) is True:
+                setattr(sys, name, open(number, "w", 1, closefd=False))
+
     def has_input(self) -> bool:
         import select
         return bool(self.unread or select.select([self.fd], [], [], 0)[0])
@@ -451,6 +461,7 @@ class Interpreter:
         while line := self.channel.receive():
             self.token, _, text = line.partition(" ")
             request = decode(text)
+            self.channel.reopen_outputs()
             self.offered = request.get("functions") or []
             self.finish(self.evaluate(request))
 

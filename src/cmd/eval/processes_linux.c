@@ -158,7 +158,10 @@ void eval_processes_interrupt(const struct eval_processes *processes)
 {
     AUTO_ARENA struct arena arena = {0};
     process_list list = {0};
+    if (processes->interpreter <= 0)
+        return;
     kill(processes->interpreter, SIGINT);
+    kill(processes->interpreter, SIGCONT); /* it may have stopped itself */
     list_tree(&arena, processes->init, 0, &list);
     for (size_t i = 1; i < list.count; i++) {
         bool is_new = list.items[i].pid != processes->interpreter;

@@ -17,6 +17,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define NO_SCRIPT                                                                                  \
+    "installs nothing for a session, which opens with no script; name the packages with --pip"
+
 #define NOTES_INTERVAL (100 * MILLISECOND)
 
 const struct run_option *server_options(void)
@@ -192,9 +195,9 @@ static _Noreturn void become_server(struct session *session, const fields *recor
         options.own_state = &server;
         options.ask_delegate = -1; /* until a client with a terminal connects */
         options.overlay_state = server.overlay_state;
-        if (options.notify && policy_lists(&policy, KEY_PIP, "auto"))
-            options.notify("pip = auto installs nothing for a session, which opens with no script; "
-                           "name the packages with --pip");
+        if (options.notify && dependency_reads_script(&policy))
+            options.notify(policy_lists(&policy, KEY_PIP, "auto") ? "pip = auto " NO_SCRIPT
+                                                                  : "pip = imports " NO_SCRIPT);
         const struct policy *prepared =
             packages_provide(arena, &runner, &policy, &options, &outcome);
         if (prepared)
