@@ -2,6 +2,7 @@
  * gets in place of the values. Runs in the supervisor. No value is ever copied into the plan. */
 #include "plan/plan.h"
 
+#include "base/name_value_list.h"
 #include "base/os_compat.h"
 #include "policy/network_decision.h"
 #include "policy/request_rules.h"
@@ -12,8 +13,7 @@
 #include <sys/random.h>
 
 enum {
-    MAX_SECRET_BYTES = 16 * 1024,
-    MIN_SEARCHED_BYTES = 8 /* a shorter value is part of other variables by chance */
+    MAX_SECRET_BYTES = 16 * 1024
 };
 
 static bool check_value(const struct setting *setting, const char *name, struct error *error)
@@ -88,24 +88,11 @@ void plan_add_secret(struct plan *plan, const struct setting *setting, struct er
         vec_push(plan->arena, &plan->gateway.allow, secret.host);
 }
 
-/* Also covers copies under other names, as when GH_TOKEN repeats GITHUB_TOKEN. */
-static void mask_value(struct plan *plan, const char *name, const char *placeholder)
+/* Each secret's name and placeholder. A secret that a later layer cancels must not become readable
+ * through env_inherit or env_keep, so this goes through every layer. Only `env` passes it then. */
+static fields list_placeholders(const struct plan *plan)
 {
-    const char *value = getenv(name);
-    plan_set_variable(plan, text_format(plan->arena, "%s=%s", name, placeholder));
-    if (!value || strlen(value) < MIN_SEARCHED_BYTES)
-        return;
-    vec_each (variable, &plan->variables)
-        if (!text_starts(variable->value, PLACEHOLDER_PREFIX) && strstr(variable->value, value)) {
-            struct buffer text = {(char *)variable->value, strlen(variable->value), 0};
-            variable->value = secret_replace(plan->arena, text, value, placeholder, SIZE_MAX).data;
-        }
-}
-
-void plan_mask_secrets(struct plan *plan)
-{
-    /* Go through every layer: a secret that a later one cancels must not become readable through
-     * env_inherit or env_keep. Only `env` passes it then. */
+    fields all = {0};
     vec_each (setting, &plan->policy->layers->stack) {
         struct secret_rule secret;
         if ((*setting)->key != KEY_SECRET || (*setting)->clears ||
@@ -113,6 +100,42 @@ void plan_mask_secrets(struct plan *plan)
             continue;
         const char *placeholder = find_placeholder(&plan->gateway, secret.name);
         if (placeholder || !policy_lists(plan->policy, KEY_ENV, secret.name))
-            mask_value(plan, secret.name, placeholder ? placeholder : PLACEHOLDER_PREFIX "unused");
+            fields_add(plan->arena, &all, secret.name,
+                       placeholder ? placeholder : PLACEHOLDER_PREFIX "unused");
+    }
+    return all;
+}
+
+/* The arguments are the caller's to choose, so they are passed as they are. */
+static void check_arguments(struct plan *plan, const char *name)
+{
+    const strings *argv = &plan->request->argv;
+    replacements mask = {0};
+    secret_add_mask(plan->arena, &mask, getenv(name), "");
+    for (size_t i = 0; i < argv->count; i++) {
+        if (secret_mask(plan->arena, argv->items[i], &mask) == argv->items[i])
+            continue;
+        const char *notice = text_format(
+            plan->arena,
+            "an argument of the command holds the value of the secret %s, so the command can read "
+            "it; let a shell inside expand the variable, as in -c '... $%s'",
+            name, name);
+        if (!strings_have(&plan->view.notices, notice))
+            vec_push(plan->arena, &plan->view.notices, notice);
+    }
+}
+
+void plan_mask_secrets(struct plan *plan)
+{
+    fields placeholders = list_placeholders(plan);
+    replacements masks = {0};
+    vec_each (secret, &placeholders)
+        secret_add_mask(plan->arena, &masks, getenv(secret->name), secret->value);
+    /* For copies under other names, as when GH_TOKEN repeats GITHUB_TOKEN. */
+    vec_each (variable, &plan->variables)
+        variable->value = secret_mask(plan->arena, variable->value, &masks);
+    vec_each (secret, &placeholders) {
+        plan_set_variable(plan, text_format(plan->arena, "%s=%s", secret->name, secret->value));
+        check_arguments(plan, secret->name);
     }
 }

@@ -24,7 +24,23 @@ const char *request_normalize(struct arena *arena, const char *target);
 bool request_is_allowed(struct arena *arena, const struct network_plan *plan,
                         const struct endpoint *target, const char *method, const char *path);
 
-/* Returns `text` with each `from`, which is not empty, replaced by `to`. `data` is NULL if that
- * takes more than `limit` bytes. */
-struct buffer secret_replace(struct arena *arena, struct buffer text, const char *from,
-                             const char *to, size_t limit);
+/* The value of a secret, which is not empty, and its placeholder; in either order. */
+struct replacement {
+    const char *from;
+    const char *to;
+};
+
+typedef VEC(struct replacement) replacements;
+
+/* Returns `text` with each `from` replaced, the longest where several start at the same byte.
+ * `data` is NULL if that takes more than `limit` bytes. */
+struct buffer secret_replace(struct arena *arena, struct buffer text, const replacements *all,
+                             size_t limit);
+
+/* Adds a secret to those that secret_mask looks for, unless `value` is NULL or is so short that it
+ * could be part of other text by chance. */
+void secret_add_mask(struct arena *arena, replacements *masks, const char *value,
+                     const char *placeholder);
+
+/* Returns `text` with placeholders for the values, or `text` itself if it holds none. */
+const char *secret_mask(struct arena *arena, const char *text, const replacements *masks);

@@ -180,13 +180,32 @@ static void set_variable(struct arena *arena, strings *environment, const char *
         vec_push(arena, environment, assignment);
 }
 
-static bool is_secret(struct arena *arena, const strings *environment, const char *name)
+/* The session's variables that hold a placeholder. */
+static fields find_masked(struct arena *arena, const strings *environment)
 {
-    const char *start = text_format(arena, "%s=" PLACEHOLDER_PREFIX, name);
-    vec_each (entry, environment)
-        if (text_starts(*entry, start))
-            return true;
-    return false;
+    fields masked = {0};
+    vec_each (entry, environment) {
+        size_t length = strcspn(*entry, "=");
+        if (strstr(*entry + length, PLACEHOLDER_PREFIX))
+            fields_add(arena, &masked, text_slice(arena, *entry, length), *entry + length + 1);
+    }
+    return masked;
+}
+
+/* Applies an item of `env`. As in a run, it passes no value of a secret, as far as this process has
+ * the value to compare with. */
+static void add_variable(struct arena *arena, strings *environment, const fields *masked,
+                         const char *item)
+{
+    const char *name = text_slice(arena, item, strcspn(item, "="));
+    const char *value =
+        strchr(item, '=') ? strchr(item, '=') + 1 : fields_get(masked, name, getenv(name));
+    replacements masks = {0};
+    vec_each (variable, masked)
+        secret_add_mask(arena, &masks, getenv(variable->name), variable->value);
+    if (value)
+        set_variable(arena, environment,
+                     text_format(arena, "%s=%s", name, secret_mask(arena, value, &masks)), true);
 }
 
 static bool apply_limit(const struct setting *setting, const struct spec_options *session,
@@ -225,6 +244,7 @@ bool exec_params_apply(const struct policy_layers *layers, struct supervisor *s,
     struct spec *spec = s->spec;
     const struct spec_options session = spec->options;
     size_t before = error->count;
+    fields masked = find_masked(s->arena, &spec->environment);
     spec->argv = s->options->argv;
     spec->options.in_session = true;
     vec_each (item, &layers->stack)
@@ -235,17 +255,12 @@ bool exec_params_apply(const struct policy_layers *layers, struct supervisor *s,
         }
     vec_each (item, &layers->stack) {
         const struct setting *setting = *item;
-        const char *text = setting->text;
         if (find_limit(setting->key))
             apply_limit(setting, &session, s, error);
         else if (setting->key == KEY_OUTPUT_OVERFLOW)
             spec->options.limits.truncate_output = setting->number == OVERFLOW_TRUNCATE;
-        else if (setting->key == KEY_ENV && strchr(text, '='))
-            set_variable(s->arena, &spec->environment, text, true);
-        else if (setting->key == KEY_ENV && getenv(text) &&
-                 !is_secret(s->arena, &spec->environment, text))
-            set_variable(s->arena, &spec->environment,
-                         text_format(s->arena, "%s=%s", text, getenv(text)), true);
+        else if (setting->key == KEY_ENV)
+            add_variable(s->arena, &spec->environment, &masked, setting->text);
     }
     if (s->options->artifacts)
         offer_artifacts(s->arena, spec);

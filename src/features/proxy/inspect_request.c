@@ -16,7 +16,7 @@ enum {
 
 static const struct field *find_field(const struct http_request *request, const char *name)
 {
-    /* CGI and its descendants read _ in a name as -. */
+    /* text_same_word takes _ for -, as CGI and its descendants do. */
     vec_each (field, &request->fields)
         if (text_same_word(field->name, name))
             return field;
@@ -89,7 +89,8 @@ static const char *substitute(struct arena *arena, const char *text, const char 
         buffer_add(arena, &content, text, strlen(text));
     if (!memmem(content.data, content.length, placeholder, strlen(placeholder)))
         return text;
-    content = secret_replace(arena, content, placeholder, value, MAX_HEAD_BYTES);
+    replacements one = {.items = &(struct replacement){placeholder, value}, .count = 1};
+    content = secret_replace(arena, content, &one, MAX_HEAD_BYTES);
     if (!content.data || !encoded)
         return content.data;
     return text_format(arena, "Basic %s", text_base64(arena, content.data, content.length));
