@@ -43,13 +43,26 @@ static void send_to_init(const struct supervisor *s, enum message_kind kind, int
     message_send(s->launch.supervisor_end, kind, value, NULL, -1);
 }
 
-void supervisor_notify(const struct supervisor *s, const char *text)
+static void print_notice(const struct supervisor *s, const char *text)
 {
-    if (!s->options->notify)
-        return;
     s->options->notify(text);
     if (s->streams->terminal.taken)
         io_write_all(s->streams->terminal.fd, "\r", 1);
+}
+
+void supervisor_notify(struct supervisor *s, const char *text)
+{
+    if (s->options->notify && s->relay_paused)
+        vec_push(s->arena, &s->held_notices, text_copy(s->arena, text));
+    else if (s->options->notify)
+        print_notice(s, text);
+}
+
+static void print_held_notices(struct supervisor *s)
+{
+    vec_each (notice, &s->held_notices)
+        print_notice(s, *notice);
+    s->held_notices.count = 0;
 }
 
 static void set_kill_deadline(struct supervisor *s, nanos time)
@@ -117,6 +130,7 @@ void supervisor_resume_relay(struct supervisor *s)
         return;
     s->relay_paused = false;
     s->deferred_stop = 0;
+    print_held_notices(s);
     terminal_take(&s->streams->terminal);
     if (signo)
         on_stopped(s, signo);
@@ -152,7 +166,7 @@ static void on_signal(struct supervisor *s, int signo)
     }
 }
 
-static void print_start_notices(const struct supervisor *s)
+static void print_start_notices(struct supervisor *s)
 {
     const struct plan *plan = s->plan;
     strings waived = {0};
@@ -396,6 +410,7 @@ void supervisor_watch(struct supervisor *s)
     set_kill_deadline(s, timeout);
     while (poll_once(s))
         continue;
+    print_held_notices(s);
     if (s->reported && s->options->exit_fd)
         announce_exit(s);
     for (size_t i = 0; s->spec->options.in_session && i < PUMPS; i++)

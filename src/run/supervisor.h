@@ -42,6 +42,7 @@ struct supervisor {
     bool suspending; /* sbx has asked the command to stop */
     bool output_cut;
     bool relay_paused;      /* see supervisor_pause_relay */
+    strings held_notices;   /* of that time */
     int deferred_stop;      /* the signal that stopped the command meanwhile, or 0 */
     VEC(int) still_written; /* in a session, outputs that the command's processes keep open */
     nanos backstop;         /* when to kill an init that has not ended the run itself */
@@ -60,16 +61,16 @@ void supervisor_watch(struct supervisor *s);
 /* Tells init to signal every process, and to kill them after the grace period. */
 void supervisor_end(struct supervisor *s, int signo);
 
-/* Leaves the caller's terminal to a prompt: no input reaches the command, and none of its output is
- * copied. A feature should hold back its notices meanwhile. Resuming twice does no harm. */
+/* Leaves the caller's terminal to a prompt: no input reaches the command, and none of its output or
+ * of sbx's notices is shown. Resuming twice does no harm. */
 void supervisor_pause_relay(struct supervisor *s);
 void supervisor_resume_relay(struct supervisor *s);
 
 /* The state of a feature whose `prepare` has been reached, or NULL. */
 void *supervisor_feature_state(const struct supervisor *s, const struct feature *hooks);
 
-/* Prints a notice at once, unless the run is quiet. */
-void supervisor_notify(const struct supervisor *s, const char *text);
+/* Prints a notice at once, or after the prompt, unless the run is quiet. */
+void supervisor_notify(struct supervisor *s, const char *text);
 
 /* Launches the plan and supervises it to its end. If a kernel feature is missing, it returns why
  * another plan is needed. */

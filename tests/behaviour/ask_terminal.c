@@ -1,6 +1,8 @@
 /* --ask terminal, on a real pseudo-terminal. */
 #include "behaviour/ask.h"
 
+#include "support/sandbox.h"
+
 #include <string.h>
 
 ASK_SUITE(ask_terminal);
@@ -108,6 +110,28 @@ Test(ask_terminal, output_and_notices_wait_for_the_answer_while_connections_flow
 Test(ask_terminal, output_into_a_pipeline_waits_too)
 {
     check_output_is_held("2>&1 | cat");
+}
+
+Test(ask_terminal, on_landlock_the_command_cannot_write_over_the_question)
+{
+    struct console console;
+    use_landlock_in_docker();
+    bring_program("talk");
+    write_file("forge", "PATH=$PATH:.; ./get example.org &\n"
+                        "until [ -e asked ]; do sleep 0.01; done\n"
+                        "{ echo forged >$1; true <$1 && touch opened; true </dev/tcp/127.0.0.1/7; }"
+                        " 2>errors\n"
+                        "touch tried; wait\n");
+    console_open(&console, online("sbx " ON_TERMINAL "-- bash forge $(tty)"));
+    await_question(&console, "example.org");
+    succeeds("touch asked; until [ -e tried ]; do sleep 0.01; done; [ ! -e opened ]");
+    console_type(&console, "y\r");
+    console_await(&console, "(allowed)");
+    console_await(&console, "blocked 127.0.0.1:7");
+    console_await(&console, "example.org=200");
+    finish(&console);
+    assert_lacks(console.screen, "forged");
+    assert_contains(read_file("errors"), "Permission denied");
 }
 
 Test(ask_terminal, the_end_of_the_command_withdraws_the_question)

@@ -57,7 +57,7 @@ static void on_event(void *gateway, struct supervisor *s, const struct pollfd *f
 {
     if (fds->revents && !gateway_read(gateway))
         supervisor_end(s, SIGKILL);
-    for (const char *notice; !s->relay_paused && (notice = gateway_next_notice(gateway));)
+    for (const char *notice; (notice = gateway_next_notice(gateway));)
         supervisor_notify(s, notice);
 }
 
