@@ -75,6 +75,15 @@ Test(allow_request, a_raw_tunnel_is_refused)
     prints(online(PUBLIC_ONLY "--allow-host example.org:7 -- bash tunnel"), "1\n");
 }
 
+Test(allow_request, a_server_that_speaks_first_is_refused_at_once)
+{
+    write_file("tunnel", "cat </dev/tcp/example.org/13\n");
+    struct result result = sh(online(PUBLIC_ONLY "-- bash tunnel"));
+    cr_assert_str_eq(result.out, "");
+    assert_contains(result.err, "blocked a tunnel to example.org:13: allow_request allows only");
+    prints(online("A=first-value sbx --secret A@example.org:13 -- bash tunnel"), "over\n");
+}
+
 Test(allow_request, it_narrows_a_secret_and_can_match_the_query)
 {
     write_file("requests", "for path in 'private?a=1' 'private?b=1' other; do " STATUS

@@ -2,6 +2,7 @@
  * checks each request, and forwards it over TLS of the gateway's own; see proxy_server.h. */
 #include "features/proxy/proxy_server.h"
 
+#include "base/os_compat.h"
 #include "features/proxy/inspect_request.h"
 #include "features/proxy/relay.h"
 #include "features/proxy/tls.h"
@@ -11,6 +12,7 @@
 #include <string.h>
 
 enum {
+    TLS_ALERT_RECORD = 21,
     TLS_HANDSHAKE_RECORD = 22
 };
 
@@ -110,11 +112,32 @@ static void serve_other_protocol(struct proxy_connection *proxy, const struct en
     tcp_reset_on_close(proxy->client->fd);
 }
 
+/* Waits for either end. In HTTP and TLS the client speaks first; in MySQL and SMTP it never does.
+ */
+static bool server_speaks_first(struct proxy_connection *proxy, nanos deadline)
+{
+    struct peer *server = proxy->server;
+    struct pollfd waits[] = {{.fd = proxy->client->fd, .events = POLLIN},
+                             {.fd = server->fd, .events = POLLIN},
+                             {.fd = proxy->state->supervisor, .events = POLLIN}};
+    if (peer_pending(proxy->client) > 0 ||
+        !system_poll(waits, COUNT(waits), peer_pending(server) ? 0 : clock_until(deadline)))
+        return false;
+    /* A web server may close an idle connection with a 408. prepare_server then makes another. */
+    return !waits[0].revents && (peer_pending(server) > 0 || peer_receive(server) > 0) &&
+           *peer_bytes(server) != TLS_ALERT_RECORD &&
+           !memmem(peer_bytes(server), peer_pending(server), "HTTP/1.", strlen("HTTP/1."));
+}
+
 void proxy_inspect_tunnel(struct proxy_connection *proxy, const struct endpoint *target)
 {
     struct gateway_state *state = proxy->state;
     struct peer *client = proxy->client;
     nanos deadline = clock_now() + state->limits.idle_time;
+    if (server_speaks_first(proxy, deadline)) {
+        serve_other_protocol(proxy, target);
+        return;
+    }
     if (peer_pending(client) == 0 && !peer_fill(state, client, deadline))
         return;
     if (*peer_bytes(client) == TLS_HANDSHAKE_RECORD) {
