@@ -137,7 +137,7 @@ static const char *replace_system_bundle(struct plan *plan)
     if (paths.count > 0)
         vec_push(arena, &sources, path_join(arena, root, paths.items[0] + 1));
     const char *inside =
-        add_bundle(plan, "system.pem", sources.count ? sources : plan->gateway.trust.roots);
+        add_bundle(plan, SYSTEM_BUNDLE_NAME, sources.count ? sources : plan->gateway.trust.roots);
     view_settle(&plan->view);
     vec_each (path, &paths)
         if (plan->backend->mounts && rule_shows(arena, rules_covering(&plan->view.settled, *path),
@@ -194,8 +194,8 @@ void plan_ca_bundles(struct plan *plan)
     if (plan->gateway.secrets.count == 0 && plan->gateway.requests.count == 0)
         return;
     trust->directory =
-        text_format(plan->arena, "%s/sbx-ca-%s", path_resolve(plan->arena, "/", "/tmp").path,
-                    system_unique_name(plan->arena));
+        text_format(plan->arena, "%s/" BUNDLE_DIRECTORY_PREFIX "%s",
+                    path_resolve(plan->arena, "/", "/tmp").path, system_unique_name(plan->arena));
     if (!plan->backend->mounts)
         plan_add_landlock_rule(plan, trust->directory, RIGHT_READ);
     choose_roots(plan);

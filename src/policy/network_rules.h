@@ -45,6 +45,9 @@ struct ca_bundle {
     bool for_java;    /* a JKS key store, not PEM */
 };
 
+#define BUNDLE_DIRECTORY_PREFIX "sbx-ca-"
+#define SYSTEM_BUNDLE_NAME "system.pem" /* which every such directory gets */
+
 /* The certificates of a gateway that terminates TLS. */
 struct trust_plan {
     const char *directory; /* holds the bundles during the run; NULL if TLS is not terminated */

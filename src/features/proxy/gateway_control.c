@@ -7,8 +7,13 @@
 #include "features/proxy/gateway_shared_state.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 enum {
     MAX_LISTED = 100,    /* entries of `blocked`; one extra entry counts the rest */
@@ -30,12 +35,32 @@ int gateway_listen(uint16_t *port, struct error *error)
     return io_take(&fd);
 }
 
+/* A directory that has its bundles, and is not locked, belonged to an sbx that was killed. */
+static void remove_stale_bundles(struct arena *arena, const char *parent)
+{
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(AT_FDCWD, parent);
+    for (const struct dirent *entry; entries && (entry = io_next_entry(entries));) {
+        struct stat status;
+        if (fnmatch(BUNDLE_DIRECTORY_PREFIX "[0-9]*-????????????????", entry->d_name, 0) != 0)
+            continue;
+        AUTO_CLOSE int fd = openat(dirfd(entries), entry->d_name, DIRECTORY_FLAGS);
+        if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
+            faccessat(fd, SYSTEM_BUNDLE_NAME, F_OK, 0) == 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+            path_remove_tree(AT_FDCWD, path_join(arena, parent, entry->d_name));
+    }
+}
+
 static bool make_bundle_directory(struct gateway *gateway, const char *path, struct error *error)
 {
-    if (path && mkdir(path, 0755) < 0)
+    if (!path)
+        return true;
+    remove_stale_bundles(gateway->arena, path_parent(gateway->arena, path));
+    if (mkdir(path, 0700) < 0)
         return fail_errno(error, "cannot make %s for the gateway's CA certificate", path);
     gateway->bundle_directory = path;
-    return !path || chmod(path, 0755) == 0 || fail_errno(error, "cannot open up %s", path);
+    int fd = gateway->bundle_lock = open(path, DIRECTORY_FLAGS);
+    return (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && fchmod(fd, 0755) == 0) ||
+           fail_errno(error, "cannot prepare %s for the gateway's CA certificate", path);
 }
 
 static bool await_bundles(struct gateway *gateway, struct error *error)
@@ -180,8 +205,10 @@ const char *gateway_next_notice(struct gateway *gateway)
 bool gateway_stop(struct gateway *gateway, struct error *error)
 {
     /* The bundles hold only public certificates, so a failure to remove them is not an error. */
-    if (gateway->bundle_directory)
+    if (gateway->bundle_directory) {
         path_remove_tree(AT_FDCWD, gateway->bundle_directory);
+        io_close(&gateway->bundle_lock);
+    }
     if (gateway->pid <= 0)
         return true;
     gateway_read(gateway);

@@ -59,6 +59,7 @@ struct gateway {
     int channel;
     bool ended;
     const char *bundle_directory; /* to remove; NULL if there is none */
+    int bundle_lock;              /* that directory, under flock(2) */
     bool has_bundles;
     const char *failure;
     size_t shown;
@@ -68,11 +69,11 @@ struct gateway {
     size_t event_length;
 };
 
-/* Forks the gateway, and waits only for the plan's CA bundles, if it has any.
- * Pass the gateway's end of the socket broker's
- * channel as `broker`, and -1 as `proxy_fd`. Without a network namespace, pass -1 and the result of
- * gateway_listen; the gateway then serves only the proxy. The caller must still close its own copy
- * of the descriptor. The gateway's reports are stored in `arena`. */
+/* Forks the gateway, and waits only for the plan's CA bundles, if it has any. Pass the gateway's
+ * end of the socket broker's channel as `broker`, and -1 as `proxy_fd`. Without a network
+ * namespace, pass -1 and the result of gateway_listen or socket_notify_take_channel; the gateway
+ * then serves only the proxy. The caller must still close its own copy of the descriptor. The
+ * gateway's reports are stored in `arena`. */
 bool gateway_start(struct gateway *gateway, struct arena *arena, const struct network_plan *plan,
                    int broker, int proxy_fd, struct error *error);
 
