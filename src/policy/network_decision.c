@@ -120,6 +120,15 @@ bool access_is_allowed_port(const struct network_plan *plan, const struct endpoi
     return false;
 }
 
+bool access_names_endpoint(const struct network_plan *plan, const struct endpoint *address)
+{
+    vec_each (rule, &plan->allow)
+        if (rule->kind == RULE_CIDR && rule->cidr.bits == ADDRESS_BITS && rule->port &&
+            matches(rule, address))
+            return true;
+    return false;
+}
+
 static const struct host_rule *find_deny_rule(const struct network_plan *plan,
                                               const struct endpoint *host)
 {

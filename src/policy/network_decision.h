@@ -38,3 +38,7 @@ bool access_is_inspected(const struct network_plan *plan, const struct endpoint 
 
 /* Whether `target` is a port of 127.0.0.1 or ::1 that allow_port opens. */
 bool access_is_allowed_port(const struct network_plan *plan, const struct endpoint *target);
+
+/* Whether a rule names exactly this address and this port. For a loopback address, that can only
+ * mean the host's server. */
+bool access_names_endpoint(const struct network_plan *plan, const struct endpoint *address);

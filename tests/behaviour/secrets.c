@@ -85,6 +85,25 @@ Test(secrets, the_value_is_in_nothing_that_the_command_or_the_caller_is_shown)
     assert_contains(succeeds(with_https("sbx -e TOKEN -- sh search")), TOKEN);
 }
 
+Test(secrets, a_variable_that_holds_several_values_shows_none)
+{
+    const char *seen =
+        succeeds("export ONE=first-value TWO=second-value LONG=first-value-and-more\n"
+                 "export BOTH=$ONE:$TWO COPY=$LONG\n"
+                 "sbx --secret={ONE,TWO,LONG}@example.org -e BOTH -e COPY -c "
+                 "'[ $BOTH = $ONE:$TWO ] && [ $COPY = $LONG ] && echo $BOTH $COPY'");
+    assert_contains(seen, ":sbx_secret_");
+    assert_lacks(seen, "value");
+    assert_lacks(seen, "more");
+}
+
+Test(secrets, a_value_that_the_callers_shell_put_in_an_argument_is_pointed_out)
+{
+    exits("export A=first-value; sbx --secret A@example.org -- true \"Bearer $A\"", 0,
+          "an argument of the command holds the value of the secret A");
+    assert_lacks(sh("A=first-value sbx --secret A@example.org -c 'true $A'").err, "secret");
+}
+
 Test(secrets, only_the_named_host_and_header_get_the_value)
 {
     write_file("requests", BEARER
@@ -185,8 +204,11 @@ Test(secrets, sessions_and_batches_use_it_and_store_no_value)
     write_file("jobs",
                "{\"command\": [\"sh\", \"request\"], \"secret\": [\"TOKEN@example.org:8443\"]}\n");
     const char *seen = succeeds(with_https(
-        "sbx session open s --secret TOKEN@example.org:8443; trap 'sbx session close s' EXIT\n"
+        "export COPY=x${TOKEN}y; sbx session open s --secret TOKEN@example.org:8443 -e COPY\n"
+        "trap 'sbx session close s' EXIT\n"
         "env -u TOKEN sbx session exec s -- sh request\n"
+        "env -u TOKEN sbx session exec s -e COPY -- printenv COPY\n"
+        "NEW=a$TOKEN sbx session exec s -e NEW -e GIVEN=b$TOKEN -- printenv NEW GIVEN\n"
         "sbx session exec s -e TOKEN -c 'cat /proc/[0-9]*/environ | tr -d \"\\0\"; echo; env'\n"
         "find $HOME ${XDG_RUNTIME_DIR:-} -type f -exec cat {} + | tr -d '\\0'\n"
         "sbx batch <jobs"));
@@ -217,8 +239,28 @@ Test(secrets, landlock_keeps_the_callers_environment_unreadable)
     assert_lacks(result.out, TOKEN);
 }
 
+Test(secrets, landlock_recognizes_the_host_by_its_address_in_the_hosts_file)
+{
+    use_landlock_in_docker();
+    write_file("request", BEARER "--noproxy '*' $1/private\n");
+    prints(with_https(WITH_SECRET "--allow-host 203.0.113.1 -- sh request " SITE), "welcome\n");
+    prints(with_https("sbx --secret TOKEN@127.0.0.1:8080 -- sh request 127.0.0.1:8080"),
+           "welcome\n");
+}
+
+Test(secrets, the_next_run_removes_the_bundles_of_a_killed_run_but_not_of_a_running_one)
+{
+    succeeds("export TOKEN=" TOKEN "\n" WITH_SECRET
+             "-c 'touch ready; sleep 600' &" UNTIL_READY WITH_SECRET
+             "-- true; ls /tmp/sbx-ca-$!-*/system.pem; kill -9 $!; wait $! || true\n"
+             "while [ -e /tmp/sbx-ca-$!-* ]; do " WITH_SECRET "-- true; done");
+}
+
 Test(secrets, the_gateway_keeps_no_other_variable_and_leaves_no_file)
 {
+#ifdef __SANITIZE_ADDRESS__
+    skip("AddressSanitizer keeps a copy of the environment");
+#endif
     need_root(); /* the gateway is not dumpable */
     write_file("../search.py",
                "import sys\n"

@@ -58,13 +58,16 @@ static void serve_lookups(struct gateway_state *state, struct peer *client)
 
 /* The command reads the host's /etc/hosts, so it may connect to a listed address without asking the
  * DNS stub. Returns the first allowed name of that address, or else its first name, so that the
- * refusal names it. proxy_connect resolves and checks the name like any other. */
+ * refusal names it. An address that a rule decides yields only to a name whose requests the gateway
+ * must read. proxy_connect resolves and checks the name like any other. */
 static struct endpoint name_in_hosts_file(const struct network_plan *plan,
                                           const struct endpoint *address)
 {
     AUTO_ARENA struct arena arena = {0};
     struct endpoint first = *address;
-    if (!address->numeric || !access_check_target(&arena, plan, address).allow)
+    struct access_refusal refusal = access_check_target(&arena, plan, address);
+    bool allowed = !refusal.reason;
+    if (!address->numeric || (!allowed && !refusal.allow) || (allowed && !plan->trust.directory))
         return first;
     AUTO_FCLOSE FILE *hosts = fopen("/etc/hosts", "re");
     AUTO_FREE char *line = NULL;
@@ -80,9 +83,10 @@ static struct endpoint name_in_hosts_file(const struct network_plan *plan,
             if (!endpoint_parse_host(text, strlen(text), &word))
                 continue;
             word.port = address->port;
-            if (!access_check_target(&arena, plan, &word).reason)
+            if (!access_check_target(&arena, plan, &word).reason &&
+                (!allowed || access_is_inspected(plan, &word)))
                 return word;
-            first = first.numeric ? word : first;
+            first = first.numeric && !allowed ? word : first;
         }
     }
     return first;

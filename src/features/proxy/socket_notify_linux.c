@@ -262,8 +262,9 @@ static int choose_route(struct socket_notifier *notifier, const struct endpoint 
     *to_gateway = !is_loopback(target);
     if (*to_gateway)
         return plan->proxy ? 0 : ENETUNREACH;
-    *to_gateway =
-        plan->proxy && target->port == plan->proxy_port && text_equal(target->host, "127.0.0.1");
+    *to_gateway = plan->proxy &&
+                  ((target->port == plan->proxy_port && text_equal(target->host, "127.0.0.1")) ||
+                   (access_names_endpoint(plan, target) && !access_is_allowed_port(plan, target)));
     if (*to_gateway || access_is_allowed_port(plan, target))
         return 0;
     if (!find_servers(notifier, target, &servers))

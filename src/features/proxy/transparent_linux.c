@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "features/proxy/dns_stub.h"
+#include "policy/network_decision.h"
 #include "sandbox/gateway_socket_broker.h"
 
 #include <errno.h>
@@ -201,9 +202,5 @@ bool transparent_target(struct gateway_state *state, const struct listener *list
     if (!is_loopback(&address.address))
         return true;
     /* Any other loopback address is the sandbox's own, where a wildcard listener took the call. */
-    vec_each (rule, &state->plan->allow)
-        if (rule->kind == RULE_CIDR && rule->port == address.port &&
-            IN6_ARE_ADDR_EQUAL(&rule->cidr.base, &address.address))
-            return listener->kind == LISTENER_TRANSPARENT;
-    return false;
+    return listener->kind == LISTENER_TRANSPARENT && access_names_endpoint(state->plan, &address);
 }
