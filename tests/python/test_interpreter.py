@@ -27,6 +27,18 @@ class Interpreter(Case):
             self.assertEqual(python.eval("x").result, 40)
         self.assertRaisesRegex(sbx.Error, "closed", python.eval, "1")
 
+    def test_a_result_that_json_refuses_fails_that_request_alone(self) -> None:
+        Path("mock").write_text("""#!/bin/sh
+            for result in 0 $(printf 1%05000d 0) 2; do
+                read -r request
+                echo '{"verdict": "ok", "restarted": false, "result": '$result'}'
+            done""")
+        Path("mock").chmod(0o755)
+        with sbx.Interpreter(executable="./mock") as python:
+            self.assertRaisesRegex(sbx.Refused, "cannot read the result", python.eval, "")
+            self.assertEqual(python.eval("").result, 2)
+            self.assertRaisesRegex(sbx.Error, "gave no answer", python.eval, "")
+
     def test_a_refusal_raises_at_the_start(self) -> None:
         self.assertRaisesRegex(sbx.Refused, "lots", sbx.Interpreter, memory="lots")
 

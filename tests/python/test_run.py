@@ -31,11 +31,13 @@ class Run(Case):
         self.assertIn("write", [denial.kind for denial in report.blocked])
 
     def test_each_kind_of_failure_has_its_exception(self) -> None:
+        Path("token").touch()
         for kind, command, options in [
             (sbx.CommandFailed, "exit 124", {}),
             (sbx.CommandFailed, ["no-such-program"], {}),
             (sbx.TimedOut, SLEEP, {"timeout": timedelta(milliseconds=20)}),
             (sbx.LimitExceeded, "yes", {"output_size": 100}),
+            (sbx.Denied, "cat token; true", {"hide": "token", "fail_on_denial": True}),
             (sbx.Refused, "true", {"memory": "lots"}),
         ]:
             with self.assertRaises(sbx.Error) as caught:

@@ -71,6 +71,30 @@ class Session(Case):
             self.assertRaisesRegex(sbx.Refused, "exists", sbx.Session, "work")
             self.assertEqual(sessions(), {"work": "running"})
 
+    def test_a_command_reports_its_changes(self) -> None:
+        with sbx.Session(overlay=".") as session:
+            self.assertEqual(session.run("touch new", changes=True).changes[0].path, "new")
+            session.close(discard=True)
+
+    def test_closing_after_it_went_idle_is_no_error(self) -> None:
+        with sbx.Session(idle=0.01):
+            wait_until(lambda: not sessions())
+
+    def test_commands_that_race_with_close_do_not_start_it_again(self) -> None:
+        def repeat() -> None:
+            while True:
+                session.run("true")
+
+        with ThreadPoolExecutor(4) as pool:
+            with self.assertWarns(sbx.UnappliedChangesWarning), sbx.Session(overlay=".") as session:
+                session.run("touch work")
+                racers = [pool.submit(repeat) for _ in range(4)]
+                wait_until(lambda: session.stats().commands > 8)
+        for racer in racers:
+            self.assertIsInstance(racer.exception(), sbx.Error)
+        self.assertEqual(sessions(), {session.name: "stopped"})
+        session.close(discard=True)
+
     def test_jobs(self) -> None:
         with sbx.Session() as session:
             job = session.start("echo $A; exit 4", env={"A": "out"})

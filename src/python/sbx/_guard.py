@@ -6,12 +6,16 @@ group. PR_SET_PDEATHSIG would not do: it fires when the parent *thread* exits, a
 a session's server.
 """
 
+import contextlib
 import io
 import os
 import signal
 import subprocess
 import threading
 import weakref
+from collections.abc import Iterator
+
+from ._errors import Error
 
 _SCRIPT = """
 trap '' TERM HUP PIPE
@@ -55,17 +59,27 @@ class Guard:
         if self._shell.stdout:
             with self._shell.stdout as output:
                 output.read()  # ends once the shell ignores SIGTERM
-        self.group = self._shell.pid
+        self._terminated = False
         self._finalize = weakref.finalize(self, _fire, self._pipe, self._shell)
 
     def is_alive(self) -> bool:
         """False once it has been dismissed or killed, and in a forked child."""
         return not self._pipe.closed and self._shell.poll() is None
 
+    @contextlib.contextmanager
+    def joining(self) -> Iterator[int]:
+        """Yield the process group to start an sbx in, so that terminate_group() cannot miss it."""
+        with _lock:
+            if self._terminated:
+                raise Error("the session is closed")
+            yield self._shell.pid
+
     def terminate_group(self) -> None:
-        """Send SIGTERM to every sbx under this guard."""
-        if self.is_alive():
-            os.killpg(self.group, signal.SIGTERM)
+        """Send SIGTERM to every sbx under this guard, and let no more start."""
+        with _lock:
+            self._terminated = True
+            if self.is_alive():
+                os.killpg(self._shell.pid, signal.SIGTERM)
 
     def fire(self) -> None:
         """Have the guard act now, unless it has ended, and wait for it."""

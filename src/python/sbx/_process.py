@@ -65,12 +65,13 @@ class Process:
                 self._readers[channel] = io.FileIO(reader)
                 self.received[channel] = bytearray()
                 os.set_blocking(reader, False)
-            self._child = subprocess.Popen(
-                [launcher.executable, *verb, *(f"--report-fd={fd}" for fd in theirs[3:]),
-                 *arguments],
-                stdin=theirs[0], stdout=theirs[1], stderr=theirs[2], pass_fds=theirs[3:],
-                cwd=launcher.cwd, process_group=(launcher.guard or shared_guard()).group,
-            )
+            report_flag = [f"--report-fd={fd}" for fd in theirs[3:]]
+            with (launcher.guard or shared_guard()).joining() as group:
+                self._child = subprocess.Popen(
+                    [launcher.executable, *verb, *report_flag, *arguments],
+                    stdin=theirs[0], stdout=theirs[1], stderr=theirs[2], pass_fds=theirs[3:],
+                    cwd=launcher.cwd, process_group=group,
+                )
         except BaseException:
             self._close_pipes()
             raise
@@ -102,9 +103,15 @@ class Process:
         """End sbx and wait for it. If the wait is interrupted, the `grace` is cut short."""
         try:
             self.terminate()
-            self._close_pipes()
+            # The pipes stay open: a session's command that ended by itself, on SIGPIPE or end of
+            # file, would leave its background processes running.
+            self._feed, self._unsent = None, memoryview(b"")
+            while self._child.poll() is None and await self.exchange():
+                for buffer in self.received.values():
+                    buffer.clear()
             await exit_status(self._child)
         finally:
+            self._close_pipes()
             self._child.kill()
             self._child.wait()
 
