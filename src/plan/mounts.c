@@ -276,7 +276,7 @@ bool plan_mounts(struct plan *plan, struct error *error)
         return false;
     add_links(plan);
     choose_points(plan);
-    if (plan->policy->values[KEY_OVERLAY].count > 0) {
+    if (plan->policy->values[KEY_OVERLAY].count > 0 || plan->policy->layers->discards_writes) {
         drop_overlaid(plan, &plan->view.missing_protected);
         drop_overlaid(plan, &plan->view.quarantine);
     }

@@ -225,6 +225,9 @@ bool view_gather(struct arena *arena, const struct policy *policy, enum home_kin
     for (size_t i = 0; i < COUNT(steps); i++)
         vec_each (setting, &policy->values[steps[i].key])
             steps[i].gather(view, *setting, error);
+    vec_each (rule, &view->asked)
+        if (policy->layers->discards_writes && rule->kind == MOUNT_WRITE && S_ISDIR(rule->mode))
+            rule->kind = MOUNT_OVERLAY;
     restrictions_gather(view, error);
     git_protect(view);
     return error->count == before;

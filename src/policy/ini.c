@@ -290,6 +290,11 @@ static char *next_line(char *buffer, int size, void *user)
     return buffer;
 }
 
+bool ini_is_utf16(struct buffer content)
+{
+    return text_starts(content.data, "\xff\xfe") || text_starts(content.data, "\xfe\xff");
+}
+
 static uint32_t utf16_unit(const struct buffer *content, size_t at)
 {
     const unsigned char *bytes = (const unsigned char *)content->data;
@@ -309,7 +314,7 @@ static void add_utf8(struct arena *arena, struct buffer *text, uint32_t code)
 }
 
 /* Avoids iconv(3), which loads a module that may be missing where a static executable runs. */
-static bool from_utf16(struct arena *arena, struct buffer *content)
+bool ini_from_utf16(struct arena *arena, struct buffer *content)
 {
     struct buffer text = {0};
     size_t at = 2;
@@ -340,8 +345,7 @@ bool ini_read_steps(struct arena *arena, const char *name, struct buffer content
                     ini_visitor *visit, ini_step_visitor *visit_step, void *context,
                     struct error *error)
 {
-    bool utf16 = text_starts(content.data, "\xff\xfe") || text_starts(content.data, "\xfe\xff");
-    if (utf16 && !from_utf16(arena, &content))
+    if (ini_is_utf16(content) && !ini_from_utf16(arena, &content))
         return fail(error, "%s:1: its UTF-16 cannot be read; save the file as UTF-8", name);
     if (strlen(content.data) < content.length) {
         unsigned line = 1;

@@ -29,3 +29,9 @@ bool ini_read_steps(struct arena *arena, const char *name, struct buffer content
 
 /* Splits one line of a list into its items. */
 strings ini_items(struct arena *arena, const char *value);
+
+/* Whether the content starts with a UTF-16 byte-order mark. */
+bool ini_is_utf16(struct buffer content);
+
+/* Converts such content to UTF-8, without the mark. Returns false if it is malformed. */
+bool ini_from_utf16(struct arena *arena, struct buffer *content);

@@ -33,6 +33,7 @@ struct source {
     const char *identity;        /* a file's real path, or a preset's name */
     const struct source *parent; /* the source that extends this one */
     bool checked_in;             /* a discovered file, or extended by one */
+    const struct policy_file *edited; /* see struct policy_request */
 
     const char *step;  /* that the current section of a file belongs to, or NULL */
     bool has_step;     /* the file has the selected step */
@@ -112,6 +113,7 @@ static struct source new_source(const struct source *parent, enum origin_kind ki
                            .origin = {.kind = kind, .name = name},
                            .parent = parent,
                            .checked_in = parent->checked_in,
+                           .edited = parent->edited,
                            .context = {.base = parent->layers->cwd, .home = parent->layers->home}};
 }
 
@@ -226,8 +228,11 @@ static void include_file(const struct source *parent, const char *path, const ch
         source.context.base = path_resolve(arena, "/", path_parent(arena, path)).path;
 
     struct policy_file file = {.path = path, .is_stream = stream};
+    if (source.edited && text_equal(source.edited->path, path))
+        file.content = source.edited->content;
     if (!check_extends(&source, where) ||
-        !read_policy(&source, path, stream && !parent->identity, &file.content))
+        (!file.content.data &&
+         !read_policy(&source, path, stream && !parent->identity, &file.content)))
         return;
     parse_file(&source, file.content, where);
     push_layer(&source);
@@ -318,22 +323,37 @@ static bool last_discover(const settings *list, unsigned first_layer, bool disco
     return discover;
 }
 
-static void include_discovered(const struct source *top, const char *last)
+static void include_checked_in(const struct source *top, const char *path)
 {
     struct policy_layers *layers = top->layers;
     struct source repository = *top;
-    strings paths = {0};
+    struct checked_in file = {path, short_name(layers, path), layers->count, 0};
     repository.checked_in = true;
+    include_file(&repository, path, file.name);
+    file.last_layer = layers->count - 1;
+    vec_push(top->arena, &layers->discovered, file);
+}
+
+static void include_edited(const struct source *top)
+{
+    vec_each (file, &top->layers->files)
+        if (text_equal(file->path, top->edited->path))
+            return;
+    include_checked_in(top, top->edited->path);
+}
+
+static void include_discovered(const struct source *top, const char *last)
+{
+    struct policy_layers *layers = top->layers;
+    strings paths = {0};
     discover_policies(top->arena, last ? last : path_join(top->arena, layers->cwd, "sbx.ini"),
                       &paths, top->error);
     if (paths.count > 0)
         layers->project = path_parent(top->arena, paths.items[0]);
     vec_each (path, &paths) {
-        struct checked_in file = {*path, short_name(layers, *path), layers->count, 0};
-        include_file(&repository, *path, file.name);
-        file.last_layer = layers->count - 1;
-        vec_push(top->arena, &layers->discovered, file);
-        if (!last_discover(&layers->stack, file.first_layer, true))
+        unsigned first_layer = layers->count;
+        include_checked_in(top, *path);
+        if (!last_discover(&layers->stack, first_layer, true))
             return;
     }
 }
@@ -375,7 +395,7 @@ bool layers_load(struct arena *arena, const struct policy_request *request,
     *layers = (struct policy_layers){.step = request->step};
     if (!layers_locate(arena, layers, error))
         return false;
-    struct source top = {.arena = arena, .layers = layers, .error = error};
+    struct source top = {.arena = arena, .layers = layers, .error = error, .edited = request->edited};
     struct source named = new_source(&top, FROM_FLAG, "-p");
     struct source variables = new_source(&top, FROM_VARIABLE, "");
     struct source flags = new_source(&top, FROM_FLAG, "");
@@ -398,6 +418,8 @@ bool layers_load(struct arena *arena, const struct policy_request *request,
     if (last_discover(&flags.own, 0, discover))
         include_discovered(&top, request->checked_in);
     include_named(&named, true);
+    if (top.edited)
+        include_edited(&top);
     push_layer(&variables);
     push_layer(&flags);
     return error->count == before && (!layers->step || check_step(arena, layers, error));

@@ -42,6 +42,7 @@ struct policy_layers {
     struct dependencies dependencies;
     strings job_writable_dirs; /* in a batch, the directories that earlier jobs could write to */
     nanos jobs_began;          /* when the first of those jobs began, since the epoch */
+    bool discards_writes;      /* every writable directory is shown as an overlay */
 };
 
 /* A key's value from a flag or a job's field. A NULL text clears a list. */
@@ -57,6 +58,9 @@ struct policy_request {
     bool ignore_variables;  /* for front ends that emulate another tool */
     const char *checked_in; /* discover from this file's directory, with this file last */
     const char *step;       /* the [step NAME] to apply, or NULL; only for layers_load */
+    /* For layers_load, content to use in place of that file's, or NULL. A file that nothing
+     * discovers or names is read after all others, and need not exist. */
+    const struct policy_file *edited;
 };
 
 /* Sets `cwd`, `home` and `project` even on failure, unless the current directory no longer
