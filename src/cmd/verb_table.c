@@ -17,7 +17,7 @@ const struct verb *const verb_table[] = {
     &verb_check.verb, &verb_init.verb,
     &verb_cache.verb, &verb_completion.verb,
     &verb_trust.verb, &verb_doctor.verb,
-    &verb_batch.verb, &session,
+    &verb_learn, &verb_batch.verb, &session,
     &verb_eval,       &isolate,
     &libsandbox,      NULL,
 };

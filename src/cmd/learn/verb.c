@@ -1,0 +1,271 @@
+/* sbx learn: finds the policy lines that a command needs, and prints or writes them. */
+#include "cmd/learn/learn.h"
+
+#include "base/io.h"
+#include "base/os_compat.h"
+#include "cmd/verbs.h"
+#include "features/features.h"
+#include "plan/trust.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    LEARN_WRITE,
+    LEARN_TIGHTEN
+};
+
+enum {
+    EXIT_NO_POLICY = 1,
+    EXIT_BY_SIGNAL = 128,
+    SHOWN_OUTPUT_LINES = 15
+};
+
+static const struct run_option own_options[] = {
+    [LEARN_WRITE] = {"write", 0, NULL, "merge the lines into sbx.ini"},
+    [LEARN_TIGHTEN] = {"tighten", 0, NULL, "keep only the paths and hosts that the command used"},
+    {0},
+};
+
+static bool check_arguments(const struct arguments *arguments, const struct run_options *options,
+                            struct error *error)
+{
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (arguments->values[id] && id != OPTION_POLICY && id != OPTION_STEP &&
+            id != OPTION_SHELL && id != OPTION_STDIN && id != OPTION_ASK && id != OPTION_QUIET)
+            error_add(error, false, "learn does not take --%s", arguments_option(id)->name);
+    struct stat status;
+    if (options->files[0] && stat(options->files[0], &status) == 0 && !S_ISREG(status.st_mode))
+        error_add(error, false, "--stdin: every run reads %s again, so name a regular file", options->files[0]);
+    if (options->argv.count == 0)
+        error_add(error, false, "no command; give one after --, as in `sbx learn -- make check`");
+    return error->count == 0;
+}
+
+/* The lines are for the file that is read last, which is the one with the highest precedence. */
+static bool choose_file(struct learner *learner, const struct policy_layers *layers)
+{
+    learner->file_exists = layers->files.count > 0;
+    if (learner->file_exists) {
+        learner->file = layers->files.items[layers->files.count - 1];
+        return !learner->file.is_stream ||
+               fail(learner->error, "learn reads the policy for every run, so %s must be a regular file", learner->file.path);
+    }
+    struct stat status;
+    learner->file.path = path_join(learner->arena, layers->cwd, "sbx.ini");
+    buffer_add(learner->arena, &learner->file.content, "", 0);
+    return !learner->arguments->verb_values[LEARN_WRITE] || lstat(learner->file.path, &status) < 0 ||
+           fail(learner->error, "--write: sbx.ini exists, but this policy does not read it; add -p sbx.ini");
+}
+
+/* Tries an edit before anything runs, which also checks the name of a new step. */
+static bool check_editable(const struct learner *learner)
+{
+    policy_lines lines = {0};
+    struct buffer edited;
+    vec_push(learner->arena, &lines, (struct policy_line){KEY_READ, ".", ""});
+    return policy_edit(learner->arena, learner->step_is_new ? "--step" : learner->file.path, learner->file.content,
+                       learner->arguments->request.step, &lines, &edited, learner->error);
+}
+
+/* The step need not exist yet, so it is left out if no file has it. */
+static bool load(struct learner *learner, struct policy_layers *layers, struct policy *policy)
+{
+    struct policy_request request = learner->arguments->request;
+    const char *step = request.step;
+    request.step = NULL;
+    if (step && !layers_load(learner->arena, &request, layers, learner->error))
+        return false;
+    for (size_t i = 0; step && i < layers->steps.count; i++)
+        if (text_same_word(layers->steps.items[i], step))
+            request.step = step;
+    learner->step_is_new = step && !request.step;
+    return trust_load(learner->arena, &request, false, layers, policy, learner->error);
+}
+
+static bool prepare(struct learner *learner, int null)
+{
+    struct arena *arena = learner->arena;
+    struct run_options *options = &learner->options;
+    struct policy_layers layers;
+    struct policy policy;
+    if (!arguments_for_run(arena, learner->arguments, options, learner->error) ||
+        !check_arguments(learner->arguments, options, learner->error) ||
+        !load(learner, &layers, &policy) || !choose_file(learner, &layers) || !check_editable(learner) ||
+        !runner_open(arena, all_features, &learner->runner, learner->error))
+        return false;
+    if (learner->step_is_new && options->notify)
+        say("there is no step %s yet, so the lines are for a new one", learner->arguments->request.step);
+    const char *how = options->ask;
+    options->ask = NULL;
+    options->streams[0] = null;
+    options->streams[1] = options->streams[2] = -1;
+    options->capture[STREAM_OUT] = options->capture[STREAM_ERR] = true;
+
+    strings writable_dirs = writable_dirs_of(arena, &layers, &policy);
+    struct error no_terminal = {0};
+    if (ask_open(arena, how ? how : ASK_TERMINAL, &writable_dirs, &learner->asker, how ? learner->error : &no_terminal))
+        return true;
+    ask_close(&learner->asker);
+    return !how;
+}
+
+static void show_last_output(const struct learner *learner)
+{
+    const struct outcome *outcome = &learner->last->outcome;
+    for (size_t stream = 0; stream < OUTPUT_STREAMS; stream++) {
+        const char *text = outcome->output[stream].bytes.data;
+        strings lines = text_split(learner->arena, text ? text : "", "\r\n");
+        for (size_t i = lines.count > SHOWN_OUTPUT_LINES ? lines.count - SHOWN_OUTPUT_LINES : 0; i < lines.count; i++)
+            say("| %.500s", lines.items[i]);
+    }
+}
+
+/* Prints a policy that consists of the lines. With `prefix`, each line of it starts with that. */
+static bool print_lines(const struct learner *learner, const policy_lines *lines, const char *prefix)
+{
+    struct buffer empty = {0};
+    struct buffer text = {0};
+    buffer_add(learner->arena, &empty, "", 0);
+    if (!policy_edit(learner->arena, "the policy", empty, learner->arguments->request.step, lines, &text, learner->error))
+        return false;
+    for (const char *line = text.data, *end; (end = strchr(line, '\n')); line = end + 1)
+        printf("%s%.*s\n", *line == '#' || line == end ? "" : prefix, (int)(end - line), line);
+    return true;
+}
+
+static bool report_failure(const struct learner *learner)
+{
+    policy_lines tried = {0};
+    policy_lines proposed = {0};
+    vec_each (candidate, &learner->candidates) {
+        bool is_guess = candidate->rank == RANK_PRESET || candidate->rank == RANK_SAFE_SURVIVED;
+        bool repeated = false;
+        vec_each (line, &proposed)
+            repeated |= line->key == candidate->line.key && !key_get(line->key)->list;
+        if (candidate->state == CANDIDATE_ADDED && !is_guess)
+            vec_push(learner->arena, &tried, candidate->line);
+        else if (candidate->state == CANDIDATE_PROPOSED && !repeated)
+            vec_push(learner->arena, &proposed, candidate->line);
+    }
+    if (learner->options.notify)
+        show_last_output(learner);
+    vec_each (note, &learner->withheld)
+        say("%s", *note);
+    say("the command still fails%s, and %s%s", learner->untightened ? " under root = system" : "",
+        proposed.count ? "nobody answered for the proposed lines; run on a terminal, or pass --ask PROGRAM"
+                       : "no safe line is left to add",
+        learner->arguments->verb_values[LEARN_WRITE] ? "; nothing was written" : "");
+    if (tried.count > 0)
+        printf("# Tried, but not enough:\n");
+    if (!print_lines(learner, &tried, ""))
+        return false;
+    if (proposed.count > 0)
+        printf("%s# Proposed, but not tried:\n", tried.count ? "\n" : "");
+    return print_lines(learner, &proposed, "# ");
+}
+
+static bool create_file(const char *path, struct buffer content, struct error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return fail_errno(error, "--write: cannot make %s", path);
+    if (io_write_all(fd, content.data, content.length) && fsync(fd) == 0)
+        return true;
+    error_add(error, true, "--write: cannot write %s", path);
+    return unlink(path) < 0 && fail_errno(error, "cannot remove the unfinished %s", path);
+}
+
+/* A repository's sbx.ini could be a link to any policy file of the user's. */
+static bool replace_file(const struct learner *learner, struct buffer content)
+{
+    struct arena *arena = learner->arena;
+    struct error *error = learner->error;
+    const struct buffer *old = &learner->file.content;
+    struct resolved found = path_resolve(arena, "/", learner->file.path);
+    strings writable_dirs = writable_dirs_of(arena, &learner->last->layers, NULL);
+    struct buffer now = {0};
+    if (!writable_dirs_check_links(&writable_dirs, &found, NULL, error))
+        return false;
+    if (access(found.path, W_OK) < 0 || !io_read_file(arena, AT_FDCWD, found.path, MAX_POLICY_BYTES, &now))
+        return fail_errno(error, "--write: cannot update %s", found.path);
+    if (now.length != old->length || memcmp(now.data, old->data, now.length) != 0)
+        return fail(error, "--write: %s changed while the command ran, so it is left as it is; add the printed lines to it", found.path);
+    if (!io_replace_file(found.path, content.data, content.length, found.status.st_mode & 0777))
+        return fail_errno(error, "--write: cannot replace %s", found.path);
+    return geteuid() != 0 || lchown(found.path, found.status.st_uid, found.status.st_gid) == 0 ||
+           fail_errno(error, "--write: cannot restore the owner of %s", found.path);
+}
+
+static bool report_success(const struct learner *learner)
+{
+    struct arena *arena = learner->arena;
+    struct policy_request request = learner->arguments->request;
+    struct policy_file edited = learner->file;
+    policy_lines lines = learner_lines(arena, learner);
+    bool writes = learner->arguments->verb_values[LEARN_WRITE] != NULL;
+    if (lines.count == 0) {
+        if (learner->options.notify)
+            say("the command passes under the policy as it is");
+        return true;
+    }
+    if (!print_lines(learner, &lines, "") ||
+        !policy_edit(arena, edited.path, learner->file.content, request.step, &lines, &edited.content, learner->error) ||
+        (writes && !(learner->file_exists ? replace_file(learner, edited.content)
+                                          : create_file(edited.path, edited.content, learner->error))))
+        return false;
+    if (!learner->options.notify)
+        return true;
+    struct policy_layers layers;
+    struct policy policy;
+    struct error untrusted = {0};
+    request.edited = &edited;
+    fflush(stdout);
+    say("%s %s%s", writes ? "wrote these lines to" : "--write adds these lines to", edited.path,
+        trust_load(arena, &request, false, &layers, &policy, &untrusted) ? "" : "; they need trust, so review them and run `sbx trust`");
+    return true;
+}
+
+static int learn(struct learner *learner)
+{
+    enum trial_result result = search_add(learner);
+    if (result == TRIAL_PASSED)
+        result = search_minimize(learner);
+    if (result == TRIAL_PASSED && learner->arguments->verb_values[LEARN_TIGHTEN])
+        result = tighten(learner);
+    if (learner->stop_signal) {
+        say("stopped by signal %d; nothing was written", learner->stop_signal);
+        return EXIT_BY_SIGNAL + learner->stop_signal;
+    }
+    if (result == TRIAL_REFUSED)
+        return verbs_fail(&learner->last->outcome.error);
+    if (result == TRIAL_STOP || !(result == TRIAL_PASSED ? report_success : report_failure)(learner))
+        return verbs_fail(learner->error);
+    int status = verbs_finish();
+    return status == 0 && result == TRIAL_FAILED ? EXIT_NO_POLICY : status;
+}
+
+static int learn_main(int argc, char **argv)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct arguments arguments;
+    struct error error = {0};
+    struct learner learner = {.arena = &arena, .arguments = &arguments, .error = &error};
+    if (!arguments_parse(&arena, argc, argv, own_options, false, &arguments, &error))
+        return verbs_fail(&error);
+    if (arguments.values[OPTION_HELP])
+        return help_print(&verb_learn, own_options, true);
+    AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (null < 0)
+        error_add(&error, true, "cannot open /dev/null");
+    int status = null >= 0 && prepare(&learner, null) ? learn(&learner) : verbs_fail(&error);
+    ask_close(&learner.asker);
+    trial_free(learner.last);
+    if (learner.untightened != learner.last)
+        trial_free(learner.untightened);
+    return status;
+}
+
+const struct verb verb_learn = {"learn", learn_main, "[--write] [--tighten] [OPTION...] -- COMMAND",
+                                "find the policy lines that a command needs"};
