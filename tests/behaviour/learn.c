@@ -73,8 +73,9 @@ Test(learn, a_back_end_that_cannot_discard_changes_runs_nothing)
 
 Test(learn, it_works_on_bubblewrap)
 {
-    use_bwrap();
-    prints(lines_of(YES "-c 'touch made; echo a >~/out/f'"), "write = ~/out\n");
+    if (sh("sbx --backend bwrap --waive drop_root --overlay . -- true").status != 0)
+        skip("there is no bubblewrap with overlays");
+    prints(lines_of(YES "--backend bwrap --waive drop_root " "-c 'touch made; echo a >~/out/f'"), "write = ~/out\n");
     is_false("test -e made -o -e ~/out/f");
 }
 

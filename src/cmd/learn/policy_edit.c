@@ -81,9 +81,14 @@ static void split_lines(struct editor *editor, const char *text)
     }
 }
 
-static bool is_blank_or_comment(struct arena *arena, const char *line)
+static const char *trimmed(struct arena *arena, const char *line)
 {
-    return strchr("#;", *item_trim(arena, line)) != NULL;
+    return item_trim(arena, text_slice(arena, line, strcspn(line, "\r\n")));
+}
+
+static bool is_blank_or_comment(const char *trimmed_line)
+{
+    return strchr("#;", *trimmed_line) != NULL;
 }
 
 /* A list's first item may be on a line below its key, so the lines up to the key go with it. */
@@ -95,10 +100,10 @@ static void comment_out_replaced(struct editor *editor)
         size_t previous = item == editor->before.items.items ? 0 : item[-1].line;
         for (size_t number = item->line; number > previous; number--) {
             const char **line = &editor->lines.items[number - 1];
-            const char *text = item_trim(editor->arena, *line);
+            const char *text = trimmed(editor->arena, *line);
             if (number < item->line && *text == '[')
                 break;
-            if (!is_blank_or_comment(editor->arena, text))
+            if (!is_blank_or_comment(text))
                 *line = text_format(editor->arena, "# %s", *line);
         }
     }
@@ -107,7 +112,6 @@ static void comment_out_replaced(struct editor *editor)
 /* The name in a section header, with single spaces; or NULL. An IPv6 address has a colon. */
 static const char *header_name(struct arena *arena, const char *line)
 {
-    line = item_trim(arena, line);
     size_t length = strcspn(line, ":]");
     if (*line != '[' || line[length] != ']')
         return NULL;
@@ -123,14 +127,14 @@ static size_t section_end(const struct editor *editor, const char *section)
     size_t last_comment = 0;
     bool inside = false;
     for (size_t i = 0; i < editor->lines.count; i++) {
-        const char *line = item_trim(editor->arena, editor->lines.items[i]);
+        const char *line = trimmed(editor->arena, editor->lines.items[i]);
         const char *name = header_name(editor->arena, line);
         inside = name ? text_same_word(name, section) : inside;
         if (!inside)
             continue;
         if (!*line && last_comment == i && i > 0)
             end = i;
-        else if (*line && is_blank_or_comment(editor->arena, line))
+        else if (*line && is_blank_or_comment(line))
             last_comment = i + 1;
         else if (*line)
             end = i + 1;
