@@ -30,9 +30,9 @@ struct source {
     struct origin origin;
     struct item_context context;
     settings own;
-    const char *identity;        /* a file's real path, or a preset's name */
-    const struct source *parent; /* the source that extends this one */
-    bool checked_in;             /* a discovered file, or extended by one */
+    const char *identity;             /* a file's real path, or a preset's name */
+    const struct source *parent;      /* the source that extends this one */
+    bool checked_in;                  /* a discovered file, or extended by one */
     const struct policy_file *edited; /* see struct policy_request */
 
     const char *step;  /* that the current section of a file belongs to, or NULL */
@@ -395,7 +395,8 @@ bool layers_load(struct arena *arena, const struct policy_request *request,
     *layers = (struct policy_layers){.step = request->step};
     if (!layers_locate(arena, layers, error))
         return false;
-    struct source top = {.arena = arena, .layers = layers, .error = error, .edited = request->edited};
+    struct source top = {
+        .arena = arena, .layers = layers, .error = error, .edited = request->edited};
     struct source named = new_source(&top, FROM_FLAG, "-p");
     struct source variables = new_source(&top, FROM_VARIABLE, "");
     struct source flags = new_source(&top, FROM_FLAG, "");

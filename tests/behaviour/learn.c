@@ -75,7 +75,9 @@ Test(learn, it_works_on_bubblewrap)
 {
     if (sh("sbx --backend bwrap --waive drop_root --overlay . -- true").status != 0)
         skip("there is no bubblewrap with overlays");
-    prints(lines_of(YES "--backend bwrap --waive drop_root " "-c 'touch made; echo a >~/out/f'"), "write = ~/out\n");
+    prints(lines_of(YES "--backend bwrap --waive drop_root "
+                        "-c 'touch made; echo a >~/out/f'"),
+           "write = ~/out\n");
     is_false("test -e made -o -e ~/out/f");
 }
 
@@ -128,7 +130,7 @@ Test(learn, the_question_is_asked_on_the_terminal)
 Test(learn, a_secret_a_hook_and_a_start_up_file_are_never_offered)
 {
     static const char *const commands[] = {
-        "cat ~/.ssh/id_rsa", "cat private/key",  "echo >.git/hooks/pre-commit",
+        "cat ~/.ssh/id_rsa",  "cat private/key", "echo >.git/hooks/pre-commit",
         "echo >>.git/config", "echo >>.envrc",   "echo >~/bin/ls",
     };
     write_file("../home/.ssh/id_rsa", "key");
@@ -158,8 +160,7 @@ Test(learn, writing_keeps_comments_the_mark_line_ends_and_the_mode)
 {
     write_file("sbx.ini", "\xef\xbb\xbf[FileSystem] ; one\r\nhide = a, # two\r\n  b\r\n\r\n"
                           "# three\r\n[limits]\r\ntimeout = 1m");
-    succeeds("chmod 640 sbx.ini; CFLAGS=-g sbx learn --write " YES
-             "-c 'printenv CFLAGS >~/out/f'");
+    succeeds("chmod 640 sbx.ini; CFLAGS=-g sbx learn --write " YES "-c 'printenv CFLAGS >~/out/f'");
     prints("stat -c %a sbx.ini; ls; cat sbx.ini" PLAIN,
            "640\nsbx.ini\n\xef\xbb\xbf[FileSystem] ; one\r\nhide = a, # two\r\n  b\r\n"
            "# sh writes ~/out/f\r\nwrite = ~/out\r\n\r\n# three\r\n[limits]\r\ntimeout = 1m\r\n\r\n"
@@ -172,7 +173,8 @@ Test(learn, writing_keeps_utf16)
     for (int big = 0; big < 2; big++) {
         const char *encoding = big ? "UTF-16BE" : "UTF-16LE";
         write_file("../text", "\xef\xbb\xbf# \xc3\xa9 \xf0\x9f\x99\x82\n");
-        succeeds(fmt("iconv -f UTF-8 -t %s ../text >sbx.ini; sbx learn --write " YES WRITES, encoding));
+        succeeds(
+            fmt("iconv -f UTF-8 -t %s ../text >sbx.ini; sbx learn --write " YES WRITES, encoding));
         prints(fmt("iconv -f %s -t UTF-8 sbx.ini" PLAIN, encoding),
                "\xef\xbb\xbf# \xc3\xa9 \xf0\x9f\x99\x82\n\n[filesystem]\n" WRITE_LINES);
     }
@@ -248,7 +250,8 @@ Test(learn, tightening_leaves_only_the_paths_that_were_used)
     write_file("../outside/used", "c");
     write_file("sbx.ini", "[filesystem]\nwrite = ~/out\n");
     const char *command = "-c 'cat ~/other/used ../outside/used >made'";
-    succeeds(fmt("sbx trust; sbx learn --write --tighten " NO "%s; sbx trust; sbx %s", command, command));
+    succeeds(fmt("sbx trust; sbx learn --write --tighten " NO "%s; sbx trust; sbx %s", command,
+                 command));
     holds("made", "ac");
     holds("../asked", "");
     cr_assert_str_eq(explained("", "root.value"), "system");
@@ -271,8 +274,9 @@ Test(learn, tightening_leaves_only_the_hosts_that_were_used)
 {
     need_program("curl");
     write_file("sbx.ini", "[network]\nallow_host =\n  *.example.org,\n  other.test\n");
-    succeeds(online("sbx trust; sbx learn --write --tighten -- curl -sf www.example.org; sbx trust\n"
-                    "sbx -- curl -sf www.example.org"));
+    succeeds(
+        online("sbx trust; sbx learn --write --tighten -- curl -sf www.example.org; sbx trust\n"
+               "sbx -- curl -sf www.example.org"));
     prints("grep '^allow_host' sbx.ini", "allow_host =\nallow_host = www.example.org:80\n");
     exits(online("sbx -- curl -sf other.test"), 22, "blocked other.test:80");
 }

@@ -48,8 +48,9 @@ Test(slow_learn_projects, node_with_a_local_server_and_a_report_directory)
 {
     need_program("npm");
     write_file("package.json", "{\"scripts\": {\"test\": \"node test.js\"}}");
-    write_file("test.js", "fetch('http://127.0.0.1:8000/').then(reply => reply.text()).then(text => "
-                          "require('fs').writeFileSync(process.env.HOME + '/out/report', text))\n");
+    write_file("test.js",
+               "fetch('http://127.0.0.1:8000/').then(reply => reply.text()).then(text => "
+               "require('fs').writeFileSync(process.env.HOME + '/out/report', text))\n");
     learns("", "-- npm test", "allow_port write");
 }
 
@@ -60,24 +61,28 @@ Test(slow_learn_projects, go_with_build_tags_and_a_download)
     write_file("main.go", "//go:build online\n\npackage main\n\nimport (\n\"net\"\n\"os\"\n)\n\n"
                           "func main() {\nif _, err := net.Dial(\"tcp\", \"example.org:7\"); "
                           "err != nil {\nos.Exit(1)\n}\n}\n");
-    learns("export GOFLAGS=-tags=online; go build -o /dev/null .", "-- go run .", "allow_host env_keep");
+    learns("export GOFLAGS=-tags=online; go build -o /dev/null .", "-- go run .",
+           "allow_host env_keep");
 }
 
 Test(slow_learn_projects, java_with_a_class_path_and_a_release_directory)
 {
     need_program("javac");
     write_file("../home/lib/Library.java", "public class Library {}\n");
-    write_file("Main.java", "class Main { public static void main(String[] words) { new Library(); } }\n");
+    write_file("Main.java",
+               "class Main { public static void main(String[] words) { new Library(); } }\n");
     succeeds("javac ~/lib/Library.java");
     learns("export CLASSPATH=~/lib:.",
-           "-c 'javac Main.java && java Main && jar cf ~/out/app.jar Main.class'", "env_keep write");
+           "-c 'javac Main.java && java Main && jar cf ~/out/app.jar Main.class'",
+           "env_keep write");
 }
 
 Test(slow_learn_projects, headless_chromium_with_a_local_server_and_a_results_directory)
 {
     need_program("chromium");
-    write_file("test.sh", "set -e\nchromium --headless --no-sandbox --user-data-dir=/tmp/profile "
-                          "--disable-background-networking --dump-dom http://127.0.0.1:8000/ >/tmp/page\n"
-                          "grep -q '>127.0.0.1$' /tmp/page\ncp /tmp/page ~/out\n");
+    write_file("test.sh",
+               "set -e\nchromium --headless --no-sandbox --user-data-dir=/tmp/profile "
+               "--disable-background-networking --dump-dom http://127.0.0.1:8000/ >/tmp/page\n"
+               "grep -q '>127.0.0.1$' /tmp/page\ncp /tmp/page ~/out\n");
     learns("", "-- sh test.sh", "allow_port write");
 }

@@ -18,12 +18,9 @@ static const struct toolchain {
     const char *preset;
     const char *programs; /* patterns */
 } toolchains[] = {
-    {"c", "cc c++ gcc* g++* clang* make cmake"},
-    {"go", "go"},
-    {"java", "java javac mvn gradle gradlew"},
-    {"node", "node npm npx yarn"},
-    {"python", "python* pytest pip*"},
-    {"rust", "cargo rustc"},
+    {"c", "cc c++ gcc* g++* clang* make cmake"}, {"go", "go"},
+    {"java", "java javac mvn gradle gradlew"},   {"node", "node npm npx yarn"},
+    {"python", "python* pytest pip*"},           {"rust", "cargo rustc"},
 };
 
 static bool matches_any(struct arena *arena, const char *patterns, const char *text)
@@ -52,7 +49,8 @@ bool directory_is_broad(struct trial *trial, const char *path)
            (trial->layers.home && path_within(trial->layers.home, path)) ||
            (path_within(project, path) && !text_equal(project, path)) ||
            (name && matches_any(arena, ".cache .config .local .local/share .local/state", name)) ||
-           matches_any(arena, "/var/lib /var/cache /var/tmp /var/spool /dev/shm /etc/ssl /etc/pki", path);
+           matches_any(arena, "/var/lib /var/cache /var/tmp /var/spool /dev/shm /etc/ssl /etc/pki",
+                       path);
 }
 
 const char *path_withheld_reason(struct trial *trial, const char *path, bool writes)
@@ -63,10 +61,9 @@ const char *path_withheld_reason(struct trial *trial, const char *path, bool wri
     if (sensitive_is_hidden(trial->plan, &trial->hidden, path))
         return "hidden by the policy";
     const char *name = name_in_home(trial, path);
-    bool holds_startup_files =
-        project_is_too_wide(&trial->arena, &trial->layers, path) ||
-        matches_any(&trial->arena, "/etc /usr /var /var/spool", path) ||
-        (name && matches_any(&trial->arena, ".config .local", name));
+    bool holds_startup_files = project_is_too_wide(&trial->arena, &trial->layers, path) ||
+                               matches_any(&trial->arena, "/etc /usr /var /var/spool", path) ||
+                               (name && matches_any(&trial->arena, ".config .local", name));
     return writes && holds_startup_files ? "a directory with start-up or system files" : NULL;
 }
 
@@ -85,7 +82,10 @@ static bool is_system_path(struct trial *trial, const char *path)
     struct arena *arena = &trial->arena;
     struct stat status;
     if (name_in_home(trial, path) || stat(path, &status) < 0 || !(status.st_mode & S_IROTH) ||
-        !matches_any(arena, "/usr/* /bin/* /sbin/* /lib/* /lib32/* /lib64/* /opt/* /sys/* /nix/store/* /etc/*", path) ||
+        !matches_any(
+            arena,
+            "/usr/* /bin/* /sbin/* /lib/* /lib32/* /lib64/* /opt/* /sys/* /nix/store/* /etc/*",
+            path) ||
         (S_ISDIR(status.st_mode) && path_within(path, "/etc")))
         return false;
     for (const char *above = path; (above = path_parent(arena, above))[1];)
@@ -96,8 +96,9 @@ static bool is_system_path(struct trial *trial, const char *path)
 
 static bool was_readable_before(const struct learner *learner, const char *path)
 {
-    const struct rule *rule =
-        learner->untightened ? rules_covering(&learner->untightened->plan->view.settled, path) : NULL;
+    const struct rule *rule = learner->untightened
+                                  ? rules_covering(&learner->untightened->plan->view.settled, path)
+                                  : NULL;
     return rule && rule_access(rule) != ACCESS_NONE &&
            rule_shows(&learner->last->arena, rule, path, path);
 }
@@ -148,8 +149,8 @@ static void add(struct learner *learner, struct policy_line line, enum candidate
 
 static void withhold(struct learner *learner, const struct refusal *refusal, const char *reason)
 {
-    const char *note =
-        text_format(learner->arena, "no line is offered for %s %s: %s", refusal->kind, refusal->target, reason);
+    const char *note = text_format(learner->arena, "no line is offered for %s %s: %s",
+                                   refusal->kind, refusal->target, reason);
     if (learner->withheld.count < MAX_WITHHELD && !strings_have(&learner->withheld, note))
         vec_push(learner->arena, &learner->withheld, note);
 }
@@ -190,7 +191,8 @@ static const char *judge_path(const struct learner *learner, struct policy_line 
     const char *reason = path_withheld_reason(learner->last, path, line->key == KEY_WRITE);
     const char *name = name_in_home(learner->last, path);
     struct stat status;
-    *safe = (line->key == KEY_READ || line->key == KEY_WRITE) && is_safe_path(learner, line->key, path);
+    *safe =
+        (line->key == KEY_READ || line->key == KEY_WRITE) && is_safe_path(learner, line->key, path);
     if (!*safe && line->key == KEY_WRITE && name && scratch_home_is_cache(name) &&
         stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
         line->key = KEY_CACHE;
@@ -204,16 +206,17 @@ static void consider(struct learner *learner, const struct refusal *refusal)
     struct arena *arena = &learner->last->arena;
     const char *equals = strstr(refusal->allow, " = ");
     enum key_id key =
-        equals ? key_find(text_slice(arena, refusal->allow, (size_t)(equals - refusal->allow))) : KEY_COUNT;
+        equals ? key_find(text_slice(arena, refusal->allow, (size_t)(equals - refusal->allow)))
+               : KEY_COUNT;
     if (key >= KEY_COUNT)
         return;
     struct policy_line line = {key, equals + strlen(" = "), reason_for(arena, refusal)};
     bool safe = key == KEY_ENV_KEEP && is_safe_variable(line.value);
-    const char *withheld =
-        strlen(line.value) > MAX_LINE_LENGTH ? "it is too long to ask about"
-        : !text_equal(text_printable(arena, line.value), line.value) ? "a policy file cannot spell it"
-        : key_get(key)->type == TYPE_PATH ? judge_path(learner, &line, &safe)
-                                          : NULL;
+    const char *withheld = strlen(line.value) > MAX_LINE_LENGTH ? "it is too long to ask about"
+                           : !text_equal(text_printable(arena, line.value), line.value)
+                               ? "a policy file cannot spell it"
+                           : key_get(key)->type == TYPE_PATH ? judge_path(learner, &line, &safe)
+                                                             : NULL;
     if (withheld) {
         withhold(learner, refusal, withheld);
         return;
@@ -238,7 +241,8 @@ static void consider_presets(struct learner *learner)
         vec_each (program, &learner->last->outcome.audit.programs)
             if (matches_any(arena, toolchains[i].programs, path_name(*program))) {
                 const char *reason = text_format(arena, "the command runs %s", path_name(*program));
-                add(learner, (struct policy_line){KEY_EXTENDS, toolchains[i].preset, reason}, RANK_PRESET);
+                add(learner, (struct policy_line){KEY_EXTENDS, toolchains[i].preset, reason},
+                    RANK_PRESET);
                 break;
             }
 }
@@ -250,7 +254,8 @@ void candidates_collect(struct learner *learner)
             withhold(learner, refusal, refusal->withheld);
         else if (refusal->allow && *refusal->allow)
             consider(learner, refusal);
-        else if (!text_equal(text_printable(&learner->last->arena, refusal->target), refusal->target))
+        else if (!text_equal(text_printable(&learner->last->arena, refusal->target),
+                             refusal->target))
             withhold(learner, refusal, "a policy file cannot spell it");
     consider_presets(learner);
 }

@@ -42,8 +42,8 @@ const char *policy_line_text(struct arena *arena, const struct policy_line *line
 static void note_step(void *context, const char *step)
 {
     struct parsed *parsed = context;
-    parsed->in_scope = step && parsed->step ? text_same_word(step, parsed->step)
-                                            : !step && !parsed->step;
+    parsed->in_scope =
+        step && parsed->step ? text_same_word(step, parsed->step) : !step && !parsed->step;
 }
 
 static void note_item(void *context, enum key_id key, const char *text, unsigned line)
@@ -115,7 +115,8 @@ static const char *header_name(struct arena *arena, const char *line)
     size_t length = strcspn(line, ":]");
     if (*line != '[' || line[length] != ']')
         return NULL;
-    strings words = text_split(arena, item_trim(arena, text_slice(arena, line + 1, length - 1)), " \t");
+    strings words =
+        text_split(arena, item_trim(arena, text_slice(arena, line + 1, length - 1)), " \t");
     return text_join(arena, &words, " ");
 }
 
@@ -263,6 +264,8 @@ bool policy_edit(struct arena *arena, const char *name, struct buffer original, 
         return fail(error, "%s would be larger than 1 MiB, the limit for a policy file", name);
     return parse(&editor, name, *edited, &after, error) &&
            (has_intended_items(&editor, &after) ||
-            fail(error, "%s: adding lines would change what its other lines mean; remove the "
-                        "indentation of its keys", name));
+            fail(error,
+                 "%s: adding lines would change what its other lines mean; remove the "
+                 "indentation of its keys",
+                 name));
 }

@@ -1,4 +1,5 @@
-/* Adds lines until the command passes, and then removes those that it does not need; see learn.h. */
+/* Adds lines until the command passes, and then removes those that it does not need; see learn.h.
+ */
 #include "cmd/learn/learn.h"
 
 #include "base/os_compat.h"
@@ -82,7 +83,8 @@ static size_t add_rank(struct learner *learner, enum candidate_rank rank, unsign
     return added;
 }
 
-static void set_state_of_added(struct learner *learner, unsigned added_in, enum candidate_state state)
+static void set_state_of_added(struct learner *learner, unsigned added_in,
+                               enum candidate_state state)
 {
     vec_each (candidate, &learner->candidates)
         if (candidate->state == CANDIDATE_ADDED && candidate->added_in == added_in)
@@ -130,7 +132,8 @@ enum trial_result search_add(struct learner *learner)
 
 enum trial_result search_minimize(struct learner *learner)
 {
-    /* Dropping one line can make another unnecessary, so go round until a whole round drops none. */
+    /* Dropping one line can make another unnecessary, so go round until a whole round drops none.
+     */
     size_t count = learner->candidates.count;
     for (size_t i = 0, unchanged = 0; unchanged < count; i = (i + 1) % count, unchanged++) {
         struct candidate *candidate = &learner->candidates.items[count - 1 - i];

@@ -28,12 +28,15 @@ struct tightener {
 
 static void fix(struct learner *learner, enum key_id key, const char *value, const char *reason)
 {
-    struct policy_line line = {key, text_copy(learner->arena, value), text_copy(learner->arena, reason)};
+    struct policy_line line = {key, text_copy(learner->arena, value),
+                               text_copy(learner->arena, reason)};
     vec_each (old, &learner->candidates)
-        if (old->state == CANDIDATE_FIXED && old->line.key == key && text_equal(old->line.value, value))
+        if (old->state == CANDIDATE_FIXED && old->line.key == key &&
+            text_equal(old->line.value, value))
             return;
     vec_each (old, &learner->candidates)
-        if (old->line.key == key && (!key_get(key)->list || !*value || text_equal(old->line.value, value)))
+        if (old->line.key == key &&
+            (!key_get(key)->list || !*value || text_equal(old->line.value, value)))
             old->state = CANDIDATE_DROPPED;
     vec_push(learner->arena, &learner->candidates,
              (struct candidate){.line = line, .state = CANDIDATE_FIXED});
@@ -108,7 +111,8 @@ static void grant(const struct tightener *t, const char *path, const char *reaso
 {
     struct stat status;
     bool written = was_written_beneath(t, path);
-    if (!written || (t->breadth > BREADTH_FILES && stat(path, &status) == 0 && S_ISDIR(status.st_mode)))
+    if (!written ||
+        (t->breadth > BREADTH_FILES && stat(path, &status) == 0 && S_ISDIR(status.st_mode)))
         fix(t->learner, written ? KEY_OVERLAY : KEY_READ, path_in_policy(t->learner, path), reason);
 }
 
@@ -147,7 +151,8 @@ static bool is_unused(const struct tightener *t, const struct setting *setting)
 {
     struct arena *arena = &t->used->arena;
     const struct audit_result *audit = &t->used->outcome.audit;
-    const char *path = path_resolve(arena, "/", path_join(arena, t->used->layers.project, setting->text)).path;
+    const char *path =
+        path_resolve(arena, "/", path_join(arena, t->used->layers.project, setting->text)).path;
     return setting->origin.kind == FROM_FILE && !any_within(&audit->read, path) &&
            !any_within(&audit->written, path) && !path_within(t->used->layers.cwd, path) &&
            !(setting->key == KEY_READ &&
@@ -177,7 +182,8 @@ static void drop_unused_paths(const struct tightener *t, enum key_id key)
 
 static bool is_loopback(const char *host)
 {
-    return text_starts(host, "127.") || text_starts(host, "[::1]") || text_starts(host, "localhost:");
+    return text_starts(host, "127.") || text_starts(host, "[::1]") ||
+           text_starts(host, "localhost:");
 }
 
 /* Under `network = host` only addresses are observed, and no list of hosts can be made of them. */
@@ -221,7 +227,8 @@ static void add_lines(const struct tightener *t)
         drop_unused_paths(t, KEY_WRITE);
     }
     if (policy_number(policy, KEY_ROOT) == ROOT_HOST)
-        fix(t->learner, KEY_ROOT, "system", "shows the system's programs and libraries, and no other host files");
+        fix(t->learner, KEY_ROOT, "system",
+            "shows the system's programs and libraries, and no other host files");
     if (t->breadth < BREADTH_HOME && policy_number(policy, KEY_HOME) != HOME_EMPTY)
         fix(t->learner, KEY_HOME, "empty", "shows none of the home directory but what is listed");
     if (policy_number(policy, KEY_ROOT) <= ROOT_HOST)
@@ -234,7 +241,8 @@ static bool check_applies(struct learner *learner)
 {
     const struct setting *root = policy_get(&learner->last->policy, KEY_ROOT);
     return root->number != ROOT_HOST || root->origin.kind <= FROM_FILE ||
-           fail_setting(learner->error, root, "this overrides the root that --tighten sets; leave it out");
+           fail_setting(learner->error, root,
+                        "this overrides the root that --tighten sets; leave it out");
 }
 
 enum trial_result tighten(struct learner *learner)
@@ -242,16 +250,19 @@ enum trial_result tighten(struct learner *learner)
     if (!check_applies(learner))
         return TRIAL_STOP;
     /* The last trial of a search is usually one that failed without a line. */
-    enum trial_result result = learner->trials == 1 ? TRIAL_PASSED : trial_run(learner, OBSERVE_ACCESS);
+    enum trial_result result =
+        learner->trials == 1 ? TRIAL_PASSED : trial_run(learner, OBSERVE_ACCESS);
     if (result != TRIAL_PASSED)
         return result;
-    struct tightener t = {learner, learner->last, builtin_rules_system_view(learner->arena), BREADTH_FILES};
+    struct tightener t = {learner, learner->last, builtin_rules_system_view(learner->arena),
+                          BREADTH_FILES};
     learner->untightened = t.used;
 
     VEC(struct candidate) found = {0};
     vec_each (candidate, &learner->candidates)
         if (candidate->state == CANDIDATE_ADDED)
-            vec_push(learner->arena, &found, (struct candidate){.line = candidate->line, .state = CANDIDATE_FIXED});
+            vec_push(learner->arena, &found,
+                     (struct candidate){.line = candidate->line, .state = CANDIDATE_FIXED});
         else if (candidate->state != CANDIDATE_NEW && candidate->rank >= RANK_ASKED)
             vec_push(learner->arena, &found, *candidate); /* so that it is not asked about again */
 
@@ -262,8 +273,11 @@ enum trial_result tighten(struct learner *learner)
         add_lines(&t);
         if (learner->options.notify)
             say("trying with only the %s that the command used",
-                t.breadth == BREADTH_FILES ? "files" : t.breadth == BREADTH_TREES ? "directories" : "directories outside home");
-        result = t.breadth == BREADTH_HOME ? search_add(learner) : trial_run(learner, OBSERVE_ACCESS);
+                t.breadth == BREADTH_FILES   ? "files"
+                : t.breadth == BREADTH_TREES ? "directories"
+                                             : "directories outside home");
+        result =
+            t.breadth == BREADTH_HOME ? search_add(learner) : trial_run(learner, OBSERVE_ACCESS);
         if (result == TRIAL_PASSED)
             return search_minimize(learner);
         if (result == TRIAL_STOP)

@@ -51,7 +51,8 @@ static const struct feature discard_check = {.prepare = check_discards};
 static bool make_copies_directory(struct trial *trial, struct error *error)
 {
     const char *parent = getenv("TMPDIR");
-    char *path = path_join(&trial->arena, parent && *parent == '/' ? parent : "/tmp", "sbx-learn.XXXXXX");
+    char *path =
+        path_join(&trial->arena, parent && *parent == '/' ? parent : "/tmp", "sbx-learn.XXXXXX");
     AUTO_UMASK mode_t callers = path_own_umask();
     if (!mkdtemp(path))
         return fail_errno(error, "cannot make %s; set TMPDIR", path);
@@ -187,6 +188,7 @@ enum trial_result trial_run(struct learner *learner, enum observation observatio
         return TRIAL_REFUSED;
     trial->hidden = sensitive_find_hidden(trial->plan);
     if (learner->options.notify)
-        say("run %u: %s", learner->trials, outcome->verdict == VERDICT_OK ? "passed" : outcome->message);
+        say("run %u: %s", learner->trials,
+            outcome->verdict == VERDICT_OK ? "passed" : outcome->message);
     return outcome->verdict == VERDICT_OK ? TRIAL_PASSED : TRIAL_FAILED;
 }

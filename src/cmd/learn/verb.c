@@ -37,7 +37,8 @@ static bool check_arguments(const struct arguments *arguments, const struct run_
             error_add(error, false, "learn does not take --%s", arguments_option(id)->name);
     struct stat status;
     if (options->files[0] && stat(options->files[0], &status) == 0 && !S_ISREG(status.st_mode))
-        error_add(error, false, "--stdin: every run reads %s again, so name a regular file", options->files[0]);
+        error_add(error, false, "--stdin: every run reads %s again, so name a regular file",
+                  options->files[0]);
     if (options->argv.count == 0)
         error_add(error, false, "no command; give one after --, as in `sbx learn -- make check`");
     return error->count == 0;
@@ -50,13 +51,17 @@ static bool choose_file(struct learner *learner, const struct policy_layers *lay
     if (learner->file_exists) {
         learner->file = layers->files.items[layers->files.count - 1];
         return !learner->file.is_stream ||
-               fail(learner->error, "learn reads the policy for every run, so %s must be a regular file", learner->file.path);
+               fail(learner->error,
+                    "learn reads the policy for every run, so %s must be a regular file",
+                    learner->file.path);
     }
     struct stat status;
     learner->file.path = path_join(learner->arena, layers->cwd, "sbx.ini");
     buffer_add(learner->arena, &learner->file.content, "", 0);
-    return !learner->arguments->verb_values[LEARN_WRITE] || lstat(learner->file.path, &status) < 0 ||
-           fail(learner->error, "--write: sbx.ini exists, but this policy does not read it; add -p sbx.ini");
+    return !learner->arguments->verb_values[LEARN_WRITE] ||
+           lstat(learner->file.path, &status) < 0 ||
+           fail(learner->error,
+                "--write: sbx.ini exists, but this policy does not read it; add -p sbx.ini");
 }
 
 /* Tries an edit before anything runs, which also checks the name of a new step. */
@@ -65,8 +70,9 @@ static bool check_editable(const struct learner *learner)
     policy_lines lines = {0};
     struct buffer edited;
     vec_push(learner->arena, &lines, (struct policy_line){KEY_READ, ".", ""});
-    return policy_edit(learner->arena, learner->step_is_new ? "--step" : learner->file.path, learner->file.content,
-                       learner->arguments->request.step, &lines, &edited, learner->error);
+    return policy_edit(learner->arena, learner->step_is_new ? "--step" : learner->file.path,
+                       learner->file.content, learner->arguments->request.step, &lines, &edited,
+                       learner->error);
 }
 
 /* The step need not exist yet, so it is left out if no file has it. */
@@ -92,11 +98,13 @@ static bool prepare(struct learner *learner, int null)
     struct policy policy;
     if (!arguments_for_run(arena, learner->arguments, options, learner->error) ||
         !check_arguments(learner->arguments, options, learner->error) ||
-        !load(learner, &layers, &policy) || !choose_file(learner, &layers) || !check_editable(learner) ||
+        !load(learner, &layers, &policy) || !choose_file(learner, &layers) ||
+        !check_editable(learner) ||
         !runner_open(arena, all_features, &learner->runner, learner->error))
         return false;
     if (learner->step_is_new && options->notify)
-        say("there is no step %s yet, so the lines are for a new one", learner->arguments->request.step);
+        say("there is no step %s yet, so the lines are for a new one",
+            learner->arguments->request.step);
     const char *how = options->ask;
     options->ask = NULL;
     options->streams[0] = null;
@@ -105,7 +113,8 @@ static bool prepare(struct learner *learner, int null)
 
     strings writable_dirs = writable_dirs_of(arena, &layers, &policy);
     struct error no_terminal = {0};
-    if (ask_open(arena, how ? how : ASK_TERMINAL, &writable_dirs, &learner->asker, how ? learner->error : &no_terminal))
+    if (ask_open(arena, how ? how : ASK_TERMINAL, &writable_dirs, &learner->asker,
+                 how ? learner->error : &no_terminal))
         return true;
     ask_close(&learner->asker);
     return !how;
@@ -117,18 +126,21 @@ static void show_last_output(const struct learner *learner)
     for (size_t stream = 0; stream < OUTPUT_STREAMS; stream++) {
         const char *text = outcome->output[stream].bytes.data;
         strings lines = text_split(learner->arena, text ? text : "", "\r\n");
-        for (size_t i = lines.count > SHOWN_OUTPUT_LINES ? lines.count - SHOWN_OUTPUT_LINES : 0; i < lines.count; i++)
+        for (size_t i = lines.count > SHOWN_OUTPUT_LINES ? lines.count - SHOWN_OUTPUT_LINES : 0;
+             i < lines.count; i++)
             say("| %.500s", lines.items[i]);
     }
 }
 
 /* Prints a policy that consists of the lines. With `prefix`, each line of it starts with that. */
-static bool print_lines(const struct learner *learner, const policy_lines *lines, const char *prefix)
+static bool print_lines(const struct learner *learner, const policy_lines *lines,
+                        const char *prefix)
 {
     struct buffer empty = {0};
     struct buffer text = {0};
     buffer_add(learner->arena, &empty, "", 0);
-    if (!policy_edit(learner->arena, "the policy", empty, learner->arguments->request.step, lines, &text, learner->error))
+    if (!policy_edit(learner->arena, "the policy", empty, learner->arguments->request.step, lines,
+                     &text, learner->error))
         return false;
     for (const char *line = text.data, *end; (end = strchr(line, '\n')); line = end + 1)
         printf("%s%.*s\n", *line == '#' || line == end ? "" : prefix, (int)(end - line), line);
@@ -154,8 +166,9 @@ static bool report_failure(const struct learner *learner)
     vec_each (note, &learner->withheld)
         say("%s", *note);
     say("the command still fails%s, and %s%s", learner->untightened ? " under root = system" : "",
-        proposed.count ? "nobody answered for the proposed lines; run on a terminal, or pass --ask PROGRAM"
-                       : "no safe line is left to add",
+        proposed.count
+            ? "nobody answered for the proposed lines; run on a terminal, or pass --ask PROGRAM"
+            : "no safe line is left to add",
         learner->arguments->verb_values[LEARN_WRITE] ? "; nothing was written" : "");
     if (tried.count > 0)
         printf("# Tried, but not enough:\n");
@@ -188,10 +201,14 @@ static bool replace_file(const struct learner *learner, struct buffer content)
     struct buffer now = {0};
     if (!writable_dirs_check_links(&writable_dirs, &found, NULL, error))
         return false;
-    if (access(found.path, W_OK) < 0 || !io_read_file(arena, AT_FDCWD, found.path, MAX_POLICY_BYTES, &now))
+    if (access(found.path, W_OK) < 0 ||
+        !io_read_file(arena, AT_FDCWD, found.path, MAX_POLICY_BYTES, &now))
         return fail_errno(error, "--write: cannot update %s", found.path);
     if (now.length != old->length || memcmp(now.data, old->data, now.length) != 0)
-        return fail(error, "--write: %s changed while the command ran, so it is left as it is; add the printed lines to it", found.path);
+        return fail(error,
+                    "--write: %s changed while the command ran, so it is left as it is; add the "
+                    "printed lines to it",
+                    found.path);
     if (!io_replace_file(found.path, content.data, content.length, found.status.st_mode & 0777))
         return fail_errno(error, "--write: cannot replace %s", found.path);
     return geteuid() != 0 || lchown(found.path, found.status.st_uid, found.status.st_gid) == 0 ||
@@ -211,9 +228,11 @@ static bool report_success(const struct learner *learner)
         return true;
     }
     if (!print_lines(learner, &lines, "") ||
-        !policy_edit(arena, edited.path, learner->file.content, request.step, &lines, &edited.content, learner->error) ||
-        (writes && !(learner->file_exists ? replace_file(learner, edited.content)
-                                          : create_file(edited.path, edited.content, learner->error))))
+        !policy_edit(arena, edited.path, learner->file.content, request.step, &lines,
+                     &edited.content, learner->error) ||
+        (writes &&
+         !(learner->file_exists ? replace_file(learner, edited.content)
+                                : create_file(edited.path, edited.content, learner->error))))
         return false;
     if (!learner->options.notify)
         return true;
@@ -223,7 +242,9 @@ static bool report_success(const struct learner *learner)
     request.edited = &edited;
     fflush(stdout);
     say("%s %s%s", writes ? "wrote these lines to" : "--write adds these lines to", edited.path,
-        trust_load(arena, &request, false, &layers, &policy, &untrusted) ? "" : "; they need trust, so review them and run `sbx trust`");
+        trust_load(arena, &request, false, &layers, &policy, &untrusted)
+            ? ""
+            : "; they need trust, so review them and run `sbx trust`");
     return true;
 }
 
@@ -240,7 +261,8 @@ static int learn(struct learner *learner)
     }
     if (result == TRIAL_REFUSED)
         return verbs_fail(&learner->last->outcome.error);
-    if (result == TRIAL_STOP || !(result == TRIAL_PASSED ? report_success : report_failure)(learner))
+    if (result == TRIAL_STOP ||
+        !(result == TRIAL_PASSED ? report_success : report_failure)(learner))
         return verbs_fail(learner->error);
     int status = verbs_finish();
     return status == 0 && result == TRIAL_FAILED ? EXIT_NO_POLICY : status;

@@ -205,7 +205,8 @@ static void save_files(struct discards *d, strings *warnings)
 
 static bool saves_copies(const struct plan *plan)
 {
-    return policy_number(plan->policy, KEY_HOME) == HOME_SCRATCH && !plan->policy->layers->discards_writes;
+    return policy_number(plan->policy, KEY_HOME) == HOME_SCRATCH &&
+           !plan->policy->layers->discards_writes;
 }
 
 static void save_and_report(const struct plan *plan, int scratch, struct outcome *outcome)
