@@ -13,9 +13,12 @@ static const struct verb libsandbox = {"libsandbox", verb_libsandbox, "PATH ... 
                                        "take libsandbox's command line"};
 
 const struct verb *const verb_table[] = {
-    &verb_run,        &verb_explain.verb, &verb_check.verb,
-    &verb_init.verb,  &verb_cache.verb,   &verb_completion.verb,
-    &verb_trust.verb, &verb_doctor.verb,  &verb_learn,
-    &verb_batch.verb, &session,           &verb_eval,
-    &isolate,         &libsandbox,        NULL,
+    &verb_run,        &verb_explain.verb,
+    &verb_check.verb, &verb_init.verb,
+    &verb_cache.verb, &verb_completion.verb,
+    &verb_trust.verb, &verb_doctor.verb,
+    &verb_learn,      &verb_batch.verb,
+    &session,         &verb_eval,
+    &verb_mcp,        &isolate,
+    &libsandbox,      NULL,
 };

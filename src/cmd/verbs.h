@@ -21,7 +21,7 @@ struct parsed_verb {
     bool takes_policy;                /* otherwise -q is the only shared option that it accepts */
 };
 
-extern const struct verb verb_run, verb_eval, verb_learn;
+extern const struct verb verb_run, verb_eval, verb_mcp, verb_learn;
 extern const struct parsed_verb verb_explain, verb_check, verb_init, verb_cache, verb_completion,
     verb_trust, verb_doctor, verb_batch;
 

@@ -1,0 +1,196 @@
+/* Child processes and their output; see child.h. */
+#include "cmd/mcp/child.h"
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/json.h"
+#include "base/os_compat.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    READ_BYTES = 64 << 10
+};
+
+/* Returns an error number, as posix_spawn does. Each of `fds` is above its new number. */
+static int spawn(pid_t *pid, const strings *command, const int *fds, int count)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    int cause = posix_spawn_file_actions_init(&actions);
+    if (cause)
+        return cause;
+    for (int number = 0; number < count && !cause; number++)
+        cause = posix_spawn_file_actions_adddup2(&actions, fds[number], number);
+    if (!cause)
+        cause = posix_spawnattr_init(&attributes);
+    if (!cause) {
+        cause = posix_spawnattr_setsigmask(&attributes, &none);
+        if (!cause)
+            cause = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+        if (!cause)
+            cause = posix_spawn(pid, command->items[0], &actions, &attributes,
+                                (char **)command->items, environ);
+        posix_spawnattr_destroy(&attributes);
+    }
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+pid_t child_start(struct arena *arena, const strings *argv, const int *fds, int count,
+                  struct error *error)
+{
+    char path[PATH_MAX];
+    strings command = {0};
+    pid_t pid = -1;
+    if (!system_own_path(path)) {
+        error_add(error, true, "cannot find sbx's executable");
+        return -1;
+    }
+    strings_add(arena, &command, path);
+    strings_add_all(arena, &command, argv->items);
+    errno = spawn(&pid, &command, fds, count);
+    if (errno == 0)
+        return pid;
+    error_add(error, true, "cannot run sbx %s", argv->items[0]);
+    return -1;
+}
+
+int child_wait(pid_t pid)
+{
+    int status = 0;
+    while (waitpid(pid, &status, 0) < 0)
+        if (errno != EINTR)
+            return EXIT_SBX_FAILED;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+void output_read(struct arena *arena, struct output *output, int *fd)
+{
+    char bytes[READ_BYTES];
+    struct buffer *kept = &output->kept;
+    ssize_t got = read(*fd, bytes, sizeof bytes);
+    if (got == 0 || (got < 0 && errno != EINTR && errno != EAGAIN))
+        io_close(fd);
+    if (got <= 0)
+        return;
+    if (kept->length > MAX_IMAGE_BYTES) {
+        memmove(kept->data + MAX_TEXT_BYTES, kept->data + kept->length - MAX_TEXT_BYTES,
+                MAX_TEXT_BYTES);
+        kept->length = (size_t)2 * MAX_TEXT_BYTES;
+    }
+    buffer_add(arena, kept, bytes, (size_t)got);
+    output->total += (uint64_t)got;
+}
+
+/* Moves forward to the start of a UTF-8 character. */
+static size_t character_start(const char *bytes, size_t at)
+{
+    for (int step = 0; step < 3 && ((unsigned char)bytes[at] & 0xc0) == 0x80; step++)
+        at++;
+    return at;
+}
+
+json_t *output_text(const struct output *output)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const struct buffer *kept = &output->kept;
+    if (output->total <= MAX_TEXT_BYTES)
+        return json_bytes(kept->data, kept->length, NULL);
+    size_t head = character_start(kept->data, MAX_TEXT_BYTES / 2 - 3);
+    size_t tail = kept->length - character_start(kept->data, kept->length - MAX_TEXT_BYTES / 2);
+    struct buffer text = {0};
+    buffer_add(&arena, &text, kept->data, head);
+    buffer_format(&arena, &text,
+                  "\n[sbx: output truncated: %" PRIu64 " of %" PRIu64
+                  " bytes were cut from the middle]\n",
+                  output->total - head - tail, output->total);
+    buffer_add(&arena, &text, kept->data + kept->length - tail, tail);
+    return json_bytes(text.data, text.length, NULL);
+}
+
+/* A child that stops reading loses the rest of its input, as in a pipeline. */
+static void feed(struct child *child, int *fd)
+{
+    ssize_t written = child->input_length ? write(*fd, child->input, child->input_length) : 0;
+    if (written > 0) {
+        child->input += written;
+        child->input_length -= (size_t)written;
+    }
+    if (child->input_length == 0 || (written < 0 && errno != EAGAIN && errno != EINTR))
+        io_close(fd);
+}
+
+static bool exchange(struct arena *arena, struct child *child, int cancel, struct error *error)
+{
+    int *own = child->pipes;
+    struct output *outputs[CHILD_STREAMS] = {NULL, &child->out, &child->err, &child->report};
+    while (own[STDOUT_FILENO] >= 0 || own[STDERR_FILENO] >= 0 || own[CHILD_REPORT_FD] >= 0) {
+        struct pollfd fds[CHILD_STREAMS + 1] = {[CHILD_STREAMS] = {.fd = cancel, .events = POLLIN}};
+        for (int number = 0; number < CHILD_STREAMS; number++)
+            fds[number] = (struct pollfd){.fd = own[number], .events = number ? POLLIN : POLLOUT};
+        if (!system_poll(fds, COUNT(fds), NEVER)) {
+            error_add(error, true, "cannot wait for sbx %s", child->argv.items[0]);
+            kill(child->pid, SIGKILL);
+            return false;
+        }
+        if (fds[CHILD_STREAMS].revents) {
+            kill(child->pid, SIGTERM);
+            cancel = -1;
+        }
+        if (fds[STDIN_FILENO].revents)
+            feed(child, &own[STDIN_FILENO]);
+        for (int number = STDOUT_FILENO; number < CHILD_STREAMS; number++)
+            if (fds[number].revents)
+                output_read(arena, outputs[number], &own[number]);
+    }
+    return true;
+}
+
+static void close_all(int fds[CHILD_STREAMS])
+{
+    for (int number = 0; number < CHILD_STREAMS; number++)
+        io_close(&fds[number]);
+}
+
+bool child_begin(struct arena *arena, struct child *child, struct error *error)
+{
+    int theirs[CHILD_STREAMS];
+    bool going = true;
+    buffer_add(arena, &child->out.kept, "", 0);
+    buffer_add(arena, &child->err.kept, "", 0);
+    buffer_add(arena, &child->report.kept, "", 0);
+    for (int number = 0; number < CHILD_STREAMS; number++) {
+        int ends[2] = {-1, -1};
+        going =
+            going && ((io_pipe(ends) && (number != STDIN_FILENO || io_set_nonblocking(ends[1]))) ||
+                      fail_errno(error, "cannot make a pipe"));
+        child->pipes[number] = ends[number == STDIN_FILENO];
+        theirs[number] = ends[number != STDIN_FILENO];
+    }
+    child->pid = going ? child_start(arena, &child->argv, theirs, CHILD_STREAMS, error) : -1;
+    close_all(theirs);
+    if (child->pid < 0)
+        close_all(child->pipes);
+    return child->pid > 0;
+}
+
+bool child_finish(struct arena *arena, struct child *child, int cancel, struct error *error)
+{
+    bool exchanged = exchange(arena, child, cancel, error);
+    close_all(child->pipes);
+    child->status = child_wait(child->pid);
+    return exchanged;
+}
+
+bool child_run(struct arena *arena, struct child *child, int cancel, struct error *error)
+{
+    return child_begin(arena, child, error) && child_finish(arena, child, cancel, error);
+}
