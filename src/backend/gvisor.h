@@ -24,6 +24,7 @@ enum guest_message_kind {
     GUEST_PREPARE,  /* `value` is the umask */
     GUEST_START,
     GUEST_RELAYED, /* the supervisor's enum message_kind `number`, with its `value` */
+    GUEST_CONTROL, /* the signal `value` came from outside; see `guest_kernel` in struct backend */
     GUEST_RESIZE,  /* the terminal has `number` rows and `value` columns */
     /* From the guest init. */
     GUEST_READY,

@@ -41,6 +41,8 @@ struct guest {
     struct relay screen;
     struct process_tree tree;
     struct command command;
+    struct arena stopped_arena;
+    pids stopped; /* by the last SIGTSTP from outside */
     bool executing;
     bool ending; /* every process has been signalled */
     nanos exited_at;
@@ -132,6 +134,52 @@ static bool tell_host(const struct guest *guest, enum guest_message_kind kind, i
     return gvisor_send(guest->host, (struct guest_message){kind, number, value, guest->exit}, -1);
 }
 
+static void control(struct guest *guest, int signo)
+{
+    if (signo != SIGINT)
+        process_tree_signal(&guest->tree, signo == SIGTSTP ? SIGSTOP : SIGCONT);
+    if (signo == SIGTSTP) {
+        arena_release(&guest->stopped_arena);
+        guest->stopped = (pids){0};
+        process_tree_list(&guest->tree, &guest->stopped_arena, &guest->stopped);
+    } else if (signo == SIGINT && !guest->exited_at) {
+        struct process_tree newer = guest->tree;
+        newer.excluded = guest->stopped;
+        if (process_tree_excludes(&newer, guest->command.pid))
+            kill(guest->command.pid, SIGINT);
+        process_tree_signal(&newer, SIGINT);
+    }
+}
+
+/* Debian 12's gVisor sends no signals for a terminal, so the guest init does. */
+static void signal_foreground(const struct guest *guest, int signo)
+{
+    pid_t group = tcgetpgrp(guest->fd_map.terminal);
+    if (group > 1)
+        kill(-group, signo);
+}
+
+static void take_signal_keys(struct guest *guest)
+{
+    struct relay *keys = &guest->keys;
+    struct termios modes;
+    if (tcgetattr(guest->fd_map.terminal, &modes) < 0 || !(modes.c_lflag & ISIG))
+        return;
+    size_t kept = keys->start;
+    for (size_t i = keys->start; i < keys->end; i++) {
+        cc_t key = (cc_t)keys->bytes[i];
+        int signo = key == modes.c_cc[VINTR]   ? SIGINT
+                    : key == modes.c_cc[VQUIT] ? SIGQUIT
+                    : key == modes.c_cc[VSUSP] ? SIGTSTP
+                                               : 0;
+        if (signo && key != _POSIX_VDISABLE)
+            signal_foreground(guest, signo);
+        else
+            keys->bytes[kept++] = (char)key;
+    }
+    keys->end = kept;
+}
+
 static void obey(struct guest *guest, const struct guest_message *message)
 {
     pid_t command = guest->command.pid;
@@ -139,10 +187,10 @@ static void obey(struct guest *guest, const struct guest_message *message)
     if (message->kind == GUEST_RESIZE) {
         struct winsize window = {(unsigned short)message->number, (unsigned short)message->value, 0,
                                  0};
-        /* gVisor's terminal does not send SIGWINCH itself. */
-        pid_t group = tcgetpgrp(guest->fd_map.terminal);
-        if (ioctl(guest->fd_map.terminal, TIOCSWINSZ, &window) == 0 && group > 1)
-            kill(-group, SIGWINCH);
+        if (ioctl(guest->fd_map.terminal, TIOCSWINSZ, &window) == 0)
+            signal_foreground(guest, SIGWINCH);
+    } else if (message->kind == GUEST_CONTROL) {
+        control(guest, signo);
     } else if (message->number == MESSAGE_END) {
         guest->ending = true;
         process_tree_signal(&guest->tree, signo);
@@ -272,8 +320,10 @@ static bool watch(struct guest *guest)
             return false;
         if (fds[1].revents)
             obey(guest, &message);
-        if (fds[2].revents)
+        if (fds[2].revents) {
             relay_step(&guest->keys);
+            take_signal_keys(guest);
+        }
         if (fds[3].revents)
             relay_step(&guest->screen);
     }

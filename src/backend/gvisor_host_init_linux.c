@@ -35,7 +35,7 @@ struct host {
     int runsc_status;
     int guest;   /* the socket */
     int errors;  /* the pipe */
-    int resizes; /* a signalfd for SIGWINCH, or -1 */
+    int signals; /* a signalfd for those that the guest init acts on */
 
     nanos started_at; /* 0 until the command starts */
     nanos kill_at;    /* the end of the grace period; NEVER until terminate is called */
@@ -110,12 +110,10 @@ static bool start_runsc(struct host *host)
 static bool send_terminal(struct host *host)
 {
     struct termios raw = host->spec.options.modes;
-    sigset_t resize;
+
     cfmakeraw(&raw);
-    sigemptyset(&resize);
-    sigaddset(&resize, SIGWINCH);
-    if (tcsetattr(host->fd_map.terminal, TCSANOW, &raw) < 0 ||
-        (host->resizes = system_watch_signals(&resize)) < 0)
+
+    if (tcsetattr(host->fd_map.terminal, TCSANOW, &raw) < 0)
         return fail_errno(&host->error, "cannot make a terminal for the command");
     tell_guest(host, GUEST_TERMINAL, 0, 0, host->fd_map.terminal);
     return true;
@@ -141,6 +139,13 @@ static void send_fd(struct host *host, int index)
 static bool send_command(struct host *host)
 {
     const struct timeval stall = {.tv_sec = STALL_SECONDS};
+    const int forwarded[] = {SIGWINCH, SIGTSTP, SIGCONT, SIGINT};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT(forwarded); i++)
+        sigaddset(&set, forwarded[i]);
+    if ((host->signals = system_watch_signals(&set)) < 0)
+        return fail_errno(&host->error, "cannot watch signals");
     spec_send(host->guest, &host->specs->command, NULL, 0);
     for (size_t i = 0; i < host->fd_map.fds.count; i++)
         send_fd(host, (int)i);
@@ -239,13 +244,14 @@ static void read_guest(struct host *host)
     }
 }
 
-static void forward_resize(const struct host *host)
+static void forward_signals(const struct host *host)
 {
     struct winsize window;
-    while (system_next_signal(host->resizes))
-        continue;
-    if (ioctl(host->fd_map.terminal, TIOCGWINSZ, &window) == 0)
-        tell_guest(host, GUEST_RESIZE, window.ws_row, window.ws_col, -1);
+    for (int signo; (signo = system_next_signal(host->signals));)
+        if (signo != SIGWINCH)
+            tell_guest(host, GUEST_CONTROL, 0, signo, -1);
+        else if (ioctl(host->fd_map.terminal, TIOCGWINSZ, &window) == 0)
+            tell_guest(host, GUEST_RESIZE, window.ws_row, window.ws_col, -1);
 }
 
 /* Applies the limits. Returns when to do so again. */
@@ -274,7 +280,7 @@ static void watch(struct host *host)
     while (!host->over) {
         nanos next = enforce(host);
         struct pollfd fds[] = {{host->guest, POLLIN, 0},
-                               {host->resizes, POLLIN, 0},
+                               {host->signals, POLLIN, 0},
                                {loop->signals, POLLIN, 0},
                                {loop->fds.socket_broker, POLLIN, 0},
                                {loop->fds.channel, POLLIN, 0}};
@@ -288,7 +294,7 @@ static void watch(struct host *host)
         if (fds[0].revents)
             read_guest(host);
         if (fds[1].revents)
-            forward_resize(host);
+            forward_signals(host);
     }
 }
 
@@ -361,7 +367,7 @@ void gvisor_host_init(const struct spec *spec, struct init_fds fds, void *specs)
         .loop = {.fds = fds, .context = &host, .on_process = on_process, .on_message = on_message},
         .spec = *spec,
         .specs = specs,
-        .resizes = -1,
+
         .kill_at = NEVER};
     struct init_loop *loop = &host.loop;
     if (!init_loop_open(loop, &host.spec, -1, &host.error) ||

@@ -32,7 +32,10 @@ struct backend {
     bool own_mounts;  /* sbx's init creates them, which allows id maps, whiteouts and sessions */
     bool grants_only; /* it cannot deny access beneath a writable directory */
     bool seccomp;
-    bool guest_kernel; /* the command's system calls go to another kernel; `auto` never picks it */
+    /* The command runs on another kernel, and `auto` never picks it. The host cannot signal its
+     * processes, but can have init stop them (SIGTSTP), continue them (SIGCONT), or interrupt the
+     * command and those that are newer than the last stop (SIGINT). */
+    bool guest_kernel;
 
     /* The first row that lists an item applies, and a row without `items` ends the array. A policy
      * that sets an unlisted item is refused. */

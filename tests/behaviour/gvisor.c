@@ -130,15 +130,14 @@ Test(slow_gvisor, the_death_of_gvisor_is_an_error)
 
 Test(slow_gvisor, every_process_of_runsc_has_a_filter_and_is_not_the_hosts_root)
 {
-    prints(DESCENDANTS GVISOR "-c ': >ready; sleep 600' &" UNTIL_READY
-                              "for pid in $(tree $! | tail -n +2); do\n"
+    prints(DESCENDANTS GVISOR "-c ': >ready; sleep 600' &" UNTIL_READY "for pid in $(tree $!); do\n"
+                              "    ! [ /proc/$pid/exe -ef /proc/$!/exe ] || continue\n"
                               "    grep -E '^Seccomp:|^NoNewPrivs:|^Uid:.0\\b' /proc/$pid/status\n"
                               "done | sort -u; kill $!; wait",
            "NoNewPrivs:\t1\nSeccomp:\t2\n");
 }
 
-/* Every process of a run inherits the pipe on descriptor 9 or is in init's PID namespace, which
- * the kernel empties before init ends. The kills fall at every stage of the launch. */
+/* Half of the kills fall during the launch. Init ends only once its PID namespace is empty. */
 Test(slow_gvisor, sigkill_of_sbx_leaves_no_process_mount_or_state_in_100_tries)
 {
     const char *state = "cat /proc/self/mountinfo; find $T/home $OUTSIDE; "
@@ -199,10 +198,35 @@ Test(slow_gvisor, an_image_is_the_root)
 Test(slow_gvisor, a_batch_runs_each_job_on_it)
 {
     write_file("jobs",
-               "{\"id\": \"a\", \"argv\": [\"cat\", \"in\"], \"files\": {\"in\": \"placed\"}}\n"
-               "{\"id\": \"b\", \"argv\": [\"sh\", \"-c\", \"exit 3\"]}\n");
+               "{\"id\": \"a\", \"command\": [\"cat\", \"in\"], \"files\": {\"in\": \"placed\"}}\n"
+               "{\"id\": \"b\", \"command\": [\"sh\", \"-c\", \"exit 3\"]}\n");
     const char *results = succeeds("sbx batch --backend gvisor -p judge --cpu-time 20s <jobs");
     assert_contains(results, "\"placed\"");
     assert_contains(results, "\"exit_code\": 3");
     assert_contains(results, "\"backend\": \"gvisor\"");
+}
+
+Test(slow_gvisor, eval_keeps_its_state_through_an_interruption)
+{
+    need_program("python3");
+    write_file("requests", "{\"code\": \"import os; kept = os.uname().release\"}\n"
+                           "{\"code\": \"while True: pass\", \"timeout\": \"500ms\"}\n"
+                           "{\"code\": \"print('on', kept)\"}\n");
+    const char *replies = succeeds("sbx eval --backend gvisor --grace 30s <requests");
+    assert_contains(replies, "\"verdict\": \"timeout\"");
+    assert_contains(replies, fmt("on %s", succeeds(GVISOR "-c 'printf %s $(uname -r)'")));
+}
+
+Test(slow_gvisor, eval_stops_the_code_between_requests)
+{
+    need_program("python3");
+    write_file("request", "{\"code\": \"import os; os.system('while :; do echo >>log; done &'); "
+                          "os.system('until [ -s log ]; do :; done')\"}\n");
+    /* A log that keeps growing makes this hang. */
+    succeeds("coproc sbx eval --backend gvisor -w . --timeout 60s --cpu-time 60s\n"
+             "cat request >&${COPROC[1]}; read -r reply <&${COPROC[0]}\n"
+             "until size=$(wc -c <log); sleep 1; [ $size = $(wc -c <log) ]; do :; done\n"
+             "echo '{\"code\": \"1\"}' >&${COPROC[1]}; read -r reply <&${COPROC[0]}\n"
+             "kill $COPROC_PID; [[ $reply = *'\"verdict\": \"ok\"'* ]]\n"
+             "[[ $reply != *'\"restarted\": true'* ]]");
 }

@@ -1,6 +1,7 @@
 /* Starts and ends the interpreter; see interpreter.h. */
 #include "cmd/eval/interpreter.h"
 
+#include "backend/backend.h"
 #include "base/io.h"
 #include "base/json.h"
 #include "base/os_compat.h"
@@ -119,6 +120,8 @@ bool interpreter_start(struct interpreter_config *config, struct interpreter *in
         return false;
     }
     interpreter->supervisor = child;
+    if (config->policy && backend_preferred(config->policy)->guest_kernel)
+        interpreter->processes.guest_supervisor = child;
     interpreter_send(interpreter, program);
     return true;
 }

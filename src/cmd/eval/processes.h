@@ -12,6 +12,10 @@ struct eval_processes {
     struct arena arena;
     pid_t init; /* 0 until the interpreter is ready */
     pid_t interpreter;
+    /* If the back end has a `guest_kernel`: init's parent, and what was in use at the first sample.
+     * Init then sends the signals, and the processes that are measured are that kernel's. */
+    pid_t guest_supervisor;
+    int64_t guest_bytes;
     VEC(pid_t) stopped; /* by the last eval_processes_sample that stopped them */
     VEC(pid_t) earlier; /* those that the current request did not start */
     nanos cpu;          /* so far */

@@ -24,6 +24,15 @@ bool eval_processes_expect(int socket, struct error *error)
            fail_errno(error, "cannot set SO_PASSCRED");
 }
 
+/* The ancestor of `pid` that is a child of `parent`, or -1. */
+static pid_t ancestor_below(pid_t parent, pid_t pid)
+{
+    for (struct proc_stat stat; pid > 1 && procfs_stat(pid, &stat); pid = stat.parent)
+        if (stat.parent == parent)
+            return pid;
+    return -1;
+}
+
 bool eval_processes_identify(int socket, struct eval_processes *processes)
 {
     union {
@@ -41,6 +50,8 @@ bool eval_processes_identify(int socket, struct eval_processes *processes)
     memcpy(&sender, CMSG_DATA(&control.header), sizeof sender);
     /* Init leads the session. The option must go, or a read would end at each change of sender. */
     pid_t leader = sender.pid > 0 ? getsid(sender.pid) : -1;
+    if (processes->guest_supervisor)
+        leader = ancestor_below(processes->guest_supervisor, sender.pid);
     if (leader <= 0 || leader == getsid(0) ||
         setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){0}, sizeof(int)) < 0)
         return false;
@@ -127,7 +138,9 @@ bool eval_processes_sample(struct eval_processes *processes, bool stop)
     AUTO_ARENA struct arena arena = {0};
     process_list list = {0};
     nanos cpu = 0;
-    if (!list_tree(&arena, processes->init, stop ? SIGSTOP : 0, &list))
+    bool guest = processes->guest_supervisor;
+    if ((guest && stop && kill(processes->init, SIGTSTP) < 0 && errno != ESRCH) ||
+        !list_tree(&arena, processes->init, stop && !guest ? SIGSTOP : 0, &list))
         return false;
     processes->used_bytes = 0;
     if (stop)
@@ -139,9 +152,12 @@ bool eval_processes_sample(struct eval_processes *processes, bool stop)
             continue;
         cpu += clock_getcpuclockid(process->pid, &clock) == 0 ? clock_read(clock) : 0;
         processes->used_bytes += memory_of(processes, process->pid, list.count == 2);
-        if (stop)
+        if (stop && !guest)
             vec_push(&processes->arena, &processes->stopped, process->pid);
     }
+    if (guest && !processes->guest_bytes)
+        processes->guest_bytes = processes->used_bytes;
+    processes->used_bytes = larger(processes->used_bytes - processes->guest_bytes, 0);
     processes->cpu = larger(processes->cpu, cpu);
     return true;
 }
@@ -149,6 +165,8 @@ bool eval_processes_sample(struct eval_processes *processes, bool stop)
 /* Children first, so that no parent sees a stopped child. One that has been killed is no error. */
 void eval_processes_continue(const struct eval_processes *processes)
 {
+    if (processes->guest_supervisor)
+        kill(processes->init, SIGCONT);
     for (size_t i = processes->stopped.count; i-- > 0;)
         kill(processes->stopped.items[i], SIGCONT);
 }
@@ -160,6 +178,10 @@ void eval_processes_interrupt(const struct eval_processes *processes)
     process_list list = {0};
     if (processes->interpreter <= 0)
         return;
+    if (processes->guest_supervisor) {
+        kill(processes->init, SIGINT);
+        return;
+    }
     kill(processes->interpreter, SIGINT);
     kill(processes->interpreter, SIGCONT); /* it may have stopped itself */
     list_tree(&arena, processes->init, 0, &list);

@@ -14,6 +14,8 @@
 #define LONGEST_IDLE_CHECK (400 * MILLISECOND)
 /* That processes may use by continuing themselves between requests, as with a timer's SIGCONT. */
 #define IDLE_CPU_LIMIT SECOND
+/* What a guest kernel may use between two checks, since it keeps running. */
+#define GUEST_IDLE_CPU (40 * MILLISECOND)
 
 bool server_is_done(const struct eval_server *server)
 {
@@ -102,7 +104,9 @@ static void check_idle(struct eval_server *server, bool stop_again)
         reset(server, "the interpreter was ended while no code was running");
     else if (stop_again && server_pause(server) && server->idle_cpu - before > IDLE_CPU_LIMIT)
         reset(server, "the interpreter kept running while it should be stopped, so it was killed");
-    server->idle_cpu = before;
+    server->idle_cpu = interpreter->processes.guest_supervisor
+                           ? smaller(before + GUEST_IDLE_CPU, server->idle_cpu)
+                           : before;
 }
 
 bool server_await_input(struct eval_server *server)
