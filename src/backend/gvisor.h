@@ -75,7 +75,11 @@ void gvisor_host_init(const struct spec *spec, struct init_fds fds, void *specs)
 
 /* In the guest init: makes up for ways in which gVisor differs from Linux, for every descendant.
  * Sets `*on_seccomp` if the descendants must be traced; see struct process_tree. */
-bool gvisor_load_workarounds(void (**on_seccomp)(pid_t pid));
+bool gvisor_load_workarounds(const struct spec_options *options, void (**on_seccomp)(pid_t pid));
 
 /* Makes /dev/tty lead to `terminal`, on versions that cannot open it. */
 bool gvisor_provide_dev_tty(int terminal);
+
+/* For a tracee that is stopped at set_tid_address(2), which the C library calls at its start. A
+ * failure leaves the stack as it is. It does nothing except on x86-64. */
+void gvisor_extend_stack(pid_t pid);

@@ -116,7 +116,7 @@ static bool prepare(struct guest *guest)
         return fail(error, "cannot prepare the command inside gVisor");
     if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 ||
         (guest->signals = system_watch_signals(&child)) < 0 ||
-        !gvisor_load_workarounds(&guest->tree.on_seccomp))
+        !gvisor_load_workarounds(&guest->spec.options, &guest->tree.on_seccomp))
         return fail_errno(error, "cannot set up init inside gVisor");
     guest->spec.options.trace_forks = guest->tree.on_seccomp != NULL;
     if (!guest->spec.options.has_terminal)

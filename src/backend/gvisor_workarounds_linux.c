@@ -20,6 +20,10 @@
 #include <sys/user.h>
 #include <unistd.h>
 
+enum {
+ LARGEST_OWN_STACK = 128 << 20
+};
+
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 
 /* Returns `action` for `call` if the low half of an argument passes `test` against `value`. */
@@ -31,12 +35,11 @@
     RULE(call, argument, BPF_JSET, AT_NO_AUTOMOUNT, SECCOMP_RET_TRACE | (argument))
 
 /* A failure is ignored: the process has been killed, or its call fails with EINVAL. */
-static void clear_no_automount(pid_t pid)
+static void clear_no_automount(pid_t pid, unsigned long argument)
 {
-    unsigned long argument = 0;
     struct user_regs_struct registers;
     struct iovec set = {&registers, sizeof registers};
-    if (ptrace(PTRACE_GETEVENTMSG, pid, NULL, &argument) < 0 ||
+    if (
         ptrace(PTRACE_GETREGSET, pid, (void *)NT_PRSTATUS, &set) < 0)
         return;
 #ifdef __x86_64__
@@ -47,11 +50,40 @@ static void clear_no_automount(pid_t pid)
     ptrace(PTRACE_SETREGSET, pid, (void *)NT_PRSTATUS, &set);
 }
 
-bool gvisor_load_workarounds(void (**on_seccomp)(pid_t pid))
+/* The filter's data is the index of the argument with the flag, or 0 for the stack. */
+static void on_trace(pid_t pid)
+{
+    unsigned long data = 0;
+    if (ptrace(PTRACE_GETEVENTMSG, pid, NULL, &data) < 0)
+        return;
+    if (data)
+        clear_no_automount(pid, data);
+    else
+        gvisor_extend_stack(pid);
+}
+
+/* Under address_space, the whole of a stack would count from the start. */
+static bool needs_large_stack(const struct spec_options *options)
+{
+    bool large = false;
+    for (size_t i = 0; i < options->rlimit_count; i++) {
+        struct resource_limit limit = options->rlimits[i];
+        if (limit.resource == RLIMIT_AS && limit.value != UNLIMITED)
+            return false;
+        large |= limit.resource == RLIMIT_STACK && limit.value > LARGEST_OWN_STACK;
+    }
+    return large;
+}
+
+bool gvisor_load_workarounds(const struct spec_options *options, void (**on_seccomp)(pid_t pid))
 {
     struct stat status;
     bool refuses_flag = fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) < 0 && errno == EINVAL;
-    struct sock_filter code[] = {
+    bool large_stack = needs_large_stack(options);
+ struct sock_filter code[] = {
+ LOAD(nr),
+ BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_set_tid_address, 0, 1),
+ BPF_STMT(BPF_RET, large_stack ? SECCOMP_RET_TRACE : SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_JMP | BPF_JA, refuses_flag ? 0 : 10), /* over the next two rules */
         TRACE_FLAGS(SYS_statx, 2),
         TRACE_FLAGS(SYS_newfstatat, 3),
@@ -62,7 +94,7 @@ bool gvisor_load_workarounds(void (**on_seccomp)(pid_t pid))
         IGNORE_FOR_INIT(SYS_rt_tgsigqueueinfo),
         BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
     };
-    *on_seccomp = refuses_flag ? clear_no_automount : NULL;
+    *on_seccomp = refuses_flag || large_stack ? on_trace : NULL;
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
            syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
                    &(struct sock_fprog){COUNT(code), code}) == 0;
