@@ -118,7 +118,7 @@ static bool prepare(struct guest *guest)
         (guest->signals = system_watch_signals(&child)) < 0 ||
         !gvisor_load_workarounds(&guest->spec.options, &guest->tree.on_seccomp))
         return fail_errno(error, "cannot set up init inside gVisor");
-    guest->spec.options.trace_forks = guest->tree.on_seccomp != NULL;
+    guest->spec.options.trace_forks = guest->tree.on_seccomp || guest->spec.options.limits.processes != UNLIMITED;
     if (!guest->spec.options.has_terminal)
         return true;
     int master = guest->keys.to = guest->screen.from = io_take(&guest->fd_map.master);
