@@ -23,9 +23,10 @@ enum guest_message_kind {
     GUEST_TERMINAL, /* with the host's terminal, in raw mode */
     GUEST_PREPARE,  /* `value` is the umask */
     GUEST_START,
-    GUEST_RELAYED, /* the supervisor's enum message_kind `number`, with its `value` */
-    GUEST_CONTROL, /* the signal `value` came from outside; see `guest_kernel` in struct backend */
-    GUEST_RESIZE,  /* the terminal has `number` rows and `value` columns */
+    GUEST_RELAYED,  /* the supervisor's enum message_kind `number`, with its `value` */
+    GUEST_CONTROL,  /* the signal `value` came from outside; see `guest_kernel` in struct backend */
+    GUEST_THROTTLE, /* stop every process if `value`, and otherwise continue them */
+    GUEST_RESIZE,   /* the terminal has `number` rows and `value` columns */
     /* From the guest init. */
     GUEST_READY,
     GUEST_EXECUTING, /* the command's set-up took the time `value` */

@@ -43,6 +43,7 @@ struct guest {
     struct command command;
     struct arena stopped_arena;
     pids stopped; /* by the last SIGTSTP from outside */
+    bool throttled;
     bool executing;
     bool ending; /* every process has been signalled */
     nanos exited_at;
@@ -118,7 +119,8 @@ static bool prepare(struct guest *guest)
         (guest->signals = system_watch_signals(&child)) < 0 ||
         !gvisor_load_workarounds(&guest->spec.options, &guest->tree.on_seccomp))
         return fail_errno(error, "cannot set up init inside gVisor");
-    guest->spec.options.trace_forks = guest->tree.on_seccomp || guest->spec.options.limits.processes != UNLIMITED;
+    guest->spec.options.trace_forks =
+        guest->tree.on_seccomp || guest->spec.options.limits.processes != UNLIMITED;
     if (!guest->spec.options.has_terminal)
         return true;
     int master = guest->keys.to = guest->screen.from = io_take(&guest->fd_map.master);
@@ -189,6 +191,9 @@ static void obey(struct guest *guest, const struct guest_message *message)
                                  0};
         if (ioctl(guest->fd_map.terminal, TIOCSWINSZ, &window) == 0)
             signal_foreground(guest, SIGWINCH);
+    } else if (message->kind == GUEST_THROTTLE) {
+        guest->throttled = message->value;
+        process_tree_signal(&guest->tree, guest->throttled ? SIGSTOP : SIGCONT);
     } else if (message->kind == GUEST_CONTROL) {
         control(guest, signo);
     } else if (message->number == MESSAGE_END) {
@@ -254,7 +259,7 @@ static bool on_process(struct guest *guest, const struct process_event *event)
         exit->hit_file_size = true;
         process_tree_signal(&guest->tree, SIGKILL);
     }
-    if (event->kind == PROCESS_STOPPED && is_command)
+    if (event->kind == PROCESS_STOPPED && is_command && !guest->throttled)
         return tell_host(guest, GUEST_STOPPED, 0, event->signal);
     if (event->kind != PROCESS_ENDED)
         return true;

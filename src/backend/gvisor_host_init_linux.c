@@ -19,6 +19,7 @@
 
 /* The most that the command's set-up inside gVisor may take without being charged. */
 #define SETUP_ALLOWANCE SECOND
+#define THROTTLE_SLACK (50 * MILLISECOND)
 
 enum {
     STALL_SECONDS = 5, /* for which half a message may be pending */
@@ -41,7 +42,8 @@ struct host {
     nanos kill_at;    /* the end of the grace period; NEVER until terminate is called */
     nanos setup_cpu;  /* what gVisor had used by then */
     int64_t setup_bytes;
-    bool executing; /* set-up has been taken off both times */
+    bool executing;      /* set-up has been taken off both times */
+    nanos throttled_cpu; /* when the guest init was last told to stop the processes, or 0 */
     bool exited;
     bool over;
     struct guest_exit exit;
@@ -180,7 +182,9 @@ static bool start_command(struct host *host)
             host->spec.fds.items[i].fd != host->specs->command.fds.items[i].fd)
             io_close(fd);
     }
-    host->started_at = clock_now();
+    loop->watchdog.caller_throttles = true;
+    loop->watchdog.quota_cpu = host->setup_cpu;
+    host->started_at = loop->watchdog.quota_at = clock_now();
     tell_guest(host, GUEST_START, 0, 0, -1);
     return true;
 }
@@ -254,6 +258,17 @@ static void forward_signals(const struct host *host)
             tell_guest(host, GUEST_RESIZE, window.ws_row, window.ws_col, -1);
 }
 
+/* A stopped process can be continued by a timer, so the request is repeated if CPU time grows. */
+static void throttle(struct host *host)
+{
+    const struct watchdog *watchdog = &host->loop.watchdog;
+    if (watchdog->throttled ? watchdog->cpu < host->throttled_cpu + THROTTLE_SLACK
+                            : !host->throttled_cpu)
+        return;
+    host->throttled_cpu = watchdog->throttled ? watchdog->cpu : 0;
+    tell_guest(host, GUEST_THROTTLE, 0, watchdog->throttled, -1);
+}
+
 /* Applies the limits. Returns when to do so again. */
 static nanos enforce(struct host *host)
 {
@@ -271,6 +286,7 @@ static nanos enforce(struct host *host)
     }
     if (!watchdog_check(watchdog, host->setup_cpu + allowance, hit) || watchdog->sample_error)
         terminate(host, SIGKILL);
+    throttle(host);
     return smaller(smaller(deadline, watchdog->next_check), host->kill_at);
 }
 

@@ -191,7 +191,7 @@ bool gvisor_launch(const struct plan *plan, const struct spec *spec, struct laun
     struct gvisor_specs specs = {.command = describe_command(spec)};
     struct spec sandbox = *spec;
     sandbox.options.placed_bytes += RUNSC_STATE_BYTES;
-    sandbox.options.limits.processes = sandbox.options.limits.millicpus = UNLIMITED;
+    sandbox.options.limits.processes = UNLIMITED;
     sandbox.namespaces.allows_template = sandbox.namespaces.forbid_userns = false;
     if (!add_mounts(plan, &sandbox, error) || !describe_runsc(plan, spec, &specs.runsc, error))
         return false;

@@ -36,7 +36,8 @@ static struct range missing_part(pid_t pid)
     struct rlimit limit;
     uint64_t free_from = 0;
     if (prlimit(pid, RLIMIT_STACK, NULL, &limit) < 0 ||
-        !io_read_file(&arena, AT_FDCWD, text_format(&arena, "/proc/%d/maps", pid), MAX_SPEC_BYTES, &maps))
+        !io_read_file(&arena, AT_FDCWD, text_format(&arena, "/proc/%d/maps", pid), MAX_SPEC_BYTES,
+                      &maps))
         return (struct range){0};
     uint64_t size = limit.rlim_cur < LARGEST_STACK ? limit.rlim_cur & PAGE_MASK : LARGEST_STACK;
     strings lines = text_split(&arena, maps.data, "\n");
@@ -78,8 +79,9 @@ void gvisor_extend_stack(pid_t pid)
     if (ptrace(PTRACE_SETREGS, pid, NULL, &call) < 0 || !step(pid, &call) ||
         (call.rax == saved.rax && !step(pid, &call)))
         return;
-    /* The tracee repeats its own call. After a failure that would never end, so it gets the result. */
-    saved.rax = call.rax == missing.start ? saved.orig_rax : (uint64_t)pid;
+    /* The tracee repeats its own call. After a failure that would never end, so it gets the result.
+     */
+    saved.rax = call.rax == missing.start ? saved.orig_rax : (unsigned)pid;
     saved.rip -= call.rax == missing.start ? SYSCALL_INSTRUCTION_BYTES : 0;
     ptrace(PTRACE_SETREGS, pid, NULL, &saved);
 }

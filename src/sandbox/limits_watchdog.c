@@ -163,7 +163,7 @@ static bool check_quota(struct watchdog *watchdog)
     watchdog->next_quota = now + QUOTA_PERIOD;
 
     bool over = watchdog->quota_excess > QUOTA_PERIOD / 2;
-    if (over || watchdog->throttled)
+    if ((over || watchdog->throttled) && !watchdog->caller_throttles)
         process_tree_signal(watchdog->tree, over ? SIGSTOP : SIGCONT);
     watchdog->throttled = over;
     return true;

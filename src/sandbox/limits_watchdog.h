@@ -26,6 +26,7 @@ struct watchdog {
     nanos quota_cpu;    /* and the CPU time then */
     nanos quota_excess; /* CPU time used beyond the `cpus` quota */
     bool throttled;
+    bool caller_throttles; /* the caller stops the processes while `throttled` is set */
 
     int64_t peak_bytes;             /* the verdict is `memory` exactly when this passes the limit */
     int64_t used_bytes;             /* at the last sample */
