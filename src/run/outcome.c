@@ -36,6 +36,22 @@ static const char *exceeded(struct arena *arena, const struct outcome *outcome, 
                                                     units_format(arena, key->type, values[limit]));
 }
 
+/* Shell syntax in place of a program's name is a common mistake. */
+static const char *why_not_found(struct arena *arena, const char *name)
+{
+    size_t length = strcspn(name, "=/ \t");
+    if (length > 0 && name[length] == '=')
+        return text_format(arena, "no such program; to set a variable, pass -e %s before the --",
+                           text_shell_word(arena, name));
+    const char *cause = strchr(name, '/')
+                            ? "not found in the sandbox; if it is on the host, show it with read"
+                            : "not found on the sandbox's PATH";
+    return strpbrk(name, " \t\n|;&<>")
+               ? text_format(arena, "%s; to run a shell command, write sbx -c %s", cause,
+                             text_shell_word(arena, name))
+               : cause;
+}
+
 static void judge_exec(struct arena *arena, struct outcome *outcome)
 {
     const struct exit_info *exit_info = &outcome->exit_info;
@@ -46,9 +62,7 @@ static void judge_exec(struct arena *arena, struct outcome *outcome)
         cause = "the interpreter on its #! line, or its loader, is not in the sandbox; check that "
                 "line (and for CRLF), or show it with read or program";
     else if (missing)
-        cause = strchr(name, '/')
-                    ? "not found in the sandbox; if it is on the host, show it with read"
-                    : "not found on the sandbox's PATH";
+        cause = why_not_found(arena, name);
     outcome->verdict = missing ? VERDICT_NOT_FOUND : VERDICT_NOT_EXECUTABLE;
     outcome->message = text_format(arena, "%s: %s", name, cause);
     outcome->measured = false;

@@ -192,3 +192,12 @@ Test(usage, a_message_cannot_carry_terminal_controls)
     assert_contains(result.err, "gone");
     assert_lacks(result.err, "\033");
 }
+
+Test(cli, shell_syntax_in_place_of_a_program_gets_a_fix_that_works)
+{
+    need_namespaces();
+    exits("sbx -- FOO=/a env", 127, "pass -e ");
+    prints("sbx -e FOO=/a -- printenv FOO", "/a\n");
+    exits("sbx -- 'ls -d /'", 127, "write sbx -c 'ls -d /'");
+    prints("sbx -c 'ls -d /'", "/\n");
+}

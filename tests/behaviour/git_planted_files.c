@@ -98,6 +98,12 @@ Test(git_planted_files, a_failed_stash_gets_a_cause_and_a_fix_that_works)
     prints("sbx -w .git -- git stash -q 2>&1; git show stash:file", "two\n");
 }
 
+Test(git_planted_files, a_failed_commit_gets_a_fix_that_works)
+{
+    exits("echo two >file; sbx -- git commit -qam second", 128, "write = .git");
+    prints("sbx -w .git -- git commit -qam second 2>&1; git show HEAD:file", "two\n");
+}
+
 Test(git_planted_files, a_worktree_can_commit_in_an_overlay_on_its_git_file)
 {
     succeeds("git worktree add -q ../tree");

@@ -134,17 +134,31 @@ static bool mentions(const struct supervisor *s, const char *word)
     return false;
 }
 
+static bool mentions_writing_command(const struct supervisor *s)
+{
+    strings commands = text_split(
+        s->arena, "add am checkout cherry-pick commit fetch merge pull rebase reset restore revert switch tag", " ");
+    vec_each (command, &commands)
+        if (mentions(s, *command))
+            return mentions(s, "git");
+    return false;
+}
+
 static void explain_failure(const struct supervisor *s)
 {
     int status = s->outcome->exit_info.status;
     if (!s->summary->git.top || !WIFEXITED(status) || WEXITSTATUS(status) == 0 ||
         (WEXITSTATUS(status) != GIT_FATAL_STATUS && !mentions(s, "git")))
         return;
-    /* Other git commands print EROFS themselves. */
+    /* Other git commands print EROFS themselves, and so need only the fix. */
     if (s->summary->git.read_only && (mentions(s, "stash") || mentions(s, "lfs")))
         vec_push(s->arena, &s->outcome->warnings,
                  "the repository is read-only, and `git stash` and `git lfs status` fail when "
                  "they cannot write its index; to allow that, pass -w .git or set write = .git");
+    else if (s->summary->git.read_only && mentions_writing_command(s))
+        vec_push(s->arena, &s->outcome->notices,
+                 "the repository is read-only; to let git change it, pass -w .git or set "
+                 "write = .git");
     if (s->summary->git.hidden.count == 0)
         return;
     AUTO_CLOSE int index = open_index(&s->summary->git);
