@@ -106,7 +106,7 @@ static unsigned strength(const struct policy *policy, enum key_id key, const cha
     return most;
 }
 
-static bool is_passed(const struct policy *policy, const char *name)
+bool environment_passes(const struct policy *policy, const char *name)
 {
     int64_t inherit = policy_number(policy, KEY_ENV_INHERIT);
     bool exact_only = matches_any(unsafe, name);
@@ -261,7 +261,7 @@ static void add_own(struct plan *plan, const char *tmp)
     keep_logical_directory(plan);
     pass_make_flags(plan);
     if (!find(plan, "LANG") && !find(plan, "LC_ALL") && !find(plan, "LC_CTYPE") &&
-        is_passed(policy, "LANG"))
+        environment_passes(policy, "LANG"))
         set(plan, "LANG", "C.UTF-8", false);
     if (!plan->backend->isolates)
         return;
@@ -358,7 +358,7 @@ void plan_environment(struct plan *plan)
 {
     for (char **entry = environ; *entry; entry++) {
         const char *name = text_slice(plan->arena, *entry, strcspn(*entry, "="));
-        if (strchr(*entry, '=') && is_passed(plan->policy, name))
+        if (strchr(*entry, '=') && environment_passes(plan->policy, name))
             set(plan, name, strchr(*entry, '=') + 1, true);
     }
     if (plan->view.image && plan->backend->mounts)

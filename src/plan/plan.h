@@ -128,6 +128,8 @@ const char *plan_variable(const struct plan *plan, const char *name);
 
 /* Whether `env_inherit = safe` passes a variable. */
 bool environment_is_safe(const char *name);
+/* Whether env_inherit, env_keep and env_drop together pass it. */
+bool environment_passes(const struct policy *policy, const char *name);
 /* Whether a variable names a file or directories of trusted certificates. */
 bool tool_config_is_ca_variable(const char *name);
 /* Shows the inherited CA variables' files, and passes ~/.npmrc without its credentials. */

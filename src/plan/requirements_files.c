@@ -2,13 +2,17 @@
 #include "plan/requirements_files.h"
 
 #include "base/io.h"
+#include "plan/plan.h"
 #include "plan/writable_dirs.h"
 #include "policy/item_syntax.h"
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 enum {
     MAX_FILES = 64
@@ -97,6 +101,61 @@ static const char *without_comment(struct arena *arena, const char *line)
     return item_trim(arena, text_slice(arena, line, (size_t)(at - line)));
 }
 
+static bool may_expand(const struct policy *policy, const char *name, const char *value)
+{
+    vec_each (secret, &policy->values[KEY_SECRET])
+        if (strspn((*secret)->text, NAME_CHARACTERS) == strlen(name) && text_starts((*secret)->text, name))
+            return false;
+    return environment_passes(policy, name) || policy_lists(policy, KEY_ENV, name) ||
+           (strchr(value, '.') && !value[strspn(value, "0123456789.")]);
+}
+
+const char *manifest_expand(struct arena *arena, const struct policy *policy,
+                            const struct setting *setting, const char *text, struct error *error)
+{
+    struct buffer expanded = {0};
+    for (const char *start; (start = strstr(text, "${"));) {
+        size_t length = strspn(start + 2, NAME_CHARACTERS);
+        const char *name = text_slice(arena, start + 2, length);
+        const char *value = length > 0 && start[2 + length] == '}' ? getenv(name) : NULL;
+        bool expands = value && *value;
+        buffer_add(arena, &expanded, text, (size_t)(start - text) + (expands ? 0 : 2));
+        text = start + 2 + (expands ? length + 1 : 0);
+        if (!expands)
+            continue;
+        if (!may_expand(policy, name, value)) {
+            setting_error(error, setting,
+                          "a requirements file uses ${%s}, which the sandbox does not get; to show "
+                          "it to the packages that are installed, pass --env-keep %s", name, name);
+            return NULL;
+        }
+        if (strpbrk(value, "\r\n") || expanded.length > MAX_MANIFEST_BYTES) {
+            setting_error(error, setting, "${%s} has a line break, or makes the requirements larger than 32 MiB", name);
+            return NULL;
+        }
+        buffer_add(arena, &expanded, value, strlen(value));
+    }
+    buffer_add(arena, &expanded, text, strlen(text));
+    return expanded.data;
+}
+
+/* pip removes an option's quotes and backslashes as a POSIX shell does. */
+static const char *unquoted(struct arena *arena, const char *word)
+{
+    struct buffer text = {0};
+    char quote = '\0';
+    buffer_add(arena, &text, "", 0);
+    for (; *word; word++) {
+        if (quote ? *word == quote : *word == '"' || *word == '\'') {
+            quote = (char)(quote ? '\0' : *word);
+            continue;
+        }
+        word += *word == '\\' && word[1] && (!quote || (quote == '"' && strchr("\"\\", word[1])));
+        buffer_add(arena, &text, word, 1);
+    }
+    return text.data;
+}
+
 static bool read_requirements(struct reader *r, const char *path, struct buffer *into)
 {
     const char *text = read_text(r, path);
@@ -108,6 +167,7 @@ static bool read_requirements(struct reader *r, const char *path, struct buffer 
         const char *constraints = argument(line, "-c", "--constraint");
         const char *name = constraints ? constraints : argument(line, "-r", "--requirement");
         const char *wheels = argument(line, "-f", "--find-links");
+        wheels = wheels && !text_starts(unquoted(r->arena, wheels), "${") ? unquoted(r->arena, wheels) : NULL;
         if (line[0] == '.' || line[0] == '/' || argument(line, "-e", "--editable") ||
             (wheels && *wheels != '/' && !strstr(wheels, "://")))
             return fail_setting(r->error, r->setting,
@@ -117,7 +177,10 @@ static bool read_requirements(struct reader *r, const char *path, struct buffer 
             buffer_format(r->arena, into, "%s%s", line, *line ? "\n" : "");
             continue;
         }
-        const char *next = path_join(r->arena, path_parent(r->arena, path), name);
+        const char *expanded = manifest_expand(r->arena, r->policy, r->setting, name, r->error);
+        if (!expanded)
+            return false;
+        const char *next = path_join(r->arena, path_parent(r->arena, path), unquoted(r->arena, expanded));
         const char *real = path_resolve(r->arena, "/", next).path;
         const char *top = path_parent(r->arena, path_resolve(r->arena, "/", r->setting->text).path);
         if (!path_within(real, top) && !path_within(real, r->policy->layers->project))

@@ -26,3 +26,9 @@ bool manifest_read(struct arena *arena, const struct policy *policy, const struc
 bool manifest_load(struct arena *arena, const struct policy_layers *layers,
                    const struct setting *setting, struct resolved found, struct buffer *text,
                    struct error *error);
+
+/* Replaces each ${NAME} in the text of a requirements file as pip does, leaving those that are
+ * unset or empty. A package's build script can read the result, so it refuses a variable that the
+ * command would not get, unless that holds a version number. Returns NULL on error. */
+const char *manifest_expand(struct arena *arena, const struct policy *policy,
+                            const struct setting *setting, const char *text, struct error *error);

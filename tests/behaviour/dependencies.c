@@ -111,6 +111,20 @@ Test(dependencies, nothing_is_fetched_before_trust_or_by_explain_and_an_edit_end
             "has changed since it was trusted");
 }
 
+Test(dependencies, constraints_variables_and_quotes_are_read_as_pip_reads_them)
+{
+    write_file("pins.txt", "greet==1.0.0\n");
+    write_file("top.txt", "-r \"more files\"/${PART}.txt\n");
+    write_file("more files/base.txt", "greet==${RELEASE}\n");
+    prints(with_pip("export PART=base RELEASE=2.0.0\n"
+                    "PIP_CONSTRAINT=pins.txt sbx --pip greet -- greet\n"
+                    "sbx --env-keep PART --pip top.txt -- greet\n"
+                    "RELEASE=1.0.0 sbx --env-keep PART --pip top.txt -- greet"),
+           "hello 1.0.0\nhello 2.0.0\nhello 1.0.0\n");
+    refused("PIP_CONSTRAINT=absent.txt sbx --pip greet -- greet", "PIP_CONSTRAINT");
+    refused("RELEASE=token sbx --pip 'more files/base.txt' -- greet", "--env-keep RELEASE");
+}
+
 Test(dependencies, the_installer_sees_no_secret_and_reaches_only_the_configured_registry)
 {
     write_file(".env", "secret\n");

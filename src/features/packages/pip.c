@@ -9,6 +9,7 @@
 enum use {
     USE_REGISTRY,
     USE_FILE,
+    USE_CONSTRAINTS,
     USE_CACHE_KEY, /* affects what is installed */
     USE_PLAIN
 };
@@ -22,6 +23,7 @@ static const struct option {
     {"FIND_LINKS", USE_REGISTRY},
     {"CERT", USE_FILE},
     {"CLIENT_CERT", USE_FILE},
+    {"CONSTRAINT", USE_CONSTRAINTS},
     {"NO_INDEX", USE_CACHE_KEY},
     {"ONLY_BINARY", USE_CACHE_KEY},
     {"NO_BINARY", USE_CACHE_KEY},
@@ -125,6 +127,27 @@ static const char *add_registries(struct cache *cache, struct installer *pip, co
     return text_join(cache->arena, &urls, " ");
 }
 
+/* A file is copied, so that its content is part of the cache key. pip fetches a URL itself. */
+static bool add_constraints(struct cache *cache, struct installer *pip, const char *value)
+{
+    struct arena *arena = cache->arena;
+    strings names = text_split(arena, value, " \t\n");
+    vec_each (name, &names) {
+        const char *path = *name + (text_starts(*name, "file://") ? strlen("file://") : 0);
+        struct setting file = {.key = KEY_PIP,
+                               .origin = {.kind = FROM_VARIABLE, .name = "PIP_CONSTRAINT"},
+                               .text = path_join(arena, cache->policy->layers->cwd, path)};
+        struct manifest read = {0};
+        if (strstr(path, "://"))
+            buffer_format(arena, &pip->manifest.pinned, "-c %s\n", add_registries(cache, pip, path));
+        else if (manifest_read(arena, cache->policy, &file, &read, cache->error))
+            buffer_format(arena, &pip->manifest.pinned, "%s%s", read.wanted.data, read.pinned.data);
+        else
+            return false;
+    }
+    return true;
+}
+
 static bool configure(struct cache *cache, struct installer *pip)
 {
     struct values values = {.of = {{"https://pypi.org/simple"}}};
@@ -139,6 +162,11 @@ static bool configure(struct cache *cache, struct installer *pip)
             value = values.of[rank - 1][i];
         if (!value || !*value)
             continue;
+        if (options[i].use == USE_CONSTRAINTS) {
+            if (!add_constraints(cache, pip, value))
+                return false;
+            continue;
+        }
         if (options[i].use == USE_REGISTRY)
             value = add_registries(cache, pip, value);
         else if (options[i].use == USE_FILE)
@@ -184,6 +212,17 @@ static bool pin_pyenv_version(struct cache *cache, struct installer *pip)
     return true;
 }
 
+static bool add_file(struct cache *cache, struct installer *pip, const char *name, struct buffer *content)
+{
+    const char *text = manifest_expand(cache->arena, cache->policy, cache->setting, content->data, cache->error);
+    if (!text)
+        return false;
+    *content = (struct buffer){0};
+    buffer_add(cache->arena, content, text, strlen(text));
+    vec_push(cache->arena, &pip->files, (struct input_file){name, *content});
+    return true;
+}
+
 bool pip_prepare(struct cache *cache, struct dependency *dependency)
 {
     const strings *argv = &cache->options->argv;
@@ -197,15 +236,12 @@ bool pip_prepare(struct cache *cache, struct dependency *dependency)
         return true;
     pip.program = installer_find(
         cache, &pip, argv->count && script_is_python(argv->items[0]) ? argv->items[0] : "python3");
-    vec_push(cache->arena, &pip.files,
-             (struct input_file){"requirements.txt", pip.manifest.wanted});
-    vec_push(cache->arena, &pip.files, (struct input_file){"constraints.txt", pip.manifest.pinned});
     /* Given "-m pip" as two words, pyenv rewrites its shims, which fails in the sandbox. */
     installer_add_command(cache, &pip,
                           "-mpip install --quiet --no-input --no-cache-dir "
                           "--disable-pip-version-check --no-warn-script-location "
                           "--target packages -r requirements.txt -c constraints.txt",
                           &pip.packages);
-    return pip.program && pin_pyenv_version(cache, &pip) && configure(cache, &pip) &&
+    return pip.program && pin_pyenv_version(cache, &pip) && configure(cache, &pip) && add_file(cache, &pip, "requirements.txt", &pip.manifest.wanted) && add_file(cache, &pip, "constraints.txt", &pip.manifest.pinned) &&
            installer_prepare(cache, &pip, "packages", dependency);
 }
