@@ -218,6 +218,14 @@ Test(mcp, an_open_session_can_be_served_and_stays_open)
     refused("sbx mcp --session s --network host", "does not take --network");
 }
 
+Test(mcp, a_named_policy_replaces_the_defaults_and_sbx_says_so)
+{
+    write_file("policy.ini", "[environment]\nenv = WORD=set\n");
+    replies("-p /dev/fd/3 3<policy.ini", CALL("run_command", "{\"command\": \"echo $WORD >made\"}"));
+    holds("made", "set\n");
+    assert_contains(succeeds("cat ../log"), "reach the host at once");
+}
+
 Test(mcp, a_bad_command_line_leaves_no_session)
 {
     refused("sbx mcp --memory lots", "lots");

@@ -163,6 +163,7 @@ static void close_all(int fds[CHILD_STREAMS])
 bool child_begin(struct arena *arena, struct child *child, struct error *error)
 {
     int theirs[CHILD_STREAMS];
+    int count = child->has_report ? CHILD_STREAMS : CHILD_REPORT_FD;
     bool going = true;
     buffer_add(arena, &child->out.kept, "", 0);
     buffer_add(arena, &child->err.kept, "", 0);
@@ -175,7 +176,7 @@ bool child_begin(struct arena *arena, struct child *child, struct error *error)
         child->pipes[number] = ends[number == STDIN_FILENO];
         theirs[number] = ends[number != STDIN_FILENO];
     }
-    child->pid = going ? child_start(arena, &child->argv, theirs, CHILD_STREAMS, error) : -1;
+    child->pid = going ? child_start(arena, &child->argv, theirs, count, error) : -1;
     close_all(theirs);
     if (child->pid < 0)
         close_all(child->pipes);

@@ -26,6 +26,7 @@ struct child {
     strings argv; /* without the program's name */
     const char *input;
     size_t input_length;
+    bool has_report; /* otherwise it inherits CHILD_REPORT_FD, which -p may name */
 
     pid_t pid;
     int pipes[CHILD_STREAMS];

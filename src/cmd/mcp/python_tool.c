@@ -216,7 +216,7 @@ void tool_run_python(struct tool_call *call)
 {
     struct buffer reply = {0};
     struct output notices = {0};
-    struct child watch = {0};
+    struct child watch = {.has_report = true};
     /* The tool's arguments are a subset of a request's fields. */
     AUTO_FREE char *request = json_dumps(call->arguments, JSON_COMPACT);
     if (!request) {

@@ -56,6 +56,7 @@ void tool_run_command(struct tool_call *call)
 {
     struct arena *arena = &call->arena;
     struct child child = session_verb(call, "exec");
+    child.has_report = true;
     child.input = call_string(call, "stdin");
     child.input_length = json_string_length(json_object_get(call->arguments, "stdin"));
     if (call_number(call, "timeout") > 0)
