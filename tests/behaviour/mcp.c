@@ -221,9 +221,23 @@ Test(mcp, an_open_session_can_be_served_and_stays_open)
 Test(mcp, a_named_policy_replaces_the_defaults_and_sbx_says_so)
 {
     write_file("policy.ini", "[environment]\nenv = WORD=set\n");
-    replies("-p /dev/fd/3 3<policy.ini", CALL("run_command", "{\"command\": \"echo $WORD >made\"}"));
+    replies("-p /dev/fd/3 3<policy.ini",
+            CALL("run_command", "{\"command\": \"echo $WORD >made\"}"));
     holds("made", "set\n");
     assert_contains(succeeds("cat ../log"), "reach the host at once");
+}
+
+Test(mcp, the_defaults_yield_to_a_stricter_project_policy)
+{
+    const char *script = CALL("run_command", "{\"command\": \"printenv http_proxy\"}")
+        CALL("write_file", "{\"path\": \"made\", \"content\": \"\"}");
+    json_t *usual = replies("", script);
+    write_file("sbx.ini", "[network]\nnetwork = none\n[filesystem]\nreadonly = yes\n");
+    json_t *strict = replies("", script);
+    cr_assert_str_eq(at(usual, 0, RESULT "exit_code"), "0");
+    cr_assert_str_eq(at(usual, 1, "result.isError"), "false");
+    cr_assert_str_eq(at(strict, 0, RESULT "exit_code"), "1");
+    assert_contains(at(strict, 1, "result.content"), "Read-only file system");
 }
 
 Test(mcp, a_bad_command_line_leaves_no_session)

@@ -32,7 +32,7 @@ static const char *const folders[] = {
     "cmd/batch cmd " FEATURES RUN,
     "cmd/compat cmd " FEATURES RUN,
     "cmd/eval cmd cmd/batch cmd/session " FEATURES RUN,
-    "cmd/mcp cmd cmd/batch cmd/session base",
+    "cmd/mcp cmd cmd/batch cmd/session " PLANNER,
     "cmd/learn cmd " FEATURES RUN,
     "cmd/session cmd " FEATURES RUN,
     "packaging base seccomp features/packages features/proxy",

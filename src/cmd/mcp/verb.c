@@ -5,6 +5,7 @@
 #include "cmd/mcp/server.h"
 #include "cmd/session/session_dir.h"
 #include "cmd/verbs.h"
+#include "plan/trust.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -27,6 +28,7 @@ struct mcp {
     struct arguments arguments;
     struct error error;
     const char *session;
+    bool has_overlay; /* the default one */
     int signals;
 };
 
@@ -51,12 +53,6 @@ static bool check_arguments(const struct arguments *arguments, struct error *err
     return error->count == 0;
 }
 
-static bool is_set(const char *variable)
-{
-    const char *value = getenv(variable);
-    return value && *value;
-}
-
 static bool has_flag(const struct arguments *arguments, enum key_id key)
 {
     vec_each (override, &arguments->request.overrides)
@@ -67,7 +63,8 @@ static bool has_flag(const struct arguments *arguments, enum key_id key)
 
 static bool uses_defaults(const struct arguments *arguments)
 {
-    return arguments->request.policies.count == 0 && !is_set("SBX_POLICY");
+    const char *named = getenv("SBX_POLICY");
+    return arguments->request.policies.count == 0 && !(named && *named);
 }
 
 /* Runs a verb of `sbx session`, and passes its messages on. */
@@ -83,17 +80,41 @@ static bool run_session_verb(struct mcp *m, const char *verb, const strings *opt
     return child.status == 0;
 }
 
-/* The proxy allows no host yet, but it names those that it refuses, and `session allow` needs it.
- */
+static bool chooses_network(const struct policy_layers *layers)
+{
+    vec_each (setting, &layers->stack)
+        if ((*setting)->key == KEY_NETWORK && (*setting)->origin.kind != FROM_PRESET)
+            return true;
+    return false;
+}
+
+/* A flag would override the user's choice of network, wherever that was made. The proxy allows no
+ * host by itself, but it names those that it refuses, and `session allow` needs it. */
+static bool add_defaults(struct mcp *m, strings *options)
+{
+    struct policy_request request = m->arguments.request;
+    struct policy_layers layers;
+    struct policy policy;
+    vec_push(&m->arena, &request.policies, "agent");
+    if (!trust_load(&m->arena, &request, false, &layers, &policy, &m->error))
+        return false;
+    strings_add(&m->arena, options, "-p", "agent");
+    m->has_overlay = !policy_number(&policy, KEY_READONLY);
+    if (m->has_overlay)
+        strings_add(&m->arena, options, "--overlay", ".");
+    if (!chooses_network(&layers))
+        strings_add(&m->arena, options, "--network", "proxy");
+    return true;
+}
+
 static bool open_session(struct mcp *m, char **argv)
 {
     strings options = {0};
     const char *unique = system_unique_name(&m->arena);
     m->session = text_format(&m->arena, "mcp-%s", unique + strlen(unique) - NAME_DIGITS);
     if (uses_defaults(&m->arguments)) {
-        strings_add(&m->arena, &options, "-p", "agent", "--overlay", ".");
-        if (!has_flag(&m->arguments, KEY_NETWORK) && !is_set("SBX_NETWORK"))
-            strings_add(&m->arena, &options, "--network", "proxy");
+        if (!add_defaults(m, &options))
+            return false;
     } else if (!has_flag(&m->arguments, KEY_OVERLAY) && !m->arguments.values[OPTION_QUIET]) {
         say("a named policy replaces the default --overlay . too, so the writes that it allows "
             "reach the host at once, unless it has an overlay");
@@ -137,7 +158,6 @@ static pid_t start_cleanup(struct mcp *m, int *lifeline)
 /* These do not name the session, because a client may get them from an earlier server process. */
 static const char *instructions(struct mcp *m)
 {
-    bool has_overlay = uses_defaults(&m->arguments) && !m->arguments.verb_values[OWN_SESSION];
     return text_format(
         &m->arena,
         "These tools act in one sandbox, an sbx session whose NAME process_stats gives. No tool "
@@ -145,7 +165,7 @@ static const char *instructions(struct mcp *m)
         "widen its policy: a refusal says what to ask the user for. %s. When you have finished, "
         "tell the user to review the changes with `sbx session diff NAME` and to apply them with "
         "`sbx session apply NAME`.",
-        has_overlay
+        m->has_overlay
             ? "Your changes to the project do not reach the user's files yet"
             : "Changes that the diff tool does not show may reach the user's files at once");
 }
