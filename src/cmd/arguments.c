@@ -126,6 +126,8 @@ static void take_option(struct parser *p, const struct run_option *option, const
         vec_push(p->arena, &arguments->request.policies, value);
     if (option == &options[OPTION_STEP])
         arguments->request.step = value;
+    if (option == &options[OPTION_ASK])
+        arguments->request.asks = true;
     if (option == &options[OPTION_GITHUB_OUTPUT])
         vec_push(p->arena, &arguments->github_outputs, value);
     if (option == &options[OPTION_KEEP_FD])

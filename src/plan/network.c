@@ -3,6 +3,7 @@
 
 #include "base/os_compat.h"
 
+#include <sys/utsname.h>
 #include <unistd.h>
 
 /* The policy reader has checked each item, so parsing it again cannot fail. */
@@ -37,6 +38,15 @@ static void add_item(struct plan *plan, const struct setting *setting, struct er
         vec_push(arena, &gateway->listeners, listener);
 }
 
+/* A back end without namespaces leaves the command the host's name. */
+static const char *hostname_inside(const struct plan *plan)
+{
+    struct utsname system;
+    if (plan->backend->mounts)
+        return policy_get(plan->policy, KEY_HOSTNAME)->text;
+    return uname(&system) == 0 ? text_copy(plan->arena, system.nodename) : NULL;
+}
+
 bool plan_network(struct plan *plan, struct error *error)
 {
     const struct setting *network = policy_get(plan->policy, KEY_NETWORK);
@@ -61,6 +71,7 @@ bool plan_network(struct plan *plan, struct error *error)
         }
 
     plan->gateway.proxy = plan->network == NETWORK_PROXY && gated;
+    plan->gateway.hostname = plan->gateway.proxy ? hostname_inside(plan) : NULL;
     plan->gateway.asks = plan->request->asks && plan->gateway.proxy;
     plan->gateway.changeable = plan->request->overlay_state != NULL;
     if (plan->request->asks && plan->network != NETWORK_PROXY)

@@ -196,7 +196,6 @@ bool plan_identity(struct plan *plan, struct error *error)
     hide_in_account_home(plan, users);
     if (plan->backend->mounts) {
         const char *groups = database(plan, "/etc/group");
-        plan->gateway.hostname = plan->spec.namespaces.hostname;
         if (!choose_ids(plan, users, groups, error))
             return false;
         if (policy_number(plan->policy, KEY_ROOT) != ROOT_EMPTY)

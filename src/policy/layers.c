@@ -411,6 +411,11 @@ bool layers_load(struct arena *arena, const struct policy_request *request,
         }
 
     include_preset(&top, "default", "sbx");
+    if (request->asks) {
+        struct source implied = new_source(&top, FROM_FLAG, "--ask");
+        add_item(&implied, KEY_NETWORK, "proxy", 0);
+        push_layer(&implied);
+    }
     include_named(&named, false);
     bool discover = last_discover(&layers->stack, 0, true);
     vec_each (setting, &named.own)

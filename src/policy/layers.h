@@ -56,6 +56,7 @@ struct policy_request {
     strings policies; /* each -p */
     VEC(struct override) overrides;
     bool ignore_variables;  /* for front ends that emulate another tool */
+    bool asks;              /* --ask, which makes the proxy the default network */
     const char *checked_in; /* discover from this file's directory, with this file last */
     const char *step;       /* the [step NAME] to apply, or NULL; only for layers_load */
     /* For layers_load, content to use in place of that file's, or NULL. A file that nothing

@@ -87,7 +87,7 @@ struct network_plan {
     bool reports_connections; /* to the supervisor, for the audit */
     bool asks;                /* about a target that no rule decides */
     bool changeable;          /* a session can add hosts and ports while it runs */
-    const char *hostname;     /* the sandbox's own; NULL if it shares the host's */
+    const char *hostname;     /* the one that the command sees */
     host_rules allow;
     host_rules deny;
     VEC(struct request_rule) requests; /* their hosts and the secrets' are in `allow` too */

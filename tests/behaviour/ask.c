@@ -41,6 +41,16 @@ Test(ask, the_programs_status_decides_and_each_target_is_asked_about_once)
     assert_lacks(read_file("../report"), "example.org");
 }
 
+Test(ask, the_proxy_is_implied_in_a_run_a_batch_and_a_session)
+{
+    write_file("../jobs", "{\"command\": \"./get example.org\"}\n");
+    prints(online("ask='--ask ../outside/answer'; sbx $ask -- ./get example.org\n"
+                  "sbx batch $ask ../jobs | grep -o example.org=200\n"
+                  "sbx session open s --idle 1m $ask; trap 'sbx session close s' EXIT\n"
+                  "sbx session stop s; sbx session exec s -- ./get example.org"),
+           "example.org=200\nexample.org=200\nexample.org=200\n");
+}
+
 Test(ask, a_client_that_ignores_the_proxy_is_held_too)
 {
     write_answer("test $1 != other.test");
@@ -146,7 +156,8 @@ Test(ask, the_program_finds_no_tool_or_module_of_the_commands)
 Test(ask, bad_uses_are_refused)
 {
     need_namespaces();
-    refused("sbx --ask ../outside/answer -- true", "add --network proxy");
+    refused("sbx --network loopback --ask ../outside/answer -- true", "add --network proxy");
+    refused("sbx -p judge --ask ../outside/answer -- true", "network is none");
     refused("sbx --network proxy --ask ../outside/missing -- true", NO_SUCH_FILE);
     refused("sbx --network proxy --ask ../outside -- true", "not a regular file");
     refused("setsid -w sbx " ON_TERMINAL "-- true", "no terminal");

@@ -64,6 +64,15 @@ Test(landlock_network, fast_open_and_a_second_connect_reach_nothing)
                     "-- ./tcp_calls $way 127.0.0.1 7; done"));
 }
 
+Test(landlock_network, the_hostname_is_the_loopback_and_bypasses_the_proxy)
+{
+    struct result result =
+        sh(online("sbx --network proxy -c 'getent ahostsv4 $(uname -n); echo $no_proxy'"));
+    assert_contains(result.out, "127.0.0.1 ");
+    assert_contains(result.out, fmt(",%s", succeeds("uname -n")));
+    assert_lacks(result.err, "blocked");
+}
+
 Test(landlock_network, udp_reaches_nothing)
 {
     struct result result =

@@ -203,6 +203,17 @@ Test(transparent, a_session_keeps_its_addresses_from_one_command_to_the_next)
     assert_contains(result.err, "add allow_host = other.test");
 }
 
+Test(transparent, a_session_names_a_refused_address_and_reaches_it_once_it_is_allowed)
+{
+    struct result result = sh(online("sbx session open s --idle 1m --network proxy\n"
+                                     "trap 'sbx session close s' EXIT\n"
+                                     "sbx session exec s -- talk 10.0.0.1 13 || echo refused\n"
+                                     "sbx session allow s 10.0.0.1:13\n"
+                                     "sbx session exec s -- talk 10.0.0.1 13"));
+    cr_assert_str_eq(result.out, "refused\nover\n", "%s", result.err);
+    assert_contains(result.err, "add allow_host = 10.0.0.1:13");
+}
+
 Test(transparent, each_job_of_a_batch_has_its_own_rules)
 {
     const char *command = "\"command\": [\"bash\", \"-c\", \"cat </dev/tcp/example.org/13\"]";

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum {
     MAX_NAMES = 16384,
@@ -83,13 +84,21 @@ static struct access_refusal check_name(struct arena *arena, const struct networ
     return refusal;
 }
 
+/* Programs such as git look up the hostname, which /etc/hosts may lack on the landlock back end. */
+static bool is_own_name(const struct network_plan *plan, const struct endpoint *name)
+{
+    return text_equal(name->host, "localhost") || text_ends(name->host, ".localhost") ||
+           (plan->hostname && strcasecmp(name->host, plan->hostname) == 0 &&
+            !access_names_host(&plan->allow, name));
+}
+
 static enum dns_code look_up(struct gateway_state *state, const struct endpoint *name,
                              uint16_t client_port, struct in_addr *address)
 {
     /* Programs make reverse lookups unasked, and no rule would make one succeed. */
     if (text_ends(name->host, ".in-addr.arpa") || text_ends(name->host, ".ip6.arpa"))
         return DNS_NO_SUCH_NAME;
-    if (text_equal(name->host, "localhost") || text_ends(name->host, ".localhost")) {
+    if (is_own_name(state->plan, name)) {
         address->s_addr = htonl(INADDR_LOOPBACK);
         return DNS_NO_ERROR;
     }

@@ -41,11 +41,12 @@ static bool open_name_server(struct gateway_state *state, struct arena *arena, l
     return true;
 }
 
-/* Only these blocks get a route, so connect(2) to any other address fails with ENETUNREACH. */
+/* Only these blocks get a route, so connect(2) to any other address fails with ENETUNREACH. If
+ * rules can be added later, every address gets one: a confined gateway cannot add routes. */
 static cidrs routed_blocks(struct arena *arena, const struct network_plan *plan, int family)
 {
     cidrs blocks = {0};
-    bool everything = plan->asks;
+    bool everything = plan->asks || plan->changeable;
     if (family == AF_INET)
         vec_push(arena, &blocks, dns_stub_block);
     vec_each (rule, &plan->allow) {
