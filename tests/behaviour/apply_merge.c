@@ -122,6 +122,25 @@ Test(apply_merge, unchanged_content_is_no_conflict_with_or_without_git)
            "new\nnew\nnew\na\nb\nd\nlink\n");
 }
 
+Test(apply_merge, a_file_that_was_touched_before_the_session_edited_it_is_no_conflict)
+{
+    const char *script = in_git("begin; touch f; theirs 2 session; touch f\n"
+                                "sbx session apply s; words f; sbx session close s; rm -rf .git f");
+    prints(script, "session\n");
+    prints(fmt("FORMAT=--object-format=sha256\n%s", script), "session\n");
+}
+
+Test(apply_merge, work_that_was_stashed_while_the_session_edited_the_file_is_kept)
+{
+    prints(in_git("stash() { git -c user.name=t -c user.email=t stash \"$@\" -q; }\n"
+                  "edit 18 host; edit 18 host g; begin; stash push; theirs 2 session\n"
+                  "inside 'sed -i 2s/2/session/ g; touch /tmp/up; sleep 700' &\n"
+                  "inside 'until [ -e /tmp/up ]; do sleep 0.01; done'; stash pop\n"
+                  "sbx session kill s; wait; theirs 3 again; theirs 3 again g\n"
+                  "fails; fails --merge; words f g"),
+           "host host\n");
+}
+
 Test(apply_merge, a_new_mode_on_the_host_is_a_conflict)
 {
     refused(scripted("echo old >a; begin; inside 'echo new >a'; chmod 600 a; sbx session apply s"),

@@ -63,6 +63,28 @@ Test(session_network_changes, a_fork_inherits_the_added_hosts_and_then_has_its_o
            "other.test=200\nexample.org=200\nother.test=200\nexample.org=403\n");
 }
 
+Test(session_network_changes, a_fork_does_not_take_a_port_that_was_added_to_its_parent)
+{
+    prints(in_session("--network proxy --overlay .",
+                      "sbx session publish s 6000; sbx session stop s; sbx session fork s f\n" EXEC
+                      "-- true 2>&1 | grep -c 'not published' || true\n"
+                      "sbx session close f"),
+           "0\n");
+}
+
+Test(session_network_changes, a_killed_fork_leaves_no_host_to_the_next_session_of_that_name)
+{
+    need_program("strace");
+    prints(in_session("--network proxy --overlay .",
+                      "sbx session allow s other.test\n"
+                      "strace -o /dev/null -e trace=wait4 -e inject=wait4:signal=KILL \\\n"
+                      "    sbx session fork s f && exit 1\n"
+                      "test -e " SESSION_DIRECTORY "/../f/network\n"
+                      "sbx session open f --idle 1m --network proxy\n"
+                      "sbx session exec f -- ./get other.test; sbx session close f"),
+           "other.test=403\n");
+}
+
 #define SERVE EXEC "-q -c 'perl server >/dev/null & until [ -e /tmp/up ]; do sleep 0.01; done'\n"
 
 Test(session_network_changes, publish_reaches_a_running_server_and_lasts_across_a_restart)

@@ -2,15 +2,13 @@
  * sandbox. The first option of each is --json. */
 #include "cmd/session/verb.h"
 
-#include "base/path.h"
 #include "cmd/session/checkpoint_dir.h"
+#include "cmd/session/network.h"
 #include "cmd/session/server.h"
 #include "features/overlay/checkpoints.h"
 #include "run/report.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <unistd.h>
 
 enum {
     VALUE_JSON,
@@ -98,17 +96,6 @@ bool session_restore(struct session *session, const struct arguments *arguments,
     return restored && print_result(session, arguments, describe(&checkpoint));
 }
 
-/* The file has what `allow`, `publish` and --ask added. It is only ever replaced, so it can be
- * shared. */
-static bool inherit_network(const struct session *session, const struct session *forked,
-                            struct error *error)
-{
-    return (path_remove_tree(forked->directory, "network") &&
-            (linkat(session->directory, "network", forked->directory, "network", 0) == 0 ||
-             errno == ENOENT)) ||
-           fail_errno(error, "cannot make %s/network", forked->path);
-}
-
 /* The fork exists once its record does, so that is written last. */
 static bool make_fork(const struct session *session, const struct checkpoint *from,
                       struct session *forked, const char **changed, struct error *error)
@@ -124,7 +111,7 @@ static bool make_fork(const struct session *session, const struct checkpoint *fr
     vec_each (field, &parent)
         if (!text_equal(field->name, "version") && !text_equal(field->name, "opened_at"))
             vec_push(session->arena, &record, *field);
-    return inherit_network(session, forked, error) &&
+    return session_network_inherit(session, forked, error) &&
            checkpoint_fork(session, from, forked, changed, error) &&
            session_write_record(forked, &record, error);
 }

@@ -248,11 +248,12 @@ static int run_and_report(struct exec *e, const fields *description, bool ready,
     int fd = e->options.report_fd;
     /* Ask while the file still has its name. */
     bool exposed = ready && fd >= 0 && is_exposed(e, description, io_path_of(&e->arena, fd));
+    nanos began = clock_read(CLOCK_REALTIME);
     if (ready)
         supervise(e, description, error);
     io_close(&e->channel);
     if (ready)
-        overlay_state_note_copies(session_overlay_state(&e->session));
+        overlay_state_note_copies(session_overlay_state(&e->session), began);
     if (exposed)
         warn_if_changeable(e, "report", "--report -, or ");
     if (is_exposed(e, description, e->observed.audit.path))

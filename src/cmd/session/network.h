@@ -39,6 +39,11 @@ void session_network_prune(struct session_network *network);
 bool session_network_serve(struct session_network *network, const struct packet *packet,
                            int *client, int *fd);
 
+/* Gives a fork that has not started its parent's hosts and answers, but not the ports, which it
+ * would take from the parent. Runs in `sbx session fork`. */
+bool session_network_inherit(const struct session *parent, const struct session *forked,
+                             struct error *error);
+
 /* The side of `sbx session exec`; see network_client.c. It adds a feature to the supervisor, and so
  * must come before attempt_prepare. */
 bool session_network_watch(const struct session *session, const fields *description,

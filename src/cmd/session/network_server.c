@@ -1,5 +1,5 @@
 /* Changes a running session's network, and passes on the gateway's events; see network.h. Runs in
- * the server, which alone writes the session's `network` file. */
+ * the server, which alone writes a running session's `network` file. */
 #include "cmd/session/network.h"
 
 #include "base/io.h"
@@ -119,23 +119,41 @@ static bool publish_port(struct session_network *network, const char *item, stru
     return true;
 }
 
-static bool load(struct session_network *network, struct error *error)
+static bool load(struct arena *arena, const struct session *session, fields *stored,
+                 struct error *error)
 {
-    struct arena *arena = network->supervisor->arena;
-    const struct session *session = network->session;
     struct buffer bytes = {0};
     if (!io_read_file(arena, session->directory, "network", MAX_PACKET_BYTES, &bytes)) {
         if (errno != ENOENT)
             return fail_errno(error, "cannot read %s/network", session->path);
-        fields_add_number(arena, &network->stored, "version", NETWORK_FILE_VERSION);
+        fields_add_number(arena, stored, "version", NETWORK_FILE_VERSION);
         return true;
     }
-    return (fields_decode(arena, bytes.data, bytes.length, &network->stored) &&
-            fields_number(&network->stored, "version", 0) == NETWORK_FILE_VERSION) ||
+    return (fields_decode(arena, bytes.data, bytes.length, stored) &&
+            fields_number(stored, "version", 0) == NETWORK_FILE_VERSION) ||
            fail(error,
                 "%s/network is damaged, or a newer sbx wrote it; use that one, or remove the file "
                 "to drop the added hosts and ports",
                 session->path);
+}
+
+bool session_network_inherit(const struct session *parent, const struct session *forked,
+                             struct error *error)
+{
+    struct arena *arena = parent->arena;
+    const char *path = path_join(arena, forked->path, "network");
+    struct buffer bytes = {0};
+    fields stored = {0};
+    fields kept = {0};
+    if (!load(arena, parent, &stored, error))
+        return false;
+    vec_each (field, &stored)
+        if (!text_equal(field->name, field_names[CHANGE_PUBLISH]))
+            vec_push(arena, &kept, *field);
+    fields_encode(arena, &kept, &bytes);
+    return kept.count == 1 || /* only the version */
+           io_replace_file(path, bytes.data, bytes.length, S_IRUSR | S_IWUSR) ||
+           fail_errno(error, "cannot write %s", path);
 }
 
 /* Another program may have taken a port meanwhile, which must not keep the session from starting.
@@ -185,7 +203,7 @@ bool session_network_start(struct session_network *network, const struct session
     fields_add_number(s->arena, description, "proxy", plan->proxy);
     fields_add_number(s->arena, description, "asks_terminal",
                       network->questions->asker.kind == ASKER_DELEGATE);
-    return load(network, error) && repeat_changes(network, error);
+    return load(s->arena, session, &network->stored, error) && repeat_changes(network, error);
 }
 
 static bool has_hung_up(int fd)

@@ -122,6 +122,16 @@ static bool is_removed(const struct session *session)
                              : fstat(session->lock, &status) == 0 && status.st_nlink == 0;
 }
 
+static bool remove_all_but_lock(const struct session *session)
+{
+    AUTO_CLOSEDIR DIR *entries = io_open_directory(session->directory, ".");
+    for (const struct dirent *entry; entries && (entry = io_next_entry(entries));)
+        if (!text_equal(entry->d_name, "lock") &&
+            !path_remove_tree(session->directory, entry->d_name))
+            return false;
+    return entries && errno == 0;
+}
+
 bool session_create(struct arena *arena, const char *name, struct session *session,
                     struct error *error)
 {
@@ -141,11 +151,8 @@ bool session_create(struct arena *arena, const char *name, struct session *sessi
     if (has_record(session))
         return fail(error, "the session \"%s\" is already open; close it, or choose another name",
                     name);
-    /* An interrupted close can leave these. */
-    if (!path_remove_tree(session->directory, "notes") ||
-        !path_remove_tree(session->directory, "passed"))
-        return fail_errno(error, "cannot clear %s", session->path);
-    return overlay_state_remove(session_overlay_state(session), error);
+    /* An interrupted close or fork can leave files, such as another session's allowed hosts. */
+    return remove_all_but_lock(session) || fail_errno(error, "cannot clear %s", session->path);
 }
 
 bool session_names(struct arena *arena, strings *names, struct error *error)
@@ -230,13 +237,8 @@ bool session_remove(struct session *session, struct error *error)
         return fail_errno(error, "cannot remove the checkpoints in %s", session->path);
     if (!overlay_state_remove(session_overlay_state(session), error))
         return false;
-    AUTO_CLOSEDIR DIR *entries = io_open_directory(session->directory, ".");
-    bool removed = entries && path_remove_tree(session->directory, "record");
-    for (const struct dirent *entry; removed && (entry = io_next_entry(entries));)
-        removed = text_equal(entry->d_name, "lock") ||
-                  path_remove_tree(session->directory, entry->d_name);
-    return (removed && path_remove_tree(session->directory, "lock") &&
-            (rmdir(session->path) == 0 || errno == ENOTEMPTY)) ||
+    return (path_remove_tree(at, "record") && remove_all_but_lock(session) &&
+            path_remove_tree(at, "lock") && (rmdir(session->path) == 0 || errno == ENOTEMPTY)) ||
            fail_errno(error, "cannot remove %s", session->path);
 }
 

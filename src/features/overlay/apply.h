@@ -44,6 +44,7 @@ struct content_checker {
     struct gitdir_cache gitdirs;
     bool has_baseline;
     struct baseline baseline;
+    strings copied;
     const char *packed_in; /* the git directory that `packed` is from */
     baseline_files packed;
 };

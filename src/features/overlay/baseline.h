@@ -44,11 +44,15 @@ const char *baseline_id(struct arena *arena, int top, const char *path, const st
 /* Makes overlay_state_note_copies follow a layer. False leaves the cause in errno. */
 bool copied_enable(const struct layer *layer);
 
-void copied_update(const struct layer *layer);
+/* `began` is when the command that has just ended began, or 0 if none has. */
+void copied_update(const struct layer *layer, nanos began);
 strings copied_read(struct arena *arena, const struct layer *layer);
 
 /* Whether the session had its own version of a file while the host's was still this one. */
 bool copied_has(const strings *copied, const struct baseline_file *file);
+
+/* The same, or while the host's had this content again. */
+bool copied_has_content(const strings *copied, const struct baseline_file *file);
 
 /* git_files.c */
 

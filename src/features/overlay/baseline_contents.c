@@ -162,8 +162,7 @@ static void keep_text(struct recorder *r, struct baseline_file *file,
         file->text = content.bytes.data;
 }
 
-/* Returns whether the tree has tracked files. */
-static bool add_tracked(struct recorder *r, const struct git_repository *repository)
+static void add_tracked(struct recorder *r, const struct git_repository *repository)
 {
     struct buffer bytes = {0};
     struct node index;
@@ -173,7 +172,7 @@ static bool add_tracked(struct recorder *r, const struct git_repository *reposit
     if (path_within(r->layer->tree, repository->directory) || fd < 0 ||
         !node_stat(fd, "", &index) || !io_read_all(r->arena, fd, MAX_INDEX_BYTES, &bytes) ||
         !git_index_parse(r->arena, &bytes, r->sha256, &entries))
-        return false;
+        return;
     const char *prefix = path_rest(r->layer->tree, repository->top);
     baseline_files read = r->found;
     r->found = (baseline_files){0};
@@ -185,7 +184,9 @@ static bool add_tracked(struct recorder *r, const struct git_repository *reposit
         const char *path = *prefix ? path_rest(entry->path, prefix) : entry->path;
         struct baseline_file *known = find(&read, path);
         size_t count = r->found.count;
-        if (!known && is_as_it_was(r, path, &node) && is_cached(entry, &node, index.modified))
+        /* This reads no content, so it may follow a link to a directory, in one system call. */
+        if (!known && node_stat(r->top, path, &node) && node.changed <= r->layer->since &&
+            is_cached(entry, &node, index.modified))
             add(r, path, entry->id, &node);
         else if (!known && r->left.entries-- > 0)
             read_file(r, path, false);
@@ -198,7 +199,6 @@ static bool add_tracked(struct recorder *r, const struct git_repository *reposit
     }
     vec_each (file, &read)
         vec_push(r->arena, &r->found, *file);
-    return entries.count > 0;
 }
 
 static const char *header(struct arena *arena, nanos since, bool sha256)
@@ -231,7 +231,8 @@ bool baseline_write(const struct layer *layer, nanos earlier, struct error *erro
     struct recorder r = {&arena, layer, top, in_git && git_uses_sha256(&repository), .left = whole};
     read_nearest(&r);
     r.left = whole;
-    bool has_tracked = in_git && add_tracked(&r, &repository);
+    if (in_git)
+        add_tracked(&r, &repository);
 
     struct buffer text = {0};
     const char *first = header(&arena, layer->since, r.sha256);
@@ -244,9 +245,10 @@ bool baseline_write(const struct layer *layer, nanos earlier, struct error *erro
     vec_each (file, &old.files)
         if (strings_sorted_have(conflicts, file->path))
             encode(&arena, &text, file);
-    return (io_replace_file(path, text.data, text.length, S_IRUSR | S_IWUSR) &&
-            (!has_tracked || copied_enable(layer))) ||
-           fail_errno(error, "cannot write %s", path);
+    if (!io_replace_file(path, text.data, text.length, S_IRUSR | S_IWUSR) || !copied_enable(layer))
+        return fail_errno(error, "cannot write %s", path);
+    copied_update(layer, 0);
+    return true;
 }
 
 static bool decode(struct arena *arena, const char *text, struct baseline_file *file)

@@ -1,8 +1,9 @@
 /* Proves which version of a file a session started from; see baseline.h. A session reads the host's
  * live tree, so it may have copied a file after the host edited it, and a later edit by the host
  * would leave no trace of that. So after each command sbx lists the files that the session has
- * its own version of while the host's is still unchanged. Runs unconfined, and follows no link.
- * Any failure can only shorten the list. */
+ * its own version of while the host's is still unchanged. If the host's changed before the command
+ * began, as by touch(1), it lists its hash. Runs unconfined, and follows no link. Any failure can
+ * only shorten the list. */
 #include "features/overlay/baseline.h"
 
 #include "features/overlay/review.h"
@@ -10,8 +11,9 @@
 #include <inttypes.h>
 
 #define FILE_NAME "copied"
+#define UNKNOWN "-"
 
-/* Each item after this one is an inode number, a slash and a path. */
+/* Each item after this one is an inode number, a hash or UNKNOWN; then a slash and a path. */
 static const char version[] = "sbx-copied=1";
 
 struct observer {
@@ -53,6 +55,13 @@ bool copied_has(const strings *copied, const struct baseline_file *file)
     return strings_sorted_have(copied, item_of(&arena, file->inode, file->path));
 }
 
+bool copied_has_content(const strings *copied, const struct baseline_file *file)
+{
+    AUTO_ARENA struct arena arena = {0};
+    return copied_has(copied, file) ||
+           strings_sorted_have(copied, text_format(&arena, "%s/%s", file->id, file->path));
+}
+
 /* The host's file is looked at after the session's, so it was unchanged when that was made. */
 static void observe(struct observer *o, const char *directory)
 {
@@ -74,7 +83,42 @@ static void observe(struct observer *o, const char *directory)
     }
 }
 
-void copied_update(const struct layer *layer)
+/* The hash of a host file that has not changed since before the session wrote its own version. */
+static const char *hash_seen(const struct observer *o, const char *path, nanos began, bool sha256)
+{
+    struct node host;
+    struct node later;
+    struct node own;
+    if (!node_stat(o->dirs.lower, path, &host) || host.changed >= began ||
+        !node_stat(o->dirs.upper, path, &own) || host.changed > own.modified)
+        return UNKNOWN;
+    const char *id = baseline_id(o->arena, o->dirs.lower, path, &host, sha256);
+    return id && node_stat(o->dirs.lower, path, &later) && later.changed == host.changed ? id
+                                                                                         : UNKNOWN;
+}
+
+/* Only the first look at a path says what the session saw, so an item is never replaced. */
+static void add_changed(struct observer *o, const strings *old, nanos began, strings *items)
+{
+    struct git_repository repository;
+    strings known = {0};
+    strings_sort(&o->changed);
+    vec_each (item, old)
+        if (strchr(*item, '/') && strings_sorted_have(&o->changed, strchr(*item, '/') + 1)) {
+            vec_push(o->arena, items, *item);
+            vec_push(o->arena, &known, strchr(*item, '/') + 1);
+        }
+    if (known.count == o->changed.count)
+        return;
+    strings_sort(&known);
+    bool sha256 = git_find(o->arena, o->layer->tree, &repository) && git_uses_sha256(&repository);
+    vec_each (path, &o->changed)
+        if (!strings_sorted_have(&known, *path))
+            vec_push(o->arena, items,
+                     text_format(o->arena, "%s/%s", hash_seen(o, *path, began, sha256), *path));
+}
+
+void copied_update(const struct layer *layer, nanos began)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *path = path_join(&arena, layer->directory, FILE_NAME);
@@ -86,13 +130,10 @@ void copied_update(const struct layer *layer)
         vec_push(&arena, &o.directories, "");
     for (size_t i = 0; i < o.directories.count; i++)
         observe(&o, o.directories.items[i]);
+    strings now = o.unchanged;
+    add_changed(&o, &old, began, &now);
     layer_close(&o.dirs);
 
-    strings now = o.unchanged;
-    strings_sort(&o.changed);
-    vec_each (item, &old)
-        if (strchr(*item, '/') && strings_sorted_have(&o.changed, strchr(*item, '/') + 1))
-            vec_push(&arena, &now, *item);
     struct buffer text = {0};
     bool same = now.count + 1 == old.count;
     buffer_add(&arena, &text, version, sizeof version);
@@ -104,11 +145,11 @@ void copied_update(const struct layer *layer)
         unlink(path); /* it may list a file that the session no longer has */
 }
 
-void overlay_state_note_copies(const char *state_dir)
+void overlay_state_note_copies(const char *state_dir, nanos began)
 {
     AUTO_ARENA struct arena arena = {0};
     layer_list all;
     if (layer_read_all(&arena, state_dir, &all, &(struct error){0}))
         vec_each (layer, &all)
-            copied_update(layer);
+            copied_update(layer, began);
 }

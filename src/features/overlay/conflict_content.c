@@ -6,10 +6,23 @@
 /* It is read when first needed, which in most sessions is never. */
 static const struct baseline *baseline_of(struct content_checker *c)
 {
-    if (!c->has_baseline)
+    if (!c->has_baseline) {
         c->baseline = baseline_read(c->arena, c->layer, c->layer->since);
+        c->copied = copied_read(c->arena, c->layer);
+    }
     c->has_baseline = true;
     return &c->baseline;
+}
+
+/* Between `git stash` and `git stash pop` on the host, the session edits other content than the
+ * host has before and after. That cannot be so for a file that the host never wrote to. */
+static bool may_have_seen_other_content(const struct content_checker *c,
+                                        const struct change *change,
+                                        const struct baseline_file *file)
+{
+    return S_ISREG(change->after.mode) && !copied_has_content(&c->copied, file) &&
+           (change->before.inode != file->inode || change->before.modified > c->layer->since ||
+            conflict_found(c->layer, change));
 }
 
 static bool is_content_unchanged(struct content_checker *c, const struct change *change,
@@ -18,7 +31,8 @@ static bool is_content_unchanged(struct content_checker *c, const struct change 
     const struct baseline *baseline = baseline_of(c);
     const struct baseline_file *file = baseline_find(&baseline->files, change->path);
     if (!file || (part == GIT_NONE &&
-                  (file->mode != change->before.mode || file->size != change->before.size)))
+                  (file->mode != change->before.mode || file->size != change->before.size ||
+                   may_have_seen_other_content(c, change, file))))
         return false;
     const char *id =
         baseline_id(c->arena, c->dirs->lower, change->path, &change->before, baseline->sha256);

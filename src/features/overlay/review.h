@@ -3,6 +3,7 @@
  * none means all. */
 #pragma once
 
+#include "base/clock.h"
 #include "features/overlay/session_layers.h"
 
 struct diff_request {
@@ -46,6 +47,7 @@ bool overlay_state_apply(struct arena *arena, const char *state_dir,
                          const struct apply_request *request, struct apply_result *result,
                          struct error *error);
 
-/* To be called when a command has ended, so that the files which it changed can be merged later.
- * The sandbox may be running. After a failure, a merge of those files is refused. */
-void overlay_state_note_copies(const char *state_dir);
+/* To be called when a command has ended, to note which versions of the host's files it changed.
+ * `began` is from CLOCK_REALTIME. The sandbox may be running. After a failure, any change by the
+ * host to those files is a conflict, and cannot be merged. */
+void overlay_state_note_copies(const char *state_dir, nanos began);

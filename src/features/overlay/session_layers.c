@@ -90,7 +90,7 @@ static bool prepare_layer(const struct plan *plan, const struct rule *mount, str
         layer.tree = mount->source;
         layer.staging_name = layer_new_staging_name(arena);
     }
-    copied_update(&layer); /* to forget the files that left the layer while it was stopped */
+    copied_update(&layer, 0); /* to forget the files that left the layer while it was stopped */
     return update_record(plan, mount, &layer, error) &&
            ((make_layer_directory(plan, mount, LAYER_WORK, S_IRWXU) &&
              make_layer_directory(plan, mount, LAYER_UPPER, mount->mode & 07777)) ||
