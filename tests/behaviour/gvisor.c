@@ -68,7 +68,8 @@ Test(gvisor, a_runsc_that_fails_is_an_error_whatever_its_status)
 
 Test(gvisor, what_it_cannot_do_is_refused_by_name)
 {
-    runs_nothing("--backend gvisor --cpus 0.5", "gvisor back end cannot enforce", "cpus");
+    runs_nothing("--backend gvisor --allow-command true", "gvisor back end cannot enforce",
+                 "allow_command");
     runs_nothing("--backend gvisor --audit $T/log", "gvisor back end", "--audit");
     runs_nothing("--backend gvisor --explain-denials", "gvisor back end", "--explain-denials");
     refused(GVISOR "--file-size 1K --keep-fd 5 -- true 5>kept", "cannot enforce file_size");

@@ -282,8 +282,9 @@ Test(clients, the_loopback_is_the_private_one_unless_a_rule_names_it)
 Test(clients, the_manuals_examples_do_what_it_says)
 {
     need_program("curl");
-    succeeds("sed -n '/^.Bd -literal/,/^.Ed/p' \"$SOURCE/man/sbx-network.7\" >examples\n"
-             "sed -n '/^.network]/,/^publish/p' examples >example.ini");
+    succeeds(
+        "sed -n '/example: tested by clients/,/^.Ed/p' \"$SOURCE/man/sbx-network.7\" >examples\n"
+        "sed -n '/^.network]/,/^publish/p' examples >example.ini");
     prints(online("sbx -p example.ini -- curl -fsS http://example.org http://localhost:8000"),
            "203.0.113.1\n127.0.0.1\n");
     exits(online("sbx -p example.ini -- curl -fsS http://www.example.org"), 22, "by deny_host");

@@ -99,7 +99,7 @@ static bool add_defaults(struct mcp *m, strings *options)
     if (!trust_load(&m->arena, &request, false, &layers, &policy, &m->error))
         return false;
     strings_add(&m->arena, options, "-p", "agent");
-    m->has_overlay = !policy_number(&policy, KEY_READONLY);
+    m->has_overlay = !policy_says_yes(&policy, KEY_READONLY);
     if (m->has_overlay)
         strings_add(&m->arena, options, "--overlay", ".");
     if (!chooses_network(&layers))
