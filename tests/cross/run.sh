@@ -26,17 +26,18 @@ have() {
     done
 }
 
-# build NAME CC CONFIGURE-OPTION: configures unless that is done, and makes $work/NAME/sbx.
+# build NAME CC CONFIGURE-OPTION [CPPFLAGS]: configures unless that is done, and makes $work/NAME/sbx.
 build() {
     [ -e "$work/$1/config.mk" ] ||
         CC_FOR_BUILD=cc ./configure --build-dir="$work/$1" CC="$2" "$3" \
-            CFLAGS='-O0 -Werror -fno-sanitize=undefined' CPPFLAGS= LDFLAGS= >/dev/null
+            CFLAGS='-O0 -Werror -fno-sanitize=undefined' CPPFLAGS="${4-}" LDFLAGS= >/dev/null
     "${MAKE:-make}" -s BUILD="$work/$1"
 }
 
 check_aarch64() {
     export PKG_CONFIG_LIBDIR="$archives/pkgconfig" PKG_CONFIG_SYSROOT_DIR="$debian"
-    build aarch64-linux aarch64-linux-gnu-gcc --enable-static
+    build aarch64-linux aarch64-linux-gnu-gcc --enable-static \
+        "-I$debian/usr/include/aarch64-linux-gnu"
     "${MAKE:-make}" -s BUILD="$work/aarch64-linux" "$work/aarch64-linux/tests/cross/filters"
     version=$(qemu-aarch64-static "$work/aarch64-linux/sbx" --version)
     [ "${version%% *}" = sbx ] || die "sbx --version printed \"$version\" on aarch64"

@@ -46,7 +46,7 @@ static bool is_quantity(const json_t *value)
 static bool is_recursion_limit(const json_t *value)
 {
     double number = json_number_value(value);
-    return number >= 1 && number <= MAX_RECURSION_LIMIT && number == (double)(int)number;
+    return number >= 1 && number <= (double)MAX_RECURSION_LIMIT && number == (double)(int)number;
 }
 
 static bool is_name_list(const json_t *value)

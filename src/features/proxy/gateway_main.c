@@ -256,18 +256,19 @@ static bool set_up(struct gateway_state *state, struct arena *arena, int proxy_f
 _Noreturn void gateway_main(const struct network_plan *plan, int supervisor,
                             struct change_channels channels, int broker, int proxy_fd)
 {
-    struct gateway_state state = {.plan = plan,
-                                  .channels = channels,
-                                  .changed = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER},
-                                  .limits = {.connections = MAX_CONNECTIONS,
-                                             .head_time = 30 * SECOND,
-                                             .connect_time = 30 * SECOND,
-                                             .idle_time = 900 * SECOND},
-                                  .supervisor = supervisor,
-                                  .supervisor_lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .broker = broker,
-                                  .names_lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .broker_lock = PTHREAD_MUTEX_INITIALIZER};
+    struct gateway_state state = {
+        .plan = plan,
+        .channels = channels,
+        .changed = {.question_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .limits = {.connections = MAX_CONNECTIONS,
+                   .head_time = 30 * SECOND,
+                   .connect_time = 30 * SECOND,
+                   .idle_time = 900 * SECOND},
+        .supervisor = supervisor,
+        .supervisor_lock = PTHREAD_MUTEX_INITIALIZER,
+        .broker = broker,
+        .names_lock = PTHREAD_MUTEX_INITIALIZER,
+        .broker_lock = PTHREAD_MUTEX_INITIALIZER};
     struct arena arena = {0};
     struct error error = {0};
     listeners all = {0};
