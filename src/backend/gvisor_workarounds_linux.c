@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 enum {
- LARGEST_OWN_STACK = 128 << 20
+    LARGEST_OWN_STACK = 128 << 20
 };
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
@@ -39,8 +39,7 @@ static void clear_no_automount(pid_t pid, unsigned long argument)
 {
     struct user_regs_struct registers;
     struct iovec set = {&registers, sizeof registers};
-    if (
-        ptrace(PTRACE_GETREGSET, pid, (void *)NT_PRSTATUS, &set) < 0)
+    if (ptrace(PTRACE_GETREGSET, pid, (void *)NT_PRSTATUS, &set) < 0)
         return;
 #ifdef __x86_64__
     *(argument == 2 ? &registers.rdx : &registers.r10) &= ~(unsigned long long)AT_NO_AUTOMOUNT;
@@ -80,10 +79,10 @@ bool gvisor_load_workarounds(const struct spec_options *options, void (**on_secc
     struct stat status;
     bool refuses_flag = fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) < 0 && errno == EINVAL;
     bool large_stack = needs_large_stack(options);
- struct sock_filter code[] = {
- LOAD(nr),
- BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_set_tid_address, 0, 1),
- BPF_STMT(BPF_RET, large_stack ? SECCOMP_RET_TRACE : SECCOMP_RET_ALLOW),
+    struct sock_filter code[] = {
+        LOAD(nr),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_set_tid_address, 0, 1),
+        BPF_STMT(BPF_RET, large_stack ? SECCOMP_RET_TRACE : SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_JMP | BPF_JA, refuses_flag ? 0 : 10), /* over the next two rules */
         TRACE_FLAGS(SYS_statx, 2),
         TRACE_FLAGS(SYS_newfstatat, 3),

@@ -104,7 +104,8 @@ static const char *without_comment(struct arena *arena, const char *line)
 static bool may_expand(const struct policy *policy, const char *name, const char *value)
 {
     vec_each (secret, &policy->values[KEY_SECRET])
-        if (strspn((*secret)->text, NAME_CHARACTERS) == strlen(name) && text_starts((*secret)->text, name))
+        if (strspn((*secret)->text, NAME_CHARACTERS) == strlen(name) &&
+            text_starts((*secret)->text, name))
             return false;
     return environment_passes(policy, name) || policy_lists(policy, KEY_ENV, name) ||
            (strchr(value, '.') && !value[strspn(value, "0123456789.")]);
@@ -126,11 +127,14 @@ const char *manifest_expand(struct arena *arena, const struct policy *policy,
         if (!may_expand(policy, name, value)) {
             setting_error(error, setting,
                           "a requirements file uses ${%s}, which the sandbox does not get; to show "
-                          "it to the packages that are installed, pass --env-keep %s", name, name);
+                          "it to the packages that are installed, pass --env-keep %s",
+                          name, name);
             return NULL;
         }
         if (strpbrk(value, "\r\n") || expanded.length > MAX_MANIFEST_BYTES) {
-            setting_error(error, setting, "${%s} has a line break, or makes the requirements larger than 32 MiB", name);
+            setting_error(error, setting,
+                          "${%s} has a line break, or makes the requirements larger than 32 MiB",
+                          name);
             return NULL;
         }
         buffer_add(arena, &expanded, value, strlen(value));
@@ -167,7 +171,9 @@ static bool read_requirements(struct reader *r, const char *path, struct buffer 
         const char *constraints = argument(line, "-c", "--constraint");
         const char *name = constraints ? constraints : argument(line, "-r", "--requirement");
         const char *wheels = argument(line, "-f", "--find-links");
-        wheels = wheels && !text_starts(unquoted(r->arena, wheels), "${") ? unquoted(r->arena, wheels) : NULL;
+        wheels = wheels && !text_starts(unquoted(r->arena, wheels), "${")
+                     ? unquoted(r->arena, wheels)
+                     : NULL;
         if (line[0] == '.' || line[0] == '/' || argument(line, "-e", "--editable") ||
             (wheels && *wheels != '/' && !strstr(wheels, "://")))
             return fail_setting(r->error, r->setting,
@@ -180,7 +186,8 @@ static bool read_requirements(struct reader *r, const char *path, struct buffer 
         const char *expanded = manifest_expand(r->arena, r->policy, r->setting, name, r->error);
         if (!expanded)
             return false;
-        const char *next = path_join(r->arena, path_parent(r->arena, path), unquoted(r->arena, expanded));
+        const char *next =
+            path_join(r->arena, path_parent(r->arena, path), unquoted(r->arena, expanded));
         const char *real = path_resolve(r->arena, "/", next).path;
         const char *top = path_parent(r->arena, path_resolve(r->arena, "/", r->setting->text).path);
         if (!path_within(real, top) && !path_within(real, r->policy->layers->project))

@@ -12,10 +12,11 @@ SUITE(slow_verdicts);
 static bool judged_rightly(const struct submission *submission, const char *accounting)
 {
     /* gVisor copies 2 MiB at a time after a fork, so 63 copies of Python really hold more. */
-struct submission sized = *submission;
-if (getenv("SBX_BACKEND") && !strcmp(submission->name, "python/fork"))
-  sized.memory_mib *= 4;
-json_t *report = report_of(fmt("--accounting %s --stdout \"$T/out\" --stderr \"$T/err\" %s", accounting, submission_arguments(&sized)));
+    struct submission sized = *submission;
+    if (getenv("SBX_BACKEND") && !strcmp(submission->name, "python/fork"))
+        sized.memory_mib *= 4;
+    json_t *report = report_of(fmt("--accounting %s --stdout \"$T/out\" --stderr \"$T/err\" %s",
+                                   accounting, submission_arguments(&sized)));
     const char *fault = "another mechanism enforced the memory limit";
     if (!strcmp(field(report, "enforced.memory"), accounting))
         fault = submission_fault(submission, report, succeeds("head -c 1000 \"$T/out\""));

@@ -136,8 +136,10 @@ static bool mentions(const struct supervisor *s, const char *word)
 
 static bool mentions_writing_command(const struct supervisor *s)
 {
-    strings commands = text_split(
-        s->arena, "add am checkout cherry-pick commit fetch merge pull rebase reset restore revert switch tag", " ");
+    strings commands = text_split(s->arena,
+                                  "add am checkout cherry-pick commit fetch merge pull rebase "
+                                  "reset restore revert switch tag",
+                                  " ");
     vec_each (command, &commands)
         if (mentions(s, *command))
             return mentions(s, "git");

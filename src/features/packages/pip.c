@@ -18,20 +18,13 @@ static const struct option {
     const char *name; /* the variable's name without PIP_ */
     enum use use;
 } options[] = {
-    {"INDEX_URL", USE_REGISTRY},
-    {"EXTRA_INDEX_URL", USE_REGISTRY},
-    {"FIND_LINKS", USE_REGISTRY},
-    {"CERT", USE_FILE},
-    {"CLIENT_CERT", USE_FILE},
-    {"CONSTRAINT", USE_CONSTRAINTS},
-    {"NO_INDEX", USE_CACHE_KEY},
-    {"ONLY_BINARY", USE_CACHE_KEY},
-    {"NO_BINARY", USE_CACHE_KEY},
-    {"PREFER_BINARY", USE_CACHE_KEY},
-    {"PRE", USE_CACHE_KEY},
-    {"REQUIRE_HASHES", USE_CACHE_KEY},
-    {"TRUSTED_HOST", USE_PLAIN},
-    {"TIMEOUT", USE_PLAIN},
+    {"INDEX_URL", USE_REGISTRY},  {"EXTRA_INDEX_URL", USE_REGISTRY},
+    {"FIND_LINKS", USE_REGISTRY}, {"CERT", USE_FILE},
+    {"CLIENT_CERT", USE_FILE},    {"CONSTRAINT", USE_CONSTRAINTS},
+    {"NO_INDEX", USE_CACHE_KEY},  {"ONLY_BINARY", USE_CACHE_KEY},
+    {"NO_BINARY", USE_CACHE_KEY}, {"PREFER_BINARY", USE_CACHE_KEY},
+    {"PRE", USE_CACHE_KEY},       {"REQUIRE_HASHES", USE_CACHE_KEY},
+    {"TRUSTED_HOST", USE_PLAIN},  {"TIMEOUT", USE_PLAIN},
     {"RETRIES", USE_PLAIN},
 };
 
@@ -139,7 +132,8 @@ static bool add_constraints(struct cache *cache, struct installer *pip, const ch
                                .text = path_join(arena, cache->policy->layers->cwd, path)};
         struct manifest read = {0};
         if (strstr(path, "://"))
-            buffer_format(arena, &pip->manifest.pinned, "-c %s\n", add_registries(cache, pip, path));
+            buffer_format(arena, &pip->manifest.pinned, "-c %s\n",
+                          add_registries(cache, pip, path));
         else if (manifest_read(arena, cache->policy, &file, &read, cache->error))
             buffer_format(arena, &pip->manifest.pinned, "%s%s", read.wanted.data, read.pinned.data);
         else
@@ -212,9 +206,11 @@ static bool pin_pyenv_version(struct cache *cache, struct installer *pip)
     return true;
 }
 
-static bool add_file(struct cache *cache, struct installer *pip, const char *name, struct buffer *content)
+static bool add_file(struct cache *cache, struct installer *pip, const char *name,
+                     struct buffer *content)
 {
-    const char *text = manifest_expand(cache->arena, cache->policy, cache->setting, content->data, cache->error);
+    const char *text =
+        manifest_expand(cache->arena, cache->policy, cache->setting, content->data, cache->error);
     if (!text)
         return false;
     *content = (struct buffer){0};
@@ -242,6 +238,8 @@ bool pip_prepare(struct cache *cache, struct dependency *dependency)
                           "--disable-pip-version-check --no-warn-script-location "
                           "--target packages -r requirements.txt -c constraints.txt",
                           &pip.packages);
-    return pip.program && pin_pyenv_version(cache, &pip) && configure(cache, &pip) && add_file(cache, &pip, "requirements.txt", &pip.manifest.wanted) && add_file(cache, &pip, "constraints.txt", &pip.manifest.pinned) &&
+    return pip.program && pin_pyenv_version(cache, &pip) && configure(cache, &pip) &&
+           add_file(cache, &pip, "requirements.txt", &pip.manifest.wanted) &&
+           add_file(cache, &pip, "constraints.txt", &pip.manifest.pinned) &&
            installer_prepare(cache, &pip, "packages", dependency);
 }
