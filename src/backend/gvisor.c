@@ -68,7 +68,6 @@ const struct backend backend_gvisor = {
     .mechanisms =
         (const struct mechanism[]){
             {NULL, ITEMS(KEY_CGROUP), "a cgroup would charge gVisor to the command"},
-
             {NULL, ITEMS(KEY_DEVICE, KEY_ALLOW_SOCKET),
              "gVisor opens none of the host's devices and sockets"},
             {NULL, ITEMS(KEY_ALLOW_COMMAND), "gVisor has no Landlock"},

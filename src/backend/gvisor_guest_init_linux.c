@@ -133,7 +133,8 @@ static bool prepare(struct guest *guest)
 static bool tell_host(const struct guest *guest, enum guest_message_kind kind, int number,
                       int64_t value)
 {
-    return gvisor_send(guest->host, (struct guest_message){kind, number, value, guest->exit}, -1);
+    return gvisor_send(guest->host,
+                       (struct guest_message){(int32_t)kind, number, value, guest->exit}, -1);
 }
 
 static void control(struct guest *guest, int signo)

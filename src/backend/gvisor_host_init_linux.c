@@ -60,7 +60,7 @@ bool gvisor_send(int socket, struct guest_message message, int fd)
 static void tell_guest(const struct host *host, enum guest_message_kind kind, int number,
                        int64_t value, int fd)
 {
-    gvisor_send(host->guest, (struct guest_message){kind, number, value, {0}}, fd);
+    gvisor_send(host->guest, (struct guest_message){(int32_t)kind, number, value, {0}}, fd);
 }
 
 static void terminate(struct host *host, int signo)
@@ -225,7 +225,9 @@ static void read_guest(struct host *host)
     struct guest_message message;
     if (!io_receive(host->guest, &message, sizeof message, NULL, 0)) {
         host->over = true;
-    } else if (message.kind == GUEST_READY && !host->started_at) {
+        return;
+    }
+    if (message.kind == GUEST_READY && !host->started_at) {
         host->over = !start_command(host);
     } else if (message.kind == GUEST_EXECUTING && host->started_at && !host->executing) {
         discount_setup(host, message.value);

@@ -79,8 +79,7 @@ void gvisor_extend_stack(pid_t pid)
     if (ptrace(PTRACE_SETREGS, pid, NULL, &call) < 0 || !step(pid, &call) ||
         (call.rax == saved.rax && !step(pid, &call)))
         return;
-    /* The tracee repeats its own call. After a failure that would never end, so it gets the result.
-     */
+    /* The tracee repeats its own call, unless mmap failed: it would then stop here forever. */
     saved.rax = call.rax == missing.start ? saved.orig_rax : (unsigned)pid;
     saved.rip -= call.rax == missing.start ? SYSCALL_INSTRUCTION_BYTES : 0;
     ptrace(PTRACE_SETREGS, pid, NULL, &saved);

@@ -7,7 +7,6 @@
 
 enum {
     DIRECTORIES = 1000,
-    FILES_IN_EACH = 100,
     ROUNDS = 7
 };
 
@@ -30,22 +29,17 @@ static nanos time_of(const char *const *argv)
     return time;
 }
 
-/* One directory in a hundred has a .env. A directory's files are links to one, which a walk cannot
- * tell and which are much quicker to make. */
-static void make_tree(void)
+/* One directory in a hundred has a .env. */
+static void enter_project(void)
 {
-    for (int d = 0; d < DIRECTORIES; d++) {
-        char first[64];
+    make_tree("project", DIRECTORIES);
+    if (chdir("project") < 0)
+        err(1, "project");
+    for (int d = 0; d < DIRECTORIES; d += 100) {
         char path[64];
-        snprintf(path, sizeof path, "d%d", d);
-        snprintf(first, sizeof first, "d%d/%s", d, d % 100 ? "first" : ".env");
-        if (mkdir(path, 0755) < 0 || close(creat(first, 0644)) < 0)
-            err(1, "%s", first);
-        for (int f = 1; f < FILES_IN_EACH; f++) {
-            snprintf(path, sizeof path, "d%d/f%d.c", d, f);
-            if (link(first, path) < 0)
-                err(1, "%s", path);
-        }
+        snprintf(path, sizeof path, "d%d/.env", d);
+        if (close(creat(path, 0644)) < 0)
+            err(1, "%s", path);
     }
 }
 
@@ -56,7 +50,7 @@ static void write_policy(const char *name, const char *key, int count)
         err(1, "%s", name);
     fputs("[filesystem]\n", file);
     for (int d = 0; d < count; d++)
-        fprintf(file, "%s = d%d/f1.c\n", key, d);
+        fprintf(file, "%s = d%d/f1\n", key, d);
     if (fclose(file) != 0)
         err(1, "%s", name);
 }
@@ -79,7 +73,7 @@ static void measure(const char *sbx)
         [PROTECT_100] = {sbx, "-p", "protect-100.ini", "--", "true"},
         [PROTECT_1000] = {sbx, "-p", "protect-1000.ini", "--", "true"},
     };
-    make_tree();
+    enter_project();
     for (enum subject s = HIDE_100; s < SUBJECTS; s++)
         write_policy(commands[s][2], s < PROTECT_100 ? "hide" : "protect",
                      s == HIDE_100 || s == PROTECT_100 ? 100 : 1000);

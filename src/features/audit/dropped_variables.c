@@ -19,9 +19,11 @@ void denials_add_dropped_variables(struct denials *denials)
     /* Under `none`, env_keep is how the user has already chosen the variables. */
     if (policy_number(plan->policy, KEY_ENV_INHERIT) == INHERIT_NONE)
         return;
-    vec_each (name, &names)
-        if (getenv(*name) && *getenv(*name) && !plan_variable(plan, *name) &&
+    vec_each (name, &names) {
+        const char *value = getenv(*name);
+        if (value && *value && !plan_variable(plan, *name) &&
             !policy_lists(plan->policy, KEY_ENV_DROP, *name))
             vec_push(plan->arena, &denials->list,
                      (struct denial){"variable", *name, KEY_ENV_KEEP, .value = *name, .count = 1});
+    }
 }

@@ -135,7 +135,7 @@ void dns_stub_serve(struct gateway_state *state, int fd)
 {
     uint8_t query[DNS_MAX_BYTES];
     uint8_t response[DNS_MAX_BYTES];
-    union socket_address client;
+    union socket_address client = {0};
     socklen_t size = sizeof client;
     ssize_t got = recvfrom(fd, query, sizeof query, 0, &client.any, &size);
     size_t length =
