@@ -41,6 +41,15 @@ Test(learn, each_line_is_printed_with_its_reason_and_unneeded_ones_are_left_out)
     is_false("test -e sbx.ini");
 }
 
+Test(learn, a_write_that_is_not_needed_does_not_take_the_place_of_a_read)
+{
+    write_file("../outside/tool/data", "");
+    succeeds("mkdir $OUTSIDE/out");
+    prints(lines_of(YES "--root system -c \"cat $OUTSIDE/tool/data || exit; "
+                        "touch $OUTSIDE/tool/log; touch $OUTSIDE/out/f\""),
+           succeeds("echo read = $OUTSIDE/tool/data; echo write = $OUTSIDE/out"));
+}
+
 Test(learn, no_run_keeps_a_change)
 {
     write_file("../outside/log", "old\n");

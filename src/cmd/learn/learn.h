@@ -24,7 +24,7 @@ enum candidate_state {
     CANDIDATE_ADDED,    /* part of the policy for as long as the command needs it */
     CANDIDATE_FIXED,    /* part of the policy because of --tighten */
     CANDIDATE_PROPOSED, /* nobody answered its question */
-    CANDIDATE_DROPPED   /* declined, not needed, replaced or invalid */
+    CANDIDATE_DROPPED   /* declined, not needed, replaced by --tighten or invalid */
 };
 
 struct candidate {
@@ -79,7 +79,11 @@ enum observation {
 
 /* trial.c */
 
-/* The candidates that are part of the policy now. */
+/* Whether a candidate is part of the policy now. One that another supersedes keeps its state, and
+ * so applies again if the other is dropped. */
+bool candidate_applies(const struct learner *learner, const struct candidate *candidate);
+
+/* The lines of the candidates that apply. */
 policy_lines learner_lines(struct arena *arena, const struct learner *learner);
 
 /* Runs the command under those lines with its changes discarded, and replaces `learner->last`. */

@@ -1,5 +1,4 @@
-/* Adds lines until the command passes, and then removes those that it does not need; see learn.h.
- */
+/* Adds lines until the command passes, then removes those that it does not need; see learn.h. */
 #include "cmd/learn/learn.h"
 
 #include "base/os_compat.h"
@@ -41,30 +40,6 @@ static enum candidate_state ask(struct learner *learner, const struct policy_lin
     return CANDIDATE_PROPOSED;
 }
 
-static bool is_active(const struct candidate *candidate)
-{
-    return candidate->state == CANDIDATE_ADDED || candidate->state == CANDIDATE_FIXED;
-}
-
-/* A key that is not a list is set once, and a `read` at or beneath a `write` would undo it. */
-static bool supersedes(const struct policy_line *line, const struct policy_line *old)
-{
-    return line->key == KEY_WRITE
-               ? old->key == KEY_READ && *old->value && path_within(old->value, line->value)
-               : line->key == old->key && !key_get(line->key)->list;
-}
-
-static void activate(struct learner *learner, struct candidate *candidate)
-{
-    vec_each (old, &learner->candidates)
-        if (old != candidate && is_active(old) && supersedes(&candidate->line, &old->line))
-            old->state = CANDIDATE_DROPPED;
-    candidate->state = CANDIDATE_ADDED;
-    candidate->added_in = learner->trials;
-    if (learner->options.notify)
-        say("trying %s", policy_line_text(learner->arena, &candidate->line));
-}
-
 /* Adds the candidates of one rank that trial number `seen_in` called for, and returns their number.
  * Those that are only a guess are asked about one at a time. */
 static size_t add_rank(struct learner *learner, enum candidate_rank rank, unsigned seen_in)
@@ -76,7 +51,9 @@ static size_t add_rank(struct learner *learner, enum candidate_rank rank, unsign
             continue;
         candidate->state = rank < RANK_ASKED ? CANDIDATE_ADDED : ask(learner, &candidate->line);
         if (candidate->state == CANDIDATE_ADDED) {
-            activate(learner, candidate);
+            candidate->added_in = learner->trials;
+            if (learner->options.notify)
+                say("trying %s", policy_line_text(learner->arena, &candidate->line));
             added++;
         }
     }
@@ -132,12 +109,11 @@ enum trial_result search_add(struct learner *learner)
 
 enum trial_result search_minimize(struct learner *learner)
 {
-    /* Dropping one line can make another unnecessary, so go round until a whole round drops none.
-     */
+    /* Dropping one line can make another unnecessary, so repeat until a whole round drops none. */
     size_t count = learner->candidates.count;
     for (size_t i = 0, unchanged = 0; unchanged < count; i = (i + 1) % count, unchanged++) {
         struct candidate *candidate = &learner->candidates.items[count - 1 - i];
-        if (candidate->state != CANDIDATE_ADDED)
+        if (candidate->state != CANDIDATE_ADDED || !candidate_applies(learner, candidate))
             continue;
         if (learner->options.notify)
             say("trying without %s", policy_line_text(learner->arena, &candidate->line));

@@ -260,10 +260,12 @@ enum trial_result tighten(struct learner *learner)
 
     VEC(struct candidate) found = {0};
     vec_each (candidate, &learner->candidates)
-        if (candidate->state == CANDIDATE_ADDED)
+        if (candidate_applies(learner, candidate))
             vec_push(learner->arena, &found,
                      (struct candidate){.line = candidate->line, .state = CANDIDATE_FIXED});
-        else if (candidate->state != CANDIDATE_NEW && candidate->rank >= RANK_ASKED)
+        else if ((candidate->state == CANDIDATE_PROPOSED ||
+                  candidate->state == CANDIDATE_DROPPED) &&
+                 candidate->rank >= RANK_ASKED)
             vec_push(learner->arena, &found, *candidate); /* so that it is not asked about again */
 
     for (; t.breadth < BREADTHS; t.breadth++) {

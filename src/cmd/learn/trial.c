@@ -15,11 +15,32 @@ enum {
     MAX_TRIALS = 500
 };
 
+/* A key that is not a list is set once, and a `read` at or beneath a `write` would undo it. */
+static bool supersedes(const struct candidate *added, const struct candidate *old)
+{
+    const struct policy_line *line = &added->line;
+    if (line->key == KEY_WRITE)
+        return old->line.key == KEY_READ && *old->line.value &&
+               path_within(old->line.value, line->value);
+    return line->key == old->line.key && !key_get(line->key)->list &&
+           (added->added_in == old->added_in ? added > old : added->added_in > old->added_in);
+}
+
+bool candidate_applies(const struct learner *learner, const struct candidate *candidate)
+{
+    if (candidate->state != CANDIDATE_ADDED && candidate->state != CANDIDATE_FIXED)
+        return false;
+    vec_each (other, &learner->candidates)
+        if (other->state == CANDIDATE_ADDED && supersedes(other, candidate))
+            return false;
+    return true;
+}
+
 policy_lines learner_lines(struct arena *arena, const struct learner *learner)
 {
     policy_lines lines = {0};
     vec_each (candidate, &learner->candidates)
-        if (candidate->state == CANDIDATE_ADDED || candidate->state == CANDIDATE_FIXED)
+        if (candidate_applies(learner, candidate))
             vec_push(arena, &lines, candidate->line);
     return lines;
 }

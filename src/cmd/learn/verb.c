@@ -156,7 +156,8 @@ static bool report_failure(const struct learner *learner)
         bool repeated = false;
         vec_each (line, &proposed)
             repeated |= line->key == candidate->line.key && !key_get(line->key)->list;
-        if (candidate->state == CANDIDATE_ADDED && !is_guess)
+        if (candidate->state == CANDIDATE_ADDED && candidate_applies(learner, candidate) &&
+            !is_guess)
             vec_push(learner->arena, &tried, candidate->line);
         else if (candidate->state == CANDIDATE_PROPOSED && !repeated)
             vec_push(learner->arena, &proposed, candidate->line);
