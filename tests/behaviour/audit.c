@@ -178,6 +178,15 @@ Test(audit, no_secret_appears_in_the_log)
     only("write", "path", "/a-[secret]-b", true);
 }
 
+Test(audit, a_secret_in_lower_case_or_with_a_leading_slash_stays_out_of_the_log)
+{
+    succeeds("export MY_TOKEN=AbraCadabra MY_KEY=/openSesame KEPT_KEY=$PWD/file\n"
+             "sbx --audit log -- touch abracadabra ./$MY_KEY $KEPT_KEY");
+    assert_lacks(read_file("log"), "abracadabra");
+    assert_lacks(read_file("log"), "openSesame");
+    only("write", "path", "/project/file", true);
+}
+
 Test(audit, a_newline_in_a_name_stays_text)
 {
     succeeds("cp /usr/bin/touch $'a\\n::error::b'");

@@ -26,12 +26,20 @@ static bool is_secret_name(const char *name)
     return false;
 }
 
+/* A key in Base64 can start with a slash too, so the first component must exist. */
+static bool is_path(struct arena *arena, const char *value)
+{
+    return *value == '/' &&
+           access(text_slice(arena, value, 1 + strcspn(value + 1, "/")), F_OK) == 0;
+}
+
 static void add_secrets(struct arena *arena, strings *secrets, const char *const *environment)
 {
     for (; environment && *environment; environment++) {
         const char *value = strchr(*environment, '=');
-        if (value && strlen(value + 1) >= MIN_GUESSED_SECRET_LENGTH && value[1] != '/' &&
-            is_secret_name(text_slice(arena, *environment, (size_t)(value - *environment))))
+        if (value && strlen(value + 1) >= MIN_GUESSED_SECRET_LENGTH &&
+            is_secret_name(text_slice(arena, *environment, (size_t)(value - *environment))) &&
+            !is_path(arena, value + 1))
             vec_push(arena, secrets, value + 1);
     }
 }
@@ -78,11 +86,12 @@ bool audit_log_open(struct audit_log *log, const struct plan *plan,
 
 const char *audit_log_redact(struct arena *arena, const struct audit_log *log, const char *text)
 {
-    /* All matches are marked first, since one secret may overlap another. */
+    /* All matches are marked first, since one secret may overlap another. Case is ignored,
+     * because a host name arrives in lower case. */
     size_t length = text ? strlen(text) : 0;
     bool *hidden = NULL;
     vec_each (secret, &log->secrets)
-        for (const char *at = text; at && (at = strstr(at, *secret)); at++) {
+        for (const char *at = text; at && (at = strcasestr(at, *secret)); at++) {
             hidden = hidden ? hidden : arena_alloc(arena, length, sizeof *hidden);
             memset(hidden + (at - text), true, strlen(*secret));
         }
