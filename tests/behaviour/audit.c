@@ -125,6 +125,19 @@ Test(audit, landlock_is_audited)
     check_backend(LANDLOCK);
 }
 
+Test(audit, a_socket_that_landlock_refuses_is_a_denial_unless_it_may_be_a_probe)
+{
+    const char *run = "sbx " LANDLOCK " --network none --fail-on-denial";
+    need_backend(LANDLOCK);
+    need_program("perl");
+    bring_program("endpoint");
+    exits(fmt("./endpoint listen 0 sh -c '%s -c \"./endpoint connect $ENDPOINT; true\"'", run), 123,
+          "tried to reach any address");
+    exits(fmt("%s -- perl -MSocket -e 'socket(my $s, AF_INET, SOCK_DGRAM, 0)'", run), 0,
+          "did not count a refused socket(2)");
+    assert_lacks(sh(fmt("%s -- true", run)).err, "socket(2)");
+}
+
 Test(audit, the_report_has_the_verdict_and_the_counts)
 {
     const json_t *report = report_of("--fail-on-denial -c 'cat ~/.ssh/id; true'");

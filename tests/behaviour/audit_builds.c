@@ -100,6 +100,14 @@ Test(audit_packages, a_client_that_ignores_the_proxy_is_named_too)
     cr_assert_str_eq(logged("r[\"event\"] == \"connect\""), "connect False curl\n");
 }
 
+Test(audit_packages, a_name_lookup_without_a_proxy_is_a_denial_on_landlock)
+{
+    const char *run = "sbx -p ci --backend landlock --fail-on-denial -c";
+    need_landlock();
+    exits(online(fmt("%s 'getent ahosts absent.test; true'", run)), 123, ":53");
+    succeeds(online(fmt("%s 'getent ahosts localhost'", run)));
+}
+
 /* In a git repository, with the files in place that toolchains look for. */
 static void builds_cleanly(const char *preset, const char *command)
 {

@@ -32,7 +32,7 @@ void denials_add(struct denials *denials, struct denial denial)
 {
     struct arena *arena = denials->plan->arena;
     denials->refused = true;
-    /* A refused socket(2) names no host, and the JVM makes one just to test for IPv6. */
+    /* A refused socket(2) names no host, and is judged by calls_note_filtered. */
     denials->call.violates |= text_equal(denial.kind, "network") && !denials->call.filtered &&
                               !(denial.value && text_equal(denial.value, "loopback"));
     if (denials->activity)

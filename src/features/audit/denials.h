@@ -53,6 +53,7 @@ struct denials {
     struct activity *activity; /* NULL unless the run is audited */
     struct directory_cache *directory;
     bool pages_may_block; /* the command may be able to use userfaultfd(2) */
+    bool unjudged_socket; /* an IPv4 socket(2) was refused, and may have been meant for a host */
 
     /* The call that is being judged. */
     struct watched_call call;

@@ -89,6 +89,22 @@ static bool allows_userfaultfd(const struct supervisor *s)
            s->plan->policy->values[KEY_DEVICE].count > 0;
 }
 
+/* Landlock's loopback refuses UDP sockets, and so a name lookup would end before it named a server.
+ * Over TCP it fails too, but at a connect(2), which is judged. With a proxy, the plan sets this. */
+static void make_lookups_visible(struct supervisor *s)
+{
+    if (!(s->plan->guards & GUARD_TCP_ONLY) || s->plan->gateway.proxy)
+        return;
+    const char *options = plan_variable(s->plan, "RES_OPTIONS");
+    strings environment = {0};
+    vec_each (entry, &s->spec->environment)
+        if (!text_starts(*entry, "RES_OPTIONS="))
+            vec_push(s->arena, &environment, *entry);
+    vec_push(s->arena, &environment,
+             text_format(s->arena, "RES_OPTIONS=%s use-vc", options ? options : ""));
+    s->spec->environment = environment;
+}
+
 static bool prepare(void *state, struct supervisor *s)
 {
     struct observer *observer = state;
@@ -102,6 +118,8 @@ static bool prepare(void *state, struct supervisor *s)
     if (!s->plan->backend->isolates)
         return !audited || fail(&s->outcome->error,
                                 "%s needs a back end that isolates, and this one is none", flag);
+    if (audited)
+        make_lookups_visible(s);
     observer->watching = true;
     observer->directory.fd = -1;
     observer->denials = (struct denials){.plan = s->plan,
@@ -156,6 +174,11 @@ static void finish(void *state, struct supervisor *s)
     list_refusals(&observer->denials, s);
     if (observer->denials.activity)
         activity_close(&observer->activity, outcome);
+    if (s->options->audit.fail_on_denial && observer->denials.unjudged_socket &&
+        !outcome->audit.denial)
+        vec_push(s->arena, &outcome->warnings,
+                 "--fail-on-denial did not count a refused socket(2), which names no host and may "
+                 "have been only a test for IPv4 or a route; see sbx-audit(7)");
 }
 
 const struct feature feature_audit = {sizeof(struct observer), .prepare = prepare,

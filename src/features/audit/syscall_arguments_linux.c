@@ -327,6 +327,23 @@ static bool user_denies(const struct policy *policy, const char *name)
     return false;
 }
 
+/* Landlock has no network namespace, so socket(2) is refused before any address is named. The JVM
+ * and urllib3 test for IPv6 and IPv4 with sockets that they never connect, and getaddrinfo(3) sorts
+ * addresses with a blocking UDP socket. Go does so with a non-blocking one, as a resolver uses,
+ * but only to reach a local server, and under `network = none` that fails anyway. */
+static void judge_refused_socket(struct denials *denials, const struct seccomp_data *data)
+{
+    int type = (int)data->args[1];
+    bool may_be_probe =
+        (type == SOCK_STREAM && (int)data->args[2] == 0) || (type & ~SOCK_CLOEXEC) == SOCK_DGRAM;
+    if ((int)data->args[0] != AF_INET)
+        return;
+    if (!may_be_probe && denials->plan->guards & GUARD_NETWORK)
+        denials->call.violates = true;
+    else
+        denials->unjudged_socket = true;
+}
+
 void calls_note_filtered(struct denials *denials, pid_t pid, const struct seccomp_data *data,
                          bool guarded)
 {
@@ -346,6 +363,7 @@ void calls_note_filtered(struct denials *denials, pid_t pid, const struct seccom
         denial.value = plan->backend->mounts && !plan->nested ? "yes" : NULL;
     } else if (data->nr == SYS_socket && guarded && (first == AF_INET || first == AF_INET6)) {
         denial = (struct denial){"network", "any address", KEY_NETWORK, .value = "host"};
+        judge_refused_socket(denials, data);
     } else if ((data->nr == SYS_socket && first == AF_NETLINK) ||
                (name && strstr(name, "chown") &&
                 policy_number(plan->policy, KEY_SECCOMP) != SECCOMP_FILE)) {
