@@ -63,6 +63,17 @@ Test(allow_request, no_request_hides_behind_another)
     prints("cut -d' ' -f2,3 ../served", "GET /public/a\nGET /public/a\nPOST /reflect\n");
 }
 
+Test(allow_request, a_body_that_the_server_leaves_unread_is_not_taken_for_a_request)
+{
+    write_file("requests", "printf 'DELETE /x HTTP/1.1\\r\\n\\r\\n' >body\n"
+                           "curl -s --data-binary @body " SITE "/unread --next -s " SITE
+                           "/count " SITE "/count\n");
+    prints(with_https("sbx --allow-request 'POST example.org/unread' "
+                      "--allow-request 'GET example.org/count' -- sh requests"),
+           "/unread\n1\n2\n");
+    prints("cut -d' ' -f2,3 ../served", "POST /unread\nGET /count\nGET /count\n");
+}
+
 Test(allow_request, a_raw_tunnel_is_refused)
 {
     write_file("tunnel", "exec 3<>/dev/tcp/127.0.0.1/${https_proxy##*:}\n"

@@ -57,7 +57,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.requests += 1
         with open(f"{DIRECTORY}/served", "a") as log:
             log.write(f"{self.headers['Host']} {self.command} {target} {self.credentials()}\n")
-        body = self.read_body()
+        body = b"" if path == "/unread" else self.read_body()
         if path in PRIVATE and TOKEN in self.credentials():
             self.answer(200, PRIVATE[path].encode())
         elif path in PRIVATE:

@@ -305,7 +305,7 @@ const char *http_format_request(struct arena *arena, const struct http_request *
                   host, upstream ? upstream->authorization : "");
     if (request->upgrade)
         add_upgrade(arena, &head, request->upgrade);
-    return end_head(arena, &head, &request->fields, !request->in_tunnel);
+    return end_head(arena, &head, &request->fields, !request->in_tunnel || request->closes_server);
 }
 
 const char *http_format_connect(struct arena *arena, const struct endpoint *target,

@@ -71,6 +71,7 @@ struct http_request {
     /* For a request inside a tunnel, whose connection to the server is kept for the next one. */
     bool in_tunnel;
     bool tls;
+    bool closes_server;  /* that connection must not carry another request after all */
     const char *upgrade; /* the protocol to ask the server for, or NULL */
 };
 

@@ -159,6 +159,9 @@ struct access_refusal inspect_request(struct arena *arena, const struct network_
         const char *path = request_normalize(arena, request->path);
         problem = path ? find_ambiguity(arena, request) : "servers can read its path differently";
         request->path = path ? path : request->path;
+        /* A server that answers without reading the whole body would parse the rest as its next
+         * request, which no rule has checked. After "Connection: close" it parses none. */
+        request->closes_server = request->body.state != BODY_DONE;
         if (!problem && !request_is_allowed(arena, plan, &request->target, request->method, path))
             return not_allowed(arena, request);
     }

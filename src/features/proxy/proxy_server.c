@@ -160,7 +160,7 @@ bool proxy_forward(struct proxy_connection *proxy, const struct http_request *re
             relay_tunnel(state, proxy->client, proxy->server, state->limits.idle_time);
         return false;
     }
-    proxy->reuses_server = request->in_tunnel && !response.last;
+    proxy->reuses_server = request->in_tunnel && !request->closes_server && !response.last;
     bool last =
         request->last || response.body.state == BODY_UNTIL_CLOSE || !flow_is_complete(&relay.out);
     if (!peer_send_text(state, proxy->client, http_format_response(&proxy->arena, &response, last)))
