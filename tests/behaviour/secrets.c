@@ -256,7 +256,8 @@ Test(secrets, the_next_run_removes_the_bundles_of_a_killed_run_but_not_of_a_runn
              "while [ -e /tmp/sbx-ca-$!-* ]; do " WITH_SECRET "-- true; done");
 }
 
-Test(secrets, the_gateway_keeps_no_other_variable_and_leaves_no_file)
+/* `../search.py PID WORD...` prints the words that are in the memory of a process. */
+static void write_memory_search(void)
 {
 #ifdef __SANITIZE_ADDRESS__
     skip("AddressSanitizer keeps a copy of the environment");
@@ -272,6 +273,11 @@ Test(secrets, the_gateway_keeps_no_other_variable_and_leaves_no_file)
                "        memory.seek(start); data = memory.read(end - start)\n"
                "        found |= {word for word in sys.argv[2:] if word.encode() in data}\n"
                "print(*sorted(found))\n");
+}
+
+Test(secrets, the_gateway_keeps_no_other_variable_and_leaves_no_file)
+{
+    write_memory_search();
     prints(with_https("OTHER=an-unrelated-value " WITH_SECRET
                       "-c 'touch ready; until [ -e over ]; do sleep 0.01; done' &" UNTIL_READY
                       "for pid in $! $(pgrep -P $! -u 65534); do\n"
@@ -280,6 +286,17 @@ Test(secrets, the_gateway_keeps_no_other_variable_and_leaves_no_file)
                       "ls /tmp/sbx-ca-$!-*/system.pem >/dev/null; touch over; wait $!\n"
                       "! ls -d /tmp/sbx-ca-$!-* 2>/dev/null"),
            "an-unrelated-value " TOKEN "\n" TOKEN "\n");
+}
+
+Test(secrets, the_gateway_of_a_restarted_session_keeps_no_variable_that_the_session_ignores)
+{
+    write_memory_search();
+    prints(with_https("sbx session open s --secret TOKEN@example.org:8443\n"
+                      "trap 'sbx session close s' EXIT; sbx session stop s\n"
+                      "SBX_ENV=OTHER=an-unrelated-value sbx session exec s -- true\n"
+                      "gateway=$(pgrep -u 65534 -x sbx --ns $$ --nslist net)\n"
+                      "python3 ../search.py $gateway an-unrelated-value $TOKEN"),
+           TOKEN "\n");
 }
 
 Test(secrets, bad_items_and_values_run_nothing)
