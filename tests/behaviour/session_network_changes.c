@@ -52,6 +52,17 @@ Test(session_network_changes, an_added_name_needs_no_proxy_variable)
            "unreachable\n203.0.113.4\n");
 }
 
+Test(session_network_changes, without_nftables_an_added_host_is_relayed_on_the_ports_of_the_start)
+{
+    bring_program("machine");
+    prints(online("machine no-nftables sbx session open s --idle 1m --network proxy\n"
+                  "trap 'sbx session close s --discard' EXIT\n"
+                  "sbx session allow s other.test:80 other.test:8000 203.0.113.7\n" EXEC
+                  "-c './direct other.test; ./direct 203.0.113.7; ./get other.test:8000\n"
+                  "bash -c \": </dev/tcp/other.test/8000\" 2>&1 | grep -om1 refused'"),
+           "203.0.113.4\n203.0.113.7\nother.test:8000=200\nrefused\n");
+}
+
 Test(session_network_changes, a_fork_inherits_the_added_hosts_and_then_has_its_own)
 {
     prints(in_session("--network proxy --overlay .",
