@@ -53,14 +53,17 @@ Test(allow_request, no_request_hides_behind_another)
                    "send \"${post}Content-Length: 27\\r\\nTransfer-Encoding: chunked\\r\\n\\r\\n"
                    "0\\r\\n\\r\\n$bad\"\n"
                    "send \"${post}Transfer-Encoding: chunked\\r\\n\\r\\n0\\r\\n\\r\\n$bad\"\n"
+                   "send \"${post}Transfer-Encoding: chunked\\r\\n\\r\\n0\\r\\nA: b\\r\\n$bad\"\n"
                    "send \"${get}Content-Length: 22\\r\\n\\r\\n$bad\"\n"
                    "send \"${post}X-HTTP-Method-Override: DELETE\\r\\n\\r\\n\"\n"
                    "send \"${get}Upgrade: websocket\\r\\nConnection: upgrade\\r\\n\\r\\n\"\n"
                    "send 'GET https://other.test:8443/public/a HTTP/1.1\\r\\n\\r\\n'\n"));
     prints(
         with_https(PUBLIC_ONLY "-q --allow-request 'post example.org:8443/reflect' -- sh requests"),
-        "200 200 403\n400\n400\n200 403\n403\n403\n403\n400\n");
-    prints("cut -d' ' -f2,3 ../served", "GET /public/a\nGET /public/a\nPOST /reflect\n");
+        "200 200 403\n400\n400\n200 403\n400\n403\n403\n403\n400\n");
+    /* The head of a request whose chunks turn out malformed may reach the server too. */
+    prints("cut -d' ' -f2,3 ../served | sed '4{/POST/d}'",
+           "GET /public/a\nGET /public/a\nPOST /reflect\n");
 }
 
 Test(allow_request, a_body_that_the_server_leaves_unread_is_not_taken_for_a_request)

@@ -133,8 +133,11 @@ Test(net_messages, a_chunked_body_ends_in_the_same_place_however_it_arrives)
         struct buffer bytes = {0};
         for (int chunks = rand_r(&seed) % 5; chunks > 0; chunks--) {
             int size = 5 + rand_r(&seed) % 300;
-            buffer_format(&arena, &bytes, "%X%s\r\n%*s\r\n", size, size % 2 ? ";a=b" : "", size,
-                          "0\r\n\r\n");
+            buffer_format(&arena, &bytes, "%X%s\r\n%*s\r\n", size,
+                          size % 2   ? ";a=b"
+                          : size % 4 ? " ;a"
+                                     : "",
+                          size, "0\r\n\r\n");
         }
         buffer_format(&arena, &bytes, "0\r\n%s\r\n", round % 2 ? "Sum: 1\r\n" : "");
         size_t length = bytes.length;
@@ -150,9 +153,10 @@ Test(net_messages, a_chunked_body_ends_in_the_same_place_however_it_arrives)
 
 Test(net_messages, loosely_framed_chunks_are_malformed)
 {
-    static const char *const bodies[] = {"\r\n",    "1\na",        "1;a\nb",
-                                         "1\r\nab", "1\r\na\n",    "-1\r\n",
-                                         "0x1\r\n", "0\r\nA: b\n", "10000000000000000\r\n"};
+    static const char *const bodies[] = {"\r\n",    "1\na",           "1;a\nb",
+                                         "1\r\nab", "1\r\na\n",       "-1\r\n",
+                                         "0x1\r\n", "0\r\nA: b\n",    "10000000000000000\r\n",
+                                         "1 0\r\n", "0\r\n a: b\r\n", "0\r\nGET /a:b HTTP/1.1\r\n"};
     for (size_t i = 0; i < COUNT(bodies); i++) {
         struct http_body body = {.state = BODY_CHUNKED};
         http_body_scan(&body, bodies[i], strlen(bodies[i]));

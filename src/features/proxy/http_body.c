@@ -35,6 +35,13 @@ static enum body_state next_or_malformed(bool well_formed, enum body_state next)
     return well_formed ? next : BODY_MALFORMED;
 }
 
+static enum body_state after_size(unsigned char byte)
+{
+    if (isblank(byte))
+        return CHUNK_SIZE_BLANK;
+    return byte == '\r' ? CHUNK_SIZE_LF : next_or_malformed(byte == ';', CHUNK_EXTENSION);
+}
+
 static enum body_state next_state(struct http_body *body, unsigned char byte)
 {
     bool text = byte == '\t' || !iscntrl(byte);
@@ -42,9 +49,9 @@ static enum body_state next_state(struct http_body *body, unsigned char byte)
     case BODY_CHUNKED:
         return add_digit(body, byte);
     case CHUNK_SIZE:
-        if (byte == ';' || isblank(byte))
-            return CHUNK_EXTENSION;
-        return byte == '\r' ? CHUNK_SIZE_LF : add_digit(body, byte);
+        return isxdigit(byte) ? add_digit(body, byte) : after_size(byte);
+    case CHUNK_SIZE_BLANK:
+        return after_size(byte);
     case CHUNK_EXTENSION:
         return byte == '\r' ? CHUNK_SIZE_LF : next_or_malformed(text, CHUNK_EXTENSION);
     case CHUNK_SIZE_LF:
@@ -54,9 +61,13 @@ static enum body_state next_state(struct http_body *body, unsigned char byte)
     case CHUNK_DATA_LF:
         return next_or_malformed(byte == '\n', BODY_CHUNKED);
     case TRAILER_START:
-        return byte == '\r' ? TRAILERS_END_LF : next_or_malformed(text, TRAILER_LINE);
-    case TRAILER_LINE:
-        return byte == '\r' ? TRAILER_LF : next_or_malformed(text, TRAILER_LINE);
+        return byte == '\r' ? TRAILERS_END_LF
+                            : next_or_malformed(http_is_token_byte(byte), TRAILER_NAME);
+    case TRAILER_NAME:
+        return byte == ':' ? TRAILER_VALUE
+                           : next_or_malformed(http_is_token_byte(byte), TRAILER_NAME);
+    case TRAILER_VALUE:
+        return byte == '\r' ? TRAILER_LF : next_or_malformed(text, TRAILER_VALUE);
     case TRAILER_LF:
         return next_or_malformed(byte == '\n', TRAILER_START);
     case TRAILERS_END_LF:

@@ -14,10 +14,15 @@ size_t http_head_length(const char *bytes, size_t length, size_t searched)
     return 0;
 }
 
+bool http_is_token_byte(unsigned char byte)
+{
+    return isalnum(byte) || (byte && strchr("!#$%&'*+-.^_`|~", byte));
+}
+
 static bool is_token(const char *text)
 {
     const char *at = text;
-    while (isalnum((unsigned char)*at) || (*at && strchr("!#$%&'*+-.^_`|~", *at)))
+    while (http_is_token_byte((unsigned char)*at))
         at++;
     return *text && !*at;
 }

@@ -27,6 +27,9 @@ enum http_status {
     HTTP_GATEWAY_TIMEOUT = 504
 };
 
+/* Whether a method or the name of a field may contain the byte. */
+bool http_is_token_byte(unsigned char byte);
+
 /* A zeroed struct describes an empty body. */
 struct http_body {
     enum body_state {
@@ -36,13 +39,15 @@ struct http_body {
         BODY_FIXED_LENGTH, /* `remaining` bytes are left, at least 1 */
         BODY_CHUNKED,      /* at the start of a chunk; the states below are inside one */
         CHUNK_SIZE,
+        CHUNK_SIZE_BLANK,
         CHUNK_EXTENSION,
         CHUNK_SIZE_LF,
         CHUNK_DATA,
         CHUNK_DATA_CR,
         CHUNK_DATA_LF,
         TRAILER_START,
-        TRAILER_LINE,
+        TRAILER_NAME,
+        TRAILER_VALUE,
         TRAILER_LF,
         TRAILERS_END_LF
     } state;
