@@ -68,6 +68,12 @@ struct endpoint endpoint_loopback(int family, uint16_t port)
     return endpoint_from_bytes(family, family == AF_INET ? v4 : in6addr_loopback.s6_addr, port);
 }
 
+bool endpoint_is_loopback(const struct endpoint *endpoint)
+{
+    return endpoint->numeric &&
+           (text_starts(endpoint->host, "127.") || text_equal(endpoint->host, "::1"));
+}
+
 socklen_t endpoint_to_socket(const struct endpoint *endpoint, union socket_address *address)
 {
     if (endpoint_family(endpoint) == AF_INET6) {

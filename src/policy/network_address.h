@@ -57,6 +57,9 @@ struct endpoint endpoint_from_bytes(int family, const void *bytes, uint16_t port
 struct endpoint endpoint_from_socket(const struct sockaddr *address, uint16_t port);
 struct endpoint endpoint_loopback(int family, uint16_t port);
 
+/* False for a name, even localhost. */
+bool endpoint_is_loopback(const struct endpoint *endpoint);
+
 /* These two require a numeric endpoint. */
 int endpoint_family(const struct endpoint *endpoint);
 socklen_t endpoint_to_socket(const struct endpoint *endpoint, union socket_address *address);

@@ -1,27 +1,15 @@
-/* Reports each connection and request to the supervisor; see proxy_server.h. Runs in the gateway.
- */
+/* Reports connections and requests to the supervisor; see proxy_server.h. Runs in the gateway. */
 #include "features/proxy/proxy_server.h"
 
-#include "base/io.h"
-
+#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
-
-static void send_event(struct gateway_state *state, struct gateway_event *event, const char *name)
-{
-    snprintf(event->target, sizeof event->target, "%s", name);
-    pthread_mutex_lock(&state->supervisor_lock);
-    if (!io_send(state->supervisor, event, sizeof *event, NULL, 0))
-        _exit(EXIT_SBX_FAILED);
-    pthread_mutex_unlock(&state->supervisor_lock);
-}
 
 void state_report_refused_name(struct gateway_state *state, const char *name, uint16_t client_port)
 {
     if (state->plan->reports_connections)
-        send_event(state,
-                   &(struct gateway_event){.kind = EVENT_CONNECT, .client_port = client_port},
-                   name);
+        state_send_event(state,
+                         &(struct gateway_event){.kind = EVENT_CONNECT, .client_port = client_port},
+                         name);
 }
 
 void proxy_report_connection(struct proxy_connection *proxy, const char *name, bool allowed)
@@ -40,5 +28,5 @@ void proxy_report_connection(struct proxy_connection *proxy, const char *name, b
         snprintf(event.message, sizeof event.message, "%.*s", (int)strcspn(request->path, "?"),
                  request->path);
     }
-    send_event(proxy->state, &event, name);
+    state_send_event(proxy->state, &event, name);
 }

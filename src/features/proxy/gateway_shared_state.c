@@ -8,17 +8,22 @@
 #include <errno.h>
 #include <unistd.h>
 
+void state_send_event(struct gateway_state *state, struct gateway_event *event, const char *target)
+{
+    snprintf(event->target, sizeof event->target, "%s", target);
+    pthread_mutex_lock(&state->supervisor_lock);
+    if (!io_send(state->supervisor, event, sizeof *event, NULL, 0))
+        _exit(EXIT_SBX_FAILED);
+    pthread_mutex_unlock(&state->supervisor_lock);
+}
+
 void state_report(struct gateway_state *state, enum gateway_event_kind kind, const char *target,
                   const char *message, const char *allow)
 {
     struct gateway_event event = {.kind = (uint8_t)kind};
-    snprintf(event.target, sizeof event.target, "%s", target);
     snprintf(event.message, sizeof event.message, "%s", message);
     snprintf(event.allow, sizeof event.allow, "%s", allow ? allow : "");
-    pthread_mutex_lock(&state->supervisor_lock);
-    if (!io_send(state->supervisor, &event, sizeof event, NULL, 0))
-        _exit(EXIT_SBX_FAILED);
-    pthread_mutex_unlock(&state->supervisor_lock);
+    state_send_event(state, &event, target);
 }
 
 int state_socket(struct gateway_state *state, enum side side, int family)

@@ -47,7 +47,10 @@ enum side {
     SIDE_SANDBOX
 };
 
-/* Sends an event to the supervisor, or exits if that fails. `allow` may be NULL. */
+/* Sets the event's target and sends it to the supervisor, or exits if that fails. */
+void state_send_event(struct gateway_state *state, struct gateway_event *event, const char *target);
+
+/* Makes an event and sends it. `allow` may be NULL. */
 void state_report(struct gateway_state *state, enum gateway_event_kind kind, const char *target,
                   const char *message, const char *allow);
 

@@ -98,9 +98,7 @@ static const char *substitute(struct arena *arena, const char *text, const char 
 
 static bool stays_on_loopback(const struct network_plan *plan, const struct endpoint *target)
 {
-    bool loopback = target->numeric
-                        ? text_starts(target->host, "127.") || text_equal(target->host, "::1")
-                        : text_equal(target->host, "localhost");
+    bool loopback = endpoint_is_loopback(target) || text_equal(target->host, "localhost");
     return loopback && !upstream_for(plan, target, false) && !upstream_for(plan, target, true);
 }
 

@@ -95,7 +95,7 @@ static struct endpoint name_in_hosts_file(const struct network_plan *plan,
 void passed_clients_serve(struct gateway_state *state, struct peer *client, struct peer *server,
                           const struct endpoint *target)
 {
-    if (target->port == NAME_SERVER_PORT) {
+    if (target->port == DNS_PORT) {
         serve_lookups(state, client);
     } else if (target->port == state->plan->proxy_port && text_equal(target->host, "127.0.0.1")) {
         proxy_serve(state, client, server);

@@ -14,10 +14,6 @@ struct passed_client {
     uint16_t port;
 };
 
-enum {
-    NAME_SERVER_PORT = 53
-};
-
 /* Gives up the gateway's end of the channel for those datagrams. Returns -1 if the run has none. */
 int socket_notify_take_channel(struct supervisor *s);
 

@@ -7,6 +7,7 @@
  * refuses bind and connect on TCP, and a socket that listens is tied to the loopback interface. */
 #include "base/io.h"
 #include "features/features.h"
+#include "features/proxy/dns_message.h"
 #include "features/proxy/socket_notify_internal.h"
 #include "policy/network_decision.h"
 #include "seccomp/filter.h"
@@ -113,11 +114,6 @@ static int read_address(struct socket_notifier *notifier, const struct seccomp_n
     return 0;
 }
 
-static bool is_loopback(const struct endpoint *address)
-{
-    return text_starts(address->host, "127.") || text_equal(address->host, "::1");
-}
-
 static bool is_wildcard(const struct endpoint *address)
 {
     return text_equal(address->host, "0.0.0.0") || text_equal(address->host, "::");
@@ -174,7 +170,7 @@ static int on_bind(struct socket_notifier *notifier, const struct seccomp_notif 
     int code = read_address(notifier, call, copy->family, &address);
     if (code != 0)
         return code;
-    if (!is_loopback(&address) && !is_wildcard(&address))
+    if (!endpoint_is_loopback(&address) && !is_wildcard(&address))
         return EADDRNOTAVAIL;
     if (is_privileged(address.port))
         return EACCES;
@@ -259,7 +255,7 @@ static int choose_route(struct socket_notifier *notifier, const struct endpoint 
 {
     const struct network_plan *plan = &notifier->supervisor->plan->gateway;
     struct servers servers;
-    *to_gateway = !is_loopback(target);
+    *to_gateway = !endpoint_is_loopback(target);
     if (*to_gateway)
         return plan->proxy ? 0 : ENETUNREACH;
     *to_gateway = plan->proxy &&
@@ -269,7 +265,7 @@ static int choose_route(struct socket_notifier *notifier, const struct endpoint 
         return 0;
     if (!find_servers(notifier, target, &servers))
         return tell_failure(notifier, "list the listening sockets");
-    *to_gateway = plan->proxy && target->port == NAME_SERVER_PORT && !servers.own;
+    *to_gateway = plan->proxy && target->port == DNS_PORT && !servers.own;
     if (*to_gateway || (servers.own && !servers.hosts))
         return 0;
     if (servers.hosts)
@@ -329,8 +325,7 @@ static int on_connect(struct socket_notifier *notifier, const struct seccomp_not
     return 0;
 }
 
-/* For a descriptor that has no copy. Whether it is a TCP socket decides only which error it gets.
- */
+/* For a descriptor without a copy. Whether it is a TCP socket decides only the error. */
 static int on_other_socket(struct socket_notifier *notifier, const struct seccomp_notif *call)
 {
     AUTO_ARENA struct arena arena = {0};
