@@ -257,6 +257,16 @@ Test(audit, the_advice_offers_no_secret_hook_or_startup_file)
     offers_no_line("--home readonly -- touch ~/.bashrc", "a start-up file");
 }
 
+Test(audit, the_advice_offers_no_hook_that_gits_configuration_names)
+{
+    need_program("git");
+    succeeds("git init -q; git config core.hooksPath checks; git config include.path ../more\n"
+             "mkdir checks; touch more");
+    offers_no_line("-- touch checks/pre-commit", "a git hook");
+    offers_no_line("-- touch more", "a git hook");
+    offers_no_line("-w .git -- touch checks/pre-commit", "a git hook");
+}
+
 Test(audit, the_advice_tells_a_survived_refusal_from_the_one_that_broke_the_command)
 {
     need_program("git");

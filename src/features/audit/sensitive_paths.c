@@ -152,10 +152,15 @@ const char *sensitive_reason(const struct plan *plan, const hidden_paths *hidden
         return "a secret";
     if (!writes)
         return NULL;
-    /* sbx's own rules protect what git executes, wherever its configuration puts that. */
-    if (matches(git_hooks, path) ||
-        (rule->kind == MOUNT_PROTECT && !text_equal(path_name(rule->path), ".git") &&
-         strings_have(&plan->git.protected, rule->path) && !rule->setting))
+    if (matches(git_hooks, path))
         return "a git hook or git's configuration";
-    return is_startup_file(plan, path) ? "a start-up file" : NULL;
+    if (is_startup_file(plan, path))
+        return "a start-up file";
+    /* sbx's own rules protect its files and what git executes, wherever git's configuration puts
+     * that. A repository can be granted, and its hooks then get such rules. */
+    const char *name = path_name(rule->path);
+    return rule->kind == MOUNT_PROTECT && !rule->setting && !text_equal(name, ".git") &&
+                   !text_equal(name, ".hg")
+               ? "a git hook or another file that git or sbx relies on"
+               : NULL;
 }
