@@ -3,6 +3,8 @@
 
 #include "support/console.h"
 
+#include <unistd.h>
+
 void learn_enter(void)
 {
     internet_enter();
@@ -175,6 +177,17 @@ Test(learn, writing_keeps_comments_the_mark_line_ends_and_the_mode)
            "# sh writes ~/out/f\r\nwrite = ~/out\r\n\r\n# three\r\n[limits]\r\ntimeout = 1m\r\n\r\n"
            "[environment]\r\n# CFLAGS is set outside, and was not passed in\r\n"
            "env_keep = CFLAGS\r\n");
+}
+
+Test(learn, writing_keeps_an_ordinary_users_second_group)
+{
+    if (geteuid() != 0)
+        skip("only root can choose the groups of a process");
+    write_file("sbx.ini", "# shared\n");
+    succeeds("cp \"$(command -v sbx)\" $OUTSIDE; chmod 755 $T; chown -R 65534:100 . ~\n"
+             "CFLAGS=-g setpriv --reuid 65534 --regid 65534 --groups 100 "
+             "$OUTSIDE/sbx learn --write -- printenv CFLAGS");
+    prints("grep -c env_keep sbx.ini; stat -c %g sbx.ini", "1\n100\n");
 }
 
 Test(learn, writing_keeps_utf16)

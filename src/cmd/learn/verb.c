@@ -212,7 +212,10 @@ static bool replace_file(const struct learner *learner, struct buffer content)
                     found.path);
     if (!io_replace_file(found.path, content.data, content.length, found.status.st_mode & 0777))
         return fail_errno(error, "--write: cannot replace %s", found.path);
-    return geteuid() != 0 || lchown(found.path, found.status.st_uid, found.status.st_gid) == 0 ||
+    /* An ordinary user can restore only the group, and gets EPERM unless a member of it. */
+    return lchown(found.path, geteuid() == 0 ? found.status.st_uid : (uid_t)-1,
+                  found.status.st_gid) == 0 ||
+           (errno == EPERM && geteuid() != 0) ||
            fail_errno(error, "--write: cannot restore the owner of %s", found.path);
 }
 
