@@ -152,6 +152,30 @@ Test(eval, a_closed_standard_output_is_open_again_for_the_next_request)
     has("1.restarted", "false");
 }
 
+Test(eval, code_behaves_as_in_a_script_and_can_read_its_own_source)
+{
+    json_t *replies = replies_to(
+        "", CODE("\\ufeffdef f():\\r\\n  return 1") CODE("import inspect; inspect.getsource(f)")
+                CODE("exit()") CODE("import sys; sys.stdin.read()") CODE("__builtins__.abs(-1)"));
+    has("1.result", "def f():\n  return 1\n");
+    has("3.result", "");
+    has("4.result", "1");
+}
+
+Test(eval, a_value_outlasts_the_failure_of_its_html)
+{
+    json_t *replies = replies_to("", CODE("class L(list):\\n  def _repr_html_(s): 1 / 0\\nL([7])"));
+    has("0.result", "[7]");
+    mentions("0.stderr", "_repr_html_ failed: ZeroDivisionError");
+}
+
+Test(eval, text_that_is_too_large_is_refused_before_copies_of_it_pass_the_memory_limit)
+{
+    json_t *replies = replies_to("", CODE("x = 'a' * (1 << 20); [x] * 200") CODE("len(x)"));
+    has("0.error.type", "TooLargeError");
+    has("1.result", "1048576");
+}
+
 Test(eval, the_policy_is_untrusted_unless_another_is_named)
 {
     write_file("data", "secret");
@@ -360,7 +384,8 @@ Test(eval, numpy_gives_a_value_and_matplotlib_gives_a_png)
         "--timeout 5m --cpu-time 5m",
         CODE("import numpy as np; a = np.arange(4); {'sum': a.sum(), 'twice': a * 2}")
             CODE("import matplotlib.pyplot as plt; plt.plot(a); plt.show(); plt.plot(-a)")
-                CODE("1"));
+                CODE("np.array(['2020-01-01'], 'datetime64[ns]')"));
+    mentions("2.result_repr", "2020-01-01");
     has("0.result", "{\"sum\":6,\"twice\":[0,2,4,6]}");
     has("1.stderr", "");
     const json_t *outputs = json_object_get(json_object_get(replies, "1"), "outputs");

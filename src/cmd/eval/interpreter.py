@@ -31,6 +31,7 @@ MAX_VALUES = 1000000
 MAX_DEPTH = 100
 MAX_INTEGER_BITS = 1000
 MAX_ERROR_CHARACTERS = 65536
+MAX_SOURCES = 1000
 OWN_FILE = "<sbx eval>"
 BACKEND = "_sbx_matplotlib_backend"
 EXIT_PROTOCOL_LOST = 70
@@ -50,11 +51,15 @@ class TooLargeError(Exception):
 
 def to_json(value: object) -> str:
     """Raises TypeError or ValueError for a value that JSON would change."""
-    count = 0
+    count = characters = 0
 
     def plain(item: Any, depth: int) -> object:
-        nonlocal count
+        nonlocal count, characters
         if isinstance(item, str):
+            # Checked before the text is copied, which could exhaust memory.
+            characters += len(item)
+            if characters > MAX_MESSAGE_BYTES:
+                raise TooLargeError("a value has more than 16 MiB of text")
             item.encode()  # fails for a lone surrogate
             return item
         if isinstance(item, int) and item.bit_length() > MAX_INTEGER_BITS:
@@ -67,6 +72,8 @@ def to_json(value: object) -> str:
         is_array = numpy and isinstance(item, (numpy.ndarray, numpy.generic))
         if not is_array and not isinstance(item, (list, tuple, dict)):
             raise TypeError(f"{type(item).__name__} is not a JSON type")
+        if is_array and item.dtype.kind in "mM":
+            raise TypeError("a time would become a number with no unit")
         if count + (item.size if is_array else len(item)) > MAX_VALUES:
             raise TooLargeError(f"a value has more than {MAX_VALUES} items")
         if is_array:
@@ -80,6 +87,15 @@ def to_json(value: object) -> str:
                 for key, part in item.items()}
 
     return encode(plain(value, 0))
+
+
+def import_standard(name: str) -> Any:
+    """Imports a module without searching the working directory."""
+    sys.path[:], path = [entry for entry in sys.path if entry], sys.path[:]
+    try:
+        return __import__(name)
+    finally:
+        sys.path[:] = path
 
 
 def valid_text(text: str) -> str:
@@ -149,8 +165,8 @@ class Channel:
             if line != "interrupt":
                 return line
 
-    def reopen_outputs(self) -> None:
-        """Undoes an earlier request's closing of standard output or error."""
+    def reopen_streams(self) -> None:
+        """Undoes an earlier request's closing of a standard stream."""
         for number, name, fd in (1, "stdout", self.out), (2, "stderr", self.err):
             try:
                 os.fstat(number)
@@ -158,6 +174,10 @@ class Channel:
                 os.dup2(fd, number)
             if getattr(getattr(sys, name, None), "closed", False) is True:
                 setattr(sys, name, open(number, "w", 1, closefd=False))
+        # exit() closes sys.stdin.
+        if getattr(getattr(sys, "stdin", None), "closed", False) is True:
+            import io
+            sys.stdin = io.TextIOWrapper(io.BytesIO())
 
     def has_input(self) -> bool:
         import select
@@ -202,7 +222,11 @@ class Display:
                            ("_repr_png_", "image/png")):
             if not hasattr(type(value), name):
                 continue
-            data = getattr(value, name)()
+            try:
+                data = getattr(value, name)()
+            except Exception as error:
+                print(f"sbx eval: {name} failed: {error!r}", file=sys.stderr)
+                continue
             data = data[0] if isinstance(data, tuple) else data
             if isinstance(data, str) and mime == "text/html":
                 data = valid_text(data).encode()
@@ -307,6 +331,7 @@ class Interpreter:
         self.sources: dict[str, str] = {}  # by file name, for tracebacks
         self.module = type(sys)("__main__")
         self.names = vars(self.module)
+        self.names["__builtins__"] = sys.modules["builtins"]
 
     def on_interrupt(self, number: int, frame: object) -> None:
         if self.interruptible:
@@ -342,17 +367,19 @@ class Interpreter:
         call.__name__ = call.__qualname__ = name
         return call
 
-    def describe(self, error: BaseException, name: str) -> Json:
-        sys.path[:], path = [e for e in sys.path if e], sys.path[:]
-        try:
-            import linecache
-            import traceback
-        finally:
-            sys.path[:] = path
+    def share_sources(self) -> None:
+        """Lets traceback, warnings and inspect find the requests' code."""
+        cache = import_standard("linecache").cache
         for file, code in self.sources.items():
-            linecache.cache[file] = (len(code), None, code.splitlines(True),
-                                     file)
+            # str.splitlines() would also split at a form feed.
+            lines = [line.decode() + "\n"
+                     for line in valid_text(code).encode().splitlines()]
+            cache[file] = (len(code), None, lines, file)
         self.sources.clear()
+
+    def describe(self, error: BaseException, name: str) -> Json:
+        self.share_sources()
+        traceback = import_standard("traceback")
         summary = traceback.TracebackException.from_exception(error)
         summary.stack[:] = [frame for frame in summary.stack
                             if frame.filename != OWN_FILE]
@@ -373,6 +400,9 @@ class Interpreter:
     def execute(self, request: Json, name: str) -> object:
         code, inputs = request["code"], request.get("inputs") or {}
         statements, last = compile_code(code, name)
+        # linecache is slow to import, and only a module would consult it.
+        if "linecache" in sys.modules or "import" in code:
+            self.share_sources()
         write_files(request.get("files") or {})
         if request.get("type_check"):
             type_check(code, [*self.names, *self.offered, *inputs], inputs)
@@ -397,9 +427,11 @@ class Interpreter:
     def evaluate(self, request: Json) -> Json:
         self.count += 1
         name = f"<request {self.count}>"
+        request["code"] = request["code"].removeprefix("\ufeff")
         self.sources[name] = request["code"]
-        if len(self.sources) > 1000:
-            del self.sources[next(iter(self.sources))]
+        oldest = f"<request {self.count - MAX_SOURCES}>"
+        self.sources.pop(oldest, None)
+        getattr(sys.modules.get("linecache"), "cache", {}).pop(oldest, None)
         variables = {key: os.environ.get(key)
                      for key in request.get("env") or {}}
         claims: Json = {}
@@ -461,7 +493,7 @@ class Interpreter:
         while line := self.channel.receive():
             self.token, _, text = line.partition(" ")
             request = decode(text)
-            self.channel.reopen_outputs()
+            self.channel.reopen_streams()
             self.offered = request.get("functions") or []
             self.finish(self.evaluate(request))
 
