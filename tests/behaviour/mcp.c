@@ -157,6 +157,36 @@ Test(mcp, a_binary_file_with_an_odd_name_is_written_exactly_and_read_as_an_image
     assert_contains(at(all, 1, "result.content"), "\"iVBORw0KGgoA/w==\"");
 }
 
+Test(mcp, a_tilde_is_the_home_directory_and_a_refused_path_makes_no_directory)
+{
+    json_t *all =
+        replies("--env HOME=/tmp/home",
+                CALL("write_file", "{\"path\": \"~/a\", \"content\": \"x\"}")
+                    CALL("read_file", "{\"path\": \"~/a\", \"encoding\": \"UTF8\"}")
+                        CALL("write_file", "{\"path\": \"d/\", \"content\": \"x\"}")
+                            CALL("run_command", "{\"command\": \"cat /tmp/home/a; ls -d ?\"}"));
+    cr_assert_str_eq(at(all, 1, RESULT "content"), "x");
+    assert_contains(at(all, 2, "result.content"), "d/ names a directory");
+    cr_assert_str_eq(at(all, 3, RESULT "stdout"), "x");
+}
+
+Test(mcp, the_model_is_told_why_a_read_or_a_command_gives_nothing)
+{
+    need_program("git");
+    succeeds("git init -q; printf 'a\\0b' >binary; echo one >short");
+    json_t *all = replies(
+        "", CALL("read_file", "{\"path\": \"binary\"}")
+                CALL("read_file", "{\"path\": \"short\", \"start_line\": 2}")
+                    CALL("run_command",
+                         "{\"command\": \"git add short\"}") "ask \"$(call 1 run_command "
+                                                             "\"{\\\"command\\\": \\\"$(printf "
+                                                             "%131072s :)\\\"}\")\"");
+    assert_contains(at(all, 0, "result.content"), "binary, with 3 bytes; set encoding to base64");
+    assert_contains(at(all, 1, "result.content"), "ends before start_line");
+    assert_contains(at(all, 2, RESULT "refusals"), "leave commits to the user");
+    assert_contains(at(all, 3, "result.content"), "shorter than 128 KiB");
+}
+
 Test(mcp, python_keeps_its_state_through_a_cancellation_and_recovers_from_an_exit)
 {
     need_program("python3");

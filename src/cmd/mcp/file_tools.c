@@ -5,17 +5,20 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* A FIFO or a device could keep the call waiting without end. */
-#define REGULAR_FILES_ONLY                                                                         \
+/* Expands "~" with the sandbox's HOME, then refuses all but a regular file: a FIFO or a device
+ * could keep the call waiting without end. */
+#define CHECK_PATH                                                                                 \
+    "case $1 in '~' | '~/'*) set -- \"${HOME:?}${1#?}\" \"$2\"; esac; "                            \
     "if [ -e \"$1\" ] && [ ! -f \"$1\" ]; then "                                                   \
     "printf '%s is not a regular file\\n' \"$1\" >&2; exit 1; fi; "
 
-static const char read_script[] = REGULAR_FILES_ONLY "exec cat <\"$1\"";
-static const char read_lines_script[] = REGULAR_FILES_ONLY "exec sed -n \"$2\" <\"$1\"";
-static const char write_script[] = REGULAR_FILES_ONLY
-    "case $1 in ?*/*) mkdir -p -- \"${1%/*}\" || exit; esac; "
-    "command -v \"${2%% *}\" >/dev/null || { echo \"cannot run $2\" >&2; exit 1; }; "
-    "exec $2 >\"$1\"";
+static const char read_script[] = CHECK_PATH "exec cat <\"$1\"";
+static const char read_lines_script[] = CHECK_PATH "exec sed -n \"$2\" <\"$1\"";
+static const char write_script[] =
+    CHECK_PATH "case $1 in */) printf '%s names a directory\\n' \"$1\" >&2; exit 1;; "
+               "?*/*) mkdir -p -- \"${1%/*}\" || exit; esac; "
+               "command -v \"${2%% *}\" >/dev/null || { echo \"cannot run $2\" >&2; exit 1; }; "
+               "exec $2 >\"$1\"";
 
 static bool run_script(struct tool_call *call, struct child *child, const char *script,
                        const char *argument)
@@ -36,6 +39,7 @@ static bool read_encoding(struct tool_call *call, bool *base64)
     const char *encoding = call_string(call, "encoding");
     *base64 = encoding && text_same_word(encoding, "base64");
     return !encoding || *base64 || text_same_word(encoding, "utf-8") ||
+           text_same_word(encoding, "utf8") ||
            fail(&call->error, "\"encoding\" must be \"utf-8\" or \"base64\"");
 }
 
@@ -84,6 +88,13 @@ void tool_read_file(struct tool_call *call)
                   child.out.total, MAX_IMAGE_BYTES);
         return;
     }
+    if (!image && !base64 && strlen(bytes->data) < bytes->length) {
+        error_add(&call->error, false,
+                  "the file is binary, with %" PRIu64 " bytes; set encoding to base64, or inspect "
+                  "it with run_command",
+                  child.out.total);
+        return;
+    }
 
     call->structured =
         json_pack("{s:I, s:b}", "bytes", (json_int_t)child.out.total, "truncated", false);
@@ -96,7 +107,8 @@ void tool_read_file(struct tool_call *call)
     } else {
         call_add_text(call, NULL, call_set_output(call, "content", &child.out));
         if (child.out.total == 0)
-            call_add_note(call, "");
+            call_add_note(call, first > 1 ? "[sbx: the file ends before start_line]"
+                                          : "[sbx: the file is empty]");
         else if (child.out.total <= MAX_TEXT_BYTES && !is_utf8(bytes))
             call_add_note(call, "[sbx: bytes that are not UTF-8 were replaced; for the exact "
                                 "content, set encoding to base64]");

@@ -2,6 +2,12 @@
  * "--" or "=", so that none can be an option. */
 #include "cmd/mcp/tools.h"
 
+#include <string.h>
+
+enum {
+    MAX_ARGUMENT_BYTES = 128 << 10 /* Linux's MAX_ARG_STRLEN, with 4 KiB pages */
+};
+
 static struct child session_verb(struct tool_call *call, const char *verb)
 {
     struct child child = {0};
@@ -59,9 +65,15 @@ void tool_run_command(struct tool_call *call)
     child.has_report = true;
     child.input = call_string(call, "stdin");
     child.input_length = json_string_length(json_object_get(call->arguments, "stdin"));
+    if (strlen(call_string(call, "command")) >= MAX_ARGUMENT_BYTES) {
+        error_add(&call->error, false,
+                  "the command must be shorter than 128 KiB; pass long text as stdin, or use "
+                  "write_file");
+        return;
+    }
     if (call_number(call, "timeout") > 0)
         strings_add(arena, &child.argv,
-                    text_format(arena, "--timeout=%.3fs", call_number(call, "timeout")));
+                    text_format(arena, "--timeout=%.6fs", call_number(call, "timeout")));
     strings_add(arena, &child.argv, text_format(arena, "--report-fd=%d", CHILD_REPORT_FD), "--",
                 "/bin/sh", "-c", "--", call_string(call, "command"));
     if (!child_run(arena, &child, call->cancel, &call->error))

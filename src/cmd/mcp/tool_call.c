@@ -98,7 +98,15 @@ void call_explain_report(struct tool_call *call, const json_t *report)
 
 void call_explain_errors(struct tool_call *call, const char *text)
 {
-    if (strstr(text, "Read-only file system"))
+    const char *read_only = strstr(text, "Read-only file system");
+    const char *line = read_only;
+    while (line && line > text && line[-1] != '\n')
+        line--;
+    if (line && strstr(text_slice(&call->arena, line, strcspn(line, "\n")), ".git/"))
+        add_refusal(call, "The sandbox shows .git read-only, so git can read the repository but "
+                          "not change it. Use the checkpoint tool to record your work, and leave "
+                          "commits to the user.");
+    else if (read_only)
         add_refusal(call, "The sandbox shows that path read-only. Use the project or /tmp, or ask "
                           "the user to restart this server with --overlay DIRECTORY.");
     if (strstr(text, "Permission denied"))

@@ -50,7 +50,9 @@ static const struct tool tools[] = {
      MEMBERS(RUN_RESULT, {"exit_code", MEMBER_INTEGER, false, NULL}), ORDER_CONCURRENT, false},
     {"run_python",
      "Run Python code in the sandbox. Variables and imports last between calls. Returns the value "
-     "of the last expression, the output, and matplotlib figures as images.",
+     "of the last expression, the output, and matplotlib figures as images. Its threads and child "
+     "processes are stopped between calls, so start a server with run_command. An edited module "
+     "needs importlib.reload.",
      tool_run_python,
      MEMBERS({"code", MEMBER_STRING, true, "Python statements."},
              {"inputs", MEMBER_OBJECT, false, "Its members become global variables."}, TIMEOUT),
