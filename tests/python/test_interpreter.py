@@ -27,6 +27,20 @@ class Interpreter(Case):
             self.assertEqual(python.eval("x").result, 40)
         self.assertRaisesRegex(sbx.Error, "closed", python.eval, "1")
 
+    def test_numpy_values_go_in_as_lists_and_others_are_refused_with_a_fix(self) -> None:
+        with sbx.Interpreter() as python:
+            self.assertRaisesRegex(TypeError, "type set .* files", python.eval, "1",
+                                   inputs={"n": {1}})
+            self.assertRaisesRegex(TypeError, "must map names", python.eval, "1", functions=[len])
+            try:
+                import numpy
+            except ImportError:
+                self.skipTest("needs numpy")
+            reply = python.eval("a + [f()]", inputs={"a": numpy.arange(2)},
+                                functions={"f": lambda: numpy.int64(7)})
+            self.assertEqual(reply.result, [0, 1, 7])
+            self.assertRaises(TypeError, python.eval, "1", inputs={"t": numpy.timedelta64(1, "ns")})
+
     def test_a_result_that_json_refuses_fails_that_request_alone(self) -> None:
         Path("mock").write_text("""#!/bin/sh
             for result in 0 $(printf 1%05000d 0) 2; do

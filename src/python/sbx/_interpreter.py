@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, Self, Unpack
 
@@ -18,13 +19,23 @@ Functions = Mapping[str, Callable[..., object]]
 _CANCEL = json_line({"cancel": True})
 
 
+def _from_numpy(value: Any) -> object:
+    """Convert numpy's arrays and numbers as sbx eval does for a result. Times would lose units."""
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(value, (numpy.ndarray, numpy.generic)) and value.dtype.kind not in "mM":
+        return value.tolist()
+    raise TypeError(f"cannot send a value of type {type(value).__name__} to the sandbox; "
+                    "convert it to JSON's types, or pass it as text or bytes in files")
+
+
 async def _answer(call: Mapping[str, Any], functions: Functions) -> bytes:
     try:
         value = functions[call["call"]](*call["args"], **call["kwargs"])
         if inspect.iscoroutine(value) and not event_loop():
             value.close()
             raise TypeError(f"{call['call']} is a coroutine function, which needs sbx.aio")
-        return json_line({"return": await value if inspect.isawaitable(value) else value})
+        value = await value if inspect.isawaitable(value) else value
+        return json_line({"return": value}, _from_numpy)
     except Exception as error:
         message = str(error).encode(errors="replace").decode()
         return json_line({"error": {"type": type(error).__name__, "message": message}})
@@ -95,13 +106,15 @@ class Interpreter:
         messages. `files` maps names to text or bytes. Raises Refused for a bad request, and with
         `check`, CommandFailed or a subclass unless the verdict is "ok".
         """
+        if functions is not None and not isinstance(functions, Mapping):
+            raise TypeError('functions must map names to functions, as in {"double": double}')
         limits = {"timeout": timeout, "cpu_time": cpu_time, "memory": memory}
         request = json_line({
             "code": code, "inputs": dict(inputs or {}), "functions": list(functions or {}),
             "files": {name: file_content(content) for name, content in (files or {}).items()},
             "env": dict(env or {}), "recursion_limit": recursion_limit, "type_check": type_check,
             **{name: text_of(limit) for name, limit in limits.items() if limit is not None},
-        })
+        }, _from_numpy)
         if os.getpid() != self._owner:
             raise Error("the interpreter belongs to the process that this one was forked from")
         if self._lock.is_mine():
