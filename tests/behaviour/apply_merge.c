@@ -141,6 +141,32 @@ Test(apply_merge, work_that_was_stashed_while_the_session_edited_the_file_is_kep
            "host host\n");
 }
 
+Test(apply_merge, work_that_was_stashed_while_the_session_moved_the_file_is_kept)
+{
+    prints(in_git("stash() { git -c user.name=t -c user.email=t stash \"$@\" -q; }\n"
+                  "mkdir d; mv g d; commit; edit 18 host; edit 18 host d/g; begin\n"
+                  "stash push; inside 'mv f f2; mv d d2'; stash pop\n"
+                  "fails f; fails d; words f d/g"),
+           "host host\n");
+}
+
+Test(apply_merge, work_that_was_stashed_while_a_background_process_edited_the_file_is_kept)
+{
+    prints(in_git("stash() { git -c user.name=t -c user.email=t stash \"$@\" -q; }\n"
+                  "edit 18 host; begin; stash push\n"
+                  "sbx session exec s --detach -c 'sed -i 2s/2/job/ f; echo up; sleep 700' >../id\n"
+                  "until sbx session logs s j1 | grep up >../up; do sleep 0.01; done\n"
+                  "stash pop; theirs 3 again; fails; words f"),
+           "host\n");
+}
+
+Test(apply_merge, a_deleted_file_that_the_host_touched_is_no_conflict)
+{
+    prints(scripted("mkdir -p d/e; echo old | tee a b kept >d/e/f; begin; touch a\n"
+                    "inside 'rm -r a b d'; touch b d/e/f; sbx session apply s; ls"),
+           "kept\n");
+}
+
 Test(apply_merge, a_new_mode_on_the_host_is_a_conflict)
 {
     refused(scripted("echo old >a; begin; inside 'echo new >a'; chmod 600 a; sbx session apply s"),

@@ -249,8 +249,10 @@ static int run_and_report(struct exec *e, const fields *description, bool ready,
     /* Ask while the file still has its name. */
     bool exposed = ready && fd >= 0 && is_exposed(e, description, io_path_of(&e->arena, fd));
     nanos began = clock_read(CLOCK_REALTIME);
-    if (ready)
+    if (ready) {
+        overlay_state_note_copies(session_overlay_state(&e->session), 0);
         supervise(e, description, error);
+    }
     io_close(&e->channel);
     if (ready)
         overlay_state_note_copies(session_overlay_state(&e->session), began);

@@ -1,9 +1,9 @@
 /* Proves which version of a file a session started from; see baseline.h. A session reads the host's
  * live tree, so it may have copied a file after the host edited it, and a later edit by the host
- * would leave no trace of that. So after each command sbx lists the files that the session has
- * its own version of while the host's is still unchanged. If the host's changed before the command
- * began, as by touch(1), it lists its hash. Runs unconfined, and follows no link. Any failure can
- * only shorten the list. */
+ * would leave no trace of that. So before and after each command sbx lists the files that the
+ * session has replaced or deleted while the host's is still unchanged. For a file that the host
+ * changed before the command began, as by touch(1), and the session only afterwards, it lists the
+ * hash. Runs unconfined, and follows no link. Any failure can only shorten the list. */
 #include "features/overlay/baseline.h"
 
 #include "features/overlay/review.h"
@@ -13,6 +13,10 @@
 #define FILE_NAME "copied"
 #define UNKNOWN "-"
 
+enum {
+    MAX_DELETED_ENTRIES = 4096 /* bounds the time that a deleted tree adds to each command */
+};
+
 /* Each item after this one is an inode number, a hash or UNKNOWN; then a slash and a path. */
 static const char version[] = "sbx-copied=1";
 
@@ -21,8 +25,10 @@ struct observer {
     const struct layer *layer;
     struct scan dirs;
     strings directories; /* those to list */
-    strings unchanged;   /* new items */
-    strings changed;     /* paths that the session has, and the host has changed */
+    strings deleted;     /* the host's directories that the session removed; to list too */
+    size_t deleted_entries;
+    strings unchanged; /* new items */
+    strings changed;   /* paths that the session has, and the host has changed */
 };
 
 static const char *item_of(struct arena *arena, uint64_t inode, const char *path)
@@ -62,6 +68,23 @@ bool copied_has_content(const strings *copied, const struct baseline_file *file)
            strings_sorted_have(copied, text_format(&arena, "%s/%s", file->id, file->path));
 }
 
+/* For an entry of the host's that the session no longer sees. */
+static void observe_replaced(struct observer *o, int host, const char *path)
+{
+    struct node node;
+    if (!node_stat(host, path_name(path), &node))
+        return;
+    if (S_ISDIR(node.mode))
+        vec_push(o->arena, &o->deleted, path);
+    if (!S_ISREG(node.mode))
+        return;
+    if (node.changed > o->layer->since ||
+        strings_sorted_have(&o->layer->lists[LAYER_CONFLICTS], path))
+        vec_push(o->arena, &o->changed, path);
+    else
+        vec_push(o->arena, &o->unchanged, item_of(o->arena, node.inode, path));
+}
+
 /* The host's file is looked at after the session's, so it was unchanged when that was made. */
 static void observe(struct observer *o, const char *directory)
 {
@@ -69,28 +92,28 @@ static void observe(struct observer *o, const char *directory)
     AUTO_CLOSEDIR DIR *entries = host < 0 ? NULL : open_entries(o->dirs.upper, directory);
     for (const struct dirent *entry; entries && (entry = io_next_entry(entries));) {
         const char *path = path_join_relative(o->arena, directory, entry->d_name);
-        struct node node;
         if (entry->d_type == DT_DIR)
             vec_push(o->arena, &o->directories, path);
-        if (entry->d_type != DT_REG || !node_stat(host, entry->d_name, &node) ||
-            !S_ISREG(node.mode))
-            continue;
-        if (node.changed > o->layer->since ||
-            strings_sorted_have(&o->layer->lists[LAYER_CONFLICTS], path))
-            vec_push(o->arena, &o->changed, path);
-        else
-            vec_push(o->arena, &o->unchanged, item_of(o->arena, node.inode, path));
+        else if (entry->d_type != DT_UNKNOWN)
+            observe_replaced(o, host, path);
     }
 }
 
-/* The hash of a host file that has not changed since before the session wrote its own version. */
+static void observe_deleted(struct observer *o, const char *directory)
+{
+    AUTO_CLOSEDIR DIR *entries = open_entries(o->dirs.lower, directory);
+    for (const struct dirent *entry;
+         entries && (entry = io_next_entry(entries)) && o->deleted_entries++ < MAX_DELETED_ENTRIES;)
+        observe_replaced(o, dirfd(entries), path_join_relative(o->arena, directory, entry->d_name));
+}
+
+/* The hash of a host file that has not changed since `began`. The session still saw that file then,
+ * or the update before the command would have listed the path. */
 static const char *hash_seen(const struct observer *o, const char *path, nanos began, bool sha256)
 {
     struct node host;
     struct node later;
-    struct node own;
-    if (!node_stat(o->dirs.lower, path, &host) || host.changed >= began ||
-        !node_stat(o->dirs.upper, path, &own) || host.changed > own.modified)
+    if (!node_stat(o->dirs.lower, path, &host) || host.changed >= began)
         return UNKNOWN;
     const char *id = baseline_id(o->arena, o->dirs.lower, path, &host, sha256);
     return id && node_stat(o->dirs.lower, path, &later) && later.changed == host.changed ? id
@@ -130,6 +153,8 @@ void copied_update(const struct layer *layer, nanos began)
         vec_push(&arena, &o.directories, "");
     for (size_t i = 0; i < o.directories.count; i++)
         observe(&o, o.directories.items[i]);
+    for (size_t i = 0; i < o.deleted.count && o.deleted_entries < MAX_DELETED_ENTRIES; i++)
+        observe_deleted(&o, o.deleted.items[i]);
     strings now = o.unchanged;
     add_changed(&o, &old, began, &now);
     layer_close(&o.dirs);

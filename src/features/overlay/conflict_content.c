@@ -14,13 +14,13 @@ static const struct baseline *baseline_of(struct content_checker *c)
     return &c->baseline;
 }
 
-/* Between `git stash` and `git stash pop` on the host, the session edits other content than the
- * host has before and after. That cannot be so for a file that the host never wrote to. */
+/* Between `git stash` and `git stash pop` on the host, the session edits or moves other content
+ * than the host has before and after. That cannot be so for a file that the host never wrote to. */
 static bool may_have_seen_other_content(const struct content_checker *c,
                                         const struct change *change,
                                         const struct baseline_file *file)
 {
-    return S_ISREG(change->after.mode) && !copied_has_content(&c->copied, file) &&
+    return S_ISREG(change->before.mode) && !copied_has_content(&c->copied, file) &&
            (change->before.inode != file->inode || change->before.modified > c->layer->since ||
             conflict_found(c->layer, change));
 }

@@ -47,7 +47,7 @@ bool overlay_state_apply(struct arena *arena, const char *state_dir,
                          const struct apply_request *request, struct apply_result *result,
                          struct error *error);
 
-/* To be called when a command has ended, to note which versions of the host's files it changed.
- * `began` is from CLOCK_REALTIME. The sandbox may be running. After a failure, any change by the
- * host to those files is a conflict, and cannot be merged. */
+/* Notes which versions of the host's files a command changed. Call it with 0 before the command,
+ * and afterwards with the CLOCK_REALTIME from before that first call. The sandbox may be running.
+ * After a failure, any change by the host to those files is a conflict, and cannot be merged. */
 void overlay_state_note_copies(const char *state_dir, nanos began);
