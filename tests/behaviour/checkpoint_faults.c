@@ -71,6 +71,23 @@ Test(checkpoint_faults, a_killed_fork_is_whole_or_absent)
                   "sbx session close t --discard");
 }
 
+/* Half of this revert would drop the moved file's new name, and leave the old one deleted. */
+Test(checkpoint_faults, the_next_verb_finishes_a_killed_revert)
+{
+    need_program("strace");
+    const char *next[] = {"sbx session diff s >../diff; test ! -s ../diff", "sbx session apply s",
+                          "inside 'test -e b/file'"};
+    succeeds(with_sessions("mkdir a b; echo work >b/file; begin --overlay b"));
+    for (size_t i = 0; i < COUNT(next); i++)
+        prints(with_sessions(fmt("inside 'mv b/file a/moved'\n"
+                                 "ASAN_OPTIONS=detect_leaks=0 strace -f -o /dev/null -P file \\\n"
+                                 "    -e trace=unlinkat -e inject=unlinkat:signal=KILL \\\n"
+                                 "    sbx session revert s a/moved b/file && exit 1\n"
+                                 "%s; cat b/file; inside 'ls a; cat b/file'",
+                                 next[i])),
+               "work\nwork\n");
+}
+
 Test(checkpoint_faults, a_full_disk_changes_nothing_and_ends_no_process)
 {
     need_layers_in_memory();

@@ -2,6 +2,7 @@
 #include "cmd/session/verb.h"
 
 #include "cmd/session/checkpoint_dir.h"
+#include "features/overlay/checkpoints.h"
 #include "features/overlay/review.h"
 
 #include <unistd.h>
@@ -20,6 +21,11 @@ bool session_diff(struct session *session, const struct arguments *arguments, st
     struct checkpoint since = {0};
     if (label && !checkpoint_find(session, label, &since, error))
         return false;
+    if (overlay_state_has_killed_revert(session_overlay_state(session))) {
+        if (!session_lock(session, error)) /* which finishes the revert */
+            return false;
+        session_unlock(session);
+    }
     struct diff_request request = {.paths = paths_of(session->arena, arguments),
                                    .stat = arguments->verb_values[0] != NULL,
                                    .json = arguments->verb_values[1] != NULL,

@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "features/overlay/checkpoints.h"
 #include "features/overlay/session_layers.h"
 #include "plan/sbx_state_dirs.h"
 
@@ -171,11 +172,21 @@ bool session_names(struct arena *arena, strings *names, struct error *error)
     return true;
 }
 
+static bool finish_killed_revert(const struct session *session, struct error *error)
+{
+    const char *store = session_overlay_state(session);
+    return !overlay_state_has_killed_revert(store) || overlay_state_finish_revert(store, error) ||
+           fail(error,
+                "an interrupted revert could not be finished; see `sbx session diff %s` for the "
+                "changes that are left",
+                session->name);
+}
+
 bool session_lock(struct session *session, struct error *error)
 {
     if (!lock(session, F_SETLKW, BYTE(VERB_LOCK, F_WRLCK)) && errno != ENOENT)
         return fail_errno(error, "cannot lock %s", session->path);
-    return has_record(session) || unknown(session, error);
+    return has_record(session) ? finish_killed_revert(session, error) : unknown(session, error);
 }
 
 bool session_try_lock(struct session *session)

@@ -43,8 +43,8 @@ bool session_names(struct arena *arena, strings *names, struct error *error);
 /* Opens a file in the directory, and creates it with mode 0600 if it is missing. */
 int session_open_file(const struct session *session, const char *name, int flags);
 
-/* Waits for the lock that serializes the verbs. Fails if another verb closed the session meanwhile.
- */
+/* Waits for the lock that serializes the verbs, and finishes a revert that was killed. Fails if
+ * another verb closed the session meanwhile. */
 bool session_lock(struct session *session, struct error *error);
 bool session_try_lock(struct session *session);
 void session_unlock(struct session *session);

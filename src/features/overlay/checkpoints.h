@@ -34,3 +34,8 @@ bool overlay_state_check_revert(const char *state_dir, const strings *paths, boo
  * directory. No sandbox may be using the layers. */
 bool overlay_state_revert(const char *state_dir, const strings *paths, size_t *reverted,
                           struct error *error);
+
+/* A killed overlay_state_revert must be finished before the layers are used. If that fails, it is
+ * not tried again, so that the changes can still be reached. */
+bool overlay_state_has_killed_revert(const char *state_dir);
+bool overlay_state_finish_revert(const char *state_dir, struct error *error);

@@ -205,6 +205,8 @@ struct selection {
     strings ancestors; /* the directories above them */
 };
 
+struct selection path_selection_of(struct arena *arena, strings paths);
+
 /* Reads the layers, and resolves the paths in `written` from the current directory. Fails if there
  * is no layer, or if a path names nothing in them. */
 bool path_selection_read(struct arena *arena, const char *state_dir, const strings *written,

@@ -51,6 +51,17 @@ static const char *find_problem(struct arena *arena, const layer_list *all, cons
     return cause;
 }
 
+struct selection path_selection_of(struct arena *arena, strings paths)
+{
+    struct selection selection = {.paths = paths};
+    vec_each (path, &paths)
+        for (const char *above = *path; above[1];)
+            vec_push(arena, &selection.ancestors, above = path_parent(arena, above));
+    strings_sort(&selection.paths);
+    strings_sort(&selection.ancestors);
+    return selection;
+}
+
 bool path_selection_read(struct arena *arena, const char *state_dir, const strings *written,
                          layer_list *all, struct selection *selection, struct error *error)
 {
@@ -62,6 +73,7 @@ bool path_selection_read_since(struct arena *arena, const char *state_dir, const
                                struct error *error)
 {
     layer_list earlier = {0};
+    strings paths = {0};
     size_t errors = error->count;
     *selection = (struct selection){0};
     if (!layer_read_all(arena, state_dir, all, error) ||
@@ -80,12 +92,9 @@ bool path_selection_read_since(struct arena *arena, const char *state_dir, const
         const char *cause = find_problem(arena, all, path);
         if (cause && find_problem(arena, &earlier, path))
             error_add(error, false, "%s %s", *word, cause);
-        vec_push(arena, &selection->paths, path);
-        while (path[1])
-            vec_push(arena, &selection->ancestors, path = path_parent(arena, path));
+        vec_push(arena, &paths, path);
     }
-    strings_sort(&selection->paths);
-    strings_sort(&selection->ancestors);
+    *selection = path_selection_of(arena, paths);
     return error->count == errors;
 }
 

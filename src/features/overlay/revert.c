@@ -2,13 +2,16 @@
  * child of owner_run, follows no link in a layer or in the host's tree, and never changes the host.
  *
  * Whatever needs disk space is done first, in ways that the session cannot see. Each path then
- * changes in one system call. */
+ * changes in one system call. Half of a revert could keep the deletion of a moved file without its
+ * new name, so the paths are first written to a journal, from which a killed revert is finished. */
 #include "features/overlay/baseline.h"
 #include "features/overlay/checkpoints_internal.h"
 
-#define SCRATCH "reverting" /* in the layer's directory */
+#define SCRATCH "reverting"              /* in the layer's directory */
+#define JOURNAL LAYER_TEMPORARY "revert" /* in the state directory; each path is ended by a NUL */
 
 struct revert_request {
+    const char *journal;
     layer_list layers;
     struct selection selection;
     bool check_only;
@@ -164,9 +167,15 @@ static bool plan_directory(struct reverter *r, const char *path, strings *queue)
     return true;
 }
 
+static const char *trash_path(const struct reverter *r)
+{
+    return path_join(r->arena, r->layer->directory, "trash");
+}
+
 static bool clear_scratch(const struct reverter *r)
 {
-    return path_remove_tree(AT_FDCWD, path_join(r->arena, r->layer->directory, SCRATCH));
+    return path_remove_tree(AT_FDCWD, path_join(r->arena, r->layer->directory, SCRATCH)) &&
+           path_remove_tree(AT_FDCWD, trash_path(r));
 }
 
 static bool plan_layer(struct reverter *r)
@@ -203,9 +212,8 @@ static bool remove_entry(const struct reverter *r, size_t index)
     }
     if (!S_ISDIR(node.mode))
         return unlinkat(parent, name, 0) == 0;
-    const char *trash = path_join(r->arena, r->layer->directory, "trash");
-    return path_remove_tree(AT_FDCWD, trash) && renameat(parent, name, AT_FDCWD, trash) == 0 &&
-           path_remove_tree(AT_FDCWD, trash);
+    const char *trash = trash_path(r);
+    return renameat(parent, name, AT_FDCWD, trash) == 0 && path_remove_tree(AT_FDCWD, trash);
 }
 
 /* The session now sees the host's present version of these paths. On a full disk the old record
@@ -241,6 +249,39 @@ static bool commit_layer(const struct reverter *r, int64_t *reverted)
     return forget_conflicts(r, earlier);
 }
 
+/* A full disk must not stop a revert, which is a way to make room. */
+static bool write_journal(struct arena *arena, const struct revert_request *request,
+                          struct error *error)
+{
+    struct buffer text = {0};
+    vec_each (path, &request->selection.paths)
+        buffer_add(arena, &text, *path, strlen(*path) + 1);
+    return io_replace_file(request->journal, text.data, text.length, S_IRUSR | S_IWUSR) ||
+           is_disk_full(errno) || fail_errno(error, "cannot write %s", request->journal);
+}
+
+/* An empty selection would include everything, so an empty journal counts as damaged. */
+static bool read_journal(struct arena *arena, struct revert_request *request, struct error *error)
+{
+    struct buffer text = {0};
+    if (!io_read_file(arena, AT_FDCWD, request->journal, SIZE_MAX, &text))
+        return fail_errno(error, "cannot read %s", request->journal);
+    strings paths = split_at_nuls(arena, &text);
+    bool valid = paths.count > 0 && !text.data[text.length - 1];
+    vec_each (path, &paths)
+        valid = valid && **path == '/';
+    if (!valid)
+        return fail(error, "%s is damaged", request->journal);
+    request->selection = path_selection_of(arena, paths);
+    return true;
+}
+
+static bool remove_journal(const char *journal, struct error *error)
+{
+    return unlink(journal) == 0 || errno == ENOENT ||
+           fail_errno(error, "cannot remove %s", journal);
+}
+
 /* The result is the number of changes dropped, or when checking, of the layers that need work. The
  * child's exit closes the layers. */
 static bool revert_job(struct arena *arena, const void *context, struct buffer *result,
@@ -254,6 +295,7 @@ static bool revert_job(struct arena *arena, const void *context, struct buffer *
         vec_push(arena, &all, (struct reverter){request, arena, error, .layer = layer});
     vec_each (r, &all)
         going = going && plan_layer(r);
+    going = going && (request->check_only || write_journal(arena, request, error));
     vec_each (r, &all) {
         bool needed = going && (r->removals.count > 0 || r->resets_top);
         if (request->check_only) {
@@ -266,14 +308,15 @@ static bool revert_job(struct arena *arena, const void *context, struct buffer *
             going = failed(r, "");
     }
     buffer_add(arena, result, &count, sizeof count);
-    return going;
+    return (request->check_only || remove_journal(request->journal, error)) && going;
 }
 
 static bool run_revert(const char *state_dir, const strings *paths, bool check_only, int64_t *count,
                        struct error *error)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct revert_request request = {.check_only = check_only};
+    struct revert_request request = {path_join(&arena, state_dir, JOURNAL),
+                                     .check_only = check_only};
     return path_selection_read(&arena, state_dir, paths, &request.layers, &request.selection,
                                error) &&
            owner_count(revert_job, &request, count, error);
@@ -295,4 +338,24 @@ bool overlay_state_revert(const char *state_dir, const strings *paths, size_t *r
     bool whole = run_revert(state_dir, paths, false, &count, error);
     *reverted = (size_t)count;
     return whole;
+}
+
+bool overlay_state_has_killed_revert(const char *state_dir)
+{
+    AUTO_ARENA struct arena arena = {0};
+    return access(path_join(&arena, state_dir, JOURNAL), F_OK) == 0;
+}
+
+/* The paths are not checked again, since those that the revert has dropped may exist nowhere. */
+bool overlay_state_finish_revert(const char *state_dir, struct error *error)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct revert_request request = {.journal = path_join(&arena, state_dir, JOURNAL)};
+    int64_t count = 0;
+    if (!read_journal(&arena, &request, error) ||
+        !layer_read_all(&arena, state_dir, &request.layers, error)) {
+        remove_journal(request.journal, error);
+        return false;
+    }
+    return owner_count(revert_job, &request, &count, error);
 }
