@@ -172,7 +172,13 @@ bool job_read_record(struct arena *arena, const struct job *job, fields *record,
 static bool lock_log(int log, int operation, int64_t *total)
 {
     *total = 0;
-    return flock(log, operation) == 0 && pread(log, total, sizeof *total, 0) >= 0 && *total >= 0;
+    if (flock(log, operation) < 0 || pread(log, total, sizeof *total, 0) < 0)
+        return false;
+    if (*total >= 0 && *total <= INT64_MAX / 2)
+        return true;
+    *total = 0;
+    errno = EIO; /* the file is damaged */
+    return false;
 }
 
 /* Copies bytes to or from the ring, at an offset that counts all bytes ever written. */

@@ -27,9 +27,15 @@ static int64_t number(struct codec *c, int64_t value)
     return digits ? strtoll(digits, NULL, 10) : 0;
 }
 
+static bool has_ended(const struct codec *c)
+{
+    return c->decoding && c->at == c->list.count;
+}
+
 /* When decoding, it appends to the vector. */
 #define LIST(c, vec, code_item)                                                                    \
-    for (int64_t count = number(c, (int64_t)(vec)->count), i = 0; i < count; i++) {                \
+    for (int64_t count = number(c, (int64_t)(vec)->count), i = 0; i < count && !has_ended(c);      \
+         i++) {                                                                                    \
         if ((c)->decoding)                                                                         \
             vec_push((c)->arena, vec, (__typeof__(*(vec)->items)){0});                             \
         code_item(c, &(vec)->items[(c)->decoding ? (vec)->count - 1 : (size_t)i]);                 \
