@@ -22,7 +22,10 @@ $(BUILD)/fuzz/sbx.a: $(FUZZ_OBJECTS)
 	$(call show,AR)$(AR) rcs $@ $^
 
 $(FUZZ_NAMES:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(BUILD)/fuzz/tests/fuzz/%.o $(BUILD)/fuzz/sbx.a
-	$(call show,LD)$(FUZZ_COMPILE) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+	$(call show,LD)$(FUZZ_COMPILE) -fsanitize=fuzzer $(FUZZ_LINK) -o $@ $^ $(LIBS)
+
+$(BUILD)/fuzz/system: FUZZ_LINK = \
+	-Wl,--wrap=io_read_file,--wrap=io_read_small,--wrap=fopen,--wrap=statfs,--wrap=process_tree_list
 
 # A small program that names a loader, a library and where to look for that.
 fuzz-elf: $(BUILD)/fuzz/elf.seeds
