@@ -267,6 +267,22 @@ Test(audit, the_advice_offers_no_hook_that_gits_configuration_names)
     offers_no_line("-w .git -- touch checks/pre-commit", "a git hook");
 }
 
+Test(audit, the_advice_offers_no_hook_outside_the_writable_paths)
+{
+    need_program("git");
+    succeeds("git init -q; git config core.hooksPath ../outside/checks\n"
+             "git config include.path ../../outside/more; cd ../outside; mkdir checks\n"
+             "git init -q --bare bare; git init -q other; mkdir -p bare/hooks other/checks\n"
+             "git -C other config core.hooksPath checks");
+    offers_no_line("-- touch ../outside/checks/pre-commit", "a git hook");
+    offers_no_line("-- touch ../outside/more", "a git hook");
+    offers_no_line("-- touch ../outside/bare/hooks/update", "a git hook");
+    offers_no_line("-- touch ../outside/bare/config", "a git hook");
+    offers_no_line("-- touch ../outside/other/checks/pre-commit", "a git hook");
+    exits("sbx learn --ask /bin/true -- touch ../outside/checks/pre-commit", 1, "a git hook");
+    assert_contains(sh("sbx --explain-denials -- touch ../outside/other/f").err, "write = ");
+}
+
 Test(audit, the_advice_tells_a_survived_refusal_from_the_one_that_broke_the_command)
 {
     need_program("git");

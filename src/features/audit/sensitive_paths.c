@@ -1,6 +1,8 @@
 /* Classifies paths for the audit and the advice; see sensitive_paths.h. */
 #include "features/audit/sensitive_paths.h"
 
+#include "plan/git.h"
+
 #include <fnmatch.h>
 #include <string.h>
 
@@ -139,6 +141,29 @@ static bool is_startup_file(const struct plan *plan, const char *path)
            matches(system_startup_files, path);
 }
 
+/* A repository can be granted, and its hooks then get rules of their own. */
+static bool is_repository(const char *path)
+{
+    return text_equal(path_name(path), ".git") || text_equal(path_name(path), ".hg");
+}
+
+/* The plan protects git's files only where the command could write them, so this asks what it would
+ * protect if everything were writable. The second grant has the path's own repository searched. */
+static bool git_relies_on(const struct plan *plan, const char *path)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct view view = {.arena = &arena, .policy = plan->policy};
+    const struct setting grant = {.key = KEY_WRITE, .text = "/"};
+    view_show(&view, MOUNT_WRITE, "/", LAYER_BUILT_IN, &grant);
+    view_show(&view, MOUNT_WRITE, path_parent(&arena, path), LAYER_BUILT_IN, &grant);
+    git_protect(&view);
+    vec_each (rule, &view.asked)
+        if (rule->kind == MOUNT_PROTECT && path_within(path, rule->path) &&
+            !is_repository(rule->path))
+            return true;
+    return is_within_any(&view.quarantine, path);
+}
+
 const char *sensitive_reason(const struct plan *plan, const hidden_paths *hidden, const char *path,
                              bool writes)
 {
@@ -157,10 +182,9 @@ const char *sensitive_reason(const struct plan *plan, const hidden_paths *hidden
     if (is_startup_file(plan, path))
         return "a start-up file";
     /* sbx's own rules protect its files and what git executes, wherever git's configuration puts
-     * that. A repository can be granted, and its hooks then get such rules. */
-    const char *name = path_name(rule->path);
-    return rule->kind == MOUNT_PROTECT && !rule->setting && !text_equal(name, ".git") &&
-                   !text_equal(name, ".hg")
-               ? "a git hook or another file that git or sbx relies on"
-               : NULL;
+     * that. */
+    bool relied_on =
+        (rule->kind == MOUNT_PROTECT && !rule->setting && !is_repository(rule->path)) ||
+        git_relies_on(plan, path);
+    return relied_on ? "a git hook or another file that git or sbx relies on" : NULL;
 }

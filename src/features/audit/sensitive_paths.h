@@ -1,5 +1,5 @@
-/* Which paths --fail-on-denial counts, and which the advice never offers. Runs in the supervisor,
- * and decides from the plan alone. Every `path` is real, as the command sees it. */
+/* Which paths --fail-on-denial counts, and which the advice never offers. Runs in the supervisor.
+ * Every `path` is real, as the command sees it. */
 #pragma once
 
 #include "plan/plan.h"
