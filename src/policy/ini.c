@@ -151,17 +151,25 @@ static int on_entry(void *user, const char *section, const char *name, const cha
     return 1;
 }
 
-/* Makes the named step the current scope. */
-static bool enter_step(struct reader *r, const char *name)
+const char *ini_step_name_fault(struct arena *arena, const char *name)
 {
     bool valid = isalnum((unsigned char)name[0]) && strlen(name) <= MAX_NAME;
     for (const char *at = name; valid && *at; at++)
         valid = isalnum((unsigned char)*at) || strchr("-_.", *at);
-    if (!valid) {
-        report_error(r,
-                     "a step needs a name, as in [step test]: a letter or digit, then up to %d "
-                     "letters, digits, dots, hyphens or underscores",
-                     MAX_NAME - 1);
+    return valid ? NULL
+                 : text_format(
+                       arena,
+                       "a step needs a name, as in [step test]: a letter or digit, then up to %d "
+                       "letters, digits, dots, hyphens or underscores",
+                       MAX_NAME - 1);
+}
+
+/* Makes the named step the current scope. */
+static bool enter_step(struct reader *r, const char *name)
+{
+    const char *fault = ini_step_name_fault(r->arena, name);
+    if (fault) {
+        report_error(r, "%s", fault);
         return false;
     }
     size_t i = 0;

@@ -27,6 +27,9 @@ bool ini_read_steps(struct arena *arena, const char *name, struct buffer content
                     ini_visitor *visit, ini_step_visitor *visit_step, void *context,
                     struct error *error);
 
+/* Why `name` cannot name a step, or NULL if it can. */
+const char *ini_step_name_fault(struct arena *arena, const char *name);
+
 /* Splits one line of a list into its items. */
 strings ini_items(struct arena *arena, const char *value);
 

@@ -248,7 +248,7 @@ Test(learn, bad_input_runs_nothing)
 {
     refused("sbx learn --write", "no command");
     refused("sbx learn --stdout out -- true", "learn does not take --stdout");
-    refused("sbx learn --step 'a b' -- true", "a step needs a name");
+    refused("sbx learn --step 'a b' -- true", "--step: a step needs a name");
     refused("sbx learn --step $'a]\\nnested = yes\\n[step a' -- true", "--step");
     refused("sbx learn --ask ./answer -- true", "writable directory");
     refused("sbx learn --tighten --root host -- true", "--root");

@@ -6,6 +6,7 @@
 #include "cmd/verbs.h"
 #include "features/features.h"
 #include "plan/trust.h"
+#include "policy/ini.h"
 
 #include <errno.h>
 #include <string.h>
@@ -64,15 +65,14 @@ static bool choose_file(struct learner *learner, const struct policy_layers *lay
                 "--write: sbx.ini exists, but this policy does not read it; add -p sbx.ini");
 }
 
-/* Tries an edit before anything runs, which also checks the name of a new step. */
+/* Tries an edit before anything runs. */
 static bool check_editable(const struct learner *learner)
 {
     policy_lines lines = {0};
     struct buffer edited;
     vec_push(learner->arena, &lines, (struct policy_line){KEY_READ, ".", ""});
-    return policy_edit(learner->arena, learner->step_is_new ? "--step" : learner->file.path,
-                       learner->file.content, learner->arguments->request.step, &lines, &edited,
-                       learner->error);
+    return policy_edit(learner->arena, learner->file.path, learner->file.content,
+                       learner->arguments->request.step, &lines, &edited, learner->error);
 }
 
 /* The step need not exist yet, so it is left out if no file has it. */
@@ -80,6 +80,9 @@ static bool load(struct learner *learner, struct policy_layers *layers, struct p
 {
     struct policy_request request = learner->arguments->request;
     const char *step = request.step;
+    const char *fault = step ? ini_step_name_fault(learner->arena, step) : NULL;
+    if (fault)
+        return fail(learner->error, "--step: %s", fault);
     request.step = NULL;
     if (step && !layers_load(learner->arena, &request, layers, learner->error))
         return false;
