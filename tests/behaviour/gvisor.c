@@ -91,6 +91,7 @@ Test(slow_gvisor, streams_keep_their_content_order_and_offsets)
            ">out; cat out",
            "1\n2\n3\n4\n");
     prints(GVISOR "-c 'echo 1; echo 2 >&2; echo 3 >/dev/stdout' >out 2>&1; cat out", "1\n2\n3\n");
+    prints("echo in | " GVISOR "-c 'cat /dev/stdin >/dev/stderr' 2>&1 | cat", "in\n");
     prints(GVISOR "-- bash -c 'exec > >(cat); echo last'", "last\n");
 }
 
