@@ -81,6 +81,8 @@ bool gvisor_load_workarounds(const struct spec_options *options, void (**on_secc
 /* Makes /dev/tty lead to `terminal`, on versions that cannot open it. */
 bool gvisor_provide_dev_tty(int terminal);
 
+#define GVISOR_LARGEST_OWN_STACK (128 << 20)
+
 /* For a tracee that is stopped at set_tid_address(2), which the C library calls at its start. A
  * failure leaves the stack as it is. It does nothing except on x86-64. */
 void gvisor_extend_stack(pid_t pid);

@@ -28,14 +28,18 @@ struct range {
     uint64_t end;
 };
 
-/* The free addresses that the stack may have. It is empty once they are mapped. */
+/* The free addresses that the stack may have. It is empty once they are mapped, and under
+ * RLIMIT_AS, which would count all of them from the start. */
 static struct range missing_part(pid_t pid)
 {
     AUTO_ARENA struct arena arena = {0};
     struct buffer maps = {0};
     struct rlimit limit;
+    struct rlimit space;
     uint64_t free_from = 0;
     if (prlimit(pid, RLIMIT_STACK, NULL, &limit) < 0 ||
+        limit.rlim_cur <= GVISOR_LARGEST_OWN_STACK || prlimit(pid, RLIMIT_AS, NULL, &space) < 0 ||
+        space.rlim_cur != RLIM_INFINITY ||
         !io_read_file(&arena, AT_FDCWD, text_format(&arena, "/proc/%d/maps", pid), MAX_SPEC_BYTES,
                       &maps))
         return (struct range){0};

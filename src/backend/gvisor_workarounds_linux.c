@@ -20,10 +20,6 @@
 #include <sys/user.h>
 #include <unistd.h>
 
-enum {
-    LARGEST_OWN_STACK = 128 << 20
-};
-
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 
 /* Returns `action` for `call` if the low half of an argument passes `test` against `value`. */
@@ -61,24 +57,21 @@ static void on_trace(pid_t pid)
         gvisor_extend_stack(pid);
 }
 
-/* Under address_space, the whole of a stack would count from the start. */
-static bool needs_large_stack(const struct spec_options *options)
+/* Where the policy sets no limit, the command can raise its own. That alone is no reason to trace.
+ */
+static bool needs_large_stack(const struct spec_options *options, bool traced)
 {
-    bool large = false;
-    for (size_t i = 0; i < options->rlimit_count; i++) {
-        struct resource_limit limit = options->rlimits[i];
-        if (limit.resource == RLIMIT_AS && limit.value != UNLIMITED)
-            return false;
-        large |= limit.resource == RLIMIT_STACK && limit.value > LARGEST_OWN_STACK;
-    }
-    return large;
+    for (size_t i = 0; i < options->rlimit_count; i++)
+        if (options->rlimits[i].resource == RLIMIT_STACK)
+            return options->rlimits[i].value > GVISOR_LARGEST_OWN_STACK;
+    return traced;
 }
 
 bool gvisor_load_workarounds(const struct spec_options *options, void (**on_seccomp)(pid_t pid))
 {
     struct stat status;
     bool refuses_flag = fstatat(AT_FDCWD, "/", &status, AT_NO_AUTOMOUNT) < 0 && errno == EINVAL;
-    bool large_stack = needs_large_stack(options);
+    bool large_stack = needs_large_stack(options, refuses_flag);
     struct sock_filter code[] = {
         LOAD(nr),
         BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_set_tid_address, 0, 1),

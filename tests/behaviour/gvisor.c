@@ -95,6 +95,22 @@ Test(slow_gvisor, streams_keep_their_content_order_and_offsets)
     prints(GVISOR "-- bash -c 'exec > >(cat); echo last'", "last\n");
 }
 
+Test(slow_gvisor, a_program_gets_the_stack_that_the_policy_or_ulimit_gives)
+{
+#ifndef __x86_64__
+    cr_skip_test("the stack is extended only on x86-64");
+#endif
+    need_program("cc");
+    bring_program("load");
+    write_file("deep.c", "int main(void) { volatile char a[200 << 20]; return a[0] = 0; }\n");
+    succeeds("cc -fno-stack-clash-protection deep.c -o deep");
+    succeeds(GVISOR "--stack unlimited -- ./deep");
+    succeeds(GVISOR "--stack 256M -- ./deep");
+    succeeds(GVISOR "-c 'ulimit -s unlimited; ./deep'");
+    cr_assert_eq(sh(GVISOR "--stack 160M -- ./deep").status, 139);
+    succeeds(GVISOR "--stack 1G -c 'ulimit -v 1500000; ./load reserve 900'");
+}
+
 Test(slow_gvisor, the_callers_pipe_stays_blocking)
 {
     prints("flags() { grep ^flags /proc/self/fdinfo/0; }\n"
