@@ -149,7 +149,7 @@ Test(slow_gvisor, the_death_of_gvisor_is_an_error)
 Test(slow_gvisor, every_process_of_runsc_has_a_filter_and_is_not_the_hosts_root)
 {
     prints(DESCENDANTS GVISOR "-c ': >ready; sleep 600' &" UNTIL_READY "for pid in $(tree $!); do\n"
-                              "    ! [ /proc/$pid/exe -ef /proc/$!/exe ] || continue\n"
+                              "    [ $(cat /proc/$pid/comm) != sbx ] || continue\n"
                               "    grep -E '^Seccomp:|^NoNewPrivs:|^Uid:.0\\b' /proc/$pid/status\n"
                               "done | sort -u; kill $!; wait",
            "NoNewPrivs:\t1\nSeccomp:\t2\n");
@@ -190,15 +190,14 @@ Test(slow_gvisor, sbx_is_a_job_of_the_callers_shell)
 {
     struct console console;
     console_open(&console, "PS1='outside> ' bash --norc -i");
-    console_type(&console, GVISOR "-c 'echo up$((1+1)); exec sed -u s/^/got:/'\r");
+    console_type(&console, GVISOR "-c 'echo up$((1+1)); read x; echo got:$x'\r");
     console_await(&console, "up2");
     console_type(&console, "\032");
     console_await(&console, "Stopped");
     console_type(&console, "fg\r");
-    console_await(&console, "s/^/got:/");
+    console_await(&console, "got:$x");
     console_type(&console, "two\n");
     console_await(&console, "got:two");
-    console_type(&console, "\004");
     console_await(&console, "outside> ");
     console_type(&console, "exit\r");
     cr_assert_eq(console_finish(&console), 0, "%s", console.screen);
