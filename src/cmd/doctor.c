@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const struct run_option own[] = {
     {"json", 0, NULL, "print one JSON object instead of a table"},
@@ -26,6 +27,11 @@ struct default_run {
 void doctor_note(struct checkup *checkup, const char *name, const char *use, const char *cause,
                  const char *fix)
 {
+    /* A launch's error may end with the fix, which has a line of its own here. */
+    const char *repeated =
+        cause && fix ? strstr(cause, text_format(checkup->arena, "; %s", fix)) : NULL;
+    if (repeated)
+        cause = text_slice(checkup->arena, cause, (size_t)(repeated - cause));
     vec_push(checkup->arena, &checkup->findings,
              cause ? (struct finding){name, HEALTH_MISSING, cause, fix}
                    : (struct finding){name, HEALTH_WORKS, use, NULL});

@@ -82,6 +82,13 @@ Test(slow_gvisor, doctor_launches_it)
                      "ok");
 }
 
+Test(slow_gvisor, doctor_gives_the_fix_for_a_broken_runsc_once)
+{
+    prints("echo junk >$OUTSIDE/runsc; chmod 755 $OUTSIDE/runsc\n"
+           "PATH=$OUTSIDE:$PATH sbx doctor | grep -c 'apt install runsc'",
+           "1\n");
+}
+
 Test(slow_gvisor, streams_keep_their_content_order_and_offsets)
 {
     prints("seq 100000 | " GVISOR "-- cat | cmp - <(seq 100000)", "");
