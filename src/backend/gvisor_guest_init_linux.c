@@ -17,6 +17,7 @@
 
 /* For the command's exec, and for processes that outlive it. */
 #define POLL_INTERVAL (5 * MILLISECOND)
+#define QUIET_TIME (10 * POLL_INTERVAL)
 
 /* One direction between gVisor's terminal and the host's. */
 struct relay {
@@ -47,6 +48,7 @@ struct guest {
     bool executing;
     bool ending; /* every process has been signalled */
     nanos exited_at;
+    nanos active_at; /* when a process last had an event, or was seen busy */
     struct guest_exit exit;
     struct error error;
 };
@@ -255,6 +257,7 @@ static bool on_process(struct guest *guest, const struct process_event *event)
     const struct spec_options *options = &guest->spec.options;
     struct guest_exit *exit = &guest->exit;
     bool is_command = event->pid == guest->command.pid && !guest->exited_at;
+    guest->active_at = clock_now();
     if (event->signal == SIGXFSZ && options->limits.file_bytes != UNLIMITED &&
         !options->compat.survives_file_size) {
         exit->hit_file_size = true;
@@ -293,15 +296,20 @@ static void relay_step(struct relay *relay)
     }
 }
 
-/* After the command's exit, busy processes get a moment to finish, as in sandbox/init.c. */
-static bool is_over(const struct guest *guest)
+/* After the command's exit, busy processes get a moment to finish, as in sandbox/init.c. One look
+ * is not enough here: a tracee that waits for init seems idle, and gVisor counts no context
+ * switches. */
+static bool is_over(struct guest *guest)
 {
     const struct limits *limits = &guest->spec.options.limits;
     if (!guest->exited_at || guest->tree.empty || guest->ending)
         return guest->exited_at && guest->tree.empty;
-    return limits->cpu_time != UNLIMITED ||
-           clock_now() - guest->exited_at >= smaller(limits->grace, SECOND) ||
-           !process_tree_is_busy(&guest->tree);
+    nanos now = clock_now();
+    if (limits->cpu_time != UNLIMITED || now - guest->exited_at >= smaller(limits->grace, SECOND))
+        return true;
+    if (process_tree_is_busy(&guest->tree))
+        guest->active_at = now;
+    return now - guest->active_at >= QUIET_TIME;
 }
 
 static bool watch(struct guest *guest)
