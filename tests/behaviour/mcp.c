@@ -276,3 +276,26 @@ Test(mcp, a_bad_command_line_leaves_no_session)
     refused("sbx mcp -- cat", "takes no command");
     assert_lacks(succeeds("sbx session list"), "mcp-");
 }
+
+Test(mcp, errors_advise_only_what_the_model_can_do)
+{
+    static const char *const cases[][2] = {
+        {CALL("checkpoint", "{\"label\": \"one\"}"), "choose another label"},
+        {CALL("restore", "{\"label\": \"three\"}"), "the latest are: two, one"},
+        {CALL("diff", "{\"since\": \"three\"}"), "the latest are: two, one"},
+        {CALL("kill_process", "{\"pid\": 9999}"), "list_processes"},
+    };
+    const char *script =
+        CALL("checkpoint", "{\"label\": \"one\"}") CALL("checkpoint", "{\"label\": \"two\"}");
+    for (size_t i = 0; i < COUNT(cases); i++)
+        script = fmt("%s%s", script, cases[i][0]);
+    json_t *all = replies("", script);
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        const char *content = at(all, 2 + i, "result.content");
+        cr_assert_str_eq(at(all, 2 + i, "result.isError"), "true");
+        assert_contains(content, cases[i][1]);
+        cr_assert(!strstr(content, "--") && !strstr(content, "sbx session"), "%s", content);
+    }
+    assert_contains(at(replies("--readonly", CALL("diff", "{}")), 0, "result.content"),
+                    "ask the user");
+}

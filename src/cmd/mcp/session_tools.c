@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum {
+    MAX_LABELS_SHOWN = 50,
     MAX_ARGUMENT_BYTES = 128 << 10 /* Linux's MAX_ARG_STRLEN, with 4 KiB pages */
 };
 
@@ -25,6 +26,58 @@ static void add_option(struct tool_call *call, struct child *child, const char *
         strings_add(&call->arena, &child->argv, text_format(&call->arena, "--%s", option));
 }
 
+/* Oldest first. */
+static bool list_checkpoints(struct tool_call *call, strings *labels)
+{
+    struct child child = session_verb(call, "checkpoints");
+    strings_add(&call->arena, &child.argv, "--json");
+    if (!child_run(&call->arena, &child, call->cancel, &call->error))
+        return false;
+    json_auto_t *answer = json_loads(child.out.kept.data, 0, NULL);
+    json_t *checkpoints = json_object_get(answer, "checkpoints");
+    for (size_t i = 0; i < json_array_size(checkpoints); i++) {
+        const char *label = NULL;
+        if (json_unpack(json_array_get(checkpoints, i), "{s:s}", "label", &label) == 0)
+            vec_push(&call->arena, labels, text_copy(&call->arena, label));
+    }
+    return checkpoints != NULL;
+}
+
+/* No tool lists the checkpoints, so this error does. */
+static void explain_missing_checkpoint(struct tool_call *call, const char *label,
+                                       const strings *labels)
+{
+    struct arena *arena = &call->arena;
+    strings latest = {0};
+    for (size_t i = labels->count; i-- > 0 && latest.count < MAX_LABELS_SHOWN;)
+        vec_push(arena, &latest, labels->items[i]);
+    call->failed = true;
+    call_add_note(call,
+                  text_format(arena, "there is no checkpoint \"%s\"; the latest are: %s", label,
+                              latest.count ? text_join(arena, &latest, ", ") : "(none)"));
+}
+
+/* The verbs' errors advise options and other verbs, which the model cannot use. */
+static void explain_failure(struct tool_call *call, const struct child *child)
+{
+    const char *messages = child->err.kept.data;
+    const char *label = call_string(call, call_string(call, "since") ? "since" : "label");
+    strings labels = {0};
+    if (strstr(messages, "has no overlay"))
+        error_add(&call->error, false,
+                  "the sandbox has no overlay, so it has no diff or checkpoints; if you need them, "
+                  "ask the user to restart this server with --overlay DIRECTORY");
+    else if (strstr(messages, "has no process"))
+        error_add(&call->error, false, "there is no process %.0f; list_processes shows them",
+                  call_number(call, "pid"));
+    else if (label && strstr(messages, "already has a checkpoint"))
+        error_add(&call->error, false, "the checkpoint \"%s\" exists; choose another label", label);
+    else if (label && strstr(messages, "has no checkpoint") && list_checkpoints(call, &labels))
+        explain_missing_checkpoint(call, label, &labels);
+    else
+        call_fail_with(call, &child->err);
+}
+
 /* `word` may be NULL. */
 static bool run_verb(struct tool_call *call, struct child *child, const char *word)
 {
@@ -33,7 +86,7 @@ static bool run_verb(struct tool_call *call, struct child *child, const char *wo
     if (!child_run(&call->arena, child, call->cancel, &call->error))
         return false;
     if (child->status != 0)
-        call_fail_with(call, &child->err);
+        explain_failure(call, child);
     return child->status == 0;
 }
 
