@@ -299,3 +299,14 @@ Test(mcp, errors_advise_only_what_the_model_can_do)
     assert_contains(at(replies("--readonly", CALL("diff", "{}")), 0, "result.content"),
                     "ask the user");
 }
+
+Test(mcp, the_server_works_and_closes_its_session_after_an_upgrade_of_sbx)
+{
+    const char *script = with_server(
+        "", PING "cp ../copy/sbx ../copy/new; mv ../copy/new ../copy/sbx\n" CALL(
+                "run_command", "{\"command\": \"expr 6 + 36\"}") "finish; sbx session list\n");
+    const char *output = succeeds(fmt(
+        "mkdir ../copy; cp \"$(command -v sbx)\" ../copy; PATH=$PWD/../copy:$PATH\n%s", script));
+    assert_contains(output, "\"stdout\":\"42\\n\"");
+    cr_assert_null(strstr(output, "mcp-"), "%s", output);
+}

@@ -69,6 +69,10 @@ pid_t child_start(struct arena *arena, const strings *argv, const int *fds, int 
         error_add(error, true, "cannot find sbx's executable");
         return -1;
     }
+    /* Linux adds this to /proc/self/exe once an upgrade has replaced the file. */
+    static const char replaced[] = " (deleted)";
+    if (text_ends(path, replaced))
+        path[strlen(path) - strlen(replaced)] = '\0';
     strings_add(arena, &command, path);
     strings_add_all(arena, &command, argv->items);
     pthread_mutex_lock(&spawn_lock);
