@@ -410,3 +410,25 @@ Test(slow_eval, type_check_runs_mypy_first)
     mentions("1.error.message", "Unsupported operand");
     has("2.result", "3");
 }
+
+Test(eval, the_state_outlasts_odd_exceptions_and_changes_to_standard_output)
+{
+    json_t *replies = replies_to(
+        "", CODE("x = 7\\nclass E(Exception):\\n def __getattr__(self, name): return {}[name]\\n"
+                 "raise E('odd')")
+                CODE("import os; os.set_blocking(1, False); os.write(1, bytes(1 << 17))")
+                    CODE("import sys; del sys.stdout") CODE("x"));
+    has("0.error.message", "odd");
+    has("1.verdict", "ok");
+    has("2.verdict", "ok");
+    has("3.result", "7");
+}
+
+Test(eval, an_input_that_is_too_deep_for_python_fails_alone)
+{
+    json_t *replies =
+        replies_to("", fmt(CODE("x = 7") WITH("`inputs`: {`y`: %s}", "1") CODE("x"),
+                           succeeds("printf '[%.0s' {1..2000}; printf ']%.0s' {1..2000}")));
+    has("1.restarted", "false");
+    has("2.result", "7");
+}

@@ -143,6 +143,9 @@ class Channel:
             if self.identify() != self.inodes:
                 self.lost()
             if marker:
+                # The code or a child process may have set O_NONBLOCK.
+                os.set_blocking(self.out, True)
+                os.set_blocking(self.err, True)
                 os.write(self.out, marker)
                 os.write(self.err, marker)
             rest = memoryview(line)
@@ -377,7 +380,8 @@ class Interpreter:
             cache[file] = (len(code), None, lines, file)
         self.sources.clear()
 
-    def describe(self, error: BaseException, name: str) -> Json:
+    def trace(self, error: BaseException, name: str) -> tuple[int | None, str]:
+        """Returns the error's line in the file `name`, and its traceback."""
         self.share_sources()
         traceback = import_standard("traceback")
         summary = traceback.TracebackException.from_exception(error)
@@ -386,16 +390,23 @@ class Interpreter:
         lines = [frame.lineno for frame in summary.stack
                  if frame.filename == name]
         if isinstance(error, TypeCheckError) or (
-                isinstance(error, SyntaxError) and error.filename == name):
+                isinstance(error, SyntaxError) and error.filename == name
+                and isinstance(error.lineno, int)):
             lines = [error.lineno]
+        return lines[-1] if lines else None, "".join(summary.format())
+
+    def describe(self, error: BaseException, name: str) -> Json:
         try:
             message = str(error)
         except Exception:
             message = "<str() failed>"
+        try:
+            line, traceback = self.trace(error, name)
+        except Exception:  # as when the exception's own __getattr__ raises
+            line, traceback = None, f"{type(error).__name__}: {message}\n"
         return {"type": shortened(type(error).__name__),
-                "message": shortened(message),
-                "line": lines[-1] if lines else None,
-                "traceback": shortened("".join(summary.format()))}
+                "message": shortened(message), "line": line,
+                "traceback": shortened(traceback)}
 
     def execute(self, request: Json, name: str) -> object:
         code, inputs = request["code"], request.get("inputs") or {}
@@ -465,9 +476,9 @@ class Interpreter:
         return claims
 
     def finish(self, claims: Json) -> None:
-        for stream in sys.stdout, sys.stderr:
+        for stream in "stdout", "stderr":
             try:
-                stream.flush()
+                getattr(sys, stream).flush()
             except Exception:
                 pass  # the code has closed or replaced it
         if os.getpid() != self.pid:
@@ -492,7 +503,11 @@ class Interpreter:
         self.channel.send(b"ready\n")
         while line := self.channel.receive():
             self.token, _, text = line.partition(" ")
-            request = decode(text)
+            try:
+                request = decode(text)
+            except (RecursionError, MemoryError) as error:
+                self.finish({"error": self.describe(error, "")})
+                continue
             self.channel.reopen_streams()
             self.offered = request.get("functions") or []
             self.finish(self.evaluate(request))
