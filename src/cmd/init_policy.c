@@ -39,6 +39,7 @@ static const struct toolchain {
      "# sbx --step test -- npm test\n"},
     {"python", "pyproject.toml setup.py setup.cfg requirements.txt Pipfile tox.ini",
      "# sbx --step install -c 'python3 -m venv .venv && .venv/bin/pip install .'\n"
+     "# With a requirements file, write `-r requirements.txt` in place of the last dot.\n"
      "allow_host = pypi.org:443, files.pythonhosted.org:443\n",
      "# sbx --step test -- .venv/bin/python -m unittest\n"},
     {"rust", "Cargo.toml",
