@@ -90,6 +90,10 @@ static void check_verdicts(const char *options)
                  "mkdir -p .git/hooks; true'",
                  run));
     succeeds(fmt("sbx %s --audit log -c 'cat ~/.aws/credentials; true'", options));
+    need_program("git");
+    succeeds(
+        fmt("rm -r .git; git init -q; git add own; touch -d yesterday own; %s 'git status'", run));
+    exits(fmt("%s 'git config a.b c; true'", run), 123, "tried to write");
 }
 
 static void check_log_is_kept(const char *options)

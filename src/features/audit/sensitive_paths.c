@@ -23,6 +23,10 @@ static const char *const exempt_reads[] = {
 static const char *const exempt_writes[] = {"*/.git/index.lock", "*/.git/worktrees/*/index.lock",
                                             "*/.git/modules/*/index.lock", NULL};
 
+/* Without mounts `git status` can take the lock, and then goes on to refresh the index. */
+static const char *const exempt_writes_without_mounts[] = {
+    "*/.git/index", "*/.git/worktrees/*/index", "*/.git/modules/*/index", NULL};
+
 /* Besides what a preset hides. */
 static const char *const secrets[] = {"*/.ssh",
                                       "*/.ssh/*",
@@ -125,7 +129,10 @@ bool sensitive_is_protected(const struct plan *plan, const char *path)
 
 bool sensitive_is_exempt(const struct plan *plan, const char *path, bool writes)
 {
-    return writes ? matches(exempt_writes, path) : matches(exempt_reads, name_in_home(plan, path));
+    if (!writes)
+        return matches(exempt_reads, name_in_home(plan, path));
+    return matches(exempt_writes, path) ||
+           (!plan->backend->mounts && matches(exempt_writes_without_mounts, path));
 }
 
 static bool is_startup_file(const struct plan *plan, const char *path)
