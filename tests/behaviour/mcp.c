@@ -310,3 +310,20 @@ Test(mcp, the_server_works_and_closes_its_session_after_an_upgrade_of_sbx)
     assert_contains(output, "\"stdout\":\"42\\n\"");
     cr_assert_null(strstr(output, "mcp-"), "%s", output);
 }
+
+Test(mcp, a_file_that_passes_a_limit_is_an_error_that_names_the_limit)
+{
+    write_file("long", succeeds("seq 2000"));
+    json_t *all = replies(
+        "--output-size 1K --output-overflow truncate --file-size 4K",
+        CALL("read_file", "{\"path\": \"long\"}")
+            CALL("read_file",
+                 "{\"path\": \"long\", \"line_count\": 2}") "ask \"$(call 1 write_file \"$(printf "
+                                                            "'{\"path\": \"new\", \"content\": "
+                                                            "\"%05000d\"}')\")\"\n");
+    cr_assert_str_eq(at(all, 0, "result.isError"), "true");
+    assert_contains(at(all, 0, "result.content"), "output_size");
+    cr_assert_str_eq(at(all, 1, RESULT "content"), "1\n2\n");
+    assert_contains(at(all, 2, "result.content"), "file_size");
+    assert_contains(at(all, 2, "result.content"), "only part");
+}

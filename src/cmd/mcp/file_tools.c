@@ -20,18 +20,29 @@ static const char write_script[] =
                "command -v \"${2%% *}\" >/dev/null || { echo \"cannot run $2\" >&2; exit 1; }; "
                "exec $2 >\"$1\"";
 
+/* output_overflow = truncate would pass part of a file off as the whole. */
 static bool run_script(struct tool_call *call, struct child *child, const char *script,
                        const char *argument)
 {
-    strings_add(&call->arena, &child->argv, "session", "exec", call->session, "-q", "--", "/bin/sh",
-                "-c", script, "sh", call_string(call, "path"), argument);
+    strings_add(&call->arena, &child->argv, "session", "exec", call->session, "-q",
+                "--output-overflow=stop",
+                text_format(&call->arena, "--report-fd=%d", CHILD_REPORT_FD), "--", "/bin/sh", "-c",
+                script, "sh", call_string(call, "path"), argument);
+    child->has_report = true;
     if (!child_run(&call->arena, child, call->cancel, &call->error))
         return false;
-    if (child->status != 0) {
+    if (child->status == 0)
+        return true;
+    /* A command that a limit ends prints nothing, so only the report has the cause. */
+    json_auto_t *report = json_loads(child->report.kept.data, 0, NULL);
+    const char *cause = json_string_value(json_object_get(report, "message"));
+    if (cause && child->err.total == 0)
+        error_add(&call->error, false, "%s%s", cause,
+                  child->input ? "; the file may now hold only part of the new content" : "");
+    else
         call_fail_with(call, &child->err);
-        call_explain_errors(call, child->err.kept.data);
-    }
-    return child->status == 0;
+    call_explain_errors(call, child->err.kept.data);
+    return false;
 }
 
 static bool read_encoding(struct tool_call *call, bool *base64)
