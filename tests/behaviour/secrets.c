@@ -187,6 +187,17 @@ Test(secrets, bodies_events_and_websockets_are_streamed)
     assert_contains(served(), "GET /socket " TOKEN "|\n");
 }
 
+Test(secrets, a_silent_server_learns_that_the_client_has_disconnected)
+{
+    write_file("requests", "await() { until grep -qF \"$1\" ../served; do sleep 0.01; done; }\n"
+                           "for url in " SITE "/silent{,-body}?tls "
+                           "http://example.org:8080/silent{,-body}?plain; do\n"
+                           "    curl -s $url & await \"GET /${url##*/}\"\n"
+                           "    kill $!; await \"end of /${url##*/}.\"\n"
+                           "done");
+    succeeds(with_https(WITH_SECRET "--allow-host example.org --timeout 20 -- bash -f requests"));
+}
+
 Test(secrets, malformed_tls_fails_that_connection_alone)
 {
     write_file("requests",

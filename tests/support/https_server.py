@@ -74,6 +74,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
             released.wait()
             self.wfile.write(b"data: 2\n")
             self.close_connection = True
+        elif path in ("/silent", "/silent-body"):
+            if path == "/silent-body":
+                self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            self.rfile.read()
+            with open(f"{DIRECTORY}/served", "a") as log:
+                log.write(f"end of {target}.\n")
+            self.close_connection = True
         elif path == "/socket" and self.headers["Upgrade"] == "websocket":
             self.wfile.write(b"HTTP/1.1 101 X\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n")
             self.wfile.write(self.rfile.readline().upper() + self.rfile.readline().upper())

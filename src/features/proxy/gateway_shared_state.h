@@ -79,6 +79,9 @@ bool tcp_listen(int fd, const struct endpoint *address);
 /* Sets O_NONBLOCK and TCP_NODELAY, for relaying. */
 bool tcp_prepare(int fd);
 
+/* Probes a silent peer every few seconds, so that poll(2) reports POLLERR once it has gone. */
+bool tcp_keep_alive(int fd);
+
 /* Makes close(2) send a reset, so that the peer does not mistake a failure for end-of-file. */
 void tcp_reset_on_close(int fd);
 

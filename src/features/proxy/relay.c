@@ -22,7 +22,8 @@ static struct flow new_flow(struct peer *from, struct peer *to)
 struct relay relay_begin(struct gateway_state *state, struct peer *inside, struct peer *outside,
                          nanos idle_time)
 {
-    return (struct relay){state, idle_time, new_flow(inside, outside), new_flow(outside, inside)};
+    return (struct relay){state, idle_time, new_flow(inside, outside), new_flow(outside, inside),
+                          WATCH_EOF};
 }
 
 static void release_pipe(struct gateway_state *state, struct flow *flow)
@@ -136,18 +137,63 @@ static struct pollfd flow_pollfd(const struct flow *flow)
     return (struct pollfd){.fd = flow->from->fd, .events = POLLIN};
 }
 
-static bool await_flows(const struct relay *relay)
+/* A peer that has closed its socket looks like one that has only shut down its sending side and
+ * still waits for the answer. A keepalive probe tells them apart: the first answers with a reset.
+ */
+static void watch_for_reset(struct relay *relay)
 {
+    relay->watch = tcp_keep_alive(relay->out.from->fd) ? WATCH_RESET : WATCH_NOTHING;
+}
+
+/* Polls the inside peer after `out` has finished, so that a silent server cannot keep the
+ * connection of a client that has gone. */
+static struct pollfd watch_pollfd(struct relay *relay, enum relay_goal goal)
+{
+    if (relay->watch == WATCH_EOF &&
+        (goal == RELAY_UNTIL_CLOSED || relay->out.status != FLOW_OPEN ||
+         peer_pending(relay->out.from) > 0))
+        watch_for_reset(relay);
+    return (struct pollfd){.fd = relay->watch == WATCH_NOTHING ? -1 : relay->out.from->fd,
+                           .events = relay->watch == WATCH_EOF ? POLLIN : 0};
+}
+
+static void handle_watch(struct relay *relay, enum relay_goal goal, short revents)
+{
+    struct flow *out = &relay->out;
+    if (relay->watch == WATCH_EOF) {
+        /* Any bytes belong to the next request, and stay pending. */
+        ssize_t got = peer_receive(out->from);
+        if (got < 0 && errno != EAGAIN)
+            out->status = FLOW_READ_FAILED;
+        if (got == 0 && !peer_shutdown(relay->state, out->to))
+            out->status = FLOW_WRITE_FAILED;
+        if (got == 0)
+            watch_for_reset(relay);
+    } else if (!(revents & POLLERR)) {
+        relay->watch = WATCH_NOTHING; /* macOS reports POLLHUP for a mere end-of-file */
+    } else if (goal == RELAY_UNTIL_CLOSED) {
+        relay->in.status = FLOW_WRITE_FAILED; /* a reset would discard what was sent outside */
+    } else {
+        out->status = FLOW_READ_FAILED;
+    }
+}
+
+static bool await_flows(struct relay *relay, enum relay_goal goal)
+{
+    bool sent = is_finished(&relay->out);
     /* Ignore the end of the run until all of the command's data has been sent. */
-    int supervisor = is_finished(&relay->out) ? relay->state->supervisor : -1;
-    struct pollfd waits[] = {
-        flow_pollfd(&relay->out), flow_pollfd(&relay->in), {.fd = supervisor, .events = POLLIN}};
+    int supervisor = sent ? relay->state->supervisor : -1;
+    struct pollfd waits[] = {sent ? watch_pollfd(relay, goal) : flow_pollfd(&relay->out),
+                             flow_pollfd(&relay->in),
+                             {.fd = supervisor, .events = POLLIN}};
     nanos deadline = relay->idle_time == NEVER ? NEVER : clock_now() + relay->idle_time;
     while (system_poll(waits, COUNT(waits), clock_until(deadline))) {
         if (waits[2].revents) {
             errno = ECANCELED;
             break;
         }
+        if (sent && waits[0].revents)
+            handle_watch(relay, goal, waits[0].revents);
         if (waits[0].revents || waits[1].revents)
             return true;
         if (clock_until(deadline) <= 0) {
@@ -181,7 +227,7 @@ bool relay_run(struct relay *relay, enum relay_goal goal)
             return true;
         bool moved = step(relay->state, &relay->out, goal);
         moved = step(relay->state, &relay->in, goal) || moved;
-        if (!moved && !await_flows(relay))
+        if (!moved && !await_flows(relay, goal))
             return false;
     }
 }

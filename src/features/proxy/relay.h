@@ -26,6 +26,12 @@ struct relay {
     nanos idle_time; /* or NEVER */
     struct flow out; /* from the sandbox to the outside */
     struct flow in;
+    /* How a disconnect of the inside peer is noticed once `out` has finished. */
+    enum {
+        WATCH_EOF,
+        WATCH_RESET,
+        WATCH_NOTHING
+    } watch;
 };
 
 enum relay_goal {
@@ -42,7 +48,8 @@ void relay_end(struct relay *relay);
 #define AUTO_RELAY __attribute__((cleanup(relay_end)))
 
 /* Fails with ETIMEDOUT after the idle time, with ECANCELED when the run has ended and all of the
- * command's data has been delivered, or with ECONNRESET after FLOW_READ_FAILED. */
+ * command's data has been delivered, or with ECONNRESET after FLOW_READ_FAILED. An end-of-file that
+ * follows a complete outgoing body is forwarded too. */
 bool relay_run(struct relay *relay, enum relay_goal goal);
 
 bool flow_is_complete(const struct flow *flow);

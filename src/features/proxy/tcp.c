@@ -10,8 +10,13 @@
 /* The delay between attempts that RFC 8305 recommends. */
 #define ATTEMPT_DELAY (250 * MILLISECOND)
 
+#ifndef TCP_KEEPIDLE
+#define TCP_KEEPIDLE TCP_KEEPALIVE /* its name on macOS */
+#endif
+
 enum {
-    BACKLOG = 4096
+    BACKLOG = 4096,
+    KEEPALIVE_SECONDS = 5
 };
 
 static bool enable_option(int fd, int level, int option)
@@ -32,6 +37,14 @@ bool tcp_prepare(int fd)
     /* Disable Nagle's algorithm: the endpoints have already batched their data, and batching it
      * again only adds delay. */
     return io_set_nonblocking(fd) && enable_option(fd, IPPROTO_TCP, TCP_NODELAY);
+}
+
+bool tcp_keep_alive(int fd)
+{
+    int seconds = KEEPALIVE_SECONDS;
+    return setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds) == 0 &&
+           setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds) == 0 &&
+           enable_option(fd, SOL_SOCKET, SO_KEEPALIVE);
 }
 
 void tcp_reset_on_close(int fd)

@@ -26,6 +26,7 @@ struct tls_context {
 struct tls {
     const struct openssl *lib;
     SSL *ssl;
+    bool shut_down;
 };
 
 __attribute__((weak)) bool openssl_load(struct openssl *lib, struct error *error)
@@ -139,7 +140,7 @@ static struct tls *tls_new(const struct openssl *lib, SSL_CTX *context)
     struct tls *tls = malloc(sizeof *tls);
     if (!tls)
         return NULL;
-    *tls = (struct tls){lib, lib->SSL_new(context)};
+    *tls = (struct tls){.lib = lib, .ssl = lib->SSL_new(context)};
     if (tls->ssl)
         return tls;
     free(tls);
@@ -268,6 +269,10 @@ ssize_t tls_send(struct tls *tls, const void *bytes, size_t length)
 
 bool tls_shutdown(struct tls *tls)
 {
+    /* A second SSL_shutdown would wait for the peer's close_notify, and fail on its data. */
+    if (tls->shut_down)
+        return true;
     int result = tls->lib->SSL_shutdown(tls->ssl);
-    return result >= 0 || failure(tls, result) == 0;
+    tls->shut_down = result >= 0 || failure(tls, result) == 0;
+    return tls->shut_down;
 }
