@@ -7,11 +7,17 @@
 #include "base/os_compat.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define INSIDE_DIRECTORY "/dev/.ca"
+#define SYSTEM_WGETRC "/etc/wgetrc"
+
+enum {
+    MAX_WGETRC_BYTES = 1 << 20
+};
 
 /* Where Debian, Fedora, SUSE and Alpine keep their bundles. */
 static const char system_bundles[] =
@@ -116,8 +122,9 @@ static const char *add_bundle(struct plan *plan, const char *name, strings sourc
 {
     struct arena *arena = plan->arena;
     struct trust_plan *trust = &plan->gateway.trust;
-    struct ca_bundle bundle = {path_join(arena, trust->directory, name), sources,
-                               text_ends(name, ".jks")};
+    struct ca_bundle bundle = {.path = path_join(arena, trust->directory, name),
+                               .sources = sources,
+                               .for_java = text_ends(name, ".jks")};
     vec_each (earlier, &trust->bundles)
         if (earlier->for_java == bundle.for_java && earlier->sources.count == sources.count &&
             text_equal(text_join(arena, &earlier->sources, "\n"), text_join(arena, &sources, "\n")))
@@ -188,6 +195,38 @@ static void add_java_store(struct plan *plan)
         ->inherited = inherited;
 }
 
+/* A cafile in any npmrc makes npm ignore NODE_EXTRA_CA_CERTS. This variable overrides both, so its
+ * bundle has the certificates of every CA variable. */
+static void add_npm_cafile(struct plan *plan)
+{
+    if (!plan_variable(plan, "npm_config_cafile") && !plan_variable(plan, "NPM_CONFIG_CAFILE"))
+        plan_set_variable(plan,
+                          text_format(plan->arena, "npm_config_cafile=%s",
+                                      add_bundle(plan, "all.pem", plan->gateway.trust.roots)));
+}
+
+/* A wget built with GnuTLS reads no CA variable. Where the system's bundle cannot be mounted over,
+ * it gets a copy of its system-wide settings that also names `bundle`. Every user can read the
+ * copy, so it omits settings that are private or hidden. */
+static void add_wgetrc(struct plan *plan, const char *bundle)
+{
+    struct arena *arena = plan->arena;
+    if (plan->backend->mounts || plan_variable(plan, "SYSTEM_WGETRC"))
+        return;
+    struct resolved found = path_resolve(arena, "/", SYSTEM_WGETRC);
+    struct buffer original = {0};
+    bool copied = !found.missing && S_ISREG(found.status.st_mode) &&
+                  (found.status.st_mode & S_IROTH) &&
+                  rule_shows(arena, rules_covering(&plan->view.settled, found.path), found.path,
+                             found.path) &&
+                  io_read_file(arena, AT_FDCWD, found.path, MAX_WGETRC_BYTES, &original);
+    struct ca_bundle wgetrc = {.path = path_join(arena, plan->gateway.trust.directory, "wgetrc"),
+                               .text = text_format(arena, "ca_certificate = %s\n%s", bundle,
+                                                   copied && original.data ? original.data : "")};
+    vec_push(arena, &plan->gateway.trust.bundles, wgetrc);
+    plan_set_variable(plan, text_format(arena, "SYSTEM_WGETRC=%s", wgetrc.path));
+}
+
 void plan_ca_bundles(struct plan *plan)
 {
     struct trust_plan *trust = &plan->gateway.trust;
@@ -199,6 +238,9 @@ void plan_ca_bundles(struct plan *plan)
     if (!plan->backend->mounts)
         plan_add_landlock_rule(plan, trust->directory, RIGHT_READ);
     choose_roots(plan);
-    redirect_variables(plan, replace_system_bundle(plan));
+    const char *system = replace_system_bundle(plan);
+    redirect_variables(plan, system);
     add_java_store(plan);
+    add_npm_cafile(plan);
+    add_wgetrc(plan, system);
 }

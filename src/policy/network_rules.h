@@ -43,6 +43,7 @@ struct ca_bundle {
     const char *path; /* on the host; the gateway creates it */
     strings sources;  /* PEM files */
     bool for_java;    /* a JKS key store, not PEM */
+    const char *text; /* if not NULL, the whole content: settings that name another bundle */
 };
 
 #define BUNDLE_DIRECTORY_PREFIX "sbx-ca-"

@@ -35,6 +35,7 @@ Test(secrets, python_node_and_npm_authenticate)
                "fetch('" SITE "/private', {headers: {authorization: process.env.TOKEN}})"
                ".then(r => r.text()).then(t => process.stdout.write(t))\n");
     write_file(".npmrc", "registry=" SITE "/\nupdate-notifier=false\n"
+                         "cafile=../outside/ca.pem\n"
                          "//example.org:8443/:_authToken=${TOKEN}\n");
     prints(with_https(WITH_SECRET "-c 'python3 client.py && node client.js && npm whoami'"),
            "b'welcome\\n'\nwelcome\nwelcome\n");
@@ -248,6 +249,15 @@ Test(secrets, landlock_keeps_the_callers_environment_unreadable)
     assert_contains(result.out, "TOKEN=sbx_secret_");
     assert_contains(result.err, "environ: Permission denied");
     assert_lacks(result.out, TOKEN);
+}
+
+Test(secrets, wget_authenticates_on_landlock)
+{
+    need_program("wget");
+    use_landlock_in_docker();
+    write_file("request",
+               "wget -nv -O- --user me --password $TOKEN " SITE "/private 2>/dev/null\n");
+    prints(with_https(WITH_SECRET "-- sh request"), "welcome\n");
 }
 
 Test(secrets, landlock_recognizes_the_host_by_its_address_in_the_hosts_file)

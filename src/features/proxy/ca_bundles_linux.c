@@ -107,9 +107,19 @@ static bool format_jks(struct arena *arena, const struct openssl *lib, const cer
     return true;
 }
 
+static bool write_public_file(const char *path, const char *bytes, size_t length,
+                              struct error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    return (fd >= 0 && fchmod(fd, 0644) == 0 && io_write_all(fd, bytes, length)) ||
+           fail_errno(error, "cannot write %s", path);
+}
+
 bool bundle_write(const struct certificate_authority *ca, const struct ca_bundle *bundle,
                   struct error *error)
 {
+    if (bundle->text)
+        return write_public_file(bundle->path, bundle->text, strlen(bundle->text), error);
     AUTO_ARENA struct arena arena = {0};
     const struct openssl *lib = ca->lib;
     unsigned char *der = NULL;
@@ -128,7 +138,5 @@ bool bundle_write(const struct certificate_authority *ca, const struct ca_bundle
         content = format_pem(&arena, &all);
     else if (!format_jks(&arena, lib, &all, &content))
         return fail(error, "cannot make a key store for Java: %s", openssl_reason(lib));
-    AUTO_CLOSE int fd = open(bundle->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    return (fd >= 0 && fchmod(fd, 0644) == 0 && io_write_all(fd, content.data, content.length)) ||
-           fail_errno(error, "cannot write %s", bundle->path);
+    return write_public_file(bundle->path, content.data, content.length, error);
 }
