@@ -73,6 +73,14 @@ Test(apply_merge, a_layer_without_hashes_is_applied_but_not_merged)
            "host session\n");
 }
 
+Test(apply_merge, a_tracked_file_without_a_hash_is_not_said_to_be_untracked)
+{
+    succeeds(in_git("begin; theirs 2 session; theirs 2 session g; edit 18 host\n"
+                    "rm ~/.local/state/sbx/sessions/s/store/*/{contents,copied}\n"
+                    "sbx session revert s g; fails --merge\n"
+                    "grep 'no record of the content' ../said"));
+}
+
 Test(apply_merge, a_killed_merge_is_completed_by_running_it_again)
 {
     need_program("strace");

@@ -63,7 +63,10 @@ static const char *find_obstacle(const struct merger *m, const struct step *step
     const struct change *change = step->change;
     if (!m->baseline.exists)
         return "the session has no record of the content that it started from";
-    if (!base || !base->tracked)
+    if (!base)
+        return "git did not track it when the session started, or the session has no record of "
+               "the content that it had then";
+    if (!base->tracked)
         return "git did not track it when the session started";
     if (!copied_has(&m->copied, base))
         return "the host changed it before the session's command had ended, so sbx cannot tell "
