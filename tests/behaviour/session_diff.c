@@ -108,3 +108,20 @@ Test(session_diff, exclude_ignored_keeps_tracked_files_and_obeys_only_the_hosts_
                     "sbx session diff s --exclude-ignored | grep ^+++"),
            "2\n+++ b/.gitignore\n+++ b/new\n+++ b/tracked.o\n");
 }
+
+Test(session_diff, exclude_ignored_names_a_new_directory_that_ignores_itself_in_one_line)
+{
+    need_program("git");
+    prints(
+        scripted("git init -q; mkdir old; begin\n"
+                 "inside 'mkdir -p cache/v cache2 part; for d in cache old part; do\n"
+                 "printf \"# made\\n*\\n\" >$d/.gitignore; done; echo !a >>part/.gitignore\n"
+                 "echo 1 | tee cache/v/a cache2/a old/a >part/a'\n"
+                 "show() { sbx session diff s --stat \"$@\" | grep -v changed, | cut -d'|' -f1; }\n"
+                 "show | grep -c cache/; show --exclude-ignored\n"
+                 "sbx session checkpoint s c; inside 'echo 2 >cache/v/a'\n"
+                 "show --exclude-ignored --since c"),
+        "2\n# cache: new directory that its own .gitignore ignores; 2 files left out\n"
+        " cache2/a \n old/.gitignore \n old/a \n part/.gitignore \n part/a \n"
+        "# cache: new directory that its own .gitignore ignores; 1 file left out\n");
+}

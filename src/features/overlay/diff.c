@@ -17,6 +17,7 @@ struct layer_diff {
     const char *prefix; /* of each name */
     const char *since;  /* as in the request */
     bool sha256;
+    bool folds_ignored; /* see fold_ignored */
     changeset list;
 };
 
@@ -136,13 +137,15 @@ static void add_stat(struct printer *p, struct arena *arena, const struct file_p
                       patch->changed[0]);
 }
 
+/* A `note` is printed instead of the change. */
 static void add_change(struct printer *p, const struct layer_diff *r, const struct scan *tree,
-                       const struct change *change)
+                       const struct change *change, const char *note)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *name = path_join_relative(&arena, r->prefix, change->path);
     struct file_patch patch = {.name = name, .change = change, .sha256 = r->sha256};
-    const char *note = remark(&arena, r, change);
+    if (!note)
+        note = remark(&arena, r, change);
     if (!note && !read_sides(&arena, tree, change, patch.sides))
         note = text_format(&arena, "changed, but cannot be read (%s)", strerror(errno));
     for (int side = 0; p->request->json && !p->request->stat && side < 2; side++)
@@ -161,6 +164,28 @@ static void add_change(struct printer *p, const struct layer_diff *r, const stru
         add_stat(p, &arena, &patch);
     else if (!note)
         buffer_add(p->arena, &p->text, patch.text.data, patch.text.length);
+}
+
+/* Prints one comment for the changes in a new directory that ignores itself, starting at `first`,
+ * and returns their number. A command wrote that rule, so it must not hide the directory. */
+static size_t fold_ignored(struct printer *p, const struct layer_diff *r, const struct scan *tree,
+                           const struct change *first)
+{
+    AUTO_ARENA struct arena arena = {0};
+    const char *checked = first > r->list.items ? first[-1].path : "";
+    const char *directory = gitignore_find_self_ignoring(&arena, tree, first, checked);
+    const struct change *end = first;
+    size_t files = 0;
+    if (!directory)
+        return 0;
+    for (; end < r->list.items + r->list.count && path_within(end->path, directory); end++)
+        files += !S_ISDIR(end->before.mode | end->after.mode);
+    struct change whole = {.path = directory, .before.mode = S_IFDIR, .after.mode = S_IFDIR};
+    add_change(p, r, tree, text_equal(first->path, directory) ? first : &whole,
+               text_format(&arena,
+                           "new directory that its own .gitignore ignores; %zu file%s left out",
+                           files, files == 1 ? "" : "s"));
+    return (size_t)(end - first);
 }
 
 static void add_totals(struct printer *p)
@@ -198,8 +223,12 @@ static bool print_job(struct arena *arena, const void *context, struct buffer *r
         AUTO_CLOSE_LAYER struct scan tree;
         if (!open_sides(arena, r, &tree, error))
             return false;
-        vec_each (change, &r->list) {
-            add_change(&p, r, &tree, change);
+        for (size_t i = 0; i < r->list.count;) {
+            const struct change *change = &r->list.items[i];
+            size_t folded = r->folds_ignored ? fold_ignored(&p, r, &tree, change) : 0;
+            if (folded == 0)
+                add_change(&p, r, &tree, change, NULL);
+            i += folded > 0 ? folded : 1;
             if (p.text.length < FLUSH_BYTES)
                 continue;
             if (!patch_write(p.out, &p.text))
@@ -221,6 +250,7 @@ static bool list_changes(struct arena *arena, const struct diff_request *request
         return false;
     r->list = scan_unpack(arena, &packed);
     r->sha256 = git_find(arena, r->layer->tree, &repository) && git_uses_sha256(&repository);
+    r->folds_ignored = request->exclude_ignored && gitignore_applies_to(arena, r->layer->tree);
     return !request->exclude_ignored ||
            gitignore_filter(arena, backends[0], r->layer->tree, &r->list, &cause) ||
            fail_with(error, "cannot ask git what it ignores", &cause);

@@ -1,11 +1,16 @@
 /* Asks git which changes it ignores. Runs in the supervisor; git runs in a sandbox, since the
- * command may have written the files that git reads. */
+ * command may have written the files that git reads. Also recognises a directory that ignores
+ * itself, as the caches of pytest and ruff do. */
 #include "features/overlay/internal.h"
 
 #include "plan/git.h"
 #include "run/run.h"
 
 #define GIT "git -c 'safe.directory=*' -c core.fsmonitor=false "
+
+enum {
+    MAX_IGNORE_FILE_BYTES = 4096
+};
 
 /* Without --no-index, check-ignore would search the whole index for each path, and fail at a path
  * in a submodule. So tracked files are listed separately, and only if an ignored path may be
@@ -96,4 +101,49 @@ bool gitignore_filter(struct arena *arena, const struct backend *backend, const 
             list->items[kept++] = list->items[i];
     list->count = kept;
     return true;
+}
+
+bool gitignore_applies_to(struct arena *arena, const char *tree)
+{
+    return find_top(arena, tree) != NULL;
+}
+
+/* Whether a directory's .gitignore has the pattern "*", and makes no exception. */
+static bool ignores_itself(int top, const char *directory)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer text = {0};
+    AUTO_CLOSE int fd = path_open_regular(top, path_join(&arena, directory, ".gitignore"));
+    if (fd < 0 || !io_read_all(&arena, fd, MAX_IGNORE_FILE_BYTES, &text) ||
+        strlen(text.data) != text.length)
+        return false;
+    bool all = false;
+    size_t bom = text_bom_length(text.data, text.length);
+    strings lines = text_split(&arena, text.data + bom, "\n");
+    vec_each (line, &lines) {
+        if (**line == '!')
+            return false;
+        all |= **line == '*' && !(*line)[1 + strspn(*line + 1, " \r")];
+    }
+    return all;
+}
+
+const char *gitignore_find_self_ignoring(struct arena *arena, const struct scan *scan,
+                                         const struct change *change, const char *checked)
+{
+    const char *path = change->path;
+    size_t length = strlen(path);
+    size_t limit = length + S_ISDIR(change->after.mode);
+    for (size_t end = 1; end < limit; end++) {
+        if ((end < length && path[end] != '/') ||
+            (strncmp(path, checked, end) == 0 && (checked[end] == '/' || !checked[end])))
+            continue;
+        const char *directory = text_slice(arena, path, end);
+        if (!ignores_itself(scan->upper, directory))
+            continue;
+        AUTO_CLOSEDIR DIR *host = open_entries(scan->lower, directory);
+        if (!host && errno == ENOENT)
+            return directory;
+    }
+    return NULL;
 }

@@ -227,6 +227,14 @@ bool path_selection_includes(const struct selection *selection, const struct lay
 bool gitignore_filter(struct arena *arena, const struct backend *backend, const char *tree,
                       changeset *list, struct error *error);
 
+bool gitignore_applies_to(struct arena *arena, const char *tree);
+
+/* The outermost directory at or above a change that the host lacks and whose own .gitignore ignores
+ * all of it, or NULL. Directories at or above the path `checked` are skipped. Runs in the child of
+ * owner_run. */
+const char *gitignore_find_self_ignoring(struct arena *arena, const struct scan *scan,
+                                         const struct change *change, const char *checked);
+
 /* overlayfs_linux.c and overlayfs_darwin.c. False leaves the cause in errno. */
 
 /* For a new child: bypasses the modes of the caller's own files where the machine allows it, and
