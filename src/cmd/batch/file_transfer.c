@@ -76,23 +76,14 @@ static int make_parent(struct arena *arena, int workdir, dev_t device, const cha
     return io_take(&parent);
 }
 
-/* Runs in a child, as the directory's owner: under a root caller that is the command's uid, and a
- * change of uid in the worker would clear its PR_SET_PDEATHSIG. Exiting unlocks the store. */
-static bool write_files(struct arena *arena, const struct job_files *files, struct error *error)
+static bool write_each(struct arena *arena, const struct job_files *files, dev_t device,
+                       int64_t end, struct error *error)
 {
-    struct stat status;
-    int64_t end = 0;
-    umask(0);
-    if (fstat(files->workdir, &status) < 0 ||
-        (status.st_uid != geteuid() &&
-         (setegid(status.st_gid) < 0 || seteuid(status.st_uid) < 0)) ||
-        (files->file_store >= 0 && !lock_store(files->file_store, &end)))
-        return fail_errno(error, "files: cannot write to the working directory");
     vec_each (file, &files->placed) {
         if (file->is_kept && file->size > 0 && end - file->position > STORE_BYTES)
             return fail(error, "files: %s is gone, since a batch keeps only the latest 1 GiB",
                         file->name);
-        AUTO_CLOSE int parent = make_parent(arena, files->workdir, status.st_dev, file->name);
+        AUTO_CLOSE int parent = make_parent(arena, files->workdir, device, file->name);
         AUTO_CLOSE int fd = parent < 0 ? -1
                                        : openat(parent, path_name(file->name),
                                                 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
@@ -105,7 +96,22 @@ static bool write_files(struct arena *arena, const struct job_files *files, stru
     return true;
 }
 
-static bool place_files(struct arena *arena, const struct job_files *files, struct error *error)
+static bool write_files(struct arena *arena, const struct job_files *files, dev_t device,
+                        struct error *error)
+{
+    AUTO_UMASK mode_t callers = umask(0);
+    int64_t end = 0;
+    if (files->file_store >= 0 && !lock_store(files->file_store, &end))
+        return fail_errno(error, "files: cannot lock the kept files");
+    bool written = write_each(arena, files, device, end, error);
+    return (files->file_store < 0 || lockf(files->file_store, F_ULOCK, 0) == 0 ||
+            fail_errno(error, "files: cannot unlock the kept files")) &&
+           written;
+}
+
+/* Uses a child, because a change of uid in the worker would clear its PR_SET_PDEATHSIG. */
+static bool write_as_owner(struct arena *arena, const struct job_files *files,
+                           const struct stat *directory, struct error *error)
 {
     int ends[2];
     struct error cause = {0};
@@ -117,7 +123,9 @@ static bool place_files(struct arena *arena, const struct job_files *files, stru
     if (pid < 0)
         return fail_errno(error, "files: cannot start a process");
     if (pid == 0) {
-        write_files(arena, files, &cause);
+        if ((setegid(directory->st_gid) == 0 && seteuid(directory->st_uid) == 0) ||
+            fail_errno(&cause, "files: cannot write to the working directory"))
+            write_files(arena, files, directory->st_dev, &cause);
         _exit(!io_send(far, &cause, sizeof cause, NULL, 0));
     }
     io_close(&far);
@@ -126,6 +134,16 @@ static bool place_files(struct arena *arena, const struct job_files *files, stru
     if (!answered)
         return fail(error, "files: the process that wrote them was killed");
     return cause.count == 0 || fail_with(error, NULL, &cause);
+}
+
+/* Under a root caller, the directory belongs to the command's uid. */
+static bool place_files(struct arena *arena, const struct job_files *files, struct error *error)
+{
+    struct stat status;
+    if (fstat(files->workdir, &status) < 0)
+        return fail_errno(error, "files: cannot write to the working directory");
+    return status.st_uid == geteuid() ? write_files(arena, files, status.st_dev, error)
+                                      : write_as_owner(arena, files, &status, error);
 }
 
 /* Returns why the file was not kept, or NULL. */
