@@ -11,15 +11,13 @@ enum {
     JOBS = 10000
 };
 
-/* xargs adds a number, which /bin/true ignores. */
 #define BWRAP                                                                                      \
-    "seq %zu | xargs -P2 -n1 bwrap --unshare-all --die-with-parent --new-session "                 \
+    "bwrap --unshare-all --die-with-parent --new-session "                                         \
     "--ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 "       \
     "/lib64 "                                                                                      \
     "--ro-bind-try /etc/alternatives /etc/alternatives --ro-bind /etc/ld.so.cache "                \
     "/etc/ld.so.cache "                                                                            \
-    "--proc /proc --dev /dev --tmpfs /dev/shm --tmpfs /tmp --tmpfs /var/tmp --tmpfs \"$PWD\" "     \
-    "/bin/true"
+    "--proc /proc --dev /dev --tmpfs /dev/shm --tmpfs /tmp --tmpfs /var/tmp --tmpfs \"$PWD\""
 
 struct figures {
     double seconds;
@@ -124,11 +122,11 @@ static struct figures run_batch(const char *sbx, const char *network, size_t job
     return figures;
 }
 
-/* In seconds; negative if it does not run here. */
-static double run_bwrap(size_t jobs)
+/* In seconds; negative if it does not run here. xargs adds a number, which /bin/true ignores. */
+static double run_bwrap(const char *line, size_t jobs)
 {
     char script[1024];
-    snprintf(script, sizeof script, BWRAP, jobs);
+    snprintf(script, sizeof script, "seq %zu | xargs -P2 -n1 %s /bin/true", jobs, line);
     return (double)measure_run((const char *[]){"sh", "-c", script, NULL}, 0) / SECOND;
 }
 
@@ -159,19 +157,22 @@ int main(int argc, char **argv)
     const char *list_mounts = "cat /proc/self/mountinfo";
     const char *list_groups = "find /sys/fs/cgroup -name 'sbx-*' 2>/dev/null";
     size_t jobs = measure_rounds(JOBS);
-    printf("%zu jobs of /bin/true\n%-44s %9s %9s\n", jobs, "", "jobs/s", "of bwrap");
+    printf("%zu jobs of /bin/true\n%-44s %9s %9s\n", jobs, "", "jobs/s", "of plain");
     long mounts = count_lines(list_mounts);
     long groups = count_lines(list_groups);
 
     /* Half of bwrap's jobs come before sbx's and half after, in case the machine's speed drifts. */
-    double bwrap = run_bwrap(jobs / 2);
+    double same = run_bwrap(BWRAP, jobs);
+    double bwrap = run_bwrap(PLAIN_BWRAP, jobs / 2);
     struct figures few = run_batch(argv[1], "none", jobs);
     struct figures looped = run_batch(argv[1], "loopback", jobs);
-    bwrap += run_bwrap(jobs - jobs / 2);
-    if (bwrap > 0)
-        print_rate("bwrap with judge's mounts, under xargs -P2", jobs, bwrap, bwrap);
-    else
+    bwrap += run_bwrap(PLAIN_BWRAP, jobs - jobs / 2);
+    if (bwrap > 0) {
+        print_rate("plain bwrap under xargs -P2", jobs, bwrap, bwrap);
+        print_rate("the same, with judge's mounts", jobs, same, bwrap);
+    } else {
         puts("bwrap is not installed, or does not run here");
+    }
     print_rate("sbx batch -p judge -j2", jobs, few.seconds, bwrap);
     print_rate("the same, with a private loopback", jobs, looped.seconds, bwrap);
 

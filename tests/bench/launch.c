@@ -1,7 +1,7 @@
 /* usage: launch SBX
  * Times launches of /bin/true under sbx and its peers, interleaved in a shuffled order. Run it as
  * an ordinary user, from a project directory that has a .git; SBX-static and the floors are looked
- * for beside SBX. */
+ * for beside SBX. $BENCH_EARLIER may name another build of sbx to compare. */
 #include "bench/measure.h"
 
 #include <limits.h>
@@ -36,6 +36,7 @@ enum {
     BWRAP_PRINTED,
     FLOOR,
     FLOOR_STATIC,
+    BWRAP_PLAIN,
     SBX_JUDGE
 };
 
@@ -53,10 +54,13 @@ static struct row rows[] = {
     [BWRAP_PRINTED] = {"bwrap, as sbx calls it", "", BWRAP_DEFAULT},
     [FLOOR] = {"floor", "BIN/floor"},
     [FLOOR_STATIC] = {"floor, static", "BIN/floor-static"},
+    [BWRAP_PLAIN] = {"plain bwrap", PLAIN_BWRAP},
     [SBX_JUDGE] = {"sbx -p judge", "SBX -p judge --", BWRAP_JUDGE, FLOOR},
     {"sbx -p judge, static", "SBX-static -p judge --", BWRAP_JUDGE, FLOOR_STATIC},
     {"sbx", "SBX --", BWRAP_DEFAULT, FLOOR},
     {"sbx, static", "SBX-static --", BWRAP_DEFAULT, FLOOR_STATIC},
+    {"earlier sbx -p judge", "EARLIER -p judge --", BWRAP_JUDGE, FLOOR},
+    {"earlier sbx", "EARLIER --", BWRAP_DEFAULT, FLOOR},
     {"floor of Landlock", "BIN/floor_landlock"},
     {"sbx --backend landlock", "SBX -p ci --backend landlock --"},
     {"the same, static", "SBX-static -p ci --backend landlock --"},
@@ -120,6 +124,8 @@ static bool prepare(struct row *row, const char *sbx)
     size_t count = row == &rows[BWRAP_PRINTED] ? replay(row, sbx) : 0;
     for (char *word = strtok(strdup(row->line), " "); word; word = strtok(NULL, " ")) {
         word = substitute(substitute(word, "SBX", sbx), "BIN", bin);
+        if (getenv("BENCH_EARLIER"))
+            word = substitute(word, "EARLIER", getenv("BENCH_EARLIER"));
         row->argv[count++] =
             substitute(substitute(word, "HOME", getenv("HOME")), "PROJECT", getcwd(NULL, 0));
     }
@@ -221,8 +227,8 @@ int main(int argc, char **argv)
         row->samples = prepare(row, argv[1]) ? calloc(rounds, sizeof(nanos)) : NULL;
     interleave(rounds);
 
-    printf("launches of /bin/true, %zu rounds\n%-26s %9s %9s %9s %9s %9s\n", rounds, "",
-           "median ms", "p99 ms", "CPU ms", "of bwrap", "of floor");
+    printf("launches of /bin/true, %zu rounds\n%-26s %9s %9s %9s %9s %9s %9s\n", rounds, "",
+           "median ms", "p99 ms", "CPU ms", "of plain", "of bwrap", "of floor");
     for (struct row *row = rows; row < rows + ROWS; row++)
         row->median = row->samples ? measure_percentile(row->samples, rounds, 50) : 0;
     for (struct row *row = rows; row < rows + ROWS; row++) {
@@ -233,6 +239,7 @@ int main(int argc, char **argv)
         printf("%-26s %9.2f %9.2f %9.2f", row->name, row->median,
                measure_percentile(row->samples, rounds, 99),
                getenv("BENCH_WALL_ONLY") ? 0 : machine_cpu_per_launch(row));
+        print_share(row, BWRAP_PLAIN);
         print_share(row, row->baseline);
         if (row->floor)
             print_share(row, row->floor);

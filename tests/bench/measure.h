@@ -11,6 +11,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* The line that a user would otherwise write. */
+#define PLAIN_BWRAP                                                                                \
+    "bwrap --unshare-all --die-with-parent --new-session --ro-bind / / --proc /proc --dev /dev "   \
+    "--tmpfs /tmp --tmpfs /run"
+
 /* The wall time of one run with no input or output, or -1 if it did not exit with `expected`.
  * `files`, unless NULL, are opened as descriptors 3 and up. */
 static inline nanos measure_run_with(const char *const *argv, const char *const *files,
