@@ -39,6 +39,9 @@ static bool comes_with_dev(const struct plan *plan, const struct rule *mount)
 
 const char *bwrap_layer(const struct plan *plan, const struct rule *mount, const char *suffix)
 {
+    if (mount->kind == MOUNT_OVERLAY)
+        return text_format(plan->arena, "%s/" OVERLAY_ENTRY "%s", plan->home_layers,
+                           mount->overlay_index, suffix);
     return text_format(plan->arena, "%s/%td%s", plan->home_layers, mount - plan->mounts.items,
                        suffix);
 }

@@ -66,6 +66,7 @@ const struct backend backend_native = {
     .mounts = true,
     .own_mounts = true,
     .seccomp = true,
+    .can_warm = true,
     .mechanisms = (const struct mechanism[]){MECHANISMS_OF_SBX,
                                              MECHANISMS_OF_NAMESPACES,
                                              {"tmpfs", ITEMS(KEY_TMP_SIZE), NULL},

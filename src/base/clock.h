@@ -12,6 +12,9 @@ typedef int64_t nanos;
 #define SECOND INT64_C(1000000000)
 #define NEVER INT64_MAX
 
+/* How far the time stamps of files can lag behind the clock. */
+#define LONGEST_TICK (10 * MILLISECOND)
+
 static inline nanos clock_from_timespec(struct timespec time)
 {
     return time.tv_sec * SECOND + time.tv_nsec;

@@ -33,6 +33,9 @@ bool system_poll(struct pollfd *fds, size_t count, int64_t nanoseconds);
 int system_watch_signals(const sigset_t *signals);
 int system_next_signal(int fd);
 
+/* When a file was created, in nanoseconds since the epoch; 0 if the file system does not say. */
+int64_t system_birth_time(const char *path);
+
 /* Flushes the file system that contains `fd` to disk. */
 bool system_syncfs(int fd);
 

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/event.h>
 #include <sys/select.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool system_close_range(int first, int last)
@@ -114,6 +115,12 @@ int system_next_signal(int fd)
             return signo;
     }
     return 0;
+}
+
+int64_t system_birth_time(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 ? clock_from_timespec(status.st_birthtimespec) : 0;
 }
 
 bool system_syncfs(int fd)

@@ -32,6 +32,7 @@ struct backend {
     bool own_mounts;  /* sbx's init creates them, which allows id maps, whiteouts and sessions */
     bool grants_only; /* it cannot deny access beneath a writable directory */
     bool seccomp;
+    bool can_warm; /* it follows `waits_for_job` and `added` in struct launch */
     /* The command runs on another kernel, and `auto` never picks it. The host cannot signal its
      * processes, but can have init stop them (SIGTSTP), continue them (SIGCONT), or interrupt the
      * command and those that are newer than the last stop (SIGINT). */

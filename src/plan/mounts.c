@@ -217,9 +217,11 @@ static void add_links(struct plan *plan)
 static void choose_points(struct plan *plan)
 {
     const rules *mounts = &plan->mounts;
+    unsigned overlays = 0;
     for (size_t i = 0; i < mounts->count; i++) {
         struct rule *mount = &mounts->items[i];
         const struct rule *cover = rules_above(mounts, mount->path);
+        mount->overlay_index = mount->kind == MOUNT_OVERLAY ? overlays++ : 0;
         mount->has_children = i + 1 < mounts->count && path_within(mount[1].path, mount->path);
         if (!cover)
             continue;

@@ -28,6 +28,7 @@ static struct mount mount_of(const struct plan *plan, const struct rule *rule)
                           .mode = rule->mode,
                           .uid = rule->uid,
                           .gid = rule->gid,
+                          .overlay_index = rule->overlay_index,
                           .point = rule->point,
                           .in_template = plan->spec.namespaces.allows_template
                                              ? template_part_of(plan, rule)

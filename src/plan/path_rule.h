@@ -43,6 +43,7 @@ struct rule {
     int protected_since; /* likewise */
 
     /* Set in the list of mounts. */
+    unsigned overlay_index; /* see struct mount */
     enum mount_point point;
     bool whiteout;          /* hidden by an overlay's upper layer rather than by a mount */
     bool from_parent_mount; /* bound from the enclosing mount, so it needs no host path */

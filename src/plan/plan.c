@@ -75,7 +75,7 @@ static void show_inputs(struct plan *plan)
             show_privately(plan, input->path,
                            text_format(plan->arena, SPEC_INPUTS_DIR "/%d", input->number), &status);
     /* Java, Node and Go look for their limits there. */
-    if (plan->cgroup_path && lstat(plan->cgroup.parent, &status) == 0)
+    if (plan->cgroup_path && !plan->request->warm && lstat(plan->cgroup.parent, &status) == 0)
         show_privately(plan, plan->cgroup_path, "/sys/fs/cgroup", &status);
 }
 

@@ -25,6 +25,7 @@ struct plan_request {
     bool lists_changes;
     bool asks; /* --ask */
     bool audited;
+    bool warm;         /* for a sandbox whose job is not known yet, and so has no cgroup to show */
     bool shared_netns; /* sbx is in an empty network namespace, which `network = none` reuses */
     const char *overlay_state; /* a session's directory for overlay upper layers, or NULL */
     bool artifacts;            /* give the command $SBX_ARTIFACTS */

@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "run/cgroup.h"
 #include "run/open_host_file.h"
+#include "run/warm_sandbox.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,10 +44,12 @@ static bool launch(struct supervisor *s, struct error *error)
     }
     if (!attempt_prepare(s))
         return false;
-    if (!io_channel(channel))
-        return fail_errno(error, "cannot make a channel to init");
-    s->launch.supervisor_end = channel[0];
-    s->launch.fds.channel = channel[1];
+    if (!warm_sandbox_take(s)) {
+        if (!io_channel(channel))
+            return fail_errno(error, "cannot make a channel to init");
+        s->launch.supervisor_end = channel[0];
+        s->launch.fds.channel = channel[1];
+    }
     attempt_trace(s, "ready to launch");
     bool launched = s->plan->backend->launch(s->plan, s->spec, &s->launch, error);
     io_close(&s->launch.fds.channel);

@@ -7,6 +7,7 @@
 #include "sandbox/root_template.h"
 
 struct feature;
+struct warm_sandbox;
 
 /* Which of a run's changes to files are listed. */
 enum listing {
@@ -48,6 +49,7 @@ struct run_options {
     bool reaps_later;  /* the caller reaps its children itself, so init need not be waited for */
     bool shared_netns; /* the caller is in an empty network namespace, which may serve `none` */
     struct root_template *root_template; /* NULL unless more runs will follow */
+    struct warm_sandbox *warm;           /* to use if it fits, and otherwise to discard; or NULL */
 
     /* Each may be NULL. */
     const struct feature *own_feature; /* the caller's, whose hooks come first */

@@ -126,6 +126,11 @@ static bool open_host_path(struct setup *setup, const struct mount *mount, id_ma
     return fail_errno(&setup->error, "the file system of %s cannot be id-mapped", mount->source);
 }
 
+bool source_open(struct setup *setup, const struct mount *mount, int *source)
+{
+    return open_host_path(setup, mount, &(id_maps){0}, source);
+}
+
 /* A clone of / made by root would include bind-mounted mount namespaces, such as snapd's, and
  * move_mount would fail with ELOOP. The kernel leaves those out of init's new mount namespace. */
 static bool is_opened_by_init(struct setup *setup, const struct mount *mount)

@@ -281,5 +281,7 @@ _Noreturn void init_run(const struct spec *spec, struct init_fds fds, struct com
     /* A session's client cannot reach the directory by name, and hangs up once it has read it. */
     if (slot && init.made_tmp && system_poll(&(struct pollfd){.fd = fds.channel}, 1, NEVER))
         remove_private_tmp(&init, false);
+    /* A batch waits for this socket to go, and exiting takes much longer. */
+    io_close(&fds.channel);
     _exit(reported ? 0 : EXIT_SBX_FAILED);
 }

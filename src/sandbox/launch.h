@@ -13,6 +13,13 @@ struct launch {
     void (*serve)(const struct spec *spec, struct init_fds fds, void *context);
     void *context;
 
+    /* A warm sandbox is launched twice. With `waits_for_job`, init places the spec's mounts and
+     * waits. The second launch has that init's `pid` and channel, and sends it the job's spec, with
+     * the three standard streams and these further bind mounts. The caller has checked that the two
+     * specs describe the same namespaces otherwise. */
+    bool waits_for_job;
+    const struct namespaces *added; /* NULL except in the second launch */
+
     pid_t pid;
     int helper_errors;                    /* a helper program's standard error, or -1 */
     enum fallback_reason fallback_reason; /* if the launch failed */

@@ -37,16 +37,28 @@ static inline bool mount_attach(int mount, int at, const char *name)
     return syscall(SYS_move_mount, mount, "", at, name, MOVE_MOUNT_F_EMPTY_PATH) == 0;
 }
 
-/* A new file system, detached. `options` holds pairs of name and value, then NULL; a flag's value
- * is NULL. */
+/* `options` holds pairs of name and value, then NULL; a flag's value is NULL. */
+static inline bool mount_configure(int context, const char *const *options, unsigned command)
+{
+    for (; *options; options += 2)
+        if (syscall(SYS_fsconfig, context, options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
+                    options[0], options[1], 0) < 0)
+            return false;
+    return syscall(SYS_fsconfig, context, command, NULL, NULL, 0) == 0;
+}
+
+/* A new file system, detached. */
 static inline int mount_new(const char *type, const char *const *options, unsigned attributes)
 {
     AUTO_CLOSE int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
-    for (; context >= 0 && *options; options += 2)
-        if (syscall(SYS_fsconfig, context, options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
-                    options[0], options[1], 0) < 0)
-            return -1;
-    if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-        return -1;
-    return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
+    return context >= 0 && mount_configure(context, options, FSCONFIG_CMD_CREATE)
+               ? (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes)
+               : -1;
+}
+
+static inline bool mount_reconfigure(int mount, const char *const *options)
+{
+    AUTO_CLOSE int context =
+        (int)syscall(SYS_fspick, mount, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH);
+    return context >= 0 && mount_configure(context, options, FSCONFIG_CMD_RECONFIGURE);
 }

@@ -9,7 +9,8 @@
 struct setup {
     struct arena arena;
     const struct spec *spec;
-    const struct namespaces *ns; /* the spec's */
+    const struct namespaces *ns; /* the first spec's */
+    struct launch *launch;
     int channel;
     int *sources;    /* for each mount, a detached mount or -1 */
     int *layer_dirs; /* likewise, for its `layer_dir` */
@@ -35,18 +36,32 @@ static inline enum template_part template_part(const struct setup *setup, const 
  * a root caller's supervisor opens most paths, because only root can id-map a mount. */
 bool sources_open(struct setup *setup, bool in_init);
 
-/* In init: builds the new root from the sources and moves into it. */
+/* In init: the same for one mount that is not id-mapped. */
+bool source_open(struct setup *setup, const struct mount *mount, int *source);
+
+/* In init: build the new root from the sources; add a bind mount that has none beneath it; make
+ * sbx's own mounts read-only and move into the root. */
 bool root_build(struct setup *setup);
+bool root_add_mount(struct setup *setup, const struct mount *mount, int *source);
+bool root_enter(struct setup *setup);
+
+/* The two ends of a warm launch; see struct launch. In the supervisor, `setup` has only the added
+ * mounts. In init, it gets the job's spec. */
+bool warm_send_job(struct setup *setup);
+bool warm_receive_job(struct setup *setup);
 
 /* In init: start creating the network namespace, and move into it once it exists. */
 bool netns_begin(struct setup *setup);
 bool netns_join(struct setup *setup);
 
-/* The scratch is one tmpfs that backs everything in the sandbox that is not the host's. Its entry
- * for the spec's Nth mount is called N, and the command sees no other part of it. */
+/* The scratch is one tmpfs that backs everything in the sandbox that is not the host's. It has an
+ * entry for each such mount, and the command sees no other part of it. */
 
 /* Mounts the scratch over the old /proc, with an empty directory "root", and moves into it. */
 bool scratch_open(struct setup *setup);
+
+/* Gives it the limits of a spec that has replaced the first, and has so many mounts. */
+bool scratch_resize(struct setup *setup, size_t mount_count);
 
 /* Opens a path's parent, creating missing directories with their modes in `model`, unless that is
  * -1. Called only beneath a mount that sbx created. */

@@ -57,8 +57,12 @@ static bool open_sources(struct setup *setup)
     return sources_open(setup, true);
 }
 
-static _Noreturn void become_init(struct setup *setup, struct launch *launch,
-                                  const struct rlimit *files)
+static bool await_job(struct setup *setup)
+{
+    return !setup->launch->waits_for_job || warm_receive_job(setup);
+}
+
+static _Noreturn void become_init(struct setup *setup, const struct rlimit *files)
 {
     static const struct {
         bool (*run)(struct setup *);
@@ -67,16 +71,17 @@ static _Noreturn void become_init(struct setup *setup, struct launch *launch,
         {take_identity, "ids mapped"}, /* before any file is made, which needs a mapped owner */
         {netns_begin, "network begun"},      {name_host, "host named"},
         {open_sources, "host paths opened"}, /* while the old root can still be seen */
-        {root_build, "root built"},          {netns_join, "network joined"},
+        {root_build, "mounts placed"},       {await_job, "job known"}, /* likewise */
+        {root_enter, "root built"},          {netns_join, "network joined"},
     };
-    const struct spec *spec = setup->spec;
+    struct launch *launch = setup->launch;
     io_close(&launch->supervisor_end); /* or init would not see the supervisor die */
-    message_step(setup->channel, spec, "namespaces made");
+    message_step(setup->channel, setup->spec, "namespaces made");
     mode_t callers_mask = umask(0);
     for (size_t i = 0; i < COUNT(steps); i++) {
         if (!steps[i].run(setup))
             init_fail(setup->channel, setup->fallback_reason, &setup->error);
-        message_step(setup->channel, spec, steps[i].name);
+        message_step(setup->channel, setup->spec, steps[i].name);
     }
     umask(callers_mask);
     if (setrlimit(RLIMIT_NOFILE, files) < 0 &&
@@ -84,12 +89,13 @@ static _Noreturn void become_init(struct setup *setup, struct launch *launch,
         init_fail(setup->channel, FALLBACK_NONE, &setup->error);
     launch->fds.scratch = setup->scratch;
     if (launch->serve)
-        launch->serve(spec, launch->fds, launch->context);
-    init_run(spec, launch->fds, NULL);
+        launch->serve(setup->spec, launch->fds, launch->context);
+    init_run(setup->spec, launch->fds, NULL);
 }
 
-static bool clone_init(struct setup *setup, struct launch *launch, const struct rlimit *files)
+static bool clone_init(struct setup *setup, const struct rlimit *files)
 {
+    struct launch *launch = setup->launch;
     const struct spec *spec = setup->spec;
     if (spec->options.change_ids && !sources_open(setup, false))
         return false;
@@ -97,7 +103,7 @@ static bool clone_init(struct setup *setup, struct launch *launch, const struct 
                  (setup->ns->new_cgroup ? CLONE_NEWCGROUP : 0);
     launch->pid = (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL);
     if (launch->pid == 0)
-        become_init(setup, launch, files);
+        become_init(setup, files);
     if (launch->pid < 0 && (errno == EAGAIN || errno == ENOMEM))
         return fail_errno(&setup->error, "cannot start init");
     if (launch->pid < 0)
@@ -117,9 +123,10 @@ bool launch_in_namespaces(const struct spec *spec, struct launch *launch, struct
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) < 0)
         return fail_errno(error, "cannot raise the descriptor limit");
 
-    const struct namespaces *ns = &spec->namespaces;
+    const struct namespaces *ns = launch->added ? launch->added : &spec->namespaces;
     struct setup setup = {.spec = spec,
                           .ns = ns,
+                          .launch = launch,
                           .channel = launch->fds.channel,
                           .scratch = -1,
                           .in_batch = launch->root_template != NULL};
@@ -130,7 +137,8 @@ bool launch_in_namespaces(const struct spec *spec, struct launch *launch, struct
         root_template_matches(launch->root_template, ns))
         setup.root_template = launch->root_template;
 
-    bool started = clone_init(&setup, launch, &files) || fail_with(error, NULL, &setup.error);
+    bool started = (launch->added ? warm_send_job(&setup) : clone_init(&setup, &files)) ||
+                   fail_with(error, NULL, &setup.error);
     launch->fallback_reason = setup.fallback_reason;
     for (size_t i = 0; i < count; i++)
         io_close(&setup.sources[i]);

@@ -1,4 +1,4 @@
-/* Builds the sandbox's root and moves into it; see root_build in namespaces.h. Runs in init, and
+/* Builds the sandbox's root and moves into it; see namespaces.h. Runs in init, and
  * trusts the spec. */
 #include "sandbox/mount_api.h"
 #include "sandbox/namespaces.h"
@@ -177,34 +177,43 @@ static bool pivot(struct setup *setup)
     return fail_errno(&setup->error, "cannot move into the new root");
 }
 
-static bool build(struct setup *setup)
-{
-    const struct namespaces *ns = setup->ns;
-    bool layered = false;
-    for (size_t i = 0; i < ns->mounts.count; i++) {
-        layered |= ns->mounts.items[i].kind == MOUNT_OVERLAY;
-        if (ns->mounts.items[i].kind == MOUNT_PROC && !open_proc(setup, &setup->sources[i]))
-            return false;
-    }
-    if (!scratch_open(setup) || (setup->root_template && !copy_template(setup)) ||
-        !place_all(setup))
-        return false;
-    message_step(setup->channel, setup->spec, "mounts placed");
-    for (size_t i = 0; i < ns->mounts.count; i++)
-        if (!seal(setup, i))
-            return false;
-    return scratch_protect_home(setup) && pivot(setup) &&
-           (!layered || message_send(setup->channel, MESSAGE_SCRATCH, 0, NULL, setup->scratch) ||
-            fail_errno(&setup->error, "cannot reach the supervisor"));
-}
-
 /* A path that the caller may not use gives EACCES or ENOENT. EPERM and ENOSYS mean that the kernel
  * or a filter refuses one of the mount calls, which another back end may not need. */
-bool root_build(struct setup *setup)
+static bool note_refused_call(struct setup *setup)
 {
-    if (build(setup))
-        return true;
     if (setup->fallback_reason == FALLBACK_NONE && (errno == EPERM || errno == ENOSYS))
         setup->fallback_reason = FALLBACK_BACKEND;
     return false;
+}
+
+bool root_build(struct setup *setup)
+{
+    const struct namespaces *ns = setup->ns;
+    for (size_t i = 0; i < ns->mounts.count; i++)
+        if (ns->mounts.items[i].kind == MOUNT_PROC && !open_proc(setup, &setup->sources[i]))
+            return note_refused_call(setup);
+    return (scratch_open(setup) && (!setup->root_template || copy_template(setup)) &&
+            place_all(setup)) ||
+           note_refused_call(setup);
+}
+
+bool root_add_mount(struct setup *setup, const struct mount *mount, int *source)
+{
+    __attribute__((cleanup(close_cursor))) struct cursor cursor = {setup->sources[0], NULL, -1};
+    return place(setup, mount, source, &cursor) ||
+           fail_errno(&setup->error, "cannot mount %s", mount->path);
+}
+
+bool root_enter(struct setup *setup)
+{
+    bool layered = false;
+    for (size_t i = 0; i < setup->ns->mounts.count; i++) {
+        layered |= setup->ns->mounts.items[i].kind == MOUNT_OVERLAY;
+        if (!seal(setup, i))
+            return note_refused_call(setup);
+    }
+    if (!scratch_protect_home(setup) || !pivot(setup))
+        return note_refused_call(setup);
+    return !layered || message_send(setup->channel, MESSAGE_SCRATCH, 0, NULL, setup->scratch) ||
+           fail_errno(&setup->error, "cannot reach the supervisor");
 }

@@ -18,30 +18,44 @@ enum {
 
 static const char *entry_name(struct setup *setup, const struct mount *mount)
 {
-    return text_format(&setup->arena, "%td", mount - setup->ns->mounts.items);
+    return mount->kind == MOUNT_OVERLAY
+               ? text_format(&setup->arena, OVERLAY_ENTRY, mount->overlay_index)
+               : text_format(&setup->arena, "%td", mount - setup->ns->mounts.items);
+}
+
+/* The tmpfs's options. Its limits leave out what sbx itself puts there. */
+static strings scratch_options(struct setup *setup, size_t mount_count)
+{
+    struct arena *arena = &setup->arena;
+    int64_t size = setup->spec->options.limits.tmp_bytes;
+    strings options = {0};
+    strings_add(arena, &options, "mode", "0755");
+    if (size == UNLIMITED)
+        return options;
+    size += setup->spec->options.placed_bytes;
+    int64_t inodes = size / PAGE_BYTES + SPARE_INODES + 4 * (int64_t)mount_count;
+    vec_each (mount, &setup->ns->mounts)
+        if (mount->kind == MOUNT_TEXT_FILE && template_part(setup, mount) != TEMPLATE_MOUNT)
+            size += ((int64_t)strlen(mount->text) + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    strings_add(arena, &options, "size", text_format(arena, "%" PRId64, size), "nr_inodes",
+                text_format(arena, "%" PRId64, inodes));
+    return options;
 }
 
 /* A mount must be attached before its parts can be cloned. Nothing needs the old /proc any more. */
 bool scratch_open(struct setup *setup)
 {
-    const struct namespaces *ns = setup->ns;
-    int64_t size = setup->spec->options.limits.tmp_bytes;
-    const char *options[] = {"mode", "0755", NULL, NULL, NULL, NULL, NULL};
-    if (size != UNLIMITED) {
-        size += setup->spec->options.placed_bytes;
-        options[4] = "nr_inodes";
-        options[5] = text_format(&setup->arena, "%" PRId64,
-                                 size / PAGE_BYTES + SPARE_INODES + 4 * (int64_t)ns->mounts.count);
-        vec_each (mount, &ns->mounts)
-            if (mount->kind == MOUNT_TEXT_FILE && template_part(setup, mount) != TEMPLATE_MOUNT)
-                size += ((int64_t)strlen(mount->text) + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
-        options[2] = "size";
-        options[3] = text_format(&setup->arena, "%" PRId64, size);
-    }
-    setup->scratch = mount_new("tmpfs", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    setup->scratch = mount_new("tmpfs", scratch_options(setup, setup->ns->mounts.count).items,
+                               MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
     return (setup->scratch >= 0 && mount_attach(setup->scratch, AT_FDCWD, "/proc") &&
             fchdir(setup->scratch) == 0 && mkdirat(setup->scratch, "root", 0755) == 0) ||
            fail_errno(&setup->error, "cannot mount a tmpfs");
+}
+
+bool scratch_resize(struct setup *setup, size_t mount_count)
+{
+    return mount_reconfigure(setup->scratch, scratch_options(setup, mount_count).items) ||
+           fail_errno(&setup->error, "cannot resize the tmpfs");
 }
 
 int scratch_make_parent(struct arena *arena, int at, const char *path, int model)

@@ -47,6 +47,11 @@ enum template_part {
 #define LAYER_UPPER "upper"
 #define LAYER_WORK "work"
 
+/* The format of the name that an overlay's upper directory has in memory, from its `overlay_index`.
+ * It does not depend on the other mounts, so a warm sandbox and its job agree on it. */
+#define OVERLAY_ENTRY "overlay-%u"
+
+/* run/warm_sandbox.c compares each member of the three structures below. */
 struct mount {
     enum mount_kind kind;
     const char *path;      /* inside the sandbox, with no symbolic link */
@@ -56,6 +61,7 @@ struct mount {
     mode_t mode;           /* with the file type */
     uid_t uid;
     gid_t gid;
+    unsigned overlay_index; /* of an overlay: how many come before it */
     enum mount_point point;
     enum template_part in_template;
     bool id_mapped; /* a root caller's command acts there as `uid` and `gid` */

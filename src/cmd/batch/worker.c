@@ -19,6 +19,7 @@
 #include "run/report.h"
 #include "run/run.h"
 #include "run/supervisor.h"
+#include "run/warm_sandbox.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -26,11 +27,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define LONGEST_TICK (10 * MILLISECOND)
+/* A worker that gets its jobs sooner than this would gain nothing from a warm sandbox. */
+#define IDLE_BEFORE_WARMING (10 * MILLISECOND)
 #define INTERACTOR_EXTRA_TIME (2 * SECOND)
 
 enum {
-    LARGE_BYTES = 32 << 10
+    LARGE_BYTES = 32 << 10,
+    WARM_SLOTS = 16 /* each holds a process and namespaces, which count against the user's limits */
 };
 
 struct worker {
@@ -38,6 +41,8 @@ struct worker {
     const struct batch *batch;
     enum worker_kind kind;
     int channel;
+    bool warms;
+    struct warm_sandbox warm;
     struct runner runner;
     bool printed_notices;
     struct root_template root_template;
@@ -82,10 +87,12 @@ bool worker_can_share_netns(const struct policy *policy)
            !policy_says_yes(policy, KEY_NESTED);
 }
 
-/* The previous init's socket may still be listed in /proc/net/unix. Reap it and check again. */
+/* The previous init's socket may still be listed in /proc/net/unix. Reap it and check again. No job
+ * has run since the check that came before a warm sandbox. */
 static bool ready_network(struct worker *worker)
 {
-    if (worker->kind != WORKER_OFFLINE || worker_setup_network_is_untouched(&worker->network))
+    if (worker->kind != WORKER_OFFLINE || worker->warm.pid ||
+        worker_setup_network_is_untouched(&worker->network))
         return true;
     while (wait(NULL) > 0)
         continue;
@@ -264,6 +271,15 @@ static void refresh_shared(struct worker *worker)
     worker->stale_at = clock_now() + SECOND;
 }
 
+/* A new init is forked from this process, whose heap would count towards the command's peak. */
+static void prepare_to_launch(struct worker *worker)
+{
+    if (worker->needs_trim)
+        worker_setup_trim_heap();
+    worker->needs_trim = false;
+    refresh_shared(worker);
+}
+
 static bool prepare_side(struct job_run *run, struct job_side *side, struct outcome *outcome)
 {
     struct error *error = &outcome->error;
@@ -317,12 +333,9 @@ static void run_side(struct job_run *job, struct job_side *side, struct outcome 
         options->streams[STDIN_FILENO] = input;
         json_string_set(text, "");
     }
-    /* The command is forked from this process, whose heap would count towards its peak memory. */
-    if (worker->needs_trim)
-        worker_setup_trim_heap();
-    worker->needs_trim = false;
-    refresh_shared(worker);
+    prepare_to_launch(worker);
     options->root_template = &worker->root_template;
+    options->warm = &worker->warm;
     /* The two sides of a pair run at the same time, so they must not share a network namespace. */
     options->shared_netns = worker->kind == WORKER_OFFLINE && side == &job->sides[SIDE_COMMAND];
     const struct policy *policy =
@@ -438,6 +451,7 @@ static json_t *run_pair(struct job_run *run, struct outcome *outcome)
 {
     struct pair pair = {
         .run = run_side_of_pair, .context = run, .signals = run->worker->runner.signals};
+    warm_sandbox_discard(&run->worker->warm); /* the sides run in children, which cannot reap it */
     if (!prepare_side(run, &run->sides[SIDE_INTERACTOR], outcome) ||
         !check_kept_names(run, &outcome->error))
         return make_report(run, SIDE_INTERACTOR, outcome);
@@ -514,6 +528,35 @@ static void close_run(struct job_run *run)
     arena_release(&run->arena);
 }
 
+/* Does not wait: the last init tears down its namespaces while the next job runs. */
+static void reap_inits(void)
+{
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+}
+
+/* Keeps a warm sandbox while no job comes. Returns false if the worker can take no more. */
+static bool await_job(struct worker *worker)
+{
+    struct warm_sandbox *warm = &worker->warm;
+    struct pollfd fds[] = {{worker->channel, POLLIN, 0}, {-1, POLLPRI, 0}};
+    while (worker->warms && system_poll(fds, 1, IDLE_BEFORE_WARMING) && !fds[0].revents) {
+        reap_inits();
+        if (!ready_network(worker))
+            return false;
+        prepare_to_launch(worker);
+        if (!warm->pid)
+            warm_sandbox_build(warm, &worker->runner.machine, worker->batch_policy,
+                               worker->kind == WORKER_OFFLINE);
+        fds[1].fd = warm->mount_table;
+        if (!warm->pid || (system_poll(fds, COUNT(fds), NEVER) && !fds[1].revents))
+            break;
+        /* It would keep a file system in use that the host has unmounted. */
+        warm_sandbox_discard(warm);
+    }
+    return true;
+}
+
 /* Returns false when the channel is closed, or this worker can take no more jobs. */
 static bool serve(struct worker *worker)
 {
@@ -541,9 +584,7 @@ static bool serve(struct worker *worker)
     worker->needs_trim |= header.length > LARGE_BYTES;
     if (!take_job(&run, object, &outcome))
         return false;
-    /* Do not wait: the last init tears down its namespaces while the next job runs. */
-    while (waitpid(-1, NULL, WNOHANG) > 0)
-        continue;
+    reap_inits();
     return true;
 }
 
@@ -581,6 +622,8 @@ _Noreturn void worker_main(const struct batch *batch, size_t slot, enum worker_k
     struct worker worker = {.batch = batch,
                             .kind = kind,
                             .channel = channel,
+                            .warms = slot < WARM_SLOTS,
+                            .warm = WARM_SANDBOX_NONE,
                             .root_template = ROOT_TEMPLATE_INIT,
                             .layers = batch->layers,
                             .needs_trim = true};
@@ -597,8 +640,9 @@ _Noreturn void worker_main(const struct batch *batch, size_t slot, enum worker_k
     /* Last, since a change of credentials can clear PR_SET_PDEATHSIG. */
     if (!worker_setup_die_with_parent(parent))
         _exit(EXIT_SBX_FAILED);
-    while (serve(&worker))
+    while (await_job(&worker) && serve(&worker))
         continue;
+    warm_sandbox_discard(&worker.warm);
     while (wait(NULL) > 0)
         continue;
     _exit(0);

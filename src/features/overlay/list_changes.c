@@ -44,7 +44,7 @@ static int open_upper(const struct scan_request *scan_request)
     const struct rule *rule = scan_request->rule;
     return path_open(rule->layer_dir ? AT_FDCWD : scan_request->scratch,
                      rule->layer_dir ? path_join(plan->arena, rule->layer_dir, LAYER_UPPER)
-                                     : text_format(plan->arena, "%td", rule - plan->mounts.items),
+                                     : text_format(plan->arena, OVERLAY_ENTRY, rule->overlay_index),
                      O_RDONLY | O_DIRECTORY, 0);
 }
 

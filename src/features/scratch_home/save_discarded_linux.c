@@ -109,7 +109,7 @@ static void find_all_files(struct discards *d)
         if (!rule_is_scratch_home(mount))
             continue;
         struct file top = {.name = scratch_home_name(d->arena, mount, mount->path),
-                           .upper = text_format(d->arena, "%td", mount - mounts->items),
+                           .upper = text_format(d->arena, OVERLAY_ENTRY, mount->overlay_index),
                            .host = mount->path};
         if (fstatat(d->scratch, top.upper, &top.status, 0) < 0)
             note(d, &d->failed, top.name);
