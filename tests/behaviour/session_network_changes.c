@@ -44,6 +44,14 @@ Test(session_network_changes, allow_keeps_the_processes_and_lasts_across_a_resta
            "other.test=200\nexample.org=200\nexample.org:8000=403\n");
 }
 
+Test(session_network_changes, allow_warns_that_the_hosts_loopback_needs_the_proxy)
+{
+    prints(in_session("--network proxy",
+                      "for host in LocalHost:8000 127.0.0.1 '[::1]:80' other.test 203.0.113.7; do\n"
+                      "sbx session allow s $host 2>&1 | grep -c 'own loopback' || :; done"),
+           "1\n1\n1\n0\n0\n");
+}
+
 Test(session_network_changes, an_added_name_needs_no_proxy_variable)
 {
     prints(in_session("--network proxy",

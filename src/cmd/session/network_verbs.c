@@ -38,17 +38,34 @@ static strings items_of(const struct arguments *arguments)
     return (strings){arguments->words.items + 1, arguments->words.count - 1, 0};
 }
 
+static bool names_loopback(const struct host_rule *rule)
+{
+    struct endpoint address = endpoint_from_bytes(AF_INET6, &rule->cidr.base, rule->port);
+    return rule->kind == RULE_CIDR ? endpoint_is_loopback(&address)
+                                   : rule->kind == RULE_NAME && text_equal(rule->name, "localhost");
+}
+
 bool session_allow(struct session *session, const struct arguments *arguments, struct error *error)
 {
     strings hosts = items_of(arguments);
     if (hosts.count == 0)
         return fail(error, "session allow needs a host, as in `sbx session allow %s example.org`",
                     session->name);
-    vec_each (host, &hosts)
-        network_parse_host(session->arena, *host, &(struct host_rule){0}, error);
-    return error->count == 0 && request_change(session, arguments, PACKET_ALLOW, &hosts, error) &&
-           (!arguments->verb_values[0] ||
-            session_print_json(session->arena, json_pack("{s:o}", "allowed", json_texts(&hosts))));
+    const char *loopback = NULL;
+    vec_each (host, &hosts) {
+        struct host_rule rule = {0};
+        if (network_parse_host(session->arena, *host, &rule, error) && names_loopback(&rule))
+            loopback = *host;
+    }
+    if (error->count > 0 || !request_change(session, arguments, PACKET_ALLOW, &hosts, error))
+        return false;
+    /* NO_PROXY and the listeners on the session's loopback are fixed by its policy. */
+    if (loopback)
+        say("warning: the session has its own loopback, so an added %s is reached only through the "
+            "proxy: run exec with `-e no_proxy= -e NO_PROXY=`, or open a session with --allow-port",
+            loopback);
+    return !arguments->verb_values[0] ||
+           session_print_json(session->arena, json_pack("{s:o}", "allowed", json_texts(&hosts)));
 }
 
 bool session_publish(struct session *session, const struct arguments *arguments,
