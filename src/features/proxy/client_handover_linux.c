@@ -19,8 +19,10 @@ bool handover_open(struct client_handover *handover, struct error *error)
     if ((handover->listener = gateway_listen(&handover->port, error)) < 0)
         return false;
     if (!io_set_nonblocking(handover->listener) ||
-        socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+        socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0) {
+        io_close(&handover->listener); /* handover_pass could block on it */
         return fail_errno(error, "cannot make a channel for the gateway");
+    }
     handover->channel = ends[0];
     handover->gateway_end = ends[1];
     return true;
