@@ -347,7 +347,7 @@ static bool flush_pump(struct supervisor *s, struct pump *pump, nanos deadline)
         struct pollfd fds[] = {wanted, {.fd = s->signals, .events = POLLIN}};
         nanos timeout = s->outcome->stop_signal ? SECOND : larger(clock_until(deadline), SECOND);
         if (wanted.events == POLLOUT && !system_poll(fds, COUNT(fds), timeout))
-            return false;
+            return fail_errno(&s->outcome->error, "cannot copy the rest of the command's output");
         for (int signo; fds[1].revents && (signo = system_next_signal(s->signals));)
             if (supervisor_stops_on(signo) && !s->outcome->stop_signal)
                 s->outcome->stop_signal = signo;

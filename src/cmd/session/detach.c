@@ -24,9 +24,6 @@ static _Noreturn void copy_to_log(const struct job *job, int output)
     char bytes[COPY_BYTES];
     int64_t lost = 0;
     fields note = {0};
-    const int own[] = {job->record, job->log, output};
-    if (!io_close_others(own, COUNT(own)) || chdir("/") < 0)
-        _exit(EXIT_SBX_FAILED);
     for (ssize_t got; (got = read(output, bytes, sizeof bytes)) > 0;)
         lost += job_append_log(job, bytes, (size_t)got) ? 0 : got;
     fields_add_number(&arena, &note, "unwritten", lost);
@@ -38,6 +35,33 @@ static bool redirect_outputs(int fd)
     return dup2(fd, STDOUT_FILENO) >= 0 && dup2(fd, STDERR_FILENO) >= 0;
 }
 
+/* Waits until the copier is ready, since a job without one would lose its output unnoticed. */
+static bool start_copier(const struct job *job, int output, int nothing)
+{
+    int ends[2];
+    int cause = ECHILD;
+    if (!io_pipe(ends))
+        return false;
+    AUTO_CLOSE int reader = ends[0];
+    AUTO_CLOSE int writer = ends[1];
+    pid_t copier = fork();
+    if (copier == 0) {
+        const int own[] = {job->record, job->log, output, writer};
+        bool ready =
+            redirect_outputs(nothing) && io_close_others(own, COUNT(own)) && chdir("/") == 0;
+        cause = ready ? 0 : errno;
+        if (!io_write_all(writer, &cause, sizeof cause) || !ready)
+            _exit(EXIT_SBX_FAILED);
+        io_close(&writer);
+        copy_to_log(job, output);
+    }
+    io_close(&writer);
+    if (copier < 0 || read(reader, &cause, sizeof cause) < 0)
+        return false;
+    errno = cause;
+    return cause == 0;
+}
+
 /* Leaves the caller's terminal and streams: a script that reads the id would never see EOF. */
 static bool enter_background(const struct job *job)
 {
@@ -47,10 +71,7 @@ static bool enter_background(const struct job *job)
         return false;
     AUTO_CLOSE int reader = ends[0];
     AUTO_CLOSE int writer = ends[1];
-    pid_t copier = fork();
-    if (copier == 0 && redirect_outputs(nothing))
-        copy_to_log(job, reader);
-    return copier > 0 && redirect_outputs(writer);
+    return start_copier(job, reader, nothing) && redirect_outputs(writer);
 }
 
 pid_t detach_fork(const struct session *session, const strings *argv, struct detached *detached,
