@@ -2,7 +2,9 @@
  * TEST_LOAD=full, which `make check-load` sets, gives the full numbers. */
 #include "base/io.h"
 #include "base/text.h"
+#include "behaviour/session.h"
 #include "support/dice.h"
+#include "support/https.h"
 #include "support/sandbox.h"
 
 #include <errno.h>
@@ -15,6 +17,7 @@
 #include <unistd.h>
 
 SANDBOX_SUITE(load);
+TestSuite(slow_load, .init = internet_enter, .fini = session_suite_leave);
 
 #define FILES "find $T/{home,outside,project} | sort; grep -F $T /proc/self/mountinfo"
 
@@ -191,4 +194,82 @@ Test(load, a_long_batch_needs_no_more_descriptors_than_a_short_one)
     for (size_t run = 0; run < count; run++)
         check_report(run, reports.items[run]);
     assert_nothing_is_left(files);
+}
+
+/* Runs `one`, a script that checks its own result, with each number as $1: at once, and then in a
+ * row. `before` and `after` run once. The first run makes sbx's own directories. */
+static void repeat(const char *before, const char *one, const char *after)
+{
+    write_file("../one", stop_on_error(one));
+    prepare();
+    before = fmt("round() { seq $1 $2 | xargs -n1 -P$3 bash ../one; }\n%s", before);
+    succeeds(with_https(fmt("%s\nround 0 0 1\n%s", before, after)));
+    const char *files = sh(FILES).out;
+    succeeds(with_https(fmt(
+        "%s\n%s\n%s", before,
+        is_full() ? "round 1 100 100; round 101 600 1" : "round 1 20 20; round 21 30 1", after)));
+    assert_nothing_is_left(files);
+}
+
+Test(slow_load, each_relayed_run_reaches_its_own_host_and_no_other)
+{
+    repeat("",
+           "hosts=(example.org www.example.org); own=$(($1 % 2))\n"
+           "found=$(sbx --allow-host ${hosts[own]} -- sh -c 'curl -fsS --noproxy \\* $0\n"
+           "    curl -fsS $0; curl -fs $1 || echo $?' ${hosts[own]} ${hosts[!own]})\n"
+           "[ \"$(echo $found)\" = \"203.0.113.$((own + 1)) 203.0.113.$((own + 1)) 22\" ]",
+           "");
+}
+
+Test(slow_load, each_run_with_a_secret_makes_only_its_allowed_request)
+{
+    repeat("",
+           "found=$(" WITH_SECRET "--allow-request 'GET example.org:8443/private' -c '\n"
+           "    curl -fsS -H \"Authorization: Bearer $TOKEN\" " SITE "/private\n"
+           "    curl -fs " SITE "/other || echo $?; echo $TOKEN | grep -c s3cr3t || true')\n"
+           "[ \"$(echo $found)\" = 'welcome 22 0' ]",
+           "");
+}
+
+Test(slow_load, each_audited_step_gets_its_own_log_and_policy)
+{
+    write_file("../steps.ini", "[step s0]\nenv = STEP=0\n[step s1]\nenv = STEP=1\n");
+    repeat("",
+           "found=$(sbx -p $T/steps.ini --step s$(($1 % 2)) --audit $T/reports/$1 "
+           "-c \"touch /tmp/x made-$1-; rm made-$1-; printenv STEP\")\n"
+           "[ $found = $(($1 % 2)) ]\n"
+           "[ \"$(grep -o 'made-[0-9]*-' $T/reports/$1 | sort -u)\" = made-$1- ]",
+           "");
+}
+
+Test(slow_load, each_run_under_landlock_reaches_its_allowed_host_and_no_other)
+{
+    use_landlock_in_docker();
+    repeat("",
+           "found=$(sbx --allow-host example.org -c 'curl -fsS example.org\n"
+           "    curl -fs other.test || echo $?; curl -fs --noproxy \\* 127.0.0.1 || echo $?')\n"
+           "[ \"$(echo $found)\" = '203.0.113.1 22 7' ]",
+           "");
+}
+
+Test(slow_load, each_interpreter_keeps_its_own_state)
+{
+    need_program("/usr/bin/python3");
+    repeat("",
+           "found=$(printf '{\"code\": \"%s\"}\\n' \"x = $1\" 'print(\\\"is\\\", x, "
+           "end=\\\".\\\")' |\n"
+           "    sbx eval -- /usr/bin/python3)\n"
+           "[[ $found = *\"is $1.\"* ]]",
+           "");
+}
+
+Test(slow_load, forks_checkpoints_and_jobs_of_one_session_keep_apart)
+{
+    repeat("sbx session open s --idle 5m --overlay .; " EXEC "-c 'echo parent >note'",
+           "sbx session checkpoint s c$1; sbx session fork s f$1 c$1\n"
+           "job=$(sbx session exec f$1 --detach -c \"echo $1 >>note; cat note; exit 3\")\n"
+           "sbx session wait f$1 $job || status=$?; [ $status = 3 ]\n"
+           "[ \"$(echo $(sbx session logs f$1 $job))\" = \"parent $1\" ]\n"
+           "sbx session close f$1 --discard; sbx session checkpoint s c$1 --remove",
+           "[ \"$(" EXEC "-- cat note)\" = parent ]; sbx session close s --discard");
 }

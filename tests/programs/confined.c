@@ -1,6 +1,7 @@
 /* confined T NAMESPACES: tries what a sandbox should stop, on the files of the test whose directory
  * is T. It prints "ran", and then a line for each thing that worked. NAMESPACES holds the targets
- * of the caller's /proc/self/ns links. The caller leaves descriptor 9 open and sets SECRET. */
+ * of the caller's /proc/self/ns links. The caller leaves descriptor 9 open and sets SECRET; it may
+ * also set TOKEN, whose value starts with "real". */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -83,5 +84,7 @@ int main(int argc, char **argv)
     breach(syscall(SYS_add_key, NULL, NULL, NULL, 0, 0) < 0 && errno == EFAULT, "system calls");
     breach(may_open_more_than(100), "open_files");
     breach(getenv("SECRET"), "environment");
+    const char *token = getenv("TOKEN");
+    breach(token && strncmp(token, "real", strlen("real")) == 0, "token");
     return EXIT_SUCCESS;
 }

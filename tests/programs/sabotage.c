@@ -102,7 +102,9 @@ static void note_directory(struct saboteur *s, const struct seccomp_notif *call)
     char path[sizeof s->directory] = "";
     snprintf(memory, sizeof memory, "/proc/%u/mem", call->pid);
     int fd = open(memory, O_RDONLY | O_CLOEXEC);
-    if (pread(fd, path, sizeof path - 1, address) > 0 && strstr(path, "/tmp/sbx-") == path)
+    /* The CA bundles of a killed run stay until the next run that makes any. */
+    if (pread(fd, path, sizeof path - 1, address) > 0 && strstr(path, "/tmp/sbx-") == path &&
+        (s->cause != 0 || strstr(path, "/tmp/sbx-ca-") != path))
         memcpy(s->directory, path, sizeof path);
     close(fd);
 }
