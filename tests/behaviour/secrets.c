@@ -120,6 +120,16 @@ Test(secrets, only_the_named_host_and_header_get_the_value)
     prints("grep " TOKEN " ../served", "example.org:8443 GET /redirect Bearer " TOKEN "|\n");
 }
 
+Test(secrets, a_placeholder_in_another_field_gets_a_notice_with_the_line_to_add)
+{
+    write_file("request", "curl -sS -H \"X-Api-Key: $TOKEN\" " SITE "/private\n");
+    struct result result = sh(with_https(WITH_SECRET "-- sh request"));
+    cr_assert_str_eq(result.out, "who?\n");
+    assert_contains(result.err, "add secret = TOKEN@example.org:8443/X-Api-Key\n");
+    prints(with_https(WITH_SECRET "--secret TOKEN@example.org:8443/X-Api-Key -- sh request 2>&1"),
+           "welcome\n");
+}
+
 Test(secrets, other_hosts_are_not_decrypted)
 {
     prints(with_https(WITH_SECRET

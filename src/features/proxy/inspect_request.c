@@ -11,7 +11,8 @@
 #define LETTERS_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
 enum {
-    MAX_QUOTED_PATH = 160
+    MAX_QUOTED_PATH = 160,
+    MAX_QUOTED_FIELD = 64
 };
 
 static const struct field *find_field(const struct http_request *request, const char *name)
@@ -171,4 +172,24 @@ struct access_refusal inspect_request(struct arena *arena, const struct network_
         return blocked(arena, request, text_format(arena, ": %s", problem));
     request->upgrade = request->in_tunnel ? requested_upgrade(request) : NULL;
     return (struct access_refusal){0};
+}
+
+const char *inspect_unreplaced(struct arena *arena, const struct network_plan *plan,
+                               const struct http_request *request)
+{
+    vec_each (secret, &plan->secrets) {
+        if (!access_rule_allows(&secret->host, &request->target))
+            continue;
+        /* The command chose the field's name, so only a plain one is offered in a policy line. */
+        vec_each (field, &request->fields)
+            if (strstr(field->value, secret->placeholder) &&
+                strlen(field->name) <= MAX_QUOTED_FIELD &&
+                !field->name[strspn(field->name, LETTERS_AND_DIGITS "-_")])
+                return text_format(arena,
+                                   "the placeholder of %s was sent unreplaced in the %s field; to "
+                                   "send the value there, add secret = %s@%s/%s",
+                                   secret->name, field->name, secret->name,
+                                   endpoint_text(arena, &request->target, 0), field->name);
+    }
+    return NULL;
 }

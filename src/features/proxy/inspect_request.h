@@ -10,3 +10,8 @@
  * of the placeholders. A refusal never quotes a value. */
 struct access_refusal inspect_request(struct arena *arena, const struct network_plan *plan,
                                       const strings *values, struct http_request *request);
+
+/* For a request that inspect_request has accepted. Returns a notice if a field still holds the
+ * placeholder of one of the target's secrets, or NULL. */
+const char *inspect_unreplaced(struct arena *arena, const struct network_plan *plan,
+                               const struct http_request *request);

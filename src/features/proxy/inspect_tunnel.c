@@ -26,8 +26,12 @@ struct proxy_error proxy_inspect(struct proxy_connection *proxy, struct http_req
         access_check_target(&proxy->arena, state->plan, &request->target);
     if (!refusal.reason)
         refusal = inspect_request(&proxy->arena, state->plan, &state->secrets, request);
-    if (!refusal.reason)
+    if (!refusal.reason) {
+        const char *notice = inspect_unreplaced(&proxy->arena, state->plan, request);
+        if (notice)
+            state_report(state, EVENT_NOTICE, "", notice, NULL);
         return (struct proxy_error){0};
+    }
     const char *name = endpoint_text(&proxy->arena, &request->target, 0);
     proxy_report_connection(proxy, name, false);
     state_report(state, EVENT_BLOCKED, name, refusal.reason, refusal.allow);
