@@ -140,6 +140,18 @@ bool io_set_nonblocking(int fd)
     return flags >= 0 && fcntl(fd, F_SETFL, flags | O_NONBLOCK) == 0;
 }
 
+#ifdef SOCK_CLOEXEC
+bool io_pipe(int ends[2])
+{
+    return pipe2(ends, O_CLOEXEC) == 0;
+}
+
+bool io_channel(int ends[2])
+{
+    return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+}
+#else
+/* macOS needs a second step, during which another thread must not start a program. */
 static bool close_on_exec(const int ends[2])
 {
     return fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 && fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
@@ -154,6 +166,7 @@ bool io_channel(int ends[2])
 {
     return socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && close_on_exec(ends);
 }
+#endif
 
 union rights {
     struct cmsghdr header;

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -17,20 +16,6 @@
 enum {
     READ_BYTES = 64 << 10
 };
-
-/* io_pipe and io_channel set FD_CLOEXEC in a second step. A child that another thread started in
- * between would keep the descriptors open, and their reader would wait for it to exit. */
-static pthread_mutex_t spawn_lock = PTHREAD_MUTEX_INITIALIZER;
-
-bool child_make_pair(bool (*make)(int ends[2]), int ends[2])
-{
-    pthread_mutex_lock(&spawn_lock);
-    bool made = make(ends);
-    int cause = errno;
-    pthread_mutex_unlock(&spawn_lock);
-    errno = cause;
-    return made;
-}
 
 /* Returns an error number, as posix_spawn does. Each of `fds` is above its new number. */
 static int spawn(pid_t *pid, const strings *command, const int *fds, int count)
@@ -75,9 +60,7 @@ pid_t child_start(struct arena *arena, const strings *argv, const int *fds, int 
         path[strlen(path) - strlen(replaced)] = '\0';
     strings_add(arena, &command, path);
     strings_add_all(arena, &command, argv->items);
-    pthread_mutex_lock(&spawn_lock);
     int cause = spawn(&pid, &command, fds, count);
-    pthread_mutex_unlock(&spawn_lock);
     if (cause == 0)
         return pid;
     errno = cause;
@@ -192,9 +175,9 @@ bool child_begin(struct arena *arena, struct child *child, struct error *error)
     buffer_add(arena, &child->report.kept, "", 0);
     for (int number = 0; number < CHILD_STREAMS; number++) {
         int ends[2] = {-1, -1};
-        going = going && ((child_make_pair(io_pipe, ends) &&
-                           (number != STDIN_FILENO || io_set_nonblocking(ends[1]))) ||
-                          fail_errno(error, "cannot make a pipe"));
+        going =
+            going && ((io_pipe(ends) && (number != STDIN_FILENO || io_set_nonblocking(ends[1]))) ||
+                      fail_errno(error, "cannot make a pipe"));
         child->pipes[number] = ends[number == STDIN_FILENO];
         theirs[number] = ends[number != STDIN_FILENO];
     }

@@ -36,9 +36,6 @@ struct child {
     int status; /* as a shell reports it */
 };
 
-/* Calls io_pipe or io_channel, while no thread can start a child. */
-bool child_make_pair(bool (*make)(int ends[2]), int ends[2]);
-
 /* Starts sbx with `fds` as its descriptors 0 to `count` - 1. Returns -1 on failure. */
 pid_t child_start(struct arena *arena, const strings *argv, const int *fds, int count,
                   struct error *error);

@@ -19,8 +19,8 @@ static bool start(struct tool_call *call)
     strings argv = {0};
     strings_add(&call->arena, &argv, "eval", "--session", call->session);
     /* Nothing reads the notices between calls, so their writer must not block. */
-    bool made = (child_make_pair(io_channel, channel) && child_make_pair(io_pipe, notices) &&
-                 io_set_nonblocking(notices[0]) && io_set_nonblocking(notices[1])) ||
+    bool made = (io_channel(channel) && io_pipe(notices) && io_set_nonblocking(notices[0]) &&
+                 io_set_nonblocking(notices[1])) ||
                 fail_errno(&call->error, "cannot make a pipe");
     pid_t pid =
         made ? child_start(&call->arena, &argv, (const int[]){channel[1], channel[1], notices[1]},

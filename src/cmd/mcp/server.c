@@ -93,7 +93,7 @@ static bool start_call(struct pending *pending)
 {
     int ends[2];
     pthread_attr_t attributes;
-    if (!child_make_pair(io_channel, ends))
+    if (!io_channel(ends))
         return fail_errno(&pending->call.error, "cannot make a channel");
     pending->channel = ends[0];
     pending->call.cancel = ends[1];
