@@ -5,6 +5,9 @@
 #pragma once
 
 #include "backend/backend_list.h"
+#include "sandbox/process_tree.h"
+
+#include <poll.h>
 
 /* Both are in the native sandbox. gVisor has a /dev of its own, and gets only the second. */
 #define GVISOR_HOST_DIR "/dev/.runsc"
@@ -78,8 +81,33 @@ void gvisor_host_init(const struct spec *spec, struct init_fds fds, void *specs)
  * Sets `*on_seccomp` if the descendants must be traced; see struct process_tree. */
 bool gvisor_load_workarounds(const struct spec_options *options, void (**on_seccomp)(pid_t pid));
 
-/* Makes /dev/tty lead to `terminal`, on versions that cannot open it. */
-bool gvisor_provide_dev_tty(int terminal);
+/* One direction between gVisor's terminal and the host's. */
+struct terminal_relay {
+    int from; /* -1 once it has ended, or if there is no terminal */
+    int to;
+    size_t length;
+    unsigned char bytes[4096];
+};
+
+struct guest_terminal {
+    int replica; /* the command's side of gVisor's terminal */
+    struct terminal_relay keys;
+    struct terminal_relay screen;
+    bool in_line;     /* the keys that were passed on end with an unfinished line */
+    nanos eof_at;     /* since when an end of file has waited for a reader, or 0 */
+    nanos next_offer; /* when to look for a reader again */
+};
+
+bool gvisor_terminal_open(struct guest_terminal *terminal, int host, int master, int replica);
+void gvisor_terminal_resize(const struct guest_terminal *terminal, struct winsize window);
+
+/* Fills `fds` for poll(2), and returns the longest time to wait before gvisor_terminal_step. */
+nanos gvisor_terminal_wants(const struct guest_terminal *terminal, struct pollfd fds[2]);
+void gvisor_terminal_step(struct guest_terminal *terminal, const struct pollfd fds[2],
+                          const struct process_tree *tree);
+
+/* Passes on the output that is left. */
+void gvisor_terminal_flush(struct guest_terminal *terminal);
 
 #define GVISOR_LARGEST_OWN_STACK (128 << 20)
 

@@ -10,7 +10,6 @@
 #include "sandbox/confine.h"
 #include "sandbox/resource_usage.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
@@ -18,15 +17,6 @@
 /* For the command's exec, and for processes that outlive it. */
 #define POLL_INTERVAL (5 * MILLISECOND)
 #define QUIET_TIME (10 * POLL_INTERVAL)
-
-/* One direction between gVisor's terminal and the host's. */
-struct relay {
-    int from; /* -1 once it has ended */
-    int to;
-    size_t start;
-    size_t end;
-    char bytes[4096];
-};
 
 struct guest {
     struct arena arena;
@@ -38,8 +28,7 @@ struct guest {
     int lowest_fd; /* that is above every one of the command's */
     struct fd_map fd_map;
     VEC(struct mapped_fd) files; /* the seekable ones; `number` is the spec's entry */
-    struct relay keys;
-    struct relay screen;
+    struct guest_terminal terminal;
     struct process_tree tree;
     struct command command;
     struct arena stopped_arena;
@@ -123,12 +112,9 @@ static bool prepare(struct guest *guest)
         return fail_errno(error, "cannot set up init inside gVisor");
     guest->spec.options.trace_forks =
         guest->tree.on_seccomp || guest->spec.options.limits.processes != UNLIMITED;
-    if (!guest->spec.options.has_terminal)
-        return true;
-    int master = guest->keys.to = guest->screen.from = io_take(&guest->fd_map.master);
-    guest->keys.from = guest->screen.to = guest->host_terminal;
-    return (io_set_nonblocking(master) && io_set_nonblocking(guest->host_terminal) &&
-            gvisor_provide_dev_tty(guest->fd_map.terminal)) ||
+    return !guest->spec.options.has_terminal ||
+           gvisor_terminal_open(&guest->terminal, guest->host_terminal,
+                                io_take(&guest->fd_map.master), guest->fd_map.terminal) ||
            fail_errno(error, "cannot relay the terminal");
 }
 
@@ -156,35 +142,6 @@ static void control(struct guest *guest, int signo)
     }
 }
 
-/* Debian 12's gVisor sends no signals for a terminal, so the guest init does. */
-static void signal_foreground(const struct guest *guest, int signo)
-{
-    pid_t group = tcgetpgrp(guest->fd_map.terminal);
-    if (group > 1)
-        kill(-group, signo);
-}
-
-static void take_signal_keys(struct guest *guest)
-{
-    struct relay *keys = &guest->keys;
-    struct termios modes;
-    if (tcgetattr(guest->fd_map.terminal, &modes) < 0 || !(modes.c_lflag & ISIG))
-        return;
-    size_t kept = keys->start;
-    for (size_t i = keys->start; i < keys->end; i++) {
-        cc_t key = (cc_t)keys->bytes[i];
-        int signo = key == modes.c_cc[VINTR]   ? SIGINT
-                    : key == modes.c_cc[VQUIT] ? SIGQUIT
-                    : key == modes.c_cc[VSUSP] ? SIGTSTP
-                                               : 0;
-        if (signo && key != _POSIX_VDISABLE)
-            signal_foreground(guest, signo);
-        else
-            keys->bytes[kept++] = (char)key;
-    }
-    keys->end = kept;
-}
-
 static void obey(struct guest *guest, const struct guest_message *message)
 {
     pid_t command = guest->command.pid;
@@ -192,8 +149,7 @@ static void obey(struct guest *guest, const struct guest_message *message)
     if (message->kind == GUEST_RESIZE) {
         struct winsize window = {(unsigned short)message->number, (unsigned short)message->value, 0,
                                  0};
-        if (ioctl(guest->fd_map.terminal, TIOCSWINSZ, &window) == 0)
-            signal_foreground(guest, SIGWINCH);
+        gvisor_terminal_resize(&guest->terminal, window);
     } else if (message->kind == GUEST_THROTTLE) {
         guest->throttled = message->value;
         process_tree_signal(&guest->tree, guest->throttled ? SIGSTOP : SIGCONT);
@@ -273,29 +229,6 @@ static bool on_process(struct guest *guest, const struct process_event *event)
     return !is_command || report_exit(guest, event->status);
 }
 
-static struct pollfd relay_wants(const struct relay *relay)
-{
-    return relay->start < relay->end ? (struct pollfd){relay->to, POLLOUT, 0}
-                                     : (struct pollfd){relay->from, POLLIN, 0};
-}
-
-static void relay_step(struct relay *relay)
-{
-    bool writes = relay->start < relay->end;
-    ssize_t moved = writes
-                        ? write(relay->to, relay->bytes + relay->start, relay->end - relay->start)
-                        : read(relay->from, relay->bytes, sizeof relay->bytes);
-    if (moved > 0 && writes) {
-        relay->start += (size_t)moved;
-    } else if (moved > 0) {
-        relay->start = 0;
-        relay->end = (size_t)moved;
-    } else if (moved == 0 || errno != EAGAIN) {
-        relay->from = -1;
-        relay->start = relay->end;
-    }
-}
-
 /* After the command's exit, busy processes get a moment to finish, as in sandbox/init.c. One look
  * is not enough here: a tracee that waits for init seems idle, and gVisor counts no context
  * switches. */
@@ -317,11 +250,9 @@ static bool watch(struct guest *guest)
     for (bool more = false; !is_over(guest);) {
         struct guest_message message;
         struct process_event event;
-        struct pollfd fds[] = {{guest->signals, POLLIN, 0},
-                               {guest->host, POLLIN, 0},
-                               relay_wants(&guest->keys),
-                               relay_wants(&guest->screen)};
-        nanos wait = guest->exited_at || !guest->executing ? POLL_INTERVAL : NEVER;
+        struct pollfd fds[4] = {{guest->signals, POLLIN, 0}, {guest->host, POLLIN, 0}};
+        nanos wait = smaller(gvisor_terminal_wants(&guest->terminal, fds + 2),
+                             guest->exited_at || !guest->executing ? POLL_INTERVAL : NEVER);
         if (!system_poll(fds, COUNT(fds), more ? 0 : wait))
             return false;
         report_exec(guest);
@@ -334,12 +265,7 @@ static bool watch(struct guest *guest)
             return false;
         if (fds[1].revents)
             obey(guest, &message);
-        if (fds[2].revents) {
-            relay_step(&guest->keys);
-            take_signal_keys(guest);
-        }
-        if (fds[3].revents)
-            relay_step(&guest->screen);
+        gvisor_terminal_step(&guest->terminal, fds + 2, &guest->tree);
     }
     return true;
 }
@@ -347,11 +273,7 @@ static bool watch(struct guest *guest)
 static bool finish(struct guest *guest)
 {
     process_tree_signal(&guest->tree, SIGKILL);
-    for (struct pollfd wanted; (wanted = relay_wants(&guest->screen)).fd >= 0;) {
-        if (!system_poll(&wanted, 1, wanted.events == POLLOUT ? NEVER : 0) || !wanted.revents)
-            break;
-        relay_step(&guest->screen);
-    }
+    gvisor_terminal_flush(&guest->terminal);
     vec_each (file, &guest->files)
         tell_host(guest, GUEST_OFFSET, file->number, lseek(file->fd, 0, SEEK_CUR));
     return tell_host(guest, GUEST_DONE, 0, 0);
@@ -362,8 +284,7 @@ _Noreturn void backend_guest_init(void)
     struct guest guest = {.host = STDIN_FILENO,
                           .errors = STDERR_FILENO,
                           .lowest_fd = STDERR_FILENO + 1,
-                          .keys.from = -1,
-                          .screen.from = -1};
+                          .terminal = {.keys.from = -1, .screen.from = -1}};
     if (getpid() != 1)
         _exit(EXIT_SBX_FAILED);
     if (!prepare(&guest) || !start(&guest) || !watch(&guest) || !finish(&guest)) {

@@ -108,13 +108,11 @@ static bool start_runsc(struct host *host)
            confine_init(&host->spec.options, false, &host->error);
 }
 
-/* gVisor's own terminal does the line editing and sends the signals. */
+/* The host's terminal only carries bytes. The command's modes are on gVisor's own terminal. */
 static bool send_terminal(struct host *host)
 {
     struct termios raw = host->spec.options.modes;
-
     cfmakeraw(&raw);
-
     if (tcsetattr(host->fd_map.terminal, TCSANOW, &raw) < 0)
         return fail_errno(&host->error, "cannot make a terminal for the command");
     tell_guest(host, GUEST_TERMINAL, 0, 0, host->fd_map.terminal);
@@ -385,7 +383,6 @@ void gvisor_host_init(const struct spec *spec, struct init_fds fds, void *specs)
         .loop = {.fds = fds, .context = &host, .on_process = on_process, .on_message = on_message},
         .spec = *spec,
         .specs = specs,
-
         .kill_at = NEVER};
     struct init_loop *loop = &host.loop;
     if (!init_loop_open(loop, &host.spec, -1, &host.error) ||

@@ -5,8 +5,6 @@
  * AT_NO_AUTOMOUNT, which ls and stat always pass. There, init clears that flag with ptrace. */
 #include "backend/gvisor.h"
 
-#include "base/io.h"
-
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +13,7 @@
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -90,11 +89,4 @@ bool gvisor_load_workarounds(const struct spec_options *options, void (**on_secc
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
            syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
                    &(struct sock_fprog){COUNT(code), code}) == 0;
-}
-
-bool gvisor_provide_dev_tty(int terminal)
-{
-    AUTO_CLOSE int fd = open("/dev/tty", O_RDWR | O_CLOEXEC);
-    const char *name = ttyname(terminal);
-    return fd >= 0 || (name && unlink("/dev/tty") == 0 && symlink(name, "/dev/tty") == 0);
 }

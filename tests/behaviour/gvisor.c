@@ -193,11 +193,29 @@ Test(slow_gvisor, a_terminal_has_its_size_and_dev_tty_and_ctrl_c_interrupts)
     console_assert_restored(&console);
 }
 
+Test(slow_gvisor, each_ctrl_d_ends_one_readers_input_even_if_typed_ahead)
+{
+#ifndef __x86_64__
+    cr_skip_test("an end of file is delivered only on x86-64");
+#endif
+    struct console console;
+    console_open(&console, GVISOR "-c 'echo up; echo lines:$(wc -l); echo bytes:$(wc -c </dev/tty);"
+                                  " sleep 600'");
+    console_await(&console, "up");
+    console_type(&console, "a\rb\r\004");
+    console_await(&console, "lines:2");
+    console_type(&console, "abc\004\004");
+    console_await(&console, "bytes:3");
+    /* One that nothing reads does not hold back Ctrl-C. */
+    console_type(&console, "\004\003");
+    cr_assert_eq(console_finish(&console), 130, "%s", console.screen);
+}
+
 Test(slow_gvisor, sbx_is_a_job_of_the_callers_shell)
 {
     struct console console;
     console_open(&console, "PS1='outside> ' bash --norc -i");
-    console_type(&console, GVISOR "-c 'echo up$((1+1)); read x; echo got:$x'\r");
+    console_type(&console, GVISOR "-c 'echo up$((1+1)); while read x; do echo got:$x; done'\r");
     console_await(&console, "up2");
     console_type(&console, "\032");
     console_await(&console, "Stopped");
@@ -205,6 +223,7 @@ Test(slow_gvisor, sbx_is_a_job_of_the_callers_shell)
     console_await(&console, "got:$x");
     console_type(&console, "two\n");
     console_await(&console, "got:two");
+    console_type(&console, "\004");
     console_await(&console, "outside> ");
     console_type(&console, "exit\r");
     cr_assert_eq(console_finish(&console), 0, "%s", console.screen);
