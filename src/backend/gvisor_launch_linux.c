@@ -161,16 +161,6 @@ static int reopen_pipe(struct arena *arena, int fd)
     return copy < 0 ? fd : copy;
 }
 
-/* To gVisor a host's pipe is never the command's own, so /dev/stdout and the like open only with
- * the mode for others. A pipe has no name, so that gives nobody else access. */
-static bool open_to_others(int fd)
-{
-    struct stat status;
-    mode_t needed = (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY ? S_IROTH : S_IWOTH;
-    return fstat(fd, &status) == 0 &&
-           (status.st_uid != geteuid() || fchmod(fd, (status.st_mode & ACCESSPERMS) | needed) == 0);
-}
-
 /* What a plan does not show. */
 static bool check_supported(const struct spec *spec, const struct launch *launch,
                             struct error *error)
@@ -206,20 +196,17 @@ bool gvisor_launch(const struct plan *plan, const struct spec *spec, struct laun
     if (!add_mounts(plan, &sandbox, error) || !describe_runsc(plan, spec, &specs.runsc, error))
         return false;
 
-    bool started = true;
     sandbox.fds.items = NULL;
     sandbox.fds.count = sandbox.fds.capacity = 0;
     vec_each (given, &spec->fds) {
         struct fd_mapping mapping = *given;
         mapping.fd = reopen_pipe(plan->arena, mapping.fd);
-        if (started && mapping.fd != given->fd && !open_to_others(mapping.fd))
-            started = fail_errno(error, "cannot pass descriptor %d to gVisor", given->number);
         vec_push(plan->arena, &sandbox.fds, mapping);
     }
     struct launch own = *launch;
     own.serve = gvisor_host_init;
     own.context = &specs;
-    started = started && launch_in_namespaces(&sandbox, &own, error);
+    bool started = launch_in_namespaces(&sandbox, &own, error);
     launch->pid = own.pid;
     launch->fallback_reason = own.fallback_reason;
     for (size_t i = 0; i < spec->fds.count; i++)

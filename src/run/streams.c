@@ -142,14 +142,17 @@ bool streams_open_outputs(const struct supervisor *s)
     return true;
 }
 
-/* A root caller's command has another uid, so it could not reopen /dev/stdin or /dev/stdout. A pipe
- * or a deleted file has no name, so widening its mode gives nobody else access. */
+/* A root caller's command has another uid, and a guest kernel never takes a host's file for the
+ * command's own, so the command could not reopen /dev/stdin or /dev/stdout. A pipe or a deleted
+ * file has no name, so widening its mode gives nobody else access. */
 static bool allow_reopening(struct arena *arena, int fd)
 {
     struct stat status;
     int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
     if (fstat(fd, &status) < 0)
         return false;
+    if (geteuid() != 0 && status.st_uid != geteuid())
+        return true; /* only its owner can change the mode */
     bool unnamed = S_ISFIFO(status.st_mode) ? !io_path_of(arena, fd)
                                             : S_ISREG(status.st_mode) && status.st_nlink == 0;
     return !unnamed || fchmod(fd, (status.st_mode & 0777) | (mode != O_WRONLY ? S_IROTH : 0) |
@@ -162,7 +165,8 @@ static bool map_fd(const struct supervisor *s, int number, int fd)
     passed.reopen =
         s->plan && rules_at(&s->plan->mounts, text_format(s->arena, SPEC_INPUTS_DIR "/%d", number));
     vec_push(s->arena, &s->spec->fds, passed);
-    return fd == FD_TERMINAL || !s->spec->options.change_ids || allow_reopening(s->arena, fd) ||
+    bool is_owner = !s->spec->options.change_ids && !s->summary->backend->guest_kernel;
+    return fd == FD_TERMINAL || is_owner || allow_reopening(s->arena, fd) ||
            fail_errno(&s->outcome->error, "cannot let the command reopen descriptor %d", number);
 }
 
