@@ -118,6 +118,28 @@ Test(slow_gvisor, a_program_gets_the_stack_that_the_policy_or_ulimit_gives)
     succeeds(GVISOR "--stack 1G -c 'ulimit -v 1500000; ./load reserve 900'");
 }
 
+Test(slow_gvisor, tmpfile_works_without_o_tmpfile)
+{
+    need_program("cc");
+    write_file("scratch.c", "#define _GNU_SOURCE\n#include <fcntl.h>\n#include <stdio.h>\n"
+                            "int main(void) { if (open(\"/tmp\", O_TMPFILE | O_RDWR, 0600) < 0)\n"
+                            "    printf(\"%m\\n\"); return !tmpfile(); }\n");
+    prints("cc scratch.c -o scratch; " GVISOR "-- ./scratch", "Operation not supported\n");
+}
+
+Test(slow_gvisor, address_sanitizer_finds_an_overflow_with_detect_leaks_off)
+{
+    need_program("cc");
+    write_file("index.c", "int main(int n, char **v) { volatile char a[2]; return a[n] = 0; }\n");
+    if (sh("cc -fsanitize=address index.c -o index").status != 0)
+        cr_skip_test("cc has no AddressSanitizer");
+    succeeds(GVISOR "--env ASAN_OPTIONS=detect_leaks=0 -- ./index");
+    /* The harness would take a report on standard error for one of sbx's own. */
+    const char *overflow = GVISOR "--env ASAN_OPTIONS=detect_leaks=0 -c './index past 2>log'";
+    cr_assert_eq(sh(overflow).status, 1);
+    assert_contains(read_file("log"), "stack-buffer-overflow");
+}
+
 Test(slow_gvisor, the_callers_pipe_stays_blocking)
 {
     prints("flags() { grep ^flags /proc/self/fdinfo/0; }\n"
