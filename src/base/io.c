@@ -199,19 +199,21 @@ bool io_send(int socket, const void *bytes, size_t length, const int *fds, size_
     return true;
 }
 
-static void take_rights(struct msghdr *message, int *fds, size_t fd_count)
+static bool take_rights(struct msghdr *message, int *fds, size_t fd_count)
 {
+    bool taken = true;
     struct cmsghdr *header = CMSG_FIRSTHDR(message);
     if (!header || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
-        return;
+        return true;
     for (size_t i = 0; i < (header->cmsg_len - CMSG_LEN(0)) / sizeof(int); i++) {
         int fd = -1;
         memcpy(&fd, CMSG_DATA(header) + i * sizeof fd, sizeof fd);
-        if (i < fd_count && fds[i] < 0 && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0)
+        if (i < fd_count && fds[i] < 0 && (taken = taken && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0))
             fds[i] = fd;
         else
             io_close(&fd);
     }
+    return taken;
 }
 
 bool io_receive(int socket, void *bytes, size_t length, int *fds, size_t fd_count)
@@ -232,7 +234,8 @@ bool io_receive(int socket, void *bytes, size_t length, int *fds, size_t fd_coun
             errno = EPIPE;
         if (got <= 0)
             return false;
-        take_rights(&message, fds, fd_count);
+        if (!take_rights(&message, fds, fd_count))
+            return false;
         if (message.msg_flags & MSG_CTRUNC) {
             errno = EMFILE;
             return false;

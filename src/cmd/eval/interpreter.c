@@ -126,13 +126,17 @@ bool interpreter_start(struct interpreter_config *config, struct interpreter *in
     return true;
 }
 
-/* After an error the bytes are dropped: the interpreter has gone, and the report will say why. */
+/* After an error the bytes are dropped. The interpreter has gone or now reads end-of-file, and the
+ * report will say how it ended. */
 static void flush(struct interpreter *interpreter)
 {
     struct buffer *unsent = &interpreter->unsent;
     ssize_t count = send(interpreter->channel.fd, unsent->data + interpreter->sent,
                          unsent->length - interpreter->sent, MSG_NOSIGNAL);
-    if (count >= 0 ? (interpreter->sent += (size_t)count) == unsent->length : errno != EAGAIN)
+    bool failed = count < 0 && errno != EAGAIN;
+    if (failed)
+        shutdown(interpreter->channel.fd, SHUT_WR);
+    if (failed || (count >= 0 && (interpreter->sent += (size_t)count) == unsent->length))
         interpreter->sent = unsent->length = 0;
 }
 
