@@ -121,6 +121,16 @@ static bool clear_project(struct arena *arena, struct policy_layers *layers, con
         layers->project = path_parent(arena, policies.items[0]);
     const char *cache_dir = state_project(arena, layers);
     bool missing = lstat(cache_dir, &status) < 0 && errno == ENOENT;
+    const char *listings = state_project_listings(arena, layers);
+    strings paths = {0};
+    if (!list_directory(arena, path_parent(arena, listings), &paths, error))
+        return false;
+    vec_each (path, &paths)
+        if (text_starts(path_name(*path), path_name(listings))) {
+            missing = false;
+            if (!remove_tree(*path, error))
+                return false;
+        }
     if (missing && name)
         return fail(error, "nothing is kept for %s; `sbx cache list` shows what is",
                     layers->project);

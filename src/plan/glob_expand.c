@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/os_compat.h"
 #include "base/path.h"
+#include "plan/listing_cache.h"
 #include "policy/item_syntax.h"
 
 #include <errno.h>
@@ -21,11 +22,33 @@ struct cursor {
 
 typedef VEC(struct cursor) cursors;
 
+struct start {
+    const char *directory;
+    cursors active;
+};
+
 struct walk {
     struct arena *arena;
     struct buffer path;
     struct buffer inside; /* scratch, kept off the stack of a deep walk */
+    const struct policy_layers *layers;
+    const struct start *start;
+    size_t cost; /* see LISTING_WORTH_CACHING */
+    struct arena *cache_arena;
+    struct listing_cache *cache; /* NULL while the tree seems small */
+    cursors names;               /* with a cache, each step other than ** */
 };
+
+static bool is_literal(const char *step)
+{
+    return !strpbrk(step, "*?\\");
+}
+
+static bool step_matches(const struct cursor *cursor, const char *name)
+{
+    return cursor->literal ? text_equal(*cursor->steps, name)
+                           : fnmatch(*cursor->steps, name, 0) == 0;
+}
 
 static void match(struct walk *walk, struct setting *setting)
 {
@@ -51,8 +74,7 @@ static void advance(struct walk *walk, struct arena *arena, struct setting *sett
         for (size_t i = next->count; i-- > 0 && next->items[i].setting == setting;)
             known |= next->items[i].steps == step;
         if (!known)
-            vec_push(arena, next,
-                     (struct cursor){setting, step, step < rest, !strpbrk(*step, "*?\\")});
+            vec_push(arena, next, (struct cursor){setting, step, step < rest, is_literal(*step)});
     }
 }
 
@@ -76,32 +98,99 @@ static bool is_kernel_directory(const char *path)
 
 static void walk_directory(struct walk *walk, int at, const char *name, const cursors *active);
 
-static void visit(struct walk *walk, int at, const struct dirent *entry, const cursors *active)
+static void visit(struct walk *walk, int at, const char *name, unsigned char type,
+                  const cursors *active)
 {
     AUTO_ARENA struct arena arena = {0};
     cursors next = {0};
     struct stat status;
-    bool directory =
-        entry->d_type == DT_DIR ||
-        (entry->d_type == DT_UNKNOWN &&
-         fstatat(at, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode));
+    bool directory = type == DT_DIR ||
+                     (type == DT_UNKNOWN && fstatat(at, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                      S_ISDIR(status.st_mode));
     size_t length = walk->path.length;
     for (const struct cursor *cursor = active->items; cursor < active->items + active->count;
          cursor++) {
         /* ** does not follow symbolic links, so the walk terminates. */
-        if (cursor->deep      ? !directory
-            : cursor->literal ? !text_equal(*cursor->steps, entry->d_name)
-                              : fnmatch(*cursor->steps, entry->d_name, 0) != 0)
+        if (cursor->deep ? !directory : !step_matches(cursor, name))
             continue;
         if (walk->path.length == length) {
             buffer_add(walk->arena, &walk->path, "/", 1);
-            buffer_add(walk->arena, &walk->path, entry->d_name, strlen(entry->d_name));
+            buffer_add(walk->arena, &walk->path, name, strlen(name));
         }
         advance(walk, &arena, cursor->setting, cursor->steps + !cursor->deep, &next);
     }
-    if (next.count > 0 && entry->d_type != DT_REG && !is_kernel_directory(walk->path.data))
-        walk_directory(walk, at, entry->d_name, &next);
+    if (next.count > 0 && type != DT_REG && !is_kernel_directory(walk->path.data))
+        walk_directory(walk, at, name, &next);
     walk->path.data[walk->path.length = length] = '\0';
+}
+
+static void load_cache(struct walk *walk)
+{
+    struct buffer subject = {0};
+    buffer_format(walk->cache_arena, &subject, "%s/", walk->start->directory);
+    vec_each (cursor, &walk->start->active)
+        for (const char *const *step = cursor->steps; !cursor->deep && *step; step++)
+            if (!text_equal(*step, "**")) {
+                vec_push(walk->cache_arena, &walk->names,
+                         (struct cursor){.steps = step, .literal = is_literal(*step)});
+                buffer_format(walk->cache_arena, &subject, "/%s", *step);
+            }
+    walk->cache = listing_cache_load(walk->cache_arena, walk->layers, subject.data);
+}
+
+/* Whether an entry could matter wherever its directory is moved to. */
+static bool may_match(const struct walk *walk, const struct dirent *entry)
+{
+    if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
+        return true;
+    vec_each (cursor, &walk->names)
+        if (step_matches(cursor, entry->d_name))
+            return true;
+    return false;
+}
+
+/* Visits the entries of walk->inside, or returns false with errno set. The listing that it caches
+ * has a d_type, a name and a NUL for each entry that may match. */
+static bool visit_read(struct walk *walk, int at, const cursors *active)
+{
+    AUTO_CLOSEDIR DIR *directory = io_open_directory(at, walk->inside.data);
+    if (!directory)
+        return false;
+    AUTO_ARENA struct arena arena = {0};
+    struct buffer kept = {0};
+    struct stat status;
+    bool caches = walk->cache && listing_cache_accepts(walk->cache, dirfd(directory), &status);
+    size_t cost = LISTING_DIRECTORY_COST;
+    for (const struct dirent *entry; (entry = io_next_entry(directory)); cost++) {
+        if (caches) {
+            if (!may_match(walk, entry))
+                continue;
+            buffer_add(&arena, &kept, &entry->d_type, 1);
+            buffer_add(&arena, &kept, entry->d_name, strlen(entry->d_name) + 1);
+        }
+        visit(walk, dirfd(directory), entry->d_name, entry->d_type, active);
+    }
+    if (errno != 0)
+        return false;
+    if (caches)
+        listing_cache_add(walk->cache, &status, (struct listing){kept.data, kept.length}, cost);
+    if (walk->cost < LISTING_WORTH_CACHING && (walk->cost += cost) >= LISTING_WORTH_CACHING)
+        load_cache(walk);
+    return true;
+}
+
+static bool visit_cached(struct walk *walk, int at, const cursors *active)
+{
+    struct listing listing;
+    if (!walk->cache || !listing_cache_find(walk->cache, at, walk->inside.data, &listing))
+        return false;
+    if (listing.length == 0)
+        return true;
+    AUTO_CLOSE int fd = openat(at, walk->inside.data, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (const char *entry = listing.entries; fd >= 0 && entry < listing.entries + listing.length;
+         entry += strlen(entry + 1) + 2)
+        visit(walk, fd, entry + 1, (unsigned char)*entry, active);
+    return fd >= 0;
 }
 
 static void walk_directory(struct walk *walk, int at, const char *name, const cursors *active)
@@ -110,21 +199,13 @@ static void walk_directory(struct walk *walk, int at, const char *name, const cu
     walk->inside.length = 0;
     buffer_add(walk->arena, &walk->inside, name, strlen(name));
     buffer_add(walk->arena, &walk->inside, "/.", 2);
-    bool too_deep = walk->path.length + NAME_MAX + 2 >= PATH_MAX;
-    AUTO_CLOSEDIR DIR *directory = too_deep ? NULL : io_open_directory(at, walk->inside.data);
-    for (const struct dirent *entry; directory && (entry = io_next_entry(directory));)
-        visit(walk, dirfd(directory), entry, active);
-    if (directory && errno == 0)
-        return;
-    if (!too_deep)
+    if (walk->path.length + NAME_MAX + 2 < PATH_MAX) {
+        if (visit_cached(walk, at, active) || visit_read(walk, at, active))
+            return;
         path_note_failure(walk->arena, walk->path.data);
+    }
     give_up(walk, at, name, active);
 }
-
-struct start {
-    const char *directory;
-    cursors active;
-};
 
 bool pattern_expand(struct arena *arena, const struct policy_layers *layers, size_t first,
                     struct error *error)
@@ -150,10 +231,14 @@ bool pattern_expand(struct arena *arena, const struct policy_layers *layers, siz
         advance(&walk, arena, setting, step, &starts.items[index].active);
     }
     vec_each (start, &starts) {
-        struct walk walk = {.arena = arena};
+        AUTO_ARENA struct arena cache_arena = {0};
+        struct walk walk = {
+            .arena = arena, .layers = layers, .start = start, .cache_arena = &cache_arena};
         buffer_add(arena, &walk.path, start->directory, strlen(start->directory));
         if (start->active.count > 0)
             walk_directory(&walk, AT_FDCWD, start->directory, &start->active);
+        if (walk.cache)
+            listing_cache_save(walk.cache);
     }
 
     size_t before = error->count;

@@ -58,6 +58,14 @@ const char *state_project_cache(struct arena *arena, const struct policy_layers 
     return project ? path_join(arena, project, state_name(arena, path)) : NULL;
 }
 
+const char *state_project_listings(struct arena *arena, const struct policy_layers *layers)
+{
+    const char *cache = state_directory(arena, layers, STATE_CACHE);
+    return cache
+               ? text_format(arena, "%s/listings-1/%s-", cache, state_name(arena, layers->project))
+               : NULL;
+}
+
 bool state_label_project(struct arena *arena, const struct policy_layers *layers,
                          struct error *error)
 {

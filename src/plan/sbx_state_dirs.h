@@ -20,6 +20,10 @@ const char *state_project(struct arena *arena, const struct policy_layers *layer
 const char *state_project_cache(struct arena *arena, const struct policy_layers *layers,
                                 const char *path);
 
+/* How the paths of the project's files of plan/listing_cache.h start. All projects share one
+ * directory, whose -1 suffix is the format's version. */
+const char *state_project_listings(struct arena *arena, const struct policy_layers *layers);
+
 /* The real path of the image and package cache; see features/packages/cache_entry.h. */
 #define STATE_STORE "store-1"
 const char *state_package_cache(struct arena *arena, const struct policy_layers *layers);

@@ -142,7 +142,7 @@ static bool check(struct arena *arena, const struct policy_layers *layers,
 static bool expand(struct arena *arena, const struct policy_layers *layers,
                    const struct checked_in *file, struct error *error)
 {
-    struct policy_layers part = {.project = layers->project};
+    struct policy_layers part = {.home = layers->home, .project = layers->project};
     const char *project = item_escape(arena, layers->project);
     vec_each (item, &layers->stack) {
         const struct setting *setting = *item;

@@ -82,7 +82,21 @@ static inline int change_new_top(const struct scan *scan, const struct change *c
 bool change_has_same_content(struct arena *arena, const struct scan *scan,
                              const struct change *change);
 
+/* Compares two changes by path_compare, for qsort(3). */
+int change_by_path(const void *a, const void *b);
+
 changeset scan_tree(struct arena *arena, const struct scan *scan);
+
+/* Passes on each entry of a scan that has no lower directory, in the order of path_compare. The
+ * entry lasts only for the call. Unless `began` is 0, most regular files of a large tree are not
+ * looked at: they have their type and inode, a size of SIZE_UNKNOWN, and `began` as their ctime. */
+typedef void scan_callback(struct arena *arena, void *context, const struct change *entry);
+void scan_each(struct arena *arena, const struct scan *scan, nanos began, scan_callback *callback,
+               void *context);
+
+enum {
+    SIZE_UNKNOWN = -1
+};
 
 /* Serialises a list for owner_run, and back. */
 void scan_pack(struct arena *arena, const changeset *list, struct buffer *bytes);
@@ -99,6 +113,30 @@ bool node_stat(int directory, const char *name, struct node *node);
 
 /* Waits until any further change to a file gets a ctime later than `moment`, a time in the past. */
 void wait_for_later_ctime(nanos moment);
+
+/* tree_snapshot.c. Entries must come in the order of path_compare. */
+
+/* Of a directory, only the mode counts. */
+bool node_differs(const struct node *before, const struct node *after);
+
+/* Whether the snapshot of a tree may leave out the times of its files; see scan_each. */
+bool snapshot_can_rely_on_ctime(struct arena *arena, int top, const char *path);
+
+/* The context is a struct buffer. */
+void snapshot_add(struct arena *arena, void *context, const struct change *entry);
+
+/* Takes the first entry from a copy of a snapshot's buffer. */
+bool snapshot_next(struct buffer *rest, struct change *entry);
+
+struct snapshot_check {
+    struct buffer rest; /* of the snapshot, after the last entry that was checked */
+    nanos set_back;     /* how far the clock was set back since the snapshot */
+    changeset then;     /* the two sides, without the entries that they have in common */
+    changeset now;
+};
+
+/* The context is a struct snapshot_check. */
+void snapshot_check(struct arena *arena, void *context, const struct change *entry);
 
 /* file_bytes.c. Both take the first `size` bytes. A failure to read counts as a difference. */
 

@@ -9,11 +9,14 @@ struct scan_request {
     const struct plan *plan;
     const struct rule *rule;
     int scratch;
+    const struct watched *earlier; /* NULL before the launch */
 };
 
 struct watched {
     const struct rule *rule;
-    changeset before; /* all that a writable directory held, or a session's earlier changes */
+    struct buffer snapshot; /* all that a writable directory held */
+    nanos clock_offset;     /* CLOCK_REALTIME less CLOCK_MONOTONIC at that time, or a little less */
+    changeset before;       /* a session's earlier changes */
 };
 
 typedef VEC(struct watched) watched_dirs;
@@ -48,82 +51,6 @@ static int open_upper(const struct scan_request *scan_request)
                      O_RDONLY | O_DIRECTORY, 0);
 }
 
-/* An overlay's changes, or all that a writable tree or file holds. */
-static bool scan_job(struct arena *arena, const void *context, struct buffer *result,
-                     struct error *error)
-{
-    const struct scan_request *scan_request = context;
-    const char *source = scan_request->rule->source;
-    AUTO_CLOSE_LAYER struct scan scan = {
-        -1, -1, find_mount_points(scan_request->plan, scan_request->rule), NULL, -1};
-    changeset found = {0};
-    if (!S_ISDIR(scan_request->rule->mode)) {
-        vec_push(arena, &found, (struct change){.path = ""});
-        if (!node_stat(AT_FDCWD, source, &found.items[0].after))
-            return fail_errno(error, "cannot look at %s", source);
-    } else {
-        scan.upper = path_open(AT_FDCWD, source, O_RDONLY | O_DIRECTORY, 0);
-        if (scan.upper < 0 && errno == ENOENT && scan_request->rule->kind == MOUNT_WRITE)
-            return true; /* without a mount on it, the command could remove it */
-        if (scan.upper >= 0 && scan_request->rule->kind == MOUNT_OVERLAY) {
-            scan.lower = scan.upper;
-            scan.upper = open_upper(scan_request);
-        }
-        if (scan.upper < 0)
-            return fail_errno(error, "cannot list the changes to %s", source);
-        found = scan_tree(arena, &scan);
-    }
-    scan_pack(arena, &found, result);
-    return true;
-}
-
-static bool scan_rule(struct scan_request scan_request, changeset *found, struct error *error)
-{
-    struct buffer bytes;
-    if (!owner_run(scan_request.plan->arena, scan_job, &scan_request, &bytes, error))
-        return false;
-    *found = scan_unpack(scan_request.plan->arena, &bytes);
-    return true;
-}
-
-/* A writable directory is walked whole before the launch. An overlay is not walked, unless it is a
- * session's, which holds the changes of earlier commands. */
-static bool prepare(void *state, struct supervisor *s)
-{
-    const struct plan *plan = s->plan;
-    struct error *error = &s->outcome->error;
-    watched_dirs *watched = state;
-    s->outcome->lists_changes = s->options->changes != LIST_NOTHING;
-    if (plan && !s->spec->options.in_session && !overlay_state_prepare(plan, error))
-        return false;
-    if (!plan || !s->outcome->lists_changes)
-        return true;
-    const rules *all = plan->backend->mounts ? &plan->mounts : &plan->view.settled;
-    nanos newest = 0;
-    vec_each (rule, all) {
-        struct watched tree = {.rule = rule};
-        if (!is_watched(rule))
-            continue;
-        if ((rule->kind == MOUNT_WRITE || rule->layer_dir) &&
-            !scan_rule((struct scan_request){plan, rule, -1}, &tree.before, error))
-            return false;
-        nanos now = clock_read(CLOCK_REALTIME);
-        vec_each (entry, &tree.before)
-            newest = larger(newest, smaller(entry->after.changed, now));
-        vec_push(plan->arena, watched, tree);
-    }
-    wait_for_later_ctime(newest);
-    return true;
-}
-
-static bool differs(const struct node *before, const struct node *after)
-{
-    return before->mode != after->mode ||
-           (!S_ISDIR(after->mode) &&
-            (before->inode != after->inode || before->size != after->size ||
-             before->modified != after->modified || before->changed != after->changed));
-}
-
 /* Both lists are in the order of path_compare. What lies in a directory that could not be listed
  * one of the two times is not known to have changed. */
 static changeset compare(struct arena *arena, const changeset *old, const changeset *new)
@@ -148,15 +75,118 @@ static changeset compare(struct arena *arena, const changeset *old, const change
                          (struct change){old->items[i].path, .before = old->items[i].after});
             change.before = (struct node){0};
         }
-        if (change.list_errno || differs(&change.before, &change.after))
+        if (change.list_errno || node_differs(&change.before, &change.after))
             vec_push(arena, &found, change);
     }
     return found;
 }
 
-static int by_path(const void *a, const void *b)
+static bool overlay_job(struct arena *arena, const void *context, struct buffer *result,
+                        struct error *error)
 {
-    return path_compare(((const struct change *)a)->path, ((const struct change *)b)->path);
+    const struct scan_request *scan_request = context;
+    const char *source = scan_request->rule->source;
+    AUTO_CLOSE_LAYER struct scan scan = {
+        -1, -1, find_mount_points(scan_request->plan, scan_request->rule), NULL, -1};
+    if ((scan.lower = path_open(AT_FDCWD, source, O_RDONLY | O_DIRECTORY, 0)) < 0 ||
+        (scan.upper = open_upper(scan_request)) < 0)
+        return fail_errno(error, "cannot list the changes to %s", source);
+    changeset found = scan_tree(arena, &scan);
+    scan_pack(arena, &found, result);
+    return true;
+}
+
+/* Passes on all that a writable tree or file holds. */
+static bool scan_writable(struct arena *arena, const struct scan_request *scan_request,
+                          scan_callback *callback, void *context, struct error *error)
+{
+    const char *source = scan_request->rule->source;
+    if (!S_ISDIR(scan_request->rule->mode)) {
+        struct change file = {.path = ""};
+        if (!node_stat(AT_FDCWD, source, &file.after))
+            return fail_errno(error, "cannot look at %s", source);
+        callback(arena, context, &file);
+        return true;
+    }
+    AUTO_CLOSE_LAYER struct scan scan = {
+        -1, -1, find_mount_points(scan_request->plan, scan_request->rule), NULL, -1};
+    /* Without a mount on it, the command could remove it. */
+    if ((scan.upper = path_open(AT_FDCWD, source, O_RDONLY | O_DIRECTORY, 0)) < 0)
+        return errno == ENOENT || fail_errno(error, "cannot list the changes to %s", source);
+    bool quickly = !scan_request->earlier && snapshot_can_rely_on_ctime(arena, scan.upper, source);
+    scan_each(arena, &scan, quickly ? clock_read(CLOCK_REALTIME) : 0, callback, context);
+    return true;
+}
+
+static bool snapshot_job(struct arena *arena, const void *context, struct buffer *result,
+                         struct error *error)
+{
+    return scan_writable(arena, context, snapshot_add, result, error);
+}
+
+/* The changes to a writable tree or file since its snapshot. */
+static bool writable_job(struct arena *arena, const void *context, struct buffer *result,
+                         struct error *error)
+{
+    const struct scan_request *scan_request = context;
+    const struct watched *earlier = scan_request->earlier;
+    nanos monotonic = clock_now();
+    nanos set_back = earlier->clock_offset - (clock_read(CLOCK_REALTIME) - monotonic);
+    struct snapshot_check check = {.rest = earlier->snapshot, .set_back = larger(0, set_back)};
+    if (!scan_writable(arena, scan_request, snapshot_check, &check, error))
+        return false;
+    for (struct change deleted; snapshot_next(&check.rest, &deleted);)
+        vec_push(arena, &check.then, deleted);
+    changeset found = compare(arena, &check.then, &check.now);
+    scan_pack(arena, &found, result);
+    return true;
+}
+
+static bool scan_rule(struct scan_request scan_request, changeset *found, struct error *error)
+{
+    struct buffer bytes;
+    owner_job *job = scan_request.rule->kind == MOUNT_WRITE ? writable_job : overlay_job;
+    if (!owner_run(scan_request.plan->arena, job, &scan_request, &bytes, error))
+        return false;
+    *found = scan_unpack(scan_request.plan->arena, &bytes);
+    return true;
+}
+
+/* A writable directory is walked whole before the launch. An overlay is not walked, unless it is a
+ * session's, which holds the changes of earlier commands. */
+static bool prepare(void *state, struct supervisor *s)
+{
+    const struct plan *plan = s->plan;
+    struct error *error = &s->outcome->error;
+    watched_dirs *watched = state;
+    s->outcome->lists_changes = s->options->changes != LIST_NOTHING;
+    if (plan && !s->spec->options.in_session && !overlay_state_prepare(plan, error))
+        return false;
+    if (!plan || !s->outcome->lists_changes)
+        return true;
+    const rules *all = plan->backend->mounts ? &plan->mounts : &plan->view.settled;
+    nanos newest = 0;
+    vec_each (rule, all) {
+        struct watched tree = {.rule = rule};
+        if (!is_watched(rule))
+            continue;
+        tree.clock_offset = clock_read(CLOCK_REALTIME);
+        tree.clock_offset -= clock_now();
+        struct scan_request scan_request = {plan, rule, .scratch = -1};
+        if (rule->kind == MOUNT_WRITE
+                ? !owner_run(plan->arena, snapshot_job, &scan_request, &tree.snapshot, error)
+                : rule->layer_dir && !scan_rule(scan_request, &tree.before, error))
+            return false;
+        nanos now = clock_read(CLOCK_REALTIME);
+        vec_each (change, &tree.before)
+            newest = larger(newest, smaller(change->after.changed, now));
+        struct change entry;
+        for (struct buffer rest = tree.snapshot; snapshot_next(&rest, &entry);)
+            newest = larger(newest, smaller(entry.after.changed, now));
+        vec_push(plan->arena, watched, tree);
+    }
+    wait_for_later_ctime(newest);
+    return true;
 }
 
 /* Adds a path as an overlay shows it, if it exists there. `own` is the overlay's changes to that
@@ -190,11 +220,12 @@ static changeset compare_overlay(struct arena *arena, changeset old, changeset n
     changeset then = {0};
     changeset now = {0};
     if (old.count > 0)
-        qsort(old.items, old.count, sizeof *old.items, by_path);
+        qsort(old.items, old.count, sizeof *old.items, change_by_path);
     if (new.count > 0)
-        qsort(new.items, new.count, sizeof *new.items, by_path);
+        qsort(new.items, new.count, sizeof *new.items, change_by_path);
     while (old.count > 0 || new.count > 0) {
-        bool from_old = new.count == 0 || (old.count > 0 && by_path(old.items, new.items) < 0);
+        bool from_old =
+            new.count == 0 || (old.count > 0 && change_by_path(old.items, new.items) < 0);
         const char *path = (from_old ? old : new).items->path;
         changeset earlier = take_path(&old, path);
         changeset later = take_path(&new, path);
@@ -249,14 +280,12 @@ static void finish(void *state, struct supervisor *s)
         changeset found = {0};
         if (rule->kind == MOUNT_OVERLAY && !plan->backend->mounts)
             continue; /* it was waived */
-        if (!scan_rule((struct scan_request){plan, rule, s->scratch}, &found, &error)) {
+        if (!scan_rule((struct scan_request){plan, rule, s->scratch, tree}, &found, &error)) {
             vec_push(plan->arena, warnings, text_trim(plan->arena, error.text));
             s->outcome->changes_known = false;
             return;
         }
-        if (rule->kind == MOUNT_WRITE)
-            found = compare(plan->arena, &tree->before, &found);
-        else if (rule->layer_dir)
+        if (rule->layer_dir)
             found = compare_overlay(plan->arena, tree->before, found);
         if (s->options->changes == LIST_UNIGNORED && S_ISDIR(rule->mode) &&
             !gitignore_filter(plan->arena, plan->backend, rule->source, &found, &error))

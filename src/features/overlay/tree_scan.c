@@ -7,13 +7,19 @@
 #include <stdlib.h>
 
 enum {
-    BLOCK_BYTES = 512
+    BLOCK_BYTES = 512,
+    /* Relying on a ctime alone means waiting for the clock's next tick, as long as these take. */
+    ALWAYS_LOOKED_AT = 2048
 };
 
 struct walk {
     struct arena *arena;
     const struct scan *scan;
     changeset found;
+    scan_callback *callback; /* if set, it gets the entries, and `found` stays empty */
+    void *context;
+    nanos began; /* see scan_each */
+    size_t reported;
 };
 
 /* A command can give its files any time at all. */
@@ -84,10 +90,9 @@ bool add_entry_names(struct arena *arena, DIR *directory, strings *names)
 
 /* Pairs the entries of a directory's two sides. `*replaces` says that the host's entries are gone
  * unless the layer has them. No descriptor stays open, whatever the depth. */
-static bool list_entries(struct walk *walk, const struct change *parent, bool *replaces,
-                         changeset *entries)
+static bool list_entries(struct arena *arena, const struct scan *scan, const struct change *parent,
+                         bool *replaces, changeset *entries)
 {
-    const struct scan *scan = walk->scan;
     AUTO_CLOSEDIR DIR *upper = NULL;
     AUTO_CLOSEDIR DIR *lower = NULL;
     strings names = {0};
@@ -96,23 +101,55 @@ static bool list_entries(struct walk *walk, const struct change *parent, bool *r
         return false;
     *replaces |= !upper;
     if ((lower && !*replaces && *parent->path && !platform_is_opaque(dirfd(upper), replaces)) ||
-        (upper && !add_entry_names(walk->arena, upper, &names)) ||
-        (lower && *replaces && !add_entry_names(walk->arena, lower, &names)))
+        (upper && !add_entry_names(arena, upper, &names)) ||
+        (lower && *replaces && !add_entry_names(arena, lower, &names)))
         return false;
     strings_sort(&names);
+    vec_reserve(arena, entries, names.count);
     vec_each (name, &names) {
         if ((name > names.items && text_equal(name[-1], *name)) ||
             (scan->staging_name && text_equal(*name, scan->staging_name)))
             continue;
-        struct change entry = {.path = path_join_relative(walk->arena, parent->path, *name)};
+        struct change entry = {.path = path_join_relative(arena, parent->path, *name)};
         errno = ENAMETOOLONG;
         if (strlen(entry.path) >= PATH_MAX ||
             (upper && !node_stat(dirfd(upper), *name, &entry.after)) ||
             (lower && !node_stat(dirfd(lower), *name, &entry.before)))
             return false;
         if (entry.after.links > 0 || *replaces) /* or it was removed during the scan */
-            vec_push(walk->arena, entries, entry);
+            vec_push(arena, entries, entry);
     }
+    return true;
+}
+
+int change_by_path(const void *a, const void *b)
+{
+    return path_compare(((const struct change *)a)->path, ((const struct change *)b)->path);
+}
+
+/* Takes what readdir(3) says of a regular file, without a stat(2). */
+static bool list_entries_quickly(struct arena *arena, const struct walk *walk, const char *path,
+                                 changeset *entries)
+{
+    AUTO_CLOSEDIR DIR *directory = open_entries(walk->scan->upper, path);
+    if (!directory)
+        return false;
+    for (const struct dirent *found; (found = io_next_entry(directory));) {
+        struct change entry = {.path = path_join_relative(arena, path, found->d_name),
+                               .after = {.mode = S_IFREG,
+                                         .inode = found->d_ino,
+                                         .size = SIZE_UNKNOWN,
+                                         .changed = walk->began}};
+        errno = ENAMETOOLONG;
+        if (strlen(entry.path) >= PATH_MAX ||
+            (found->d_type != DT_REG && !node_stat(dirfd(directory), found->d_name, &entry.after)))
+            return false;
+        vec_push(arena, entries, entry);
+    }
+    if (errno != 0)
+        return false;
+    if (entries->count > 1)
+        qsort(entries->items, entries->count, sizeof *entries->items, change_by_path);
     return true;
 }
 
@@ -128,6 +165,15 @@ static bool was_made_for_mount(const struct walk *walk, const struct change *cha
         if (S_ISDIR(change->after.mode) && path_within(*mount_point, change->path))
             return true;
     return false;
+}
+
+static void report(struct walk *walk, const struct change *change)
+{
+    walk->reported++;
+    if (walk->callback)
+        walk->callback(walk->arena, walk->context, change);
+    else
+        vec_push(walk->arena, &walk->found, *change);
 }
 
 static void visit(struct walk *walk, struct change change, bool replaces);
@@ -151,7 +197,12 @@ static void visit(struct walk *walk, struct change change, bool replaces)
     mode_t before = change.before.mode;
     mode_t after = change.after.mode;
     changeset entries = {0};
-    if (S_ISDIR(before | after) && !list_entries(walk, &change, &replaces, &entries)) {
+    AUTO_ARENA struct arena scratch = {0};
+    struct arena *arena = walk->callback ? &scratch : walk->arena;
+    bool quickly = walk->began && walk->reported > ALWAYS_LOOKED_AT;
+    if (S_ISDIR(before | after) &&
+        !(quickly ? list_entries_quickly(arena, walk, change.path, &entries)
+                  : list_entries(arena, walk->scan, &change, &replaces, &entries))) {
         change.list_errno = errno;
         entries.count = 0;
     }
@@ -159,24 +210,37 @@ static void visit(struct walk *walk, struct change change, bool replaces)
                        !change_has_same_content(walk->arena, walk->scan, &change);
     size_t place = walk->found.count;
     if (change.list_errno || change.rewritten || ((before ^ after) & (S_IFMT | NODE_PERMISSIONS)))
-        vec_push(walk->arena, &walk->found, change);
+        report(walk, &change);
     visit_entries(walk, &entries, replaces);
     if (walk->found.count == place + 1 && !change.list_errno && was_made_for_mount(walk, &change))
         walk->found.count = place;
 }
 
-changeset scan_tree(struct arena *arena, const struct scan *scan)
+static void visit_top(struct walk *walk)
 {
-    struct walk walk = {.arena = arena, .scan = scan};
+    const struct scan *scan = walk->scan;
     struct change top = {.path = ""};
     if (node_stat(scan->upper, "", &top.after) &&
         (scan->lower < 0 || node_stat(scan->lower, "", &top.before))) {
-        visit(&walk, top, false);
+        visit(walk, top, false);
     } else {
         top.list_errno = errno;
-        vec_push(arena, &walk.found, top);
+        report(walk, &top);
     }
+}
+
+changeset scan_tree(struct arena *arena, const struct scan *scan)
+{
+    struct walk walk = {.arena = arena, .scan = scan};
+    visit_top(&walk);
     return walk.found;
+}
+
+void scan_each(struct arena *arena, const struct scan *scan, nanos began, scan_callback *callback,
+               void *context)
+{
+    visit_top(
+        &(struct walk){arena, scan, .callback = callback, .context = context, .began = began});
 }
 
 void scan_pack(struct arena *arena, const changeset *list, struct buffer *bytes)
