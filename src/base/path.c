@@ -328,7 +328,10 @@ const char *path_find_program(struct arena *arena, const char *name, const char 
 
 const char *path_join_relative(struct arena *arena, const char *directory, const char *name)
 {
-    return text_format(arena, "%s%s%s", directory, *directory && *name ? "/" : "", name);
+    /* Not text_format: a scan of a tree calls this for every file. */
+    char *path = arena_alloc(arena, strlen(directory) + strlen(name) + 2, 1);
+    stpcpy(stpcpy(stpcpy(path, directory), *directory && *name ? "/" : ""), name);
+    return path;
 }
 
 int path_open_parent(struct arena *arena, int top, const char *path)

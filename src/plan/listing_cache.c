@@ -125,6 +125,7 @@ static void read_records(struct listing_cache *cache)
     if (memcmp(signature, file.data, DIGEST_SIZE) != 0)
         return;
     struct stored stored;
+    vec_reserve(cache->arena, &cache->old, file.length / sizeof stored.record);
     for (size_t at = DIGEST_SIZE; file.length - at >= sizeof stored.record;
          at += stored.record.length) {
         memcpy(&stored.record, file.data + at, sizeof stored.record);

@@ -8,6 +8,7 @@
 
 enum {
     BLOCK_BYTES = 512,
+    USUAL_ENTRIES = 15,
     /* Relying on a ctime alone means waiting for the clock's next tick, as long as these take. */
     ALWAYS_LOOKED_AT = 2048
 };
@@ -134,6 +135,7 @@ static bool list_entries_quickly(struct arena *arena, const struct walk *walk, c
     AUTO_CLOSEDIR DIR *directory = open_entries(walk->scan->upper, path);
     if (!directory)
         return false;
+    vec_reserve(arena, entries, USUAL_ENTRIES);
     for (const struct dirent *found; (found = io_next_entry(directory));) {
         struct change entry = {.path = path_join_relative(arena, path, found->d_name),
                                .after = {.mode = S_IFREG,
@@ -183,7 +185,8 @@ static void visit_entries(struct walk *walk, const changeset *entries, bool repl
     vec_each (entry, entries) {
         if (walk->scan->lower < 0 && strings_sorted_have(&walk->scan->mount_points, entry->path))
             continue;
-        if ((entry->before.mode & S_IFMT) == (entry->after.mode & S_IFMT)) {
+        if (walk->scan->lower < 0 ||
+            (entry->before.mode & S_IFMT) == (entry->after.mode & S_IFMT)) {
             visit(walk, *entry, replaces);
             continue;
         }

@@ -6,13 +6,19 @@
 
 /* Followed by the path and a NUL. */
 struct record {
+    uint16_t mode;
+    uint16_t list_errno;
+    bool looked_at; /* if not, the record ends before `size` */
     uint64_t inode;
+    nanos changed;
     int64_t size;
     nanos modified;
-    nanos changed;
-    uint32_t mode;
-    int32_t list_errno;
-};
+} __attribute__((packed));
+
+static size_t record_length(const struct record *record)
+{
+    return record->looked_at ? sizeof *record : offsetof(struct record, size);
+}
 
 bool node_differs(const struct node *before, const struct node *after)
 {
@@ -37,26 +43,33 @@ void snapshot_add(struct arena *arena, void *context, const struct change *entry
 {
     struct buffer *snapshot = context;
     const struct node *node = &entry->after;
-    struct record record = {node->inode,   node->size, node->modified,
-                            node->changed, node->mode, entry->list_errno};
-    buffer_add(arena, snapshot, &record, sizeof record);
+    struct record record = {(uint16_t)node->mode,
+                            (uint16_t)entry->list_errno,
+                            node->size != SIZE_UNKNOWN,
+                            node->inode,
+                            node->changed,
+                            node->size,
+                            node->modified};
+    buffer_add(arena, snapshot, &record, record_length(&record));
     buffer_add(arena, snapshot, entry->path, strlen(entry->path) + 1);
 }
 
 bool snapshot_next(struct buffer *rest, struct change *entry)
 {
-    struct record record;
+    struct record record = {.size = SIZE_UNKNOWN};
     if (rest->length == 0)
         return false;
-    memcpy(&record, rest->data, sizeof record);
-    *entry = (struct change){.path = rest->data + sizeof record,
+    memcpy(&record, rest->data, offsetof(struct record, size));
+    if (record.looked_at)
+        memcpy(&record, rest->data, sizeof record);
+    *entry = (struct change){.path = rest->data + record_length(&record),
                              .after = {.mode = record.mode,
                                        .inode = record.inode,
                                        .size = record.size,
                                        .modified = record.modified,
                                        .changed = record.changed},
                              .list_errno = record.list_errno};
-    size_t length = sizeof record + strlen(entry->path) + 1;
+    size_t length = record_length(&record) + strlen(entry->path) + 1;
     rest->data += length;
     rest->length -= length;
     return true;
