@@ -1,5 +1,5 @@
 # Builds $(BUILD)/sbx. Run ./configure first; tests/rules.mk has the targets that test it.
-VERSION = 0.1.0
+VERSION = 0.2.0
 BUILD = build
 
 .PHONY: all install install-compat uninstall clean dist deb static
@@ -48,6 +48,10 @@ $(BUILD)/sbx: $(OBJECTS) $(if $(STATIC),$(STATIC_OBJECT))
 $(BUILD)/%.o: %.c $(BUILD)/config.mk | $(GENERATED)
 	@mkdir -p $(@D)
 	$(call show,CC)$(COMPILE) -MMD -MP -c -o $@ $<
+
+# The objects of those sources that use VERSION, which a new release must rebuild.
+versioned = $(patsubst %.c,$(BUILD)/%.o,$(shell grep -l SBX_VERSION /dev/null $1))
+$(call versioned,$(SOURCES)): Makefile
 
 $(BUILD)/gen/presets.inc: src/packaging/generate_presets.awk $(PRESETS)
 	@mkdir -p $(@D)
@@ -116,17 +120,28 @@ dist:
 		--exclude=__pycache__ --exclude=.mypy_cache --exclude='*.egg-info' \
 		--exclude=src/python/build --exclude=src/python/dist $(DISTRIBUTED)
 
-deb: all
+# The .deb and the static executable link the objects of $(BUILD)/sbx, each in its own way.
+COMMA = ,
+PLAIN_LIBS = $(filter-out -Wl$(COMMA)-B%,$(LIBS))
+
+deb: all $(BUILD)/sbx-shared
 	rm -rf $(BUILD)/deb
 	$(MAKE) install DESTDIR=$(BUILD)/deb PREFIX=/usr
+	install -m 755 $(BUILD)/sbx-shared $(BUILD)/deb/usr/bin/sbx
 	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) sh src/packaging/deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
 
+$(BUILD)/sbx-shared: override STATIC =
+$(BUILD)/sbx-shared: $(OBJECTS)
+	$(call show,LD)$(LINK) $(PLAIN_LIBS)
+
 # The linker warns of getpwuid and getaddrinfo; src/packaging/static_linux.c says why that is met.
-static: $(BUILD)/sbx-static
+static: $(BUILD)/sbx-static $(BUILD)/sbx-static.notices
 $(BUILD)/sbx-static: override STATIC = -static-pie
 $(BUILD)/sbx-static: $(OBJECTS) $(STATIC_OBJECT)
-	$(call show,LD)$(LINK) $(filter-out -Wl$(COMMA)-B%,$(LIBS))
-COMMA = ,
+	$(call show,LD)$(LINK) $(PLAIN_LIBS) -Wl,-Map=$@.map
+
+$(BUILD)/sbx-static.notices: $(BUILD)/sbx-static src/packaging/notices.sh
+	$(call show,GEN)sh src/packaging/notices.sh $<.map >$@
 
 clean:
 	rm -rf $(filter-out $(BUILD)/config.mk,$(wildcard $(BUILD)/*))

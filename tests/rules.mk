@@ -10,6 +10,7 @@ TEST_OBJECTS = $(call test_objects,tests/support/*.c tests/unit/*.c tests/behavi
 TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
 $(TEST_OBJECTS): LANGUAGE += -Itests
+$(call versioned,$(TEST_OBJECTS:$(BUILD)/%.o=%.c)): Makefile
 
 $(BUILD)/tests/run: $(TEST_OBJECTS) $(filter-out %/src/cmd/main.o,$(OBJECTS))
 	$(if $(TEST_LIBS),,$(error Criterion is missing; run ./configure --install-deps))

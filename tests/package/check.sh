@@ -87,16 +87,37 @@ from_deb() {
     PATH=$PATH:/usr/sbin:/sbin dpkg --root="$top/deb" --log=/dev/null --force-not-root \
         --force-depends --install "$deb" >dpkg.log 2>&1 || wrong "$(cat dpkg.log)"
     depends=$(dpkg-deb --field "$deb" Depends)
-    [ -z "$depends" ] || dpkg-checkbuilddeps -I -d "$depends" /dev/null
-    for library in libarchive libssl $(readelf -d deb/usr/bin/sbx | sed -n 's/.*NEEDED.*\[\(lib.*\)\.so.*/\1/p'); do
+    dpkg-checkbuilddeps -I -d "$depends, $(dpkg-deb --field "$deb" Recommends)" /dev/null
+    # dpkg-shlibdeps names a library only if the executable links it dynamically.
+    for library in libc6 libseccomp libmd libinih libjansson libarchive; do
         has "$library" echo "$depends"
     done
+    has libssl dpkg-deb --field "$deb" Recommends
+    cmp deb/usr/share/doc/sbx/copyright "$source/src/packaging/copyright"
     for page in "$source"/man/*; do
         gzip -dc "deb/usr/share/man/man${page##*.}/${page##*/}.gz" | cmp - "$page"
     done
     bash -n deb/usr/share/bash-completion/completions/sbx
     has '#compdef sbx' cat deb/usr/share/zsh/vendor-completions/_sbx
     has '"/usr/bin/sbx"' cat deb/usr/share/sbx/apparmor/sbx
+}
+
+passes_lintian() {
+    if ! command -v lintian >/dev/null; then
+        echo "skipped lintian, which is not installed"
+        return
+    fi
+    lintian --allow-root --fail-on error "$deb" >lintian.log 2>&1 || wrong "$(cat lintian.log)"
+    echo "deb: lintian finds no error"
+}
+
+has_notices() {
+    for library in c seccomp md inih jansson archive ssl crypto acl bz2 lzma zstd; do
+        has " lib$library.a" grep '^== ' "$build/sbx-static.notices"
+    done
+    has 'GNU LESSER GENERAL PUBLIC LICENSE' cat "$build/sbx-static.notices"
+    ! grep '^No notice' "$build/sbx-static.notices" || wrong "a static library has no notice"
+    echo "static: has its libraries' notices"
 }
 
 in_empty_root() {
@@ -129,3 +150,5 @@ works clone "$top/clone/bin/sbx"
 works deb "$top/deb/usr/bin/sbx"
 works static "$top/static/sbx"
 needs_no_other_file
+has_notices
+passes_lintian
