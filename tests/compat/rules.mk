@@ -1,6 +1,7 @@
 # `make check-compat` runs the behaviour tests of an earlier release against this executable.
 # It needs the git history, takes TEST_FLAGS, and is as slow as `make check`.
-.PHONY: check-compat
+# `make check-stored`, a part of it, has this executable open the data that the release stores.
+.PHONY: check-compat check-stored
 
 COMPAT_RELEASE = a015e3d
 COMPAT_TREE = $(BUILD)/compat/$(COMPAT_RELEASE)
@@ -19,5 +20,8 @@ $(COMPAT_TREE)/built:
 	$(MAKE) -C $(@D) BUILD=build 'TEST_OBJECTS=$(COMPAT_TESTS)' tests
 	touch $@
 
-check-compat: $(BUILD)/sbx $(COMPAT_TREE)/built
+check-stored: $(BUILD)/sbx $(COMPAT_TREE)/built
+	bash tests/compat/stored.sh $(COMPAT_TREE)/build/sbx $(BUILD)/sbx
+
+check-compat: check-stored
 	sh tests/compat/run.sh $(BUILD)/sbx $(COMPAT_TREE) tests/compat/corrected.txt $(TEST_FLAGS)
