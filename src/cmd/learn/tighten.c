@@ -76,10 +76,10 @@ static int by_path(const void *a, const void *b)
     return path_compare(*(const char *const *)a, *(const char *const *)b);
 }
 
-static bool was_written_beneath(const struct tightener *t, const char *path)
+static bool any_within(const strings *paths, const char *tree)
 {
-    vec_each (written, &t->used->outcome.audit.written)
-        if (path_within(*written, path))
+    vec_each (path, paths)
+        if (path_within(*path, tree))
             return true;
     return false;
 }
@@ -110,7 +110,7 @@ static strings used_paths(const struct tightener *t)
 static void grant(const struct tightener *t, const char *path, const char *reason)
 {
     struct stat status;
-    bool written = was_written_beneath(t, path);
+    bool written = any_within(&t->used->outcome.audit.written, path);
     if (!written ||
         (t->breadth > BREADTH_FILES && stat(path, &status) == 0 && S_ISDIR(status.st_mode)))
         fix(t->learner, written ? KEY_OVERLAY : KEY_READ, path_in_policy(t->learner, path), reason);
@@ -136,14 +136,6 @@ static void grant_used_paths(const struct tightener *t)
             for (size_t i = first; i < end; i++)
                 grant(t, paths.items[i], "the command reads it");
     }
-}
-
-static bool any_within(const strings *paths, const char *tree)
-{
-    vec_each (path, paths)
-        if (path_within(*path, tree))
-            return true;
-    return false;
 }
 
 /* A `read` beneath a writable directory restricts the command, and so stays. */
@@ -180,12 +172,6 @@ static void drop_unused_paths(const struct tightener *t, enum key_id key)
     }
 }
 
-static bool is_loopback(const char *host)
-{
-    return text_starts(host, "127.") || text_starts(host, "[::1]") ||
-           text_starts(host, "localhost:");
-}
-
 /* Under `network = host` only addresses are observed, and no list of hosts can be made of them. */
 static void narrow_network(const struct tightener *t)
 {
@@ -204,7 +190,8 @@ static void narrow_network(const struct tightener *t)
         /* A host that only an allow_request reaches must not get an allow_host. */
         bool restricted = policy_get(policy, KEY_ALLOW_REQUEST) || policy_get(policy, KEY_SECRET);
         if (!endpoint_parse(*host, strlen(*host), 0, &target) ||
-            (is_loopback(*host) && access_is_allowed_port(&t->used->plan->gateway, &target)))
+            ((endpoint_is_loopback(&target) || text_equal(target.host, "localhost")) &&
+             access_is_allowed_port(&t->used->plan->gateway, &target)))
             continue;
         if (restricted && !policy_lists(policy, KEY_ALLOW_HOST, *host))
             return;

@@ -48,8 +48,7 @@ policy_lines learner_lines(struct arena *arena, const struct learner *learner)
 /* Checks the plan that is about to be launched, so that no waiver or fallback can keep a change. */
 static bool check_discards(void *state, struct supervisor *s)
 {
-    (void)state;
-    struct trial *trial = s->options->own_state;
+    struct trial *trial = state;
     const struct plan *plan = s->plan;
     struct error *error = &s->outcome->error;
     if (!plan->backend->mounts)

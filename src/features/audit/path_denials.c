@@ -20,12 +20,16 @@ struct place {
     struct stat status; /* of the host's file */
 };
 
+static const struct rule *enforced_rule(const struct plan *plan, const char *path)
+{
+    return rules_covering(plan->backend->mounts ? &plan->mounts : &plan->view.settled, path);
+}
+
 static struct place place_at(const struct call_context *call_context, const char *path,
                              bool visible)
 {
     const struct plan *plan = call_context->denials->plan;
-    const rules *all = plan->backend->mounts ? &plan->mounts : &plan->view.settled;
-    struct place place = {path, rules_covering(all, path), visible, .host = path};
+    struct place place = {path, enforced_rule(plan, path), visible, .host = path};
     if (place.rule->source && plan->backend->mounts)
         place.host =
             path_join(call_context->arena, place.rule->source, path_rest(path, place.rule->path));
@@ -338,8 +342,7 @@ void paths_judge_found(const struct call_context *call_context, const char *path
                        const struct stat *status, enum need need)
 {
     const struct plan *plan = call_context->denials->plan;
-    const rules *all = plan->backend->mounts ? &plan->mounts : &plan->view.settled;
-    struct place place = {path, rules_covering(all, path), true, path, true, *status};
+    struct place place = {path, enforced_rule(plan, path), true, path, true, *status};
     /* The status from inside shows that most files can be read. The rest need the host's. */
     if (rule_access(place.rule) == ACCESS_NONE || !can_read(plan, &place))
         place = place_at(call_context, path, true);

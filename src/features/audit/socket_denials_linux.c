@@ -35,12 +35,12 @@ static bool listens(struct arena *arena, const char *process, uint16_t port)
 
 static bool is_this_machine(const struct endpoint *target)
 {
-    return text_starts(target->host, "127.") || text_equal(target->host, "::1") ||
-           text_equal(target->host, "0.0.0.0") || text_equal(target->host, "::");
+    return endpoint_is_loopback(target) || text_equal(target->host, "0.0.0.0") ||
+           text_equal(target->host, "::");
 }
 
 /* Whether the sandbox's routes lead to the gateway, which then judges the connection or the name.
- * The DNS stub gives out the addresses of 198.18.0.0/16. */
+ */
 static bool reaches_gateway(const struct plan *plan, const struct endpoint *target)
 {
     if (!plan->gateway.proxy)
@@ -48,7 +48,8 @@ static bool reaches_gateway(const struct plan *plan, const struct endpoint *targ
     if (!plan->backend->mounts)
         return !is_this_machine(target) || target->port == NAME_SERVER_PORT;
     return (is_this_machine(target) && target->port == NAME_SERVER_PORT) ||
-           text_starts(target->host, "198.18.") || access_find_rule(&plan->gateway.allow, target);
+           cidr_contains(&dns_stub_block, &target->address) ||
+           access_find_rule(&plan->gateway.allow, target);
 }
 
 void sockets_judge_address(const struct call_context *call_context, pid_t pid,

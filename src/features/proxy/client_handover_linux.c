@@ -28,12 +28,6 @@ bool handover_open(struct client_handover *handover, struct error *error)
     return true;
 }
 
-static struct endpoint endpoint_of(const union socket_address *raw)
-{
-    return endpoint_from_socket(
-        &raw->any, ntohs(raw->any.sa_family == AF_INET ? raw->v4.sin_port : raw->v6.sin6_port));
-}
-
 /* Removes the record of the client at `source`, and those of clients that never arrived. */
 static bool take_expected(struct client_handover *handover, const struct endpoint *source,
                           struct passed_client *passed)
@@ -58,7 +52,7 @@ bool handover_expect(struct client_handover *handover, int fd, const struct endp
     union socket_address raw = {0};
     if (getsockname(fd, &raw.any, &(socklen_t){sizeof raw}) < 0)
         return false;
-    struct endpoint source = endpoint_of(&raw);
+    struct endpoint source = tcp_endpoint(&raw);
     take_expected(handover, &source, &(struct passed_client){0});
     vec_push(handover->arena, &handover->expected,
              (struct expected_client){source.address,
@@ -101,7 +95,7 @@ void handover_pass(struct client_handover *handover)
                 handover->paused_until = clock_now() + 10 * MILLISECOND;
             return;
         }
-        struct endpoint source = endpoint_of(&raw);
+        struct endpoint source = tcp_endpoint(&raw);
         if (!take_expected(handover, &source, &passed) ||
             !io_send(handover->channel, &passed, sizeof passed, &fd, 1))
             tcp_reset_on_close(fd);

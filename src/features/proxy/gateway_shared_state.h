@@ -74,6 +74,8 @@ struct addresses {
     struct endpoint items[MAX_ADDRESSES];
 };
 
+/* The address and the port of an AF_INET or AF_INET6 socket address. */
+struct endpoint tcp_endpoint(const union socket_address *raw);
 bool tcp_listen(int fd, const struct endpoint *address);
 
 /* Sets O_NONBLOCK and TCP_NODELAY, for relaying. */

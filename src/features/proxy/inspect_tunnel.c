@@ -32,10 +32,7 @@ struct proxy_error proxy_inspect(struct proxy_connection *proxy, struct http_req
             state_report(state, EVENT_NOTICE, "", notice, NULL);
         return (struct proxy_error){0};
     }
-    const char *name = endpoint_text(&proxy->arena, &request->target, 0);
-    proxy_report_connection(proxy, name, false);
-    state_report(state, EVENT_BLOCKED, name, refusal.reason, refusal.allow);
-    return (struct proxy_error){HTTP_FORBIDDEN, refusal.reason};
+    return proxy_refuse(proxy, endpoint_text(&proxy->arena, &request->target, 0), refusal);
 }
 
 /* Reports "blocked WHAT HOST:PORT: CAUSE", and returns that message. */

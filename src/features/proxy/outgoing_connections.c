@@ -128,8 +128,8 @@ static struct proxy_error connect_upstream(struct proxy_connection *proxy,
                                       endpoint_text(&proxy->arena, target, 0))};
 }
 
-static struct proxy_error reject_target(struct proxy_connection *proxy, const char *name,
-                                        struct access_refusal refusal)
+struct proxy_error proxy_refuse(struct proxy_connection *proxy, const char *name,
+                                struct access_refusal refusal)
 {
     proxy_report_connection(proxy, name, false);
     state_report(proxy->state, EVENT_BLOCKED, name, refusal.reason, refusal.allow);
@@ -143,7 +143,7 @@ struct proxy_error proxy_connect(struct proxy_connection *proxy, const struct en
     changes_ask(proxy->state, target);
     struct access_refusal refusal = access_check_target(&proxy->arena, proxy->state->plan, target);
     if (refusal.reason)
-        return reject_target(proxy, name, refusal);
+        return proxy_refuse(proxy, name, refusal);
 
     endpoints found = {0};
     struct proxy_error unresolved = resolve(proxy, target, &found);
@@ -154,7 +154,7 @@ struct proxy_error proxy_connect(struct proxy_connection *proxy, const struct en
      * resolve names that this machine cannot, so a failed lookup is not an error. */
     const struct upstream *upstream = upstream_for(proxy->state->plan, target, tunnel);
     if (refusal.reason && (upstream || found.count == 0))
-        return reject_target(proxy, name, refusal);
+        return proxy_refuse(proxy, name, refusal);
     proxy_report_connection(proxy, name, true);
     if (upstream)
         return connect_upstream(proxy, upstream, target, tunnel);

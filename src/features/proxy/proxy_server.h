@@ -3,6 +3,7 @@
 #pragma once
 
 #include "features/proxy/peer_buffer.h"
+#include "policy/network_decision.h"
 
 /* `server` must have a descriptor of -1. It holds each request's outgoing connection in turn. */
 void proxy_serve(struct gateway_state *state, struct peer *client, struct peer *server);
@@ -36,6 +37,9 @@ struct proxy_error {
 struct proxy_error proxy_connect(struct proxy_connection *proxy, const struct endpoint *target,
                                  bool tunnel);
 
+/* Reports to the supervisor that the rules refused the target `name`, and returns the 403 error. */
+struct proxy_error proxy_refuse(struct proxy_connection *proxy, const char *name,
+                                struct access_refusal refusal);
 /* Tells the supervisor, for the audit log, how the rules judged a target. `proxy->request` adds its
  * method and its path, without the query. */
 void proxy_report_connection(struct proxy_connection *proxy, const char *name, bool allowed);

@@ -109,8 +109,7 @@ static int read_address(struct socket_notifier *notifier, const struct seccomp_n
         return EFAULT;
     if (raw.any.sa_family != family)
         return EAFNOSUPPORT;
-    *address = endpoint_from_socket(&raw.any,
-                                    ntohs(family == AF_INET ? raw.v4.sin_port : raw.v6.sin6_port));
+    *address = tcp_endpoint(&raw);
     return 0;
 }
 

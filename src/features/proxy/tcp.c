@@ -24,6 +24,12 @@ static bool enable_option(int fd, int level, int option)
     return setsockopt(fd, level, option, &(int){1}, sizeof(int)) == 0;
 }
 
+struct endpoint tcp_endpoint(const union socket_address *raw)
+{
+    return endpoint_from_socket(
+        &raw->any, ntohs(raw->any.sa_family == AF_INET ? raw->v4.sin_port : raw->v6.sin6_port));
+}
+
 bool tcp_listen(int fd, const struct endpoint *address)
 {
     union socket_address raw;

@@ -13,17 +13,6 @@
 
 typedef VEC(struct cidr) cidrs;
 
-static int family_of(const struct cidr *block)
-{
-    return IN6_IS_ADDR_V4MAPPED(&block->base) ? AF_INET : AF_INET6;
-}
-
-static bool is_loopback(const struct in6_addr *address)
-{
-    return IN6_IS_ADDR_V4MAPPED(address) ? address->s6_addr[IPV4_OFFSET_BITS / 8] == IN_LOOPBACKNET
-                                         : IN6_IS_ADDR_LOOPBACK(address);
-}
-
 static struct endpoint wildcard(int family, uint16_t port)
 {
     return endpoint_from_bytes(family, &in6addr_any, port);
@@ -51,8 +40,9 @@ static cidrs routed_blocks(struct arena *arena, const struct network_plan *plan,
         vec_push(arena, &blocks, dns_stub_block);
     vec_each (rule, &plan->allow) {
         everything |= rule->kind == RULE_ANY;
-        if (rule->kind == RULE_CIDR && family_of(&rule->cidr) == family &&
-            !(is_loopback(&rule->cidr.base) && rule->cidr.bits == ADDRESS_BITS))
+        struct endpoint base = endpoint_from_bytes(AF_INET6, &rule->cidr.base, 0);
+        if (rule->kind == RULE_CIDR && endpoint_family(&base) == family &&
+            !(endpoint_is_loopback(&base) && rule->cidr.bits == ADDRESS_BITS))
             vec_push(arena, &blocks, rule->cidr);
     }
     if (everything)
@@ -82,7 +72,7 @@ static bool listen_inside(struct gateway_state *state, struct arena *arena, list
                           const struct endpoint *address)
 {
     int family = endpoint_family(address);
-    bool shared = !is_loopback(&address->address);
+    bool shared = !endpoint_is_loopback(address);
     vec_each (ports, &state->plan->published)
         if (ports->inside == address->port)
             return true;
@@ -136,7 +126,7 @@ static bool listen_for_loopback_rules(struct gateway_state *state, struct arena 
     vec_each (rule, &state->plan->allow) {
         struct endpoint address = endpoint_from_bytes(AF_INET6, &rule->cidr.base, rule->port);
         if (rule->kind == RULE_CIDR && rule->port && rule->cidr.bits == ADDRESS_BITS &&
-            family_of(&rule->cidr) == family && is_loopback(&rule->cidr.base) &&
+            endpoint_family(&address) == family && endpoint_is_loopback(&address) &&
             !listen_inside(state, arena, opened, &address))
             return false;
     }
@@ -197,10 +187,9 @@ bool transparent_target(struct gateway_state *state, const struct listener *list
     if (getsockopt(fd, level, SO_ORIGINAL_DST, &raw, &(socklen_t){sizeof raw}) < 0 &&
         getsockname(fd, &raw.any, &(socklen_t){sizeof raw}) < 0)
         return false;
-    struct endpoint address = endpoint_from_socket(
-        &raw.any, ntohs(raw.any.sa_family == AF_INET ? raw.v4.sin_port : raw.v6.sin6_port));
+    struct endpoint address = tcp_endpoint(&raw);
     *target = dns_stub_target(state, &address);
-    if (!is_loopback(&address.address))
+    if (!endpoint_is_loopback(&address))
         return true;
     /* Any other loopback address is the sandbox's own, where a wildcard listener took the call. */
     return listener->kind == LISTENER_TRANSPARENT && access_names_endpoint(state->plan, &address);
