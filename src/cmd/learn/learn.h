@@ -54,6 +54,7 @@ struct learner {
     struct asker asker;      /* closed if there is nobody to ask */
     struct policy_file file; /* that the lines are for, as it was read */
     bool file_exists;
+    bool writes;      /* --write was given */
     bool step_is_new; /* no file has the step of --step */
 
     VEC(struct candidate) candidates;
@@ -116,3 +117,10 @@ enum trial_result search_minimize(struct learner *learner);
 
 /* After a pass, narrows the policy to what the command used. */
 enum trial_result tighten(struct learner *learner);
+
+/* result.c */
+
+/* Prints the lines, and merges them into the file for --write. False sets `learner->error`. */
+bool result_report_success(const struct learner *learner);
+/* Prints why the command still fails, and the lines that were tried or proposed. */
+bool result_report_failure(const struct learner *learner);

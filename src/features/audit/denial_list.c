@@ -1,6 +1,13 @@
 /* Counts refusals, and notes which ones their processes survived; see denials.h. */
 #include "features/audit/denials.h"
 
+void denials_begin_call(struct denials *denials, struct arena *arena, pid_t pid)
+{
+    denials->call = (struct watched_call){.thread = pid};
+    denials->scratch = arena;
+    denials->refused = false;
+}
+
 static const struct process *caller(struct denials *denials)
 {
     return activity_process(denials->scratch, denials->plan, &denials->call);

@@ -61,6 +61,8 @@ struct denials {
     bool refused;
 };
 
+/* Makes a call of thread `pid` the current one. `arena` is released after it has been judged. */
+void denials_begin_call(struct denials *denials, struct arena *arena, pid_t pid);
 /* Counts a refusal of the current call, records it in the audit, and copies its texts if it is new.
  */
 void denials_add(struct denials *denials, struct denial denial);

@@ -3,12 +3,10 @@
 
 #include "base/io.h"
 #include "base/procfs.h"
-#include "seccomp/profile.h"
 
 #include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -282,17 +280,10 @@ const char *calls_executed_path(struct arena *arena, pid_t pid)
     return NULL;
 }
 
-static void begin_call(struct denials *denials, struct arena *arena, pid_t pid)
-{
-    denials->call = (struct watched_call){.thread = pid};
-    denials->scratch = arena;
-    denials->refused = false;
-}
-
 void calls_judge(struct denials *denials, pid_t pid, const struct seccomp_data *data)
 {
     AUTO_ARENA struct arena arena = {0};
-    begin_call(denials, &arena, pid);
+    denials_begin_call(denials, &arena, pid);
     if (data->nr == SYS_exit_group || data->nr == SYS_fchdir) {
         directory_cache_clear(denials->directory);
         if (data->nr == SYS_exit_group && (data->args[0] & 0xff) == 0)
@@ -316,60 +307,4 @@ void calls_judge(struct denials *denials, pid_t pid, const struct seccomp_data *
     for (size_t i = 0; i < COUNT(operands); i++)
         if (operands[i].number == data->nr)
             judge_operand(&call, &operands[i]);
-}
-
-/* Within one layer deny_syscall wins, so only a preset's can be lifted by adding a line. */
-static bool user_denies(const struct policy *policy, const char *name)
-{
-    vec_each (setting, &policy->values[KEY_DENY_SYSCALL])
-        if (text_equal((*setting)->text, name) && (*setting)->origin.kind != FROM_PRESET)
-            return true;
-    return false;
-}
-
-/* Landlock has no network namespace, so socket(2) is refused before any address is named. The JVM
- * and urllib3 test for IPv6 and IPv4 with sockets that they never connect, and getaddrinfo(3) sorts
- * addresses with a blocking UDP socket. Go does so with a non-blocking one, as a resolver uses,
- * but only to reach a local server, and under `network = none` that fails anyway. */
-static void judge_refused_socket(struct denials *denials, const struct seccomp_data *data)
-{
-    int type = (int)data->args[1];
-    bool may_be_probe =
-        (type == SOCK_STREAM && (int)data->args[2] == 0) || (type & ~SOCK_CLOEXEC) == SOCK_DGRAM;
-    if ((int)data->args[0] != AF_INET)
-        return;
-    if (!may_be_probe && denials->plan->guards & GUARD_NETWORK)
-        denials->call.violates = true;
-    else
-        denials->unjudged_socket = true;
-}
-
-void calls_note_filtered(struct denials *denials, pid_t pid, const struct seccomp_data *data,
-                         bool guarded)
-{
-    AUTO_ARENA struct arena arena = {0};
-    const struct plan *plan = denials->plan;
-    const char *name = profile_syscall_name(&arena, data->arch, data->nr);
-    struct denial denial = {"syscall", name ? name : text_format(&arena, "%d", data->nr),
-                            .key = KEY_ALLOW_SYSCALL, .value = guarded ? NULL : name};
-    int first = (int)data->args[0];
-    begin_call(denials, &arena, pid);
-    denials->call.filtered = denial.target;
-    /* No allow_syscall overrides the user's own refusal, or the guard on init's limits. */
-    if ((name && user_denies(plan->policy, name)) || (data->nr == SYS_prlimit64 && first == 1)) {
-        denial.value = NULL;
-    } else if ((data->nr == SYS_clone || data->nr == SYS_unshare) && first & CLONE_NEWUSER) {
-        denial.key = KEY_NESTED;
-        denial.value = plan->backend->mounts && !plan->nested ? "yes" : NULL;
-    } else if (data->nr == SYS_socket && guarded && (first == AF_INET || first == AF_INET6)) {
-        denial = (struct denial){"network", "any address", KEY_NETWORK, .value = "host"};
-        judge_refused_socket(denials, data);
-    } else if ((data->nr == SYS_socket && first == AF_NETLINK) ||
-               (name && strstr(name, "chown") &&
-                policy_number(plan->policy, KEY_SECCOMP) != SECCOMP_FILE)) {
-        /* getaddrinfo(3) asks for the interfaces, and does without. An ordinary user cannot give a
-         * file away outside either. */
-        return;
-    }
-    denials_add(denials, denial);
 }

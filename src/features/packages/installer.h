@@ -24,7 +24,9 @@ struct installer {
     const char *output;
 };
 
-/* Sets the installer's root to the run's, and reads the packages and files in the setting. */
+/* Makes the installer use the run's root directory or image, and adds that to the cache key. */
+void installer_set_root(struct cache *cache, struct installer *installer);
+/* Calls installer_set_root, and reads the packages and files in the setting. */
 bool installer_init(struct cache *cache, struct installer *installer);
 
 /* Finds a program on the run's PATH, makes it readable in the sandbox, and adds it to the cache
