@@ -52,7 +52,7 @@ struct learner {
     struct run_options options;
     struct runner runner;
     struct asker asker;      /* closed if there is nobody to ask */
-    struct policy_file file; /* that the lines are for, as it was read */
+    struct policy_file file; /* the file that gets the lines, as it was read */
     bool file_exists;
     bool writes;      /* --write was given */
     bool step_is_new; /* no file has the step of --step */
@@ -93,7 +93,7 @@ void trial_free(struct trial *trial);
 
 /* candidates.c */
 
-/* Adds or refreshes the candidates that the last trial calls for. */
+/* Adds or updates the candidates for the last trial's refusals and programs. */
 void candidates_collect(struct learner *learner);
 
 /* Whether a real directory holds too much to be granted as a whole. */

@@ -14,7 +14,7 @@ struct item {
     enum key_id key;
     const char *text; /* "" for a list key without items */
     unsigned line;
-    bool in_scope; /* in the step that is being edited, or like it outside every step */
+    bool in_scope; /* in the edited step; if no step is edited, outside every step */
 };
 
 struct parsed {

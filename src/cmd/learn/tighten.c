@@ -11,11 +11,11 @@ enum {
     MAX_LISTED_FILES = 4 /* of one tree; for more, their common directory is granted */
 };
 
-/* Each is tried if the command fails under the one before. */
+/* How much is granted. Each level is tried if the command fails under the previous one. */
 enum breadth {
-    BREADTH_FILES, /* the files that it opened */
-    BREADTH_TREES, /* the trees that hold them, because calls such as stat(2) are not observed */
-    BREADTH_HOME,  /* and the home directory as it was */
+    BREADTH_FILES,       /* the files that it opened */
+    BREADTH_DIRECTORIES, /* their directories, because calls such as stat(2) are not observed */
+    BREADTH_HOME,        /* and the home directory as it was */
     BREADTHS
 };
 
@@ -26,7 +26,8 @@ struct tightener {
     enum breadth breadth;
 };
 
-static void fix(struct learner *learner, enum key_id key, const char *value, const char *reason)
+static void add_fixed_line(struct learner *learner, enum key_id key, const char *value,
+                           const char *reason)
 {
     struct policy_line line = {key, text_copy(learner->arena, value),
                                text_copy(learner->arena, reason)};
@@ -63,7 +64,7 @@ static bool needs_grant(const struct tightener *t, const char *path)
 }
 
 /* The highest directory above a path that is not too broad to grant, or else the path itself. */
-static const char *tree_of(const struct tightener *t, const char *path)
+static const char *widest_directory(const struct tightener *t, const char *path)
 {
     for (const char *above;
          !directory_is_broad(t->used, above = path_parent(&t->used->arena, path));)
@@ -113,7 +114,8 @@ static void grant(const struct tightener *t, const char *path, const char *reaso
     bool written = any_within(&t->used->outcome.audit.written, path);
     if (!written ||
         (t->breadth > BREADTH_FILES && stat(path, &status) == 0 && S_ISDIR(status.st_mode)))
-        fix(t->learner, written ? KEY_OVERLAY : KEY_READ, path_in_policy(t->learner, path), reason);
+        add_fixed_line(t->learner, written ? KEY_OVERLAY : KEY_READ,
+                       path_in_policy(t->learner, path), reason);
 }
 
 static void grant_used_paths(const struct tightener *t)
@@ -121,7 +123,7 @@ static void grant_used_paths(const struct tightener *t)
     struct arena *arena = &t->used->arena;
     strings paths = used_paths(t);
     for (size_t first = 0, end = 0; first < paths.count; first = end) {
-        const char *tree = tree_of(t, paths.items[first]);
+        const char *tree = widest_directory(t, paths.items[first]);
         const char *common = paths.items[first];
         for (end = first; end < paths.count && path_within(paths.items[end], tree); end++)
             while (!path_within(paths.items[end], common))
@@ -161,14 +163,15 @@ static void drop_unused_paths(const struct tightener *t, enum key_id key)
         unused |= is_unused(t, *setting);
     if (!unused)
         return;
-    fix(t->learner, key, "", "drops the paths that the command did not use");
+    add_fixed_line(t->learner, key, "", "drops the paths that the command did not use");
     vec_each (item, all) {
         const struct setting *setting = *item;
         bool as_written = setting->origin.kind == FROM_PRESET ||
                           text_ends(t->learner->file.path, setting->origin.name);
         if (setting->origin.kind <= FROM_FILE && !is_unused(t, setting))
-            fix(t->learner, key, as_written ? setting->written : value_format(arena, setting, NULL),
-                "kept from the earlier list");
+            add_fixed_line(t->learner, key,
+                           as_written ? setting->written : value_format(arena, setting, NULL),
+                           "kept from the earlier list");
     }
 }
 
@@ -180,7 +183,7 @@ static void narrow_network(const struct tightener *t)
     const strings *hosts = &t->used->outcome.audit.hosts;
     if (t->used->plan->network == NETWORK_HOST) {
         if (hosts->count == 0)
-            fix(learner, KEY_NETWORK, "loopback", "the command reaches no host");
+            add_fixed_line(learner, KEY_NETWORK, "loopback", "the command reaches no host");
         return;
     }
     strings used = {0};
@@ -201,9 +204,9 @@ static void narrow_network(const struct tightener *t)
         exact &= strings_have(&used, (*setting)->text);
     if (exact)
         return;
-    fix(learner, KEY_ALLOW_HOST, "", "drops the hosts that the command did not use");
+    add_fixed_line(learner, KEY_ALLOW_HOST, "", "drops the hosts that the command did not use");
     vec_each (host, &used)
-        fix(learner, KEY_ALLOW_HOST, *host, "the command connects to it");
+        add_fixed_line(learner, KEY_ALLOW_HOST, *host, "the command connects to it");
 }
 
 static void add_lines(const struct tightener *t)
@@ -214,10 +217,11 @@ static void add_lines(const struct tightener *t)
         drop_unused_paths(t, KEY_WRITE);
     }
     if (policy_number(policy, KEY_ROOT) == ROOT_HOST)
-        fix(t->learner, KEY_ROOT, "system",
-            "shows the system's programs and libraries, and no other host files");
+        add_fixed_line(t->learner, KEY_ROOT, "system",
+                       "shows the system's programs and libraries, and no other host files");
     if (t->breadth < BREADTH_HOME && policy_number(policy, KEY_HOME) != HOME_EMPTY)
-        fix(t->learner, KEY_HOME, "empty", "shows none of the home directory but what is listed");
+        add_fixed_line(t->learner, KEY_HOME, "empty",
+                       "shows none of the home directory but what is listed");
     if (policy_number(policy, KEY_ROOT) <= ROOT_HOST)
         grant_used_paths(t);
     narrow_network(t);
@@ -236,7 +240,7 @@ enum trial_result tighten(struct learner *learner)
 {
     if (!check_applies(learner))
         return TRIAL_STOP;
-    /* The last trial of a search is usually one that failed without a line. */
+    /* Run again, because the last trial of search_minimize usually failed and observed nothing. */
     enum trial_result result =
         learner->trials == 1 ? TRIAL_PASSED : trial_run(learner, OBSERVE_ACCESS);
     if (result != TRIAL_PASSED)
@@ -262,9 +266,9 @@ enum trial_result tighten(struct learner *learner)
         add_lines(&t);
         if (learner->options.notify)
             say("trying with only the %s that the command used",
-                t.breadth == BREADTH_FILES   ? "files"
-                : t.breadth == BREADTH_TREES ? "directories"
-                                             : "directories outside home");
+                t.breadth == BREADTH_FILES         ? "files"
+                : t.breadth == BREADTH_DIRECTORIES ? "directories"
+                                                   : "directories outside home");
         result =
             t.breadth == BREADTH_HOME ? search_add(learner) : trial_run(learner, OBSERVE_ACCESS);
         if (result == TRIAL_PASSED)

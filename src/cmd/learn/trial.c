@@ -101,7 +101,7 @@ static bool mount_copy(struct trial *trial, const struct setting *setting, setti
     struct resolved found =
         path_resolve(arena, "/", path_join(arena, trial->layers.project, setting->text));
     strings writable_dirs = writable_dirs_of(arena, &trial->layers, &trial->policy);
-    /* A .git file stands for the repository that it names. */
+    /* `write` on a .git file grants the repository that the file names, so do not copy it. */
     *replaced = !found.missing && S_ISREG(found.status.st_mode) &&
                 !(setting->key == KEY_WRITE && text_equal(path_name(found.path), ".git"));
     if (!*replaced)

@@ -41,7 +41,7 @@ static bool add_to(struct activity *activity, enum text_set set, const char *tex
     return true;
 }
 
-/* The line lists a process's id in each PID namespace, from the supervisor's down. */
+/* The NStgid line lists a process's id in each PID namespace, from the supervisor's down. */
 static pid_t id_inside(const struct plan *plan, const char *status)
 {
     const char *line = strstr(status, "\nNStgid:");
@@ -122,12 +122,13 @@ static void count_violation(struct arena *arena, struct activity *activity,
     if (!call->violates || activity->violations++ > 0)
         return;
     const struct process *process = activity_process(arena, activity->plan, call);
-    struct arena *lasting = activity->plan->arena;
+    struct arena *run_arena = activity->plan->arena;
     const char *who = process->program
                           ? text_format(arena, "%s (pid %d)", process->program, process->pid)
                           : "the command";
-    activity->first_violation = audit_log_redact(
-        lasting, &activity->log, text_format(lasting, "%s tried to %s %s", who, action, target));
+    activity->first_violation =
+        audit_log_redact(run_arena, &activity->log,
+                         text_format(run_arena, "%s tried to %s %s", who, action, target));
 }
 
 void activity_refusal(struct arena *arena, struct activity *activity, struct watched_call *call,
@@ -241,17 +242,18 @@ void activity_gateway(struct activity *activity, const struct gateway_connection
     }
     if (connection->allowed)
         add_to(activity, SET_HOSTS, audit_log_redact(&arena, &activity->log, target));
-    else if (add_to(activity, SET_REFUSERS, target) && activity->set_bytes < MAX_SET_BYTES)
-        json_object_set_new(activity->sets[SET_REFUSERS], target, json_text(call.process.program));
+    else if (add_to(activity, SET_REFUSED_TARGETS, target) && activity->set_bytes < MAX_SET_BYTES)
+        json_object_set_new(activity->sets[SET_REFUSED_TARGETS], target,
+                            json_text(call.process.program));
     count_violation(&arena, activity, &call, "reach", target);
     record(&arena, activity, &call, "connect", connection->allowed, fields);
 }
 
 /* Records a network refusal that another feature has listed without reporting its connection. */
-void activity_check_gateway(struct activity *activity, const struct refusal *refusal)
+void activity_unreported_refusal(struct activity *activity, const struct refusal *refusal)
 {
     if (text_equal(refusal->kind, "network") &&
-        !json_object_get(activity->sets[SET_REFUSERS], refusal->target))
+        !json_object_get(activity->sets[SET_REFUSED_TARGETS], refusal->target))
         activity_gateway(activity, &(struct gateway_connection){.target = refusal->target});
 }
 
@@ -271,10 +273,10 @@ static strings list_of(const struct activity *activity, enum text_set set)
 static void complete_refusal(const struct activity *activity, struct refusal *refusal)
 {
     struct arena *arena = activity->plan->arena;
-    const json_t *asker = json_object_get(activity->sets[SET_REFUSERS], refusal->target);
-    refusal->violation |= asker != NULL;
-    if (json_is_string(asker))
-        refusal->program = text_copy(arena, json_string_value(asker));
+    const json_t *program = json_object_get(activity->sets[SET_REFUSED_TARGETS], refusal->target);
+    refusal->violation |= program != NULL;
+    if (json_is_string(program))
+        refusal->program = text_copy(arena, json_string_value(program));
     refusal->target = audit_log_redact(arena, &activity->log, refusal->target);
 }
 

@@ -24,8 +24,9 @@ enum text_set {
     SET_WRITTEN,
     SET_LINKS,
     SET_LOGGED_READS,
-    SET_CLIENTS,  /* from a TCP port in the sandbox to the process that connected from it */
-    SET_REFUSERS, /* from a target that the gateway refused to the first program that asked */
+    SET_CLIENTS,         /* from a TCP port in the sandbox to the process that connected from it */
+    SET_REFUSED_TARGETS, /* from a target that the gateway refused to the first program that asked
+                          */
     TEXT_SETS
 };
 
@@ -75,4 +76,4 @@ void activity_connect(struct arena *arena, struct activity *activity, struct wat
 void activity_note_client(struct arena *arena, struct activity *activity, struct watched_call *call,
                           const char *key);
 void activity_gateway(struct activity *activity, const struct gateway_connection *connection);
-void activity_check_gateway(struct activity *activity, const struct refusal *refusal);
+void activity_unreported_refusal(struct activity *activity, const struct refusal *refusal);

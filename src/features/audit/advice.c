@@ -26,7 +26,8 @@ static bool covers(const struct denial *wide, const struct denial *narrow)
            (wide->key == KEY_WRITE || narrow->key == KEY_READ);
 }
 
-/* Not only for brevity: a `read` on or beneath a `write` would take the writing away again. */
+/* Returns the denial whose line covers this one. Merging is required, because a `read` line on or
+ * beneath a `write` line would make that path read-only again. */
 static const struct denial *widest(const struct denials *denials, const struct denial *denial)
 {
     vec_each (other, &denials->list)

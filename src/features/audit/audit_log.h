@@ -19,8 +19,8 @@ struct audit_log {
     uint64_t bytes;
     uint64_t records;
     uint64_t dropped;
-    const char *drop_cause; /* of the first */
-    bool failed;            /* a write did, so no more are tried */
+    const char *drop_cause; /* of the first dropped record */
+    bool failed;            /* a write has failed, so no more are tried */
 };
 
 bool audit_log_open(struct audit_log *log, const struct plan *plan,

@@ -21,9 +21,10 @@ struct denial {
     const struct rule *rule; /* that refused a path */
     uint64_t count;
     bool violation;      /* see struct refusal */
-    const char *program; /* that met it first, or NULL */
+    const char *program; /* the first program that was refused, or NULL */
 
-    /* The processes that met it and have not exited with 0. Past MAX_CALLERS, it never survives. */
+    /* The processes that were refused and have not exited with 0. `survived` is set when none is
+     * left, unless their number has reached MAX_CALLERS. */
     pid_t callers[MAX_CALLERS];
     size_t caller_count;
     bool survived;
@@ -40,8 +41,8 @@ struct directory_cache {
     char real[PATH_MAX];
     size_t named_length;
     size_t real_length;
-    int fd;     /* or -1 */
-    bool plain; /* with `fd`; see paths_directory_is_plain */
+    int fd;              /* or -1 */
+    bool needs_no_check; /* set when `fd` is opened; see paths_directory_needs_no_check */
 };
 
 struct denials {
@@ -100,13 +101,13 @@ struct call_context {
 const char *paths_judge(const struct call_context *call_context, const char *path, enum need need,
                         bool follow);
 
-/* The same for a read of a real path that shows inside with `status`. */
+/* Like paths_judge, for a read of a real path whose lstat(2) inside the sandbox gave `status`. */
 void paths_judge_found(const struct call_context *call_context, const char *path,
                        const struct stat *status, enum need need);
 
 /* Whether reading a world-readable file in a real directory is allowed and needs no record,
  * whatever the file's name. */
-bool paths_directory_is_plain(const struct call_context *call_context, const char *path);
+bool paths_directory_needs_no_check(const struct call_context *call_context, const char *path);
 
 /* `named` is absolute, or relative to the thread's current directory. directory_cache_find gives
  * the real path of a regular file in the cached directory for one system call, or NULL. Linux only.

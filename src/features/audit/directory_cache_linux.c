@@ -47,7 +47,7 @@ const char *directory_cache_find(const struct call_context *call_context, const 
             path_join(arena, "/", text_slice(arena, cache->real, cache->real_length));
         cache->fd = open(text_format(arena, "%s%s", call_context->root, directory),
                          O_PATH | O_DIRECTORY | O_CLOEXEC);
-        cache->plain = paths_directory_is_plain(call_context, directory);
+        cache->needs_no_check = paths_directory_needs_no_check(call_context, directory);
     }
     if (fstatat(cache->fd, name, status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status->st_mode))
         return NULL;

@@ -13,7 +13,7 @@ call_numbers calls_watched(struct arena *arena);
 /* The path that a process's last execve(2) was given, or NULL if that cannot be read. */
 const char *calls_executed_path(struct arena *arena, pid_t pid);
 
-/* Lists what the sandbox will refuse of a call that waits to go on. */
+/* Lists the accesses that the sandbox will refuse for a call that is waiting for the supervisor. */
 void calls_judge(struct denials *denials, pid_t pid, const struct seccomp_data *data);
 
 /* Lists a call that a filter refuses: the guards, if `guarded`, or else the profile alone. */

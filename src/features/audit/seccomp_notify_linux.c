@@ -145,7 +145,7 @@ static void list_refusals(struct denials *denials, struct supervisor *s)
     vec_each (refusal, &outcome->refusals) {
         refusal->survived = passed;
         if (denials->activity)
-            activity_check_gateway(denials->activity, refusal);
+            activity_unreported_refusal(denials->activity, refusal);
     }
     vec_each (denial, &denials->list)
         vec_push(s->arena, &outcome->refusals,

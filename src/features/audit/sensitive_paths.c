@@ -155,7 +155,8 @@ static bool is_repository(const char *path)
 }
 
 /* The plan protects git's files only where the command could write them, so this asks what it would
- * protect if everything were writable. The second grant has the path's own repository searched. */
+ * protect if everything were writable. The second grant makes git_protect examine the repository
+ * that contains the path. */
 static bool git_relies_on(const struct plan *plan, const char *path)
 {
     AUTO_ARENA struct arena arena = {0};

@@ -29,8 +29,8 @@ enum link_handling {
     FOLLOW,
     NO_FOLLOW,  /* acts on a link itself */
     LINK_FLAGS, /* AT_SYMLINK_NOFOLLOW decides */
-    OPEN_FLAGS, /* they decide the need, too */
-    OPEN_HOW,   /* likewise, but they are in memory */
+    OPEN_FLAGS, /* the flags of open(2) decide this, and the need */
+    OPEN_HOW,   /* likewise, but the flags are in a struct open_how */
 };
 
 /* One path of a call. The numbers are positions among its arguments.
@@ -188,7 +188,7 @@ static void judge_reading(const struct call *call, int directory, const char *na
     struct stat status;
     const char *real = named ? directory_cache_find(call_context, named, &status) : NULL;
     if (real) {
-        if (!call_context->denials->directory->plain || !(status.st_mode & S_IROTH))
+        if (!call_context->denials->directory->needs_no_check || !(status.st_mode & S_IROTH))
             paths_judge_found(call_context, real, &status, need);
         return;
     }
@@ -231,20 +231,21 @@ static void judge_unix(const struct call *call, const char *sun_path)
 {
     const struct call_context *call_context = &call->call_context;
     strings *bound = &call_context->denials->bound;
-    struct arena *lasting = call_context->denials->plan->arena;
+    struct arena *run_arena = call_context->denials->plan->arena;
     const char *path = *sun_path ? absolute(call, AT_FDCWD, sun_path) : NULL;
     const char *name = path ? path_resolve(call_context->arena, call_context->root, path).path
                             : text_format(call_context->arena, "@%s", sun_path + 1);
     bool binds = call->data->nr == SYS_bind;
     if (binds && path)
         paths_judge(call_context, path, NEED_CREATE, false);
-    /* Past the bound, the sandbox's own sockets could no longer be told from the host's. */
+    /* Once the list has MAX_BOUND names, the sandbox's own sockets could no longer be told from the
+     * host's. */
     if (bound->count == MAX_BOUND)
         return;
     if (!binds)
         sockets_judge_name(call_context, name);
     else if (!strings_have(bound, name))
-        vec_push(lasting, bound, text_copy(lasting, name));
+        vec_push(run_arena, bound, text_copy(run_arena, name));
 }
 
 static void judge_socket(const struct call *call)

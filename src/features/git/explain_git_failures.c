@@ -76,7 +76,7 @@ static const char *list_files(struct arena *arena, const strings *paths)
 
 /* Whether a file disagrees with a change to its index entry. Either entry may be NULL. Git records
  * a file's modification time in the entry only once the two are the same. */
-static bool is_left_behind(const struct git_entry *before, const struct git_entry *after)
+static bool is_stale(const struct git_entry *before, const struct git_entry *after)
 {
     struct stat status;
     if (!after)
@@ -111,7 +111,7 @@ static void check_protected(const struct git_watch *watch, const struct supervis
         const struct git_entry *before = order <= 0 ? &old.items[i++] : NULL;
         const struct git_entry *after = order >= 0 ? &new.items[j++] : NULL;
         const char *path = order >= 0 ? new.items[j - 1].path : old.items[i - 1].path;
-        if (is_left_behind(before, after) &&
+        if (is_stale(before, after) &&
             (stale.count == 0 || !text_equal(stale.items[stale.count - 1], path)))
             vec_push(arena, &stale, path);
     }

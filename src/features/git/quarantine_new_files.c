@@ -67,11 +67,12 @@ static void quarantine(const struct supervisor *s, const char *run, const char *
     if (found.links.count > 0 &&
         writable_dirs_contain(&scope, path_parent(arena, found.links.items[0].path)))
         path = found.links.items[0].path;
-    const char *aside =
+    const char *new_name =
         text_format(arena, "%s.set-aside-%s", path_name(path), system_unique_name(arena));
     const char *result;
-    if (rename_in(arena, path_parent(arena, path), path_name(path), aside))
-        result = text_format(arena, "it was set aside as %s; rename it back if it is yours", aside);
+    if (rename_in(arena, path_parent(arena, path), path_name(path), new_name))
+        result =
+            text_format(arena, "it was set aside as %s; rename it back if it is yours", new_name);
     else if (errno == ENOENT)
         return;
     else
@@ -156,7 +157,7 @@ static bool writes_users_files(struct arena *arena, const struct policy *policy)
     return false;
 }
 
-/* Before planning, which would take the files of a killed run for the user's own. */
+/* Runs before planning, which would otherwise treat the files of a killed run as the user's own. */
 static void recover_all(struct supervisor *s)
 {
     struct arena *arena = s->arena;
@@ -171,8 +172,8 @@ static void recover_all(struct supervisor *s)
          records && (entry = io_next_entry(records)) && writes_users_files(arena, policy);)
         recover(s, dirfd(records), entry->d_name, &warnings);
     vec_each (warning, &warnings) {
-        if (s->options
-                ->overlay_state) /* a session's outcome is printed only when the session ends */
+        /* A session's outcome is printed only when the session ends. */
+        if (s->options->overlay_state)
             say("warning: %s", *warning);
         else
             vec_push(arena, &s->outcome->warnings, *warning);

@@ -84,13 +84,13 @@ static bool run_engine(struct cache *cache, const char *const *argv, int archive
     for (pid_t ended = 0; pid > 0;) {
         char bytes[CHUNK_BYTES];
         ssize_t saved = read(data, bytes, sizeof bytes);
-        ssize_t said = read_messages(cache, messages, output);
-        if (ended && saved <= 0 && said <= 0)
+        ssize_t message_length = read_messages(cache, messages, output);
+        if (ended && saved <= 0 && message_length <= 0)
             return ended == pid && WIFEXITED(status) && WEXITSTATUS(status) == 0;
         ended = ended ? ended : waitpid(pid, &status, WNOHANG);
-        int awaited = saved != 0 ? data : said != 0 ? messages : -1;
+        int awaited = saved != 0 ? data : message_length != 0 ? messages : -1;
         if ((saved > 0 && !write_archive(cache, archive, bytes, (size_t)saved)) ||
-            !cache_wait(cache, awaited, ended || said > 0 ? 0 : 10 * MILLISECOND)) {
+            !cache_wait(cache, awaited, ended || message_length > 0 ? 0 : 10 * MILLISECOND)) {
             if (!ended && kill(pid, SIGKILL) == 0)
                 waitpid(pid, NULL, 0);
             break;

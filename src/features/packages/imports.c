@@ -160,7 +160,7 @@ static bool add_packages(struct cache *cache, struct installer *pip, const strin
                          const char *directory)
 {
     enum {
-        MOST_NAMED = 20
+        MAX_NAMED_MODULES = 20
     };
     struct arena *arena = cache->arena;
     const char *project = cache->policy->layers->project;
@@ -170,7 +170,7 @@ static bool add_packages(struct cache *cache, struct installer *pip, const strin
     strings_add(arena, &directories, directory, project, path_join(arena, project, "src"));
     vec_each (module, modules) {
         const char *package = imports_package_of(*module);
-        if (unknown.count == MOST_NAMED || imports_is_standard(*module) ||
+        if (unknown.count == MAX_NAMED_MODULES || imports_is_standard(*module) ||
             is_listed(&listed, *module) || is_in(arena, &directories, *module, ".py") ||
             is_in(arena, &directories, *module, package ? "/__init__.py" : "/"))
             continue;

@@ -118,7 +118,8 @@ static void begin_question(struct host_questions *questions, struct supervisor *
 static void on_event(void *state, struct supervisor *s, const struct pollfd *fds)
 {
     struct host_questions *questions = state;
-    /* Not before the start, at which the supervisor takes the terminal. */
+    /* Ask only after the command has started, because the supervisor takes over the terminal then.
+     */
     if (questions->asker.kind != ASKER_CLOSED && !questions->asker.asking && fds->revents &&
         s->started)
         begin_question(questions, s);

@@ -7,10 +7,10 @@
 #include <errno.h>
 
 enum {
-    CLIENTS_PER_PASS = 4096 /* a whole backlog, and yet a flood cannot stall the supervisor */
+    CLIENTS_PER_PASS = 4096 /* a full backlog; the limit keeps the supervisor responsive */
 };
 
-/* Longer than the kernel retries a SYN. */
+/* How long an expected client is remembered: longer than the kernel retries a SYN. */
 #define EXPECTED_TIME (180 * SECOND)
 
 bool handover_open(struct client_handover *handover, struct error *error)

@@ -22,7 +22,7 @@ void proxy_report_connection(struct proxy_connection *proxy, const char *name, b
     socklen_t length = sizeof client;
     if (getpeername(proxy->client->fd, &client.any, &length) == 0)
         event.client_port = ntohs(client.v4.sin_port);
-    /* A query often carries a token. */
+    /* Leave out the query string, which often carries a token. */
     if (request && !request->tunnel) {
         snprintf(event.method, sizeof event.method, "%s", request->method);
         snprintf(event.message, sizeof event.message, "%.*s", (int)strcspn(request->path, "?"),

@@ -6,7 +6,7 @@
 
 enum {
     DNS_PORT = 53,
-    DNS_MAX_BYTES = 512 /* of a response; of a query, no more than this is needed */
+    DNS_MAX_BYTES = 512 /* the largest response, and the most that is read of a query */
 };
 
 enum dns_code {

@@ -69,8 +69,8 @@ struct endpoint dns_stub_target(struct gateway_state *state, const struct endpoi
     return target;
 }
 
-/* A query has no port, so a name is allowed if it is on any port. Port 0 stands for the ports that
- * no rule names. */
+/* A query has no port, so a name is allowed if the rules allow it on any port. Port 0 stands for
+ * the ports that no rule names. */
 static struct access_refusal check_name(struct arena *arena, const struct network_plan *plan,
                                         struct endpoint name)
 {

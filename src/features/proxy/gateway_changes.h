@@ -32,8 +32,8 @@ enum change_kind {
     CHANGE_KINDS
 };
 
-/* It comes with a channel on which the gateway sends a byte once the change has taken effect, and
- * for CHANGE_PUBLISH then with the listening socket. */
+/* Sent with a socket on which the gateway sends a byte once the change has taken effect. For
+ * CHANGE_PUBLISH, a second descriptor is the listening socket. */
 struct gateway_change {
     uint8_t kind;
     char item[MAX_HOST_LENGTH + sizeof "*..:65535"];

@@ -80,7 +80,8 @@ bool gateway_start(struct gateway *gateway, struct arena *arena, const struct ne
 /* Listens on a free port of the host's loopback. Returns -1 on failure. */
 int gateway_listen(uint16_t *port, struct error *error);
 
-/* Does both, and puts the port in those proxy variables that the policy has left as planned. */
+/* Calls gateway_listen and gateway_start, and puts the chosen port in each proxy variable of
+ * `environment` that the policy has not overridden. */
 bool gateway_start_on_host(struct gateway *gateway, struct arena *arena,
                            const struct network_plan *plan, strings *environment, uint16_t *port,
                            struct error *error);

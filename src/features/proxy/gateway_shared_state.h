@@ -27,7 +27,7 @@ struct gateway_state {
     struct change_channels channels;
     struct changed_rules changed;
     struct gateway_limits limits;
-    strings secrets;         /* the value of each of the plan's */
+    strings secrets;         /* the values of the plan's secrets, in the same order */
     struct tls_context *tls; /* NULL unless the plan has secrets or request rules */
 
     int supervisor; /* the channel to the supervisor; readable once the run has ended */

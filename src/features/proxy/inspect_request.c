@@ -17,7 +17,7 @@ enum {
 
 static const struct field *find_field(const struct http_request *request, const char *name)
 {
-    /* text_same_word takes _ for -, as CGI and its descendants do. */
+    /* text_same_word treats _ and - as equal, as CGI and WSGI servers do. */
     vec_each (field, &request->fields)
         if (text_same_word(field->name, name))
             return field;

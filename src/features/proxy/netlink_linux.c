@@ -118,7 +118,8 @@ bool netlink_add_local_route(int fd, const struct cidr *block)
     put(&request, &route, sizeof route);
     put_bytes(&request, RTA_DST, base.s6_addr + offset / 8, (ADDRESS_BITS - offset) / 8);
     put_bytes(&request, RTA_OIF, &(int){LOOPBACK_INDEX}, sizeof(int));
-    /* Otherwise the source is the destination, and a program would take that for its own address.
+    /* Without RTA_PREFSRC the kernel uses the destination as the source address, and a program
+     * would take that for its own address.
      */
     if (v4)
         put_bytes(&request, RTA_PREFSRC, &(uint32_t){htonl(INADDR_LOOPBACK)}, sizeof(uint32_t));

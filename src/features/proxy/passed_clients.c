@@ -58,8 +58,9 @@ static void serve_lookups(struct gateway_state *state, struct peer *client)
 
 /* The command reads the host's /etc/hosts, so it may connect to a listed address without asking the
  * DNS stub. Returns the first allowed name of that address, or else its first name, so that the
- * refusal names it. An address that a rule decides yields only to a name whose requests the gateway
- * must read. proxy_connect resolves and checks the name like any other. */
+ * refusal names it. If deny_host refuses the address, it is returned unchanged. If a rule allows
+ * it, it is replaced only by a name that has a secret or an allow_request. proxy_connect resolves
+ * and checks the name like any other. */
 static struct endpoint name_in_hosts_file(const struct network_plan *plan,
                                           const struct endpoint *address)
 {

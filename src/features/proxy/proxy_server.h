@@ -20,7 +20,7 @@ struct proxy_connection {
     struct peer *client;
     struct peer *server;
     bool upgrading;     /* the current request asks the server to switch protocols */
-    bool reuses_server; /* it has answered a request, and can take another */
+    bool reuses_server; /* `server` has answered a request, and can take another */
     const struct http_request *request; /* that proxy_connect reports with its target, or NULL */
 };
 

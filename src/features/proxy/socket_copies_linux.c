@@ -49,8 +49,8 @@ static void set_timer(const struct socket_copies *copies, bool running)
     (void)timer_settime(copies->timer, 0, &(struct itimerspec){period, period}, NULL);
 }
 
-/* Left until the first socket, so that a command which makes none pays nothing, and init does not
- * inherit the higher limit. */
+/* Called for the first socket, so that a command which makes none is not slowed down, and init does
+ * not inherit the higher RLIMIT_NOFILE. */
 static bool set_up(struct socket_copies *copies)
 {
     if ((!copies->has_timer && !create_timer(copies)) ||
@@ -102,20 +102,20 @@ static ino_t socket_inode(int directory, const char *path)
                : 0;
 }
 
-static ino_t inode_held(pid_t thread, int number)
+static ino_t descriptor_inode(pid_t thread, int number)
 {
     char path[sizeof "/proc/-2147483648/fd/-2147483648"];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", thread, number);
     return socket_inode(AT_FDCWD, path);
 }
 
-static struct socket_copy *note_holder(struct socket_copies *copies, ino_t inode, pid_t thread,
-                                       int number)
+static struct socket_copy *record_descriptor(struct socket_copies *copies, ino_t inode,
+                                             pid_t thread, int number)
 {
     for (size_t i = copies->all.count; inode && i-- > 0;) {
         struct socket_copy *copy = &copies->all.items[i];
         if (copy->inode == inode) {
-            copy->holder = thread;
+            copy->pid = thread;
             copy->number = number;
             return copy;
         }
@@ -126,7 +126,7 @@ static struct socket_copy *note_holder(struct socket_copies *copies, ino_t inode
 struct socket_copy *copies_find(struct socket_copies *copies, pid_t thread, int number)
 {
     errno = 0;
-    return note_holder(copies, inode_held(thread, number), thread, number);
+    return record_descriptor(copies, descriptor_inode(thread, number), thread, number);
 }
 
 bool copies_set_connecting(struct socket_copies *copies, struct socket_copy *copy, bool connecting)
@@ -157,15 +157,15 @@ static void search_processes(struct socket_copies *copies)
     vec_each (pid, &processes) {
         AUTO_CLOSEDIR DIR *fds = opendir(text_format(&arena, "/proc/%d/fd", *pid));
         for (const struct dirent *entry; fds && (entry = io_next_entry(fds));)
-            note_holder(copies, socket_inode(dirfd(fds), entry->d_name), *pid,
-                        (int)strtol(entry->d_name, NULL, 10));
+            record_descriptor(copies, socket_inode(dirfd(fds), entry->d_name), *pid,
+                              (int)strtol(entry->d_name, NULL, 10));
     }
 }
 
-static bool has_lost_track(const struct socket_copies *copies)
+static bool has_unlocated_socket(const struct socket_copies *copies)
 {
     vec_each (copy, &copies->all)
-        if (copy->holder == 0)
+        if (copy->pid == 0)
             return true;
     return false;
 }
@@ -175,14 +175,14 @@ static bool has_lost_track(const struct socket_copies *copies)
 void copies_sweep(struct socket_copies *copies)
 {
     vec_each (copy, &copies->all)
-        if (!copy->has_waiter && inode_held(copy->holder, copy->number) != copy->inode)
-            copy->holder = 0;
+        if (!copy->has_waiter && descriptor_inode(copy->pid, copy->number) != copy->inode)
+            copy->pid = 0;
     /* One search misses a socket that moves meanwhile, as by fork(2) and close(2). */
-    for (int search = 0; search < 2 && has_lost_track(copies); search++)
+    for (int search = 0; search < 2 && has_unlocated_socket(copies); search++)
         search_processes(copies);
     bool holds_ports = false;
     for (size_t i = copies->all.count; i-- > 0;)
-        if (copies->all.items[i].holder == 0)
+        if (copies->all.items[i].pid == 0)
             copies_drop(copies, &copies->all.items[i]);
         else
             holds_ports |= copies->all.items[i].has_port;

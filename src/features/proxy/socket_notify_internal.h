@@ -1,5 +1,5 @@
-/* What socket_notify_linux.c is built from. Linux only. All of it runs in the supervisor, and sets
- * errno on failure. */
+/* The private interface between socket_notify_linux.c and its helper files. Linux only. All of it
+ * runs in the supervisor, and sets errno on failure. */
 #pragma once
 
 #include "features/proxy/socket_notify.h"
@@ -16,7 +16,7 @@ struct socket_copy {
     int fd;
     int family;
     ino_t inode;
-    pid_t holder; /* where the command was last seen to have it, as /proc/HOLDER/fd/NUMBER */
+    pid_t pid; /* last seen in the command as /proc/PID/fd/NUMBER */
     int number;
     bool has_port; /* it is bound, or connecting */
     bool connecting;
@@ -31,9 +31,9 @@ struct socket_copies {
     VEC(struct socket_copy) all;
     int epoll;               /* of those that are connecting; or -1 */
     size_t limit;            /* 0 until the first socket */
-    size_t sweep_count;      /* at which to look for sockets that the command has closed */
-    nanos sweep_time;        /* likewise */
-    nanos sweep_interval;    /* which doubles while no socket gains a port */
+    size_t sweep_count;      /* the number of copies that triggers copies_sweep */
+    nanos sweep_time;        /* when copies_sweep is next due */
+    nanos sweep_interval;    /* doubles while no socket gains a port */
     struct rlimit old_files; /* to restore at the end */
     bool has_timer;
     timer_t timer;

@@ -23,7 +23,7 @@
 #include <unistd.h>
 
 enum {
-    /* Beside 0 and an errno, what may become of a call. */
+    /* The results of handling a call, besides 0 and an errno. */
     ANSWERED_ELSEWHERE = -1,
     LEFT_TO_KERNEL = -2,
 
@@ -39,20 +39,20 @@ struct socket_notifier {
     VEC(uint64_t) servers; /* the cookies of the command's sockets that have listened */
     size_t prune_count;
     VEC(struct refusal) refusals;
-    bool told_failure;
+    bool failure_reported;
 };
 
-/* A program would print only an errno that does not explain itself. */
-static int tell_failure(struct socket_notifier *notifier, const char *what)
+/* Tells the user, once, why a call was refused, because the command sees only EPERM. */
+static int report_failure(struct socket_notifier *notifier, const char *what)
 {
     int cause = errno;
     struct supervisor *s = notifier->supervisor;
-    if (!notifier->told_failure)
+    if (!notifier->failure_reported)
         supervisor_notify(s, text_format(s->arena,
                                          "refused a socket call, since sbx cannot %s: %s; see "
                                          "sbx-backends(7) for what the landlock back end needs",
                                          what, strerror(cause)));
-    notifier->told_failure = true;
+    notifier->failure_reported = true;
     return EPERM;
 }
 
@@ -75,7 +75,7 @@ static int on_socket(struct socket_notifier *notifier, const struct seccomp_noti
                                       .flags = SECCOMP_ADDFD_FLAG_SEND,
                                       .srcfd = (uint32_t)copy->fd,
                                       .newfd_flags = type & SOCK_CLOEXEC ? O_CLOEXEC : 0};
-    copy->holder = (pid_t)call->pid;
+    copy->pid = (pid_t)call->pid;
     copy->number = ioctl(notifier->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &add);
     if (copy->number >= 0)
         return ANSWERED_ELSEWHERE;
@@ -104,7 +104,7 @@ static int read_address(struct socket_notifier *notifier, const struct seccomp_n
         return ESRCH;
     errno = cause;
     if (memory < 0)
-        return tell_failure(notifier, "read the command's memory");
+        return report_failure(notifier, "read the command's memory");
     if (pread(memory, &raw, needed, (off_t)call->data.args[1]) != (ssize_t)needed)
         return EFAULT;
     if (raw.any.sa_family != family)
@@ -127,11 +127,12 @@ static bool is_own(const struct socket_notifier *notifier, const struct tcp_list
 }
 
 struct servers {
-    bool own;
-    bool hosts;
+    bool own;     /* a socket of the command listens */
+    bool on_host; /* a socket of another process listens */
 };
 
-/* Who could get a connection to `address`; for a wildcard, to any address. */
+/* Finds whose listening sockets could receive a connection to `address`. A wildcard address matches
+ * every listener on its port. */
 static bool find_servers(const struct socket_notifier *notifier, const struct endpoint *address,
                          struct servers *servers)
 {
@@ -144,7 +145,7 @@ static bool find_servers(const struct socket_notifier *notifier, const struct en
         return false;
     vec_each (listener, &found)
         if (is_wildcard(address) || tcp_listener_covers(listener, &address->address))
-            *(is_own(notifier, listener) ? &servers->own : &servers->hosts) = true;
+            *(is_own(notifier, listener) ? &servers->own : &servers->on_host) = true;
     return true;
 }
 
@@ -175,8 +176,8 @@ static int on_bind(struct socket_notifier *notifier, const struct seccomp_notif 
         return EACCES;
     /* With SO_REUSEPORT, the kernel would let the command share a host server's clients. */
     if (!find_servers(notifier, &address, &servers))
-        return tell_failure(notifier, "list the listening sockets");
-    if (servers.hosts)
+        return report_failure(notifier, "list the listening sockets");
+    if (servers.on_host)
         return EADDRINUSE;
     socklen_t length = copies_address(copy->family, &address, &raw);
     if (bind(copy->fd, &raw.any, length) < 0) {
@@ -263,11 +264,11 @@ static int choose_route(struct socket_notifier *notifier, const struct endpoint 
     if (*to_gateway || access_is_allowed_port(plan, target))
         return 0;
     if (!find_servers(notifier, target, &servers))
-        return tell_failure(notifier, "list the listening sockets");
+        return report_failure(notifier, "list the listening sockets");
     *to_gateway = plan->proxy && target->port == DNS_PORT && !servers.own;
-    if (*to_gateway || (servers.own && !servers.hosts))
+    if (*to_gateway || (servers.own && !servers.on_host))
         return 0;
-    if (servers.hosts)
+    if (servers.on_host)
         record_refusal(notifier, target);
     return ECONNREFUSED;
 }
@@ -330,7 +331,7 @@ static int on_other_socket(struct socket_notifier *notifier, const struct seccom
     AUTO_ARENA struct arena arena = {0};
     char protocol[16] = "";
     if (errno == EACCES && notifier->copies.all.count > 0)
-        tell_failure(notifier, "see the descriptors of a process that is not dumpable");
+        report_failure(notifier, "see the descriptors of a process that is not dumpable");
     if (call->data.nr == SYS_listen)
         return LEFT_TO_KERNEL;
     const char *path = text_format(&arena, "/proc/%u/fd/%d", call->pid, (int)call->data.args[0]);
@@ -436,7 +437,8 @@ static size_t wait_for(void *state, struct pollfd *fds, nanos *until)
     return 2;
 }
 
-/* A connecting socket has a port, so the sweeps also time the waits. */
+/* Ends each blocking connect(2) whose SO_SNDTIMEO has passed or whose caller has gone. It runs with
+ * each sweep, and sweeps are scheduled for as long as a socket is connecting. */
 static void end_waits(struct socket_notifier *notifier)
 {
     nanos now = clock_now();

@@ -187,7 +187,8 @@ static const char *handshake(const struct gateway_state *state, struct peer *pee
     return NULL;
 }
 
-/* Only a completed handshake gives the peer its TLS, so nothing is sent to an unverified server. */
+/* Sets `peer->tls` only after a successful handshake, so nothing is sent to an unverified server.
+ */
 static const char *attach(struct peer *peer, struct tls *tls, const char *problem)
 {
     if (!problem)

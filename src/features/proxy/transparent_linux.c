@@ -166,8 +166,8 @@ static bool is_unavailable(int cause)
 bool transparent_open(struct gateway_state *state, struct arena *arena, listeners *opened,
                       struct error *error)
 {
-    /* The name server follows the IPv4 route, so that it never gives out an address that leads
-     * nowhere. */
+    /* Open the name server only after the IPv4 route was added, so that it never gives out an
+     * unreachable address. */
     if (!(open_family(state, arena, opened, AF_INET) && open_name_server(state, arena, opened) &&
           add_addresses(state) && open_family(state, arena, opened, AF_INET6)) &&
         !is_unavailable(errno))
@@ -191,6 +191,7 @@ bool transparent_target(struct gateway_state *state, const struct listener *list
     *target = dns_stub_target(state, &address);
     if (!endpoint_is_loopback(&address))
         return true;
-    /* Any other loopback address is the sandbox's own, where a wildcard listener took the call. */
+    /* Any other loopback address is the sandbox's own, even if a wildcard listener accepted the
+     * connection. */
     return listener->kind == LISTENER_TRANSPARENT && access_names_endpoint(state->plan, &address);
 }

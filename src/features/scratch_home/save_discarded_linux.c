@@ -22,7 +22,7 @@ enum {
 struct file {
     const char *name;  /* relative to home */
     const char *upper; /* relative to the scratch file system */
-    const char *host;  /* what it stands in for */
+    const char *host;  /* the corresponding path on the host */
     struct stat status;
 };
 
@@ -31,7 +31,7 @@ struct discards {
     struct arena *arena;
     int scratch;
     VEC(struct file) files;
-    strings removed; /* from here on, names as a message shows them */
+    strings removed; /* these four lists hold names as a message shows them */
     strings hidden;
     strings too_large;
     strings failed;
@@ -183,7 +183,7 @@ static void save_files(struct discards *d, strings *warnings)
         qsort(d->files.items, d->files.count, sizeof *d->files.items, by_size);
     vec_each (file, &d->files)
         save_file(d, file, &copy, &names);
-    saved_end(&copy);
+    saved_close_and_expire(&copy);
     if (names.count > 0)
         report_loss(
             arena, warnings, &names,

@@ -88,7 +88,7 @@ static int newest_first(const FTSENT **left, const FTSENT **right)
 
 /* Only a new copy can make the total too large, so other runs look at nothing but the dates. A copy
  * that cannot be removed now is tried again by the next run. */
-void saved_end(struct saved *copy)
+void saved_close_and_expire(struct saved *copy)
 {
     io_close(&copy->fd);
     if (!copy->parent || access(copy->parent, F_OK) < 0)

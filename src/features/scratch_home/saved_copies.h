@@ -29,4 +29,4 @@ bool saved_add(struct saved *copy, const char *name, const struct stat *status,
                const struct buffer *content);
 
 /* Removes the expired copies, and the oldest of the others if all together are too large. */
-void saved_end(struct saved *copy);
+void saved_close_and_expire(struct saved *copy);
