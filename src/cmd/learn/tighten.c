@@ -193,8 +193,7 @@ static void narrow_network(const struct tightener *t)
         /* A host that only an allow_request reaches must not get an allow_host. */
         bool restricted = policy_get(policy, KEY_ALLOW_REQUEST) || policy_get(policy, KEY_SECRET);
         if (!endpoint_parse(*host, strlen(*host), 0, &target) ||
-            ((endpoint_is_loopback(&target) || text_equal(target.host, "localhost")) &&
-             access_is_allowed_port(&t->used->plan->gateway, &target)))
+            access_is_allowed_port(&t->used->plan->gateway, &target))
             continue;
         if (restricted && !policy_lists(policy, KEY_ALLOW_HOST, *host))
             return;
