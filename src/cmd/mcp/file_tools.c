@@ -2,6 +2,8 @@
  * and the overlays apply, and a symbolic link cannot lead to the host's files. */
 #include "cmd/mcp/tools.h"
 
+#include "base/json.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -70,12 +72,9 @@ static const char *image_type(const struct buffer *bytes)
 
 static bool is_utf8(const struct buffer *bytes)
 {
-    for (size_t at = 0, size = 0; at < bytes->length; at += size) {
-        size = text_utf8_length(bytes->data + at, bytes->length - at);
-        if (size == 0)
-            return false;
-    }
-    return true;
+    bool replaced = false;
+    json_decref(json_bytes(bytes->data, bytes->length, &replaced));
+    return !replaced;
 }
 
 void tool_read_file(struct tool_call *call)

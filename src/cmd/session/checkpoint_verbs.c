@@ -1,5 +1,5 @@
 /* The verbs checkpoint, checkpoints, restore, fork and revert; see verb.h. They run outside the
- * sandbox. The first option of each is --json. */
+ * sandbox. */
 #include "cmd/session/verb.h"
 
 #include "cmd/session/checkpoint_dir.h"
@@ -9,11 +9,6 @@
 #include "run/report.h"
 
 #include <stdio.h>
-
-enum {
-    VALUE_JSON,
-    VALUE_REMOVE
-};
 
 static bool needs_second_word(const struct arguments *arguments, const char *verb, const char *what,
                               const char *example, struct error *error)
@@ -55,7 +50,7 @@ bool session_checkpoint(struct session *session, const struct arguments *argumen
         !session_lock(session, error))
         return false;
     const char *label = arguments->words.items[1];
-    if (arguments->verb_values[VALUE_REMOVE])
+    if (arguments->verb_values[CHECKPOINT_REMOVE])
         return checkpoint_remove(session, label, error) &&
                print_result(session, arguments, json_pack("{s:s}", "label", label));
     if (!checkpoint_create(session, label, &made, error))
@@ -160,7 +155,7 @@ bool session_revert(struct session *session, const struct arguments *arguments, 
 {
     if (!needs_second_word(arguments, "revert", "the paths whose changes to drop", "src", error))
         return false;
-    const strings paths = {arguments->words.items + 1, arguments->words.count - 1, 0};
+    const strings paths = session_operands(arguments);
     const char *store = session_overlay_state(session);
     bool needed = false;
     size_t count = 0;

@@ -126,7 +126,7 @@ static bool restart(struct exec *e, struct error *error)
 
 static bool try_connect(struct exec *e)
 {
-    e->channel = server_connect(&e->session, PACKET_EXEC, NULL, 0);
+    e->channel = server_connect(&e->session, &(struct packet){.kind = PACKET_EXEC}, NULL, 0);
     return e->channel >= 0 || (errno != ECONNREFUSED && errno != ENOENT);
 }
 
@@ -171,8 +171,8 @@ static void hand_over_outputs(struct exec *e, struct supervisor *s)
     fields answer;
     if (s->still_written.count == 0)
         return;
-    AUTO_CLOSE int server =
-        server_connect(&e->session, PACKET_DRAIN, s->still_written.items, s->still_written.count);
+    AUTO_CLOSE int server = server_connect(&e->session, &(struct packet){.kind = PACKET_DRAIN},
+                                           s->still_written.items, s->still_written.count);
     if (server >= 0)
         protocol_await(&e->arena, server, &answer, &ignored);
     vec_each (fd, &s->still_written)

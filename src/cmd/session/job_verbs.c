@@ -1,5 +1,4 @@
-/* The verbs jobs, logs, wait and kill; see verb.h. They run outside the sandbox. The first option
- * of each is --json. */
+/* The verbs jobs, logs, wait and kill; see verb.h. They run outside the sandbox. */
 #include "cmd/session/verb.h"
 
 #include "base/io.h"
@@ -14,13 +13,6 @@
 #include <unistd.h>
 
 #define FOLLOW_INTERVAL (20 * MILLISECOND)
-
-enum {
-    VALUE_JSON,
-    VALUE_SIGNAL,
-    VALUE_FOLLOW = VALUE_SIGNAL,
-    VALUE_OFFSET
-};
 
 static bool find_named(const struct session *session, const struct arguments *arguments,
                        struct job *job, struct error *error)
@@ -117,8 +109,8 @@ bool session_logs(struct session *session, const struct arguments *arguments, st
 {
     AUTO_JOB struct job job = NO_JOB;
     struct arena *arena = session->arena;
-    const char *from = arguments->verb_values[VALUE_OFFSET];
-    bool follow = arguments->verb_values[VALUE_FOLLOW] != NULL;
+    const char *from = arguments->verb_values[LOGS_OFFSET];
+    bool follow = arguments->verb_values[LOGS_FOLLOW] != NULL;
     fields record = {0};
     char *rest = NULL;
     int64_t offset = from ? strtoll(from, &rest, 10) : 0;
@@ -201,7 +193,7 @@ static bool find_process_of_job(const struct session *session, const char *id, i
 bool session_kill(struct session *session, const struct arguments *arguments, struct error *error)
 {
     const char *target = arguments->words.count > 1 ? arguments->words.items[1] : NULL;
-    const char *signal_name = arguments->verb_values[VALUE_SIGNAL];
+    const char *signal_name = arguments->verb_values[KILL_SIGNAL];
     bool is_job = target && *target == 'j';
     struct packet which = {.kind = PACKET_KILL};
     fields answer;

@@ -5,12 +5,6 @@
 #include "cmd/verbs.h"
 #include "features/overlay/session_layers.h"
 
-/* The options of stop and close. */
-enum {
-    VALUE_JSON,
-    VALUE_DISCARD
-};
-
 static bool check_open(const struct arguments *arguments, struct error *error)
 {
     session_refuse_options("open", arguments,
@@ -81,7 +75,7 @@ bool session_close(struct session *session, const struct arguments *arguments, s
 {
     /* Check before stopping, so that a refusal leaves the session running, and again afterwards,
      * for what a process wrote in between. */
-    bool discard = arguments->verb_values[VALUE_DISCARD] != NULL;
+    bool discard = arguments->verb_values[CLOSE_DISCARD] != NULL;
     return session_lock(session, error) && (discard || check_applied(session, error)) &&
            stop(session, error) && (discard || check_applied(session, error)) &&
            session_remove(session, error) &&

@@ -117,7 +117,7 @@ static bool subscribe(struct network_client *client, bool asks, struct error *er
         return fail_errno(error, "cannot make a channel to the session's server");
     AUTO_CLOSE int theirs = ends[1];
     client->questions = ends[0];
-    client->events = server_connect(session, PACKET_WATCH, &theirs, asks);
+    client->events = server_connect(session, &(struct packet){.kind = PACKET_WATCH}, &theirs, asks);
     return (client->events >= 0 || fail_errno(error, "cannot reach \"%s\"", session->name)) &&
            protocol_await(session->arena, client->events, &answer, error);
 }

@@ -206,7 +206,7 @@ bool session_network_start(struct session_network *network, const struct session
     return load(s->arena, session, &network->stored, error) && repeat_changes(network, error);
 }
 
-static bool has_hung_up(int fd)
+static bool is_readable(int fd)
 {
     struct pollfd channel = {.fd = fd, .events = POLLIN};
     return system_poll(&channel, 1, 0) && channel.revents;
@@ -217,7 +217,7 @@ void session_network_prune(struct session_network *network)
     size_t kept = 0;
     network->questions->asker.delegate = -1;
     vec_each (watcher, &network->watchers) {
-        if (has_hung_up(watcher->events)) {
+        if (is_readable(watcher->events)) { /* a client sends nothing here, so this is EOF */
             io_close(&watcher->events);
             io_close(&watcher->questions);
             continue;
@@ -232,11 +232,9 @@ void session_network_prune(struct session_network *network)
 /* A failure of the gateway is noticed again by feature_proxy. */
 static void flush_events(struct gateway *gateway)
 {
-    for (int i = 0; i < MAX_FLUSH_READS; i++) {
-        struct pollfd pending = {.fd = gateway_fd(gateway), .events = POLLIN};
-        if (!system_poll(&pending, 1, 0) || !pending.revents || !gateway_read(gateway))
+    for (int i = 0; i < MAX_FLUSH_READS; i++)
+        if (!is_readable(gateway_fd(gateway)) || !gateway_read(gateway))
             return;
-    }
 }
 
 bool session_network_serve(struct session_network *network, const struct packet *packet,

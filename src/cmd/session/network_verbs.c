@@ -6,8 +6,6 @@
 #include "base/json.h"
 #include "cmd/session/server.h"
 
-#include <errno.h>
-
 /* A stopped session is started, because only its plan can tell whether the change is possible. */
 static bool request_change(struct session *session, const struct arguments *arguments,
                            enum packet_kind kind, const strings *items, struct error *error)
@@ -26,16 +24,10 @@ static bool request_change(struct session *session, const struct arguments *argu
         if (!quiet)
             say("the session had stopped, and starts again");
     }
-    AUTO_CLOSE int server = session_connect(session->directory);
-    /* Ignore EPIPE: the server may have sent an error before closing. */
-    if (server < 0 || (!protocol_send(server, &request, NULL, 0) && errno != EPIPE))
+    AUTO_CLOSE int server = server_connect(session, &request, NULL, 0);
+    if (server < 0)
         return fail_errno(error, "cannot reach \"%s\"", session->name);
     return protocol_await(session->arena, server, &answer, error);
-}
-
-static strings items_of(const struct arguments *arguments)
-{
-    return (strings){arguments->words.items + 1, arguments->words.count - 1, 0};
 }
 
 static bool names_loopback(const struct host_rule *rule)
@@ -47,7 +39,7 @@ static bool names_loopback(const struct host_rule *rule)
 
 bool session_allow(struct session *session, const struct arguments *arguments, struct error *error)
 {
-    strings hosts = items_of(arguments);
+    strings hosts = session_operands(arguments);
     if (hosts.count == 0)
         return fail(error, "session allow needs a host, as in `sbx session allow %s example.org`",
                     session->name);
@@ -64,21 +56,21 @@ bool session_allow(struct session *session, const struct arguments *arguments, s
         say("warning: the session has its own loopback, so an added %s is reached only through the "
             "proxy: run exec with `-e no_proxy= -e NO_PROXY=`, or open a session with --allow-port",
             loopback);
-    return !arguments->verb_values[0] ||
+    return !arguments->verb_values[VALUE_JSON] ||
            session_print_json(session->arena, json_pack("{s:o}", "allowed", json_texts(&hosts)));
 }
 
 bool session_publish(struct session *session, const struct arguments *arguments,
                      struct error *error)
 {
-    strings items = items_of(arguments);
+    strings items = session_operands(arguments);
     struct published_port ports;
     if (items.count == 0)
         return fail(error, "session publish needs a port, as in `sbx session publish %s 8000`",
                     session->name);
     return network_parse_publish(items.items[0], &ports, error) &&
            request_change(session, arguments, PACKET_PUBLISH, &items, error) &&
-           (!arguments->verb_values[0] ||
+           (!arguments->verb_values[VALUE_JSON] ||
             session_print_json(session->arena, json_pack("{s:i, s:i}", "host_port", ports.host,
                                                          "port", ports.inside)));
 }

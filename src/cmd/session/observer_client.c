@@ -5,8 +5,6 @@
 #include "cmd/session/server.h"
 #include "run/audit_file.h"
 
-#include <errno.h>
-
 /* If the observer has gone, observer_collect says so. */
 static void send_event(struct arena *arena, const struct observed *observed, const char *event,
                        fields members, int fd)
@@ -67,10 +65,8 @@ bool observer_start(const struct session *session, struct run_options *options,
     if (!audit_file_open(s->arena, s->layers, NULL, options, audit, error))
         return false;
     struct packet request = make_request(s, audit);
-    AUTO_CLOSE int observer = session_connect(session->directory);
-    /* Ignore EPIPE: the server may have sent an error before closing. */
-    if (observer < 0 ||
-        (!protocol_send(observer, &request, &audit->fd, audit->fd >= 0) && errno != EPIPE))
+    AUTO_CLOSE int observer = server_connect(session, &request, &audit->fd, audit->fd >= 0);
+    if (observer < 0)
         return fail_errno(error, "cannot reach \"%s\"", session->name);
     if (!protocol_await(s->arena, observer, &answer, error))
         return false;

@@ -7,17 +7,9 @@
 
 #include <unistd.h>
 
-static strings paths_of(struct arena *arena, const struct arguments *arguments)
-{
-    strings paths = {0};
-    for (size_t i = 1; i < arguments->words.count; i++)
-        vec_push(arena, &paths, arguments->words.items[i]);
-    return paths;
-}
-
 bool session_diff(struct session *session, const struct arguments *arguments, struct error *error)
 {
-    const char *label = arguments->verb_values[3];
+    const char *label = arguments->verb_values[DIFF_SINCE];
     struct checkpoint since = {0};
     if (label && !checkpoint_find(session, label, &since, error))
         return false;
@@ -26,22 +18,23 @@ bool session_diff(struct session *session, const struct arguments *arguments, st
             return false;
         session_unlock(session);
     }
-    struct diff_request request = {.paths = paths_of(session->arena, arguments),
-                                   .stat = arguments->verb_values[0] != NULL,
-                                   .json = arguments->verb_values[1] != NULL,
-                                   .exclude_ignored = arguments->verb_values[2] != NULL,
+    struct diff_request request = {.paths = session_operands(arguments),
+                                   .stat = arguments->verb_values[DIFF_STAT] != NULL,
+                                   .json = arguments->verb_values[DIFF_JSON] != NULL,
+                                   .exclude_ignored =
+                                       arguments->verb_values[DIFF_EXCLUDE_IGNORED] != NULL,
                                    .since = since.store};
     return overlay_state_diff(session_overlay_state(session), &request, STDOUT_FILENO, error);
 }
 
 bool session_apply(struct session *session, const struct arguments *arguments, struct error *error)
 {
-    struct apply_request request = {.paths = paths_of(session->arena, arguments),
-                                    .force = arguments->verb_values[0] != NULL,
-                                    .atomic = arguments->verb_values[1] != NULL,
-                                    .merge = arguments->verb_values[2] != NULL,
-                                    .dry_run = arguments->verb_values[3] != NULL,
-                                    .json = arguments->verb_values[4] != NULL,
+    struct apply_request request = {.paths = session_operands(arguments),
+                                    .force = arguments->verb_values[APPLY_FORCE] != NULL,
+                                    .atomic = arguments->verb_values[APPLY_ATOMIC] != NULL,
+                                    .merge = arguments->verb_values[APPLY_MERGE] != NULL,
+                                    .dry_run = arguments->verb_values[APPLY_DRY_RUN] != NULL,
+                                    .json = arguments->verb_values[APPLY_JSON] != NULL,
                                     .out = STDOUT_FILENO};
     const char *state_dir = session_overlay_state(session);
     struct apply_result result = {0};

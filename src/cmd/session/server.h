@@ -26,7 +26,7 @@ bool server_start(struct session *session, const fields *record, bool quiet, str
 
 /* Connects and sends the first packet. Returns -1, with ECONNREFUSED or ENOENT if no server
  * listens. */
-int server_connect(const struct session *session, enum packet_kind kind, const int *fds,
+int server_connect(const struct session *session, const struct packet *first, const int *fds,
                    size_t fd_count);
 
 /* Connects, sends `more` unless it is NULL, and receives the answer, which is empty for a stopped

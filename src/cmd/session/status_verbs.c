@@ -65,7 +65,7 @@ bool session_list(struct session *session, const struct arguments *arguments, st
         if (session_find(session->arena, *name, &listed, error)) /* or it has just been closed */
             json_array_append_new(all, describe(&listed));
     }
-    if (arguments->verb_values[0])
+    if (arguments->verb_values[VALUE_JSON])
         return session_print_json(session->arena, json_pack("{s:O}", "sessions", all));
     for (size_t i = 0; i < json_array_size(all); i++) {
         const json_t *one = json_array_get(all, i);
@@ -101,7 +101,7 @@ bool session_ps(struct session *session, const struct arguments *arguments, stru
         return false;
     if (!arguments->values[OPTION_QUIET] && !session_has_server(session, &(pid_t){0}))
         say("the session has stopped; the next exec starts it again");
-    bool json = arguments->verb_values[0] != NULL;
+    bool json = arguments->verb_values[VALUE_JSON] != NULL;
     json_auto_t *all = json_array();
     if (!json)
         printf("%7s %7s %9s %9s %8s %s\n", "PID", "PARENT", "AGE", "CPU", "MEMORY", "COMMAND");
@@ -158,7 +158,7 @@ bool session_stats(struct session *session, const struct arguments *arguments, s
                          "cpu_seconds", live ? json_real(seconds(&sums, "cpu")) : json_null(),
                          "memory_bytes", integer(&sums, "memory"), "tmp_bytes",
                          integer(&sums, "tmp"), "overlay_bytes", (json_int_t)stored));
-    if (arguments->verb_values[0])
+    if (arguments->verb_values[VALUE_JSON])
         return session_print_json(session->arena, json_incref(stats));
     print_members(session->arena, stats);
     return true;

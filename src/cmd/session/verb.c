@@ -8,34 +8,34 @@
 
 static const struct run_option json_options[] = {{"json", 0, NULL, "print one JSON object"}, {0}};
 static const struct run_option diff_options[] = {
-    {"stat", 0, NULL, "count each file's changed lines, and print no patch"},
-    {"json", 0, NULL, "print one JSON object"},
-    {"exclude-ignored", 0, NULL, "leave out what git ignores"},
-    {"since", 0, "LABEL", "compare with a checkpoint instead of the host's files"},
+    [DIFF_STAT] = {"stat", 0, NULL, "count each file's changed lines, and print no patch"},
+    [DIFF_JSON] = {"json", 0, NULL, "print one JSON object"},
+    [DIFF_EXCLUDE_IGNORED] = {"exclude-ignored", 0, NULL, "leave out what git ignores"},
+    [DIFF_SINCE] = {"since", 0, "LABEL", "compare with a checkpoint instead of the host's files"},
     {0}};
 static const struct run_option apply_options[] = {
-    {"force", 0, NULL, "also replace what changed on the host meanwhile"},
-    {"atomic", 0, NULL, "change nothing if any change is refused"},
-    {"merge", 0, NULL, "merge the tracked text files that both sides changed"},
-    {"dry-run", 0, NULL, "list what would become of each change, and make none"},
-    {"json", 0, NULL, "list what became of each change, as one JSON object"},
+    [APPLY_FORCE] = {"force", 0, NULL, "also replace what changed on the host meanwhile"},
+    [APPLY_ATOMIC] = {"atomic", 0, NULL, "change nothing if any change is refused"},
+    [APPLY_MERGE] = {"merge", 0, NULL, "merge the tracked text files that both sides changed"},
+    [APPLY_DRY_RUN] = {"dry-run", 0, NULL, "list what would become of each change, and make none"},
+    [APPLY_JSON] = {"json", 0, NULL, "list what became of each change, as one JSON object"},
     {0}};
 static const struct run_option checkpoint_options[] = {
-    {"json", 0, NULL, "print one JSON object"},
-    {"remove", 0, NULL, "remove the checkpoint instead"},
+    [VALUE_JSON] = {"json", 0, NULL, "print one JSON object"},
+    [CHECKPOINT_REMOVE] = {"remove", 0, NULL, "remove the checkpoint instead"},
     {0}};
 static const struct run_option logs_options[] = {
-    {"json", 0, NULL, "print one JSON object"},
-    {"follow", 'f', NULL, "go on printing until the job ends"},
-    {"offset", 0, "N", "skip the first N bytes that the job wrote"},
+    [VALUE_JSON] = {"json", 0, NULL, "print one JSON object"},
+    [LOGS_FOLLOW] = {"follow", 'f', NULL, "go on printing until the job ends"},
+    [LOGS_OFFSET] = {"offset", 0, "N", "skip the first N bytes that the job wrote"},
     {0}};
 static const struct run_option kill_options[] = {
-    {"json", 0, NULL, "print one JSON object"},
-    {"signal", 0, "SIG", "only send this signal, and do not wait"},
+    [VALUE_JSON] = {"json", 0, NULL, "print one JSON object"},
+    [KILL_SIGNAL] = {"signal", 0, "SIG", "only send this signal, and do not wait"},
     {0}};
 static const struct run_option close_options[] = {
-    {"json", 0, NULL, "print one JSON object"},
-    {"discard", 0, NULL, "throw away the changes that were not applied"},
+    [VALUE_JSON] = {"json", 0, NULL, "print one JSON object"},
+    [CLOSE_DISCARD] = {"discard", 0, NULL, "throw away the changes that were not applied"},
     {0}};
 
 static const struct session_verb {

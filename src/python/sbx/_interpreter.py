@@ -11,7 +11,7 @@ from ._errors import Error
 from ._options import Options, Path, Size, Time, checked_flags, text_of
 from ._process import Launcher, Process
 from ._results import Evaluation
-from ._run import file_content, json_line
+from ._run import checked, file_content, json_line
 from ._waiting import Lock, event_loop
 
 Functions = Mapping[str, Callable[..., object]]
@@ -121,7 +121,7 @@ class Interpreter:
             raise Error("a host function cannot use the interpreter that called it")
         async with self._lock.held():
             reply = Evaluation.from_json(await self._request(request, functions or {}))
-        return reply.check() if check or reply.verdict == "error" else reply
+        return checked(reply, check)
 
     async def _request(self, request: bytes, functions: Functions) -> dict[str, Any]:
         if self._closed:

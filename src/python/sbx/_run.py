@@ -6,7 +6,7 @@ import os
 import sys
 from base64 import b64encode
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, Self, Unpack
+from typing import Any, Literal, Self, TypeVar, Unpack
 
 from ._errors import Error
 from ._options import BatchOptions, Command, RunOptions, checked_flags, command_words, text_of
@@ -14,6 +14,7 @@ from ._process import Launcher, Process
 from ._results import Output, Report
 
 Input = str | bytes | None
+AnyReport = TypeVar("AnyReport", bound=Report)
 
 
 async def start_command(
@@ -26,7 +27,7 @@ async def start_command(
     return Process(launcher, verb, flags + command_words(command), feed, report=True)
 
 
-def checked(report: Report, check: bool) -> Report:
+def checked(report: AnyReport, check: bool) -> AnyReport:
     """Raise for a refusal, and with `check` for any other failure."""
     return report.check() if check or report.verdict == "error" else report
 
