@@ -154,9 +154,6 @@ static inline bool is_directory_chmod(const struct change *change)
     return S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode);
 }
 
-/* Only root's files get another owner. */
-bool staging_give_to_owner(int fd, const struct node *node);
-
 /* Copies the new version of a path into the staging directory. Its parent must have been staged. */
 bool staging_add(const struct scan *dirs, const struct step *step);
 bool staging_remove(const struct scan *dirs, const char *top, const struct change *change);

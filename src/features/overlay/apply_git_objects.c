@@ -20,8 +20,8 @@ const char *git_objects_check(struct arena *arena, const struct layer *layer, co
     if (!path_within(gitdir, layer->tree) || access(path_join(arena, gitdir, "HEAD"), F_OK) < 0 ||
         access(path_join(arena, gitdir, "objects"), F_OK) < 0)
         return NULL;
-    const char *upper = path_join(arena, path_join(arena, layer->directory, LAYER_UPPER),
-                                  path_rest(gitdir, layer->tree));
+    const char *upper =
+        path_join(arena, layer_upper_path(arena, layer), path_rest(gitdir, layer->tree));
     struct resolved found = path_resolve(arena, "/", upper);
     if (found.missing || found.links.count > 0)
         return NULL; /* the session deleted it, or put a link in its place */

@@ -193,15 +193,15 @@ bool merge_write(const struct step *step, const struct node *owner, int director
     AUTO_CLOSE int fd =
         openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     return fd >= 0 && io_write_all(fd, step->merged, strlen(step->merged)) &&
-           staging_give_to_owner(fd, owner) &&
-           fchmod(fd, step->merged_mode & NODE_PERMISSIONS) == 0 && fsync(fd) == 0;
+           node_give_to_owner(fd, owner) && fchmod(fd, step->merged_mode & NODE_PERMISSIONS) == 0 &&
+           fsync(fd) == 0;
 }
 
 bool merge_update_layer(const struct layer_plan *plan, const struct step *step)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *path = step->change->path;
-    const char *temporary = path_join(&arena, plan->layer->directory, "trash");
+    const char *temporary = path_join(&arena, plan->layer->directory, LAYER_TRASH);
     AUTO_CLOSE int parent = path_open_parent(&arena, plan->dirs.upper, path);
     return parent >= 0 && path_remove_tree(AT_FDCWD, temporary) &&
            merge_write(step, &step->change->after, AT_FDCWD, temporary) &&

@@ -4,11 +4,6 @@
  * mtime and, for root, the owner. */
 #include "features/overlay/apply.h"
 
-bool staging_give_to_owner(int fd, const struct node *node)
-{
-    return geteuid() != 0 || fchown(fd, node->uid, node->gid) == 0;
-}
-
 /* An edit keeps the owner that the file has on the host, who may have changed meanwhile. */
 static const struct node *owner_of(const struct change *change)
 {
@@ -26,7 +21,7 @@ static bool make_file(const struct scan *dirs, const struct change *change, int 
     AUTO_CLOSE int to =
         openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     return to >= 0 && file_copy_bytes(from, to, status.st_size) &&
-           staging_give_to_owner(to, owner_of(change)) &&
+           node_give_to_owner(to, owner_of(change)) &&
            fchmod(to, status.st_mode & NODE_PERMISSIONS) == 0 && futimens(to, times) == 0 &&
            close(io_take(&to)) == 0;
 }
@@ -82,7 +77,7 @@ bool staging_add(const struct scan *dirs, const struct step *step)
     if (mkdirat(parent, name, node->mode & NODE_PERMISSIONS) < 0)
         return false;
     AUTO_CLOSE int made = path_open(parent, name, O_RDONLY | O_DIRECTORY, 0);
-    return made >= 0 && staging_give_to_owner(made, node);
+    return made >= 0 && node_give_to_owner(made, node);
 }
 
 bool staging_remove(const struct scan *dirs, const char *top, const struct change *change)

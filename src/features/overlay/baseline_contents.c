@@ -71,7 +71,7 @@ const char *baseline_id(struct arena *arena, int top, const char *path, const st
     struct buffer listing = {0};
     vec_each (entry, &entries) {
         buffer_format(&own, &listing, "%o %x %s ", (unsigned)entry->mode, entry->state, entry->id);
-        buffer_add(&own, &listing, entry->path, strlen(entry->path) + 1);
+        add_with_nul(&own, &listing, entry->path);
     }
     return text_format(arena, "index:%s", git_blob_id(&own, &listing, sha256));
 }
@@ -210,10 +210,10 @@ static void encode(struct arena *arena, struct buffer *text, const struct baseli
 {
     buffer_format(arena, text, "%o %" PRId64 " %" PRIu64 " %d %s ", (unsigned)file->mode,
                   file->size, file->inode, file->tracked, file->id);
-    buffer_add(arena, text, file->path, strlen(file->path) + 1);
+    add_with_nul(arena, text, file->path);
     if (file->text) {
         buffer_add(arena, text, "=", 1);
-        buffer_add(arena, text, file->text, strlen(file->text) + 1);
+        add_with_nul(arena, text, file->text);
     }
 }
 
@@ -236,7 +236,7 @@ bool baseline_write(const struct layer *layer, nanos earlier, struct error *erro
 
     struct buffer text = {0};
     const char *first = header(&arena, layer->since, r.sha256);
-    buffer_add(&arena, &text, first, strlen(first) + 1);
+    add_with_nul(&arena, &text, first);
     vec_each (file, &r.found)
         if (!strings_sorted_have(conflicts, file->path))
             encode(&arena, &text, file);

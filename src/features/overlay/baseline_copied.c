@@ -164,7 +164,7 @@ void copied_update(const struct layer *layer, nanos began)
     buffer_add(&arena, &text, version, sizeof version);
     vec_each (item, &now) {
         same = same && strings_sorted_have(&old, *item);
-        buffer_add(&arena, &text, *item, strlen(*item) + 1);
+        add_with_nul(&arena, &text, *item);
     }
     if (!same && !io_replace_file(path, text.data, text.length, S_IRUSR | S_IWUSR))
         unlink(path); /* it may list a file that the session no longer has */

@@ -3,7 +3,7 @@
  * that directory. */
 #include "features/features.h"
 
-#include "base/io.h"
+#include "features/overlay/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -54,23 +54,14 @@ struct collector {
     size_t omissions;
 };
 
-static bool is_text(const struct buffer *content)
-{
-    for (size_t at = 0, length = 0; at < content->length; at += length) {
-        length = text_utf8_length(content->data + at, content->length - at);
-        if (length == 0 || content->data[at] == '\0')
-            return false;
-    }
-    return true;
-}
-
 static const char *mime_of(const char *name, const struct buffer *content)
 {
     const char *extension = strrchr(name, '.');
     for (size_t i = 0; extension && i < COUNT(types); i++)
         if (strcasecmp(extension, types[i].extension) == 0)
             return types[i].mime;
-    return is_text(content) ? "text/plain" : "application/octet-stream";
+    bool is_text = is_utf8(content) && strlen(content->data) == content->length;
+    return is_text ? "text/plain" : "application/octet-stream";
 }
 
 static void omit(struct collector *c, const char *path, const char *cause)

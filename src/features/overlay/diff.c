@@ -105,14 +105,6 @@ static bool read_sides(struct arena *arena, const struct scan *tree, const struc
                            mode_only ? &none : &change->after, &sides[1]);
 }
 
-/* JSON holds only UTF-8, so there any other text becomes a binary patch, which loses nothing. */
-static void require_utf8(struct file_content *side)
-{
-    const struct buffer *bytes = &side->bytes;
-    for (size_t at = 0, length = 0; side->is_text && at < bytes->length; at += length)
-        side->is_text = (length = text_utf8_length(bytes->data + at, bytes->length - at)) > 0;
-}
-
 static void add_json(struct printer *p, struct arena *arena, const struct file_patch *patch,
                      const char *note)
 {
@@ -148,8 +140,10 @@ static void add_change(struct printer *p, const struct layer_diff *r, const stru
         note = remark(&arena, r, change);
     if (!note && !read_sides(&arena, tree, change, patch.sides))
         note = text_format(&arena, "changed, but cannot be read (%s)", strerror(errno));
+    /* JSON holds only UTF-8, so there any other text becomes a binary patch, which loses nothing.
+     */
     for (int side = 0; p->request->json && !p->request->stat && side < 2; side++)
-        require_utf8(&patch.sides[side]);
+        patch.sides[side].is_text = patch.sides[side].is_text && is_utf8(&patch.sides[side].bytes);
     if (!note && !(p->request->stat && patch_is_binary(&patch)))
         patch_make(&arena, &patch);
     p->files += !note;

@@ -68,7 +68,7 @@ bool directories_write(const struct layer *layer, struct error *error)
     const char *path = path_join(&arena, layer->directory, FILE_NAME);
     struct buffer text = {0};
     vec_each (item, &layer->directories)
-        buffer_add(&arena, &text, *item, strlen(*item) + 1);
+        add_with_nul(&arena, &text, *item);
     return io_replace_file(path, text.data, text.length, S_IRUSR | S_IWUSR) ||
            fail_errno(error, "cannot write %s", path);
 }

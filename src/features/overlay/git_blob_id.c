@@ -7,7 +7,7 @@ const char *git_blob_id(struct arena *arena, const struct buffer *content, bool 
     struct buffer object = {0};
     char digest[DIGEST_SIZE];
     const char *header = text_format(&own, "blob %zu", content->length);
-    buffer_add(&own, &object, header, strlen(header) + 1);
+    add_with_nul(&own, &object, header);
     buffer_add(&own, &object, content->data, content->length);
     (sha256 ? system_digest : platform_sha1)(object.data, object.length, digest);
     return text_copy(arena, digest);

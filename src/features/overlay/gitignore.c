@@ -51,7 +51,7 @@ static const char **name_all(struct arena *arena, const changeset *list, struct 
         if (!*change->path || (replaced_link && path_within(change->path, replaced_link)))
             continue;
         const char *name = text_format(arena, "./%s%s", change->path, directory ? "/" : "");
-        buffer_add(arena, input, name, strlen(name) + 1);
+        add_with_nul(arena, input, name);
         names[change - list->items] = name;
     }
     return names;

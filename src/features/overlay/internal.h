@@ -12,6 +12,19 @@
 #include <string.h>
 #include <unistd.h>
 
+static inline bool is_utf8(const struct buffer *bytes)
+{
+    for (size_t at = 0, length = 0; at < bytes->length; at += length)
+        if ((length = text_utf8_length(bytes->data + at, bytes->length - at)) == 0)
+            return false;
+    return true;
+}
+
+static inline void add_with_nul(struct arena *arena, struct buffer *bytes, const char *text)
+{
+    buffer_add(arena, bytes, text, strlen(text) + 1);
+}
+
 static inline strings split_at_nuls(struct arena *arena, const struct buffer *bytes)
 {
     strings items = {0};
@@ -39,6 +52,12 @@ struct node {
 static inline bool node_is_special(const struct node *node)
 {
     return node->mode && !S_ISREG(node->mode) && !S_ISDIR(node->mode) && !S_ISLNK(node->mode);
+}
+
+/* Gives a new file the node's owner and group, if the caller is root. */
+static inline bool node_give_to_owner(int fd, const struct node *node)
+{
+    return geteuid() != 0 || fchown(fd, node->uid, node->gid) == 0;
 }
 
 /* The bits of a mode that are compared and applied: neither setuid nor setgid. */
@@ -161,6 +180,9 @@ bool owner_count(owner_job *job, const void *context, int64_t *count, struct err
 /* Entries of a state directory that start with this are not layers. */
 #define LAYER_TEMPORARY "passing-"
 
+/* A temporary name beside a layer's upper directory, to rename an entry into or out of it. */
+#define LAYER_TRASH "trash"
+
 /* Each list is sorted. Paths are from the top of the tree. */
 enum layer_list {
     LAYER_PROTECTED,    /* paths that apply must leave alone, in lower case */
@@ -181,6 +203,11 @@ struct layer {
 };
 
 typedef VEC(struct layer) layer_list;
+
+static inline const char *layer_upper_path(struct arena *arena, const struct layer *layer)
+{
+    return path_join(arena, layer->directory, LAYER_UPPER);
+}
 
 /* A directory with nothing in it yet gives a layer without a tree. */
 bool layer_read(struct arena *arena, const char *directory, struct layer *layer,

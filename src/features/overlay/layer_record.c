@@ -117,7 +117,7 @@ bool layer_reset_baseline(struct arena *arena, struct layer *layer, struct error
 bool layer_open(struct arena *arena, const struct layer *layer, struct scan *dirs,
                 struct error *error)
 {
-    const char *upper = path_join(arena, layer->directory, LAYER_UPPER);
+    const char *upper = layer_upper_path(arena, layer);
     *dirs = (struct scan){-1, -1, layer->lists[LAYER_MOUNT_POINTS], layer->staging_name, -1};
     if ((dirs->upper = path_open(AT_FDCWD, upper, O_RDONLY | O_DIRECTORY, 0)) < 0)
         return fail_errno(error, "cannot open %s", upper);

@@ -43,7 +43,7 @@ static const char *find_problem(struct arena *arena, const layer_list *all, cons
         if (!path_within(path, layer->tree))
             continue;
         const char *rest = path_rest(path, layer->tree);
-        if (may_exist(arena, path_join(arena, layer->directory, LAYER_UPPER), rest) ||
+        if (may_exist(arena, layer_upper_path(arena, layer), rest) ||
             may_exist(arena, layer->tree, rest))
             return NULL;
         cause = "exists neither in the session nor on the host";

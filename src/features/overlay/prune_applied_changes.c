@@ -7,7 +7,7 @@
 static bool prune(struct arena *arena, const struct layer *layer, int upper, const strings *needed,
                   const char *path)
 {
-    const char *trash = path_join(arena, layer->directory, "trash");
+    const char *trash = path_join(arena, layer->directory, LAYER_TRASH);
     strings deeper = {0};
     bool opaque = false;
     AUTO_CLOSEDIR DIR *entries = open_entries(upper, path);

@@ -108,8 +108,7 @@ static bool make_replacement(const struct reverter *r, int parent, const char *p
                                                         : platform_make_whiteout(made, *name)))
             return false;
     }
-    return (geteuid() != 0 || fchown(made, host.uid, host.gid) == 0) &&
-           fchmod(made, host.mode & 07777) == 0;
+    return node_give_to_owner(made, &host) && fchmod(made, host.mode & 07777) == 0;
 }
 
 static const char *scratch_path(const struct reverter *r, size_t removal)
@@ -169,7 +168,7 @@ static bool plan_directory(struct reverter *r, const char *path, strings *queue)
 
 static const char *trash_path(const struct reverter *r)
 {
-    return path_join(r->arena, r->layer->directory, "trash");
+    return path_join(r->arena, r->layer->directory, LAYER_TRASH);
 }
 
 static bool clear_scratch(const struct reverter *r)
@@ -255,7 +254,7 @@ static bool write_journal(struct arena *arena, const struct revert_request *requ
 {
     struct buffer text = {0};
     vec_each (path, &request->selection.paths)
-        buffer_add(arena, &text, *path, strlen(*path) + 1);
+        add_with_nul(arena, &text, *path);
     return io_replace_file(request->journal, text.data, text.length, S_IRUSR | S_IWUSR) ||
            is_disk_full(errno) || fail_errno(error, "cannot write %s", request->journal);
 }

@@ -108,8 +108,8 @@ bool overlay_state_prepare(const struct plan *plan, struct error *error)
 static bool add_bytes(struct arena *arena, const struct layer *layer, int64_t *total,
                       struct error *error)
 {
-    AUTO_CLOSE int upper = path_open(AT_FDCWD, path_join(arena, layer->directory, LAYER_UPPER),
-                                     O_RDONLY | O_DIRECTORY, 0);
+    AUTO_CLOSE int upper =
+        path_open(AT_FDCWD, layer_upper_path(arena, layer), O_RDONLY | O_DIRECTORY, 0);
     if (upper < 0)
         return fail_errno(error, "cannot measure the changes to %s", layer->tree);
     changeset all = scan_tree(arena, &(struct scan){.upper = upper, .lower = -1});
@@ -129,7 +129,7 @@ static bool add_bytes(struct arena *arena, const struct layer *layer, int64_t *t
 static bool add_changes(struct arena *arena, const struct layer *layer, int64_t *total,
                         struct error *error)
 {
-    if (access(layer->tree, F_OK) < 0 && is_empty(path_join(arena, layer->directory, LAYER_UPPER)))
+    if (access(layer->tree, F_OK) < 0 && is_empty(layer_upper_path(arena, layer)))
         return true;
     AUTO_CLOSE_LAYER struct scan dirs;
     if (!layer_open(arena, layer, &dirs, error))

@@ -51,7 +51,7 @@ void snapshot_add(struct arena *arena, void *context, const struct change *entry
                             node->size,
                             node->modified};
     buffer_add(arena, snapshot, &record, record_length(&record));
-    buffer_add(arena, snapshot, entry->path, strlen(entry->path) + 1);
+    add_with_nul(arena, snapshot, entry->path);
 }
 
 bool snapshot_next(struct buffer *rest, struct change *entry)
