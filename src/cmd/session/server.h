@@ -24,6 +24,8 @@ bool server_describe(struct arena *arena, char **argv, fields *record, struct er
  * stops sbx also stops the server. The signals that a run handles stay blocked afterwards. */
 bool server_start(struct session *session, const fields *record, bool quiet, struct error *error);
 
+/* These two are in client.c. */
+
 /* Connects and sends the first packet. Returns -1, with ECONNREFUSED or ENOENT if no server
  * listens. */
 int server_connect(const struct session *session, const struct packet *first, const int *fds,

@@ -9,24 +9,6 @@
 
 #include <string.h>
 
-enum {
-    JSON_VERSION = 1
-};
-
-bool session_print_json(struct arena *arena, json_t *members)
-{
-    json_auto_t *object = json_pack("{s:i}", "version", JSON_VERSION);
-    json_object_update_new(object, members);
-    fputs(json_line(arena, object), stdout);
-    return true;
-}
-
-bool session_print_state(const struct session *session, const char *state)
-{
-    return session_print_json(session->arena,
-                              json_pack("{s:s, s:s}", "name", session->name, "state", state));
-}
-
 static double seconds(const fields *list, const char *name)
 {
     int64_t milliseconds = fields_number(list, name, 0) / MILLISECOND;

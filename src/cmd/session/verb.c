@@ -1,10 +1,14 @@
-/* sbx session: selects a verb and parses its command line; see verb.h. */
+/* sbx session: selects a verb, parses its command line and prints its JSON; see verb.h. */
 #include "cmd/session/verb.h"
 
 #include "cmd/verbs.h"
 #include "policy/value.h"
 
 #include <stdio.h>
+
+enum {
+    JSON_VERSION = 1
+};
 
 static const struct run_option json_options[] = {{"json", 0, NULL, "print one JSON object"}, {0}};
 static const struct run_option diff_options[] = {
@@ -101,6 +105,20 @@ int session_help(const char *name, const struct run_option *own)
                own->placeholder ? own->placeholder : "", own->help);
     puts("\nSee sbx-session(1).");
     return verbs_finish();
+}
+
+bool session_print_json(struct arena *arena, json_t *members)
+{
+    json_auto_t *object = json_pack("{s:i}", "version", JSON_VERSION);
+    json_object_update_new(object, members);
+    fputs(json_line(arena, object), stdout);
+    return true;
+}
+
+bool session_print_state(const struct session *session, const char *state)
+{
+    return session_print_json(session->arena,
+                              json_pack("{s:s, s:s}", "name", session->name, "state", state));
 }
 
 void session_refuse_options(const char *verb, const struct arguments *arguments, unsigned allowed,
