@@ -27,7 +27,7 @@ struct evaluation {
     nanos kill_at; /* NEVER until the code is interrupted */
 };
 
-/* The first cause stays. */
+/* Only the first failure of a request is recorded. */
 static void set_verdict(struct evaluation *e, enum verdict verdict, const char *message)
 {
     if (e->reply->verdict != VERDICT_OK)
@@ -54,7 +54,7 @@ static void interrupt(struct evaluation *e, enum verdict verdict, const char *me
     if (e->kill_at != NEVER)
         return;
     e->kill_at = clock_now() + e->request->limits.grace;
-    if (e->reply->claims.object)
+    if (e->reply->final.object)
         return;
     interpreter_send(e->interpreter, "interrupt\n");
     eval_processes_interrupt(&e->interpreter->processes);
@@ -130,7 +130,8 @@ static const char *error_answer(struct arena *arena, const char *message)
     return json_line(arena, answer);
 }
 
-/* A request that comes in place of the answer is left for its turn. */
+/* If the caller sends a new request instead of the answer, the call fails and that request stays
+ * queued. */
 static const char *await_answer(struct evaluation *e, struct arena *arena)
 {
     struct eval_server *server = e->server;
@@ -192,7 +193,7 @@ static void read_messages(struct evaluation *e)
     for (struct line line; e->interpreter->supervisor && lines_next(channel, &line);) {
         struct eval_message message;
         struct error cause = {0};
-        if (e->reply->claims.object) {
+        if (e->reply->final.object) {
             refuse_message(e, "it follows the end of the request");
         } else if (!eval_message_parse(&line, e->token, functions, &message, &cause)) {
             refuse_message(e, cause.text);
@@ -203,7 +204,7 @@ static void read_messages(struct evaluation *e)
             forward_call(e, &message);
             json_decref(message.object);
         } else {
-            e->reply->claims = message;
+            e->reply->final = message;
         }
     }
     if (channel->dropping)
@@ -234,7 +235,7 @@ static void explain_exit(struct evaluation *e)
 
 static bool is_complete(const struct evaluation *e)
 {
-    return e->reply->claims.object && e->interpreter->outputs[STREAM_OUT].complete &&
+    return e->reply->final.object && e->interpreter->outputs[STREAM_OUT].complete &&
            e->interpreter->outputs[STREAM_ERR].complete;
 }
 
@@ -283,6 +284,6 @@ void server_evaluate(struct eval_server *server, struct eval_input *request,
         set_verdict(&e, VERDICT_ERROR, server->reset);
     server->reset = NULL;
     reply->restarted |= !interpreter->supervisor;
-    if (reply->claims.error)
+    if (reply->final.error)
         set_verdict(&e, VERDICT_EXIT, NULL);
 }

@@ -23,14 +23,14 @@ struct eval_processes {
     int64_t used_bytes; /* at the last sample, or at a peak since the one before */
 };
 
-/* Has the kernel name the sender of what arrives on a Unix socket. */
+/* Sets SO_PASSCRED on a Unix socket, for eval_processes_identify. */
 bool eval_processes_expect(int socket, struct error *error);
 
-/* Takes the sender of the bytes that wait on the socket for the interpreter. No code has run yet.
- */
+/* Records the sender of the bytes that are waiting on the socket as the interpreter, and finds its
+ * init. Call it before any of the caller's code has run. */
 bool eval_processes_identify(int socket, struct eval_processes *processes);
 
-/* Measures them, and with `stop` sends each SIGSTOP. False leaves errno. */
+/* Measures the processes, and with `stop` sends each SIGSTOP. Sets errno on failure. */
 bool eval_processes_sample(struct eval_processes *processes, bool stop);
 
 void eval_processes_continue(const struct eval_processes *processes);

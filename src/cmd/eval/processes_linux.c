@@ -48,7 +48,8 @@ bool eval_processes_identify(int socket, struct eval_processes *processes)
         control.header.cmsg_type != SCM_CREDENTIALS)
         return false;
     memcpy(&sender, CMSG_DATA(&control.header), sizeof sender);
-    /* Init leads the session. The option must go, or a read would end at each change of sender. */
+    /* Init is the leader of the sender's process session. SO_PASSCRED is then turned off, or each
+     * read would stop at a change of sender. */
     pid_t leader = sender.pid > 0 ? getsid(sender.pid) : -1;
     if (processes->guest_supervisor)
         leader = ancestor_below(processes->guest_supervisor, sender.pid);

@@ -38,15 +38,15 @@ static void add_output(struct eval_server *server, struct eval_input *request, j
 void server_reply(struct eval_server *server, struct eval_input *request, struct eval_reply *reply)
 {
     struct arena *arena = &request->arena;
-    const struct eval_message *claims = &reply->claims;
+    const struct eval_message *final = &reply->final;
     bool ok = reply->verdict == VERDICT_OK;
     json_auto_t *rest = json_object();
-    json_object_set_new(rest, "result_repr", or_null(ok ? claims->result_repr : NULL));
+    json_object_set_new(rest, "result_repr", or_null(ok ? final->result_repr : NULL));
     add_output(server, request, rest);
     json_object_set_new(rest, "outputs",
-                        claims->outputs ? json_incref(claims->outputs) : json_array());
+                        final->outputs ? json_incref(final->outputs) : json_array());
     json_object_set_new(rest, "error",
-                        or_null(reply->verdict == VERDICT_EXIT ? claims->error : NULL));
+                        or_null(reply->verdict == VERDICT_EXIT ? final->error : NULL));
     json_object_set_new(rest, "message", json_text(reply->message));
     json_object_set_new(rest, "restarted", json_boolean(reply->restarted));
     json_object_set_new(rest, "exit_code", or_null(json_object_get(reply->report, "exit_code")));
@@ -60,9 +60,9 @@ void server_reply(struct eval_server *server, struct eval_input *request, struct
                  text_format(arena, "{%s\"verdict\": \"%s\", \"result\": %s, %s",
                              request->id ? text_format(arena, "\"id\": %s, ", request->id) : "",
                              report_verdict_name(reply->verdict),
-                             ok && claims->result ? claims->result : "null",
+                             ok && final->result ? final->result : "null",
                              json_line(arena, rest) + 1));
     interpreter_drop_output(&server->interpreter);
-    json_decref(reply->claims.object);
+    json_decref(reply->final.object);
     json_decref(reply->report);
 }

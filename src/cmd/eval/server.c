@@ -12,7 +12,8 @@
 #define START_TIMEOUT (60 * SECOND)
 #define FIRST_IDLE_CHECK (25 * MILLISECOND)
 #define LONGEST_IDLE_CHECK (400 * MILLISECOND)
-/* That processes may use by continuing themselves between requests, as with a timer's SIGCONT. */
+/* The CPU time that the stopped processes may use between requests. They can continue themselves,
+ * as with a timer that sends SIGCONT. */
 #define IDLE_CPU_LIMIT SECOND
 /* What a guest kernel may use between two checks, since it keeps running. */
 #define GUEST_IDLE_CPU (40 * MILLISECOND)
@@ -91,8 +92,9 @@ bool server_pause(struct eval_server *server)
     return true;
 }
 
-/* The watchdog for `cpus`, a session's checkpoint or the code's own timer can continue a stopped
- * process. The PIDs of an interpreter that has ended are never used again. */
+/* Checks the interpreter between requests. The watchdog for `cpus`, a session's checkpoint or the
+ * code's own timer can continue a stopped process. An interpreter that has ended gets no more
+ * signals, since its PIDs may have been reused. */
 static void check_idle(struct eval_server *server, bool stop_again)
 {
     struct interpreter *interpreter = &server->interpreter;

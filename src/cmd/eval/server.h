@@ -25,9 +25,9 @@ struct eval_server {
 /* What a reply is made from. */
 struct eval_reply {
     enum verdict verdict;
-    const char *message; /* from sbx, or NULL */
-    struct eval_message claims;
-    json_t *report; /* of an interpreter that ended by itself, or NULL */
+    const char *message;       /* from sbx, or NULL */
+    struct eval_message final; /* the interpreter's last message for the request; not trusted */
+    json_t *report;            /* of an interpreter that ended by itself, or NULL */
     bool restarted;
     bool measured;
     nanos wall;

@@ -141,7 +141,8 @@ static bool provide_imports(struct eval *e, struct eval_input *request)
     return true;
 }
 
-/* The limits of a request are lifted from the run, which lasts for many. */
+/* The run lasts for many requests, so its own limits on time and output are removed.
+ * server_evaluate applies them to each request. */
 static bool configure_run(struct eval *e, struct error *error)
 {
     static const struct override lifted[] = {{KEY_TIMEOUT, "unlimited", "sbx eval"},

@@ -85,8 +85,9 @@ static json_t *set_cut(struct tool_call *call, const char *name, const json_t *t
     return call_set_output(call, name, &output);
 }
 
-/* The result as the reply spells it, which keeps integers that Jansson cannot hold. Quotes are
- * escaped in strings, so only a nested key can look like the field that follows. */
+/* The text of the result, cut from the reply's line, because Jansson cannot hold large integers.
+ * The result ends at the last match of `after`: a key inside the result can match too, but a string
+ * cannot, since its quotes are escaped. */
 static struct output result_text(const struct buffer *line)
 {
     static const char before[] = "\"result\": ";
@@ -156,8 +157,8 @@ static void add_images(struct tool_call *call, json_t *outputs)
     }
 }
 
-/* A reply does not list refusals, but the report of a command lists all that the session met while
- * it ran. So a command that waits for the end of its input runs beside the code. */
+/* A reply of sbx eval lists no refusals, but a command's report lists all those of the session
+ * while the command ran. So a command that only waits for EOF runs for as long as the code does. */
 static bool begin_refusal_watch(struct tool_call *call, struct child *watch)
 {
     strings_add(&call->arena, &watch->argv, "session", "exec", call->session, "-q",

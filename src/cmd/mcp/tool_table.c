@@ -197,8 +197,11 @@ bool tool_check_arguments(const struct tool *tool, json_t *arguments, struct err
     }
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(arguments, name, value) if (!strings_have(&names, name)) return fail(
-        error, "%s has no argument \"%.100s\"; it takes %s", tool->name, name,
-        names.count ? text_join(&arena, &names, ", ") : "none");
+    json_object_foreach(arguments, name, value)
+    {
+        if (!strings_have(&names, name))
+            return fail(error, "%s has no argument \"%.100s\"; it takes %s", tool->name, name,
+                        names.count ? text_join(&arena, &names, ", ") : "none");
+    }
     return error->count == 0;
 }

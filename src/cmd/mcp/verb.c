@@ -133,20 +133,20 @@ static void end_session(struct mcp *m)
     error_print(&m->error);
 }
 
-/* Forks a process that ends the session when `*lifeline` closes, so even if the server is killed.
- */
-static pid_t start_cleanup(struct mcp *m, int *lifeline)
+/* Forks a process that ends the session when `*pipe_writer` is closed, which also happens if the
+ * server is killed. */
+static pid_t start_cleanup(struct mcp *m, int *pipe_writer)
 {
     int ends[2];
     if (!io_pipe(ends))
         return -1;
     AUTO_CLOSE int watched = ends[0];
-    *lifeline = ends[1];
+    *pipe_writer = ends[1];
     pid_t pid = fork();
     if (pid != 0)
         return pid;
     char byte;
-    io_close(lifeline);
+    io_close(pipe_writer);
     if (setsid() < 0)
         say("warning: a signal to the process group may leave the session running");
     while (read(watched, &byte, 1) < 0 && errno == EINTR)
@@ -161,8 +161,8 @@ static const char *instructions(struct mcp *m)
     return text_format(
         &m->arena,
         "These tools act in one sandbox, an sbx session whose NAME process_stats gives. No tool "
-        "can "
-        "widen its policy: a refusal says what to ask the user for. %s. When you have finished, "
+        "can widen its policy: a refusal says what to ask the user for. %s. When you have "
+        "finished, "
         "tell the user to review the changes with `sbx session diff NAME` and to apply them with "
         "`sbx session apply NAME`.",
         m->has_overlay
@@ -172,12 +172,12 @@ static const char *instructions(struct mcp *m)
 
 static bool serve_own_session(struct mcp *m, char **argv)
 {
-    int lifeline = -1;
+    int pipe_writer = -1;
     if (!open_session(m, argv))
         return false;
-    pid_t cleanup = start_cleanup(m, &lifeline);
+    pid_t cleanup = start_cleanup(m, &pipe_writer);
     if (cleanup < 0) {
-        io_close(&lifeline);
+        io_close(&pipe_writer);
         say("cannot start the process that closes the session: %s", strerror(errno));
         end_session(m);
         return false;
@@ -185,7 +185,7 @@ static bool serve_own_session(struct mcp *m, char **argv)
     if (!m->arguments.values[OPTION_QUIET])
         say("serving the session %s", m->session);
     bool served = mcp_serve(m->session, instructions(m), m->signals, &m->error);
-    io_close(&lifeline);
+    io_close(&pipe_writer);
     child_wait(cleanup);
     return served;
 }

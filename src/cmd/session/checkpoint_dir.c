@@ -107,8 +107,9 @@ static bool clear_staging(const struct session *session, struct error *error)
            fail_errno(error, "cannot remove %s/" SESSION_STAGING, session->path);
 }
 
-/* Copies a store to DIRECTORY/store, and returns the directory or NULL. Its name is unique, because
- * the child of a verb that was killed can outlive the verb's lock for a moment. */
+/* Copies an overlay state directory to DIRECTORY/store, and returns the directory or NULL. Its name
+ * is unique, because the child of a verb that was killed can outlive the verb's lock for a moment.
+ */
 static const char *stage(const struct session *session, struct state_copy request,
                          const char **changed, struct error *error)
 {
@@ -131,11 +132,12 @@ static bool mark_last(const struct session *session, const char *label)
            symlinkat(label, session->directory, LAST) == 0;
 }
 
-static const char *last_store(const struct session *session)
+static const char *last_state_dir(const struct session *session)
 {
     struct checkpoint last;
     const char *label = path_read_link(session->arena, session->directory, LAST);
-    return label && checkpoint_find(session, label, &last, &(struct error){0}) ? last.store : NULL;
+    return label && checkpoint_find(session, label, &last, &(struct error){0}) ? last.state_dir
+                                                                               : NULL;
 }
 
 static bool write_record(struct arena *arena, const char *directory,
@@ -166,7 +168,7 @@ bool checkpoint_create(const struct session *session, const char *label,
                     session->name, label);
     const char *staged = stage(session,
                                (struct state_copy){.from = session_overlay_state(session),
-                                                   .share_with = last_store(session)},
+                                                   .share_with = last_state_dir(session)},
                                &checkpoint->changed, error);
     bool made = staged && ((write_record(session->arena, staged, checkpoint) &&
                             path_make_directories(path_in(session, SESSION_CHECKPOINTS), S_IRWXU) &&
@@ -189,13 +191,14 @@ bool checkpoint_remove(const struct session *session, const char *label, struct 
 bool checkpoint_restore(struct session *session, const struct checkpoint *checkpoint,
                         struct error *error)
 {
-    const char *store = session_overlay_state(session);
+    const char *state_dir = session_overlay_state(session);
     const char *changed = NULL;
-    const char *staged = stage(
-        session, (struct state_copy){.from = checkpoint->store, .current = store}, &changed, error);
+    const char *staged =
+        stage(session, (struct state_copy){.from = checkpoint->state_dir, .current = state_dir},
+              &changed, error);
     bool restored =
         staged && session_stop(session, error) &&
-        overlay_state_exchange(path_join(session->arena, staged, "store"), store, error);
+        overlay_state_exchange(path_join(session->arena, staged, "store"), state_dir, error);
     if (restored)
         mark_last(session, checkpoint->label);
     return clear_staging(session, error) && restored;
@@ -204,11 +207,11 @@ bool checkpoint_restore(struct session *session, const struct checkpoint *checkp
 bool checkpoint_fork(const struct session *session, const struct checkpoint *from,
                      const struct session *forked, const char **changed, struct error *error)
 {
-    const char *store = session_overlay_state(session);
+    const char *state_dir = session_overlay_state(session);
     const char *target = session_overlay_state(forked);
     const char *staged = stage(session,
-                               (struct state_copy){.from = from ? from->store : store,
-                                                   .current = from ? store : NULL,
+                               (struct state_copy){.from = from ? from->state_dir : state_dir,
+                                                   .current = from ? state_dir : NULL,
                                                    .for_new_session = true},
                                changed, error);
     bool made = staged && (rename(path_join(session->arena, staged, "store"), target) == 0 ||

@@ -156,13 +156,13 @@ bool session_revert(struct session *session, const struct arguments *arguments, 
     if (!needs_second_word(arguments, "revert", "the paths whose changes to drop", "src", error))
         return false;
     const strings paths = session_operands(arguments);
-    const char *store = session_overlay_state(session);
+    const char *state_dir = session_overlay_state(session);
     bool needed = false;
     size_t count = 0;
-    bool whole =
-        session_lock(session, error) && overlay_state_check_revert(store, &paths, &needed, error) &&
-        (!needed ||
-         (session_stop(session, error) && overlay_state_revert(store, &paths, &count, error)));
+    bool whole = session_lock(session, error) &&
+                 overlay_state_check_revert(state_dir, &paths, &needed, error) &&
+                 (!needed || (session_stop(session, error) &&
+                              overlay_state_revert(state_dir, &paths, &count, error)));
     session_print_notes(session);
     if (!arguments->values[OPTION_QUIET] && (whole || count > 0))
         say("reverted %zu change%s", count, count == 1 ? "" : "s");

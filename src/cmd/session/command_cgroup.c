@@ -28,7 +28,8 @@ bool command_cgroup_open(const fields *description, const struct supervisor *s,
 
 void command_cgroup_close(struct command_cgroup *cgroup)
 {
-    /* Only the session's limit binds background processes. On failure, the tighter one stays. */
+    /* If background processes keep the cgroup in use, lift its memory limit, so that only the
+     * session's applies to them. If that write fails, the tighter limit stays. */
     if (cgroup->directory >= 0 && rmdir(cgroup->path) < 0)
         io_write_small(cgroup->directory, "memory.max", "max");
     io_close(&cgroup->procs);

@@ -216,12 +216,11 @@ static void supervise(struct exec *e, const fields *description, struct error *e
     if (!s->reported)
         io_close(&e->channel);
     command_cgroup_close(&e->cgroup);
-    /* Giving up the wait for a FIFO has set a verdict already. */
+    /* If the wait to open a FIFO timed out or was interrupted, the verdict is already set. */
     if (!s->reported && error->count == 0 && e->outcome.verdict == VERDICT_ERROR)
         error_add(error, false,
                   "the session was stopped or closed, or a process in it killed or stopped a "
-                  "command's init; "
-                  "either way, all of its processes were killed");
+                  "command's init; either way, all of its processes were killed");
     attempt_conclude(s);
     io_close(&e->channel);
     observer_collect(s, &e->observed);
@@ -240,13 +239,13 @@ static void note_start(void *detached, struct supervisor *s, const struct messag
         detach_note_start(detached, (pid_t)message->value);
 }
 
-/* Runs the command if all is `ready`, and reports. Returns sbx's exit status. */
+/* Runs the command if `ready`, and reports in either case. Returns sbx's exit status. */
 static int run_and_report(struct exec *e, const fields *description, bool ready,
                           struct report_file *report)
 {
     struct error *error = &e->outcome.error;
     int fd = e->options.report_fd;
-    /* Ask while the file still has its name. */
+    /* Look up the path now: the command may rename or remove the file. */
     bool exposed = ready && fd >= 0 && is_exposed(e, description, io_path_of(&e->arena, fd));
     nanos began = clock_read(CLOCK_REALTIME);
     if (ready) {

@@ -192,8 +192,8 @@ static fields find_masked(struct arena *arena, const strings *environment)
     return masked;
 }
 
-/* Applies an item of `env`. As in a run, it passes no value of a secret, as far as this process has
- * the value to compare with. */
+/* Applies an item of `env`. As in a run, the value of a secret is replaced by its placeholder. That
+ * works only for the secrets that are in this process's own environment. */
 static void add_variable(struct arena *arena, strings *environment, const fields *masked,
                          const char *item)
 {

@@ -73,8 +73,8 @@ static bool check_applied(const struct session *session, struct error *error)
 
 bool session_close(struct session *session, const struct arguments *arguments, struct error *error)
 {
-    /* Check before stopping, so that a refusal leaves the session running, and again afterwards,
-     * for what a process wrote in between. */
+    /* Check before stopping, so that a refusal leaves the session running. Check again afterwards,
+     * since a process may have written a file in between. */
     bool discard = arguments->verb_values[CLOSE_DISCARD] != NULL;
     return session_lock(session, error) && (discard || check_applied(session, error)) &&
            stop(session, error) && (discard || check_applied(session, error)) &&

@@ -26,8 +26,8 @@ struct session_network {
     VEC(struct network_watcher) watchers;
 };
 
-/* Once the sandbox has started: makes the stored changes again, and adds to the description that
- * clients get. */
+/* Once the sandbox has started: applies the hosts, ports and answers in the session's `network`
+ * file, and adds the proxy's settings to `description`, which clients get. */
 bool session_network_start(struct session_network *network, const struct session *session,
                            struct supervisor *s, fields *description, struct error *error);
 

@@ -216,7 +216,7 @@ static nanos enforce(struct session_init *init)
     return larger(watchdog->next_check, clock_now() + MILLISECOND);
 }
 
-static void turn(struct session_init *init, nanos until)
+static void serve_once(struct session_init *init, nanos until)
 {
     bool has_server = init_loop_turn(&init->loop, smaller(enforce(init), until));
     init->shared->has_processes = !init->loop.tree.empty;
@@ -232,7 +232,7 @@ static void turn(struct session_init *init, nanos until)
 void session_init_wait(struct session_init *init, nanos until)
 {
     init->loop.on_message = NULL;
-    turn(init, until);
+    serve_once(init, until);
     init->loop.on_message = on_message;
 }
 
@@ -250,6 +250,6 @@ void session_init_run(const struct spec *spec, struct init_fds fds, void *contex
         init_fail(fds.channel, FALLBACK_NONE, &error);
     init.loop.tree.empty = true;
     while (!init.ending)
-        turn(&init, NEVER);
+        serve_once(&init, NEVER);
     _exit(message_send(fds.channel, MESSAGE_ENDED, 0, NULL, -1) ? 0 : EXIT_SBX_FAILED);
 }

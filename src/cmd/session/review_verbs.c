@@ -23,7 +23,7 @@ bool session_diff(struct session *session, const struct arguments *arguments, st
                                    .json = arguments->verb_values[DIFF_JSON] != NULL,
                                    .exclude_ignored =
                                        arguments->verb_values[DIFF_EXCLUDE_IGNORED] != NULL,
-                                   .since = since.store};
+                                   .since = since.state_dir};
     return overlay_state_diff(session_overlay_state(session), &request, STDOUT_FILENO, error);
 }
 

@@ -21,9 +21,9 @@
 
 enum {
     DRAIN_BYTES = 64 << 10,
-    /* With this many, new commands get pipes. Commands that are running can still add two each,
-     * since a spool that is not emptied could fill the disk. With MAX_DRAINS, that is below 1024.
-     */
+    /* With this many spool files open, new commands get pipes instead. Each running command can
+     * still add two, since a spool that is not emptied could fill the disk. Even with those and
+     * MAX_DRAINS, the server has fewer than 1024 descriptors. */
     MAX_SPOOLS = 128,
     /* After measuring the overlays, wait this many times as long as that took. */
     OVERLAY_INTERVAL_FACTOR = 20
@@ -227,7 +227,7 @@ static bool prepare(void *state, struct supervisor *s)
         return fail(error, "the %s back end cannot hold a session; only %s can%s%s",
                     plan->backend->name, backends[0]->name,
                     cause ? ", and it cannot run here: " : "", cause ? cause : "");
-    /* The kernel is to kill the group of one command, and not the whole session's. */
+    /* The OOM killer must kill the cgroup of one command, and not the whole session's. */
     if (s->launch.fds.cgroup >= 0 && !io_write_small(s->launch.fds.cgroup, "memory.oom.group", "0"))
         return fail_errno(error, "cannot set up the cgroup %s", plan->cgroup_path);
     int directory = server->session->directory;
@@ -256,15 +256,15 @@ static void on_message(void *state, struct supervisor *s, const struct message *
 static size_t wait_for(void *state, struct pollfd *fds, nanos *until)
 {
     struct session_server *server = state;
-    bool resting = clock_now() < server->drain_at;
+    bool drains_paused = clock_now() < server->drain_at;
     if (!server->supervisor)
         return 0;
     *until = smaller(smaller(*until, idle_at(server)),
-                     smaller(server->overlay_check_at, resting ? server->drain_at : NEVER));
+                     smaller(server->overlay_check_at, drains_paused ? server->drain_at : NEVER));
     if (server->spools.count > 0)
         *until = smaller(*until, server->spools_at);
     fds[0] = (struct pollfd){.fd = server->listener, .events = POLLIN};
-    server->drains_polled = resting ? 0 : server->drain_count;
+    server->drains_polled = drains_paused ? 0 : server->drain_count;
     for (size_t i = 0; i < server->drains_polled; i++)
         fds[1 + i] = (struct pollfd){.fd = server->drains[i], .events = POLLIN};
     return 1 + server->drains_polled;

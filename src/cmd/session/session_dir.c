@@ -65,8 +65,7 @@ static bool unknown(const struct session *session, struct error *error)
 {
     return fail(error,
                 "there is no session \"%s\": it was closed, perhaps by --idle, or never opened; "
-                "`sbx session list` "
-                "shows those there are",
+                "`sbx session list` shows those there are",
                 session->name);
 }
 
@@ -173,8 +172,9 @@ bool session_names(struct arena *arena, strings *names, struct error *error)
 
 static bool finish_killed_revert(const struct session *session, struct error *error)
 {
-    const char *store = session_overlay_state(session);
-    return !overlay_state_has_killed_revert(store) || overlay_state_finish_revert(store, error) ||
+    const char *state_dir = session_overlay_state(session);
+    return !overlay_state_has_killed_revert(state_dir) ||
+           overlay_state_finish_revert(state_dir, error) ||
            fail(error,
                 "an interrupted revert could not be finished; see `sbx session diff %s` for the "
                 "changes that are left",

@@ -323,7 +323,7 @@ static bool decide(struct applier *a)
     return true;
 }
 
-static void pretend(struct applier *a)
+static void mark_all_done(struct applier *a)
 {
     vec_each (plan, &a->plans)
         vec_each (step, &plan->steps)
@@ -350,9 +350,8 @@ static void apply_all(struct applier *a)
             save_layer(a, plan);
 }
 
-/* Once every change is made, a killed apply's old versions are no more needed than this one's.
- * Those that had to stay in the tree are then removed, so that it is as an unbroken apply leaves
- * it. */
+/* Once every change is made, the old versions that a killed apply left are not needed. Remove those
+ * that were saved inside the tree, so that the tree is the same as after an uninterrupted apply. */
 static void remove_rescued_from_tree(struct applier *a)
 {
     strings kept = {0};
@@ -412,7 +411,7 @@ static bool apply_job(struct arena *arena, const void *context, struct buffer *r
     a.arena = arena;
     a.error = error;
     if (open_layers(&a) && decide(&a))
-        (a.request->dry_run ? pretend : apply_all)(&a);
+        (a.request->dry_run ? mark_all_done : apply_all)(&a);
     remove_rescued_from_tree(&a);
     if (!a.request->dry_run)
         add_advice(&a);

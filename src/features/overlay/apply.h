@@ -177,7 +177,7 @@ bool staging_clean(const struct scan *dirs, const char *directory);
 
 /* apply_leftovers.c */
 
-/* Does staging_save for each of the host's files in the staging directory of `directory`, and adds
+/* Calls staging_save for each of the host's files in the staging directory of `directory`, and adds
  * the results to `places`. False leaves the cause in errno. */
 bool leftovers_save(struct arena *arena, const struct layer_plan *plan, const char *directory,
                     const char *saved, strings *places);

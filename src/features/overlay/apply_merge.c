@@ -37,8 +37,9 @@ struct merger {
     const char **session_ids; /* for each step that git is asked about */
 };
 
-/* It is saved with the record before the host is changed. If apply is killed after that, it shows
- * that the host's file already has the session's edits, which a second merge could repeat. */
+/* Returns the item of LAYER_UNCHANGED that records a merge. It is saved before the host is changed.
+ * If apply is killed after that, the item shows that the host's file already has the session's
+ * edits, which a second merge could repeat. */
 static const char *merge_note(const struct merger *m, const struct step *step,
                               const struct buffer *result, const char *session_id)
 {
@@ -57,8 +58,8 @@ static void accept_merge(const struct merger *m, struct step *step, const char *
     step->merged_mode = change->after.mode == base->mode ? change->before.mode : change->after.mode;
 }
 
-static const char *find_obstacle(const struct merger *m, const struct step *step,
-                                 const struct baseline_file *base)
+static const char *why_unmergeable(const struct merger *m, const struct step *step,
+                                   const struct baseline_file *base)
 {
     const struct change *change = step->change;
     if (!m->baseline.exists)
@@ -94,11 +95,11 @@ static const char *prepare(struct merger *m, struct step *step)
     AUTO_ARENA struct arena own = {0};
     const struct change *change = step->change;
     const struct baseline_file *base = baseline_find(&m->baseline.files, change->path);
-    const char *obstacle = find_obstacle(m, step, base);
+    const char *reason = why_unmergeable(m, step, base);
     struct file_content host;
     struct file_content session;
-    if (obstacle)
-        return obstacle;
+    if (reason)
+        return reason;
     if (!patch_read_side(&own, m->plan->dirs.lower, change->path, &change->before, &host) ||
         !patch_read_side(&own, m->plan->dirs.upper, change->path, &change->after, &session))
         return strerror(errno);

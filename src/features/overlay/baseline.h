@@ -41,7 +41,8 @@ const char *baseline_id(struct arena *arena, int top, const char *path, const st
 
 /* baseline_copied.c */
 
-/* Makes overlay_state_note_copies follow a layer. False leaves the cause in errno. */
+/* Creates the layer's file `copied`, without which overlay_state_note_copies skips the layer. False
+ * leaves the cause in errno. */
 bool copied_enable(const struct layer *layer);
 
 /* `began` is when the command that has just ended began, or 0 if none has. */
@@ -51,7 +52,7 @@ strings copied_read(struct arena *arena, const struct layer *layer);
 /* Whether the session had its own version of a file while the host's was still this one. */
 bool copied_has(const strings *copied, const struct baseline_file *file);
 
-/* The same, or while the host's had this content again. */
+/* Also true if the host had touched the file by then, but its content was the same. */
 bool copied_has_content(const strings *copied, const struct baseline_file *file);
 
 /* git_files.c */

@@ -20,7 +20,7 @@ enum {
 /* Each item after this one is an inode number, a hash or UNKNOWN; then a slash and a path. */
 static const char version[] = "sbx-copied=1";
 
-struct observer {
+struct copy_scan {
     struct arena *arena;
     const struct layer *layer;
     struct scan dirs;
@@ -69,95 +69,97 @@ bool copied_has_content(const strings *copied, const struct baseline_file *file)
 }
 
 /* For an entry of the host's that the session no longer sees. */
-static void observe_replaced(struct observer *o, int host, const char *path)
+static void scan_replaced(struct copy_scan *c, int host, const char *path)
 {
     struct node node;
     if (!node_stat(host, path_name(path), &node))
         return;
     if (S_ISDIR(node.mode))
-        vec_push(o->arena, &o->deleted, path);
+        vec_push(c->arena, &c->deleted, path);
     if (!S_ISREG(node.mode))
         return;
-    if (node.changed > o->layer->since ||
-        strings_sorted_have(&o->layer->lists[LAYER_CONFLICTS], path))
-        vec_push(o->arena, &o->changed, path);
+    if (node.changed > c->layer->since ||
+        strings_sorted_have(&c->layer->lists[LAYER_CONFLICTS], path))
+        vec_push(c->arena, &c->changed, path);
     else
-        vec_push(o->arena, &o->unchanged, item_of(o->arena, node.inode, path));
+        vec_push(c->arena, &c->unchanged, item_of(c->arena, node.inode, path));
 }
 
-/* The host's file is looked at after the session's, so it was unchanged when that was made. */
-static void observe(struct observer *o, const char *directory)
+/* Calls stat on the host's file after finding the session's version. If the host's is unchanged
+ * now, it was unchanged when the session made its version. */
+static void scan_upper(struct copy_scan *c, const char *directory)
 {
-    AUTO_CLOSE int host = path_open(o->dirs.lower, directory, O_PATH | O_DIRECTORY, 0);
-    AUTO_CLOSEDIR DIR *entries = host < 0 ? NULL : open_entries(o->dirs.upper, directory);
+    AUTO_CLOSE int host = path_open(c->dirs.lower, directory, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSEDIR DIR *entries = host < 0 ? NULL : open_entries(c->dirs.upper, directory);
     for (const struct dirent *entry; entries && (entry = io_next_entry(entries));) {
-        const char *path = path_join_relative(o->arena, directory, entry->d_name);
+        const char *path = path_join_relative(c->arena, directory, entry->d_name);
         if (entry->d_type == DT_DIR)
-            vec_push(o->arena, &o->directories, path);
+            vec_push(c->arena, &c->directories, path);
         else if (entry->d_type != DT_UNKNOWN)
-            observe_replaced(o, host, path);
+            scan_replaced(c, host, path);
     }
 }
 
-static void observe_deleted(struct observer *o, const char *directory)
+static void scan_deleted(struct copy_scan *c, const char *directory)
 {
-    AUTO_CLOSEDIR DIR *entries = open_entries(o->dirs.lower, directory);
+    AUTO_CLOSEDIR DIR *entries = open_entries(c->dirs.lower, directory);
     for (const struct dirent *entry;
-         entries && (entry = io_next_entry(entries)) && o->deleted_entries++ < MAX_DELETED_ENTRIES;)
-        observe_replaced(o, dirfd(entries), path_join_relative(o->arena, directory, entry->d_name));
+         entries && (entry = io_next_entry(entries)) && c->deleted_entries++ < MAX_DELETED_ENTRIES;)
+        scan_replaced(c, dirfd(entries), path_join_relative(c->arena, directory, entry->d_name));
 }
 
 /* The hash of a host file that has not changed since `began`. The session still saw that file then,
  * or the update before the command would have listed the path. */
-static const char *hash_seen(const struct observer *o, const char *path, nanos began, bool sha256)
+static const char *hash_seen(const struct copy_scan *c, const char *path, nanos began, bool sha256)
 {
     struct node host;
     struct node later;
-    if (!node_stat(o->dirs.lower, path, &host) || host.changed >= began)
+    if (!node_stat(c->dirs.lower, path, &host) || host.changed >= began)
         return UNKNOWN;
-    const char *id = baseline_id(o->arena, o->dirs.lower, path, &host, sha256);
-    return id && node_stat(o->dirs.lower, path, &later) && later.changed == host.changed ? id
+    const char *id = baseline_id(c->arena, c->dirs.lower, path, &host, sha256);
+    return id && node_stat(c->dirs.lower, path, &later) && later.changed == host.changed ? id
                                                                                          : UNKNOWN;
 }
 
-/* Only the first look at a path says what the session saw, so an item is never replaced. */
-static void add_changed(struct observer *o, const strings *old, nanos began, strings *items)
+/* Only the first update that finds a path shows which version the session saw, so an item is never
+ * replaced. */
+static void add_changed(struct copy_scan *c, const strings *old, nanos began, strings *items)
 {
     struct git_repository repository;
     strings known = {0};
-    strings_sort(&o->changed);
+    strings_sort(&c->changed);
     vec_each (item, old)
-        if (strchr(*item, '/') && strings_sorted_have(&o->changed, strchr(*item, '/') + 1)) {
-            vec_push(o->arena, items, *item);
-            vec_push(o->arena, &known, strchr(*item, '/') + 1);
+        if (strchr(*item, '/') && strings_sorted_have(&c->changed, strchr(*item, '/') + 1)) {
+            vec_push(c->arena, items, *item);
+            vec_push(c->arena, &known, strchr(*item, '/') + 1);
         }
-    if (known.count == o->changed.count)
+    if (known.count == c->changed.count)
         return;
     strings_sort(&known);
-    bool sha256 = git_find(o->arena, o->layer->tree, &repository) && git_uses_sha256(&repository);
-    vec_each (path, &o->changed)
+    bool sha256 = git_find(c->arena, c->layer->tree, &repository) && git_uses_sha256(&repository);
+    vec_each (path, &c->changed)
         if (!strings_sorted_have(&known, *path))
-            vec_push(o->arena, items,
-                     text_format(o->arena, "%s/%s", hash_seen(o, *path, began, sha256), *path));
+            vec_push(c->arena, items,
+                     text_format(c->arena, "%s/%s", hash_seen(c, *path, began, sha256), *path));
 }
 
 void copied_update(const struct layer *layer, nanos began)
 {
     AUTO_ARENA struct arena arena = {0};
     const char *path = path_join(&arena, layer->directory, FILE_NAME);
-    struct observer o = {.arena = &arena, .layer = layer};
+    struct copy_scan c = {.arena = &arena, .layer = layer};
     strings old = copied_read(&arena, layer);
     if (old.count == 0)
         return;
-    if (layer_open(&arena, layer, &o.dirs, &(struct error){0}))
-        vec_push(&arena, &o.directories, "");
-    for (size_t i = 0; i < o.directories.count; i++)
-        observe(&o, o.directories.items[i]);
-    for (size_t i = 0; i < o.deleted.count && o.deleted_entries < MAX_DELETED_ENTRIES; i++)
-        observe_deleted(&o, o.deleted.items[i]);
-    strings now = o.unchanged;
-    add_changed(&o, &old, began, &now);
-    layer_close(&o.dirs);
+    if (layer_open(&arena, layer, &c.dirs, &(struct error){0}))
+        vec_push(&arena, &c.directories, "");
+    for (size_t i = 0; i < c.directories.count; i++)
+        scan_upper(&c, c.directories.items[i]);
+    for (size_t i = 0; i < c.deleted.count && c.deleted_entries < MAX_DELETED_ENTRIES; i++)
+        scan_deleted(&c, c.deleted.items[i]);
+    strings now = c.unchanged;
+    add_changed(&c, &old, began, &now);
+    layer_close(&c.dirs);
 
     struct buffer text = {0};
     bool same = now.count + 1 == old.count;

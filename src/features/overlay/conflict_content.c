@@ -14,8 +14,9 @@ static const struct baseline *baseline_of(struct content_checker *c)
     return &c->baseline;
 }
 
-/* Between `git stash` and `git stash pop` on the host, the session edits or moves other content
- * than the host has before and after. That cannot be so for a file that the host never wrote to. */
+/* If the host runs `git stash` and later `git stash pop`, its file ends with the recorded content,
+ * but the session may have copied the version in between. That is impossible if the host never
+ * wrote to the file. */
 static bool may_have_seen_other_content(const struct content_checker *c,
                                         const struct change *change,
                                         const struct baseline_file *file)

@@ -69,8 +69,8 @@ static bool list_job(struct arena *arena, const void *context, struct buffer *re
 /* Returns a comment for a change that a diff cannot express, "" to print nothing, or NULL for an
  * ordinary change. A directory that is made or removed with entries needs no comment, unless it is
  * world-writable. */
-static const char *remark(struct arena *arena, const struct layer_diff *r,
-                          const struct change *change)
+static const char *note_for(struct arena *arena, const struct layer_diff *r,
+                            const struct change *change)
 {
     mode_t before = change->before.mode;
     mode_t after = change->after.mode;
@@ -137,7 +137,7 @@ static void add_change(struct printer *p, const struct layer_diff *r, const stru
     const char *name = path_join_relative(&arena, r->prefix, change->path);
     struct file_patch patch = {.name = name, .change = change, .sha256 = r->sha256};
     if (!note)
-        note = remark(&arena, r, change);
+        note = note_for(&arena, r, change);
     if (!note && !read_sides(&arena, tree, change, patch.sides))
         note = text_format(&arena, "changed, but cannot be read (%s)", strerror(errno));
     /* JSON holds only UTF-8, so there any other text becomes a binary patch, which loses nothing.

@@ -139,8 +139,8 @@ bool protected_paths_forbids(const struct layer *layer, const struct change *cha
     char *path = lower_case(&arena, change->path);
     /* A link on the way to a protected name would choose what is found there. */
     if (S_ISLNK(change->after.mode))
-        vec_each (is_protected, &layer->lists[LAYER_PROTECTED])
-            if (path_within(*is_protected, path))
+        vec_each (protected_path, &layer->lists[LAYER_PROTECTED])
+            if (path_within(*protected_path, path))
                 return true;
     for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
         *end = '\0';

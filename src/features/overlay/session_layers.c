@@ -12,11 +12,11 @@ static bool make_layer_directory(const struct plan *plan, const struct rule *mou
                                  const char *name, mode_t mode)
 {
     const char *path = path_join(plan->arena, mount->layer_dir, name);
-    const char *early = text_format(plan->arena, "%s.new", path);
+    const char *temporary = text_format(plan->arena, "%s.new", path);
     return access(path, F_OK) == 0 ||
-           ((mkdir(early, S_IRWXU) == 0 || errno == EEXIST) &&
-            (!plan->spec.options.change_ids || chown(early, mount->uid, mount->gid) == 0) &&
-            chmod(early, mode) == 0 && rename(early, path) == 0);
+           ((mkdir(temporary, S_IRWXU) == 0 || errno == EEXIST) &&
+            (!plan->spec.options.change_ids || chown(temporary, mount->uid, mount->gid) == 0) &&
+            chmod(temporary, mode) == 0 && rename(temporary, path) == 0);
 }
 
 static bool is_empty(const char *path)
@@ -120,8 +120,8 @@ static bool add_bytes(struct arena *arena, const struct layer *layer, int64_t *t
             change->list_errno != ELOOP)
             return fail(error, "cannot measure the changes to %s: %s", layer->tree,
                         strerror(change->list_errno));
-        int64_t sharers = S_ISDIR(node->mode) ? 1 : larger((int64_t)node->links, 1);
-        *total += *change->path ? larger(node->disk_bytes / sharers, MIN_ENTRY_BYTES) : 0;
+        int64_t links = S_ISDIR(node->mode) ? 1 : larger((int64_t)node->links, 1);
+        *total += *change->path ? larger(node->disk_bytes / links, MIN_ENTRY_BYTES) : 0;
     }
     return true;
 }
