@@ -105,3 +105,45 @@ Test(batch_warm, a_killed_one_fails_no_job_and_none_outlives_the_batch)
                                     "    sleep 0.01; done; exit"),
            "discarded ok:ran\n");
 }
+
+/* The job is larger than the channel's buffer, so init dies before it has all of it. */
+Test(batch_warm, one_that_dies_while_it_is_sent_its_job_fails_no_job)
+{
+    prints(beside_batch("-p judge",
+                        "warm; kill -STOP $init; word=$(printf %0100000d 0)\n"
+                        "words=$(for i in 1 2 3 4 5 6 7 8; do printf \", '%s'\" $word; done)\n"
+                        "(until grep -qa taken $T/log; do sleep 0.01; done; kill -KILL $init) &\n"
+                        "job \"{'command': ['sh', '-c', 'echo ran'$words]}\""),
+           "taken discarded ok:ran\n");
+}
+
+/* Connections that nobody accepts have no descriptor, so only the namespace's count shows them. */
+Test(batch_warm, sockets_without_a_descriptor_count_as_memory)
+{
+    need_program("perl");
+    write_file("queue", "use Socket; my $name = pack_sockaddr_un('/tmp/socket');\n"
+                        "socket(L, AF_UNIX, SOCK_STREAM, 0); bind(L, $name); listen(L, 120);\n"
+                        "for (1 .. $ARGV[0]) { socket(my $s, AF_UNIX, SOCK_STREAM, 0);\n"
+                        "    connect($s, $name) or die $!; send($s, 'x' x 200000, 0) }\n");
+    prints(beside_batch("-p judge --read queue --memory 16M --accounting watchdog",
+                        "warm; job \"{'command': ['perl', 'queue', '1']}\"\n"
+                        "warm; job \"{'command': ['perl', 'queue', '120']}\""),
+           "taken ok:\ntaken memory:\n");
+}
+
+/* The first job leaves a socket in the worker's network namespace, and no second one is allowed. */
+Test(batch_warm, a_waiting_worker_that_gets_no_new_network_namespace_fails_no_job)
+{
+    bring_program("traces");
+    write_file("../cramped", "echo 1 >/proc/sys/user/max_net_namespaces && exec sbx \"$@\"\n");
+    if (sh("unshare -Ur sh ../cramped -p judge -- true").status != 0)
+        skip("a sandbox cannot be built in a user namespace here");
+    prints(fmt("sbx() { exec unshare -Ur sh ../cramped \"$@\"; }\n%s",
+               beside_batch("-p judge --seccomp default",
+                            "warm; worker=$(children $batch)\n"
+                            "job \"{'command': ['./traces', 'strand']}\"\n"
+                            "until grep -q '^State:.Z' /proc/${worker% }/status; do\n"
+                            "    sleep 0.01; done\n"
+                            "job \"{'command': 'echo ran', 'network': 'host'}\"")),
+           "taken ok:\n ok:ran\n");
+}
