@@ -20,8 +20,7 @@ const char *resolver_local_hosts(const struct plan *plan, const char *hosts)
         strings words =
             text_split(&scratch, text_slice(&scratch, *line, strcspn(*line, "#")), " \t");
         struct endpoint host;
-        if (words.count == 0 || !parse_host(words.items[0], &host) || !host.numeric ||
-            !(text_starts(host.host, "127.") || text_equal(host.host, "::1")))
+        if (words.count == 0 || !parse_host(words.items[0], &host) || !endpoint_is_loopback(&host))
             continue;
         for (size_t i = 1; i < words.count; i++)
             if (parse_host(words.items[i], &host) &&

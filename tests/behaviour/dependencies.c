@@ -76,6 +76,14 @@ Test(dependencies, a_node_script_can_require_and_import_and_the_second_run_insta
            "hello 1.0.0\n/modern Bearer token\nhello 1.0.0 modern\nhello 1.0.0\n");
 }
 
+Test(dependencies, an_npmrc_with_too_many_options_is_refused)
+{
+    prints(with_npm("seq -f 'option%g=1' 2000 >~/.npmrc\n"
+                    "{ sbx --npm greet@1 -- true 2>&1 || true; } | grep -o '.npmrc sets more.*'\n"
+                    "seq -f 'option%g=1' 900 >~/.npmrc; sbx -q --npm greet@1 -- greet"),
+           ".npmrc sets more than 1000 options; remove some\nhello 1.0.0\n");
+}
+
 Test(dependencies, a_lock_file_decides_the_versions)
 {
     write_file("package.json", "{\"dependencies\": {\"greet\": \"*\"},"
@@ -280,6 +288,15 @@ Test(dependencies, the_users_pip_conf_counts_and_a_choice_in_it_makes_another_en
                     "printf '[install]\\nonly-binary = %s\\n' $d >~/$d/pip.conf\n"
                     "sbx --pip tool -c 'cat $PYTHONPATH/choice'; done",
            ".pip\n.config/pip\n");
+}
+
+Test(dependencies, a_value_in_pip_conf_may_continue_on_many_lines)
+{
+    stand_in_for_pip("echo $PIP_ONLY_BINARY | wc -w >packages/choice");
+    prints(STAND_IN "export PIP_CONFIG_FILE=~/pip.conf\n"
+                    "{ printf '[install]\\nonly-binary =\\n'; seq -f ' %g' 10000; } >~/pip.conf\n"
+                    "sbx --pip tool -c 'cat $PYTHONPATH/choice'",
+           "10000\n");
 }
 
 Test(dependencies, a_registry_whose_name_has_a_local_address_is_reached_on_its_port_only)

@@ -13,6 +13,10 @@
     " --no-audit --no-fund --no-update-notifier --loglevel=error --logs-max=0 "                    \
     "--globalconfig=/dev/null"
 
+enum {
+    MAX_OPTIONS = 1000
+};
+
 typedef VEC(struct variable) npm_options;
 
 static void set_option(struct arena *arena, npm_options *all, const char *name, const char *value)
@@ -62,6 +66,9 @@ static bool read_file(struct cache *cache, const char *path, npm_options *all)
             set_option(cache->arena, all,
                        parse_value(cache->arena, text_slice(cache->arena, *line, length)),
                        parse_value(cache->arena, *line + length + 1));
+        if (all->count > MAX_OPTIONS)
+            return cache_fail(cache, "%s sets more than %d options; remove some", path,
+                              MAX_OPTIONS);
     }
     return true;
 }

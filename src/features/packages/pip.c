@@ -44,6 +44,7 @@ static bool read_file(struct cache *cache, const char *path, struct values *valu
     struct arena *arena = cache->arena;
     enum rank rank = RANKS;
     const char **value = NULL;
+    struct buffer joined = {0}; /* the text of *value, which may continue on indented lines */
     size_t key_indent = 0;
     strings lines;
     if (!installer_read_lines(cache, path, &lines))
@@ -55,7 +56,8 @@ static bool read_file(struct cache *cache, const char *path, struct values *valu
         if (!*line || strchr("#;", *line))
             continue;
         if (value && indent > key_indent) {
-            *value = text_trim(arena, text_format(arena, "%s %s", *value, line));
+            buffer_format(arena, &joined, "%s%s", joined.length > 0 ? " " : "", line);
+            *value = joined.data;
             continue;
         }
         value = NULL;
@@ -66,8 +68,11 @@ static bool read_file(struct cache *cache, const char *path, struct values *valu
                                                     : RANKS;
         const char *name = text_trim(arena, text_slice(arena, line, length));
         for (size_t i = 0; rank < RANKS && line[length] && i < COUNT(options); i++)
-            if (text_same_word(name, options[i].name))
-                *(value = &values->of[rank][i]) = text_trim(arena, line + length + 1);
+            if (text_same_word(name, options[i].name)) {
+                joined = (struct buffer){0};
+                buffer_format(arena, &joined, "%s", text_trim(arena, line + length + 1));
+                *(value = &values->of[rank][i]) = joined.data;
+            }
     }
     return true;
 }
