@@ -149,8 +149,10 @@ void run(struct arena *arena, struct runner *runner, const struct policy *policy
         enum fallback_reason fallback_reason = attempt_run(s);
         if (fallback_reason == FALLBACK_NONE)
             return;
-        /* A socket that went away says nothing about the machine, and a new plan leaves it out. */
-        bool again = s.plan->backend->is_stale && s.plan->backend->is_stale(s.plan)
+        /* A warm sandbox or a socket that went away says nothing about the machine, and the next
+         * attempt does without it. */
+        bool again = fallback_reason == FALLBACK_WARM_SANDBOX ||
+                             (s.plan->backend->is_stale && s.plan->backend->is_stale(s.plan))
                          ? attempt < MAX_ATTEMPTS
                          : note_failure(&runner->machine, s.plan->backend->id, fallback_reason,
                                         text_copy(runner->arena, outcome->error.text));

@@ -60,6 +60,8 @@ bool warm_send_job(struct setup *setup)
                 spec_send(channel, setup->spec, fds, count);
     for (size_t i = 0; sent && i < header.mount_count; i++)
         sent = send_mount(channel, &setup->ns->mounts.items[i], setup->sources[i]);
+    if (!sent)
+        setup->fallback_reason = FALLBACK_WARM_SANDBOX;
     return sent || fail_errno(&setup->error, "cannot reach the warm sandbox");
 }
 
@@ -89,6 +91,7 @@ bool warm_receive_job(struct setup *setup)
     own->socket_broker = header.fds.socket_broker;
     for (size_t i = 0, count = list_fds(spec, own, places); i < count; i++)
         *places[i] = fds[i];
+    spec->namespaces = setup->spec->namespaces; /* they are not sent */
     setup->spec = spec;
     bool ready = scratch_resize(setup, setup->ns->mounts.count + header.mount_count);
     for (size_t i = 0; ready && i < header.mount_count; i++)

@@ -40,6 +40,7 @@ enum fallback_reason {
     FALLBACK_ID_MAP,  /* a mount cannot be id-mapped */
     FALLBACK_CGROUP,
     FALLBACK_ROOT_TEMPLATE, /* a root cannot be kept for later runs */
+    FALLBACK_WARM_SANDBOX,  /* its init ended before it had the whole job */
 };
 
 /* How the command ended, and what it used. */

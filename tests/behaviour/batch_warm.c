@@ -114,7 +114,7 @@ Test(batch_warm, one_that_dies_while_it_is_sent_its_job_fails_no_job)
                         "words=$(for i in 1 2 3 4 5 6 7 8; do printf \", '%s'\" $word; done)\n"
                         "(until grep -qa taken $T/log; do sleep 0.01; done; kill -KILL $init) &\n"
                         "job \"{'command': ['sh', '-c', 'echo ran'$words]}\""),
-           "taken discarded ok:ran\n");
+           "taken ok:ran\n");
 }
 
 /* Connections that nobody accepts have no descriptor, so only the namespace's count shows them. */
@@ -140,10 +140,7 @@ Test(batch_warm, a_waiting_worker_that_gets_no_new_network_namespace_fails_no_jo
         skip("a sandbox cannot be built in a user namespace here");
     prints(fmt("sbx() { exec unshare -Ur sh ../cramped \"$@\"; }\n%s",
                beside_batch("-p judge --seccomp default",
-                            "warm; worker=$(children $batch)\n"
-                            "job \"{'command': ['./traces', 'strand']}\"\n"
-                            "until grep -q '^State:.Z' /proc/${worker% }/status; do\n"
-                            "    sleep 0.01; done\n"
+                            "warm; job \"{'command': ['./traces', 'strand']}\"; sleep 0.2\n"
                             "job \"{'command': 'echo ran', 'network': 'host'}\"")),
            "taken ok:\n ok:ran\n");
 }

@@ -35,13 +35,17 @@ bool worker_can_share_netns(const struct policy *policy)
  * has run since the check that came before a warm sandbox. */
 static bool ready_network(struct worker *worker)
 {
+    if (worker->network_failed)
+        return false;
     if (worker->kind != WORKER_OFFLINE || worker->warm.pid ||
         worker_setup_network_is_untouched(&worker->network))
         return true;
     while (wait(NULL) > 0)
         continue;
-    return worker_setup_network_is_untouched(&worker->network) ||
-           worker_setup_new_network(worker->runner.machine.root_caller, &worker->network);
+    worker->network_failed =
+        !worker_setup_network_is_untouched(&worker->network) &&
+        !worker_setup_new_network(worker->runner.machine.root_caller, &worker->network);
+    return !worker->network_failed;
 }
 
 /* Rebuilds the cached root every second, so that a long-lived batch sees the host's upgrades. */
@@ -125,15 +129,15 @@ static void reap_inits(void)
         continue;
 }
 
-/* Keeps a warm sandbox while no job comes. Returns false if the worker can take no more. */
-static bool await_job(struct worker *worker)
+/* Keeps a warm sandbox while no job comes. */
+static void await_job(struct worker *worker)
 {
     struct warm_sandbox *warm = &worker->warm;
     struct pollfd fds[] = {{worker->channel, POLLIN, 0}, {-1, POLLPRI, 0}};
     while (worker->warms && system_poll(fds, 1, IDLE_BEFORE_WARMING) && !fds[0].revents) {
         reap_inits();
         if (!ready_network(worker))
-            return false;
+            break; /* the next job is declined, and goes to another worker */
         worker_prepare_to_launch(worker);
         if (!warm->pid)
             warm_sandbox_build(warm, &worker->runner.machine, worker->batch_policy,
@@ -144,7 +148,6 @@ static bool await_job(struct worker *worker)
         /* It would keep a file system in use that the host has unmounted. */
         warm_sandbox_discard(warm);
     }
-    return true;
 }
 
 /* Returns false when the channel is closed, or this worker can take no more jobs. */
@@ -230,8 +233,9 @@ _Noreturn void worker_main(const struct batch *batch, size_t slot, enum worker_k
     /* Last, since a change of credentials can clear PR_SET_PDEATHSIG. */
     if (!worker_setup_die_with_parent(parent))
         _exit(EXIT_SBX_FAILED);
-    while (await_job(&worker) && serve(&worker))
-        continue;
+    do
+        await_job(&worker);
+    while (serve(&worker));
     warm_sandbox_discard(&worker.warm);
     while (wait(NULL) > 0)
         continue;

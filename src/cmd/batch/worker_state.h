@@ -24,6 +24,7 @@ struct worker {
     struct arena system_view_arena;
     nanos stale_at;                    /* when root_template and the system view are rebuilt */
     struct empty_network network;      /* of an offline worker */
+    bool network_failed;               /* `network` was used, and could not be replaced */
     bool needs_trim;                   /* it has freed much memory since the last trim */
     struct policy_layers layers;       /* the batch's, and this slot's core */
     const struct policy *batch_policy; /* for a job that sets no key */
