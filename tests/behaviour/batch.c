@@ -313,7 +313,9 @@ Test(batch, descriptors_and_memory_stay_flat)
         "  echo \"[$fds, $kb, $roots]\"; }\n"
         "echo [; rounds 5; echo ,; rounds 40; echo ]; exec {COPROC[1]}>&-; wait"));
     cr_assert_gt(number(samples, "0.0"), 6);
-    same(field(samples, "1.0"), field(samples, "0.0"));
+    /* An idle worker opens a few for a warm sandbox. A leak would add at least one for each round.
+     */
+    cr_assert_lt(number(samples, "1.0"), number(samples, "0.0") + 10);
     cr_assert_leq(number(samples, "1.2"), 1);
 #ifndef __SANITIZE_ADDRESS__
     cr_assert_lt(number(samples, "1.1"), number(samples, "0.1") + 400, "%s", field(samples, ""));
