@@ -54,7 +54,8 @@ static bool watches_processes(const struct watchdog *watchdog)
            !(watchdog->options->controllers & CONTROL_PIDS);
 }
 
-int64_t watchdog_memory_limit(const struct watchdog *watchdog)
+/* The limit on memory plus swap that sampling enforces, or UNLIMITED. */
+static int64_t memory_limit(const struct watchdog *watchdog)
 {
     const struct limits *limits = &watchdog->options->limits;
     return watches_memory(watchdog) && limits->swap_bytes != UNLIMITED
@@ -113,8 +114,8 @@ bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_
         watchdog->next_cpu = now + smaller(limits->cpu_time / watchdog->cores, LONGEST_WAIT);
     if (samples)
         watchdog->next_memory =
-            now + smaller(watchdog_memory_limit(watchdog) / BYTES_PER_NANOSECOND / watchdog->cores,
-                          QUOTA_PERIOD);
+            now +
+            smaller(memory_limit(watchdog) / BYTES_PER_NANOSECOND / watchdog->cores, QUOTA_PERIOD);
     if (has_quota && limits->millicpus < watchdog->cores * 1000)
         watchdog->next_quota = now + QUOTA_PERIOD;
     return true;
@@ -188,7 +189,7 @@ static int64_t gain_since_exact(const struct watchdog *watchdog, struct activity
  * limit is allowed for them, which leaves ordinary programs uncharged. */
 int64_t watchdog_buffer_charge(const struct watchdog *watchdog, const struct usage *usage)
 {
-    return larger(usage->buffer_bytes - watchdog_memory_limit(watchdog) / 2, 0);
+    return larger(usage->buffer_bytes - memory_limit(watchdog) / 2, 0);
 }
 
 static int64_t sample_exactly(struct watchdog *watchdog, int64_t tmp, int64_t machine,
@@ -222,7 +223,7 @@ static int64_t measure_memory(struct watchdog *watchdog, int64_t tmp, struct usa
                                           watchdog->next_exact - began < 2 * LONGEST_WAIT);
     struct activity activity;
     int64_t gain = due ? -1 : gain_since_exact(watchdog, &activity);
-    if (gain >= 0 && watchdog->private_bytes + gain + others <= watchdog_memory_limit(watchdog)) {
+    if (gain >= 0 && watchdog->private_bytes + gain + others <= memory_limit(watchdog)) {
         usage->threads = activity.threads;
         return watchdog->private_bytes + gain + others;
     }
@@ -233,14 +234,14 @@ static int64_t measure_memory(struct watchdog *watchdog, int64_t tmp, struct usa
     watchdog->mapped_bytes = larger(watchdog->mapped_bytes, usage->mapped_bytes);
     watchdog->exiting_bytes = larger(watchdog->exiting_bytes, usage->exiting_bytes);
     int64_t bound = usage->private_bytes + others + watchdog_buffer_charge(watchdog, usage);
-    if (usage->processes <= 1 && bound <= watchdog_memory_limit(watchdog))
+    if (usage->processes <= 1 && bound <= memory_limit(watchdog))
         watchdog->peak_bytes = larger(watchdog->peak_bytes, usage->private_bytes + tmp);
     /* Only an exact sample gives the peak of several processes, so growth triggers one. */
     bool grown =
         usage->processes > 1 &&
         usage->private_bytes > watchdog->summed_bytes + watchdog->summed_bytes / 8 + NOTABLE_BYTES;
-    if (!watches_memory(watchdog) || (bound <= watchdog_memory_limit(watchdog) && !due && !grown))
-        return smaller(bound, watchdog_memory_limit(watchdog));
+    if (!watches_memory(watchdog) || (bound <= memory_limit(watchdog) && !due && !grown))
+        return smaller(bound, memory_limit(watchdog));
     watchdog->summed_bytes = larger(watchdog->summed_bytes, usage->private_bytes);
     return sample_exactly(watchdog, tmp, machine, usage);
 }
@@ -271,7 +272,7 @@ static bool check_memory(struct watchdog *watchdog, bool hit[LIMIT_COUNT])
     }
 
     watchdog->used_bytes = used;
-    int64_t limit = watchdog_memory_limit(watchdog);
+    int64_t limit = memory_limit(watchdog);
     nanos cost = clock_now() - began;
     double spare = (double)(limit - used) / (double)limit;
     nanos reach = (limit - used) / BYTES_PER_NANOSECOND /
@@ -400,7 +401,7 @@ void watchdog_total(const struct watchdog *watchdog, nanos setup_cpu, struct exi
     if (!watches_memory(watchdog))
         exit_info->peak_bytes = larger(exit_info->peak_bytes, watchdog->largest_bytes);
     exit_info->outlived_oom = watchdog->oom_victim && !hit[LIMIT_MEMORY];
-    hit[LIMIT_MEMORY] |= exit_info->peak_bytes > watchdog_memory_limit(watchdog);
+    hit[LIMIT_MEMORY] |= exit_info->peak_bytes > memory_limit(watchdog);
     if (watchdog->options->controllers & CONTROL_MEMORY) {
         int64_t peak = cgroup_number(watchdog, "memory.peak", "\n");
         exit_info->peak_bytes = peak >= 0 ? peak : exit_info->peak_bytes;

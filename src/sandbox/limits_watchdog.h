@@ -48,9 +48,6 @@ struct watchdog {
 bool watchdog_open(struct arena *arena, const struct spec *spec, struct process_tree *tree,
                    struct init_fds fds, struct watchdog *watchdog, struct error *error);
 
-/* The limit on memory plus swap that sampling enforces, or UNLIMITED. */
-int64_t watchdog_memory_limit(const struct watchdog *watchdog);
-
 /* The part of a sample's `buffer_bytes` that counts as memory. */
 int64_t watchdog_buffer_charge(const struct watchdog *watchdog, const struct usage *usage);
 
