@@ -40,6 +40,7 @@ void strings_add_all(struct arena *arena, strings *list, const char *const *word
 bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
+bool text_consists_of(const char *text, const char *allowed); /* false for an empty text */
 bool strings_have(const strings *items, const char *text);
 void strings_sort(strings *items);
 bool strings_sorted_have(const strings *sorted, const char *text);

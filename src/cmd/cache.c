@@ -65,19 +65,26 @@ static bool list(struct arena *arena, const struct policy_layers *layers, struct
 {
     const char *projects = state_projects(arena, layers);
     const char *cache = path_parent(arena, projects);
-    const char *packages = path_join(arena, cache, STATE_STORE);
+    const char *packages = path_join(arena, cache, STATE_PACKAGE_CACHE);
+    const char *listings = path_parent(arena, state_project_listings(arena, layers));
     const char *directories[] = {projects, packages, cache, state_discarded(arena, layers)};
     strings paths = {0};
     strings rows = {0}; /* each is "NAME\tSIZE" */
     for (size_t i = 0; i < COUNT(directories); i++)
         if (directories[i] && !list_directory(arena, directories[i], &paths, error))
             return false;
-    vec_each (path, &paths)
-        if (*path_name(*path) != '.' && !text_equal(*path, projects) &&
-            !text_equal(*path, packages))
-            vec_push(arena, &rows,
-                     text_format(arena, "%s\t%s", text_printable(arena, name_of(arena, *path)),
-                                 space_used(arena, *path)));
+    vec_each (path, &paths) {
+        if (*path_name(*path) == '.' || text_equal(*path, projects) || text_equal(*path, packages))
+            continue;
+        const char *name =
+            text_equal(*path, listings)
+                ? text_format(arena, "%s: directory listings, removed with their project or --all",
+                              path_name(listings))
+                : name_of(arena, *path);
+        vec_push(
+            arena, &rows,
+            text_format(arena, "%s\t%s", text_printable(arena, name), space_used(arena, *path)));
+    }
     strings_sort(&rows);
     vec_each (row, &rows) {
         int name_length = (int)strcspn(*row, "\t");
@@ -102,7 +109,7 @@ static bool clear_all(struct arena *arena, const struct policy_layers *layers, s
         return false;
     /* If the package cache exists now, a concurrent run has just made it. */
     vec_each (path, &paths)
-        if (!text_equal(path_name(*path), STATE_STORE) && !remove_tree(*path, error))
+        if (!text_equal(path_name(*path), STATE_PACKAGE_CACHE) && !remove_tree(*path, error))
             return false;
     return true;
 }

@@ -139,8 +139,8 @@ static void compare_manifest(struct comparison *c, const struct policy *policy,
                              const struct setting *setting)
 {
     struct manifest manifest = {0};
-    struct error left_to_the_run = {0};
-    manifest_read(c->arena, policy, setting, &manifest, &left_to_the_run);
+    struct error reported_by_run = {0};
+    manifest_read(c->arena, policy, setting, &manifest, &reported_by_run);
     vec_push(c->arena, &manifest.files, setting->text);
     if (setting->key == KEY_NPM) { /* a removed lock file changes what is installed */
         const char *directory = path_parent(c->arena, setting->text);

@@ -75,8 +75,7 @@ static bool is_set_by_project(const struct plan *plan, const struct variable *va
     vec_each (setting, &plan->policy->values[KEY_ENV])
         vec_each (file, &plan->policy->layers->discovered)
             if (text_equal((*setting)->text, assignment) &&
-                (*setting)->origin.layer >= file->first_layer &&
-                (*setting)->origin.layer <= file->last_layer)
+                checked_in_has_layer(file, (*setting)->origin.layer))
                 return true;
     return false;
 }

@@ -24,8 +24,7 @@ struct comparison {
 
 static bool is_own(const struct comparison *c, const struct setting *setting)
 {
-    return setting && setting->origin.layer >= c->file->first_layer &&
-           setting->origin.layer <= c->file->last_layer;
+    return setting && checked_in_has_layer(c->file, setting->origin.layer);
 }
 
 static void blame(struct comparison *c, const struct setting *setting)
@@ -212,8 +211,8 @@ static void note_grant(struct comparison *c, enum key_id key, const char *path)
 static void note_manifest(struct comparison *c, const struct setting *setting)
 {
     struct manifest manifest = {0};
-    struct error left_to_the_run = {0};
-    if (manifest_read(c->arena, &c->with, setting, &manifest, &left_to_the_run))
+    struct error reported_by_run = {0};
+    if (manifest_read(c->arena, &c->with, setting, &manifest, &reported_by_run))
         vec_push(c->arena, &c->found->grants,
                  text_format(c->arena, "%s content %s %s", key_get(setting->key)->name,
                              state_name(c->arena, manifest.wanted.data),

@@ -222,6 +222,11 @@ bool pattern_expand(struct arena *arena, const struct policy_layers *layers, siz
         const char *const *step = steps.items;
         for (; text_equal(item_escape(arena, item_unescape(arena, *step)), *step); step++)
             buffer_format(arena, &walk.path, "/%s", item_unescape(arena, *step));
+        for (const char *const *later = step; *later; later++)
+            if (text_equal(*later, ".."))
+                return fail(error, "%s: %s: %s has .. after a wildcard; write the path without it",
+                            origin_text(arena, &setting->origin), key_get(setting->key)->name,
+                            setting->written);
 
         size_t index = 0;
         while (index < starts.count && !text_equal(starts.items[index].directory, walk.path.data))
@@ -244,11 +249,11 @@ bool pattern_expand(struct arena *arena, const struct policy_layers *layers, siz
     size_t before = error->count;
     for (size_t i = first; i < layers->stack.count; i++) {
         const struct setting *setting = layers->stack.items[i];
-        if (setting->pattern && setting->lookup_error && !setting->optional &&
+        if (setting->pattern && setting->mistake_hint && !setting->optional &&
             setting->matches.count == 0)
             error_add(error, false, "%s: %s: %s matches nothing: %s",
                       origin_text(arena, &setting->origin), key_get(setting->key)->name,
-                      setting->written, setting->lookup_error);
+                      setting->written, setting->mistake_hint);
     }
     return error->count == before;
 }

@@ -1,5 +1,5 @@
 /* Expands the glob patterns of hide and protect. Runs in the supervisor, and does not trust the
- * directories that it reads. */
+ * directories that it reads. Writes the listing cache of a large tree. */
 #pragma once
 
 #include "policy/layers.h"

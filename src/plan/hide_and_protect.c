@@ -2,6 +2,7 @@
 #include "plan/file_view.h"
 
 #include "plan/sbx_state_dirs.h"
+#include "policy/item_syntax.h"
 
 #include <errno.h>
 #include <string.h>
@@ -22,7 +23,7 @@ static void restrict_path(struct view *view, const struct setting *setting, cons
 static void check_pattern(const struct view *view, const struct setting *setting,
                           const rules *aliases, struct error *error)
 {
-    const char *pattern = view_path_of(view, setting->text);
+    const char *pattern = view_path_of(view, item_unescape(view->arena, setting->text));
     vec_each (alias, aliases)
         if (alias->setting && alias->setting->key != KEY_CACHE &&
             path_within(pattern, alias->path) && !path_within(pattern, alias->source) &&
@@ -113,9 +114,13 @@ static void hide_own_state(struct view *view)
     const struct policy_layers *layers = view->policy->layers;
     for (enum state_kind kind = 0; kind < STATE_KINDS; kind++) {
         const char *path = state_directory(view->arena, layers, kind);
+        const char *usual = state_default_directory(view->arena, layers, kind);
         struct stat status;
         if (!path)
             continue;
+        /* Runs that are started without the XDG variable still rely on it. */
+        if (usual && !text_equal(usual, path) && lstat(usual, &status) == 0)
+            view_restrict(view, MOUNT_HIDE, usual, 0, NULL);
         struct resolved found = path_follow(view->arena, &view->last_dir, path);
         const char *real = found.path;
         if (!found.missing)

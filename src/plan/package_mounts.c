@@ -21,7 +21,7 @@ static bool protect_package_cache(struct plan *plan, struct error *error)
     vec_each (rule, &plan->view.asked) {
         bool writes = (rule->kind == MOUNT_WRITE || rule->kind == MOUNT_OVERLAY) && rule->source;
         if (!writes || !rule->setting || layers->dependencies.filling ||
-            (!strstr(rule->source, STATE_STORE) && !strings_have(&own, rule->source)))
+            (!strstr(rule->source, STATE_PACKAGE_CACHE) && !strings_have(&own, rule->source)))
             continue;
         const char *cache_dir = state_package_cache(plan->arena, layers);
         if (cache_dir && (path_within(rule->source, cache_dir) ||

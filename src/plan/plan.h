@@ -138,7 +138,7 @@ void tool_config_pass_settings(struct plan *plan);
 /* Replaces root's files that ssh_config includes with copies that belong to the command. */
 void tool_config_copy_ssh_includes(struct plan *plan);
 
-/* The steps of plan_make, each in a file of its own. */
+/* The steps of plan_make. */
 bool plan_identity(struct plan *plan, struct error *error);
 bool plan_network(struct plan *plan, struct error *error);
 /* For plan_network, which adds every allow_request before the first secret. */

@@ -9,15 +9,20 @@
 #include <string.h>
 #include <unistd.h>
 
+const char *state_default_directory(struct arena *arena, const struct policy_layers *layers,
+                                    enum state_kind kind)
+{
+    return layers->home ? path_join(arena, layers->home,
+                                    kind == STATE_CACHE ? ".cache/sbx" : ".local/state/sbx")
+                        : NULL;
+}
+
 const char *state_directory(struct arena *arena, const struct policy_layers *layers,
                             enum state_kind kind)
 {
     const char *base = getenv(kind == STATE_CACHE ? "XDG_CACHE_HOME" : "XDG_STATE_HOME");
-    if (base && base[0] == '/')
-        return path_join(arena, base, "sbx");
-    return layers->home ? path_join(arena, layers->home,
-                                    kind == STATE_CACHE ? ".cache/sbx" : ".local/state/sbx")
-                        : NULL;
+    return base && base[0] == '/' ? path_join(arena, base, "sbx")
+                                  : state_default_directory(arena, layers, kind);
 }
 
 const char *state_name(struct arena *arena, const char *text)
@@ -36,7 +41,8 @@ const char *state_projects(struct arena *arena, const struct policy_layers *laye
 const char *state_package_cache(struct arena *arena, const struct policy_layers *layers)
 {
     const char *cache = state_directory(arena, layers, STATE_CACHE);
-    return cache ? path_join(arena, path_resolve(arena, "/", cache).path, STATE_STORE) : NULL;
+    return cache ? path_join(arena, path_resolve(arena, "/", cache).path, STATE_PACKAGE_CACHE)
+                 : NULL;
 }
 
 const char *state_discarded(struct arena *arena, const struct policy_layers *layers)

@@ -13,6 +13,10 @@ enum state_kind {
 const char *state_directory(struct arena *arena, const struct policy_layers *layers,
                             enum state_kind kind);
 
+/* What state_directory returns when the XDG variable is unset. */
+const char *state_default_directory(struct arena *arena, const struct policy_layers *layers,
+                                    enum state_kind kind);
+
 /* Holds a directory for each project, named by a digest of its path, with a file `project` that has
  * the path and a directory for each `cache` setting. The -1 suffix is the layout's version. */
 const char *state_projects(struct arena *arena, const struct policy_layers *layers);
@@ -20,12 +24,12 @@ const char *state_project(struct arena *arena, const struct policy_layers *layer
 const char *state_project_cache(struct arena *arena, const struct policy_layers *layers,
                                 const char *path);
 
-/* How the paths of the project's files of plan/listing_cache.h start. All projects share one
- * directory, whose -1 suffix is the format's version. */
+/* The path prefix of the project's cached directory listings; see plan/listing_cache.h. All
+ * projects share one directory, whose -1 suffix is the format's version. */
 const char *state_project_listings(struct arena *arena, const struct policy_layers *layers);
 
 /* The real path of the image and package cache; see features/packages/cache_entry.h. */
-#define STATE_STORE "store-1"
+#define STATE_PACKAGE_CACHE "store-1"
 const char *state_package_cache(struct arena *arena, const struct policy_layers *layers);
 
 /* Holds files saved from scratch homes; see features/scratch_home/saved_copies.h. */

@@ -55,7 +55,7 @@ static json_t *describe(struct arena *arena, const struct policy_layers *layers,
     json_t *files = json_array();
     struct buffer all = {0};
     vec_each (read, &layers->files) {
-        if (read->layer < file->first_layer || read->layer > file->last_layer)
+        if (!checked_in_has_layer(file, read->layer))
             continue;
         add_file(arena, read->path, read->content, files, &all);
         if (read->has_step) /* so that the digest without the step cannot approve it */
@@ -65,8 +65,7 @@ static json_t *describe(struct arena *arena, const struct policy_layers *layers,
         const struct setting *setting = *item;
         struct buffer profile = {0};
         if (setting->key == KEY_SECCOMP && setting->number == SECCOMP_FILE &&
-            setting->origin.layer >= file->first_layer &&
-            setting->origin.layer <= file->last_layer &&
+            checked_in_has_layer(file, setting->origin.layer) &&
             io_read_file(arena, AT_FDCWD, setting->text, MAX_PROFILE_BYTES, &profile))
             add_file(arena, setting->text, profile, files, &all);
     }
@@ -152,8 +151,7 @@ static bool expand(struct arena *arena, const struct policy_layers *layers,
         bool outside = setting->origin.kind == FROM_FILE &&
                        (!path_within(setting->text, project) || strstr(setting->text, "/.."));
         vec_each (found, &layers->discovered)
-            if (outside && setting->origin.layer >= found->first_layer &&
-                setting->origin.layer <= found->last_layer)
+            if (outside && checked_in_has_layer(found, setting->origin.layer))
                 owner = found;
         if (owner == file)
             vec_push(arena, &part.stack, *item);

@@ -344,14 +344,7 @@ bool ini_from_utf16(struct arena *arena, struct buffer *content)
 }
 
 bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_visitor *visit,
-              void *context, struct error *error)
-{
-    return ini_read_steps(arena, name, content, visit, NULL, context, error);
-}
-
-bool ini_read_steps(struct arena *arena, const char *name, struct buffer content,
-                    ini_visitor *visit, ini_step_visitor *visit_step, void *context,
-                    struct error *error)
+              ini_step_visitor *visit_step, void *context, struct error *error)
 {
     if (ini_is_utf16(content) && !ini_from_utf16(arena, &content))
         return fail(error, "%s:1: its UTF-16 cannot be read; save the file as UTF-8", name);

@@ -15,17 +15,13 @@ enum {
  * has no items. */
 typedef void ini_visitor(void *context, enum key_id key, const char *item, unsigned line);
 
-/* Continues after an error, to report all errors together. `name` is used in messages. */
-bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_visitor *visit,
-              void *context, struct error *error);
-
 /* Called at each section header, with the NAME of a [step NAME], or else with NULL. */
 typedef void ini_step_visitor(void *context, const char *step);
 
-/* Like ini_read, for a caller that needs to know which step each item belongs to. */
-bool ini_read_steps(struct arena *arena, const char *name, struct buffer content,
-                    ini_visitor *visit, ini_step_visitor *visit_step, void *context,
-                    struct error *error);
+/* Continues after an error, to report all errors together. `name` is used in messages, and
+ * `visit_step` may be NULL. */
+bool ini_read(struct arena *arena, const char *name, struct buffer content, ini_visitor *visit,
+              ini_step_visitor *visit_step, void *context, struct error *error);
 
 /* Why `name` cannot name a step, or NULL if it can. */
 const char *ini_step_name_fault(struct arena *arena, const char *name);

@@ -224,16 +224,16 @@ const char *item_path(struct arena *arena, const char *item, const struct item_c
         return NULL;
     setting->create = text_ends(pattern.data, "/");
     if (context->literal && context->wildcards && (item[0] == '~' || strpbrk(item, ",[{")))
-        setting->lookup_error =
+        setting->mistake_hint =
             "a flag takes one path, and does not expand ~, [] or {}; repeat the flag, "
             "or write the path out";
     else if (!context->literal && context->base)
-        setting->lookup_error = mistake_hint(arena, item);
+        setting->mistake_hint = mistake_hint(arena, item);
     /* A pattern or list that is quoted by mistake would match nothing, and so hide nothing.
      * Absolute paths are exempt, because `sbx explain` prints them quoted. */
     if (!context->literal && context->wildcards && !setting->pattern && item[0] == '"' &&
         item[1] != '/' && strpbrk(item, "*?,"))
-        setting->lookup_error =
+        setting->mistake_hint =
             "within quotes, wildcards and commas are plain text; remove the quotes, "
             "or start it with - if it may be missing";
 

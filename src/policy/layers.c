@@ -207,8 +207,8 @@ static void parse_file(struct source *source, struct buffer content, const char 
     struct error withheld = {0};
     if (source->checked_in && !path_within(source->identity, source->layers->project))
         source->error = &withheld;
-    ini_read_steps(source->arena, source->origin.name, content, add_item, note_step, source,
-                   source->error);
+    ini_read(source->arena, source->origin.name, content, add_item, note_step, source,
+             source->error);
     source->error = error;
     if (withheld.count > 0)
         error_add(error, false,

@@ -28,6 +28,11 @@ struct checked_in {
     unsigned last_layer;
 };
 
+static inline bool checked_in_has_layer(const struct checked_in *file, unsigned layer)
+{
+    return layer >= file->first_layer && layer <= file->last_layer;
+}
+
 struct policy_layers {
     const char *cwd;     /* real */
     const char *home;    /* from $HOME or passwd, links not resolved; NULL if there is none */

@@ -17,11 +17,6 @@ enum {
     MIN_MASKED_BYTES = 8
 };
 
-static bool consists_of(const char *text, const char *allowed)
-{
-    return *text && !text[strspn(text, allowed)];
-}
-
 /* The gateway rewrites or removes these fields, so they cannot carry a secret. */
 static bool is_framing_field(const char *name)
 {
@@ -42,7 +37,8 @@ bool secret_rule_parse(struct arena *arena, const char *item, struct secret_rule
     const char *at = strrchr(item, '@');
     *rule = (struct secret_rule){
         .name = text_trim(arena, text_slice(arena, item, at ? (size_t)(at - item) : 0))};
-    if (!at || !consists_of(rule->name, LETTERS DIGITS "_") || isdigit((unsigned char)*rule->name))
+    if (!at || !text_consists_of(rule->name, LETTERS DIGITS "_") ||
+        isdigit((unsigned char)*rule->name))
         return fail(error, "write the name of a variable, not its value, then @ and a host, as in "
                            "TOKEN@example.org");
     const char *place = text_trim(arena, at + 1);
@@ -54,8 +50,8 @@ bool secret_rule_parse(struct arena *arena, const char *item, struct secret_rule
                     rule->name);
     rule->host.port = rule->host.port ? rule->host.port : HTTPS_PORT;
     rule->header = place[length] ? place + length + 1 : "Authorization";
-    if (!consists_of(rule->header, LETTERS DIGITS "-_") || !isalpha((unsigned char)*rule->header) ||
-        is_framing_field(rule->header))
+    if (!text_consists_of(rule->header, LETTERS DIGITS "-_") ||
+        !isalpha((unsigned char)*rule->header) || is_framing_field(rule->header))
         return fail(error,
                     "\"%s\" is not a header that can carry a secret; write it as in "
                     "%s@%s/X-Api-Key",
@@ -227,7 +223,7 @@ bool request_rule_parse(struct arena *arena, const char *item, struct request_ru
 {
     strings words = text_split(arena, item, " \t");
     if (words.count != 2 ||
-        !(text_equal(words.items[0], "*") || consists_of(words.items[0], LETTERS "-")))
+        !(text_equal(words.items[0], "*") || text_consists_of(words.items[0], LETTERS "-")))
         return fail(
             error, "\"%s\" is not METHOD HOST/PATH; write one method or *, as in GET example.org/*",
             item);

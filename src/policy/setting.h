@@ -37,13 +37,13 @@ struct setting {
     strings expanded;    /* the names of the variables that the path used */
     const char *written; /* the item before expansion, so messages reveal no variable's value */
 
-    /* A policy file cannot set these three. The front ends in compat/ use them, with the native
+    /* A policy file cannot set these three. The front ends in cmd/compat/ use them, with the native
      * back end. */
     bool verbatim; /* do not resolve host symlinks in the path; a tmpfs also needs `writable` */
     bool other_permissions; /* a root caller's command does not get the mount owner's permissions */
     bool noexec;
 
-    const char *lookup_error; /* a hint at the likely mistake if nothing matches, or NULL */
+    const char *mistake_hint; /* a hint at the likely mistake if nothing matches, or NULL */
     strings matches;          /* the paths that a pattern matches, after the search */
 };
 

@@ -33,11 +33,6 @@ const char *value_suggestion(struct arena *arena, const char *word, const string
     return nearest ? text_format(arena, " (did you mean \"%s\"?)", nearest) : "";
 }
 
-static bool made_of(const char *text, const char *allowed)
-{
-    return *text && text[strspn(text, allowed)] == '\0';
-}
-
 static bool find_word(const struct parse *p, const char *word)
 {
     strings words = text_split(p->arena, p->key->words, " ");
@@ -93,7 +88,7 @@ static bool parse_cpu_list(const struct parse *p)
 
 static bool parse_hostname(const struct parse *p)
 {
-    return (made_of(p->unquoted, LETTERS_AND_DIGITS "-._") && strlen(p->unquoted) <= 64) ||
+    return (text_consists_of(p->unquoted, LETTERS_AND_DIGITS "-._") && strlen(p->unquoted) <= 64) ||
            fail(p->error, "\"%s\" is not a host name; use up to 64 letters, digits, - and .",
                 p->unquoted);
 }
@@ -101,7 +96,7 @@ static bool parse_hostname(const struct parse *p)
 static bool parse_user(const struct parse *p)
 {
     strings parts = text_split(p->arena, p->unquoted, ":");
-    return (made_of(p->unquoted, LETTERS_AND_DIGITS "-._:$@") && parts.count <= 2 &&
+    return (text_consists_of(p->unquoted, LETTERS_AND_DIGITS "-._:$@") && parts.count <= 2 &&
             p->unquoted[0] != '-' && text_equal(text_join(p->arena, &parts, ":"), p->unquoted)) ||
            fail(p->error, "\"%s\" is not a user; write UID, UID:GID or a name", p->unquoted);
 }
@@ -113,12 +108,12 @@ static bool check_exists(const struct parse *p, const char *item, bool needed)
     const struct setting *setting = p->setting;
     struct stat status;
     if (setting->text[0] != '/' || setting->pattern || setting->optional ||
-        (!needed && !setting->lookup_error) || stat(setting->text, &status) == 0)
+        (!needed && !setting->mistake_hint) || stat(setting->text, &status) == 0)
         return true;
     if (errno != ENOENT)
         return fail_errno(p->error, "cannot use %s", item);
-    if (setting->lookup_error)
-        return fail(p->error, "%s names nothing: %s", item, setting->lookup_error);
+    if (setting->mistake_hint)
+        return fail(p->error, "%s names nothing: %s", item, setting->mistake_hint);
     const char *fix = "check the name";
     if (setting->key == KEY_WRITE)
         fix = "end it with / to have the directory made";
@@ -151,7 +146,8 @@ static bool parse_image(const struct parse *p)
     const char *name = item_trim(p->arena, p->unquoted + strlen(IMAGE_PREFIX));
     p->setting->text = text_format(p->arena, IMAGE_PREFIX "%s", name);
     p->setting->number = ROOT_ENGINE;
-    return (isalnum((unsigned char)name[0]) && made_of(name, LETTERS_AND_DIGITS "._-/:@")) ||
+    return (isalnum((unsigned char)name[0]) &&
+            text_consists_of(name, LETTERS_AND_DIGITS "._-/:@")) ||
            fail(p->error, "\"%s\" is not an image's name; write it as in image:debian:12", name);
 }
 
@@ -253,7 +249,7 @@ static bool parse_waiver(const struct parse *p)
 
 static bool parse_variables(const struct parse *p)
 {
-    return made_of(p->unquoted, LETTERS_AND_DIGITS "_.-*?") ||
+    return text_consists_of(p->unquoted, LETTERS_AND_DIGITS "_.-*?") ||
            fail(p->error,
                 "\"%s\" is not a variable's name or a pattern; give one to a flag, and "
                 "separate them with commas in a file",
@@ -279,7 +275,7 @@ static bool parse_assignment(const struct parse *p)
         if (strchr(value + (*value != '\0'), '"') == strrchr(value, '"'))
             value = without_outer_quotes(p->arena, value);
     }
-    if (!made_of(name, LETTERS_AND_DIGITS "_.-"))
+    if (!text_consists_of(name, LETTERS_AND_DIGITS "_.-"))
         return fail(p->error,
                     "\"%s\" is not a variable's name; write one NAME=VALUE, or one NAME "
                     "to pass the caller's",
@@ -423,7 +419,7 @@ static bool parse_package(const struct parse *p)
         return fail(p->error, "\"%s\" looks like several packages; give each as an item of its own",
                     text);
     return ((isalnum((unsigned char)text[0]) || (!pip && text[0] == '@')) &&
-            made_of(text, LETTERS_AND_DIGITS " \t._-+*/:;,@#%&?^~|<>=!()[]'\"")) ||
+            text_consists_of(text, LETTERS_AND_DIGITS " \t._-+*/:;,@#%&?^~|<>=!()[]'\"")) ||
            fail(p->error, "\"%s\" is not a package; write a name with any version, or a file",
                 text);
 }

@@ -107,6 +107,9 @@ Test(large_trees, a_command_can_reach_neither_the_cache_nor_its_key)
     succeeds("sbx --write \"$HOME\" -- touch \"$HOME\"/.cache/control");
     denied("sbx --write \"$HOME\" -- touch " LISTINGS "/forged");
     denied("sbx --write \"$HOME\" -- cat \"$HOME\"/.local/state/sbx/listings-key-1");
+    succeeds("XDG_STATE_HOME=$PWD/../state sbx --write \"$HOME\" -- cat \"$HOME\"/.cache/control");
+    denied("XDG_STATE_HOME=$PWD/../state sbx --write \"$HOME\" -- "
+           "cat \"$HOME\"/.local/state/sbx/listings-key-1");
 }
 
 Test(large_trees, the_cache_is_bounded_listed_and_cleared)

@@ -119,6 +119,26 @@ Test(patterns, two_that_lack_their_comma_are_refused_unless_something_matches)
     succeeds("touch 'a.key b.pem' && sbx check");
 }
 
+Test(patterns, a_parent_directory_after_a_wildcard_is_refused)
+{
+    succeeds("mkdir -p x/a; touch x/key");
+    runs_nothing("--hide 'x/*/../key'", "--hide", "has .. after a wildcard");
+    gives("--hide 'x/a/../k*'", "x/key", "h");
+    gives("--hide '*/./key'", "x/key", "h");
+}
+
+Test(patterns, one_under_a_mount_is_refused_whatever_the_project_is_called)
+{
+    const char *projects[] = {"plain", "q[1]", "a*b"};
+    for (size_t i = 0; i < 3; i++) {
+        write_file(fmt("%s/data/a.key", projects[i]), "secret");
+        write_file(fmt("%s/p.ini", projects[i]),
+                   "[filesystem]\nmount = data:vendor\nhide = vendor/*.key\n");
+        refused(fmt("cd '%s'; mkdir vendor; sbx explain -p ./p.ini", projects[i]),
+                "a pattern is matched on the host");
+    }
+}
+
 Test(patterns, a_quoted_pattern_or_list_that_names_nothing_is_refused)
 {
     const char *values[] = {"\"**/.env\"", "\".env, secrets\""};

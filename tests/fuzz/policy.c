@@ -37,7 +37,7 @@ static struct reading *read_text(struct arena *arena, const char *text, size_t l
     r->arena = arena;
     buffer_add(arena, &r->meaning, "", 0);
     buffer_add(arena, &content, text, length);
-    bool accepted = ini_read(arena, "sbx.ini", content, add_item, r, &r->error);
+    bool accepted = ini_read(arena, "sbx.ini", content, add_item, NULL, r, &r->error);
     check_error(accepted, &r->error);
     return r;
 }

@@ -29,7 +29,7 @@ Test(policy_presets, each_has_the_items_that_the_reader_finds_in_its_file)
         struct buffer content = {0};
         struct error error = {0};
         cr_assert(io_read_file(&arena, AT_FDCWD, path, MAX_POLICY_BYTES, &content));
-        cr_assert(ini_read(&arena, path, content, compare, &next, &error), "%s", error.text);
+        cr_assert(ini_read(&arena, path, content, compare, NULL, &next, &error), "%s", error.text);
         cr_assert(next->key == KEY_COUNT, "%s has more items than its file", *name);
     }
 }

@@ -57,7 +57,7 @@ static bool parse(const struct editor *editor, const char *name, struct buffer c
                   struct parsed *parsed, struct error *error)
 {
     *parsed = (struct parsed){.arena = editor->arena, .step = editor->step};
-    return ini_read_steps(editor->arena, name, content, note_item, note_step, parsed, error);
+    return ini_read(editor->arena, name, content, note_item, note_step, parsed, error);
 }
 
 static bool is_replaced(const struct editor *editor, const struct item *item)

@@ -9,8 +9,9 @@
 enum {
     BLOCK_BYTES = 512,
     USUAL_ENTRIES = 15,
-    /* Relying on a ctime alone means waiting for the clock's next tick, as long as these take. */
-    ALWAYS_LOOKED_AT = 2048
+    /* Relying on ctimes alone means waiting for the clock's next tick, which takes as long as
+     * calling stat on this many files. */
+    MIN_FILES_TO_SKIP_STAT = 2048
 };
 
 struct walk {
@@ -202,7 +203,7 @@ static void visit(struct walk *walk, struct change change, bool replaces)
     changeset entries = {0};
     AUTO_ARENA struct arena scratch = {0};
     struct arena *arena = walk->callback ? &scratch : walk->arena;
-    bool quickly = walk->began && walk->reported > ALWAYS_LOOKED_AT;
+    bool quickly = walk->began && walk->reported > MIN_FILES_TO_SKIP_STAT;
     if (S_ISDIR(before | after) &&
         !(quickly ? list_entries_quickly(arena, walk, change.path, &entries)
                   : list_entries(arena, walk->scan, &change, &replaces, &entries))) {
