@@ -307,8 +307,8 @@ Test(batch, descriptors_and_memory_stay_flat)
         "  for _ in 1 2 3 4 5; do read -r _ <&${COPROC[0]}; done; done\n"
         "  echo bad >&${COPROC[1]}; read -r _ <&${COPROC[0]}; fds=0 kb=0 roots=0\n"
         "  for pid in $! $(cat /proc/$!/task/$!/children); do\n"
-        "    fds=$((fds + $(find /proc/$pid/fd -mindepth 1 ! -lname / | wc -l)))\n"
-        "    roots=$((roots + $(find /proc/$pid/fd -lname / | wc -l)))\n"
+        "    for link in $(readlink /proc/$pid/fd/* || true); do\n"
+        "      if [ $link = / ]; then roots=$((roots + 1)); else fds=$((fds + 1)); fi; done\n"
         "    kb=$((kb + $(sed -n 's/^RssAnon:\\(.*\\)kB/\\1/p' /proc/$pid/status))); done\n"
         "  echo \"[$fds, $kb, $roots]\"; }\n"
         "echo [; rounds 5; echo ,; rounds 40; echo ]; exec {COPROC[1]}>&-; wait"));

@@ -124,7 +124,8 @@ Test(batch_warm, sockets_without_a_descriptor_count_as_memory)
     write_file("queue", "use Socket; my $name = pack_sockaddr_un('/tmp/socket');\n"
                         "socket(L, AF_UNIX, SOCK_STREAM, 0); bind(L, $name); listen(L, 120);\n"
                         "for (1 .. $ARGV[0]) { socket(my $s, AF_UNIX, SOCK_STREAM, 0);\n"
-                        "    connect($s, $name) or die $!; send($s, 'x' x 200000, 0) }\n");
+                        "    connect($s, $name) or die $!; send($s, 'x' x 200000, 0) }\n"
+                        "sleep 20 if $ARGV[0] > 1; # until a sample sees them\n");
     prints(beside_batch("-p judge --read queue --memory 16M --accounting watchdog",
                         "warm; job \"{'command': ['perl', 'queue', '1']}\"\n"
                         "warm; job \"{'command': ['perl', 'queue', '120']}\""),

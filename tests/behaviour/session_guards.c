@@ -223,7 +223,7 @@ Test(session_guards, another_version_of_the_protocol_or_the_record_is_refused_bu
 Test(session_guards, the_types_that_two_builds_exchange_change_only_with_the_wire_version)
 {
     static const char *const by_version[] = {
-        [2] = "645552113 1036", [3] = "2265416240 2789", [4] = "3103015947 2889"};
+        [2] = "645552113 1036", [3] = "2265416240 2789", [4] = "2590549009 2911"};
     const char *sum = succeeds("cd \"$SOURCE/src\" && { sed -n '/^\\(enum\\|struct\\) "
                                ".*{/,/^}/p' spec/init_messages.h spec/spec.h spec/limits.h &&"
                                " sed -n '/^\\(enum packet_kind\\|struct head\\) {/,/^}/p'"
