@@ -6,6 +6,7 @@
 #include "base/os_compat.h"
 #include "policy/network_decision.h"
 #include "policy/request_rules.h"
+#include "policy/secret_mask.h"
 
 #include <ctype.h>
 #include <stdlib.h>

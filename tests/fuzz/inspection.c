@@ -2,6 +2,7 @@
  * to the gateway's check of a request inside a tunnel. */
 #include "features/proxy/inspect_request.h"
 #include "policy/request_rules.h"
+#include "policy/secret_mask.h"
 #include "target.h"
 
 #include <strings.h>

@@ -2,7 +2,7 @@
 #include "cmd/session/exec_spec.h"
 
 #include "base/os_compat.h"
-#include "policy/request_rules.h"
+#include "policy/secret_mask.h"
 
 #include <stddef.h>
 #include <stdlib.h>

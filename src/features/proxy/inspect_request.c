@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "plan/upstream_proxy.h"
 #include "policy/request_rules.h"
+#include "policy/secret_mask.h"
 
 #include <string.h>
 #include <strings.h>
