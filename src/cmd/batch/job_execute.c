@@ -64,6 +64,7 @@ static bool prepare_side(struct job_run *run, struct job_side *side, struct outc
     struct worker *worker = run->worker;
     const struct job *job = &side->job;
     const char *const *values = job->arguments.values;
+    const struct policy_layers *layers = side->policy->layers;
     struct run_options *options = &side->options;
     side->files.file_store = run->file_store;
     side->files.sources = run->sources;
@@ -82,8 +83,8 @@ static bool prepare_side(struct job_run *run, struct job_side *side, struct outc
                            job_policy_duration(side->policy, KEY_TIMEOUT), clock_now()};
     options->report_wait = &side->report_wait;
     if ((values[OPTION_REPORT] || values[OPTION_REPORT_FD]) &&
-        !report_open_requested(arena, &job->arguments, side->policy->layers, side->policy, options,
-                               &run->copy, error))
+        !report_open_requested(arena, &job->arguments, layers, side->policy, options, &run->copy,
+                               error))
         return false;
     /* Print notices, such as waivers, only for the first job. */
     if (worker->printed_notices || worker->batch->arguments.values[OPTION_QUIET])
