@@ -57,7 +57,7 @@ struct listing_cache {
 
 static struct record record_of(const struct stat *status, size_t length)
 {
-    return (struct record){status->st_dev, status->st_ino, status->st_ctim.tv_sec,
+    return (struct record){(uint64_t)status->st_dev, status->st_ino, status->st_ctim.tv_sec,
                            (uint32_t)status->st_ctim.tv_nsec, (uint32_t)length};
 }
 
