@@ -2,9 +2,11 @@
 #include "features/audit/denials.h"
 
 #include "base/io.h"
+#include "base/os_compat.h"
 #include "plan/git.h"
 #include "plan/scratch_home.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -376,14 +378,29 @@ static void audit_exec(const struct call_context *call_context, const char *path
         activity_exec(call_context->arena, denials->activity, &denials->call, path);
 }
 
+/* Like path_resolve. Most paths have no link, and then one lookup does for all their components. */
+static struct resolved resolve_inside(const struct call_context *call_context, const char *path)
+{
+    struct resolved found = {.path = path_join(call_context->arena, "/", path)};
+    AUTO_CLOSE int root = text_equal(found.path, path) && !strstr(path, "/..")
+                              ? open(call_context->root, O_PATH | O_DIRECTORY | O_CLOEXEC)
+                              : -1;
+    if (root >= 0) {
+        AUTO_CLOSE int fd = path_open(root, path, O_PATH, 0);
+        found.missing = fd < 0 || fstat(fd, &found.status) < 0 ? errno : 0;
+        if (found.missing == ENOENT || (!found.missing && !S_ISLNK(found.status.st_mode)))
+            return found;
+    }
+    return path_resolve(call_context->arena, call_context->root, path);
+}
+
 const char *paths_judge(const struct call_context *call_context, const char *path, enum need need,
                         bool follow)
 {
     struct arena *arena = call_context->arena;
     struct activity *activity = call_context->denials->activity;
     follow = (follow && need < NEED_CREATE) || text_equal(path_name(path), "..");
-    struct resolved found =
-        path_resolve(arena, call_context->root, follow ? path : path_parent(arena, path));
+    struct resolved found = resolve_inside(call_context, follow ? path : path_parent(arena, path));
     if (passes_proc(&found)) {
         if (need == NEED_EXECUTE)
             audit_exec(call_context, path, &found);
