@@ -1,7 +1,8 @@
 #!/bin/sh
 # usage: run.sh SBX TREE LIST [CRITERION-OPTION...]
 # Runs the tests that are built in TREE, the source of an earlier release, against the executable
-# SBX. Succeeds if, of the tests that ran, exactly those named in LIST failed.
+# SBX. Succeeds if, of the tests that ran, exactly those named in LIST failed. One whose
+# reason starts with "race:" may also pass.
 set -eu
 export LC_ALL=C
 
@@ -47,7 +48,8 @@ fi
 
 comm -23 "$work/failed" "$work/listed" >"$work/names"
 complain "these tests fail, and $list does not list them" "$work/names"
-comm -13 "$work/failed" "$work/listed" | join - "$work/ran" >"$work/names"
+awk '!/^#/ && NF && $2 != "race:" { print $1 }' "$list" | sort | comm -13 "$work/failed" - |
+    join - "$work/ran" >"$work/names"
 complain "these tests pass; remove them from $list" "$work/names"
 [ "$verdict" != 0 ] || echo "check-compat: compatible; $(wc -l <"$work/failed") listed failures"
 exit "$verdict"
