@@ -474,7 +474,7 @@ Test(limits, output_size_counts_both_streams_together)
 
 Test(limits, ignoring_sigpipe_and_sigxfsz_does_not_hide_endless_output)
 {
-    const char *flood = "-c 'trap \"\" PIPE XFSZ; while :; do printf %9999s; done'";
+    const char *flood = "-c 'trap \"\" PIPE XFSZ; while :; do printf %9999s; done 2>/dev/null'";
     ends("output_size", fmt("-t 60 --output-size 1M %s", flood));
     ends("output_size",
          judged(fmt("--output-size 1M --file-size 1M --stdout \"$OUTSIDE/o\" %s", flood)));
