@@ -302,8 +302,7 @@ static void watch(struct host *host)
                                {loop->fds.channel, POLLIN, 0}};
         if (clock_now() >= host->kill_at)
             return;
-        if (!system_poll(fds, COUNT(fds), loop->more_events ? 0 : clock_until(next)) ||
-            !init_loop_turn(loop, 0)) {
+        if (!init_loop_poll(loop, fds, COUNT(fds), next) || !init_loop_turn(loop, 0)) {
             host->kill_at = clock_now();
             return;
         }

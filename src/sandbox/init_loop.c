@@ -71,13 +71,20 @@ static void reap(struct init_loop *loop)
     loop->more_events = count == EVENTS_PER_TURN;
 }
 
+bool init_loop_poll(struct init_loop *loop, struct pollfd *fds, size_t count, nanos until)
+{
+    if (system_poll(fds, count, loop->more_events ? 0 : clock_until(until)))
+        return true;
+    loop->watchdog.sample_error = "the sandbox's init could not poll, so the command was ended";
+    return false;
+}
+
 bool init_loop_turn(struct init_loop *loop, nanos until)
 {
     struct pollfd fds[] = {{.fd = loop->signals, .events = POLLIN},
                            {.fd = loop->fds.socket_broker, .events = POLLIN},
                            {.fd = loop->fds.channel, .events = loop->on_message ? POLLIN : 0}};
-    if (!system_poll(fds, COUNT(fds), loop->more_events ? 0 : clock_until(until)) ||
-        (fds[2].revents & POLLHUP))
+    if (!init_loop_poll(loop, fds, COUNT(fds), until) || (fds[2].revents & POLLHUP))
         return false;
     if (fds[0].revents || loop->more_events)
         reap(loop);

@@ -4,6 +4,8 @@
 
 #include "sandbox/limits_watchdog.h"
 
+#include <poll.h>
+
 struct init_loop {
     struct arena arena;
     struct init_fds fds;
@@ -27,3 +29,6 @@ bool init_loop_open(struct init_loop *loop, const struct spec *spec, int extra_f
 /* Waits for events until the given time at most, and handles them. Returns false once the
  * supervisor has gone. */
 bool init_loop_turn(struct init_loop *loop, nanos until);
+
+/* poll(2), which does not wait while events are left. A failure becomes the run's error. */
+bool init_loop_poll(struct init_loop *loop, struct pollfd *fds, size_t count, nanos until);

@@ -108,6 +108,7 @@ Test(allow_request, it_narrows_a_secret_and_can_match_the_query)
 
 Test(allow_request, an_address_that_it_names_opens_no_tunnel_under_another_name)
 {
+    need_program("curl");
     const char *fetch =
         "-- curl -s -p -o /dev/null -w '%{http_connect}' http://private.test/ || true";
     prints(

@@ -35,6 +35,7 @@ Test(batch_warm, a_job_brings_its_own_program_input_and_limits)
 
 Test(batch_warm, a_job_sees_the_same_as_in_a_sandbox_that_was_built_for_it)
 {
+    need_program("jq");
     write_file("in", "");
     write_file("survey", "#!/bin/sh\n"
                          "cut -d' ' -f5,6 /proc/self/mountinfo | sort; df -k /tmp | sed 's/ .*//'\n"

@@ -54,6 +54,7 @@ Test(learn, a_write_that_is_not_needed_does_not_take_the_place_of_a_read)
 
 Test(learn, no_run_keeps_a_change)
 {
+    need_program("git");
     write_file("../outside/log", "old\n");
     write_file("../outside/mounted/file", "old\n");
     write_file("../home/.toolrc", "old\n");
@@ -94,6 +95,7 @@ Test(learn, it_works_on_bubblewrap)
 
 Test(learn, project_paths_system_paths_caches_and_presets_need_no_question)
 {
+    need_program("git");
     succeeds("git init -q; mkdir -p ~/.cache/tool");
     prints(lines_of(NO "-- touch .git/new"), "write = .git\n");
     prints(lines_of(NO "--root system -- cat /etc/os-release /etc/shells"),
@@ -140,6 +142,7 @@ Test(learn, the_question_is_asked_on_the_terminal)
 
 Test(learn, a_secret_a_hook_and_a_start_up_file_are_never_offered)
 {
+    need_program("git");
     static const char *const commands[] = {
         "cat ~/.ssh/id_rsa",  "cat private/key", "echo >.git/hooks/pre-commit",
         "echo >>.git/config", "echo >>.envrc",   "echo >~/bin/ls",

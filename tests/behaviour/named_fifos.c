@@ -6,7 +6,7 @@ SESSION_SUITE(named_fifos);
 
 #define FIFO "$OUTSIDE/fifo"
 /* Waits until the last background process has forked the child that opens a FIFO. */
-#define UNTIL_WAITING UNTIL("pgrep -P $! >/dev/null")
+#define UNTIL_WAITING UNTIL("grep -q . /proc/$!/task/$!/children")
 
 static const char *const streams[] = {"stdin", "stdout", "stderr", "report"};
 

@@ -308,6 +308,7 @@ static void write_memory_search(void)
 
 Test(secrets, the_gateway_keeps_no_other_variable_and_leaves_no_file)
 {
+    need_program("pgrep");
     write_memory_search();
     prints(with_https("OTHER=an-unrelated-value " WITH_SECRET
                       "-c 'touch ready; until [ -e over ]; do sleep 0.01; done' &" UNTIL_READY
@@ -321,6 +322,7 @@ Test(secrets, the_gateway_keeps_no_other_variable_and_leaves_no_file)
 
 Test(secrets, the_gateway_of_a_restarted_session_keeps_no_variable_that_the_session_ignores)
 {
+    need_program("pgrep");
     write_memory_search();
     prints(with_https("sbx session open s --secret TOKEN@example.org:8443\n"
                       "trap 'sbx session close s' EXIT; sbx session stop s\n"
@@ -346,6 +348,7 @@ Test(secrets, bad_items_and_values_run_nothing)
 
 Test(secrets, a_project_needs_trust_to_add_one_or_to_stop_narrowing_it)
 {
+    need_program("git");
     write_file("sbx.ini", "[network]\nsecret = HOME@example.org\n");
     refused("sbx -- true", "sbx trust");
     succeeds("sbx trust && sbx -- true");
