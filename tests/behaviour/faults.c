@@ -243,6 +243,34 @@ Test(slow_faults, with_transparent_relaying_the_command_runs_confined_or_not_at_
     sweep("--allow-host '*.example.test:13' --allow-host 203.0.113.7:8000", "", SLOW_SAMPLE);
 }
 
+/* Fails each call of that name. */
+static void upset_each(const char *options, const char *name)
+{
+    struct subject subject;
+    size_t count = 0;
+    prepare(&subject, options, "");
+    vec_each (step, &subject.steps)
+        if (text_equal(step->name, name)) {
+            upset(&subject, *step, ENOMEM);
+            count++;
+        }
+    cr_assert_gt(count, 0);
+    arena_release(&subject.arena);
+}
+
+Test(faults, an_init_that_cannot_poll_is_reported_as_an_error)
+{
+    need_namespaces();
+    upset_each("-p judge", "ppoll");
+}
+
+Test(faults, a_gateway_that_dies_before_it_has_written_its_certificates_ends_the_run)
+{
+    need_namespaces();
+    cr_assert_eq(setenv("TOKEN", "real-value-of-the-token", 1), 0);
+    upset_each("--secret TOKEN@example.test", "sendmsg");
+}
+
 Test(slow_faults, with_a_secret_the_command_runs_without_its_value_or_not_at_all)
 {
     cr_assert_eq(setenv("TOKEN", "real-value-of-the-token", 1), 0);

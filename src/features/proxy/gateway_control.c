@@ -97,6 +97,7 @@ bool gateway_start(struct gateway *gateway, struct arena *arena, const struct ne
         gateway_main(plan, theirs, channels, broker, proxy_fd);
     gateway->pid = pid;
     gateway->channel = io_take(&ours);
+    io_close(&theirs); /* so that the wait ends if the gateway dies */
     return await_bundles(gateway, error);
 }
 
