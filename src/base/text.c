@@ -234,6 +234,14 @@ size_t text_utf8_length(const char *bytes, size_t available)
     return point >= smallest[length] && point <= 0x10ffff && !surrogate ? length : 0;
 }
 
+bool buffer_is_utf8(const struct buffer *bytes)
+{
+    for (size_t at = 0, length = 0; at < bytes->length; at += length)
+        if ((length = text_utf8_length(bytes->data + at, bytes->length - at)) == 0)
+            return false;
+    return true;
+}
+
 /* Unicode's control characters, line and paragraph separators, annotation marks and default
  * ignorable code points, which include the bidirectional controls. The two selectors that choose
  * between a symbol and its emoji are left out. */

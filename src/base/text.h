@@ -53,6 +53,7 @@ const char *text_nearest(const char *word, const strings *candidates);
 
 /* The length of the UTF-8 character at `bytes`, or 0 if there is no valid one. */
 size_t text_utf8_length(const char *bytes, size_t available);
+bool buffer_is_utf8(const struct buffer *bytes);
 
 /* Whether a valid UTF-8 character is one that a terminal obeys or does not show. */
 bool text_is_invisible(const char *bytes, size_t length);

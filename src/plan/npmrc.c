@@ -69,7 +69,7 @@ strings npmrc_without_credentials(struct arena *arena, const char *text)
         const char *value = *assignment + strlen(key) + 1;
         /* A key with no value reads as true, and could be a token on a line of its own. */
         bool known = text_equal(value, "true") || text_equal(value, "false");
-        known &= !key[strspn(key, "abcdefghijklmnopqrstuvwxyz-")];
+        known &= text_consists_of(key, "abcdefghijklmnopqrstuvwxyz-");
         vec_each (pattern, &patterns)
             known |= fnmatch(*pattern, key, FNM_PATHNAME) == 0;
         if (known)

@@ -108,7 +108,7 @@ static bool may_expand(const struct policy *policy, const char *name, const char
             text_starts((*secret)->text, name))
             return false;
     return environment_passes(policy, name) || policy_lists(policy, KEY_ENV, name) ||
-           (strchr(value, '.') && !value[strspn(value, "0123456789.")]);
+           (strchr(value, '.') && text_consists_of(value, "0123456789."));
 }
 
 const char *manifest_expand(struct arena *arena, const struct policy *policy,

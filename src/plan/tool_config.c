@@ -135,7 +135,8 @@ static void pass_npm_settings(struct plan *plan)
 {
     const char *path = hidden_by_default(plan, ".npmrc");
     strings assignments =
-        npmrc_without_credentials(plan->arena, path ? read_config(plan->arena, path) : "");
+        path ? npmrc_without_credentials(plan->arena, read_config(plan->arena, path))
+             : (strings){0};
     if (assignments.count == 0 || plan_variable(plan, "NPM_CONFIG_USERCONFIG") ||
         plan_variable(plan, "npm_config_userconfig"))
         return;

@@ -1,6 +1,8 @@
 /* Merges policy layers; see policy.h. */
 #include "policy/policy.h"
 
+#include "base/path.h"
+
 #include "policy/units.h"
 
 const struct setting *policy_get(const struct policy *policy, enum key_id key)
@@ -19,6 +21,12 @@ bool policy_says_yes(const struct policy *policy, enum key_id key)
 {
     const struct setting *setting = policy_get(policy, key);
     return setting && text_equal(setting->text, "yes");
+}
+
+const char *policy_workdir(struct arena *arena, const struct policy *policy)
+{
+    const struct setting *workdir = policy_get(policy, KEY_WORKDIR);
+    return workdir ? path_join(arena, policy->layers->project, workdir->text) : policy->layers->cwd;
 }
 
 bool policy_lists(const struct policy *policy, enum key_id key, const char *text)

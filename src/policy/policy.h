@@ -20,6 +20,8 @@ const struct setting *policy_get(const struct policy *policy, enum key_id key);
 int64_t policy_number(const struct policy *policy, enum key_id key);
 
 bool policy_says_yes(const struct policy *policy, enum key_id key);
+/* The path that `workdir` names, or else the current directory. */
+const char *policy_workdir(struct arena *arena, const struct policy *policy);
 bool policy_lists(const struct policy *policy, enum key_id key, const char *text);
 
 /* Whether a limit is at least as strict as `before`, which may be NULL. */

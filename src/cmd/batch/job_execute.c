@@ -93,7 +93,7 @@ static bool prepare_side(struct job_run *run, struct job_side *side, struct outc
     if (!backend_preferred(side->policy)->isolates &&
         backend_preferred(worker->batch_policy)->isolates)
         say("a job's back end is none: nothing is isolated");
-    job_files_attach(arena, &side->files, job_policy_workdir(arena, side->policy), options);
+    job_files_attach(arena, &side->files, policy_workdir(arena, side->policy), options);
     return true;
 }
 

@@ -64,12 +64,6 @@ const struct policy *job_policy_stack(struct arena *arena, const struct worker *
     return valid ? policy : NULL;
 }
 
-const char *job_policy_workdir(struct arena *arena, const struct policy *policy)
-{
-    const struct setting *workdir = policy_get(policy, KEY_WORKDIR);
-    return workdir ? path_join(arena, policy->layers->project, workdir->text) : policy->layers->cwd;
-}
-
 /* `files` needs a tmpfs at the working directory, which only the stacked policy can name. */
 static bool choose_policy(struct job_run *run, struct job_side *side, struct error *error)
 {
@@ -79,7 +73,7 @@ static bool choose_policy(struct job_run *run, struct job_side *side, struct err
                        : job_policy_stack(&run->arena, run->worker, request, NULL, error);
     if (side->policy && side->job.files && backend_preferred(side->policy)->mounts)
         side->policy = job_policy_stack(&run->arena, run->worker, request,
-                                        job_policy_workdir(&run->arena, side->policy), error);
+                                        policy_workdir(&run->arena, side->policy), error);
     return side->policy != NULL;
 }
 

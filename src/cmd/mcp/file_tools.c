@@ -2,8 +2,6 @@
  * and the overlays apply, and a symbolic link cannot lead to the host's files. */
 #include "cmd/mcp/tools.h"
 
-#include "base/json.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -70,13 +68,6 @@ static const char *image_type(const struct buffer *bytes)
     return NULL;
 }
 
-static bool is_utf8(const struct buffer *bytes)
-{
-    bool replaced = false;
-    json_decref(json_bytes(bytes->data, bytes->length, &replaced));
-    return !replaced;
-}
-
 void tool_read_file(struct tool_call *call)
 {
     struct arena *arena = &call->arena;
@@ -119,7 +110,7 @@ void tool_read_file(struct tool_call *call)
         if (child.out.total == 0)
             call_add_note(call, first > 1 ? "[sbx: the file ends before start_line]"
                                           : "[sbx: the file is empty]");
-        else if (child.out.total <= MAX_TEXT_BYTES && !is_utf8(bytes))
+        else if (child.out.total <= MAX_TEXT_BYTES && !buffer_is_utf8(bytes))
             call_add_note(call, "[sbx: bytes that are not UTF-8 were replaced; for the exact "
                                 "content, set encoding to base64]");
     }

@@ -1,11 +1,11 @@
 /* A session's checkpoints on disk. In the session's directory,
  *   checkpoints/LABEL/record  the format's version, and when the checkpoint was made
  *   checkpoints/LABEL/store   a copy of the overlay state, which no sandbox ever mounts
- *   checkpoints/.last         a link to the checkpoint last made or restored; the next one
- * hard-links the files that have not changed since staging                   what a verb is making
- * or removing; a killed verb can leave it Each change is made in staging and takes effect in one
- * rename. Runs in the verbs, outside the sandbox. A caller that changes anything holds
- * session_lock. */
+ *   checkpoints/.last         a link to the checkpoint last made or restored
+ *   staging                   what a verb is making or removing; a killed verb can leave it
+ * A new checkpoint hard-links the files that have not changed since .last. Each change is made in
+ * staging and takes effect in one rename. Runs in the verbs, outside the sandbox. A caller that
+ * changes anything holds session_lock. */
 #pragma once
 
 #include "cmd/session/session_dir.h"

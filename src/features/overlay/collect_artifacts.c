@@ -3,7 +3,7 @@
  * that directory. */
 #include "features/features.h"
 
-#include "features/overlay/internal.h"
+#include "base/io.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -60,7 +60,7 @@ static const char *mime_of(const char *name, const struct buffer *content)
     for (size_t i = 0; extension && i < COUNT(types); i++)
         if (strcasecmp(extension, types[i].extension) == 0)
             return types[i].mime;
-    bool is_text = is_utf8(content) && strlen(content->data) == content->length;
+    bool is_text = buffer_is_utf8(content) && strlen(content->data) == content->length;
     return is_text ? "text/plain" : "application/octet-stream";
 }
 

@@ -143,7 +143,8 @@ static void add_change(struct printer *p, const struct layer_diff *r, const stru
     /* JSON holds only UTF-8, so there any other text becomes a binary patch, which loses nothing.
      */
     for (int side = 0; p->request->json && !p->request->stat && side < 2; side++)
-        patch.sides[side].is_text = patch.sides[side].is_text && is_utf8(&patch.sides[side].bytes);
+        patch.sides[side].is_text =
+            patch.sides[side].is_text && buffer_is_utf8(&patch.sides[side].bytes);
     if (!note && !(p->request->stat && patch_is_binary(&patch)))
         patch_make(&arena, &patch);
     p->files += !note;

@@ -12,14 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static inline bool is_utf8(const struct buffer *bytes)
-{
-    for (size_t at = 0, length = 0; at < bytes->length; at += length)
-        if ((length = text_utf8_length(bytes->data + at, bytes->length - at)) == 0)
-            return false;
-    return true;
-}
-
 static inline void add_with_nul(struct arena *arena, struct buffer *bytes, const char *text)
 {
     buffer_add(arena, bytes, text, strlen(text) + 1);

@@ -22,16 +22,9 @@ static bool has_shebang(const char *path)
     return fd >= 0 && read(fd, start, 2) == 2 && text_equal(start, "#!");
 }
 
-const char *script_workdir(const struct cache *cache)
-{
-    const struct policy_layers *layers = cache->policy->layers;
-    const struct setting *workdir = policy_get(cache->policy, KEY_WORKDIR);
-    return workdir ? path_join(cache->arena, layers->project, workdir->text) : layers->cwd;
-}
-
 bool script_find(const struct cache *cache, struct resolved *found)
 {
-    const char *base = script_workdir(cache);
+    const char *base = policy_workdir(cache->arena, cache->policy);
     const strings *argv = &cache->options->argv;
     for (size_t i = 0; i < argv->count; i++) {
         const char *word = argv->items[i];

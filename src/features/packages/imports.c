@@ -192,7 +192,7 @@ static bool add_packages(struct cache *cache, struct installer *pip, const strin
 bool script_imports(struct cache *cache, struct installer *pip)
 {
     const strings *argv = &cache->options->argv;
-    const char *directory = script_workdir(cache);
+    const char *directory = policy_workdir(cache->arena, cache->policy);
     struct resolved found;
     struct buffer code = {0};
     if (argv->count > 2 && text_equal(argv->items[1], "-c") &&

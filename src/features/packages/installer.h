@@ -53,9 +53,6 @@ bool installer_prepare(struct cache *cache, struct installer *installer, const c
 /* Reads the lines of a configuration file. A missing file has no lines. */
 bool installer_read_lines(struct cache *cache, const char *path, strings *lines);
 
-/* The host's directory in which the command starts. */
-const char *script_workdir(const struct cache *cache);
-
 /* Finds the first word of the command that names a script. */
 bool script_find(const struct cache *cache, struct resolved *found);
 
