@@ -67,7 +67,8 @@ static bool list(struct arena *arena, const struct policy_layers *layers, struct
     const char *cache = path_parent(arena, projects);
     const char *packages = path_join(arena, cache, STATE_PACKAGE_CACHE);
     const char *listings = path_parent(arena, state_project_listings(arena, layers));
-    const char *directories[] = {projects, packages, cache, state_discarded(arena, layers)};
+    const char *saved_homes = state_discarded(arena, layers);
+    const char *directories[] = {projects, packages, cache, saved_homes};
     strings paths = {0};
     strings rows = {0}; /* each is "NAME\tSIZE" */
     for (size_t i = 0; i < COUNT(directories); i++)
@@ -76,8 +77,11 @@ static bool list(struct arena *arena, const struct policy_layers *layers, struct
     vec_each (path, &paths) {
         if (*path_name(*path) == '.' || text_equal(*path, projects) || text_equal(*path, packages))
             continue;
+        /* In a saved home, a file called "project" or "label" is the command's. */
+        bool is_saved_home = saved_homes && path_within(*path, saved_homes);
         const char *name =
-            text_equal(*path, listings)
+            is_saved_home ? *path
+            : text_equal(*path, listings)
                 ? text_format(arena, "%s: directory listings, removed with their project or --all",
                               path_name(listings))
                 : name_of(arena, *path);

@@ -75,3 +75,13 @@ Test(cache, it_lives_under_xdg_cache_home)
     prints("export XDG_CACHE_HOME=$OUTSIDE; " FILL " && cat $OUTSIDE/sbx/*/*/*/file", "kept\n");
     prints("sbx cache list", "");
 }
+
+Test(cache, list_names_a_saved_home_by_its_path_whatever_files_it_holds)
+{
+    const char *names = "sbx cache list | cut -f 2";
+    const char *paths = "LC_ALL=C ls -d ~/.local/state/sbx/discarded-1/*";
+    write_file("../outside/file", "private\n");
+    succeeds("sbx -c 'echo notes >~/project'; sbx -c \"ln -s $OUTSIDE/file ~/label\"");
+    prints("cat ~/.local/state/sbx/discarded-1/*/{project,label}", "notes\nprivate\n");
+    prints(names, succeeds(paths));
+}
