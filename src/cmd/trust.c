@@ -114,10 +114,12 @@ static bool trust_main(struct arena *arena, const struct arguments *arguments, s
         !!given[LIST] + !!given[REVOKE] + !!given[REF] > 1)
         return fail(error, "usage: sbx trust [FILE], sbx trust --ref COMMIT, sbx trust --revoke "
                            "[FILE], or sbx trust --list");
+    const char *name = arguments->words.count ? arguments->words.items[0] : NULL;
+    if (name && !*name)
+        return fail(error, "the file's name is empty; is a variable unset?");
     if (!layers_locate(arena, &layers, error))
         return false;
 
-    const char *name = arguments->words.count ? arguments->words.items[0] : NULL;
     if (given[REF])
         return approve_as_in_commit(arena, &layers, given[REF], error);
     if (given[REVOKE])

@@ -342,3 +342,13 @@ Test(trust, check_says_that_a_file_needs_trust)
     exits("cd ..; sbx check project/sbx.ini", 0, "sbx trust project/sbx.ini");
     prints("sbx check -q 2>&1; sbx trust >/dev/null 2>&1; sbx check 2>&1", "");
 }
+
+Test(trust, an_empty_name_neither_approves_nor_revokes_the_policy_here)
+{
+    write_file("sbx.ini", WIDE);
+    refused("sbx trust ''", "is a variable unset?");
+    prints("sbx trust --list", "");
+    succeeds("sbx trust sbx.ini");
+    refused("sbx trust --revoke ''", "is a variable unset?");
+    prints("sbx trust --list", succeeds("echo $PWD/sbx.ini"));
+}
