@@ -210,3 +210,9 @@ Test(libsandbox_network, a_listener_inside_is_handed_to_the_hosts_socket)
         "\r\n\r\n127.0.0.5\n");
     assert_contains(served(), "(listener)");
 }
+
+Test(libsandbox, help_that_cannot_be_written_says_why)
+{
+    assert_contains(succeeds("sbx libsandbox --help"), "--add_file");
+    exits("sbx libsandbox --help >/dev/full", 1, "cannot write to standard output");
+}

@@ -209,7 +209,7 @@ int verb_libsandbox(int argc, char **argv)
     bool parsed = libsandbox_parse(&arena, argc, argv, &options, &outcome.error);
     if (parsed && options.help) {
         libsandbox_print_help();
-        return fflush(stdout) == 0 ? 0 : EXIT_SET_UP_FAILED;
+        return verbs_finish() == 0 ? 0 : EXIT_SET_UP_FAILED;
     }
     if (parsed && run_command(&arena, &options, &outcome))
         return status_of(&outcome);
