@@ -29,16 +29,25 @@ static bool is_better(const struct plan *plan, const struct plan *best)
     return count_gaps(plan, false) == 0 && count_gaps(plan, true) < count_gaps(best, true);
 }
 
+/* The names of the back ends that need namespaces and cannot run. */
+static strings broken_with_namespaces(const struct choice *choice)
+{
+    strings names = {0};
+    for (size_t id = 0; backends[id]; id++)
+        if (choice->broken[id] && backends[id]->mounts)
+            vec_push(choice->arena, &names, backends[id]->name);
+    return names;
+}
+
 /* If namespaces are unavailable, report that one cause rather than each back end's symptom. */
 static void name_broken(const struct choice *choice, struct error *error)
 {
     const char *const *broken = choice->broken;
     const struct diagnosis *diagnosis = &choice->diagnosis;
     if (diagnosis->cause) {
-        error_add(error, false, "the %s cannot run here: %s",
-                  !broken[BACKEND_NATIVE] ? "bwrap back end"
-                  : broken[BACKEND_BWRAP] ? "native and bwrap back ends"
-                                          : "native back end",
+        strings names = broken_with_namespaces(choice);
+        error_add(error, false, "the %s back end%s cannot run here: %s",
+                  text_join(choice->arena, &names, " and "), names.count > 1 ? "s" : "",
                   diagnosis->cause);
         error_add(error, false, "to mend that: %s", diagnosis->fix);
     }
@@ -131,8 +140,7 @@ bool backend_choose(struct arena *arena, const struct policy *policy,
 
     /* The plan with the fewest gaps may be for a back end that was never launched. Check that it
      * can start before suggesting waivers for it. */
-    if (choice.broken[BACKEND_NATIVE] || choice.broken[BACKEND_BWRAP] ||
-        (plan->arena && plan->backend->mounts))
+    if (broken_with_namespaces(&choice).count > 0 || (plan->arena && plan->backend->mounts))
         choice.diagnosis = diagnose_namespaces(arena);
     return (!choice.diagnosis.cause || find_best(&choice, plan, error)) &&
            refuse(&choice, plan, error);

@@ -169,7 +169,8 @@ static bool check_supported(const struct spec *spec, const struct launch *launch
         return fail(error, "the gvisor back end cannot hold a session; only native can");
     if (spec->options.observe)
         return fail(error, "the gvisor back end cannot explain denials: the host does not see the "
-                           "command's system calls; leave out --explain-denials");
+                           "command's system calls; leave out --explain-denials and "
+                           "--annotate");
     vec_each (mapping, &spec->fds) {
         struct stat status;
         if (spec->options.limits.file_bytes != UNLIMITED && mapping->number > STDERR_FILENO &&

@@ -295,3 +295,22 @@ Test(slow_gvisor, eval_stops_the_code_between_requests)
              "kill $COPROC_PID; [[ $reply = *'\"verdict\": \"ok\"'* ]]\n"
              "[[ $reply != *'\"restarted\": true'* ]]");
 }
+
+Test(gvisor, without_namespaces_the_refusal_names_it_with_the_cause_and_the_fix)
+{
+    const char *options[] = {"", "--allow-command true"};
+    for (size_t i = 0; i < sizeof options / sizeof *options; i++) {
+        const char *script = fmt("\"$PROGRAMS/machine\" docker " GVISOR "%s -- true", options[i]);
+        refused(script, "the gvisor back end cannot run here: a seccomp filter refuses namespaces");
+        refused(script, "seccomp=unconfined");
+    }
+    succeeds(GVISOR "-- true");
+}
+
+Test(gvisor, the_refusal_of_annotate_names_that_option)
+{
+    struct result result = sh(GVISOR "--annotate github -- true");
+    cr_assert_eq(result.status, 125, "%s", result.out);
+    assert_contains(result.out, "--annotate");
+    succeeds("sbx --annotate github -- true");
+}
