@@ -23,7 +23,6 @@ struct builder {
     struct spec *sandbox;
     strings guest_argv;
     struct error *error;
-    bool failed;
 };
 
 /* Each of these mounts is in /dev, which is made read-only last, so their order does not matter. */
@@ -40,7 +39,7 @@ static void show_program(struct builder *b, const char *source, const char *path
     struct resolved found = path_resolve(b->arena, "/", source);
     errno = found.missing;
     if (found.missing)
-        b->failed = !fail_errno(b->error, "cannot show %s to gVisor", source);
+        error_add(b->error, true, "cannot show %s to gVisor", source);
     const mode_t public = S_IROTH | S_IXOTH;
     vec_push(b->arena, &b->sandbox->namespaces.mounts,
              (struct mount){.kind = MOUNT_READ,
@@ -73,6 +72,7 @@ static bool add_mounts(const struct plan *plan, struct spec *sandbox, struct err
 {
     struct builder b = {.arena = plan->arena, .sandbox = sandbox, .error = error};
     struct namespaces *ns = &sandbox->namespaces;
+    size_t errors_before = error->count;
     char own[PATH_MAX];
     if (!system_own_path(own))
         return fail_errno(error, "cannot find sbx's own executable");
@@ -92,7 +92,7 @@ static bool add_mounts(const struct plan *plan, struct spec *sandbox, struct err
                                  .path = GVISOR_HOST_DIR "/config.json",
                                  .text = gvisor_bundle(b.arena, ns, &b.guest_argv),
                                  .mode = S_IFREG | 0444});
-    return !b.failed;
+    return error->count == errors_before;
 }
 
 static strings runsc_arguments(const struct plan *plan)
@@ -161,7 +161,7 @@ static int reopen_pipe(struct arena *arena, int fd)
     return copy < 0 ? fd : copy;
 }
 
-/* What a plan does not show. */
+/* Refuses what gVisor cannot do and the planner does not know of. */
 static bool check_supported(const struct spec *spec, const struct launch *launch,
                             struct error *error)
 {

@@ -11,7 +11,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define REMOTES "refs/remotes/"
 
@@ -90,9 +89,8 @@ static bool run_git(const struct git_commit *commit, const char *commands, const
 
 static bool is_object_id(const struct git_commit *commit, const char *text)
 {
-    size_t length = strlen(text);
-    return length == (uses_sha256(commit) ? 64U : 40U) &&
-           strspn(text, "0123456789abcdefABCDEF") == length;
+    return strlen(text) == (uses_sha256(commit) ? 64U : 40U) &&
+           text_consists_of(text, "0123456789abcdefABCDEF");
 }
 
 /* show-ref --verify takes a ref's exact name, where rev-parse would also try it as a branch's. */

@@ -27,7 +27,7 @@ bool option_text(const struct parse *p)
 bool option_number(const struct parse *p, const char *text, int64_t most, int64_t *number)
 {
     unsigned long long value = strtoull(text, NULL, 10);
-    if (!*text || text[strspn(text, "0123456789")] || value > (unsigned long long)most)
+    if (!text_consists_of(text, "0123456789") || value > (unsigned long long)most)
         return fail(p->error, "%s: \"%s\" is not a whole number from 0 to %" PRId64, p->flag, text,
                     most);
     *number = (int64_t)value;
@@ -58,8 +58,7 @@ bool option_seconds(const struct parse *p)
     const char *text = p->value;
     char *end = NULL;
     double seconds = strtod(text, &end);
-    if (!*text || *end || text[strspn(text, "0123456789.eE+-")] || seconds < 0 ||
-        seconds > MAX_SECONDS)
+    if (!text_consists_of(text, "0123456789.eE+-") || *end || seconds < 0 || seconds > MAX_SECONDS)
         return fail(p->error, "%s: \"%s\" is not a number of seconds, such as 1.5", p->flag, text);
     *(nanos *)option_field(p) = larger((nanos)(seconds * (double)SECOND), seconds > 0);
     return true;
