@@ -49,7 +49,7 @@ const char *bwrap_layer(const struct plan *plan, const struct rule *mount, const
 /* A directory gets an overlay of its own, which is made read-only at the end. A bind mount would
  * expose the host's sockets and FIFOs, and leave nowhere to make a mount point. */
 static void add_home_entries(struct builder *b, const struct plan *plan, const struct rule *home,
-                             strings *sealed)
+                             strings *remount_ro)
 {
     struct stat status;
     vec_each (name, &plan->home.read_only) {
@@ -62,7 +62,7 @@ static void add_home_entries(struct builder *b, const struct plan *plan, const s
         if (!S_ISDIR(status.st_mode))
             continue;
         add(b, "--overlay-src", source, "--tmp-overlay", path);
-        vec_push(b->arena, sealed, path);
+        vec_push(b->arena, remount_ro, path);
     }
     vec_each (name, &plan->home.writable) {
         const char *path = path_join(b->arena, home->path, *name);
@@ -78,7 +78,7 @@ static void add_home_entries(struct builder *b, const struct plan *plan, const s
 }
 
 static void add_mount(struct builder *b, const struct plan *plan, const struct rule *mount,
-                      strings *sealed)
+                      strings *remount_ro)
 {
     const char *path = mount->path;
     int64_t size = plan->spec.options.limits.tmp_bytes;
@@ -90,7 +90,7 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
             add(b, "--dev", path);
         else if (!text_equal(path, "/"))
             add(b, "--tmpfs", path);
-        vec_push(b->arena, sealed, path);
+        vec_push(b->arena, remount_ro, path);
         break;
     case MOUNT_SYMLINK:
         add(b, "--symlink", mount->text, path);
@@ -103,7 +103,7 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
     case MOUNT_PROC:
         add(b, "--proc", path);
         if (plan->stays_root)
-            vec_push(b->arena, sealed, path);
+            vec_push(b->arena, remount_ro, path);
         break;
     case MOUNT_MQUEUE:
         add(b, "--mqueue", path);
@@ -124,7 +124,7 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
         else
             add(b, "--tmp-overlay", path);
         if (rule_is_scratch_home(mount) && !mount->link_name)
-            add_home_entries(b, plan, mount, sealed);
+            add_home_entries(b, plan, mount, remount_ro);
         break;
     case MOUNT_HIDE:
         /* A device on a nodev mount cannot be opened, so the mask never reads as empty. */
@@ -133,7 +133,7 @@ static void add_mount(struct builder *b, const struct plan *plan, const struct r
             break;
         }
         add(b, "--perms", mount->has_children ? "0311" : "0000", "--tmpfs", path);
-        vec_push(b->arena, sealed, path);
+        vec_push(b->arena, remount_ro, path);
         break;
     default:
         add(b, mount->kind == MOUNT_WRITE ? "--bind" : "--ro-bind", mount->source, path);
@@ -165,11 +165,11 @@ struct bwrap_line bwrap_describe(const struct plan *plan, bool for_launch)
         if (options->capabilities >> bit & 1)
             add(&b, "--cap-add", capability_name(b.arena, bit));
 
-    strings sealed = {0};
+    strings remount_ro = {0};
     vec_each (mount, &plan->mounts)
         if (!comes_with_dev(plan, mount) && (for_launch || !is_extra_file(mount)))
-            add_mount(&b, plan, mount, &sealed);
-    vec_each (path, &sealed)
+            add_mount(&b, plan, mount, &remount_ro);
+    vec_each (path, &remount_ro)
         add(&b, "--remount-ro", *path);
     return b.line;
 }

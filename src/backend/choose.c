@@ -49,7 +49,7 @@ static void name_broken(const struct choice *choice, struct error *error)
         error_add(error, false, "the %s back end%s cannot run here: %s",
                   text_join(choice->arena, &names, " and "), names.count > 1 ? "s" : "",
                   diagnosis->cause);
-        error_add(error, false, "to mend that: %s", diagnosis->fix);
+        error_add(error, false, "to fix that: %s", diagnosis->fix);
     }
     for (size_t id = 0; backends[id]; id++)
         if (broken[id] && !(diagnosis->cause && backends[id]->mounts))

@@ -125,7 +125,7 @@ static bool tell_host(const struct guest *guest, enum guest_message_kind kind, i
                        (struct guest_message){(int32_t)kind, number, value, guest->exit}, -1);
 }
 
-static void control(struct guest *guest, int signo)
+static void on_outside_signal(struct guest *guest, int signo)
 {
     if (signo != SIGINT)
         process_tree_signal(&guest->tree, signo == SIGTSTP ? SIGSTOP : SIGCONT);
@@ -142,7 +142,7 @@ static void control(struct guest *guest, int signo)
     }
 }
 
-static void obey(struct guest *guest, const struct guest_message *message)
+static void on_message(struct guest *guest, const struct guest_message *message)
 {
     pid_t command = guest->command.pid;
     int signo = (int)message->value;
@@ -154,7 +154,7 @@ static void obey(struct guest *guest, const struct guest_message *message)
         guest->throttled = message->value;
         process_tree_signal(&guest->tree, guest->throttled ? SIGSTOP : SIGCONT);
     } else if (message->kind == GUEST_CONTROL) {
-        control(guest, signo);
+        on_outside_signal(guest, signo);
     } else if (message->number == MESSAGE_END) {
         guest->ending = true;
         process_tree_signal(&guest->tree, signo);
@@ -229,7 +229,7 @@ static bool on_process(struct guest *guest, const struct process_event *event)
     return !is_command || report_exit(guest, event->status);
 }
 
-/* After the command's exit, busy processes get a moment to finish, as in sandbox/init.c. One look
+/* After the command's exit, busy processes get a moment to finish, as in sandbox/init.c. One sample
  * is not enough here: a tracee that waits for init seems idle, and gVisor counts no context
  * switches. */
 static bool is_over(struct guest *guest)
@@ -264,7 +264,7 @@ static bool watch(struct guest *guest)
         if (fds[1].revents && !io_receive(guest->host, &message, sizeof message, NULL, 0))
             return false;
         if (fds[1].revents)
-            obey(guest, &message);
+            on_message(guest, &message);
         gvisor_terminal_step(&guest->terminal, fds + 2, &guest->tree);
     }
     return true;

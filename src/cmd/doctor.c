@@ -53,7 +53,7 @@ bool doctor_try_backend(struct checkup *checkup, const struct backend *backend, 
         text_format(checkup->arena, "the back end starts%s", health.detail ? health.detail : ""),
         health.cause ? health.cause : backend_broken(backend, &machine),
         health.cause || has_namespaces || !backend->mounts ? health.fix
-                                                           : "mend what is missing above");
+                                                           : "fix what is missing above");
     return works;
 }
 

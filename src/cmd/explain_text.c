@@ -71,7 +71,7 @@ void explain_text(const struct plan *plan)
         printf("\nnote: %s\n", text_printable(arena, *notice));
 }
 
-struct finding {
+struct path_access {
     const char *access;
     const char *rule;
 };
@@ -93,13 +93,13 @@ static const char *with_gap(const struct plan *plan, const struct rule *rule, co
                        plan->enforced[key].waived ? "waived" : "not enforced");
 }
 
-static struct finding apply_scratch_home(const struct plan *plan, const struct rule *rule,
-                                         const char *path, const char *why)
+static struct path_access apply_scratch_home(const struct plan *plan, const struct rule *rule,
+                                             const char *path, const char *why)
 {
     struct arena *arena = plan->arena;
     const char *name = scratch_home_name(arena, rule, path);
     if (scratch_home_is_read_only(plan, rule, path))
-        return (struct finding){
+        return (struct path_access){
             "read-only",
             text_format(arena, "%s; ~/%.*s exists, and its name does not start with a dot", why,
                         (int)strcspn(name, "/"), name)};
@@ -107,12 +107,12 @@ static struct finding apply_scratch_home(const struct plan *plan, const struct r
                        : scratch_home_is_hidden(plan, name, path)
                            ? ", with no copy, as the policy hides that name"
                            : " once a copy is saved";
-    return (struct finding){"writable",
-                            text_format(arena, "%s; changes are thrown away%s", why, copy)};
+    return (struct path_access){"writable",
+                                text_format(arena, "%s; changes are thrown away%s", why, copy)};
 }
 
 /* The access to a real path, given its deciding rule and what the back end can enforce. */
-static struct finding apply_rule(const struct plan *plan, const char *path)
+static struct path_access apply_rule(const struct plan *plan, const char *path)
 {
     struct arena *arena = plan->arena;
     const struct rule *rule = view_deciding(&plan->view, path);
@@ -125,19 +125,19 @@ static struct finding apply_rule(const struct plan *plan, const char *path)
                                             origin_text(arena, &setting->origin))
                               : text_format(arena, "sbx's own rule for %s", rule->path);
     if (!plan->backend->isolates)
-        return (struct finding){"writable", "backend = none isolates nothing"};
+        return (struct path_access){"writable", "backend = none isolates nothing"};
     if (rule_access_in_place(rule) != ACCESS_WRITE && landlock_leaves_writable(plan, path))
-        return (struct finding){"writable", with_gap(plan, rule, why)};
+        return (struct path_access){"writable", with_gap(plan, rule, why)};
     if (!plan->backend->mounts && rule->kind != MOUNT_HIDE) {
         if (rule_access_in_place(rule) == ACCESS_NONE)
-            return (struct finding){"hidden",
-                                    text_format(arena, "%s; closed, as nothing is mounted", why)};
+            return (struct path_access){
+                "hidden", text_format(arena, "%s; closed, as nothing is mounted", why)};
         if (rule->kind == MOUNT_OVERLAY)
-            return (struct finding){"read-only", with_gap(plan, rule, why)};
+            return (struct path_access){"read-only", with_gap(plan, rule, why)};
     }
     switch (rule->kind) {
     case MOUNT_HIDE:
-        return (struct finding){
+        return (struct path_access){
             "hidden",
             rule->source
                 ? why
@@ -145,16 +145,18 @@ static struct finding apply_rule(const struct plan *plan, const char *path)
                               "%s; it does not exist yet, and is covered only if it does at launch",
                               why)};
     case MOUNT_SKELETON:
-        return (struct finding){"absent", why};
+        return (struct path_access){"absent", why};
     case MOUNT_TMPFS:
-        return (struct finding){"writable",
-                                text_format(arena, "%s; private and empty at first", why)};
+        return (struct path_access){"writable",
+                                    text_format(arena, "%s; private and empty at first", why)};
     case MOUNT_OVERLAY:
         if (rule_is_scratch_home(rule) && policy_number(plan->policy, KEY_HOME) == HOME_SCRATCH)
             return apply_scratch_home(plan, rule, path, why);
-        return (struct finding){"writable", text_format(arena, "%s; changes are thrown away", why)};
+        return (struct path_access){"writable",
+                                    text_format(arena, "%s; changes are thrown away", why)};
     default:
-        return (struct finding){rule_access(rule) == ACCESS_WRITE ? "writable" : "read-only", why};
+        return (struct path_access){rule_access(rule) == ACCESS_WRITE ? "writable" : "read-only",
+                                    why};
     }
 }
 
@@ -169,25 +171,25 @@ static bool is_replaceable(const struct plan *plan, const char *link)
     return false;
 }
 
-static struct finding examine(const struct plan *plan, const char *name)
+static struct path_access access_of(const struct plan *plan, const char *name)
 {
     struct arena *arena = plan->arena;
     struct resolved found =
         path_resolve(arena, "/", path_join(arena, plan->policy->layers->cwd, name));
-    struct finding finding = apply_rule(plan, found.path);
+    struct path_access result = apply_rule(plan, found.path);
     vec_each (link, &found.links)
         if (is_replaceable(plan, link->path))
-            finding.rule =
-                text_format(arena, "%s; the link %s can be replaced", finding.rule, link->path);
-    return finding;
+            result.rule =
+                text_format(arena, "%s; the link %s can be replaced", result.rule, link->path);
+    return result;
 }
 
 void explain_paths(const struct plan *plan, const strings *paths)
 {
     vec_each (path, paths) {
-        struct finding finding = examine(plan, *path);
+        struct path_access result = access_of(plan, *path);
         puts(text_printable(plan->arena, text_format(plan->arena, "%s: %s (%s)", *path,
-                                                     finding.access, finding.rule)));
+                                                     result.access, result.rule)));
     }
 }
 
@@ -220,20 +222,20 @@ void explain_json(const struct plan *plan, const strings *paths)
 {
     json_t *keys = json_object();
     json_t *guarantees = json_object();
-    json_t *findings = json_array();
+    json_t *results = json_array();
     strings names = variable_names(plan);
     for (enum key_id item = 0; item < ITEM_COUNT; item++)
         json_object_set_new(item < KEY_COUNT ? keys : guarantees, key_get(item)->name,
                             describe_item(plan, item));
     vec_each (path, paths) {
-        struct finding finding = examine(plan, *path);
-        json_array_append_new(findings,
+        struct path_access result = access_of(plan, *path);
+        json_array_append_new(results,
                               json_pack("{s:o, s:s, s:o}", "path", json_text(*path), "access",
-                                        finding.access, "rule", json_text(finding.rule)));
+                                        result.access, "rule", json_text(result.rule)));
     }
     json_auto_t *all = json_pack("{s:i, s:o, s:s, s:o, s:o, s:o, s:o}", "version", 1, "project",
                                  json_text(plan->policy->layers->project), "backend",
                                  plan->backend->name, "keys", keys, "guarantees", guarantees,
-                                 "variables", json_texts(&names), "paths", findings);
+                                 "variables", json_texts(&names), "paths", results);
     fputs(json_line(plan->arena, all), stdout);
 }

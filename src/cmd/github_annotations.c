@@ -16,13 +16,13 @@ enum {
     MAX_DETAIL = 500
 };
 
-struct finding {
+struct annotation {
     const char *level; /* the workflow command */
     const char *kind;
     const char *detail; /* any bytes */
 };
 
-typedef VEC(struct finding) findings;
+typedef VEC(struct annotation) annotations;
 
 bool github_annotations_begin(struct arena *arena, const struct arguments *arguments, bool will_run,
                               struct run_options *options, struct ci_job *job, struct error *error)
@@ -53,14 +53,14 @@ bool github_annotations_begin(struct arena *arena, const struct arguments *argum
            fail_errno(error, "--annotate: cannot join standard error to standard output");
 }
 
-static void add(struct arena *arena, findings *all, const char *level, const char *kind,
+static void add(struct arena *arena, annotations *all, const char *level, const char *kind,
                 const char *detail)
 {
-    vec_push(arena, all, (struct finding){level, kind, detail});
+    vec_push(arena, all, (struct annotation){level, kind, detail});
 }
 
 static void add_refusal(struct arena *arena, const struct outcome *outcome,
-                        const struct refusal *refusal, findings *all)
+                        const struct refusal *refusal, annotations *all)
 {
     /* A dropped variable is only a possible cause of a failure. */
     bool failed = outcome->verdict == VERDICT_DENIED
@@ -73,7 +73,7 @@ static void add_refusal(struct arena *arena, const struct outcome *outcome,
 }
 
 /* Those that count for --fail-on-denial come first, so that many harmless ones cannot hide them. */
-static void find_refusals(struct arena *arena, const struct outcome *outcome, findings *all)
+static void find_refusals(struct arena *arena, const struct outcome *outcome, annotations *all)
 {
     size_t end = all->count + MAX_REFUSALS;
     for (int pass = 0; pass < 2; pass++)
@@ -86,7 +86,7 @@ static void find_refusals(struct arena *arena, const struct outcome *outcome, fi
                         outcome->refusals.count - MAX_REFUSALS));
 }
 
-static void find_limits(struct arena *arena, const struct outcome *outcome, findings *all)
+static void find_limits(struct arena *arena, const struct outcome *outcome, annotations *all)
 {
     for (enum limit_id limit = 0; outcome->measured && limit < LIMIT_COUNT; limit++) {
         bool decided = limit <= LIMIT_FILE_SIZE &&
@@ -99,9 +99,9 @@ static void find_limits(struct arena *arena, const struct outcome *outcome, find
     }
 }
 
-static findings find_all(struct arena *arena, const struct outcome *outcome)
+static annotations find_all(struct arena *arena, const struct outcome *outcome)
 {
-    findings all = {0};
+    annotations all = {0};
     strings errors = text_split(arena, outcome->error.text, "\n");
     if (errors.count > 0)
         add(arena, &all, "error", "error", text_join(arena, &errors, " "));
@@ -128,10 +128,11 @@ static const char *one_line(struct arena *arena, const char *text)
 
 /* The runner decodes %0A and the like in a message. The "::" that ends the command comes before the
  * message, so a later one is text. */
-static void add_annotation(struct arena *arena, const struct finding *finding, struct buffer *text)
+static void format_command(struct arena *arena, const struct annotation *annotation,
+                           struct buffer *text)
 {
-    buffer_format(arena, text, "::%s title=sbx %s::", finding->level, finding->kind);
-    for (const char *at = one_line(arena, finding->detail); *at; at++)
+    buffer_format(arena, text, "::%s title=sbx %s::", annotation->level, annotation->kind);
+    for (const char *at = one_line(arena, annotation->detail); *at; at++)
         buffer_add(arena, text, *at == '%' ? "%25" : at, *at == '%' ? 3 : 1);
     buffer_add(arena, text, "\n", 1);
 }
@@ -155,7 +156,7 @@ static const char *markdown_text(struct arena *arena, const char *bytes)
 }
 
 static struct buffer summary_of(struct arena *arena, const char *step,
-                                const struct outcome *outcome, const findings *all)
+                                const struct outcome *outcome, const annotations *all)
 {
     struct buffer text = {0};
     buffer_format(arena, &text, "\n### sbx%s%s: %s\n\n", step ? ", step " : "",
@@ -163,9 +164,9 @@ static struct buffer summary_of(struct arena *arena, const char *step,
     buffer_format(arena, &text, "%s\n",
                   all->count ? "| Event | Detail |\n|---|---|"
                              : "No refusal, waiver or exceeded limit was recorded.");
-    vec_each (finding, all)
-        buffer_format(arena, &text, "| %s | %s |\n", finding->kind,
-                      markdown_text(arena, finding->detail));
+    vec_each (annotation, all)
+        buffer_format(arena, &text, "| %s | %s |\n", annotation->kind,
+                      markdown_text(arena, annotation->detail));
     return text;
 }
 
@@ -174,14 +175,14 @@ void github_annotations_finish(struct arena *arena, const struct ci_job *job,
 {
     if (!job->token)
         return;
-    findings all = find_all(arena, outcome);
+    annotations all = find_all(arena, outcome);
     struct buffer text = {0};
     struct error error = {0};
     const char *summary = getenv("GITHUB_STEP_SUMMARY");
     /* The command's last line may have no newline. */
     buffer_format(arena, &text, "\n::%s::\n", job->token);
-    vec_each (finding, &all)
-        add_annotation(arena, finding, &text);
+    vec_each (annotation, &all)
+        format_command(arena, annotation, &text);
     if (!io_write_all(job->channel, text.data, text.length))
         error_add(&error, true, "cannot write the annotations");
     if (summary && *summary)
