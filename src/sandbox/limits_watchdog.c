@@ -192,13 +192,22 @@ int64_t watchdog_buffer_charge(const struct watchdog *watchdog, const struct usa
     return larger(usage->buffer_bytes - memory_limit(watchdog) / 2, 0);
 }
 
+static bool read_usage(struct watchdog *watchdog, bool exact, struct usage *usage)
+{
+    if (!usage_of_memory(watchdog->tree, exact, usage))
+        return false;
+    watchdog->mapped_bytes = larger(watchdog->mapped_bytes, usage->mapped_bytes);
+    watchdog->exiting_bytes = larger(watchdog->exiting_bytes, usage->exiting_bytes);
+    return true;
+}
+
 static int64_t sample_exactly(struct watchdog *watchdog, int64_t tmp, int64_t machine,
                               struct usage *usage)
 {
     nanos began = clock_now();
     if (usage->processes <= 1 || !usage_of_activity(watchdog->tree, &watchdog->exact_activity))
         watchdog->exact_activity = (struct activity){0};
-    if (!usage_of_memory(watchdog->tree, true, usage))
+    if (!read_usage(watchdog, true, usage))
         return -1;
     nanos now = clock_now();
     watchdog->next_exact = now + larger(2 * LONGEST_WAIT, EXACT_WAIT_FACTOR * (now - began));
@@ -217,6 +226,9 @@ static int64_t measure_memory(struct watchdog *watchdog, int64_t tmp, struct usa
 {
     nanos began = clock_now();
     int64_t machine = usage_machine_shared_bytes() - tmp;
+    if (watchdog->next_exact == 0 && watches_memory(watchdog))
+        return sample_exactly(watchdog, tmp, machine, usage);
+
     int64_t others = tmp + watchdog->shared_bytes + larger(machine - watchdog->machine_shared, 0);
     bool due =
         began >= watchdog->next_exact || (machine - watchdog->machine_shared > NOTABLE_BYTES &&
@@ -229,10 +241,8 @@ static int64_t measure_memory(struct watchdog *watchdog, int64_t tmp, struct usa
     }
 
     watchdog->exact_activity.members = 0;
-    if (!usage_of_memory(watchdog->tree, false, usage))
+    if (!read_usage(watchdog, false, usage))
         return -1;
-    watchdog->mapped_bytes = larger(watchdog->mapped_bytes, usage->mapped_bytes);
-    watchdog->exiting_bytes = larger(watchdog->exiting_bytes, usage->exiting_bytes);
     int64_t bound = usage->private_bytes + others + watchdog_buffer_charge(watchdog, usage);
     if (usage->processes <= 1 && bound <= memory_limit(watchdog))
         watchdog->peak_bytes = larger(watchdog->peak_bytes, usage->private_bytes + tmp);

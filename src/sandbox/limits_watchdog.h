@@ -17,7 +17,7 @@ struct watchdog {
     nanos next_cpu;
     nanos next_memory;
     nanos next_quota;
-    nanos next_exact;
+    nanos next_exact;         /* 0 demands an exact sample, with no cheap one before it */
     const char *sample_error; /* why the run was ended unmeasured, or NULL */
 
     nanos cpu;          /* the highest reading */
