@@ -17,10 +17,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    LAST_STANDARD_SIGNAL = 31
-};
-
 struct child {
     const struct spec *spec;
     const struct fd_map *fd_map;
@@ -122,9 +118,9 @@ static bool set_rlimits(struct child *child)
  * ignores could change the verdict. */
 static bool reset_signals(struct child *child)
 {
-    for (int signo = 1; signo <= LAST_STANDARD_SIGNAL; signo++)
+    for (int signo = 1; signo < NSIG; signo++)
         if (signo != SIGHUP && signo != SIGINT && signo != SIGQUIT)
-            signal(signo, SIG_DFL); /* fails only for SIGKILL and SIGSTOP */
+            signal(signo, SIG_DFL); /* fails only for SIGKILL, SIGSTOP and the C library's own */
     sigset_t none;
     sigemptyset(&none);
     return (!child->spec->options.compat.ignores_sigxfsz || signal(SIGXFSZ, SIG_IGN) != SIG_ERR) &&

@@ -63,6 +63,12 @@ Test(signals, the_command_starts_with_the_callers_dispositions)
     exits("env --ignore-signal=CHLD sbx -c 'exit 3'", 3, "");
 }
 
+Test(signals, a_real_time_signal_that_the_caller_ignores_ends_the_command)
+{
+    prints("env --ignore-signal=40 sh -c 'kill -40 $$; echo ignored'", "ignored\n");
+    exits("env --ignore-signal=40 sbx -c 'kill -40 $$'", 168, "");
+}
+
 Test(signals, the_command_is_not_pid_1_and_orphans_are_reaped)
 {
     succeeds("sbx -c 'test $$ != 1 && p=$(sh -c \"true & echo \\$!\") &&"
