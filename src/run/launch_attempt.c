@@ -78,8 +78,7 @@ static void reap_init(struct supervisor *s)
 {
     if (!s->reported)
         s->plan->backend->stop(&s->launch, s->ended);
-    if (!s->reported || !s->options->reaps_later || !s->plan->backend->mounts)
-        waitpid(s->launch.pid, NULL, 0);
+    waitpid(s->launch.pid, NULL, 0);
     if (s->ended && !s->reported && s->outcome->error.count == 0)
         explain_init_death(s);
 }
@@ -168,9 +167,15 @@ enum fallback_reason attempt_run(struct supervisor s)
                                .helper_errors = -1};
     if (launch(&s, &s.outcome->error))
         supervisor_watch(&s);
-    if (s.launch.pid > 0)
+    /* An init that has reported has reaped every other process. Its exit tears down the namespaces,
+     * which is slow, so the run is concluded meanwhile. */
+    bool exiting = s.reported && plan->backend->mounts && !s.launch.serve;
+    if (s.launch.pid > 0 && !exiting)
         reap_init(&s);
     attempt_conclude(&s);
+    io_close(&s.scratch);
+    if (exiting && !s.options->reaps_later)
+        reap_init(&s);
     if (plan->backend->destroy)
         plan->backend->destroy(plan);
     if (s.launch.fds.cgroup >= 0)
@@ -179,6 +184,9 @@ enum fallback_reason attempt_run(struct supervisor s)
     io_close(&s.launch.supervisor_end);
     io_close(&s.launch.helper_errors);
     io_close(&s.launch.fds.socket_broker);
-    io_close(&s.scratch);
-    return s.started ? FALLBACK_NONE : s.launch.fallback_reason;
+    if (s.started)
+        return FALLBACK_NONE;
+    /* The cause may have passed since the sandbox was warmed. */
+    return s.launch.added && s.launch.fallback_reason != FALLBACK_NONE ? FALLBACK_WARM_SANDBOX
+                                                                       : s.launch.fallback_reason;
 }

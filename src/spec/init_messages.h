@@ -40,7 +40,7 @@ enum fallback_reason {
     FALLBACK_ID_MAP,  /* a mount cannot be id-mapped */
     FALLBACK_CGROUP,
     FALLBACK_ROOT_TEMPLATE, /* a root cannot be kept for later runs */
-    FALLBACK_WARM_SANDBOX,  /* its init ended before it had the whole job */
+    FALLBACK_WARM_SANDBOX,  /* a warm sandbox failed, where a new one may not */
 };
 
 /* How the command ended, and what it used. */
