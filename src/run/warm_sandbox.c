@@ -62,6 +62,11 @@ static const char *describe_mount(struct arena *arena, const struct plan *plan, 
     describe_file(arena, &text, mount->source, mount->kind == MOUNT_OVERLAY, newest);
     if (cover && rule_access(cover) != ACCESS_NONE)
         describe_file(arena, &text, rule_source_at(arena, cover, mount->path), false, newest);
+    /* An overlay keeps the lower directories that were looked up on the way to the mount point. */
+    for (const char *above = path_parent(arena, mount->path);
+         cover && cover->kind == MOUNT_OVERLAY && strlen(above) > strlen(cover->path);
+         above = path_parent(arena, above))
+        describe_file(arena, &text, rule_source_at(arena, cover, above), true, newest);
     return text.data;
 }
 

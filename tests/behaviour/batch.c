@@ -294,7 +294,7 @@ Test(batch, a_terminal_shows_progress_and_then_the_count)
 }
 
 /* One descriptor, of the root template, comes and goes with the clock. So those of roots are
- * counted apart. */
+ * counted apart. They are counted during a job, since an idle worker may hold a warm sandbox. */
 Test(batch, descriptors_and_memory_stay_flat)
 {
     write_jobs("round", "{`command`: [`cat`], `input`: `x`, `timeout`: 60}\n"
@@ -303,19 +303,22 @@ Test(batch, descriptors_and_memory_stay_flat)
                         "{`command`: [`missing`]}\nbad\n");
     json_t *samples = parse_json(succeeds(
         "coproc sbx batch -p judge\n"
+        "children() { for p; do cat /proc/$p/task/$p/children; done 2>/dev/null || true; }\n"
+        "asleep() { job=$(children $(children $(children $!))); job=${job% }\n"
+        "  grep -qsx sleep /proc/$job/comm && grep -q '^State:.S' /proc/$(children $! | tr -d ' ')"
+        "/status; }\n"
         "rounds() { for _ in $(seq $1); do cat round >&${COPROC[1]}\n"
         "  for _ in 1 2 3 4 5; do read -r _ <&${COPROC[0]}; done; done\n"
-        "  echo bad >&${COPROC[1]}; read -r _ <&${COPROC[0]}; fds=0 kb=0 roots=0\n"
-        "  for pid in $! $(cat /proc/$!/task/$!/children); do\n"
+        "  echo '{\"command\": [\"sleep\", \"600\"], \"timeout\": 600}' >&${COPROC[1]}\n"
+        "  until asleep; do sleep 0.01; done; fds=0 kb=0 roots=0\n"
+        "  for pid in $! $(children $!); do\n"
         "    for link in $(readlink /proc/$pid/fd/* || true); do\n"
         "      if [ $link = / ]; then roots=$((roots + 1)); else fds=$((fds + 1)); fi; done\n"
         "    kb=$((kb + $(sed -n 's/^RssAnon:\\(.*\\)kB/\\1/p' /proc/$pid/status))); done\n"
-        "  echo \"[$fds, $kb, $roots]\"; }\n"
+        "  kill $job; read -r _ <&${COPROC[0]}; echo \"[$fds, $kb, $roots]\"; }\n"
         "echo [; rounds 5; echo ,; rounds 40; echo ]; exec {COPROC[1]}>&-; wait"));
     cr_assert_gt(number(samples, "0.0"), 6);
-    /* An idle worker opens a few for a warm sandbox. A leak would add at least one for each round.
-     */
-    cr_assert_lt(number(samples, "1.0"), number(samples, "0.0") + 10);
+    cr_assert_eq(number(samples, "1.0"), number(samples, "0.0"), "%s", field(samples, ""));
     cr_assert_leq(number(samples, "1.2"), 1);
 #ifndef __SANITIZE_ADDRESS__
     cr_assert_lt(number(samples, "1.1"), number(samples, "0.1") + 400, "%s", field(samples, ""));

@@ -79,6 +79,16 @@ Test(batch_warm, a_replaced_file_shows_its_new_content)
            "discarded ok:new\n");
 }
 
+Test(batch_warm, a_replaced_directory_above_the_project_shows_its_new_content)
+{
+    succeeds("mkdir -p ~/.cache/b/p; echo old >~/.cache/b/f");
+    const char *script =
+        beside_batch("", "warm; job \"{'command': 'cat ../f'}\"; warm\n"
+                         "mv ~/.cache/b ~/.cache/c; mkdir ~/.cache/b; mv ~/.cache/c/p ~/.cache/b\n"
+                         "echo new >~/.cache/b/f; job \"{'command': 'cat ../f'}\"");
+    prints(fmt("cd ~/.cache/b/p\n%s", script), "taken ok:old\ndiscarded ok:new\n");
+}
+
 Test(batch_warm, a_job_with_another_policy_gets_a_sandbox_of_its_own)
 {
     succeeds("echo text >data");
@@ -105,6 +115,18 @@ Test(batch_warm, a_killed_one_fails_no_job_and_none_outlives_the_batch)
                                     "while grep -qs '^State:.[^Z]' /proc/$init/status; do\n"
                                     "    sleep 0.01; done; exit"),
            "discarded ok:ran\n");
+}
+
+Test(batch_warm, a_signal_that_ends_a_waiting_worker_fails_no_job)
+{
+    prints(
+        beside_batch("-p judge",
+                     "for signal in KILL TERM; do warm; worker=$(children $batch | tr -d ' ')\n"
+                     "    kill -$signal $worker\n"
+                     "    for p in $worker $init; do\n"
+                     "        while grep -qs '^State:.[^Z]' /proc/$p/status; do sleep 0.01; done\n"
+                     "    done; job \"{'command': 'echo ran'}\"; done"),
+        " ok:ran\n ok:ran\n");
 }
 
 /* The job is larger than the channel's buffer, so init dies before it has all of it. */
@@ -145,4 +167,20 @@ Test(batch_warm, a_waiting_worker_that_gets_no_new_network_namespace_fails_no_jo
                             "warm; job \"{'command': ['./traces', 'strand']}\"; sleep 0.2\n"
                             "job \"{'command': 'echo ran', 'network': 'host'}\"")),
            "taken ok:\n ok:ran\n");
+}
+
+/* The limit is that of the test's own user namespace. */
+Test(batch_warm, a_shortage_of_namespaces_during_warming_fails_no_later_job)
+{
+    write_file("../limit", "echo $1 >/proc/sys/user/max_net_namespaces\n");
+    if (sh("unshare -Ur sh -c 'sh ../limit 9 && unshare -U --map-user=1 --map-group=1"
+           " sbx --backend native -- true'")
+            .status != 0)
+        skip("a sandbox cannot be built in a user namespace here");
+    write_file("../script",
+               fmt("sbx() { exec unshare -U --map-user=1 --map-group=1 sbx \"$@\"; }\n"
+                   "sh ../limit 0\n%s",
+                   beside_batch("-q --backend native",
+                                "warm; sh ../limit 99; job \"{'command': 'echo ran'}\"")));
+    prints("unshare -Ur bash -e ../script", "taken ok:ran\n");
 }

@@ -104,3 +104,16 @@ Test(root_caller, a_mount_namespace_pinned_on_the_host_does_not_stop_a_run)
         skip("root cannot pin a mount namespace here");
     prints(WITH_A_PIN "sbx -- echo ran", "ran\n");
 }
+
+#define WITH_A_RAMFS "unshare -m sh -c 'mount -t ramfs none $OUTSIDE && \"$@\"' sh "
+
+Test(root_caller, a_job_whose_path_cannot_be_id_mapped_does_not_leave_later_jobs_as_root)
+{
+    need_program("jq");
+    if (sh(WITH_A_RAMFS "true").status != 0)
+        skip("root cannot mount a ramfs here");
+    write_file("jobs", fmt("{\"command\": \"true\"}\n{\"command\": \"true\", \"write\": \"%s\"}\n"
+                           "{\"command\": \"true\"}\n",
+                           getenv("OUTSIDE")));
+    prints(WITH_A_RAMFS "sbx batch -q --waive drop_root jobs | jq '.waived | length'", "0\n1\n0\n");
+}

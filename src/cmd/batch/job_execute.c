@@ -78,9 +78,8 @@ static bool prepare_side(struct job_run *run, struct job_side *side, struct outc
     options->audit.shared = values[OPTION_AUDIT] == worker->batch->arguments.values[OPTION_AUDIT];
     if (run->sides[SIDE_INTERACTOR].policy)
         options->files[STDIN_FILENO] = NULL; /* the batch's --stdin */
-    side->report_wait =
-        (struct fifo_wait){outcome, worker->runner.signals,
-                           job_policy_duration(side->policy, KEY_TIMEOUT), clock_now()};
+    side->report_wait = (struct fifo_wait){outcome, worker->runner.signals,
+                                           policy_number(side->policy, KEY_TIMEOUT), clock_now()};
     options->report_wait = &side->report_wait;
     if ((values[OPTION_REPORT] || values[OPTION_REPORT_FD]) &&
         !report_open_requested(arena, &job->arguments, layers, side->policy, options, &run->copy,
@@ -117,10 +116,16 @@ static void run_side(struct job_run *job, struct job_side *side, struct outcome 
     options->warm = &worker->warm;
     /* The two sides of a pair run at the same time, so they must not share a network namespace. */
     options->shared_netns = worker->kind == WORKER_OFFLINE && side == &job->sides[SIDE_COMMAND];
+    /* A launch can fail for one of the job's own paths, or for a passing shortage. So no later job
+     * inherits a fallback, except the one that leaves isolation as it is. */
+    struct runner runner = worker->runner;
+    runner.arena = &job->arena;
     const struct policy *policy =
-        packages_provide(&job->arena, &worker->runner, side->policy, options, outcome);
+        packages_provide(&job->arena, &runner, side->policy, options, outcome);
     if (policy)
-        run(&job->arena, &worker->runner, policy, options, outcome);
+        run(&job->arena, &runner, policy, options, outcome);
+    if (runner.machine.no_root_template)
+        worker->runner.machine.no_root_template = "an earlier job could not use it";
 }
 
 static json_t *make_report(struct job_run *run, enum side side, struct outcome *outcome)
@@ -133,13 +138,13 @@ static json_t *make_report(struct job_run *run, enum side side, struct outcome *
         outcome->error = (struct error){0};
         fail_with(&outcome->error, "interactor", &cause);
     }
-    if (run->sides[side].job.arguments.values[OPTION_SUMMARY])
+    if (run->sides[side].job.arguments.values[OPTION_SUMMARY]) {
         say("line %" PRIu64 ": %s%s", run->line, side == SIDE_INTERACTOR ? "interactor: " : "",
             report_summary(&run->arena, outcome));
-    strings audited = report_audit_summary(&run->arena, outcome);
-    vec_each (line, &audited)
-        if (run->sides[side].job.arguments.values[OPTION_SUMMARY])
+        strings audited = report_audit_summary(&run->arena, outcome);
+        vec_each (line, &audited)
             say("line %" PRIu64 ": %s", run->line, *line);
+    }
     run->reply.verdict = run->reply.result = outcome->verdict;
     return job_report(&run->arena, run->line, outcome);
 }

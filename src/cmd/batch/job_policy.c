@@ -77,23 +77,17 @@ static bool choose_policy(struct job_run *run, struct job_side *side, struct err
     return side->policy != NULL;
 }
 
-nanos job_policy_duration(const struct policy *policy, enum key_id key)
-{
-    const struct setting *setting = policy_get(policy, key);
-    return setting ? setting->number : UNLIMITED;
-}
-
 /* When both sides wait, the command's time has to run out first. */
 static bool outlast_command(struct job_run *run, struct error *error)
 {
     const struct job_side *command = &run->sides[SIDE_COMMAND];
     struct job_side *interactor = &run->sides[SIDE_INTERACTOR];
-    nanos timeout = job_policy_duration(command->policy, KEY_TIMEOUT);
-    nanos grace = job_policy_duration(command->policy, KEY_GRACE);
+    nanos timeout = policy_number(command->policy, KEY_TIMEOUT);
+    nanos grace = policy_number(command->policy, KEY_GRACE);
     if (timeout > UNLIMITED / 4 || job_field(command->job.interactor, "timeout"))
         return true;
     timeout += (grace > UNLIMITED / 4 ? 0 : grace) + INTERACTOR_EXTRA_TIME;
-    if (job_policy_duration(interactor->policy, KEY_TIMEOUT) >= timeout)
+    if (policy_number(interactor->policy, KEY_TIMEOUT) >= timeout)
         return true;
     vec_push(&run->arena, &interactor->job.arguments.request.overrides,
              (struct override){KEY_TIMEOUT,

@@ -129,24 +129,40 @@ static void reap_inits(void)
         continue;
 }
 
-/* Keeps a warm sandbox while no job comes. */
-static void await_job(struct worker *worker)
+/* If the network cannot be replaced, the next job is declined, and goes to another worker. */
+static void warm_up(struct worker *worker)
 {
-    struct warm_sandbox *warm = &worker->warm;
-    struct pollfd fds[] = {{worker->channel, POLLIN, 0}, {-1, POLLPRI, 0}};
-    while (worker->warms && system_poll(fds, 1, IDLE_BEFORE_WARMING) && !fds[0].revents) {
-        reap_inits();
-        if (!ready_network(worker))
-            break; /* the next job is declined, and goes to another worker */
-        worker_prepare_to_launch(worker);
-        if (!warm->pid)
-            warm_sandbox_build(warm, &worker->runner.machine, worker->batch_policy,
-                               worker->kind == WORKER_OFFLINE);
-        fds[1].fd = warm->mount_table;
-        if (!warm->pid || (system_poll(fds, COUNT(fds), NEVER) && !fds[1].revents))
-            break;
+    reap_inits();
+    if (!ready_network(worker))
+        return;
+    worker_prepare_to_launch(worker);
+    if (!worker->warm.pid)
+        warm_sandbox_build(&worker->warm, &worker->runner.machine, worker->batch_policy,
+                           worker->kind == WORKER_OFFLINE);
+}
+
+/* Keeps a warm sandbox while no job comes. Returns false for a signal that stops sbx, which would
+ * otherwise cancel the next job. The parent signals a worker only after it has sent it a job. */
+static bool await_job(struct worker *worker)
+{
+    bool will_warm = worker->warms;
+    for (;;) {
+        struct pollfd fds[] = {{worker->channel, POLLIN, 0},
+                               {worker->runner.signals, POLLIN, 0},
+                               {worker->warm.mount_table, POLLPRI, 0}};
+        if (!system_poll(fds, COUNT(fds), will_warm ? IDLE_BEFORE_WARMING : NEVER))
+            return false;
         /* It would keep a file system in use that the host has unmounted. */
-        warm_sandbox_discard(warm);
+        if (fds[2].revents)
+            warm_sandbox_discard(&worker->warm);
+        if (fds[0].revents)
+            return true;
+        for (int signo; fds[1].revents && (signo = system_next_signal(worker->runner.signals));)
+            if (supervisor_stops_on(signo))
+                return false;
+        if (will_warm)
+            warm_up(worker);
+        will_warm = fds[2].revents;
     }
 }
 
@@ -233,9 +249,8 @@ _Noreturn void worker_main(const struct batch *batch, size_t slot, enum worker_k
     /* Last, since a change of credentials can clear PR_SET_PDEATHSIG. */
     if (!worker_setup_die_with_parent(parent))
         _exit(EXIT_SBX_FAILED);
-    do
-        await_job(&worker);
-    while (serve(&worker));
+    while (await_job(&worker) && serve(&worker))
+        continue;
     warm_sandbox_discard(&worker.warm);
     while (wait(NULL) > 0)
         continue;

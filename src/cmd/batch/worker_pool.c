@@ -8,6 +8,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -113,6 +114,12 @@ static bool open_store(struct arena *arena, struct pool *pool, struct error *err
            fail_errno(error, "keep: cannot make a temporary file; check TMPDIR");
 }
 
+/* A worker that has declined all work leaves that answer before the end of its channel. */
+static bool died_idle(const struct worker_process *worker)
+{
+    return worker->pid && recv(worker->channel, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
+}
+
 /* Returns true if the job ended without being sent, and then fills in `done`. */
 static bool send_job(struct pool *pool, size_t index, enum worker_kind kind,
                      struct job_result *done)
@@ -122,6 +129,8 @@ static bool send_job(struct pool *pool, size_t index, enum worker_kind kind,
     const struct queued_job *job = slot->job;
     struct worker_process *worker = &slot->workers[kind];
     struct outcome outcome = {0};
+    if (died_idle(worker))
+        reap_worker(worker);
     if (pool->stop_signal || job->cancelled ||
         (job->uses_files && !open_store(&arena, pool, &outcome.error)) ||
         (!worker->pid && !start_worker(pool, index, kind, &outcome.error)))

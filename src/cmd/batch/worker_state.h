@@ -62,7 +62,6 @@ void job_policy_add_writable_dirs(struct arena *arena, const struct policy *poli
 const struct policy *job_policy_stack(struct arena *arena, const struct worker *worker,
                                       const struct policy_request *request, const char *private_dir,
                                       struct error *error);
-nanos job_policy_duration(const struct policy *policy, enum key_id key);
 /* Reads the command and any interactor, and chooses the policy of each. */
 bool job_read_sides(struct job_run *run, json_t *object, struct error *error);
 
