@@ -27,6 +27,14 @@ static bool is_repository_top(struct arena *arena, const char *directory)
     return false;
 }
 
+const char *discover_repository_top(struct arena *arena, const char *directory)
+{
+    for (; !is_repository_top(arena, directory); directory = path_parent(arena, directory))
+        if (text_equal(directory, "/"))
+            return NULL;
+    return directory;
+}
+
 static bool consider(struct arena *arena, const char *path, strings *paths, struct error *error)
 {
     struct stat status;
@@ -44,11 +52,9 @@ static bool consider(struct arena *arena, const char *path, strings *paths, stru
 bool discover_policies(struct arena *arena, const char *last, strings *paths, struct error *error)
 {
     strings above = {0};
-    for (const char *directory = path_parent(arena, last); !is_repository_top(arena, directory);) {
-        if (text_equal(directory, "/")) {
-            above.count = 0;
-            break;
-        }
+    const char *directory = path_parent(arena, last);
+    const char *top = discover_repository_top(arena, directory);
+    while (top && !text_equal(directory, top)) {
         directory = path_parent(arena, directory);
         vec_push(arena, &above, directory);
     }

@@ -142,6 +142,23 @@ static void hide_ci_runner(struct source *source)
         add_item(source, KEY_HIDE, *path, 0);
 }
 
+/* A run from a subdirectory sees the whole repository, so a preset's patterns start at its top. A
+ * repository that holds the home directory is not a project. */
+static void start_patterns_at_top(struct source *source)
+{
+    struct arena *arena = source->arena;
+    const struct policy_layers *layers = source->layers;
+    vec_each (item, &source->own) {
+        struct setting *setting = *item;
+        if (!setting->pattern || setting->text[0] == '/')
+            continue;
+        const char *top = discover_repository_top(arena, layers->cwd);
+        if (!top || (layers->home && path_within(layers->home, top)))
+            return;
+        setting->text = path_join(arena, item_escape(arena, top), setting->text);
+    }
+}
+
 static bool include_preset(const struct source *parent, const char *name, const char *where)
 {
     struct arena *arena = parent->arena;
@@ -166,6 +183,8 @@ static bool include_preset(const struct source *parent, const char *name, const 
         add_item(&source, item->key, item->text, item->line);
     if (text_equal(preset->name, CI_PRESET))
         hide_ci_runner(&source);
+    if (!source.checked_in)
+        start_patterns_at_top(&source);
     push_layer(&source);
     return true;
 }

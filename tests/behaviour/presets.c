@@ -66,6 +66,16 @@ Test(presets, agent_passes_everything_but_secrets)
     assert_contains(policy_of("-p agent"), "processes = 2048\n");
 }
 
+Test(presets, agent_hides_secrets_in_the_whole_repository_from_a_subdirectory)
+{
+    need_program("git");
+    succeeds("git init -q 'a*b'; cd 'a*b'; mkdir web api; echo key | tee .env {web,api}/.env");
+    prints("cd a*b/web; sbx -- cat .env ../.env ../api/.env", "key\nkey\nkey\n");
+    denied("cd a*b/web; sbx -p agent -- cat .env");
+    denied("cd a*b/web; sbx -p agent -- cat ../.env");
+    denied("cd a*b/web; sbx -p agent -- cat ../api/.env");
+}
+
 Test(presets, a_c_project_builds_and_passes_its_test_under_what_init_wrote)
 {
     write_file("main.c", "int main(void) { return ANSWER != 42; }\n");
