@@ -71,6 +71,17 @@ Test(batch_warm, a_secret_that_is_made_or_replaced_after_warming_is_hidden)
            "taken ok:plain\n");
 }
 
+#define READ_ENV "job \"{'command': 'cat .env */.env 2>/dev/null; true'}\"\n"
+
+Test(batch_warm, patterns_are_matched_for_each_job_that_comes_through_a_pipe)
+{
+    const char *script = "rm -rf a b .env; warm;" READ_ENV "warm; mkdir a; echo key >a/.env;"
+                         "sleep 0.02;" READ_ENV "warm;" READ_ENV "warm; mv a b;" READ_ENV;
+    prints(beside_batch("-p agent", script),
+           "taken ok:\ndiscarded ok:\ntaken ok:\ndiscarded ok:\n");
+    prints(beside_batch("", script), "taken ok:\ntaken ok:key\ntaken ok:key\ntaken ok:key\n");
+}
+
 Test(batch_warm, a_replaced_file_shows_its_new_content)
 {
     succeeds("echo old >data");

@@ -29,6 +29,25 @@ void job_policy_add_writable_dirs(struct arena *arena, const struct policy *poli
         vec_push(arena, &layers->job_writable_dirs, *directory);
 }
 
+/* Works on copies, since the worker's own settings outlive `arena`. A pattern that matched when the
+ * batch began is no typing mistake. */
+static bool match_again(struct arena *arena, struct policy_layers *layers, struct error *error)
+{
+    settings stack = {0};
+    vec_each (item, &layers->stack) {
+        struct setting *setting = *item;
+        if (setting->pattern) {
+            setting = arena_alloc(arena, 1, sizeof *setting);
+            *setting = **item;
+            setting->matches = (strings){0};
+            setting->mistake_hint = NULL;
+        }
+        vec_push(arena, &stack, setting);
+    }
+    layers->stack = stack;
+    return pattern_expand(arena, layers, 0, error);
+}
+
 /* The rules for the batch's own files come last, so that no job can override them. A command that
  * could write to the job file could give itself any policy. */
 const struct policy *job_policy_stack(struct arena *arena, const struct worker *worker,
@@ -47,6 +66,8 @@ const struct policy *job_policy_stack(struct arena *arena, const struct worker *
     *layers = worker->layers;
     if (request->step && !job_step_load(arena, worker->batch->arguments.request, &worker->layers,
                                         request->step, layers, error))
+        return NULL;
+    if (!request->step && worker->batch->matches_for_each_job && !match_again(arena, layers, error))
         return NULL;
     size_t shared_settings = layers->stack.count;
     size_t shared_files = layers->files.count;
@@ -68,7 +89,8 @@ const struct policy *job_policy_stack(struct arena *arena, const struct worker *
 static bool choose_policy(struct job_run *run, struct job_side *side, struct error *error)
 {
     const struct policy_request *request = &side->job.arguments.request;
-    side->policy = request->policies.count + request->overrides.count == 0 && !request->step
+    bool sets_nothing = request->policies.count + request->overrides.count == 0 && !request->step;
+    side->policy = sets_nothing && !run->worker->batch->matches_for_each_job
                        ? run->worker->batch_policy
                        : job_policy_stack(&run->arena, run->worker, request, NULL, error);
     if (side->policy && side->job.files && backend_preferred(side->policy)->mounts)

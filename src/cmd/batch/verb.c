@@ -122,6 +122,11 @@ static bool open_jobs(struct arena *arena, struct batch *batch, struct scheduler
         words->count > 0 && !text_equal(words->items[0], "-") ? words->items[0] : NULL;
     if (path && (s->lines.fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY)) < 0)
         return fail_errno(error, "cannot read the jobs in %s", path);
+    struct stat status;
+    if (fstat(s->lines.fd, &status) < 0)
+        return fail_errno(error, "cannot use the job file");
+    vec_each (setting, &batch->layers.stack)
+        batch->matches_for_each_job |= (*setting)->pattern && !S_ISREG(status.st_mode);
     return add_own_file(arena, batch, s->lines.fd, path, "the job file", error);
 }
 

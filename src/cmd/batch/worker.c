@@ -64,7 +64,7 @@ void worker_prepare_to_launch(struct worker *worker)
 {
     if (worker->needs_trim)
         worker_setup_trim_heap();
-    worker->needs_trim = false;
+    worker->needs_trim = worker->batch->matches_for_each_job;
     refresh_shared(worker);
 }
 
@@ -136,8 +136,16 @@ static void warm_up(struct worker *worker)
     if (!ready_network(worker))
         return;
     worker_prepare_to_launch(worker);
-    if (!worker->warm.pid)
-        warm_sandbox_build(&worker->warm, &worker->runner.machine, worker->batch_policy,
+    if (worker->warm.pid)
+        return;
+    AUTO_ARENA struct arena arena = {0};
+    struct error ignored = {0}; /* the next job reports it */
+    const struct policy *policy =
+        worker->batch->matches_for_each_job
+            ? job_policy_stack(&arena, worker, &(struct policy_request){0}, NULL, &ignored)
+            : worker->batch_policy;
+    if (policy)
+        warm_sandbox_build(&worker->warm, &worker->runner.machine, policy,
                            worker->kind == WORKER_OFFLINE);
 }
 

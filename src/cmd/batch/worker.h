@@ -18,12 +18,13 @@ struct batch {
     struct policy_layers layers;
     struct policy policy;
     VEC(struct own_file) own_files;
-    struct run_inputs inputs; /* the same files, for overwrite_check */
-    VEC(int) parent_fds;      /* that each worker closes */
-    VEC(int) cores;           /* one for each slot, or none */
-    size_t slots;             /* how many jobs run at once */
-    int ask_delegate;         /* under --ask terminal, the channel to the main process; or 0 */
-    nanos began;              /* since the epoch */
+    struct run_inputs inputs;  /* the same files, for overwrite_check */
+    VEC(int) parent_fds;       /* that each worker closes */
+    VEC(int) cores;            /* one for each slot, or none */
+    size_t slots;              /* how many jobs run at once */
+    int ask_delegate;          /* under --ask terminal, the channel to the main process; or 0 */
+    bool matches_for_each_job; /* the policy has patterns, and jobs may come at any time */
+    nanos began;               /* since the epoch */
 };
 
 /* The role of the batch's own file that has this inode, or NULL. */
