@@ -13,6 +13,7 @@ struct proc_stat {
     pid_t pid;
     pid_t parent;
     char state;
+    bool before_exec; /* it has not called execve since it was forked */
     int64_t threads;
     int64_t faults; /* minor and major */
     int64_t resident_pages;

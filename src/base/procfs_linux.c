@@ -9,9 +9,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#define PF_FORKNOEXEC 0x40 /* from the kernel's include/linux/sched.h */
+
 /* Numbered as in proc_pid_stat(5). */
 enum {
     STAT_PARENT = 4,
+    STAT_FLAGS = 9,
     STAT_MINOR_FAULTS = 10,
     STAT_MAJOR_FAULTS = 12,
     STAT_USER_TIME = 14,
@@ -49,6 +52,7 @@ bool procfs_stat(pid_t pid, struct proc_stat *stat)
         .pid = pid,
         .parent = (pid_t)field[STAT_PARENT],
         .state = state,
+        .before_exec = field[STAT_FLAGS] & PF_FORKNOEXEC,
         .threads = field[STAT_THREADS],
         .faults = field[STAT_MINOR_FAULTS] + field[STAT_MAJOR_FAULTS],
         .resident_pages = field[STAT_RESIDENT],

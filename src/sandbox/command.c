@@ -289,6 +289,7 @@ bool command_start(const struct spec *spec, const struct fd_map *fd_map, struct 
     if (command->pid < 0)
         return fail_errno(error, "cannot start the command's process%s",
                           fds.cgroup >= 0 ? " in its cgroup" : "");
+    tree->command = command->pid;
     /* Init may have to signal the group before the child has made it. This fails only after execve.
      */
     setpgid(command->pid, command->pid);

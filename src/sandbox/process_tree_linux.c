@@ -23,6 +23,7 @@ bool process_tree_open(struct arena *arena, const struct spec *spec, struct proc
     const struct namespaces *namespaces = &spec->namespaces;
     tree->own_network =
         namespaces->mounts.count > 0 && (namespaces->new_network || !namespaces->loopback);
+    tree->sbx_sockets = namespaces->new_network ? 0 : 2;
     vec_each (mapping, &spec->fds) {
         struct stat file;
         int seals = mapping->number == STDIN_FILENO ? fcntl(mapping->fd, F_GET_SEALS) : -1;
@@ -139,6 +140,8 @@ bool process_tree_next_event(struct process_tree *tree, bool wait, struct proces
     if (!WIFSTOPPED(event->status)) {
         event->kind = PROCESS_ENDED;
         event->signal = WIFSIGNALED(event->status) ? WTERMSIG(event->status) : 0;
+        if (event->pid == tree->command)
+            tree->command = 0;
         count_zombie(tree, event->pid); /* if it was killed between the two calls */
         return true;
     }

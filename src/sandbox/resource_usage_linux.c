@@ -286,8 +286,8 @@ static int64_t socket_capacity(const struct process_tree *tree, struct sample *s
     int64_t count = sum_distinct(&sample->sockets);
     if (tree->own_network &&
         io_read_small(AT_FDCWD, "/proc/self/net/sockstat", text + 1, sizeof text - 1))
-        count = procfs_number(text, "\nsockets: used");
-    if (count == 0)
+        count = procfs_number(text, "\nsockets: used") - tree->sbx_sockets;
+    if (count <= 0)
         return 0;
     /* Some kernels show this file only in the first network namespace. */
     bool known = io_read_small(AT_FDCWD, "/proc/sys/net/core/wmem_default", size, sizeof size);
@@ -310,12 +310,24 @@ static int64_t buffer_capacity(const struct process_tree *tree, struct sample *s
     return bytes;
 }
 
+/* Until its execve, the command's process holds only init's memory and sockets. */
+static bool is_before_exec(const struct process_tree *tree, const pids *list)
+{
+    struct proc_stat stat;
+    return list->count == 1 && list->items[0] == tree->command && !tree->exiting &&
+           procfs_stat(tree->command, &stat) && stat.before_exec;
+}
+
 bool usage_of_memory(const struct process_tree *tree, bool exact, struct usage *usage)
 {
     struct sample sample = {.input = tree->input};
     pids list = {0};
     *usage = (struct usage){0};
     bool seen = tree->empty || process_tree_list(tree, &sample.arena, &list);
+    if (seen && is_before_exec(tree, &list)) {
+        arena_release(&sample.arena);
+        return true;
+    }
     for (size_t i = 0; seen && i < list.count; i++) {
         struct process_memory memory;
         seen = read_memory(&sample.arena, list.items[i], &memory);

@@ -17,6 +17,15 @@ Test(batch_judging, files_and_keep_leave_the_heap_options_in_place)
     same(field(reports, "2.stdout"), field(reports, "0.stdout"));
 }
 
+/* With so low a limit, the first sample is due before the command's execve. */
+Test(batch_judging, a_workers_own_memory_is_not_charged_to_a_job)
+{
+    need_program("jq");
+    prints("for i in {1..50}; do echo '{\"command\": [\"true\"]}'; done |"
+           "sbx batch -p judge -m 1M | jq -r .verdict | sort -u",
+           "ok\n");
+}
+
 #define WITH_DATA "`files`: {`data`: {`from`: 1, `path`: `data`}}"
 
 Test(batch_judging, placed_files_count_towards_neither_memory_nor_tmp_size)
