@@ -3,6 +3,7 @@
 #include "backend/backend_list.h"
 
 #include "base/os_compat.h"
+#include "base/path_directories.h"
 #include "plan/scratch_home.h"
 
 #include <errno.h>
@@ -31,7 +32,7 @@ static void complete(struct plan *plan)
     if (!(plan->helper =
               writable_dirs_find_program(plan->arena, &plan->view.writable_dirs, "bwrap")))
         plan->unavailable =
-            "no bwrap is on the PATH outside the writable trees; install bubblewrap";
+            "no bwrap is on the PATH outside the writable directories; install bubblewrap";
     /* bubblewrap always brings its loopback interface up. */
     if (plan->network == NETWORK_NONE)
         plan->guards |= GUARD_NETWORK;

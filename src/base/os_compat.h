@@ -48,5 +48,8 @@ enum {
 };
 void system_digest(const void *bytes, size_t length, char digest[DIGEST_SIZE]);
 
-/* A name that no other process has or can guess. */
+/* A name that no other process has or can guess: the pid, a dash and random hexadecimal digits. */
+enum {
+    UNIQUE_NAME_DIGITS = 16
+};
 const char *system_unique_name(struct arena *arena);

@@ -152,5 +152,5 @@ const char *system_unique_name(struct arena *arena)
 {
     unsigned long long noise = 0;
     arc4random_buf(&noise, sizeof noise);
-    return text_format(arena, "%d-%016llx", getpid(), noise);
+    return text_format(arena, "%d-%0*llx", getpid(), UNIQUE_NAME_DIGITS, noise);
 }

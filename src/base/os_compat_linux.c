@@ -104,5 +104,5 @@ const char *system_unique_name(struct arena *arena)
     /* getrandom fails early in a boot. Callers create the name exclusively, so the time will do. */
     if (getrandom(&noise, sizeof noise, GRND_NONBLOCK) != sizeof noise)
         noise = (unsigned long long)clock_now();
-    return text_format(arena, "%d-%016llx", getpid(), noise);
+    return text_format(arena, "%d-%0*llx", getpid(), UNIQUE_NAME_DIGITS, noise);
 }

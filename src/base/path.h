@@ -9,6 +9,9 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+/* The search path of a command whose environment has no PATH. */
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+
 /* A clean path for `path`, relative to the absolute `base`. ".." components stay, since their
  * meaning depends on symbolic links. */
 char *path_join(struct arena *arena, const char *base, const char *path);
@@ -68,18 +71,6 @@ const char *path_join_relative(struct arena *arena, const char *directory, const
 /* Adds the mount points that lie strictly beneath a real directory, with white space escaped as
  * proc_pid_mounts(5) has it. It fails where there is no /proc. */
 bool path_mounts_beneath(struct arena *arena, const char *directory, strings *points);
-
-/* Sets a umask that suits sbx's own files, and returns the caller's, which may deny even the owner.
- * An AUTO_UMASK variable restores it, as the command and the user's files must get the caller's. */
-mode_t path_own_umask(void);
-void path_restore_umask(const mode_t *mask);
-#define AUTO_UMASK __attribute__((cleanup(path_restore_umask), unused))
-
-/* mkdir -p, for sbx's own directories: the caller's umask does not count. */
-bool path_make_directories(const char *path, mode_t mode);
-
-/* Removes a tree, whatever its modes, without following a link. A missing one is a success. */
-bool path_remove_tree(int at, const char *path);
 
 /* The first executable file called `name` on a search path, or NULL. Relative entries are skipped,
  * so that the program cannot come from the project. */

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/os_compat.h"
 #include "base/path.h"
+#include "base/path_directories.h"
 #include "cmd/verbs.h"
 #include "features/packages/package_cache.h"
 #include "plan/sbx_state_dirs.h"

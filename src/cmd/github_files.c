@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/os_compat.h"
 #include "base/path.h"
+#include "base/path_directories.h"
 #include "policy/ci_runner_paths.h"
 
 #include <ctype.h>

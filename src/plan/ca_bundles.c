@@ -29,9 +29,9 @@ static const char always_set[] =
     "SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT "
     "CARGO_HTTP_CAINFO AWS_CA_BUNDLE DENO_CERT";
 
-static void add_file(struct arena *arena, strings *files, const char *path)
+static void add_file(struct arena *arena, strings *files, const char *root, const char *path)
 {
-    struct resolved found = path_resolve(arena, "/", path);
+    struct resolved found = path_resolve(arena, root, path);
     if (!found.missing && S_ISREG(found.status.st_mode) && !strings_have(files, found.path))
         vec_push(arena, files, found.path);
 }
@@ -41,10 +41,10 @@ static void add_certificates(struct plan *plan, strings *files, const char *writ
 {
     const char *path = path_join(plan->arena, plan->policy->layers->cwd, written);
     AUTO_CLOSEDIR DIR *directory = opendir(path);
-    add_file(plan->arena, files, path);
+    add_file(plan->arena, files, "/", path);
     for (const struct dirent *entry; directory && (entry = io_next_entry(directory));)
         if (fnmatch("????????.[0-9]", entry->d_name, 0) == 0)
-            add_file(plan->arena, files, path_join(plan->arena, path, entry->d_name));
+            add_file(plan->arena, files, "/", path_join(plan->arena, path, entry->d_name));
 }
 
 static void add_variable(struct plan *plan, strings *files, const char *name, const char *value)
@@ -59,11 +59,8 @@ static strings find_system_bundles(struct arena *arena, const char *root)
 {
     strings names = text_split(arena, system_bundles, " ");
     strings paths = {0};
-    vec_each (name, &names) {
-        struct resolved found = path_resolve(arena, root, *name);
-        if (!found.missing && S_ISREG(found.status.st_mode) && !strings_have(&paths, found.path))
-            vec_push(arena, &paths, found.path);
-    }
+    vec_each (name, &names)
+        add_file(arena, &paths, root, *name);
     return paths;
 }
 
@@ -160,7 +157,7 @@ static void redirect_variables(struct plan *plan, const char *system)
         strings file = {0};
         if (!tool_config_is_ca_variable(variable->name))
             continue;
-        add_file(arena, &file, path_join(arena, plan->policy->layers->cwd, variable->value));
+        add_file(arena, &file, "/", path_join(arena, plan->policy->layers->cwd, variable->value));
         if (is_set_by_project(plan, variable))
             vec_push(arena, &plan->view.notices,
                      text_format(arena,

@@ -66,7 +66,7 @@ static bool show_packages(struct plan *plan, enum dependency_kind kind, struct e
     rule->named = true;
     if (!moved)
         add_to_search(plan, kind == DEPENDENCY_PIP ? "PYTHONPATH" : "NODE_PATH", "", path);
-    add_to_search(plan, "PATH", "/usr/local/bin:/usr/bin:/bin",
+    add_to_search(plan, "PATH", DEFAULT_PATH,
                   path_join(plan->arena, path, kind == DEPENDENCY_PIP ? "bin" : ".bin"));
     return true;
 }

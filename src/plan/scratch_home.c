@@ -155,8 +155,7 @@ bool scratch_home_is_read_only(const struct plan *plan, const struct rule *rule,
 const char *scratch_home_name(struct arena *arena, const struct rule *rule, const char *path)
 {
     const char *rest = path_rest(path, rule->path);
-    return rule->link_name ? text_format(arena, "%s%s%s", rule->link_name, *rest ? "/" : "", rest)
-                           : rest;
+    return rule->link_name ? path_join_relative(arena, rule->link_name, rest) : rest;
 }
 
 /* The overlay must show nothing new, and must not take the place of a rule of the policy. */

@@ -9,6 +9,7 @@
 #include "base/io.h"
 #include "base/json.h"
 #include "base/os_compat.h"
+#include "base/path_directories.h"
 #include "plan/glob_expand.h"
 #include "plan/sbx_state_dirs.h"
 #include "policy/item_syntax.h"

@@ -50,7 +50,7 @@ static const struct key keys[ITEM_COUNT] = {
     ROW(HIDE, "hide", "filesystem", PATTERN, BY_REMOVAL,
         "make a path unreadable", .list = true),
     ROW(PROTECT, "protect", "filesystem", PATTERN, BY_REMOVAL,
-        "keep a path in a writable tree as it is", .list = true),
+        "keep a path in a writable directory as it is", .list = true),
     ROW(PROGRAM, "program", "filesystem", PATH, BY_ACCESS,
         "show an executable with its libraries", .list = true),
     ROW(DEVICE, "device", "filesystem", PATH, BY_CHANGE,

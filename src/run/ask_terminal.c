@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "base/os_compat.h"
+#include "run/terminal.h"
 
 #include <errno.h>
 #include <string.h>
@@ -68,11 +69,6 @@ static bool lock_terminal(int terminal, short type)
     return fcntl(terminal, F_SETLK, &byte) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
-static bool is_foreground(int terminal)
-{
-    return tcgetsid(terminal) != getsid(0) || tcgetpgrp(terminal) == getpgrp();
-}
-
 static enum ask_result settle(struct prompt *prompt)
 {
     prompt->stage = PROMPT_SETTLING;
@@ -83,7 +79,7 @@ static enum ask_result settle(struct prompt *prompt)
 
 static enum ask_result take_terminal(struct prompt *prompt, int terminal)
 {
-    if (!is_foreground(terminal) || !lock_terminal(terminal, F_WRLCK))
+    if (!terminal_is_foreground(terminal) || !lock_terminal(terminal, F_WRLCK))
         return ASK_PENDING;
     if (tcgetattr(terminal, &prompt->saved) < 0)
         return ASK_FAILED;

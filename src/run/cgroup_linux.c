@@ -3,7 +3,9 @@
 #include "run/cgroup.h"
 
 #include "base/io.h"
+#include "base/os_compat.h"
 #include "base/path.h"
+#include "base/path_directories.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,7 +45,8 @@ static void remove_stale_groups(int parent)
 {
     AUTO_CLOSEDIR DIR *groups = io_open_directory(parent, ".");
     for (const struct dirent *entry; groups && (entry = io_next_entry(groups));) {
-        if (!text_starts(entry->d_name, "sbx-") || strlen(strrchr(entry->d_name, '-')) != 17)
+        if (!text_starts(entry->d_name, "sbx-") ||
+            strlen(strrchr(entry->d_name, '-') + 1) != UNIQUE_NAME_DIGITS)
             continue;
         AUTO_CLOSE int group = openat(parent, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (group < 0 || flock(group, LOCK_EX | LOCK_NB) < 0)

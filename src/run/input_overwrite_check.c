@@ -77,7 +77,7 @@ void overwrite_add_policy(struct arena *arena, struct run_inputs *inputs,
         if (!(*setting)->clears && (*setting)->text)
             add_setting(arena, inputs, layers, policy, *setting);
     vec_push(arena, &inputs->workdirs, layers->cwd);
-    add_search(arena, inputs, "/usr/local/bin:/usr/bin:/bin");
+    add_search(arena, inputs, DEFAULT_PATH);
     if (getenv("PATH"))
         add_search(arena, inputs, getenv("PATH"));
 }

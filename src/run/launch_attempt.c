@@ -2,6 +2,7 @@
 #include "run/supervisor.h"
 
 #include "base/io.h"
+#include "base/path_directories.h"
 #include "run/cgroup.h"
 #include "run/open_host_file.h"
 #include "run/warm_sandbox.h"

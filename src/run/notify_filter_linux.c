@@ -117,7 +117,7 @@ static void watch(struct arena *arena, instructions *out, const call_numbers *wa
         return_if(arena, out, BPF_JEQ, *number, true, SECCOMP_RET_USER_NOTIF);
 
     /* A later listener would get the notifications, and could let refused calls go on. The kernel
-     * says EBUSY to one only while the supervisor lives; this says it for good. */
+     * refuses one with EBUSY only while the supervisor lives, so the filter refuses it too. */
     return_if(arena, out, BPF_JEQ, SYS_seccomp, false, action);
     load(arena, out,
          offsetof(struct seccomp_data, args[1]) +

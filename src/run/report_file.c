@@ -2,6 +2,7 @@
 #include "run/report.h"
 
 #include "base/io.h"
+#include "base/path_directories.h"
 #include "run/open_host_file.h"
 
 #include <fcntl.h>

@@ -20,7 +20,7 @@ static bool is_controlling(int fd)
 }
 
 /* A terminal that is not sbx's controlling one has no job control to respect. */
-static bool is_foreground(int fd)
+bool terminal_is_foreground(int fd)
 {
     return !is_controlling(fd) || tcgetpgrp(fd) == getpgrp();
 }
@@ -58,7 +58,7 @@ bool terminal_open(struct terminal *terminal, const int candidates[3], int stand
     terminal->is_output = inside[STDOUT_FILENO];
     terminal->wanted = terminal->is_input && !is_pipe(standard_output);
     options->has_terminal = true;
-    options->foreground = terminal->wanted && is_foreground(terminal->fd);
+    options->foreground = terminal->wanted && terminal_is_foreground(terminal->fd);
     return true;
 }
 
@@ -75,7 +75,7 @@ bool terminal_attach(struct terminal *terminal, int master)
 bool terminal_take(struct terminal *terminal)
 {
     if (terminal->taken || !terminal->wanted || terminal->output.from < 0 ||
-        !is_foreground(terminal->fd) || tcgetattr(terminal->fd, &terminal->saved) < 0)
+        !terminal_is_foreground(terminal->fd) || tcgetattr(terminal->fd, &terminal->saved) < 0)
         return terminal->taken;
     struct termios raw = terminal->saved;
     cfmakeraw(&raw);
@@ -91,7 +91,7 @@ bool terminal_take(struct terminal *terminal)
 bool terminal_sends_signals(const struct terminal *terminal)
 {
     return terminal->fd >= 0 && !terminal->taken && is_controlling(terminal->fd) &&
-           is_foreground(terminal->fd);
+           terminal_is_foreground(terminal->fd);
 }
 
 void terminal_flush(struct arena *arena, struct terminal *terminal)
@@ -138,8 +138,9 @@ bool terminal_step_input(struct arena *arena, struct terminal *terminal)
     if (!terminal->taken) {
         /* A pager or a password prompt changes these; otherwise the line is for the command. */
         struct termios modes;
-        terminal->wanted = is_foreground(terminal->fd) && tcgetattr(terminal->fd, &modes) == 0 &&
-                           (modes.c_lflag & ICANON) && (modes.c_lflag & ECHO);
+        terminal->wanted = terminal_is_foreground(terminal->fd) &&
+                           tcgetattr(terminal->fd, &modes) == 0 && (modes.c_lflag & ICANON) &&
+                           (modes.c_lflag & ECHO);
         terminal->contested = !terminal->wanted;
         return terminal_take(terminal);
     }

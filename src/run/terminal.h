@@ -32,6 +32,8 @@ bool terminal_open(struct terminal *terminal, const int candidates[3], int stand
 /* Starts relaying to the private terminal's master, which it now owns. */
 bool terminal_attach(struct terminal *terminal, int master);
 
+bool terminal_is_foreground(int fd);
+
 /* Takes the terminal if the command wants it and sbx is in the foreground. Returns `taken`. */
 bool terminal_take(struct terminal *terminal);
 /* Whether Ctrl-C reaches sbx as a signal, rather than as a byte to relay. */

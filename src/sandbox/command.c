@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/os_compat.h"
+#include "base/path.h"
 #include "sandbox/confine.h"
 #include "sandbox/spec_through_wrapper.h"
 
@@ -137,7 +138,7 @@ static bool load_filters(struct child *child)
 static bool find_program(struct child *child)
 {
     const char *name = child->spec->argv.items[0];
-    const char *search = "/usr/local/bin:/usr/bin:/bin";
+    const char *search = DEFAULT_PATH;
     struct stat status;
     vec_each (entry, &child->spec->environment)
         if (text_starts(*entry, "PATH="))

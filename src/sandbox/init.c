@@ -3,7 +3,7 @@
 
 #include "base/io.h"
 #include "base/os_compat.h"
-#include "base/path.h"
+#include "base/path_directories.h"
 #include "sandbox/command.h"
 #include "sandbox/confine.h"
 #include "sandbox/shared_directories.h"
@@ -281,7 +281,8 @@ _Noreturn void init_run(const struct spec *spec, struct init_fds fds, struct com
     /* A session's client cannot reach the directory by name, and hangs up once it has read it. */
     if (slot && init.made_tmp && system_poll(&(struct pollfd){.fd = fds.channel}, 1, NEVER))
         remove_private_tmp(&init, false);
-    /* A batch waits for this socket to go, and exiting takes much longer. */
+    /* A batch worker reuses its network namespace only once this socket is closed. Exiting would
+     * close it too, but much later. */
     io_close(&fds.channel);
     _exit(reported ? 0 : EXIT_SBX_FAILED);
 }

@@ -50,7 +50,8 @@ bool root_enter(struct setup *setup);
 bool warm_send_job(struct setup *setup);
 bool warm_receive_job(struct setup *setup);
 
-/* In init: start creating the network namespace, and move into it once it exists. */
+/* In init. netns_begin starts a thread that creates the network namespace, and netns_join waits for
+ * the thread and enters the namespace. */
 bool netns_begin(struct setup *setup);
 bool netns_join(struct setup *setup);
 

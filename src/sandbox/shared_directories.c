@@ -2,7 +2,7 @@
 #include "sandbox/shared_directories.h"
 
 #include "base/io.h"
-#include "base/path.h"
+#include "base/path_directories.h"
 
 #include <fcntl.h>
 

@@ -11,13 +11,13 @@ enum {
     JOB_FDS = STREAMS + 2
 };
 
-/* It comes first. Then come the spec, with the descriptors, and each added mount. */
+/* A job is sent as this header, then the spec with the descriptors, then each added mount. */
 struct job_header {
     struct init_fds fds; /* the supervisor's numbers, which only say what is sent */
     size_t mount_count;
 };
 
-/* It comes with its source if the supervisor has opened that. */
+/* Sent with the source's descriptor, if the supervisor has opened the source. */
 struct added_mount {
     struct mount mount;
     char path[PATH_MAX];

@@ -27,8 +27,8 @@ enum message_kind {
     /* From a session's server to its PID 1. */
     MESSAGE_CLIENT, /* with a connection, which asks for the enum packet_kind `value` */
     MESSAGE_EVICT,  /* end every process, for the enum limit_id `value` */
-    /* Init sends the working directory's descriptor, and starts the command only when the
-     * supervisor, which may put files there, has answered with a `value` of 1. */
+    /* In both directions. Init sends the working directory's descriptor, and starts the command
+     * only when the supervisor, which may put files there, has answered with a `value` of 1. */
     MESSAGE_WORKDIR,
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/path.h"
+#include "base/path_directories.h"
 #include "policy/policy.h"
 #include "target.h"
 

@@ -1,5 +1,6 @@
 /* Reads one input as a record that sbx keeps for a policy, a session, a layer or a job. A damaged
  * one is refused with a reason, and a sound one reads back the same once it is written. */
+#include "base/path_directories.h"
 #include "cmd/session/checkpoint_dir.h"
 #include "cmd/session/job_files.h"
 #include "cmd/session/network.h"

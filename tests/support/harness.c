@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "base/landlock.h"
 #include "base/path.h"
+#include "base/path_directories.h"
 #include "base/text.h"
 
 #include <errno.h>

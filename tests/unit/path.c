@@ -1,5 +1,6 @@
 /* src/base/path.c: paths as text, and on a real file system. */
 #include "base/path.h"
+#include "base/path_directories.h"
 
 #include "base/io.h"
 #include "base/os_compat.h"

@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/os_compat.h"
+#include "base/path_directories.h"
 #include "run/supervisor.h"
 
 #include <errno.h>

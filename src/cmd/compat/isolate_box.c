@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/os_compat.h"
 #include "base/path.h"
+#include "base/path_directories.h"
 #include "plan/sbx_state_dirs.h"
 #include "run/open_host_file.h"
 

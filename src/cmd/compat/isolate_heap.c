@@ -9,6 +9,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "base/path_directories.h"
 #include "plan/shared_libraries.h"
 
 #include <fcntl.h>
@@ -180,7 +181,7 @@ bool isolate_size_heaps(const struct isolate_options *options, const struct box 
     const strings *command = &options->command;
     if (options->memory_bytes == UNLIMITED)
         return true;
-    struct sizing sizing = {arena, options, box, builder, .search = "/usr/local/bin:/usr/bin:/bin"};
+    struct sizing sizing = {arena, options, box, builder, .search = DEFAULT_PATH};
     bool indirect = is_shell_or_env(command->items[0]);
     const char *source = text_format(arena, "%s %s", text_join(arena, command, " "),
                                      indirect ? read_script(&sizing) : "");

@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "base/os_compat.h"
+#include "base/path_directories.h"
 #include "features/packages/package_cache.h"
 #include "plan/trust.h"
 #include "run/supervisor.h"

@@ -3,7 +3,7 @@
 
 #include "base/io.h"
 #include "base/os_compat.h"
-#include "base/path.h"
+#include "base/path_directories.h"
 
 #include <errno.h>
 #include <stdlib.h>

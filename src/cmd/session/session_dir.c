@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "base/path.h"
+#include "base/path_directories.h"
 #include "features/overlay/checkpoints.h"
 #include "features/overlay/session_layers.h"
 #include "plan/sbx_state_dirs.h"

@@ -3,7 +3,7 @@
 #include "cmd/session/server.h"
 
 #include "base/io.h"
-#include "base/path.h"
+#include "base/path_directories.h"
 
 #include <errno.h>
 #include <sys/socket.h>

@@ -3,6 +3,7 @@
  * supervisor. */
 #include "base/io.h"
 #include "base/os_compat.h"
+#include "base/path_directories.h"
 #include "features/features.h"
 #include "plan/git.h"
 #include "plan/sbx_state_dirs.h"

@@ -8,6 +8,8 @@
  * been made is no longer found, and the layer is pruned only after the host's disk is synced. */
 #include "features/overlay/apply.h"
 
+#include "base/path_directories.h"
+
 enum {
     NAMED_REFUSALS = 10
 };

@@ -4,6 +4,7 @@
 #include "features/overlay/apply.h"
 
 #include "backend/backend.h"
+#include "base/path_directories.h"
 #include "run/run.h"
 
 #include <inttypes.h>

@@ -4,6 +4,8 @@
  * mtime and, for root, the owner. */
 #include "features/overlay/apply.h"
 
+#include "base/path_directories.h"
+
 /* An edit keeps the owner that the file has on the host, who may have changed meanwhile. */
 static const struct node *owner_of(const struct change *change)
 {

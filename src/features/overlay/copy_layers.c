@@ -1,5 +1,6 @@
 /* Copies a session's state directory; see overlay_state_copy in checkpoints.h. Runs in the child of
  * owner_run. */
+#include "base/path_directories.h"
 #include "features/overlay/apply.h"
 #include "features/overlay/checkpoints_internal.h"
 

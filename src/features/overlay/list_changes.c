@@ -96,7 +96,7 @@ static bool overlay_job(struct arena *arena, const void *context, struct buffer 
     return true;
 }
 
-/* Passes on all that a writable tree or file holds. */
+/* Passes on all that a writable directory or file holds. */
 static bool scan_writable(struct arena *arena, const struct scan_request *scan_request,
                           scan_callback *callback, void *context, struct error *error)
 {
@@ -124,7 +124,7 @@ static bool snapshot_job(struct arena *arena, const void *context, struct buffer
     return scan_writable(arena, context, snapshot_add, result, error);
 }
 
-/* The changes to a writable tree or file since its snapshot. */
+/* The changes to a writable directory or file since its snapshot. */
 static bool writable_job(struct arena *arena, const void *context, struct buffer *result,
                          struct error *error)
 {

@@ -2,6 +2,8 @@
  * to it. Runs unconfined, in the child of owner_run. */
 #include "features/overlay/apply.h"
 
+#include "base/path_directories.h"
+
 /* Each entry is removed atomically. An opaque directory is removed whole or not at all, since an
  * entry that is missing from it counts as deleted. */
 static bool prune(struct arena *arena, const struct layer *layer, int upper, const strings *needed,

@@ -4,6 +4,7 @@
  * Whatever needs disk space is done first, in ways that the session cannot see. Each path then
  * changes in one system call. Half of a revert could keep the deletion of a moved file without its
  * new name, so the paths are first written to a journal, from which a killed revert is finished. */
+#include "base/path_directories.h"
 #include "features/overlay/baseline.h"
 #include "features/overlay/checkpoints_internal.h"
 

@@ -1,4 +1,5 @@
 /* Creates, measures and removes a session's layers; see session_layers.h. Runs unconfined. */
+#include "base/path_directories.h"
 #include "features/overlay/baseline.h"
 #include "features/overlay/checkpoints_internal.h"
 

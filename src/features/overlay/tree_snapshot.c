@@ -1,6 +1,7 @@
-/* Records all that a writable tree holds, and later finds the entries that no longer agree with the
- * record. The record is compact, and the second scan is never held whole, because a large tree's
- * memory would otherwise cost more time than its system calls. Runs in the child of owner_run. */
+/* Records all that a writable directory holds, and later finds the entries that no longer agree
+ * with the record. The record is compact, and the second scan is never held whole, because a large
+ * tree's memory would otherwise cost more time than its system calls. Runs in the child of
+ * owner_run. */
 #include "base/file_system.h"
 #include "features/overlay/internal.h"
 

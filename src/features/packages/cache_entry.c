@@ -2,6 +2,7 @@
 #include "features/packages/cache_entry.h"
 
 #include "base/io.h"
+#include "base/path_directories.h"
 #include "plan/sbx_state_dirs.h"
 #include "run/open_host_file.h"
 

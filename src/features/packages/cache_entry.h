@@ -11,8 +11,6 @@
 #include "base/os_compat.h"
 #include "run/run.h"
 
-#define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
-
 /* Adds an error about the request's setting, and evaluates to false. */
 #define cache_fail(cache, ...) fail_setting((cache)->error, (cache)->setting, __VA_ARGS__)
 

@@ -155,7 +155,7 @@ const char *engine_image_entry(struct cache *cache, const char *name)
     }
     if (causes.count == 0)
         setting_error(cache->error, cache->setting,
-                      "neither podman nor docker is on the PATH outside the writable trees; "
+                      "neither podman nor docker is on the PATH outside the writable directories; "
                       "install one, or name a saved archive");
     else
         setting_error(cache->error, cache->setting, "cannot find the image %s; pull it first",

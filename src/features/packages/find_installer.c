@@ -30,7 +30,7 @@ static const char *search_path(const struct cache *cache)
         if (text_starts((*env)->text, "PATH=") &&
             !(image_path && (*env)->origin.kind == FROM_PRESET))
             search = (*env)->text + strlen("PATH=");
-    return search ? search : USUAL_PATH;
+    return search ? search : DEFAULT_PATH;
 }
 
 void installer_set_root(struct cache *cache, struct installer *installer)
@@ -132,12 +132,12 @@ const char *installer_find(struct cache *cache, struct installer *installer, con
         if (!root && !installer->program) {
             pass_library_path(cache, installer, &writable_dirs);
             helper_run_setenv(cache, &installer->helper, "PATH",
-                              text_format(arena, "%s:" USUAL_PATH, path_parent(arena, path)));
+                              text_format(arena, "%s:" DEFAULT_PATH, path_parent(arena, path)));
         }
         return path;
     }
     setting_error(cache->error, cache->setting,
-                  "there is no %s on the sandbox's PATH outside the writable trees; %s", name,
+                  "there is no %s on the sandbox's PATH outside the writable directories; %s", name,
                   root ? "choose a root that has it" : "install it");
     return NULL;
 }

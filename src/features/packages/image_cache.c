@@ -4,6 +4,7 @@
 #include "features/packages/cache_entry.h"
 
 #include "base/io.h"
+#include "base/path_directories.h"
 #include "features/packages/package_cache.h"
 
 #include <errno.h>

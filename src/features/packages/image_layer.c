@@ -3,6 +3,7 @@
 #include "features/packages/cache_entry.h"
 
 #include "base/io.h"
+#include "base/path_directories.h"
 
 #include <errno.h>
 #include <string.h>

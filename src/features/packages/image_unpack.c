@@ -1,5 +1,6 @@
 /* Unpacks an image archive: finds its layers and its configuration, and merges the layers. Runs in
  * the unpacking sandbox, as `sbx --unpack-image FILE`, and trusts nothing in the archive. */
+#include "base/path_directories.h"
 #include "features/packages/cache_entry.h"
 #include "features/packages/package_cache.h"
 

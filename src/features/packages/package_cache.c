@@ -1,6 +1,7 @@
 /* Prepares the image and the packages that a policy names; see package_cache.h. */
 #include "features/packages/package_cache.h"
 
+#include "base/path_directories.h"
 #include "features/packages/cache_entry.h"
 #include "plan/sbx_state_dirs.h"
 #include "run/supervisor.h"

@@ -35,7 +35,7 @@ static void add_base_settings(struct cache *cache, struct helper_run *base)
         {.key = KEY_READ},
         {.key = KEY_NETWORK, .text = "none"},
         {.key = KEY_ENV_INHERIT, .text = "none"},
-        {.key = KEY_ENV, .text = "PATH=" USUAL_PATH},
+        {.key = KEY_ENV, .text = "PATH=" DEFAULT_PATH},
         {.key = KEY_ENV, .text = "LANG=C.UTF-8"},
         {.key = KEY_TIMEOUT, .text = "1h"},
         {.key = KEY_OUTPUT_SIZE, .text = "16M"},

@@ -1,5 +1,6 @@
 /* Extracts one tar archive with libarchive. Runs in the unpacking sandbox, and trusts nothing in
  * the archive. The process stays in the C locale, where libarchive does not alter names. */
+#include "base/path_directories.h"
 #include "features/packages/cache_entry.h"
 #include "features/packages/libarchive.h"
 

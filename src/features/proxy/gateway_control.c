@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/os_compat.h"
 #include "base/path.h"
+#include "base/path_directories.h"
 #include "features/proxy/gateway_shared_state.h"
 
 #include <errno.h>
