@@ -30,13 +30,15 @@ static void complete(struct plan *plan)
 
     plan->helper = writable_dirs_find_program(plan->arena, &plan->view.writable_dirs, "runsc");
     if (!plan->helper)
-        plan->unavailable = "no runsc is on the PATH outside the writable trees; " GVISOR_INSTALL;
+        plan->unavailable =
+            "no runsc is on the PATH outside the writable directories; " GVISOR_INSTALL;
     else if (plan->stays_root)
         plan->unavailable = text_format(
             plan->arena, "%s, and runsc cannot start as the host's root; run as an ordinary user",
             plan->machine->no_id_map);
     else if (plan->request->audited)
-        plan->unavailable = "--audit and --fail-on-denial cannot see system calls inside gVisor";
+        plan->unavailable =
+            "--audit, --fail-on-denial and sbx learn cannot see system calls inside gVisor";
 }
 
 static struct backend_health diagnose(struct arena *arena, const struct machine *machine)

@@ -122,8 +122,8 @@ static bool run_program(struct call *call, struct error *error)
     command.trace = call->options.verbose ? print_step : NULL;
     if (!runner.machine.root_caller || box_chown(&call->box, error))
         run(call->arena, &runner, &policy, &command, &call->outcome);
-    return box_restore(&call->box, call->options.special_files, error) &&
-           other_permissions_end(&others, error);
+    bool restored = box_restore(&call->box, call->options.special_files, error);
+    return other_permissions_end(&others, error) && restored;
 }
 
 static bool print_cgroup(struct arena *arena, struct error *error)
