@@ -18,7 +18,9 @@ maintainer="${DEBFULLNAME:-unspecified} <${DEBEMAIL:-unspecified@sbx.invalid}>"
 
 docs=$root/usr/share/doc/sbx
 install -d "$docs"
-install -m 644 README.md src/packaging/copyright "$docs"
+install -m 644 src/packaging/copyright "$docs"
+# The package has no man/ beside the README, so the links to it become plain names.
+sed -E 's|\[([^]]*)\]\(man/[^)]*\)|\1|g' README.md >"$docs/README.md"
 gzip -9n >"$docs/changelog.gz" <<EOF
 sbx ($version) unstable; urgency=medium
 

@@ -31,7 +31,7 @@ Test(batch_spread, the_manuals_file_of_jobs_runs)
 {
     write_file("solution", "#!/bin/sh\nexec cat\n");
     write_file("tests/1.in", "one\n");
-    succeeds(fmt("chmod +x solution; mkdir out\n%s", example("A file of jobs")));
+    succeeds(fmt("chmod +x solution\n%s", example("A file of jobs")));
     same(column(reports_in(read_file("reports.jsonl")), "verdict"), "ok ok");
     holds("out/1.txt", "one\n");
 }
