@@ -120,20 +120,27 @@ static bool send_terminal(struct host *host)
 }
 
 /* gVisor keeps an offset of its own for each descriptor that it is given. */
-static void send_fd(struct host *host, int index)
+static bool send_fd(struct host *host, int index)
 {
     const struct mapped_fd *fds = host->fd_map.fds.items;
     int fd = fds[index].fd;
     int first = 0;
     vec_push(&host->loop.arena, &host->flags, fcntl(fd, F_GETFL));
     if (host->spec.fds.items[index].fd == FD_TERMINAL)
-        return;
-    while (first < index && syscall(SYS_kcmp, 1, 1, KCMP_FILE, fds[first].fd, fd) != 0)
-        first++;
+        return true;
+    for (; first < index; first++) {
+        long order = syscall(SYS_kcmp, 1, 1, KCMP_FILE, fds[first].fd, fd);
+        if (order < 0)
+            return fail_errno(&host->error,
+                              "cannot compare the command's descriptors with kcmp(2)");
+        if (order == 0)
+            break;
+    }
     if (first < index)
         tell_guest(host, GUEST_SAME_FD, index, first, -1);
     else
         tell_guest(host, GUEST_FD, index, lseek(fd, 0, SEEK_CUR), fd);
+    return true;
 }
 
 static bool send_command(struct host *host)
@@ -148,7 +155,8 @@ static bool send_command(struct host *host)
         return fail_errno(&host->error, "cannot watch signals");
     spec_send(host->guest, &host->specs->command, NULL, 0);
     for (size_t i = 0; i < host->fd_map.fds.count; i++)
-        send_fd(host, (int)i);
+        if (!send_fd(host, (int)i))
+            return false;
     if (host->spec.options.has_terminal && !send_terminal(host))
         return false;
     tell_guest(host, GUEST_PREPARE, 0, umask(0), -1);
