@@ -221,8 +221,9 @@ Test(slow_gvisor, each_ctrl_d_ends_one_readers_input_even_if_typed_ahead)
     cr_skip_test("an end of file is delivered only on x86-64");
 #endif
     struct console console;
+    /* It ends in a loop, because dash can lose a SIGINT that comes while it starts a program. */
     console_open(&console, GVISOR "-c 'echo up; echo lines:$(wc -l); echo bytes:$(wc -c </dev/tty);"
-                                  " sleep 600'");
+                                  " while :; do :; done'");
     console_await(&console, "up");
     console_type(&console, "a\rb\r\004");
     console_await(&console, "lines:2");
