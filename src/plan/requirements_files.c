@@ -93,8 +93,21 @@ static const char *argument(const char *line, const char *brief, const char *ful
     return rest ? rest + strspn(rest, " \t=") : NULL;
 }
 
-static const char *without_comment(struct arena *arena, const char *line)
+/* pip reads lines with Python's str.splitlines, which knows more line breaks than CR and LF. */
+static const char *with_newlines(struct arena *arena, const char *text)
 {
+    static const char *const breaks[] = {"\r",   "\v",       "\f",           "\x1c",        "\x1d",
+                                         "\x1e", "\xc2\x85", "\xe2\x80\xa8", "\xe2\x80\xa9"};
+    char *copy = text_copy(arena, text);
+    for (size_t i = 0; i < COUNT(breaks); i++)
+        for (char *at = copy; (at = strstr(at, breaks[i]));)
+            memset(at, '\n', strlen(breaks[i]));
+    return copy;
+}
+
+static const char *without_comment(struct arena *arena, const char *raw)
+{
+    const char *line = item_trim(arena, raw);
     const char *at = line;
     while (*at && !(*at == '#' && (at == line || isblank((unsigned char)at[-1]))))
         at++;
@@ -131,7 +144,7 @@ const char *manifest_expand(struct arena *arena, const struct policy *policy,
                           name, name);
             return NULL;
         }
-        if (strpbrk(value, "\r\n") || expanded.length > MAX_MANIFEST_BYTES) {
+        if (strchr(with_newlines(arena, value), '\n') || expanded.length > MAX_MANIFEST_BYTES) {
             setting_error(error, setting,
                           "${%s} has a line break, or makes the requirements larger than 32 MiB",
                           name);
@@ -165,7 +178,7 @@ static bool read_requirements(struct reader *r, const char *path, struct buffer 
     const char *text = read_text(r, path);
     if (!text)
         return false;
-    strings lines = text_split(r->arena, text, "\r\n");
+    strings lines = text_split(r->arena, with_newlines(r->arena, text), "\n");
     vec_each (raw, &lines) {
         const char *line = without_comment(r->arena, *raw);
         const char *constraints = argument(line, "-c", "--constraint");

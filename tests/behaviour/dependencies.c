@@ -369,6 +369,8 @@ Test(dependencies, bad_input_is_refused_before_any_installer_runs)
         {"printf '[dependencies]\\npip = greet>=1,<2\\n' >a.ini", "-p a.ini", "double quotes"},
         {"echo '-r loop.txt' >loop.txt", "--pip loop.txt", "include itself"},
         {"echo '-e .' >own.txt", "--pip own.txt", "no local directory"},
+        {"printf 'greet\\f-e .' >own.txt", "--pip own.txt", "no local directory"},
+        {"printf 'greet\\342\\200\\250-e .' >own.txt", "--pip own.txt", "no local directory"},
         {"echo '--find-links wheels' >own.txt", "--pip own.txt", "no local directory"},
         {"echo '-r ../outside/x' >out.txt", "--pip out.txt", "outside the project"},
         {"touch .env; echo '-r .env' >env.txt", "--pip env.txt --hide .env", "is hidden"},

@@ -75,6 +75,7 @@ static void check_requirements(struct arena *arena, struct buffer input)
     static const char *const starts[] = {"\n-r", "\n-c", "\n-e", "\n.", "\n/", "\n#"};
     for (size_t i = 0; i < COUNT(starts); i++)
         assert(!strstr(all, starts[i]));
+    assert(!strpbrk(all, "\r\v\f\x1c\x1d\x1e"));
     const char *expanded = manifest_expand(arena, cache.policy, cache.setting, all, cache.error);
     check_error(expanded != NULL, cache.error);
     assert(!expanded || !strchr(expanded, '\1') || strchr(all, '\1'));
