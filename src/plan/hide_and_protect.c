@@ -19,11 +19,13 @@ static void restrict_path(struct view *view, const struct setting *setting, cons
             view_restrict(view, kind, rule_source_at(view->arena, alias, path), layer, setting);
 }
 
-/* Patterns are looked for on the host, where a mount's destination is something else. */
+/* Patterns are looked for on the host, where a mount's destination is something else. A preset's
+ * may start above the project, but is meant for the project too, so it is checked as written. */
 static void check_pattern(const struct view *view, const struct setting *setting,
                           const rules *aliases, struct error *error)
 {
-    const char *pattern = view_path_of(view, item_unescape(view->arena, setting->text));
+    const char *text = setting->origin.kind == FROM_PRESET ? setting->written : setting->text;
+    const char *pattern = view_path_of(view, item_unescape(view->arena, text));
     vec_each (alias, aliases)
         if (alias->setting && alias->setting->key != KEY_CACHE &&
             path_within(pattern, alias->path) && !path_within(pattern, alias->source) &&

@@ -142,18 +142,30 @@ static void hide_ci_runner(struct source *source)
         add_item(source, KEY_HIDE, *path, 0);
 }
 
-/* A run from a subdirectory sees the whole repository, so a preset's patterns start at its top. A
- * repository that holds the home directory is not a project. */
+/* The top of the outermost repository around the current directory, or NULL. Not the nearest, which
+ * is a submodule's, or one that a command has made. One that holds the home directory is no
+ * project. */
+static const char *outermost_repository(struct arena *arena, const struct policy_layers *layers)
+{
+    const char *outermost = NULL;
+    const char *top = discover_repository_top(arena, layers->cwd);
+    while (top && !text_equal(top, "/") && !(layers->home && path_within(layers->home, top))) {
+        outermost = top;
+        top = discover_repository_top(arena, path_parent(arena, top));
+    }
+    return outermost;
+}
+
+/* A run from a subdirectory sees the whole repository, so a preset's patterns start at its top. */
 static void start_patterns_at_top(struct source *source)
 {
     struct arena *arena = source->arena;
-    const struct policy_layers *layers = source->layers;
+    const char *top = NULL;
     vec_each (item, &source->own) {
         struct setting *setting = *item;
         if (!setting->pattern || setting->text[0] == '/')
             continue;
-        const char *top = discover_repository_top(arena, layers->cwd);
-        if (!top || (layers->home && path_within(layers->home, top)))
+        if (!top && !(top = outermost_repository(arena, source->layers)))
             return;
         setting->text = path_join(arena, item_escape(arena, top), setting->text);
     }
@@ -183,8 +195,7 @@ static bool include_preset(const struct source *parent, const char *name, const 
         add_item(&source, item->key, item->text, item->line);
     if (text_equal(preset->name, CI_PRESET))
         hide_ci_runner(&source);
-    if (!source.checked_in)
-        start_patterns_at_top(&source);
+    start_patterns_at_top(&source);
     push_layer(&source);
     return true;
 }

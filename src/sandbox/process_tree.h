@@ -14,9 +14,8 @@ struct process_tree {
     pid_t command; /* until it has been reaped; or 0 */
     bool empty;    /* init has no child left */
     pids excluded; /* from signals and memory samples: in a session's PID 1, the commands' inits */
-    bool own_network; /* init's network namespace has no sockets but the sandbox's */
-    int sbx_sockets;  /* except for these: the ends of init's channel, in a batch worker's namespace
-                       */
+    bool own_network;   /* init's network namespace has no sockets but the sandbox's and sbx's */
+    bool holds_channel; /* init did not create that namespace, so its channel may be in it */
     ino_t input; /* of a sealed memfd that is given as standard input, and is not counted; or 0 */
     const char *mark; /* on macOS, a name that only this run's profile allows; or "" */
 

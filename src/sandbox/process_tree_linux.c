@@ -23,7 +23,7 @@ bool process_tree_open(struct arena *arena, const struct spec *spec, struct proc
     const struct namespaces *namespaces = &spec->namespaces;
     tree->own_network =
         namespaces->mounts.count > 0 && (namespaces->new_network || !namespaces->loopback);
-    tree->sbx_sockets = namespaces->new_network ? 0 : 2;
+    tree->holds_channel = !namespaces->new_network;
     vec_each (mapping, &spec->fds) {
         struct stat file;
         int seals = mapping->number == STDIN_FILENO ? fcntl(mapping->fd, F_GET_SEALS) : -1;

@@ -28,6 +28,7 @@ enum {
     USUAL_STATUS_BYTES = 8192,
     PIPE_PAGES = 17, /* the default capacity, and a page for the kernel's structures */
     SEMAPHORE_BYTES = 64,
+    CHANNEL_SOCKETS = 2, /* init's end, and a batch worker's */
     USUAL_SOCKET_BYTES = 208 * KIB,
 };
 
@@ -286,7 +287,8 @@ static int64_t socket_capacity(const struct process_tree *tree, struct sample *s
     int64_t count = sum_distinct(&sample->sockets);
     if (tree->own_network &&
         io_read_small(AT_FDCWD, "/proc/self/net/sockstat", text + 1, sizeof text - 1))
-        count = procfs_number(text, "\nsockets: used") - tree->sbx_sockets;
+        count =
+            procfs_number(text, "\nsockets: used") - (tree->holds_channel ? CHANNEL_SOCKETS : 0);
     if (count <= 0)
         return 0;
     /* Some kernels show this file only in the first network namespace. */

@@ -74,6 +74,11 @@ Test(presets, agent_hides_secrets_in_the_whole_repository_from_a_subdirectory)
     denied("cd a*b/web; sbx -p agent -- cat .env");
     denied("cd a*b/web; sbx -p agent -- cat ../.env");
     denied("cd a*b/web; sbx -p agent -- cat ../api/.env");
+    prints("mkdir image; cd a*b/web; sbx explain -p agent --root ../../image >/dev/null; echo $?",
+           "0\n");
+    denied("cd a*b/api; git init -q; sbx -p agent -- cat ../.env");
+    succeeds("cd a*b/web; printf '[sandbox]\\nextends = agent\\n' >sbx.ini; sbx trust");
+    denied("cd a*b/web; sbx -- cat ../.env");
 }
 
 Test(presets, a_c_project_builds_and_passes_its_test_under_what_init_wrote)

@@ -117,7 +117,7 @@ static void run_side(struct job_run *job, struct job_side *side, struct outcome 
     /* The two sides of a pair run at the same time, so they must not share a network namespace. */
     options->shared_netns = worker->kind == WORKER_OFFLINE && side == &job->sides[SIDE_COMMAND];
     /* A launch can fail for one of the job's own paths, or for a passing shortage. So no later job
-     * inherits a fallback, except the one that leaves isolation as it is. */
+     * inherits a fallback, except `no_root_template`, which does not affect isolation. */
     struct runner runner = worker->runner;
     runner.arena = &job->arena;
     const struct policy *policy =

@@ -29,8 +29,8 @@ void job_policy_add_writable_dirs(struct arena *arena, const struct policy *poli
         vec_push(arena, &layers->job_writable_dirs, *directory);
 }
 
-/* Works on copies, since the worker's own settings outlive `arena`. A pattern that matched when the
- * batch began is no typing mistake. */
+/* Works on copies, since the worker's own settings outlive `arena`. Clears `mistake_hint`, because
+ * a pattern that stops matching is not an error. */
 static bool match_again(struct arena *arena, struct policy_layers *layers, struct error *error)
 {
     settings stack = {0};
