@@ -149,7 +149,7 @@ static void sweep(const char *options, const char *breaches, size_t sample)
         for (size_t j = 0; j < COUNT(causes); j++)
             upset(&subject, subject.steps.items[whole ? i : roll(&dice, count)], causes[j]);
     if (whole)
-        cr_log_warn("sbx %s: %zu calls swept", options, count);
+        cr_log_info("sbx %s: %zu calls swept", options, count);
     arena_release(&subject.arena);
 }
 
