@@ -142,9 +142,9 @@ bool streams_open_outputs(const struct supervisor *s)
     return true;
 }
 
-/* A root caller's command has another uid, and under gVisor the command owns no host
- * file, so the command could not reopen /dev/stdin or /dev/stdout. A pipe or a deleted
- * file has no name, so widening its mode gives nobody else access. */
+/* A root caller's command has another uid, and under gVisor the command owns no host file, so the
+ * command could not reopen /dev/stdin or /dev/stdout. A pipe or a deleted file has no name, so
+ * widening its mode gives nobody else access. */
 static bool allow_reopening(struct arena *arena, int fd)
 {
     struct stat status;

@@ -85,13 +85,20 @@ const struct policy *job_policy_stack(struct arena *arena, const struct worker *
     return valid ? policy : NULL;
 }
 
+const struct policy *job_policy_of_batch(struct arena *arena, const struct worker *worker,
+                                         struct error *error)
+{
+    return worker->batch->matches_for_each_job
+               ? job_policy_stack(arena, worker, &(struct policy_request){0}, NULL, error)
+               : worker->batch_policy;
+}
+
 /* `files` needs a tmpfs at the working directory, which only the stacked policy can name. */
 static bool choose_policy(struct job_run *run, struct job_side *side, struct error *error)
 {
     const struct policy_request *request = &side->job.arguments.request;
-    bool sets_nothing = request->policies.count + request->overrides.count == 0 && !request->step;
-    side->policy = sets_nothing && !run->worker->batch->matches_for_each_job
-                       ? run->worker->batch_policy
+    side->policy = request->policies.count + request->overrides.count == 0 && !request->step
+                       ? job_policy_of_batch(&run->arena, run->worker, error)
                        : job_policy_stack(&run->arena, run->worker, request, NULL, error);
     if (side->policy && side->job.files && backend_preferred(side->policy)->mounts)
         side->policy = job_policy_stack(&run->arena, run->worker, request,

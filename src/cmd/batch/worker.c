@@ -140,10 +140,7 @@ static void warm_up(struct worker *worker)
         return;
     AUTO_ARENA struct arena arena = {0};
     struct error ignored = {0}; /* the next job reports it */
-    const struct policy *policy =
-        worker->batch->matches_for_each_job
-            ? job_policy_stack(&arena, worker, &(struct policy_request){0}, NULL, &ignored)
-            : worker->batch_policy;
+    const struct policy *policy = job_policy_of_batch(&arena, worker, &ignored);
     if (policy)
         warm_sandbox_build(&worker->warm, &worker->runner.machine, policy,
                            worker->kind == WORKER_OFFLINE);

@@ -27,7 +27,7 @@ struct worker {
     bool network_failed;               /* `network` was used, and could not be replaced */
     bool needs_trim;                   /* it has freed much memory since the last trim */
     struct policy_layers layers;       /* the batch's, and this slot's core */
-    const struct policy *batch_policy; /* for a job that sets no key */
+    const struct policy *batch_policy; /* with its patterns as matched when the worker began */
 };
 
 /* A job's command, or its interactor. */
@@ -62,6 +62,9 @@ void job_policy_add_writable_dirs(struct arena *arena, const struct policy *poli
 const struct policy *job_policy_stack(struct arena *arena, const struct worker *worker,
                                       const struct policy_request *request, const char *private_dir,
                                       struct error *error);
+/* The policy of a job that sets no key, and of a warm sandbox. */
+const struct policy *job_policy_of_batch(struct arena *arena, const struct worker *worker,
+                                         struct error *error);
 /* Reads the command and any interactor, and chooses the policy of each. */
 bool job_read_sides(struct job_run *run, json_t *object, struct error *error);
 

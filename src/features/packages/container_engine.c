@@ -106,7 +106,7 @@ static const char *find_image_id(struct arena *arena, const char *text)
     strings lines = text_split(arena, text, "\r\n");
     vec_each (line, &lines) {
         const char *id = *line + (text_starts(*line, "sha256:") ? strlen("sha256:") : 0);
-        if (strlen(id) == ID_LENGTH && strspn(id, "0123456789abcdef") == ID_LENGTH)
+        if (strlen(id) == ID_LENGTH && text_consists_of(id, "0123456789abcdef"))
             return id;
     }
     return NULL;
